@@ -1,0 +1,53 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+export type Cancel = () => void;
+
+/** All that the product knows of time, so that a simulation can stand in for it. Times are in milliseconds. */
+export interface Clock {
+  now(): number;
+  /** With a delay of 0, the task runs as soon as the input that has already arrived is handled. */
+  after(delay: number, task: () => void): Cancel;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(delay, task) {
+    if (delay <= 0) {
+      const immediate = setImmediate(task);
+      return () => clearImmediate(immediate);
+    }
+    const timeout = setTimeout(task, delay);
+    return () => clearTimeout(timeout);
+  },
+};
+
+/** Nostr's unit of time. */
+export function toSeconds(milliseconds: number): number {
+  return Math.floor(milliseconds / SECOND);
+}
+
+/** Resolves after the delay, or as soon as the signal aborts. */
+export function sleep(clock: Clock, delay: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const wake = (): void => {
+      cancel();
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const cancel = clock.after(delay, wake);
+    signal?.addEventListener("abort", wake);
+  });
+}
+
+/** Runs a task again and again until the signal aborts, with a pause before each run. Runs never overlap. */
+export async function repeat(clock: Clock, pause: number, signal: AbortSignal, task: () => unknown): Promise<void> {
+  for (;;) {
+    await sleep(clock, pause, signal);
+    if (signal.aborted) return;
+    await task();
+  }
+}

@@ -1,0 +1,26 @@
+import { pino } from "pino";
+
+export const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "silent"] as const;
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
+interface LogMethod {
+  (message: string): void;
+  (fields: object, message?: string): void;
+}
+
+/** The part of pino's interface that the product uses. */
+export interface Logger {
+  debug: LogMethod;
+  info: LogMethod;
+  warn: LogMethod;
+  error: LogMethod;
+  child(fields: Record<string, unknown>): Logger;
+}
+
+/** Logs to stderr: JSON lines, or readable ones on a terminal. */
+export async function createLogger(level: LogLevel): Promise<Logger> {
+  const options = { level, base: null };
+  if (!process.stderr.isTTY) return pino(options, process.stderr);
+  const { build } = await import("pino-pretty");
+  return pino(options, build({ destination: process.stderr, singleLine: true }));
+}

@@ -1,0 +1,60 @@
+import { createCipheriv, createDecipheriv, createECDH, createHmac, randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import * as nip44 from "nostr-tools/nip44";
+import { xOnlyPointFromScalar } from "tiny-secp256k1";
+import type { EventTemplate, HashedEvent, NostrEvent } from "./event.js";
+import { eventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
+
+export type Scheme = "nip04" | "nip44";
+
+export function schemeOf(ciphertext: string): Scheme {
+  return ciphertext.includes("?iv=") ? "nip04" : "nip44";
+}
+
+/** A secret key and what it can do: sign events, and talk in private to another key. */
+export class Identity {
+  readonly pubkey: string;
+  readonly #sign: (digest: Uint8Array) => Uint8Array;
+  readonly #agreement = createECDH("secp256k1");
+  // Agreeing on a secret costs more than a signature. nostr-tools would do it again for every NIP-04 message.
+  readonly #sharedSecrets = new LRUCache<string, Buffer>({
+    max: 10_000,
+    memoMethod: (peer) => this.#agreement.computeSecret(`02${peer}`, "hex"),
+  });
+
+  constructor(secretKey: Uint8Array, schnorr: Schnorr = wasmSchnorr) {
+    this.pubkey = Buffer.from(xOnlyPointFromScalar(secretKey)).toString("hex");
+    this.#sign = schnorr.signer(secretKey);
+    this.#agreement.setPrivateKey(secretKey);
+  }
+
+  hash({ created_at, kind, tags, content }: EventTemplate): HashedEvent {
+    const event = { pubkey: this.pubkey, created_at, kind, tags, content };
+    return { id: eventId(event), ...event };
+  }
+
+  sign(draft: EventTemplate | HashedEvent): NostrEvent {
+    const event = "id" in draft ? draft : this.hash(draft);
+    return { ...event, sig: Buffer.from(this.#sign(Buffer.from(event.id, "hex"))).toString("hex") };
+  }
+
+  encrypt(peer: string, text: string, scheme: Scheme): string {
+    // NIP-44 has no form for an empty text.
+    if (scheme === "nip44") return text && nip44.encrypt(text, this.#conversationKey(peer));
+    const iv = randomBytes(16);
+    const cipher = createCipheriv("aes-256-cbc", this.#sharedSecrets.memo(peer), iv);
+    return `${Buffer.concat([cipher.update(text), cipher.final()]).toString("base64")}?iv=${iv.toString("base64")}`;
+  }
+
+  /** Throws if the ciphertext is not between this key and the peer. */
+  decrypt(peer: string, ciphertext: string): string {
+    if (schemeOf(ciphertext) === "nip44") return ciphertext && nip44.decrypt(ciphertext, this.#conversationKey(peer));
+    const [body = "", iv = ""] = ciphertext.split("?iv=");
+    const decipher = createDecipheriv("aes-256-cbc", this.#sharedSecrets.memo(peer), Buffer.from(iv, "base64"));
+    return Buffer.concat([decipher.update(body, "base64"), decipher.final()]).toString();
+  }
+
+  #conversationKey(peer: string): Uint8Array {
+    return createHmac("sha256", "nip44-v2").update(this.#sharedSecrets.memo(peer)).digest();
+  }
+}

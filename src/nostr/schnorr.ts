@@ -1,0 +1,34 @@
+import { hash, randomBytes } from "node:crypto";
+import * as wasm from "tiny-secp256k1";
+import type { NostrEvent, UnsignedEvent } from "./event.js";
+
+/** BIP-340 signatures over 32-byte digests. */
+export interface Schnorr {
+  readonly name: string;
+  /** Does once whatever work depends on the key alone. */
+  signer(secretKey: Uint8Array): (digest: Uint8Array) => Uint8Array;
+  verify(digest: Uint8Array, publicKey: Uint8Array, signature: Uint8Array): boolean;
+}
+
+export const wasmSchnorr: Schnorr = {
+  name: "tiny-secp256k1 (WASM)",
+  signer: (secretKey) => (digest) => wasm.signSchnorr(digest, secretKey, randomBytes(32)),
+  verify(digest, publicKey, signature) {
+    try {
+      return wasm.verifySchnorr(digest, publicKey, signature);
+    } catch {
+      return false; // It throws on a key that is not on the curve, and on a signature that is out of range.
+    }
+  },
+};
+
+export function eventId({ pubkey, created_at, kind, tags, content }: UnsignedEvent): string {
+  return hash("sha256", JSON.stringify([0, pubkey, created_at, kind, tags, content]));
+}
+
+export function verifyEvent(event: NostrEvent, schnorr: Schnorr = wasmSchnorr): boolean {
+  const { id, pubkey, sig } = event;
+  return (
+    eventId(event) === id && schnorr.verify(Buffer.from(id, "hex"), Buffer.from(pubkey, "hex"), Buffer.from(sig, "hex"))
+  );
+}
