@@ -19,8 +19,7 @@ export interface Logger {
 
 /** Logs to stderr: JSON lines, or readable ones on a terminal. */
 export async function createLogger(level: LogLevel): Promise<Logger> {
-  const options = { level, base: null };
-  if (!process.stderr.isTTY) return pino(options, process.stderr);
-  const { build } = await import("pino-pretty");
-  return pino(options, build({ destination: process.stderr, singleLine: true }));
+  const pretty = process.stderr.isTTY ? await import("pino-pretty") : undefined;
+  const destination = pretty?.build({ destination: process.stderr, singleLine: true }) ?? process.stderr;
+  return pino<never>({ level, base: null }, destination);
 }
