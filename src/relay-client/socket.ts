@@ -1,0 +1,20 @@
+/** A WebSocket, as far as a link needs one. */
+export interface Socket {
+  /** Called only once the socket is open. */
+  send(text: string): void;
+  /** Drops the connection, or the attempt to make it, without waiting for the other side. */
+  close(): void;
+  /** Stops reading. Messages that have been read already may still arrive. */
+  pause?(): void;
+  resume?(): void;
+}
+
+/** Never called before the dial has returned. */
+export interface SocketListener {
+  open(): void;
+  message(text: string): void;
+  /** The connection has ended, or could not be made. Where the relay sent a close code, it is the error's `code`. */
+  close(error?: Error): void;
+}
+
+export type Dial = (url: string, listener: SocketListener) => Socket;
