@@ -1,0 +1,33 @@
+import { isAddressableKind, isReplaceableKind } from "nostr-tools/kinds";
+import { expirationOf, type NostrEvent, type Tag } from "../nostr/event.js";
+
+/** An event as the relay holds it: its text, ready to send, and what filters can ask of it. */
+export interface Entry extends Pick<NostrEvent, "id" | "pubkey" | "kind" | "created_at"> {
+  json: string;
+  bytes: number;
+  /** The single-letter tags, each with its first value alone. */
+  tags: Tag[];
+  expiration: number;
+  /** What the versions of a replaceable or addressable event share, as an `a` tag writes it. */
+  address: string | undefined;
+}
+
+export function toEntry(event: NostrEvent): Entry {
+  const { id, pubkey, kind, created_at } = event;
+  const json = JSON.stringify(event);
+  const tags = event.tags.filter((tag) => tag.length > 1 && tag[0]?.length === 1).map((tag) => tag.slice(0, 2));
+  const expiration = expirationOf(event.tags) ?? Infinity;
+  const address = addressOf(event);
+  return { id, pubkey, kind, created_at, json, bytes: Buffer.byteLength(json), tags, expiration, address };
+}
+
+function addressOf({ kind, pubkey, tags }: NostrEvent): string | undefined {
+  if (isReplaceableKind(kind)) return `${kind}:${pubkey}:`;
+  if (isAddressableKind(kind)) return `${kind}:${pubkey}:${tags.find(([name]) => name === "d")?.[1] ?? ""}`;
+  return undefined;
+}
+
+/** NIP-01's order, both for answers and for which version to keep: the newest first, then the lowest id. */
+export function newestFirst(a: Entry, b: Entry): number {
+  return b.created_at - a.created_at || (a.id < b.id ? -1 : 1);
+}

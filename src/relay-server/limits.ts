@@ -1,0 +1,55 @@
+const MIB = 1024 * 1024;
+
+/** Set by NIP-01. */
+export const MAX_SUBSCRIPTION_ID_LENGTH = 64;
+
+export interface RelayLimits {
+  /** For all events, with an allowance for their indexes. Past it, those that arrived first are dropped. */
+  storedBytes: number;
+  /** For remembering what was deleted, apart from the events so that traffic cannot bring one back. */
+  deletionBytes: number;
+  messageBytes: number;
+  connections: number;
+  subscriptionsPerConnection: number;
+  filtersPerSubscription: number;
+  /** For the REQ messages of all the open subscriptions of a connection. */
+  filterBytesPerConnection: number;
+  /** The most stored events that one filter returns, and the number without a `limit`. */
+  eventsPerFilter: number;
+  /** A client that leaves more than this unread is disconnected. The stored events for one REQ may fill half. */
+  sendBufferBytes: number;
+}
+
+export const DEFAULT_LIMITS: Readonly<RelayLimits> = {
+  storedBytes: 256 * MIB,
+  deletionBytes: 16 * MIB,
+  messageBytes: 2 * MIB,
+  connections: 512,
+  subscriptionsPerConnection: 1024,
+  filtersPerSubscription: 100,
+  filterBytesPerConnection: 4 * MIB,
+  eventsPerFilter: 5000,
+  sendBufferBytes: 64 * MIB,
+};
+
+/** The NIP-11 document. Clients ignore the limits for which the NIP has no name. */
+export function relayInformation(limits: RelayLimits): object {
+  return {
+    name: "openagents-node",
+    description: "A relay for development and tests. It keeps events in memory only.",
+    supported_nips: [1, 9, 11, 40],
+    limitation: {
+      max_message_length: limits.messageBytes,
+      max_subscriptions: limits.subscriptionsPerConnection,
+      max_subid_length: MAX_SUBSCRIPTION_ID_LENGTH,
+      max_limit: limits.eventsPerFilter,
+      default_limit: limits.eventsPerFilter,
+      max_filters: limits.filtersPerSubscription,
+      max_filter_bytes: limits.filterBytesPerConnection,
+      max_connections: limits.connections,
+      max_send_buffer_bytes: limits.sendBufferBytes,
+      max_stored_bytes: limits.storedBytes,
+      max_deletion_bytes: limits.deletionBytes,
+    },
+  };
+}

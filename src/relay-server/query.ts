@@ -1,0 +1,59 @@
+import { isHex32 } from "../nostr/event.js";
+import type { Entry } from "./entry.js";
+import { Refusal } from "./refusal.js";
+
+/** A checked filter. Its lists are sets, so that a long one matches as fast as a short one. */
+export interface Query {
+  ids?: Set<string>;
+  authors?: Set<string>;
+  kinds?: Set<number>;
+  tags: Map<string, Set<string>>;
+  since: number;
+  until: number;
+  limit: number;
+}
+
+export function toQuery(filter: unknown, maxLimit: number): Query {
+  if (typeof filter !== "object" || filter === null || Array.isArray(filter)) {
+    throw new Refusal("invalid", "a filter must be an object");
+  }
+  const query: Query = { tags: new Map(), since: -Infinity, until: Infinity, limit: maxLimit };
+  for (const [field, value] of Object.entries(filter)) {
+    if (field === "ids" || field === "authors") {
+      query[field] = toSet(field, value, isHex32, "64-character lowercase hex values");
+    } else if (field === "kinds") {
+      query.kinds = toSet(field, value, isInteger, "integers");
+    } else if (/^#[a-zA-Z]$/.test(field)) {
+      query.tags.set(field.slice(1), toSet(field, value, isString, "strings"));
+    } else if (field === "since" || field === "until" || field === "limit") {
+      if (!isInteger(value)) throw new Refusal("invalid", `"${field}" must be an integer`);
+      query[field] = field === "limit" ? Math.min(value, maxLimit) : value;
+    } else {
+      throw new Refusal("invalid", `"${field.slice(0, 64)}" is not a field of a NIP-01 filter`);
+    }
+  }
+  return query;
+}
+
+export function matches({ ids, authors, kinds, tags, since, until }: Query, entry: Entry): boolean {
+  if (entry.created_at < since || entry.created_at > until) return false;
+  if (kinds?.has(entry.kind) === false || ids?.has(entry.id) === false) return false;
+  if (authors?.has(entry.pubkey) === false) return false;
+  for (const [letter, values] of tags) {
+    if (!entry.tags.some(([name, value = ""]) => name === letter && values.has(value))) return false;
+  }
+  return true;
+}
+
+function toSet<T>(field: string, list: unknown, isItem: (item: unknown) => item is T, items: string): Set<T> {
+  if (Array.isArray(list) && list.every(isItem)) return new Set(list);
+  throw new Refusal("invalid", `"${field}" must be a list of ${items}`);
+}
+
+function isInteger(value: unknown): value is number {
+  return Number.isInteger(value);
+}
+
+function isString(value: unknown): value is string {
+  return typeof value === "string";
+}
