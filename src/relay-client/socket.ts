@@ -17,4 +17,5 @@ export interface SocketListener {
   close(error?: Error): void;
 }
 
+/** May throw, for an address that it will not dial. */
 export type Dial = (url: string, listener: SocketListener) => Socket;

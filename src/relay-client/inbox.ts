@@ -1,0 +1,68 @@
+import type { Cancel } from "../base/clock.js";
+
+interface Reader {
+  read(text: string): void;
+  pause(): void;
+  resume(): void;
+}
+
+/** Passes messages on in order, and keeps them back while anyone holds it. This is the link's back-pressure. */
+export class Inbox {
+  readonly #reader: Reader;
+  readonly #holds = new Set<Promise<void>>();
+  #waiting: string[] = [];
+  #next = 0;
+  #holdCount = 0;
+
+  constructor(reader: Reader) {
+    this.#reader = reader;
+  }
+
+  /** While the inbox is held, a promise for the end of one of the holds. */
+  get held(): Promise<void> | undefined {
+    return this.#holds.values().next().value;
+  }
+
+  /** Starts a watch that tells whether the inbox has been held at any time since. */
+  watch(): () => boolean {
+    const released = this.#holdCount - this.#holds.size;
+    return () => this.#holdCount > released;
+  }
+
+  push(text: string): void {
+    if (this.#holds.size > 0) this.#waiting.push(text);
+    else this.#reader.read(text);
+  }
+
+  hold(): Cancel {
+    let end: () => void;
+    const hold = new Promise<void>((resolve) => {
+      end = resolve;
+    });
+    this.#holds.add(hold);
+    this.#holdCount++;
+    this.#reader.pause();
+    return () => {
+      if (!this.#holds.delete(hold)) return;
+      end();
+      this.#drain();
+    };
+  }
+
+  clear(): void {
+    this.#waiting = [];
+    this.#next = 0;
+  }
+
+  #drain(): void {
+    while (this.#holds.size === 0) {
+      const text = this.#waiting[this.#next++];
+      if (text === undefined) {
+        this.clear();
+        this.#reader.resume();
+        return;
+      }
+      this.#reader.read(text);
+    }
+  }
+}

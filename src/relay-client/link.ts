@@ -1,0 +1,122 @@
+import type { Cancel } from "../base/clock.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
+import { Auth, type Sign } from "./auth.js";
+import { Connection, type ConnectionOptions } from "./connection.js";
+import { type Follower, Following, type Reading } from "./following.js";
+import { Pages } from "./pages.js";
+import { Probe } from "./probe.js";
+import { Publisher } from "./publisher.js";
+import { query } from "./query.js";
+import { meaningOf, type Receipt, toReason } from "./reasons.js";
+import { Subscriptions } from "./subscriptions.js";
+
+export type { Follower, Receipt };
+
+export interface LinkOptions extends ConnectionOptions {
+  /** Signs the answer to a relay that demands authentication (NIP-42). */
+  sign?: Sign;
+}
+
+/** All dealings with one relay, over one connection that is made when first needed and mended while it is. */
+export class RelayLink {
+  readonly url: string;
+  readonly #connection: Connection;
+  readonly #auth: Auth;
+  readonly #subscriptions: Subscriptions;
+  readonly #publisher: Publisher;
+  readonly #probe: Probe;
+  readonly #reading: Reading;
+  readonly #followings = new Set<Following>();
+
+  constructor(url: string, options: LinkOptions) {
+    const connection = new Connection(url, options, {
+      needed: () => this.#publisher.size + this.#subscriptions.size + this.#followings.size > 0,
+      open: () => this.#opened(),
+      message: (message, length) => this.#route(message, length),
+      lost: (error) => this.#lost(error),
+    });
+    const auth = new Auth(connection, options.sign);
+    const subscriptions = new Subscriptions(connection, auth);
+    const gap = (second: number): void =>
+      options.log.warn(`Relay ${url} may hold more events with created_at ${second} than it gives out at once.`);
+    this.url = url;
+    this.#connection = connection;
+    this.#auth = auth;
+    this.#subscriptions = subscriptions;
+    this.#reading = { connection, subscriptions, pages: new Pages(connection, subscriptions), gap };
+    this.#probe = new Probe(connection, subscriptions, (time) => {
+      for (const following of this.#followings) following.provedAlive(time);
+    });
+    this.#publisher = new Publisher(connection, auth, (ids, signal) => {
+      // A missing OK is often the first sign of a dead connection.
+      this.#probe.ask();
+      return this.query({ ids }, signal);
+    });
+  }
+
+  get connected(): boolean {
+    return this.#connection.isOpen;
+  }
+
+  /** Makes one attempt, which always settles and never rejects. */
+  publish(event: NostrEvent): Promise<Receipt> {
+    return this.#publisher.publish(event);
+  }
+
+  /** Delivers the stored events from `follower.since()` on and all new ones. Ignores the filter's `since` and `limit`. */
+  follow(filter: Filter, follower: Follower): Cancel {
+    if (this.#connection.isClosed) return () => {};
+    const following = new Following(filter, follower, this.#reading);
+    this.#followings.add(following);
+    return () => {
+      this.#followings.delete(following);
+      following.stop();
+    };
+  }
+
+  /** The stored events, unverified and newest first, up to the filter's `limit` or 1,000. */
+  query(filter: Filter, signal?: AbortSignal): Promise<NostrEvent[]> {
+    return query(filter, this.#reading, signal);
+  }
+
+  close(): void {
+    this.#connection.inbox.clear();
+    for (const following of this.#followings) following.stop();
+    this.#followings.clear();
+    this.#connection.close();
+  }
+
+  #opened(): void {
+    this.#probe.schedule();
+    this.#subscriptions.opened();
+    this.#publisher.opened();
+  }
+
+  #lost(error: Error): void {
+    this.#probe.stop();
+    this.#auth.lost();
+    this.#publisher.lost(error, this.#subscriptions.largestUnanswered);
+    this.#subscriptions.lost(error.message);
+  }
+
+  #route([type, subject, value, detail]: unknown[], length: number): void {
+    if (typeof subject !== "string") return;
+    if (type === "EVENT") this.#subscriptions.event(subject, value, length);
+    else if (type === "OK") this.#acknowledged(subject, value === true ? undefined : toReason(detail));
+    else if (type === "EOSE") this.#subscriptions.eose(subject);
+    else if (type === "CLOSED") this.#subscriptions.closed(subject, toReason(value));
+    else if (type === "AUTH") this.#auth.challenged(subject);
+    else if (type === "NOTICE") this.#noticed(toReason(subject));
+  }
+
+  #acknowledged(id: string, refusal: string | undefined): void {
+    if (!this.#auth.acknowledged(id, refusal)) this.#publisher.acknowledged(id, refusal);
+  }
+
+  #noticed(reason: string): void {
+    this.#connection.log.debug(`Relay ${this.url} says: ${reason}`);
+    const meaning = meaningOf(reason);
+    if (meaning === "crowded") this.#subscriptions.crowded(reason);
+    if (meaning === "too-large") this.#publisher.tooLarge(reason, this.#subscriptions.largestUnanswered);
+  }
+}
