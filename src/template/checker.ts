@@ -1,0 +1,107 @@
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
+import formats from "ajv-formats";
+import { JobError } from "../base/errors.js";
+import { compilePattern } from "../base/pattern.js";
+import { isRecord, mapValues, member, toText } from "./json.js";
+import { inSocket, type Schema, schemaAt, schemaOf } from "./schema.js";
+import type { Sockets } from "./sockets.js";
+
+/** Checks values against the sockets of one side. */
+export class Checker {
+  readonly schema: Schema;
+  readonly #validators: ReadonlyMap<string, ValidateFunction>;
+
+  constructor(sockets: Sockets, side: keyof Sockets) {
+    this.schema = schemaOf(sockets, side);
+    const ajv = linearAjv();
+    const compile = (socket: Schema, name: string) => inSocket(`${side}.${name}`, () => ajv.compile(socket));
+    this.#validators = new Map(Object.entries(mapValues(this.schema.properties ?? {}, compile)));
+  }
+
+  /** A copy of the values with their defaults filled in. */
+  check(values: Readonly<Record<string, unknown>>): Record<string, unknown> {
+    const given = Object.entries(values).filter(([, value]) => value !== undefined);
+    const checked = mapValues(Object.fromEntries(given), (value, name) => this.#checkOne(name, value));
+    const missing = this.schema.required?.find((name) => !Object.hasOwn(checked, name));
+    if (missing !== undefined) throw new JobError(`Input "${missing}" is required. Give it a value.`);
+    return withDefaults(this.schema, checked);
+  }
+
+  #checkOne(name: string, given: unknown): unknown {
+    const validate = this.#validators.get(name);
+    if (!validate) {
+      const known = [...this.#validators.keys()].join(", ");
+      throw new JobError(`There is no input "${name}". ${known ? `The inputs are: ${known}` : "None are taken"}.`);
+    }
+    const value = copy(name, given);
+    if (validate(value)) return value;
+    // Published sockets have defaults that break their own schema, and clients send those back.
+    const fallback = schemaAt(this.schema, name).default;
+    if (fallback !== undefined && toText(value) === toText(fallback)) return copy(name, fallback);
+    throw new JobError(explain(name, validate.errors?.at(-1)));
+  }
+}
+
+function linearAjv(): Ajv {
+  // ajv tells patterns apart by their text, and wants `code` only to write standalone validators.
+  const regExp = (source: string) => Object.assign(compilePattern(source), { toString: () => source });
+  const ajv = new Ajv({
+    strict: false,
+    logger: false,
+    ownProperties: true,
+    // Compiling checks each keyword too, at a fraction of the meta-schema's cost.
+    meta: false,
+    validateSchema: false,
+    code: { regExp: Object.assign(regExp, { code: "compilePattern" }) },
+  });
+  // The other formats of ajv-formats may backtrack.
+  formats.default(ajv, ["date", "time", "date-time", "uuid", "ipv4", "ipv6", "hostname"]);
+  const email = compilePattern("^[^\\s@]+@[^\\s@]+$");
+  ajv.addFormat("email", (text) => email.test(text));
+  for (const name of ["uri", "url"]) ajv.addFormat(name, (text) => URL.canParse(text));
+  // ajv's own compares every pair of items.
+  return ajv.removeKeyword("uniqueItems").addKeyword({
+    keyword: "uniqueItems",
+    type: "array",
+    schemaType: "boolean",
+    errors: false,
+    error: { message: "must not have duplicate items" },
+    validate: (unique: boolean, items: unknown[]) => !unique || new Set(items.map(canonical)).size === items.length,
+  });
+}
+
+function canonical(value: unknown): string {
+  const byKey = ([a]: [string, unknown], [b]: [string, unknown]) => (a < b ? -1 : 1);
+  return JSON.stringify(value, (_, part) =>
+    isRecord(part) ? Object.fromEntries(Object.entries(part).sort(byKey)) : part,
+  );
+}
+
+function copy(name: string, value: unknown): unknown {
+  if (typeof value === "string") return value;
+  try {
+    const json = JSON.stringify(value);
+    return JSON.parse(json, (_, part) => part); // A reviver recurses, so it refuses what would overflow later.
+  } catch {
+    throw new JobError(`Input "${name}" must be plain JSON data, and not deeply nested.`);
+  }
+}
+
+function withDefaults(schema: Schema, values: Record<string, unknown>): Record<string, unknown> {
+  const fill = (part: Schema, value: unknown): unknown => {
+    if (Array.isArray(value) && part.items) return value.map((item) => fill(schemaAt(part, 0), item));
+    return isRecord(value) && part.properties ? withDefaults(part, value) : value;
+  };
+  const defaults = Object.entries(schema.properties ?? {})
+    .filter(([name, part]) => part.default !== undefined && member(values, name) === undefined)
+    .map(([name, part]) => [name, copy(name, part.default)]);
+  return mapValues({ ...values, ...Object.fromEntries(defaults) }, (value, name) =>
+    fill(schemaAt(schema, name), value),
+  );
+}
+
+function explain(name: string, error: ErrorObject | undefined): string {
+  const detail = error?.params.allowedValues?.map(toText).join(", ") ?? error?.params.additionalProperty;
+  const place = error?.instancePath ? ` at ${error.instancePath}` : "";
+  return `Input "${name}"${place} ${error?.message}${detail ? `: ${detail}` : ""}.`;
+}

@@ -1,0 +1,115 @@
+import JSON5 from "json5";
+import { JobError, messageOf, SetupError } from "../base/errors.js";
+import type { EventTemplate } from "../nostr/event.js";
+import type { Part, Reference } from "./expand.js";
+import { isRecord, toText } from "./json.js";
+
+const MAX_EVENT_LENGTH = 20 * 1024 * 1024;
+
+/** One string of an event. */
+export type Cell = readonly Part[];
+
+/** An event whose shape is fixed, and whose values are still apart from the template's text. */
+export interface Draft {
+  readonly kind: Cell;
+  readonly createdAt: Cell;
+  readonly tags: readonly (readonly Cell[])[];
+  readonly content: Cell;
+}
+
+/** Parses the text with a placeholder for each value. A placeholder is all digits, so it may stand unquoted. */
+export function draftOf(parts: readonly Part[]): Draft {
+  const prefix = unusedPrefix(parts);
+  // The last digit keeps the zeros of a placeholder that follows a decimal point.
+  const placeholder = new RegExp(`(${prefix}\\d{6}1)`);
+  const references = new Map<string, Reference>();
+  const text = parts.map((part) => {
+    if (typeof part === "string") return part;
+    const digits = `${prefix}${String(references.size).padStart(6, "0")}1`;
+    references.set(digits, part);
+    return digits;
+  });
+  const cell = (value: unknown, what: string): Cell => {
+    if (typeof value === "object" || (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER))) {
+      throw notAnEvent(`${what} must be text, in quotes`);
+    }
+    const pieces = String(value).split(placeholder);
+    return pieces.filter((piece) => piece !== "").map((piece) => references.get(piece) ?? piece);
+  };
+
+  const { kind = "", created_at = "", tags = [], content = "" } = parseObject(text.join(""));
+  if (!Array.isArray(tags) || !tags.every(Array.isArray)) throw notAnEvent(`"tags" must be a list of lists`);
+  return {
+    kind: cell(kind, `"kind"`),
+    createdAt: cell(created_at, `"created_at"`),
+    tags: tags.map((tag) => tag.map((value) => cell(value, "each value of a tag"))),
+    content: cell(content, `"content"`),
+  };
+}
+
+/** Puts the values in. A tag whose value is absent is left out, unless it holds the place of a later one. */
+export function eventOf(draft: Draft, seconds: number): EventTemplate {
+  let length = 0;
+  const partText = (part: Part): string => {
+    const text = typeof part === "string" ? part : toText(part.value);
+    length += text.length;
+    if (length > MAX_EVENT_LENGTH) throw new JobError(`A request may have ${MAX_EVENT_LENGTH} characters. Send less.`);
+    return text;
+  };
+  const cellText = (cell: Cell) => cell.map(partText).join("");
+  const wholeNumber = (text: string, field: string, max: number): number => {
+    if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
+    throw notAnEvent(`"${field}" must be a whole number up to ${max}, not "${text.slice(0, 40)}"`);
+  };
+
+  const later = new Set<string>();
+  const tags = draft.tags.toReversed().flatMap((cells) => {
+    const tag = cells.map(cellText);
+    const values = tag[0] === "param" ? cells.slice(2) : cells.slice(1, tag[0] === "i" ? 2 : undefined);
+    const queue = tag[0] === "i" ? `i ${tag[4] ?? ""}` : tag[0] === "param" ? `param ${tag[1]}` : "";
+    if (values.length > 0 && values.every(isAbsent) && !(queue && later.has(queue))) return [];
+    later.add(queue);
+    return [tag];
+  });
+  return {
+    kind: wholeNumber(cellText(draft.kind), "kind", 65_535),
+    created_at: wholeNumber(cellText(draft.createdAt) || String(seconds), "created_at", Number.MAX_SAFE_INTEGER),
+    tags: tags.reverse(),
+    content: cellText(draft.content),
+  };
+}
+
+function isAbsent(cell: Cell): boolean {
+  return cell.length > 0 && cell.every((part) => typeof part !== "string" && part.value === undefined);
+}
+
+/** An 8 and five octal digits, which cannot overlap with itself whatever digits stand before it. */
+function unusedPrefix(parts: readonly Part[]): string {
+  const texts = [...new Set(parts)].filter((part) => typeof part === "string");
+  const taken = new Set(texts.flatMap((text) => text.match(/8[0-7]{5}/g) ?? []));
+  let number = 0o52_637;
+  while (taken.has(`8${number.toString(8)}`)) number++;
+  return `8${number.toString(8)}`;
+}
+
+function parseObject(text: string): Record<string, unknown> {
+  let parsed: unknown;
+  try {
+    // json5 warns on the console about these two unless they are escaped.
+    parsed = JSON5.parse(text.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029"));
+  } catch (error) {
+    // Sections and placeholders shift the lines and columns, so quote the line itself.
+    const line = text.split("\n")[(error as { lineNumber: number }).lineNumber - 1] ?? "";
+    const near = line.replace(/8[0-7]{5}\d{6}1/g, "{{…}}").trim();
+    const problem = messageOf(error).replace(/^JSON5: | at \d+:\d+$/g, "");
+    throw notAnEvent(
+      `its JSON has an ${problem}${near && ` in \`${near.slice(0, 120)}\``}. Check the commas and quotes`,
+    );
+  }
+  if (!isRecord(parsed)) throw notAnEvent("it must be one JSON object");
+  return parsed;
+}
+
+function notAnEvent(reason: string): SetupError {
+  return new SetupError(`The template does not render to an event: ${reason}.`);
+}

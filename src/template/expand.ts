@@ -1,0 +1,99 @@
+import Mustache, { type TemplateSpans } from "mustache";
+import { messageOf, SetupError } from "../base/errors.js";
+import { member, type Path } from "./json.js";
+
+const MAX_LENGTH = 16_384;
+const MAX_DEPTH = 16;
+const MAX_STEPS = 2_000_000;
+const STEPS_PER_TAG = 10;
+
+/** What a mustache name refers to, and where in the view that is. The value is undefined when it is absent. */
+export interface Reference {
+  readonly path: Path;
+  readonly value: unknown;
+}
+
+export type Part = string | Reference;
+
+export interface Expansion {
+  /** The template's own text, with the values kept apart from it. */
+  readonly parts: readonly Part[];
+  /** Every path that was looked up, by a section too. */
+  readonly used: readonly Path[];
+}
+
+export function parseMustache(source: string): TemplateSpans {
+  if (typeof source !== "string") throw new SetupError("A template must be text: the JSON of an event, in a string.");
+  if (source.length > MAX_LENGTH) {
+    throw new SetupError(`A template may have ${MAX_LENGTH} characters; this one has ${source.length}.`);
+  }
+  try {
+    // The shared writer would cache every stranger's template for good.
+    return new Mustache.Writer().parse(source);
+  } catch (error) {
+    throw new SetupError(`The template is not valid mustache: ${messageOf(error)}. Close every {{ and every section.`);
+  }
+}
+
+/** Runs the sections as mustache does, within a limit of steps. */
+export function expand(spans: TemplateSpans, view: object): Expansion {
+  const parts: Part[] = [];
+  const used: Path[] = [];
+  let steps = 0;
+  const spend = (cost: number) => {
+    steps += cost;
+    if (steps > MAX_STEPS) {
+      throw new SetupError(`The template takes more than ${MAX_STEPS} steps. Use shorter lists or fewer nested loops.`);
+    }
+  };
+  const walk = (body: TemplateSpans, scopes: readonly Reference[]): void => {
+    if (scopes.length > MAX_DEPTH) throw new SetupError(`A template's sections may nest ${MAX_DEPTH} levels deep.`);
+    spend(1);
+    for (const [type, text, , , inner] of body) {
+      spend(text.length + (type === "text" ? 0 : STEPS_PER_TAG));
+      if (type === "text") parts.push(text);
+      if (!["name", "&", "#", "^"].includes(type)) continue;
+      const found = lookUp(text, scopes);
+      if (typeof found !== "string") used.push(found.path);
+      const children = inner as TemplateSpans;
+      if (type === "#") for (const item of itemsOf(found)) walk(children, [item, ...scopes]);
+      else if (type !== "^") parts.push(found);
+      else if (isEmpty(found)) walk(children, scopes);
+    }
+  };
+  walk(spans, [{ path: [], value: view }]);
+  return { parts, used };
+}
+
+/** Spells any name so that it can stand in a mustache tag. */
+export function escapeName(name: string): string {
+  return name.replace(/[\s.{}%"'\\]/g, (char) => `%${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+function unescapeName(name: string): string {
+  return name.replace(/%([0-9a-f]{4})/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+}
+
+/** The scopes go from the innermost outwards. */
+function lookUp(name: string, scopes: readonly Reference[]): Part {
+  const innermost = scopes[0] as Reference;
+  if (name === ".") return innermost;
+  // Published templates loop over strings as if each were { value, type: "text" }.
+  if (typeof innermost.value === "string") {
+    if (name === "value") return innermost;
+    if (name === "type") return "text";
+  }
+  const keys = name.split(".").map(unescapeName);
+  const scope = scopes.find(({ value }) => member(value, keys[0] as string) !== undefined) ?? innermost;
+  return { path: [...scope.path, ...keys], value: keys.reduce(member, scope.value) };
+}
+
+function isEmpty(part: Part): boolean {
+  return typeof part !== "string" && (Array.isArray(part.value) ? part.value.length === 0 : !part.value);
+}
+
+function itemsOf(part: Part): Reference[] {
+  if (typeof part === "string") return [{ path: [], value: part }];
+  if (Array.isArray(part.value)) return part.value.map((value, index) => ({ path: [...part.path, index], value }));
+  return isEmpty(part) ? [] : [part];
+}

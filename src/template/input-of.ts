@@ -1,0 +1,44 @@
+import type { Sockets } from "./sockets.js";
+
+/** The type of a runner's checked input. Declare the sockets `as const`, or their values are `unknown`. */
+export type InputOf<S extends Sockets> = "in" extends keyof S
+  ? string extends keyof NonNullable<S["in"]>
+    ? Record<string, unknown>
+    : Fields<NonNullable<S["in"]>, never>
+  : Record<never, never>;
+
+type Fields<Properties, Listed> = Flat<
+  { -readonly [K in keyof Properties & Certain<Properties, Listed>]: ValueOf<Properties[K]> } & {
+    -readonly [K in Exclude<keyof Properties, Certain<Properties, Listed>>]?: ValueOf<Properties[K]>;
+  }
+>;
+
+/** The names that always have a value. */
+type Certain<Properties, Listed> =
+  | Listed
+  | {
+      [K in keyof Properties]: Properties[K] extends { required: true } | { default: unknown } ? K : never;
+    }[keyof Properties];
+
+type ValueOf<Schema> = Schema extends { const: infer Value }
+  ? Value
+  : Schema extends { enum: readonly (infer Value)[] }
+    ? Value
+    : Schema extends { type: infer Type }
+      ? Named<Type extends readonly (infer Name)[] ? Name : Type, Schema>
+      : unknown;
+
+type Named<Name, Schema> = Name extends keyof Scalars
+  ? Scalars[Name]
+  : Name extends "array"
+    ? (Schema extends { items: infer Item } ? ValueOf<Item> : unknown)[]
+    : Name extends "object"
+      ? Schema extends { properties: infer Properties }
+        ? Fields<Properties, Schema extends { required: readonly (infer Listed)[] } ? Listed : never>
+        : Record<string, unknown>
+      : unknown;
+
+type Scalars = { string: string; number: number; integer: number; boolean: boolean; null: null };
+
+/** Shows an intersection as one object in editors and errors. */
+type Flat<T> = { [K in keyof T]: T[K] };

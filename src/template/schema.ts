@@ -1,0 +1,109 @@
+import { messageOf, SetupError } from "../base/errors.js";
+import { isRecord, mapValues, member } from "./json.js";
+import type { Sockets } from "./sockets.js";
+
+const MAX_SIZE = 65_536;
+const MAX_SCHEMAS = 1000;
+const MAX_DEPTH = 32;
+
+const HOLD_SCHEMAS =
+  "items additionalItems contains additionalProperties propertyNames not if then else allOf anyOf oneOf".split(" ");
+const HOLD_NAMED_SCHEMAS = ["properties", "patternProperties", "dependencies"];
+/** Keywords that would make ajv refuse a usable schema, or answer with a promise. */
+const IGNORED = ["$id", "id", "$schema", "$async", "$defs", "definitions"];
+
+/** A socket as standard JSON Schema with no references. */
+export interface Schema {
+  readonly [keyword: string]: unknown;
+  readonly properties?: Readonly<Record<string, Schema>>;
+  readonly required?: readonly string[];
+}
+
+/** The schema of an object whose properties are the sockets of one side. */
+export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
+  const declared = isRecord(sockets) ? (sockets[side] ?? {}) : undefined;
+  if (!isRecord(declared)) {
+    throw new SetupError(
+      `Write the sockets as { ${side}: { name: { type: "string" } } }, with a schema for each name.`,
+    );
+  }
+  const size = inSocket(side, () => JSON.stringify(declared).length);
+  if (size > MAX_SIZE) throw new SetupError(`The sockets may have ${MAX_SIZE} characters as JSON; these have ${size}.`);
+
+  let count = 0;
+  const standardize = (node: unknown, root: unknown, depth: number): Schema => {
+    if (++count > MAX_SCHEMAS) throw new Error(`the sockets may hold ${MAX_SCHEMAS} schemas in all`);
+    if (depth > MAX_DEPTH) throw new Error(`it may nest ${MAX_DEPTH} levels deep, and may not refer to itself`);
+    if (!isRecord(node)) throw new Error(`expected an object such as { type: "string" }, not ${JSON.stringify(node)}`);
+    if (node.$ref !== undefined) {
+      const { $ref, ...rest } = node;
+      return standardize({ ...resolve($ref, root), ...rest }, root, depth + 1);
+    }
+    const child = (value: unknown) => (typeof value === "boolean" ? value : standardize(value, root, depth + 1));
+    const kept = Object.fromEntries(Object.entries(node).filter(([keyword]) => !IGNORED.includes(keyword)));
+    const schema = mapValues(kept, (value, keyword) => {
+      if (value === undefined) return value;
+      if (HOLD_SCHEMAS.includes(keyword)) return Array.isArray(value) ? value.map(child) : child(value);
+      if (!HOLD_NAMED_SCHEMAS.includes(keyword)) return value;
+      if (!isRecord(value)) throw new Error(`${keyword} must be an object`);
+      return mapValues(value, (named) => (keyword === "dependencies" && Array.isArray(named) ? named : child(named)));
+    });
+    return { ...schema, required: requiredOf(node) };
+  };
+  return {
+    type: "object",
+    properties: mapValues(declared, (socket, name) =>
+      inSocket(`${side}.${name}`, () => standardize(socket, socket, 0)),
+    ),
+    required: requiredOf({ properties: declared }),
+  };
+}
+
+/** Blames the socket for whatever goes wrong in the work. */
+export function inSocket<T>(name: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new SetupError(`Mend the JSON schema of socket "${name}": ${messageOf(error)}`);
+  }
+}
+
+/** The JSON types that a schema allows; none when it does not say. */
+export function typesOf(schema: Schema): unknown[] {
+  if (schema.type !== undefined) return [schema.type, schema.nullable ? "null" : []].flat();
+  if (schema.const !== undefined) return [typeOf(schema.const)];
+  if (Array.isArray(schema.enum)) return schema.enum.map(typeOf);
+  return [schema.anyOf, schema.oneOf, schema.allOf].flat().filter(isRecord).flatMap(typesOf);
+}
+
+export function typeOf(value: unknown): string {
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
+export function isOnly(type: string, schema: Schema): boolean {
+  const types = typesOf(schema);
+  return types.length > 0 && types.every((allowed) => allowed === type);
+}
+
+/** The schema of a property, or of a list's items. */
+export function schemaAt(schema: Schema, key: string | number): Schema {
+  const found = typeof key === "number" ? schema.items : member(schema.properties, key);
+  return isRecord(found) ? found : {};
+}
+
+/** A property with a default is never missing. */
+function requiredOf({ properties, required }: Record<string, unknown>): string[] {
+  const keywordOf = (name: string, keyword: string) => member(member(properties, name), keyword);
+  const marked = Object.keys(properties ?? {}).filter((name) => keywordOf(name, "required") === true);
+  const listed = Array.isArray(required) ? required.filter((name) => typeof name === "string") : [];
+  return [...new Set([...listed, ...marked])].filter((name) => keywordOf(name, "default") === undefined);
+}
+
+function resolve(ref: unknown, root: unknown): Record<string, unknown> {
+  const [start, ...keys] = String(ref).split("/");
+  if (start !== "#") throw new Error(`$ref "${ref}" points outside the socket, so write that schema in its place`);
+  const target = keys.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~")).reduce(member, root);
+  if (!isRecord(target)) throw new Error(`$ref "${ref}" points to no schema within the socket`);
+  return target;
+}

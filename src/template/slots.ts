@@ -1,0 +1,82 @@
+import type { Cell, Draft } from "./draft.js";
+import type { Path } from "./json.js";
+import { isOnly, type Schema, schemaAt } from "./schema.js";
+
+/** A placeholder that fills a whole value of a tag. */
+export interface Binding {
+  /** Which of the tag's values: an input's data and type are 0 and 1. */
+  readonly column: number;
+  /** Where it belongs in the `in` object. */
+  readonly path: Path;
+  readonly schema: Schema;
+}
+
+/** A tag of the template that a job shows. */
+export interface Slot {
+  readonly tag: "i" | "param" | "output";
+  /** An input's marker or a param's key. */
+  readonly name: string;
+  readonly bindings: readonly Binding[];
+  /** Whether it stands in a loop, and so takes every tag of its name that is left. */
+  readonly repeats: boolean;
+}
+
+export function slotsOf(draft: Draft, input: Schema): Slot[] {
+  return draft.tags.flatMap(([first, ...cells]): Slot[] => {
+    const tag = literal(first);
+    if (tag !== "i" && tag !== "param" && tag !== "output") return [];
+    const name = { i: literal(cells[3]), param: literal(cells[0]), output: "" }[tag];
+    if (name === undefined) return [];
+    const values = { i: cells.slice(0, 2), param: cells.slice(1), output: cells.slice(0, 1) }[tag];
+    const bindings = values.flatMap((cell, column) => bindingOf(cell, column, input) ?? []);
+    return [{ tag, name, bindings, repeats: bindings.some(({ path }) => path.some(isIndex)) }];
+  });
+}
+
+export function isSameTag(a: Slot, b: Slot): boolean {
+  return a.tag === b.tag && a.name === b.name;
+}
+
+/** Why the slots do not give back every value that the template writes or depends on. */
+export function whyUnreadable(slots: readonly Slot[], used: readonly Path[], input: Schema): string | undefined {
+  const ambiguous = slots.find((slot, at) => slot.repeats && slots.slice(at + 1).some((next) => isSameTag(slot, next)));
+  if (ambiguous) {
+    return `a loop of "${ambiguous.tag}" tags is followed by another such tag. Give each a marker or key of its own`;
+  }
+  const bound = slots.flatMap(({ bindings }) => bindings.map(({ path }) => path));
+  const overlap = (a: Path, b: Path) => a.every((key, at) => at >= b.length || key === b[at]);
+  const needed = [
+    ...used.filter(([root]) => root === "in").map((path) => path.slice(1, path.at(-1) === "length" ? -1 : undefined)),
+    ...(input.required ?? []).map((name) => [name]),
+  ];
+  const lost = needed.find((path) => path.length > 0 && !bound.some((other) => overlap(path, other)));
+  if (!lost) return undefined;
+  const name = lost.filter((key) => !isIndex(key)).join(".");
+  return `in.${name} does not fill a whole value of an "i", "param" or "output" tag. Give it a tag of its own`;
+}
+
+export function isIndex(key: string | number): key is number {
+  return typeof key === "number";
+}
+
+/** The text of a cell that no input can change. */
+function literal(cell: Cell = []): string | undefined {
+  if (cell.some((part) => typeof part !== "string" && part.path[0] !== "meta")) return undefined;
+  return cell
+    .map((part) => (typeof part === "string" ? part : typeof part.value === "string" ? part.value : ""))
+    .join("");
+}
+
+function bindingOf([part, ...others]: Cell, column: number, input: Schema): Binding | undefined {
+  if (typeof part !== "object" || others.length > 0) return undefined;
+  const [root, ...path] = part.path;
+  if (root !== "in" || path.filter(isIndex).length > 1 || !Object.hasOwn(input.properties ?? {}, path[0] ?? 0)) {
+    return undefined;
+  }
+  let schema = input;
+  for (const key of path) {
+    if (!isIndex(key) && isOnly("array", schema)) return undefined;
+    schema = schemaAt(schema, key);
+  }
+  return { column, path, schema };
+}

@@ -1,0 +1,129 @@
+import type { TemplateSpans } from "mustache";
+import { JobError, SetupError } from "../base/errors.js";
+import type { EventTemplate } from "../nostr/event.js";
+import { Checker } from "./checker.js";
+import { draftOf, eventOf } from "./draft.js";
+import { expand, parseMustache } from "./expand.js";
+import { mapValues, member, type Path } from "./json.js";
+import { Reader, type Request } from "./read.js";
+import { type Schema, schemaAt, typesOf } from "./schema.js";
+import { isSameTag, slotsOf, whyUnreadable } from "./slots.js";
+import type { Sockets } from "./sockets.js";
+import { toStrictJson } from "./strict-json.js";
+
+const LIFETIME_SECONDS = 3600;
+
+export interface Action {
+  readonly template: string;
+  readonly sockets: Sockets;
+  readonly meta: Readonly<Record<string, unknown>>;
+}
+
+/** Turns an input into a request, and a request back into the input. Safe to use on a stranger's action. */
+export class Template {
+  /** Why `read` cannot work with this template. */
+  readonly unreadable: string | undefined;
+  /** The template as plain mustache and `JSON.parse` can render it, where that is possible. */
+  readonly announced: string;
+  readonly #action: Action;
+  readonly #spans: TemplateSpans;
+  readonly #checker: Checker;
+  readonly #reader: Reader;
+  readonly #used: readonly Path[];
+
+  constructor(action: Action) {
+    this.#action = action;
+    this.#spans = parseMustache(action.template);
+    this.#checker = new Checker(action.sockets, "in");
+    const { schema } = this.#checker;
+
+    // Rendering with every value, and with none, shows what the template does with each.
+    const full = expand(this.#spans, this.#view(sampleOf(schema, 1), 0));
+    const bare = expand(this.#spans, this.#view({}, 0));
+    const slots = slotsOf(draftOf(full.parts), schema);
+    const bareSlots = unlessRefused(() => slotsOf(draftOf(bare.parts), schema)) ?? [];
+    slots.push(...bareSlots.filter((slot) => !slots.some((known) => isSameTag(slot, known))));
+    this.#used = [...full.used, ...bare.used];
+    this.#reader = new Reader(slots, schema);
+    const reason = whyUnreadable(slots, full.used, schema);
+    this.unreadable =
+      reason && `The template cannot be read backwards: ${reason}, or use getJobInput and getJobParamValue.`;
+
+    const strict = toStrictJson(action.template, schema);
+    this.announced = unlessRefused(() => this.#meansTheSame(parseMustache(strict))) ? strict : action.template;
+  }
+
+  /** The unsigned request for an input, at a time in milliseconds. */
+  render(input: Readonly<Record<string, unknown>>, now: number): EventTemplate {
+    return this.#event(this.#spans, this.#checker.check(input), Math.floor(now / 1000));
+  }
+
+  /** The checked input that a request carries. */
+  read(job: Request): Record<string, unknown> {
+    if (this.unreadable) throw new SetupError(this.unreadable);
+    return this.#checker.check(this.#reader.read(job));
+  }
+
+  /** Finds the mistakes that a stranger's template is forgiven, and returns a sample request. */
+  verify(): EventTemplate {
+    const { schema } = this.#checker;
+    const declared = { in: schema.properties, out: new Checker(this.#action.sockets, "out").schema.properties };
+    const known = { ...declared, sys: this.#view({}, 0).sys };
+    for (const [root = "", name] of this.#used) {
+      const names = member(known, root);
+      if (root === "meta" || root === "" || (names && (name === undefined || member(names, name) !== undefined)))
+        continue;
+      const used = `The template uses {{${name === undefined ? root : `${root}.${name}`}}}`;
+      if (!names)
+        throw new SetupError(`${used}, but a name must start with in, out, meta or sys, as in {{in.${root}}}.`);
+      const mend = root === "sys" ? "Use" : `Declare it in sockets.${root}, or use`;
+      throw new SetupError(
+        `${used}, which is not declared. ${mend} one of: ${Object.keys(names).join(", ") || "(none)"}.`,
+      );
+    }
+    // A missing comma may show only when a loop runs twice, or when an optional value is left out.
+    const full = sampleOf(schema, 2) as Record<string, unknown>;
+    const least = Object.entries(full).filter(
+      ([name]) => schema.required?.includes(name) || schemaAt(schema, name).default !== undefined,
+    );
+    this.#event(this.#spans, Object.fromEntries(least), 0);
+    return this.#event(this.#spans, full, 0);
+  }
+
+  #meansTheSame(spans: TemplateSpans): boolean {
+    const { schema } = this.#checker;
+    return [{}, sampleOf(schema, 1), sampleOf(schema, 2)].every((input) => {
+      const ours = unlessRefused(() => this.#event(this.#spans, input, 0));
+      return !ours || JSON.stringify(ours) === JSON.stringify(this.#event(spans, input, 0));
+    });
+  }
+
+  #event(spans: TemplateSpans, input: unknown, seconds: number): EventTemplate {
+    return eventOf(draftOf(expand(spans, this.#view(input, seconds)).parts), seconds);
+  }
+
+  #view(input: unknown, seconds: number): Record<"in" | "out" | "meta" | "sys", unknown> {
+    const sys = { timestamp_seconds: seconds, expiration_timestamp_seconds: seconds + LIFETIME_SECONDS };
+    return { in: input, out: {}, meta: this.#action.meta, sys };
+  }
+}
+
+/** A value of the schema's shape that opens every section. It need not pass the schema. */
+function sampleOf(schema: Schema, listLength: number): unknown {
+  const types = typesOf(schema);
+  if (types.includes("array")) return Array(listLength).fill(sampleOf(schemaAt(schema, 0), 1));
+  if (types.includes("object")) return mapValues(schema.properties ?? {}, (part) => sampleOf(part, listLength));
+  const suggested = schema.default || schema.const || member(schema.enum, 0);
+  if (suggested && typeof suggested !== "object") return suggested;
+  if (types.includes("boolean")) return true;
+  return types.includes("number") || types.includes("integer") ? 1 : "sample";
+}
+
+function unlessRefused<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof SetupError || error instanceof JobError) return undefined;
+    throw error;
+  }
+}
