@@ -1,8 +1,8 @@
-import { createCipheriv, createDecipheriv, createECDH, createHmac, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createECDH, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import * as nip44 from "nostr-tools/nip44";
 import { xOnlyPointFromScalar } from "tiny-secp256k1";
 import type { EventTemplate, HashedEvent, NostrEvent } from "./event.js";
+import { decryptNip44, encryptNip44 } from "./nip44.js";
 import { eventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
 
 export type Scheme = "nip04" | "nip44";
@@ -39,22 +39,20 @@ export class Identity {
   }
 
   encrypt(peer: string, text: string, scheme: Scheme): string {
+    const secret = this.#sharedSecrets.memo(peer);
     // NIP-44 has no form for an empty text.
-    if (scheme === "nip44") return text && nip44.encrypt(text, this.#conversationKey(peer));
+    if (scheme === "nip44") return text && encryptNip44(secret, text);
     const iv = randomBytes(16);
-    const cipher = createCipheriv("aes-256-cbc", this.#sharedSecrets.memo(peer), iv);
+    const cipher = createCipheriv("aes-256-cbc", secret, iv);
     return `${Buffer.concat([cipher.update(text), cipher.final()]).toString("base64")}?iv=${iv.toString("base64")}`;
   }
 
-  /** Throws if the ciphertext is not between this key and the peer. */
+  /** Throws if the ciphertext is not between this key and the peer, though NIP-04, with no checksum, may give noise. */
   decrypt(peer: string, ciphertext: string): string {
-    if (schemeOf(ciphertext) === "nip44") return ciphertext && nip44.decrypt(ciphertext, this.#conversationKey(peer));
+    const secret = this.#sharedSecrets.memo(peer);
+    if (schemeOf(ciphertext) === "nip44") return ciphertext && decryptNip44(secret, ciphertext);
     const [body = "", iv = ""] = ciphertext.split("?iv=");
-    const decipher = createDecipheriv("aes-256-cbc", this.#sharedSecrets.memo(peer), Buffer.from(iv, "base64"));
+    const decipher = createDecipheriv("aes-256-cbc", secret, Buffer.from(iv, "base64"));
     return Buffer.concat([decipher.update(body, "base64"), decipher.final()]).toString();
-  }
-
-  #conversationKey(peer: string): Uint8Array {
-    return createHmac("sha256", "nip44-v2").update(this.#sharedSecrets.memo(peer)).digest();
   }
 }
