@@ -45,6 +45,6 @@ export function tagValue(tags: readonly Tag[], name: string): string | undefined
 
 /** NIP-40: when the event expires, in seconds. */
 export function expirationOf(tags: readonly Tag[]): number | undefined {
-  const seconds = Number(tagValue(tags, "expiration"));
-  return seconds > 0 ? Math.floor(seconds) : undefined;
+  const seconds = Math.floor(Number(tagValue(tags, "expiration")));
+  return seconds > 0 && Number.isSafeInteger(seconds) ? seconds : undefined;
 }
