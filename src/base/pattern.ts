@@ -3,6 +3,10 @@ import { messageOf, SetupError } from "./errors.js";
 
 const MAX_LENGTH = 1024;
 const MAX_STEPS = 5000;
+/** A named back-reference, any other escape, a character class, the start of a look-around, or a dot. */
+const TOKENS = /\\k<|\\.|\[(?:\\.|[^\\\]])*\]|\(\?<?[=!]|\./gs;
+/** In a class, RE2 has no backspace, and takes `[:` for the start of a POSIX name. */
+const IN_CLASS: Readonly<Record<string, string>> = { "\\b": "\\x08", "[": "\\[" };
 
 export interface Pattern {
   /** Whether the pattern matches anywhere in the text. */
@@ -16,9 +20,9 @@ export function compilePattern(source: string): Pattern {
   }
   let pattern: RE2JS;
   try {
-    pattern = RE2JS.compile(RE2JS.translateRegExp(source));
+    pattern = RE2JS.compile(RE2JS.translateRegExp(source.replace(TOKENS, asJavaScriptReadsIt)));
   } catch (error) {
-    throw new SetupError(`/${source}/ is not a usable regular expression: ${explain(source) ?? messageOf(error)}.`);
+    throw new SetupError(`/${source}/ is not a usable regular expression: ${messageOf(error)}.`);
   }
   if (pattern.programSize() > MAX_STEPS) {
     throw new SetupError(`/${source}/ expands to more than ${MAX_STEPS} steps. Use smaller repeat counts.`);
@@ -26,8 +30,17 @@ export function compilePattern(source: string): Pattern {
   return pattern;
 }
 
-function explain(source: string): string | undefined {
-  if (/\(\?<?[=!]/.test(source)) return "look-around cannot run in linear time, so write it without";
-  if (/\\([1-9]|k<)/.test(source)) return "a back-reference cannot run in linear time, so write it without";
-  return undefined;
+/** Spells out what RE2 would read otherwise even after re2js's own translation, and refuses what it cannot run. */
+function asJavaScriptReadsIt(token: string): string {
+  if (token.startsWith("(")) throw new Error("look-around cannot run in linear time, so write it without");
+  if (/^\\([1-9]|k<)/.test(token)) throw new Error("a back-reference cannot run in linear time, so write it without");
+  if (token === ".") return String.raw`[^\n\r\u2028\u2029]`;
+  if (!token.startsWith("[")) return withoutRe2Escape(token);
+  const members = token.slice(1).replace(/\\.|\[/gs, (member) => IN_CLASS[member] ?? withoutRe2Escape(member));
+  return `[${members}`;
+}
+
+/** These letters mean something after a backslash in RE2, and only themselves in JavaScript. */
+function withoutRe2Escape(escaped: string): string {
+  return escaped.replace(/\\([aAzQE])/, "$1");
 }
