@@ -3,6 +3,9 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+/** Given more than this, about 25 days, `setTimeout` fires at once. */
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
 export type Cancel = () => void;
 
 /** All that the product knows of time, so that a simulation can stand in for it. Times are in milliseconds. */
@@ -19,7 +22,13 @@ export const systemClock: Clock = {
       const immediate = setImmediate(task);
       return () => clearImmediate(immediate);
     }
-    const timeout = setTimeout(task, delay);
+    const wait = (left: number): ReturnType<typeof setTimeout> =>
+      left > LONGEST_TIMEOUT
+        ? setTimeout(() => {
+            timeout = wait(left - LONGEST_TIMEOUT);
+          }, LONGEST_TIMEOUT)
+        : setTimeout(task, left);
+    let timeout = wait(delay);
     return () => clearTimeout(timeout);
   },
 };
