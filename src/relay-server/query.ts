@@ -27,6 +27,7 @@ export function toQuery(filter: unknown, maxLimit: number): Query {
       query.tags.set(field.slice(1), toSet(field, value, isString, "strings"));
     } else if (field === "since" || field === "until" || field === "limit") {
       if (!isInteger(value)) throw new Refusal("invalid", `"${field}" must be an integer`);
+      if (field === "limit" && value < 0) throw new Refusal("invalid", `"limit" must not be negative`);
       query[field] = field === "limit" ? Math.min(value, maxLimit) : value;
     } else {
       throw new Refusal("invalid", `"${field.slice(0, 64)}" is not a field of a NIP-01 filter`);
