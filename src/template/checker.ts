@@ -6,6 +6,8 @@ import { isRecord, mapValues, member, toText } from "./json.js";
 import { inSocket, type Schema, schemaAt, schemaOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
 
+const MAX_PATTERNS = 32;
+
 /** Checks values against the sockets of one side. */
 export class Checker {
   readonly schema: Schema;
@@ -43,8 +45,12 @@ export class Checker {
 }
 
 function linearAjv(): Ajv {
-  // ajv tells patterns apart by their text, and wants `code` only to write standalone validators.
-  const regExp = (source: string) => Object.assign(compilePattern(source), { toString: () => source });
+  let patterns = 0;
+  const regExp = (source: string) => {
+    if (++patterns > MAX_PATTERNS) throw new Error(`the sockets may hold ${MAX_PATTERNS} patterns in all`);
+    // ajv tells patterns apart by their text.
+    return Object.assign(compilePattern(source), { toString: () => source });
+  };
   const ajv = new Ajv({
     strict: false,
     logger: false,

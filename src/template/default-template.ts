@@ -31,7 +31,7 @@ export function defaultTemplate(sockets: Sockets, runOn: string | undefined): st
 }
 
 function isText(schema: Schema): boolean {
-  return schema.type === "string" && isOnly("string", schema) && !schema.enum && schema.const === undefined;
+  return isOnly("string", schema) && !schema.enum && schema.const === undefined;
 }
 
 function isTextList(schema: Schema): boolean {

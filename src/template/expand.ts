@@ -4,7 +4,6 @@ import { member, type Path } from "./json.js";
 
 const MAX_LENGTH = 16_384;
 const MAX_DEPTH = 16;
-const MAX_STEPS = 2_000_000;
 const STEPS_PER_TAG = 10;
 
 /** What a mustache name refers to, and where in the view that is. The value is undefined when it is absent. */
@@ -36,14 +35,14 @@ export function parseMustache(source: string): TemplateSpans {
 }
 
 /** Runs the sections as mustache does, within a limit of steps. */
-export function expand(spans: TemplateSpans, view: object): Expansion {
+export function expand(spans: TemplateSpans, view: object, maxSteps: number): Expansion {
   const parts: Part[] = [];
   const used: Path[] = [];
   let steps = 0;
   const spend = (cost: number) => {
     steps += cost;
-    if (steps > MAX_STEPS) {
-      throw new SetupError(`The template takes more than ${MAX_STEPS} steps. Use shorter lists or fewer nested loops.`);
+    if (steps > maxSteps) {
+      throw new SetupError(`The template takes more than ${maxSteps} steps. Use shorter lists or fewer nested loops.`);
     }
   };
   const walk = (body: TemplateSpans, scopes: readonly Reference[]): void => {

@@ -1,4 +1,3 @@
-import { compilePattern } from "../base/pattern.js";
 import { fromText, fromTexts } from "./from-text.js";
 import { isRecord, member, type Path } from "./json.js";
 import { isOnly, type Schema, schemaAt, typesOf } from "./schema.js";
@@ -107,8 +106,7 @@ function acceptsEmpty(schema: Schema): boolean {
   const types = typesOf(schema);
   if (types.length > 0 && !types.includes("string")) return false;
   if (Array.isArray(schema.enum)) return schema.enum.includes("");
-  if (schema.const || schema.minLength || schema.format) return false;
-  return typeof schema.pattern !== "string" || compilePattern(schema.pattern).test("");
+  return !(schema.const || schema.minLength || schema.format || schema.pattern);
 }
 
 function hyphenate(key: string): string {

@@ -12,6 +12,9 @@ import type { Sockets } from "./sockets.js";
 import { toStrictJson } from "./strict-json.js";
 
 const LIFETIME_SECONDS = 3600;
+const MAX_STEPS = 2_000_000;
+/** For the renderings of samples, which every announcement that we read costs us. */
+const MAX_SAMPLE_STEPS = 60_000;
 
 export interface Action {
   readonly template: string;
@@ -38,8 +41,8 @@ export class Template {
     const { schema } = this.#checker;
 
     // Rendering with every value, and with none, shows what the template does with each.
-    const full = expand(this.#spans, this.#view(sampleOf(schema, 1), 0));
-    const bare = expand(this.#spans, this.#view({}, 0));
+    const full = expand(this.#spans, this.#view(sampleOf(schema, 1), 0), MAX_SAMPLE_STEPS);
+    const bare = expand(this.#spans, this.#view({}, 0), MAX_SAMPLE_STEPS);
     const slots = slotsOf(draftOf(full.parts), schema);
     const bareSlots = unlessRefused(() => slotsOf(draftOf(bare.parts), schema)) ?? [];
     slots.push(...bareSlots.filter((slot) => !slots.some((known) => isSameTag(slot, known))));
@@ -55,7 +58,9 @@ export class Template {
 
   /** The unsigned request for an input, at a time in milliseconds. */
   render(input: Readonly<Record<string, unknown>>, now: number): EventTemplate {
-    return this.#event(this.#spans, this.#checker.check(input), Math.floor(now / 1000));
+    const seconds = Math.floor(now / 1000);
+    const { parts } = expand(this.#spans, this.#view(this.#checker.check(input), seconds), MAX_STEPS);
+    return eventOf(draftOf(parts), seconds);
   }
 
   /** The checked input that a request carries. */
@@ -86,20 +91,20 @@ export class Template {
     const least = Object.entries(full).filter(
       ([name]) => schema.required?.includes(name) || schemaAt(schema, name).default !== undefined,
     );
-    this.#event(this.#spans, Object.fromEntries(least), 0);
-    return this.#event(this.#spans, full, 0);
+    this.#sampleEvent(this.#spans, Object.fromEntries(least));
+    return this.#sampleEvent(this.#spans, full);
   }
 
   #meansTheSame(spans: TemplateSpans): boolean {
     const { schema } = this.#checker;
     return [{}, sampleOf(schema, 1), sampleOf(schema, 2)].every((input) => {
-      const ours = unlessRefused(() => this.#event(this.#spans, input, 0));
-      return !ours || JSON.stringify(ours) === JSON.stringify(this.#event(spans, input, 0));
+      const ours = unlessRefused(() => this.#sampleEvent(this.#spans, input));
+      return !ours || JSON.stringify(ours) === JSON.stringify(this.#sampleEvent(spans, input));
     });
   }
 
-  #event(spans: TemplateSpans, input: unknown, seconds: number): EventTemplate {
-    return eventOf(draftOf(expand(spans, this.#view(input, seconds)).parts), seconds);
+  #sampleEvent(spans: TemplateSpans, input: unknown): EventTemplate {
+    return eventOf(draftOf(expand(spans, this.#view(input, 0), MAX_SAMPLE_STEPS).parts), 0);
   }
 
   #view(input: unknown, seconds: number): Record<"in" | "out" | "meta" | "sys", unknown> {

@@ -44,6 +44,7 @@ test.each([
   [{ $ref: "#/$defs/none" }, "points to no schema"],
   [{ items: { $ref: "#" } }, "may not refer to itself"],
   [nested(10, (part) => ({ allOf: [part, part] }), {}), "may hold 1000 schemas"],
+  [{ anyOf: Array(33).fill({ pattern: "a" }) }, "may hold 32 patterns"],
   [{ description: "x".repeat(70_000) }, "may have 65536 characters"],
 ])("%#: refuses a schema and says why", (socket, message) => {
   expect(() => checker(socket)).toThrow(SetupError);

@@ -120,6 +120,11 @@ describe("refusals", () => {
     expect(verify(template)).toThrow(message);
   });
 
+  test("refuses at once a template that loops over its own meta at length", () => {
+    const template = `{"kind": 1, "tags": [{{#meta.l}}{{#meta.l}}["i", "a"],{{/meta.l}}{{/meta.l}}]}`;
+    expect(() => new Template({ template, sockets: {}, meta: { l: Array(200).fill(1) } })).toThrow("60000 steps");
+  });
+
   test("verify gives a sample although no sample fits the sockets", () => {
     const template = withTags(`["param", "run-on", "x"], ["i", "{{in.id}}"]`, {
       id: { type: "string", pattern: "^[0-9]{64}$", required: true },
