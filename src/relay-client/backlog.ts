@@ -1,13 +1,14 @@
 import type { Filter, NostrEvent } from "../nostr/event.js";
+import type { Page } from "./pages.js";
 
 const PAGE_LIMIT = 500;
 const HIGHEST_LIMIT = 5000;
 
 export interface Source {
   /** One REQ's worth of events that match the filter. */
-  fetch(filter: Filter): Promise<NostrEvent[]>;
-  /** This second may hold more events than the relay would give. */
-  gap(second: number): void;
+  fetch(filter: Filter): Promise<Page>;
+  /** These seconds, newest first, may hold more events than the relay would give. */
+  gap(seconds: number[]): void;
 }
 
 /**
@@ -20,12 +21,12 @@ export class Backlog {
   readonly #source: Source;
   /** Whole events, and not their ids, so that a forged copy cannot hide the real one. */
   readonly #seen = new Map<string, number>();
-  /** The size of the largest page so far. A smaller one was not cut short. */
+  /** The size of the largest page so far. One of half that size or less is taken to be whole. */
   #largest = 0;
   /** The sizes of pages that are known to have been cut short. */
   readonly #caps = new Set<number>();
-  /** Seconds that filled a page by themselves, with that page's size. */
-  readonly #crowded = new Map<number, number>();
+  /** Seconds that may have filled a page by themselves, with that page's size. */
+  readonly #crowded: [second: number, size: number][] = [];
 
   constructor(source: Source) {
     this.#source = source;
@@ -38,7 +39,7 @@ export class Backlog {
     let previousSize = 0;
     // Relays take an `until` of 0 for none at all.
     while (until === undefined || until >= Math.max(filter.since ?? 0, 1)) {
-      const page = await this.#fetch({ ...filter, until, limit });
+      const { events: page } = await this.#fetch({ ...filter, until, limit });
       const times = page.map((event) => event.created_at).sort((a, b) => b - a);
       const middle = times[times.length >> 1];
       if (middle === undefined) break;
@@ -48,30 +49,33 @@ export class Backlog {
       yield fresh;
       if (fresh.length > 0 && middle !== until) until = middle;
       else {
-        const second = middle === until ? middle : Math.min(...times);
+        const second = middle === until ? middle : times.reduce((a, b) => Math.min(a, b));
         const share = times.filter((time) => time === second).length;
-        if (share > this.#largest / 2) yield* this.#readSecond({ ...filter, limit: HIGHEST_LIMIT }, second);
+        if (share > page.length / 2) yield* this.#readSecond({ ...filter, limit: HIGHEST_LIMIT }, second);
         until = second - 1;
       }
       for (const [key, time] of this.#seen) if (time > until) this.#seen.delete(key);
     }
     // Where nothing proves a cap, a round number betrays one.
-    for (const [second, size] of this.#crowded) if (this.#caps.has(size) || size % 10 === 0) this.#source.gap(second);
+    if (this.#largest % 10 === 0) this.#caps.add(this.#largest);
+    const seconds = this.#crowded.flatMap(([second, size]) => (this.#caps.has(size) ? [second] : []));
+    if (seconds.length > 0) this.#source.gap(seconds);
   }
 
   /** `until` cannot cut a second in two. A higher limit may get all of it, and narrower filters may. */
   async *#readSecond(filter: Filter, second: number): AsyncGenerator<NostrEvent[]> {
-    const page = await this.#fetch({ ...filter, since: second, until: second });
-    yield this.#unseen(page);
-    if (page.length < this.#largest) return;
+    const { events, cut } = await this.#fetch({ ...filter, since: second, until: second });
+    yield this.#unseen(events);
+    if (cut) this.#caps.add(events.length);
+    else if (events.length <= this.#largest / 2) return;
     const halves = split(filter);
-    if (halves.length === 0) this.#crowded.set(second, page.length);
+    if (halves.length === 0) this.#crowded.push([second, events.length]);
     for (const half of halves) yield* this.#readSecond(half, second);
   }
 
-  async #fetch(filter: Filter): Promise<NostrEvent[]> {
+  async #fetch(filter: Filter): Promise<Page> {
     const page = await this.#source.fetch(filter);
-    this.#largest = Math.max(this.#largest, page.length);
+    this.#largest = Math.max(this.#largest, page.events.length);
     return page;
   }
 

@@ -5,7 +5,7 @@ import { messageOf } from "../base/errors.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { Backlog, type Source } from "./backlog.js";
 import type { Connection } from "./connection.js";
-import { type Pages, RelayError } from "./pages.js";
+import { type Page, type Pages, RelayError } from "./pages.js";
 import { meaningOf } from "./reasons.js";
 import type { Subscriptions } from "./subscriptions.js";
 
@@ -100,7 +100,7 @@ export class Following {
   }
 
   /** Waits out a rate limit. To start the backlog again would only meet the limit at the same page. */
-  async #fetch(filter: Filter, signal: AbortSignal): Promise<NostrEvent[]> {
+  async #fetch(filter: Filter, signal: AbortSignal): Promise<Page> {
     for (let failures = 1; ; failures++) {
       try {
         return await this.#reading.pages.fetch(filter, signal);

@@ -37,8 +37,11 @@ export class RelayLink {
     });
     const auth = new Auth(connection, options.sign);
     const subscriptions = new Subscriptions(connection, auth);
-    const gap = (second: number): void =>
-      options.log.warn(`Relay ${url} may hold more events with created_at ${second} than it gives out at once.`);
+    const gap = (seconds: number[]): void =>
+      options.log.warn(
+        { from: seconds.at(-1), to: seconds[0] },
+        `Possible gap: ${url} may hold more events of one second than it gives out at once.`,
+      );
     this.url = url;
     this.#connection = connection;
     this.#auth = auth;

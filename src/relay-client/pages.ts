@@ -18,9 +18,15 @@ export class RelayError extends Error {
   }
 }
 
+export interface Page {
+  events: NostrEvent[];
+  /** Whether we stopped reading before the EOSE. */
+  cut: boolean;
+}
+
 interface Order {
   filter: Filter;
-  resolve(events: NostrEvent[]): void;
+  resolve(page: Page): void;
   reject(error: unknown): void;
   cancel?: Cancel;
 }
@@ -38,9 +44,9 @@ export class Pages {
     this.#subscriptions = subscriptions;
   }
 
-  fetch(filter: Filter, signal?: AbortSignal): Promise<NostrEvent[]> {
+  fetch(filter: Filter, signal?: AbortSignal): Promise<Page> {
     let abort: () => void;
-    return new Promise<NostrEvent[]>((resolve, reject) => {
+    return new Promise<Page>((resolve, reject) => {
       const order = { filter, resolve, reject };
       abort = () => {
         reject(signal?.reason);
@@ -66,29 +72,33 @@ export class Pages {
   #start(order: Order): void {
     const events: NostrEvent[] = [];
     let total = 0;
-    const complete = (): void => {
-      order.resolve(events);
+    const alone = this.#atOnce === 1;
+    const complete = (cut: boolean): void => {
+      order.resolve({ events, cut });
       this.#finish(order);
     };
     order.cancel = this.#subscriptions.subscribe(order.filter, {
       event: (event, length) => {
         events.push(event);
         total += length;
-        if (total > MAX_PAGE_LENGTH) complete();
+        if (total > MAX_PAGE_LENGTH) complete(true);
       },
-      eose: complete,
-      ended: (ending) => this.#fail(order, ending),
+      eose: () => complete(false),
+      ended: (ending) => {
+        if (!alone && meaningOf(ending.reason) === "crowded") this.#retryAlone(order);
+        else this.#fail(order, ending);
+      },
     });
   }
 
+  #retryAlone(order: Order): void {
+    this.#atOnce = 1;
+    this.#running.delete(order);
+    this.#queued.add(order);
+    this.#startNext();
+  }
+
   #fail(order: Order, ending: Ending): void {
-    if (meaningOf(ending.reason) === "crowded" && this.#atOnce > 1) {
-      this.#running.delete(order);
-      this.#atOnce = Math.max(1, this.#running.size);
-      this.#queued.add(order);
-      this.#startNext();
-      return;
-    }
     const error = new RelayError(this.#connection.url, ending);
     // Whatever waits its turn would only wait for the same failure.
     if (ending.cause === "lost") {

@@ -85,8 +85,11 @@ export class Publisher {
 
   lost(error: Error, otherBytes: number): void {
     const code = "code" in error ? error.code : undefined;
-    if (code === CLOSE_CODE_TOO_LARGE) this.tooLarge("the event is too large for the relay", otherBytes);
-    else if (code !== undefined) this.#countDrop();
+    // Without a code it was we who hung up. After a NOTICE the event at fault is known already.
+    if (code !== undefined && ![...this.#attempts.values()].some(({ refusal }) => refusal)) {
+      if (code === CLOSE_CODE_TOO_LARGE) this.tooLarge("the event is too large for the relay", otherBytes);
+      else this.#countDrop();
+    }
     const receipt: Receipt = { status: code === "ERR_BLOCKED_ADDRESS" ? "refused" : "retry", reason: error.message };
     for (const attempt of this.#attempts.values()) this.#settle(attempt, attempt.refusal ?? receipt);
   }

@@ -13,7 +13,7 @@ export interface Socket {
 export interface SocketListener {
   open(): void;
   message(text: string): void;
-  /** The connection has ended, or could not be made. Where the relay sent a close code, it is the error's `code`. */
+  /** The connection has ended, or could not be made. The error's `code` is the close code, or that of its cause. */
   close(error?: Error): void;
 }
 

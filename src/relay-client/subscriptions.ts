@@ -6,6 +6,8 @@ import type { Connection } from "./connection.js";
 import { byteLength, meaningOf } from "./reasons.js";
 
 const TIMEOUT = 10 * SECOND;
+const TIMEOUT_WHEN_CROWDED = SECOND;
+const SILENT: Ending = { cause: "silent", reason: `no answer within ${TIMEOUT / SECOND} s` };
 
 /** Why a subscription ended: the relay said so, the relay said nothing, or the connection went. */
 export interface Ending {
@@ -27,7 +29,8 @@ interface Subscription {
   /** Whether the relay holds it open, as far as we know. */
   sent: boolean;
   received: number;
-  authenticated: boolean;
+  authenticated?: true;
+  doubted?: true;
   /** Set from REQ to EOSE. */
   cancelTimeout?: Cancel;
 }
@@ -56,7 +59,7 @@ export class Subscriptions {
   subscribe(filter: Filter, subscriber: Subscriber): Cancel {
     const id = String(++this.#count);
     const request = JSON.stringify(["REQ", id, filter]);
-    const subscription = { filter, subscriber, request, sent: false, received: 0, authenticated: false };
+    const subscription = { filter, subscriber, request, sent: false, received: 0 };
     this.#all.set(id, subscription);
     if (this.#connection.isOpen) this.#send(id, subscription);
     else this.#connection.connect();
@@ -103,10 +106,14 @@ export class Subscriptions {
     });
   }
 
-  /** A NOTICE names no subscription, but those past a relay's cap are the newest. A wrong guess costs a time-out. */
+  /** A NOTICE names no subscription, so it is taken to mean those that get no answer soon. */
   crowded(reason: string): void {
-    const newest = this.#unanswered().at(-1);
-    if (newest) this.#end(newest[0], { cause: "refused", reason });
+    for (const [id, subscription] of this.#unanswered()) {
+      if (subscription.doubted) continue;
+      subscription.doubted = true;
+      stopTimeout(subscription);
+      this.#awaitProgress(id, subscription, TIMEOUT_WHEN_CROWDED, { cause: "refused", reason });
+    }
   }
 
   #unanswered(): [string, Subscription][] {
@@ -119,12 +126,13 @@ export class Subscriptions {
     this.#connection.send(subscription.request);
   }
 
-  #awaitProgress(id: string, subscription: Subscription): void {
+  #awaitProgress(id: string, subscription: Subscription, patience = TIMEOUT, ending = SILENT): void {
     const { received } = subscription;
     const wasHeld = this.#connection.inbox.watch();
-    subscription.cancelTimeout = this.#connection.clock.after(TIMEOUT, () => {
-      if (wasHeld() || subscription.received > received) this.#awaitProgress(id, subscription);
-      else this.#end(id, { cause: "silent", reason: `no answer within ${TIMEOUT / SECOND} s` });
+    subscription.cancelTimeout = this.#connection.clock.after(patience, () => {
+      if (subscription.received > received) this.#awaitProgress(id, subscription);
+      else if (wasHeld()) this.#awaitProgress(id, subscription, patience, ending);
+      else this.#end(id, ending);
     });
   }
 
