@@ -38,6 +38,11 @@ export function toSeconds(milliseconds: number): number {
   return Math.floor(milliseconds / SECOND);
 }
 
+/** The number of the minute, counted from the epoch. */
+export function minuteOf(time: number): number {
+  return Math.floor(time / MINUTE);
+}
+
 /** Resolves after the delay, or as soon as the signal aborts. */
 export function sleep(clock: Clock, delay: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {

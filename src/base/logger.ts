@@ -23,3 +23,5 @@ export async function createLogger(level: LogLevel): Promise<Logger> {
   const destination = pretty?.build({ destination: process.stderr, singleLine: true }) ?? process.stderr;
   return pino<never>({ level, base: null }, destination);
 }
+
+export const silentLogger: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => silentLogger };

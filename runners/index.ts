@@ -1,0 +1,1 @@
+export { KeywordsRunner } from "./keywords.js";

@@ -1,0 +1,43 @@
+import { DAY, HOUR, MINUTE, SECOND } from "./clock.js";
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** What a pool refuses to go beyond. docs/limits.md says what happens at each. */
+export const LIMITS = {
+  requestBytes: 512 * KIB,
+  tagsPerRequest: 2000,
+  inputsPerJob: 256,
+  relaysPerRequest: 20,
+  resolvedInputBytes: 4 * MIB,
+  chainDepth: 16,
+  resultBytes: MIB,
+  feedbackPerJob: 1000,
+  requestsPerCustomerMinute: 600,
+  openJobs: 250_000,
+  refusalsPerCustomerMinute: 20,
+  refusalsPerMinute: 600,
+  runnersPerNode: 256,
+  slotsPerRunner: 10_000,
+  rpcMessageBytes: 20 * MIB,
+};
+
+export type Limits = typeof LIMITS;
+
+/** The durations of the job contract, on which pool and node agree. */
+export const TIMING = {
+  requestLife: HOUR,
+  offer: 10 * SECOND,
+  run: 15 * MINUTE,
+  grace: 30 * SECOND,
+  heartbeat: 5 * SECOND,
+  /** How long a runner's filter and announcement count after its node was last seen. */
+  absence: HOUR,
+  /** A request's date may be this far from our clock. It must stay well under `retention`, or a replay could pass. */
+  clockSkew: DAY,
+  retention: 7 * DAY,
+};
+
+export function tooLarge(what: string, bytes: number, limit: number): string {
+  return `The ${what} has ${bytes} bytes; this provider's limit is ${limit}.`;
+}

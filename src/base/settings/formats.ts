@@ -1,0 +1,91 @@
+import { readFileSync } from "node:fs";
+import { isIP } from "node:net";
+import { decode } from "nostr-tools/nip19";
+import type { Format } from "./environment.js";
+
+const CURVE_ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n;
+
+export const text: Format<string> = { allowed: "a text", parse: (value) => value };
+
+export const flag: Format<boolean> = {
+  allowed: "true or false",
+  parse: (value) => (/^(true|yes|on|1)$/i.test(value) ? true : /^(false|no|off|0)$/i.test(value) ? false : undefined),
+};
+
+export function oneOf<const Value extends string>(values: readonly Value[]): Format<Value> {
+  return {
+    allowed: `one of ${values.join(", ")}`,
+    parse: (value) => values.find((one) => one === value.toLowerCase()),
+  };
+}
+
+export function wholeNumber(least: number, most: number): Format<number> {
+  return {
+    allowed: `a whole number from ${least} to ${most}`,
+    parse: (value) =>
+      /^\d+$/.test(value) && Number(value) >= least && Number(value) <= most ? Number(value) : undefined,
+  };
+}
+
+/** Items may be parted by commas or spaces, and a last comma is no item. */
+export function listOf<Value>({ allowed, secret, parse }: Format<Value>): Format<Value[]> {
+  return {
+    allowed: `a comma-separated list, each item ${allowed}`,
+    secret,
+    parse(value) {
+      const items = value
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(parse);
+      return items.length > 0 && items.every((item) => item !== undefined) ? [...new Set(items)] : undefined;
+    },
+  };
+}
+
+export const host: Format<string> = {
+  allowed: "a host name or an IP address, with no scheme and no port",
+  parse(value) {
+    const bare = value.toLowerCase().replace(/^\[(.*)\]$/, "$1");
+    return isIP(bare) !== 0 || /^[\w-]+(\.[\w-]+)*\.?$/.test(bare) ? bare : undefined;
+  },
+};
+
+export function isLoopback(name: string): boolean {
+  return name === "localhost" || name === "::1" || (isIP(name) === 4 && name.startsWith("127."));
+}
+
+export function hostAndPort(name: string, port: number): string {
+  return isIP(name) === 6 ? `[${name}]:${port}` : `${name}:${port}`;
+}
+
+export const secretKey: Format<Uint8Array> = {
+  allowed: "a secret key: 64 hexadecimal characters, or an nsec",
+  secret: true,
+  parse(value) {
+    const decoded = /^nsec1/i.test(value) ? decode(value.toLowerCase()) : undefined;
+    const hex = decoded?.type === "nsec" ? Buffer.from(decoded.data).toString("hex") : value;
+    const number = /^[0-9a-f]{64}$/i.test(hex) ? BigInt(`0x${hex}`) : 0n;
+    return number > 0n && number < CURVE_ORDER ? Buffer.from(hex, "hex") : undefined;
+  },
+};
+
+export const publicKey: Format<string> = {
+  allowed: "a public key: 64 hexadecimal characters, or an npub",
+  // A secret key is easily pasted in its place.
+  secret: true,
+  parse(value) {
+    const decoded = /^npub1/i.test(value) ? decode(value.toLowerCase()) : undefined;
+    const hex = decoded?.type === "npub" ? decoded.data : value.toLowerCase();
+    return /^[0-9a-f]{64}$/.test(hex) ? hex : undefined;
+  },
+};
+
+export const certificate: Format<Buffer> = {
+  allowed: "PEM text, or the path of a file that holds it",
+  parse(value) {
+    const pem = value.includes("-----BEGIN") ? Buffer.from(value) : readFileSync(value);
+    return pem.includes("-----BEGIN") ? pem : undefined;
+  },
+};
+
+export const certificateKey: Format<Buffer> = { ...certificate, secret: true };

@@ -1,0 +1,12 @@
+export { JobError, SetupError } from "./base/errors.js";
+export type { Logger } from "./base/logger.js";
+export type { JobFilter } from "./nip90/filter.js";
+export type { Amount, Job, JobInput, JobParam } from "./nip90/job.js";
+export { defineRunner, type RunnerDefinition } from "./node/define-runner.js";
+export { JobContext } from "./node/job-context.js";
+export { JobRunner } from "./node/job-runner.js";
+export { OpenAgentsNode, type StartOptions } from "./node/node.js";
+export { NodeConfig, type NodeMeta } from "./node/node-config.js";
+export { RunnerConfig, type RunnerMeta, type RunnerOptions } from "./node/runner-config.js";
+export type { InputOf } from "./template/input-of.js";
+export type { Socket, Sockets } from "./template/sockets.js";

@@ -1,0 +1,70 @@
+import { toSeconds } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
+import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
+import { FEEDBACK, resultKind } from "./kinds.js";
+import type { Request } from "./request.js";
+
+// strfry, the most common relay, refuses larger events and longer values in single-letter tags.
+const RELAY_EVENT_BYTES = 65_536;
+const RELAY_TAG_BYTES = 1024;
+/** The id, key and signature that an event gains when it is signed, with their JSON. */
+const SIGNED_BYTES = 320;
+const MAX_DETAIL_LENGTH = 4000;
+
+export interface Feedback {
+  status: "processing" | "partial" | "success" | "error";
+  text?: string;
+  /** Puts a job's feedback in order within a second, and keeps two with the same text apart. */
+  sequence?: number;
+}
+
+/** Who answers a request, and when. */
+export interface Answerer {
+  request: Request;
+  /** The node that worked on the job, if one did. Existing pools pair feedback with a result by it. */
+  node?: string;
+  now: number;
+  /** Encrypts a text for the customer of an encrypted request. */
+  seal(text: string): string;
+}
+
+export function resultEvent(answerer: Answerer, result: string): EventTemplate {
+  const { event, job } = answerer.request;
+  const bare = answerEvent(answerer, resultKind(job.kind), [], result);
+  const request = ["request", JSON.stringify(event)];
+  const inputs = event.tags.filter(
+    ([name, value]) => name === "i" && !job.encrypted && value && Buffer.byteLength(value) <= RELAY_TAG_BYTES,
+  );
+  // Echoes of the request are a courtesy, and must never be what makes a relay refuse the result.
+  for (const echoes of [[request, ...inputs], inputs]) {
+    const full = { ...bare, tags: [...bare.tags, ...echoes] };
+    if (Buffer.byteLength(JSON.stringify(full)) + SIGNED_BYTES <= RELAY_EVENT_BYTES) return full;
+  }
+  return bare;
+}
+
+export function feedbackEvent(answerer: Answerer, { status, text = "", sequence }: Feedback): EventTemplate {
+  const shown = status === "partial" ? text : text.slice(0, MAX_DETAIL_LENGTH).toWellFormed();
+  const bare = ["status", status];
+  const detailed = shown ? [...bare, shown] : bare;
+  const order = sequence === undefined ? [] : [["sequence", String(sequence)]];
+  if (isSealed(answerer.request)) return answerEvent(answerer, FEEDBACK, [bare, ...order], JSON.stringify([detailed]));
+  // Some clients read the text from the status tag, and some from the content.
+  return answerEvent(answerer, FEEDBACK, [status === "partial" ? bare : detailed, ...order], shown);
+}
+
+/** A customer whose request we could not decrypt could not decrypt our answer either, and it holds no secret. */
+function isSealed({ job, unreadable }: Request): boolean {
+  return job.encrypted && !unreadable;
+}
+
+function answerEvent({ request, node, now, seal }: Answerer, kind: number, own: Tag[], text: string): EventTemplate {
+  const { event } = request;
+  const user = tagValue(event.tags, "userid");
+  const tags = [...own, ["e", event.id], ["p", event.pubkey], ["expiration", `${toSeconds(now + TIMING.retention)}`]];
+  if (node) tags.push(["d", node]);
+  if (user) tags.push(["userid", user]);
+  // Existing pools miss the bare tag that NIP-90 shows.
+  if (isSealed(request)) tags.push(["encrypted", "true"]);
+  return { kind, created_at: toSeconds(now), tags, content: isSealed(request) ? seal(text) : text };
+}

@@ -1,0 +1,15 @@
+export const DELETION = 5;
+export const FIRST_REQUEST = 5000;
+export const LAST_REQUEST = 5999;
+/** The request kind whose `run-on` param names what is to be done. */
+export const GENERIC_REQUEST = 5003;
+export const FEEDBACK = 7000;
+export const ANNOUNCEMENT = 31990;
+
+export function isRequestKind(kind: number): boolean {
+  return Number.isInteger(kind) && kind >= FIRST_REQUEST && kind <= LAST_REQUEST;
+}
+
+export function resultKind(requestKind: number): number {
+  return requestKind + 1000;
+}

@@ -1,0 +1,87 @@
+import { SECOND } from "../base/clock.js";
+import { expirationOf, isTags, type NostrEvent, type Tag, tagValue, tagValues } from "../nostr/event.js";
+import type { Amount, Job, JobInput } from "./job.js";
+
+/** A request event and the job that it asks for. */
+export interface Request {
+  event: NostrEvent;
+  job: Job;
+  /** It is marked as encrypted, but its content gave no tags. `job` then has what was in clear. */
+  unreadable: boolean;
+}
+
+/** The provider that reads a request. */
+export interface Reader {
+  pubkey: string;
+  decrypt(peer: string, ciphertext: string): string;
+}
+
+/** Clients send the tag bare and with several values. Its presence is what counts. */
+export function isEncrypted(event: { tags: Tag[] }): boolean {
+  return event.tags.some(([name]) => name === "encrypted");
+}
+
+/** The providers that a request names. If there are none, anyone may answer. */
+export function addresseesOf(event: NostrEvent): string[] {
+  return tagValues(event.tags, "p").map((pubkey) => pubkey.toLowerCase());
+}
+
+export function mayAnswer(event: NostrEvent, provider: string): boolean {
+  const addressees = addresseesOf(event);
+  return addressees.includes(provider) || (addressees.length === 0 && !isEncrypted(event));
+}
+
+/** Reads any event as a request, leniently: tags arrive short, empty and repeated. The job expires by `deadline`. */
+export function parseRequest(event: NostrEvent, reader: Reader, deadline: number): Request {
+  const encrypted = isEncrypted(event);
+  const hidden = encrypted ? hiddenTags(event, reader) : [];
+  const tags = hidden?.length ? [...hidden, ...event.tags] : event.tags;
+  const param = tags.flatMap(([name, key, ...value]) => (name === "param" && key ? [{ key, value }] : []));
+  const inputs = tags.flatMap((tag) => (tag[0] === "i" && tag.length > 1 ? [parseInput(tag)] : []));
+  const job: Job = {
+    id: event.id,
+    kind: event.kind,
+    runOn: runOnOf(tags) ?? "generic",
+    description: tagValue(tags, "about") ?? paramValue(tags, "description") ?? "",
+    customerPublicKey: event.pubkey,
+    provider: reader.pubkey,
+    timestamp: Math.max(0, event.created_at * SECOND),
+    expiration: Math.min(deadline, (expirationOf(tags) ?? Number.POSITIVE_INFINITY) * SECOND),
+    input: inputs.sort((a, b) => Number(b.marker === "main") - Number(a.marker === "main")),
+    param,
+    outputFormat: tagValue(tags, "output") ?? "",
+    relays: [...new Set(tags.flatMap(([name, ...urls]) => (name === "relays" ? urls.filter(Boolean) : [])))],
+    encrypted,
+    bid: parseBid(tags),
+  };
+  return { event, job, unreadable: hidden === undefined };
+}
+
+export function runOnOf(tags: Tag[]): string | undefined {
+  return paramValue(tags, "run-on");
+}
+
+function paramValue(tags: Tag[], key: string): string | undefined {
+  return tags.find((tag) => tag[0] === "param" && tag[1] === key && tag[2])?.[2];
+}
+
+function hiddenTags(event: NostrEvent, reader: Reader): Tag[] | undefined {
+  try {
+    const tags: unknown = JSON.parse(reader.decrypt(event.pubkey, event.content));
+    return isTags(tags) ? tags : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function parseInput([, data = "", type, source, marker = ""]: Tag): JobInput {
+  if ((type === "event" || type === "job") && data) return { data: "", type, marker, ref: data.toLowerCase(), source };
+  return { data, type: type || "text", marker };
+}
+
+function parseBid(tags: Tag[]): Amount | undefined {
+  const [, text, currency, protocol] = tags.find(([name, value]) => name === "bid" && value) ?? [];
+  const amount = Number(text);
+  if (!Number.isSafeInteger(amount) || amount < 0) return undefined;
+  return { amount, currency: currency || "bitcoin", protocol: protocol || "lightning" };
+}

@@ -1,0 +1,27 @@
+import { keptSecret } from "../base/data-dir.js";
+import type { Logger } from "../base/logger.js";
+import type { Environment } from "../base/settings/environment.js";
+import { connectByGrpc } from "../rpc/client.js";
+import type { Connect } from "../rpc/stream.js";
+import type { NodeSettings } from "./settings.js";
+
+/** The way to a node's pool. */
+export interface Connection {
+  address: string;
+  connect: Connect;
+  close(): Promise<void>;
+}
+
+export async function openConnection(settings: NodeSettings, env: Environment, log: Logger): Promise<Connection> {
+  const { pool, dataDir } = settings;
+  // A pool sees the token, and could pass for the node with it. So each pool is shown one of its own.
+  const name = pool === "embedded" ? pool : pool.address.replace(/[^\w.-]/g, "_");
+  const token = settings.token ?? keptSecret(dataDir, `node-${name}.key`);
+  if (pool !== "embedded")
+    return { address: pool.address, connect: connectByGrpc({ ...pool, token }), close: async () => {} };
+
+  const { startEmbeddedPool } = await import("../pool/start.js");
+  const { port, close } = await startEmbeddedPool(token, { env, log });
+  const address = `127.0.0.1:${port}`;
+  return { address, connect: connectByGrpc({ address, token }), close };
+}

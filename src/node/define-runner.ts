@@ -1,0 +1,26 @@
+import type { Sockets } from "../template/sockets.js";
+import type { JobContext } from "./job-context.js";
+import { JobRunner } from "./job-runner.js";
+import { RunnerConfig, type RunnerMeta, type RunnerOptions } from "./runner-config.js";
+
+export interface RunnerDefinition<S extends Sockets> extends Omit<RunnerOptions<S>, "meta"> {
+  /** Customers call it by this name, in lower case and with hyphens for spaces. */
+  name: string;
+  description?: string;
+  meta?: Partial<RunnerMeta>;
+  /** How many jobs may run at once. The default is 1. */
+  concurrency?: number;
+  run(ctx: JobContext<S>): unknown;
+}
+
+/** A runner that needs nothing but `run`. The type of `ctx.input` follows from the sockets. */
+export function defineRunner<const S extends Sockets>(definition: RunnerDefinition<S>): JobRunner<S> {
+  const { name, description, meta, concurrency = 1 } = definition;
+  const runner = new (class extends JobRunner<S> {
+    override run(ctx: JobContext<S>): unknown {
+      return definition.run(ctx);
+    }
+  })(new RunnerConfig<S>({ ...definition, meta: { description, ...meta, name } }));
+  runner.setRunInParallel(true, concurrency);
+  return runner;
+}

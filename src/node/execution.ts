@@ -1,0 +1,206 @@
+import { randomBytes } from "node:crypto";
+import { backoff } from "../base/backoff.js";
+import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
+import { JobError } from "../base/errors.js";
+import { LIMITS, TIMING, tooLarge } from "../base/limits.js";
+import type { Logger } from "../base/logger.js";
+import type { Job } from "../nip90/job.js";
+import type { Report } from "../rpc/stream.js";
+import { JobContext, type Run } from "./job-context.js";
+import type { JobRunner } from "./job-runner.js";
+import type { OpenAgentsNode } from "./node.js";
+import type { Uplink } from "./uplink.js";
+
+const LONGEST_RETRY_DELAY = 5 * MINUTE;
+
+export interface ExecutionParts {
+  node: OpenAgentsNode;
+  uplink: Uplink;
+  clock: Clock;
+  log: Logger;
+}
+
+type Word = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay">>;
+
+/** One offered job on its way through a runner. It gives the pool one last word at most. */
+export class Execution implements Run {
+  readonly job: Job;
+  readonly node: OpenAgentsNode;
+  readonly runner: JobRunner;
+  readonly retries: number;
+  readonly #token: string;
+  readonly #parts: ExecutionParts;
+  readonly #abort = new AbortController();
+  readonly #context = new JobContext(this);
+  #phase: "considering" | "running" | "over" = "considering";
+  #input?: { value: Record<string, unknown> } | { error: unknown };
+  #log?: Logger;
+  #feedback = 0;
+  #cancelDeadline?: Cancel;
+  #abandon = (): void => {};
+
+  constructor(offer: { job: Job; token: string; retries: number }, runner: JobRunner, parts: ExecutionParts) {
+    this.job = offer.job;
+    this.#token = offer.token;
+    this.retries = offer.retries;
+    this.node = parts.node;
+    this.runner = runner;
+    this.#parts = parts;
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  get log(): Logger {
+    this.#log ??= this.#parts.log.child({ job: this.job.id, runner: this.runner.getMeta().name });
+    return this.#log;
+  }
+
+  get considering(): boolean {
+    return this.#phase === "considering";
+  }
+
+  /** Resolves once the runner's slot is free again. */
+  start(): Promise<void> {
+    return new Promise<void>((resolve) => {
+      this.#abandon = resolve;
+      void this.#perform().then(resolve);
+    }).then(() => this.#cancelDeadline?.());
+  }
+
+  /** Aborts the job, and tells the pool nothing more of it than `word`. */
+  stop(reason: string, word?: Word): void {
+    if (this.#phase === "over") return;
+    if (this.considering) this.abandon();
+    this.#end(word);
+    this.#abort.abort(new Error(reason));
+    // A runner that ignores its signal keeps the slot for a while, but must not stop all later jobs.
+    this.#setDeadline(TIMING.grace, () => {
+      this.log.warn("The runner has not returned since its job was aborted, so its slot goes to the next job.");
+      this.abandon();
+    });
+  }
+
+  /** Frees the slot without waiting for the runner. */
+  abandon(): void {
+    this.#abandon();
+  }
+
+  input(): Record<string, unknown> {
+    try {
+      this.#input ??= { value: this.runner.getBlueprint().template.read(this.job) };
+    } catch (error) {
+      this.#input = { error };
+    }
+    if ("error" in this.#input) throw this.#input.error;
+    return this.#input.value;
+  }
+
+  inform(type: "progress" | "partial", text: string): void {
+    // The pool says when the limit is reached, so it is sent one more than that.
+    if (this.#phase !== "running" || this.#feedback++ > LIMITS.feedbackPerJob) return;
+    this.#say({ type, text: withinLimit(String(text), "feedback") });
+  }
+
+  async #perform(): Promise<void> {
+    const wanted = await this.#consider();
+    if (!this.considering) return;
+    if (!wanted) return this.#end({ type: "decline" });
+    this.#phase = "running";
+    this.#say({ type: "claim" });
+    // The claim must have left before the runner can block the event loop, or crash the process.
+    await this.#parts.uplink.flushed();
+    if (!this.signal.aborted) await this.#run();
+  }
+
+  async #consider(): Promise<boolean> {
+    const { clock } = this.#parts;
+    const tooSlow = (): void => {
+      this.log.warn(`canRun took over ${TIMING.offer / SECOND} s, so the job is left to other runners.`);
+      this.stop("canRun took too long.", { type: "decline" });
+    };
+    const deadline = clock.now() + TIMING.offer;
+    this.#setDeadline(TIMING.offer, tooSlow);
+    try {
+      return await this.runner.canRun(this.#context);
+    } catch (error) {
+      // A bad input is the customer's to hear of, even if `canRun` was the first to read it.
+      if (error instanceof JobError && this.#input && "error" in this.#input) return true;
+      this.log.error({ err: error }, "canRun threw, so the job is left to other runners.");
+      return false;
+    } finally {
+      if (this.considering && clock.now() > deadline) tooSlow();
+    }
+  }
+
+  async #run(): Promise<void> {
+    const { config, template } = this.runner.getBlueprint();
+    this.#setDeadline(config.timeout, () => {
+      const message = `The job took longer than ${config.timeout / SECOND} s.`;
+      this.log.warn(message);
+      this.stop(message, this.#retry() ?? { type: "fail", text: message });
+    });
+    let ran = false;
+    try {
+      if (!template.unreadable) this.input();
+      await this.runner.preRun(this.#context);
+      this.signal.throwIfAborted();
+      ran = true;
+      const result = await this.runner.run(this.#context);
+      const text = typeof result === "string" ? result : (JSON.stringify(result) ?? "");
+      this.#end({ type: "complete", text: withinLimit(text, "result") });
+    } catch (error) {
+      if (this.#phase === "running") this.#end(this.#failure(error));
+    }
+    try {
+      if (ran) await this.runner.postRun(this.#context);
+    } catch (error) {
+      this.log.error({ err: error }, "postRun threw. The job's outcome stands.");
+    }
+  }
+
+  #failure(error: unknown): Word {
+    if (error instanceof JobError) return { type: "fail", text: error.message.slice(0, LIMITS.resultBytes) };
+    // Any other error may hold the operator's secrets.
+    const reference = randomBytes(4).toString("hex");
+    const retry = this.#retry();
+    this.log.error({ err: error, reference }, retry ? "The job failed, and will be retried." : "The job failed.");
+    return retry ?? { type: "fail", text: `The job failed. The provider's log has the cause, under ${reference}.` };
+  }
+
+  #retry(): Word | undefined {
+    const { retries, retryDelay } = this.runner.getBlueprint().config;
+    if (this.retries >= retries) return undefined;
+    return {
+      type: "retry",
+      delay: backoff(this.retries + 1, retryDelay, Math.max(2 * retryDelay, LONGEST_RETRY_DELAY)),
+    };
+  }
+
+  #end(word?: Word): void {
+    if (this.#phase === "over") return;
+    this.#phase = "over";
+    this.#setDeadline(this.runner.getBlueprint().config.timeout, () => {
+      this.log.warn("postRun has not returned in time, so its slot goes to the next job.");
+      this.abandon();
+    });
+    if (word) this.#say(word);
+  }
+
+  #say({ type, text = "", delay = 0 }: Word): void {
+    const runner = this.runner.getMeta().name;
+    this.#parts.uplink.report({ type, text, delay, jobId: this.job.id, token: this.#token, runner });
+  }
+
+  #setDeadline(delay: number, task: () => void): void {
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = this.#parts.clock.after(delay, task);
+  }
+}
+
+function withinLimit(text: string, what: string): string {
+  const bytes = Buffer.byteLength(text);
+  if (bytes > LIMITS.resultBytes) throw new JobError(tooLarge(what, bytes, LIMITS.resultBytes));
+  return text;
+}

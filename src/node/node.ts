@@ -1,0 +1,125 @@
+import { repeat, SECOND, systemClock } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { LIMITS, TIMING } from "../base/limits.js";
+import { createLogger, type Logger, silentLogger } from "../base/logger.js";
+import { type Environment, readEnvironment } from "../base/settings/environment.js";
+import { onShutdown } from "../base/shutdown.js";
+import type { Sockets } from "../template/sockets.js";
+import { JobRunner } from "./job-runner.js";
+import type { NodeConfig, NodeMeta } from "./node-config.js";
+import { PoolStatus } from "./pool-status.js";
+import { nodeSettings } from "./settings.js";
+import { Worker } from "./worker.js";
+
+export interface StartOptions {
+  /** The settings. By default, the environment's and those in `.env`. */
+  env?: Environment;
+  log?: Logger;
+}
+
+/** A process's runners, and its place in a pool. */
+export class OpenAgentsNode {
+  readonly #runners: JobRunner[] = [];
+  readonly #stopping = new AbortController();
+  readonly #impatience = new AbortController();
+  #meta: NodeMeta;
+  #log = silentLogger;
+  /** Gives what ends the node's work. */
+  #started?: Promise<() => Promise<void>>;
+  #stopped?: Promise<void>;
+
+  constructor(config: NodeConfig) {
+    this.#meta = config.meta;
+  }
+
+  getMeta(): Readonly<NodeMeta> {
+    return this.#meta;
+  }
+
+  getLogger(): Logger {
+    return this.#log;
+  }
+
+  /** Throws a SetupError, which says how to mend it, if the runner could not work. */
+  registerRunner<S extends Sockets>(runner: JobRunner<S>): void {
+    const { name } = runner.getBlueprint().config.meta;
+    if (this.#started) throw new SetupError(`Register the runner "${name}" before the node starts.`);
+    if (this.#runners.some((other) => other.getMeta().name === name)) {
+      throw new SetupError(`This node has a runner named "${name}" already. Give each a meta.name of its own.`);
+    }
+    if (this.#runners.length === LIMITS.runnersPerNode) {
+      throw new SetupError(`A node may have ${LIMITS.runnersPerNode} runners. Put "${name}" on another.`);
+    }
+    this.#runners.push(runner as unknown as JobRunner);
+  }
+
+  /** Resolves once the node has joined its pool, or is stopped. It then runs until `stop()`, SIGINT or SIGTERM. */
+  async start(options: StartOptions = {}): Promise<void> {
+    if (this.#started || this.#stopped) throw new SetupError("A node starts once. Make a new one to start again.");
+    if (this.#runners.length === 0) throw new SetupError("The node has no runner. Call registerRunner before start.");
+    await new Promise<void>((resolve, reject) => {
+      this.#stopping.signal.addEventListener("abort", () => resolve());
+      this.#started = this.#open(options, resolve);
+      this.#started.catch(reject);
+    });
+  }
+
+  /** Takes no more jobs, gives the running ones `grace` milliseconds to finish, and hands back the rest. */
+  async stop(grace = TIMING.grace): Promise<void> {
+    const cancel = systemClock.after(grace, () => this.#impatience.abort());
+    this.#stopping.abort();
+    this.#stopped ??=
+      this.#started?.then(
+        (close) => close(),
+        () => {},
+      ) ?? Promise.resolve();
+    await this.#stopped.finally(cancel);
+  }
+
+  async #open({ env = readEnvironment(), log: given }: StartOptions, joined: () => void): Promise<() => Promise<void>> {
+    const settings = nodeSettings(env);
+    const { name = this.#meta.name, description = this.#meta.description, version = this.#meta.version } = settings;
+    this.#meta = { ...this.#meta, name, description, version };
+    const log = given ?? (await createLogger(settings.logLevel));
+    this.#log = log;
+    for (const runner of this.#runners) await runner.init(this);
+
+    // gRPC is loaded only now, which keeps importing the package quick.
+    const { openConnection } = await import("./connection.js");
+    const connection = await openConnection(settings, env, log);
+    const status = new PoolStatus(connection.address, log);
+    const worker = new Worker({
+      node: this,
+      profile: { name, description, picture: this.#meta.picture ?? "" },
+      runners: this.#runners,
+      connect: connection.connect,
+      clock: systemClock,
+      log,
+      joined(pool) {
+        status.joined(pool);
+        joined();
+      },
+      dropped: (error) => status.dropped(error),
+    });
+    for (const runner of this.#runners) this.#loop(runner, SECOND / settings.loopsPerSecond);
+    const ignoreSignals = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
+
+    return async () => {
+      await worker.stop(this.#impatience.signal);
+      await connection.close();
+      ignoreSignals();
+    };
+  }
+
+  #loop(runner: JobRunner, pause: number): void {
+    // An idle node has no reason to wake ten times a second.
+    if (runner.loop === JobRunner.prototype.loop) return;
+    void repeat(systemClock, pause, this.#stopping.signal, async () => {
+      try {
+        await runner.loop(this);
+      } catch (error) {
+        this.#log.error({ err: error, runner: runner.getMeta().name }, "loop threw.");
+      }
+    });
+  }
+}

@@ -1,0 +1,57 @@
+import { SECOND } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
+import type { JobFilter } from "../nip90/filter.js";
+import { GENERIC_REQUEST } from "../nip90/kinds.js";
+import type { Sockets } from "../template/sockets.js";
+
+/** What customers are told of a runner. */
+export interface RunnerMeta {
+  name: string;
+  /** The request kind, from 5000 to 5999. The default is 5003, whose requests name their runner in `run-on`. */
+  kind?: number;
+  description?: string;
+  /** `tool` says that a language model can use it as one. */
+  tags?: readonly string[];
+  tos?: string;
+  privacy?: string;
+  picture?: string;
+  website?: string;
+  author?: string;
+  [field: string]: unknown;
+}
+
+export interface RunnerOptions<S extends Sockets = Sockets> {
+  meta: RunnerMeta;
+  /** Each pattern must match a whole value. By default, the kind and the `run-on` that the template has. */
+  filter?: JobFilter;
+  /** The mustache template of a request. By default, one is made from the sockets. */
+  template?: string;
+  /** JSON schemas of the inputs and outputs, by name. */
+  sockets?: S;
+  /** How many milliseconds `preRun` and `run` may take together. The default is 15 minutes. */
+  timeout?: number;
+  /** How often to run a job again after a time-out, or a throw of anything but a JobError. The default is 0. */
+  retries?: number;
+  /** Milliseconds before the first retry. The wait doubles with each one. The default is a second. */
+  retryDelay?: number;
+}
+
+export class RunnerConfig<const S extends Sockets = Sockets> {
+  readonly meta: Readonly<RunnerMeta & { kind: number }>;
+  readonly filter: JobFilter;
+  readonly template: string | undefined;
+  readonly sockets: S;
+  readonly timeout: number;
+  readonly retries: number;
+  readonly retryDelay: number;
+
+  constructor(options: RunnerOptions<S>) {
+    this.meta = { ...options.meta, kind: options.meta?.kind ?? GENERIC_REQUEST };
+    this.filter = options.filter ?? {};
+    this.template = options.template;
+    this.sockets = options.sockets ?? ({} as S);
+    this.timeout = options.timeout ?? TIMING.run;
+    this.retries = options.retries ?? 0;
+    this.retryDelay = options.retryDelay ?? SECOND;
+  }
+}

@@ -1,0 +1,152 @@
+import { backoff } from "../base/backoff.js";
+import { type Cancel, type Clock, repeat } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
+import type { Closure, Connect, Hello, NodeMessage, Offer, PoolMessage, Report, StreamSender } from "../rpc/stream.js";
+import { Reports } from "./reports.js";
+
+/** Well within the pool's lease, so that a node on a half-open link is back before its jobs are given away. */
+const SILENCE = 2.5 * TIMING.heartbeat;
+
+export interface UplinkListener {
+  joined(pool: string): void;
+  offered(offer: Offer): void;
+  closed(closure: Closure): void;
+  /** The stream has broken, or could not be opened. What was asked for on it is void. */
+  dropped(error: Error): void;
+}
+
+/** A node's end of the stream. It batches what the node says, and joins again whenever the stream breaks. */
+export class Uplink {
+  readonly #connect: Connect;
+  readonly #hello: Hello;
+  readonly #listener: UplinkListener;
+  readonly #clock: Clock;
+  readonly #reports = new Reports();
+  readonly #wants = new Map<string, number>();
+  readonly #closing = new AbortController();
+  /** Those who wait for what has been said so far to leave. */
+  readonly #flushes = new Set<() => void>();
+  #stream?: StreamSender<NodeMessage>;
+  #cancelFlush?: Cancel;
+  #cancelRetry?: Cancel;
+  #heardAt = 0;
+  #failures = 0;
+  #leaving = false;
+
+  constructor(connect: Connect, hello: Hello, listener: UplinkListener, clock: Clock) {
+    this.#connect = connect;
+    this.#hello = hello;
+    this.#listener = listener;
+    this.#clock = clock;
+  }
+
+  get settled(): boolean {
+    return this.#reports.settled;
+  }
+
+  open(): void {
+    this.#join();
+    void repeat(this.#clock, TIMING.heartbeat, this.#closing.signal, () => this.#beat());
+  }
+
+  report(report: Report): void {
+    this.#reports.add(report);
+    this.#flushSoon();
+  }
+
+  want(runner: string, count: number): void {
+    this.#wants.set(runner, (this.#wants.get(runner) ?? 0) + count);
+    this.#flushSoon();
+  }
+
+  leave(): void {
+    this.#leaving = true;
+    this.#flushSoon();
+  }
+
+  /** Resolves once the reports so far have left this process, or the stream has broken. */
+  flushed(): Promise<void> {
+    if (!this.#stream) return Promise.resolve();
+    return new Promise((resolve) => this.#flushes.add(resolve));
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#cancelRetry?.();
+    this.#hangUp();
+  }
+
+  #join(): void {
+    const stream: StreamSender<NodeMessage> = this.#connect({
+      receive: (message) => stream === this.#stream && this.#receive(message),
+      closed: (error) => stream === this.#stream && this.#drop(error ?? new Error("The pool ended the stream.")),
+    });
+    this.#stream = stream;
+    this.#heardAt = this.#clock.now();
+    stream.send({ hello: this.#hello, reports: this.#reports.restart(), wants: [], leaving: this.#leaving });
+    if (this.#reports.waiting) this.#flushSoon();
+  }
+
+  #receive({ pool, offers, closures }: PoolMessage): void {
+    this.#heardAt = this.#clock.now();
+    if (pool) {
+      this.#failures = 0;
+      this.#listener.joined(pool);
+    }
+    for (const offer of offers) this.#listener.offered(offer);
+    for (const closure of closures) {
+      this.#reports.close(closure.token);
+      this.#listener.closed(closure);
+    }
+  }
+
+  #drop(error: Error): void {
+    this.#hangUp();
+    this.#listener.dropped(error);
+    this.#cancelRetry = this.#clock.after(backoff(++this.#failures), () => this.#join());
+  }
+
+  #hangUp(): void {
+    const stream = this.#stream;
+    this.#stream = undefined;
+    stream?.close();
+    this.#cancelFlush?.();
+    this.#cancelFlush = undefined;
+    this.#wants.clear();
+    this.#release([...this.#flushes]);
+  }
+
+  #beat(): void {
+    if (!this.#stream) return;
+    if (this.#clock.now() - this.#heardAt > SILENCE) {
+      this.#drop(new Error("The pool does not answer."));
+    } else {
+      this.#reports.addHeartbeat();
+      this.#flushSoon();
+    }
+  }
+
+  #flushSoon(): void {
+    if (this.#stream) this.#cancelFlush ??= this.#clock.after(0, () => this.#flush());
+  }
+
+  #flush(): void {
+    this.#cancelFlush = undefined;
+    const waiting = [...this.#flushes];
+    const wants = [...this.#wants].map(([runner, count]) => ({ runner, count }));
+    this.#wants.clear();
+    do {
+      const reports = this.#reports.take();
+      const message = { hello: null, reports, wants: [], leaving: this.#leaving };
+      if (this.#reports.waiting) this.#stream?.send(message);
+      else this.#stream?.send({ ...message, wants }, () => this.#release(waiting));
+    } while (this.#reports.waiting);
+  }
+
+  #release(waiting: (() => void)[]): void {
+    for (const resolve of waiting) {
+      this.#flushes.delete(resolve);
+      resolve();
+    }
+  }
+}

@@ -1,0 +1,135 @@
+import { backoff } from "../base/backoff.js";
+import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
+import { inBackground } from "../store/background.js";
+import type { Copy } from "../store/letters.js";
+import type { OutboxParts } from "./parts.js";
+import type { Settle, Settlement } from "./settlement.js";
+
+/** Lower goes first, so that a relay that takes few events gets the results. */
+export const PRIORITY = { outcome: 0, sequel: 1, progress: 2 } as const;
+/** How long a copy is left to the process that is sending it. */
+export const LEASE = 30 * SECOND;
+const WINDOW = 256;
+const WINDOW_AFTER_FAILURE = 8;
+/** Anyone can name a dead relay, so a stranger's is tried ever more rarely. */
+const LONGEST_STRANGER_PAUSE = 10 * MINUTE;
+
+export type LaneParts = OutboxParts & { settle: Settle };
+
+/** The sending to one destination. Each has its own pace, so that a slow one holds up no other. */
+export class Lane {
+  readonly #destination: string;
+  readonly #parts: LaneParts;
+  readonly #inFlight = new Set<string>();
+  /** The store may have copies that are due. */
+  #behind = false;
+  #pulling = false;
+  #failures = 0;
+  /** How many copies may be in flight. It shrinks at a failure, and grows back with each success. */
+  #window = WINDOW;
+  #pause?: Cancel;
+  #closed = false;
+
+  constructor(destination: string, parts: LaneParts) {
+    this.#destination = destination;
+    this.#parts = parts;
+  }
+
+  /** How many new copies can be sent at once, without overtaking any that wait. */
+  get room(): number {
+    return this.#behind || this.#pulling ? 0 : this.#free;
+  }
+
+  get sending(): boolean {
+    return this.#inFlight.size > 0 || this.#pulling;
+  }
+
+  get unused(): boolean {
+    return !this.sending && !this.#pause && !this.#behind;
+  }
+
+  get #free(): number {
+    return this.#pause || this.#closed ? 0 : this.#window - this.#inFlight.size;
+  }
+
+  /** Sends a copy that is leased to this process. */
+  send(copy: Copy): void {
+    if (this.#closed || this.#inFlight.has(copy.letter)) return;
+    this.#inFlight.add(copy.letter);
+    void inBackground(this.#carry(copy), this.#parts.log);
+  }
+
+  /** Says that the store has copies for this lane. */
+  wake(): void {
+    this.#behind = true;
+    this.#pull();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#pause?.();
+  }
+
+  async #carry(copy: Copy): Promise<void> {
+    const settlement = await this.#attempt(copy).finally(() => this.#inFlight.delete(copy.letter));
+    // Forgetting that a copy was sent costs only a resend, so that write can wait for another's commit.
+    const stored = this.#parts.settle(settlement, settlement.type === "sent" ? "lazy" : "now");
+    if (settlement.type === "postponed") this.#behind = true;
+    this.#pull();
+    await stored;
+  }
+
+  async #attempt(copy: Copy): Promise<Settlement> {
+    const { courier, sign, log } = this.#parts;
+    for (const [index, event] of copy.events.entries()) {
+      const rest = index === 0 ? copy : { ...copy, events: copy.events.slice(index), priority: PRIORITY.sequel };
+      // A relay that is rationing its events gets the other results before this one's sequel.
+      if (index > 0 && this.#window < WINDOW && this.#behind) return { type: "postponed", copy: rest };
+      const receipt = await courier.deliver(this.#destination, sign(event));
+      if (receipt.status === "retry") {
+        this.#slowDown();
+        return { type: "postponed", copy: rest };
+      }
+      if (receipt.status === "refused") {
+        if (courier.isOwn(this.#destination)) {
+          log.warn(
+            { to: this.#destination, event: event.id, reason: receipt.reason },
+            "An event was refused for good.",
+          );
+        }
+        return event.id === copy.letter ? { type: "refused", copy, reason: receipt.reason } : { type: "sent", copy };
+      }
+      this.#failures = 0;
+      this.#window = Math.min(WINDOW, this.#window + 1);
+    }
+    return { type: "sent", copy };
+  }
+
+  #slowDown(): void {
+    this.#window = WINDOW_AFTER_FAILURE;
+    if (this.#pause || this.#closed) return;
+    const longest = this.#parts.courier.isOwn(this.#destination) ? undefined : LONGEST_STRANGER_PAUSE;
+    this.#pause = this.#parts.clock.after(backoff(++this.#failures, undefined, longest), () => {
+      this.#pause = undefined;
+      this.#pull();
+    });
+  }
+
+  #pull(): void {
+    const limit = this.#free;
+    if (!this.#behind || this.#pulling || limit <= 0) return;
+    this.#behind = false;
+    this.#pulling = true;
+    const pull = async (): Promise<void> => {
+      const copies = await this.#parts.store
+        .write((tx) => tx.letters.lease(this.#destination, tx.now, tx.now + LEASE, limit))
+        .finally(() => {
+          this.#pulling = false;
+        });
+      this.#behind ||= copies.length === limit;
+      for (const copy of copies) this.send(copy);
+      this.#pull();
+    };
+    void inBackground(pull(), this.#parts.log);
+  }
+}

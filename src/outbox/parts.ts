@@ -1,0 +1,21 @@
+import type { Clock } from "../base/clock.js";
+import type { Logger } from "../base/logger.js";
+import type { HashedEvent, NostrEvent } from "../nostr/event.js";
+import type { Receipt } from "../relay-client/link.js";
+import type { Store } from "../store/store.js";
+
+/** What carries events to their destinations. */
+export interface Courier {
+  /** One attempt, which always settles and never rejects. */
+  deliver(destination: string, event: NostrEvent): Promise<Receipt>;
+  /** Whether the operator named the destination, rather than a stranger. */
+  isOwn(destination: string): boolean;
+}
+
+export interface OutboxParts {
+  store: Store;
+  courier: Courier;
+  clock: Clock;
+  log: Logger;
+  sign(event: HashedEvent): NostrEvent;
+}

@@ -1,0 +1,100 @@
+import { LRUCache } from "lru-cache";
+import { type Clock, minuteOf } from "../base/clock.js";
+import type { Limits } from "../base/limits.js";
+import { faultOf } from "../nip90/refusal.js";
+import type { Request } from "../nip90/request.js";
+import type { Rate } from "../store/customers.js";
+import { Refusals } from "./refusals.js";
+import type { Round } from "./round.js";
+import { received } from "./transitions.js";
+
+/** A verified request that some runner could take. */
+export interface Arrival {
+  request: Request;
+  /** When it was sent, as far as we can tell. A backlog arrives all at once, and is no flood for that. */
+  sentAt: number;
+  /** A reason to refuse it that is already known. */
+  refusal?: string;
+}
+
+/** Stores new requests, and refuses those that are past a limit. */
+export class Admission {
+  /** About how many jobs are open. It is counted afresh from time to time, since counting is slow. */
+  openJobs = 0;
+  readonly #limits: Limits;
+  readonly #refusals: Refusals;
+  /** The customers' minutes that are known to be used up. */
+  readonly #spent = new LRUCache<string, true>({ max: 10_000 });
+
+  constructor(limits: Limits, clock: Clock) {
+    this.#limits = limits;
+    this.#refusals = new Refusals(limits, clock);
+  }
+
+  /** Whether a request would be past its customer's rate and go unanswered, so that it is not worth verifying. */
+  ignores(customer: string, sentAt: number): boolean {
+    return this.#spent.has(keyOf({ customer, minute: minuteOf(sentAt) })) && !this.#refusals.allows(customer);
+  }
+
+  async admit(round: Round, arrivals: Arrival[]): Promise<void> {
+    const { tx } = round;
+    const numbers = await tx.jobs.insert(
+      arrivals.map(({ request }) => request),
+      tx.now,
+    );
+    const fresh = arrivals.flatMap((arrival) => {
+      const { id, pubkey } = arrival.request.event;
+      const seq = numbers.get(id);
+      numbers.delete(id);
+      return seq === undefined
+        ? []
+        : [{ ...arrival, seq, rate: { customer: pubkey, minute: minuteOf(arrival.sentAt) } }];
+    });
+    if (fresh.length === 0) return;
+
+    const counts = await countsBefore(
+      round,
+      fresh.map(({ rate }) => rate),
+    );
+    const cancellations = await tx.customers.cancellationsOf(fresh.map(({ request }) => request.event.id));
+    const cancelled = new Set(cancellations.map(({ job, author }) => job + author));
+    for (const { seq, request, refusal, rate } of fresh) {
+      const entry = round.add(seq, request, received(request.job, tx.now));
+      const count = (counts.get(keyOf(rate)) ?? 0) + 1;
+      counts.set(keyOf(rate), count);
+      const author = rate.customer;
+      if (cancelled.has(request.event.id + author)) {
+        round.apply(entry, { type: "cancel", author });
+        continue;
+      }
+      const reason = this.#pastRate(rate, count) ?? refusal ?? faultOf(request, this.#limits) ?? this.#pastCapacity();
+      if (reason) round.apply(entry, { type: "refuse", message: this.#refusals.spend(author) ? reason : undefined });
+    }
+  }
+
+  #pastRate(rate: Omit<Rate, "count">, count: number): string | undefined {
+    const limit = this.#limits.requestsPerCustomerMinute;
+    if (count <= limit) return undefined;
+    this.#spent.set(keyOf(rate), true);
+    return `This provider takes ${limit} requests a minute from one customer. Further ones may get no answer at all.`;
+  }
+
+  #pastCapacity(): string | undefined {
+    if (this.openJobs >= this.#limits.openJobs)
+      return `This provider's queue is full, at ${this.#limits.openJobs} jobs. Try later.`;
+    this.openJobs++;
+    return undefined;
+  }
+}
+
+function keyOf({ minute, customer }: Omit<Rate, "count">): string {
+  return `${minute} ${customer}`;
+}
+
+/** Counts the requests, and gives what each customer's count for that minute was before. */
+async function countsBefore({ tx }: Round, requests: Omit<Rate, "count">[]): Promise<Map<string, number>> {
+  const added = new Map<string, Rate>();
+  for (const rate of requests) added.set(keyOf(rate), { ...rate, count: (added.get(keyOf(rate))?.count ?? 0) + 1 });
+  const totals = await tx.customers.count([...added.values()]);
+  return new Map(totals.map((total) => [keyOf(total), total.count - (added.get(keyOf(total))?.count ?? 0)]));
+}

@@ -1,0 +1,36 @@
+import { TIMING } from "../base/limits.js";
+import { announcementEvent, type NodeProfile } from "../nip90/announcement.js";
+import type { Identity } from "../nostr/identity.js";
+import type { Outbox } from "../outbox/outbox.js";
+import type { Store } from "../store/store.js";
+import type { Action } from "../template/template.js";
+import type { Relays } from "./relays.js";
+
+export interface AnnouncerParts {
+  store: Store;
+  outbox: Outbox;
+  relays: Relays;
+  identity: Identity;
+}
+
+/** Tells the relays what each node offers. An announcement that is not repeated expires. */
+export class Announcer {
+  readonly #parts: AnnouncerParts;
+
+  constructor(parts: AnnouncerParts) {
+    this.#parts = parts;
+  }
+
+  /** `actions` are by their ids. They join those that the node's other processes have announced lately. */
+  announce(node: string, profile: NodeProfile, actions: Map<string, Action>): Promise<void> {
+    const { store, outbox, relays, identity } = this.#parts;
+    return store.write(async (tx) => {
+      const date = await tx.nodes.announce(node, profile, tx.now);
+      await tx.nodes.seeActions(node, actions, tx.now);
+      const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));
+      await outbox.post(tx, [
+        { events: [event], destinations: relays.destinations([]), priority: "sequel", life: TIMING.absence },
+      ]);
+    });
+  }
+}

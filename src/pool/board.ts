@@ -1,0 +1,84 @@
+import { EventEmitter } from "node:events";
+import type { Logger } from "../base/logger.js";
+import { inBackground } from "../store/background.js";
+import type { JobRecord } from "../store/job-record.js";
+import type { Store } from "../store/store.js";
+import type { Transaction } from "../store/transaction.js";
+import type { Admission, Arrival } from "./admission.js";
+import type { Dispatcher } from "./dispatcher.js";
+import { Round, type RoundParts } from "./round.js";
+import type { Step } from "./steps.js";
+
+export interface BoardParts extends RoundParts {
+  store: Store;
+  admission: Admission;
+  dispatcher: Dispatcher;
+  log: Logger;
+}
+
+interface Command {
+  arrival?: Arrival;
+  change?: { id: string; step: Step };
+}
+
+/** The one way to change a job. Whatever is asked during one commit is done in the next, as one round. */
+export class Board extends EventEmitter<{
+  /** This process has committed a change to a job. */
+  changed: [id: string, record: JobRecord];
+}> {
+  readonly #parts: BoardParts;
+  readonly #submit: (command: Command) => Promise<JobRecord | undefined>;
+  #waking = false;
+
+  constructor(parts: BoardParts) {
+    super();
+    this.#parts = parts;
+    this.#submit = parts.store.batch((tx, commands) => this.#play(tx, commands));
+    parts.store.on("queued", ({ queue }) => {
+      parts.dispatcher.markOccupied(queue);
+      this.wake();
+    });
+  }
+
+  /** Resolves once the request is stored, now or earlier. */
+  async admit(arrival: Arrival): Promise<void> {
+    await this.#submit({ arrival });
+  }
+
+  /** Resolves once the step is committed, with the job as the step left it, or with nothing if it did not apply. */
+  apply(id: string, step: Step): Promise<JobRecord | undefined> {
+    return this.#submit({ change: { id, step } });
+  }
+
+  /** Starts a round if there are offers to make. */
+  wake(): void {
+    if (this.#waking || !this.#parts.dispatcher.hasWork) return;
+    this.#waking = true;
+    void inBackground(this.#submit({}), this.#parts.log);
+  }
+
+  async #play(tx: Transaction, commands: Command[]): Promise<(JobRecord | undefined)[]> {
+    const { admission, dispatcher } = this.#parts;
+    const round = new Round(tx, this.#parts);
+    this.#waking = false;
+
+    const arrivals = commands.flatMap(({ arrival }) => arrival ?? []);
+    if (arrivals.length > 0) await admission.admit(round, arrivals);
+    const ids = commands.flatMap(({ change }) => change?.id ?? []);
+    if (ids.length > 0) round.adopt(await tx.jobs.lock(ids));
+    const results = commands.map(({ change }) => {
+      const entry = change && round.get(change.id);
+      return entry && round.apply(entry, change.step) ? entry.record : undefined;
+    });
+    await dispatcher.dispatch(round);
+    await round.save();
+
+    tx.afterCommit(() => {
+      for (const { event, record, before } of round.touched)
+        if (record !== before) this.emit("changed", event.id, record);
+      // A round reads only so many jobs from a queue. If it got anywhere with those, the next may too.
+      if (round.touched.length > 0) this.wake();
+    });
+    return results;
+  }
+}

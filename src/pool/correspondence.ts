@@ -1,0 +1,55 @@
+import { type Answerer, type Feedback, feedbackEvent, resultEvent } from "../nip90/answer.js";
+import { isReference } from "../nip90/job.js";
+import { parseRequest, type Request } from "../nip90/request.js";
+import type { HashedEvent } from "../nostr/event.js";
+import { type Identity, schemeOf } from "../nostr/identity.js";
+import type { Letter } from "../outbox/outbox.js";
+import type { StoredJob } from "../store/jobs.js";
+import type { Relays } from "./relays.js";
+
+export interface Reply {
+  result?: string;
+  feedback: Feedback;
+  node?: string;
+  now: number;
+}
+
+/** The border between a job's plain text, which lives only in memory, and what is stored or published. */
+export class Correspondence {
+  readonly #identity: Identity;
+  readonly #relays: Relays;
+
+  constructor(identity: Identity, relays: Relays) {
+    this.#identity = identity;
+    this.#relays = relays;
+  }
+
+  /** A stored job's request, with its inputs filled in if they have been resolved. */
+  open({ event, record, inputs }: StoredJob): Request {
+    const request = parseRequest(event, this.#identity, record.expiresAt);
+    if (inputs === undefined) return request;
+    const values: string[] = JSON.parse(this.unseal(request, inputs));
+    for (const [index, input] of request.job.input.filter(isReference).entries()) input.data = values[index] ?? "";
+    return request;
+  }
+
+  /** A text that belongs to a request, as secret as the request is, and in the same scheme. */
+  seal({ event, job }: Request, text: string): string {
+    return job.encrypted ? this.#identity.encrypt(event.pubkey, text, schemeOf(event.content)) : text;
+  }
+
+  unseal({ event, job }: Request, text: string): string {
+    return job.encrypted ? this.#identity.decrypt(event.pubkey, text) : text;
+  }
+
+  letter(request: Request, { result, feedback, node, now }: Reply): Letter {
+    const answerer: Answerer = { request, node, now, seal: (text) => this.seal(request, text) };
+    const status: HashedEvent = this.#identity.hash(feedbackEvent(answerer, feedback));
+    const destinations = this.#relays.destinations(request.job.relays);
+    if (result === undefined) {
+      return { events: [status], destinations, priority: feedback.status === "error" ? "outcome" : "progress" };
+    }
+    const events: Letter["events"] = [this.#identity.hash(resultEvent(answerer, result)), status];
+    return { events, destinations, priority: "outcome", job: request.job.id };
+  }
+}

@@ -1,0 +1,44 @@
+import { messageOf, SetupError } from "../base/errors.js";
+import { type Limits, TIMING } from "../base/limits.js";
+import type { NodeProfile } from "../nip90/announcement.js";
+import type { Hello } from "../rpc/stream.js";
+import type { RunnerRecord } from "../store/runners.js";
+import type { Action } from "../template/template.js";
+import { describeRunner } from "./registry.js";
+
+/** What a node says of itself when it joins, checked. */
+export interface Introduction {
+  worker: string;
+  profile: NodeProfile;
+  runners: { runner: RunnerRecord; timeout: number }[];
+  actions: Map<string, Action>;
+}
+
+/** Throws a SetupError that names what is wrong. */
+export function readHello(node: string, hello: Hello | null, limits: Limits): Introduction {
+  if (!hello || !/^[\w-]{1,64}$/.test(hello.process)) {
+    throw new SetupError("The first message must have a hello, with a process name of up to 64 letters and digits.");
+  }
+  if (hello.runners.length > limits.runnersPerNode) {
+    throw new SetupError(`A node may have ${limits.runnersPerNode} runners; this one has ${hello.runners.length}.`);
+  }
+  const actions = new Map<string, Action>();
+  const runners = hello.runners.map(({ name, filter, timeout, template, meta, sockets }) => {
+    try {
+      actions.set(name, { template, meta: jsonObject(meta, "meta"), sockets: jsonObject(sockets, "sockets") });
+      return { runner: describeRunner(node, name, filter ?? {}), timeout: timeout || TIMING.run };
+    } catch (error) {
+      throw new SetupError(`Runner ${JSON.stringify(name)}: ${messageOf(error)}`);
+    }
+  });
+  const { name, description, picture } = hello;
+  // The node's key is part of the name, so that no node can speak for another's process.
+  return { worker: `${node}/${hello.process}`, profile: { name, description, picture }, runners, actions };
+}
+
+function jsonObject(text: string, name: string): Record<string, unknown> {
+  const value = JSON.parse(text || "{}");
+  if (typeof value !== "object" || value === null || Array.isArray(value))
+    throw new Error(`${name} must be a JSON object.`);
+  return value;
+}

@@ -1,0 +1,1 @@
+export { type RunningPool, type StartPoolOptions, startPool } from "./start.js";

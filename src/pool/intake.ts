@@ -1,0 +1,115 @@
+import { LRUCache } from "lru-cache";
+import { backoff } from "../base/backoff.js";
+import { type Clock, SECOND, sleep } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { type Limits, TIMING } from "../base/limits.js";
+import type { Logger } from "../base/logger.js";
+import { cancelledIds } from "../nip90/cancellation.js";
+import { DELETION } from "../nip90/kinds.js";
+import { addresseesOf, mayAnswer, parseRequest } from "../nip90/request.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { Identity } from "../nostr/identity.js";
+import { ClosedError, type Store } from "../store/store.js";
+import { type Access, SUBMIT_REQUEST } from "./access.js";
+import type { Admission, Arrival } from "./admission.js";
+import type { Board } from "./board.js";
+import type { Registry } from "./registry.js";
+
+/** An event as a relay gave it: of the right shape, and otherwise not to be trusted. */
+export interface Delivery {
+  event: NostrEvent;
+  /** It was stored on the relay, rather than sent just now. */
+  backlog: boolean;
+}
+
+export interface IntakeParts {
+  store: Store;
+  board: Board;
+  registry: Registry;
+  admission: Admission;
+  access: Access;
+  identity: Identity;
+  limits: Limits;
+  clock: Clock;
+  log: Logger;
+  signal: AbortSignal;
+  verify(event: NostrEvent): boolean;
+}
+
+/** Turns relays' events into jobs and cancellations. Verifying is the dearest check, so it comes last. */
+export class Intake {
+  readonly #parts: IntakeParts;
+  /** Ids enter only once verified, so that a forged copy cannot hide the real event. */
+  readonly #verified = new LRUCache<string, true>({ max: 10_000 });
+
+  constructor(parts: IntakeParts) {
+    this.#parts = parts;
+  }
+
+  /** Resolves once all that matters in the deliveries is stored. */
+  async take(deliveries: Delivery[]): Promise<void> {
+    const { store, identity, clock } = this.#parts;
+    const unseen = deliveries.filter(({ event }) => !this.#verified.has(event.id));
+    const deletions = unseen.filter(({ event }) => event.kind === DELETION);
+    const requests = unseen.filter(
+      ({ event }) =>
+        event.kind !== DELETION &&
+        Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
+        mayAnswer(event, identity.pubkey),
+    );
+    const ids = requests.map(({ event }) => event.id);
+    const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
+    await Promise.all([
+      ...deletions.map(({ event }) => this.#cancel(event)),
+      ...requests.filter(({ event }) => !known?.has(event.id)).map((delivery) => this.#request(delivery)),
+    ]);
+  }
+
+  async #request({ event, backlog }: Delivery): Promise<void> {
+    const { board, registry, admission, identity, clock } = this.#parts;
+    const now = clock.now();
+    const sentAt = backlog ? Math.min(now, event.created_at * SECOND) : now;
+    if (admission.ignores(event.pubkey, sentAt)) return;
+    const request = parseRequest(event, identity, now + TIMING.requestLife);
+    const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
+    if (!wanted || request.job.expiration <= now || !this.#verify(event)) return;
+
+    const arrival: Arrival = { request, sentAt };
+    if (await this.#allows(event.pubkey)) return board.admit(arrival);
+    // A request that names no provider is someone else's to answer.
+    if (addresseesOf(event).length > 0)
+      await board.admit({ ...arrival, refusal: "This provider does not serve your key." });
+  }
+
+  async #cancel(event: NostrEvent): Promise<void> {
+    const { store, board, limits } = this.#parts;
+    const ids = cancelledIds(event).slice(0, limits.tagsPerRequest);
+    if (ids.length === 0 || !this.#verify(event)) return;
+    const author = event.pubkey;
+    const cancellations = ids.map((job) => ({ job, author }));
+    await Promise.all([
+      store.write((tx) => tx.customers.addCancellations(cancellations, tx.now)),
+      ...ids.map((id) => board.apply(id, { type: "cancel", author })),
+    ]);
+  }
+
+  #verify(event: NostrEvent): boolean {
+    if (this.#verified.has(event.id) || !this.#parts.verify(event)) return false;
+    this.#verified.set(event.id, true);
+    return true;
+  }
+
+  /** While the allow-list cannot be asked, the request waits: to guess would either lose it or let a stranger in. */
+  async #allows(customer: string): Promise<boolean> {
+    const { access, clock, log, signal } = this.#parts;
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        return await access.allows(customer, SUBMIT_REQUEST);
+      } catch (error) {
+        if (failures === 1) log.warn(`A request waits for the allow-list: ${messageOf(error)}`);
+        await sleep(clock, backoff(failures), signal);
+      }
+    }
+    throw new ClosedError();
+  }
+}

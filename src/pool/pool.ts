@@ -1,0 +1,108 @@
+import { type Clock, SECOND, sleep } from "../base/clock.js";
+import { LIMITS, type Limits } from "../base/limits.js";
+import type { Logger } from "../base/logger.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { Identity } from "../nostr/identity.js";
+import { Outbox } from "../outbox/outbox.js";
+import type { Dial } from "../relay-client/socket.js";
+import { inBackground } from "../store/background.js";
+import type { Database } from "../store/database.js";
+import { Store } from "../store/store.js";
+import type { Access } from "./access.js";
+import { Admission } from "./admission.js";
+import { Announcer } from "./announcer.js";
+import { Board } from "./board.js";
+import { Correspondence } from "./correspondence.js";
+import { Dispatcher } from "./dispatcher.js";
+import { Feed } from "./feed.js";
+import { Inputs } from "./inputs.js";
+import { Intake } from "./intake.js";
+import { Lookup } from "./lookup.js";
+import { Registry } from "./registry.js";
+import { Relays } from "./relays.js";
+import { rerouting } from "./rerouting.js";
+import { Resolver } from "./resolver.js";
+import { Sessions } from "./sessions.js";
+import { Sweeper } from "./sweeper.js";
+
+/** How long a stopping pool lets its last events go out. What is left goes out at the next start. */
+const LAST_SENDS = 2 * SECOND;
+
+/** All that a pool knows of the world. */
+export interface PoolOptions {
+  database: Database;
+  identity: Identity;
+  /** The operator's relays, in the form that `relayUrl` gives. */
+  urls: readonly string[];
+  dial: Dial;
+  dialStranger: Dial;
+  access: Access;
+  clock: Clock;
+  log: Logger;
+  limits?: Partial<Limits>;
+  verify(event: NostrEvent): boolean;
+}
+
+/** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
+export interface Pool {
+  readonly pubkey: string;
+  readonly store: Store;
+  readonly sessions: Sessions;
+  close(): Promise<void>;
+}
+
+export async function openPool(options: PoolOptions): Promise<Pool> {
+  const { database, identity, clock, log } = options;
+  const { pubkey } = identity;
+  const closing = new AbortController();
+  const limits = { ...LIMITS, ...options.limits };
+  const store = await Store.open(database, pubkey, clock, log);
+  const base = { ...options, limits, store, pubkey, signal: closing.signal };
+
+  const relays = new Relays(base);
+  const outbox = new Outbox({ store, courier: relays, clock, log, sign: (event) => identity.sign(event) });
+  const registry = new Registry(store);
+  const jobs = {
+    ...base,
+    relays,
+    outbox,
+    registry,
+    correspondence: new Correspondence(identity, relays),
+    admission: new Admission(limits, clock),
+    dispatcher: new Dispatcher(),
+  };
+  const board = new Board(jobs);
+  const intake = new Intake({ ...jobs, board });
+  const parts = { ...jobs, board, intake, lookup: new Lookup(jobs), announcer: new Announcer(jobs) };
+  const sessions = new Sessions(parts);
+  new Inputs({ ...parts, resolver: new Resolver(parts) });
+
+  const feeds = [...relays.own.values()].map((link) => new Feed(link, parts));
+  const reroute = rerouting(parts);
+  registry.on("changed", (added) => {
+    if (added.runners) reroute();
+    if (added.filters || !added.runners) for (const feed of feeds) feed.follow(registry.kinds());
+  });
+  store.on("registered", () => void inBackground(registry.load(), log));
+
+  jobs.admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
+  await Promise.all(feeds.map((feed) => feed.load()));
+  await registry.load();
+  await outbox.start();
+  new Sweeper(parts).start();
+
+  async function close(): Promise<void> {
+    closing.abort();
+    registry.removeAllListeners();
+    for (const feed of feeds) feed.follow([]);
+    sessions.close();
+    const deadline = clock.now() + LAST_SENDS;
+    do await sleep(clock, 10);
+    while (!outbox.idle && clock.now() < deadline);
+    outbox.close();
+    relays.close();
+    await store.close();
+  }
+
+  return { pubkey, store, sessions, close };
+}

@@ -1,0 +1,104 @@
+import { hash } from "node:crypto";
+import { EventEmitter } from "node:events";
+import { LRUCache } from "lru-cache";
+import { type JobFilter, Matcher, PATTERN_FIELDS } from "../nip90/filter.js";
+import type { Job } from "../nip90/job.js";
+import type { RunnerRecord } from "../store/runners.js";
+import type { Store } from "../store/store.js";
+
+/** The runners that have the same filter. */
+interface Group {
+  queue: string;
+  matcher: Matcher;
+  kinds: number[];
+  runners: RunnerRecord[];
+}
+
+/** Throws a SetupError if the filter is unusable. */
+export function describeRunner(node: string, name: string, filter: JobFilter): RunnerRecord {
+  new Matcher(filter);
+  const bids = (filter.filterByBids ?? []).map(({ amount, currency, protocol }) => ({ amount, currency, protocol }));
+  const queue = digest([PATTERN_FIELDS.map((field) => filter[field] ?? ""), bids]);
+  return { id: digest([node, name, queue]), node, name, filter: { ...filter, filterByBids: bids }, queue };
+}
+
+function digest(value: unknown): string {
+  return hash("sha256", JSON.stringify(value)).slice(0, 24);
+}
+
+/** This process's copy of the stored runners, which says what requests are wanted and where each job waits. */
+export class Registry extends EventEmitter<{
+  /** Runners have come or gone. `filters` says whether one has brought a filter that was not there before. */
+  changed: [added: { runners: boolean; filters: boolean }];
+}> {
+  readonly #store: Store;
+  #groups = new Map<string, Group>();
+  #ids = new Set<string>();
+  readonly #services = new LRUCache<string, Group[]>({
+    maxSize: 1_000_000,
+    sizeCalculation: (_, key) => key.length + 100,
+  });
+  #loads = 0;
+  #loaded = 0;
+
+  constructor(store: Store) {
+    super();
+    this.#store = store;
+  }
+
+  /** The request kinds that some runner takes. */
+  kinds(): number[] {
+    return [...new Set([...this.#groups.values()].flatMap(({ kinds }) => kinds))].sort();
+  }
+
+  /**
+   * The queues in which a job is to wait. Runners with one filter share a queue, so a job costs the same however
+   * many there are. Once one of them has declined it, it waits in the own queue of each of the others.
+   */
+  queuesFor(job: Job, declinedBy: readonly string[] = []): string[] {
+    const service = `${job.kind} ${job.runOn}`;
+    const groups = this.#services.get(service) ?? [...this.#groups.values()].filter((g) => g.matcher.servesKind(job));
+    this.#services.set(service, groups);
+    return groups.flatMap(({ queue, matcher, runners }) => {
+      if (!matcher.servesDetails(job)) return [];
+      const willing = declinedBy.length > 0 ? runners.filter(({ id }) => !declinedBy.includes(id)) : runners;
+      return willing.length === runners.length ? [queue] : willing.map(({ id }) => id);
+    });
+  }
+
+  /** Stores the runners, or notes that they are still there. */
+  async register(runners: RunnerRecord[]): Promise<void> {
+    const unknown = runners.find(({ id }) => !this.#ids.has(id));
+    await this.#store.write(async (tx) => {
+      await tx.runners.see(runners, tx.now);
+      if (unknown) tx.notify("registered", { runner: unknown.id });
+    });
+    if (unknown) await this.load();
+  }
+
+  async load(): Promise<void> {
+    const load = ++this.#loads;
+    const runners = await this.#store.read((tables) => tables.runners.all());
+    // A read that began later may have ended sooner, and have runners that this one lacks.
+    if (load < this.#loaded) return;
+    this.#loaded = load;
+    const added = runners.filter(({ id }) => !this.#ids.has(id));
+    if (added.length === 0 && runners.length === this.#ids.size) return;
+    const filters = added.some(({ queue }) => !this.#groups.has(queue));
+    const groups = new Map<string, Group>();
+    for (const runner of runners) {
+      const group = groups.get(runner.queue) ?? { ...(this.#groups.get(runner.queue) ?? compile(runner)), runners: [] };
+      group.runners.push(runner);
+      groups.set(runner.queue, group);
+    }
+    this.#groups = groups;
+    this.#ids = new Set(runners.map(({ id }) => id));
+    this.#services.clear();
+    this.emit("changed", { runners: added.length > 0, filters });
+  }
+}
+
+function compile({ queue, filter }: RunnerRecord): Omit<Group, "runners"> {
+  const matcher = new Matcher(filter);
+  return { queue, matcher, kinds: matcher.kinds() };
+}

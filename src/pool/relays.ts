@@ -1,0 +1,83 @@
+import { LRUCache } from "lru-cache";
+import { type Clock, MINUTE } from "../base/clock.js";
+import type { Limits } from "../base/limits.js";
+import { type Logger, silentLogger } from "../base/logger.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { Identity } from "../nostr/identity.js";
+import type { Courier } from "../outbox/parts.js";
+import { type Receipt, RelayLink } from "../relay-client/link.js";
+import type { Dial } from "../relay-client/socket.js";
+import { relayUrl } from "../relay-client/url.js";
+
+const MAX_STRANGER_LINKS = 256;
+const STRANGER_IDLE = MINUTE;
+
+export interface RelaysParts {
+  /** The operator's relays, in the form that `relayUrl` gives. */
+  urls: readonly string[];
+  dial: Dial;
+  /** Dials through the address guard. */
+  dialStranger: Dial;
+  limits: Limits;
+  identity: Identity;
+  clock: Clock;
+  log: Logger;
+}
+
+/** The pool's links: one to each of the operator's relays, and a bounded number to those that customers name. */
+export class Relays implements Courier {
+  readonly own: ReadonlyMap<string, RelayLink>;
+  readonly #parts: RelaysParts;
+  readonly #strangers = new LRUCache<string, { link: RelayLink; usedAt: number }>({
+    max: MAX_STRANGER_LINKS,
+    dispose: ({ link }) => link.close(),
+  });
+
+  constructor(parts: RelaysParts) {
+    this.#parts = parts;
+    this.own = new Map(parts.urls.map((url) => [url, this.#connect(url, parts.dial, parts.log)]));
+  }
+
+  /** Our relays, and the usable ones of those that a customer named. A request that names too many gets none. */
+  destinations(named: readonly string[]): readonly string[] {
+    const { urls, limits } = this.#parts;
+    if (named.length === 0 || named.length > limits.relaysPerRequest) return urls;
+    return [...new Set([...urls, ...named.flatMap((text) => relayUrl(text) ?? [])])];
+  }
+
+  link(url: string): RelayLink {
+    const own = this.own.get(url);
+    if (own) return own;
+    // The address may come from an encrypted request, so it stays out of the log.
+    const entry = this.#strangers.get(url) ?? {
+      link: this.#connect(url, this.#parts.dialStranger, silentLogger),
+      usedAt: 0,
+    };
+    entry.usedAt = this.#parts.clock.now();
+    this.#strangers.set(url, entry);
+    return entry.link;
+  }
+
+  deliver(url: string, event: NostrEvent): Promise<Receipt> {
+    return this.link(url).publish(event);
+  }
+
+  isOwn(url: string): boolean {
+    return this.own.has(url);
+  }
+
+  closeIdle(): void {
+    const before = this.#parts.clock.now() - STRANGER_IDLE;
+    for (const [url, { usedAt }] of [...this.#strangers]) if (usedAt < before) this.#strangers.delete(url);
+  }
+
+  close(): void {
+    for (const link of this.own.values()) link.close();
+    this.#strangers.clear();
+  }
+
+  #connect(url: string, dial: Dial, log: Logger): RelayLink {
+    const { clock, identity } = this.#parts;
+    return new RelayLink(url, { dial, clock, log, sign: (draft) => identity.sign(draft) });
+  }
+}

@@ -1,0 +1,123 @@
+import { type Clock, MINUTE } from "../base/clock.js";
+import { JobError } from "../base/errors.js";
+import { type Limits, tooLarge } from "../base/limits.js";
+import { isReference, type JobInput } from "../nip90/job.js";
+import { isRequestKind, resultKind } from "../nip90/kinds.js";
+import { addresseesOf, isEncrypted, type Request } from "../nip90/request.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { StoredJob } from "../store/jobs.js";
+import type { Store } from "../store/store.js";
+import type { Correspondence } from "./correspondence.js";
+import type { Intake } from "./intake.js";
+import type { Lookup } from "./lookup.js";
+import type { Registry } from "./registry.js";
+
+/** An event that exists is on its relay already. A job's result may take as long as the request lives. */
+const EVENT_PATIENCE = MINUTE;
+
+export interface ResolverParts {
+  store: Store;
+  intake: Intake;
+  registry: Registry;
+  correspondence: Correspondence;
+  lookup: Lookup;
+  limits: Limits;
+  clock: Clock;
+}
+
+interface Resolved {
+  data: string;
+  /** How many jobs led up to it. */
+  depth: number;
+}
+
+type Reference = JobInput & { ref: string };
+
+/** Finds what a request's `event` and `job` inputs stand for. */
+export class Resolver {
+  readonly #parts: ResolverParts;
+
+  constructor(parts: ResolverParts) {
+    this.#parts = parts;
+  }
+
+  /** Gives nothing while an input is still to come, and throws a JobError if one never will. */
+  async resolve(request: Request, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
+    const { limits } = this.#parts;
+    const all = { inputs: [] as string[], depth: 0 };
+    let bytes = 0;
+    for (const input of request.job.input.filter(isReference)) {
+      const one = await (input.type === "job" ? this.#result(input, request) : this.#event(input, request, receivedAt));
+      if (!one) return undefined;
+      all.inputs.push(one.data);
+      all.depth = Math.max(all.depth, one.depth);
+      bytes += Buffer.byteLength(one.data);
+      if (bytes > limits.resolvedInputBytes)
+        throw new JobError(tooLarge("job's input", bytes, limits.resolvedInputBytes));
+    }
+    if (all.depth <= limits.chainDepth) return all;
+    throw new JobError(`This provider follows chains of ${limits.chainDepth} job inputs at most.`);
+  }
+
+  async #event(input: Reference, request: Request, receivedAt: number): Promise<Resolved | undefined> {
+    const { lookup, clock } = this.#parts;
+    const event =
+      (await this.#find(input.ref))?.event ?? (await lookup.first({ ids: [input.ref] }, hints(input, request)));
+    if (event) return { data: JSON.stringify(event), depth: 0 };
+    if (clock.now() - receivedAt < EVENT_PATIENCE) return undefined;
+    throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
+  }
+
+  async #result(input: Reference, request: Request): Promise<Resolved | undefined> {
+    const { lookup, intake, registry, correspondence } = this.#parts;
+    let parent = await this.#find(input.ref);
+    // Only the request itself says whose results count, so it is needed first. It may turn out to be ours.
+    const event = parent?.event ?? (await lookup.first({ ids: [input.ref] }, hints(input, request)));
+    if (!event) return undefined;
+    if (!isRequestKind(event.kind)) throw new JobError(`The job input ${input.ref} is not a job request.`);
+    if (!parent) {
+      await intake.take([{ event, backlog: true }]);
+      parent = await this.#find(input.ref);
+    }
+    if (isEncrypted(event) && !(request.job.encrypted && request.event.pubkey === event.pubkey)) {
+      throw new JobError(
+        `The job ${input.ref} is encrypted, so only its customer can use it, in an encrypted request.`,
+      );
+    }
+    if (!parent) return this.#foreignResult(event, input, request);
+
+    const { state, takenBy, declinedBy, depth } = parent.record;
+    const parentRequest = correspondence.open(parent);
+    if (state.name !== "finished") {
+      const ours = takenBy !== undefined || registry.queuesFor(parentRequest.job, declinedBy).length > 0;
+      return ours ? undefined : this.#foreignResult(event, input, request);
+    }
+    if (state.outcome === "result" && parent.answer) {
+      return { data: correspondence.unseal(parentRequest, parent.answer.content), depth: depth + 1 };
+    }
+    if (parent.answer || state.outcome === "cancelled") {
+      throw new JobError(`The input job ${input.ref} has no result: it ended as "${state.outcome}".`);
+    }
+    return this.#foreignResult(event, input, request);
+  }
+
+  async #foreignResult(parent: NostrEvent, input: Reference, request: Request): Promise<Resolved | undefined> {
+    if (isEncrypted(parent)) {
+      // One that is addressed to us may yet be stored: its runner can join within the look-back.
+      if (addresseesOf(parent).includes(request.job.provider)) return undefined;
+      throw new JobError(`The input job ${parent.id} is encrypted for another provider.`);
+    }
+    const authors = addresseesOf(parent);
+    const filter = { kinds: [resultKind(parent.kind)], "#e": [parent.id], ...(authors.length > 0 && { authors }) };
+    const result = await this.#parts.lookup.first(filter, hints(input, request));
+    return result && { data: result.content, depth: 1 };
+  }
+
+  #find(id: string): Promise<StoredJob | undefined> {
+    return this.#parts.store.read((tables) => tables.jobs.find(id));
+  }
+}
+
+function hints({ source }: Reference, { job }: Request): string[] {
+  return source ? [source] : job.relays;
+}

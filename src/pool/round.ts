@@ -1,0 +1,138 @@
+import type { Limits } from "../base/limits.js";
+import type { Request } from "../nip90/request.js";
+import type { Letter, Outbox } from "../outbox/outbox.js";
+import { holdOf, type JobRecord } from "../store/job-record.js";
+import type { StoredJob } from "../store/jobs.js";
+import type { Place } from "../store/queues.js";
+import type { Transaction } from "../store/transaction.js";
+import type { Correspondence } from "./correspondence.js";
+import type { Registry } from "./registry.js";
+import type { Step } from "./steps.js";
+import { transition } from "./transitions.js";
+
+/** A job as a round has it. */
+export interface Entry extends StoredJob {
+  /** The record in the store, if the job was there before this round. */
+  readonly before?: JobRecord;
+  request?: Request;
+  /** A step has applied to it. */
+  touched: boolean;
+}
+
+export interface RoundParts {
+  correspondence: Correspondence;
+  registry: Registry;
+  outbox: Outbox;
+  limits: Limits;
+}
+
+/**
+ * The jobs that one transaction works on. They are locked and read once, changed in memory, and written once, so
+ * a job that arrives and is offered in the same round never stands in a queue.
+ */
+export class Round {
+  readonly tx: Transaction;
+  readonly #parts: RoundParts;
+  readonly #entries = new Map<string, Entry>();
+  readonly #letters: Letter[] = [];
+  readonly #resolved: Entry[] = [];
+
+  constructor(tx: Transaction, parts: RoundParts) {
+    this.tx = tx;
+    this.#parts = parts;
+  }
+
+  get touched(): Entry[] {
+    return [...this.#entries.values()].filter(({ touched }) => touched);
+  }
+
+  /** Takes in a job whose request this transaction has just stored. */
+  add(seq: number, request: Request, record: JobRecord): Entry {
+    const entry = { seq, event: request.event, request, record, touched: true };
+    this.#entries.set(request.event.id, entry);
+    return entry;
+  }
+
+  /** Takes in jobs that this transaction has locked. What the round has already made of one stands. */
+  adopt(jobs: StoredJob[]): Entry[] {
+    return jobs.map((job) => {
+      const entry = this.#entries.get(job.event.id) ?? { ...job, before: job.record, touched: false };
+      this.#entries.set(job.event.id, entry);
+      return entry;
+    });
+  }
+
+  get(id: string): Entry | undefined {
+    return this.#entries.get(id);
+  }
+
+  requestOf(entry: Entry): Request {
+    entry.request ??= this.#parts.correspondence.open(entry);
+    return entry.request;
+  }
+
+  queuesOf(entry: Entry): string[] {
+    const { state, declinedBy } = entry.record;
+    return state.name === "queued" ? this.#parts.registry.queuesFor(this.requestOf(entry).job, declinedBy) : [];
+  }
+
+  /** Says whether the step applied. */
+  apply(entry: Entry, step: Step): boolean {
+    const { correspondence, limits } = this.#parts;
+    const { now } = this.tx;
+    const change = transition(entry.record, step, { customer: entry.event.pubkey, now, limits });
+    if (!change) return false;
+    const { record, result, feedback } = change;
+    const hold = holdOf(entry.record);
+    const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
+    if (hold && !holdOf(record) && !("worker" in step)) {
+      this.tx.notify("revoked", { worker: hold.worker, token: hold.token, outcome });
+    }
+    if (feedback) {
+      const letter = correspondence.letter(this.requestOf(entry), { result, feedback, node: record.takenBy, now });
+      this.#letters.push(letter);
+      if (outcome) entry.answer = { id: letter.events[0].id, content: letter.events[0].content };
+    }
+    if (step.type === "resolve") {
+      entry.inputs = correspondence.seal(this.requestOf(entry), JSON.stringify(step.inputs));
+      entry.request = undefined;
+      this.#resolved.push(entry);
+    }
+    entry.record = record;
+    entry.touched = true;
+    return true;
+  }
+
+  /** Writes the jobs' states and the events that tell of them, which therefore commit together or not at all. */
+  async save(): Promise<void> {
+    const { tx, touched } = this;
+    for (const entry of this.#resolved) await tx.jobs.saveInputs(entry);
+    await tx.jobs.save(
+      touched.filter(({ record, before }) => record !== before),
+      tx.now,
+    );
+    await this.#requeue(touched);
+    await this.#parts.outbox.post(tx, this.#letters);
+  }
+
+  async #requeue(touched: Entry[]): Promise<void> {
+    const { queues } = this.tx;
+    const queued = (record?: JobRecord): boolean => record?.state.name === "queued";
+    const staying = touched.filter(({ before, record }) => queued(before) && queued(record)).map(({ seq }) => seq);
+    const current = new Map<number, string[]>(staying.map((seq) => [seq, []]));
+    if (staying.length > 0) for (const { job, queue } of await queues.placesOf(staying)) current.get(job)?.push(queue);
+
+    const leaving: number[] = [];
+    const places: Place[] = [];
+    for (const entry of touched) {
+      const wanted = this.queuesOf(entry);
+      // A job that stays in the same queues keeps its turn.
+      if (current.get(entry.seq)?.sort().join() === wanted.sort().join()) continue;
+      if (queued(entry.before)) leaving.push(entry.seq);
+      places.push(...wanted.map((queue) => ({ queue, job: entry.seq, customer: entry.event.pubkey })));
+    }
+    if (leaving.length > 0) await queues.remove(leaving);
+    if (places.length > 0) await queues.add(places);
+    for (const queue of new Set(places.map((place) => place.queue))) this.tx.notify("queued", { queue });
+  }
+}

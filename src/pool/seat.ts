@@ -1,0 +1,29 @@
+import type { Job } from "../nip90/job.js";
+import type { JobRecord } from "../store/job-record.js";
+import type { RunnerRecord } from "../store/runners.js";
+
+export interface Offer {
+  token: string;
+  job: Job;
+  record: JobRecord;
+}
+
+/** A connected node process, as far as handing out jobs goes. */
+export interface Worker {
+  readonly id: string;
+  /** How many jobs it holds. */
+  readonly load: number;
+  /** It has been heard from lately, and holds no job that must run alone. */
+  readonly available: boolean;
+  /** Called once the offer is committed. */
+  offer(seat: Seat, offer: Offer): void;
+}
+
+/** A runner on a worker. */
+export interface Seat {
+  readonly worker: Worker;
+  readonly runner: RunnerRecord;
+  readonly timeout: number;
+  /** How many more offers the worker has asked for. */
+  wanted: number;
+}

@@ -1,0 +1,195 @@
+import { randomUUID } from "node:crypto";
+import { type Cancel, MINUTE, repeat, SECOND } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { type Limits, TIMING } from "../base/limits.js";
+import type { Closure, NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
+import { inBackground } from "../store/background.js";
+import { ClosedError, type Store } from "../store/store.js";
+import type { Announcer } from "./announcer.js";
+import type { Dispatcher } from "./dispatcher.js";
+import { type Introduction, readHello } from "./hello.js";
+import { Holdings, type HoldingsParts } from "./holdings.js";
+import type { Registry } from "./registry.js";
+import type { Offer, Seat, Worker } from "./seat.js";
+
+/** With the sweep after it, a silent node's jobs are offered again within 30 s, and a cut-off one's within 15 s. */
+const LEASE = 25 * SECOND;
+const LEASE_AFTER_DROP = 10 * SECOND;
+/** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
+const RESPONSIVE = 1.5 * TIMING.heartbeat;
+const REANNOUNCE = 15 * MINUTE;
+
+export interface SessionParts extends HoldingsParts {
+  store: Store;
+  registry: Registry;
+  dispatcher: Dispatcher;
+  announcer: Announcer;
+  limits: Limits;
+  pubkey: string;
+}
+
+/** The pool's end of one stream, from the node's hello on. */
+export class Session implements StreamReceiver<NodeMessage>, Worker {
+  readonly id: string;
+  /** Tells this connection from the worker's earlier and later ones. */
+  readonly name = randomUUID();
+  readonly holdings: Holdings;
+  readonly #introduction: Introduction;
+  readonly #node: string;
+  readonly #sender: StreamSender<PoolMessage>;
+  readonly #parts: SessionParts;
+  readonly #seats: Map<string, Seat>;
+  readonly #ended = new AbortController();
+  readonly #joined: Promise<unknown>;
+  #heardAt: number;
+  #outgoing?: { message: PoolMessage; cancel: Cancel };
+
+  /** Throws a SetupError if the first message is not a usable hello. */
+  constructor(node: string, first: NodeMessage, sender: StreamSender<PoolMessage>, parts: SessionParts) {
+    this.#introduction = readHello(node, first.hello, parts.limits);
+    this.id = this.#introduction.worker;
+    this.#node = node;
+    this.#sender = sender;
+    this.#parts = parts;
+    this.#heardAt = parts.clock.now();
+    this.holdings = new Holdings(this.id, parts, (closure: Closure) => this.#next().closures.push(closure));
+    this.#seats = new Map(
+      this.#introduction.runners.map((one) => [one.runner.name, { ...one, worker: this, wanted: 0 }]),
+    );
+    this.#joined = this.#guard(this.#join(first));
+    void repeat(parts.clock, TIMING.heartbeat, this.#ended.signal, () => this.#beat());
+  }
+
+  get ended(): AbortSignal {
+    return this.#ended.signal;
+  }
+
+  get load(): number {
+    return this.holdings.size;
+  }
+
+  get available(): boolean {
+    return !this.holdings.alone && this.#parts.clock.now() - this.#heardAt < RESPONSIVE;
+  }
+
+  receive(message: NodeMessage): void {
+    this.#heardAt = this.#parts.clock.now();
+    void this.#guard(this.#joined.then(() => this.#handle(message)));
+  }
+
+  offer({ runner, timeout }: Seat, { token, job, record }: Offer): void {
+    if (this.ended.aborted) {
+      void this.#guard(this.#parts.board.apply(job.id, { type: "release", worker: this.id, token }));
+      return;
+    }
+    this.holdings.offered(job.id, token, record);
+    const sent = { ...job, maxExecutionTime: timeout, nodeId: "", results: [] };
+    this.#next().offers.push({ runner: runner.name, token, retries: record.retries, job: sent });
+  }
+
+  closed(): void {
+    if (this.ended.aborted) return;
+    this.#ended.abort();
+    this.#outgoing?.cancel();
+    this.#unseat();
+    this.holdings.flush();
+    this.#lease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
+  }
+
+  /** Ends the stream from this side. The node will join again. */
+  close(error: Error): void {
+    if (!this.ended.aborted) this.#sender.close(error);
+    this.closed();
+  }
+
+  async #join(first: NodeMessage): Promise<void> {
+    const { store, board, dispatcher, clock, pubkey } = this.#parts;
+    await store.write(async (tx) => {
+      await tx.workers.join(this.id, this.name, tx.now + LEASE);
+      tx.notify("joined", { worker: this.id, session: this.name });
+    });
+    await this.#handle(first);
+    // An offer that the node does not mention never reached it.
+    const mentioned = new Set(first.reports.map(({ token }) => token));
+    const held = await store.read((tables) => tables.workers.heldBy(this.id));
+    const forgotten = held.filter(({ token }) => !mentioned.has(token));
+    await Promise.all(forgotten.map(({ id, token }) => board.apply(id, { type: "release", worker: this.id, token })));
+    await this.#advertise();
+    if (this.ended.aborted) return;
+    void repeat(clock, REANNOUNCE, this.ended, () => this.#guard(this.#advertise()));
+    this.#next().pool = pubkey;
+    if (!first.leaving) for (const seat of this.#seats.values()) dispatcher.add(seat);
+    board.wake();
+  }
+
+  async #advertise(): Promise<void> {
+    const { profile, runners, actions } = this.#introduction;
+    await this.#parts.registry.register(runners.map(({ runner }) => runner));
+    await this.#parts.announcer.announce(this.#node, profile, actions);
+  }
+
+  async #handle({ reports, wants, leaving }: NodeMessage): Promise<void> {
+    const { board, limits } = this.#parts;
+    const stored = reports.map((report) => this.holdings.report(report, this.#seat(report.runner).runner.id));
+    for (const { runner, count } of wants) {
+      const seat = this.#seat(runner);
+      seat.wanted = Math.min(seat.wanted + count, limits.slotsPerRunner);
+    }
+    if (leaving) this.#unseat();
+    board.wake();
+    await Promise.all(stored);
+  }
+
+  #seat(runner: string): Seat {
+    const seat = this.#seats.get(runner);
+    if (!seat) throw new SetupError(`The hello named no runner ${JSON.stringify(runner)}.`);
+    return seat;
+  }
+
+  #unseat(): void {
+    for (const seat of this.#seats.values()) this.#parts.dispatcher.remove(seat);
+  }
+
+  #beat(): void {
+    if (this.#leaseLeft() > 0) {
+      this.#lease(this.#leaseLeft());
+      this.#next();
+    } else {
+      this.close(new Error("The node has been silent for too long."));
+    }
+  }
+
+  #leaseLeft(): number {
+    return this.#heardAt + LEASE - this.#parts.clock.now();
+  }
+
+  #lease(duration: number): void {
+    const { store, log } = this.#parts;
+    void inBackground(
+      store.write((tx) => tx.workers.lease(this.id, this.name, tx.now + duration), "lazy"),
+      log,
+    );
+  }
+
+  /** The message that is being put together. All that one commit has to say to a node goes in one. */
+  #next(): PoolMessage {
+    const message: PoolMessage = this.#outgoing?.message ?? { pool: "", offers: [], closures: [] };
+    if (this.#outgoing || this.ended.aborted) return message;
+    const cancel = this.#parts.clock.after(0, () => {
+      this.#outgoing = undefined;
+      this.#sender.send(message);
+    });
+    this.#outgoing = { message, cancel };
+    return message;
+  }
+
+  /** After a failure the node joins again, and repeats what was not acknowledged. */
+  #guard(work: Promise<unknown>): Promise<unknown> {
+    return work.catch((error: Error) => {
+      if (!(error instanceof ClosedError || error instanceof SetupError)) {
+        this.#parts.log.error({ err: error, node: this.#node }, "A node's message could not be handled.");
+      }
+      this.close(error);
+    });
+  }
+}

@@ -1,0 +1,121 @@
+import { type Clock, MINUTE, minuteOf, repeat, SECOND } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
+import type { Logger } from "../base/logger.js";
+import type { Outbox } from "../outbox/outbox.js";
+import { inBackground } from "../store/background.js";
+import type { Store } from "../store/store.js";
+import type { Transaction } from "../store/transaction.js";
+import type { Admission } from "./admission.js";
+import type { Board } from "./board.js";
+import type { Correspondence } from "./correspondence.js";
+import type { Dispatcher } from "./dispatcher.js";
+import type { Registry } from "./registry.js";
+import type { Relays } from "./relays.js";
+
+const PAGE = 1000;
+/** A longer gap between two sweeps means that the pool or its database was away, and nodes could not be heard. */
+const GAP = 5 * SECOND;
+/** The time that nodes then get to come back, before their jobs or their filters are given up. */
+const HOLD_GRACE = 13 * SECOND;
+const FILTER_GRACE = 5 * MINUTE;
+
+export interface SweeperParts {
+  store: Store;
+  board: Board;
+  dispatcher: Dispatcher;
+  admission: Admission;
+  registry: Registry;
+  outbox: Outbox;
+  relays: Relays;
+  correspondence: Correspondence;
+  clock: Clock;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/** All that time does to a pool, and the safety net under its wake-ups. No job's usual path waits for it. */
+export class Sweeper {
+  readonly #parts: SweeperParts;
+  #sweptAt = Number.NEGATIVE_INFINITY;
+  #steadySince = 0;
+
+  constructor(parts: SweeperParts) {
+    this.#parts = parts;
+  }
+
+  start(): void {
+    const { clock, log, signal } = this.#parts;
+    const every = (pause: number, task: () => Promise<void>): void =>
+      void repeat(clock, pause, signal, () => inBackground(task(), log));
+    every(SECOND, () => this.#sweepJobs());
+    every(5 * SECOND, () => this.#catchUp());
+    every(MINUTE, () => this.#prune());
+  }
+
+  async #sweepJobs(): Promise<void> {
+    const { store, board, dispatcher } = this.#parts;
+    for (let more = true; more; ) {
+      const { due, orphans, occupied, spareHolds } = await store.write(async (tx) => {
+        const spareHolds = this.#steadyFor() < HOLD_GRACE;
+        await this.#replaceUndeliverable(tx);
+        return {
+          spareHolds,
+          due: await tx.jobs.due(tx.now, PAGE),
+          orphans: spareHolds ? [] : await tx.workers.orphans(tx.now),
+          occupied: await tx.queues.occupied(dispatcher.hungry),
+        };
+      });
+      for (const queue of occupied) dispatcher.markOccupied(queue);
+      board.wake();
+      const changed = await Promise.all([
+        ...due.map((id) => board.apply(id, { type: "tick", spareHolds })),
+        ...orphans.map(({ id, token }) => board.apply(id, { type: "lapse", token })),
+      ]);
+      more = due.length === PAGE && changed.some(Boolean);
+    }
+  }
+
+  /** How long the pool has been sweeping without a gap. */
+  #steadyFor(): number {
+    const now = this.#parts.clock.now();
+    if (now - this.#sweptAt > GAP) this.#steadySince = now;
+    this.#sweptAt = now;
+    return now - this.#steadySince;
+  }
+
+  async #replaceUndeliverable(tx: Transaction): Promise<void> {
+    const { correspondence, outbox } = this.#parts;
+    for (const [id, reason] of await tx.letters.takeUndeliverable()) {
+      const job = await tx.jobs.find(id);
+      if (!job) continue;
+      const text = `The job is done, but every relay refused its result. One said: ${reason}`;
+      const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
+      await outbox.post(tx, [correspondence.letter(correspondence.open(job), reply)]);
+    }
+  }
+
+  async #catchUp(): Promise<void> {
+    const { store, admission, registry, outbox, relays } = this.#parts;
+    admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
+    await registry.load();
+    await outbox.sweep();
+    relays.closeIdle();
+  }
+
+  async #prune(): Promise<void> {
+    const { store, relays, clock, log } = this.#parts;
+    const unsent = await store.write(async (tx) => {
+      const absent = tx.now - TIMING.absence;
+      const stale = tx.now - 2 * TIMING.requestLife;
+      if (clock.now() - this.#steadySince > FILTER_GRACE) await tx.runners.prune(absent);
+      await tx.nodes.prune(absent);
+      await tx.workers.prune(absent);
+      await tx.customers.prune(minuteOf(stale), stale);
+      return tx.letters.prune(tx.now);
+    });
+    for (const { destination, count } of unsent.filter(({ destination }) => relays.isOwn(destination))) {
+      log.error({ to: destination, count }, "Events were given up, since the relay never took them.");
+    }
+    while ((await store.write((tx) => tx.jobs.prune(tx.now - TIMING.retention, PAGE))) > 0);
+  }
+}

@@ -1,0 +1,162 @@
+import { SECOND } from "../base/clock.js";
+import { type Limits, TIMING, tooLarge } from "../base/limits.js";
+import type { Feedback } from "../nip90/answer.js";
+import { isReference, type Job } from "../nip90/job.js";
+import { type Hold, holdOf, type JobRecord, type JobState, type Outcome } from "../store/job-record.js";
+import type { Report, Step } from "./steps.js";
+
+/** After this many deaths a job runs alone on its node, and at the next it fails. */
+const DEATHS_BEFORE_ALONE = 2;
+/** The node times `canRun` and `run` itself. The pool's deadlines leave room for its word to arrive. */
+const OFFER_SLACK = SECOND;
+const RUN_SLACK = 30 * SECOND;
+
+export interface Transition {
+  record: JobRecord;
+  /** What the customer is told: a result, feedback, or both in that order. */
+  result?: string;
+  feedback?: Feedback;
+}
+
+export interface Circumstances {
+  customer: string;
+  now: number;
+  limits: Limits;
+}
+
+export function mustRunAlone({ deaths }: JobRecord): boolean {
+  return deaths >= DEATHS_BEFORE_ALONE;
+}
+
+export function received(job: Job, now: number): JobRecord {
+  const state: JobState = job.input.some(isReference) ? awaitingInput(now, now) : { name: "queued" };
+  return {
+    state,
+    receivedAt: now,
+    expiresAt: job.expiration,
+    declinedBy: [],
+    deaths: 0,
+    retries: 0,
+    feedback: 0,
+    depth: 0,
+  };
+}
+
+/**
+ * The job contract: every change of a job's state is decided here. A step that does not apply gives nothing, which
+ * is what makes a repeated, late or forged one harmless.
+ *
+ *     (awaiting-input) → queued ⇄ offered → claimed → finished
+ *                          ↑←──── (delayed) ←───┘
+ */
+export function transition(record: JobRecord, step: Step, at: Circumstances): Transition | undefined {
+  const { state } = record;
+  if (state.name === "finished") return undefined;
+  switch (step.type) {
+    case "refuse":
+      return holdOf(record) ? undefined : finish(record, "error", step.message);
+    case "resolve":
+      return state.name === "awaiting-input" ? queue({ ...record, depth: step.depth }) : undefined;
+    case "offer": {
+      if (state.name !== "queued") return undefined;
+      const until = at.now + TIMING.offer + OFFER_SLACK;
+      return { record: { ...record, state: { name: "offered", until, hold: step.hold } } };
+    }
+    case "cancel":
+      if (step.author !== at.customer) return undefined;
+      return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
+    case "lapse":
+      return holdOf(record)?.token === step.token ? lapse(record) : undefined;
+    case "tick":
+      return step.spareHolds && holdOf(record) ? undefined : tick(record, at.now);
+    case "reroute":
+      return state.name === "queued" ? { record } : undefined;
+    default: {
+      const hold = holdOf(record);
+      if (hold?.token === step.token && hold.worker === step.worker) return report(record, hold, step, at);
+      // A `canRun` that took too long answers after its offer has lapsed, and is still not to be asked again.
+      return step.type === "decline" ? { record: declined(record, step.runner) } : undefined;
+    }
+  }
+}
+
+function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Circumstances): Transition {
+  const taken = { ...record, takenBy: hold.node };
+  switch (step.type) {
+    case "claim": {
+      if (record.state.name === "claimed") return { record };
+      const state: JobState = { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold };
+      return inform({ ...taken, state }, { status: "processing" }, limits);
+    }
+    case "feedback":
+      return inform(taken, { status: step.status, text: step.text }, limits);
+    case "complete": {
+      const bytes = Buffer.byteLength(step.result);
+      if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
+      return { ...finish(taken, "result"), result: step.result, feedback: { status: "success" } };
+    }
+    case "fail":
+      return finish(taken, "error", step.message || "The job failed.");
+    case "retry":
+      return { record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + step.delay } } };
+    case "decline":
+      return queue(declined(record, step.runner));
+    case "release":
+      return queue(record);
+  }
+}
+
+function tick(record: JobRecord, now: number): Transition | undefined {
+  const { state, expiresAt, takenBy } = record;
+  if (expiresAt <= now) {
+    if (state.name === "awaiting-input")
+      return finish(record, "error", "An input had not come when the request expired.");
+    return finish(record, "expired", takenBy && "The request expired before the job was done.");
+  }
+  if (!("until" in state) || state.until > now) return undefined;
+  if (state.name === "awaiting-input") return { record: { ...record, state: awaitingInput(record.receivedAt, now) } };
+  return state.name === "delayed" ? queue(record) : lapse(record);
+}
+
+function lapse(record: JobRecord): Transition {
+  const deaths = record.deaths + 1;
+  if (deaths <= DEATHS_BEFORE_ALONE) return queue({ ...record, deaths });
+  return finish(
+    { ...record, deaths },
+    "error",
+    `The job was given up: its node was lost ${deaths} times while it ran.`,
+  );
+}
+
+/** The longer an input has been missing, the more rarely it is looked for. */
+function awaitingInput(since: number, now: number): JobState {
+  return { name: "awaiting-input", until: now + Math.min(SECOND + Math.round((now - since) / 4), 15 * SECOND) };
+}
+
+function inform(record: JobRecord, feedback: Feedback, { feedbackPerJob }: Limits): Transition {
+  if (record.feedback > feedbackPerJob) return { record };
+  const sequence = record.feedback + 1;
+  const last: Feedback = {
+    status: "processing",
+    text: `The job has sent its ${feedbackPerJob} messages of feedback. The next will be its outcome.`,
+  };
+  return {
+    record: { ...record, feedback: sequence },
+    feedback: { ...(sequence > feedbackPerJob ? last : feedback), sequence },
+  };
+}
+
+function declined(record: JobRecord, runner: string): JobRecord {
+  return { ...record, declinedBy: [...new Set([...record.declinedBy, runner])] };
+}
+
+function queue(record: JobRecord): Transition {
+  return { record: { ...record, state: { name: "queued" } } };
+}
+
+function finish(record: JobRecord, outcome: Outcome, message?: string): Transition {
+  return {
+    record: { ...record, state: { name: "finished", outcome } },
+    feedback: message ? { status: "error", text: message } : undefined,
+  };
+}

@@ -1,0 +1,54 @@
+import type { status } from "@grpc/grpc-js";
+import type { MethodDefinition } from "@grpc/proto-loader";
+import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
+
+/** The calls of proto/pool_connector.proto. */
+export type CallName = keyof { [Name in keyof PoolConnectorDefinition as string extends Name ? never : Name]: true };
+
+type Messages<Name extends CallName> =
+  PoolConnectorDefinition[Name] extends MethodDefinition<infer A, infer B, infer C, infer D>
+    ? { request: A; response: B; readRequest: C; readResponse: D }
+    : never;
+
+type Shaped<Name extends CallName, Request, Response, Context> = Name extends "diskWriteFile" | "cacheSet"
+  ? (requests: AsyncIterable<Request>, context: Context) => Promise<Response>
+  : Name extends "diskReadFile" | "cacheGet"
+    ? (request: Request, context: Context) => AsyncIterable<Response>
+    : (request: Request, context: Context) => Promise<Response>;
+
+/** Who makes a call. */
+export interface Caller {
+  /** The public key of its token. */
+  node: string;
+  /** Aborts when the caller has gone. */
+  signal: AbortSignal;
+  metadata(name: string): string | undefined;
+}
+
+/** The pool's side of the calls, with no gRPC in it. A call fails by throwing a CallError. */
+export type Handlers = {
+  [Name in CallName]: Shaped<Name, Messages<Name>["readRequest"], Messages<Name>["response"], Caller>;
+};
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  metadata?: Readonly<Record<string, string>>;
+}
+
+/** The node's side of the calls. Each fails with a CallError. */
+export type Connector = {
+  [Name in CallName]: Shaped<Name, Messages<Name>["request"], Messages<Name>["readResponse"], CallOptions>;
+};
+
+/** The name of a gRPC status. */
+export type CallCode = Exclude<keyof typeof status, "OK">;
+
+export class CallError extends Error {
+  override readonly name = "CallError";
+  readonly code: CallCode;
+
+  constructor(code: CallCode, message: string) {
+    super(message);
+    this.code = code;
+  }
+}

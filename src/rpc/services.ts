@@ -1,0 +1,25 @@
+import { createRequire } from "node:module";
+import { type ChannelOptions, loadPackageDefinition } from "@grpc/grpc-js";
+import { loadSync } from "@grpc/proto-loader";
+import { LIMITS } from "../base/limits.js";
+import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
+import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
+
+const protoPath = (name: string): string => createRequire(import.meta.url).resolve(`openagents-node/proto/${name}`);
+
+// These options must match those that the types are generated with, in package.json.
+const definition = loadSync(["job_stream.proto", "pool_connector.proto"].map(protoPath), {
+  longs: Number,
+  enums: String,
+  defaults: true,
+});
+
+const services = loadPackageDefinition(definition) as unknown as JobStreamProto & PoolConnectorProto;
+
+export const { JobStream } = services.openagents.v1;
+export const { PoolConnector } = services;
+
+export const CHANNEL_OPTIONS: ChannelOptions = {
+  "grpc.max_receive_message_length": LIMITS.rpcMessageBytes,
+  "grpc.enable_channelz": 0,
+};

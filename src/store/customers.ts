@@ -1,0 +1,55 @@
+import type { Sql } from "./database.js";
+
+/** A customer's requests in one minute, counted from the epoch. */
+export interface Rate {
+  customer: string;
+  minute: number;
+  count: number;
+}
+
+export interface Cancellation {
+  job: string;
+  author: string;
+}
+
+/** What is remembered of customers apart from their jobs: how fast they ask, and what they have withdrawn. */
+export class Customers {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Adds to the counts, of which no two may be for the same customer and minute, and gives the new totals. */
+  count(rates: Rate[]): Promise<Rate[]> {
+    return this.#sql.all(
+      `insert into rates (minute, customer, count)
+       select * from json_to_recordset($1) as r (minute bigint, customer text, count integer) order by minute, customer
+       on conflict (minute, customer) do update set count = rates.count + excluded.count returning *`,
+      JSON.stringify(rates),
+    );
+  }
+
+  /** A cancellation can arrive before its request: a backlog is read newest first. */
+  async addCancellations(cancellations: Cancellation[], now: number): Promise<void> {
+    await this.#sql.run(
+      `insert into cancellations (job, author, seen_at)
+       select job, author, $2 from json_to_recordset($1) as r (job text, author text) order by job, author
+       on conflict do nothing`,
+      JSON.stringify(cancellations),
+      now,
+    );
+  }
+
+  cancellationsOf(jobs: string[]): Promise<Cancellation[]> {
+    return this.#sql.all(
+      "select job, author from cancellations where job in (select job from json_to_recordset($1) as r (job text))",
+      JSON.stringify(jobs.map((job) => ({ job }))),
+    );
+  }
+
+  async prune(minute: number, time: number): Promise<void> {
+    await this.#sql.run("delete from rates where minute < $1", minute);
+    await this.#sql.run("delete from cancellations where seen_at < $1", time);
+  }
+}

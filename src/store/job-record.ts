@@ -1,0 +1,46 @@
+/** One process's right to one job. */
+export interface Hold {
+  token: string;
+  /** The process. */
+  worker: string;
+  /** The key of the node that the process joined as. */
+  node: string;
+  runner: string;
+  /** How long that runner may take. */
+  timeout: number;
+}
+
+export type Outcome = "result" | "error" | "cancelled" | "expired";
+
+/** Where a job stands. At `until` the pool looks at it again. */
+export type JobState =
+  | { name: "awaiting-input"; until: number }
+  | { name: "queued" }
+  | { name: "offered"; until: number; hold: Hold }
+  | { name: "claimed"; until: number; hold: Hold }
+  | { name: "delayed"; until: number }
+  | { name: "finished"; outcome: Outcome };
+
+/** All that changes about a job. It holds no text of the request or of its answer, so it is never a secret. */
+export interface JobRecord {
+  state: JobState;
+  receivedAt: number;
+  expiresAt: number;
+  /** The node that last took it. Until one has, the job may be another provider's, and ends in silence. */
+  takenBy?: string;
+  declinedBy: string[];
+  /** How many nodes were lost while they had it. */
+  deaths: number;
+  retries: number;
+  feedback: number;
+  /** How many jobs lead up to it through `job` inputs. */
+  depth: number;
+}
+
+export function holdOf({ state }: JobRecord): Hold | undefined {
+  return "hold" in state ? state.hold : undefined;
+}
+
+export function dueAt({ state, expiresAt }: JobRecord): number {
+  return "until" in state ? Math.min(state.until, expiresAt) : expiresAt;
+}

@@ -1,0 +1,171 @@
+import type { Request } from "../nip90/request.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { Sql } from "./database.js";
+import { dueAt, holdOf, type JobRecord } from "./job-record.js";
+
+/** The event that told the customer the outcome. The content is as published, so it may be ciphertext. */
+export interface Answer {
+  id: string;
+  content: string;
+}
+
+export interface StoredJob {
+  seq: number;
+  event: NostrEvent;
+  record: JobRecord;
+  /** What its `event` and `job` inputs resolved to, as a JSON list; encrypted if the request is. */
+  inputs?: string;
+  answer?: Answer;
+}
+
+export interface JobRow {
+  seq: number;
+  request: string;
+  record: string;
+  inputs: string | null;
+  answer?: string | null;
+}
+
+export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): StoredJob {
+  return {
+    seq,
+    event: JSON.parse(request),
+    record: JSON.parse(record),
+    inputs: inputs ?? undefined,
+    answer: answer ? JSON.parse(answer) : undefined,
+  };
+}
+
+/**
+ * `jobs` has every request, written when it arrives and when it ends. `open_jobs` has the unfinished ones' changing
+ * state, so that the work on them does not grow with the history.
+ */
+export class Jobs {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async known(ids: string[]): Promise<Set<string>> {
+    const rows = await this.#sql.all<{ id: string }>(
+      "select id from jobs where id in (select id from json_to_recordset($1) as r (id text))",
+      JSON.stringify(ids.map((id) => ({ id }))),
+    );
+    return new Set(rows.map(({ id }) => id));
+  }
+
+  /** Gives the number of each request that was not stored already. The same transaction must then `save` it. */
+  async insert(requests: Request[], now: number): Promise<Map<string, number>> {
+    const rows = await this.#sql.all<{ id: string; seq: number }>(
+      `insert into jobs (id, customer, provider, request, received_at)
+       select r.*, $2 from json_to_recordset($1) as r (id text, customer text, provider text, request text)
+       order by id on conflict do nothing returning id, seq`,
+      JSON.stringify(
+        requests.map(({ event, job }) => ({
+          id: event.id,
+          customer: event.pubkey,
+          provider: job.provider,
+          request: JSON.stringify(event),
+        })),
+      ),
+      now,
+    );
+    return new Map(rows.map(({ id, seq }) => [id, seq]));
+  }
+
+  /** The open jobs among these, which no other process can change until the transaction ends. */
+  async lock(ids: string[]): Promise<StoredJob[]> {
+    const rows = await this.#sql.all<JobRow>(
+      `select o.seq, o.record, j.request, j.inputs from jobs j join open_jobs o on o.seq = j.seq
+       where j.id in (select id from json_to_recordset($1) as r (id text)) order by j.id for update of o`,
+      JSON.stringify(ids.map((id) => ({ id }))),
+    );
+    return rows.map(toStoredJob);
+  }
+
+  async find(id: string): Promise<StoredJob | undefined> {
+    const [row] = await this.#sql.all<JobRow>(
+      `select j.seq, coalesce(o.record, j.record) as record, j.request, j.inputs, j.answer
+       from jobs j left join open_jobs o on o.seq = j.seq where j.id = $1`,
+      id,
+    );
+    return row && toStoredJob(row);
+  }
+
+  async save(jobs: StoredJob[], now: number): Promise<void> {
+    const open = jobs.filter(({ record }) => record.state.name !== "finished");
+    const finished = jobs.filter(({ record }) => record.state.name === "finished");
+    if (open.length > 0) await this.#saveOpen(open);
+    if (finished.length > 0) await this.#saveFinished(finished, now);
+  }
+
+  async saveInputs({ seq, inputs }: StoredJob): Promise<void> {
+    await this.#sql.run("update jobs set inputs = $2 where seq = $1", seq, inputs ?? null);
+  }
+
+  /** The jobs that have reached their expiry, or the end of their state's time. */
+  async due(now: number, limit: number): Promise<string[]> {
+    const rows = await this.#sql.all<{ id: string }>(
+      "select j.id from open_jobs o join jobs j on j.seq = o.seq where o.due_at <= $1 order by o.due_at limit $2",
+      now,
+      limit,
+    );
+    return rows.map(({ id }) => id);
+  }
+
+  /** A page of the open jobs, in the order of their numbers. */
+  openAfter(seq: number, limit: number): Promise<{ id: string; seq: number }[]> {
+    return this.#sql.all(
+      "select j.id, o.seq from open_jobs o join jobs j on j.seq = o.seq where o.seq > $1 order by o.seq limit $2",
+      seq,
+      limit,
+    );
+  }
+
+  async countOpen(): Promise<number> {
+    const [row] = await this.#sql.all<{ count: number }>("select count(*) as count from open_jobs");
+    return row?.count ?? 0;
+  }
+
+  /** Deletes those of the oldest jobs that finished before the time, and says how many that was. */
+  async prune(before: number, limit: number): Promise<number> {
+    const rows = await this.#sql.all(
+      "delete from jobs where seq in (select seq from jobs order by seq limit $2) and finished_at < $1 returning seq",
+      before,
+      limit,
+    );
+    return rows.length;
+  }
+
+  #saveOpen(jobs: StoredJob[]): Promise<void> {
+    const rows = jobs.map(({ seq, record }) => ({
+      seq,
+      worker: holdOf(record)?.worker,
+      due_at: dueAt(record),
+      record: JSON.stringify(record),
+    }));
+    return this.#sql.run(
+      `insert into open_jobs (seq, worker, due_at, record)
+       select * from json_to_recordset($1) as r (seq bigint, worker text, due_at bigint, record text) where true
+       on conflict (seq) do update set worker = excluded.worker, due_at = excluded.due_at, record = excluded.record`,
+      JSON.stringify(rows),
+    );
+  }
+
+  async #saveFinished(jobs: StoredJob[], now: number): Promise<void> {
+    const rows = JSON.stringify(
+      jobs.map(({ seq, record, answer }) => ({ seq, record: JSON.stringify(record), answer: JSON.stringify(answer) })),
+    );
+    await this.#sql.run(
+      "delete from open_jobs where seq in (select seq from json_to_recordset($1) as r (seq bigint))",
+      rows,
+    );
+    await this.#sql.run(
+      `update jobs set finished_at = $2, record = r.record, answer = r.answer, inputs = null
+       from json_to_recordset($1) as r (seq bigint, record text, answer text) where jobs.seq = r.seq`,
+      rows,
+      now,
+    );
+  }
+}

@@ -1,0 +1,51 @@
+export const JOBS = `
+  create table jobs (
+    seq bigserial primary key,
+    id text not null unique,
+    customer text not null,
+    provider text not null,
+    received_at bigint not null,
+    request text not null,
+    inputs text,
+    finished_at bigint,
+    record text,
+    answer text
+  );
+
+  create table open_jobs (seq bigint primary key, worker text, due_at bigint not null, record text not null);
+  create index open_jobs_due on open_jobs (due_at);
+  create index open_jobs_worker on open_jobs (worker) where worker is not null;
+
+  create table queues (
+    job bigint not null,
+    queue text not null,
+    customer text not null,
+    turn bigint not null,
+    primary key (job, queue)
+  );
+  create index queues_order on queues (queue, turn, job);
+  create index queues_customer on queues (queue, customer, turn);
+
+  create table outbox (
+    letter text not null,
+    destination text not null,
+    events text not null,
+    priority integer not null,
+    due_at bigint not null,
+    expires_at bigint not null,
+    job text,
+    copies integer not null,
+    refusal text,
+    primary key (letter, destination)
+  );
+  create index outbox_due on outbox (destination, priority, due_at) where refusal is null;
+  create index outbox_refused on outbox (letter) where refusal is not null;
+
+  create table cancellations (job text not null, author text not null, seen_at bigint not null, primary key (job, author));
+  create table rates (minute bigint not null, customer text not null, count integer not null, primary key (minute, customer));
+  create table cursors (relay text not null, kind integer not null, time bigint not null, primary key (relay, kind));
+  create table workers (id text primary key, session text not null, lease_until bigint not null);
+  create table runners (id text primary key, record text not null, seen_at bigint not null);
+  create table nodes (id text primary key, profile text not null, announced_at bigint not null);
+  create table actions (node text not null, id text not null, action text not null, seen_at bigint not null, primary key (node, id))
+`;

@@ -1,0 +1,1 @@
+export const ORDERS = `select 1`;

@@ -1,0 +1,75 @@
+import type { Sql } from "./database.js";
+import { type JobRow, type StoredJob, toStoredJob } from "./jobs.js";
+
+/** A job's place in one of the queues that it waits in. */
+export interface Place {
+  queue: string;
+  job: number;
+  customer: string;
+}
+
+/** The jobs that wait for a runner. Within a queue the customers take turns, so one's flood holds up no other. */
+export class Queues {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** A job gets the turn after its customer's last. A newcomer's gets the turn after the one being served. */
+  async add(places: Place[]): Promise<void> {
+    const counts = new Map<string, number>();
+    const rows = places.map((place) => {
+      const nth = (counts.get(place.queue + place.customer) ?? 0) + 1;
+      counts.set(place.queue + place.customer, nth);
+      return { ...place, nth };
+    });
+    await this.#sql.run(
+      `insert into queues (job, queue, customer, turn)
+       select r.job, r.queue, r.customer, r.nth + coalesce(
+         (select max(turn) from queues q where q.queue = r.queue and q.customer = r.customer),
+         (select min(turn) from queues q where q.queue = r.queue),
+         0)
+       from json_to_recordset($1) as r (job bigint, queue text, customer text, nth bigint)`,
+      JSON.stringify(rows),
+    );
+  }
+
+  /** Takes the jobs out of all their queues. */
+  async remove(jobs: number[]): Promise<void> {
+    await this.#sql.run(
+      "delete from queues where job in (select job from json_to_recordset($1) as r (job bigint))",
+      JSON.stringify(jobs.map((job) => ({ job }))),
+    );
+  }
+
+  /** The queues that each of these jobs is in. */
+  placesOf(jobs: number[]): Promise<Place[]> {
+    return this.#sql.all(
+      "select job, queue, customer from queues where job in (select job from json_to_recordset($1) as r (job bigint))",
+      JSON.stringify(jobs.map((job) => ({ job }))),
+    );
+  }
+
+  /** Locks the first jobs of a queue, passing over those that another process is taking. */
+  async lockFirst(queue: string, limit: number): Promise<StoredJob[]> {
+    const rows = await this.#sql.all<JobRow>(
+      `select o.seq, o.record, j.request, j.inputs
+       from queues q join open_jobs o on o.seq = q.job join jobs j on j.seq = q.job
+       where q.queue = $1 order by q.turn, q.job limit $2 for update of o skip locked`,
+      queue,
+      limit,
+    );
+    return rows.map(toStoredJob);
+  }
+
+  /** Those of the queues in which a job waits. */
+  async occupied(queues: string[]): Promise<string[]> {
+    const rows = await this.#sql.all<{ queue: string }>(
+      `select r.queue from json_to_recordset($1) as r (queue text)
+       where (select min(turn) from queues q where q.queue = r.queue) is not null`,
+      JSON.stringify(queues.map((queue) => ({ queue }))),
+    );
+    return rows.map(({ queue }) => queue);
+  }
+}

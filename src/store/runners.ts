@@ -1,0 +1,39 @@
+import type { JobFilter } from "../nip90/filter.js";
+import type { Sql } from "./database.js";
+
+/** One runner of one node. */
+export interface RunnerRecord {
+  id: string;
+  node: string;
+  name: string;
+  filter: JobFilter;
+  /** The queue that it shares with all runners that have the same filter. */
+  queue: string;
+}
+
+/** The runners that have joined. They outlast their connections, so that jobs wait for a node that is away. */
+export class Runners {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async all(): Promise<RunnerRecord[]> {
+    const rows = await this.#sql.all<{ record: string }>("select record from runners order by id");
+    return rows.map(({ record }) => JSON.parse(record));
+  }
+
+  async see(runners: RunnerRecord[], now: number): Promise<void> {
+    await this.#sql.run(
+      `insert into runners (id, record, seen_at) select id, record, $2 from json_to_recordset($1) as r (id text, record text)
+       order by id on conflict (id) do update set seen_at = excluded.seen_at`,
+      JSON.stringify(runners.map((runner) => ({ id: runner.id, record: JSON.stringify(runner) }))),
+      now,
+    );
+  }
+
+  async prune(before: number): Promise<void> {
+    await this.#sql.run("delete from runners where seen_at < $1", before);
+  }
+}

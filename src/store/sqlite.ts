@@ -1,0 +1,93 @@
+import { chmodSync } from "node:fs";
+import Libsql from "libsql";
+import type { Clock } from "../base/clock.js";
+import { messageOf, SetupError } from "../base/errors.js";
+import { type Database, OutageError, type Sql, type SqlTransaction } from "./database.js";
+
+const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
+
+/** One file, held by one process. */
+export class SqliteDatabase implements Database {
+  readonly #connection: Libsql.Database;
+  readonly #clock: Clock;
+  readonly #statements = new Map<string, Libsql.Statement>();
+  readonly #sql: Sql = {
+    // The parameters are bound as one array, since libsql aborts the process on a lone Buffer.
+    all: async <Row>(text: string, ...parameters: unknown[]) => this.#prepare(text).all(parameters) as Row[],
+    run: async (text, ...parameters) => void this.#prepare(text).run(parameters),
+  };
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(path: string, clock: Clock) {
+    this.#clock = clock;
+    try {
+      this.#connection = new Libsql(path, { timeout: 0 });
+      if (path !== ":memory:") chmodSync(path, 0o600);
+      // The exclusive lock is the operating system's, so it goes with the process however that ends.
+      this.#connection.exec("pragma locking_mode = exclusive; pragma journal_mode = wal; pragma synchronous = full");
+    } catch (error) {
+      if (codeOf(error) !== "SQLITE_BUSY") throw new SetupError(`Cannot open ${path}: ${messageOf(error)}.`);
+      throw new SetupError(`Another pool is using ${path}. Stop it, or give this one a DATA_DIR of its own.`);
+    }
+  }
+
+  transaction<Result>(work: (sql: SqlTransaction) => Promise<Result>): Promise<Result> {
+    return this.read(async (sql) => {
+      await sql.run("begin immediate");
+      try {
+        const result = await work({ ...sql, now: this.#clock.now(), broadcast: () => {} });
+        await sql.run("commit");
+        return result;
+      } finally {
+        if (this.#connection.inTransaction) await sql.run("rollback");
+      }
+    });
+  }
+
+  /** There is one connection, so all work takes turns: a read must not see a transaction that may yet fail. */
+  read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(() => work(this.#sql));
+    this.#turn = result.catch(() => {});
+    return result.catch((error: unknown) => {
+      throw OUTAGE_CODES.test(codeOf(error)) ? new OutageError(messageOf(error), { cause: error }) : error;
+    });
+  }
+
+  listen(): void {}
+
+  async close(): Promise<void> {
+    await this.#turn;
+    try {
+      // libsql keeps the file open until its statements are collected, so the lock is given up by hand.
+      this.#connection.exec("pragma journal_mode = delete; pragma locking_mode = normal; pragma schema_version");
+    } catch {
+      // On a full disk the log stays beside the file, and the next start reads it.
+    }
+    this.#connection.close();
+  }
+
+  #prepare(text: string): Libsql.Statement {
+    const statement = this.#statements.get(text) ?? this.#connection.prepare(toSqlite(text));
+    this.#statements.set(text, statement);
+    return statement;
+  }
+}
+
+function codeOf(error: unknown): string {
+  return error instanceof Error && "code" in error ? String(error.code) : "";
+}
+
+/** Translates the few things in the store's SQL that only PostgreSQL reads. With one writer, no row needs a lock. */
+export function toSqlite(text: string): string {
+  return text
+    .replace(
+      /json_to_recordset\((\$\d+)\)\s+as (\w+)\s*\(([^)]+)\)/g,
+      (_, json: string, alias: string, list: string) => {
+        const columns = list.split(",").map((column) => column.trim().replace(/^(\w+).*/, "value ->> '$1' as $1"));
+        return `(select ${columns.join(", ")} from json_each(${json})) as ${alias}`;
+      },
+    )
+    .replace(/\bfor update( of \w+)?( skip locked)?/g, "")
+    .replace(/\bbigserial\b/g, "integer")
+    .replace(/\$(\d+)/g, "?$1");
+}

@@ -1,0 +1,165 @@
+import { EventEmitter } from "node:events";
+import { backoff } from "../base/backoff.js";
+import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
+import type { Logger } from "../base/logger.js";
+import { type Database, OutageError } from "./database.js";
+import { migrate } from "./migrate.js";
+import { Tables } from "./tables.js";
+import { type Notice, type Notices, Transaction } from "./transaction.js";
+
+const MAX_GROUP = 1000;
+const LAZY_DELAY = SECOND;
+
+/** Does all the items that are waiting for it at once, and gives a result for each if there is any to give. */
+export type BatchWork<Item, Result> = (tx: Transaction, items: Item[]) => Promise<Result[] | undefined>;
+
+/** A lazy write starts no commit of its own, but rides with the next. It waits a second at most. */
+export type Urgency = "now" | "lazy";
+
+interface Write {
+  work: BatchWork<never, unknown>;
+  item: unknown;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** What is asked of a store after it has closed. None of it was done, so it is still to do at the next start. */
+export class ClosedError extends Error {
+  override readonly name = "ClosedError";
+}
+
+/**
+ * The pool's state. Writes are committed in groups: whatever arrives during one commit shares the next, so
+ * durability costs little under load and no delay when idle. An outage makes reads and writes wait, not fail.
+ */
+export class Store {
+  readonly #database: Database;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #notices = new EventEmitter();
+  readonly #closing = new AbortController();
+  #waiting: Write[] = [];
+  #next?: { urgency: Urgency; cancel: Cancel };
+  #committing?: Promise<void>;
+  #stalled = 0;
+
+  static async open(database: Database, pubkey: string, clock: Clock, log: Logger): Promise<Store> {
+    try {
+      await database.transaction((sql) => migrate(sql, pubkey));
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+    return new Store(database, clock, log);
+  }
+
+  private constructor(database: Database, clock: Clock, log: Logger) {
+    this.#database = database;
+    this.#clock = clock;
+    this.#log = log;
+    database.listen((message) => this.#hear(JSON.parse(message)));
+  }
+
+  read<Result>(work: (tables: Tables) => Promise<Result>): Promise<Result> {
+    return this.#persist(() => this.#database.read((sql) => work(new Tables(sql))));
+  }
+
+  write<Result>(work: (tx: Transaction) => Promise<Result>, urgency: Urgency = "now"): Promise<Result> {
+    return this.batch(async (tx) => [await work(tx)])(undefined, urgency);
+  }
+
+  /** Makes a write whose calls are done together, in the order in which they were made. */
+  batch<Item, Result>(work: BatchWork<Item, Result>): (item: Item, urgency?: Urgency) => Promise<Result> {
+    return (item, urgency = "now") =>
+      new Promise((resolve, reject) => {
+        if (this.#closing.signal.aborted) return reject(new ClosedError());
+        this.#waiting.push({ work, item, resolve, reject });
+        this.#schedule(urgency);
+      });
+  }
+
+  on<Topic extends keyof Notices>(topic: Topic, listener: (notice: Notices[Topic]) => void): void {
+    this.#notices.on(topic, listener);
+  }
+
+  /** Commits what is waiting, if the database is there. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    this.#next?.cancel();
+    await this.#committing;
+    await this.#commit(this.#waiting.splice(0));
+    await this.#database.close();
+  }
+
+  #schedule(urgency: Urgency): void {
+    if (this.#next?.urgency === "now" || this.#next?.urgency === urgency) return;
+    this.#next?.cancel();
+    const cancel = this.#clock.after(urgency === "now" ? 0 : LAZY_DELAY, async () => {
+      // `#next` stays set until the commit under way is done, so only one waits behind it.
+      this.#next = { urgency: "now", cancel };
+      if (this.#committing) await this.#committing;
+      this.#next = undefined;
+      if (this.#closing.signal.aborted) return;
+      const group = this.#waiting.splice(0, MAX_GROUP);
+      if (this.#waiting.length > 0) this.#schedule("now");
+      this.#committing = this.#commit(group).then(() => {
+        this.#committing = undefined;
+      });
+    });
+    this.#next = { urgency, cancel };
+  }
+
+  async #commit(group: Write[]): Promise<void> {
+    if (group.length === 0) return;
+    let effects: (() => void)[];
+    try {
+      effects = await this.#persist(() =>
+        this.#database.transaction((sql) => perform(new Transaction(sql, (notice) => this.#hear(notice)), group)),
+      );
+    } catch (error) {
+      // One faulty write must not take the rest of its group with it.
+      const isolate = group.length > 1 && !(error instanceof ClosedError);
+      for (const write of group) isolate ? await this.#commit([write]) : write.reject(error);
+      return;
+    }
+    for (const effect of effects) effect();
+  }
+
+  async #persist<Result>(attempt: () => Promise<Result>): Promise<Result> {
+    let failures = 0;
+    try {
+      for (;;) {
+        try {
+          return await attempt();
+        } catch (error) {
+          if (!(error instanceof OutageError)) throw error;
+          if (this.#closing.signal.aborted) throw new ClosedError();
+          if (failures++ === 0 && this.#stalled++ === 0) {
+            this.#log.error(`The database is unavailable (${error.message}). Jobs wait, and none is lost.`);
+          }
+          await sleep(this.#clock, backoff(failures), this.#closing.signal);
+        }
+      }
+    } finally {
+      if (failures > 0 && --this.#stalled === 0 && !this.#closing.signal.aborted)
+        this.#log.info("The database is back.");
+    }
+  }
+
+  #hear([topic, notice]: Notice): void {
+    this.#notices.emit(topic, notice);
+  }
+}
+
+/** Does a group's work, and gives what is to follow its commit. */
+async function perform(tx: Transaction, group: Write[]): Promise<(() => void)[]> {
+  const batches = new Map<Write["work"], Write[]>();
+  for (const write of group) batches.get(write.work)?.push(write) ?? batches.set(write.work, [write]);
+  for (const [work, writes] of batches) {
+    const results = await work(tx, writes.map(({ item }) => item) as never[]);
+    tx.afterCommit(() => {
+      for (const [index, write] of writes.entries()) write.resolve(results?.[index]);
+    });
+  }
+  return tx.effects;
+}

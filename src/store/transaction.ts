@@ -1,0 +1,42 @@
+import type { SqlTransaction } from "./database.js";
+import type { Outcome } from "./job-record.js";
+import { Tables } from "./tables.js";
+
+/** What every process of a pool is told of a commit. */
+export interface Notices {
+  /** A job waits in this queue. */
+  queued: { queue: string };
+  /** A worker's hold was ended by something other than its own report; by the job's outcome, if it has one. */
+  revoked: { worker: string; token: string; outcome?: Outcome };
+  /** A worker has a new connection, so any other that it had is dead. */
+  joined: { worker: string; session: string };
+  /** A runner has joined for the first time. */
+  registered: { runner: string };
+}
+
+export type Notice = { [Topic in keyof Notices]: [Topic, Notices[Topic]] }[keyof Notices];
+
+/** Work in a transaction may run again after a failure, so it changes nothing outside but through `afterCommit`. */
+export class Transaction extends Tables {
+  /** The database's clock. */
+  readonly now: number;
+  readonly effects: (() => void)[] = [];
+  readonly #sql: SqlTransaction;
+  readonly #hear: (notice: Notice) => void;
+
+  constructor(sql: SqlTransaction, hear: (notice: Notice) => void) {
+    super(sql);
+    this.now = sql.now;
+    this.#sql = sql;
+    this.#hear = hear;
+  }
+
+  afterCommit(effect: () => void): void {
+    this.effects.push(effect);
+  }
+
+  notify(...notice: Notice): void {
+    this.#sql.broadcast(JSON.stringify(notice));
+    this.afterCommit(() => this.#hear(notice));
+  }
+}

@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import {
+  finalizeEvent,
+  generateSecretKey,
+  getPublicKey,
+  type NostrEvent,
+  nip04,
+  nip44,
+  verifyEvent,
+} from "nostr-tools";
+import { expect, onTestFinished } from "vitest";
+import WebSocket from "ws";
+
+export function statusOf(event: NostrEvent) {
+  return event.tags.find(([name]) => name === "status")?.[1];
+}
+
+/** A customer made of nothing but nostr-tools and a socket, so that it judges the product independently. */
+export class Customer {
+  readonly secretKey = generateSecretKey();
+  readonly pubkey = getPublicKey(this.secretKey);
+  /** The genuine events addressed to it, in the order in which they came. */
+  readonly received: NostrEvent[] = [];
+  readonly #socket: WebSocket;
+  readonly #acknowledged = new Map<string, (accepted: boolean) => void>();
+
+  static async connect(url: string) {
+    const socket = new WebSocket(url);
+    onTestFinished(() => socket.terminate());
+    await once(socket, "open");
+    return new Customer(socket);
+  }
+
+  private constructor(socket: WebSocket) {
+    this.#socket = socket;
+    socket.on("error", () => {});
+    socket.on("message", (data) => {
+      const [type, subject, value] = JSON.parse(String(data));
+      if (type === "EVENT" && verifyEvent(value)) this.received.push(value);
+      if (type === "OK") this.#acknowledged.get(subject)?.(value);
+    });
+    socket.send(JSON.stringify(["REQ", "mine", { "#p": [this.pubkey] }]));
+  }
+
+  /** No two events that it signs are the same. */
+  sign(kind: number, tags: string[][], content = "", created_at = Math.floor(Date.now() / 1000)) {
+    return finalizeEvent({ kind, tags: [...tags, ["nonce", randomUUID()]], content, created_at }, this.secretKey);
+  }
+
+  request(runOn: string, tags: string[][] = []) {
+    return this.sign(5003, [["param", "run-on", runOn], ...tags]);
+  }
+
+  encryptedRequest(provider: string, tags: string[][], scheme: "nip04" | "nip44" = "nip44") {
+    const text = JSON.stringify(tags);
+    const content =
+      scheme === "nip04"
+        ? nip04.encrypt(this.secretKey, provider, text)
+        : nip44.encrypt(text, nip44.getConversationKey(this.secretKey, provider));
+    return this.sign(5003, [["p", provider], ["encrypted"]], content);
+  }
+
+  decrypt({ pubkey, content }: NostrEvent) {
+    if (content.includes("?iv=")) return nip04.decrypt(this.secretKey, pubkey, content);
+    return nip44.decrypt(content, nip44.getConversationKey(this.secretKey, pubkey));
+  }
+
+  /** Resolves once the relay has accepted the event. */
+  async publish(event: NostrEvent) {
+    const accepted = new Promise((resolve) => this.#acknowledged.set(event.id, resolve));
+    this.#socket.send(JSON.stringify(["EVENT", event]));
+    expect(await accepted).toBe(true);
+    return event;
+  }
+
+  answers(request: NostrEvent) {
+    return this.received.filter(({ tags }) => tags.some(([name, id]) => name === "e" && id === request.id));
+  }
+
+  /** The results and errors that a request has had so far. */
+  outcomes(request: NostrEvent) {
+    return this.answers(request).filter((event) => event.kind !== 7000 || statusOf(event) === "error");
+  }
+
+  async outcome(request: NostrEvent) {
+    await expect.poll(() => this.outcomes(request).length, { interval: 5 }).toBeGreaterThan(0);
+    return this.outcomes(request)[0] as NostrEvent;
+  }
+
+  async feedback(request: NostrEvent, status: string) {
+    const find = () => this.answers(request).find((event) => statusOf(event) === status);
+    await expect.poll(find, { interval: 5 }).toBeDefined();
+    return find() as NostrEvent;
+  }
+
+  /** Publishes a request, and gives its result or error. */
+  async ask(request: NostrEvent) {
+    return this.outcome(await this.publish(request));
+  }
+}

@@ -1,0 +1,54 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pino } from "pino";
+import { onTestFinished } from "vitest";
+import { type JobRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
+import { type StartPoolOptions, startPool } from "../../src/pool/index.js";
+import { startRelay } from "../../src/relay-server/server.js";
+import { Customer } from "./customer.js";
+
+export function scratchDir() {
+  const dir = mkdtempSync(join(tmpdir(), "openagents-"));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+/** A logger that keeps its lines. TEST_LOG=1 prints them too. */
+export function recordingLog() {
+  const lines: string[] = [];
+  const write = (line: string) => {
+    lines.push(line);
+    if (process.env.TEST_LOG) process.stderr.write(line);
+  };
+  return { lines, log: pino({ level: "debug", base: null }, { write }) };
+}
+
+/** A node that is stopped when the test ends. */
+export function makeNode(...runners: JobRunner[]) {
+  const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Test", description: "For tests", version: "1" } }));
+  for (const runner of runners) node.registerRunner(runner);
+  onTestFinished(() => node.stop(0));
+  return node;
+}
+
+/** A relay, a pool and a customer in this process, over loopback, until the test ends. */
+export async function startRig(options: StartPoolOptions = {}) {
+  const relay = await startRelay();
+  onTestFinished(() => relay.close());
+  const dataDir = scratchDir();
+  const poolLog = recordingLog();
+  const env = { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", ...options.env };
+  const pool = await startPool({ log: poolLog.log, ...options, env });
+  onTestFinished(() => pool.close());
+
+  async function join(runners: JobRunner[], nodeEnv = {}) {
+    const { log, lines } = recordingLog();
+    const own = { DATA_DIR: scratchDir(), POOL_ADDRESS: "127.0.0.1", POOL_PORT: String(pool.port), ...nodeEnv };
+    const node = makeNode(...runners);
+    await node.start({ env: own, log });
+    return { node, lines };
+  }
+
+  return { relay, pool, dataDir, poolLines: poolLog.lines, join, customer: await Customer.connect(relay.url) };
+}
