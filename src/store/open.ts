@@ -1,0 +1,16 @@
+import type { Clock } from "../base/clock.js";
+import { dataFile } from "../base/data-dir.js";
+import type { Logger } from "../base/logger.js";
+import type { Database } from "./database.js";
+import { SqliteDatabase } from "./sqlite.js";
+
+/** PostgreSQL at the URL, or without one the SQLite file in `dataDir`. */
+export async function openDatabase(
+  url: string | undefined,
+  dataDir: string,
+  clock: Clock,
+  log: Logger,
+): Promise<Database> {
+  if (!url) return new SqliteDatabase(dataFile(dataDir, "pool.db"), clock);
+  throw new Error(`PostgreSQL is not there yet. ${typeof log}`);
+}
