@@ -1,0 +1,21 @@
+import type { CommonOptions } from "./command.js";
+
+/** Prints to stdout: the value on one line with `--json`, and otherwise the text. */
+export function printResult({ json }: CommonOptions, value: unknown, text: string): void {
+  print(process.stdout, json ? JSON.stringify(value) : text);
+}
+
+/** Prints to stderr, so that a pipe gets the result alone. */
+export function printProgress(text: string): void {
+  print(process.stderr, text);
+}
+
+/** A terminal obeys control characters, and much of what is printed was written by strangers. */
+function print(stream: NodeJS.WriteStream, text: string): void {
+  const shown = stream.isTTY ? text.replace(/(?![\n\t]|\r\n)\p{Cc}/gu, escaped) : text;
+  stream.write(`${shown}\n`);
+}
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
