@@ -1,0 +1,36 @@
+import type { Dispatcher } from "undici";
+import { type AddressGuard, BlockedAddressError } from "./address-guard.js";
+
+/** `fetch` for URLs that a stranger named. It rejects with a BlockedAddressError where the guard refuses. */
+export function guardedFetch(guard: AddressGuard): typeof fetch {
+  let agent: Promise<Dispatcher> | undefined;
+  return async (input, init) => {
+    // Only the first URL needs this: fetch follows no redirect to another scheme.
+    const { protocol } = new URL(input instanceof Request ? input.url : input);
+    if (protocol !== "http:" && protocol !== "https:") {
+      throw new TypeError(`Only http and https URLs are fetched, and this one starts with ${protocol}`);
+    }
+    agent ??= guardedAgent(guard);
+    // Node's types describe its own copy of undici, which takes this one's dispatchers all the same.
+    const dispatcher = (await agent) as unknown as RequestInit["dispatcher"];
+    return fetch(input, { ...init, dispatcher }).catch((error: Error) => {
+      throw error?.cause instanceof BlockedAddressError ? error.cause : error;
+    });
+  };
+}
+
+/** Every connection, a redirect's too, is made here. undici is loaded only now, which keeps imports quick. */
+async function guardedAgent(guard: AddressGuard): Promise<Dispatcher> {
+  const { Agent, buildConnector } = await import("undici");
+  const connect = buildConnector({ lookup: guard.lookup });
+  return new Agent({
+    connect(target, callback) {
+      try {
+        guard.checkHost(target.hostname);
+      } catch (error) {
+        return callback(error as Error, null);
+      }
+      connect(target, callback);
+    },
+  });
+}
