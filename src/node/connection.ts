@@ -1,7 +1,10 @@
 import { keptSecret } from "../base/data-dir.js";
 import type { Logger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
+import { type Endpoint, PoolChannel } from "../rpc/channel.js";
 import { connectByGrpc } from "../rpc/client.js";
+import type { Connector } from "../rpc/connector.js";
+import { connectorByGrpc } from "../rpc/connector-client.js";
 import type { Connect } from "../rpc/stream.js";
 import type { NodeSettings } from "./settings.js";
 
@@ -9,19 +12,31 @@ import type { NodeSettings } from "./settings.js";
 export interface Connection {
   address: string;
   connect: Connect;
+  connector: Connector;
   close(): Promise<void>;
 }
 
 export async function openConnection(settings: NodeSettings, env: Environment, log: Logger): Promise<Connection> {
   const { pool, dataDir } = settings;
   // A pool sees the token, and could pass for the node with it. So each pool is shown one of its own.
-  const name = pool === "embedded" ? pool : pool.address.replace(/[^\w.-]/g, "_");
+  const name = pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_");
   const token = settings.token ?? keptSecret(dataDir, `node-${name}.key`);
-  if (pool !== "embedded")
-    return { address: pool.address, connect: connectByGrpc({ ...pool, token }), close: async () => {} };
+  if (pool !== "embedded") return connectionTo({ ...pool, token });
 
   const { startEmbeddedPool } = await import("../pool/start.js");
   const { port, close } = await startEmbeddedPool(token, { env, log });
-  const address = `127.0.0.1:${port}`;
-  return { address, connect: connectByGrpc({ address, token }), close };
+  return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
+}
+
+function connectionTo(endpoint: Endpoint, closePool?: () => Promise<void>): Connection {
+  const channel = new PoolChannel(endpoint);
+  return {
+    address: endpoint.addresses.join(", "),
+    connect: connectByGrpc(channel),
+    connector: connectorByGrpc(channel),
+    async close() {
+      channel.close();
+      await closePool?.();
+    },
+  };
 }

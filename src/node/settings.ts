@@ -12,7 +12,7 @@ import {
   text,
   wholeNumber,
 } from "../base/settings/formats.js";
-import type { Endpoint } from "../rpc/client.js";
+import type { Endpoint } from "../rpc/channel.js";
 
 const PUBLIC_POOL = "playground.openagents.com";
 
@@ -51,5 +51,5 @@ function poolOf(env: Environment): NodeSettings["pool"] {
   const secure = setting(env, "POOL_SSL", flag) ?? (certified || !isLoopback(name));
   if (certified && !secure)
     throw new SetupError("POOL_SSL is false, yet a certificate is set. Remove one or the other.");
-  return { address: hostAndPort(name, port), tls: secure ? tls : undefined };
+  return { addresses: [hostAndPort(name, port)], tls: secure ? tls : undefined };
 }

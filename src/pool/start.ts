@@ -60,7 +60,7 @@ async function start(settings: PoolSettings, access: Access, options: StartPoolO
     limits: options.limits,
     verify: (event) => verifyEvent(event, schnorr),
   });
-  const server = await serveGrpc(pool, access, settings).catch(async (error: unknown) => {
+  const server = await serveGrpc({ pool, access, log }, settings).catch(async (error: unknown) => {
     await pool.close();
     throw error;
   });

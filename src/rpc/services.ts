@@ -1,7 +1,8 @@
 import { createRequire } from "node:module";
-import { type ChannelOptions, loadPackageDefinition } from "@grpc/grpc-js";
+import { type ChannelOptions, loadPackageDefinition, type MethodDefinition } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { LIMITS } from "../base/limits.js";
+import type { CallName } from "./connector.js";
 import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
 import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
 
@@ -18,6 +19,11 @@ const services = loadPackageDefinition(definition) as unknown as JobStreamProto 
 
 export const { JobStream } = services.openagents.v1;
 export const { PoolConnector } = services;
+
+export const JOIN = JobStream.service.join;
+
+export type Method = MethodDefinition<object, object>;
+export const CALLS = Object.entries(PoolConnector.service) as [CallName, Method][];
 
 export const CHANNEL_OPTIONS: ChannelOptions = {
   "grpc.max_receive_message_length": LIMITS.rpcMessageBytes,

@@ -27,7 +27,7 @@ export interface StreamSender<Message> {
 /** One end of a stream, to be told what arrives. */
 export interface StreamReceiver<Message> {
   receive(message: Message): void;
-  /** A SetupError says that the other end refused this one. */
+  /** A SetupError says that the other end refused this one, and a CallError that it has no job stream. */
   closed(error?: Error): void;
 }
 

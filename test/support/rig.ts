@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,6 +7,8 @@ import { onTestFinished } from "vitest";
 import { type JobRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
 import { type StartPoolOptions, startPool } from "../../src/pool/index.js";
 import { startRelay } from "../../src/relay-server/server.js";
+import { PoolChannel } from "../../src/rpc/channel.js";
+import { connectorByGrpc } from "../../src/rpc/connector-client.js";
 import { Customer } from "./customer.js";
 
 export function scratchDir() {
@@ -32,6 +35,13 @@ export function makeNode(...runners: JobRunner[]) {
   return node;
 }
 
+/** The calls of the pool on this port, as the node with this token makes them, until the test ends. */
+export function connectorAt(port: number, token: Uint8Array = randomBytes(32)) {
+  const channel = new PoolChannel({ addresses: [`127.0.0.1:${port}`], token });
+  onTestFinished(() => channel.close());
+  return connectorByGrpc(channel);
+}
+
 /** A relay, a pool and a customer in this process, over loopback, until the test ends. */
 export async function startRig(options: StartPoolOptions = {}) {
   const relay = await startRelay();
@@ -50,5 +60,7 @@ export async function startRig(options: StartPoolOptions = {}) {
     return { node, lines };
   }
 
-  return { relay, pool, dataDir, poolLines: poolLog.lines, join, customer: await Customer.connect(relay.url) };
+  const connector = (token?: Uint8Array) => connectorAt(pool.port, token);
+  const customer = await Customer.connect(relay.url);
+  return { relay, pool, dataDir, poolLines: poolLog.lines, join, connector, customer };
 }

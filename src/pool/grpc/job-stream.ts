@@ -1,25 +1,20 @@
-import { status } from "@grpc/grpc-js";
 import { messageOf, SetupError } from "../../base/errors.js";
-import { secretKey } from "../../base/settings/formats.js";
-import { Identity } from "../../nostr/identity.js";
+import { CallError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
-import type { Access } from "../access.js";
 import type { Sessions } from "../sessions.js";
+import type { Gate } from "./gate.js";
 
 /** Carries the job stream between gRPC and the pool's sessions. */
-export function jobStreamService(sessions: Sessions, access: Access): JobStreamHandlers {
+export function jobStreamService(sessions: Sessions, gate: Gate): JobStreamHandlers {
   return {
     async join(call) {
-      const fail = (code: status, details: string): void => void call.emit("error", { code, details });
-      const token = secretKey.parse(String(call.metadata.get("authorization")[0]));
-      if (!token) return fail(status.UNAUTHENTICATED, `The authorization must be ${secretKey.allowed}.`);
-      const node = new Identity(token).pubkey;
-      if (!(await access.allows(node, "join"))) return fail(status.UNAUTHENTICATED, `The node ${node} may not join.`);
+      const fail = (error: unknown): void => void call.emit("error", gate.statusOf(error, "join"));
+      const node = await gate.admit(call, "join").catch(fail);
+      if (!node || call.cancelled) return;
 
       const receiver = sessions.accept(node, {
         send: (message) => void call.write(message),
-        close: (error) =>
-          fail(error instanceof SetupError ? status.INVALID_ARGUMENT : status.UNAVAILABLE, messageOf(error)),
+        close: (error) => fail(error instanceof SetupError ? error : new CallError("UNAVAILABLE", messageOf(error))),
       });
       call.on("data", (message) => receiver.receive(message));
       call.on("end", () => call.end());

@@ -1,0 +1,65 @@
+import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
+import { SECOND } from "../base/clock.js";
+import { CallError } from "./connector.js";
+import { CHANNEL_OPTIONS } from "./services.js";
+
+const OPTIONS: ChannelOptions = {
+  ...CHANNEL_OPTIONS,
+  // A connection from the process-wide pool could be the very one that has just failed.
+  "grpc.use_local_subchannel_pool": 1,
+  "grpc.enable_retries": 0,
+  // A batch of offers is bounded by the slots that the node itself asked to fill.
+  "grpc.max_receive_message_length": -1,
+  // Without pings, a call on a half-open connection would wait for ever.
+  "grpc.keepalive_time_ms": 20 * SECOND,
+};
+
+/** Where a pool is, and how to be let in. */
+export interface Endpoint {
+  /** Host and port of each of the pool's processes. */
+  addresses: readonly string[];
+  /** Absent for plain text. With no `ca`, the system's roots are trusted. */
+  tls?: { ca?: Buffer; certificate?: Buffer; key?: Buffer };
+  token: Uint8Array;
+}
+
+/** A node's one connection to its pool. When it fails, the next use opens another, to the next address in turn. */
+export class PoolChannel {
+  readonly #addresses: readonly string[];
+  readonly #security: ChannelCredentials;
+  readonly #authorization: string;
+  #client?: Client;
+  #turn = 0;
+  #closed = false;
+
+  constructor({ addresses, tls, token }: Endpoint) {
+    this.#addresses = addresses;
+    this.#security = tls ? credentials.createSsl(tls.ca, tls.key, tls.certificate) : credentials.createInsecure();
+    this.#authorization = Buffer.from(token).toString("hex");
+  }
+
+  client(): Client {
+    if (this.#closed) throw new CallError("UNAVAILABLE", "The node has left its pool.");
+    this.#client ??= new Client(this.#addresses[this.#turn++ % this.#addresses.length] ?? "", this.#security, OPTIONS);
+    return this.#client;
+  }
+
+  metadata(entries: Readonly<Record<string, string>> = {}): Metadata {
+    const metadata = new Metadata();
+    for (const [name, value] of Object.entries(entries)) metadata.set(name, value);
+    metadata.set("authorization", this.#authorization);
+    return metadata;
+  }
+
+  /** Calls that are under way on it go on for as long as they can. */
+  abandon(client: Client): void {
+    if (client !== this.#client) return;
+    this.#client = undefined;
+    client.close();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#client?.close();
+  }
+}
