@@ -1,0 +1,89 @@
+import { getEventHash } from "nostr-tools/pure";
+import { SECOND } from "../base/clock.js";
+import { expirationOf, type NostrEvent, tagValue, tagValues } from "../nostr/event.js";
+import { isRecord } from "../template/json.js";
+import type { Action } from "../template/template.js";
+import type { NodeProfile } from "./announcement.js";
+import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
+
+/** An action as a stranger announced it. Only its outline is checked: `Template` judges the rest. */
+export interface ListedAction extends Action {
+  readonly meta: Action["meta"] & { readonly id: string };
+}
+
+/** A node of a pool, or a plain NIP-89 provider, which has no actions. */
+export interface Listing extends NodeProfile {
+  /** `<pool>.<the announcement's d>` */
+  id: string;
+  /** The key that answers. */
+  pool: string;
+  kinds: number[];
+  actions: ListedAction[];
+  /** When it was announced, in milliseconds. */
+  timestamp: number;
+}
+
+/** What verified announcements offer at this time, newest first. Of each node only the latest counts. */
+export function currentListings(events: readonly NostrEvent[], now: number): Listing[] {
+  const latest = new Map<string, NostrEvent>();
+  // NIP-01: of two with the same date, the lower id stands.
+  for (const event of events.toSorted((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1))) {
+    if (event.kind === ANNOUNCEMENT && !latest.has(idOf(event))) latest.set(idOf(event), event);
+  }
+  return [...latest.values()]
+    .filter(({ tags }) => (expirationOf(tags) ?? Number.POSITIVE_INFINITY) * SECOND > now)
+    .flatMap((event) => parseListing(event) ?? []);
+}
+
+/** Gives nothing for an event that offers no job: most of kind 31990 announce apps. Malformed actions are skipped. */
+export function parseListing(event: NostrEvent): Listing | undefined {
+  if (event.kind !== ANNOUNCEMENT) return undefined;
+  const profile = recordOf(event.content) ?? {};
+  const actions = Array.isArray(profile.actions) ? profile.actions.flatMap((one) => parseAction(one, event) ?? []) : [];
+  const named = [...tagValues(event.tags, "k"), ...actions.map(({ meta }) => textOf(meta.kind))];
+  const kinds = [...new Set(named.map(Number).filter(isRequestKind))];
+  if (kinds.length === 0 && actions.length === 0) return undefined;
+  return {
+    id: idOf(event),
+    name: textOf(profile.name) || textOf(profile.display_name),
+    picture: textOf(profile.picture) || textOf(profile.image),
+    description: textOf(profile.description) || textOf(profile.about),
+    actions,
+    pool: event.pubkey,
+    kinds,
+    timestamp: event.created_at * SECOND,
+  };
+}
+
+function idOf({ pubkey, tags }: NostrEvent): string {
+  return `${pubkey}.${tagValue(tags, "d") ?? ""}`;
+}
+
+function parseAction(value: unknown, { pubkey }: NostrEvent): ListedAction | undefined {
+  if (!isRecord(value) || typeof value.template !== "string") return undefined;
+  const { template } = value;
+  const meta = recordOf(value.meta ?? {});
+  const sockets = recordOf(value.sockets ?? {});
+  if (!meta || !sockets) return undefined;
+  try {
+    const content = JSON.stringify([template, sockets, meta]);
+    const id = textOf(meta.id) || getEventHash({ pubkey, created_at: 0, kind: ANNOUNCEMENT, tags: [], content });
+    return { template, sockets, meta: { ...meta, id } };
+  } catch {
+    return undefined; // It is nested too deeply to be written out again.
+  }
+}
+
+/** An object, or the JSON text of one. */
+function recordOf(value: unknown): Record<string, unknown> | undefined {
+  try {
+    const parsed: unknown = typeof value === "string" ? JSON.parse(value) : value;
+    return isRecord(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function textOf(value: unknown): string {
+  return typeof value === "string" || typeof value === "number" ? String(value) : "";
+}
