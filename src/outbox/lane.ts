@@ -1,7 +1,8 @@
 import { backoff } from "../base/backoff.js";
 import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
+import type { Receipt } from "../relay-client/link.js";
 import { inBackground } from "../store/background.js";
-import type { Copy } from "../store/letters.js";
+import type { Copy, Parcel } from "../store/letters.js";
 import type { OutboxParts } from "./parts.js";
 import type { Settle, Settlement } from "./settlement.js";
 
@@ -9,16 +10,25 @@ import type { Settle, Settlement } from "./settlement.js";
 export const PRIORITY = { outcome: 0, sequel: 1, progress: 2 } as const;
 /** How long a copy is left to the process that is sending it. */
 export const LEASE = 30 * SECOND;
-const WINDOW = 256;
 const WINDOW_AFTER_FAILURE = 8;
 /** Anyone can name a dead relay, so a stranger's is tried ever more rarely. */
 const LONGEST_STRANGER_PAUSE = 10 * MINUTE;
 
-export type LaneParts = OutboxParts & { settle: Settle };
+export type LaneParts = Pick<OutboxParts, "store" | "clock" | "log"> & { settle: Settle };
+
+/** The way to one destination. */
+export interface Route {
+  /** Whether the operator named it, rather than a stranger. */
+  own: boolean;
+  /** How many copies it may have in flight while all goes well. */
+  width: number;
+  deliver(parcel: Parcel): Promise<Receipt>;
+}
 
 /** The sending to one destination. Each has its own pace, so that a slow one holds up no other. */
 export class Lane {
   readonly #destination: string;
+  readonly #route: Route;
   readonly #parts: LaneParts;
   readonly #inFlight = new Set<string>();
   /** The store may have copies that are due. */
@@ -26,12 +36,14 @@ export class Lane {
   #pulling = false;
   #failures = 0;
   /** How many copies may be in flight. It shrinks at a failure, and grows back with each success. */
-  #window = WINDOW;
+  #window: number;
   #pause?: Cancel;
   #closed = false;
 
-  constructor(destination: string, parts: LaneParts) {
+  constructor(destination: string, route: Route, parts: LaneParts) {
     this.#destination = destination;
+    this.#route = route;
+    this.#window = route.width;
     this.#parts = parts;
   }
 
@@ -80,19 +92,19 @@ export class Lane {
   }
 
   async #attempt(copy: Copy): Promise<Settlement> {
-    const { courier, sign, log } = this.#parts;
+    const { own, width, deliver } = this.#route;
     for (const [index, event] of copy.events.entries()) {
       const rest = index === 0 ? copy : { ...copy, events: copy.events.slice(index), priority: PRIORITY.sequel };
       // A relay that is rationing its events gets the other results before this one's sequel.
-      if (index > 0 && this.#window < WINDOW && this.#behind) return { type: "postponed", copy: rest };
-      const receipt = await courier.deliver(this.#destination, sign(event));
+      if (index > 0 && this.#window < width && this.#behind) return { type: "postponed", copy: rest };
+      const receipt = await deliver(event);
       if (receipt.status === "retry") {
         this.#slowDown();
         return { type: "postponed", copy: rest };
       }
       if (receipt.status === "refused") {
-        if (courier.isOwn(this.#destination)) {
-          log.warn(
+        if (own) {
+          this.#parts.log.warn(
             { to: this.#destination, event: event.id, reason: receipt.reason },
             "An event was refused for good.",
           );
@@ -100,7 +112,7 @@ export class Lane {
         return event.id === copy.letter ? { type: "refused", copy, reason: receipt.reason } : { type: "sent", copy };
       }
       this.#failures = 0;
-      this.#window = Math.min(WINDOW, this.#window + 1);
+      this.#window = Math.min(width, this.#window + 1);
     }
     return { type: "sent", copy };
   }
@@ -108,7 +120,7 @@ export class Lane {
   #slowDown(): void {
     this.#window = WINDOW_AFTER_FAILURE;
     if (this.#pause || this.#closed) return;
-    const longest = this.#parts.courier.isOwn(this.#destination) ? undefined : LONGEST_STRANGER_PAUSE;
+    const longest = this.#route.own ? undefined : LONGEST_STRANGER_PAUSE;
     this.#pause = this.#parts.clock.after(backoff(++this.#failures, undefined, longest), () => {
       this.#pause = undefined;
       this.#pull();

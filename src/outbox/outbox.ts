@@ -1,15 +1,22 @@
 import { LRUCache } from "lru-cache";
 import { DAY } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
-import type { NewCopy } from "../store/letters.js";
+import type { NewCopy, Parcel } from "../store/letters.js";
 import type { Transaction } from "../store/transaction.js";
-import { Lane, type LaneParts, LEASE, PRIORITY } from "./lane.js";
+import { Endpoints, isEndpoint } from "./endpoints.js";
+import { Lane, type LaneParts, LEASE, PRIORITY, type Route } from "./lane.js";
 import type { OutboxParts } from "./parts.js";
 import { settler } from "./settlement.js";
 
+const RELAY_WIDTH = 256;
+/** Each POST in flight takes a connection. */
+const WEBHOOK_WIDTH = 16;
+
 /** Events that each destination is to get in order, each once it has accepted the one before. */
-export interface Letter {
-  events: [HashedEvent, ...HashedEvent[]];
+export interface Letter<Item extends Parcel = HashedEvent> {
+  events: [Item, ...Item[]];
+  /** The relays. Webhooks get every letter. */
   destinations: readonly string[];
   priority: keyof typeof PRIORITY;
   /** The job whose result the first event is. */
@@ -23,22 +30,24 @@ export interface Letter {
  * ids and signed on the way out, so that no transaction waits for a signature and a resend is the same event.
  */
 export class Outbox {
-  readonly #parts: LaneParts;
+  readonly #parts: OutboxParts & LaneParts;
+  readonly #endpoints: Endpoints;
+  readonly #signatures = new LRUCache<string, string>({ max: 4096 });
   readonly #lanes = new Map<string, Lane>();
 
-  constructor({ sign, ...parts }: OutboxParts) {
-    const signatures = new LRUCache<string, string>({ max: 4096 });
-    const signOnce = (event: HashedEvent): NostrEvent => {
-      const sig = signatures.get(event.id) ?? sign(event).sig;
-      signatures.set(event.id, sig);
-      return { ...event, sig };
-    };
-    this.#parts = { ...parts, sign: signOnce, settle: settler(parts.store) };
+  constructor(parts: OutboxParts) {
+    this.#parts = { ...parts, settle: settler(parts.store) };
+    this.#endpoints = new Endpoints(parts.webhooks ?? [], parts.clock, parts.log);
   }
 
   /** Nothing is being sent just now. */
   get idle(): boolean {
     return [...this.#lanes.values()].every((lane) => !lane.sending);
+  }
+
+  /** Whether the operator named the destination, rather than a stranger. */
+  isOwn(destination: string): boolean {
+    return isEndpoint(destination) || this.#parts.courier.isOwn(destination);
   }
 
   /** Takes up whatever an earlier process left unsent. */
@@ -47,24 +56,25 @@ export class Outbox {
     await this.sweep();
   }
 
-  async post(tx: Transaction, letters: readonly Letter[]): Promise<void> {
+  async post(tx: Transaction, letters: readonly Letter<Parcel>[]): Promise<void> {
     const rooms = new Map<string, number>();
-    const copies = letters.flatMap(({ events, destinations, priority, job, life = DAY }) =>
-      destinations.map((destination): NewCopy => {
-        // A copy that can be sent at once is stored as already leased, which saves reading it back.
-        const room = rooms.get(destination) ?? this.#lane(destination).room;
-        rooms.set(destination, room - 1);
-        return {
-          letter: events[0].id,
-          destination,
-          events,
-          priority: PRIORITY[priority],
-          dueAt: room > 0 ? tx.now + LEASE : tx.now,
-          expiresAt: tx.now + life,
-          job,
-          copies: destinations.length,
-        };
-      }),
+    const copies = [...letters, ...this.#forWebhooks(letters)].flatMap(
+      ({ events, destinations, priority, job, life = DAY }) =>
+        destinations.map((destination): NewCopy => {
+          // A copy that can be sent at once is stored as already leased, which saves reading it back.
+          const room = rooms.get(destination) ?? this.#lane(destination).room;
+          rooms.set(destination, room - 1);
+          return {
+            letter: events[0].id,
+            destination,
+            events,
+            priority: PRIORITY[priority],
+            dueAt: room > 0 ? tx.now + LEASE : tx.now,
+            expiresAt: tx.now + life,
+            job,
+            copies: destinations.length,
+          };
+        }),
     );
     if (copies.length === 0) return;
     await tx.letters.add(copies);
@@ -85,11 +95,44 @@ export class Outbox {
 
   close(): void {
     for (const lane of this.#lanes.values()) lane.close();
+    this.#endpoints.close();
+  }
+
+  /** Each event travels alone, so that one which an endpoint refuses takes no other with it. */
+  #forWebhooks(letters: readonly Letter<Parcel>[]): Letter<Parcel>[] {
+    const { destinations } = this.#endpoints;
+    if (destinations.length === 0) return [];
+    return letters.flatMap(({ events }) =>
+      events.map((event) => ({ events: [event], destinations, priority: "outcome", life: TIMING.retention })),
+    );
   }
 
   #lane(destination: string): Lane {
-    const lane = this.#lanes.get(destination) ?? new Lane(destination, this.#parts);
+    const lane = this.#lanes.get(destination) ?? new Lane(destination, this.#route(destination), this.#parts);
     this.#lanes.set(destination, lane);
     return lane;
+  }
+
+  #route(destination: string): Route {
+    const own = this.isOwn(destination);
+    if (!isEndpoint(destination)) {
+      const { courier } = this.#parts;
+      // Only webhooks are sent anything but events.
+      return {
+        own,
+        width: RELAY_WIDTH,
+        deliver: (event) => courier.deliver(destination, this.#signed(event as HashedEvent)),
+      };
+    }
+    const message = (parcel: Parcel): unknown =>
+      "job" in parcel ? ["Job", parcel.job] : ["Event", this.#signed(parcel)];
+    return { own, width: WEBHOOK_WIDTH, deliver: (parcel) => this.#endpoints.deliver(destination, message(parcel)) };
+  }
+
+  #signed(event: HashedEvent | NostrEvent): NostrEvent {
+    if ("sig" in event) return event;
+    const sig = this.#signatures.get(event.id) ?? this.#parts.sign(event).sig;
+    this.#signatures.set(event.id, sig);
+    return { ...event, sig };
   }
 }

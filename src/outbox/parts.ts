@@ -15,6 +15,8 @@ export interface Courier {
 export interface OutboxParts {
   store: Store;
   courier: Courier;
+  /** The URLs that get a copy of all that is posted. */
+  webhooks?: readonly string[];
   clock: Clock;
   log: Logger;
   sign(event: HashedEvent): NostrEvent;

@@ -24,6 +24,7 @@ import { rerouting } from "./rerouting.js";
 import { Resolver } from "./resolver.js";
 import { Sessions } from "./sessions.js";
 import { Sweeper } from "./sweeper.js";
+import { Webhooks } from "./webhooks.js";
 
 /** How long a stopping pool lets its last events go out. What is left goes out at the next start. */
 const LAST_SENDS = 2 * SECOND;
@@ -34,6 +35,8 @@ export interface PoolOptions {
   identity: Identity;
   /** The operator's relays, in the form that `relayUrl` gives. */
   urls: readonly string[];
+  /** The http(s) URLs that are told of every event and job. */
+  webhooks?: readonly string[];
   dial: Dial;
   dialStranger: Dial;
   access: Access;
@@ -60,7 +63,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const base = { ...options, limits, store, pubkey, signal: closing.signal };
 
   const relays = new Relays(base);
-  const outbox = new Outbox({ store, courier: relays, clock, log, sign: (event) => identity.sign(event) });
+  const outbox = new Outbox({ ...base, courier: relays, sign: (event) => identity.sign(event) });
   const registry = new Registry(store);
   const jobs = {
     ...base,
@@ -69,6 +72,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     registry,
     correspondence: new Correspondence(identity, relays),
     admission: new Admission(limits, clock),
+    webhooks: new Webhooks(options.webhooks ?? [], pubkey),
     dispatcher: new Dispatcher(),
   };
   const board = new Board(jobs);

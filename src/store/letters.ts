@@ -1,12 +1,15 @@
-import type { HashedEvent } from "../nostr/event.js";
+import type { HashedEvent, NostrEvent } from "../nostr/event.js";
 import type { Sql } from "./database.js";
+
+/** An event of ours, which is signed on its way out; another's, signed already; or, for webhooks, a job's state. */
+export type Parcel = HashedEvent | NostrEvent | { id: string; job: object };
 
 /** One destination's copy of a letter: events that it is to get in order, each once it has the one before. */
 export interface Copy {
   /** The id of the letter's first event. */
   letter: string;
   destination: string;
-  events: HashedEvent[];
+  events: Parcel[];
   /** Lower goes first. */
   priority: number;
   expiresAt: number;
@@ -101,7 +104,7 @@ export class Letters {
   /** Removes the results that every destination has refused, and gives a reason for each one's job. */
   async takeUndeliverable(): Promise<Map<string, string>> {
     const rows = await this.#sql.all<{ job: string; refusal: string }>(
-      `delete from outbox where letter in (
+      `delete from outbox where refusal is not null and letter in (
          select letter from outbox where refusal is not null group by letter having count(*) = max(copies))
        returning job, refusal`,
     );

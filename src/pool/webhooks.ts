@@ -1,0 +1,55 @@
+import { randomUUID } from "node:crypto";
+import { parseRequest, type Reader } from "../nip90/request.js";
+import type { Letter } from "../outbox/outbox.js";
+import type { JobRecord, JobState, Outcome } from "../store/job-record.js";
+import type { Parcel } from "../store/letters.js";
+import type { Entry } from "./round.js";
+
+type Stage = Exclude<JobState["name"], "offered" | "finished"> | Outcome;
+
+/** The pool protocol's `JobStatus` for each stage that a node's work can reach. */
+const STATUS: { [Name in Stage]?: number } = { claimed: 1, error: 2, cancelled: 2, expired: 2, result: 3 };
+
+/** What webhooks hear beyond the events that the pool publishes: each request, and each stage that its job reaches. */
+export class Webhooks {
+  readonly #wanted: boolean;
+  /** It has no key, so nothing of an encrypted request can get into a message. */
+  readonly #reader: Reader;
+
+  constructor(urls: readonly string[], pubkey: string) {
+    this.#wanted = urls.length > 0;
+    this.#reader = { pubkey, decrypt: () => "[]" };
+  }
+
+  letters(entries: readonly Entry[], now: number): Letter<Parcel>[] {
+    if (!this.#wanted) return [];
+    const parcels = entries.flatMap((entry): Parcel[] => {
+      const { event, before, record, answer } = entry;
+      if (before) return stageOf(before) === stageOf(record) ? [] : [this.#notice(entry, now)];
+      // A flood that is refused in silence is not passed on.
+      return stageOf(record) === "error" && !answer ? [] : [event, this.#notice(entry, now)];
+    });
+    return parcels.map((parcel) => ({ events: [parcel], destinations: [], priority: "outcome" }));
+  }
+
+  #notice({ event, record, answer }: Entry, timestamp: number): Parcel {
+    const { job } = parseRequest(event, this.#reader, record.expiresAt);
+    const stage = stageOf(record);
+    const state = {
+      status: STATUS[stage] ?? 0,
+      acceptedBy: job.provider,
+      acceptedByNode: record.takenBy ?? "",
+      timestamp,
+      result: stage === "result" ? { ...answer, timestamp } : { id: "", content: "", timestamp: 0 },
+      logs: [],
+      paymentRequests: [],
+    };
+    return { id: randomUUID(), job: { ...job, stage, results: [state] } };
+  }
+}
+
+/** An offer is no news: most end within milliseconds, and the rest change nothing. */
+function stageOf({ state }: JobRecord): Stage {
+  if (state.name === "finished") return state.outcome;
+  return state.name === "offered" ? "queued" : state.name;
+}
