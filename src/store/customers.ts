@@ -43,7 +43,7 @@ export class Customers {
 
   cancellationsOf(jobs: string[]): Promise<Cancellation[]> {
     return this.#sql.all(
-      "select job, author from cancellations where job in (select job from json_to_recordset($1) as r (job text))",
+      "select job, author from cancellations where job = any(array(select job from json_to_recordset($1) as r (job text)))",
       JSON.stringify(jobs.map((job) => ({ job }))),
     );
   }

@@ -3,25 +3,38 @@ export type Parameter = string | number | null | Uint8Array;
 /**
  * Runs SQL as PostgreSQL reads it; the SQLite driver translates. A list of rows travels as one JSON parameter, read
  * with `json_to_recordset`, so that a batch of any size is one prepared statement and one round trip.
+ *
+ * On a job's path, rows are found with `= any(array(select …))` and subqueries, not with `in` and joins. PostgreSQL
+ * is free to turn those round, and reads the whole of a table that was empty when it last looked.
  */
 export interface Sql {
   all<Row>(text: string, ...parameters: Parameter[]): Promise<Row[]>;
+  /** In a transaction, its failure may show only at a later statement or at the commit. */
   run(text: string, ...parameters: Parameter[]): Promise<void>;
 }
 
 export interface SqlTransaction extends Sql {
   /** The database's clock at the start of the transaction: the one time on which all pool processes agree. */
   readonly now: number;
-  /** Tells the other processes of the pool, if this transaction commits. */
+  /** Tells the other processes of the pool one line of text, if this transaction commits. */
   broadcast(message: string): void;
 }
 
+/** Hears other processes' broadcasts. Some may be missed, so each is only a reason to look sooner. */
+export interface Listener {
+  hear(message: string): void;
+  /** It hears again, after a time in which it did not. */
+  missed(): void;
+}
+
 export interface Database {
-  /** Durable once it resolves. The work must wait for nothing but its own statements. */
+  /**
+   * One at a time, and durable once it resolves. The work must wait for nothing but its own statements. After an
+   * OutageError it may have committed: call again with the same function, which then commits exactly once.
+   */
   transaction<Result>(work: (sql: SqlTransaction) => Promise<Result>): Promise<Result>;
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
-  /** Hears other processes' broadcasts. Some may be missed, so each is only a reason to look sooner. */
-  listen(listener: (message: string) => void): void;
+  listen(listener: Listener): void;
   close(): Promise<void>;
 }
 

@@ -26,6 +26,8 @@ export interface JobRow {
   answer?: string | null;
 }
 
+export const ID_OF_OPEN_JOB = "(select id from jobs where seq = open_jobs.seq) as id";
+
 export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): StoredJob {
   return {
     seq,
@@ -38,7 +40,7 @@ export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): S
 
 /**
  * `jobs` has every request, written when it arrives and when it ends. `open_jobs` has the unfinished ones' changing
- * state, so that the work on them does not grow with the history.
+ * state, so that the work on them does not grow with the history, and whoever waits for a job's lock reads all of it anew.
  */
 export class Jobs {
   readonly #sql: Sql;
@@ -49,7 +51,7 @@ export class Jobs {
 
   async known(ids: string[]): Promise<Set<string>> {
     const rows = await this.#sql.all<{ id: string }>(
-      "select id from jobs where id in (select id from json_to_recordset($1) as r (id text))",
+      "select id from jobs where id = any(array(select id from json_to_recordset($1) as r (id text)))",
       JSON.stringify(ids.map((id) => ({ id }))),
     );
     return new Set(rows.map(({ id }) => id));
@@ -77,8 +79,9 @@ export class Jobs {
   /** The open jobs among these, which no other process can change until the transaction ends. */
   async lock(ids: string[]): Promise<StoredJob[]> {
     const rows = await this.#sql.all<JobRow>(
-      `select o.seq, o.record, j.request, j.inputs from jobs j join open_jobs o on o.seq = j.seq
-       where j.id in (select id from json_to_recordset($1) as r (id text)) order by j.id for update of o`,
+      `select seq, record, inputs, (select request from jobs where seq = o.seq) as request from open_jobs o
+       where seq = any(array(select (select seq from jobs where id = r.id) from json_to_recordset($1) as r (id text)))
+       order by seq for update`,
       JSON.stringify(ids.map((id) => ({ id }))),
     );
     return rows.map(toStoredJob);
@@ -86,8 +89,9 @@ export class Jobs {
 
   async find(id: string): Promise<StoredJob | undefined> {
     const [row] = await this.#sql.all<JobRow>(
-      `select j.seq, coalesce(o.record, j.record) as record, j.request, j.inputs, j.answer
-       from jobs j left join open_jobs o on o.seq = j.seq where j.id = $1`,
+      `select seq, request, answer, coalesce(record, (select record from open_jobs where seq = j.seq)) as record,
+         (select inputs from open_jobs where seq = j.seq) as inputs
+       from jobs j where id = $1`,
       id,
     );
     return row && toStoredJob(row);
@@ -101,13 +105,13 @@ export class Jobs {
   }
 
   async saveInputs({ seq, inputs }: StoredJob): Promise<void> {
-    await this.#sql.run("update jobs set inputs = $2 where seq = $1", seq, inputs ?? null);
+    await this.#sql.run("update open_jobs set inputs = $2 where seq = $1", seq, inputs ?? null);
   }
 
   /** The jobs that have reached their expiry, or the end of their state's time. */
   async due(now: number, limit: number): Promise<string[]> {
     const rows = await this.#sql.all<{ id: string }>(
-      "select j.id from open_jobs o join jobs j on j.seq = o.seq where o.due_at <= $1 order by o.due_at limit $2",
+      `select ${ID_OF_OPEN_JOB} from open_jobs where due_at <= $1 order by due_at limit $2`,
       now,
       limit,
     );
@@ -117,7 +121,7 @@ export class Jobs {
   /** A page of the open jobs, in the order of their numbers. */
   openAfter(seq: number, limit: number): Promise<{ id: string; seq: number }[]> {
     return this.#sql.all(
-      "select j.id, o.seq from open_jobs o join jobs j on j.seq = o.seq where o.seq > $1 order by o.seq limit $2",
+      `select ${ID_OF_OPEN_JOB}, seq from open_jobs where seq > $1 order by seq limit $2`,
       seq,
       limit,
     );
@@ -131,7 +135,8 @@ export class Jobs {
   /** Deletes those of the oldest jobs that finished before the time, and says how many that was. */
   async prune(before: number, limit: number): Promise<number> {
     const rows = await this.#sql.all(
-      "delete from jobs where seq in (select seq from jobs order by seq limit $2) and finished_at < $1 returning seq",
+      `delete from jobs where seq = any(array(select seq from jobs order by seq limit $2)) and finished_at < $1
+       returning seq`,
       before,
       limit,
     );
@@ -157,12 +162,13 @@ export class Jobs {
     const rows = JSON.stringify(
       jobs.map(({ seq, record, answer }) => ({ seq, record: JSON.stringify(record), answer: JSON.stringify(answer) })),
     );
+    const numbers = JSON.stringify(jobs.map(({ seq }) => ({ seq })));
     await this.#sql.run(
-      "delete from open_jobs where seq in (select seq from json_to_recordset($1) as r (seq bigint))",
-      rows,
+      "delete from open_jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
+      numbers,
     );
     await this.#sql.run(
-      `update jobs set finished_at = $2, record = r.record, answer = r.answer, inputs = null
+      `update jobs set finished_at = $2, record = r.record, answer = r.answer
        from json_to_recordset($1) as r (seq bigint, record text, answer text) where jobs.seq = r.seq`,
       rows,
       now,

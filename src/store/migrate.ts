@@ -12,6 +12,8 @@ const MIGRATIONS: readonly string[] = [JOBS, STORAGE, ORDERS];
 
 /** Brings the schema up to date, and ties the data to the key that answers its jobs. */
 export async function migrate(sql: Sql, pubkey: string): Promise<void> {
+  // Of several processes that start together, one migrates and the others wait.
+  await sql.run("select pg_advisory_xact_lock(hashtext('openagents migrations'))");
   await sql.run("create table if not exists pool (pubkey text not null, version integer not null)");
   const [pool = { pubkey, version: 0 }] = await sql.all<{ pubkey: string; version: number }>("select * from pool");
   if (pool.pubkey !== pubkey) {

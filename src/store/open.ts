@@ -12,5 +12,6 @@ export async function openDatabase(
   log: Logger,
 ): Promise<Database> {
   if (!url) return new SqliteDatabase(dataFile(dataDir, "pool.db"), clock);
-  throw new Error(`PostgreSQL is not there yet. ${typeof log}`);
+  const { PostgresDatabase } = await import("./postgres.js");
+  return PostgresDatabase.open(url, clock, log);
 }

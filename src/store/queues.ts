@@ -38,7 +38,7 @@ export class Queues {
   /** Takes the jobs out of all their queues. */
   async remove(jobs: number[]): Promise<void> {
     await this.#sql.run(
-      "delete from queues where job in (select job from json_to_recordset($1) as r (job bigint))",
+      "delete from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
       JSON.stringify(jobs.map((job) => ({ job }))),
     );
   }
@@ -46,17 +46,19 @@ export class Queues {
   /** The queues that each of these jobs is in. */
   placesOf(jobs: number[]): Promise<Place[]> {
     return this.#sql.all(
-      "select job, queue, customer from queues where job in (select job from json_to_recordset($1) as r (job bigint))",
+      "select job, queue, customer from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
       JSON.stringify(jobs.map((job) => ({ job }))),
     );
   }
 
   /** Locks the first jobs of a queue, passing over those that another process is taking. */
   async lockFirst(queue: string, limit: number): Promise<StoredJob[]> {
+    const locked = (column: string): string =>
+      `(select ${column} from open_jobs where seq = q.job for update skip locked)`;
     const rows = await this.#sql.all<JobRow>(
-      `select o.seq, o.record, j.request, j.inputs
-       from queues q join open_jobs o on o.seq = q.job join jobs j on j.seq = q.job
-       where q.queue = $1 order by q.turn, q.job limit $2 for update of o skip locked`,
+      `select job as seq, ${locked("record")} as record, ${locked("inputs")} as inputs,
+         (select request from jobs where seq = q.job) as request
+       from queues q where queue = $1 and ${locked("seq")} is not null order by turn, job limit $2`,
       queue,
       limit,
     );

@@ -87,6 +87,8 @@ export function toSqlite(text: string): string {
         return `(select ${columns.join(", ")} from json_each(${json})) as ${alias}`;
       },
     )
+    .replaceAll("= any(array(", "in (select * from (")
+    .replace(/^select pg_advisory_xact_lock.*/, "select 1")
     .replace(/\bfor update( of \w+)?( skip locked)?/g, "")
     .replace(/\bbigserial\b/g, "integer")
     .replace(/\$(\d+)/g, "?$1");

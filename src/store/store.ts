@@ -1,8 +1,9 @@
 import { EventEmitter } from "node:events";
 import { backoff } from "../base/backoff.js";
 import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
-import { type Database, OutageError } from "./database.js";
+import { type Database, OutageError, type SqlTransaction } from "./database.js";
 import { migrate } from "./migrate.js";
 import { Tables } from "./tables.js";
 import { type Notice, type Notices, Transaction } from "./transaction.js";
@@ -48,7 +49,7 @@ export class Store {
       await database.transaction((sql) => migrate(sql, pubkey));
     } catch (error) {
       await database.close();
-      throw error;
+      throw error instanceof OutageError ? new SetupError(`The database is unavailable (${error.message}).`) : error;
     }
     return new Store(database, clock, log);
   }
@@ -57,10 +58,11 @@ export class Store {
     this.#database = database;
     this.#clock = clock;
     this.#log = log;
-    database.listen((message) => this.#hear(JSON.parse(message)));
+    database.listen({ hear: (message) => this.#hear(JSON.parse(message)), missed: () => this.#hear(["missed", {}]) });
   }
 
   read<Result>(work: (tables: Tables) => Promise<Result>): Promise<Result> {
+    if (this.#closing.signal.aborted) return Promise.reject(new ClosedError());
     return this.#persist(() => this.#database.read((sql) => work(new Tables(sql))));
   }
 
@@ -111,11 +113,10 @@ export class Store {
 
   async #commit(group: Write[]): Promise<void> {
     if (group.length === 0) return;
+    const work = (sql: SqlTransaction) => perform(new Transaction(sql, (notice) => this.#hear(notice)), group);
     let effects: (() => void)[];
     try {
-      effects = await this.#persist(() =>
-        this.#database.transaction((sql) => perform(new Transaction(sql, (notice) => this.#hear(notice)), group)),
-      );
+      effects = await this.#persist(() => this.#database.transaction(work));
     } catch (error) {
       // One faulty write must not take the rest of its group with it.
       const isolate = group.length > 1 && !(error instanceof ClosedError);

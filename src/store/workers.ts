@@ -1,5 +1,6 @@
 import type { Sql } from "./database.js";
 import { holdOf } from "./job-record.js";
+import { ID_OF_OPEN_JOB } from "./jobs.js";
 
 export interface HeldJob {
   id: string;
@@ -30,19 +31,12 @@ export class Workers {
   }
 
   heldBy(worker: string): Promise<HeldJob[]> {
-    return this.#held(
-      "select j.id, o.record from open_jobs o join jobs j on j.seq = o.seq where o.worker = $1",
-      worker,
-    );
+    return this.#held("worker = $1", worker);
   }
 
   /** The jobs of the workers whose lease has run out. */
   orphans(now: number): Promise<HeldJob[]> {
-    return this.#held(
-      `select j.id, o.record from open_jobs o join jobs j on j.seq = o.seq
-       where o.worker in (select id from workers where lease_until <= $1)`,
-      now,
-    );
+    return this.#held("worker = any(array(select id from workers where lease_until <= $1))", now);
   }
 
   async prune(before: number): Promise<void> {
@@ -52,8 +46,11 @@ export class Workers {
     );
   }
 
-  async #held(text: string, parameter: string | number): Promise<HeldJob[]> {
-    const rows = await this.#sql.all<{ id: string; record: string }>(text, parameter);
+  async #held(condition: string, parameter: string | number): Promise<HeldJob[]> {
+    const rows = await this.#sql.all<{ id: string; record: string }>(
+      `select ${ID_OF_OPEN_JOB}, record from open_jobs where ${condition}`,
+      parameter,
+    );
     return rows.map(({ id, record }) => ({ id, token: holdOf(JSON.parse(record))?.token ?? "" }));
   }
 }

@@ -6,13 +6,12 @@ export const JOBS = `
     provider text not null,
     received_at bigint not null,
     request text not null,
-    inputs text,
     finished_at bigint,
     record text,
     answer text
   );
 
-  create table open_jobs (seq bigint primary key, worker text, due_at bigint not null, record text not null);
+  create table open_jobs (seq bigint primary key, worker text, due_at bigint not null, record text not null, inputs text);
   create index open_jobs_due on open_jobs (due_at);
   create index open_jobs_worker on open_jobs (worker) where worker is not null;
 
