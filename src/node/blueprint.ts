@@ -1,6 +1,7 @@
 import { DAY } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { anchor, type JobFilter, Matcher, PATTERN_FIELDS } from "../nip90/filter.js";
+import type { Amount } from "../nip90/job.js";
 import { GENERIC_REQUEST, isRequestKind } from "../nip90/kinds.js";
 import { runOnOf } from "../nip90/request.js";
 import { defaultTemplate } from "../template/default-template.js";
@@ -23,6 +24,7 @@ export function blueprintOf(config: RunnerConfig): Blueprint {
   try {
     checkNumbers(config);
     checkFilter(config.filter);
+    checkAnnounceable(config);
     return complete(config);
   } catch (error) {
     throw new SetupError(`Runner "${name}": ${messageOf(error)}`, { cause: error });
@@ -45,7 +47,12 @@ function checkNumbers(config: RunnerConfig): void {
   }
 }
 
-function checkFilter({ filterByBids: _, ...patterns }: JobFilter): void {
+function checkFilter({ filterByBids = [], ...patterns }: JobFilter): void {
+  if (!Array.isArray(filterByBids) || !filterByBids.every(isAmount)) {
+    throw new SetupError(
+      'filter.filterByBids must be a list, as in [{ amount: 1000, currency: "bitcoin", protocol: "lightning" }].',
+    );
+  }
   for (const [field, pattern] of Object.entries(patterns)) {
     if (!PATTERN_FIELDS.some((known) => known === field)) {
       throw new SetupError(`filter.${field} is not a filter. Use ${PATTERN_FIELDS.join(", ")} or filterByBids.`);
@@ -56,6 +63,20 @@ function checkFilter({ filterByBids: _, ...patterns }: JobFilter): void {
   }
   // Before they are anchored, so that an error shows the pattern as it was typed.
   new Matcher(patterns);
+}
+
+function isAmount(bid: Amount | undefined): boolean {
+  if (!bid || !Number.isSafeInteger(bid.amount) || bid.amount < 0) return false;
+  return typeof bid.currency === "string" && typeof bid.protocol === "string";
+}
+
+function checkAnnounceable({ template = "", meta }: RunnerConfig): void {
+  if (typeof template !== "string") throw new SetupError("template must be a text. Put it in backticks.");
+  try {
+    JSON.stringify(meta);
+  } catch (error) {
+    throw new SetupError(`meta must be JSON, since it is announced: ${messageOf(error)}.`);
+  }
 }
 
 function complete(config: RunnerConfig): Blueprint {

@@ -1,3 +1,4 @@
+import { SetupError } from "../base/errors.js";
 import type { Sockets } from "../template/sockets.js";
 import type { JobContext } from "./job-context.js";
 import { JobRunner } from "./job-runner.js";
@@ -16,6 +17,7 @@ export interface RunnerDefinition<S extends Sockets> extends Omit<RunnerOptions<
 /** A runner that needs nothing but `run`. The type of `ctx.input` follows from the sockets. */
 export function defineRunner<const S extends Sockets>(definition: RunnerDefinition<S>): JobRunner<S> {
   const { name, description, meta, concurrency = 1 } = definition;
+  if (typeof definition.run !== "function") throw new SetupError(`The runner "${name}" needs a run function.`);
   const runner = new (class extends JobRunner<S> {
     override run(ctx: JobContext<S>): unknown {
       return definition.run(ctx);

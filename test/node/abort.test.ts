@@ -1,0 +1,107 @@
+import { describe, expect, test, vi } from "vitest";
+import { statusOf } from "../support/customer.js";
+import { startRig } from "../support/rig.js";
+import { LINKS } from "./links.js";
+import { gate, probe, text, textOf, untilAborted } from "./probe.js";
+
+describe.each(LINKS)("over $link", ({ start }) => {
+  describe("ctx.signal aborts, and what run then returns is dropped,", () => {
+    test("when the customer cancels", async () => {
+      const { join, customer } = await start();
+      const { signals, run } = untilAborted();
+      await join([probe({ run })]);
+      const request = await customer.publish(customer.request("probe"));
+      await customer.feedback(request, "processing");
+      await expect.poll(() => signals[0]?.aborted).toBe(false);
+      await customer.publish(customer.sign(5, [["e", request.id]]));
+
+      await expect.poll(() => signals[0]?.reason?.message).toContain("cancelled");
+      expect((await customer.outcome(request)).content).toContain("cancelled");
+    });
+
+    test("when the request expires", async () => {
+      const { join, customer } = await start();
+      const { signals, run } = untilAborted();
+      await join([probe({ run })]);
+      const expiration = String(Math.ceil(Date.now() / 1000) + 5);
+      const failure = await customer.ask(customer.request("probe", [["expiration", expiration]]));
+
+      expect([statusOf(failure), failure.content]).toEqual(["error", expect.stringContaining("expired")]);
+      await expect.poll(() => signals[0]?.reason?.message).toContain("expired");
+    });
+
+    test("when the run takes longer than its timeout", async () => {
+      const { join, customer } = await start();
+      const { signals, run } = untilAborted();
+      await join([probe({ run }, { timeout: 50 })]);
+      const failure = await customer.ask(customer.request("probe"));
+
+      expect(failure.tags).toContainEqual(["status", "error", "The job took longer than 0.05 s."]);
+      expect(signals.map(({ aborted }) => aborted)).toEqual([true]);
+    });
+  });
+
+  describe("stop()", () => {
+    test("takes no more jobs, and finishes the running one", async () => {
+      const { join, customer } = await start();
+      const { open, opened } = gate();
+      const run = vi.fn((ctx) => opened.then(() => (ctx.signal.aborted ? "aborted" : textOf(ctx))));
+      const runner = probe({ run });
+      runner.setRunInParallel(true);
+      const { node } = await join([runner]);
+      const running = await customer.publish(customer.request("probe", text("finished")));
+      await expect.poll(() => run.mock.calls.length).toBe(1);
+
+      const stopped = node.stop();
+      const late = await customer.publish(customer.request("probe"));
+      await join([probe({}, { meta: { name: "Next" } })]);
+      expect((await customer.outcome(late)).content).toBe("Next");
+      open();
+      await stopped;
+      expect((await customer.outcome(running)).content).toBe("finished");
+      expect(run).toHaveBeenCalledOnce();
+    });
+
+    test("hands back a job that outlasts the grace time, however often that happens to it", async () => {
+      const { join, customer } = await start();
+      const { signals, run } = untilAborted();
+      const request = customer.request("probe");
+      // Three deaths would fail the job.
+      for (let round = 0; round < 3; round++) {
+        const { node } = await join([probe({ run })]);
+        if (round === 0) await customer.publish(request);
+        await expect.poll(() => signals.length).toBe(round + 1);
+        await node.stop(10);
+        expect(signals[round]?.aborted).toBe(true);
+      }
+      await join([probe()]);
+      await customer.feedback(request, "success");
+      expect(customer.outcomes(request).map(({ content }) => content)).toEqual(["Probe"]);
+    });
+
+    test("hands back a job whose canRun has not answered", async () => {
+      const { join, customer } = await start();
+      const { opened } = gate();
+      const canRun = vi.fn(() => opened.then(() => true));
+      const { node } = await join([probe({ canRun })]);
+      const request = await customer.publish(customer.request("probe"));
+      await expect.poll(() => canRun.mock.calls.length).toBe(1);
+      await node.stop();
+      await join([probe()]);
+      expect((await customer.outcome(request)).content).toBe("Probe");
+    });
+  });
+});
+
+test("ctx.signal aborts when the node comes back to a pool that does not honour its claim", async () => {
+  const { join, customer, pool } = await startRig();
+  const { signals, run } = untilAborted();
+  await join([probe({ run })]);
+  await customer.publish(customer.request("probe"));
+  await expect.poll(() => signals[0]?.aborted).toBe(false);
+
+  await pool.close();
+  expect(signals[0]?.aborted).toBe(false);
+  await startRig({ env: { POOL_GRPC_BINDING_PORT: String(pool.port) } });
+  await expect.poll(() => signals[0]?.reason?.message).toContain("another node");
+});
