@@ -3,17 +3,20 @@ import { type ClientOptions, WebSocket } from "ws";
 import type { AddressGuard } from "../base/address-guard.js";
 import type { Dial, Socket, SocketListener } from "./socket.js";
 
+/** A longer message is passed over unread. A stranger's relay is dropped for it. */
 const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
+/** To drop one of our own relays for a stored event would be to meet that event again on every new connection. */
+const MAX_SKIPPED_BYTES = 128 * 2 ** 20;
 
 /** For the operator's own relays, wherever they are. */
-export const dialTrusted: Dial = (url, listener) => dial(url, listener, {});
+export const dialTrusted: Dial = (url, listener) => dial(url, listener, { maxPayload: MAX_SKIPPED_BYTES });
 
 /** For an address that a stranger named. */
 export function guardedDial(guard: AddressGuard): Dial {
   return (url, listener) => {
     guard.checkHost(new URL(url).hostname);
     // `ws` hands the options that it does not know to the TCP connection.
-    return dial(url, listener, { lookup: guard.lookup } as ClientOptions);
+    return dial(url, listener, { maxPayload: MAX_MESSAGE_BYTES, lookup: guard.lookup } as ClientOptions);
   };
 }
 
@@ -22,7 +25,6 @@ function dial(url: string, listener: SocketListener, options: ClientOptions): So
   if (!/^wss?:\/\//i.test(url)) throw new Error("a relay's address must start with ws:// or wss://");
   const socket = new WebSocket(url, {
     ...options,
-    maxPayload: MAX_MESSAGE_BYTES,
     perMessageDeflate: false,
     followRedirects: false,
   });
@@ -32,7 +34,7 @@ function dial(url: string, listener: SocketListener, options: ClientOptions): So
     stream = response.socket;
   });
   socket.on("open", () => listener.open());
-  socket.on("message", (data) => listener.message(data.toString()));
+  socket.on("message", (data: Buffer) => data.length <= MAX_MESSAGE_BYTES && listener.message(data.toString()));
   socket.on("error", (error) => {
     // A name with several addresses fails with one error for each, and no message of its own.
     failure ??= error instanceof AggregateError ? error.errors[0] : error;

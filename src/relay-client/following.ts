@@ -1,20 +1,26 @@
 import { isEphemeralKind } from "nostr-tools/kinds";
 import { backoff } from "../base/backoff.js";
-import { type Cancel, sleep } from "../base/clock.js";
+import { type Cancel, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { Backlog, type Source } from "./backlog.js";
 import type { Connection } from "./connection.js";
+import { Handover } from "./handover.js";
 import { type Page, type Pages, RelayError } from "./pages.js";
 import { meaningOf } from "./reasons.js";
 import type { Subscriptions } from "./subscriptions.js";
+
+/** A subscription that has brought nothing for this long is made afresh at the next probe. */
+const QUIET = 20 * SECOND;
+/** It then reads back this far before its last sign of life, for the authors whose clocks are slow. */
+const RENEWAL_OVERLAP = MINUTE;
 
 export interface Follower {
   /** From when stored events are wanted, in seconds. Asked each time the subscription is made. */
   since(): number;
   /**
-   * The event is not verified, and may have been delivered before. Until a returned promise settles, the link reads
-   * nothing from the relay. After a throw or a rejection, everything from `since()` on is delivered again.
+   * The event is not verified, and may have been delivered before. Until a returned promise settles, the next one
+   * waits. After a throw or a rejection, everything from `since()` on is delivered again.
    */
   event(event: NostrEvent, backlog: boolean): Promise<void> | undefined;
   /** Everything that the relay had received by this time, in milliseconds on our clock, has been delivered. */
@@ -28,15 +34,21 @@ export interface Reading {
   gap: Source["gap"];
 }
 
-/** Keeps one follower supplied: a live subscription, then the backlog, and both again whenever either fails. */
+/**
+ * Keeps one follower supplied: a live subscription, then the backlog, and both again whenever either fails. A relay
+ * may forget a subscription without a word, so only an event shows that it stands, and a quiet one is made afresh.
+ */
 export class Following {
   readonly #filter: Filter;
   readonly #follower: Follower;
   readonly #reading: Reading;
+  readonly #handover: Handover;
   /** Aborting it ends the current subscription with its backlog, or the wait for the next. */
   #round = new AbortController();
-  #release: Cancel | undefined;
-  #caughtUpTo: number | undefined;
+  #unsubscribe: Cancel | undefined;
+  /** The last time at which the subscription is known to have stood. Not set until its backlog has been read. */
+  #stoodAt: number | undefined;
+  #stopped = false;
   #failures = 0;
   #warned = false;
 
@@ -44,59 +56,74 @@ export class Following {
     this.#filter = filter;
     this.#follower = follower;
     this.#reading = reading;
+    this.#handover = new Handover(reading.connection.inbox, (error) => this.#fail(error));
     this.#subscribe();
   }
 
   /** The relay has answered a question asked at this time, so all that it sent before has arrived. */
   provedAlive(time: number): void {
-    if (this.#caughtUpTo === undefined || time < this.#caughtUpTo) return;
+    const stoodAt = this.#stoodAt;
+    if (stoodAt === undefined) return;
     this.#failures = 0;
     this.#warned = false;
-    this.#guard(() => this.#follower.caughtUp?.(time));
+    if (time - stoodAt >= QUIET) this.#subscribe(toSeconds(stoodAt - RENEWAL_OVERLAP));
+    else this.#handover.push(() => void this.#follower.caughtUp?.(stoodAt));
   }
 
   stop(): void {
-    this.#round.abort();
-    this.#caughtUpTo = undefined;
-    this.#release?.();
+    this.#stopped = true;
+    this.#endRound();
+    this.#handover.clear();
   }
 
-  #subscribe(): void {
+  /** An earlier subscription stays until this one stands, since no backlog brings back an ephemeral event. */
+  #subscribe(earliest = 0): void {
     const { signal } = this.#round;
+    const { connection, subscriptions } = this.#reading;
+    const earlier = this.#unsubscribe;
     let live = false;
+    this.#stoodAt = undefined;
     // Only an EOSE shows that the relay took the subscription, and some send none for a limit of 0.
-    const cancel = this.#reading.subscriptions.subscribe(
+    const cancel = subscriptions.subscribe(
       { ...this.#filter, limit: 1 },
       {
-        // What is stored comes with the backlog.
-        event: (event) => (live || isEphemeralKind(event.kind)) && this.#deliver(event, false),
+        event: (event, length) => {
+          // What is stored comes with the backlog.
+          if (!live && !isEphemeralKind(event.kind)) return;
+          if (this.#stoodAt !== undefined) this.#stoodAt = connection.clock.now();
+          this.#handover.push(() => this.#follower.event(event, false), length);
+        },
         eose: () => {
           live = true;
-          this.#catchUp(signal).catch((error) => signal.aborted || this.#fail(error));
+          earlier?.();
+          this.#unsubscribe = cancel;
+          this.#catchUp(earliest, signal).catch((error) => signal.aborted || this.#fail(error));
         },
-        ended: (ending) => this.#fail(new RelayError(this.#reading.connection.url, ending)),
+        ended: (ending) => this.#fail(new RelayError(connection.url, ending)),
       },
     );
-    signal.addEventListener("abort", cancel);
+    this.#unsubscribe = () => {
+      earlier?.();
+      cancel();
+    };
   }
 
-  async #catchUp(signal: AbortSignal): Promise<void> {
+  async #catchUp(earliest: number, signal: AbortSignal): Promise<void> {
     const { connection, gap } = this.#reading;
-    const { inbox, clock } = connection;
-    const startedAt = clock.now();
-    const since = Math.max(0, Math.floor(this.#follower.since()));
+    const startedAt = connection.clock.now();
+    const since = Math.max(0, earliest, Math.floor(this.#follower.since()));
     const backlog = new Backlog({ fetch: (filter) => this.#fetch(filter, signal), gap });
     for await (const events of backlog.read({ ...this.#filter, since })) {
       for (const event of events) {
-        while (inbox.held) await inbox.held;
-        signal.throwIfAborted();
-        this.#deliver(event, true);
+        if (!signal.aborted) this.#handover.push(() => this.#follower.event(event, true));
       }
-      while (inbox.held) await inbox.held;
+      signal.throwIfAborted();
+      // The next page waits until the follower has taken this one.
+      await new Promise<void>((resolve) => this.#handover.push(() => void resolve()));
     }
     signal.throwIfAborted();
-    this.#caughtUpTo = startedAt;
-    this.#follower.caughtUp?.(startedAt);
+    this.#stoodAt = startedAt;
+    this.#handover.push(() => void this.#follower.caughtUp?.(startedAt));
   }
 
   /** Waits out a rate limit. To start the backlog again would only meet the limit at the same page. */
@@ -111,35 +138,17 @@ export class Following {
     }
   }
 
-  #deliver(event: NostrEvent, backlog: boolean): void {
-    const { signal } = this.#round;
-    this.#guard(() => {
-      const busy = this.#follower.event(event, backlog);
-      if (!busy) return;
-      const release = this.#reading.connection.inbox.hold();
-      this.#release = release;
-      if (signal.aborted) release();
-      busy.then(release, (error) => {
-        if (!signal.aborted) this.#fail(error);
-        release();
-      });
-    });
-  }
-
-  #guard(callFollower: () => void): void {
-    const { signal } = this.#round;
-    try {
-      callFollower();
-    } catch (error) {
-      if (!signal.aborted) this.#fail(error);
-    }
+  #endRound(): void {
+    this.#round.abort();
+    this.#round = new AbortController();
+    this.#unsubscribe?.();
+    this.#unsubscribe = this.#stoodAt = undefined;
   }
 
   #fail(error: unknown): void {
+    if (this.#stopped) return;
     const { url, clock, log } = this.#reading.connection;
-    this.#round.abort();
-    this.#round = new AbortController();
-    this.#caughtUpTo = undefined;
+    this.#endRound();
     // The connection reports its own failures, and has its own back-off.
     if (error instanceof RelayError && error.ending.cause === "lost") {
       this.#subscribe();

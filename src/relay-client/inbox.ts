@@ -6,10 +6,10 @@ interface Reader {
   resume(): void;
 }
 
-/** Passes messages on in order, and keeps them back while anyone holds it. This is the link's back-pressure. */
+/** Passes messages on in order, and keeps them back while anyone holds it. This is the link's last resort. */
 export class Inbox {
   readonly #reader: Reader;
-  readonly #holds = new Set<Promise<void>>();
+  readonly #holds = new Set<object>();
   #waiting: string[] = [];
   #next = 0;
   #holdCount = 0;
@@ -18,9 +18,8 @@ export class Inbox {
     this.#reader = reader;
   }
 
-  /** While the inbox is held, a promise for the end of one of the holds. */
-  get held(): Promise<void> | undefined {
-    return this.#holds.values().next().value;
+  get held(): boolean {
+    return this.#holds.size > 0;
   }
 
   /** Starts a watch that tells whether the inbox has been held at any time since. */
@@ -35,17 +34,12 @@ export class Inbox {
   }
 
   hold(): Cancel {
-    let end: () => void;
-    const hold = new Promise<void>((resolve) => {
-      end = resolve;
-    });
+    const hold = {};
     this.#holds.add(hold);
     this.#holdCount++;
     this.#reader.pause();
     return () => {
-      if (!this.#holds.delete(hold)) return;
-      end();
-      this.#drain();
+      if (this.#holds.delete(hold)) this.#drain();
     };
   }
 

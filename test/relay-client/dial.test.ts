@@ -52,8 +52,20 @@ test("gives up a handshake that hangs", async () => {
   expect(await within(10_000, receipt)).toEqual({ status: "retry", reason: "no handshake within 10 s" });
 });
 
-test("drops a relay that sends a message over 4 MiB", async () => {
-  const { link, relay, event } = await onLoopback();
+test("passes over a stored event of more than 4 MiB, and keeps the connection", async () => {
+  const { link, relay, event, follow } = await onLoopback();
+  const small = event();
+  relay.add(small);
+  relay.faults.inject = [event({ content: "x".repeat(4 * 2 ** 20) })];
+  const got = follow({}, undefined, link);
+  await expect.poll(() => got.caughtUp).toHaveLength(1);
+  expect([got.backlog, relay.dials]).toEqual([[small], 1]);
+});
+
+test("drops a stranger's relay that sends a message over 4 MiB", async () => {
+  const { link, relay, event } = await onLoopback(
+    guardedDial(new AddressGuard({ isPublic: (ip) => ip === "127.0.0.1" })),
+  );
   relay.faults.inject = [event({ content: "x".repeat(4 * 2 ** 20) })];
   await expect(link.query({})).rejects.toThrow("Max payload size exceeded");
 });

@@ -51,7 +51,13 @@ const FAULTS: Faults[] = [
 test("a soak of faults loses no event, settles every call, and leaves nothing behind", async () => {
   const step = fc.record({
     faults: fc.constantFrom(...FAULTS),
-    blow: fc.constantFrom(undefined, "restart" as const, "goHalfOpen" as const, "closeSubscriptions" as const),
+    blow: fc.constantFrom(
+      undefined,
+      "restart" as const,
+      "goHalfOpen" as const,
+      "closeSubscriptions" as const,
+      "forgetSubscriptions" as const,
+    ),
     time: fc.constantFrom(0, 300, 5000, 12_000, 45_000),
   });
   const property = fc.asyncProperty(

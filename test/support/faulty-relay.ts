@@ -29,6 +29,8 @@ export interface Faults {
   forge?: boolean;
   /** Sent ahead of the answer to each REQ, whatever it asks for. */
   inject?: NostrEvent[];
+  /** The NOTICE with which to answer a REQ, in place of anything else. */
+  noticeFilter?: (filter: Filter) => string | undefined;
   backlogCap?: number;
   /** Past it a REQ gets only a NOTICE. */
   subscriptionCap?: number;
@@ -109,6 +111,11 @@ export class FaultyRelay {
 
   closeSubscriptions(reason = "ERROR: error: shutting down idle subscription") {
     for (const peer of this.#peers) for (const id of peer.subscriptions) peer.closeSubscription(id, reason);
+  }
+
+  /** Drops every subscription, with at most a NOTICE that names none. */
+  forgetSubscriptions(notice?: string) {
+    for (const peer of this.#peers) peer.forgetSubscriptions(notice);
   }
 
   /** Takes no time on any clock: messages travel as microtasks. */
@@ -229,6 +236,11 @@ class Peer {
     this.#send(["CLOSED", id, reason]);
   }
 
+  forgetSubscriptions(notice?: string) {
+    for (const id of this.subscriptions) this.#unsubscribe(id);
+    if (notice) this.#send(["NOTICE", notice]);
+  }
+
   hangUp(code?: number) {
     this.end();
     this.#transport.close(code);
@@ -249,6 +261,8 @@ class Peer {
     const { refuseFilter, subscriptionCap = Infinity, backlogCap, inject = [] } = this.#relay.faults;
     const refusal = this.#demandAuth() ?? filters.map((filter) => refuseFilter?.(filter)).find(Boolean);
     if (refusal) return this.closeSubscription(id, `ERROR: ${refusal}`);
+    const notice = filters.map((filter) => this.#relay.faults.noticeFilter?.(filter)).find(Boolean);
+    if (notice) return this.#send(["NOTICE", notice]);
     if (this.subscriptions.size >= subscriptionCap) return this.#send(["NOTICE", "ERROR: too many concurrent REQs"]);
     this.subscriptions.add(id);
     for (const event of inject) this.#send(["EVENT", id, event]);
