@@ -17,8 +17,10 @@ export const LIMITS = {
   openJobs: 250_000,
   refusalsPerCustomerMinute: 20,
   refusalsPerMinute: 600,
+  missedLookupsPerCustomerMinute: 600,
   runnersPerNode: 256,
   slotsPerRunner: 10_000,
+  storageBytesPerNode: 1024 * MIB,
   rpcMessageBytes: 20 * MIB,
 };
 
@@ -28,6 +30,8 @@ export type Limits = typeof LIMITS;
 export const TIMING = {
   requestLife: HOUR,
   offer: 10 * SECOND,
+  /** A job that ends within this time needs no write for its claim, and its customer no `processing`. */
+  quiet: 50,
   run: 15 * MINUTE,
   grace: 30 * SECOND,
   heartbeat: 5 * SECOND,

@@ -1,4 +1,4 @@
-import { toSeconds } from "../base/clock.js";
+import { MINUTE, toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
@@ -10,6 +10,8 @@ const RELAY_TAG_BYTES = 1024;
 /** The id, key and signature that an event gains when it is signed, with their JSON. */
 const SIGNED_BYTES = 320;
 const MAX_DETAIL_LENGTH = 4000;
+/** Well under the 15 minutes by which strfry lets an event be ahead. */
+const MAX_LEAD = 5 * MINUTE;
 
 export interface Feedback {
   status: "processing" | "partial" | "success" | "error";
@@ -63,8 +65,10 @@ function answerEvent({ request, node, now, seal }: Answerer, kind: number, own: 
   const user = tagValue(event.tags, "userid");
   const tags = [...own, ["e", event.id], ["p", event.pubkey], ["expiration", `${toSeconds(now + TIMING.retention)}`]];
   if (node) tags.push(["d", node]);
-  if (user) tags.push(["userid", user]);
+  if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
   // Existing pools miss the bare tag that NIP-90 shows.
   if (isSealed(request)) tags.push(["encrypted", "true"]);
-  return { kind, created_at: toSeconds(now), tags, content: isSealed(request) ? seal(text) : text };
+  // A customer whose clock is fast may listen only from its own time on.
+  const created_at = Math.max(toSeconds(now), Math.min(event.created_at, toSeconds(now + MAX_LEAD)));
+  return { kind, created_at, tags, content: isSealed(request) ? seal(text) : text };
 }

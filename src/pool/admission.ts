@@ -4,7 +4,7 @@ import type { Limits } from "../base/limits.js";
 import { faultOf } from "../nip90/refusal.js";
 import type { Request } from "../nip90/request.js";
 import type { Rate } from "../store/customers.js";
-import { Refusals } from "./refusals.js";
+import { Ration } from "./ration.js";
 import type { Round } from "./round.js";
 import { received } from "./transitions.js";
 
@@ -22,18 +22,19 @@ export class Admission {
   /** About how many jobs are open. It is counted afresh from time to time, since counting is slow. */
   openJobs = 0;
   readonly #limits: Limits;
-  readonly #refusals: Refusals;
+  readonly #refusals: Ration;
   /** The customers' minutes that are known to be used up. */
   readonly #spent = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(limits: Limits, clock: Clock) {
     this.#limits = limits;
-    this.#refusals = new Refusals(limits, clock);
+    this.#refusals = new Ration(clock, limits.refusalsPerCustomerMinute, limits.refusalsPerMinute);
   }
 
-  /** Whether a request would be past its customer's rate and go unanswered, so that it is not worth verifying. */
+  /** Whether a request would be refused and go unanswered, so that it is not worth verifying or storing. */
   ignores(customer: string, sentAt: number): boolean {
-    return this.#spent.has(keyOf({ customer, minute: minuteOf(sentAt) })) && !this.#refusals.allows(customer);
+    if (this.#refusals.allows(customer)) return false;
+    return this.openJobs >= this.#limits.openJobs || this.#spent.has(keyOf({ customer, minute: minuteOf(sentAt) }));
   }
 
   async admit(round: Round, arrivals: Arrival[]): Promise<void> {

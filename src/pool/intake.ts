@@ -70,7 +70,7 @@ export class Intake {
     const now = clock.now();
     const sentAt = backlog ? Math.min(now, event.created_at * SECOND) : now;
     if (admission.ignores(event.pubkey, sentAt)) return;
-    const request = parseRequest(event, identity, now + TIMING.requestLife);
+    const request = parseRequest(event, identity, sentAt + TIMING.requestLife);
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
     if (!wanted || request.job.expiration <= now || !this.#verify(event)) return;
 
@@ -87,10 +87,12 @@ export class Intake {
     if (ids.length === 0 || !this.#verify(event)) return;
     const author = event.pubkey;
     const cancellations = ids.map((job) => ({ job, author }));
-    await Promise.all([
-      store.write((tx) => tx.customers.addCancellations(cancellations, tx.now)),
-      ...ids.map((id) => board.apply(id, { type: "cancel", author })),
-    ]);
+    // Most deletions on a relay are of no job of ours. A request that is stored after this finds its cancellation.
+    const ours = await store.write(async (tx) => {
+      await tx.customers.addCancellations(cancellations, tx.now);
+      return tx.jobs.known(ids);
+    });
+    await Promise.all([...ours].map((id) => board.apply(id, { type: "cancel", author })));
   }
 
   #verify(event: NostrEvent): boolean {

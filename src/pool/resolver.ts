@@ -4,13 +4,15 @@ import { type Limits, tooLarge } from "../base/limits.js";
 import { isReference, type JobInput } from "../nip90/job.js";
 import { isRequestKind, resultKind } from "../nip90/kinds.js";
 import { addresseesOf, isEncrypted, type Request } from "../nip90/request.js";
-import type { NostrEvent } from "../nostr/event.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { StoredJob } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Intake } from "./intake.js";
 import type { Lookup } from "./lookup.js";
+import { Ration } from "./ration.js";
 import type { Registry } from "./registry.js";
+import type { Relays } from "./relays.js";
 
 /** An event that exists is on its relay already. A job's result may take as long as the request lives. */
 const EVENT_PATIENCE = MINUTE;
@@ -21,6 +23,7 @@ export interface ResolverParts {
   registry: Registry;
   correspondence: Correspondence;
   lookup: Lookup;
+  relays: Relays;
   limits: Limits;
   clock: Clock;
 }
@@ -36,9 +39,11 @@ type Reference = JobInput & { ref: string };
 /** Finds what a request's `event` and `job` inputs stand for. */
 export class Resolver {
   readonly #parts: ResolverParts;
+  readonly #misses: Ration;
 
   constructor(parts: ResolverParts) {
     this.#parts = parts;
+    this.#misses = new Ration(parts.clock, parts.limits.missedLookupsPerCustomerMinute);
   }
 
   /** Gives nothing while an input is still to come, and throws a JobError if one never will. */
@@ -60,19 +65,19 @@ export class Resolver {
   }
 
   async #event(input: Reference, request: Request, receivedAt: number): Promise<Resolved | undefined> {
-    const { lookup, clock } = this.#parts;
-    const event =
-      (await this.#find(input.ref))?.event ?? (await lookup.first({ ids: [input.ref] }, hints(input, request)));
+    const { relays, clock } = this.#parts;
+    const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (event) return { data: JSON.stringify(event), depth: 0 };
-    if (clock.now() - receivedAt < EVENT_PATIENCE) return undefined;
+    const asked = this.#misses.allows(request.event.pubkey) && [...relays.own.values()].some((link) => link.connected);
+    if (!asked || clock.now() - receivedAt < EVENT_PATIENCE) return undefined;
     throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
   }
 
   async #result(input: Reference, request: Request): Promise<Resolved | undefined> {
-    const { lookup, intake, registry, correspondence } = this.#parts;
+    const { intake, registry, correspondence } = this.#parts;
     let parent = await this.#find(input.ref);
     // Only the request itself says whose results count, so it is needed first. It may turn out to be ours.
-    const event = parent?.event ?? (await lookup.first({ ids: [input.ref] }, hints(input, request)));
+    const event = parent?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (!event) return undefined;
     if (!isRequestKind(event.kind)) throw new JobError(`The job input ${input.ref} is not a job request.`);
     if (!parent) {
@@ -109,15 +114,18 @@ export class Resolver {
     }
     const authors = addresseesOf(parent);
     const filter = { kinds: [resultKind(parent.kind)], "#e": [parent.id], ...(authors.length > 0 && { authors }) };
-    const result = await this.#parts.lookup.first(filter, hints(input, request));
+    const result = await this.#lookUp(filter, input, request);
     return result && { data: result.content, depth: 1 };
+  }
+
+  async #lookUp(filter: Filter, { source }: Reference, { event, job }: Request): Promise<NostrEvent | undefined> {
+    if (!this.#misses.allows(event.pubkey)) return undefined;
+    const found = await this.#parts.lookup.first(filter, source ? [source] : job.relays);
+    if (!found) this.#misses.spend(event.pubkey);
+    return found;
   }
 
   #find(id: string): Promise<StoredJob | undefined> {
     return this.#parts.store.read((tables) => tables.jobs.find(id));
   }
-}
-
-function hints({ source }: Reference, { job }: Request): string[] {
-  return source ? [source] : job.relays;
 }

@@ -1,17 +1,18 @@
 import { type Clock, minuteOf } from "../base/clock.js";
-import type { Limits } from "../base/limits.js";
 
-/** Rations the refusals that are published, so that a flood of requests does not become a flood of our own. */
-export class Refusals {
-  readonly #limits: Limits;
+/** How often a minute the pool does a thing for customers, so that their flood does not become a flood of our own. */
+export class Ration {
   readonly #clock: Clock;
+  readonly #each: number;
+  readonly #inAll: number;
   readonly #byCustomer = new Map<string, number>();
   #total = 0;
   #minute = 0;
 
-  constructor(limits: Limits, clock: Clock) {
-    this.#limits = limits;
+  constructor(clock: Clock, each: number, inAll = Number.POSITIVE_INFINITY) {
     this.#clock = clock;
+    this.#each = each;
+    this.#inAll = inAll;
   }
 
   allows(customer: string): boolean {
@@ -21,8 +22,7 @@ export class Refusals {
       this.#total = 0;
       this.#byCustomer.clear();
     }
-    const { refusalsPerMinute, refusalsPerCustomerMinute } = this.#limits;
-    return this.#total < refusalsPerMinute && (this.#byCustomer.get(customer) ?? 0) < refusalsPerCustomerMinute;
+    return this.#total < this.#inAll && (this.#byCustomer.get(customer) ?? 0) < this.#each;
   }
 
   /** Says whether there was one left to spend. */
