@@ -1,20 +1,23 @@
 import { SetupError } from "../base/errors.js";
+import { certificate, certifiedKey } from "../base/settings/certificates.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
-import { type Environment, setting } from "../base/settings/environment.js";
-import {
-  certificate,
-  certificateKey,
-  flag,
-  host,
-  hostAndPort,
-  isLoopback,
-  secretKey,
-  text,
-  wholeNumber,
-} from "../base/settings/formats.js";
+import { type Environment, type Format, setting } from "../base/settings/environment.js";
+import { flag, host, hostAndPort, isLoopback, listOf, secretKey, text, wholeNumber } from "../base/settings/formats.js";
 import type { Endpoint } from "../rpc/channel.js";
 
 const PUBLIC_POOL = "playground.openagents.com";
+
+const portNumber = wholeNumber(1, 65_535);
+
+const place: Format<{ name: string; port?: number }> = {
+  allowed: "a host or host:port, with no scheme (or the one word embedded)",
+  parse(value) {
+    const [, bare = value, digits] = /^(\[.*\]|[^:]*):(\d+)$/.exec(value) ?? [];
+    const name = host.parse(bare);
+    const port = digits === undefined ? undefined : portNumber.parse(digits);
+    return name && (port || digits === undefined) ? { name, port } : undefined;
+  },
+};
 
 export interface NodeSettings extends CommonSettings {
   pool: "embedded" | Omit<Endpoint, "token">;
@@ -38,18 +41,20 @@ export function nodeSettings(env: Environment): NodeSettings {
 }
 
 function poolOf(env: Environment): NodeSettings["pool"] {
-  const name = setting(env, "POOL_ADDRESS", host) ?? PUBLIC_POOL;
-  if (name === "embedded") return name;
-  const port = setting(env, "POOL_PORT", wholeNumber(1, 65_535)) ?? (isLoopback(name) ? 5021 : 6021);
-  const tls = {
-    ca: setting(env, "POOL_CA_CRT", certificate),
-    certificate: setting(env, "NODE_CRT", certificate),
-    key: setting(env, "NODE_KEY", certificateKey),
-  };
-  if (!tls.certificate !== !tls.key) throw new SetupError("NODE_CRT and NODE_KEY go together. Set both, or neither.");
+  const places = setting(env, "POOL_ADDRESS", listOf(place)) ?? [{ name: PUBLIC_POOL }];
+  if (places.some(({ name }) => name === "embedded")) {
+    if (places.length === 1) return "embedded";
+    throw new SetupError("POOL_ADDRESS lists embedded beside other addresses. Give embedded alone, or only addresses.");
+  }
+  const commonPort = setting(env, "POOL_PORT", portNumber);
+  const addresses = places.map(({ name, port }) =>
+    hostAndPort(name, port ?? commonPort ?? (isLoopback(name) ? 5021 : 6021)),
+  );
+  const tls = { ca: setting(env, "POOL_CA_CRT", certificate), ...certifiedKey(env, "NODE_CRT", "NODE_KEY") };
   const certified = Boolean(tls.ca ?? tls.certificate);
-  const secure = setting(env, "POOL_SSL", flag) ?? (certified || !isLoopback(name));
-  if (certified && !secure)
+  const secure = setting(env, "POOL_SSL", flag) ?? (certified || !places.every(({ name }) => isLoopback(name)));
+  if (certified && !secure) {
     throw new SetupError("POOL_SSL is false, yet a certificate is set. Remove one or the other.");
-  return { addresses: [hostAndPort(name, port)], tls: secure ? tls : undefined };
+  }
+  return { addresses, tls: secure ? tls : undefined };
 }

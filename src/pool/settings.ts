@@ -1,17 +1,31 @@
+import { resolve } from "node:path";
 import { SetupError } from "../base/errors.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
-import { host, listOf, secretKey, wholeNumber } from "../base/settings/formats.js";
+import { databaseUrl, httpUrl, listOf, secretKey } from "../base/settings/formats.js";
 import { relayUrl } from "../relay-client/url.js";
 
 export const relayList: Format<string[]> = listOf({ allowed: "a ws:// or wss:// address", parse: relayUrl });
 
+export type AllowListSource = { path: string } | { url: string };
+
+const allowListSource: Format<AllowListSource> = {
+  allowed: `a file's name that ends in .json, or json: and then a path or ${httpUrl.allowed}`,
+  secret: true,
+  parse(value) {
+    const place = value.replace(/^json:\s*/i, "");
+    if (!place.includes("://")) return place && /^json:|\.json$/i.test(value) ? { path: resolve(place) } : undefined;
+    const url = httpUrl.parse(place);
+    return url ? { url } : undefined;
+  },
+};
+
 export interface PoolSettings extends CommonSettings {
   relays: string[];
-  host: string;
-  /** 0 lets the system pick one. */
-  port: number;
   secretKey?: Uint8Array;
+  databaseUrl?: string;
+  allowList?: AllowListSource;
+  webhooks: string[];
 }
 
 export function poolSettings(env: Environment): PoolSettings {
@@ -25,8 +39,9 @@ export function poolSettings(env: Environment): PoolSettings {
   return {
     ...commonSettings(env),
     relays,
-    host: setting(env, "POOL_GRPC_BINDING_ADDRESS", host) ?? "127.0.0.1",
-    port: setting(env, "POOL_GRPC_BINDING_PORT", wholeNumber(0, 65_535)) ?? 5021,
+    databaseUrl: setting(env, "DATABASE_URL", databaseUrl),
+    allowList: setting(env, "POOL_AUTH_SERVICE", allowListSource),
+    webhooks: setting(env, "POOL_EVENTS_WEBHOOK_ENDPOINTS", listOf(httpUrl)) ?? [],
     secretKey: setting(env, "POOL_NOSTR_SECRET_KEY", secretKey),
   };
 }

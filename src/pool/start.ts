@@ -1,6 +1,6 @@
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
-import { dataFile, keptSecret } from "../base/data-dir.js";
+import { keptSecret } from "../base/data-dir.js";
 import type { Limits } from "../base/limits.js";
 import { createLogger, type Logger } from "../base/logger.js";
 import { type Environment, readEnvironment } from "../base/settings/environment.js";
@@ -9,11 +9,14 @@ import { Identity } from "../nostr/identity.js";
 import { fastestSchnorr } from "../nostr/native-schnorr.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
-import { SqliteDatabase } from "../store/sqlite.js";
+import { openDatabase } from "../store/open.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./access.js";
+import { AllowListFile } from "./allow-list/file.js";
+import { AllowListService } from "./allow-list/service.js";
 import { serveGrpc } from "./grpc/server.js";
+import { type PortSettings, portSettings } from "./grpc/settings.js";
 import { openPool } from "./pool.js";
-import { type PoolSettings, poolSettings } from "./settings.js";
+import { type AllowListSource, poolSettings } from "./settings.js";
 
 export interface StartPoolOptions {
   /** The settings. By default, the environment's and those in `.env`. */
@@ -34,24 +37,38 @@ export interface RunningPool {
 
 /** Starts a pool in this process: its database, its relays and its gRPC port. */
 export async function startPool(options: StartPoolOptions = {}): Promise<RunningPool> {
-  return start(poolSettings(options.env ?? readEnvironment()), openAccess, options);
+  const env = options.env ?? readEnvironment();
+  return start(env, portSettings(env), options);
 }
 
 /** Starts a pool for the node with this token alone, on a loopback port that the system picks. */
 export async function startEmbeddedPool(token: Uint8Array, options: StartPoolOptions): Promise<RunningPool> {
-  const settings = { ...poolSettings(options.env ?? readEnvironment()), host: "127.0.0.1", port: 0 };
-  const node = new Identity(token).pubkey;
-  return start(settings, { allows: async (id, action) => action === SUBMIT_REQUEST || id === node }, options);
+  return start(options.env ?? readEnvironment(), { host: "127.0.0.1", port: 0 }, options, new Identity(token).pubkey);
 }
 
-async function start(settings: PoolSettings, access: Access, options: StartPoolOptions): Promise<RunningPool> {
+async function start(
+  env: Environment,
+  listening: PortSettings,
+  options: StartPoolOptions,
+  onlyNode?: string,
+): Promise<RunningPool> {
+  const settings = poolSettings(env);
   const log = options.log ?? (await createLogger(settings.logLevel));
   const schnorr = await fastestSchnorr();
   const identity = new Identity(settings.secretKey ?? keptSecret(settings.dataDir, "pool.key"), schnorr);
+  const listed = openAllowList(settings.allowList, log);
+  const access: Access = {
+    async allows(id, action) {
+      // The pool is the customer of its own nodes' sub-jobs.
+      if (action === SUBMIT_REQUEST) return id === identity.pubkey || listed.allows(id, action);
+      return onlyNode ? id === onlyNode : listed.allows(id, action);
+    },
+  };
   const pool = await openPool({
-    database: new SqliteDatabase(dataFile(settings.dataDir, "pool.db"), systemClock),
+    database: await openDatabase(settings.databaseUrl, settings.dataDir, systemClock, log),
     identity,
     urls: settings.relays,
+    webhooks: settings.webhooks,
     dial: dialTrusted,
     dialStranger: guardedDial(options.guard ?? new AddressGuard()),
     access,
@@ -60,12 +77,12 @@ async function start(settings: PoolSettings, access: Access, options: StartPoolO
     limits: options.limits,
     verify: (event) => verifyEvent(event, schnorr),
   });
-  const server = await serveGrpc({ pool, access, log }, settings).catch(async (error: unknown) => {
+  const server = await serveGrpc({ pool, access, clock: systemClock, log }, listening).catch(async (error: unknown) => {
     await pool.close();
     throw error;
   });
   const { pubkey } = identity;
-  const address = hostAndPort(settings.host, server.port);
+  const address = hostAndPort(listening.host, server.port);
   log.info({ address, pubkey, relays: settings.relays, signatures: schnorr.name }, "The pool is ready.");
   return {
     pubkey,
@@ -75,4 +92,11 @@ async function start(settings: PoolSettings, access: Access, options: StartPoolO
       await pool.close();
     },
   };
+}
+
+function openAllowList(source: AllowListSource | undefined, log: Logger): Access {
+  if (!source) return openAccess;
+  return "url" in source
+    ? new AllowListService(source.url, systemClock, log)
+    : new AllowListFile(source.path, systemClock, log);
 }

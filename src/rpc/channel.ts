@@ -1,10 +1,11 @@
 import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
 import { SECOND } from "../base/clock.js";
+import { isLoopback } from "../base/settings/formats.js";
 import { CallError } from "./connector.js";
-import { CHANNEL_OPTIONS } from "./services.js";
 
 const OPTIONS: ChannelOptions = {
-  ...CHANNEL_OPTIONS,
+  "grpc.enable_channelz": 0,
+  "grpc.service_config_disable_resolution": 1,
   // A connection from the process-wide pool could be the very one that has just failed.
   "grpc.use_local_subchannel_pool": 1,
   "grpc.enable_retries": 0,
@@ -40,7 +41,7 @@ export class PoolChannel {
 
   client(): Client {
     if (this.#closed) throw new CallError("UNAVAILABLE", "The node has left its pool.");
-    this.#client ??= new Client(this.#addresses[this.#turn++ % this.#addresses.length] ?? "", this.#security, OPTIONS);
+    this.#client ??= this.#open(this.#addresses[this.#turn++ % this.#addresses.length] ?? "");
     return this.#client;
   }
 
@@ -61,5 +62,11 @@ export class PoolChannel {
   close(): void {
     this.#closed = true;
     this.#client?.close();
+  }
+
+  #open(address: string): Client {
+    // grpc-js would send even a loopback address, and the token with it, to the machine's HTTP proxy.
+    const local = isLoopback(address.replace(/^\[|\]?:\d+$/g, ""));
+    return new Client(`dns:${address}`, this.#security, { ...OPTIONS, "grpc.enable_http_proxy": local ? 0 : 1 });
   }
 }

@@ -4,6 +4,12 @@ import { type CallCode, CallError, type CallOptions, type Connector } from "./co
 import { readEach, writeEach } from "./flow.js";
 import { CALLS, type Method } from "./services.js";
 
+/**
+ * Ends an upload that must not count. Node ends a stream in the ordinary way just before it cancels it, so a pool would
+ * take half a file for the whole. No pool can decode this message, so the call fails there.
+ */
+const BROKEN_OFF = Buffer.of(0xff);
+
 /** The node's end of `PoolConnector`. A call whose signal aborts fails as CANCELLED. */
 export function connectorByGrpc(channel: PoolChannel): Connector {
   const calls = CALLS.map(([name, method]) => {
@@ -40,21 +46,21 @@ function upload(
     const client = clientFor(channel, options);
     const { path, requestSerialize, responseDeserialize } = method;
     const metadata = channel.metadata(options.metadata);
-    const call = client.makeClientStreamRequest(path, requestSerialize, responseDeserialize, metadata, (error, got) =>
+    const serialize = (message: object): Buffer => (message === BROKEN_OFF ? BROKEN_OFF : requestSerialize(message));
+    const call = client.makeClientStreamRequest(path, serialize, responseDeserialize, metadata, (error, got) =>
       error ? reject(failure(channel, client, error)) : resolve(got),
     );
     const ended = new AbortController();
-    call.on("status", cancelOnAbort(call, options));
+    const breakOff = (error: unknown): void => {
+      reject(error);
+      if (!ended.signal.aborted && !call.writableEnded) call.end(BROKEN_OFF);
+      ended.abort();
+    };
+    call.on("status", cancelOnAbort({ cancel: () => breakOff(cancelled()) }, options));
     call.on("status", () => ended.abort());
     // A write fails only with the call, whose status says why.
     call.on("error", () => {});
-    writeEach(call, requests, ended.signal).then(
-      () => call.end(),
-      (error: unknown) => {
-        reject(error);
-        call.cancel();
-      },
-    );
+    writeEach(call, requests, ended.signal).then(() => ended.signal.aborted || call.end(), breakOff);
   });
 }
 
@@ -81,8 +87,12 @@ async function* download(
 }
 
 function clientFor(channel: PoolChannel, { signal }: CallOptions): Client {
-  if (signal?.aborted) throw new CallError("CANCELLED", "The call was cancelled.");
+  if (signal?.aborted) throw cancelled();
   return channel.client();
+}
+
+function cancelled(): CallError {
+  return new CallError("CANCELLED", "The call was cancelled.");
 }
 
 /** Gives what undoes it. */

@@ -25,7 +25,5 @@ export const JOIN = JobStream.service.join;
 export type Method = MethodDefinition<object, object>;
 export const CALLS = Object.entries(PoolConnector.service) as [CallName, Method][];
 
-export const CHANNEL_OPTIONS: ChannelOptions = {
-  "grpc.max_receive_message_length": LIMITS.rpcMessageBytes,
-  "grpc.enable_channelz": 0,
-};
+// Channelz stays on: without it, grpc-js loses track of connections, and `forceShutdown` leaves them open.
+export const SERVER_OPTIONS: ChannelOptions = { "grpc.max_receive_message_length": LIMITS.rpcMessageBytes };

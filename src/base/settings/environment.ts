@@ -2,6 +2,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { parse } from "dotenv";
 import { messageOf, SetupError } from "../errors.js";
 
+/** A key or a password, pasted into a setting that takes none. */
+const LOOKS_SECRET = /nsec1|[0-9a-f]{64}|-----BEGIN|:\/\/[^/\s]*@/i;
+
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The process's variables, over those of the `.env` file in the working directory. */
@@ -34,13 +37,14 @@ export interface Format<Value> {
 export function setting<Value>(env: Environment, name: string, format: Format<Value>): Value | undefined {
   const text = env[name]?.trim();
   if (!text) return undefined;
+  const secret = format.secret || LOOKS_SECRET.test(text);
   let reason = "";
   try {
     const value = format.parse(text);
     if (value !== undefined) return value;
   } catch (error) {
-    if (!format.secret) reason = ` (${messageOf(error)})`;
+    if (!secret) reason = ` (${messageOf(error)})`;
   }
-  const shown = format.secret ? "has a value that cannot be used" : `is ${JSON.stringify(text)}`;
+  const shown = secret ? "has a value that cannot be used" : `is ${JSON.stringify(text)}`;
   throw new SetupError(`${name} ${shown}${reason}. It must be ${format.allowed}.`);
 }

@@ -1,6 +1,5 @@
-import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
-import { decode } from "nostr-tools/nip19";
+import { type DecodedResult, decode } from "nostr-tools/nip19";
 import type { Format } from "./environment.js";
 
 const CURVE_ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n;
@@ -62,7 +61,7 @@ export const secretKey: Format<Uint8Array> = {
   allowed: "a secret key: 64 hexadecimal characters, or an nsec",
   secret: true,
   parse(value) {
-    const decoded = /^nsec1/i.test(value) ? decode(value.toLowerCase()) : undefined;
+    const decoded = fromBech32(value);
     const hex = decoded?.type === "nsec" ? Buffer.from(decoded.data).toString("hex") : value;
     const number = /^[0-9a-f]{64}$/i.test(hex) ? BigInt(`0x${hex}`) : 0n;
     return number > 0n && number < CURVE_ORDER ? Buffer.from(hex, "hex") : undefined;
@@ -74,18 +73,32 @@ export const publicKey: Format<string> = {
   // A secret key is easily pasted in its place.
   secret: true,
   parse(value) {
-    const decoded = /^npub1/i.test(value) ? decode(value.toLowerCase()) : undefined;
+    const decoded = fromBech32(value);
     const hex = decoded?.type === "npub" ? decoded.data : value.toLowerCase();
     return /^[0-9a-f]{64}$/.test(hex) ? hex : undefined;
   },
 };
 
-export const certificate: Format<Buffer> = {
-  allowed: "PEM text, or the path of a file that holds it",
+export const httpUrl: Format<string> = {
+  allowed: "an http:// or https:// URL with no user name or password",
+  // Its path or query often is one.
+  secret: true,
   parse(value) {
-    const pem = value.includes("-----BEGIN") ? Buffer.from(value) : readFileSync(value);
-    return pem.includes("-----BEGIN") ? pem : undefined;
+    const url = /^https?:\/\/\S+$/i.test(value) && URL.canParse(value) ? new URL(value) : undefined;
+    return url && !url.username && !url.password ? url.href : undefined;
   },
 };
 
-export const certificateKey: Format<Buffer> = { ...certificate, secret: true };
+export const databaseUrl: Format<string> = {
+  allowed: "a postgres:// URL, or empty for SQLite in DATA_DIR",
+  secret: true,
+  parse: (value) => (/^postgres(ql)?:\/\//i.test(value) ? value : undefined),
+};
+
+function fromBech32(value: string): DecodedResult | undefined {
+  try {
+    return decode(value.toLowerCase());
+  } catch {
+    return undefined; // Its error would repeat the value.
+  }
+}

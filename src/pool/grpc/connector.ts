@@ -1,5 +1,6 @@
 import type { EventEmitter } from "node:events";
 import type { Readable } from "node:stream";
+import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
 import { CallError, type Caller, type CallName, type Handlers } from "../../rpc/connector.js";
 import { readEach, writeEach } from "../../rpc/flow.js";
@@ -24,7 +25,7 @@ export function connectorService(handlers: Partial<Handlers>, gate: Gate): Untyp
     async (call: Call & Readable & { request?: object }, respond: sendUnaryData<unknown>): Promise<void> => {
       const signal = goneSignal(call);
       try {
-        respond(null, await handle(name, call, streamed ? readEach(call) : call.request, signal));
+        respond(null, await handle(name, call, streamed ? wholeUpload(call, signal) : call.request, signal));
       } catch (error) {
         if (!signal.aborted) respond(gate.statusOf(error, name));
       }
@@ -48,6 +49,14 @@ export function connectorService(handlers: Partial<Handlers>, gate: Gate): Untyp
       method.responseStream ? streaming(name) : answering(name, method.requestStream),
     ]),
   ) as UntypedServiceImplementation;
+}
+
+/** Throws at its end if the caller has gone, so that no handler takes half an upload for the whole. */
+async function* wholeUpload(call: Readable, gone: AbortSignal): AsyncIterable<unknown> {
+  yield* readEach(call);
+  // When a connection drops, grpc-js first reports an ordinary end, and the loss a few ticks later.
+  await setImmediate();
+  gone.throwIfAborted();
 }
 
 function goneSignal(call: Call): AbortSignal {

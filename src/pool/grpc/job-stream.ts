@@ -1,24 +1,38 @@
+import { type Clock, repeat } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
+import { TIMING } from "../../base/limits.js";
 import { CallError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
+import { JOIN_STREAM } from "../access.js";
 import type { Sessions } from "../sessions.js";
 import type { Gate } from "./gate.js";
 
 /** Carries the job stream between gRPC and the pool's sessions. */
-export function jobStreamService(sessions: Sessions, gate: Gate): JobStreamHandlers {
+export function jobStreamService(sessions: Sessions, gate: Gate, clock: Clock): JobStreamHandlers {
   return {
     async join(call) {
-      const fail = (error: unknown): void => void call.emit("error", gate.statusOf(error, "join"));
-      const node = await gate.admit(call, "join").catch(fail);
+      const fail = (error: unknown): void => void call.emit("error", gate.statusOf(error, JOIN_STREAM));
+      const node = await gate.admit(call, JOIN_STREAM).catch(fail);
       if (!node || call.cancelled) return;
 
       const receiver = sessions.accept(node, {
         send: (message) => void call.write(message),
         close: (error) => fail(error instanceof SetupError ? error : new CallError("UNAVAILABLE", messageOf(error))),
       });
-      call.on("data", (message) => receiver.receive(message));
+      const ended = new AbortController();
+      ended.signal.addEventListener("abort", () => receiver.closed());
+      call.on("data", (message) => ended.signal.aborted || receiver.receive(message));
       call.on("end", () => call.end());
-      call.on("close", () => receiver.closed());
+      call.on("close", () => ended.abort());
+
+      // A node that is struck off the list leaves. While the list cannot be read it stays, for no request gets in.
+      await repeat(clock, TIMING.heartbeat, ended.signal, () =>
+        gate.admit(call, JOIN_STREAM).catch((error: CallError) => {
+          if (error.code !== "UNAUTHENTICATED") return;
+          fail(error);
+          ended.abort();
+        }),
+      );
     },
   };
 }

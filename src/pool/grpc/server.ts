@@ -1,16 +1,17 @@
 import { promisify } from "node:util";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
+import type { Clock } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
-import { CHANNEL_OPTIONS, JobStream, PoolConnector } from "../../rpc/services.js";
+import { JobStream, PoolConnector, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../access.js";
 import { connectorHandlers } from "../connector/handlers.js";
 import type { Pool } from "../pool.js";
-import type { PoolSettings } from "../settings.js";
 import { connectorService } from "./connector.js";
 import { Gate } from "./gate.js";
 import { jobStreamService } from "./job-stream.js";
+import type { PortSettings } from "./settings.js";
 
 export interface GrpcServer {
   port: number;
@@ -20,21 +21,32 @@ export interface GrpcServer {
 export interface GrpcParts {
   pool: Pool;
   access: Access;
+  clock: Clock;
   log: Logger;
 }
 
-export async function serveGrpc({ pool, access, log }: GrpcParts, { host, port }: PoolSettings): Promise<GrpcServer> {
-  const server = new Server(CHANNEL_OPTIONS);
+export async function serveGrpc(
+  { pool, access, clock, log }: GrpcParts,
+  { host, port, tls }: PortSettings,
+): Promise<GrpcServer> {
+  const server = new Server(SERVER_OPTIONS);
   const gate = new Gate(access, log);
-  server.addService(JobStream.service, jobStreamService(pool.sessions, gate));
+  server.addService(JobStream.service, jobStreamService(pool.sessions, gate, clock));
   server.addService(PoolConnector.service, connectorService(connectorHandlers(pool), gate));
   const address = hostAndPort(host, port);
+  const security = tls
+    ? ServerCredentials.createSsl(
+        tls.ca ?? null,
+        [{ cert_chain: tls.certificate, private_key: tls.key }],
+        Boolean(tls.ca),
+      )
+    : ServerCredentials.createInsecure();
   try {
-    const bound = await promisify(server.bindAsync.bind(server))(address, ServerCredentials.createInsecure());
+    const bound = await promisify(server.bindAsync.bind(server))(address, security);
     return { port: bound, close: () => server.forceShutdown() };
   } catch (error) {
     throw new SetupError(
-      `The pool cannot listen on ${address} (${messageOf(error)}). Set another POOL_GRPC_BINDING_PORT.`,
+      `The pool cannot listen on ${address} (${messageOf(error)}). Set another POOL_GRPC_BINDING_PORT or POOL_GRPC_BINDING_ADDRESS.`,
     );
   }
 }

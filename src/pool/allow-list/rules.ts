@@ -1,0 +1,79 @@
+import JSON5 from "json5";
+import { messageOf } from "../../base/errors.js";
+import { publicKey } from "../../base/settings/formats.js";
+import { CALLS } from "../../rpc/services.js";
+import { isRecord } from "../../template/json.js";
+import { JOIN_STREAM, POLLING_CALLS, SUBMIT_REQUEST } from "../access.js";
+
+const ANY = "*";
+const SHAPE = '{ "<public key or *>": { "<call or *>": { "authorized": true } } }';
+
+/** Lists written for other pools have these. Strangers' answers change nothing here, so they need no rule. */
+const UNUSED_NAMES = [
+  "submitJobResponseEvent",
+  "submitJobFeedbackEvent",
+  "submitCustomerFeedbackEvent",
+  "submitJobEvent",
+  "submitEvent",
+];
+
+const NAMES: ReadonlyMap<string, string> = new Map(
+  [ANY, JOIN_STREAM, SUBMIT_REQUEST, ...UNUSED_NAMES, ...CALLS.map(([name]) => name)].map((name) => [
+    name.toLowerCase(),
+    name,
+  ]),
+);
+
+/** An allow-list. The closest rule decides, a key's before those for `*`, and what no rule allows is refused. */
+export class Rules {
+  /** By id and action, with a space between. */
+  readonly #verdicts = new Map<string, boolean>();
+
+  /** Throws what is wrong with the text. Nothing is skipped: a misspelt refusal would let someone in. */
+  constructor(text: string) {
+    for (const [index, [key, actions]] of entriesOf(parse(text), "It").entries()) {
+      const id = idOf(key.trim(), index);
+      for (const [name, rule] of entriesOf(actions, `The entry for ${id}`)) {
+        const action = NAMES.get(name.trim().toLowerCase());
+        if (!action) throw new Error(`The entry for ${id} names ${JSON.stringify(name)}, which is no call of a pool.`);
+        if (!isRecord(rule) || typeof rule.authorized !== "boolean") {
+          throw new Error(
+            `The rule for ${id} and ${action} must be { "authorized": true } or { "authorized": false }.`,
+          );
+        }
+        // One key may stand both in hex and as an npub. A refusal wins.
+        this.#verdicts.set(`${id} ${action}`, rule.authorized && this.#verdicts.get(`${id} ${action}`) !== false);
+      }
+    }
+  }
+
+  allows(id: string, action: string): boolean {
+    const rule = [`${id} ${action}`, `${id} ${ANY}`, `${ANY} ${action}`].find((one) => this.#verdicts.has(one));
+    // A `*` must not open the stream to a node that is refused a polling call by name.
+    if (action === JOIN_STREAM && !rule?.endsWith(JOIN_STREAM)) {
+      return POLLING_CALLS.every((call) => this.allows(id, call));
+    }
+    return this.#verdicts.get(rule ?? `${ANY} ${ANY}`) ?? false;
+  }
+}
+
+function parse(text: string): unknown {
+  if (text.includes("\0")) throw new Error("It is not UTF-8 text. Save it as UTF-8.");
+  try {
+    return JSON5.parse(text);
+  } catch (error) {
+    throw new Error(`It is not JSON: ${messageOf(error).replace("JSON5: ", "")}.`);
+  }
+}
+
+function entriesOf(value: unknown, what: string): [string, unknown][] {
+  if (!isRecord(value)) throw new Error(`${what} must be an object. The list's shape is ${SHAPE}.`);
+  return Object.entries(value);
+}
+
+function idOf(key: string, index: number): string {
+  const id = key === ANY ? ANY : publicKey.parse(key);
+  // It is not shown, since a secret key is easily pasted in its place.
+  if (!id) throw new Error(`The name of entry ${index + 1} must be * or ${publicKey.allowed}.`);
+  return id;
+}

@@ -1,0 +1,43 @@
+import { SetupError } from "../../base/errors.js";
+import { type CertifiedKey, certificate, certifiedKey } from "../../base/settings/certificates.js";
+import { type Environment, setting } from "../../base/settings/environment.js";
+import { flag, host, isLoopback, text, wholeNumber } from "../../base/settings/formats.js";
+
+/** The port that nodes join. */
+export interface PortSettings {
+  host: string;
+  /** 0 lets the system pick one. */
+  port: number;
+  /** With `ca`, each node must show a certificate that it has signed. */
+  tls?: CertifiedKey & { ca?: Buffer };
+}
+
+export function portSettings(env: Environment): PortSettings {
+  const own = certifiedKey(env, "POOL_GRPC_SERVER_CRT", "POOL_GRPC_SERVER_KEY");
+  const ca = setting(env, "POOL_GRPC_CA_CRT", certificate);
+  if (ca && !own) {
+    throw new SetupError(
+      "POOL_GRPC_CA_CRT asks for mutual TLS. Set POOL_GRPC_SERVER_CRT and POOL_GRPC_SERVER_KEY too.",
+    );
+  }
+  const address = setting(env, "POOL_GRPC_BINDING_ADDRESS", host) ?? "127.0.0.1";
+  const plaintext = setting(env, "POOL_ALLOW_PLAINTEXT", flag);
+  const anyNode = setting(env, "POOL_ALLOW_ANY_NODE", flag);
+  const needs = [
+    !own && !plaintext && "TLS (set POOL_GRPC_SERVER_CRT and POOL_GRPC_SERVER_KEY, or POOL_ALLOW_PLAINTEXT=true)",
+    !setting(env, "POOL_AUTH_SERVICE", text) &&
+      !anyNode &&
+      "an allow-list (set POOL_AUTH_SERVICE, or POOL_ALLOW_ANY_NODE=true)",
+  ].filter(Boolean);
+  if (needs.length > 0 && !isLoopback(address)) {
+    throw new SetupError(
+      `POOL_GRPC_BINDING_ADDRESS is ${address}, which other machines can reach. A node that joins sees decrypted ` +
+        `jobs and answers under the pool's key, so the pool needs ${needs.join(" and ")}.`,
+    );
+  }
+  return {
+    host: address,
+    port: setting(env, "POOL_GRPC_BINDING_PORT", wholeNumber(0, 65_535)) ?? 5021,
+    tls: own && { ...own, ca },
+  };
+}
