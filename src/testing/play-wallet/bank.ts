@@ -1,0 +1,137 @@
+import { hash as digest, randomUUID } from "node:crypto";
+import { type Cancel, type Clock, SECOND, toSeconds } from "../../base/clock.js";
+import { isMsats } from "../../wallet/foreign.js";
+import { hashOfDescription } from "../../wallet/invoice.js";
+import { type Direction, type Invoice, type InvoiceOrder, WalletRefusal } from "../../wallet/wallet.js";
+import { MAX_DESCRIPTION_BYTES, mint } from "./mint.js";
+
+export interface PlayBankOptions {
+  clock: Clock;
+  /** The same seed gives the same keys and invoices. Random by default. */
+  seed?: string;
+  /** What a payer is charged on top. Nothing by default. */
+  fee?: (msats: number) => number;
+}
+
+export interface PlayPayment {
+  invoice: Invoice;
+  preimage: string;
+  from: string;
+  to: string;
+  feeMsats: number;
+  at: number;
+}
+
+/** An invoice as one account sees it. */
+export interface PlayRecord {
+  direction: Direction;
+  invoice: Invoice;
+  payment?: PlayPayment;
+}
+
+/** A Lightning network of play money, with accounts by name. It loses nothing: faults belong to the ways to it. */
+export class PlayBank {
+  readonly clock: Clock;
+  readonly #seed: string;
+  readonly #fee: (msats: number) => number;
+  readonly #balances = new Map<string, number>();
+  readonly #issued = new Map<string, { invoice: Invoice; to: string; preimage: string; payment?: PlayPayment }>();
+  readonly #hashes = new Map<string, string>();
+  readonly #payments: PlayPayment[] = [];
+  readonly #repeats: string[] = [];
+  readonly #listeners = new Set<(payment: PlayPayment) => void>();
+
+  constructor({ clock, seed = randomUUID(), fee = () => 0 }: PlayBankOptions) {
+    this.clock = clock;
+    this.#seed = seed;
+    this.#fee = fee;
+  }
+
+  /** Every payment made, oldest first. */
+  get payments(): readonly PlayPayment[] {
+    return this.#payments;
+  }
+
+  /** The hash of each invoice that its payer tried to pay again. The bank refuses, but another wallet might not. */
+  get repeats(): readonly string[] {
+    return this.#repeats;
+  }
+
+  /** Opens the account if need be. */
+  deposit(account: string, msats = 0): void {
+    if (!isMsats(msats)) throw new RangeError(`A deposit must be a whole number of millisats, not ${msats}.`);
+    this.#balances.set(account, (this.#balances.get(account) ?? 0) + msats);
+  }
+
+  has(account: string): boolean {
+    return this.#balances.has(account);
+  }
+
+  balance(account: string): number {
+    const balance = this.#balances.get(account);
+    if (balance === undefined) throw new WalletRefusal("UNAUTHORIZED", `There is no account ${account}.`);
+    return balance;
+  }
+
+  /** 32 bytes that follow from the seed and the label. */
+  secret(label: string): Buffer {
+    return digest("sha256", `${this.#seed}/${label}`, "buffer");
+  }
+
+  /** The invoice holds only the hash of a description that is too long for it, or when asked to. */
+  issue(to: string, { msats, description, life }: InvoiceOrder, hashed = false): Invoice {
+    this.balance(to);
+    if (!isMsats(msats) || msats === 0) throw new WalletRefusal("OTHER", "The amount must be a whole number above 0.");
+    if (!(life > 0 && Number.isSafeInteger(Math.ceil(life))))
+      throw new WalletRefusal("OTHER", "The expiry must be above 0.");
+    const preimage = this.secret(`preimage/${this.#issued.size}`);
+    const createdAt = toSeconds(this.clock.now()) * SECOND;
+    const terms = {
+      hash: digest("sha256", preimage),
+      msats,
+      createdAt,
+      expiresAt: createdAt + Math.ceil(life / SECOND) * SECOND,
+      ...(hashed || Buffer.byteLength(description) > MAX_DESCRIPTION_BYTES
+        ? { descriptionHash: hashOfDescription(description) }
+        : { description }),
+    };
+    const invoice = { bolt11: mint(terms, this.secret(`node/${to}`)), ...terms };
+    this.#issued.set(invoice.hash, { invoice, to, preimage: preimage.toString("hex") });
+    this.#hashes.set(invoice.bolt11, invoice.hash);
+    return invoice;
+  }
+
+  pay(from: string, bolt11: string): PlayPayment {
+    const balance = this.balance(from);
+    const issued = this.#issued.get(this.#hashes.get(bolt11.toLowerCase()) ?? "");
+    if (!issued) throw new WalletRefusal("PAYMENT_FAILED", "No route: play money pays only this bank's invoices.");
+    const { invoice, to, preimage } = issued;
+    if (issued.payment?.from === from) this.#repeats.push(invoice.hash);
+    if (issued.payment) throw new WalletRefusal("PAYMENT_FAILED", "The invoice is paid already.");
+    if (this.clock.now() >= invoice.expiresAt) throw new WalletRefusal("PAYMENT_FAILED", "The invoice has expired.");
+    const feeMsats = this.#fee(invoice.msats);
+    const cost = invoice.msats + feeMsats;
+    if (cost > balance)
+      throw new WalletRefusal("INSUFFICIENT_BALANCE", `It costs ${cost} msats; there are ${balance}.`);
+
+    this.#balances.set(from, balance - cost);
+    this.deposit(to, invoice.msats);
+    const payment = { invoice, preimage, from, to, feeMsats, at: this.clock.now() };
+    issued.payment = payment;
+    this.#payments.push(payment);
+    for (const listener of this.#listeners) listener(payment);
+    return payment;
+  }
+
+  /** Nothing, unless the account issued the invoice or paid it. */
+  find(account: string, hash: string): PlayRecord | undefined {
+    const { invoice, to, payment } = this.#issued.get(hash) ?? {};
+    if (!invoice || (to !== account && payment?.from !== account)) return undefined;
+    return { direction: to === account ? "incoming" : "outgoing", invoice, payment };
+  }
+
+  onPayment(listener: (payment: PlayPayment) => void): Cancel {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+}

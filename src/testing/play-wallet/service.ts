@@ -1,0 +1,166 @@
+import { setMaxListeners } from "node:events";
+import { type Cancel, sleep, toSeconds } from "../../base/clock.js";
+import { type Logger, silentLogger } from "../../base/logger.js";
+import { expirationOf, type NostrEvent, type Tag, tagValue } from "../../nostr/event.js";
+import { Identity } from "../../nostr/identity.js";
+import { type Scheme, schemeOf } from "../../nostr/scheme.js";
+import { verifyEvent } from "../../nostr/schnorr.js";
+import { dialTrusted } from "../../relay-client/dial.js";
+import { RelayLink } from "../../relay-client/link.js";
+import { type Fields, fieldsOf, parseFields } from "../../wallet/foreign.js";
+import { ENCRYPTION_NAMES, type Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
+import type { Direction } from "../../wallet/wallet.js";
+import type { PlayBank, PlayPayment } from "./bank.js";
+import type { PlayFaults } from "./faults.js";
+import { METHODS, NOTIFICATIONS, type Reply, refusal, serve, transactionOf } from "./teller.js";
+
+export interface PlayServiceOptions {
+  bank: PlayBank;
+  relay: string;
+  /** Both by default. */
+  schemes?: Scheme[];
+  /** Whether it sends notifications, as it does by default. */
+  notifies?: boolean;
+  faults?: PlayFaults;
+  log?: Logger;
+}
+
+/** A NIP-47 wallet service for the accounts of a bank. */
+export class PlayWalletService {
+  readonly #options: Required<PlayServiceOptions>;
+  readonly #identity: Identity;
+  readonly #link: RelayLink;
+  /** Accounts by their client's public key, and the reverse. */
+  readonly #accounts = new Map<string, string>();
+  readonly #clients = new Map<string, string>();
+  readonly #seen = new Set<string>();
+  readonly #closed = new AbortController();
+  readonly #unsubscribe: Cancel;
+
+  /** Resolves once the relay has the info event. The service outlives a restart of the relay. */
+  static async start(options: PlayServiceOptions): Promise<PlayWalletService> {
+    const service = new PlayWalletService(options);
+    const receipt = await service.#announce();
+    if (receipt.status === "accepted") return service;
+    service.close();
+    throw new Error(`The play wallet cannot use the relay ${options.relay}: ${receipt.reason}`);
+  }
+
+  private constructor({
+    bank,
+    relay,
+    schemes = ["nip44", "nip04"],
+    notifies = true,
+    faults = {},
+    log = silentLogger,
+  }: PlayServiceOptions) {
+    this.#options = { bank, relay, schemes, notifies, faults, log };
+    this.#identity = new Identity(bank.secret("service"));
+    this.#link = new RelayLink(relay, { dial: dialTrusted, clock: bank.clock, log });
+    setMaxListeners(0, this.#closed.signal);
+    this.#link.follow(
+      { kinds: [NWC_KINDS.request], "#p": [this.#identity.pubkey] },
+      {
+        since: () => {
+          // This is asked at each new subscription, and a relay that has restarted may have lost the info event.
+          void this.#announce();
+          return toSeconds(bank.clock.now());
+        },
+        event: (event) => void this.#receive(event),
+      },
+    );
+    this.#unsubscribe = bank.onPayment((payment) => {
+      this.#notify(payment.to, "incoming", payment);
+      this.#notify(payment.from, "outgoing", payment);
+    });
+  }
+
+  /** The account's connection URL, for the NWC setting. Opens the account if need be. */
+  connect(account: string): string {
+    const { bank, relay } = this.#options;
+    const secret = bank.secret(`client/${account}`);
+    const { pubkey } = new Identity(secret);
+    bank.deposit(account);
+    this.#accounts.set(pubkey, account);
+    this.#clients.set(account, pubkey);
+    return `nostr+walletconnect://${this.#identity.pubkey}?${new URLSearchParams({ relay, secret: secret.toString("hex") })}`;
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#unsubscribe();
+    this.#link.close();
+  }
+
+  #announce(): ReturnType<RelayLink["publish"]> {
+    const { schemes, notifies } = this.#options;
+    const tags: Tag[] = notifies ? [["notifications", NOTIFICATIONS.join(" ")]] : [];
+    // A wallet from before NIP-44 has no such tag.
+    if (schemes.includes("nip44")) tags.push(["encryption", schemes.map((one) => ENCRYPTION_NAMES[one]).join(" ")]);
+    return this.#publish(NWC_KINDS.info, tags, [...METHODS, ...(notifies ? ["notifications"] : [])].join(" "));
+  }
+
+  #receive(request: NostrEvent): void {
+    const { bank, faults } = this.#options;
+    const expired = (expirationOf(request.tags) ?? Number.POSITIVE_INFINITY) < toSeconds(bank.clock.now());
+    if (expired || this.#seen.has(request.id) || !verifyEvent(request)) return;
+    this.#seen.add(request.id);
+    const command = this.#read(request);
+    const method = command.method as Method;
+    if (faults.loseRequest?.(method)) return;
+    const reply = { result_type: method, ...this.#answer(request, method, fieldsOf(command.params)) };
+    const tags = [["e", request.id]];
+    for (const delay of faults.reply?.(method) ?? [0]) {
+      void this.#send(delay, NWC_KINDS.response, request.pubkey, schemeOf(request.content), reply, tags);
+    }
+  }
+
+  #read({ pubkey, content }: NostrEvent): Fields {
+    try {
+      return parseFields(this.#identity.decrypt(pubkey, content));
+    } catch {
+      return {};
+    }
+  }
+
+  #answer({ pubkey, tags, content }: NostrEvent, method: Method, params: Fields): Reply {
+    const scheme = schemeOf(content);
+    const named = tagValue(tags, "encryption") ?? ENCRYPTION_NAMES.nip04;
+    if (!this.#options.schemes.includes(scheme) || named !== ENCRYPTION_NAMES[scheme]) {
+      return refusal("UNSUPPORTED_ENCRYPTION", "Use a scheme of the info event, and name it in the encryption tag.");
+    }
+    const account = this.#accounts.get(pubkey);
+    if (account === undefined) return refusal("UNAUTHORIZED", "This key has no wallet connected.");
+    return serve({ ...this.#options, account }, method, params);
+  }
+
+  #notify(account: string, direction: Direction, payment: PlayPayment): void {
+    const { schemes, notifies, faults } = this.#options;
+    const client = this.#clients.get(account);
+    if (!client || !notifies) return;
+    const body = {
+      notification_type: direction === "incoming" ? "payment_received" : "payment_sent",
+      notification: transactionOf({ direction, invoice: payment.invoice, payment }, payment.at),
+    };
+    for (const delay of faults.notification?.() ?? [0]) {
+      for (const scheme of schemes) void this.#send(delay, NOTIFICATION_KINDS[scheme], client, scheme, body);
+    }
+  }
+
+  async #send(
+    delay: number,
+    kind: number,
+    client: string,
+    scheme: Scheme,
+    body: object,
+    tags: Tag[] = [],
+  ): Promise<void> {
+    if (delay > 0) await sleep(this.#options.bank.clock, delay, this.#closed.signal);
+    await this.#publish(kind, [["p", client], ...tags], this.#identity.encrypt(client, JSON.stringify(body), scheme));
+  }
+
+  #publish(kind: number, tags: Tag[], content: string): ReturnType<RelayLink["publish"]> {
+    const created_at = toSeconds(this.#options.bank.clock.now());
+    return this.#link.publish(this.#identity.sign({ kind, tags, content, created_at }));
+  }
+}

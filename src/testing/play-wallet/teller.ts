@@ -1,0 +1,81 @@
+import { HOUR, SECOND, toSeconds } from "../../base/clock.js";
+import type { Fields } from "../../wallet/foreign.js";
+import { invoiceOf, type Method } from "../../wallet/nip47.js";
+import { WalletRefusal } from "../../wallet/wallet.js";
+import type { PlayBank, PlayRecord } from "./bank.js";
+import type { PlayFaults } from "./faults.js";
+
+export const METHODS: Method[] = ["pay_invoice", "make_invoice", "lookup_invoice", "get_balance", "get_info"];
+export const NOTIFICATIONS = ["payment_received", "payment_sent"];
+
+export type Reply = { result: Fields; error: null } | { result: null; error: { code: string; message: string } };
+
+export interface Counter {
+  bank: PlayBank;
+  account: string;
+  faults: PlayFaults;
+  notifies: boolean;
+}
+
+/** Carries out a NIP-47 command on an account. */
+export function serve(counter: Counter, method: Method, params: Fields): Reply {
+  const code = counter.faults.refuse?.(method);
+  if (code) return refusal(code, "The play wallet was told to refuse.");
+  try {
+    return { result: carryOut(counter, method, params), error: null };
+  } catch (error) {
+    if (error instanceof WalletRefusal) return refusal(error.code, error.message);
+    throw error;
+  }
+}
+
+export function refusal(code: string, message: string): Reply {
+  return { result: null, error: { code, message } };
+}
+
+export function transactionOf({ direction, invoice, payment }: PlayRecord, now: number): Fields {
+  return {
+    type: direction,
+    state: payment ? "settled" : now < invoice.expiresAt ? "pending" : "expired",
+    invoice: invoice.bolt11,
+    description: invoice.description,
+    description_hash: invoice.descriptionHash,
+    preimage: payment?.preimage,
+    payment_hash: invoice.hash,
+    amount: invoice.msats,
+    fees_paid: direction === "outgoing" ? payment?.feeMsats : 0,
+    created_at: toSeconds(invoice.createdAt),
+    expires_at: toSeconds(invoice.expiresAt),
+    settled_at: payment && toSeconds(payment.at),
+  };
+}
+
+function carryOut({ bank, account, notifies }: Counter, method: Method, params: Fields): Fields {
+  switch (method) {
+    case "make_invoice": {
+      const { amount, description, expiry = HOUR / SECOND } = params;
+      const order = { msats: Number(amount), description: String(description ?? ""), life: Number(expiry) * SECOND };
+      return transactionOf({ direction: "incoming", invoice: bank.issue(account, order) }, bank.clock.now());
+    }
+    case "lookup_invoice": {
+      const record = bank.find(account, String(params.payment_hash ?? invoiceOf(params)?.hash));
+      if (!record) throw new WalletRefusal("NOT_FOUND", "This account has no such invoice or payment.");
+      return transactionOf(record, bank.clock.now());
+    }
+    case "pay_invoice": {
+      const { preimage, feeMsats } = bank.pay(account, String(params.invoice));
+      return { preimage, fees_paid: feeMsats };
+    }
+    case "get_balance":
+      return { balance: bank.balance(account) };
+    case "get_info":
+      return {
+        alias: "Play money",
+        network: "regtest",
+        methods: METHODS,
+        notifications: notifies ? NOTIFICATIONS : [],
+      };
+    default:
+      throw new WalletRefusal("NOT_IMPLEMENTED", "The play wallet has no such method.");
+  }
+}

@@ -1,0 +1,84 @@
+import { type Clock, SECOND } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { type Fields, isMsats, parseFields, quoted } from "./foreign.js";
+import { hashOfDescription, readInvoice } from "./invoice.js";
+import type { Invoice } from "./wallet.js";
+
+const TIMEOUT = 20 * SECOND;
+/** A reply may hold a picture of 100 KB. */
+const MAX_REPLY_BYTES = 256 * 1024;
+
+/** A stranger names these addresses, so it must guard each connection and each redirect. */
+export type Fetch = (url: string, init: { signal: AbortSignal }) => Promise<Pick<Response, "ok" | "status" | "body">>;
+
+export interface AddressOptions {
+  fetch: Fetch;
+  clock: Clock;
+  signal?: AbortSignal;
+}
+
+export class LightningAddressError extends Error {
+  override readonly name = "LightningAddressError";
+}
+
+/** Asks a Lightning address (LUD-16) for an invoice of exactly this amount (LUD-06). */
+export async function invoiceFromAddress(address: string, msats: number, options: AddressOptions): Promise<Invoice> {
+  const { fetch, clock } = options;
+  const timeout = new AbortController();
+  const cancel = clock.after(TIMEOUT, () => timeout.abort(new Error(`No answer came within ${TIMEOUT / SECOND} s.`)));
+  const signal = options.signal ? AbortSignal.any([options.signal, timeout.signal]) : timeout.signal;
+  const get = async (url: URL): Promise<Fields> => readReply(await fetch(url.href, { signal }));
+  try {
+    const offer = await get(endpointOf(address));
+    const { pr } = await get(callbackFor(offer, msats));
+    if (typeof pr !== "string") throw new Error("Its reply holds no invoice.");
+    const invoice = readInvoice(pr);
+    if (invoice.msats !== msats) throw new Error(`It gave an invoice for ${invoice.msats} msats instead.`);
+    if (invoice.expiresAt <= clock.now()) throw new Error("It gave an invoice that has expired.");
+    if (invoice.descriptionHash && invoice.descriptionHash !== hashOfDescription(String(offer.metadata))) {
+      throw new Error("It gave an invoice for something other than it described.");
+    }
+    return invoice;
+  } catch (error) {
+    // All that fetch itself says is "fetch failed".
+    const reason = messageOf((error instanceof TypeError && error.cause) || error);
+    throw new LightningAddressError(`No invoice for ${msats} msats from ${quoted(address || " ")}. ${reason}`);
+  } finally {
+    cancel();
+  }
+}
+
+function endpointOf(address: string): URL {
+  const form = /^(?:lightning:)?(?!\.+@)([a-z0-9_.+-]+)@([^\s/\\@?#]+)$/;
+  const [, name, host] = form.exec(address.trim().toLowerCase()) ?? [];
+  const url = `https://${host}/.well-known/lnurlp/${name}`;
+  if (!name || !URL.canParse(url)) throw new Error("A Lightning address has the form name@example.com.");
+  return new URL(url);
+}
+
+function callbackFor({ tag, callback, minSendable: least, maxSendable: most }: Fields, msats: number): URL {
+  const isOffer = tag === "payRequest" && isMsats(least) && typeof most === "number";
+  if (!isOffer || typeof callback !== "string" || !URL.canParse(callback)) {
+    throw new Error("Its reply is not an LNURL pay request.");
+  }
+  if (msats < least || msats > most) throw new Error(`It takes from ${least} to ${most} msats.`);
+  const url = new URL(callback);
+  // Over plain HTTP, anyone on the way could put in an invoice of their own.
+  if (url.protocol !== "https:") throw new Error("Its callback is not an https:// address.");
+  url.searchParams.set("amount", String(msats));
+  return url;
+}
+
+async function readReply({ ok, status, body }: Awaited<ReturnType<Fetch>>): Promise<Fields> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of body ?? []) {
+    bytes += chunk.length;
+    if (bytes > MAX_REPLY_BYTES) throw new Error(`Its reply is over the limit of ${MAX_REPLY_BYTES} bytes.`);
+    chunks.push(chunk);
+  }
+  const reply = parseFields(await new Blob(chunks).text());
+  if (reply.status === "ERROR") throw new Error(`It refused: ${quoted(reply.reason)}.`);
+  if (!ok) throw new Error(`It answered with HTTP status ${status}.`);
+  return reply;
+}

@@ -1,0 +1,159 @@
+import { type Clock, SECOND, sleep } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import type { Attempt, Attempts, Ending } from "./attempts.js";
+import { Budget } from "./budget.js";
+import { readInvoice } from "./invoice.js";
+import { EXPIRY_GRACE } from "./settlement-watch.js";
+import { type Invoice, type Paid, type Wallet, WalletRefusal } from "./wallet.js";
+
+const FIRST_WAIT = 500;
+const LONGEST_WAIT = 30 * SECOND;
+/** Refusals of a lookup that may pass. */
+const PASSING = ["RATE_LIMITED", "NOT_SENT"];
+
+export interface PayerOptions {
+  wallet: Wallet;
+  attempts: Attempts;
+  clock: Clock;
+  /**
+   * What to set aside for fees: by default 1%, and at least one sat. NIP-47 cannot cap a fee, so a larger one is
+   * counted in full even where that passes the budget.
+   */
+  feeReserve?: (msats: number) => number;
+}
+
+export interface Bill {
+  /** What is paid for, such as a request's id. Each purpose is paid once, however many invoices come for it. */
+  purpose: string;
+  bolt11: string;
+  /** The amount that was quoted. */
+  msats: number;
+  /** Zero by default. */
+  budget?: Budget;
+}
+
+export type Payment = Paid & { hash: string; msats: number };
+
+/** After "unknown" the money may be gone, and paying the bill again finds out. After the others nothing was paid. */
+export type PaymentFault = "invoice" | "budget" | "failed" | "unknown";
+
+export class PaymentError extends Error {
+  override readonly name = "PaymentError";
+  readonly fault: PaymentFault;
+
+  constructor(fault: PaymentFault, message: string) {
+    super(message);
+    this.fault = fault;
+  }
+}
+
+/** Pays within a budget, and never twice. The caller sees to it that a bill comes from the provider that was asked. */
+export class Payer {
+  readonly #wallet: Wallet;
+  readonly #attempts: Attempts;
+  readonly #clock: Clock;
+  readonly #feeReserve: (msats: number) => number;
+
+  constructor({
+    wallet,
+    attempts,
+    clock,
+    feeReserve = (msats) => Math.max(1000, Math.ceil(msats / 100)),
+  }: PayerOptions) {
+    this.#wallet = wallet;
+    this.#attempts = attempts;
+    this.#clock = clock;
+    this.#feeReserve = feeReserve;
+  }
+
+  /** Waits until the outcome is known, or the signal aborts. A purpose that is paid already gives that payment. */
+  async pay(bill: Bill, signal?: AbortSignal): Promise<Payment> {
+    const { purpose, budget = new Budget() } = bill;
+    const known = await this.#attempts.find(purpose);
+    if (known) return this.#conclude(known, budget, () => this.#follow(known, signal));
+
+    const { bolt11, hash, msats, expiresAt } = this.#check(bill);
+    if (signal?.aborted) throw new PaymentError("failed", "The payment was called off before it began.");
+    const fee = this.#feeReserve(msats);
+    const release = budget.reserve(msats + fee);
+    if (!release) {
+      throw new PaymentError(
+        "budget",
+        `Paying ${msats} msats, with ${fee} set aside for fees, needs a budget of ${msats + fee}; ${budget.left} of ${budget.limit} are left.`,
+      );
+    }
+    const attempt = { purpose, hash, msats, expiresAt, walletId: this.#wallet.id };
+    let earlier: Attempt | undefined;
+    try {
+      earlier = await this.#attempts.begin(attempt);
+    } finally {
+      // Nothing waits between here and `#conclude` counting the amount, so no other payment can take it.
+      release();
+    }
+    if (!earlier) return this.#conclude(attempt, budget, () => this.#send(attempt, bolt11, signal));
+    if (earlier.purpose !== purpose)
+      throw new PaymentError("invoice", "This invoice was already used for something else.");
+    return this.#conclude(earlier, budget, () => this.#follow(earlier, signal));
+  }
+
+  #check({ bolt11, msats }: Bill): Invoice {
+    try {
+      const invoice = readInvoice(bolt11);
+      if (invoice.msats !== msats)
+        throw new Error(`The invoice is for ${invoice.msats} msats, but ${msats} were quoted.`);
+      if (invoice.expiresAt <= this.#clock.now()) {
+        throw new Error(`The invoice expired at ${new Date(invoice.expiresAt).toISOString()}. Ask for a new one.`);
+      }
+      return invoice;
+    } catch (error) {
+      throw new PaymentError("invoice", messageOf(error));
+    }
+  }
+
+  async #conclude(attempt: Attempt, budget: Budget, learn: () => Promise<Ending>): Promise<Payment> {
+    const { hash, msats } = attempt;
+    budget.count(hash, msats + this.#feeReserve(msats));
+    const ending = attempt.ending ?? (await learn());
+    budget.count(hash, ending.state === "paid" ? msats + ending.feeMsats : 0);
+    // A failure to record must not hide the outcome. The attempt then stays open, and the next try looks it up.
+    if (!attempt.ending) await this.#attempts.end(hash, ending).catch(() => {});
+    if (ending.state === "failed") throw new PaymentError("failed", ending.reason);
+    return { hash, msats, feeMsats: ending.feeMsats, preimage: ending.preimage };
+  }
+
+  async #send(attempt: Attempt, bolt11: string, signal?: AbortSignal): Promise<Ending> {
+    try {
+      return { state: "paid", ...(await this.#wallet.pay(bolt11, signal)) };
+    } catch (error) {
+      if (!(error instanceof WalletRefusal)) return this.#follow(attempt, signal);
+      // NIP-47 lets this code stand for a time-out, after which a payment can still arrive.
+      if (error.code === "PAYMENT_FAILED") return this.#follow(attempt, signal, error.message);
+      return { state: "failed", reason: error.message };
+    }
+  }
+
+  async #follow(attempt: Attempt, signal?: AbortSignal, refusal?: string): Promise<Ending> {
+    const unknown = (why: string): PaymentError =>
+      new PaymentError("unknown", `Payment ${attempt.hash} may have been made, so it is not sent again. ${why}`);
+    if (attempt.walletId !== this.#wallet.id) throw unknown("Only the wallet that it was sent to can tell.");
+    for (let wait = FIRST_WAIT; !signal?.aborted; wait = Math.min(2 * wait, LONGEST_WAIT)) {
+      const expired = this.#clock.now() >= attempt.expiresAt + EXPIRY_GRACE;
+      const found = await this.#wallet.lookup(attempt.hash, signal).catch((error) => {
+        if (error instanceof WalletRefusal && !PASSING.includes(error.code)) throw unknown(error.message);
+      });
+      if (found?.state === "settled") return { state: "paid", feeMsats: found.feeMsats, preimage: found.preimage };
+      if (found?.state === "failed")
+        return { state: "failed", reason: refusal ?? "The wallet says that the payment failed." };
+      // A request that the wallet has not seen may still be on its way, and can succeed until the invoice expires.
+      const unseen = found && (found.state === "unknown" || found.direction === "incoming");
+      if (unseen && (refusal || expired)) {
+        return {
+          state: "failed",
+          reason: refusal ?? "The payment never reached the wallet, and its invoice has expired.",
+        };
+      }
+      await sleep(this.#clock, wait, signal);
+    }
+    throw unknown("The wait for the wallet was ended; look the payment up there.");
+  }
+}

@@ -1,0 +1,142 @@
+import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import type { Logger } from "../base/logger.js";
+import type { Invoice, Settlement, Wallet } from "./wallet.js";
+
+/** At most four lookups a second, however many invoices are open. */
+const LOOKUP_GAP = 250;
+const LOOKUPS_AT_ONCE = 4;
+/** An invoice is looked up again after a quarter of its age, within these bounds. */
+const SHORTEST_WAIT = SECOND;
+const LONGEST_WAIT = MINUTE;
+const PAUSE_AFTER_FAILURE = 5 * SECOND;
+/** Allows for a wallet's clock behind ours, and for a payment under way as the invoice expires. */
+export const EXPIRY_GRACE = 30 * SECOND;
+
+export type OpenInvoice = Pick<Invoice, "hash" | "createdAt" | "expiresAt">;
+
+export interface WatchOptions {
+  wallet: Wallet;
+  clock: Clock;
+  log: Logger;
+  /** After a throw or a rejection of either, the invoice is still watched, and is reported again. */
+  settled(settlement: Settlement): unknown;
+  closed(hash: string): unknown;
+}
+
+interface Entry extends OpenInvoice {
+  due: number;
+  asking: boolean;
+  reporting: boolean;
+}
+
+/** Follows open invoices until each is settled or closed: by the wallet's notifications, and by lookups besides. */
+export class SettlementWatch {
+  readonly #options: WatchOptions;
+  readonly #entries = new Map<string, Entry>();
+  readonly #stopped = new AbortController();
+  readonly #unsubscribe: Cancel;
+  #timer: { at: number; cancel: Cancel } | undefined;
+  #notBefore = 0;
+  #asking = 0;
+  #turn = 0;
+  #failing = false;
+
+  constructor(options: WatchOptions) {
+    this.#options = options;
+    this.#unsubscribe = options.wallet.onSettled((settlement) => {
+      const entry = this.#entries.get(settlement.hash);
+      if (entry) void this.#report(entry, () => options.settled(settlement));
+    });
+  }
+
+  get size(): number {
+    return this.#entries.size;
+  }
+
+  /** Does nothing for an invoice that is watched already. */
+  add({ hash, createdAt, expiresAt }: OpenInvoice): void {
+    if (this.#entries.has(hash) || this.#stopped.signal.aborted) return;
+    const due = Math.min(createdAt, this.#options.clock.now()) + SHORTEST_WAIT;
+    this.#entries.set(hash, { hash, createdAt, expiresAt, due, asking: false, reporting: false });
+    this.#wake(due);
+  }
+
+  remove(hash: string): void {
+    this.#entries.delete(hash);
+  }
+
+  /** Leaves the wallet open. */
+  stop(): void {
+    this.#stopped.abort();
+    this.#entries.clear();
+    this.#timer?.cancel();
+    this.#unsubscribe();
+  }
+
+  #wake(time: number): void {
+    const { clock } = this.#options;
+    const at = Math.max(time, this.#notBefore);
+    if (this.#stopped.signal.aborted || at >= (this.#timer?.at ?? Number.POSITIVE_INFINITY)) return;
+    this.#timer?.cancel();
+    this.#timer = { at, cancel: clock.after(at - clock.now(), () => this.#tick()) };
+  }
+
+  #tick(): void {
+    this.#timer = undefined;
+    const now = this.#options.clock.now();
+    let youngest: Entry | undefined;
+    let longestDue: Entry | undefined;
+    for (const entry of this.#entries.values()) {
+      if (entry.asking) continue;
+      if (!longestDue || entry.due < longestDue.due) longestDue = entry;
+      if (entry.due <= now && (!youngest || entry.createdAt >= youngest.createdAt)) youngest = entry;
+    }
+    if (!longestDue || this.#asking >= LOOKUPS_AT_ONCE) return;
+    if (youngest && now >= this.#notBefore) {
+      this.#notBefore = now + LOOKUP_GAP;
+      // A customer most likely waits on a young invoice, but a stream of those must not starve the rest.
+      void this.#ask(this.#turn++ % 2 === 0 ? youngest : longestDue, now);
+    }
+    this.#wake(longestDue.due);
+  }
+
+  async #ask(entry: Entry, begun: number): Promise<void> {
+    const { wallet, clock, log } = this.#options;
+    const closesAt = entry.expiresAt + EXPIRY_GRACE;
+    entry.asking = true;
+    this.#asking++;
+    try {
+      const found = await wallet.lookup(entry.hash, this.#stopped.signal);
+      this.#failing = false;
+      if (found.state === "settled") void this.#report(entry, () => this.#options.settled(found));
+      else if (begun >= closesAt) void this.#report(entry, () => this.#options.closed(entry.hash));
+    } catch (error) {
+      if (this.#stopped.signal.aborted) return;
+      if (!this.#failing) log.warn(`${messageOf(error)} Invoices stay open until the wallet answers.`);
+      this.#failing = true;
+      this.#notBefore = clock.now() + PAUSE_AFTER_FAILURE;
+    }
+    this.#asking--;
+    const now = clock.now();
+    const wait = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, (now - entry.createdAt) / 4));
+    entry.due = begun < closesAt ? Math.min(now + wait, closesAt) : now + wait;
+    entry.asking = false;
+    this.#wake(now);
+  }
+
+  async #report(entry: Entry, tell: () => unknown): Promise<void> {
+    if (entry.reporting || this.#entries.get(entry.hash) !== entry) return;
+    entry.reporting = true;
+    try {
+      await tell();
+      this.#entries.delete(entry.hash);
+    } catch (error) {
+      entry.reporting = false;
+      this.#options.log.warn(
+        { hash: entry.hash },
+        `Could not record an invoice's end, and will retry: ${messageOf(error)}`,
+      );
+    }
+  }
+}
