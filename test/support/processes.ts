@@ -64,8 +64,8 @@ export class Program {
   }
 
   /** The first line, from line number `from` on, that holds the text or matches. Rejects if the program ends first. */
-  async line(wanted: string | RegExp, from = 0) {
-    const signal = AbortSignal.timeout(PATIENCE);
+  async line(wanted: string | RegExp, from = 0, patience = PATIENCE) {
+    const signal = AbortSignal.timeout(patience);
     for (let next = from; ; ) {
       for (; next < this.lines.length; next++) {
         const line = this.lines[next] as string;
@@ -133,9 +133,9 @@ export class Programs {
   }
 
   /** Starts `openagents pool`, and waits until it is ready. Given its own `settings`, it starts again as it was. */
-  async pool(given: Settings & { NOSTR_RELAYS: string }) {
+  async pool(given: Settings & { NOSTR_RELAYS: string }, script = COMMAND) {
     const settings = { DATA_DIR: this.dir(), POOL_GRPC_BINDING_PORT: "0", ...given };
-    const program = this.spawn(COMMAND, ["pool"], settings);
+    const program = this.spawn(script, ["pool"], settings);
     const ready = JSON.parse(await program.line("The pool is ready."));
     const port: string = ready.address.split(":").at(-1);
     return Object.assign(program, {
