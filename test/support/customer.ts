@@ -16,35 +16,18 @@ export function statusOf(event: NostrEvent) {
   return event.tags.find(([name]) => name === "status")?.[1];
 }
 
-/** A customer made of nothing but nostr-tools and a socket, so that it judges the product independently. */
-export class Customer {
+/** A key and what it writes, made of nothing but nostr-tools, so that it judges the product independently. */
+export class Author {
   readonly secretKey = generateSecretKey();
   readonly pubkey = getPublicKey(this.secretKey);
-  /** The genuine events addressed to it, in the order in which they came. */
-  readonly received: NostrEvent[] = [];
-  readonly #socket: WebSocket;
-  readonly #acknowledged = new Map<string, (accepted: boolean) => void>();
+  readonly #clock: { now(): number };
 
-  static async connect(url: string) {
-    const socket = new WebSocket(url);
-    onTestFinished(() => socket.terminate());
-    await once(socket, "open");
-    return new Customer(socket);
-  }
-
-  private constructor(socket: WebSocket) {
-    this.#socket = socket;
-    socket.on("error", () => {});
-    socket.on("message", (data) => {
-      const [type, subject, value] = JSON.parse(String(data));
-      if (type === "EVENT" && verifyEvent(value)) this.received.push(value);
-      if (type === "OK") this.#acknowledged.get(subject)?.(value);
-    });
-    socket.send(JSON.stringify(["REQ", "mine", { "#p": [this.pubkey] }]));
+  constructor(clock: { now(): number } = Date) {
+    this.#clock = clock;
   }
 
   /** No two events that it signs are the same. */
-  sign(kind: number, tags: string[][], content = "", created_at = Math.floor(Date.now() / 1000)) {
+  sign(kind: number, tags: string[][], content = "", created_at = Math.floor(this.#clock.now() / 1000)) {
     return finalizeEvent({ kind, tags: [...tags, ["nonce", randomUUID()]], content, created_at }, this.secretKey);
   }
 
@@ -64,6 +47,33 @@ export class Customer {
   decrypt({ pubkey, content }: NostrEvent) {
     if (content.includes("?iv=")) return nip04.decrypt(this.secretKey, pubkey, content);
     return nip44.decrypt(content, nip44.getConversationKey(this.secretKey, pubkey));
+  }
+}
+
+/** An author with a socket to a relay. */
+export class Customer extends Author {
+  /** The genuine events addressed to it, in the order in which they came. */
+  readonly received: NostrEvent[] = [];
+  readonly #socket: WebSocket;
+  readonly #acknowledged = new Map<string, (accepted: boolean) => void>();
+
+  static async connect(url: string) {
+    const socket = new WebSocket(url);
+    onTestFinished(() => socket.terminate());
+    await once(socket, "open");
+    return new Customer(socket);
+  }
+
+  private constructor(socket: WebSocket) {
+    super();
+    this.#socket = socket;
+    socket.on("error", () => {});
+    socket.on("message", (data) => {
+      const [type, subject, value] = JSON.parse(String(data));
+      if (type === "EVENT" && verifyEvent(value)) this.received.push(value);
+      if (type === "OK") this.#acknowledged.get(subject)?.(value);
+    });
+    socket.send(JSON.stringify(["REQ", "mine", { "#p": [this.pubkey] }]));
   }
 
   /** Resolves once the relay has accepted the event. */

@@ -1,0 +1,158 @@
+import { join } from "node:path";
+import type { NostrEvent } from "nostr-tools";
+import { expect, onTestFinished } from "vitest";
+import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "../../src/index.js";
+import { Worker } from "../../src/node/worker.js";
+import { Identity } from "../../src/nostr/identity.js";
+import { verifyEvent } from "../../src/nostr/schnorr.js";
+import { openAccess } from "../../src/pool/access.js";
+import { openPool, type Pool, type PoolOptions } from "../../src/pool/pool.js";
+import type { Dial } from "../../src/relay-client/socket.js";
+import type { Connect } from "../../src/rpc/stream.js";
+import { SqliteDatabase } from "../../src/store/sqlite.js";
+import { Author, statusOf } from "../support/customer.js";
+import { FakeClock } from "../support/fake-clock.js";
+import { FaultyRelay } from "../support/faulty-relay.js";
+import { recordingLog, scratchDir } from "../support/rig.js";
+
+export interface MarketOptions extends Partial<PoolOptions> {
+  /** How many relays the pool has. */
+  relays?: number;
+  /** What the one runner, "echo", does. By default it joins its inputs and puts them in brackets. */
+  run?: (ctx: JobContext) => unknown;
+  kind?: number;
+  concurrency?: number;
+}
+
+const echo = (ctx: JobContext) => `[${ctx.getJobInputs().map(({ data }) => data)}]`;
+
+export const text = (data: string) => ["i", data, "text"];
+
+/** The real pool and node between faulty relays, joined in memory on one fake clock, until the test ends. */
+export async function openMarket({
+  relays: count = 1,
+  run = echo,
+  kind,
+  concurrency = 8,
+  ...options
+}: MarketOptions = {}) {
+  const clock = new FakeClock();
+  const dataDir = scratchDir();
+  const { log, lines } = recordingLog();
+  const identity = new Identity(new Uint8Array(32).fill(7));
+  const all = new Map<string, FaultyRelay>();
+  /** A relay that the pool knows of only if a customer names it. */
+  const addRelay = () => {
+    const relay = new FaultyRelay({ clock, verify: () => true });
+    relay.url = `ws://relay-${all.size}.invalid`;
+    all.set(relay.url, relay);
+    return relay;
+  };
+  const relays = Array.from({ length: count }, addRelay) as [FaultyRelay, FaultyRelay, ...FaultyRelay[]];
+  const dial: Dial = (url, listener) => (all.get(url) as FaultyRelay).dial(url, listener);
+
+  /** The ids of the jobs that were run, once for each run. */
+  const runs: string[] = [];
+  const runner = defineRunner({
+    name: "echo",
+    meta: { kind },
+    concurrency,
+    run(ctx) {
+      runs.push(ctx.getJob().id);
+      return run(ctx);
+    },
+  });
+
+  /** Moves the clock for as long as the work needs it to. */
+  async function finish<T>(work: Promise<T>) {
+    let done = false;
+    const result = work.finally(() => (done = true));
+    while (!done) await clock.advance(10);
+    return result;
+  }
+
+  let running: { pool: Pool; worker: Worker } | undefined;
+  async function start() {
+    const pool = await finish(
+      openPool({
+        database: new SqliteDatabase(join(dataDir, "pool.db"), clock),
+        identity,
+        urls: relays.map(({ url }) => url),
+        dial,
+        dialStranger: dial,
+        access: openAccess,
+        clock,
+        log,
+        verify: (event) => verifyEvent(event),
+        ...options,
+      }),
+    );
+    const profile = { name: "Test", description: "For tests", picture: "" };
+    const node = new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } }));
+    const quiet = { log: recordingLog().log, joined() {}, dropped() {} };
+    running = {
+      pool,
+      worker: new Worker({ ...quiet, node, profile, runners: [runner], connect: connectTo(pool), clock }),
+    };
+    await clock.advance(100);
+    return pool;
+  }
+  async function stop() {
+    const stopping = running;
+    running = undefined;
+    if (stopping) await finish(stopping.worker.stop(AbortSignal.abort()).then(() => stopping.pool.close()));
+  }
+  onTestFinished(async () => {
+    await stop();
+    expect(lines.filter((line) => line.includes("in the background failed"))).toEqual([]);
+  });
+  const pool = await start();
+
+  const answers = (request: NostrEvent, on = relays[0]) =>
+    on.stored({ authors: [identity.pubkey], "#e": [request.id] });
+  /** The results and errors that a request has had so far. */
+  const outcomes = (request: NostrEvent, on = relays[0]) =>
+    answers(request, on).filter((event) => event.kind !== 7000 || statusOf(event) === "error");
+  /** Their contents. */
+  const told = (request: NostrEvent, on = relays[0]) => outcomes(request, on).map(({ content }) => content);
+  /** Publishes on the first relay, and gives the pool a moment. */
+  async function send<T extends NostrEvent>(event: T, ...more: NostrEvent[]) {
+    relays[0].add(event, ...more);
+    await clock.advance(100);
+    return event;
+  }
+  const author = () => new Author(clock);
+  const expiresIn = (seconds: number) => ["expiration", String(Math.floor(clock.now() / 1000) + seconds)];
+  const parts = { clock, dataDir, lines, runs, relays, relay: relays[0], provider: pool.pubkey, customer: author() };
+  return { ...parts, addRelay, author, expiresIn, send, answers, outcomes, told, start, stop };
+}
+
+function connectTo(pool: Pool): Connect {
+  return (node) => {
+    let open = true;
+    const carry = (deliver: () => void) => open && queueMicrotask(deliver);
+    const close = (error?: Error) => {
+      carry(() => {
+        session.closed();
+        node.closed(error);
+      });
+      open = false;
+    };
+    const session = pool.sessions.accept("a".repeat(64), {
+      send: (message) => carry(() => node.receive(structuredClone(message))),
+      close,
+    });
+    return {
+      send(message, sent) {
+        carry(() => session.receive(structuredClone(message)));
+        sent?.();
+      },
+      close,
+    };
+  };
+}
+
+/** A run that lasts until its job is aborted. */
+export function untilAborted(ctx: JobContext) {
+  return new Promise((resolve) => ctx.signal.addEventListener("abort", () => resolve("too late")));
+}
