@@ -1,15 +1,10 @@
-import { createCipheriv, createDecipheriv, createECDH, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createECDH, createHmac, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { xOnlyPointFromScalar } from "tiny-secp256k1";
 import type { EventTemplate, HashedEvent, NostrEvent } from "./event.js";
 import { decryptNip44, encryptNip44 } from "./nip44.js";
+import { type Scheme, schemeOf } from "./scheme.js";
 import { eventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
-
-export type Scheme = "nip04" | "nip44";
-
-export function schemeOf(ciphertext: string): Scheme {
-  return ciphertext.includes("?iv=") ? "nip04" : "nip44";
-}
 
 /** A secret key and what it can do: sign events, and talk in private to another key. */
 export class Identity {
@@ -36,6 +31,11 @@ export class Identity {
   sign(draft: EventTemplate | HashedEvent): NostrEvent {
     const event = "id" in draft ? draft : this.hash(draft);
     return { ...event, sig: Buffer.from(this.#sign(Buffer.from(event.id, "hex"))).toString("hex") };
+  }
+
+  /** 32 bytes that depend on the label, and that nobody can tell without the secret key. They can serve as one. */
+  derive(label: string): Buffer {
+    return createHmac("sha256", this.#agreement.getPrivateKey()).update(label).digest();
   }
 
   encrypt(peer: string, text: string, scheme: Scheme): string {

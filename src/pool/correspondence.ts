@@ -2,7 +2,8 @@ import { type Answerer, type Feedback, feedbackEvent, resultEvent } from "../nip
 import { isReference } from "../nip90/job.js";
 import { parseRequest, type Request } from "../nip90/request.js";
 import type { HashedEvent } from "../nostr/event.js";
-import { type Identity, schemeOf } from "../nostr/identity.js";
+import type { Identity } from "../nostr/identity.js";
+import { schemeOf } from "../nostr/scheme.js";
 import type { Letter } from "../outbox/outbox.js";
 import type { StoredJob } from "../store/jobs.js";
 import type { Relays } from "./relays.js";

@@ -3,7 +3,8 @@ import * as nip04 from "nostr-tools/nip04";
 import * as nip44 from "nostr-tools/nip44";
 import { generateSecretKey, getEventHash, getPublicKey } from "nostr-tools/pure";
 import { describe, expect, test } from "vitest";
-import { Identity, schemeOf } from "../../src/nostr/identity.js";
+import { Identity } from "../../src/nostr/identity.js";
+import { schemeOf } from "../../src/nostr/scheme.js";
 
 const secretKey = generateSecretKey();
 const identity = new Identity(secretKey);

@@ -1,0 +1,26 @@
+import { decode } from "nostr-tools/nip19";
+import { bytesToHex, hexToBytes } from "nostr-tools/utils";
+
+const CURVE_ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n;
+
+/** A public key in hex, from hex or an npub. */
+export function toPublicKey(text: string): string | undefined {
+  return hexOf(text, "npub");
+}
+
+/** A secret key from its bytes, hex or an nsec. */
+export function toSecretKey(key: string | Uint8Array): Uint8Array | undefined {
+  const hex = hexOf(key instanceof Uint8Array ? bytesToHex(key) : key, "nsec");
+  return hex && BigInt(`0x${hex}`) > 0n && BigInt(`0x${hex}`) < CURVE_ORDER ? hexToBytes(hex) : undefined;
+}
+
+function hexOf(text: string, prefix: "npub" | "nsec"): string | undefined {
+  try {
+    const bare = text.trim().toLowerCase();
+    const data = bare.startsWith(`${prefix}1`) ? decode(bare).data : bare;
+    const hex = data instanceof Uint8Array ? bytesToHex(data) : data;
+    return typeof hex === "string" && /^[0-9a-f]{64}$/.test(hex) ? hex : undefined;
+  } catch {
+    return undefined; // The error would quote the key.
+  }
+}

@@ -1,0 +1,86 @@
+import { constants } from "node:os";
+import type { Command } from "commander";
+import { DAY, SECOND } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { TIMING } from "../base/limits.js";
+import { wholeNumber } from "../base/settings/formats.js";
+import type { CallOptions, Client, Job } from "../client/index.js";
+import { isRequestKind } from "../nip90/kinds.js";
+import { actionInput, type Given, plainInput, readFiles } from "./ask-input.js";
+import { command, parsedAs } from "./command.js";
+import { asCustomer, type CustomerOptions, providerOf, withClient } from "./customer.js";
+import { printProgress, printResult } from "./output.js";
+
+interface AskOptions extends CustomerOptions {
+  file?: string[];
+  encrypt?: boolean;
+  nip04?: boolean;
+  timeout: number;
+}
+
+export function askCommand(): Command {
+  const example = 'openagents ask my-new-action "queries=The quick brown fox" k=2 --relay wss://relay.example.com';
+  return asCustomer(command("ask", "Have a provider run a job, and print its result", example))
+    .argument("<action>", "an action's name, or a kind such as 5050 for a provider that has no template")
+    .argument("[inputs...]", "name=value, repeated for a list; a bare text is the main input")
+    .option("-f, --file <name=path>", "an input read from a file, or from stdin for -", append)
+    .option("-e, --encrypt", "hide the input and the answers from relays")
+    .option("--nip04", "encrypt with NIP-04, for a provider that lacks NIP-44")
+    .option("-t, --timeout <seconds>", "when to give up", parsedAs(wholeNumber(1, DAY / SECOND)), TIMING.run / SECOND)
+    .action(ask);
+}
+
+async function ask(name: string, words: string[], options: AskOptions): Promise<void> {
+  const provider = providerOf(options);
+  const given = { words, files: await readFiles(options.file ?? []) };
+  const signal = interruption();
+  const terms: CallOptions = {
+    signal,
+    timeout: options.timeout * SECOND,
+    encrypt: options.nip04 ? "nip04" : options.encrypt,
+  };
+  await withClient(options, async (client) => {
+    const job = await order(client, name, provider, given, terms);
+    printProgress(`Sent job ${job.id} to ${job.provider}.`);
+    for await (const { status, text } of job.feedback()) {
+      // These two end the job, and are told by its outcome.
+      if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
+    }
+    const { content, charge } = await job.result();
+    printResult(options, { job: job.id, provider: job.provider, content, charge }, content);
+  }).catch((error: unknown) => {
+    if (error !== signal.reason) throw error;
+    printProgress("Cancelled.");
+  });
+}
+
+async function order(
+  client: Client,
+  name: string,
+  provider: string | undefined,
+  given: Given,
+  terms: CallOptions,
+): Promise<Job> {
+  if (isRequestKind(Number(name))) {
+    if (!provider) throw new SetupError(`Name a --provider for kind ${name}. \`openagents discover\` lists them.`);
+    return client.request({ provider, kind: Number(name), ...plainInput(given) }, terms);
+  }
+  const action = await client.find(name, { providers: provider ? [provider] : undefined, signal: terms.signal });
+  return client.call(action, actionInput(action.sockets, given), terms);
+}
+
+/** Aborts at SIGINT or SIGTERM. The process lives on, to tell the provider, and then exits as a shell expects. */
+function interruption(): AbortSignal {
+  const interrupted = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"] as const) {
+    process.on(name, () => {
+      process.exitCode = 128 + constants.signals[name];
+      interrupted.abort();
+    });
+  }
+  return interrupted.signal;
+}
+
+function append(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

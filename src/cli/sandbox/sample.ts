@@ -1,0 +1,80 @@
+import { sleep, systemClock } from "../../base/clock.js";
+import { CallError, Client, type OfferedAction } from "../../client/index.js";
+import { member, toText } from "../../template/json.js";
+import { isOnly, type Schema, schemaAt, schemaOf } from "../../template/schema.js";
+import { actionInput, takesText } from "../ask-input.js";
+import type { CommonOptions } from "../command.js";
+import { printProgress, printResult } from "../output.js";
+
+const SAMPLE_TEXT = "Nostr jobs go to a pool, and the pool hands jobs to nodes";
+const POLL = 50;
+
+/** Once the node is announced, runs a job of its first action, and shows the command that runs another. */
+export async function showSample(relay: string, options: CommonOptions, signal: AbortSignal): Promise<void> {
+  const client = new Client({ relays: [relay] });
+  try {
+    const action = await announced(client, signal);
+    const words = sampleWords(action);
+    const command = ["npx", "openagents", "ask", action.name, ...words, "--relay", relay].map(quoted).join(" ");
+    printProgress(`Sending a sample job to ${action.name}.`);
+    const outcome = await attempt(client, action, words, signal);
+    const told = "result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`;
+    printResult(
+      options,
+      { relay, provider: action.provider, ...outcome, command },
+      `\n${told}\n\nSend another from a second terminal, in this folder:\n\n${command}\n`,
+    );
+    printProgress("Ready. Ctrl-C stops everything.");
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    await client.close();
+  }
+}
+
+async function announced(client: Client, signal: AbortSignal): Promise<OfferedAction> {
+  for (;;) {
+    const [action] = await client.actions({ signal });
+    if (action) return action;
+    await sleep(systemClock, POLL, signal);
+  }
+}
+
+/** A runner may refuse what was guessed for it, and the sandbox is no less usable for that. */
+async function attempt(
+  client: Client,
+  action: OfferedAction,
+  words: string[],
+  signal: AbortSignal,
+): Promise<{ result: string } | { error: string }> {
+  try {
+    const job = await client.call(action, actionInput(action.sockets, { words, files: [] }), { signal });
+    return { result: (await job.result()).content };
+  } catch (error) {
+    if (error instanceof CallError) return { error: error.message };
+    throw error;
+  }
+}
+
+function sampleWords({ sockets }: OfferedAction): string[] {
+  const { properties = {}, required = [] } = schemaOf(sockets, "in");
+  return Object.entries(properties).flatMap(([name, socket]) => {
+    const needed = socket.default === undefined && (takesText(socket) || required.includes(name));
+    const value = member(member(sockets.in?.[name], "examples"), 0) ?? (needed ? guess(socket) : undefined);
+    return value === undefined ? [] : [`${name}=${toText(value)}`];
+  });
+}
+
+function guess(socket: Schema): unknown {
+  if (isOnly("array", socket)) return guess(schemaAt(socket, 0));
+  if (socket.enum) return member(socket.enum, 0);
+  if (isOnly("boolean", socket)) return true;
+  if (isOnly("object", socket)) return {};
+  return isOnly("string", socket) ? SAMPLE_TEXT : (member(socket, "minimum") ?? 1);
+}
+
+/** Double quotes where they are safe, since Windows knows no others. */
+function quoted(word: string): string {
+  if (/^[\w=:/.-]+$/.test(word)) return word;
+  return /["$`\\!]/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : `"${word}"`;
+}

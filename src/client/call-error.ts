@@ -1,0 +1,24 @@
+import type { Charge } from "../nip90/reply.js";
+
+/**
+ * - `not-found`: no action has the name, or several providers' do
+ * - `invalid`: the input, or the provider's template, makes no request that may be signed
+ * - `unreachable`: no relay answered, or took the request
+ * - `failed`: the provider reported an error, or its answer cannot be decrypted
+ * - `payment-required`: the provider has a price, and there is no way to pay it
+ */
+export type CallErrorCode =
+  "not-found" | "invalid" | "unreachable" | "failed" | "payment-required" | "timeout" | "closed";
+
+export class CallError extends Error {
+  override readonly name = "CallError";
+  readonly code: CallErrorCode;
+  /** The price, for `payment-required`. */
+  readonly charge: Charge | undefined;
+
+  constructor(code: CallErrorCode, message: string, options: ErrorOptions & { charge?: Charge } = {}) {
+    super(message, options);
+    this.code = code;
+    this.charge = options.charge;
+  }
+}

@@ -1,0 +1,136 @@
+import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { JobError, SetupError } from "../base/errors.js";
+import type { Logger } from "../base/logger.js";
+import { ANNOUNCEMENT, DELETION } from "../nip90/kinds.js";
+import { currentListings, type Listing } from "../nip90/listing.js";
+import { type Draft, orderEvent } from "../nip90/order.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { Sockets } from "../template/sockets.js";
+import { actionsOf, type OfferedAction, pickAction } from "./actions.js";
+import { CallError } from "./call-error.js";
+import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
+import { Exchange, type Pay } from "./exchange.js";
+import type { Job } from "./job.js";
+import { providerKey, secretKeySigner } from "./keys.js";
+import { Mailbox } from "./mailbox.js";
+import { type CallOptions, type ClientOptions, type DiscoverOptions, relayUrls, termsOf } from "./options.js";
+import { platform } from "./platform.js";
+import { Relays } from "./relays.js";
+import type { Signer } from "./signer.js";
+
+/** How long closing waits for cancellations to reach a relay. */
+const LINGER = 5 * SECOND;
+/** Not the one in base/logger, which would bring pino into a browser. */
+const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
+
+/** A customer: finds what providers offer, and has them run jobs. It holds connections until it is closed. */
+export class Client {
+  readonly #signer: Signer;
+  readonly #pay: Pay | undefined;
+  readonly #clock: Clock;
+  readonly #log: Logger;
+  readonly #relays: Relays;
+  readonly #mailbox: Mailbox;
+  readonly #open = new Set<Exchange>();
+  readonly #withdrawals = new Set<Promise<void>>();
+  readonly #disconnected = new AbortController();
+  #closed = false;
+
+  constructor(options: ClientOptions) {
+    const { signer = secretKeySigner(), pay, log = NO_LOG, clock = platform.clock, dial = platform.dial } = options;
+    this.#signer = signer;
+    this.#pay = pay;
+    this.#clock = clock;
+    this.#log = log;
+    this.#relays = new Relays(relayUrls(options.relays), { dial, clock, log, sign: (auth) => signer.signEvent(auth) });
+    this.#mailbox = new Mailbox(this.#relays, clock);
+  }
+
+  /** The nodes and plain providers that are announced now, newest first. */
+  async discover({ kinds, providers, signal }: DiscoverOptions = {}): Promise<Listing[]> {
+    this.#checkOpen(signal);
+    const filter = {
+      kinds: [ANNOUNCEMENT],
+      ...(kinds && { "#k": kinds.map(String) }),
+      ...(providers && { authors: providers.map(providerKey) }),
+    };
+    return currentListings(await this.#relays.query(filter, signal), this.#clock.now());
+  }
+
+  /** The actions of the nodes that `discover` gives. */
+  async actions(options: DiscoverOptions = {}): Promise<OfferedAction[]> {
+    const actions = (await this.discover(options)).flatMap(actionsOf);
+    return actions.filter(({ meta }) => options.kinds?.includes(Number(meta.kind)) ?? true);
+  }
+
+  /** The action with this `run-on`, name or id. If several providers offer one, name yours in `providers`. */
+  async find<S extends Sockets = Sockets>(name: string, options?: DiscoverOptions): Promise<OfferedAction<S>> {
+    return pickAction(await this.actions(options), name) as OfferedAction<S>;
+  }
+
+  /** Checks the input against the action's sockets, and sends the request that its template makes of it. */
+  call<S extends Sockets>(action: OfferedAction<S>, input: CallInput<S>, options: CallOptions = {}): Promise<Job> {
+    return this.#order(action.provider, options, (relay) => actionDraft(action, input, relay, this.#clock.now()));
+  }
+
+  request(request: PlainRequest, options: CallOptions = {}): Promise<Job> {
+    return this.#order(request.provider, options, (relay) => plainDraft(request, relay));
+  }
+
+  /** Jobs that are still open fail here, but are not cancelled. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const exchange of this.#open) exchange.abandon(new CallError("closed", "The client was closed first."));
+    await Promise.race([Promise.all(this.#withdrawals), sleep(this.#clock, LINGER, this.#disconnected.signal)]);
+    this.#disconnected.abort();
+    this.#relays.close();
+  }
+
+  async #order(key: string, options: CallOptions, draft: (relay: string) => Draft): Promise<Job> {
+    const { signal, pay = this.#pay } = options;
+    this.#checkOpen(signal);
+    const { urls } = this.#relays;
+    const terms = termsOf(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
+    const request = await this.#signer.signEvent(await checked(() => orderEvent(draft(urls[0] ?? ""), terms.order)));
+    // A signer may have waited for its user.
+    this.#checkOpen(signal);
+    const exchange = new Exchange(
+      { ...terms, request, pay, signal },
+      { relays: this.#relays, mailbox: this.#mailbox, clock: this.#clock, withdraw: () => this.#withdraw(request) },
+    );
+    this.#open.add(exchange);
+    exchange.ended.addEventListener("abort", () => this.#open.delete(exchange));
+    return exchange.start();
+  }
+
+  #withdraw({ id, kind }: NostrEvent): void {
+    const publish = async (): Promise<void> => {
+      const tags = [
+        ["e", id],
+        ["k", String(kind)],
+      ];
+      const deletion = { kind: DELETION, created_at: toSeconds(this.#clock.now()), tags, content: "" };
+      await this.#relays.broadcast(await this.#signer.signEvent(deletion), this.#disconnected.signal);
+    };
+    const withdrawal = publish()
+      .catch((err: unknown) => this.#log.warn({ err, job: id }, "The job could not be cancelled."))
+      .finally(() => this.#withdrawals.delete(withdrawal));
+    this.#withdrawals.add(withdrawal);
+  }
+
+  #checkOpen(signal?: AbortSignal): void {
+    signal?.throwIfAborted();
+    if (this.#closed) throw new CallError("closed", "The client is closed. Make a new one.");
+  }
+}
+
+/** To a customer, a value that a socket refuses and a template that is broken are both a call that cannot be made. */
+async function checked<Value>(work: () => Promise<Value>): Promise<Value> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (cause instanceof JobError || cause instanceof SetupError)
+      throw new CallError("invalid", cause.message, { cause });
+    throw cause;
+  }
+}

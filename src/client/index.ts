@@ -1,0 +1,12 @@
+export { SetupError } from "../base/errors.js";
+export type { ListedAction, Listing } from "../nip90/listing.js";
+export type { Charge, FeedbackReply, ResultReply } from "../nip90/reply.js";
+export type { OfferedAction } from "./actions.js";
+export { CallError, type CallErrorCode } from "./call-error.js";
+export { Client } from "./client.js";
+export type { CallInput, PlainRequest } from "./drafts.js";
+export type { Pay, PaymentRequest } from "./exchange.js";
+export type { Job } from "./job.js";
+export { secretKeySigner } from "./keys.js";
+export type { CallOptions, ClientOptions, DiscoverOptions } from "./options.js";
+export type { Cipher, Signer } from "./signer.js";

@@ -1,0 +1,19 @@
+import { generateSecretKey } from "nostr-tools/pure";
+import { SetupError } from "../base/errors.js";
+import { toPublicKey, toSecretKey } from "../base/keys.js";
+import { platform } from "./platform.js";
+import type { Signer } from "./signer.js";
+
+/** A signer for a secret key, given as bytes, hex or an nsec. With none, for a new key. */
+export function secretKeySigner(secretKey: Uint8Array | string = generateSecretKey()): Signer {
+  const bytes = toSecretKey(secretKey);
+  if (!bytes) throw new SetupError("A secret key must be 32 bytes, 64 hexadecimal characters, or an nsec.");
+  return platform.signer(bytes);
+}
+
+export function providerKey(text: string): string {
+  const pubkey = toPublicKey(text);
+  // The text is not shown, since a secret key is easily pasted in its place.
+  if (!pubkey) throw new SetupError("A provider must be a public key: 64 hexadecimal characters, or an npub.");
+  return pubkey;
+}

@@ -1,0 +1,65 @@
+import { type Cancel, type Clock, HOUR, toSeconds } from "../base/clock.js";
+import { FEEDBACK, resultKind } from "../nip90/kinds.js";
+import { type NostrEvent, tagValues } from "../nostr/event.js";
+import { platform } from "./platform.js";
+import type { Relays } from "./relays.js";
+
+/** How far a provider's clock may lag ours, and what it sent while a relay was away still be fetched. */
+const SKEW = HOUR;
+
+interface Expectation {
+  request: NostrEvent;
+  provider: string;
+  seen: Set<string>;
+  deliver(event: NostrEvent): void;
+}
+
+/** Brings each request the genuine replies of its provider, once. Jobs share subscriptions, which relays ration. */
+export class Mailbox {
+  readonly #relays: Relays;
+  readonly #clock: Clock;
+  readonly #subscriptions = new Map<string, Promise<void>>();
+  /** By the ids of their requests, oldest first. */
+  readonly #expected = new Map<string, Expectation>();
+
+  constructor(relays: Relays, clock: Clock) {
+    this.#relays = relays;
+    this.#clock = clock;
+  }
+
+  /** Resolves when replies to a request like this one will be heard as they come. */
+  listen({ pubkey, kind }: NostrEvent): Promise<void> {
+    const key = `${pubkey} ${kind}`;
+    const live =
+      this.#subscriptions.get(key) ??
+      this.#relays.follow(
+        { kinds: [FEEDBACK, resultKind(kind)], "#p": [pubkey] },
+        { since: () => this.#since(), event: (event) => void this.#sort(event) },
+      );
+    this.#subscriptions.set(key, live);
+    return live;
+  }
+
+  expect(request: NostrEvent, provider: string, deliver: Expectation["deliver"]): Cancel {
+    this.#expected.set(request.id, { request, provider, deliver, seen: new Set() });
+    return () => this.#expected.delete(request.id);
+  }
+
+  #since(): number {
+    const [oldest] = this.#expected.values();
+    return oldest ? oldest.request.created_at - toSeconds(SKEW) : toSeconds(this.#clock.now());
+  }
+
+  #sort(event: NostrEvent): void {
+    for (const id of tagValues(event.tags, "e")) {
+      const expectation = this.#expected.get(id);
+      if (expectation?.provider !== event.pubkey) continue;
+      const { request, seen, deliver } = expectation;
+      if (event.kind !== FEEDBACK && event.kind !== resultKind(request.kind)) continue;
+      // An id counts as seen only once it is verified, or a forged copy would hide the real one.
+      if (seen.has(event.id) || !platform.verify(event)) return;
+      seen.add(event.id);
+      deliver(event);
+    }
+  }
+}

@@ -1,0 +1,79 @@
+import { bytesToHex } from "nostr-tools/utils";
+import { type Clock, SECOND } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { LIMITS, TIMING } from "../base/limits.js";
+import type { Logger } from "../base/logger.js";
+import type { Order } from "../nip90/order.js";
+import { type Scheme, schemeOf } from "../nostr/scheme.js";
+import type { Dial } from "../relay-client/socket.js";
+import { relayUrl } from "../relay-client/url.js";
+import type { Pay, Terms } from "./exchange.js";
+import { cipherOf, type Signer } from "./signer.js";
+
+export interface ClientOptions {
+  /** The only addresses that the client dials. */
+  relays: readonly string[];
+  /** By default, a new key that lasts as long as the client. */
+  signer?: Signer;
+  /** Without it, a job that has a price fails with an error that states the price. */
+  pay?: Pay;
+  /** Is told of relays that fail. */
+  log?: Logger;
+  clock?: Clock;
+  dial?: Dial;
+}
+
+export interface DiscoverOptions {
+  kinds?: readonly number[];
+  /** Public keys, in hex or as npubs. */
+  providers?: readonly string[];
+  signal?: AbortSignal;
+}
+
+export interface CallOptions {
+  /** Hides the input and the answers from relays. `true` is NIP-44, or NIP-04 if the signer has no other. */
+  encrypt?: boolean | Scheme;
+  /** Cancels the job. */
+  signal?: AbortSignal;
+  /** After this many milliseconds the request expires and is cancelled. The default is 15 minutes. */
+  timeout?: number;
+  /** The most, in millisats, that the provider is told we would pay. */
+  bid?: number;
+  /** In place of the client's. */
+  pay?: Pay;
+}
+
+export function relayUrls(given: readonly string[]): string[] {
+  const urls = Array.isArray(given) ? [...new Set(given.map(relayUrl))] : [];
+  if (urls.length > 0 && urls.every((url) => url !== undefined)) return urls;
+  throw new SetupError('`relays` must list ws:// or wss:// addresses, as in ["wss://relay.example.com"].');
+}
+
+/** What a call's options come to: how its request is to be written, and how its replies are to be read. */
+export function termsOf(
+  provider: string,
+  { encrypt, timeout = TIMING.run, bid }: CallOptions,
+  { signer, urls, now }: { signer: Signer; urls: readonly string[]; now: number },
+): Pick<Terms, "provider" | "timeout" | "decrypt"> & { order: Order } {
+  if (!(Number.isFinite(timeout) && timeout > 0)) {
+    throw new SetupError(`timeout must be a number of milliseconds above 0, not ${timeout}.`);
+  }
+  if (bid !== undefined && !(Number.isSafeInteger(bid) && bid >= 0)) {
+    throw new SetupError(`bid must be a whole number of millisats, not ${bid}.`);
+  }
+  const tags = [
+    ["relays", ...urls.slice(0, LIMITS.relaysPerRequest)],
+    ["expiration", String(Math.ceil((now + timeout) / SECOND) + 1)],
+    ...(bid === undefined ? [] : [["bid", String(bid)]]),
+  ];
+  const order = { provider, now, tags, nonce: bytesToHex(crypto.getRandomValues(new Uint8Array(12))) };
+  if (!encrypt) return { provider, timeout, order };
+  const cipher = cipherOf(signer, encrypt);
+  return {
+    provider,
+    timeout,
+    order: { ...order, encrypt: (text) => cipher.encrypt(provider, text) },
+    // Not every provider answers in the scheme of the request.
+    decrypt: (ciphertext) => cipherOf(signer, schemeOf(ciphertext)).decrypt(provider, ciphertext),
+  };
+}

@@ -1,0 +1,35 @@
+import { type Clock, systemClock } from "../base/clock.js";
+import type { NostrEvent } from "../nostr/event.js";
+import { Identity } from "../nostr/identity.js";
+import type { Scheme } from "../nostr/scheme.js";
+import { verifyEvent } from "../nostr/schnorr.js";
+import { dialTrusted } from "../relay-client/dial.js";
+import type { Dial } from "../relay-client/socket.js";
+import type { Cipher, Signer } from "./signer.js";
+
+export interface Platform {
+  clock: Clock;
+  dial: Dial;
+  verify(event: NostrEvent): boolean;
+  signer(secretKey: Uint8Array): Signer;
+}
+
+/** Node's. The `browser` field of package.json has bundlers take platform.browser.ts in place of this file. */
+export const platform: Platform = {
+  clock: systemClock,
+  dial: dialTrusted,
+  verify: verifyEvent,
+  signer(secretKey) {
+    const identity = new Identity(secretKey);
+    const cipher = (scheme: Scheme): Cipher => ({
+      encrypt: async (peer, text) => identity.encrypt(peer, text, scheme),
+      decrypt: async (peer, ciphertext) => identity.decrypt(peer, ciphertext),
+    });
+    return {
+      getPublicKey: async () => identity.pubkey,
+      signEvent: async (event) => identity.sign(identity.hash(event)),
+      nip04: cipher("nip04"),
+      nip44: cipher("nip44"),
+    };
+  },
+};
