@@ -96,7 +96,7 @@ function fittings({ connection, channel, clock, timeout }: Exchange, scheme: Sch
           forget = channel.send(
             request,
             // The SDK would take an empty result beside an error for a success.
-({ result, error }) => answer({ content: JSON.stringify(fieldsOf(error).code ? { error } : { result }) }),
+            ({ result, error }) => answer({ content: JSON.stringify(fieldsOf(error).code ? { error } : { result }) }),
             (reason) => ended.abort(`no relay acknowledged the request (${reason})`),
           );
         }

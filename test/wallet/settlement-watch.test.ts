@@ -1,0 +1,89 @@
+import { expect, test, vi } from "vitest";
+import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { silentLogger } from "../../src/base/logger.js";
+import { PlayBank, type PlayFaults, PlayWallet } from "../../src/testing/play-wallet/index.js";
+import { EXPIRY_GRACE, SettlementWatch } from "../../src/wallet/settlement-watch.js";
+import { FakeClock } from "../support/fake-clock.js";
+import { ORDER } from "./rig.js";
+
+function rig(faults: PlayFaults = {}) {
+  const clock = new FakeClock();
+  const bank = new PlayBank({ clock });
+  bank.deposit("customer", 1e9);
+  const wallet = new PlayWallet(bank, "shop", faults);
+  const [lookup, settled, closed] = [vi.spyOn(wallet, "lookup"), vi.fn(), vi.fn()];
+  const watch = new SettlementWatch({ wallet, clock, log: silentLogger, settled, closed });
+  const add = (life = ORDER.life) => {
+    const invoice = bank.issue("shop", { ...ORDER, life });
+    watch.add(invoice);
+    return { ...invoice, pay: () => bank.pay("customer", invoice.bolt11) };
+  };
+  return { clock, lookup, settled, closed, watch, add };
+}
+
+test("a notification settles an invoice once, with no lookup", async () => {
+  const { clock, lookup, settled, watch, add } = rig({ notification: () => [0, 0, 50] });
+  const invoice = add();
+  watch.add(invoice);
+  invoice.pay();
+  await clock.advance(MINUTE);
+  expect(settled.mock.calls).toEqual([[expect.objectContaining({ hash: invoice.hash, msats: ORDER.msats })]]);
+  expect([lookup.mock.calls.length, watch.size, clock.pending]).toEqual([0, 0, 0]);
+});
+
+test("among 1,000 open invoices and with no notifications, a young one is found soon and none is starved", async () => {
+  const { clock, lookup, settled, add } = rig({ notification: () => [] });
+  const old = Array.from({ length: 1000 }, () => add(60 * MINUTE));
+  await clock.advance(MINUTE);
+  const young = add();
+  await clock.advance(3 * SECOND);
+  young.pay();
+  await clock.advance(2 * SECOND);
+  expect(settled).toHaveBeenCalledOnce();
+  for (const invoice of old.slice(500, 510)) invoice.pay();
+  await clock.advance(9 * MINUTE - 5 * SECOND);
+  expect(settled).toHaveBeenCalledTimes(11);
+  expect(new Set(lookup.mock.calls.map(([hash]) => hash)).size).toBe(1001);
+  expect(lookup.mock.calls.length).toBeLessThanOrEqual(4 * 600);
+});
+
+test("an invoice closes only on a lookup begun after its expiry", async () => {
+  const { clock, closed, add } = rig({ reply: () => [14 * SECOND] });
+  const { hash } = add(10 * SECOND);
+  await clock.advance(10 * SECOND + EXPIRY_GRACE + 13 * SECOND);
+  expect(closed).not.toHaveBeenCalled();
+  await clock.advance(MINUTE);
+  expect(closed.mock.calls).toEqual([[hash]]);
+});
+
+test("a silent wallet closes nothing, and what was paid meanwhile is found", async () => {
+  const faults: PlayFaults = { reply: () => [], notification: () => [] };
+  const { clock, settled, closed, add } = rig(faults);
+  add(MINUTE).pay();
+  const unpaid = add(MINUTE);
+  await clock.advance(30 * MINUTE);
+  expect(closed).not.toHaveBeenCalled();
+  faults.reply = undefined;
+  await clock.advance(2 * MINUTE);
+  expect([settled.mock.calls.length, closed.mock.calls]).toEqual([1, [[unpaid.hash]]]);
+});
+
+test("a report that fails is made again", async () => {
+  const { clock, settled, watch, add } = rig();
+  settled.mockRejectedValueOnce(new Error("the pool is away"));
+  add().pay();
+  await clock.advance(MINUTE);
+  expect([settled.mock.calls.length, watch.size]).toEqual([2, 0]);
+});
+
+test("nothing is reported of a removed invoice, or after a stop", async () => {
+  const { clock, settled, watch, add } = rig({ reply: () => [5 * SECOND] });
+  const [removed, kept] = [add(), add()];
+  watch.remove(removed.hash);
+  removed.pay();
+  await clock.advance(2 * SECOND);
+  watch.stop();
+  kept.pay();
+  await clock.advance(0);
+  expect([settled.mock.calls, clock.pending]).toEqual([[], 0]);
+});
