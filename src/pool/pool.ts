@@ -12,17 +12,26 @@ import type { Access } from "./access.js";
 import { Admission } from "./admission.js";
 import { Announcer } from "./announcer.js";
 import { Board } from "./board.js";
+import type { AnnouncingParts } from "./connector/announcing.js";
+import type { DiscoveryParts } from "./connector/discovery.js";
+import type { EventsParts } from "./connector/events.js";
+import type { RequestParts } from "./connector/requests.js";
 import { Correspondence } from "./correspondence.js";
 import { Dispatcher } from "./dispatcher.js";
 import { Feed } from "./feed.js";
 import { Inputs } from "./inputs.js";
 import { Intake } from "./intake.js";
 import { Lookup } from "./lookup.js";
+import { Ordering } from "./orders/ordering.js";
+import { Replies } from "./orders/replies.js";
+import { Sender } from "./orders/sender.js";
+import { Polling } from "./polling.js";
 import { Registry } from "./registry.js";
 import { Relays } from "./relays.js";
 import { rerouting } from "./rerouting.js";
 import { Resolver } from "./resolver.js";
 import { Sessions } from "./sessions.js";
+import { Storage } from "./storage/storage.js";
 import { Sweeper } from "./sweeper.js";
 import { Webhooks } from "./webhooks.js";
 
@@ -47,10 +56,13 @@ export interface PoolOptions {
 }
 
 /** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
-export interface Pool {
+export interface Pool extends AnnouncingParts, RequestParts {
   readonly pubkey: string;
   readonly store: Store;
   readonly sessions: Sessions;
+  readonly storage: Storage;
+  /** For the calls by which nodes use the pool's relays. */
+  readonly relayParts: DiscoveryParts & EventsParts;
   close(): Promise<void>;
 }
 
@@ -79,6 +91,11 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const intake = new Intake({ ...jobs, board });
   const parts = { ...jobs, board, intake, lookup: new Lookup(jobs), announcer: new Announcer(jobs) };
   const sessions = new Sessions(parts);
+  const customer = { sender: new Sender(parts), replies: new Replies(parts) };
+  const ordering = new Ordering({ ...parts, ...customer });
+  const polling = new Polling(parts);
+  board.follow((round) => customer.sender.cancelOrphans(round));
+  board.follow(({ tx, touched }) => outbox.post(tx, parts.webhooks.letters(touched, tx.now)));
   new Inputs({ ...parts, resolver: new Resolver(parts) });
 
   const feeds = [...relays.own.values()].map((link) => new Feed(link, parts));
@@ -87,12 +104,13 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     if (added.runners) reroute();
     if (added.filters || !added.runners) for (const feed of feeds) feed.follow(registry.kinds());
   });
-  store.on("registered", () => void inBackground(registry.load(), log));
+  for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));
 
   jobs.admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(feeds.map((feed) => feed.load()));
   await registry.load();
   await outbox.start();
+  await customer.replies.start();
   new Sweeper(parts).start();
 
   async function close(): Promise<void> {
@@ -108,5 +126,16 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     await store.close();
   }
 
-  return { pubkey, store, sessions, close };
+  return {
+    ...parts,
+    ...customer,
+    ordering,
+    polling,
+    pubkey,
+    store,
+    storage: new Storage(base),
+    sessions,
+    relayParts: parts,
+    close,
+  };
 }

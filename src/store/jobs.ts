@@ -169,9 +169,11 @@ export class Jobs {
     );
     await this.#sql.run(
       `update jobs set finished_at = $2, record = r.record, answer = r.answer
-       from json_to_recordset($1) as r (seq bigint, record text, answer text) where jobs.seq = r.seq`,
+       from json_to_recordset($1) as r (seq bigint, record text, answer text)
+       where jobs.seq = r.seq and jobs.seq = any(array(select seq from json_to_recordset($3) as n (seq bigint)))`,
       rows,
       now,
+      numbers,
     );
   }
 }

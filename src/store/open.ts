@@ -4,6 +4,8 @@ import type { Logger } from "../base/logger.js";
 import type { Database } from "./database.js";
 import { SqliteDatabase } from "./sqlite.js";
 
+export const SQLITE_FILE = "pool.db";
+
 /** PostgreSQL at the URL, or without one the SQLite file in `dataDir`. */
 export async function openDatabase(
   url: string | undefined,
@@ -11,7 +13,7 @@ export async function openDatabase(
   clock: Clock,
   log: Logger,
 ): Promise<Database> {
-  if (!url) return new SqliteDatabase(dataFile(dataDir, "pool.db"), clock);
+  if (!url) return new SqliteDatabase(dataFile(dataDir, SQLITE_FILE), clock);
   const { PostgresDatabase } = await import("./postgres.js");
   return PostgresDatabase.open(url, clock, log);
 }
