@@ -18,9 +18,18 @@ export const LIMITS = {
   refusalsPerCustomerMinute: 20,
   refusalsPerMinute: 600,
   missedLookupsPerCustomerMinute: 600,
+  subJobDepth: 8,
+  repliesPerOrder: 4000,
+  replyBytesPerOrder: 16 * MIB,
   runnersPerNode: 256,
   slotsPerRunner: 10_000,
   storageBytesPerNode: 1024 * MIB,
+  announcementsPerSearch: 1000,
+  eventsPerNodeMinute: 600,
+  subscriptions: 256,
+  subscriptionsPerNode: 16,
+  filtersPerSubscription: 8,
+  unreadEventBytes: 2 * MIB,
   rpcMessageBytes: 20 * MIB,
 };
 
@@ -37,6 +46,7 @@ export const TIMING = {
   heartbeat: 5 * SECOND,
   /** How long a runner's filter and announcement count after its node was last seen. */
   absence: HOUR,
+  reannounce: 15 * MINUTE,
   /** A request's date may be this far from our clock. It must stay well under `retention`, or a replay could pass. */
   clockSkew: DAY,
   retention: 7 * DAY,

@@ -3,6 +3,13 @@ import type { NodeProfile } from "../nip90/announcement.js";
 import type { Action } from "../template/template.js";
 import type { Sql } from "./database.js";
 
+export interface AnnouncedNode {
+  id: string;
+  profile: NodeProfile;
+  actions: Action[];
+  announcedAt: number;
+}
+
 /** What is announced of each node. Processes that share a node's token each add their own actions. */
 export class Nodes {
   readonly #sql: Sql;
@@ -26,6 +33,11 @@ export class Nodes {
     return row?.announced_at ?? now;
   }
 
+  async profileOf(node: string): Promise<NodeProfile | undefined> {
+    const [row] = await this.#sql.all<{ profile: string }>("select profile from nodes where id = $1 for update", node);
+    return row && JSON.parse(row.profile);
+  }
+
   /** An action replaces the node's earlier one of the same id. */
   async seeActions(node: string, actions: Map<string, Action>, now: number): Promise<void> {
     await this.#sql.run(
@@ -45,6 +57,19 @@ export class Nodes {
       node,
     );
     return rows.map(({ action }) => JSON.parse(action));
+  }
+
+  /** The latest first. */
+  async announcedSince(time: number): Promise<AnnouncedNode[]> {
+    const rows = await this.#sql.all<{ id: string; profile: string; announced_at: number }>(
+      "select id, profile, announced_at from nodes where announced_at > $1 order by announced_at desc, id",
+      time,
+    );
+    const nodes: AnnouncedNode[] = [];
+    for (const { id, profile, announced_at } of rows) {
+      nodes.push({ id, profile: JSON.parse(profile), actions: await this.actionsOf(id), announcedAt: announced_at });
+    }
+    return nodes;
   }
 
   async prune(before: number): Promise<void> {

@@ -1,0 +1,74 @@
+import { LRUCache } from "lru-cache";
+import { sleep } from "../../base/clock.js";
+import { ANNOUNCEMENT } from "../../nip90/kinds.js";
+import { currentListings, type Listing } from "../../nip90/listing.js";
+import type { Filter, NostrEvent } from "../../nostr/event.js";
+import { CallError } from "../../rpc/connector.js";
+import { Relays, type RelaysParts } from "../relays.js";
+import { canvass } from "./canvass.js";
+
+const SEARCHES_AT_ONCE = 16;
+const KEPT_CHARACTERS = 16 * 2 ** 20;
+const CHECKS_PER_TURN = 32;
+
+export interface DirectoryParts extends RelaysParts {
+  signal: AbortSignal;
+  verify(event: NostrEvent): boolean;
+}
+
+/** What is announced on the pool's relays. It reads them only when asked, over links that carry no jobs. */
+export class Directory {
+  readonly #parts: DirectoryParts;
+  readonly #relays: Relays;
+  readonly #searches = new Map<string, Promise<Listing[]>>();
+  readonly #verified = new LRUCache<string, NostrEvent>({
+    maxSize: KEPT_CHARACTERS,
+    sizeCalculation: (event) => JSON.stringify(event).length,
+  });
+
+  constructor(parts: DirectoryParts) {
+    this.#parts = parts;
+    this.#relays = new Relays(parts);
+    parts.signal.addEventListener("abort", () => this.#relays.close());
+  }
+
+  /** Newest first. Those who ask the same at the same time share one search. */
+  async listings(filter: Filter): Promise<Listing[]> {
+    const key = JSON.stringify(filter);
+    const running = this.#searches.get(key);
+    if (running) return running;
+    if (this.#searches.size >= SEARCHES_AT_ONCE) {
+      throw new CallError("RESOURCE_EXHAUSTED", `The pool runs ${SEARCHES_AT_ONCE} searches at once. Try again.`);
+    }
+    const search = this.#search(filter).finally(() => this.#searches.delete(key));
+    this.#searches.set(key, search);
+    return search;
+  }
+
+  async #search(wanted: Filter): Promise<Listing[]> {
+    const { clock, limits } = this.#parts;
+    const filter = { ...wanted, kinds: [ANNOUNCEMENT], limit: limits.announcementsPerSearch };
+    const over = new AbortController();
+    const answers = await canvass(
+      [...this.#relays.own.values()].map((link) => link.query(filter, over.signal)),
+      clock,
+    );
+    over.abort();
+    if (answers.length === 0) throw new CallError("UNAVAILABLE", "None of the pool's relays answers. Try again.");
+    return currentListings(await this.#genuine(answers.flat()), clock.now());
+  }
+
+  async #genuine(events: NostrEvent[]): Promise<NostrEvent[]> {
+    const genuine: NostrEvent[] = [];
+    let checks = 0;
+    for (const event of events) {
+      const known = this.#verified.get(event.id);
+      // Jobs go on between the signatures.
+      if (!known && ++checks % CHECKS_PER_TURN === 0) await sleep(this.#parts.clock, 0);
+      if (!known && !this.#parts.verify(event)) continue;
+      if (!known) this.#verified.set(event.id, event);
+      genuine.push(known ?? event);
+    }
+    return genuine;
+  }
+}

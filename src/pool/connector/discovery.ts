@@ -1,0 +1,65 @@
+import { TIMING } from "../../base/limits.js";
+import { announcementEvent } from "../../nip90/announcement.js";
+import { type Listing, parseListing } from "../../nip90/listing.js";
+import type { Handlers } from "../../rpc/connector.js";
+import type { Store } from "../../store/store.js";
+import { Directory, type DirectoryParts } from "./directory.js";
+import { Search, type SearchRequest } from "./search.js";
+
+/** More than a text's framing in a message. */
+const ITEM_BYTES = 8;
+
+export interface DiscoveryParts extends DirectoryParts {
+  store: Store;
+}
+
+/** The calls that find pools, nodes and actions: on the relays, or nearby, which means on this pool. */
+export function discoveryHandlers(parts: DiscoveryParts): Partial<Handlers> {
+  const { store, identity, clock, limits } = parts;
+  const directory = new Directory(parts);
+  const onRelays = ({ filter }: Search): Promise<Listing[]> => directory.listings(filter);
+
+  /** Read as their announcements would be, so that an action has one id wherever it is found. */
+  async function nearby(): Promise<Listing[]> {
+    const nodes = await store.read((tables) => tables.nodes.announcedSince(clock.now() - TIMING.absence));
+    return nodes.flatMap(({ id, profile, actions, announcedAt }) => {
+      const event = identity.hash(announcementEvent(id, profile, actions, announcedAt));
+      return parseListing({ ...event, sig: "" }) ?? [];
+    });
+  }
+
+  async function find(what: "nodes" | "actions", request: SearchRequest, source: typeof onRelays): Promise<string[]> {
+    const search = new Search(request);
+    return textsOf(search[what](await source(search)), limits.rpcMessageBytes);
+  }
+
+  return {
+    discoverPools: async () => ({ pools: [...new Set((await directory.listings({})).map(({ pool }) => pool))] }),
+    discoverNodes: async (request) => ({ nodes: await find("nodes", request, onRelays) }),
+    discoverActions: async (request) => ({ actions: await find("actions", request, onRelays) }),
+    discoverNearbyNodes: async (request) => ({ nodes: await find("nodes", request, nearby) }),
+    discoverNearbyActions: async (request) => ({ actions: await find("actions", request, nearby) }),
+  };
+}
+
+/** Each different item as JSON, as many as fit one message. */
+function textsOf(items: object[], room: number): string[] {
+  const texts = new Set<string>();
+  let bytes = 0;
+  for (const item of items) {
+    const text = jsonOf(item);
+    if (!text || texts.has(text)) continue;
+    bytes += Buffer.byteLength(text) + ITEM_BYTES;
+    if (bytes > room) break;
+    texts.add(text);
+  }
+  return [...texts];
+}
+
+function jsonOf(item: object): string | undefined {
+  try {
+    return JSON.stringify(item);
+  } catch {
+    return undefined; // A stranger has nested it as deeply as the stack allows.
+  }
+}

@@ -1,0 +1,61 @@
+import { HOUR } from "../../base/clock.js";
+import { SetupError } from "../../base/errors.js";
+import { tooLarge } from "../../base/limits.js";
+import { toEvent } from "../../nostr/event.js";
+import type { Outbox } from "../../outbox/outbox.js";
+import { CallError, type Handlers } from "../../rpc/connector.js";
+import { Ration } from "../ration.js";
+import { readFilter, readJson } from "./event-filter.js";
+import { Subscriptions, type SubscriptionsParts } from "./subscriptions.js";
+
+const LONGEST_GROUP = 256;
+
+export interface EventsParts extends SubscriptionsParts {
+  outbox: Outbox;
+}
+
+/** The calls by which a node uses the pool's relays for events of its own. */
+export function eventHandlers(parts: EventsParts): Partial<Handlers> {
+  const { store, outbox, urls, clock, limits, verify } = parts;
+  const subscriptions = new Subscriptions(parts);
+  const sends = new Ration(clock, limits.eventsPerNodeMinute);
+
+  return {
+    async sendSignedEvent({ groupId, event: text }, { node }) {
+      const bytes = Buffer.byteLength(text);
+      if (bytes > limits.requestBytes) {
+        throw new CallError("RESOURCE_EXHAUSTED", tooLarge("event", bytes, limits.requestBytes));
+      }
+      if (!sends.spend(node)) {
+        throw new CallError("RESOURCE_EXHAUSTED", `A node may send ${limits.eventsPerNodeMinute} events a minute.`);
+      }
+      const event = toEvent(readJson(text, "event"));
+      if (!event)
+        throw new SetupError("The event needs an id, pubkey, created_at, kind, tags, content and sig (NIP-01).");
+      if (!verify(event)) throw new SetupError("The event's id or signature is wrong.");
+      await store.write((tx) =>
+        outbox.post(tx, [{ events: [event], destinations: urls, priority: "progress", life: HOUR }]),
+      );
+      return { groupId, success: true };
+    },
+
+    async subscribeToEvents({ groupId, filters }, { node }) {
+      if (groupId.length > LONGEST_GROUP) throw new SetupError(`A groupId may have ${LONGEST_GROUP} characters.`);
+      if (filters.length === 0 || filters.length > limits.filtersPerSubscription) {
+        throw new SetupError(
+          `A subscription takes 1 to ${limits.filtersPerSubscription} filters, not ${filters.length}.`,
+        );
+      }
+      return { groupId, subscriptionId: await subscriptions.open(node, groupId, filters.map(readFilter)) };
+    },
+
+    async getEvents({ groupId, subscriptionId, limit }, { node }) {
+      const events = subscriptions.read(node, groupId, subscriptionId, limit);
+      return { groupId, subscriptionId, count: events.length, events };
+    },
+
+    async unsubscribeFromEvents({ groupId, subscriptionId }, { node }) {
+      return { success: subscriptions.close(node, groupId, subscriptionId) };
+    },
+  };
+}

@@ -1,0 +1,88 @@
+import { LRUCache } from "lru-cache";
+import { type Cancel, type Clock, MINUTE, toSeconds } from "../../base/clock.js";
+import type { Limits } from "../../base/limits.js";
+import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { RelayLink } from "../../relay-client/link.js";
+import { CallError } from "../../rpc/connector.js";
+
+const STORED_BY_DEFAULT = 100;
+const STORED_AT_MOST = 1000;
+const REMEMBERED_IDS = 20_000;
+/** How far a mended link looks back, for events whose authors' clocks are slow. */
+const OVERLAP = MINUTE;
+
+export interface SubscriptionParts {
+  clock: Clock;
+  limits: Limits;
+  verify(event: NostrEvent): boolean;
+}
+
+/** The genuine events that match a node's filters, each once, kept until the node reads them. */
+export class Subscription {
+  readonly node: string;
+  readonly group: string;
+  readAt: number;
+  readonly #parts: SubscriptionParts;
+  readonly #following = new AbortController();
+  readonly #cancels: Cancel[] = [];
+  readonly #seen = new LRUCache<string, true>({ maxSize: REMEMBERED_IDS, sizeCalculation: () => 1 });
+  readonly #unread: string[] = [];
+  #bytes = 0;
+
+  constructor(node: string, group: string, parts: SubscriptionParts) {
+    this.node = node;
+    this.group = group;
+    this.readAt = parts.clock.now();
+    this.#parts = parts;
+  }
+
+  /** Resolves once the relay has given its stored events and will send the new ones. */
+  async follow(link: RelayLink, filter: Filter): Promise<void> {
+    let since = Math.max(filter.since ?? 0, toSeconds(this.#parts.clock.now()));
+    const live = new Promise<void>((resolve) => {
+      const cancel = link.follow(filter, {
+        since: () => since,
+        event: (event) => void this.#add(event),
+        caughtUp(time) {
+          since = Math.max(since, toSeconds(time - OVERLAP));
+          resolve();
+        },
+      });
+      this.#cancels.push(cancel);
+    });
+    const limit = Math.min(filter.limit ?? STORED_BY_DEFAULT, STORED_AT_MOST);
+    for (const event of (await link.query({ ...filter, limit }, this.#following.signal)).reverse()) this.#add(event);
+    await live;
+  }
+
+  /** The oldest unread events, as JSON; all of them for a limit of 0. */
+  read(limit: number): string[] {
+    const { clock, limits } = this.#parts;
+    if (this.#unread.length === 0 && this.#following.signal.aborted) {
+      throw new CallError(
+        "RESOURCE_EXHAUSTED",
+        `The subscription stopped when ${limits.unreadEventBytes} bytes of events lay unread. ` +
+          "Subscribe again, and read more often or narrow the filters.",
+      );
+    }
+    this.readAt = clock.now();
+    const events = this.#unread.splice(0, limit || this.#unread.length);
+    for (const event of events) this.#bytes -= Buffer.byteLength(event);
+    return events;
+  }
+
+  stop(): void {
+    this.#following.abort();
+    for (const cancel of this.#cancels.splice(0)) cancel();
+  }
+
+  #add(event: NostrEvent): void {
+    if (this.#following.signal.aborted || this.#seen.has(event.id) || !this.#parts.verify(event)) return;
+    this.#seen.set(event.id, true);
+    const text = JSON.stringify(event);
+    this.#bytes += Buffer.byteLength(text);
+    // To drop some and go on would leave a gap that the node could not know of.
+    if (this.#bytes > this.#parts.limits.unreadEventBytes) this.stop();
+    else this.#unread.push(text);
+  }
+}

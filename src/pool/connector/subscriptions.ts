@@ -1,0 +1,104 @@
+import { randomUUID } from "node:crypto";
+import { type Cancel, MINUTE, SECOND } from "../../base/clock.js";
+import { type Filter, isHex32 } from "../../nostr/event.js";
+import { CallError } from "../../rpc/connector.js";
+import { inBackground } from "../../store/background.js";
+import type { Store } from "../../store/store.js";
+import { Relays, type RelaysParts } from "../relays.js";
+import { canvass } from "./canvass.js";
+import { Subscription, type SubscriptionParts } from "./subscription.js";
+
+const UNREAD_LIFE = 5 * MINUTE;
+const SWEEP = 5 * SECOND;
+
+export interface SubscriptionsParts extends SubscriptionParts, RelaysParts {
+  store: Store;
+  signal: AbortSignal;
+}
+
+/** The nodes' subscriptions to raw events, which live in this process. */
+export class Subscriptions {
+  readonly #parts: SubscriptionsParts;
+  /** Links of their own: relays limit the subscriptions on a connection, and these must not crowd out the jobs'. */
+  readonly #relays: Relays;
+  readonly #all = new Map<string, Subscription>();
+  #cancelSweep?: Cancel;
+
+  constructor(parts: SubscriptionsParts) {
+    this.#parts = parts;
+    this.#relays = new Relays(parts);
+    parts.signal.addEventListener("abort", () => {
+      this.#cancelSweep?.();
+      this.#remove(() => true);
+      this.#relays.close();
+    });
+  }
+
+  /** Gives its id. */
+  async open(node: string, group: string, filters: Filter[]): Promise<string> {
+    const { limits, clock } = this.#parts;
+    if ([...this.#all.values()].filter((one) => one.node === node).length >= limits.subscriptionsPerNode) {
+      throw new CallError(
+        "RESOURCE_EXHAUSTED",
+        `A node may have ${limits.subscriptionsPerNode} subscriptions. End one.`,
+      );
+    }
+    if (this.#all.size >= limits.subscriptions) {
+      throw new CallError("RESOURCE_EXHAUSTED", `The pool holds its limit of ${limits.subscriptions} subscriptions.`);
+    }
+    const id = randomUUID();
+    const subscription = new Subscription(node, group, this.#parts);
+    this.#all.set(id, subscription);
+    this.#sweepLater();
+    const links = [...this.#relays.own.values()];
+    await canvass(
+      links.map((link) => Promise.all(filters.map((filter) => subscription.follow(link, filter)))),
+      clock,
+    );
+    return id;
+  }
+
+  read(node: string, group: string, id: string, limit: number): string[] {
+    const subscription = this.#all.get(id);
+    if (subscription?.node === node && subscription.group === group) return subscription.read(limit);
+    throw new CallError(
+      "NOT_FOUND",
+      "This node has no such subscription in that group. One ends with its job, with the pool's process, " +
+        `or after ${UNREAD_LIFE / MINUTE} minutes unread. Subscribe again.`,
+    );
+  }
+
+  /** With no id, it ends the whole group. Says whether there was any to end. */
+  close(node: string, group: string, id: string): boolean {
+    return this.#remove((one, its) => one.node === node && one.group === group && (!id || id === its));
+  }
+
+  #remove(matches: (subscription: Subscription, id: string) => boolean): boolean {
+    const before = this.#all.size;
+    for (const [id, subscription] of this.#all) {
+      if (!matches(subscription, id)) continue;
+      subscription.stop();
+      this.#all.delete(id);
+    }
+    return this.#all.size < before;
+  }
+
+  #sweepLater(): void {
+    const { clock, log, signal } = this.#parts;
+    if (this.#all.size === 0 || signal.aborted) return;
+    this.#cancelSweep ??= clock.after(SWEEP, async () => {
+      await inBackground(this.#sweep(), log);
+      this.#cancelSweep = undefined;
+      this.#sweepLater();
+    });
+  }
+
+  async #sweep(): Promise<void> {
+    const { clock, store } = this.#parts;
+    this.#remove(({ readAt }) => clock.now() - readAt >= UNREAD_LIFE);
+    for (const id of new Set([...this.#all.values()].map(({ group }) => group).filter(isHex32))) {
+      const job = await store.read((tables) => tables.jobs.find(id));
+      if (job?.record.state.name === "finished") this.#remove(({ group }) => group === id);
+    }
+  }
+}
