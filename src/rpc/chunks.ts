@@ -1,5 +1,15 @@
+import type { CallOptions } from "./connector.js";
+
 /** Files and cache values travel, and are stored, in pieces of this size. A commit with one in it is still quick. */
 export const CHUNK_BYTES = 256 * 1024;
+
+/**
+ * grpc-js cancels an upload by ending it and then resetting it, so for a moment a pool sees one that looks complete.
+ * With this entry among a call's metadata, it is complete only if its last message has no data.
+ */
+export const END_MARK = "ends-with-empty-message";
+
+export type Parts = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 export interface Chunk {
   data: Buffer;
@@ -7,7 +17,7 @@ export interface Chunk {
 }
 
 /** Cuts and joins parts of any size into full chunks and a last one. No bytes at all make one empty chunk. */
-export async function* chunksOf(parts: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Chunk> {
+export async function* chunksOf(parts: Parts): AsyncGenerator<Chunk> {
   // Parts are copied at once, since their owner may fill them again as soon as it is asked for the next.
   let data = Buffer.alloc(0);
   let filled = 0;
@@ -27,6 +37,19 @@ export async function* chunksOf(parts: AsyncIterable<Uint8Array> | Iterable<Uint
     }
   }
   yield { data: data.subarray(0, filled), last: true };
+}
+
+/** The arguments of a call that sends the parts, each chunk in a message with these fields. */
+export function uploadOf<Fields>(
+  fields: Fields,
+  parts: Parts,
+  signal: AbortSignal,
+): [AsyncIterable<Fields & { data: Buffer }>, CallOptions] {
+  async function* messages(): AsyncGenerator<Fields & { data: Buffer }> {
+    for await (const { data } of chunksOf(parts)) yield { ...fields, data };
+    yield { ...fields, data: Buffer.alloc(0) };
+  }
+  return [messages(), { signal, metadata: { [END_MARK]: "true" } }];
 }
 
 /** The whole of a file or cache value, or nothing if the pool says that there is none. */

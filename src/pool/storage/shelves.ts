@@ -1,0 +1,144 @@
+import { randomUUID } from "node:crypto";
+import { MINUTE, sleep } from "../../base/clock.js";
+import type { Seal } from "../../base/seal.js";
+import { chunksOf, type Parts } from "../../rpc/chunks.js";
+import { CallError } from "../../rpc/connector.js";
+import { inBackground } from "../../store/background.js";
+import { Blobs, type StoredBlob } from "../../store/blobs.js";
+import { Disks } from "../../store/disks.js";
+import type { Transaction } from "../../store/transaction.js";
+import { ENTRY_BYTES, type Space, type StorageParts } from "./space.js";
+
+export const NEVER = Number.MAX_SAFE_INTEGER;
+/** A write that pauses for longer is given up, as one whose pool process died must be. */
+const DRAFT_LIFE = 15 * MINUTE;
+const SMALL_BYTES = 16 * 1024;
+const PAGE = 500;
+
+/** A disk, or a node's cache. */
+export interface Shelf {
+  id: string;
+  /** The node whose quota it counts against. */
+  owner: string;
+  seal: Seal;
+}
+
+export interface Upload {
+  key: string;
+  label: string;
+  expiresAt: number;
+  parts: Parts;
+  signal: AbortSignal;
+}
+
+export interface Entry {
+  label: string;
+  chunks: AsyncIterable<Buffer>;
+}
+
+/** Bytes under keys, moved a chunk at a time. An entry appears whole or not at all, and is read as it was when found. */
+export class Shelves {
+  readonly #parts: StorageParts;
+  readonly #space: Space;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(parts: StorageParts, space: Space) {
+    this.#parts = parts;
+    this.#space = space;
+  }
+
+  async put(shelf: Shelf, { key, label, expiresAt, parts, signal }: Upload): Promise<void> {
+    // This is how a cache entry is deleted, so it must work when there is no room.
+    if (expiresAt <= this.#parts.clock.now()) return this.delete(shelf, key);
+    const { owner, seal } = shelf;
+    const id = randomUUID();
+    const name = seal.name(key);
+    const blob = { id, owner, shelf: shelf.id, label: seal.close(Buffer.from(label), name).toString("base64") };
+    let chunks = 0;
+    let bytes = 0;
+    try {
+      for await (const { data, last } of chunksOf(parts)) {
+        const cost = data.length + (chunks === 0 ? ENTRY_BYTES : 0);
+        const sealed = seal.close(data, placeOf(name, id, chunks, last));
+        bytes += cost;
+        chunks++;
+        const append = (): Promise<void> =>
+          this.#space.take(owner, cost, (tx) => {
+            if (signal.aborted) throw new CallError("CANCELLED", "The caller left before the write was complete.");
+            const state = last ? { name, expiresAt } : { name: null, expiresAt: tx.now + DRAFT_LIFE };
+            return addChunk(tx, { ...blob, ...state, bytes, chunks }, sealed);
+          });
+        await (data.length > SMALL_BYTES ? this.#inTurn(append) : append());
+      }
+    } catch (error) {
+      const abandon = (tx: Transaction): Promise<void> => tx.of(Blobs).abandonDraft(id);
+      if (chunks > 0) await inBackground(this.#space.change(owner, abandon), this.#parts.log);
+      throw error;
+    }
+  }
+
+  async find({ id, seal }: Shelf, key: string): Promise<Entry | undefined> {
+    const { store, clock } = this.#parts;
+    const name = seal.name(key);
+    const blob = await store.read((tables) => tables.of(Blobs).find(id, name, clock.now()));
+    return blob && { label: openLabel(seal, name, blob.label), chunks: this.#read(blob, name, seal) };
+  }
+
+  delete({ id, owner, seal }: Shelf, key: string): Promise<void> {
+    return this.#space.change(owner, async (tx) => {
+      if (await tx.of(Blobs).retire(id, seal.name(key), tx.now)) await tx.of(Disks).countChange(id);
+    });
+  }
+
+  async *labels({ id, seal }: Shelf): AsyncGenerator<string> {
+    const { store, clock } = this.#parts;
+    for (let after = ""; ; await sleep(clock, 0)) {
+      const page = await store.read((tables) => tables.of(Blobs).labelsAfter(id, after, PAGE));
+      for (const { name, label } of page) {
+        yield openLabel(seal, name, label);
+        after = name;
+      }
+      if (page.length < PAGE) return;
+    }
+  }
+
+  async *#read({ id, chunks }: StoredBlob, name: string, seal: Seal): AsyncGenerator<Buffer> {
+    const { store, clock } = this.#parts;
+    for (let number = 0; number < chunks; number++) {
+      // SQLite answers without a turn of the event loop, in which jobs would move.
+      if (number > 0) await sleep(clock, 0);
+      const sealed = await store.read((tables) => tables.of(Blobs).chunk(id, number));
+      if (!sealed) throw new CallError("ABORTED", "It was replaced or deleted while it was being read. Read it again.");
+      yield seal.open(sealed, placeOf(name, id, number, number === chunks - 1));
+    }
+  }
+
+  /** However many files are being written, a commit that jobs wait for carries one large chunk at most. */
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+}
+
+/** Takes a blob one chunk on, to the state given. */
+async function addChunk(tx: Transaction, blob: StoredBlob, data: Buffer): Promise<void> {
+  const blobs = tx.of(Blobs);
+  if (blob.chunks > 1 && !(await blobs.lives(blob.id, tx.now))) {
+    throw new CallError("ABORTED", `The write paused for over ${DRAFT_LIFE / MINUTE} minutes. Start it again.`);
+  }
+  if (blob.name) {
+    await blobs.retire(blob.shelf, blob.name, tx.now);
+    await tx.of(Disks).countChange(blob.shelf);
+  }
+  await blobs.save(blob);
+  await blobs.addChunk(blob.id, blob.chunks - 1, data);
+}
+
+function placeOf(name: string, id: string, number: number, last: boolean): string {
+  return `${name} ${id} ${number} ${last}`;
+}
+
+function openLabel(seal: Seal, name: string, label: string): string {
+  return seal.open(Buffer.from(label, "base64"), name).toString();
+}

@@ -1,0 +1,96 @@
+import { type Clock, MINUTE, repeat } from "../../base/clock.js";
+import type { Limits } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
+import { CallError } from "../../rpc/connector.js";
+import { inBackground } from "../../store/background.js";
+import { Blobs } from "../../store/blobs.js";
+import { Disks } from "../../store/disks.js";
+import { StorageOwners } from "../../store/storage-owners.js";
+import type { Store } from "../../store/store.js";
+import type { Transaction } from "../../store/transaction.js";
+
+/** What a disk, a file or a cache entry counts besides its bytes, so that the quota bounds their number too. */
+export const ENTRY_BYTES = 4096;
+/** What has expired or been replaced stays this long for those who are reading it, unless its room is needed. */
+const READERS_GRACE = 15 * MINUTE;
+const CHUNKS_PER_DELETE = 16;
+
+export interface StorageParts {
+  store: Store;
+  limits: Limits;
+  clock: Clock;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/** The room that each node's cache and disks take: given out under its quota, and taken back from what has expired. */
+export class Space {
+  readonly #parts: StorageParts;
+
+  constructor(parts: StorageParts) {
+    this.#parts = parts;
+  }
+
+  startSweeping(): void {
+    const { clock, log, signal } = this.#parts;
+    void repeat(clock, MINUTE, signal, () => inBackground(this.#sweep(), log));
+  }
+
+  /** Changes what a node has stored, while no other process does. */
+  change<Result>(owner: string, work: (tx: Transaction, used: number) => Promise<Result>): Promise<Result> {
+    return this.#parts.store.write(async (tx) => work(tx, await tx.of(StorageOwners).lock(owner)));
+  }
+
+  /** Does the work that stores the bytes, if the node has room for them. */
+  async take(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>): Promise<void> {
+    const quota = this.#parts.limits.storageBytesPerNode;
+    for (;;) {
+      const outcome = await this.change(owner, async (tx, used) => {
+        if (used + bytes > quota) return (await reclaim(tx, owner, tx.now)) ? "again" : "full";
+        await work(tx);
+        await tx.of(StorageOwners).charge(owner, bytes);
+        return "done";
+      });
+      if (outcome === "done") return;
+      if (outcome === "again") continue;
+      throw new CallError(
+        "RESOURCE_EXHAUSTED",
+        `This pool keeps ${quota} bytes for one node's cache and disks together, and they are used up. ` +
+          "Delete files, or let cache entries expire.",
+      );
+    }
+  }
+
+  async #sweep(): Promise<void> {
+    const { store, clock, signal } = this.#parts;
+    const time = clock.now() - READERS_GRACE;
+    while (!signal.aborted) {
+      const owner = await store.read((tables) => tables.of(StorageOwners).withExpired(time));
+      if (!owner) return;
+      await this.change(owner, (tx) => reclaim(tx, owner, time));
+    }
+  }
+}
+
+/** Deletes a little of what expired by this time, since jobs share the commit. Says whether there was any. */
+async function reclaim(tx: Transaction, owner: string, time: number): Promise<boolean> {
+  const blobs = tx.of(Blobs);
+  const disk = await tx.of(Disks).deleteExpired(owner, time);
+  if (disk) await blobs.retireShelf(disk);
+  let freed = disk ? ENTRY_BYTES : 0;
+  let budget = CHUNKS_PER_DELETE;
+  const expired = await blobs.expired(owner, time, budget);
+  for (const blob of expired) {
+    const chunks = Math.max(0, blob.chunks - budget);
+    await blobs.deleteChunksFrom(blob.id, chunks);
+    if (chunks > 0) {
+      await blobs.save({ ...blob, name: null, chunks, expiresAt: 0 });
+      break;
+    }
+    await blobs.delete(blob.id);
+    budget -= blob.chunks;
+    freed += blob.bytes;
+  }
+  await tx.of(StorageOwners).charge(owner, -freed);
+  return freed > 0 || expired.length > 0;
+}
