@@ -14,7 +14,7 @@ const MAX_DETAIL_LENGTH = 4000;
 const MAX_LEAD = 5 * MINUTE;
 
 export interface Feedback {
-  status: "processing" | "partial" | "success" | "error";
+  status: "processing" | "log" | "partial" | "success" | "error";
   text?: string;
   /** Puts a job's feedback in order within a second, and keeps two with the same text apart. */
   sequence?: number;

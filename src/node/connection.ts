@@ -13,6 +13,7 @@ export interface Connection {
   address: string;
   connect: Connect;
   connector: Connector;
+  token: Uint8Array;
   close(): Promise<void>;
 }
 
@@ -34,6 +35,7 @@ function connectionTo(endpoint: Endpoint, closePool?: () => Promise<void>): Conn
     address: endpoint.addresses.join(", "),
     connect: connectByGrpc(channel),
     connector: connectorByGrpc(channel),
+    token: endpoint.token,
     async close() {
       channel.close();
       await closePool?.();

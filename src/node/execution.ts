@@ -8,7 +8,10 @@ import type { Job } from "../nip90/job.js";
 import type { Report } from "../rpc/stream.js";
 import { JobContext, type Run } from "./job-context.js";
 import type { JobRunner } from "./job-runner.js";
+import type { Loans } from "./loans.js";
 import type { OpenAgentsNode } from "./node.js";
+import type { Reach } from "./reach.js";
+import { type SubJobParts, SubJobs } from "./sub-jobs.js";
 import type { Uplink } from "./uplink.js";
 
 const LONGEST_RETRY_DELAY = 5 * MINUTE;
@@ -16,6 +19,8 @@ const LONGEST_RETRY_DELAY = 5 * MINUTE;
 export interface ExecutionParts {
   node: OpenAgentsNode;
   uplink: Uplink;
+  loans: Loans;
+  reach: Reach;
   clock: Clock;
   log: Logger;
 }
@@ -35,6 +40,7 @@ export class Execution implements Run {
   #phase: "considering" | "running" | "over" = "considering";
   #input?: { value: Record<string, unknown> } | { error: unknown };
   #log?: Logger;
+  #subJobs?: SubJobs;
   #feedback = 0;
   #cancelDeadline?: Cancel;
   #abandon = (): void => {};
@@ -57,8 +63,27 @@ export class Execution implements Run {
     return this.#log;
   }
 
+  get reach(): Reach {
+    return this.#parts.reach;
+  }
+
+  get clock(): Clock {
+    return this.#parts.clock;
+  }
+
+  get subJobs(): SubJobs {
+    const { job, signal, reach, clock } = this;
+    const lend: SubJobParts["lend"] = (wait) => this.#parts.loans.during(job.id, this.runner.getMeta().name, wait);
+    this.#subJobs ??= new SubJobs({ job, signal, reach, clock, lend });
+    return this.#subJobs;
+  }
+
   get considering(): boolean {
     return this.#phase === "considering";
+  }
+
+  get running(): boolean {
+    return this.#phase === "running";
   }
 
   /** Resolves once the runner's slot is free again. */

@@ -2,15 +2,14 @@ import type { Logger } from "../base/logger.js";
 import type { Job, JobInput } from "../nip90/job.js";
 import type { InputOf } from "../template/input-of.js";
 import type { Sockets } from "../template/sockets.js";
+import { type Dealings, JobReach } from "./job-reach.js";
 import type { JobRunner } from "./job-runner.js";
 import type { OpenAgentsNode } from "./node.js";
 
 /** What a context is a view of: one run of one job. */
-export interface Run {
-  readonly job: Job;
+export interface Run extends Dealings {
   readonly node: OpenAgentsNode;
   readonly runner: JobRunner;
-  readonly signal: AbortSignal;
   readonly log: Logger;
   readonly retries: number;
   input(): Record<string, unknown>;
@@ -18,10 +17,11 @@ export interface Run {
 }
 
 /** A job, as its runner sees it. */
-export class JobContext<S extends Sockets = Sockets> {
+export class JobContext<S extends Sockets = Sockets> extends JobReach {
   readonly #run: Run;
 
   constructor(run: Run) {
+    super(run);
     this.#run = run;
   }
 

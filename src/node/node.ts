@@ -1,20 +1,29 @@
+import { AddressGuard } from "../base/address-guard.js";
 import { repeat, SECOND, systemClock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
+import { guardedFetch } from "../base/guarded-fetch.js";
 import { LIMITS, TIMING } from "../base/limits.js";
 import { createLogger, type Logger, silentLogger } from "../base/logger.js";
 import { type Environment, readEnvironment } from "../base/settings/environment.js";
 import { onShutdown } from "../base/shutdown.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
+import type { Connector } from "../rpc/connector.js";
 import type { Sockets } from "../template/sockets.js";
 import { JobRunner } from "./job-runner.js";
 import type { NodeConfig, NodeMeta } from "./node-config.js";
+import { PoolLink } from "./polling/link.js";
 import { PoolStatus } from "./pool-status.js";
 import { nodeSettings } from "./settings.js";
+import { nodeStorage } from "./storage/storage.js";
+import { subscribe } from "./subscription.js";
 import { Worker } from "./worker.js";
 
 export interface StartOptions {
   /** The settings. By default, the environment's and those in `.env`. */
   env?: Environment;
   log?: Logger;
+  /** Decides which addresses `ctx.fetch` may dial. By default, public ones. */
+  guard?: AddressGuard;
 }
 
 /** A process's runners, and its place in a pool. */
@@ -24,6 +33,7 @@ export class OpenAgentsNode {
   readonly #impatience = new AbortController();
   #meta: NodeMeta;
   #log = silentLogger;
+  #connector?: Connector;
   /** Gives what ends the node's work. */
   #started?: Promise<() => Promise<void>>;
   #stopped?: Promise<void>;
@@ -38,6 +48,13 @@ export class OpenAgentsNode {
 
   getLogger(): Logger {
     return this.#log;
+  }
+
+  /** The events on the pool's relays that pass a filter, stored ones first. Call it in `init` or later. It ends with the node. */
+  subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {
+    if (!this.#connector)
+      throw new SetupError("The node has no pool yet. Subscribe in a runner's init, or after start.");
+    return subscribe(this.#connector, [filters].flat(), systemClock, this.#stopping.signal);
   }
 
   /** Throws a SetupError, which says how to mend it, if the runner could not work. */
@@ -76,23 +93,37 @@ export class OpenAgentsNode {
     await this.#stopped.finally(cancel);
   }
 
-  async #open({ env = readEnvironment(), log: given }: StartOptions, joined: () => void): Promise<() => Promise<void>> {
+  async #open(options: StartOptions, joined: () => void): Promise<() => Promise<void>> {
+    const { env = readEnvironment(), log: given, guard = new AddressGuard() } = options;
     const settings = nodeSettings(env);
     const { name = this.#meta.name, description = this.#meta.description, version = this.#meta.version } = settings;
     this.#meta = { ...this.#meta, name, description, version };
     const log = given ?? (await createLogger(settings.logLevel));
     this.#log = log;
-    for (const runner of this.#runners) await runner.init(this);
 
     // gRPC is loaded only now, which keeps importing the package quick.
     const { openConnection } = await import("./connection.js");
     const connection = await openConnection(settings, env, log);
+    const { connector, token } = connection;
+    this.#connector = connector;
+    try {
+      for (const runner of this.#runners) await runner.init(this);
+    } catch (error) {
+      this.#stopping.abort();
+      await connection.close();
+      throw error;
+    }
+    if (this.#stopping.signal.aborted) return () => connection.close();
+
     const status = new PoolStatus(connection.address, log);
+    const link = new PoolLink(connection.connect, connector, systemClock);
+    const storage = nodeStorage(connector, token, systemClock);
     const worker = new Worker({
       node: this,
       profile: { name, description, picture: this.#meta.picture ?? "" },
       runners: this.#runners,
-      connect: connection.connect,
+      connect: link.connect,
+      reach: { connector, storage, lineage: link.lineage, fetch: guardedFetch(guard) },
       clock: systemClock,
       log,
       joined(pool) {

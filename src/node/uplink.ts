@@ -1,7 +1,17 @@
 import { backoff } from "../base/backoff.js";
 import { type Cancel, type Clock, repeat } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
-import type { Closure, Connect, Hello, NodeMessage, Offer, PoolMessage, Report, StreamSender } from "../rpc/stream.js";
+import type {
+  Closure,
+  Connect,
+  Hello,
+  NodeMessage,
+  Offer,
+  PoolMessage,
+  Report,
+  StreamSender,
+  Want,
+} from "../rpc/stream.js";
 import { Reports } from "./reports.js";
 
 /** Well within the pool's lease, so that a node on a half-open link is back before its jobs are given away. */
@@ -22,7 +32,7 @@ export class Uplink {
   readonly #listener: UplinkListener;
   readonly #clock: Clock;
   readonly #reports = new Reports();
-  readonly #wants = new Map<string, number>();
+  readonly #wants = new Map<string, Want>();
   readonly #closing = new AbortController();
   /** Those who wait for what has been said so far to leave. */
   readonly #flushes = new Set<() => void>();
@@ -54,8 +64,11 @@ export class Uplink {
     this.#flushSoon();
   }
 
-  want(runner: string, count: number): void {
-    this.#wants.set(runner, (this.#wants.get(runner) ?? 0) + count);
+  want(want: Want): void {
+    const key = want.lender || want.runner;
+    // A runner's wants add up. Of a loan, the last word counts.
+    const earlier = want.lender ? 0 : (this.#wants.get(key)?.count ?? 0);
+    if (this.#stream) this.#wants.set(key, { ...want, count: earlier + want.count });
     this.#flushSoon();
   }
 
@@ -133,7 +146,7 @@ export class Uplink {
   #flush(): void {
     this.#cancelFlush = undefined;
     const waiting = [...this.#flushes];
-    const wants = [...this.#wants].map(([runner, count]) => ({ runner, count }));
+    const wants = [...this.#wants.values()];
     this.#wants.clear();
     do {
       const reports = this.#reports.take();

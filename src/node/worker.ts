@@ -5,9 +5,11 @@ import type { NodeProfile } from "../nip90/announcement.js";
 import { anchor } from "../nip90/filter.js";
 import type { Job } from "../nip90/job.js";
 import type { Closure, Connect, Offer, RunnerDescription } from "../rpc/stream.js";
-import { Execution } from "./execution.js";
+import { Execution, type ExecutionParts } from "./execution.js";
 import type { JobRunner } from "./job-runner.js";
+import { Loans } from "./loans.js";
 import type { OpenAgentsNode } from "./node.js";
+import type { Reach } from "./reach.js";
 import { Uplink } from "./uplink.js";
 
 /** How long a stopping node waits for its pool to acknowledge its last reports. */
@@ -25,6 +27,7 @@ export interface WorkerOptions {
   profile: NodeProfile;
   runners: readonly JobRunner[];
   connect: Connect;
+  reach: Reach;
   clock: Clock;
   log: Logger;
   joined(pool: string): void;
@@ -42,6 +45,7 @@ interface Slots {
 export class Worker {
   readonly #options: WorkerOptions;
   readonly #uplink: Uplink;
+  readonly #parts: ExecutionParts;
   readonly #slots: Map<string, Slots>;
   readonly #executions = new Map<string, Execution>();
   #joined = false;
@@ -57,22 +61,26 @@ export class Worker {
       hello,
       {
         joined: (pool) => this.#onJoined(pool),
-        offered: (offer) => void this.#take(offer),
+        offered: (offer) => this.#take(offer),
         closed: ({ token, reason }) => this.#executions.get(token)?.stop(ABORT_REASONS[reason]),
         dropped: (error) => this.#onDropped(error),
       },
       clock,
     );
+    this.#parts = { ...options, uplink: this.#uplink, loans: new Loans(this.#uplink) };
     this.#uplink.open();
   }
 
   /** Takes no more jobs, lets the running ones finish until `impatience` aborts, and hands back the rest. */
   async stop(impatience: AbortSignal): Promise<void> {
-    const { clock } = this.#options;
+    const { clock, log } = this.#options;
     this.#leaving = true;
     this.#uplink.leave();
     const handBack = (execution: Execution): void => execution.stop("The node is stopping.", { type: "release" });
     for (const execution of this.#executions.values()) if (execution.considering) handBack(execution);
+    const running = [...this.#executions.values()].filter((execution) => execution.running).length;
+    if (running > 0 && !impatience.aborted)
+      log.info({ running }, "Stopping once the running jobs are done. Ctrl-C hands them back now.");
     while (!impatience.aborted && !(this.#executions.size === 0 && this.#uplink.settled)) await sleep(clock, 10);
 
     for (const execution of this.#executions.values()) handBack(execution);
@@ -85,6 +93,7 @@ export class Worker {
   #onJoined(pool: string): void {
     this.#joined = true;
     for (const slots of this.#slots.values()) this.#refill(slots);
+    this.#parts.loans.renew();
     this.#options.joined(pool);
   }
 
@@ -96,30 +105,35 @@ export class Worker {
     this.#options.dropped(error);
   }
 
-  async #take({ runner, token, retries, job }: Offer): Promise<void> {
+  #take({ runner, token, retries, job, lender }: Offer): void {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
-    if (this.#leaving || slots.asked === 0) {
-      return this.#uplink.report({ type: "release", jobId: job.id, token, runner, text: "", delay: 0 });
-    }
-    const execution = new Execution({ job: toJob(job), token, retries }, slots.runner, {
-      ...this.#options,
-      uplink: this.#uplink,
-    });
+    const run = async (): Promise<void> => {
+      const execution = new Execution({ job: toJob(job), token, retries }, slots.runner, this.#parts);
+      this.#executions.set(token, execution);
+      await execution.start();
+      this.#executions.delete(token);
+    };
+    const seated = !this.#leaving && (lender ? this.#parts.loans.borrow(lender, run) : this.#seat(slots, run));
+    if (!seated) this.#uplink.report({ type: "release", jobId: job.id, token, runner, text: "", delay: 0 });
+  }
+
+  #seat(slots: Slots, run: () => Promise<void>): boolean {
+    if (slots.asked === 0) return false;
     slots.asked--;
     slots.busy++;
-    this.#executions.set(token, execution);
-    await execution.start();
-    this.#executions.delete(token);
-    slots.busy--;
-    this.#refill(slots);
+    void run().then(() => {
+      slots.busy--;
+      this.#refill(slots);
+    });
+    return true;
   }
 
   #refill(slots: Slots): void {
     const free = slots.runner.getConcurrency() - slots.busy - slots.asked;
     if (free <= 0 || !this.#joined || this.#leaving) return;
     slots.asked += free;
-    this.#uplink.want(slots.runner.getMeta().name, free);
+    this.#uplink.want({ runner: slots.runner.getMeta().name, count: free, lender: "" });
   }
 }
 

@@ -4,6 +4,8 @@ import type { Limits } from "../base/limits.js";
 import { faultOf } from "../nip90/refusal.js";
 import type { Request } from "../nip90/request.js";
 import type { Rate } from "../store/customers.js";
+import type { Origin } from "../store/job-record.js";
+import { Orders } from "../store/orders.js";
 import { Ration } from "./ration.js";
 import type { Round } from "./round.js";
 import { received } from "./transitions.js";
@@ -13,6 +15,8 @@ export interface Arrival {
   request: Request;
   /** When it was sent, as far as we can tell. A backlog arrives all at once, and is no flood for that. */
   sentAt: number;
+  /** The pool itself is the customer. */
+  own: boolean;
   /** A reason to refuse it that is already known. */
   refusal?: string;
 }
@@ -59,9 +63,12 @@ export class Admission {
     );
     const cancellations = await tx.customers.cancellationsOf(fresh.map(({ request }) => request.event.id));
     const cancelled = new Set(cancellations.map(({ job, author }) => job + author));
+    const origins = await originsOf(round, fresh);
     for (const { seq, request, refusal, rate } of fresh) {
-      const entry = round.add(seq, request, received(request.job, tx.now));
-      const count = (counts.get(keyOf(rate)) ?? 0) + 1;
+      const origin = origins.get(request.event.id);
+      const entry = round.add(seq, request, { ...received(request.job, tx.now), origin });
+      // The pool's own request was counted against its origin when it was sent.
+      const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);
       const author = rate.customer;
       if (cancelled.has(request.event.id + author)) {
@@ -86,6 +93,12 @@ export class Admission {
     this.openJobs++;
     return undefined;
   }
+}
+
+async function originsOf({ tx }: Round, arrivals: Arrival[]): Promise<Map<string, Origin>> {
+  const own = arrivals.flatMap(({ request, own }) => (own ? [request.event.id] : []));
+  const orders = own.length > 0 ? await tx.of(Orders).find(own) : [];
+  return new Map(orders.map(({ event, origin }) => [event.id, origin]));
 }
 
 function keyOf({ minute, customer }: Omit<Rate, "count">): string {

@@ -22,9 +22,10 @@ export class Announcer {
   }
 
   /** `actions` are by their ids. They join those that the node's other processes have announced lately. */
-  announce(node: string, profile: NodeProfile, actions: Map<string, Action>): Promise<void> {
+  announce(node: string, given: NodeProfile | undefined, actions: Map<string, Action>): Promise<void> {
     const { store, outbox, relays, identity } = this.#parts;
     return store.write(async (tx) => {
+      const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };
       const date = await tx.nodes.announce(node, profile, tx.now);
       await tx.nodes.seeActions(node, actions, tx.now);
       const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));

@@ -16,6 +16,8 @@ export interface BoardParts extends RoundParts {
   log: Logger;
 }
 
+type Sequel = (round: Round) => Promise<void>;
+
 interface Command {
   arrival?: Arrival;
   change?: { id: string; step: Step };
@@ -28,6 +30,7 @@ export class Board extends EventEmitter<{
 }> {
   readonly #parts: BoardParts;
   readonly #submit: (command: Command) => Promise<JobRecord | undefined>;
+  readonly #sequels: Sequel[] = [];
   #waking = false;
 
   constructor(parts: BoardParts) {
@@ -48,6 +51,11 @@ export class Board extends EventEmitter<{
   /** Resolves once the step is committed, with the job as the step left it, or with nothing if it did not apply. */
   apply(id: string, step: Step): Promise<JobRecord | undefined> {
     return this.#submit({ change: { id, step } });
+  }
+
+  /** Adds work that each round is to do in its own transaction, once its jobs have changed. */
+  follow(sequel: Sequel): void {
+    this.#sequels.push(sequel);
   }
 
   /** Starts a round if there are offers to make. */
@@ -72,6 +80,7 @@ export class Board extends EventEmitter<{
     });
     await dispatcher.dispatch(round);
     await round.save();
+    for (const sequel of this.#sequels) await sequel(round);
 
     tx.afterCommit(() => {
       for (const { event, record, before } of round.touched)

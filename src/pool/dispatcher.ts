@@ -1,6 +1,6 @@
 import { Plan } from "./plan.js";
 import type { Entry, Round } from "./round.js";
-import type { Seat, Worker } from "./seat.js";
+import { descendantsIn, type Seat, type Worker } from "./seat.js";
 import { mustRunAlone } from "./transitions.js";
 
 const MAX_OFFERS_PER_QUEUE = 256;
@@ -72,21 +72,26 @@ export class Dispatcher {
       if (record.expiresAt <= round.tx.now) round.apply(entry, { type: "tick", spareHolds: true });
       if (entry.record.state.name !== "queued") continue;
       const seat = plan.leastLoaded(
-        seats.filter(({ worker, runner }) => !this.#draining.has(worker) && !record.declinedBy.includes(runner.id)),
+        seats.filter(
+          ({ worker, runner, lender }) =>
+            (lender || !this.#draining.has(worker)) && !record.declinedBy.includes(runner.id),
+        ),
       );
       if (!seat) continue;
-      if (mustRunAlone(record) && plan.load(seat.worker) > 0) this.#draining.set(seat.worker, queue);
+      if (!seat.lender && mustRunAlone(record) && plan.load(seat.worker) > 0) this.#draining.set(seat.worker, queue);
       else plan.offer(seat, entry);
     }
   }
 
+  /** A lent slot is open whatever else its worker waits for, since its lender cannot end without it. */
   #hungrySeats(queue: string): Seat[] {
     return [...(this.#seats.get(queue) ?? [])].filter(
-      ({ wanted, worker }) => wanted > 0 && worker.available && (this.#draining.get(worker) ?? queue) === queue,
+      ({ wanted, worker, lender }) =>
+        wanted > 0 && (lender || (worker.available && (this.#draining.get(worker) ?? queue) === queue)),
     );
   }
 }
 
-function queuesOf({ runner }: Seat): string[] {
-  return [runner.queue, runner.id];
+function queuesOf({ runner, lender }: Seat): string[] {
+  return [runner.queue, runner.id].map((queue) => (lender ? descendantsIn(queue, lender) : queue));
 }

@@ -3,6 +3,7 @@ import { type Limits, TIMING } from "../base/limits.js";
 import type { NodeProfile } from "../nip90/announcement.js";
 import type { Hello } from "../rpc/stream.js";
 import type { RunnerRecord } from "../store/runners.js";
+import { isRecord } from "../template/json.js";
 import type { Action } from "../template/template.js";
 import { describeRunner } from "./registry.js";
 
@@ -23,9 +24,9 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): In
     throw new SetupError(`A node may have ${limits.runnersPerNode} runners; this one has ${hello.runners.length}.`);
   }
   const actions = new Map<string, Action>();
-  const runners = hello.runners.map(({ name, filter, timeout, template, meta, sockets }) => {
+  const runners = hello.runners.map(({ name, filter, timeout, ...action }) => {
     try {
-      actions.set(name, { template, meta: jsonObject(meta, "meta"), sockets: jsonObject(sockets, "sockets") });
+      actions.set(name, readAction(action));
       return { runner: describeRunner(node, name, filter ?? {}), timeout: timeout || TIMING.run };
     } catch (error) {
       throw new SetupError(`Runner ${JSON.stringify(name)}: ${messageOf(error)}`);
@@ -36,9 +37,17 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): In
   return { worker: `${node}/${hello.process}`, profile: { name, description, picture }, runners, actions };
 }
 
+/** Throws a SetupError if `meta` or `sockets` is not what it should be. */
+export function readAction({ template, meta, sockets }: Record<keyof Action, string>): Action {
+  return { template, meta: jsonObject(meta, "meta"), sockets: jsonObject(sockets, "sockets") };
+}
+
 function jsonObject(text: string, name: string): Record<string, unknown> {
-  const value = JSON.parse(text || "{}");
-  if (typeof value !== "object" || value === null || Array.isArray(value))
-    throw new Error(`${name} must be a JSON object.`);
-  return value;
+  try {
+    const value: unknown = JSON.parse(text || "{}");
+    if (isRecord(value)) return value;
+  } catch {
+    // Told below, in the same words as JSON of another shape.
+  }
+  throw new SetupError(`${name} must be a JSON object.`);
 }

@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { Closure, Report as WireReport } from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
@@ -6,9 +7,6 @@ import type { JobRecord } from "../store/job-record.js";
 import type { Board } from "./board.js";
 import type { Report } from "./steps.js";
 import { mustRunAlone } from "./transitions.js";
-
-/** A job that ends within this time needs no write for its claim, and its customer no `processing`. */
-const CLAIM_DELAY = 50;
 
 export interface HoldingsParts {
   board: Board;
@@ -94,7 +92,7 @@ export class Holdings {
     // Any later claim is a heartbeat. Checking it against the store catches a revocation that went unheard.
     if (!holding || holding.claimed) return this.#storeClaim(id, token);
     holding.claimed = true;
-    holding.cancelClaim = this.#parts.clock.after(CLAIM_DELAY, () => {
+    holding.cancelClaim = this.#parts.clock.after(TIMING.quiet, () => {
       void inBackground(this.#storeClaim(id, token), this.#parts.log);
     });
   }

@@ -74,8 +74,8 @@ export class Intake {
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
     if (!wanted || request.job.expiration <= now || !this.#verify(event)) return;
 
-    const arrival: Arrival = { request, sentAt };
-    if (await this.#allows(event.pubkey)) return board.admit(arrival);
+    const arrival: Arrival = { request, sentAt, own: event.pubkey === identity.pubkey };
+    if (arrival.own || (await this.#allows(event.pubkey))) return board.admit(arrival);
     // A request that names no provider is someone else's to answer.
     if (addresseesOf(event).length > 0)
       await board.admit({ ...arrival, refusal: "This provider does not serve your key." });

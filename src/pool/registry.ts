@@ -56,14 +56,22 @@ export class Registry extends EventEmitter<{
    * many there are. Once one of them has declined it, it waits in the own queue of each of the others.
    */
   queuesFor(job: Job, declinedBy: readonly string[] = []): string[] {
-    const service = `${job.kind} ${job.runOn}`;
-    const groups = this.#services.get(service) ?? [...this.#groups.values()].filter((g) => g.matcher.servesKind(job));
-    this.#services.set(service, groups);
-    return groups.flatMap(({ queue, matcher, runners }) => {
-      if (!matcher.servesDetails(job)) return [];
+    return this.#groupsFor(job).flatMap(({ queue, runners }) => {
       const willing = declinedBy.length > 0 ? runners.filter(({ id }) => !declinedBy.includes(id)) : runners;
       return willing.length === runners.length ? [queue] : willing.map(({ id }) => id);
     });
+  }
+
+  /** The ids of a node's runners. */
+  runnersOf(node: string): string[] {
+    return [...this.#groups.values()].flatMap(({ runners }) =>
+      runners.filter((one) => one.node === node).map(({ id }) => id),
+    );
+  }
+
+  /** Whether the node has a filter that the job passes, which is what entitles it to read the job. */
+  serves(node: string, job: Job): boolean {
+    return this.#groupsFor(job).some(({ runners }) => runners.some((runner) => runner.node === node));
   }
 
   /** Stores the runners, or notes that they are still there. */
@@ -95,6 +103,13 @@ export class Registry extends EventEmitter<{
     this.#ids = new Set(runners.map(({ id }) => id));
     this.#services.clear();
     this.emit("changed", { runners: added.length > 0, filters });
+  }
+
+  #groupsFor(job: Job): Group[] {
+    const service = `${job.kind} ${job.runOn}`;
+    const groups = this.#services.get(service) ?? [...this.#groups.values()].filter((g) => g.matcher.servesKind(job));
+    this.#services.set(service, groups);
+    return groups.filter(({ matcher }) => matcher.servesDetails(job));
   }
 }
 

@@ -7,6 +7,7 @@ import type { Place } from "../store/queues.js";
 import type { Transaction } from "../store/transaction.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Registry } from "./registry.js";
+import { descendantsIn } from "./seat.js";
 import type { Step } from "./steps.js";
 import { transition } from "./transitions.js";
 
@@ -72,8 +73,12 @@ export class Round {
   }
 
   queuesOf(entry: Entry): string[] {
-    const { state, declinedBy } = entry.record;
-    return state.name === "queued" ? this.#parts.registry.queuesFor(this.requestOf(entry).job, declinedBy) : [];
+    const { state, declinedBy, origin } = entry.record;
+    if (state.name !== "queued") return [];
+    const queues = this.#parts.registry.queuesFor(this.requestOf(entry).job, declinedBy);
+    return origin
+      ? queues.flatMap((queue) => [queue, ...origin.ancestors.map((id) => descendantsIn(queue, id))])
+      : queues;
   }
 
   /** Says whether the step applied. */
@@ -129,7 +134,8 @@ export class Round {
       // A job that stays in the same queues keeps its turn.
       if (current.get(entry.seq)?.sort().join() === wanted.sort().join()) continue;
       if (queued(entry.before)) leaving.push(entry.seq);
-      places.push(...wanted.map((queue) => ({ queue, job: entry.seq, customer: entry.event.pubkey })));
+      const customer = entry.record.origin?.account ?? entry.event.pubkey;
+      places.push(...wanted.map((queue) => ({ queue, job: entry.seq, customer })));
     }
     if (leaving.length > 0) await queues.remove(leaving);
     if (places.length > 0) await queues.add(places);

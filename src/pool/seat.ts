@@ -24,6 +24,13 @@ export interface Seat {
   readonly worker: Worker;
   readonly runner: RunnerRecord;
   readonly timeout: number;
+  /** The job whose slot this is. Only its descendants may sit here. */
+  readonly lender?: string;
   /** How many more offers the worker has asked for. */
   wanted: number;
+}
+
+/** The part of a queue that descends from one job. */
+export function descendantsIn(queue: string, ancestor: string): string {
+  return `${queue}/${ancestor}`;
 }

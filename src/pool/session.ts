@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type Cancel, MINUTE, repeat, SECOND } from "../base/clock.js";
+import { type Cancel, repeat, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
 import type { Closure, NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
@@ -11,13 +11,13 @@ import { type Introduction, readHello } from "./hello.js";
 import { Holdings, type HoldingsParts } from "./holdings.js";
 import type { Registry } from "./registry.js";
 import type { Offer, Seat, Worker } from "./seat.js";
+import { Seats } from "./seats.js";
 
 /** With the sweep after it, a silent node's jobs are offered again within 30 s, and a cut-off one's within 15 s. */
 const LEASE = 25 * SECOND;
 const LEASE_AFTER_DROP = 10 * SECOND;
 /** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
 const RESPONSIVE = 1.5 * TIMING.heartbeat;
-const REANNOUNCE = 15 * MINUTE;
 
 export interface SessionParts extends HoldingsParts {
   store: Store;
@@ -38,7 +38,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   readonly #node: string;
   readonly #sender: StreamSender<PoolMessage>;
   readonly #parts: SessionParts;
-  readonly #seats: Map<string, Seat>;
+  readonly #seats: Seats;
   readonly #ended = new AbortController();
   readonly #joined: Promise<unknown>;
   #heardAt: number;
@@ -53,9 +53,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     this.#parts = parts;
     this.#heardAt = parts.clock.now();
     this.holdings = new Holdings(this.id, parts, (closure: Closure) => this.#next().closures.push(closure));
-    this.#seats = new Map(
-      this.#introduction.runners.map((one) => [one.runner.name, { ...one, worker: this, wanted: 0 }]),
-    );
+    this.#seats = new Seats(this, this.#introduction, parts.dispatcher, parts.limits.slotsPerRunner);
     this.#joined = this.#guard(this.#join(first));
     void repeat(parts.clock, TIMING.heartbeat, this.#ended.signal, () => this.#beat());
   }
@@ -77,21 +75,21 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     void this.#guard(this.#joined.then(() => this.#handle(message)));
   }
 
-  offer({ runner, timeout }: Seat, { token, job, record }: Offer): void {
+  offer({ runner, timeout, lender = "" }: Seat, { token, job, record }: Offer): void {
     if (this.ended.aborted) {
       void this.#guard(this.#parts.board.apply(job.id, { type: "release", worker: this.id, token }));
       return;
     }
     this.holdings.offered(job.id, token, record);
     const sent = { ...job, maxExecutionTime: timeout, nodeId: "", results: [] };
-    this.#next().offers.push({ runner: runner.name, token, retries: record.retries, job: sent });
+    this.#next().offers.push({ runner: runner.name, token, retries: record.retries, job: sent, lender });
   }
 
   closed(): void {
     if (this.ended.aborted) return;
     this.#ended.abort();
     this.#outgoing?.cancel();
-    this.#unseat();
+    this.#seats.close();
     this.holdings.flush();
     this.#lease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
   }
@@ -103,7 +101,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   async #join(first: NodeMessage): Promise<void> {
-    const { store, board, dispatcher, clock, pubkey } = this.#parts;
+    const { store, board, clock, pubkey } = this.#parts;
     await store.write(async (tx) => {
       await tx.workers.join(this.id, this.name, tx.now + LEASE);
       tx.notify("joined", { worker: this.id, session: this.name });
@@ -116,9 +114,9 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     await Promise.all(forgotten.map(({ id, token }) => board.apply(id, { type: "release", worker: this.id, token })));
     await this.#advertise();
     if (this.ended.aborted) return;
-    void repeat(clock, REANNOUNCE, this.ended, () => this.#guard(this.#advertise()));
+    void repeat(clock, TIMING.reannounce, this.ended, () => this.#guard(this.#advertise()));
     this.#next().pool = pubkey;
-    if (!first.leaving) for (const seat of this.#seats.values()) dispatcher.add(seat);
+    this.#seats.open();
     board.wake();
   }
 
@@ -129,25 +127,11 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   async #handle({ reports, wants, leaving }: NodeMessage): Promise<void> {
-    const { board, limits } = this.#parts;
-    const stored = reports.map((report) => this.holdings.report(report, this.#seat(report.runner).runner.id));
-    for (const { runner, count } of wants) {
-      const seat = this.#seat(runner);
-      seat.wanted = Math.min(seat.wanted + count, limits.slotsPerRunner);
-    }
-    if (leaving) this.#unseat();
-    board.wake();
+    const stored = reports.map((report) => this.holdings.report(report, this.#seats.of(report.runner).runner.id));
+    for (const want of wants) this.#seats.want(want);
+    if (leaving) this.#seats.close();
+    this.#parts.board.wake();
     await Promise.all(stored);
-  }
-
-  #seat(runner: string): Seat {
-    const seat = this.#seats.get(runner);
-    if (!seat) throw new SetupError(`The hello named no runner ${JSON.stringify(runner)}.`);
-    return seat;
-  }
-
-  #unseat(): void {
-    for (const seat of this.#seats.values()) this.#parts.dispatcher.remove(seat);
   }
 
   #beat(): void {

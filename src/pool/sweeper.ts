@@ -3,6 +3,7 @@ import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { Outbox } from "../outbox/outbox.js";
 import { inBackground } from "../store/background.js";
+import { Orders } from "../store/orders.js";
 import type { Store } from "../store/store.js";
 import type { Transaction } from "../store/transaction.js";
 import type { Admission } from "./admission.js";
@@ -103,17 +104,18 @@ export class Sweeper {
   }
 
   async #prune(): Promise<void> {
-    const { store, relays, clock, log } = this.#parts;
+    const { store, outbox, clock, log } = this.#parts;
     const unsent = await store.write(async (tx) => {
       const absent = tx.now - TIMING.absence;
       const stale = tx.now - 2 * TIMING.requestLife;
       if (clock.now() - this.#steadySince > FILTER_GRACE) await tx.runners.prune(absent);
       await tx.nodes.prune(absent);
+      await tx.of(Orders).prune(tx.now - TIMING.retention);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
       return tx.letters.prune(tx.now);
     });
-    for (const { destination, count } of unsent.filter(({ destination }) => relays.isOwn(destination))) {
+    for (const { destination, count } of unsent.filter(({ destination }) => outbox.isOwn(destination))) {
       log.error({ to: destination, count }, "Events were given up, since the relay never took them.");
     }
     while ((await store.write((tx) => tx.jobs.prune(tx.now - TIMING.retention, PAGE))) > 0);

@@ -62,13 +62,17 @@ export function transition(record: JobRecord, step: Step, at: Circumstances): Tr
       const until = at.now + TIMING.offer + OFFER_SLACK;
       return { record: { ...record, state: { name: "offered", until, hold: step.hold } } };
     }
+    case "take":
+      return state.name === "queued" && record.expiresAt > at.now
+        ? { record: claimed(record, step.hold, at.now) }
+        : undefined;
     case "cancel":
       if (step.author !== at.customer) return undefined;
       return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
     case "lapse":
       return holdOf(record)?.token === step.token ? lapse(record) : undefined;
     case "tick":
-      return step.spareHolds && holdOf(record) ? undefined : tick(record, at.now);
+      return step.spareHolds && holdOf(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
@@ -83,17 +87,19 @@ export function transition(record: JobRecord, step: Step, at: Circumstances): Tr
 function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Circumstances): Transition {
   const taken = { ...record, takenBy: hold.node };
   switch (step.type) {
-    case "claim": {
+    case "claim":
       if (record.state.name === "claimed") return { record };
-      const state: JobState = { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold };
-      return inform({ ...taken, state }, { status: "processing" }, limits);
-    }
+      return inform(claimed(record, hold, now), { status: "processing" }, limits);
     case "feedback":
       return inform(taken, { status: step.status, text: step.text }, limits);
+    case "output":
     case "complete": {
       const bytes = Buffer.byteLength(step.result);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
-      return { ...finish(taken, "result"), result: step.result, feedback: { status: "success" } };
+      if (step.type === "complete")
+        return { ...finish(taken, "result"), result: step.result, feedback: { status: "success" } };
+      const informed = inform(taken, { status: "partial" }, limits);
+      return informed.feedback?.status === "partial" ? { ...informed, result: step.result } : informed;
     }
     case "fail":
       return finish(taken, "error", step.message || "The job failed.");
@@ -144,6 +150,10 @@ function inform(record: JobRecord, feedback: Feedback, { feedbackPerJob }: Limit
     record: { ...record, feedback: sequence },
     feedback: { ...(sequence > feedbackPerJob ? last : feedback), sequence },
   };
+}
+
+function claimed(record: JobRecord, hold: Hold, now: number): JobRecord {
+  return { ...record, takenBy: hold.node, state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold } };
 }
 
 function declined(record: JobRecord, runner: string): JobRecord {

@@ -21,6 +21,14 @@ export type JobState =
   | { name: "delayed"; until: number }
   | { name: "finished"; outcome: Outcome };
 
+/** On whose account the pool sent a request of its own. */
+export interface Origin {
+  /** The first customer, or else the node that asked. */
+  account: string;
+  /** The jobs that led to it, the first one first. */
+  ancestors: string[];
+}
+
 /** All that changes about a job. It holds no text of the request or of its answer, so it is never a secret. */
 export interface JobRecord {
   state: JobState;
@@ -35,6 +43,7 @@ export interface JobRecord {
   feedback: number;
   /** How many jobs lead up to it through `job` inputs. */
   depth: number;
+  origin?: Origin;
 }
 
 export function holdOf({ state }: JobRecord): Hold | undefined {

@@ -12,6 +12,8 @@ export interface Notices {
   joined: { worker: string; session: string };
   /** A runner has joined for the first time. */
   registered: { runner: string };
+  /** One of the pool's own requests has a new reply, or was cancelled. */
+  replied: { order: string };
   /** This process was cut off from the database, and may have missed any of the others. */
   missed: Record<string, never>;
 }

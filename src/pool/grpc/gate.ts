@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { type Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import { LRUCache } from "lru-cache";
-import { messageOf, SetupError } from "../../base/errors.js";
+import { JobError, messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { secretKey } from "../../base/settings/formats.js";
 import { Identity } from "../../nostr/identity.js";
@@ -43,7 +43,7 @@ export class Gate {
   statusOf(error: unknown, name: string): Pick<StatusObject, "code" | "details"> {
     const details = Buffer.from(messageOf(error)).toString("utf8", 0, LONGEST_DETAILS);
     if (error instanceof CallError) return { code: status[error.code], details };
-    if (error instanceof SetupError) return { code: status.INVALID_ARGUMENT, details };
+    if (error instanceof SetupError || error instanceof JobError) return { code: status.INVALID_ARGUMENT, details };
     this.#log.error({ err: error, call: name }, "A call failed.");
     return { code: status.INTERNAL, details: `The pool failed to serve ${name}. Its log has the cause.` };
   }

@@ -1,0 +1,85 @@
+import { SECOND, toSeconds } from "../base/clock.js";
+import { JobError } from "../base/errors.js";
+import { expirationOf, isTags, type Tag, tagValue } from "../nostr/event.js";
+import { isRecord } from "../template/json.js";
+import type { Amount, JobInput, JobParam } from "./job.js";
+import type { Draft } from "./order.js";
+
+/** A request in the words of `requestJob`. */
+export interface Wish {
+  kind: number;
+  runOn: string;
+  input: Partial<JobInput>[];
+  param: JobParam[];
+  description: string;
+  outputFormat: string;
+  expiration: number;
+  minWorkers: number;
+  bid?: Amount | null;
+}
+
+/** What a draft says of itself, where it does. */
+export interface Terms {
+  provider?: string;
+  expiration?: number;
+  minWorkers: number;
+}
+
+export function draftOf({
+  kind,
+  runOn,
+  input,
+  param,
+  description,
+  outputFormat,
+  expiration,
+  minWorkers,
+  bid,
+}: Wish): Draft {
+  const tags: Tag[] = [
+    ...input.map(({ data = "", ref, type, source = "", marker = "" }) => [
+      "i",
+      ref || data,
+      type || "text",
+      source,
+      marker,
+    ]),
+    ...param.map(({ key, value }) => ["param", key, ...value]),
+    ["output", outputFormat],
+    ["expiration", String(toSeconds(expiration))],
+    ["min-workers", String(minWorkers)],
+  ];
+  if (runOn) tags.unshift(["param", "run-on", runOn]);
+  if (description) tags.push(["about", description]);
+  if (bid?.amount) tags.push(["bid", String(bid.amount), bid.currency || "bitcoin", bid.protocol || "lightning"]);
+  return { kind, tags };
+}
+
+/** Reads an unsigned event, or its JSON. Throws a JobError that says what it lacks. */
+export function toDraft(event: unknown): Draft {
+  let value = event;
+  try {
+    if (typeof event === "string") value = JSON.parse(event);
+  } catch {
+    throw new JobError("The event is not valid JSON.");
+  }
+  const { kind, tags, content = "" } = isRecord(value) ? value : {};
+  if (typeof kind !== "number" || !isTags(tags) || typeof content !== "string") {
+    throw new JobError("An event needs a number as its kind, lists of texts as its tags, and a text as its content.");
+  }
+  return { kind, tags, content };
+}
+
+export function termsOf({ tags }: Draft): Terms {
+  const seconds = expirationOf(tags);
+  return {
+    provider: tagValue(tags, "p")?.toLowerCase(),
+    expiration: seconds && seconds * SECOND,
+    minWorkers: Math.max(1, Math.floor(Number(tagValue(tags, "min-workers"))) || 1),
+  };
+}
+
+/** What is left of a draft when the time of its making is taken out. */
+export function timeless({ kind, tags, content }: Draft): Draft {
+  return { kind, tags: tags.filter(([name]) => name !== "expiration"), content };
+}

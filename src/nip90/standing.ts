@@ -1,0 +1,58 @@
+import type { Charge, FeedbackReply, Reply, ResultReply } from "./reply.js";
+
+/** How far one worker has got with a request. A worker is a provider, or one node of a provider's pool. */
+export interface Standing {
+  provider: string;
+  node: string;
+  status: "PROCESSING" | "PAYMENT_REQUIRED" | "PARTIAL" | "SUCCESS" | "ERROR";
+  /** The times of its first reply and of its last. */
+  acceptedAt: number;
+  timestamp: number;
+  result?: ResultReply;
+  /** The feedback that has a text, in the order in which it was sent. */
+  logs: FeedbackReply[];
+  charges: (Charge & { id: string })[];
+}
+
+/** The same whatever order the replies came in, since relays keep none. */
+export function standingsOf(replies: readonly Reply[]): Standing[] {
+  const byWorker = new Map<string, [Reply, ...Reply[]]>();
+  for (const reply of replies.toSorted((a, b) => a.timestamp - b.timestamp || placeOf(a) - placeOf(b))) {
+    const worker = `${reply.provider} ${reply.node ?? ""}`;
+    byWorker.get(worker)?.push(reply) ?? byWorker.set(worker, [reply]);
+  }
+  return [...byWorker.values()].map(standingOf);
+}
+
+export function isDone({ status, result }: Standing): boolean {
+  return status === "SUCCESS" && result !== undefined;
+}
+
+function placeOf(reply: Reply): number {
+  return (reply.type === "feedback" ? reply.sequence : undefined) ?? Number.MAX_SAFE_INTEGER;
+}
+
+function standingOf(replies: [Reply, ...Reply[]]): Standing {
+  const [{ provider, node = "", timestamp: acceptedAt }] = replies;
+  const feedback = replies.filter((reply) => reply.type === "feedback");
+  const result = replies.findLast((reply) => reply.type === "result");
+  return {
+    provider,
+    node,
+    status: statusOf(feedback, result),
+    acceptedAt,
+    timestamp: replies.at(-1)?.timestamp ?? acceptedAt,
+    result,
+    logs: feedback.filter(({ text }) => text),
+    charges: replies.flatMap(({ id, charge }) => (charge ? [{ ...charge, id }] : [])),
+  };
+}
+
+function statusOf(feedback: FeedbackReply[], result?: ResultReply): Standing["status"] {
+  const said = (word: string): boolean => feedback.some(({ status }) => status === word);
+  // A pool's node may publish results before its last, and then says `success`. A plain provider need not say it.
+  if (result && (said("success") || !result.node)) return "SUCCESS";
+  if (said("error")) return "ERROR";
+  if (feedback.at(-1)?.status === "payment-required") return "PAYMENT_REQUIRED";
+  return result || said("partial") ? "PARTIAL" : "PROCESSING";
+}

@@ -1,0 +1,109 @@
+import { hash } from "node:crypto";
+import { type Clock, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { JobError } from "../base/errors.js";
+import { termsOf, timeless, toDraft } from "../nip90/draft.js";
+import type { Job } from "../nip90/job.js";
+import type { Draft } from "../nip90/order.js";
+import { CallError } from "../rpc/connector.js";
+import type { Job__Output } from "../rpc/generated/Job.js";
+import type { JobState__Output } from "../rpc/generated/JobState.js";
+import { METADATA, newsIn } from "../rpc/metadata.js";
+import { persist } from "./persist.js";
+import type { Reach } from "./reach.js";
+
+/** A request that a job has sent, with what each worker has said of it so far. */
+export type SubJob = Job__Output;
+
+/** A sub-job, its id, or the promise of either. */
+export type SubJobRef = Pick<SubJob, "id"> | string | Promise<Pick<SubJob, "id"> | string>;
+
+export const DEFAULT_WAIT = 2 * MINUTE;
+/** Another pool ends no wait for an error, so this is how late one may be noticed there. */
+const LONG_POLL = 5 * SECOND;
+/** A pool that answers a long poll at once is not asked again sooner than this. */
+const SHORTEST_POLL = 100;
+
+export interface SubJobParts {
+  job: Job;
+  signal: AbortSignal;
+  reach: Reach;
+  clock: Clock;
+  /** Lends the job's slot to its descendants while it waits. */
+  lend<Result>(wait: Promise<Result>): Promise<Result>;
+}
+
+/** The requests that one run of a job sends, under its pool's key. */
+export class SubJobs {
+  readonly #parts: SubJobParts;
+  /** How often this run has sent each request. */
+  readonly #counts = new Map<string, number>();
+
+  constructor(parts: SubJobParts) {
+    this.#parts = parts;
+  }
+
+  async send(event: Draft | string, named?: string, secret = false): Promise<SubJob> {
+    const { job, signal, reach, clock } = this.#parts;
+    const draft = toDraft(event);
+    const encrypted = secret || job.encrypted;
+    const provider = named || termsOf(draft).provider || (job.encrypted ? job.provider : undefined);
+    const name = hash("sha256", JSON.stringify([timeless(draft), provider, encrypted]));
+    const count = (this.#counts.get(name) ?? 0) + 1;
+    this.#counts.set(name, count);
+    const request = { event: JSON.stringify({ created_at: toSeconds(clock.now()), ...draft }), provider, encrypted };
+    const metadata = { [METADATA.parent]: job.id, [METADATA.subJob]: `${name} ${count}` };
+    const send = (): Promise<SubJob> => reach.connector.sendJobRequest(request, { signal, metadata });
+    const subJob = await persist(send, clock, signal).catch(toJobError);
+    reach.lineage.add(job.id, subJob.id);
+    return subJob;
+  }
+
+  /** The sub-job once `count` workers have given their results. Throws a JobError if that is not to be. */
+  async waitFor(subJob: SubJobRef, count: number, patience: number): Promise<SubJob> {
+    const named = await subJob;
+    return this.#parts.lend(this.#wait(typeof named === "string" ? named : named.id, count, patience));
+  }
+
+  async #wait(jobId: string, count: number, patience: number): Promise<SubJob> {
+    const { signal, reach, clock } = this.#parts;
+    const deadline = clock.now() + patience;
+    for (let seen = 0; ; ) {
+      const asked = clock.now();
+      const request = { jobId, nResultsToWait: count, wait: Math.max(0, Math.min(deadline - asked, LONG_POLL)) };
+      const metadata = { [METADATA.seen]: String(seen) };
+      const subJob = await persist(() => reach.connector.getJob(request, { signal, metadata }), clock, signal);
+      if (resultsOf(subJob).length >= count) return subJob;
+      const failure = subJob.results.find((state) => state.status === "ERROR" && isAsked(subJob, state));
+      if (failure) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
+      if (clock.now() >= Math.min(deadline, subJob.expiration)) throw new JobError(tooLate(subJob, count));
+      seen = newsIn(subJob.results);
+      await sleep(clock, asked + SHORTEST_POLL - clock.now(), signal);
+    }
+  }
+}
+
+export function resultsOf({ results }: SubJob): string[] {
+  return results.flatMap(({ status, result }) => (status === "SUCCESS" && result?.id ? [result.content] : []));
+}
+
+/** Anyone can answer a request that names no provider, so there only the word of the job's own pool is final. */
+function isAsked({ provider, customerPublicKey }: SubJob, { acceptedBy }: JobState__Output): boolean {
+  return acceptedBy === (provider || customerPublicKey);
+}
+
+function errorOf({ logs }: JobState__Output): string {
+  return (logs.findLast(({ level }) => level === "error") ?? logs.at(-1))?.log ?? "its provider gave no reason.";
+}
+
+function tooLate(subJob: SubJob, count: number): string {
+  const failure = subJob.results.find(({ status }) => status === "ERROR");
+  const got = `A sub-job had ${resultsOf(subJob).length} of ${count} results when its time was up.`;
+  return failure ? `${got} One provider said: ${errorOf(failure)}` : got;
+}
+
+/** A refusal for a limit is the customer's to hear of. */
+function toJobError(error: unknown): never {
+  const refused =
+    error instanceof CallError && /^(RESOURCE_EXHAUSTED|INVALID_ARGUMENT|PERMISSION_DENIED)$/.test(error.code);
+  throw refused ? new JobError(`A sub-job was refused: ${error.message}`) : error;
+}

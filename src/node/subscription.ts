@@ -1,0 +1,52 @@
+import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { type Clock, sleep } from "../base/clock.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
+import { CallError, type Connector } from "../rpc/connector.js";
+import { persist } from "./persist.js";
+
+const PAGE = 500;
+/** `getEvents` answers at once, so an empty answer is followed by this pause. */
+const PAUSE = 250;
+
+/** The events on the pool's relays that pass the filters, until the signal aborts. It outlasts a restart of the pool. */
+export async function* subscribe(
+  connector: Connector,
+  filters: readonly Filter[],
+  clock: Clock,
+  signal: AbortSignal,
+): AsyncGenerator<NostrEvent> {
+  const groupId = randomUUID();
+  const request = { groupId, filters: filters.map((filter) => JSON.stringify(filter)) };
+  // A new subscription brings the stored events again.
+  const seen = new LRUCache<string, true>({ max: 10_000 });
+  let subscriptionId: string | undefined;
+
+  async function read(): Promise<string[]> {
+    subscriptionId ??= (await connector.subscribeToEvents(request, { signal })).subscriptionId;
+    try {
+      return (await connector.getEvents({ groupId, subscriptionId, limit: PAGE }, { signal })).events;
+    } catch (error) {
+      if (!(error instanceof CallError) || error.code !== "NOT_FOUND") throw error;
+      subscriptionId = undefined;
+      return [];
+    }
+  }
+
+  try {
+    for (;;) {
+      const page = await persist(read, clock, signal);
+      for (const event of page.map((text): NostrEvent => JSON.parse(text))) {
+        if (seen.has(event.id)) continue;
+        seen.set(event.id, true);
+        yield event;
+      }
+      if (page.length === 0) await sleep(clock, PAUSE, signal);
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    // A pool also drops a subscription that is left unread.
+    if (subscriptionId) connector.unsubscribeFromEvents({ groupId, subscriptionId }, {}).catch(() => {});
+  }
+}

@@ -1,0 +1,124 @@
+import { type Clock, MINUTE } from "../../base/clock.js";
+import { TIMING } from "../../base/limits.js";
+import { draftOf, termsOf, toDraft } from "../../nip90/draft.js";
+import { GENERIC_REQUEST } from "../../nip90/kinds.js";
+import { isEncrypted } from "../../nip90/request.js";
+import { isHex32 } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
+import { CallError, type Caller, type Handlers } from "../../rpc/connector.js";
+import type { Job as JobMessage } from "../../rpc/generated/Job.js";
+import { METADATA, newsIn } from "../../rpc/metadata.js";
+import { holdOf } from "../../store/job-record.js";
+import { type Order, Orders } from "../../store/orders.js";
+import type { Commission, Ordering } from "../orders/ordering.js";
+import { type Progress, progressOf, readOwn } from "../orders/progress.js";
+import type { Replies } from "../orders/replies.js";
+import type { Sender } from "../orders/sender.js";
+import { claimOf } from "../polling.js";
+import { Waiters } from "../waiters.js";
+import { jobMessage, stateOfStanding } from "./job-message.js";
+import { servedJob, type WorkParts, workHandlers } from "./work.js";
+
+const SHORTEST_LIFE = 15 * MINUTE;
+
+export interface RequestParts extends WorkParts {
+  ordering: Ordering;
+  replies: Replies;
+  sender: Sender;
+  identity: Identity;
+  clock: Clock;
+}
+
+type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "cancelJob";
+
+/** The calls by which a node is a customer, under its pool's key. */
+export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall> {
+  const { store, ordering, replies, sender, identity, clock } = parts;
+  const waiters = new Waiters(clock);
+  store.on("replied", ({ order }) => waiters.wake(order));
+
+  /** One of the pool's own requests, if the node may read it as its customer. */
+  function look(id: string, node: string): Promise<Progress | undefined> {
+    return store.read(async (tables) => {
+      const [order] = isHex32(id) ? await tables.of(Orders).find([id]) : [];
+      return order && mayRead(order, node) ? progressOf(tables, identity, order, clock.now()) : undefined;
+    });
+  }
+
+  async function answer(id: string, node: string, progress?: Progress): Promise<JobMessage> {
+    if (!progress) return (await servedJob(parts, node, id)).message;
+    const { order, standings } = progress;
+    return jobMessage(readOwn(identity, order).job, standings.map(stateOfStanding), order.node);
+  }
+
+  async function place(
+    commission: Omit<Commission, "node" | "parent">,
+    { node, metadata }: Caller,
+  ): Promise<JobMessage> {
+    const provider = commission.provider?.toLowerCase();
+    if (provider && !isHex32(provider))
+      throw new CallError("INVALID_ARGUMENT", "A provider is a public key of 64 hexadecimal characters.");
+    const id = metadata(METADATA.parent);
+    const parent = id ? { id, subJob: metadata(METADATA.subJob) ?? "" } : undefined;
+    const placed = await ordering.place({
+      ...commission,
+      provider,
+      node,
+      parent,
+      user: commission.user || metadata("userid"),
+    });
+    return answer(placed, node, await look(placed, node));
+  }
+
+  return {
+    requestJob({ kind, outputFormat, expireAfter, minWorkers, requestProvider, encrypted, userId, ...wish }, caller) {
+      const draft = draftOf({
+        ...wish,
+        kind: kind || GENERIC_REQUEST,
+        outputFormat: outputFormat || "application/json",
+        expiration: clock.now() + Math.min(Math.max(expireAfter, SHORTEST_LIFE), TIMING.requestLife),
+        minWorkers: minWorkers || 1,
+      });
+      return place({ draft, provider: requestProvider, encrypted, user: userId }, caller);
+    },
+    sendJobRequest: async ({ event, provider, encrypted }, caller) =>
+      place({ draft: toDraft(event), provider, encrypted }, caller),
+
+    async getJob({ jobId, wait = 0, nResultsToWait }, { node, signal, metadata }) {
+      const seen = metadata(METADATA.seen);
+      const enough = (progress?: Progress): boolean => {
+        if (!progress || progress.over || progress.done >= (nResultsToWait || 1)) return true;
+        replies.expect(progress.order.event.kind);
+        return seen !== undefined && Number(seen) !== newsIn(progress.standings.map(stateOfStanding));
+      };
+      return answer(jobId, node, await waiters.until([jobId], () => look(jobId, node), enough, wait, signal));
+    },
+
+    async isJobDone({ jobId, nResultsToWait }, { node }) {
+      const progress = await look(jobId, node);
+      if (progress) return { isDone: progress.done >= (nResultsToWait || termsOf(progress.order.event).minWorkers) };
+      const { results = [] } = await answer(jobId, node);
+      return { isDone: results.some(({ status }) => status === "SUCCESS") };
+    },
+
+    /** From a job's worker this means that it failed, and from the node that asked for it, that it is not wanted. */
+    async cancelJob(request, caller) {
+      const { jobId } = request;
+      const { node } = caller;
+      const withdrawn =
+        isHex32(jobId) &&
+        (await store.write(async (tx) => {
+          const [order] = await tx.of(Orders).find([jobId]);
+          const served = await tx.jobs.find(jobId);
+          if (order?.node !== node || (served && holdOf(served.record)?.worker === claimOf(node).worker)) return false;
+          await sender.cancel(tx, order);
+          return true;
+        }));
+      return withdrawn ? answer(jobId, node, await look(jobId, node)) : workHandlers(parts).cancelJob(request, caller);
+    },
+  };
+}
+
+function mayRead({ event, node: asker }: Order, node: string): boolean {
+  return node === asker || !isEncrypted(event);
+}

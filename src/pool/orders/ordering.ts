@@ -1,0 +1,137 @@
+import { randomUUID } from "node:crypto";
+import { type Clock, minuteOf, toSeconds } from "../../base/clock.js";
+import { type Limits, TIMING } from "../../base/limits.js";
+import { termsOf } from "../../nip90/draft.js";
+import { type Draft, orderEvent } from "../../nip90/order.js";
+import { faultOf } from "../../nip90/refusal.js";
+import { isEncrypted, type Request } from "../../nip90/request.js";
+import { Identity } from "../../nostr/identity.js";
+import { CallError } from "../../rpc/connector.js";
+import { holdOf, type Origin } from "../../store/job-record.js";
+import type { StoredJob } from "../../store/jobs.js";
+import { type Order, Orders } from "../../store/orders.js";
+import type { Store } from "../../store/store.js";
+import type { Transaction } from "../../store/transaction.js";
+import { progressOf, readOwn } from "./progress.js";
+import type { Replies } from "./replies.js";
+import type { Sender } from "./sender.js";
+
+export interface OrderingParts {
+  store: Store;
+  identity: Identity;
+  sender: Sender;
+  replies: Replies;
+  urls: readonly string[];
+  limits: Limits;
+  clock: Clock;
+}
+
+/** What a node asks its pool to send. */
+export interface Commission {
+  node: string;
+  draft: Draft;
+  provider?: string;
+  encrypted?: boolean;
+  /** An opaque name of the end user. */
+  user?: string;
+  /** The job whose sub-job this is, and a name for the sub-job that a re-run of that job would give it too. */
+  parent?: { id: string; subJob: string };
+}
+
+/** The pool as a customer: it signs its nodes' requests with its own key, and sends each once. */
+export class Ordering {
+  readonly #parts: OrderingParts;
+
+  constructor(parts: OrderingParts) {
+    this.#parts = parts;
+  }
+
+  /** Gives the request's id once it is stored. Throws a CallError or a JobError if it is not to be sent. */
+  async place(commission: Commission): Promise<string> {
+    const { store, identity, replies } = this.#parts;
+    const { node, parent } = commission;
+    const key = parent && identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
+    const { event } = await store.write(async (tx) => {
+      // The lock keeps the parent from ending, and its sub-jobs with it, before this one is among them.
+      const [job] = parent ? await tx.jobs.lock([parent.id]) : [];
+      if (parent && (!job || holdOf(job.record)?.node !== node)) {
+        throw new CallError(
+          "FAILED_PRECONDITION",
+          `This node does not hold the job ${parent.id}, so it can send no sub-job of it.`,
+        );
+      }
+      const earlier = key && (await tx.of(Orders).withKey(key));
+      if (!earlier || (await this.#isSpent(tx, earlier, job))) return this.#send(tx, commission, job, key);
+      await tx.of(Orders).update({ ...earlier, node });
+      return earlier;
+    });
+    replies.expect(event.kind);
+    return event.id;
+  }
+
+  /** A retry is for a failure that may pass, so it does not pick up a sub-job that has failed. */
+  async #isSpent(tx: Transaction, earlier: Order, parent?: StoredJob): Promise<boolean> {
+    if (earlier.retries === parent?.record.retries) return false;
+    const { done, standings, over } = await progressOf(tx, this.#parts.identity, earlier, tx.now);
+    return done === 0 && (over || standings.some(({ status }) => status === "ERROR"));
+  }
+
+  async #send(tx: Transaction, commission: Commission, parent?: StoredJob, key?: string): Promise<Order> {
+    const { node } = commission;
+    const origin: Origin = {
+      account: parent?.record.origin?.account ?? parent?.event.pubkey ?? node,
+      ancestors: parent ? [...(parent.record.origin?.ancestors ?? []), parent.event.id] : [],
+    };
+    const encrypted = commission.encrypted || isEncrypted(commission.draft) || (parent && isEncrypted(parent.event));
+    const request = await this.#compose({ ...commission, encrypted });
+    await this.#check(tx, request, origin);
+    const { event, job } = request;
+    const { provider } = termsOf(event);
+    const order = { event, node, provider, origin, expiresAt: job.expiration, retries: parent?.record.retries ?? 0 };
+    await tx.of(Orders).add(order, key);
+    await this.#parts.sender.send(tx, event, job.expiration);
+    return order;
+  }
+
+  async #compose({ node, draft, provider: named, encrypted, user }: Commission): Promise<Request> {
+    const { identity, urls, limits, clock } = this.#parts;
+    const now = clock.now();
+    const terms = termsOf(draft);
+    const provider = named || terms.provider || (encrypted ? identity.pubkey : undefined);
+    const expiration = Math.min(now + TIMING.requestLife, terms.expiration ?? Number.POSITIVE_INFINITY);
+    if (expiration <= now) throw new CallError("INVALID_ARGUMENT", "The request's expiration has passed.");
+    const tags = [
+      ["d", node],
+      ["expiration", String(toSeconds(expiration))],
+      ["relays", ...urls.slice(0, limits.relaysPerRequest)],
+    ];
+    if (user) tags.push(["userid", new Identity(identity.derive(`user ${node} ${user}`)).pubkey]);
+    // Existing pools read NIP-04 alone.
+    const scheme = provider === identity.pubkey ? "nip44" : "nip04";
+    const encrypt = encrypted && provider ? (text: string) => identity.encrypt(provider, text, scheme) : undefined;
+    const event = identity.sign(await orderEvent(draft, { provider, now, nonce: randomUUID(), tags, encrypt }));
+    return readOwn(identity, { event, provider, expiresAt: expiration });
+  }
+
+  async #check(tx: Transaction, request: Request, { account, ancestors }: Origin): Promise<void> {
+    const { limits } = this.#parts;
+    const fault = faultOf(request, limits);
+    if (fault) throw new CallError("INVALID_ARGUMENT", fault);
+    if (ancestors.length > limits.subJobDepth) {
+      throw new CallError("RESOURCE_EXHAUSTED", `Sub-jobs may nest ${limits.subJobDepth} deep.`);
+    }
+    // All of the pool's requests have one author, so the rule that keeps an encrypted result to its author needs this.
+    const inputs = await tx.of(Orders).find(request.job.input.flatMap(({ ref }) => ref ?? []));
+    if (inputs.some(({ event, origin }) => isEncrypted(event) && origin.account !== account)) {
+      throw new CallError("PERMISSION_DENIED", "An input names an encrypted job that was run for someone else.");
+    }
+    const limit = limits.requestsPerCustomerMinute;
+    const [rate] = await tx.customers.count([{ customer: account, minute: minuteOf(tx.now), count: 1 }]);
+    if (rate && rate.count > limit) {
+      throw new CallError(
+        "RESOURCE_EXHAUSTED",
+        `One customer may cause ${limit} requests a minute, sub-jobs included.`,
+      );
+    }
+  }
+}

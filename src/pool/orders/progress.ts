@@ -1,0 +1,40 @@
+import { parseReply, type Reply } from "../../nip90/reply.js";
+import { isEncrypted, parseRequest, type Request } from "../../nip90/request.js";
+import { isDone, type Standing, standingsOf } from "../../nip90/standing.js";
+import type { Identity } from "../../nostr/identity.js";
+import { type Order, Orders } from "../../store/orders.js";
+import type { Tables } from "../../store/tables.js";
+
+/** Where one of the pool's own requests stands. It is decrypted, and lives in memory alone. */
+export interface Progress {
+  order: Order;
+  standings: Standing[];
+  /** How many workers have given their result. */
+  done: number;
+  /** No more results are to be expected. */
+  over: boolean;
+}
+
+/** Reads a request that this key wrote. */
+export function readOwn(
+  identity: Identity,
+  { event, provider = "", expiresAt }: Pick<Order, "event" | "provider" | "expiresAt">,
+): Request {
+  return parseRequest(event, { pubkey: provider, decrypt: (_, text) => identity.decrypt(provider, text) }, expiresAt);
+}
+
+export async function progressOf(tables: Tables, identity: Identity, order: Order, now: number): Promise<Progress> {
+  const { event, provider, cancelled = false, expiresAt } = order;
+  const replies: Reply[] = [];
+  for (const reply of await tables.of(Orders).repliesTo(event.id)) {
+    const decrypt = isEncrypted(event) ? (text: string) => identity.decrypt(reply.pubkey, text) : undefined;
+    // A reply that does not decrypt says nothing.
+    await parseReply(reply, decrypt).then(
+      (read) => replies.push(read),
+      () => {},
+    );
+  }
+  const standings = standingsOf(replies);
+  const refused = provider !== undefined && standings.some(({ status }) => status === "ERROR");
+  return { order, standings, done: standings.filter(isDone).length, over: cancelled || refused || expiresAt <= now };
+}

@@ -1,0 +1,98 @@
+import { type Cancel, type Clock, MINUTE, repeat, toSeconds } from "../../base/clock.js";
+import { type Limits, TIMING } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
+import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
+import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
+import { inBackground } from "../../store/background.js";
+import { Orders, type Tally } from "../../store/orders.js";
+import type { Store } from "../../store/store.js";
+import type { Relays } from "../relays.js";
+
+/** Providers' clocks may be behind ours. */
+const OVERLAP = 5 * MINUTE;
+
+export interface RepliesParts {
+  store: Store;
+  relays: Relays;
+  pubkey: string;
+  limits: Limits;
+  clock: Clock;
+  log: Logger;
+  signal: AbortSignal;
+  verify(event: NostrEvent): boolean;
+}
+
+/** Follows and stores the answers to the pool's own requests, for as long as one of those is open. */
+export class Replies {
+  readonly #parts: RepliesParts;
+  /** The request kinds whose answers are followed, each with the time until which that is known to be needed. */
+  readonly #kinds = new Map<number, number>();
+  #unfollow: Cancel[] = [];
+
+  constructor(parts: RepliesParts) {
+    this.#parts = parts;
+  }
+
+  async start(): Promise<void> {
+    const { clock, log, signal } = this.#parts;
+    await this.#review();
+    void repeat(clock, MINUTE, signal, () => inBackground(this.#review(), log));
+  }
+
+  expect(kind: number): void {
+    const known = this.#kinds.has(kind);
+    this.#kinds.set(kind, this.#parts.clock.now() + MINUTE);
+    if (!known) this.#follow();
+  }
+
+  /** Takes up the orders of earlier and other processes, and lets go of those that have expired. */
+  async #review(): Promise<void> {
+    const { store, clock } = this.#parts;
+    for (const kind of await store.read((tables) => tables.of(Orders).kindsAfter(clock.now()))) this.expect(kind);
+    const stale = [...this.#kinds].filter(([, until]) => until < clock.now());
+    for (const [kind] of stale) this.#kinds.delete(kind);
+    if (stale.length > 0) this.#follow();
+  }
+
+  #follow(): void {
+    const { relays, pubkey, clock } = this.#parts;
+    const earlier = this.#unfollow;
+    const filter = { kinds: [FEEDBACK, ...[...this.#kinds.keys()].map(resultKind)], "#p": [pubkey] };
+    this.#unfollow = [...(this.#kinds.size > 0 ? relays.own.values() : [])].map((link) => {
+      let from = clock.now() - TIMING.requestLife;
+      return link.follow(filter, {
+        since: () => toSeconds(from - OVERLAP),
+        event: (event) => this.#take(event),
+        caughtUp: (time) => {
+          from = time;
+        },
+      });
+    });
+    for (const unfollow of earlier) unfollow();
+  }
+
+  async #take(reply: NostrEvent): Promise<void> {
+    const { store, verify } = this.#parts;
+    const id = tagValue(reply.tags, "e");
+    if (!isHex32(id)) return;
+    await store.write(async (tx) => {
+      const tally = await tx.of(Orders).lock(id);
+      if (!tally || !this.#admits(tally, reply) || !verify(reply)) return;
+      if (await tx.of(Orders).addReply(tally, reply)) tx.notify("replied", { order: id });
+    });
+  }
+
+  /** Chatter gets half of the room, so that it cannot crowd out what a customer waits for. */
+  #admits({ order, replies, bytes }: Tally, reply: NostrEvent): boolean {
+    const { limits } = this.#parts;
+    if ((order.provider ?? reply.pubkey) !== reply.pubkey) return false;
+    if (reply.kind !== FEEDBACK && reply.kind !== resultKind(order.event.kind)) return false;
+    const chatter =
+      reply.kind === FEEDBACK && !/^(success|error|payment-required)$/.test(tagValue(reply.tags, "status") ?? "");
+    const share = chatter ? 0.5 : 1;
+    return (
+      replies < limits.repliesPerOrder * share &&
+      bytes + Buffer.byteLength(JSON.stringify(reply)) <= limits.replyBytesPerOrder * share
+    );
+  }
+}

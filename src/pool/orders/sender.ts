@@ -1,0 +1,57 @@
+import { toSeconds } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
+import { DELETION } from "../../nip90/kinds.js";
+import type { NostrEvent } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
+import type { Outbox } from "../../outbox/outbox.js";
+import { inBackground } from "../../store/background.js";
+import { type Order, Orders } from "../../store/orders.js";
+import type { Transaction } from "../../store/transaction.js";
+import type { Intake } from "../intake.js";
+import type { Round } from "../round.js";
+
+export interface SenderParts {
+  identity: Identity;
+  outbox: Outbox;
+  intake: Intake;
+  urls: readonly string[];
+  log: Logger;
+}
+
+/** Sends the pool's requests and their cancellations: to the relays, and straight to its own nodes. */
+export class Sender {
+  readonly #parts: SenderParts;
+
+  constructor(parts: SenderParts) {
+    this.#parts = parts;
+  }
+
+  async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
+    const { outbox, intake, urls, log } = this.#parts;
+    await outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome", life: until - tx.now }]);
+    tx.afterCommit(() => void inBackground(intake.take([{ event, backlog: false }]), log));
+  }
+
+  async cancel(tx: Transaction, order: Order): Promise<void> {
+    const { event, expiresAt, cancelled } = order;
+    if (cancelled || expiresAt <= tx.now) return;
+    await tx.of(Orders).update({ ...order, cancelled: true });
+    const tags = [
+      ["e", event.id],
+      ["k", String(event.kind)],
+    ];
+    const deletion = this.#parts.identity.sign({ kind: DELETION, created_at: toSeconds(tx.now), tags, content: "" });
+    await this.send(tx, deletion, expiresAt);
+    tx.notify("replied", { order: event.id });
+  }
+
+  /** Cancels the sub-jobs of the jobs that a round has ended with no result. */
+  async cancelOrphans({ tx, touched }: Round): Promise<void> {
+    const parents = touched.filter(
+      ({ before, record: { state } }) => before && state.name === "finished" && state.outcome !== "result",
+    );
+    if (parents.length === 0) return;
+    for (const order of await tx.of(Orders).childrenOf(parents.map(({ event }) => event.id)))
+      await this.cancel(tx, order);
+  }
+}

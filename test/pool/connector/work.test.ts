@@ -1,0 +1,145 @@
+import { describe, expect, test } from "vitest";
+import { defineRunner } from "../../../src/index.js";
+import type { Connector } from "../../../src/rpc/connector.js";
+import { gate } from "../../node/probe.js";
+import { statusOf } from "../../support/customer.js";
+import { startRig } from "../../support/rig.js";
+
+const FILTER = { filterByRunOn: "echo", filterByBids: [{ amount: 0, currency: "bitcoin", protocol: "lightning" }] };
+const text = (value: string) => [["i", value, "text"]];
+
+/** Makes exactly the calls of a node on the existing SDKs, one job at a time. */
+async function existingNode(pool: Connector, signal: AbortSignal, taken: string[]) {
+  const options = { signal };
+  await pool.announceNode({ name: "Old", description: "Polls", iconUrl: "" }, options);
+  await pool.announceEventTemplate({ meta: '{"kind":5003,"name":"Echo"}', template: "{}", sockets: "{}" }, options);
+  for (;;) {
+    const { jobs } = await pool.getPendingJobs({ ...FILTER, wait: 60_000, excludeId: taken }, options);
+    for (const { id: jobId, input } of jobs) {
+      if (!(await pool.acceptJob({ jobId }, options).catch(() => undefined))) continue;
+      taken.push(jobId);
+      await pool.logForJob({ jobId, log: "working" }, options);
+      await pool.completeJob({ jobId, output: `polled ${input[0]?.data}` }, options);
+    }
+  }
+}
+
+async function withWaitingJob(tags = text("x")) {
+  const rig = await startRig();
+  const node = rig.connector();
+  const poll = node.getPendingJobs({ ...FILTER, wait: 60_000 }, {});
+  const request = await rig.customer.publish(rig.customer.request("echo", tags));
+  return { ...rig, node, request, jobId: request.id, jobs: (await poll).jobs };
+}
+
+describe("nodes that poll", () => {
+  test("share one queue with a streaming node, and each job is answered once", async () => {
+    const { join, connector, customer } = await startRig();
+    const { open, opened } = gate();
+    const streamed: string[] = [];
+    const run = async (ctx) => {
+      streamed.push(ctx.getJob().id);
+      await opened;
+      return "streamed";
+    };
+    await join([defineRunner({ name: "echo", concurrency: 3, run })]);
+    const stop = new AbortController();
+    const taken: string[][] = [[], []];
+    const nodes = taken.map((ids) => existingNode(connector(), stop.signal, ids).catch(() => {}));
+    const requests = await Promise.all(
+      Array.from({ length: 30 }, (_, n) => customer.publish(customer.request("echo", text(`${n}`)))),
+    );
+
+    await expect.poll(() => taken.flat().length + streamed.length).toBe(30);
+    open();
+    for (const request of requests) await customer.feedback(request, "success");
+    stop.abort();
+    await Promise.all(nodes);
+    expect(streamed).toHaveLength(3);
+    expect([...taken.flat(), ...streamed].sort()).toEqual(requests.map(({ id }) => id).sort());
+    expect(requests.map((request) => customer.outcomes(request).length)).toEqual(requests.map(() => 1));
+  });
+
+  test("get a job in the fields that existing SDKs read, the moment it is there", async () => {
+    const { jobs, request, customer, pool } = await withWaitingJob([
+      ["i", "b", "text"],
+      ["i", "a", "url", "", "main"],
+      ["bid", "2000"],
+    ]);
+    expect(jobs).toMatchObject([
+      {
+        id: request.id,
+        kind: 5003,
+        runOn: "echo",
+        customerPublicKey: customer.pubkey,
+        provider: pool.pubkey,
+        outputFormat: "application/json",
+        maxExecutionTime: 900_000,
+        input: [{ data: "a", type: "url", marker: "main" }, { data: "b" }],
+        bid: { amount: 2000, currency: "bitcoin", protocol: "lightning" },
+      },
+    ]);
+  });
+
+  test("have their filters matched unanchored, and their exclusions kept", async () => {
+    const { node, jobId } = await withWaitingJob();
+    const ids = async (request) => (await node.getPendingJobs(request, {})).jobs.map(({ id }) => id);
+    expect(await ids({ filterByRunOn: "ch", wait: 60_000 })).toEqual([jobId]);
+    expect(await ids({ ...FILTER, excludeId: [jobId], wait: 50 })).toEqual([]);
+    expect(await ids({ filterByBids: [{ amount: 1, currency: "bitcoin", protocol: "lightning" }], wait: 50 })).toEqual(
+      [],
+    );
+  });
+
+  test("publish logs, and results that do not end the job", async () => {
+    const { node, jobId, request, customer } = await withWaitingJob();
+    expect((await node.acceptJob({ jobId }, {})).results).toMatchObject([{ status: "PROCESSING" }]);
+    await customer.feedback(request, "processing");
+    await node.logForJob({ jobId, log: "half" }, {});
+    await node.outputForJob({ jobId, output: "first" }, {});
+    await customer.feedback(request, "partial");
+    expect(await node.isJobDone({ jobId }, {})).toEqual({ isDone: false });
+    await node.completeJob({ jobId, output: "last" }, {});
+    await customer.feedback(request, "success");
+    expect((await customer.feedback(request, "log")).content).toBe("half");
+    expect(customer.outcomes(request).map(({ content }) => content)).toEqual(["first", "last"]);
+    expect((await node.getJob({ jobId }, {})).results).toMatchObject([
+      { status: "SUCCESS", result: { content: "last" } },
+    ]);
+  });
+
+  test("fail a job with cancelJob", async () => {
+    const { node, jobId, request, customer } = await withWaitingJob();
+    await node.acceptJob({ jobId }, {});
+    await node.cancelJob({ jobId, reason: "no luck" }, {});
+    const outcome = await customer.outcome(request);
+    expect([statusOf(outcome), outcome.content]).toEqual(["error", "no luck"]);
+  });
+
+  test("can touch only the jobs that they have claimed, and read only those that their filters pass", async () => {
+    const { node, jobId, connector } = await withWaitingJob();
+    const [rival, stranger] = [connector(), connector()];
+    await rival.getPendingJobs({ ...FILTER, wait: 60_000 }, {});
+    await expect(node.completeJob({ jobId, output: "early" }, {})).rejects.toMatchObject({
+      code: "FAILED_PRECONDITION",
+    });
+    await node.acceptJob({ jobId }, {});
+    for (const call of ["acceptJob", "logForJob", "outputForJob", "completeJob", "cancelJob"] as const) {
+      await expect(rival[call]({ jobId }, {})).rejects.toMatchObject({ code: "FAILED_PRECONDITION" });
+      await expect(stranger[call]({ jobId }, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
+      await expect(node[call]({ jobId: "a\0b" }, {})).rejects.toMatchObject({ code: "NOT_FOUND" });
+    }
+    await expect(stranger.getJob({ jobId }, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
+    await expect(node.acceptJob({ jobId }, {})).rejects.toMatchObject({ code: "FAILED_PRECONDITION" });
+    await node.completeJob({ jobId, output: "mine" }, {});
+  });
+
+  test("are told what is wrong with a filter or a template", async () => {
+    const node = (await startRig({ limits: { runnersPerNode: 1 } })).connector();
+    const invalid = (message: RegExp) => ({ code: "INVALID_ARGUMENT", message: expect.stringMatching(message) });
+    await expect(node.getPendingJobs({ filterByRunOn: "(" }, {})).rejects.toMatchObject(invalid(/filterByRunOn/));
+    await expect(node.announceEventTemplate({ meta: "{" }, {})).rejects.toMatchObject(invalid(/meta must be/));
+    await node.getPendingJobs({ filterByRunOn: "a" }, {});
+    await expect(node.getPendingJobs({ filterByRunOn: "b" }, {})).rejects.toMatchObject(invalid(/1 different filters/));
+  });
+});
