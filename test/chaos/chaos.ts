@@ -1,0 +1,74 @@
+import { setTimeout } from "node:timers/promises";
+import { MINUTE } from "../../src/base/clock.js";
+import { fastestSchnorr } from "../../src/nostr/native-schnorr.js";
+import { Random } from "../simulation/random.js";
+import { startCluster } from "./cluster.js";
+import { faultsOf } from "./faults.js";
+import { Ledger } from "./ledger.js";
+
+/** The jobs that are still unanswered after this long without a new answer count as lost. */
+const PATIENCE = 2 * MINUTE;
+/** The requests that go with one fault are spread over this time, and the fault strikes among them. */
+const BURST = 600;
+
+export interface ChaosOptions {
+  jobs: number;
+  faults: number;
+  /** Decides the requests and the faults. The timing of real processes differs from run to run. */
+  seed: number;
+  pools: number;
+  postgres: boolean;
+  signal?: AbortSignal;
+  progress?(state: { sent: number; answered: number; faults: number }): void;
+}
+
+export async function runChaos(options: ChaosOptions) {
+  const { jobs, faults, signal, progress } = options;
+  const random = new Random(options.seed);
+  const schnorr = await fastestSchnorr();
+  const cluster = await startCluster(options, schnorr);
+  const services = [...cluster.pools, ...cluster.nodes];
+  const ledger = new Ledger(cluster, schnorr);
+  const struck: Record<string, number> = {};
+  const strikes: Promise<unknown>[] = [];
+  const crashes = () => services.flatMap((service) => service.crashes);
+  const pause = (duration: number) => setTimeout(duration, undefined, { signal });
+  const report = () => progress?.({ sent: ledger.sent, answered: ledger.answered, faults: strikes.length });
+
+  async function until(condition: () => boolean, what: string) {
+    for (const deadline = Date.now() + PATIENCE; !condition(); await pause(20)) {
+      if (Date.now() < deadline) continue;
+      const lastWords = services.map(({ logs }) => logs.at(-1)?.slice(-5).join("\n"));
+      throw new Error(`Gave up waiting for ${what}. The programs last wrote:\n${lastWords.join("\n\n")}`);
+    }
+  }
+
+  try {
+    await until(() => services.every(({ up }) => up), "the start");
+    for (const { name, ready, strike } of faultsOf(cluster, random)) {
+      if (strikes.length === faults) break;
+      const share = Math.round((jobs * (strikes.length + 1)) / faults) - ledger.sent;
+      const before = random.between(0, share);
+      const send = async (count: number) => {
+        for (let n = 0; n < count; n++, await pause(BURST / share)) ledger.ask(random);
+      };
+      await until(ready, `a target for ${name}`);
+      await send(before);
+      strikes.push(Promise.resolve(strike()));
+      struck[name] = (struck[name] ?? 0) + 1;
+      await send(share - before);
+      report();
+    }
+    await Promise.all(strikes);
+
+    for (let answered = 0, since = Date.now(); answered < jobs && Date.now() - since < PATIENCE; await pause(200)) {
+      if (ledger.answered === answered) continue;
+      [answered, since] = [ledger.answered, Date.now()];
+      report();
+    }
+    return { ...ledger.tally(), struck, crashes: crashes() };
+  } finally {
+    await Promise.allSettled(strikes);
+    await cluster.close();
+  }
+}

@@ -1,0 +1,63 @@
+import { setTimeout } from "node:timers/promises";
+import type { Random } from "../simulation/random.js";
+import type { Cluster } from "./cluster.js";
+import type { Service } from "./service.js";
+
+const LONGEST_DOWNTIME = 3000;
+
+export interface Fault {
+  name: string;
+  /** A fault waits for this, so that each one hits something that was working. */
+  ready(): boolean;
+  /** Resolves once the fault is over, or is left to the service manager. */
+  strike(): unknown;
+}
+
+/** Faults without end. Each kind comes up in each round. */
+export function* faultsOf({ pools, nodes, relays, postgres }: Cluster, random: Random): Generator<Fault, never> {
+  const downtime = () => random.duration(LONGEST_DOWNTIME);
+  const on = (services: Service[], name: string, strike: (service: Service, downtime: number) => unknown) => () => {
+    const [service, duration] = [random.pick(services), downtime()];
+    return { name, ready: () => service.up, strike: () => strike(service, duration) };
+  };
+  const killPool = on(pools, "pool kills", (pool, duration) => pool.end("SIGKILL", duration));
+  const killNode = on(nodes, "node kills", (node, duration) => node.end("SIGKILL", duration));
+  const stop = on([...pools, ...nodes], "SIGTERMs", (service, duration) => service.end("SIGTERM", duration));
+  const freeze = on([...pools, ...nodes], "freezes", (service, duration) => service.freeze(5 * duration));
+
+  const outage = (): Fault => {
+    const [relay, duration] = [random.pick(relays), downtime()];
+    return {
+      name: "relay outages",
+      ready: () => !relay.faults.handshake && relay.connections > 0,
+      async strike() {
+        relay.faults.handshake = "reset";
+        relay.restart();
+        await setTimeout(duration);
+        relay.faults.handshake = undefined;
+      },
+    };
+  };
+
+  let databaseUp = true;
+  const restartDatabase = (): Fault => {
+    const duration = downtime();
+    return {
+      name: "PostgreSQL restarts",
+      ready: () => databaseUp,
+      async strike() {
+        databaseUp = false;
+        await postgres?.crash();
+        await setTimeout(duration);
+        await postgres?.start();
+        databaseUp = true;
+      },
+    };
+  };
+
+  for (;;) {
+    const round = [killPool, killPool, killNode, killNode, killNode, stop, freeze, outage, outage];
+    if (postgres) round.push(restartDatabase);
+    while (round.length > 0) yield* round.splice(random.between(0, round.length - 1), 1).map((make) => make());
+  }
+}

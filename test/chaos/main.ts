@@ -1,0 +1,51 @@
+import { randomInt } from "node:crypto";
+import { Command, InvalidArgumentError } from "commander";
+import { type ChaosOptions, runChaos } from "./chaos.js";
+
+const atLeast = (least: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
+};
+
+const given = new Command("npm run chaos --")
+  .description("Kills real pools and nodes and drops their relays under load, then counts every job's outcomes.")
+  .option("--jobs <count>", "requests to send", atLeast(1), 10_000)
+  .option("--faults <count>", "kills, freezes and outages", atLeast(1), 200)
+  .option("--pools <count>", "pool processes; more than one implies --postgres", atLeast(1), 1)
+  .option("--postgres", "use a throw-away PostgreSQL server, and crash that too", false)
+  .option("--seed <number>", "decides the requests and the faults (default: a new one)", atLeast(0))
+  .parse()
+  .opts<ChaosOptions>();
+const options = { ...given, seed: given.seed ?? randomInt(1e6), postgres: given.postgres || given.pools > 1 };
+const { jobs, faults, pools, postgres, seed } = options;
+
+const interruption = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interruption.abort());
+
+const startedAt = Date.now();
+const seconds = () => Math.round((Date.now() - startedAt) / 1000);
+let shownAt = 0;
+
+console.log(`Seed ${seed}: ${jobs} jobs, ${faults} faults, ${pools} × pool on ${postgres ? "PostgreSQL" : "SQLite"}`);
+try {
+  const { struck, givenUp, breaches, crashes } = await runChaos({
+    ...options,
+    signal: interruption.signal,
+    progress(state) {
+      if (seconds() - shownAt < 5) return;
+      shownAt = seconds();
+      console.log(`${shownAt} s: ${state.faults} faults, ${state.sent} sent, ${state.answered} answered`);
+    },
+  });
+  const list = (counts: Record<string, number>) =>
+    Object.entries(counts)
+      .map(([name, count]) => `${count} ${name}`)
+      .join(", ");
+  for (const crash of crashes) console.log(`A program ended by itself:\n${crash}\n`);
+  console.log(`Faults: ${list(struck)}`);
+  console.log(`${jobs} jobs in ${seconds()} s: ${list(breaches)}; ${givenUp} given up after losing three nodes`);
+  if (crashes.length > 0 || Object.values(breaches).some(Boolean)) process.exitCode = 1;
+} catch (error) {
+  if (!interruption.signal.aborted) throw error;
+  process.exitCode = 130;
+}

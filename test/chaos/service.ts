@@ -1,0 +1,60 @@
+import { setTimeout } from "node:timers/promises";
+import type { Program } from "../support/processes.js";
+
+/** A start may fail on these, and is then tried again. */
+const EXCUSES = /database is unavailable|cannot listen/;
+
+/** A program that is started again whenever it ends, as a service manager would. */
+export class Service {
+  /** What it wrote in all its lives. */
+  readonly logs: string[][] = [];
+  /** The last words of each life that ended by itself. */
+  readonly crashes: string[] = [];
+  readonly #spawn: () => Program;
+  readonly #readiness: string;
+  #program: Program;
+  #downtime?: number;
+  #retired = false;
+
+  /** `readiness` is what it writes once it works. */
+  constructor(spawn: () => Program, readiness: string) {
+    this.#spawn = spawn;
+    this.#readiness = readiness;
+    this.#program = this.#start();
+  }
+
+  get up() {
+    const { running, lines } = this.#program;
+    return running && this.#downtime === undefined && lines.some((line) => line.includes(this.#readiness));
+  }
+
+  end(signal: NodeJS.Signals, downtime: number) {
+    this.#downtime = downtime;
+    this.#program.signal(signal);
+  }
+
+  async freeze(duration: number) {
+    const program = this.#program;
+    program.signal("SIGSTOP");
+    await setTimeout(duration);
+    program.signal("SIGCONT");
+  }
+
+  retire() {
+    this.#retired = true;
+  }
+
+  #start() {
+    const program = this.#spawn();
+    this.logs.push(program.lines);
+    this.#downtime = undefined;
+    void program.exited.then(async () => {
+      if (this.#retired) return;
+      const lastWords = program.lines.slice(-20).join("\n");
+      if (this.#downtime === undefined && !EXCUSES.test(program.lines.at(-1) ?? "")) this.crashes.push(lastWords);
+      await setTimeout(this.#downtime ?? 500);
+      if (!this.#retired) this.#program = this.#start();
+    });
+    return program;
+  }
+}

@@ -1,0 +1,82 @@
+import { SECOND } from "../../src/base/clock.js";
+import type { Faults } from "../support/faulty-relay.js";
+import type { Host } from "./world/hosts.js";
+import type { World } from "./world/world.js";
+
+const LONGEST_FAULT = 45 * SECOND;
+
+/** Does its harm, and may give what ends it. */
+type Fault = (world: World) => (() => void) | undefined;
+
+const pool = ({ random, pools }: World) => random.pick(pools);
+const node = ({ random, nodes }: World) => random.pick(nodes);
+const relay = ({ random, relays }: World) => random.pick(relays);
+
+function freeze({ process }: Host) {
+  process?.freeze();
+  return () => process?.thaw();
+}
+
+/** Sets fields for a while. */
+function set<Target extends object>(target: Target, fields: Partial<Target>) {
+  Object.assign(target, fields);
+  return () => void Object.assign(target, Object.fromEntries(Object.keys(fields).map((key) => [key, undefined])));
+}
+
+function misbehave(faults: Faults): Fault {
+  return (world) => set(relay(world).faults, faults);
+}
+
+const FAULTS: Record<string, Fault> = {
+  "a pool is killed": (world) => void pool(world).kill(),
+  "a pool is killed before a commit": ({ disk }) => set(disk, { trap: "before" }),
+  "a pool is killed after a commit": ({ disk }) => set(disk, { trap: "after" }),
+  "a pool gets SIGTERM": (world) => void pool(world).terminate(),
+  "a pool freezes": (world) => freeze(pool(world)),
+  "the disk is full": ({ disk }) => set(disk, { full: true }),
+  "a node is killed": (world) => void node(world).kill(),
+  "a node gets SIGTERM": (world) => void node(world).terminate(),
+  "a node freezes": (world) => freeze(node(world)),
+  "a link is cut": (world) => void node(world).link?.cut(),
+  "a link goes half-open": (world) => void node(world).link?.goHalfOpen(),
+  "a node is cut off": (world) => {
+    const host = node(world);
+    host.link?.goHalfOpen();
+    return set(host, { partitioned: true });
+  },
+  "a relay is down": (world) => {
+    const one = relay(world);
+    one.restart();
+    return set(one.faults, { handshake: world.random.pick(["reset", "hang", "429"] as const) });
+  },
+  "a relay hangs": (world) => {
+    const one = relay(world);
+    const recover = set(one.faults, { hung: true });
+    // What it swallowed is a hole in the stream, which no connection outlives.
+    return () => {
+      recover();
+      one.restart();
+    };
+  },
+  "a relay goes half-open": (world) => void relay(world).goHalfOpen(),
+  "a relay closes its subscriptions": (world) => void relay(world).closeSubscriptions(),
+  "a relay rations events": misbehave({ refuseEvent: () => "rate-limited: slow down" }),
+  "a relay sends no OK": misbehave({ noOk: true }),
+  "a relay sends forgeries and garbage": misbehave({ forge: true, garbage: true }),
+};
+
+/** Strikes soon after some of the given times, since a fault in an idle system shows little. */
+export function scheduleFaults(world: World, times: number[], count: number) {
+  const { clock, random } = world;
+  // A run that has only some kinds of fault gets deeper into each.
+  const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(FAULTS)));
+  for (let n = 0; n < count; n++) {
+    const [name, fault] = random.pick(kinds);
+    clock.after(random.pick(times) + random.duration(15 * SECOND), () => {
+      const end = fault(world);
+      const duration = random.chance(0.5) ? random.between(0, LONGEST_FAULT) : random.duration(LONGEST_FAULT);
+      world.note(`FAULT: ${name}${end ? ` for ${duration} ms` : ""}`);
+      if (end) clock.after(duration, end);
+    });
+  }
+}

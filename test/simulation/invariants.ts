@@ -1,0 +1,110 @@
+import { mayGoUntaken } from "./workload.js";
+import { type Order, SECRET } from "./world/customer.js";
+import { RETRIES, type Result } from "./world/runner.js";
+import type { World } from "./world/world.js";
+
+/** Gives a line for each breach. */
+type Invariant = (world: World) => AsyncIterable<string> | Iterable<string>;
+
+const orders = (world: World) => [...world.customer.orders.values()];
+const resultsOf = (order: Order) => order.outcomes.filter(({ type }) => type === "result");
+
+/** These hold once the faults are over and the work is done. */
+const EVENTUALLY: Record<string, Invariant> = {
+  async *lost(world) {
+    for (const order of orders(world)) {
+      const [outcome] = order.outcomes;
+      if (outcome ? outcome.relays.size === world.relays.length : await mayBeSilent(world, order)) continue;
+      yield `${order.wish.text} ${outcome ? "has its outcome on only some relays" : "has no outcome"}`;
+    }
+  },
+};
+
+/** These hold at every moment. */
+const ALWAYS: Record<string, Invariant> = {
+  *"answered twice"(world) {
+    for (const { wish, outcomes } of orders(world)) {
+      if (outcomes.length > 1) yield `${wish.text} has ${outcomes.length} outcomes`;
+    }
+  },
+
+  *"stale claim"(world) {
+    for (const order of orders(world)) {
+      const current = world.claims.offersOf(order.id).at(-1)?.token;
+      for (const { text } of resultsOf(order)) {
+        if (world.claims.tokenOf(text) !== current) yield `${order.wish.text} has the result of an earlier claim`;
+      }
+    }
+  },
+
+  *"wrong outcome"(world) {
+    for (const order of orders(world)) {
+      for (const { type, text } of order.outcomes) {
+        const right = type === "result" ? isOwnResult(world, order, JSON.parse(text)) : isDeserved(world, order, text);
+        if (!right) yield `${order.wish.text} ended in ${text.trim()}`;
+      }
+    }
+  },
+
+  *leak({ relays, disk, poolLines }) {
+    const places = {
+      "a relay": relays.map(({ received }) => JSON.stringify(received)),
+      "the database": [...disk.texts],
+      "the pool's log": poolLines,
+    };
+    for (const [place, texts] of Object.entries(places)) {
+      if (texts.some((text) => text.includes(SECRET))) yield `${place} was given an encrypted job's plain text`;
+    }
+  },
+
+  *exception({ poolLines }) {
+    yield* poolLines.filter((line) => line.includes('"stack"'));
+  },
+};
+
+export async function isSettled(world: World) {
+  return (await check(world, EVENTUALLY)).length === 0;
+}
+
+export function breaches(world: World) {
+  return check(world, { ...EVENTUALLY, ...ALWAYS });
+}
+
+async function check(world: World, invariants: Record<string, Invariant>) {
+  const lines = [];
+  for (const [name, invariant] of Object.entries(invariants)) {
+    for await (const line of invariant(world)) lines.push(`${name}: ${line}`);
+  }
+  return lines;
+}
+
+/** A job that is cancelled or expires before the pool has heard a claim ends with no event, though it may have run. */
+async function mayBeSilent(world: World, order: Order) {
+  if (!mayGoUntaken(world, order) || order.answers.length > 0) return false;
+  if (world.runsOf(order).length === 0) return true;
+  const record = (await world.disk.inspect((tables) => tables.jobs.find(order.id)))?.record;
+  return record?.state.name === "finished" && !record.takenBy;
+}
+
+function isOwnResult(world: World, { id, wish }: Order, { run, text, input }: Result) {
+  const { parent } = wish;
+  // A result that no relay took is still the job's result, and serves as an input.
+  const chained = !parent || parent.wish.padding || input === resultsOf(parent)[0]?.text;
+  return world.runs[run]?.job === id && text === wish.text && chained;
+}
+
+/** No fault but the loss of three nodes may turn a sound job into an error. */
+function isDeserved(world: World, order: Order, error: string) {
+  const { fails, throws = 0, service, life, padding, parent } = order.wish;
+  const causes: [RegExp, unknown][] = [
+    [/Cannot do/, fails],
+    [/The job failed/, throws > (service === "serial" ? 0 : RETRIES)],
+    [/cancelled by its customer/, order.cancelled],
+    [/expired/, life],
+    [/every relay refused/, padding],
+    [/has no result/, parent && resultsOf(parent).length === 0],
+    [/is encrypted, so only/, parent?.wish.scheme && !order.wish.scheme],
+    [/node was lost/, world.claims.offersOf(order.id).length > 0],
+  ];
+  return causes.some(([pattern, applies]) => applies && pattern.test(error));
+}

@@ -1,0 +1,56 @@
+import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { scheduleFaults } from "./faults.js";
+import { breaches, isSettled } from "./invariants.js";
+import { Random } from "./random.js";
+import { RELAY_BYTES, scheduleWorkload } from "./workload.js";
+import { World } from "./world/world.js";
+
+const JOBS = 16;
+const FAULTS = 12;
+/** Requests are drafted within this time. */
+const SPAN = 30 * SECOND;
+/** Longer than any lease, so that a second outcome would show. */
+const AFTERMATH = 35 * SECOND;
+const PATIENCE = 15 * MINUTE;
+
+/** One history, all of which follows from the seed. */
+export async function simulate(seed: number) {
+  const random = new Random(seed);
+  const world = new World(random, {
+    pools: random.pick([1, 1, 2]),
+    nodes: random.between(1, 3),
+    relays: random.between(1, 2),
+    latency: random.pick([0, 5, 80]),
+  });
+  const { clock, nodes } = world;
+  try {
+    if (random.chance(0.3)) for (const node of nodes) node.key = random.pick(nodes).key;
+    for (const host of world.hosts) host.restartDelay = () => 100 + random.duration(30 * SECOND);
+    for (const { faults } of world.relays) faults.sizeLimit = { bytes: RELAY_BYTES, manner: "strfry" };
+    await world.start();
+
+    scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS), FAULTS);
+    const deadline = clock.now() + PATIENCE;
+    await clock.advance(SPAN + SECOND);
+    // A job that may go untaken can look settled, and then be taken after all.
+    for (let calm = 0; calm < AFTERMATH && clock.now() < deadline; ) {
+      await clock.advance(5 * SECOND);
+      calm = (await isSettled(world)) ? calm + 5 * SECOND : 0;
+    }
+    return { breaches: await breaches(world), trace: world.trace };
+  } finally {
+    await world.end();
+  }
+}
+
+/** Throws at the first seed that breaches an invariant. */
+export async function explore(first: number, count: number) {
+  for (let seed = first; seed < first + count; seed++) {
+    const { breaches } = await simulate(seed);
+    if (breaches.length === 0) continue;
+    throw new Error(
+      `Seed ${seed} breaches the job contract:\n  ${breaches.join("\n  ")}\n` +
+        `Replay it, with its trace: SEED=${seed} npx vitest run test/simulation/simulation.test.ts`,
+    );
+  }
+}

@@ -1,0 +1,61 @@
+import { MINUTE, SECOND } from "../../src/base/clock.js";
+import type { Order, Wish } from "./world/customer.js";
+import type { World } from "./world/world.js";
+
+/** The simulated relays refuse larger events for good. */
+export const RELAY_BYTES = 16_000;
+
+/** Sends requests of every sort from now until `span` has passed, and gives the times at which it will. */
+export function scheduleWorkload(world: World, span: number, jobs: number) {
+  const { clock, random, customer, relays } = world;
+  const someRelays = () => (random.chance(0.5) ? relays : [random.pick(relays)]);
+  const moments = Array.from({ length: 6 }, () => random.between(0, span));
+  const times = Array.from({ length: jobs }, () => random.pick(moments) + random.duration(SECOND));
+
+  for (const time of times) {
+    clock.after(time, () => {
+      const wish = randomWish(world);
+      const order = customer.draft(wish);
+      const cancels = random.chance(0.12);
+      order.cancelled = cancels;
+      world.note(
+        `the customer drafts ${order.id.slice(0, 8)} ${JSON.stringify({ ...order.wish, parent: wish.parent?.wish.text })}`,
+      );
+      // A request that is held back may be overtaken by its cancellation, or by a job that is chained to it.
+      clock.after(random.chance(0.2) ? random.duration(10 * SECOND) : 0, () => customer.send(order, someRelays()));
+      if (cancels) clock.after(random.duration(20 * SECOND), () => customer.cancel(order, someRelays()));
+    });
+  }
+  return times;
+}
+
+/** Whether the contract allows that no runner ever takes it. */
+export function mayGoUntaken(world: World, { cancelled, wish }: Order) {
+  return cancelled || wish.life !== undefined || wish.declinedBy?.length === world.nodes.length;
+}
+
+function randomWish(world: World): Wish {
+  const { random, nodes, customer } = world;
+  const sometimes = <Value>(probability: number, value: Value) => (random.chance(probability) ? value : undefined);
+  const parent = sometimes(0.2, random.pick([...customer.orders.values()]));
+  const service = sometimes(0.25, "serial" as const);
+  // Nodes that share a key are one runner to the pool, so they decline together.
+  const keys = nodes.filter(() => random.chance(0.5)).map(({ key }) => key);
+  return {
+    service,
+    parent,
+    scheme: sometimes(parent?.wish.scheme ? 0.8 : 0.35, random.pick(["nip04", "nip44"] as const)),
+    duration: random.chance(0.3) ? random.between(0, (service ? 10 : 40) * SECOND) : random.duration(SECOND),
+    life: parent && mayGoUntaken(world, parent) ? MINUTE : sometimes(0.12, random.between(2 * SECOND, 40 * SECOND)),
+    declinedBy: sometimes(
+      0.2,
+      nodes.flatMap(({ key, name }) => (keys.includes(key) ? name : [])),
+    ),
+    declining: sometimes(0.4, random.pick(["throw", "hang"] as const)),
+    throws: sometimes(0.15, random.between(1, 3)),
+    fails: sometimes(0.08, true),
+    crashes: sometimes(0.01, true),
+    chatty: sometimes(0.2, true),
+    padding: sometimes(0.04, RELAY_BYTES),
+  };
+}

@@ -1,0 +1,96 @@
+import { sleep } from "../../../src/base/clock.js";
+import {
+  type Database,
+  type Listener,
+  OutageError,
+  type Sql,
+  type SqlTransaction,
+} from "../../../src/store/database.js";
+import { SqliteDatabase } from "../../../src/store/sqlite.js";
+import { Tables } from "../../../src/store/tables.js";
+import type { Timing } from "./network.js";
+import type { Process } from "./process.js";
+
+/** A database that outlives the processes that use it. Several at once share it as they would PostgreSQL. */
+export class Disk {
+  /** A transaction that changes anything fails. */
+  full = false;
+  /** Kills the process that next changes anything, on this side of its commit. */
+  trap?: "before" | "after";
+  /** Every text that a statement was given, whether or not it is still stored. */
+  readonly texts = new Set<string>();
+  readonly #sqlite: SqliteDatabase;
+  readonly #timing: Timing;
+  readonly #listeners = new Map<Process, Listener>();
+
+  constructor(timing: Timing) {
+    this.#timing = timing;
+    this.#sqlite = new SqliteDatabase(":memory:", timing.clock);
+  }
+
+  /** Looks at what is committed, past all faults. */
+  inspect<Result>(work: (tables: Tables) => Promise<Result>) {
+    return this.#sqlite.read((sql) => work(new Tables(sql)));
+  }
+
+  open(process: Process): Database {
+    // The answer takes time, and never reaches a process that has died meanwhile.
+    const answer = <Result>(result: Promise<Result>) => result.finally(() => sleep(process, this.#timing.latency()));
+    return {
+      transaction: (work) => answer(this.#transact(process, work)),
+      read: (work) => answer(this.#sqlite.read(work)),
+      listen: (listener) => void this.#listeners.set(process, listener),
+      close: async () => void this.#listeners.delete(process),
+    };
+  }
+
+  close() {
+    return this.#sqlite.close();
+  }
+
+  async #transact<Result>(process: Process, work: (sql: SqlTransaction) => Promise<Result>) {
+    const messages: string[] = [];
+    let wrote = false;
+    const result = await this.#sqlite.transaction(async (sql) => {
+      const before = this.full || this.trap ? await changes(sql) : undefined;
+      const result = await work({ ...this.#watch(sql), now: sql.now, broadcast: (text) => void messages.push(text) });
+      wrote = before !== undefined && before !== (await changes(sql));
+      if (wrote) this.#spring("before", process);
+      if (!process.alive) throw new Error("The process died before its commit.");
+      if (wrote && this.full) throw new OutageError("database or disk is full");
+      return result;
+    });
+    if (wrote) this.#spring("after", process);
+    for (const [other, listener] of this.#listeners) {
+      if (other === process || messages.length === 0) continue;
+      other.after(this.#timing.latency(), () => {
+        for (const message of messages) listener.hear(message);
+      });
+    }
+    return result;
+  }
+
+  #spring(side: Disk["trap"], process: Process) {
+    if (this.trap !== side) return;
+    this.trap = undefined;
+    process.kill();
+  }
+
+  #watch(sql: Sql): Sql {
+    const note = <Values extends unknown[]>(values: Values) => {
+      for (const value of values) {
+        if (value && typeof value !== "number") this.texts.add(Buffer.from(value as string).toString());
+      }
+      return values;
+    };
+    return {
+      all: (text, ...values) => sql.all(text, ...note(values)),
+      run: (text, ...values) => sql.run(text, ...note(values)),
+    };
+  }
+}
+
+async function changes(sql: Sql) {
+  const [row] = await sql.all<{ count: number }>("select total_changes() as count");
+  return row?.count;
+}

@@ -1,0 +1,135 @@
+import { hash } from "node:crypto";
+import { SetupError } from "../../../src/base/errors.js";
+import { TIMING } from "../../../src/base/limits.js";
+import { silentLogger } from "../../../src/base/logger.js";
+import { OpenAgentsNode } from "../../../src/node/node.js";
+import { NodeConfig } from "../../../src/node/node-config.js";
+import { Worker } from "../../../src/node/worker.js";
+import { openAccess } from "../../../src/pool/access.js";
+import { openPool, type Pool } from "../../../src/pool/pool.js";
+import { POOL, verify } from "./keys.js";
+import { dialFrom, Link, type PoolEnd } from "./network.js";
+import { Process } from "./process.js";
+import { ScriptedRunner, SERVICES } from "./runner.js";
+import type { World } from "./world.js";
+
+/** A machine on which a program is started, and started again. */
+export abstract class Host {
+  readonly name: string;
+  /** With this set, the program is started again so many milliseconds after it ends. */
+  restartDelay?: () => number;
+  process?: Process;
+  protected readonly world: World;
+  #stop?: () => Promise<void>;
+
+  constructor(name: string, world: World) {
+    this.name = name;
+    this.world = world;
+  }
+
+  start() {
+    if (this.process?.alive) return;
+    const { clock } = this.world;
+    const process = new Process(clock);
+    this.world.note(`${this.name} starts`);
+    this.process = process;
+    process.atExit(() => {
+      this.world.note(`${this.name} is gone`);
+      if (this.restartDelay) clock.after(this.restartDelay(), () => this.start());
+    });
+    this.#stop = this.launch(process);
+  }
+
+  kill() {
+    this.process?.kill();
+  }
+
+  /** SIGTERM. */
+  terminate() {
+    const [process, stop] = [this.process, this.#stop];
+    this.#stop = undefined;
+    process?.run(() => void stop?.().then(() => process.kill()));
+  }
+
+  /** Gives what stops the program in good order. */
+  protected abstract launch(process: Process): () => Promise<void>;
+}
+
+export class PoolHost extends Host {
+  #pool?: Pool;
+
+  /** Nothing while its port is closed. */
+  listener(node: string): PoolEnd | undefined {
+    const [process, pool] = [this.process, this.#pool];
+    return process?.alive && pool ? { process, accept: (sender) => pool.sessions.accept(node, sender) } : undefined;
+  }
+
+  protected launch(process: Process) {
+    const { world } = this;
+    const dial = dialFrom(process, (url, listener) => world.relayAt(url).dial(url, listener), world);
+    this.#pool = undefined;
+    const opened = openPool({
+      database: world.disk.open(process),
+      identity: POOL,
+      urls: world.relays.map(({ url }) => url),
+      dial,
+      dialStranger: dial,
+      access: openAccess,
+      clock: process,
+      log: world.poolLog.child({ host: this.name }),
+      verify,
+    }).then(
+      (pool) => {
+        this.#pool = pool;
+      },
+      (error) => {
+        if (!(error instanceof SetupError)) world.poolLog.error({ err: error }, "The pool could not start.");
+        process.kill();
+      },
+    );
+    return async () => {
+      await opened;
+      const pool = this.#pool;
+      this.#pool = undefined;
+      await pool?.close();
+    };
+  }
+}
+
+export class NodeHost extends Host {
+  /** Nodes with the same key share a NODE_TOKEN. */
+  key = hash("sha256", this.name);
+  /** Every stream that it opens goes nowhere. */
+  partitioned = false;
+  link?: Link;
+  joined = false;
+
+  protected launch(process: Process) {
+    const { world } = this;
+    const profile = { name: this.name, description: "", picture: "" };
+    this.joined = false;
+    const worker = new Worker({
+      node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
+      profile,
+      runners: SERVICES.map((service) => new ScriptedRunner(service, this.name, process, world.runs)),
+      connect: (receiver) => {
+        this.link = new Link(process, receiver, world.random.pick(world.pools).listener(this.key), world, world.claims);
+        if (this.partitioned) this.link.goHalfOpen();
+        return this.link;
+      },
+      clock: process,
+      log: silentLogger,
+      joined: () => {
+        this.joined = true;
+      },
+      dropped: () => {
+        this.joined = false;
+      },
+    });
+    return () => {
+      const impatience = new AbortController();
+      process.after(TIMING.grace, () => impatience.abort());
+      return worker.stop(impatience.signal);
+    };
+  }
+}

@@ -1,0 +1,52 @@
+import type { Clock } from "../../../src/base/clock.js";
+
+/** One life of a program. All that reaches it goes through `run`, so it can be frozen or killed between any two tasks. */
+export class Process implements Clock {
+  readonly #clock: Clock;
+  alive = true;
+  readonly #atExit = new Set<() => void>();
+  #held?: (() => void)[];
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  now() {
+    return this.#clock.now();
+  }
+
+  after(delay: number, task: () => void) {
+    let cancelled = false;
+    const cancel = this.#clock.after(delay, () => this.run(() => cancelled || task()));
+    return () => {
+      cancelled = true;
+      cancel();
+    };
+  }
+
+  run(task: () => void) {
+    if (this.#held) this.#held.push(task);
+    else if (this.alive) task();
+  }
+
+  /** What the operating system does for a process that is gone, such as closing its sockets. */
+  atExit(task: () => void) {
+    if (this.alive) this.#atExit.add(task);
+    else task();
+  }
+
+  freeze() {
+    this.#held ??= [];
+  }
+
+  thaw() {
+    for (const task of this.#held ?? []) this.after(0, task);
+    this.#held = undefined;
+  }
+
+  kill() {
+    this.alive = false;
+    for (const task of this.#atExit) task();
+    this.#atExit.clear();
+  }
+}

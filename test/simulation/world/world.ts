@@ -1,0 +1,96 @@
+import { pino } from "pino";
+import { MINUTE, SECOND } from "../../../src/base/clock.js";
+import type { Logger } from "../../../src/base/logger.js";
+import { FakeClock } from "../../support/fake-clock.js";
+import { FaultyRelay } from "../../support/faulty-relay.js";
+import { type Random, replaceEntropy } from "../random.js";
+import { Claims } from "./claims.js";
+import { Customer } from "./customer.js";
+import { Disk } from "./disk.js";
+import { NodeHost, PoolHost } from "./hosts.js";
+import { verify } from "./keys.js";
+import type { Run } from "./runner.js";
+
+export interface Shape {
+  pools: number;
+  nodes: number;
+  relays: number;
+  /** The longest that a message or a commit takes. */
+  latency: number;
+}
+
+/** Real pools and nodes, with everything around them simulated. Only one may exist at a time. */
+export class World {
+  readonly clock = new FakeClock();
+  readonly random: Random;
+  readonly latency: () => number;
+  readonly disk: Disk;
+  readonly relays: FaultyRelay[];
+  readonly pools: PoolHost[];
+  readonly nodes: NodeHost[];
+  readonly customer: Customer;
+  readonly claims = new Claims();
+  readonly runs: Run[] = [];
+  readonly poolLog: Logger;
+  readonly poolLines: string[] = [];
+  /** What has happened, for a person to read. */
+  readonly trace: string[] = [];
+  readonly #start = this.clock.now();
+  readonly #restoreEntropy: () => void;
+
+  constructor(random: Random, { pools, nodes, relays, latency }: Shape) {
+    const { clock } = this;
+    this.random = random;
+    this.#restoreEntropy = replaceEntropy(random);
+    this.latency = () => random.duration(latency);
+    this.disk = new Disk(this);
+    this.relays = Array.from({ length: relays }, (_, index) =>
+      Object.assign(new FaultyRelay({ clock, verify }), { url: `ws://relay${index}.invalid` }),
+    );
+    this.pools = Array.from({ length: pools }, (_, index) => new PoolHost(`pool${index}`, this));
+    this.nodes = Array.from({ length: nodes }, (_, index) => new NodeHost(`node${index}`, this));
+    this.customer = new Customer(this.relays, clock, (line) => this.note(line));
+    const write = (line: string) => {
+      this.poolLines.push(line);
+      this.note(line.trim());
+    };
+    this.poolLog = pino({ level: "debug", base: null, timestamp: false }, { write });
+  }
+
+  get hosts() {
+    return [...this.pools, ...this.nodes];
+  }
+
+  relayAt(url: string) {
+    return this.relays.find((relay) => relay.url === url) as FaultyRelay;
+  }
+
+  runsOf({ id }: { id: string }) {
+    return this.runs.filter(({ job }) => job === id);
+  }
+
+  note(line: string) {
+    this.trace.push(`${((this.clock.now() - this.#start) / SECOND).toFixed(3).padStart(9)} ${line}`);
+  }
+
+  /** Starts every host, and waits until the nodes have joined. */
+  async start() {
+    for (const host of this.hosts) host.start();
+    await this.until(() => this.nodes.every(({ joined }) => joined));
+  }
+
+  /** Lets time pass until the condition holds, and gives how much that was. */
+  async until(condition: () => unknown, limit = 10 * MINUTE) {
+    const start = this.clock.now();
+    while (!condition()) {
+      if (this.clock.now() - start > limit) throw new Error(`Never came true: ${condition}\n${this.trace.join("\n")}`);
+      await this.clock.advance(100);
+    }
+    return this.clock.now() - start;
+  }
+
+  async end() {
+    this.#restoreEntropy();
+    await this.disk.close();
+  }
+}
