@@ -20,6 +20,11 @@ program.addCommand(sandboxCommand());
 program.addCommand(poolCommand());
 program.addCommand(migrateCommand());
 
+// A reader such as `head` may leave early.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {

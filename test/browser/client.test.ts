@@ -1,0 +1,68 @@
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { delimiter, join } from "node:path";
+import { build } from "esbuild";
+import { chromium } from "playwright-core";
+import { expect, onTestFinished, test } from "vitest";
+import { makeClient, shout } from "../client/rig.js";
+import { ROOT } from "../support/processes.js";
+import { startRig } from "../support/rig.js";
+
+const executablePath = process.env.PATH?.split(delimiter)
+  .map((folder) => join(folder, "chromium"))
+  .find((path) => existsSync(path));
+
+const PAGE_SCRIPT = `
+  import { Client, secretKeySigner } from "openagents-node/client";
+
+  globalThis.run = async (relay) => {
+    const client = new Client({ relays: [relay], signer: secretKeySigner() });
+    const shout = await client.find("shout");
+    const results = [];
+    for (const encrypt of [false, "nip04", "nip44"]) {
+      const first = await client.call(shout, { text: "é😀" }, { encrypt });
+      const second = await client.call(shout, { text: first, times: 2 }, { encrypt });
+      for await (const _ of second.feedback());
+      results.push((await second.result()).content);
+    }
+    results.push(await client.call(shout, {}).catch((error) => error.code));
+    await client.close();
+    return results;
+  };`;
+
+/** As a user's bundler would, from the built package. It fails on any import of a Node module. */
+async function bundle() {
+  const stdin = { contents: PAGE_SCRIPT, resolveDir: ROOT };
+  const { outputFiles, warnings } = await build({ stdin, bundle: true, platform: "browser", write: false });
+  expect(warnings).toEqual([]);
+  return outputFiles[0]?.text as string;
+}
+
+test("the client bundles for a browser with no polyfill", async () => {
+  expect(await bundle()).toContain("new WebSocket(");
+});
+
+test("the client runs in Chromium", async ({ skip }) => {
+  skip(!executablePath, "There is no chromium on the PATH.");
+  const rig = await startRig();
+  await rig.join([shout()]);
+  const client = makeClient({ relays: [rig.relay.url] });
+  await expect.poll(() => client.actions()).toHaveLength(1);
+  const server = createServer((_, response) => response.end("<!doctype html>")).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+
+  // Chromium has errands of its own on the internet, and must find no name for them.
+  const args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"];
+  const browser = await chromium.launch({ executablePath, args });
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  const errors: Error[] = [];
+  page.on("pageerror", (error) => errors.push(error));
+  await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  await page.addScriptTag({ content: await bundle() });
+  expect(await page.evaluate(`run("${rig.relay.url}")`)).toEqual(["É😀É😀", "É😀É😀", "É😀É😀", "invalid"]);
+  expect(errors).toEqual([]);
+});
