@@ -11,6 +11,7 @@ const sockets = {
       type: "integer",
       minimum: 0,
       default: 0,
+      examples: [3],
     },
     queries: {
       title: "Queries",
