@@ -27,6 +27,8 @@ export async function copyPool(
   return source.read((from) =>
     target.transaction(async (to) => {
       await migrate(to, pubkey);
+      // The transaction is idle while SQLite counts a large table.
+      await to.run("set local idle_in_transaction_session_timeout = 0");
       const tables = await from.all<{ name: string }>(
         "select name from sqlite_schema where type = 'table' and name <> 'pool' and name not glob 'sqlite_*' order by rowid",
       );
@@ -46,7 +48,7 @@ async function requireEmpty(to: Sql, table: string): Promise<void> {
 
 async function copyTable(from: Sql, to: Sql, table: string, progress: CopyProgress): Promise<number> {
   const columns = await from.all<{ name: string; type: string }>("select name, type from pragma_table_info($1)", table);
-  const total = await count(from, `select count(*) as count from ${table}`);
+  const total = await count(from, table);
   // JSON cannot hold bytes, so they travel as the text that PostgreSQL reads them from.
   const values = columns.map(({ name, type }) =>
     type === "bytea" ? `iif(${name} is null, null, '\\x' || hex(${name})) as ${name}` : name,
@@ -67,17 +69,18 @@ async function copyTable(from: Sql, to: Sql, table: string, progress: CopyProgre
       after,
       last,
     );
-    copied += await count(
-      to,
-      `with added as (insert into ${table} select * from json_populate_recordset(null::${table}, $1) returning 1)
-       select count(*) from added`,
+    // Unlike `run`, `all` waits for the answer, so that pages do not pile up in memory.
+    await to.all(
+      `insert into ${table} select * from json_populate_recordset(null::${table}, $1)`,
       JSON.stringify(rows),
     );
+    copied += rows.length;
     after = last;
     progress(table, copied, total);
   }
-  if (copied !== total)
-    throw new Error(`PostgreSQL took ${copied} of the ${total} rows of ${table}. Nothing was kept.`);
+  const arrived = await count(to, table);
+  if (arrived !== total)
+    throw new Error(`PostgreSQL has ${arrived} of the ${total} rows of ${table}. Nothing was kept.`);
 
   for (const { name } of columns) {
     const [serial] = await to.all<{ name: string | null }>(
@@ -100,7 +103,7 @@ function endOfPage(rows: { id: number; bytes: number }[]): number | undefined {
   return end;
 }
 
-async function count(sql: Sql, text: string, ...parameters: string[]): Promise<number> {
-  const [row] = await sql.all<{ count: number }>(text, ...parameters);
+async function count(sql: Sql, table: string): Promise<number> {
+  const [row] = await sql.all<{ count: number }>(`select count(*) as count from ${table}`);
   return row?.count ?? 0;
 }

@@ -3,20 +3,20 @@ import { type Cancel, type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { OutageError, type Parameter } from "./database.js";
 
-/** A server that owes an answer and is silent for this long is taken to be gone. */
-export const SILENCE = 10 * SECOND;
+/** A session that owes an answer may be silent for this long. After that it must be seen to be at work. */
+export const SILENCE = 5 * SECOND;
 
-/** The SQLSTATEs that say that the server is full, away, shutting down, too slow or no longer the primary. */
-const OUTAGE_CODES = /^(08|53|57|58|25006|25P03)/;
+/** The SQLSTATEs that say that the server is full, away, shutting down, locked or no longer the primary. */
+const OUTAGE_CODES = /^(08|53|57|58|25006|25P03|55P03)/;
 
 const SETTINGS = [
-  // A slow statement fails before it passes for silence, and a process that is frozen or cut off loses its locks.
-  `statement_timeout = ${SILENCE - 2 * SECOND}`,
-  `idle_in_transaction_session_timeout = ${SILENCE / 2}`,
+  // A process that is frozen or cut off loses its locks, before those who wait for them give up.
+  `idle_in_transaction_session_timeout = ${SILENCE}`,
+  `lock_timeout = ${3 * SILENCE}`,
   "tcp_keepalives_idle = 5",
   "tcp_keepalives_interval = 2",
   "tcp_keepalives_count = 3",
-  `tcp_user_timeout = ${SILENCE}`,
+  `tcp_user_timeout = ${2 * SILENCE}`,
   "default_transaction_isolation = 'read committed'",
   // A queue is empty one second and long the next, so its statistics mislead. Plans are made once, on indexes.
   "plan_cache_mode = force_generic_plan",
@@ -26,11 +26,18 @@ const SETTINGS = [
   "jit = off",
 ];
 
+/** Process ids are used again, so a session is known by its start too. */
+const SESSION = "pid || ' ' || extract(epoch from backend_start)";
+const AT_WORK = `select 1 from pg_stat_activity
+  where ${SESSION} = $1 and state = 'active' and wait_event_type is distinct from 'Client'`;
+
 /** One session with the server. Statements go out without waiting for those before. After a fault it stays broken. */
 export class PostgresConnection {
   readonly #client: pg.Client;
+  readonly #url: string;
   readonly #clock: Clock;
   readonly #names = new Map<string, string>();
+  #session?: string;
   #fault?: OutageError;
   #owed = 0;
   #cancelWatch?: Cancel;
@@ -38,8 +45,12 @@ export class PostgresConnection {
   static async open(url: string, clock: Clock): Promise<PostgresConnection> {
     const connection = new PostgresConnection(url, clock);
     try {
-      await connection.#watch(connection.#client.connect());
+      await connection.#connect();
       await connection.script(SETTINGS.map((setting) => `set ${setting}`).join(";"));
+      const [own] = await connection.query<{ session: string }>(
+        `select ${SESSION} as session from pg_stat_activity where pid = pg_backend_pid()`,
+      );
+      connection.#session = own?.session;
     } catch (error) {
       throw connection.#break(error);
     }
@@ -47,6 +58,7 @@ export class PostgresConnection {
   }
 
   private constructor(url: string, clock: Clock) {
+    this.#url = url;
     this.#clock = clock;
     this.#client = new pg.Client({ connectionString: url, fallback_application_name: "openagents", pipeline: true });
     this.#client.setTypeParser(pg.types.builtins.INT8, Number);
@@ -83,6 +95,10 @@ export class PostgresConnection {
     if (!this.broken) await this.#watch(this.#client.end());
   }
 
+  async #connect(): Promise<void> {
+    await this.#watch(this.#client.connect());
+  }
+
   async #watch<Result>(answer: Promise<Result>): Promise<Result> {
     if (this.#owed++ === 0) this.#resetWatch();
     try {
@@ -98,8 +114,29 @@ export class PostgresConnection {
 
   #resetWatch(): void {
     this.#cancelWatch?.();
+    this.#cancelWatch = undefined;
     if (this.#owed === 0) return;
-    this.#cancelWatch = this.#clock.after(SILENCE, () => this.#break(`no answer for ${SILENCE / SECOND} s`));
+    const cancel = this.#clock.after(SILENCE, async () => {
+      const atWork = this.#session !== undefined && (await this.#isAtWork(this.#session));
+      if (this.#cancelWatch !== cancel) return;
+      if (atWork) this.#resetWatch();
+      else this.#break("the server does not answer");
+    });
+    this.#cancelWatch = cancel;
+  }
+
+  /** Tells a slow statement, such as a migration's, from a half-open connection, by asking over a new one. */
+  async #isAtWork(session: string): Promise<boolean> {
+    const witness = new PostgresConnection(this.#url, this.#clock);
+    try {
+      await witness.#connect();
+      return (await witness.query(AT_WORK, [session])).length > 0;
+    } catch (error) {
+      witness.#break(error);
+      return false;
+    } finally {
+      void witness.close();
+    }
   }
 
   #break(error: unknown): OutageError {

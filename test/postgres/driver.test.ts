@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
-import { describe, expect, test } from "vitest";
+import pg from "pg";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { SILENCE } from "../../src/store/postgres-connection.js";
 import type { Store } from "../../src/store/store.js";
 import { addJobs, gate, NO_POSTGRES, openStore, record, request, usePostgres } from "../store/rig.js";
@@ -141,6 +142,26 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     expect(await store.read(({ jobs }) => jobs.countOpen())).toBe(1);
     await other.store.write(async (tx) => tx.notify("queued", { queue: "again" }));
     await expect.poll(() => heard).toEqual(["again"]);
+  });
+
+  test("a statement that is only slow is waited for", async () => {
+    const url = await fresh();
+    const clock = new FakeClock();
+    const [{ store, lines }, other] = await Promise.all([openStore(url, { clock }), openStore(url)]);
+    const rates = [{ customer: "a", minute: 0, count: 1 }];
+    const { slow } = await other.store.write(async ({ customers }) => {
+      await customers.count(rates);
+      const slow = store.write((tx) => tx.customers.count(rates));
+      await someoneWaits(url);
+      const ended = vi.spyOn(pg.Client.prototype, "end");
+      onTestFinished(() => ended.mockRestore());
+      await clock.advance(SILENCE);
+      // The connection over which it asked after the statement has been closed again.
+      await expect.poll(() => ended).toHaveBeenCalled();
+      return { slow };
+    });
+    expect(await slow).toMatchObject([{ count: 2 }]);
+    expect(lines).toEqual([]);
   });
 
   test("an idle process notices that it has been cut off", async () => {

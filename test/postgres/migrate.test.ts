@@ -93,14 +93,13 @@ describe.skipIf(NO_POSTGRES)("migrating to PostgreSQL", () => {
     expect(await store.read((tables) => tables.jobs.find(jobs[0].event.id))).toEqual(jobs[0]);
   });
 
-  test("a copy that fails part of the way leaves nothing behind", async () => {
+  test("when a count is wrong, nothing is kept", async () => {
     const source = await openStore();
     const { url, database } = await target();
+    await openStore(url);
+    await query(url, "create rule lose as on insert to open_jobs do instead nothing");
     await source.store.write((tx) => addJobs(tx, [request()]));
-    const copy = copyPool(source.database, database, (table) => {
-      if (table === "open_jobs") throw new Error("Interrupted.");
-    });
-    await expect(copy).rejects.toThrow("Interrupted.");
-    expect(await query(url, "select to_regclass('jobs') as jobs")).toEqual([{ jobs: null }]);
+    await expect(copyPool(source.database, database, () => {})).rejects.toThrow("has 0 of the 1 rows of open_jobs");
+    expect(await query(url, "select 1 from jobs")).toEqual([]);
   });
 });

@@ -53,6 +53,7 @@ async function startCluster(url: string) {
   async function expectAnsweredOnce(requests: NostrEvent[]) {
     for (const request of requests) await customer.outcome(request);
     await expect.poll(() => query(url, "select 1 from open_jobs union all select 1 from outbox")).toEqual([]);
+    // The relay's OK comes after all that it had for the customer.
     await customer.publish(customer.sign(1, []));
     const kinds = requests.map((request) => [
       ...new Map(customer.outcomes(request).map((e) => [e.id, e.kind])).values(),
