@@ -32,7 +32,9 @@ export async function withClient(options: CustomerOptions, work: (client: Client
   const relays = options.relay ?? setting(env, "NOSTR_RELAYS", relayList);
   if (!relays) throw new SetupError("No relay is named. Add --relay wss://relay.example.com, or set NOSTR_RELAYS.");
   const { Client, secretKeySigner } = await import("../client/index.js");
-  const client = new Client({ relays, signer: secretKeySigner(setting(env, "CUSTOMER_SECRET_KEY", secretKey)) });
+  const { createLogger } = await import("../base/logger.js");
+  const signer = secretKeySigner(setting(env, "CUSTOMER_SECRET_KEY", secretKey));
+  const client = new Client({ relays, signer, log: await createLogger("warn") });
   await work(client).finally(() => client.close());
 }
 

@@ -1,5 +1,5 @@
 import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
-import { JobError, SetupError } from "../base/errors.js";
+import { JobError, messageOf, SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { ANNOUNCEMENT, DELETION } from "../nip90/kinds.js";
 import { currentListings, type Listing } from "../nip90/listing.js";
@@ -113,7 +113,9 @@ export class Client {
       await this.#relays.broadcast(await this.#signer.signEvent(deletion), this.#disconnected.signal);
     };
     const withdrawal = publish()
-      .catch((err: unknown) => this.#log.warn({ err, job: id }, "The job could not be cancelled."))
+      .catch((error: unknown) =>
+        this.#log.warn(`Job ${id} may still run, as its cancellation failed: ${messageOf(error)}`),
+      )
       .finally(() => this.#withdrawals.delete(withdrawal));
     this.#withdrawals.add(withdrawal);
   }
