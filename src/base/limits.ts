@@ -9,6 +9,7 @@ export const LIMITS = {
   tagsPerRequest: 2000,
   inputsPerJob: 256,
   relaysPerRequest: 20,
+  relaysPerCustomerHour: 64,
   resolvedInputBytes: 4 * MIB,
   chainDepth: 16,
   resultBytes: MIB,

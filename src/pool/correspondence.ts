@@ -46,7 +46,7 @@ export class Correspondence {
   letter(request: Request, { result, feedback, node, now }: Reply): Letter {
     const answerer: Answerer = { request, node, now, seal: (text) => this.seal(request, text) };
     const status: HashedEvent = this.#identity.hash(feedbackEvent(answerer, feedback));
-    const destinations = this.#relays.destinations(request.job.relays);
+    const destinations = this.#relays.destinationsFor(request.event.pubkey, request.job.relays);
     if (result === undefined) {
       return { events: [status], destinations, priority: feedback.status === "error" ? "outcome" : "progress" };
     }

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, MINUTE } from "../base/clock.js";
+import { type Clock, HOUR, MINUTE } from "../base/clock.js";
 import type { Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
 import type { NostrEvent } from "../nostr/event.js";
@@ -33,6 +33,9 @@ export class Relays implements Courier {
     dispose: ({ link }) => link.close(),
   });
 
+  /** The relays that each customer has named in an hour. */
+  readonly #named = new LRUCache<string, Set<string>>({ max: 2000, memoMethod: () => new Set() });
+
   constructor(parts: RelaysParts) {
     this.#parts = parts;
     this.own = new Map(parts.urls.map((url) => [url, this.#connect(url, parts.dial, parts.log)]));
@@ -43,6 +46,16 @@ export class Relays implements Courier {
     const { urls, limits } = this.#parts;
     if (named.length === 0 || named.length > limits.relaysPerRequest) return urls;
     return [...new Set([...urls, ...named.flatMap((text) => relayUrl(text) ?? [])])];
+  }
+
+  /** The same, less those past the customer's allowance: ever new relays would crowd out other customers' links. */
+  destinationsFor(customer: string, named: readonly string[]): readonly string[] {
+    const { urls, limits, clock } = this.#parts;
+    if (named.length === 0) return urls;
+    const known = this.#named.memo(`${Math.floor(clock.now() / HOUR)} ${customer}`);
+    return this.destinations(named).filter(
+      (url) => this.isOwn(url) || known.has(url) || (known.size < limits.relaysPerCustomerHour && known.add(url)),
+    );
   }
 
   link(url: string): RelayLink {

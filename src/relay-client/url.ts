@@ -1,3 +1,6 @@
+/** An address is a key in the outbox, and PostgreSQL indexes no long one. */
+const MAX_LENGTH = 512;
+
 /** The one way to write a relay's address, or undefined if the text is not a ws:// or wss:// address. */
 export function relayUrl(text: string): string | undefined {
   const address = text.trim();
@@ -6,5 +9,6 @@ export function relayUrl(text: string): string | undefined {
   // A relay's address is logged and published, so it must hold no password.
   if (username || password) return undefined;
   const path = pathname.split("/").filter(Boolean);
-  return `${protocol}//${[host, ...path].join("/")}${search}`;
+  const url = `${protocol}//${[host, ...path].join("/")}${search}`;
+  return url.length <= MAX_LENGTH ? url : undefined;
 }

@@ -25,6 +25,9 @@ export interface NewCopy extends Copy {
 
 type CopyKey = Pick<Copy, "letter" | "destination">;
 
+/** It changes no result, but without it PostgreSQL reads the whole outbox. */
+const AMONG_LETTERS = "outbox.letter = any(array(select letter from json_to_recordset($1) as k (letter text)))";
+
 function toRows(copies: (Copy & { dueAt: number })[]): string {
   return JSON.stringify(
     copies.map(({ events, dueAt, expiresAt, ...copy }) => ({
@@ -73,7 +76,8 @@ export class Letters {
   async remove(copies: CopyKey[]): Promise<void> {
     await this.#sql.run(
       `delete from outbox where (letter, destination) in (
-         select letter, destination from json_to_recordset($1) as r (letter text, destination text))`,
+         select letter, destination from json_to_recordset($1) as r (letter text, destination text))
+       and ${AMONG_LETTERS}`,
       JSON.stringify(copies.map(({ letter, destination }) => ({ letter, destination }))),
     );
   }
@@ -84,7 +88,7 @@ export class Letters {
       `update outbox set events = r.events, priority = r.priority, due_at = r.due_at
        from json_to_recordset($1) as r (
          letter text, destination text, events text, priority integer, due_at bigint)
-       where outbox.letter = r.letter and outbox.destination = r.destination`,
+       where outbox.letter = r.letter and outbox.destination = r.destination and ${AMONG_LETTERS}`,
       toRows(copies),
     );
   }

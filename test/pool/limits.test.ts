@@ -50,6 +50,24 @@ test("encryption hides nothing from the limits, and too many relays get no refus
   expect(theirs.map(({ dials }) => dials)).toEqual([0, 0, 0]);
 });
 
+test("a customer who names ever new relays has only so many dialled, and another has its own allowance", async () => {
+  const { customer, author, send, told, addRelay } = await openMarket({ limits: { relaysPerCustomerHour: 2 } });
+  const [first, second, third] = [addRelay(), addRelay(), addRelay()];
+  const served = [];
+  for (const [who, theirs] of [
+    [customer, first],
+    [customer, second],
+    [customer, third],
+    [customer, first],
+    [author(), third],
+  ] as const) {
+    const request = await send(who.request("echo", [["relays", theirs.url]]));
+    expect(told(request)).toEqual(["[]"]);
+    served.push(told(request, theirs).length);
+  }
+  expect(served).toEqual([1, 1, 0, 1, 1]);
+});
+
 test("a chain may be only so long", async () => {
   const { customer, send, told } = await openMarket({ limits: { chainDepth: 2 } });
   const chain = [customer.request("echo")];

@@ -21,3 +21,8 @@ test.each([
   "ws://a:99999",
   "ws://me:pw@a",
 ])("takes %j for no relay's address", (text) => expect(relayUrl(text)).toBeUndefined());
+
+test("takes no address that is over 512 characters once it is encoded", () => {
+  expect(relayUrl(`ws://a/${"x".repeat(505)}`)).toHaveLength(512);
+  expect(relayUrl(`ws://a/${"é".repeat(100)}`)).toBeUndefined();
+});
