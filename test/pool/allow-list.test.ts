@@ -160,3 +160,21 @@ test("a node joins once it is listed and leaves when it is struck off, and a den
   expect(rig.poolLines.join()).toContain("A node has left.");
   expect(denied.answers(request)).toEqual([]);
 });
+
+test("an embedded pool lets in its own node, whatever the list says, and the list's customers", async () => {
+  const rig = await startRig();
+  const denied = await Customer.connect(rig.relay.url);
+  const { path } = listFile({ [rig.customer.pubkey]: { "*": YES } });
+  await rig.join([echo()], { POOL_ADDRESS: "embedded", NOSTR_RELAYS: rig.relay.url, POOL_AUTH_SERVICE: path });
+  const request = await denied.publish(denied.request("echo"));
+  expect(await rig.customer.ask(rig.customer.request("echo"))).toMatchObject({ content: "done" });
+  expect(denied.answers(request)).toEqual([]);
+});
+
+test("the pool's own requests need no rule", async () => {
+  const rig = await startRig({ env: { POOL_AUTH_SERVICE: listFile({ [ID]: { "*": YES } }).path } });
+  await rig.join([echo()], { NODE_TOKEN: TOKEN.toString("hex") });
+  const { id } = await rig.connector(TOKEN).requestJob({ runOn: "echo" }, {});
+  const { results } = await rig.connector(TOKEN).getJob({ jobId: id, wait: 30_000 }, {});
+  expect(results).toMatchObject([{ result: { content: "done" } }]);
+});

@@ -1,8 +1,6 @@
 import { isIP } from "node:net";
-import { type DecodedResult, decode } from "nostr-tools/nip19";
+import { toPublicKey, toSecretKey } from "../keys.js";
 import type { Format } from "./environment.js";
-
-const CURVE_ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n;
 
 export const text: Format<string> = { allowed: "a text", parse: (value) => value };
 
@@ -60,23 +58,14 @@ export function hostAndPort(name: string, port: number): string {
 export const secretKey: Format<Uint8Array> = {
   allowed: "a secret key: 64 hexadecimal characters, or an nsec",
   secret: true,
-  parse(value) {
-    const decoded = fromBech32(value);
-    const hex = decoded?.type === "nsec" ? Buffer.from(decoded.data).toString("hex") : value;
-    const number = /^[0-9a-f]{64}$/i.test(hex) ? BigInt(`0x${hex}`) : 0n;
-    return number > 0n && number < CURVE_ORDER ? Buffer.from(hex, "hex") : undefined;
-  },
+  parse: toSecretKey,
 };
 
 export const publicKey: Format<string> = {
   allowed: "a public key: 64 hexadecimal characters, or an npub",
   // A secret key is easily pasted in its place.
   secret: true,
-  parse(value) {
-    const decoded = fromBech32(value);
-    const hex = decoded?.type === "npub" ? decoded.data : value.toLowerCase();
-    return /^[0-9a-f]{64}$/.test(hex) ? hex : undefined;
-  },
+  parse: toPublicKey,
 };
 
 export const httpUrl: Format<string> = {
@@ -94,11 +83,3 @@ export const databaseUrl: Format<string> = {
   secret: true,
   parse: (value) => (/^postgres(ql)?:\/\//i.test(value) ? value : undefined),
 };
-
-function fromBech32(value: string): DecodedResult | undefined {
-  try {
-    return decode(value.toLowerCase());
-  } catch {
-    return undefined; // Its error would repeat the value.
-  }
-}

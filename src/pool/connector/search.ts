@@ -32,7 +32,7 @@ export class Search {
     const { filterByKinds: kinds = [], filterByKindRanges: ranges = [] } = request;
     this.#ranges = [...kinds.map((kind): [number, number] => [kind, kind]), ...ranges.map(rangeOf)];
     this.#pools = (request.filterByPools ?? []).map(poolOf);
-    this.#nodes = (request.filterByNodes ?? []).map((node) => publicKey.parse(node.trim()) ?? node);
+    this.#nodes = (request.filterByNodes ?? []).map((node) => publicKey.parse(node) ?? node);
     this.#tags = request.filterByTags ?? [];
     this.filter = {
       ...(this.#pools.length > 0 && { authors: this.#pools }),
@@ -75,7 +75,7 @@ function rangeOf(text: string): [number, number] {
 }
 
 function poolOf(text: string): string {
-  const pool = publicKey.parse(text.trim());
+  const pool = publicKey.parse(text);
   if (!pool) throw new SetupError(`Each item of filterByPools must be ${publicKey.allowed}.`);
   return pool;
 }
