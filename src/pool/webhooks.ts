@@ -3,6 +3,7 @@ import { parseRequest, type Reader } from "../nip90/request.js";
 import type { Letter } from "../outbox/outbox.js";
 import type { JobRecord, JobState, Outcome } from "../store/job-record.js";
 import type { Parcel } from "../store/letters.js";
+import { jobMessage } from "./connector/job-message.js";
 import type { Entry } from "./round.js";
 
 type Stage = Exclude<JobState["name"], "offered" | "finished"> | Outcome;
@@ -44,7 +45,7 @@ export class Webhooks {
       logs: [],
       paymentRequests: [],
     };
-    return { id: randomUUID(), job: { ...job, stage, results: [state] } };
+    return { id: randomUUID(), job: { ...jobMessage(job), stage, results: [state] } };
   }
 }
 
