@@ -1,6 +1,8 @@
 export { AddressGuard, BlockedAddressError } from "./base/address-guard.js";
 export { JobError, SetupError } from "./base/errors.js";
 export type { Logger } from "./base/logger.js";
+export type { Environment } from "./base/settings/environment.js";
+export { type ModelSettings, modelSettings } from "./base/settings/model.js";
 export type { OfferedAction } from "./client/actions.js";
 export type { JobFilter } from "./nip90/filter.js";
 export type { Amount, Job, JobInput, JobParam } from "./nip90/job.js";
@@ -16,4 +18,5 @@ export type { Disk } from "./node/storage/disk.js";
 export type { SubJob } from "./node/sub-jobs.js";
 export type { Filter, NostrEvent } from "./nostr/event.js";
 export type { InputOf } from "./template/input-of.js";
+export { schemaOf } from "./template/schema.js";
 export type { Socket, Sockets } from "./template/sockets.js";

@@ -33,6 +33,8 @@ export interface Job {
   customerPublicKey: string;
   /** The key that answers. */
   provider: string;
+  /** The request named that key. One that names no provider is anyone's to answer. */
+  addressed: boolean;
   timestamp: number;
   expiration: number;
   input: JobInput[];

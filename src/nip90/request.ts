@@ -45,6 +45,7 @@ export function parseRequest(event: NostrEvent, reader: Reader, deadline: number
     description: tagValue(tags, "about") ?? paramValue(tags, "description") ?? "",
     customerPublicKey: event.pubkey,
     provider: reader.pubkey,
+    addressed: addresseesOf(event).includes(reader.pubkey),
     timestamp: Math.max(0, event.created_at * SECOND),
     expiration: Math.min(deadline, (expirationOf(tags) ?? Number.POSITIVE_INFINITY) * SECOND),
     input: inputs.sort((a, b) => Number(b.marker === "main") - Number(a.marker === "main")),

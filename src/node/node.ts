@@ -1,5 +1,6 @@
 import { AddressGuard } from "../base/address-guard.js";
 import { repeat, SECOND, systemClock } from "../base/clock.js";
+import { dataFile } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
 import { LIMITS, TIMING } from "../base/limits.js";
@@ -15,6 +16,7 @@ import { PoolLink } from "./polling/link.js";
 import { PoolStatus } from "./pool-status.js";
 import { nodeSettings } from "./settings.js";
 import { nodeStorage } from "./storage/storage.js";
+import { storedEvents } from "./stored-events.js";
 import { subscribe } from "./subscription.js";
 import { Worker } from "./worker.js";
 
@@ -26,6 +28,13 @@ export interface StartOptions {
   guard?: AddressGuard;
 }
 
+/** What a node has from the time that its runners' `init` is called. */
+interface Opened {
+  connector: Connector;
+  env: Environment;
+  dataDir: string;
+}
+
 /** A process's runners, and its place in a pool. */
 export class OpenAgentsNode {
   readonly #runners: JobRunner[] = [];
@@ -33,7 +42,7 @@ export class OpenAgentsNode {
   readonly #impatience = new AbortController();
   #meta: NodeMeta;
   #log = silentLogger;
-  #connector?: Connector;
+  #opened?: Opened;
   /** Gives what ends the node's work. */
   #started?: Promise<() => Promise<void>>;
   #stopped?: Promise<void>;
@@ -52,9 +61,22 @@ export class OpenAgentsNode {
 
   /** The events on the pool's relays that pass a filter, stored ones first. Call it in `init` or later. It ends with the node. */
   subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {
-    if (!this.#connector)
-      throw new SetupError("The node has no pool yet. Subscribe in a runner's init, or after start.");
-    return subscribe(this.#connector, [filters].flat(), systemClock, this.#stopping.signal);
+    return subscribe(this.#onceOpened("subscribe").connector, [filters].flat(), systemClock, this.#stopping.signal);
+  }
+
+  /** All the stored events on the pool's relays that pass a filter, newest first. Call it in `init` or later. */
+  query(filter: Filter): AsyncGenerator<NostrEvent> {
+    return storedEvents(this.#onceOpened("query").connector, filter, systemClock, this.#stopping.signal);
+  }
+
+  /** The settings that the node was started with. Call it in `init` or later. */
+  getEnvironment(): Environment {
+    return this.#onceOpened("getEnvironment").env;
+  }
+
+  /** The path of a file or folder in DATA_DIR, for what a runner keeps across restarts. Call it in `init` or later. */
+  getDataPath(name: string): string {
+    return dataFile(this.#onceOpened("getDataPath").dataDir, name);
   }
 
   /** Throws a SetupError, which says how to mend it, if the runner could not work. */
@@ -105,7 +127,7 @@ export class OpenAgentsNode {
     const { openConnection } = await import("./connection.js");
     const connection = await openConnection(settings, env, log);
     const { connector, token } = connection;
-    this.#connector = connector;
+    this.#opened = { connector, env, dataDir: settings.dataDir };
     try {
       for (const runner of this.#runners) await runner.init(this);
     } catch (error) {
@@ -140,6 +162,11 @@ export class OpenAgentsNode {
       await connection.close();
       ignoreSignals();
     };
+  }
+
+  #onceOpened(method: string): Opened {
+    if (this.#opened) return this.#opened;
+    throw new SetupError(`The node has no pool yet. Call ${method} in a runner's init, or after start.`);
   }
 
   #loop(runner: JobRunner, pause: number): void {

@@ -105,11 +105,11 @@ export class Worker {
     this.#options.dropped(error);
   }
 
-  #take({ runner, token, retries, job, lender }: Offer): void {
+  #take({ runner, token, retries, job, addressed, lender }: Offer): void {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
     const run = async (): Promise<void> => {
-      const execution = new Execution({ job: toJob(job), token, retries }, slots.runner, this.#parts);
+      const execution = new Execution({ job: toJob(job, addressed), token, retries }, slots.runner, this.#parts);
       this.#executions.set(token, execution);
       await execution.start();
       this.#executions.delete(token);
@@ -151,9 +151,13 @@ function describe(runner: JobRunner): RunnerDescription {
   };
 }
 
-function toJob({ results: _results, nodeId: _nodeId, input, encrypted, bid, ...job }: NonNullable<Offer["job"]>): Job {
+function toJob(
+  { results: _results, nodeId: _nodeId, input, encrypted, bid, ...job }: NonNullable<Offer["job"]>,
+  addressed: boolean,
+): Job {
   return {
     ...job,
+    addressed,
     input: input.map((one) => ({ ...one, data: one.data ?? "" })),
     encrypted: encrypted ?? false,
     bid: bid ?? undefined,

@@ -81,8 +81,9 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
       return;
     }
     this.holdings.offered(job.id, token, record);
-    const sent = { ...job, maxExecutionTime: timeout, nodeId: "", results: [] };
-    this.#next().offers.push({ runner: runner.name, token, retries: record.retries, job: sent, lender });
+    const { addressed, ...fields } = job;
+    const sent = { ...fields, maxExecutionTime: timeout, nodeId: "", results: [] };
+    this.#next().offers.push({ runner: runner.name, token, retries: record.retries, job: sent, addressed, lender });
   }
 
   closed(): void {
@@ -91,7 +92,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     this.#outgoing?.cancel();
     this.#seats.close();
     this.holdings.flush();
-    this.#lease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
+    void this.#lease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
   }
 
   /** Ends the stream from this side. The node will join again. */
@@ -103,6 +104,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   async #join(first: NodeMessage): Promise<void> {
     const { store, board, clock, pubkey } = this.#parts;
     await store.write(async (tx) => {
+      if (this.ended.aborted) return;
       await tx.workers.join(this.id, this.name, tx.now + LEASE);
       tx.notify("joined", { worker: this.id, session: this.name });
     });
@@ -110,6 +112,8 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     // An offer that the node does not mention never reached it.
     const mentioned = new Set(first.reports.map(({ token }) => token));
     const held = await store.read((tables) => tables.workers.heldBy(this.id));
+    // The node may since have joined by another stream, and taken jobs that this hello knows nothing of.
+    if (this.ended.aborted) return;
     const forgotten = held.filter(({ token }) => !mentioned.has(token));
     await Promise.all(forgotten.map(({ id, token }) => board.apply(id, { type: "release", worker: this.id, token })));
     await this.#advertise();
@@ -136,8 +140,8 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
 
   #beat(): void {
     if (this.#leaseLeft() > 0) {
-      this.#lease(this.#leaseLeft());
-      this.#next();
+      // A process that cannot store the lease stays silent, so that the node moves on to one that can.
+      void this.#lease(this.#leaseLeft()).then(() => this.#next());
     } else {
       this.close(new Error("The node has been silent for too long."));
     }
@@ -147,9 +151,9 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     return this.#heardAt + LEASE - this.#parts.clock.now();
   }
 
-  #lease(duration: number): void {
+  #lease(duration: number): Promise<unknown> {
     const { store, log } = this.#parts;
-    void inBackground(
+    return inBackground(
       store.write((tx) => tx.workers.lease(this.id, this.name, tx.now + duration), "lazy"),
       log,
     );

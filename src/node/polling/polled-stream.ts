@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { MINUTE, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { CallError } from "../../rpc/connector.js";
@@ -36,6 +37,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
   constructor(receiver: StreamReceiver<PoolMessage>, parts: PollerParts) {
     this.#receiver = receiver;
     this.#parts = parts;
+    setMaxListeners(0, this.#ended.signal, this.#leaving.signal);
     parts.lineage.on("grown", this.#restart);
   }
 
@@ -85,7 +87,8 @@ export class PolledStream implements StreamSender<NodeMessage> {
     const { runner, retries, job } = claim;
     const token = randomUUID();
     this.#parts.claims.byToken.set(token, claim);
-    this.#tell({ offers: [{ runner, token, retries, job, lender }] });
+    // Other pools give a job the provider that its request named, and none if it named none.
+    this.#tell({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender }] });
   }
 
   #enqueue(report: Report): Promise<void> {
