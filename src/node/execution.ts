@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { backoff } from "../base/backoff.js";
 import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
 import { JobError } from "../base/errors.js";
@@ -64,6 +65,8 @@ export class Execution implements Run {
   }
 
   get reach(): Reach {
+    // Every call that the job has under way listens.
+    setMaxListeners(0, this.signal);
     return this.#parts.reach;
   }
 

@@ -57,7 +57,7 @@ export class Sweeper {
     const { store, board, dispatcher } = this.#parts;
     for (let more = true; more; ) {
       const { due, orphans, occupied, spareHolds } = await store.write(async (tx) => {
-        const spareHolds = this.#steadyFor() < HOLD_GRACE;
+        const spareHolds = this.#steadyFor(tx) < HOLD_GRACE;
         await this.#replaceUndeliverable(tx);
         return {
           spareHolds,
@@ -77,10 +77,13 @@ export class Sweeper {
   }
 
   /** How long the pool has been sweeping without a gap. */
-  #steadyFor(): number {
+  #steadyFor(tx: Transaction): number {
     const now = this.#parts.clock.now();
     if (now - this.#sweptAt > GAP) this.#steadySince = now;
-    this.#sweptAt = now;
+    // An attempt that fails does not count, since the nodes' heartbeats wait behind it.
+    tx.afterCommit(() => {
+      this.#sweptAt = now;
+    });
     return now - this.#steadySince;
   }
 

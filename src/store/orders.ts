@@ -50,11 +50,11 @@ export class Orders {
   }
 
   find(ids: string[]): Promise<Order[]> {
-    return this.#where("id in (select id from json_to_recordset($1) as r (id text))", rowsOf(ids));
+    return this.#where("id = any(array(select id from json_to_recordset($1) as r (id text)))", rowsOf(ids));
   }
 
   childrenOf(parents: string[]): Promise<Order[]> {
-    return this.#where("parent in (select id from json_to_recordset($1) as r (id text))", rowsOf(parents));
+    return this.#where("parent = any(array(select id from json_to_recordset($1) as r (id text)))", rowsOf(parents));
   }
 
   async withKey(key: string): Promise<Order | undefined> {
