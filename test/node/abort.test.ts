@@ -4,40 +4,42 @@ import { startRig } from "../support/rig.js";
 import { LINKS } from "./links.js";
 import { gate, probe, text, textOf, untilAborted } from "./probe.js";
 
-describe.each(LINKS)("over $link", ({ start }) => {
-  describe("ctx.signal aborts, and what run then returns is dropped,", () => {
-    test("when the customer cancels", async () => {
+describe.each(LINKS)("over $link", ({ start, polled }) => {
+  describe("ctx.signal aborts, the customer is told why, and what run then returns is dropped,", () => {
+    async function abortedJob(reason: string, tags: () => string[][], options = {}) {
       const { join, customer } = await start();
       const { signals, run } = untilAborted();
-      await join([probe({ run })]);
-      const request = await customer.publish(customer.request("probe"));
-      await customer.feedback(request, "processing");
-      await expect.poll(() => signals[0]?.aborted).toBe(false);
-      await customer.publish(customer.sign(5, [["e", request.id]]));
+      await join([probe({ run: (ctx) => (textOf(ctx) === "next" ? "" : run(ctx)) }, options)]);
+      const request = await customer.publish(customer.request("probe", tags()));
+      await expect.poll(() => signals.length).toBe(1);
 
-      await expect.poll(() => signals[0]?.reason?.message).toContain("cancelled");
-      expect((await customer.outcome(request)).content).toContain("cancelled");
+      async function expectAbort() {
+        await customer.outcome(request);
+        // The runner has one slot, so by this job's outcome the aborted run has returned.
+        await customer.ask(customer.request("probe", text("next")));
+        expect(signals.map((signal) => signal.reason?.message)).toEqual([expect.stringContaining(reason)]);
+        expect(customer.outcomes(request).map((event) => [statusOf(event), event.content])).toEqual([
+          ["error", expect.stringContaining(reason)],
+        ]);
+      }
+      return { customer, request, expectAbort };
+    }
+
+    // Polls do not tell of it.
+    test.skipIf(polled)("when the customer cancels", async () => {
+      const { customer, request, expectAbort } = await abortedJob("cancelled", () => []);
+      await customer.feedback(request, "processing");
+      await customer.publish(customer.sign(5, [["e", request.id]]));
+      await expectAbort();
     });
 
     test("when the request expires", async () => {
-      const { join, customer } = await start();
-      const { signals, run } = untilAborted();
-      await join([probe({ run })]);
-      const expiration = String(Math.ceil(Date.now() / 1000) + 5);
-      const failure = await customer.ask(customer.request("probe", [["expiration", expiration]]));
-
-      expect([statusOf(failure), failure.content]).toEqual(["error", expect.stringContaining("expired")]);
-      await expect.poll(() => signals[0]?.reason?.message).toContain("expired");
+      const inFiveSeconds = () => [["expiration", String(Math.ceil(Date.now() / 1000) + 5)]];
+      await (await abortedJob("expired", inFiveSeconds)).expectAbort();
     });
 
     test("when the run takes longer than its timeout", async () => {
-      const { join, customer } = await start();
-      const { signals, run } = untilAborted();
-      await join([probe({ run }, { timeout: 50 })]);
-      const failure = await customer.ask(customer.request("probe"));
-
-      expect(failure.tags).toContainEqual(["status", "error", "The job took longer than 0.05 s."]);
-      expect(signals.map(({ aborted }) => aborted)).toEqual([true]);
+      await (await abortedJob("took longer than 0.05 s", () => [], { timeout: 50 })).expectAbort();
     });
   });
 
@@ -62,7 +64,8 @@ describe.each(LINKS)("over $link", ({ start }) => {
       expect(run).toHaveBeenCalledOnce();
     });
 
-    test("hands back a job that outlasts the grace time, however often that happens to it", async () => {
+    // `PoolConnector` has no call that hands a job back.
+    test.skipIf(polled)("hands back a job that outlasts the grace time, however often that happens", async () => {
       const { join, customer } = await start();
       const { signals, run } = untilAborted();
       const request = customer.request("probe");

@@ -10,7 +10,7 @@ function fails(error: unknown) {
   };
 }
 
-describe.each(LINKS)("over $link", ({ start }) => {
+describe.each(LINKS)("over $link", ({ start, polled }) => {
   test("init comes once, then each job passes canRun, preRun, run and postRun, each awaited", async () => {
     const { join, customer } = await start();
     const calls: string[] = [];
@@ -173,8 +173,8 @@ describe.each(LINKS)("over $link", ({ start }) => {
 
     const told = customer.answers(request).filter(({ content }) => content);
     expect(told.map((event) => [statusOf(event) ?? event.kind, event.content])).toEqual([
-      ["processing", "half way"],
-      ["partial", "first half"],
+      [polled ? "log" : "processing", "half way"],
+      [polled ? "log" : "partial", "first half"],
       [6003, "whole"],
     ]);
     expect(JSON.parse(lines.find((line) => line.includes("a private note")) ?? "")).toMatchObject({ job: request.id });
