@@ -137,7 +137,7 @@ export class PostgresDatabase implements Database {
       return answer;
     };
 
-    send("begin");
+    void send("begin");
     const [stamp] = await all<{ now: number }>(STAMP, this.#process, attempt.number);
     if (stamp) {
       const messages: string[] = [];
@@ -147,7 +147,7 @@ export class PostgresDatabase implements Database {
         now: stamp.now,
         broadcast: (message) => messages.push(message),
       });
-      for (const payload of pack(messages)) send("select pg_notify($1, $2)", [CHANNEL, this.#process + payload]);
+      for (const payload of pack(messages)) void send("select pg_notify($1, $2)", [CHANNEL, this.#process + payload]);
     }
     await all("commit");
   }
