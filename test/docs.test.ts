@@ -48,6 +48,13 @@ test("the docs link only to files that exist", () => {
   expect(targets.filter((target) => !existsSync(join(ROOT, target)))).toEqual([]);
 });
 
+test("the README lists every page", () => {
+  const readme = read("README.md");
+  expect(
+    readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md") && !readme.includes(`(docs/${name})`)),
+  ).toEqual([]);
+});
+
 test(".env.example names every setting that the source reads", () => {
   const sources = [...filesIn("src", ".ts"), ...filesIn("runners", ".ts")].map(read).join("\n");
   const names = new Set([...sources.matchAll(/\bsetting\(\s*\w+,\s*"(\w+)"/g)].map(([, name]) => name));
