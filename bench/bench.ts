@@ -1,0 +1,60 @@
+import { join } from "node:path";
+import { BenchRelay } from "./relay.js";
+import type { Row } from "./report.js";
+import { Stage } from "./stage.js";
+
+export interface Scenario {
+  about: string;
+  measure(bench: Bench): Promise<Row[]>;
+}
+
+export interface BenchOptions {
+  name: string;
+  quick: boolean;
+  runs: number;
+  /** The folder for the pools' CPU profiles. */
+  profile?: string;
+}
+
+export function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const at = (index: number): number => sorted[index] ?? Number.NaN;
+  return (at((sorted.length - 1) >> 1) + at(sorted.length >> 1)) / 2;
+}
+
+/** What a scenario is run with. */
+export class Bench {
+  readonly #options: BenchOptions;
+  #run = 0;
+
+  constructor(options: BenchOptions) {
+    this.#options = options;
+  }
+
+  size(full: number, quick: number): number {
+    return this.#options.quick ? quick : full;
+  }
+
+  /** Takes the figures several times. A ratio belongs among them, so that both its sides are from the same run. */
+  async medians<Name extends string>(take: () => Promise<Record<Name, number>>): Promise<Record<Name, number>> {
+    const runs: Record<Name, number>[] = [];
+    for (this.#run = 1; this.#run <= this.#options.runs; this.#run++) runs.push(await take());
+    const names = Object.keys(runs[0] ?? {}) as Name[];
+    return Object.fromEntries(names.map((name) => [name, median(runs.map((run) => run[name]))])) as Record<
+      Name,
+      number
+    >;
+  }
+
+  /** Does the work with a relay and processes of its own, and shows the progress. */
+  async stage<Result>(label: string, work: (stage: Stage) => Promise<Result>): Promise<Result> {
+    const { name, runs, profile } = this.#options;
+    process.stderr.write(`${name}${this.#run > 0 ? `, run ${this.#run} of ${runs}` : ""}: ${label} … `);
+    const file = `${name}-${label}-${this.#run}`.replace(/\W+/g, "-");
+    const stage = new Stage(await BenchRelay.start(), profile && join(profile, `${file}.cpuprofile`));
+    const result = await work(stage).finally(() => stage.close());
+    const shown = JSON.stringify(result, (_, value) => (typeof value === "number" ? +value.toFixed(2) : value));
+    process.stderr.write(`${shown ?? "done"}\n`);
+    return result;
+  }
+}

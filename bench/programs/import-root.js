@@ -1,0 +1,3 @@
+const start = performance.now();
+await import("openagents-node");
+console.log(`Imported in ${performance.now() - start}`);

@@ -1,0 +1,138 @@
+import { EventEmitter, once } from "node:events";
+import type { AddressInfo, Socket } from "node:net";
+import { type WebSocket, WebSocketServer } from "ws";
+import { MINUTE } from "../src/base/clock.js";
+import { FEEDBACK, GENERIC_REQUEST, resultKind } from "../src/nip90/kinds.js";
+import { type Filter, type NostrEvent, tagValue } from "../src/nostr/event.js";
+import type { SignedRequest } from "./requests.js";
+
+const PATIENCE = 5 * MINUTE;
+
+interface Subscriber {
+  id: string;
+  send(text: string): void;
+}
+
+/**
+ * A relay and all its customers in one, since they share the processor with what is measured. It stores and verifies
+ * nothing, and a request "arrives" when it is written to the provider's socket.
+ */
+export class BenchRelay {
+  readonly #server = new WebSocketServer({ host: "127.0.0.1", port: 0, skipUTF8Validation: true });
+  readonly #news = new EventEmitter();
+  /** The input of each request that awaits its result. */
+  readonly #unanswered = new Map<string, string>();
+  #subscriber?: Subscriber;
+  #results = 0;
+  #successes = 0;
+  #fault?: Error;
+
+  static async start(): Promise<BenchRelay> {
+    const relay = new BenchRelay();
+    relay.#server.on("connection", (socket, request) => relay.#accept(socket, request.socket));
+    await once(relay.#server, "listening");
+    return relay;
+  }
+
+  get url(): string {
+    // @welshman/dvm knows a relay only with the slash.
+    return `ws://127.0.0.1:${(this.#server.address() as AddressInfo).port}/`;
+  }
+
+  /** Resolves once a provider listens for requests. */
+  subscribed(): Promise<void> {
+    return this.#until(() => this.#subscriber !== undefined);
+  }
+
+  submit({ id, input, json }: SignedRequest): void {
+    this.#unanswered.set(id, input);
+    this.#subscriber?.send(`["EVENT",${this.#subscriber.id},${json}]`);
+  }
+
+  /** Sends some requests at once and one more for each result, and gives the milliseconds until as many have come. */
+  async serve(requests: SignedRequest[], inFlight: number): Promise<number> {
+    let sent = 0;
+    const next = (): void => {
+      const request = requests[sent++];
+      if (request) this.submit(request);
+    };
+    const goal = this.#results + requests.length;
+    const start = performance.now();
+    this.#news.on("result", next);
+    while (sent < inFlight) next();
+    await this.#until(() => this.#results >= goal);
+    const elapsed = performance.now() - start;
+    this.#news.off("result", next);
+    // A provider must not look quick by leaving a part of its work undone.
+    await this.#until(() => this.#successes >= goal);
+    return elapsed;
+  }
+
+  /** Ends every wait with the error. */
+  fail(error: Error): void {
+    this.#fault ??= error;
+    this.#news.emit("change");
+  }
+
+  close(): void {
+    for (const socket of this.#server.clients) socket.terminate();
+    this.#server.close();
+  }
+
+  #accept(socket: WebSocket, wire: Socket): void {
+    const send = (text: string): void => {
+      // All that one read from the socket gives rise to goes out in one write.
+      if (!wire.writableCorked) {
+        wire.cork();
+        process.nextTick(() => wire.uncork());
+      }
+      socket.send(text);
+    };
+    socket.on("error", () => {});
+    socket.on("message", (data) => {
+      const [type, subject, filter] = JSON.parse(data.toString());
+      if (type === "EVENT") {
+        send(`["OK","${subject.id}",true,""]`);
+        this.#hear(subject);
+      } else if (type === "REQ") {
+        send(JSON.stringify(["EOSE", subject]));
+        if (followsRequests(filter)) this.#subscriber = { id: JSON.stringify(subject), send };
+      }
+      this.#news.emit("change");
+    });
+  }
+
+  #hear({ kind, tags, content }: NostrEvent): void {
+    if (kind === FEEDBACK) {
+      const status = tagValue(tags, "status");
+      if (status === "success") this.#successes++;
+      if (status === "error") this.fail(new Error(`A job failed: ${content}`));
+    } else if (kind === resultKind(GENERIC_REQUEST)) {
+      const id = tagValue(tags, "e") ?? "";
+      if (this.#unanswered.get(id) !== content) this.fail(new Error(`The job ${id} got a wrong or a second result.`));
+      this.#unanswered.delete(id);
+      this.#results++;
+      this.#news.emit("result");
+    }
+  }
+
+  #until(condition: () => boolean): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const stall = setTimeout(() => this.fail(new Error("The provider has stopped answering.")), PATIENCE);
+      const check = (): void => {
+        if (!this.#fault && !condition()) return;
+        clearTimeout(stall);
+        this.#news.off("change", check);
+        if (this.#fault) reject(this.#fault);
+        else resolve();
+      };
+      this.#news.on("change", check);
+      check();
+    });
+  }
+}
+
+/** A pool also asks for pages of stored requests, with a higher limit. */
+function followsRequests({ kinds, limit = 0 }: Filter): boolean {
+  return limit <= 1 && kinds?.includes(GENERIC_REQUEST) === true;
+}

@@ -1,0 +1,39 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { toSeconds } from "../src/base/clock.js";
+import { GENERIC_REQUEST } from "../src/nip90/kinds.js";
+import { Identity } from "../src/nostr/identity.js";
+import { fastestSchnorr } from "../src/nostr/native-schnorr.js";
+
+/** So many that none comes near the pool's limit on one customer's rate. */
+const CUSTOMERS = 1000;
+
+export interface SignedRequest {
+  id: string;
+  input: string;
+  json: string;
+}
+
+const schnorr = await fastestSchnorr();
+const customers: Identity[] = [];
+
+export const HAS_NATIVE_SIGNATURES = schnorr.name.includes("native");
+
+/** New requests for an echo runner, from each customer in turn. */
+export function signRequests(count: number, runner = "echo"): SignedRequest[] {
+  const created_at = toSeconds(Date.now());
+  return Array.from({ length: count }, (_, index) => {
+    customers[index % CUSTOMERS] ??= new Identity(randomBytes(32), schnorr);
+    const input = randomUUID();
+    const tags = [
+      ["param", "run-on", runner],
+      ["i", input, "text"],
+    ];
+    const event = (customers[index % CUSTOMERS] as Identity).sign({
+      kind: GENERIC_REQUEST,
+      created_at,
+      tags,
+      content: "",
+    });
+    return { id: event.id, input, json: JSON.stringify(event) };
+  });
+}

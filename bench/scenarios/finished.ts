@@ -1,0 +1,40 @@
+import { join } from "node:path";
+import Libsql from "libsql";
+import { Programs } from "../../test/support/processes.js";
+import type { Scenario } from "../bench.js";
+import { rateUnder } from "../burden.js";
+
+export const finished: Scenario = {
+  about: "the rate with a million finished jobs in the database",
+  async measure(bench) {
+    const count = bench.size(1_000_000, 5000);
+    const burden = `${count.toLocaleString("en-US")} jobs finished`;
+    const scratch = new Programs();
+    const settings = { DATA_DIR: scratch.dir() };
+    try {
+      await bench.stage("filling the database", async (stage) => {
+        const pool = await stage.product({ settings });
+        await stage.load(1);
+        await pool.end();
+        copyJob(join(settings.DATA_DIR, "pool.db"), count);
+      });
+      return await rateUnder(bench, burden, (stage) => stage.product({ settings }));
+    } finally {
+      await scratch.close();
+    }
+  },
+};
+
+/** To run so many jobs would take minutes. Copies of a real one, under random ids, weigh on the database the same. */
+function copyJob(path: string, count: number): void {
+  const database = new Libsql(path);
+  const columns = database
+    .prepare("select name from pragma_table_info('jobs') where name not in ('seq', 'id')")
+    .pluck()
+    .all();
+  database.exec(`
+    pragma cache_size = -200000;
+    with recursive copies (number) as (select 2 union all select number + 1 from copies where number < ${count})
+    insert into jobs (id, ${columns}) select lower(hex(randomblob(32))), ${columns} from jobs, copies`);
+  database.close();
+}

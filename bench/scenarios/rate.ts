@@ -1,0 +1,35 @@
+import type { Scenario } from "../bench.js";
+import { ceiling } from "../ceiling.js";
+import { atLeast, row } from "../report.js";
+import { HAS_NATIVE_SIGNATURES } from "../requests.js";
+
+export const rate: Scenario = {
+  about: "jobs a second, against the ceiling and @welshman/dvm",
+  async measure(bench) {
+    const product = (label: string, wasm: boolean, jobs: number): Promise<number> =>
+      bench.stage(label, async (stage) => {
+        await stage.product({ wasm });
+        return stage.rate(jobs);
+      });
+
+    const got = await bench.medians(async () => {
+      const limit = await bench.stage("the ceiling", async () => ceiling(bench.size(2000, 100)));
+      const wasm = await product("WASM", true, bench.size(10_000, 200));
+      const native = HAS_NATIVE_SIGNATURES ? await product("native", false, bench.size(20_000, 200)) : Number.NaN;
+      const peer = await bench.stage("@welshman/dvm", async (stage) => {
+        await stage.welshman();
+        return stage.rate(bench.size(500, 20));
+      });
+      return { limit, peer, wasm, native, wasmShare: wasm / limit, lead: wasm / peer, nativeShare: native / limit };
+    });
+    return [
+      row("The ceiling", got.limit, "jobs/s"),
+      row("@welshman/dvm", got.peer, "jobs/s"),
+      row("Rate, WASM signatures", got.wasm, "jobs/s"),
+      row("… against the ceiling", got.wasmShare, "×", atLeast(0.8)),
+      row("… against @welshman/dvm", got.lead, "×", atLeast(8)),
+      row("Rate, native signatures", got.native, "jobs/s"),
+      row("… against the ceiling", got.nativeShare, "×", atLeast(2)),
+    ];
+  },
+};
