@@ -37,6 +37,7 @@ export async function runChaos(options: ChaosOptions) {
 
   async function until(condition: () => boolean, what: string) {
     for (const deadline = Date.now() + PATIENCE; !condition(); await pause(20)) {
+      if (crashes().length > 0) throw new Error(`A program ended by itself:\n${crashes()[0]}`);
       if (Date.now() < deadline) continue;
       const lastWords = services.map(({ logs }) => logs.at(-1)?.slice(-5).join("\n"));
       throw new Error(`Gave up waiting for ${what}. The programs last wrote:\n${lastWords.join("\n\n")}`);

@@ -73,6 +73,26 @@ describe("a job that crashes its node", () => {
     await clock.advance(2 * MINUTE);
     expect(others.map((order) => world.runsOf(order).length)).toEqual(others.map(() => 1));
   });
+
+  test.each([0, 1])("leaves no node waiting for it once it is gone (%i)", async (frozen) => {
+    const { world, clock, customer, run, running } = await scene();
+    for (const node of world.nodes) node.restartDelay = () => SECOND;
+    const poison = customer.ask({ crashes: true });
+    await run(poison, 2);
+    await clock.advance(3 * SECOND);
+    const busy = [await running({ duration: 100 * SECOND }), await running({ duration: 100 * SECOND })];
+    await clock.advance(15 * SECOND);
+    // One of the two is being kept free for the job, and is out of reach just as the job is cancelled.
+    busy[frozen]?.host.process?.freeze();
+    await clock.advance(7 * SECOND);
+    customer.cancel(poison);
+    await clock.advance(200);
+    busy[frozen]?.host.process?.thaw();
+    await clock.advance(10 * SECOND);
+    const others = busy.map(() => customer.ask({ service: "serial", duration: MINUTE }));
+    await clock.advance(5 * SECOND);
+    expect(others.map((order) => world.runsOf(order).length)).toEqual([1, 1]);
+  });
 });
 
 describe("a node that freezes", () => {

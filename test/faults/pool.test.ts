@@ -148,6 +148,18 @@ describe("a relay", () => {
     expect(await outcome(customer.ask())).toEqual(RAN_ONCE);
   });
 
+  test("that has a result, and refuses it when it is sent again, causes no error beside it", async () => {
+    const { world, customer, relay, pool, outcome } = await scene();
+    relay.faults.noOk = true;
+    const order = customer.ask();
+    await world.until(() => order.outcomes.length > 0);
+    pool.kill();
+    const [result] = order.outcomes;
+    relay.faults = { refuseEvent: ({ id }) => (id === result?.id ? "invalid: created_at is too old" : undefined) };
+    pool.start();
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+
   test("that refuses a result for good causes an error only if all others do too", async () => {
     const { world, customer, outcome } = await scene({ relays: 2 });
     const outcomes = [];

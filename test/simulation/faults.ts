@@ -27,23 +27,16 @@ function misbehave(faults: Faults): Fault {
   return (world) => set(relay(world).faults, faults);
 }
 
-const FAULTS: Record<string, Fault> = {
+/** None of these may cause a job to run again. */
+const MILD: Record<string, Fault> = {
   "a pool is killed": (world) => void pool(world).kill(),
   "a pool is killed before a commit": ({ disk }) => set(disk, { trap: "before" }),
   "a pool is killed after a commit": ({ disk }) => set(disk, { trap: "after" }),
   "a pool gets SIGTERM": (world) => void pool(world).terminate(),
   "a pool freezes": (world) => freeze(pool(world)),
   "the disk is full": ({ disk }) => set(disk, { full: true }),
-  "a node is killed": (world) => void node(world).kill(),
-  "a node gets SIGTERM": (world) => void node(world).terminate(),
-  "a node freezes": (world) => freeze(node(world)),
   "a link is cut": (world) => void node(world).link?.cut(),
-  "a link goes half-open": (world) => void node(world).link?.goHalfOpen(),
-  "a node is cut off": (world) => {
-    const host = node(world);
-    host.link?.goHalfOpen();
-    return set(host, { partitioned: true });
-  },
+  "pools miss each other's notices": ({ disk }) => set(disk, { mute: true }),
   "a relay is down": (world) => {
     const one = relay(world);
     one.restart();
@@ -65,18 +58,38 @@ const FAULTS: Record<string, Fault> = {
   "a relay sends forgeries and garbage": misbehave({ forge: true, garbage: true }),
 };
 
-/** Strikes soon after some of the given times, since a fault in an idle system shows little. */
+const HARSH: Record<string, Fault> = {
+  "a node is killed": (world) => void node(world).kill(),
+  "a node gets SIGTERM": (world) => void node(world).terminate(),
+  "a node freezes": (world) => freeze(node(world)),
+  "a link goes half-open": (world) => void node(world).link?.goHalfOpen(),
+  "a node is cut off": (world) => {
+    const host = node(world);
+    host.link?.goHalfOpen();
+    return set(host, { partitioned: true });
+  },
+};
+
+/**
+ * Strikes soon after some of the given times, since a fault in an idle system shows little. Gives the time at which
+ * the last fault is over.
+ */
 export function scheduleFaults(world: World, times: number[], count: number) {
   const { clock, random } = world;
-  // A run that has only some kinds of fault gets deeper into each.
-  const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(FAULTS)));
-  for (let n = 0; n < count; n++) {
+  // A history that has only some kinds of fault gets deeper into each.
+  const tables = random.pick([[MILD], [MILD, HARSH], [MILD, HARSH]]);
+  const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(random.pick(tables))));
+  const ends = Array.from({ length: count }, () => {
     const [name, fault] = random.pick(kinds);
-    clock.after(random.pick(times) + random.duration(15 * SECOND), () => {
+    const delay = random.pick(times) + random.duration(15 * SECOND);
+    const duration = random.chance(0.5) ? random.between(0, LONGEST_FAULT) : random.duration(LONGEST_FAULT);
+    clock.after(delay, () => {
       const end = fault(world);
-      const duration = random.chance(0.5) ? random.between(0, LONGEST_FAULT) : random.duration(LONGEST_FAULT);
+      world.nodeLost ||= name in HARSH;
       world.note(`FAULT: ${name}${end ? ` for ${duration} ms` : ""}`);
       if (end) clock.after(duration, end);
     });
-  }
+    return clock.now() + delay + duration;
+  });
+  return Math.max(...ends);
 }

@@ -1,6 +1,7 @@
+import { MINUTE } from "../../src/base/clock.js";
 import { mayGoUntaken } from "./workload.js";
-import { type Order, SECRET } from "./world/customer.js";
-import { RETRIES, type Result } from "./world/runner.js";
+import { type Order, SECRET, type Wish } from "./world/customer.js";
+import { RETRIES, type Result, SERVICES, TIMEOUT } from "./world/runner.js";
 import type { World } from "./world/world.js";
 
 /** Gives a line for each breach. */
@@ -37,6 +38,15 @@ const ALWAYS: Record<string, Invariant> = {
     }
   },
 
+  *"needless run"(world) {
+    // With several pools, a node can spend its whole lease on trying the one that is down.
+    if (world.nodeLost || world.pools.length > 1) return;
+    for (const order of orders(world)) {
+      const runs = world.runsOf(order).length;
+      if (runs > 1 + (order.wish.throws ?? 0)) yield `${order.wish.text} ran ${runs} times`;
+    }
+  },
+
   *"wrong outcome"(world) {
     for (const order of orders(world)) {
       for (const { type, text } of order.outcomes) {
@@ -68,6 +78,20 @@ export async function isSettled(world: World) {
 
 export function breaches(world: World) {
   return check(world, { ...EVENTUALLY, ...ALWAYS });
+}
+
+/** Fills every slot of every node, which shows that no fault has cost one for good. It leaves the jobs running. */
+export async function idleSlots(world: World) {
+  const lines = [];
+  // A job for one service might free what holds up the other, so either may go first.
+  for (const { blueprint, concurrency } of world.random.chance(0.5) ? SERVICES : SERVICES.toReversed()) {
+    const wish = { service: blueprint.config.meta.name, duration: TIMEOUT } as Wish;
+    const probes = Array.from({ length: concurrency * world.nodes.length }, () => world.customer.ask(wish));
+    const waiting = () => probes.filter((probe) => world.runsOf(probe).length === 0).length;
+    await world.until(() => waiting() === 0, MINUTE).catch(() => {});
+    if (waiting() > 0) lines.push(`idle slot: ${waiting()} ${wish.service} jobs wait, though there is room for them`);
+  }
+  return lines;
 }
 
 async function check(world: World, invariants: Record<string, Invariant>) {
@@ -104,7 +128,7 @@ function isDeserved(world: World, order: Order, error: string) {
     [/every relay refused/, padding],
     [/has no result/, parent && resultsOf(parent).length === 0],
     [/is encrypted, so only/, parent?.wish.scheme && !order.wish.scheme],
-    [/node was lost/, world.claims.offersOf(order.id).length > 0],
+    [/node was lost/, world.nodeLost || world.pools.length > 1],
   ];
   return causes.some(([pattern, applies]) => applies && pattern.test(error));
 }

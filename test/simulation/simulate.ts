@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { scheduleFaults } from "./faults.js";
-import { breaches, isSettled } from "./invariants.js";
+import { breaches, idleSlots, isSettled } from "./invariants.js";
 import { Random } from "./random.js";
 import { RELAY_BYTES, scheduleWorkload } from "./workload.js";
 import { World } from "./world/world.js";
@@ -8,7 +8,7 @@ import { World } from "./world/world.js";
 const JOBS = 16;
 const FAULTS = 12;
 /** Requests are drafted within this time. */
-const SPAN = 30 * SECOND;
+const SPAN = 20 * SECOND;
 /** Longer than any lease, so that a second outcome would show. */
 const AFTERMATH = 35 * SECOND;
 const PATIENCE = 15 * MINUTE;
@@ -29,15 +29,14 @@ export async function simulate(seed: number) {
     for (const { faults } of world.relays) faults.sizeLimit = { bytes: RELAY_BYTES, manner: "strfry" };
     await world.start();
 
-    scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS), FAULTS);
-    const deadline = clock.now() + PATIENCE;
+    const faultsEnd = scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS), FAULTS);
     await clock.advance(SPAN + SECOND);
     // A job that may go untaken can look settled, and then be taken after all.
-    for (let calm = 0; calm < AFTERMATH && clock.now() < deadline; ) {
+    for (let calm = 0; (calm < AFTERMATH || clock.now() < faultsEnd) && clock.now() < faultsEnd + PATIENCE; ) {
       await clock.advance(5 * SECOND);
-      calm = (await isSettled(world)) ? calm + 5 * SECOND : 0;
+      calm = nodes.every(({ joined }) => joined) && (await isSettled(world)) ? calm + 5 * SECOND : 0;
     }
-    return { breaches: await breaches(world), trace: world.trace };
+    return { breaches: [...(await breaches(world)), ...(await idleSlots(world))], trace: world.trace };
   } finally {
     await world.end();
   }

@@ -15,6 +15,8 @@ import type { Process } from "./process.js";
 export class Disk {
   /** A transaction that changes anything fails. */
   full = false;
+  /** Broadcasts reach no other process. */
+  mute = false;
   /** Kills the process that next changes anything, on this side of its commit. */
   trap?: "before" | "after";
   /** Every text that a statement was given, whether or not it is still stored. */
@@ -62,7 +64,7 @@ export class Disk {
     });
     if (wrote) this.#spring("after", process);
     for (const [other, listener] of this.#listeners) {
-      if (other === process || messages.length === 0) continue;
+      if (other === process || this.mute || messages.length === 0) continue;
       other.after(this.#timing.latency(), () => {
         for (const message of messages) listener.hear(message);
       });

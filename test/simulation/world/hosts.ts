@@ -107,7 +107,10 @@ export class NodeHost extends Host {
   protected launch(process: Process) {
     const { world } = this;
     const profile = { name: this.name, description: "", picture: "" };
-    this.joined = false;
+    process.atExit(() => {
+      this.joined = false;
+      world.nodeLost = true;
+    });
     const worker = new Worker({
       node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
       profile,

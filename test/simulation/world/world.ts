@@ -35,6 +35,8 @@ export class World {
   readonly poolLines: string[] = [];
   /** What has happened, for a person to read. */
   readonly trace: string[] = [];
+  /** A node has been in such trouble that its jobs may have had to run again. */
+  nodeLost = false;
   readonly #start = this.clock.now();
   readonly #restoreEntropy: () => void;
 
