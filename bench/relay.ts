@@ -6,7 +6,8 @@ import { FEEDBACK, GENERIC_REQUEST, resultKind } from "../src/nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../src/nostr/event.js";
 import type { SignedRequest } from "./requests.js";
 
-const PATIENCE = 5 * MINUTE;
+/** So long may pass with no result. Taking in a long queue brings none. */
+const PATIENCE = 3 * MINUTE;
 
 interface Subscriber {
   id: string;
@@ -118,10 +119,14 @@ export class BenchRelay {
 
   #until(condition: () => boolean): Promise<void> {
     return new Promise((resolve, reject) => {
-      const stall = setTimeout(() => this.fail(new Error("The provider has stopped answering.")), PATIENCE);
+      let seen = this.#results;
+      const stall = setInterval(() => {
+        if (seen === this.#results) this.fail(new Error("The provider has stopped answering."));
+        seen = this.#results;
+      }, PATIENCE);
       const check = (): void => {
         if (!this.#fault && !condition()) return;
-        clearTimeout(stall);
+        clearInterval(stall);
         this.#news.off("change", check);
         if (this.#fault) reject(this.#fault);
         else resolve();

@@ -20,7 +20,8 @@ export const HAS_NATIVE_SIGNATURES = schnorr.name.includes("native");
 
 /** New requests for an echo runner, from each customer in turn. */
 export function signRequests(count: number, runner = "echo"): SignedRequest[] {
-  const created_at = toSeconds(Date.now());
+  // @welshman/dvm listens from the nearest second on, which may be the next.
+  const created_at = toSeconds(Date.now()) + 1;
   return Array.from({ length: count }, (_, index) => {
     customers[index % CUSTOMERS] ??= new Identity(randomBytes(32), schnorr);
     const input = randomUUID();
