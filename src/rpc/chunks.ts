@@ -1,13 +1,5 @@
-import type { CallOptions } from "./connector.js";
-
 /** Files and cache values travel, and are stored, in pieces of this size. A commit with one in it is still quick. */
 export const CHUNK_BYTES = 256 * 1024;
-
-/**
- * grpc-js cancels an upload by ending it and then resetting it, so for a moment a pool sees one that looks complete.
- * With this entry among a call's metadata, it is complete only if its last message has no data.
- */
-export const END_MARK = "ends-with-empty-message";
 
 export type Parts = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -39,17 +31,9 @@ export async function* chunksOf(parts: Parts): AsyncGenerator<Chunk> {
   yield { data: data.subarray(0, filled), last: true };
 }
 
-/** The arguments of a call that sends the parts, each chunk in a message with these fields. */
-export function uploadOf<Fields>(
-  fields: Fields,
-  parts: Parts,
-  signal: AbortSignal,
-): [AsyncIterable<Fields & { data: Buffer }>, CallOptions] {
-  async function* messages(): AsyncGenerator<Fields & { data: Buffer }> {
-    for await (const { data } of chunksOf(parts)) yield { ...fields, data };
-    yield { ...fields, data: Buffer.alloc(0) };
-  }
-  return [messages(), { signal, metadata: { [END_MARK]: "true" } }];
+/** The messages that send the parts: one with these fields for each chunk. */
+export async function* uploadOf<Fields>(fields: Fields, parts: Parts): AsyncGenerator<Fields & { data: Buffer }> {
+  for await (const { data } of chunksOf(parts)) yield { ...fields, data };
 }
 
 /** The whole of a file or cache value, or nothing if the pool says that there is none. */

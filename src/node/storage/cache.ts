@@ -76,8 +76,8 @@ export class PoolCache implements Cache {
   async set(key: string, { value, version, expireAt }: CacheEntry, signal: AbortSignal): Promise<void> {
     const name = this.#seal.name(key);
     const sealed = this.#seal.close(serialize(value), name);
-    const upload = uploadOf({ key: name, version, expireAt }, [sealed], signal);
-    confirm(await this.#connector.cacheSet(...upload), "keep the cache entry");
+    const upload = uploadOf({ key: name, version, expireAt }, [sealed]);
+    confirm(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
   }
 
   async get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown> {

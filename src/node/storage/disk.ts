@@ -87,6 +87,6 @@ export class Disk {
         "This job is encrypted and the disk is not, so the job may only read it. Write to a disk from createStorage.",
       );
     }
-    confirm(await connector.diskWriteFile(...uploadOf({ diskId, path }, parts, signal)), "write the file");
+    confirm(await connector.diskWriteFile(uploadOf({ diskId, path }, parts), { signal }), "write the file");
   }
 }

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../base/limits.js";
-import { END_MARK, type Parts } from "../../rpc/chunks.js";
-import { CallError, type Caller, type Handlers } from "../../rpc/connector.js";
+import type { Parts } from "../../rpc/chunks.js";
+import { CallError, type Handlers } from "../../rpc/connector.js";
 import { DiskAddress } from "../storage/disk-address.js";
 import { filePath, folderPath } from "../storage/path.js";
 import { type Entry, NEVER, type Shelf } from "../storage/shelves.js";
@@ -32,8 +32,8 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
   }
 
   return {
-    async cacheSet(requests, { node, signal, metadata }) {
-      const { first, parts } = await begin(requests, metadata);
+    async cacheSet(requests, { node, signal }) {
+      const { first, parts } = await begin(requests);
       const { key, version = 0, expireAt } = first;
       const expiresAt = Math.min(expireAt || NEVER, NEVER);
       await shelves.put(storage.cacheOf(node), { key, label: String(version), expiresAt, parts, signal });
@@ -96,8 +96,8 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
       return { exists: entry !== undefined, data: Buffer.concat(chunks) };
     },
 
-    async diskWriteFile(requests, { signal, metadata }) {
-      const { first, parts } = await begin(requests, metadata);
+    async diskWriteFile(requests, { signal }) {
+      const { first, parts } = await begin(requests);
       return writeFile(first, parts, signal);
     },
 
@@ -108,20 +108,16 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
 /** The first message of a write says where it goes. Of the others, only the data counts. */
 async function begin<Message extends { data: Buffer }>(
   messages: AsyncIterable<Message>,
-  metadata: Caller["metadata"],
-): Promise<{ first: Message; parts: AsyncIterable<Buffer> }> {
+): Promise<{ first: Omit<Message, "data">; parts: Parts }> {
   const iterator = messages[Symbol.asyncIterator]();
-  const head = await iterator.next();
-  if (head.done) throw new CallError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
+  let next = await iterator.next();
+  if (next.done) throw new CallError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
+  // Its data may have 20 MiB, which must not stay in memory until the write ends.
+  const { data: _data, ...first } = next.value;
   async function* parts(): AsyncGenerator<Buffer> {
-    let marked = false;
-    for (let next: IteratorResult<Message> = head; !next.done; next = await iterator.next()) {
-      marked = next.value.data.length === 0;
-      yield next.value.data;
-    }
-    if (metadata(END_MARK) && !marked) throw new CallError("CANCELLED", "The write ended before its last message.");
+    for (; !next.done; next = await iterator.next()) yield next.value.data;
   }
-  return { first: head.value, parts: parts() };
+  return { first, parts: parts() };
 }
 
 async function* messagesOf(entry: Entry | undefined): AsyncGenerator<{ exists: boolean; data: Buffer }> {

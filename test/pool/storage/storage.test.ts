@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { DAY, HOUR } from "../../../src/base/clock.js";
-import { CHUNK_BYTES, joinChunks, uploadOf } from "../../../src/rpc/chunks.js";
+import { CHUNK_BYTES, joinChunks } from "../../../src/rpc/chunks.js";
 import { DATABASES, gate } from "../../store/rig.js";
 import { as, storageRig, streamOf } from "./rig.js";
 
@@ -182,19 +182,6 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     await (await create()).write("/my-path", "my-content");
     expect(await dump()).toMatch(/my-path.*my-content/s);
   });
-});
-
-test("a write that promised an end mark counts only with it", async () => {
-  const { calls, create } = await storageRig();
-  const disk = await create();
-  const [messages, { metadata }] = uploadOf({ diskId: disk.diskId, path: "/f" }, [LARGE], as("alice").signal);
-  const caller = { ...as("alice"), metadata: (name: string) => metadata?.[name] };
-  const sent = [];
-  for await (const message of messages) sent.push(message);
-  await expect(calls.diskWriteFile(streamOf(...sent.slice(0, -1)), caller)).rejects.toThrow("before its last");
-  expect(await disk.list()).toEqual([]);
-  await calls.diskWriteFile(streamOf(...sent), caller);
-  expect(await disk.list()).toEqual(["/f"]);
 });
 
 test("use keeps a disk alive", async () => {
