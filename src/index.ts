@@ -20,3 +20,4 @@ export type { Filter, NostrEvent } from "./nostr/event.js";
 export type { InputOf } from "./template/input-of.js";
 export { schemaOf } from "./template/schema.js";
 export type { Socket, Sockets } from "./template/sockets.js";
+export { Budget } from "./wallet/budget.js";

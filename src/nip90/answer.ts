@@ -1,6 +1,7 @@
 import { MINUTE, toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
+import type { Job } from "./job.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
 import type { Request } from "./request.js";
 
@@ -14,7 +15,7 @@ const MAX_DETAIL_LENGTH = 4000;
 const MAX_LEAD = 5 * MINUTE;
 
 export interface Feedback {
-  status: "processing" | "log" | "partial" | "success" | "error";
+  status: "processing" | "log" | "payment-required" | "partial" | "success" | "error";
   text?: string;
   /** Puts a job's feedback in order within a second, and keeps two with the same text apart. */
   sequence?: number;
@@ -26,6 +27,8 @@ export interface Answerer {
   /** The node that worked on the job, if one did. Existing pools pair feedback with a result by it. */
   node?: string;
   now: number;
+  /** What the customer is to pay. It stays in clear, where wallets and existing pools look for it. */
+  invoice?: { msats: number; bolt11: string };
   /** Encrypts a text for the customer of an encrypted request. */
   seal(text: string): string;
 }
@@ -45,12 +48,18 @@ export function resultEvent(answerer: Answerer, result: string): EventTemplate {
   return bare;
 }
 
+export function paymentRequest({ bid }: Job, { msats }: { msats: number }): Feedback {
+  const short = bid && bid.amount > 0 && bid.amount < msats ? ` That is more than the bid of ${bid.amount}.` : "";
+  return { status: "payment-required", text: `Please pay ${msats} msats.${short}` };
+}
+
 export function feedbackEvent(answerer: Answerer, { status, text = "", sequence }: Feedback): EventTemplate {
   const shown = status === "partial" ? text : text.slice(0, MAX_DETAIL_LENGTH).toWellFormed();
   const bare = ["status", status];
   const detailed = shown ? [...bare, shown] : bare;
   const order = sequence === undefined ? [] : [["sequence", String(sequence)]];
-  if (isSealed(answerer.request)) return answerEvent(answerer, FEEDBACK, [bare, ...order], JSON.stringify([detailed]));
+  if (isSealed(answerer.request))
+    return answerEvent(answerer, FEEDBACK, [bare, ...order], JSON.stringify([detailed, ...amountTags(answerer)]));
   // Some clients read the text from the status tag, and some from the content.
   return answerEvent(answerer, FEEDBACK, [status === "partial" ? bare : detailed, ...order], shown);
 }
@@ -60,10 +69,16 @@ function isSealed({ job, unreadable }: Request): boolean {
   return job.encrypted && !unreadable;
 }
 
-function answerEvent({ request, node, now, seal }: Answerer, kind: number, own: Tag[], text: string): EventTemplate {
+function amountTags({ invoice }: Answerer): Tag[] {
+  return invoice ? [["amount", String(invoice.msats), invoice.bolt11, "bitcoin", "lightning"]] : [];
+}
+
+function answerEvent(answerer: Answerer, kind: number, own: Tag[], text: string): EventTemplate {
+  const { request, node, now, seal } = answerer;
   const { event } = request;
   const user = tagValue(event.tags, "userid");
   const tags = [...own, ["e", event.id], ["p", event.pubkey], ["expiration", `${toSeconds(now + TIMING.retention)}`]];
+  tags.push(...amountTags(answerer));
   if (node) tags.push(["d", node]);
   if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
   // Existing pools miss the bare tag that NIP-90 shows.

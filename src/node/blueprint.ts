@@ -35,10 +35,14 @@ function checkNumbers(config: RunnerConfig): void {
   const { kind } = config.meta;
   if (!isRequestKind(kind))
     throw new SetupError(`meta.kind must be a number from 5000 to 5999, not ${JSON.stringify(kind)}.`);
+  if (config.payment !== "before" && config.payment !== "after") {
+    throw new SetupError(`payment must be "before" or "after", not ${JSON.stringify(config.payment)}.`);
+  }
   for (const [field, least, most] of [
     ["timeout", 1, DAY],
     ["retries", 0, 1000],
     ["retryDelay", 0, DAY],
+    ["freeJobsPerDay", 0, 1_000_000],
   ] as const) {
     const value = config[field];
     if (!Number.isInteger(value) || value < least || value > most) {

@@ -6,12 +6,14 @@ import { JobError } from "../base/errors.js";
 import { LIMITS, TIMING, tooLarge } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { Job } from "../nip90/job.js";
-import type { Report } from "../rpc/stream.js";
+import type { Offer } from "../rpc/stream.js";
 import { JobContext, type Run } from "./job-context.js";
 import type { JobRunner } from "./job-runner.js";
 import type { Loans } from "./loans.js";
 import type { OpenAgentsNode } from "./node.js";
+import { DEFERRAL, Sale } from "./payments/sale.js";
 import type { Reach } from "./reach.js";
+import { toReport, type Word } from "./reports.js";
 import { type SubJobParts, SubJobs } from "./sub-jobs.js";
 import type { Uplink } from "./uplink.js";
 
@@ -22,11 +24,10 @@ export interface ExecutionParts {
   uplink: Uplink;
   loans: Loans;
   reach: Reach;
+  defaultPrice: number;
   clock: Clock;
   log: Logger;
 }
-
-type Word = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay">>;
 
 /** One offered job on its way through a runner. It gives the pool one last word at most. */
 export class Execution implements Run {
@@ -35,6 +36,7 @@ export class Execution implements Run {
   readonly runner: JobRunner;
   readonly retries: number;
   readonly #token: string;
+  readonly #account: Offer["account"];
   readonly #parts: ExecutionParts;
   readonly #abort = new AbortController();
   readonly #context = new JobContext(this);
@@ -42,13 +44,19 @@ export class Execution implements Run {
   #input?: { value: Record<string, unknown> } | { error: unknown };
   #log?: Logger;
   #subJobs?: SubJobs;
+  #sale?: Sale;
   #feedback = 0;
   #cancelDeadline?: Cancel;
   #abandon = (): void => {};
 
-  constructor(offer: { job: Job; token: string; retries: number }, runner: JobRunner, parts: ExecutionParts) {
+  constructor(
+    offer: Pick<Offer, "token" | "retries" | "account"> & { job: Job },
+    runner: JobRunner,
+    parts: ExecutionParts,
+  ) {
     this.job = offer.job;
     this.#token = offer.token;
+    this.#account = offer.account;
     this.retries = offer.retries;
     this.node = parts.node;
     this.runner = runner;
@@ -75,10 +83,28 @@ export class Execution implements Run {
   }
 
   get subJobs(): SubJobs {
-    const { job, signal, reach, clock } = this;
+    const { job, signal, reach, clock, log } = this;
     const lend: SubJobParts["lend"] = (wait) => this.#parts.loans.during(job.id, this.runner.getMeta().name, wait);
-    this.#subJobs ??= new SubJobs({ job, signal, reach, clock, lend });
+    this.#subJobs ??= new SubJobs({ job, signal, reach, clock, log, lend });
     return this.#subJobs;
+  }
+
+  get sale(): Sale {
+    const { job, runner, signal, clock, log } = this;
+    const { reach, defaultPrice } = this.#parts;
+    const say = (word: Word): void => void (this.running && this.#say(word));
+    this.#sale ??= new Sale({
+      job,
+      runner,
+      signal,
+      clock,
+      log,
+      defaultPrice,
+      say,
+      account: this.#account,
+      wallet: reach.purse?.wallet,
+    });
+    return this.#sale;
   }
 
   get considering(): boolean {
@@ -132,9 +158,13 @@ export class Execution implements Run {
   }
 
   async #perform(): Promise<void> {
-    const wanted = await this.#consider();
+    const deadline = this.clock.now() + TIMING.offer;
+    const wanted = await this.#consider(deadline);
     if (!this.considering) return;
     if (!wanted) return this.#end({ type: "decline" });
+    const instead = this.#parts.reach.purse && (await this.#price(deadline));
+    if (!this.considering) return;
+    if (instead) return this.#end(instead);
     this.#phase = "running";
     this.#say({ type: "claim" });
     // The claim must have left before the runner can block the event loop, or crash the process.
@@ -142,13 +172,12 @@ export class Execution implements Run {
     if (!this.signal.aborted) await this.#run();
   }
 
-  async #consider(): Promise<boolean> {
+  async #consider(deadline: number): Promise<boolean> {
     const { clock } = this.#parts;
     const tooSlow = (): void => {
       this.log.warn(`canRun took over ${TIMING.offer / SECOND} s, so the job is left to other runners.`);
       this.stop("canRun took too long.", { type: "decline" });
     };
-    const deadline = clock.now() + TIMING.offer;
     this.#setDeadline(TIMING.offer, tooSlow);
     try {
       return await this.runner.canRun(this.#context);
@@ -159,6 +188,17 @@ export class Execution implements Run {
       return false;
     } finally {
       if (this.considering && clock.now() > deadline) tooSlow();
+    }
+  }
+
+  /** A request is checked against its sockets before it is priced, so that nobody pays to hear of a typing error. */
+  async #price(deadline: number): Promise<Word | undefined> {
+    this.#setDeadline(deadline - this.clock.now(), () => this.stop("Pricing took too long.", DEFERRAL));
+    try {
+      if (!this.runner.getBlueprint().template.unreadable) this.input();
+      return await this.sale.open(this.#context);
+    } catch (error) {
+      return this.#failure(error);
     }
   }
 
@@ -177,7 +217,11 @@ export class Execution implements Run {
       ran = true;
       const result = await this.runner.run(this.#context);
       const text = typeof result === "string" ? result : (JSON.stringify(result) ?? "");
-      this.#end({ type: "complete", text: withinLimit(text, "result") });
+      this.#end({
+        type: "complete",
+        text: withinLimit(text, "result"),
+        invoice: (this.#sale && (await this.#sale.close())) ?? "",
+      });
     } catch (error) {
       if (this.#phase === "running") this.#end(this.#failure(error));
     }
@@ -216,9 +260,9 @@ export class Execution implements Run {
     if (word) this.#say(word);
   }
 
-  #say({ type, text = "", delay = 0 }: Word): void {
+  #say(word: Word): void {
     const runner = this.runner.getMeta().name;
-    this.#parts.uplink.report({ type, text, delay, jobId: this.job.id, token: this.#token, runner });
+    this.#parts.uplink.report(toReport(word, { jobId: this.job.id, token: this.#token, runner }));
   }
 
   #setDeadline(delay: number, task: () => void): void {

@@ -5,6 +5,7 @@ import type { Sockets } from "../template/sockets.js";
 import { type Dealings, JobReach } from "./job-reach.js";
 import type { JobRunner } from "./job-runner.js";
 import type { OpenAgentsNode } from "./node.js";
+import type { Sale } from "./payments/sale.js";
 
 /** What a context is a view of: one run of one job. */
 export interface Run extends Dealings {
@@ -12,6 +13,7 @@ export interface Run extends Dealings {
   readonly runner: JobRunner;
   readonly log: Logger;
   readonly retries: number;
+  readonly sale: Sale;
   input(): Record<string, unknown>;
   inform(type: "progress" | "partial", text: string): void;
 }
@@ -48,6 +50,11 @@ export class JobContext<S extends Sockets = Sockets> extends JobReach {
   /** Sends the customer a part of the result. */
   partial(content: string): void {
     this.#run.inform("partial", content);
+  }
+
+  /** Asks the customer for so many more millisats, and resolves once they are paid. Unpaid, the job ends there. */
+  requestPayment(msats: number): Promise<void> {
+    return this.#run.sale.request(msats);
   }
 
   getJob(): Job {

@@ -3,6 +3,7 @@ import { type OfferedAction, pickAction } from "../client/actions.js";
 import type { Job } from "../nip90/job.js";
 import type { Draft } from "../nip90/order.js";
 import { Template } from "../template/template.js";
+import { Budget } from "../wallet/budget.js";
 import { type ActionFilter, discoverActions } from "./discovery.js";
 import { persist } from "./persist.js";
 import type { Reach } from "./reach.js";
@@ -22,6 +23,8 @@ export interface Dealings {
 export interface CallOptions {
   /** How many milliseconds to wait for the result. The default is two minutes. */
   timeout?: number;
+  /** The most to pay, in millisats. The default is 0. Calls that share a `Budget` cannot together spend more than it. */
+  budget?: number | Budget;
 }
 
 /** The half of a job's context that reaches beyond the job: the web, the cache, disks, and other jobs. */
@@ -72,7 +75,10 @@ export class JobReach implements JobStorage {
   ): Promise<string> {
     const offered = typeof action === "string" ? pickAction(await this.discoverNearbyActions(), action) : action;
     const request = new Template(offered).render(input, this.#run.clock.now());
-    return this.waitForContent(this.sendJobRequest(request, offered.provider), options.timeout);
+    const { timeout = DEFAULT_WAIT, budget = 0 } = options;
+    const shared = typeof budget === "number" ? new Budget(budget) : budget;
+    const done = await this.#run.subJobs.waitFor(this.sendJobRequest(request, offered.provider), 1, timeout, shared);
+    return resultsOf(done)[0] ?? "";
   }
 
   /** Sends an unsigned request, or its JSON. That of an encrypted job is encrypted, by default for this pool. */

@@ -33,6 +33,11 @@ export abstract class JobRunner<S extends Sockets = Sockets> {
     return true;
   }
 
+  /** The job's price in millisats, where that depends on the request. By default, `meta.prices` or PRICE_MSATS. */
+  getPrice(_ctx: JobContext<S>): Promise<number | undefined> | number | undefined {
+    return undefined;
+  }
+
   preRun(_ctx: JobContext<S>): Promise<void> | void {}
 
   /** Does the job. A text is the result as it is; any other value is sent as JSON. */

@@ -2,7 +2,6 @@ import { AddressGuard } from "../base/address-guard.js";
 import { repeat, SECOND, systemClock } from "../base/clock.js";
 import { dataFile } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
-import { guardedFetch } from "../base/guarded-fetch.js";
 import { LIMITS, TIMING } from "../base/limits.js";
 import { createLogger, type Logger, silentLogger } from "../base/logger.js";
 import { type Environment, readEnvironment } from "../base/settings/environment.js";
@@ -12,13 +11,10 @@ import type { Connector } from "../rpc/connector.js";
 import type { Sockets } from "../template/sockets.js";
 import { JobRunner } from "./job-runner.js";
 import type { NodeConfig, NodeMeta } from "./node-config.js";
-import { PoolLink } from "./polling/link.js";
-import { PoolStatus } from "./pool-status.js";
 import { nodeSettings } from "./settings.js";
-import { nodeStorage } from "./storage/storage.js";
+import { startWork } from "./startup.js";
 import { storedEvents } from "./stored-events.js";
 import { subscribe } from "./subscription.js";
-import { Worker } from "./worker.js";
 
 export interface StartOptions {
   /** The settings. By default, the environment's and those in `.env`. */
@@ -98,7 +94,7 @@ export class OpenAgentsNode {
     if (this.#runners.length === 0) throw new SetupError("The node has no runner. Call registerRunner before start.");
     await new Promise<void>((resolve, reject) => {
       this.#stopping.signal.addEventListener("abort", () => resolve());
-      this.#started = this.#open(options, resolve);
+      this.#started = this.#open(options, resolve, reject);
       this.#started.catch(reject);
     });
   }
@@ -115,7 +111,7 @@ export class OpenAgentsNode {
     await this.#stopped.finally(cancel);
   }
 
-  async #open(options: StartOptions, joined: () => void): Promise<() => Promise<void>> {
+  async #open(options: StartOptions, joined: () => void, failed: (error: Error) => void): Promise<() => Promise<void>> {
     const { env = readEnvironment(), log: given, guard = new AddressGuard() } = options;
     const settings = nodeSettings(env);
     const { name = this.#meta.name, description = this.#meta.description, version = this.#meta.version } = settings;
@@ -126,42 +122,29 @@ export class OpenAgentsNode {
     // gRPC is loaded only now, which keeps importing the package quick.
     const { openConnection } = await import("./connection.js");
     const connection = await openConnection(settings, env, log);
-    const { connector, token } = connection;
-    this.#opened = { connector, env, dataDir: settings.dataDir };
+    this.#opened = { connector: connection.connector, env, dataDir: settings.dataDir };
+    const runners = this.#runners;
+    const unfit = (error: Error): void => {
+      failed(error);
+      void this.stop(0);
+    };
     try {
-      for (const runner of this.#runners) await runner.init(this);
+      for (const runner of runners) await runner.init(this);
+      if (this.#stopping.signal.aborted) return () => connection.close();
+      const endWork = await startWork({ node: this, runners, settings, connection, guard, log, joined, unfit });
+      for (const runner of runners) this.#loop(runner, SECOND / settings.loopsPerSecond);
+      const ignoreSignals = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
+      return async () => {
+        await endWork(this.#impatience.signal);
+        await connection.close();
+        ignoreSignals();
+      };
     } catch (error) {
+      failed(error as Error);
       this.#stopping.abort();
       await connection.close();
       throw error;
     }
-    if (this.#stopping.signal.aborted) return () => connection.close();
-
-    const status = new PoolStatus(connection.address, log);
-    const link = new PoolLink(connection.connect, connector, systemClock);
-    const storage = nodeStorage(connector, token, systemClock);
-    const worker = new Worker({
-      node: this,
-      profile: { name, description, picture: this.#meta.picture ?? "" },
-      runners: this.#runners,
-      connect: link.connect,
-      reach: { connector, storage, lineage: link.lineage, fetch: guardedFetch(guard) },
-      clock: systemClock,
-      log,
-      joined(pool) {
-        status.joined(pool);
-        joined();
-      },
-      dropped: (error) => status.dropped(error),
-    });
-    for (const runner of this.#runners) this.#loop(runner, SECOND / settings.loopsPerSecond);
-    const ignoreSignals = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
-
-    return async () => {
-      await worker.stop(this.#impatience.signal);
-      await connection.close();
-      ignoreSignals();
-    };
   }
 
   #onceOpened(method: string): Opened {

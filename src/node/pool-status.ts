@@ -7,7 +7,7 @@ export class PoolStatus {
   readonly #log: Logger;
   /** The failures that have been told since the node last joined. */
   readonly #told = new Set<string>();
-  #everJoined = false;
+  everJoined = false;
 
   constructor(address: string, log: Logger) {
     this.#address = address;
@@ -15,7 +15,7 @@ export class PoolStatus {
   }
 
   joined(pool: string): void {
-    this.#everJoined = true;
+    this.everJoined = true;
     this.#told.clear();
     this.#log.info({ pool }, `Joined the pool at ${this.#address}.`);
   }
@@ -26,7 +26,7 @@ export class PoolStatus {
     if (this.#told.has(cause)) return;
     this.#told.add(cause);
     const what = refused ? "refuses this node" : "cannot be reached";
-    const advice = this.#everJoined
+    const advice = this.everJoined
       ? "Running jobs go on, and the node keeps trying."
       : "The node keeps trying. To run without that pool, use `npm start`, or set POOL_ADDRESS=embedded and NOSTR_RELAYS.";
     this.#log.warn(`The pool at ${this.#address} ${what} (${error.message}). ${advice}`);

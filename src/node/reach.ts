@@ -1,4 +1,5 @@
 import type { Connector } from "../rpc/connector.js";
+import type { Purse } from "./payments/purse.js";
 import type { Lineage } from "./polling/lineage.js";
 import type { StorageFor } from "./storage/storage.js";
 
@@ -9,4 +10,5 @@ export interface Reach {
   storage: StorageFor;
   /** Through the address guard. */
   fetch: typeof fetch;
+  purse?: Purse;
 }

@@ -4,6 +4,13 @@ import type { Report } from "../rpc/stream.js";
 /** In UTF-16 units, of which one takes three bytes at most. */
 const MAX_TEXT_PER_MESSAGE = LIMITS.rpcMessageBytes / 4;
 
+/** What a run says of its job. */
+export type Word = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay" | "invoice" | "amount">>;
+
+export function toReport(word: Word, about: Pick<Report, "jobId" | "token" | "runner">): Report {
+  return { text: "", delay: 0, invoice: "", amount: 0, ...word, ...about };
+}
+
 /** What a node has to tell its pool, and what it must tell again if the stream breaks. */
 export class Reports {
   /** By token, the claim or the last word of each job that the pool has not closed. */
@@ -30,7 +37,8 @@ export class Reports {
 
   /** Says again which jobs are running. */
   addHeartbeat(): void {
-    for (const report of this.#open.values()) if (report.type === "claim") this.#unsent.push(report);
+    for (const report of this.#open.values())
+      if (report.type === "claim" || report.type === "bill") this.#unsent.push(report);
   }
 
   /** As many of the unsent reports as fit in one message. */

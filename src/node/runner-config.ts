@@ -1,6 +1,7 @@
 import { SECOND } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import type { JobFilter } from "../nip90/filter.js";
+import type { Amount } from "../nip90/job.js";
 import { GENERIC_REQUEST } from "../nip90/kinds.js";
 import type { Sockets } from "../template/sockets.js";
 
@@ -17,6 +18,8 @@ export interface RunnerMeta {
   picture?: string;
   website?: string;
   author?: string;
+  /** One price, in millisats. An empty list says that the runner is free, whatever PRICE_MSATS says. */
+  prices?: readonly (Pick<Amount, "amount"> & Partial<Amount>)[];
   [field: string]: unknown;
 }
 
@@ -34,6 +37,10 @@ export interface RunnerOptions<S extends Sockets = Sockets> {
   retries?: number;
   /** Milliseconds before the first retry. The wait doubles with each one. The default is a second. */
   retryDelay?: number;
+  /** Whether the customer pays before the run, which is the default, or is asked with the result. */
+  payment?: "before" | "after";
+  /** How many jobs each customer gets for free in a day (UTC). Keys are free, so this is a gift and not a limit. */
+  freeJobsPerDay?: number;
 }
 
 export class RunnerConfig<const S extends Sockets = Sockets> {
@@ -44,6 +51,8 @@ export class RunnerConfig<const S extends Sockets = Sockets> {
   readonly timeout: number;
   readonly retries: number;
   readonly retryDelay: number;
+  readonly payment: "before" | "after";
+  readonly freeJobsPerDay: number;
 
   constructor(options: RunnerOptions<S>) {
     this.meta = { ...options.meta, kind: options.meta?.kind ?? GENERIC_REQUEST };
@@ -53,5 +62,7 @@ export class RunnerConfig<const S extends Sockets = Sockets> {
     this.timeout = options.timeout ?? TIMING.run;
     this.retries = options.retries ?? 0;
     this.retryDelay = options.retryDelay ?? SECOND;
+    this.payment = options.payment ?? "before";
+    this.freeJobsPerDay = options.freeJobsPerDay ?? 0;
   }
 }

@@ -26,6 +26,9 @@ export interface NodeSettings extends CommonSettings {
   description?: string;
   version?: string;
   loopsPerSecond: number;
+  /** The wallet's URL, secret included. */
+  nwc?: string;
+  price: number;
 }
 
 export function nodeSettings(env: Environment): NodeSettings {
@@ -37,6 +40,8 @@ export function nodeSettings(env: Environment): NodeSettings {
     description: setting(env, "NODE_DESCRIPTION", text),
     version: setting(env, "NODE_VERSION", text),
     loopsPerSecond: setting(env, "NODE_TPS", wholeNumber(1, 1000)) ?? 10,
+    nwc: setting(env, "NWC", { ...text, secret: true }),
+    price: setting(env, "PRICE_MSATS", wholeNumber(0, Number.MAX_SAFE_INTEGER)) ?? 0,
   };
 }
 

@@ -1,13 +1,15 @@
 import { hash } from "node:crypto";
 import { type Clock, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
-import { JobError } from "../base/errors.js";
+import { JobError, messageOf } from "../base/errors.js";
+import type { Logger } from "../base/logger.js";
 import { termsOf, timeless, toDraft } from "../nip90/draft.js";
-import type { Job } from "../nip90/job.js";
+import type { Amount, Job } from "../nip90/job.js";
 import type { Draft } from "../nip90/order.js";
 import { CallError } from "../rpc/connector.js";
 import type { Job__Output } from "../rpc/generated/Job.js";
 import type { JobState__Output } from "../rpc/generated/JobState.js";
 import { METADATA, newsIn } from "../rpc/metadata.js";
+import { Budget } from "../wallet/budget.js";
 import { persist } from "./persist.js";
 import type { Reach } from "./reach.js";
 
@@ -28,6 +30,7 @@ export interface SubJobParts {
   signal: AbortSignal;
   reach: Reach;
   clock: Clock;
+  log: Logger;
   /** Lends the job's slot to its descendants while it waits. */
   lend<Result>(wait: Promise<Result>): Promise<Result>;
 }
@@ -59,22 +62,44 @@ export class SubJobs {
   }
 
   /** The sub-job once `count` workers have given their results. Throws a JobError if that is not to be. */
-  async waitFor(subJob: SubJobRef, count: number, patience: number): Promise<SubJob> {
+  async waitFor(subJob: SubJobRef, count: number, patience: number, budget = new Budget()): Promise<SubJob> {
     const named = await subJob;
-    return this.#parts.lend(this.#wait(typeof named === "string" ? named : named.id, count, patience));
+    return this.#parts.lend(this.#wait(typeof named === "string" ? named : named.id, count, patience, budget));
   }
 
-  async #wait(jobId: string, count: number, patience: number): Promise<SubJob> {
+  /** A result that has come is kept, even if what its provider then asks for it cannot be paid. */
+  async #pay(jobId: string, charge: Amount & { bolt11: string }, budget: Budget, done: boolean): Promise<void> {
+    const { reach, signal, log } = this.#parts;
+    try {
+      if (!reach.purse || budget.limit === 0) {
+        throw new JobError(
+          `A sub-job costs ${charge.amount} msats, and this job has no ${budget.limit ? "wallet" : "budget"} for it.`,
+        );
+      }
+      await reach.purse.pay(jobId, charge, budget, signal);
+    } catch (error) {
+      if (!done) throw error;
+      log.warn(`A sub-job's result stays unpaid for. ${messageOf(error)}`);
+    }
+  }
+
+  async #wait(jobId: string, count: number, patience: number, budget: Budget): Promise<SubJob> {
     const { signal, reach, clock } = this.#parts;
     const deadline = clock.now() + patience;
+    const paid = new Set<string>();
     for (let seen = 0; ; ) {
       const asked = clock.now();
       const request = { jobId, nResultsToWait: count, wait: Math.max(0, Math.min(deadline - asked, LONG_POLL)) };
       const metadata = { [METADATA.seen]: String(seen) };
       const subJob = await persist(() => reach.connector.getJob(request, { signal, metadata }), clock, signal);
-      if (resultsOf(subJob).length >= count) return subJob;
+      const done = resultsOf(subJob).length >= count;
       const failure = subJob.results.find((state) => state.status === "ERROR" && isAsked(subJob, state));
-      if (failure) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
+      if (failure && !done) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
+      for (const charge of chargesOf(subJob)) {
+        if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, budget, done);
+        paid.add(charge.bolt11);
+      }
+      if (done) return subJob;
       if (clock.now() >= Math.min(deadline, subJob.expiration)) throw new JobError(tooLate(subJob, count));
       seen = newsIn(subJob.results);
       await sleep(clock, asked + SHORTEST_POLL - clock.now(), signal);
@@ -89,6 +114,13 @@ export function resultsOf({ results }: SubJob): string[] {
 /** Anyone can answer a request that names no provider, so there only the word of the job's own pool is final. */
 function isAsked({ provider, customerPublicKey }: SubJob, { acceptedBy }: JobState__Output): boolean {
   return acceptedBy === (provider || customerPublicKey);
+}
+
+function chargesOf(subJob: SubJob): (Amount & { bolt11: string })[] {
+  const asked = subJob.results.filter((state) => isAsked(subJob, state));
+  return asked.flatMap(({ paymentRequests }) =>
+    paymentRequests.flatMap(({ data, ...charge }) => (data ? [{ ...charge, bolt11: data }] : [])),
+  );
 }
 
 function errorOf({ logs }: JobState__Output): string {

@@ -21,6 +21,8 @@ export interface UplinkListener {
   joined(pool: string): void;
   offered(offer: Offer): void;
   closed(closure: Closure): void;
+  credited(credit: PoolMessage["credits"][number]): void;
+  inquired(inquiry: PoolMessage["inquiries"][number]): void;
   /** The stream has broken, or could not be opened. What was asked for on it is void. */
   dropped(error: Error): void;
 }
@@ -33,6 +35,7 @@ export class Uplink {
   readonly #clock: Clock;
   readonly #reports = new Reports();
   readonly #wants = new Map<string, Want>();
+  readonly #findings: NodeMessage["findings"] = [];
   readonly #closing = new AbortController();
   /** Those who wait for what has been said so far to leave. */
   readonly #flushes = new Set<() => void>();
@@ -72,6 +75,12 @@ export class Uplink {
     this.#flushSoon();
   }
 
+  /** A finding that is lost with its stream is asked for again on the next. */
+  tell(finding: NodeMessage["findings"][number]): void {
+    if (this.#stream) this.#findings.push(finding);
+    this.#flushSoon();
+  }
+
   leave(): void {
     this.#leaving = true;
     this.#flushSoon();
@@ -96,17 +105,25 @@ export class Uplink {
     });
     this.#stream = stream;
     this.#heardAt = this.#clock.now();
-    stream.send({ hello: this.#hello, reports: this.#reports.restart(), wants: [], leaving: this.#leaving });
+    stream.send({
+      hello: this.#hello,
+      reports: this.#reports.restart(),
+      wants: [],
+      findings: [],
+      leaving: this.#leaving,
+    });
     if (this.#reports.waiting) this.#flushSoon();
   }
 
-  #receive({ pool, offers, closures }: PoolMessage): void {
+  #receive({ pool, offers, closures, credits, inquiries }: PoolMessage): void {
     this.#heardAt = this.#clock.now();
     if (pool) {
       this.#failures = 0;
       this.#listener.joined(pool);
     }
     for (const offer of offers) this.#listener.offered(offer);
+    for (const credit of credits) this.#listener.credited(credit);
+    for (const inquiry of inquiries) this.#listener.inquired(inquiry);
     for (const closure of closures) {
       this.#reports.close(closure.token);
       this.#listener.closed(closure);
@@ -150,7 +167,7 @@ export class Uplink {
     this.#wants.clear();
     do {
       const reports = this.#reports.take();
-      const message = { hello: null, reports, wants: [], leaving: this.#leaving };
+      const message = { hello: null, reports, wants: [], findings: this.#findings.splice(0), leaving: this.#leaving };
       if (this.#reports.waiting) this.#stream?.send(message);
       else this.#stream?.send({ ...message, wants }, () => this.#release(waiting));
     } while (this.#reports.waiting);

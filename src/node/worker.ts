@@ -5,11 +5,14 @@ import type { NodeProfile } from "../nip90/announcement.js";
 import { anchor } from "../nip90/filter.js";
 import type { Job } from "../nip90/job.js";
 import type { Closure, Connect, Offer, RunnerDescription } from "../rpc/stream.js";
+import type { Cashier } from "../wallet/cashier.js";
 import { Execution, type ExecutionParts } from "./execution.js";
 import type { JobRunner } from "./job-runner.js";
 import { Loans } from "./loans.js";
 import type { OpenAgentsNode } from "./node.js";
+import { listPrice } from "./payments/price.js";
 import type { Reach } from "./reach.js";
+import { toReport } from "./reports.js";
 import { Uplink } from "./uplink.js";
 
 /** How long a stopping node waits for its pool to acknowledge its last reports. */
@@ -28,6 +31,8 @@ export interface WorkerOptions {
   runners: readonly JobRunner[];
   connect: Connect;
   reach: Reach;
+  /** In millisats, for the runners that name no price. */
+  defaultPrice: number;
   clock: Clock;
   log: Logger;
   joined(pool: string): void;
@@ -48,14 +53,20 @@ export class Worker {
   readonly #parts: ExecutionParts;
   readonly #slots: Map<string, Slots>;
   readonly #executions = new Map<string, Execution>();
+  #cashier?: Cashier;
   #joined = false;
   #leaving = false;
 
   constructor(options: WorkerOptions) {
-    const { runners, profile, connect, clock } = options;
+    const { runners, profile, connect, reach, defaultPrice, clock } = options;
     this.#options = options;
     this.#slots = new Map(runners.map((runner) => [runner.getMeta().name, { runner, busy: 0, asked: 0 }]));
-    const hello = { ...profile, process: randomUUID(), runners: runners.map(describe) };
+    const hello = {
+      ...profile,
+      process: randomUUID(),
+      wallet: reach.purse?.wallet.id ?? "",
+      runners: runners.map((runner) => describe(runner, defaultPrice)),
+    };
     this.#uplink = new Uplink(
       connect,
       hello,
@@ -63,6 +74,8 @@ export class Worker {
         joined: (pool) => this.#onJoined(pool),
         offered: (offer) => this.#take(offer),
         closed: ({ token, reason }) => this.#executions.get(token)?.stop(ABORT_REASONS[reason]),
+        credited: ({ token, paid }) => this.#executions.get(token)?.sale.credit(paid),
+        inquired: (inquiry) => this.#cashier?.inquire(inquiry),
         dropped: (error) => this.#onDropped(error),
       },
       clock,
@@ -87,11 +100,13 @@ export class Worker {
     const deadline = clock.now() + LAST_WORDS;
     while (!this.#uplink.settled && this.#joined && clock.now() < deadline) await sleep(clock, 10);
     this.#uplink.close();
+    this.#cashier?.close();
     for (const execution of this.#executions.values()) execution.abandon();
   }
 
   #onJoined(pool: string): void {
     this.#joined = true;
+    this.#cashier = this.#options.reach.purse?.cashier((finding) => this.#uplink.tell(finding));
     for (const slots of this.#slots.values()) this.#refill(slots);
     this.#parts.loans.renew();
     this.#options.joined(pool);
@@ -99,23 +114,28 @@ export class Worker {
 
   #onDropped(error: Error): void {
     this.#joined = false;
+    this.#cashier?.close();
     for (const slots of this.#slots.values()) slots.asked = 0;
     // The pool takes back an offer that the next hello does not mention.
     for (const execution of this.#executions.values()) if (execution.considering) execution.stop("The pool is gone.");
     this.#options.dropped(error);
   }
 
-  #take({ runner, token, retries, job, addressed, lender }: Offer): void {
+  #take({ runner, token, retries, job, addressed, lender, account }: Offer): void {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
     const run = async (): Promise<void> => {
-      const execution = new Execution({ job: toJob(job, addressed), token, retries }, slots.runner, this.#parts);
+      const execution = new Execution(
+        { job: toJob(job, addressed), token, retries, account },
+        slots.runner,
+        this.#parts,
+      );
       this.#executions.set(token, execution);
       await execution.start();
       this.#executions.delete(token);
     };
     const seated = !this.#leaving && (lender ? this.#parts.loans.borrow(lender, run) : this.#seat(slots, run));
-    if (!seated) this.#uplink.report({ type: "release", jobId: job.id, token, runner, text: "", delay: 0 });
+    if (!seated) this.#uplink.report(toReport({ type: "release" }, { jobId: job.id, token, runner }));
   }
 
   #seat(slots: Slots, run: () => Promise<void>): boolean {
@@ -137,16 +157,18 @@ export class Worker {
   }
 }
 
-function describe(runner: JobRunner): RunnerDescription {
+function describe(runner: JobRunner, defaultPrice: number): RunnerDescription {
   const { config, filter, template } = runner.getBlueprint();
   const { meta, sockets, timeout } = config;
+  const amount = listPrice(runner, defaultPrice);
+  const prices = amount > 0 ? [{ amount, currency: "bitcoin", protocol: "lightning" }] : undefined;
   return {
     name: meta.name,
     filter: anchor(filter),
     timeout,
     template: template.announced,
     // Existing SDKs read the website from `web`.
-    meta: JSON.stringify({ web: meta.website, ...meta }),
+    meta: JSON.stringify({ web: meta.website, ...meta, prices }),
     sockets: JSON.stringify(sockets),
   };
 }

@@ -20,7 +20,8 @@ type Sequel = (round: Round) => Promise<void>;
 
 interface Command {
   arrival?: Arrival;
-  change?: { id: string; step: Step };
+  /** Runs with the job locked and in the round, if it is open. */
+  task?: { id: string; run(round: Round): unknown };
 }
 
 /** The one way to change a job. Whatever is asked during one commit is done in the next, as one round. */
@@ -29,7 +30,7 @@ export class Board extends EventEmitter<{
   changed: [id: string, record: JobRecord];
 }> {
   readonly #parts: BoardParts;
-  readonly #submit: (command: Command) => Promise<JobRecord | undefined>;
+  readonly #submit: (command: Command) => Promise<unknown>;
   readonly #sequels: Sequel[] = [];
   #waking = false;
 
@@ -50,7 +51,15 @@ export class Board extends EventEmitter<{
 
   /** Resolves once the step is committed, with the job as the step left it, or with nothing if it did not apply. */
   apply(id: string, step: Step): Promise<JobRecord | undefined> {
-    return this.#submit({ change: { id, step } });
+    return this.within(id, (round) => {
+      const entry = round.get(id);
+      return entry && round.apply(entry, step) ? entry.record : undefined;
+    });
+  }
+
+  /** For steps that depend on other tables, or change them. Resolves once it is all committed. */
+  within<Result>(id: string, run: (round: Round) => Result | Promise<Result>): Promise<Result> {
+    return this.#submit({ task: { id, run } }) as Promise<Result>;
   }
 
   /** Adds work that each round is to do in its own transaction, once its jobs have changed. */
@@ -65,19 +74,17 @@ export class Board extends EventEmitter<{
     void inBackground(this.#submit({}), this.#parts.log);
   }
 
-  async #play(tx: Transaction, commands: Command[]): Promise<(JobRecord | undefined)[]> {
+  async #play(tx: Transaction, commands: Command[]): Promise<unknown[]> {
     const { admission, dispatcher } = this.#parts;
     const round = new Round(tx, this.#parts);
     this.#waking = false;
 
     const arrivals = commands.flatMap(({ arrival }) => arrival ?? []);
     if (arrivals.length > 0) await admission.admit(round, arrivals);
-    const ids = commands.flatMap(({ change }) => change?.id ?? []);
+    const ids = commands.flatMap(({ task }) => task?.id ?? []);
     if (ids.length > 0) round.adopt(await tx.jobs.lock(ids));
-    const results = commands.map(({ change }) => {
-      const entry = change && round.get(change.id);
-      return entry && round.apply(entry, change.step) ? entry.record : undefined;
-    });
+    const results: unknown[] = [];
+    for (const { task } of commands) results.push(await task?.run(round));
     await dispatcher.dispatch(round);
     await round.save();
     for (const sequel of this.#sequels) await sequel(round);

@@ -11,6 +11,7 @@ import type { Relays } from "./relays.js";
 export interface Reply {
   result?: string;
   feedback: Feedback;
+  invoice?: Answerer["invoice"];
   node?: string;
   now: number;
 }
@@ -28,6 +29,8 @@ export class Correspondence {
   /** A stored job's request, with its inputs filled in if they have been resolved. */
   open({ event, record, inputs }: StoredJob): Request {
     const request = parseRequest(event, this.#identity, record.expiresAt);
+    // A job that is paid for outlives its request's own expiration.
+    request.job.expiration = record.expiresAt;
     if (inputs === undefined) return request;
     const values: string[] = JSON.parse(this.unseal(request, inputs));
     for (const [index, input] of request.job.input.filter(isReference).entries()) input.data = values[index] ?? "";
@@ -43,12 +46,13 @@ export class Correspondence {
     return job.encrypted ? this.#identity.decrypt(event.pubkey, text) : text;
   }
 
-  letter(request: Request, { result, feedback, node, now }: Reply): Letter {
-    const answerer: Answerer = { request, node, now, seal: (text) => this.seal(request, text) };
+  letter(request: Request, { result, feedback, ...rest }: Reply): Letter {
+    const answerer: Answerer = { ...rest, request, seal: (text) => this.seal(request, text) };
     const status: HashedEvent = this.#identity.hash(feedbackEvent(answerer, feedback));
     const destinations = this.#relays.destinationsFor(request.event.pubkey, request.job.relays);
     if (result === undefined) {
-      return { events: [status], destinations, priority: feedback.status === "error" ? "outcome" : "progress" };
+      const awaited = feedback.status === "error" || feedback.status === "payment-required";
+      return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
     }
     const events: Letter["events"] = [this.#identity.hash(resultEvent(answerer, result)), status];
     return { events, destinations, priority: "outcome", job: request.job.id };

@@ -11,6 +11,7 @@ import { describeRunner } from "./registry.js";
 export interface Introduction {
   worker: string;
   profile: NodeProfile;
+  wallet?: string;
   runners: { runner: RunnerRecord; timeout: number }[];
   actions: Map<string, Action>;
 }
@@ -23,18 +24,20 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): In
   if (hello.runners.length > limits.runnersPerNode) {
     throw new SetupError(`A node may have ${limits.runnersPerNode} runners; this one has ${hello.runners.length}.`);
   }
+  if (!/^[\w:-]{0,128}$/.test(hello.wallet)) throw new SetupError("A wallet's id has up to 128 letters and digits.");
+  const wallet = hello.wallet || undefined;
   const actions = new Map<string, Action>();
   const runners = hello.runners.map(({ name, filter, timeout, ...action }) => {
     try {
       actions.set(name, readAction(action));
-      return { runner: describeRunner(node, name, filter ?? {}), timeout: timeout || TIMING.run };
+      return { runner: describeRunner(node, name, filter ?? {}, wallet), timeout: timeout || TIMING.run };
     } catch (error) {
       throw new SetupError(`Runner ${JSON.stringify(name)}: ${messageOf(error)}`);
     }
   });
   const { name, description, picture } = hello;
   // The node's key is part of the name, so that no node can speak for another's process.
-  return { worker: `${node}/${hello.process}`, profile: { name, description, picture }, runners, actions };
+  return { worker: `${node}/${hello.process}`, profile: { name, description, picture }, wallet, runners, actions };
 }
 
 /** Throws a SetupError if `meta` or `sockets` is not what it should be. */

@@ -1,15 +1,20 @@
 import type { Cancel, Clock } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
-import type { Closure, Report as WireReport } from "../rpc/stream.js";
+import type { Closure, PoolMessage, Report as WireReport } from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
 import type { JobRecord } from "../store/job-record.js";
+import { readInvoice } from "../wallet/invoice.js";
 import type { Board } from "./board.js";
-import type { Report } from "./steps.js";
+import type { Introduction } from "./hello.js";
+import type { Ledger } from "./payments/ledger.js";
+import type { Bill, Report } from "./steps.js";
 import { mustRunAlone } from "./transitions.js";
 
 export interface HoldingsParts {
   board: Board;
+  ledger: Ledger;
   clock: Clock;
   log: Logger;
 }
@@ -24,15 +29,18 @@ interface Holding {
 /** The jobs that one connection holds: turns its reports into steps, and tells it when each hold is over. */
 export class Holdings {
   readonly #worker: string;
+  readonly #wallet?: string;
   readonly #parts: HoldingsParts;
-  readonly #close: (closure: Closure) => void;
+  readonly #message: () => PoolMessage;
   readonly #byToken = new Map<string, Holding>();
   #alone?: string;
 
-  constructor(worker: string, parts: HoldingsParts, close: (closure: Closure) => void) {
+  /** `message` gives the one that the connection is to send next. */
+  constructor({ worker, wallet }: Introduction, parts: HoldingsParts, message: () => PoolMessage) {
     this.#worker = worker;
+    this.#wallet = wallet;
     this.#parts = parts;
-    this.#close = close;
+    this.#message = message;
   }
 
   get size(): number {
@@ -50,7 +58,7 @@ export class Holdings {
   }
 
   /** `runner` is the id of the runner that the report names. Resolves once the report is stored. */
-  async report({ type, jobId, token, text, delay }: WireReport, runner: string): Promise<void> {
+  async report({ type, jobId, token, text, delay, invoice, amount }: WireReport, runner: string): Promise<void> {
     const holder = { worker: this.#worker, token };
     switch (type) {
       case "claim":
@@ -62,11 +70,26 @@ export class Holdings {
         await Promise.all([claim, this.#parts.board.apply(jobId, { ...holder, type: "feedback", status, text })]);
         return;
       }
+      case "bill": {
+        const claim = this.#storeClaim(jobId, token);
+        const billing =
+          invoice && this.#parts.board.apply(jobId, { ...holder, type, bill: this.#billOf(invoice), total: amount });
+        await Promise.all([claim, billing]);
+        return;
+      }
+      case "quote":
+        return this.#end(jobId, { ...holder, type, bill: this.#billOf(invoice) });
+      case "waive": {
+        this.#drop(token);
+        const applied = await this.#parts.ledger.waive(jobId, holder, this.#wallet ?? "", amount);
+        return this.#close({ token, reason: applied ? "settled" : "lost" });
+      }
       case "complete":
-        return this.#end(jobId, { ...holder, type, result: text });
+        return this.#end(jobId, { ...holder, type, result: text, bill: invoice ? this.#billOf(invoice) : undefined });
       case "fail":
         return this.#end(jobId, { ...holder, type, message: text });
       case "retry":
+      case "defer":
         return this.#end(jobId, { ...holder, type, delay });
       case "decline":
         return this.#end(jobId, { ...holder, type, runner });
@@ -78,6 +101,10 @@ export class Holdings {
   revoke(token: string, reason: Closure["reason"]): void {
     this.#drop(token);
     this.#close({ token, reason });
+  }
+
+  credit(token: string, paid: number): void {
+    this.#message().credits.push({ token, paid });
   }
 
   /** Stores the claims that were put off, since no outcome will now come by this connection. */
@@ -102,6 +129,7 @@ export class Holdings {
     this.#byToken.set(token, { id, claimed: true });
     const record = await this.#parts.board.apply(id, { type: "claim", worker: this.#worker, token });
     if (record && mustRunAlone(record)) this.#alone = token;
+    if (record?.account) this.credit(token, record.account.paid);
     if (!record && this.#byToken.has(token)) this.revoke(token, "lost");
   }
 
@@ -109,6 +137,15 @@ export class Holdings {
     this.#drop(report.token);
     const record = await this.#parts.board.apply(id, report);
     this.#close({ token: report.token, reason: record ? "settled" : "lost" });
+  }
+
+  #billOf(bolt11: string): Bill {
+    if (!this.#wallet) throw new SetupError("A node that sends invoices must name its wallet in its hello.");
+    return { wallet: this.#wallet, invoice: readInvoice(bolt11) };
+  }
+
+  #close(closure: Closure): void {
+    this.#message().closures.push(closure);
   }
 
   #drop(token: string): void {

@@ -15,7 +15,7 @@ import { Board } from "./board.js";
 import type { AnnouncingParts } from "./connector/announcing.js";
 import type { DiscoveryParts } from "./connector/discovery.js";
 import type { EventsParts } from "./connector/events.js";
-import type { RequestParts } from "./connector/requests.js";
+import type { PaymentParts } from "./connector/payments.js";
 import { Correspondence } from "./correspondence.js";
 import { Dispatcher } from "./dispatcher.js";
 import { Feed } from "./feed.js";
@@ -25,6 +25,8 @@ import { Lookup } from "./lookup.js";
 import { Ordering } from "./orders/ordering.js";
 import { Replies } from "./orders/replies.js";
 import { Sender } from "./orders/sender.js";
+import { Ledger } from "./payments/ledger.js";
+import { LentWallets } from "./payments/lent-wallets.js";
 import { Polling } from "./polling.js";
 import { Registry } from "./registry.js";
 import { Relays } from "./relays.js";
@@ -56,7 +58,7 @@ export interface PoolOptions {
 }
 
 /** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
-export interface Pool extends AnnouncingParts, RequestParts {
+export interface Pool extends AnnouncingParts, PaymentParts {
   readonly pubkey: string;
   readonly store: Store;
   readonly sessions: Sessions;
@@ -89,7 +91,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   };
   const board = new Board(jobs);
   const intake = new Intake({ ...jobs, board });
-  const parts = { ...jobs, board, intake, lookup: new Lookup(jobs), announcer: new Announcer(jobs) };
+  const ledger = new Ledger({ store, board });
+  const parts = { ...jobs, board, intake, ledger, lookup: new Lookup(jobs), announcer: new Announcer(jobs) };
   const sessions = new Sessions(parts);
   const customer = { sender: new Sender(parts), replies: new Replies(parts) };
   const ordering = new Ordering({ ...parts, ...customer });
@@ -131,6 +134,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     ...customer,
     ordering,
     polling,
+    wallets: new LentWallets(parts),
     pubkey,
     store,
     storage: new Storage(base),

@@ -3,6 +3,7 @@ import { EventEmitter } from "node:events";
 import { LRUCache } from "lru-cache";
 import { type JobFilter, Matcher, PATTERN_FIELDS } from "../nip90/filter.js";
 import type { Job } from "../nip90/job.js";
+import type { JobRecord } from "../store/job-record.js";
 import type { RunnerRecord } from "../store/runners.js";
 import type { Store } from "../store/store.js";
 
@@ -15,11 +16,18 @@ interface Group {
 }
 
 /** Throws a SetupError if the filter is unusable. */
-export function describeRunner(node: string, name: string, filter: JobFilter): RunnerRecord {
+export function describeRunner(node: string, name: string, filter: JobFilter, wallet?: string): RunnerRecord {
   new Matcher(filter);
   const bids = (filter.filterByBids ?? []).map(({ amount, currency, protocol }) => ({ amount, currency, protocol }));
   const queue = digest([PATTERN_FIELDS.map((field) => filter[field] ?? ""), bids]);
-  return { id: digest([node, name, queue]), node, name, filter: { ...filter, filterByBids: bids }, queue };
+  return {
+    id: digest([node, name, queue, wallet]),
+    node,
+    name,
+    wallet,
+    filter: { ...filter, filterByBids: bids },
+    queue,
+  };
 }
 
 function digest(value: unknown): string {
@@ -53,12 +61,15 @@ export class Registry extends EventEmitter<{
 
   /**
    * The queues in which a job is to wait. Runners with one filter share a queue, so a job costs the same however
-   * many there are. Once one of them has declined it, it waits in the own queue of each of the others.
+   * many there are. Once it is not for all of them, it waits in the own queue of each that may take it.
    */
-  queuesFor(job: Job, declinedBy: readonly string[] = []): string[] {
+  queuesFor(job: Job, { declinedBy = [], account }: Partial<JobRecord> = {}): string[] {
+    const mayTake = ({ id, name, wallet }: RunnerRecord): boolean =>
+      !declinedBy.includes(id) && (!account || (account.wallet === wallet && account.runner === name));
     return this.#groupsFor(job).flatMap(({ queue, runners }) => {
-      const willing = declinedBy.length > 0 ? runners.filter(({ id }) => !declinedBy.includes(id)) : runners;
-      return willing.length === runners.length ? [queue] : willing.map(({ id }) => id);
+      const willing = account || declinedBy.length > 0 ? runners.filter(mayTake) : runners;
+      // A runner that joins later shares the queue, and may have another wallet.
+      return willing.length === runners.length && !account ? [queue] : willing.map(({ id }) => id);
     });
   }
 

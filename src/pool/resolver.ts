@@ -91,10 +91,10 @@ export class Resolver {
     }
     if (!parent) return this.#foreignResult(event, input, request);
 
-    const { state, takenBy, declinedBy, depth } = parent.record;
+    const { state, takenBy, depth } = parent.record;
     const parentRequest = correspondence.open(parent);
     if (state.name !== "finished") {
-      const ours = takenBy !== undefined || registry.queuesFor(parentRequest.job, declinedBy).length > 0;
+      const ours = takenBy !== undefined || registry.queuesFor(parentRequest.job, parent.record).length > 0;
       return ours ? undefined : this.#foreignResult(event, input, request);
     }
     if (state.outcome === "result" && parent.answer) {

@@ -1,10 +1,13 @@
 import type { Limits } from "../base/limits.js";
+import { paymentRequest } from "../nip90/answer.js";
 import type { Request } from "../nip90/request.js";
 import type { Letter, Outbox } from "../outbox/outbox.js";
 import { holdOf, type JobRecord } from "../store/job-record.js";
 import type { StoredJob } from "../store/jobs.js";
+import type { Payment } from "../store/payments.js";
 import type { Place } from "../store/queues.js";
 import type { Transaction } from "../store/transaction.js";
+import type { Invoice } from "../wallet/wallet.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Registry } from "./registry.js";
 import { descendantsIn } from "./seat.js";
@@ -33,6 +36,8 @@ export interface RoundParts {
  */
 export class Round {
   readonly tx: Transaction;
+  /** The invoices that its letters carry. */
+  readonly bills: Payment[] = [];
   readonly #parts: RoundParts;
   readonly #entries = new Map<string, Entry>();
   readonly #letters: Letter[] = [];
@@ -73,9 +78,9 @@ export class Round {
   }
 
   queuesOf(entry: Entry): string[] {
-    const { state, declinedBy, origin } = entry.record;
+    const { state, origin } = entry.record;
     if (state.name !== "queued") return [];
-    const queues = this.#parts.registry.queuesFor(this.requestOf(entry).job, declinedBy);
+    const queues = this.#parts.registry.queuesFor(this.requestOf(entry).job, entry.record);
     return origin
       ? queues.flatMap((queue) => [queue, ...origin.ancestors.map((id) => descendantsIn(queue, id))])
       : queues;
@@ -87,17 +92,29 @@ export class Round {
     const { now } = this.tx;
     const change = transition(entry.record, step, { customer: entry.event.pubkey, now, limits });
     if (!change) return false;
-    const { record, result, feedback } = change;
+    const { record, result, feedback, invoice } = change;
     const hold = holdOf(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
     if (hold && !holdOf(record) && !("worker" in step)) {
       this.tx.notify("revoked", { worker: hold.worker, token: hold.token, outcome });
     }
+    if (step.type === "pay" && hold) {
+      this.tx.notify("credited", { worker: hold.worker, token: hold.token, paid: record.account?.paid ?? 0 });
+    }
+    let answer: Letter | undefined;
     if (feedback) {
-      const letter = correspondence.letter(this.requestOf(entry), { result, feedback, node: record.takenBy, now });
+      const letter = correspondence.letter(this.requestOf(entry), {
+        result,
+        feedback,
+        invoice,
+        node: record.takenBy,
+        now,
+      });
       this.#letters.push(letter);
+      answer = letter;
       if (outcome) entry.answer = { id: letter.events[0].id, content: letter.events[0].content };
     }
+    if (invoice) this.#bill(entry, record, invoice, result === undefined ? undefined : answer);
     if (step.type === "resolve") {
       entry.inputs = correspondence.seal(this.requestOf(entry), JSON.stringify(step.inputs));
       entry.request = undefined;
@@ -118,6 +135,32 @@ export class Round {
     );
     await this.#requeue(touched);
     await this.#parts.outbox.post(tx, this.#letters);
+  }
+
+  #bill(entry: Entry, { takenBy: node, account }: JobRecord, invoice: Invoice, answer?: Letter): void {
+    const { now } = this.tx;
+    const { hash, bolt11, msats, expiresAt } = invoice;
+    const request = this.requestOf(entry);
+    const letter = this.#parts.correspondence.letter(request, {
+      feedback: paymentRequest(request.job, invoice),
+      invoice,
+      node,
+      now,
+    });
+    this.#letters.push(letter);
+    this.bills.push({
+      hash,
+      job: entry.event.id,
+      wallet: account?.wallet ?? "",
+      runner: account?.runner ?? "",
+      customer: entry.event.pubkey,
+      state: "open",
+      msats,
+      time: now,
+      invoice: { bolt11, msats, expiresAt },
+      askedIn: letter.events[0].id,
+      result: answer?.events[0].id,
+    });
   }
 
   async #requeue(touched: Entry[]): Promise<void> {

@@ -2,13 +2,16 @@ import { randomUUID } from "node:crypto";
 import { type Cancel, repeat, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
-import type { Closure, NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
+import type { NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
+import { emptyPoolMessage } from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
 import { ClosedError, type Store } from "../store/store.js";
+import type { Inquiry } from "../wallet/cashier.js";
 import type { Announcer } from "./announcer.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { type Introduction, readHello } from "./hello.js";
 import { Holdings, type HoldingsParts } from "./holdings.js";
+import { Watch, type WatchParts } from "./payments/watch.js";
 import type { Registry } from "./registry.js";
 import type { Offer, Seat, Worker } from "./seat.js";
 import { Seats } from "./seats.js";
@@ -19,7 +22,7 @@ const LEASE_AFTER_DROP = 10 * SECOND;
 /** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
 const RESPONSIVE = 1.5 * TIMING.heartbeat;
 
-export interface SessionParts extends HoldingsParts {
+export interface SessionParts extends HoldingsParts, WatchParts {
   store: Store;
   registry: Registry;
   dispatcher: Dispatcher;
@@ -52,7 +55,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     this.#sender = sender;
     this.#parts = parts;
     this.#heardAt = parts.clock.now();
-    this.holdings = new Holdings(this.id, parts, (closure: Closure) => this.#next().closures.push(closure));
+    this.holdings = new Holdings(this.#introduction, parts, () => this.#next());
     this.#seats = new Seats(this, this.#introduction, parts.dispatcher, parts.limits.slotsPerRunner);
     this.#joined = this.#guard(this.#join(first));
     void repeat(parts.clock, TIMING.heartbeat, this.#ended.signal, () => this.#beat());
@@ -83,7 +86,15 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     this.holdings.offered(job.id, token, record);
     const { addressed, ...fields } = job;
     const sent = { ...fields, maxExecutionTime: timeout, nodeId: "", results: [] };
-    this.#next().offers.push({ runner: runner.name, token, retries: record.retries, job: sent, addressed, lender });
+    this.#next().offers.push({
+      runner: runner.name,
+      token,
+      retries: record.retries,
+      job: sent,
+      addressed,
+      lender,
+      account: record.account ?? null,
+    });
   }
 
   closed(): void {
@@ -121,6 +132,10 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     void repeat(clock, TIMING.reannounce, this.ended, () => this.#guard(this.#advertise()));
     this.#next().pool = pubkey;
     this.#seats.open();
+    const { wallet } = this.#introduction;
+    const inquire = (inquiry: Partial<Inquiry>): void =>
+      void this.#next().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
+    if (wallet) new Watch(wallet, this.#parts, inquire, this.ended);
     board.wake();
   }
 
@@ -130,8 +145,10 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     await this.#parts.announcer.announce(this.#node, profile, actions);
   }
 
-  async #handle({ reports, wants, leaving }: NodeMessage): Promise<void> {
+  async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {
+    const { wallet } = this.#introduction;
     const stored = reports.map((report) => this.holdings.report(report, this.#seats.of(report.runner).runner.id));
+    if (wallet) stored.push(...findings.map((finding) => this.#parts.ledger.hear(wallet, finding)));
     for (const want of wants) this.#seats.want(want);
     if (leaving) this.#seats.close();
     this.#parts.board.wake();
@@ -161,7 +178,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
 
   /** The message that is being put together. All that one commit has to say to a node goes in one. */
   #next(): PoolMessage {
-    const message: PoolMessage = this.#outgoing?.message ?? { pool: "", offers: [], closures: [] };
+    const message: PoolMessage = this.#outgoing?.message ?? emptyPoolMessage();
     if (this.#outgoing || this.ended.aborted) return message;
     const cancel = this.#parts.clock.after(0, () => {
       this.#outgoing = undefined;

@@ -13,6 +13,7 @@ export class Sessions {
       const reason = outcome === "cancelled" || outcome === "expired" ? outcome : "lost";
       this.#byWorker.get(worker)?.holdings.revoke(token, reason);
     });
+    parts.store.on("credited", ({ worker, token, paid }) => this.#byWorker.get(worker)?.holdings.credit(token, paid));
     parts.store.on("joined", ({ worker, session }) => this.#supersede(worker, session));
   }
 

@@ -1,5 +1,12 @@
 import type { Feedback } from "../nip90/answer.js";
 import type { Hold } from "../store/job-record.js";
+import type { Invoice } from "../wallet/wallet.js";
+
+export interface Bill {
+  /** The id of the wallet that made the invoice. */
+  wallet: string;
+  invoice: Invoice;
+}
 
 /** What a worker can say of a job. */
 export type Word =
@@ -7,7 +14,16 @@ export type Word =
   | { type: "feedback"; status: Feedback["status"]; text: string }
   /** A result that does not end the job. */
   | { type: "output"; result: string }
-  | { type: "complete"; result: string }
+  /** With a bill, the customer pays afterwards. */
+  | { type: "complete"; result: string; bill?: Bill }
+  /** The job is to wait, with no node, until the bill is paid. */
+  | { type: "quote"; bill: Bill }
+  /** The run goes on once its customer has paid `total` in all. The bill is for what that lacks of having been asked. */
+  | { type: "bill"; bill: Bill; total: number }
+  /** The customer's free allowance covers the job, or does not. It is offered again, and then says which. */
+  | { type: "waive"; wallet: string; granted: boolean }
+  /** The job cannot be priced just now. */
+  | { type: "defer"; delay: number }
   | { type: "fail"; message: string }
   | { type: "retry"; delay: number }
   | { type: "decline"; runner: string }
@@ -25,6 +41,9 @@ export type Step =
   | { type: "offer"; hold: Hold }
   /** A polling node claims it, with no offer before. */
   | { type: "take"; hold: Hold }
+  | { type: "pay"; msats: number }
+  /** One of its invoices has expired unpaid. */
+  | { type: "unpaid" }
   | { type: "cancel"; author: string }
   /** The worker that holds it under this token is taken for dead. */
   | { type: "lapse"; token: string }

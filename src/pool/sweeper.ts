@@ -1,15 +1,18 @@
-import { type Clock, MINUTE, minuteOf, repeat, SECOND } from "../base/clock.js";
+import { type Clock, DAY, MINUTE, minuteOf, repeat, SECOND } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { Outbox } from "../outbox/outbox.js";
+import { Allowances } from "../store/allowances.js";
 import { inBackground } from "../store/background.js";
 import { Orders } from "../store/orders.js";
+import { Payments } from "../store/payments.js";
 import type { Store } from "../store/store.js";
 import type { Transaction } from "../store/transaction.js";
 import type { Admission } from "./admission.js";
 import type { Board } from "./board.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Dispatcher } from "./dispatcher.js";
+import { settleAccount } from "./payments/ledger.js";
 import type { Registry } from "./registry.js";
 import type { Relays } from "./relays.js";
 
@@ -94,6 +97,7 @@ export class Sweeper {
       if (!job) continue;
       const text = `The job is done, but every relay refused its result. One said: ${reason}`;
       const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
+      if (job.record.account) await settleAccount(tx, id, "Every relay refused the result.");
       await outbox.post(tx, [correspondence.letter(correspondence.open(job), reply)]);
     }
   }
@@ -114,6 +118,8 @@ export class Sweeper {
       if (clock.now() - this.#steadySince > FILTER_GRACE) await tx.runners.prune(absent);
       await tx.nodes.prune(absent);
       await tx.of(Orders).prune(tx.now - TIMING.retention);
+      await tx.of(Payments).prune(tx.now - TIMING.retention);
+      await tx.of(Allowances).prune(Math.floor(tx.now / DAY) - 1);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
       return tx.letters.prune(tx.now);

@@ -2,8 +2,9 @@ import { SECOND } from "../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../base/limits.js";
 import type { Feedback } from "../nip90/answer.js";
 import { isReference, type Job } from "../nip90/job.js";
-import { type Hold, holdOf, type JobRecord, type JobState, type Outcome } from "../store/job-record.js";
-import type { Report, Step } from "./steps.js";
+import { type Account, type Hold, holdOf, type JobRecord, type JobState, type Outcome } from "../store/job-record.js";
+import type { Invoice } from "../wallet/wallet.js";
+import type { Bill, Report, Step } from "./steps.js";
 
 /** After this many deaths a job runs alone on its node, and at the next it fails. */
 const DEATHS_BEFORE_ALONE = 2;
@@ -16,6 +17,8 @@ export interface Transition {
   /** What the customer is told: a result, feedback, or both in that order. */
   result?: string;
   feedback?: Feedback;
+  /** What the customer is then asked to pay. */
+  invoice?: Invoice;
 }
 
 export interface Circumstances {
@@ -48,6 +51,7 @@ export function received(job: Job, now: number): JobRecord {
  *
  *     (awaiting-input) → queued ⇄ offered → claimed → finished
  *                          ↑←──── (delayed) ←───┘
+ *                          ↑← (awaiting-payment) ← offered
  */
 export function transition(record: JobRecord, step: Step, at: Circumstances): Transition | undefined {
   const { state } = record;
@@ -63,9 +67,15 @@ export function transition(record: JobRecord, step: Step, at: Circumstances): Tr
       return { record: { ...record, state: { name: "offered", until, hold: step.hold } } };
     }
     case "take":
-      return state.name === "queued" && record.expiresAt > at.now
+      return state.name === "queued" &&
+        record.expiresAt > at.now &&
+        (!record.account || record.takenBy === step.hold.node)
         ? { record: claimed(record, step.hold, at.now) }
         : undefined;
+    case "pay":
+      return pay(record, step.msats, at.now);
+    case "unpaid":
+      return finish(record, "expired", "The invoice expired unpaid.");
     case "cancel":
       if (step.author !== at.customer) return undefined;
       return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
@@ -96,11 +106,30 @@ function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Ci
     case "complete": {
       const bytes = Buffer.byteLength(step.result);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
-      if (step.type === "complete")
-        return { ...finish(taken, "result"), result: step.result, feedback: { status: "success" } };
+      if (step.type === "complete") {
+        const { record, invoice } = billed(taken, hold, step.bill);
+        return { ...finish(record, "result"), result: step.result, feedback: { status: "success" }, invoice };
+      }
       const informed = inform(taken, { status: "partial" }, limits);
       return informed.feedback?.status === "partial" ? { ...informed, result: step.result } : informed;
     }
+    case "quote": {
+      // A customer is asked once, even if the price has changed since.
+      if (record.account?.billed) return queue(record);
+      const { msats, expiresAt } = step.bill.invoice;
+      const account = { ...accountOf(record, hold, step.bill.wallet), price: msats };
+      // It ends when its invoice is found unpaid. Until a wallet can be asked, it may have been paid.
+      const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidLife };
+      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, step.bill);
+    }
+    case "bill": {
+      const due = step.total - (record.account?.billed ?? 0);
+      return due === step.bill.invoice.msats ? billed(taken, hold, step.bill) : { record };
+    }
+    case "waive":
+      return queue({ ...record, account: { ...accountOf(record, hold, step.wallet), free: step.granted } });
+    case "defer":
+      return { record: { ...taken, state: { name: "delayed", until: now + step.delay } } };
     case "fail":
       return finish(taken, "error", step.message || "The job failed.");
     case "retry":
@@ -150,6 +179,26 @@ function inform(record: JobRecord, feedback: Feedback, { feedbackPerJob }: Limit
     record: { ...record, feedback: sequence },
     feedback: { ...(sequence > feedbackPerJob ? last : feedback), sequence },
   };
+}
+
+function accountOf({ account }: JobRecord, { runner }: Hold, wallet: string): Account {
+  return account ?? { wallet, runner, price: 0, billed: 0, paid: 0 };
+}
+
+function billed(record: JobRecord, hold: Hold, bill?: Bill): Transition {
+  if (!bill) return { record };
+  const account = accountOf(record, hold, bill.wallet);
+  return {
+    record: { ...record, account: { ...account, billed: account.billed + bill.invoice.msats } },
+    invoice: bill.invoice,
+  };
+}
+
+function pay(record: JobRecord, msats: number, now: number): Transition | undefined {
+  const { account, state } = record;
+  if (!account) return undefined;
+  const paid = { ...record, account: { ...account, paid: account.paid + msats }, expiresAt: now + TIMING.paidLife };
+  return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
 }
 
 function claimed(record: JobRecord, hold: Hold, now: number): JobRecord {

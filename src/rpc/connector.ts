@@ -1,12 +1,16 @@
 import type { status } from "@grpc/grpc-js";
 import type { MethodDefinition } from "@grpc/proto-loader";
+import type { AttemptsDefinition } from "./generated/openagents/v1/Attempts.js";
 import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
 
-/** The calls of proto/pool_connector.proto. */
-export type CallName = keyof { [Name in keyof PoolConnectorDefinition as string extends Name ? never : Name]: true };
+type Named<Service> = { [Name in keyof Service as string extends Name ? never : Name]: Service[Name] };
+type Calls = Named<PoolConnectorDefinition> & Named<AttemptsDefinition>;
+
+/** The calls of proto/pool_connector.proto and proto/attempts.proto. */
+export type CallName = keyof Calls;
 
 type Messages<Name extends CallName> =
-  PoolConnectorDefinition[Name] extends MethodDefinition<infer A, infer B, infer C, infer D>
+  Calls[Name] extends MethodDefinition<infer A, infer B, infer C, infer D>
     ? { request: A; response: B; readRequest: C; readResponse: D }
     : never;
 

@@ -3,27 +3,28 @@ import { type ChannelOptions, loadPackageDefinition, type MethodDefinition } fro
 import { loadSync } from "@grpc/proto-loader";
 import { LIMITS } from "../base/limits.js";
 import type { CallName } from "./connector.js";
+import type { ProtoGrpcType as AttemptsProto } from "./generated/attempts.js";
 import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
 import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
 
 const protoPath = (name: string): string => createRequire(import.meta.url).resolve(`openagents-node/proto/${name}`);
 
 // These options must match those that the types are generated with, in package.json.
-const definition = loadSync(["job_stream.proto", "pool_connector.proto"].map(protoPath), {
+const definition = loadSync(["job_stream.proto", "pool_connector.proto", "attempts.proto"].map(protoPath), {
   longs: Number,
   enums: String,
   defaults: true,
 });
 
-const services = loadPackageDefinition(definition) as unknown as JobStreamProto & PoolConnectorProto;
+const services = loadPackageDefinition(definition) as unknown as JobStreamProto & PoolConnectorProto & AttemptsProto;
 
-export const { JobStream } = services.openagents.v1;
+export const { JobStream, Attempts } = services.openagents.v1;
 export const { PoolConnector } = services;
 
 export const JOIN = JobStream.service.join;
 
 export type Method = MethodDefinition<object, object>;
-export const CALLS = Object.entries(PoolConnector.service) as [CallName, Method][];
+export const CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service }) as [CallName, Method][];
 
 // Channelz stays on: without it, grpc-js loses track of connections, and `forceShutdown` leaves them open.
 export const SERVER_OPTIONS: ChannelOptions = { "grpc.max_receive_message_length": LIMITS.rpcMessageBytes };

@@ -33,3 +33,7 @@ export interface StreamReceiver<Message> {
 
 /** How a node reaches its pool. A failure to connect is told as `closed`, never before this returns. */
 export type Connect = (receiver: StreamReceiver<PoolMessage>) => StreamSender<NodeMessage>;
+
+export function emptyPoolMessage(): PoolMessage {
+  return { pool: "", offers: [], closures: [], credits: [], inquiries: [] };
+}

@@ -16,6 +16,7 @@ export type Outcome = "result" | "error" | "cancelled" | "expired";
 export type JobState =
   | { name: "awaiting-input"; until: number }
   | { name: "queued" }
+  | { name: "awaiting-payment" }
   | { name: "offered"; until: number; hold: Hold }
   | { name: "claimed"; until: number; hold: Hold }
   | { name: "delayed"; until: number }
@@ -27,6 +28,19 @@ export interface Origin {
   account: string;
   /** The jobs that led to it, the first one first. */
   ancestors: string[];
+}
+
+/** What a job's customer has been asked for and has paid, in millisats. Only its seller may run the job. */
+export interface Account {
+  /** The seller: the runners of this name on the nodes with this wallet. */
+  wallet: string;
+  runner: string;
+  /** What was asked before the run. The rest of `billed` was asked during it or after. */
+  price: number;
+  billed: number;
+  paid: number;
+  /** Whether the customer's free allowance covers the job, once the seller has asked. */
+  free?: boolean;
 }
 
 /** All that changes about a job. It holds no text of the request or of its answer, so it is never a secret. */
@@ -44,6 +58,7 @@ export interface JobRecord {
   /** How many jobs lead up to it through `job` inputs. */
   depth: number;
   origin?: Origin;
+  account?: Account;
 }
 
 export function holdOf({ state }: JobRecord): Hold | undefined {

@@ -7,6 +7,8 @@ export interface RunnerRecord {
   node: string;
   name: string;
   filter: JobFilter;
+  /** The id of its node's wallet. */
+  wallet?: string;
   /** The queue that it shares with all runners that have the same filter. */
   queue: string;
 }

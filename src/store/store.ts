@@ -37,7 +37,7 @@ export class Store {
   readonly #database: Database;
   readonly #clock: Clock;
   readonly #log: Logger;
-  readonly #notices = new EventEmitter();
+  readonly #notices = new EventEmitter().setMaxListeners(0);
   readonly #closing = new AbortController();
   #waiting: Write[] = [];
   #next?: { urgency: Urgency; cancel: Cancel };
@@ -80,8 +80,9 @@ export class Store {
       });
   }
 
-  on<Topic extends keyof Notices>(topic: Topic, listener: (notice: Notices[Topic]) => void): void {
+  on<Topic extends keyof Notices>(topic: Topic, listener: (notice: Notices[Topic]) => void): Cancel {
     this.#notices.on(topic, listener);
+    return () => void this.#notices.off(topic, listener);
   }
 
   /** Commits what is waiting, if the database is there. */

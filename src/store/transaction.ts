@@ -14,6 +14,10 @@ export interface Notices {
   registered: { runner: string };
   /** One of the pool's own requests has a new reply, or was cancelled. */
   replied: { order: string };
+  /** A wallet has a new open invoice. */
+  invoiced: { wallet: string; hash: string };
+  /** More has been paid for a job that is running. */
+  credited: { worker: string; token: string; paid: number };
   /** This process was cut off from the database, and may have missed any of the others. */
   missed: Record<string, never>;
 }

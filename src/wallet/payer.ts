@@ -15,11 +15,6 @@ export interface PayerOptions {
   wallet: Wallet;
   attempts: Attempts;
   clock: Clock;
-  /**
-   * What to set aside for fees: by default 1%, and at least one sat. NIP-47 cannot cap a fee, so a larger one is
-   * counted in full even where that passes the budget.
-   */
-  feeReserve?: (msats: number) => number;
 }
 
 export interface Bill {
@@ -52,18 +47,11 @@ export class Payer {
   readonly #wallet: Wallet;
   readonly #attempts: Attempts;
   readonly #clock: Clock;
-  readonly #feeReserve: (msats: number) => number;
 
-  constructor({
-    wallet,
-    attempts,
-    clock,
-    feeReserve = (msats) => Math.max(1000, Math.ceil(msats / 100)),
-  }: PayerOptions) {
+  constructor({ wallet, attempts, clock }: PayerOptions) {
     this.#wallet = wallet;
     this.#attempts = attempts;
     this.#clock = clock;
-    this.#feeReserve = feeReserve;
   }
 
   /** Waits until the outcome is known, or the signal aborts. A purpose that is paid already gives that payment. */
@@ -74,12 +62,11 @@ export class Payer {
 
     const { bolt11, hash, msats, expiresAt } = this.#check(bill);
     if (signal?.aborted) throw new PaymentError("failed", "The payment was called off before it began.");
-    const fee = this.#feeReserve(msats);
-    const release = budget.reserve(msats + fee);
+    const release = budget.reserve(Math.max(msats, Math.min(withFee(msats), budget.left)));
     if (!release) {
       throw new PaymentError(
         "budget",
-        `Paying ${msats} msats, with ${fee} set aside for fees, needs a budget of ${msats + fee}; ${budget.left} of ${budget.limit} are left.`,
+        `The price is ${msats} msats, and the budget has ${budget.left} of ${budget.limit} left.`,
       );
     }
     const attempt = { purpose, hash, msats, expiresAt, walletId: this.#wallet.id };
@@ -112,7 +99,7 @@ export class Payer {
 
   async #conclude(attempt: Attempt, budget: Budget, learn: () => Promise<Ending>): Promise<Payment> {
     const { hash, msats } = attempt;
-    budget.count(hash, msats + this.#feeReserve(msats));
+    budget.count(hash, withFee(msats));
     const ending = attempt.ending ?? (await learn());
     budget.count(hash, ending.state === "paid" ? msats + ending.feeMsats : 0);
     // A failure to record must not hide the outcome. The attempt then stays open, and the next try looks it up.
@@ -156,4 +143,12 @@ export class Payer {
     }
     throw unknown("The wait for the wallet was ended; look the payment up there.");
   }
+}
+
+/**
+ * What a payment counts as until its fee is known: 1% more, and at least one sat. NIP-47 cannot cap a fee, so it is
+ * the price that must fit a budget. The fee is then counted in full, and the last one can pass the budget.
+ */
+function withFee(msats: number): number {
+  return msats + Math.max(1000, Math.ceil(msats / 100));
 }

@@ -92,7 +92,7 @@ export async function openMarket({
     const quiet = { log: recordingLog().log, joined() {}, dropped() {} };
     running = {
       pool,
-      worker: new Worker({ ...quiet, node, profile, runners: [runner], connect: connectTo(pool), clock }),
+      worker: new Worker({ ...quiet, node, profile, runners: [runner], connect: connectTo(pool), clock, reach: {} }),
     };
     await clock.advance(100);
     return pool;

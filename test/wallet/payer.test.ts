@@ -28,7 +28,9 @@ function rig(faults: PlayFaults = {}, limit = 50_000) {
 
 test("nothing is paid with no budget, against the quote, or after expiry", async () => {
   const { clock, bank, budget, bill, payer } = rig();
-  await expect(payer.pay({ ...bill(), budget: undefined })).rejects.toThrow("needs a budget of 22000; 0 of 0 are left");
+  await expect(payer.pay({ ...bill(), budget: undefined })).rejects.toThrow(
+    "The price is 21000 msats, and the budget has 0 of 0 left",
+  );
   await expect(payer.pay({ ...bill(), msats: 20_000 })).rejects.toThrow("for 21000 msats, but 20000 were quoted");
   await expect(payer.pay({ ...bill(), bolt11: "soon" })).rejects.toMatchObject({ fault: "invoice" });
   const stale = bill();

@@ -10,15 +10,16 @@ import { PolledStream } from "./polled-stream.js";
  * UNIMPLEMENTED goes on with polls that look the same to the rest of the node.
  */
 export class PoolLink {
-  /** The last connection found no job stream. */
-  polling = false;
   readonly lineage = new Lineage();
   readonly #stream: Connect;
   readonly #connector: Connector;
   readonly #clock: Clock;
+  readonly #refusal?: Error;
   readonly #claims = new Claims();
 
-  constructor(stream: Connect, connector: Connector, clock: Clock) {
+  /** With a `refusal`, the node does not poll, and is told that instead. */
+  constructor(stream: Connect, connector: Connector, clock: Clock, refusal?: Error) {
+    this.#refusal = refusal;
     this.#stream = stream;
     this.#connector = connector;
     this.#clock = clock;
@@ -29,14 +30,13 @@ export class PoolLink {
     let unanswered: [NodeMessage, (() => void)?][] | undefined = [];
     let sender: StreamSender<NodeMessage> = this.#stream({
       receive: (message) => {
-        this.polling = false;
         unanswered = undefined;
         receiver.receive(message);
       },
       closed: (error) => {
         if (!unanswered || !(error instanceof CallError) || error.code !== "UNIMPLEMENTED")
           return receiver.closed(error);
-        this.polling = true;
+        if (this.#refusal) return receiver.closed(this.#refusal);
         const parts = { connector: this.#connector, clock: this.#clock, claims: this.#claims, lineage: this.lineage };
         sender = new PolledStream(receiver, parts);
         for (const [message, sent] of unanswered) sender.send(message, sent);

@@ -12,6 +12,7 @@ import type {
   StreamReceiver,
   StreamSender,
 } from "../../rpc/stream.js";
+import { emptyPoolMessage } from "../../rpc/stream.js";
 import { isPassing } from "../persist.js";
 import type { Claim } from "./claims.js";
 import { Poller, type PollerParts } from "./poller.js";
@@ -88,7 +89,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
     const token = randomUUID();
     this.#parts.claims.byToken.set(token, claim);
     // Other pools give a job the provider that its request named, and none if it named none.
-    this.#tell({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender }] });
+    this.#tell({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender, account: null }] });
   }
 
   #enqueue(report: Report): Promise<void> {
@@ -123,6 +124,9 @@ export class PolledStream implements StreamSender<NodeMessage> {
       case "fail":
         await connector.cancelJob({ jobId, reason: encrypted ? SECRET_FAILURE : text }, options);
         break;
+      case "bill":
+        await connector.cancelJob({ jobId, reason: "This provider cannot take a payment through its pool." }, options);
+        return this.#close(token, "lost");
       case "retry":
         claims.retries.set({ ...claim, retries: claim.retries + 1 }, clock.now() + delay);
         this.#restart();
@@ -152,6 +156,6 @@ export class PolledStream implements StreamSender<NodeMessage> {
   }
 
   #tell(message: Partial<PoolMessage>): void {
-    if (!this.#ended.signal.aborted) this.#receiver.receive({ pool: "", offers: [], closures: [], ...message });
+    if (!this.#ended.signal.aborted) this.#receiver.receive({ ...emptyPoolMessage(), ...message });
   }
 }

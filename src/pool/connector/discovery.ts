@@ -1,7 +1,7 @@
 import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
-import type { Handlers } from "../../rpc/connector.js";
+import type { CallName, Handlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import { Directory, type DirectoryParts } from "./directory.js";
 import { Search, type SearchRequest } from "./search.js";
@@ -14,7 +14,7 @@ export interface DiscoveryParts extends DirectoryParts {
 }
 
 /** The calls that find pools, nodes and actions: on the relays, or nearby, which means on this pool. */
-export function discoveryHandlers(parts: DiscoveryParts): Partial<Handlers> {
+export function discoveryHandlers(parts: DiscoveryParts): Pick<Handlers, Extract<CallName, `discover${string}`>> {
   const { store, identity, clock, limits } = parts;
   const directory = new Directory(parts);
   const onRelays = ({ filter }: Search): Promise<Listing[]> => directory.listings(filter);

@@ -3,7 +3,7 @@ import { SetupError } from "../../base/errors.js";
 import { tooLarge } from "../../base/limits.js";
 import { toEvent } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { CallError, type Handlers } from "../../rpc/connector.js";
+import { CallError, type CallName, type Handlers } from "../../rpc/connector.js";
 import { Ration } from "../ration.js";
 import { readFilter, readJson } from "./event-filter.js";
 import { Subscriptions, type SubscriptionsParts } from "./subscriptions.js";
@@ -15,7 +15,7 @@ export interface EventsParts extends SubscriptionsParts {
 }
 
 /** The calls by which a node uses the pool's relays for events of its own. */
-export function eventHandlers(parts: EventsParts): Partial<Handlers> {
+export function eventHandlers(parts: EventsParts): Pick<Handlers, Extract<CallName, `${string}Event${"" | "s"}`>> {
   const { store, outbox, urls, clock, limits, verify } = parts;
   const subscriptions = new Subscriptions(parts);
   const sends = new Ration(clock, limits.eventsPerNodeMinute);

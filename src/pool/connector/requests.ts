@@ -17,7 +17,7 @@ import type { Sender } from "../orders/sender.js";
 import { claimOf } from "../polling.js";
 import { Waiters } from "../waiters.js";
 import { jobMessage, stateOfStanding } from "./job-message.js";
-import { servedJob, type WorkParts, workHandlers } from "./work.js";
+import { report, servedJob, type WorkParts } from "./work.js";
 
 const SHORTEST_LIFE = 15 * MINUTE;
 
@@ -102,9 +102,7 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
     },
 
     /** From a job's worker this means that it failed, and from the node that asked for it, that it is not wanted. */
-    async cancelJob(request, caller) {
-      const { jobId } = request;
-      const { node } = caller;
+    async cancelJob({ jobId, reason }, { node }) {
       const withdrawn =
         isHex32(jobId) &&
         (await store.write(async (tx) => {
@@ -114,7 +112,9 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
           await sender.cancel(tx, order);
           return true;
         }));
-      return withdrawn ? answer(jobId, node, await look(jobId, node)) : workHandlers(parts).cancelJob(request, caller);
+      return withdrawn
+        ? answer(jobId, node, await look(jobId, node))
+        : report(parts, node, jobId, { type: "fail", message: reason });
     },
   };
 }

@@ -2,6 +2,7 @@ import type { Job } from "../../nip90/job.js";
 import { isHex32 } from "../../nostr/event.js";
 import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
+import type { JobRecord } from "../../store/job-record.js";
 import type { Store } from "../../store/store.js";
 import type { Correspondence } from "../correspondence.js";
 import type { Polling } from "../polling.js";
@@ -16,21 +17,11 @@ export interface WorkParts {
   correspondence: Correspondence;
 }
 
-type WorkCall = "getPendingJobs" | "acceptJob" | "logForJob" | "outputForJob" | "completeJob" | "cancelJob";
+type WorkCall = "getPendingJobs" | "acceptJob" | "logForJob" | "outputForJob" | "completeJob";
 
 /** The calls by which a polling node gets its jobs and reports on them. */
 export function workHandlers(parts: WorkParts): Pick<Handlers, WorkCall> {
   const { polling } = parts;
-
-  async function report(node: string, id: string, word: Word): Promise<JobMessage> {
-    const { job } = await servedJob(parts, node, id);
-    const record = await polling.report(node, id, word);
-    if (record) return jobMessage(job, statesOfRecord(job, record));
-    throw new CallError(
-      "FAILED_PRECONDITION",
-      `This node does not hold the job ${id}: it has ended, or is another node's.`,
-    );
-  }
 
   return {
     async getPendingJobs({ excludeId, wait = 0, ...filter }, { node, signal }) {
@@ -46,11 +37,24 @@ export function workHandlers(parts: WorkParts): Pick<Handlers, WorkCall> {
         `The job ${jobId} is not waiting: it has ended, or a node has taken it.`,
       );
     },
-    logForJob: ({ jobId, log }, { node }) => report(node, jobId, { type: "feedback", status: "log", text: log }),
-    outputForJob: ({ jobId, output }, { node }) => report(node, jobId, { type: "output", result: output }),
-    completeJob: ({ jobId, output }, { node }) => report(node, jobId, { type: "complete", result: output }),
-    cancelJob: ({ jobId, reason }, { node }) => report(node, jobId, { type: "fail", message: reason }),
+    logForJob: ({ jobId, log }, { node }) => report(parts, node, jobId, { type: "feedback", status: "log", text: log }),
+    outputForJob: ({ jobId, output }, { node }) => report(parts, node, jobId, { type: "output", result: output }),
+    completeJob: ({ jobId, output }, { node }) => report(parts, node, jobId, { type: "complete", result: output }),
   };
+}
+
+export async function report(parts: WorkParts, node: string, id: string, word: Word): Promise<JobMessage> {
+  const { job } = await servedJob(parts, node, id);
+  const record = await parts.polling.report(node, id, word);
+  if (record) return jobMessage(job, statesOfRecord(job, record));
+  throw notHeld(id);
+}
+
+export function notHeld(id: string): CallError {
+  return new CallError(
+    "FAILED_PRECONDITION",
+    `This node does not hold the job ${id}: it has ended, or is another node's.`,
+  );
 }
 
 /** A job that this pool serves, as it stands, if the node has taken it or has a filter that it passes. */
@@ -58,7 +62,7 @@ export async function servedJob(
   { store, registry, correspondence }: WorkParts,
   node: string,
   id: string,
-): Promise<{ job: Job; message: JobMessage }> {
+): Promise<{ job: Job; record: JobRecord; message: JobMessage }> {
   const stored = isHex32(id) && (await store.read((tables) => tables.jobs.find(id)));
   if (!stored) throw new CallError("NOT_FOUND", `This pool knows no job ${JSON.stringify(id.slice(0, 64))}.`);
   const { record, answer } = stored;
@@ -72,5 +76,5 @@ export async function servedJob(
   }
   const succeeded = record.state.name === "finished" && record.state.outcome === "result";
   const result = succeeded && answer ? { id: answer.id, content: correspondence.unseal(request, answer.content) } : {};
-  return { job, message: jobMessage(job, statesOfRecord(job, record, result)) };
+  return { job, record, message: jobMessage(job, statesOfRecord(job, record, result)) };
 }

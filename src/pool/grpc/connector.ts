@@ -2,7 +2,7 @@ import type { EventEmitter } from "node:events";
 import type { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
-import { CallError, type Caller, type CallName, type Handlers } from "../../rpc/connector.js";
+import type { Caller, CallName, Handlers } from "../../rpc/connector.js";
 import { readEach, writeEach } from "../../rpc/flow.js";
 import { CALLS } from "../../rpc/services.js";
 import type { Gate, IncomingCall } from "./gate.js";
@@ -11,12 +11,11 @@ type Call = IncomingCall & EventEmitter;
 type Handler = (request: unknown, caller: Caller) => unknown;
 
 /** Carries the calls of `PoolConnector` between gRPC and their handlers. */
-export function connectorService(handlers: Partial<Handlers>, gate: Gate): UntypedServiceImplementation {
+export function connectorService(handlers: Handlers, gate: Gate): UntypedServiceImplementation {
   async function handle(name: CallName, call: Call, request: unknown, signal: AbortSignal): Promise<unknown> {
     const node = await gate.admit(call, name);
     signal.throwIfAborted();
-    const handler = handlers[name] as Handler | undefined;
-    if (!handler) throw new CallError("UNIMPLEMENTED", `This pool does not serve ${name}.`);
+    const handler = handlers[name] as Handler;
     return handler(request, { node, signal, metadata: (key) => call.metadata.get(key)[0]?.toString() });
   }
 

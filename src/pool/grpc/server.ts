@@ -4,7 +4,7 @@ import type { Clock } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
-import { JobStream, PoolConnector, SERVER_OPTIONS } from "../../rpc/services.js";
+import { CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../access.js";
 import { connectorHandlers } from "../connector/handlers.js";
 import type { Pool } from "../pool.js";
@@ -32,7 +32,7 @@ export async function serveGrpc(
   const server = new Server(SERVER_OPTIONS);
   const gate = new Gate(access, log);
   server.addService(JobStream.service, jobStreamService(pool.sessions, gate, clock));
-  server.addService(PoolConnector.service, connectorService(connectorHandlers(pool), gate));
+  server.addService(Object.fromEntries(CALLS), connectorService(connectorHandlers(pool), gate));
   const address = hostAndPort(host, port);
   const security = tls
     ? ServerCredentials.createSsl(

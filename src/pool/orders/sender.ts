@@ -26,9 +26,14 @@ export class Sender {
     this.#parts = parts;
   }
 
+  publish(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
+    const { outbox, urls } = this.#parts;
+    return outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome", life: until - tx.now }]);
+  }
+
   async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
-    const { outbox, intake, urls, log } = this.#parts;
-    await outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome", life: until - tx.now }]);
+    const { intake, log } = this.#parts;
+    await this.publish(tx, event, until);
     tx.afterCommit(() => void inBackground(intake.take([{ event, backlog: false }]), log));
   }
 

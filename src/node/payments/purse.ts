@@ -1,0 +1,83 @@
+import type { Clock } from "../../base/clock.js";
+import { JobError } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
+import type { Amount } from "../../nip90/job.js";
+import { dialTrusted } from "../../relay-client/dial.js";
+import { CallError, type Connector } from "../../rpc/connector.js";
+import { type Attempt, type Attempts, MemoryAttempts } from "../../wallet/attempts.js";
+import type { Budget } from "../../wallet/budget.js";
+import { Cashier, type Finding } from "../../wallet/cashier.js";
+import { parseNwc } from "../../wallet/nwc-url.js";
+import { NwcWallet } from "../../wallet/nwc-wallet.js";
+import { Payer, PaymentError } from "../../wallet/payer.js";
+import type { Wallet } from "../../wallet/wallet.js";
+import { persist } from "../persist.js";
+
+export interface PurseParts {
+  wallet: Wallet;
+  connector: Connector;
+  clock: Clock;
+  log: Logger;
+}
+
+/** Throws a SetupError, which does not show the secret, if the URL is unusable. */
+export function openPurse(nwc: string, parts: Omit<PurseParts, "wallet">): Purse {
+  return new Purse({ ...parts, wallet: new NwcWallet(parseNwc(nwc), { ...parts, dial: dialTrusted }) });
+}
+
+/** A node's wallet, and all that the node does with it. Only a node that has one loads this. */
+export class Purse {
+  readonly wallet: Wallet;
+  readonly #parts: PurseParts;
+  /** Another pool keeps no attempts, and there a re-run sends its sub-jobs anew in any case. */
+  readonly #local = new MemoryAttempts();
+
+  constructor(parts: PurseParts) {
+    this.wallet = parts.wallet;
+    this.#parts = parts;
+  }
+
+  cashier(tell: (finding: Finding) => void): Cashier {
+    return new Cashier(this.#parts, tell);
+  }
+
+  /** Pays one of a sub-job's invoices, unless this run or an earlier one has. */
+  async pay(
+    job: string,
+    { amount, bolt11 }: Amount & { bolt11: string },
+    budget: Budget,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const payer = new Payer({ ...this.#parts, attempts: this.#attempts(job, signal) });
+    await payer
+      .pay({ purpose: bolt11.toLowerCase(), bolt11, msats: amount, budget }, signal)
+      .catch((error: unknown) => {
+        // What a wallet says, of its balance for one, is not the customer's to hear.
+        const sayable = error instanceof PaymentError && (error.fault === "budget" || error.fault === "invoice");
+        throw sayable ? new JobError(`A sub-job was not paid for: ${error.message}`) : error;
+      });
+  }
+
+  #attempts(job: string, signal: AbortSignal): Attempts {
+    const { connector, clock } = this.#parts;
+    async function ask<Local>(
+      call: "findAttempt" | "beginAttempt" | "endAttempt",
+      request: object,
+      local: () => Promise<Local>,
+    ): Promise<Attempt | Local | undefined> {
+      try {
+        const { json } = await persist(() => connector[call]({ ...request, job }, { signal }), clock, signal);
+        return json ? JSON.parse(json) : undefined;
+      } catch (error) {
+        if (error instanceof CallError && error.code === "UNIMPLEMENTED") return local();
+        throw error;
+      }
+    }
+    return {
+      find: (purpose) => ask("findAttempt", { purpose }, () => this.#local.find(purpose)),
+      begin: (attempt) => ask("beginAttempt", { json: JSON.stringify(attempt) }, () => this.#local.begin(attempt)),
+      end: async (hash, ending) =>
+        void (await ask("endAttempt", { hash, json: JSON.stringify(ending) }, () => this.#local.end(hash, ending))),
+    };
+  }
+}

@@ -1,0 +1,61 @@
+import { toSeconds } from "../../base/clock.js";
+import { TIMING } from "../../base/limits.js";
+import { PAYMENT_PROOF } from "../../nip90/kinds.js";
+import { CallError } from "../../rpc/connector.js";
+import { Orders } from "../../store/orders.js";
+import type { Attempts } from "../../wallet/attempts.js";
+import { Budget } from "../../wallet/budget.js";
+import { Payer, PaymentError } from "../../wallet/payer.js";
+import type { Wallet } from "../../wallet/wallet.js";
+import { progressOf } from "../orders/progress.js";
+import type { RequestParts } from "./requests.js";
+
+/**
+ * Pays the invoices of one of the pool's own requests, up to `msats` in all over any number of calls. If the request
+ * names no provider, anyone can send an invoice, so only this pool's own are paid.
+ */
+export async function payInvoices(
+  parts: RequestParts,
+  id: string,
+  msats: number,
+  purse: { wallet: Wallet; attempts: Attempts },
+  signal: AbortSignal,
+): Promise<void> {
+  const { store, identity, sender, clock } = parts;
+  const progress = await store.read(async (tables) => {
+    const [order] = await tables.of(Orders).find([id]);
+    return order && progressOf(tables, identity, order, clock.now());
+  });
+  const provider = progress?.order.provider ?? identity.pubkey;
+  const charges =
+    progress?.standings.flatMap((standing) => (standing.provider === provider ? standing.charges : [])) ?? [];
+  const payer = new Payer({ ...purse, clock });
+  const budget = new Budget(msats);
+  const bills = await Promise.all(
+    [...new Map(charges.map(({ bolt11 = "", amount }) => [bolt11.toLowerCase(), amount]))].map(
+      async ([bolt11, amount]) => ({
+        bill: { purpose: bolt11, bolt11, msats: amount, budget },
+        begun: (await purse.attempts.find(bolt11)) !== undefined,
+      }),
+    ),
+  );
+  // What has been paid already counts against the budget first.
+  for (const { bill, begun } of bills
+    .filter(({ bill }) => bill.bolt11)
+    .sort((a, b) => Number(b.begun) - Number(a.begun))) {
+    const { preimage = "" } = await payer.pay(bill, signal).catch((error: unknown) => {
+      throw error instanceof PaymentError
+        ? new CallError(error.fault === "unknown" ? "UNKNOWN" : "FAILED_PRECONDITION", error.message)
+        : error;
+    });
+    if (begun) continue;
+    const tags = [
+      ["status", "payment"],
+      ["proof", String(bill.msats), bill.bolt11, "bitcoin", "lightning", preimage],
+      ["e", id],
+      ["p", provider],
+    ];
+    const proof = identity.sign({ kind: PAYMENT_PROOF, created_at: toSeconds(clock.now()), tags, content: "" });
+    await store.write((tx) => sender.publish(tx, proof, tx.now + TIMING.requestLife));
+  }
+}

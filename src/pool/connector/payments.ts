@@ -1,0 +1,154 @@
+import { messageOf } from "../../base/errors.js";
+import { TIMING } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
+import type { Job } from "../../nip90/job.js";
+import { isHex32 } from "../../nostr/event.js";
+import { CallError, type Caller, type Handlers } from "../../rpc/connector.js";
+import type { JobRecord } from "../../store/job-record.js";
+import { Orders } from "../../store/orders.js";
+import { Payments } from "../../store/payments.js";
+import type { Wallet } from "../../wallet/wallet.js";
+import type { LentWallets } from "../payments/lent-wallets.js";
+import { StoredAttempts } from "../payments/stored-attempts.js";
+import type { Bill } from "../steps.js";
+import { payInvoices } from "./paying.js";
+import type { RequestParts } from "./requests.js";
+import { notHeld, report, servedJob } from "./work.js";
+
+export interface PaymentParts extends RequestParts {
+  log: Logger;
+  wallets: LentWallets;
+}
+
+type JobCall = "getPendingJobs" | "completeJob" | "getJob";
+type PaymentCall = "requestPayment" | "waitForPayments" | "payJob" | `${"find" | "begin" | "end"}Attempt`;
+
+/** The calls about money, and what a wallet in the `nwc` header adds to the plain calls about jobs. */
+export function paymentHandlers(
+  parts: PaymentParts,
+  plain: Pick<Handlers, JobCall>,
+): Pick<Handlers, JobCall | PaymentCall> {
+  const { store, wallets, polling } = parts;
+
+  function walletOf({ metadata }: Caller): Wallet {
+    const url = metadata("nwc");
+    if (url) return wallets.of(url);
+    throw new CallError("FAILED_PRECONDITION", "This call needs a wallet. Send its URL in the nwc header.");
+  }
+
+  async function billFor(job: Job, msats: number, caller: Caller): Promise<Bill> {
+    const wallet = walletOf(caller);
+    const order = { msats, life: TIMING.requestLife, description: `NIP-90 job ${job.id}` };
+    const invoice = await wallet.makeInvoice(order, caller.signal).catch((error: unknown) => {
+      throw new CallError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
+    });
+    return { wallet: wallet.id, invoice };
+  }
+
+  async function attemptsFor(job: string, { node }: Caller): Promise<StoredAttempts> {
+    const [order] = isHex32(job) ? await store.read((tables) => tables.of(Orders).find([job])) : [];
+    if (order?.node === node) return new StoredAttempts(store, job);
+    throw new CallError("PERMISSION_DENIED", "Only the node that asked for a job can pay for it.");
+  }
+
+  async function pay(job: string, msats: number, caller: Caller): Promise<void> {
+    await payInvoices(
+      parts,
+      job,
+      msats,
+      { wallet: walletOf(caller), attempts: await attemptsFor(job, caller) },
+      caller.signal,
+    );
+  }
+
+  return {
+    // A node's polls are what brings its wallet back after a restart of the pool.
+    async getPendingJobs(request, caller) {
+      if (caller.metadata("nwc")) walletOf(caller);
+      return plain.getPendingJobs(request, caller);
+    },
+
+    async completeJob(request, caller) {
+      if (!caller.metadata("nwc")) return plain.completeJob(request, caller);
+      const { job, record } = await servedJob(parts, caller.node, request.jobId);
+      const left = leftOfBid(job, record);
+      // Existing nodes do not call again, so a wallet that fails must not cost the result.
+      const bill =
+        left > 0
+          ? await billFor(job, left, caller).catch(
+              (error: Error) => void parts.log.warn({ job: job.id }, `A result goes unbilled. ${error.message}`),
+            )
+          : undefined;
+      return report(parts, caller.node, job.id, { type: "complete", result: request.output, bill });
+    },
+
+    async requestPayment({ jobId, payment }, caller) {
+      const { job, record } = await servedJob(parts, caller.node, jobId);
+      const left = leftOfBid(job, record);
+      const msats = Math.min(payment?.amount || left, left);
+      if (payment) checkUnit(payment.currency, payment.protocol);
+      if (msats <= 0) return { status: false };
+      const total = (record.account?.billed ?? 0) + msats;
+      const billed = await polling.report(caller.node, jobId, {
+        type: "bill",
+        bill: await billFor(job, msats, caller),
+        total,
+      });
+      if (billed) return { status: billed.account?.billed === total };
+      throw notHeld(jobId);
+    },
+
+    /** `true` says that something is still unpaid. */
+    async waitForPayments({ jobId }, caller) {
+      if (caller.metadata("nwc")) walletOf(caller);
+      await servedJob(parts, caller.node, jobId);
+      const payments = await store.read((tables) => tables.of(Payments).ofJob(jobId));
+      return {
+        status: payments.some(({ state, superseded }) => (state === "open" || state === "closed") && !superseded),
+      };
+    },
+
+    async payJob({ jobId, amount, currency, protocol }, caller) {
+      checkUnit(currency, protocol);
+      await pay(jobId, amount, caller);
+      return plain.getJob({ jobId }, caller);
+    },
+
+    async getJob(request, caller) {
+      const { jobId, streamPayment, streamPaymentCurrency, streamPaymentProtocol } = request;
+      if (!streamPayment) return plain.getJob(request, caller);
+      checkUnit(streamPaymentCurrency, streamPaymentProtocol);
+      await pay(jobId, streamPayment, caller);
+      const job = await plain.getJob(request, caller);
+      await pay(jobId, streamPayment, caller);
+      return job;
+    },
+
+    async findAttempt({ job, purpose }, caller) {
+      return { json: JSON.stringify(await (await attemptsFor(job, caller)).find(purpose)) };
+    },
+    async beginAttempt({ job, json }, caller) {
+      return { json: JSON.stringify(await (await attemptsFor(job, caller)).begin(JSON.parse(json))) };
+    },
+    async endAttempt({ job, hash, json }, caller) {
+      await (await attemptsFor(job, caller)).end(hash, JSON.parse(json));
+      return {};
+    },
+  };
+}
+
+function leftOfBid({ bid }: Job, { account }: JobRecord): number {
+  return (bid && isLightning(bid.currency, bid.protocol) ? bid.amount : 0) - (account?.billed ?? 0);
+}
+
+function isLightning(currency?: string, protocol?: string): boolean {
+  return (currency || "bitcoin") === "bitcoin" && (protocol || "lightning") === "lightning";
+}
+
+function checkUnit(currency?: string, protocol?: string): void {
+  if (!isLightning(currency, protocol))
+    throw new CallError(
+      "INVALID_ARGUMENT",
+      'This pool knows the currency "bitcoin" and the protocol "lightning" alone.',
+    );
+}

@@ -1,0 +1,126 @@
+import { DAY } from "../../base/clock.js";
+import { Allowances } from "../../store/allowances.js";
+import { holdOf, type JobRecord, type Outcome } from "../../store/job-record.js";
+import { type Payment, Payments } from "../../store/payments.js";
+import type { Store } from "../../store/store.js";
+import type { Transaction } from "../../store/transaction.js";
+import type { Finding } from "../../wallet/cashier.js";
+import type { Board } from "../board.js";
+import type { Round } from "../round.js";
+import type { Report } from "../steps.js";
+
+const REASONS: Record<Exclude<Outcome, "result">, string> = {
+  error: "The job failed.",
+  cancelled: "The job was cancelled.",
+  expired: "The job expired.",
+};
+
+export interface LedgerParts {
+  store: Store;
+  board: Board;
+}
+
+/** Accounts for every sat. A payment and its job change in one transaction, so the two never disagree. */
+export class Ledger {
+  readonly #parts: LedgerParts;
+
+  constructor(parts: LedgerParts) {
+    this.#parts = parts;
+    parts.board.follow((round) => this.#keep(round));
+  }
+
+  /** Takes a wallet's word on one of its invoices, or on a zap. It may be said any number of times. */
+  async hear(wallet: string, finding: Finding): Promise<void> {
+    const { store, board } = this.#parts;
+    const { hash, msats, zapped } = finding;
+    const known = await store.read((tables) =>
+      zapped ? tables.of(Payments).carriedBy(zapped) : tables.of(Payments).find(hash),
+    );
+    if (known?.wallet !== wallet) return;
+    await board.within(known.job, async (round) => {
+      const bill = (await round.tx.of(Payments).lock(known.hash)) ?? known;
+      if (zapped) await this.#zapped(round, bill, finding);
+      else if (msats === 0) await this.#closed(round, bill);
+      else if (bill.state === "open" || bill.state === "closed")
+        await round.tx.of(Payments).update(await this.#credit(round, bill, finding));
+    });
+  }
+
+  /** Gives a held job for free if its customer has had fewer than `perDay` from this runner today. */
+  waive(id: string, holder: Pick<Report, "worker" | "token">, wallet: string, perDay: number): Promise<boolean> {
+    return this.#parts.board.within(id, async (round) => {
+      const entry = round.get(id);
+      const hold = entry && holdOf(entry.record);
+      if (!entry || hold?.token !== holder.token || hold.worker !== holder.worker) return false;
+      const account = JSON.stringify([hold.runner, entry.record.origin?.account ?? entry.event.pubkey]);
+      const granted = await round.tx.of(Allowances).spend(id, account, Math.floor(round.tx.now / DAY), perDay);
+      return round.apply(entry, { ...holder, type: "waive", wallet, granted });
+    });
+  }
+
+  /** Stores the invoices that a round is about to publish, and settles the accounts of the jobs that it has ended. */
+  async #keep({ tx, bills, touched }: Round): Promise<void> {
+    for (const bill of bills) {
+      await tx.of(Payments).add(bill);
+      tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
+    }
+    for (const { event, record } of touched) {
+      if (record.state.name !== "finished" || !record.account?.paid) continue;
+      const { outcome } = record.state;
+      await settleAccount(tx, event.id, outcome === "result" ? undefined : REASONS[outcome]);
+    }
+  }
+
+  async #closed(round: Round, bill: Payment): Promise<void> {
+    if (bill.state !== "open") return;
+    await round.tx.of(Payments).update({ ...bill, state: "closed" });
+    const entry = round.get(bill.job);
+    if (entry && !bill.superseded) round.apply(entry, { type: "unpaid" });
+  }
+
+  async #zapped(round: Round, bill: Payment, finding: Finding): Promise<void> {
+    const payments = round.tx.of(Payments);
+    const {
+      invoice: _invoice,
+      askedIn: _askedIn,
+      result: _result,
+      superseded: _superseded,
+      reason: _reason,
+      ...common
+    } = bill;
+    const zap = { ...common, hash: finding.hash };
+    if (!(await payments.add(zap))) return;
+    const { state, msats, time, reason } = await this.#credit(round, bill, finding);
+    await payments.update({ ...zap, state, msats, time, reason });
+    if (state !== "owed") await payments.update({ ...bill, superseded: true });
+  }
+
+  /** Applies money to the job that a bill is for, if that still wants it, and gives the bill as it then stands. */
+  async #credit(round: Round, bill: Payment, { msats }: Finding): Promise<Payment> {
+    const paid = { ...bill, msats, time: round.tx.now };
+    const owed = (reason: string): Payment => ({ ...paid, state: "owed", reason });
+    const asked = bill.invoice?.msats ?? 0;
+    if (bill.superseded || (bill.state !== "open" && bill.state !== "closed"))
+      return owed("The job was paid for twice.");
+    if (msats < asked) return owed("The payment was less than the price.");
+    const entry = round.get(bill.job);
+    if (entry && round.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
+    const record = entry?.record ?? (await round.tx.jobs.find(bill.job))?.record;
+    return hasResult(record) && !bill.reason
+      ? { ...paid, state: "earned" }
+      : owed("The payment came after the job had ended.");
+  }
+}
+
+/** What was paid for a job that has ended is earned, or else owed for the reason given. So is what is paid later. */
+export async function settleAccount(tx: Transaction, job: string, reason?: string): Promise<void> {
+  for (const payment of await tx.of(Payments).lockOfJob(job)) {
+    const paid = payment.state === "held" || payment.state === "earned";
+    if (paid) await tx.of(Payments).update({ ...payment, state: reason ? "owed" : "earned", reason });
+    else if (reason && payment.state === "open") await tx.of(Payments).update({ ...payment, reason });
+  }
+}
+
+function hasResult(record?: JobRecord): boolean {
+  return record?.state.name === "finished" && record.state.outcome === "result";
+}

@@ -1,0 +1,22 @@
+import type { NostrEvent } from "nostr-tools";
+import { onTestFinished } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
+import { PlayBank, PlayWalletService } from "../../src/testing/play-wallet/index.js";
+import { startRig } from "../support/rig.js";
+
+/** The rig, with a bank whose accounts are reached by NIP-47 over its relay. */
+export async function openShop(options: Parameters<typeof startRig>[0] = {}, wallet = {}, start = startRig) {
+  const rig = await start(options);
+  const bank = new PlayBank({ clock: systemClock });
+  for (const account of ["customer", "buyer"]) bank.deposit(account, 1_000_000);
+  const service = await PlayWalletService.start({ bank, relay: rig.relay.url, ...wallet });
+  onTestFinished(() => service.close());
+  const nwc = (account = "shop") => ({ NWC: service.connect(account) });
+  const pay = (event: NostrEvent) => bank.pay("customer", amountOf(event).bolt11);
+  return { ...rig, bank, nwc, pay };
+}
+
+export function amountOf({ tags }: NostrEvent) {
+  const [, msats, bolt11 = ""] = tags.find(([name]) => name === "amount") ?? [];
+  return { msats: Number(msats), bolt11 };
+}
