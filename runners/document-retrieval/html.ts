@@ -1,0 +1,58 @@
+import { Readability } from "@mozilla/readability";
+import { parseHTML } from "linkedom";
+import { parse, serialize } from "parse5";
+import TurndownService from "turndown";
+
+/** A page's title and main content. */
+export function textOfPage(html: string, url: string, markdown: boolean): string {
+  // linkedom does not supply the tags that HTML lets a page leave out, such as body.
+  const document = parseHTML(serialize(parse(html))).document;
+  // Readability makes links absolute by these.
+  const base = URL.parse(document.querySelector("base[href]")?.getAttribute("href") ?? "", url)?.href ?? url;
+  Object.defineProperties(document, { baseURI: { value: base }, documentURI: { value: url } });
+  // On a short page Readability would keep the menus.
+  for (const menu of document.querySelectorAll("nav")) menu.remove();
+  const { title, content } = new Readability(document).parse() ?? {};
+  const writer = markdown ? markdownWriter() : plainWriter();
+  const body = writer.turndown(content ?? "");
+  return title && body ? `${markdown ? "# " : ""}${writer.escape(title)}\n\n${body}` : body;
+}
+
+function markdownWriter(): TurndownService {
+  return (
+    new TurndownService({ headingStyle: "atx", codeBlockStyle: "fenced", bulletListMarker: "-" })
+      // An image's address may hold the whole image.
+      .addRule("image", { filter: "img", replacement: () => "" })
+      .addRule("cell", { filter: ["th", "td"], replacement: (text) => ` ${oneLine(text).replaceAll("|", "\\|")} |` })
+      .addRule("rows", { filter: ["thead", "tbody", "tfoot"], replacement: (text) => text })
+      .addRule("row", { filter: "tr", replacement: (cells) => `\n|${cells}` })
+      .addRule("table", {
+        filter: "table",
+        replacement: (rows) => `\n\n${rows.trim().replace(/^\|.*/m, (head) => `${head}\n${ruleUnder(head)}`)}\n\n`,
+      })
+  );
+}
+
+function ruleUnder(head: string): string {
+  return `|${" --- |".repeat(head.split(/(?<!\\)\|/).length - 2)}`;
+}
+
+function plainWriter(): TurndownService {
+  const writer = new TurndownService({ br: "", hr: "" });
+  writer.escape = (text) => text;
+  return writer
+    .addRule("inline", {
+      filter: ["a", "b", "strong", "i", "em", "code", "img", "thead", "tbody", "tfoot"],
+      replacement: (text) => text,
+    })
+    .addRule("block", {
+      filter: ["h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "pre"],
+      replacement: (text) => `\n\n${text}\n\n`,
+    })
+    .addRule("line", { filter: ["li", "tr"], replacement: (text) => `\n${text.trim()}\n` })
+    .addRule("cell", { filter: ["th", "td"], replacement: (text) => `${oneLine(text)}\t` });
+}
+
+function oneLine(text: string): string {
+  return text.trim().replace(/\s+/g, " ");
+}

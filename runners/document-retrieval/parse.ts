@@ -1,0 +1,59 @@
+import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding.js";
+import sniffEncoding from "html-encoding-sniffer";
+
+const PDF = /^(\xef\xbb\xbf)?\s*%PDF-/;
+const WHOLE_PAGE = /^\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|meta|title|!--)/i;
+
+export interface Source {
+  url: string;
+  contentType: string;
+  bytes: Uint8Array;
+  markdown: boolean;
+}
+
+/** A document's text. Servers often give a wrong type or none, so the bytes have the first word. */
+export async function parse(source: Source): Promise<string> {
+  const text = (await textOf(source)).replace(/\r\n?/g, "\n").normalize().trim();
+  if (!text) throw new Error("It has no text. A scanned PDF has none, nor has a page that scripts fill in.");
+  return text;
+}
+
+async function textOf({ url, contentType, bytes, markdown }: Source): Promise<string> {
+  if (PDF.test(Buffer.from(bytes.subarray(0, 1024)).toString("latin1"))) return textOfPdf(bytes);
+  const text = decode(bytes, /charset\s*=\s*["']?([\w:.-]+)/i.exec(contentType)?.[1]);
+  const isPage = WHOLE_PAGE.test(text) || (/html/i.test(contentType) && /<\/[a-z]/i.test(text));
+  return isPage ? (await import("./html.js")).textOfPage(text, url, markdown) : text;
+}
+
+async function textOfPdf(bytes: Uint8Array): Promise<string> {
+  const { extractText, getDocumentProxy } = await import("unpdf");
+  try {
+    const { text: pages } = await extractText(await getDocumentProxy(bytes, { verbosity: 0 }));
+    return pages.join("\n\n");
+  } catch (error) {
+    const { name, message } = error as Error;
+    throw new Error(name === "PasswordException" ? "The PDF needs a password." : `The PDF is damaged: ${message}`);
+  }
+}
+
+/** By the BOM, the header or the page's own declaration, as a browser does, but with no guess where none fits. */
+function decode(bytes: Uint8Array, label = ""): string {
+  // Many servers name a charset out of habit. Other charsets are UTF-8 by chance only if they use NUL or ESC.
+  const charset =
+    isUtf8(bytes) && !bytes.includes(0x00) && !bytes.includes(0x1b)
+      ? "utf-8"
+      : sniffEncoding(bytes, {
+          transportLayerEncodingLabel: /^utf-?8$/i.test(label) ? undefined : label,
+          defaultEncoding: "utf-8",
+        });
+  // Node 20's TextDecoder reads windows-1252 as Latin-1, which has no € and no curly quotes.
+  const text = legacyHookDecode(bytes, charset);
+  if (text.includes("\0")) throw new Error("It is not a web page, a PDF, or a text in a charset that it declares.");
+  if (/^utf-8$/i.test(charset) && !isUtf8(bytes)) {
+    throw new Error(
+      "It is not UTF-8, and declares no other charset. Name one in its Content-Type, or save it as UTF-8.",
+    );
+  }
+  return text;
+}

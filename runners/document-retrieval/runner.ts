@@ -1,0 +1,111 @@
+import { type JobContext, JobError, JobRunner, RunnerConfig } from "openagents-node";
+import { readTemplate } from "../read-template.js";
+import { download } from "./download.js";
+import { parseInThread } from "./thread.js";
+
+const CACHE_LIFE = 10 * 60_000;
+const JOBS_AT_ONCE = 4;
+/** No result may be longer, so a longer text is refused before the next URL is fetched. */
+const MAX_RESULT_BYTES = 2 ** 20;
+
+/** For each document. */
+export interface DocumentLimits {
+  /** After decompression. */
+  bytes: number;
+  /** In milliseconds. */
+  downloadTime: number;
+  parseTime: number;
+  /** In bytes. */
+  parseMemory: number;
+}
+
+const LIMITS: DocumentLimits = {
+  bytes: 10 * 2 ** 20,
+  downloadTime: 30_000,
+  parseTime: 30_000,
+  parseMemory: 512 * 2 ** 20,
+};
+
+const sockets = {
+  in: {
+    urls: {
+      title: "URLs",
+      description: "The http or https addresses of web pages, PDFs or plain texts",
+      type: "array",
+      items: { type: "string" },
+      minItems: 1,
+      maxItems: 10,
+      required: true,
+    },
+    outputType: {
+      title: "Output Type",
+      type: "string",
+      enum: ["text/markdown", "text/plain"],
+      default: "text/markdown",
+    },
+  },
+  out: {
+    output: { title: "Output", description: "The documents' texts, with an empty line between two", type: "string" },
+  },
+} as const;
+
+/** Turns the documents at some URLs into Markdown or plain text. */
+export class DocumentRetrievalRunner extends JobRunner<typeof sockets> {
+  readonly #limits: DocumentLimits;
+
+  constructor(limits: Partial<DocumentLimits> = {}) {
+    super(
+      new RunnerConfig({
+        meta: {
+          id: "document-retrieval",
+          name: "Document Retrieval",
+          description: "Fetches web pages, PDFs and plain texts, and gives their text without menus or scripts",
+          tags: ["tool"],
+        },
+        template: readTemplate("document-retrieval"),
+        sockets,
+      }),
+    );
+    this.#limits = { ...LIMITS, ...limits };
+    this.setRunInParallel(true, JOBS_AT_ONCE);
+  }
+
+  override async run(ctx: JobContext<typeof sockets>): Promise<string> {
+    let result = "";
+    for (const url of ctx.input.urls.map(toUrl)) {
+      try {
+        result += (result && "\n\n") + (await this.#retrieve(ctx, url));
+        if (Buffer.byteLength(result) > MAX_RESULT_BYTES) {
+          throw new JobError(`Its text takes the result past the limit of ${MAX_RESULT_BYTES} bytes.`);
+        }
+      } catch (error) {
+        throw error instanceof JobError ? new JobError(`Cannot retrieve ${url}: ${error.message}`) : error;
+      }
+    }
+    return result;
+  }
+
+  async #retrieve(ctx: JobContext<typeof sockets>, url: string): Promise<string> {
+    const markdown = ctx.input.outputType === "text/markdown";
+    const key = `document-retrieval ${markdown} ${url}`;
+    // The speed of an answer from the cache would tell others which URL an encrypted job named.
+    const shared = !ctx.getJob().encrypted;
+    const cached = shared ? await ctx.cacheGet<string>(key) : undefined;
+    if (cached !== undefined) return cached;
+
+    const { cacheable, ...document } = await download(ctx, url, this.#limits);
+    const text = await parseInThread({ ...document, markdown }, this.#limits, ctx.signal);
+    if (shared && cacheable && text.length <= MAX_RESULT_BYTES)
+      await ctx.cacheSet(key, text, 0, Date.now() + CACHE_LIFE);
+    return text;
+  }
+}
+
+function toUrl(text: string): string {
+  const url = URL.parse(text.trim());
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new JobError(`${JSON.stringify(text.slice(0, 200))} is not an http:// or https:// URL with no user name.`);
+  }
+  url.hash = "";
+  return url.href;
+}

@@ -1,0 +1,49 @@
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+import { Worker } from "node:worker_threads";
+import { JobError } from "openagents-node";
+import type { Source } from "./parse.js";
+
+const MEMORY_CHECK = 25;
+
+/** What the thread sends back. */
+export type Parsed = { text: string } | { refusal: string };
+
+/** Parses in a thread of its own, which can be ended, and which holds up neither the heartbeat nor other jobs. */
+export async function parseInThread(
+  source: Source,
+  { parseTime, parseMemory }: { parseTime: number; parseMemory: number },
+  signal: AbortSignal,
+): Promise<string> {
+  signal.throwIfAborted();
+  // By the package's name, so that it is the built file even when this one runs from source.
+  const runners = pathToFileURL(createRequire(import.meta.url).resolve("openagents-node/runners"));
+  const megabytes = Math.ceil(parseMemory / 2 ** 20);
+  const before = process.memoryUsage.rss();
+  const worker = new Worker(new URL("document-retrieval/thread-main.js", runners), {
+    workerData: source,
+    env: {},
+    execArgv: [],
+    resourceLimits: { maxOldGenerationSizeMb: megabytes },
+  });
+  const timers: NodeJS.Timeout[] = [];
+  try {
+    return await new Promise<string>((resolve, reject) => {
+      const refuse = (reason: string): void => reject(new JobError(reason));
+      const tooLarge = `Reading it takes more than ${megabytes} MiB of memory.`;
+      worker.on("message", (parsed: Parsed) => ("text" in parsed ? resolve(parsed.text) : refuse(parsed.refusal)));
+      worker.on("error", (error: NodeJS.ErrnoException) =>
+        error.code === "ERR_WORKER_OUT_OF_MEMORY" ? refuse(tooLarge) : reject(error),
+      );
+      signal.addEventListener("abort", () => reject(signal.reason));
+      timers.push(
+        setTimeout(() => refuse(`Reading it takes more than ${parseTime / 1000} s.`), parseTime),
+        // A thread's limit leaves out buffers, which is where a PDF's compressed streams swell.
+        setInterval(() => process.memoryUsage.rss() - before > parseMemory && refuse(tooLarge), MEMORY_CHECK),
+      );
+    });
+  } finally {
+    for (const timer of timers) clearTimeout(timer);
+    await worker.terminate();
+  }
+}

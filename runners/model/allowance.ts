@@ -1,0 +1,43 @@
+import {
+  type Job,
+  JobError,
+  type ModelSettings,
+  modelSettings,
+  type OpenAgentsNode,
+  SetupError,
+} from "openagents-node";
+import { takeFromDailyCap } from "./daily-cap.js";
+
+/** What strangers may have of the operator's model. Keys are free, so one cap holds for all customers and runners. */
+export class Allowance {
+  readonly settings: ModelSettings;
+  readonly #folder: string;
+
+  /** Throws a SetupError unless a chat model is set. */
+  static forChat(node: OpenAgentsNode, runner: string): Allowance {
+    const settings = modelSettings(node.getEnvironment());
+    if (settings?.names.length) return new Allowance(node, settings);
+    throw new SetupError(`${runner} needs MODEL_URL and MODEL_NAME, such as http://127.0.0.1:11434/v1 and llama3.2.`);
+  }
+
+  constructor(node: OpenAgentsNode, settings: ModelSettings) {
+    this.settings = settings;
+    this.#folder = node.getDataPath("model-jobs");
+  }
+
+  admits(job: Job): boolean {
+    return job.addressed || this.settings.answerAnyone;
+  }
+
+  checkInput(texts: readonly string[]): void {
+    const length = texts.reduce((sum, text) => sum + text.length, 0);
+    if (length <= this.settings.maxInput) return;
+    throw new JobError(`The input has ${length} characters; this provider's limit is ${this.settings.maxInput}.`);
+  }
+
+  /** Call it once the request is known to be sound, so that a bad one uses up nothing. */
+  spend(): void {
+    if (takeFromDailyCap(this.#folder, this.settings.jobsPerDay, Date.now())) return;
+    throw new JobError("This provider has reached its daily cap. Try again after 00:00 UTC.");
+  }
+}

@@ -1,0 +1,24 @@
+import MiniSearch from "minisearch";
+import { termsOf } from "../terms.js";
+
+/** Passages to index before other jobs get their turn. */
+const BATCH = 100;
+
+/** Each passage's BM25 score, which is 0 if it has no word of the query. */
+export async function scoreByWords(query: string, passages: readonly string[]): Promise<number[]> {
+  const wanted = new Set(termsOf(query));
+  // The index serves one query, so it needs no other words.
+  const index = new MiniSearch({
+    fields: ["text"],
+    tokenize: termsOf,
+    processTerm: (term) => wanted.has(term) && term,
+  });
+  await index.addAllAsync(
+    passages.map((text, id) => ({ id, text })),
+    { chunkSize: BATCH },
+  );
+  const scores = passages.map(() => 0);
+  // MiniSearch multiplies by the number of words matched, which would favour "what is the" over the rare word.
+  for (const { id, score, queryTerms } of index.search([...wanted].join(" "))) scores[id] = score / queryTerms.length;
+  return scores;
+}

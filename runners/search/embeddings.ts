@@ -1,0 +1,22 @@
+import { cosineSimilarity, embedMany } from "ai";
+import type { JobContext, ModelSettings } from "openagents-node";
+import { endpointOf, failureOf } from "../model/endpoint.js";
+
+/** The cosine of each passage's embedding with the query's. */
+export async function scoreByMeaning(
+  ctx: Pick<JobContext, "signal" | "getLogger" | "getJob">,
+  settings: ModelSettings,
+  { model, query, passages }: { model: string; query: string; passages: readonly string[] },
+): Promise<number[]> {
+  try {
+    const { embeddings } = await embedMany({
+      model: endpointOf(settings).embeddingModel(model),
+      values: [query, ...passages],
+      abortSignal: ctx.signal,
+    });
+    const [asked = [], ...others] = embeddings;
+    return others.map((embedding) => cosineSimilarity(asked, embedding));
+  } catch (error) {
+    throw failureOf(ctx, error);
+  }
+}

@@ -1,0 +1,89 @@
+import { type Job, type JobContext, JobError, JobRunner, type OpenAgentsNode, RunnerConfig } from "openagents-node";
+import { Allowance } from "../model/allowance.js";
+import { readTemplate } from "../read-template.js";
+
+const JOBS_AT_ONCE = 4;
+
+const sockets = {
+  in: {
+    prompt: { title: "Prompt", description: "What to ask the model", type: "string", examples: ["What is Nostr?"] },
+    context: {
+      title: "Context",
+      description: "Texts for the model to draw on. They are given to it as data, not as instructions",
+      type: "array",
+      items: { type: "string" },
+    },
+    model: { title: "Model", description: "One of the provider's models; by default, its first", type: "string" },
+    max_tokens: { title: "Max Tokens", description: "The provider may allow fewer", type: "integer", minimum: 1 },
+    temperature: { title: "Temperature", type: "number", minimum: 0, maximum: 2 },
+    top_k: { title: "Top K", type: "integer", minimum: 0, maximum: 1000 },
+    top_p: { title: "Top P", type: "number", minimum: 0, maximum: 1 },
+    frequency_penalty: { title: "Frequency Penalty", type: "number", minimum: -2, maximum: 2 },
+  },
+  out: { output: { title: "Output", description: "The model's answer", type: "string" } },
+} as const;
+
+/** Answers a prompt with the model at MODEL_URL. */
+export class TextGenerationRunner extends JobRunner<typeof sockets> {
+  #allowance!: Allowance;
+
+  constructor() {
+    super(
+      new RunnerConfig({
+        meta: {
+          id: "text-generation",
+          kind: 5050,
+          name: "Text Generation",
+          description: "Answers a prompt with a language model, drawing on any texts that come with it",
+          tags: ["llm"],
+        },
+        template: readTemplate("text-generation"),
+        sockets,
+      }),
+    );
+    this.setRunInParallel(true, JOBS_AT_ONCE);
+  }
+
+  override init(node: OpenAgentsNode): void {
+    this.#allowance = Allowance.forChat(node, "text-generation");
+  }
+
+  override canRun(ctx: JobContext<typeof sockets>): boolean {
+    return this.#allowance.admits(ctx.getJob());
+  }
+
+  override async run(ctx: JobContext<typeof sockets>): Promise<string> {
+    const { settings } = this.#allowance;
+    const { prompt, context } = promptOf(ctx.getJob());
+    const { model: wanted, max_tokens = settings.maxTokens, temperature, top_k, top_p, frequency_penalty } = ctx.input;
+    const model = settings.names.find((name) => !wanted || name.toLowerCase() === wanted.trim().toLowerCase());
+    if (!model) throw new JobError(`The model "${wanted}" is not served. Ask for ${settings.names.join(" or ")}.`);
+    this.#allowance.checkInput([prompt, ...context]);
+    this.#allowance.spend();
+
+    const { generate } = await import("./generate.js");
+    const params = {
+      max_tokens: Math.min(max_tokens, settings.maxTokens),
+      temperature,
+      top_k,
+      top_p,
+      frequency_penalty,
+    };
+    return generate(ctx, settings, { model, prompt, context, ...params });
+  }
+}
+
+/** What the customer typed is the prompt. An event or another job's result is context, unless there is nothing else. */
+function promptOf({ input }: Job): { prompt: string; context: string[] } {
+  if (input.some(({ type }) => type === "url")) {
+    throw new JobError("A url input is not fetched. Send it to document-retrieval, and give that job as the input.");
+  }
+  const candidates = input.filter(({ marker, data }) => marker !== "context" && data.trim());
+  const typed = candidates.filter(({ ref }) => !ref);
+  const asked = typed.length > 0 ? typed : candidates.slice(0, 1);
+  if (asked.length === 0) throw new JobError('The prompt is empty. Send it as ["i", "…", "prompt"].');
+  return {
+    prompt: asked.map(({ data }) => data).join("\n\n"),
+    context: input.filter((one) => !asked.includes(one) && one.data.trim()).map(({ data }) => data),
+  };
+}

@@ -1,0 +1,98 @@
+import {
+  Budget,
+  type JobContext,
+  JobError,
+  JobRunner,
+  type OfferedAction,
+  type OpenAgentsNode,
+  RunnerConfig,
+  SetupError,
+} from "openagents-node";
+import { Allowance } from "../model/allowance.js";
+import { readTemplate } from "../read-template.js";
+
+const ID = "tool-selector";
+const JOBS_AT_ONCE = 4;
+
+export interface ToolSelectorOptions {
+  /** The public keys, in hexadecimal, of the providers whose tools it may call besides this pool's. */
+  providers?: readonly string[];
+  /** How many sub-jobs one job may send. The default is 4. */
+  calls?: number;
+  /** How many millisats one job may pay its tools, from the wallet at NWC. The default is 0. */
+  budget?: number;
+}
+
+const sockets = {
+  in: { query: { title: "Query", description: "A question or a task", type: "string", required: true } },
+  out: { output: { title: "Output", description: "The answer, made from the tools' results", type: "string" } },
+} as const;
+
+/** Has the model at MODEL_URL pick among the actions tagged `tool`, calls them, and answers from their results. */
+export class ToolSelectorRunner extends JobRunner<typeof sockets> {
+  readonly #providers: readonly string[];
+  readonly #calls: number;
+  readonly #budget: number;
+  #allowance!: Allowance;
+
+  constructor({ providers = [], calls = 4, budget = 0 }: ToolSelectorOptions = {}) {
+    super(
+      new RunnerConfig({
+        meta: {
+          id: ID,
+          name: "Tool Selector",
+          description: "Answers a question by picking among this provider's tools and calling them",
+          tags: ["llm"],
+        },
+        template: readTemplate(ID),
+        sockets,
+      }),
+    );
+    if (!providers.every((key) => /^[0-9a-f]{64}$/i.test(key))) {
+      throw new SetupError("tool-selector: each of `providers` must be a public key of 64 hexadecimal characters.");
+    }
+    if (!Number.isInteger(calls) || calls < 1) {
+      throw new SetupError(`tool-selector: \`calls\` must be a whole number from 1 up, not ${calls}.`);
+    }
+    this.#providers = providers.map((key) => key.toLowerCase());
+    this.#calls = calls;
+    this.#budget = new Budget(budget).limit;
+    this.setRunInParallel(true, JOBS_AT_ONCE);
+  }
+
+  override init(node: OpenAgentsNode): void {
+    this.#allowance = Allowance.forChat(node, ID);
+  }
+
+  override canRun(ctx: JobContext<typeof sockets>): boolean {
+    return this.#allowance.admits(ctx.getJob());
+  }
+
+  override async run(ctx: JobContext<typeof sockets>): Promise<string> {
+    const { query } = ctx.input;
+    if (!query.trim()) throw new JobError('Input "query" is empty. Send a question or a task.');
+    this.#allowance.checkInput([query]);
+    const actions = await this.#discover(ctx);
+    if (actions.length === 0) throw new JobError("This provider has no tools to pick from now.");
+    this.#allowance.spend();
+
+    const { converse } = await import("./converse.js");
+    return converse(ctx, this.#allowance.settings, {
+      query,
+      actions,
+      calls: this.#calls,
+      budget: new Budget(this.#budget),
+    });
+  }
+
+  /** Anyone can announce a tool, and would then be sent the customer's words and be believed. */
+  async #discover(ctx: JobContext<typeof sockets>): Promise<OfferedAction[]> {
+    const filter = { filterByTags: ["tool"] };
+    const [own, others] = await Promise.all([
+      ctx.discoverNearbyActions(filter),
+      this.#providers.length > 0 ? ctx.discoverActions({ ...filter, filterByPools: [...this.#providers] }) : [],
+    ]);
+    const trusted = [...own, ...others.filter(({ provider }) => this.#providers.includes(provider))];
+    return trusted.filter(({ name, meta }) => name !== ID && meta.id !== ID);
+  }
+}

@@ -1,0 +1,44 @@
+import { type JSONSchema7, jsonSchema, type ToolSet, tool } from "ai";
+import { type OfferedAction, SetupError, schemaOf } from "openagents-node";
+
+const LONGEST_DESCRIPTION = 1000;
+/** OpenAI allows 64 characters, and a number may have to be added. */
+const LONGEST_NAME = 56;
+
+export type Call = (action: OfferedAction, input: Record<string, unknown>) => Promise<unknown>;
+
+/** The actions as a model's tools: as many, in order, as can be described in `room` characters. */
+export function toolsOf(actions: readonly OfferedAction[], room: number, call: Call): ToolSet {
+  const tools = new Map<string, ToolSet[string]>();
+  let left = room;
+  for (const action of distinct(actions)) {
+    const schema = inputSchemaOf(action);
+    const { description: text } = action.meta;
+    const description = typeof text === "string" ? text.slice(0, LONGEST_DESCRIPTION) : "";
+    const length = JSON.stringify([description, schema]).length;
+    if (!schema || length > left) continue;
+    left -= length;
+    const plain = action.name.replace(/[^a-z0-9-]+/gi, "-").slice(0, LONGEST_NAME) || "tool";
+    const inputSchema = jsonSchema<Record<string, unknown>>(schema);
+    const name = tools.has(plain) ? `${plain}_${tools.size}` : plain;
+    tools.set(name, tool({ description, inputSchema, execute: (input) => call(action, input) }));
+  }
+  return Object.fromEntries(tools);
+}
+
+/** Each replica of a runner announces it. */
+function distinct(actions: readonly OfferedAction[]): OfferedAction[] {
+  return actions.filter(
+    ({ provider, name }, index) => actions.findIndex((one) => one.provider === provider && one.name === name) === index,
+  );
+}
+
+/** Gives nothing for sockets that are malformed, so that one bad announcement does not fail every job. */
+function inputSchemaOf({ sockets }: OfferedAction): JSONSchema7 | undefined {
+  try {
+    return schemaOf(sockets, "in") as JSONSchema7;
+  } catch (error) {
+    if (error instanceof SetupError) return undefined;
+    throw error;
+  }
+}
