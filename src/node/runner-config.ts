@@ -8,6 +8,8 @@ import type { Sockets } from "../template/sockets.js";
 /** What customers are told of a runner. */
 export interface RunnerMeta {
   name: string;
+  /** Gives a runner of a standard kind a key of its own, under which ordinary clients list it. Keep it stable. */
+  id?: string;
   /** The request kind, from 5000 to 5999. The default is 5003, whose requests name their runner in `run-on`. */
   kind?: number;
   description?: string;

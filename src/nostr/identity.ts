@@ -9,6 +9,7 @@ import { eventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
 /** A secret key and what it can do: sign events, and talk in private to another key. */
 export class Identity {
   readonly pubkey: string;
+  readonly #schnorr: Schnorr;
   readonly #sign: (digest: Uint8Array) => Uint8Array;
   readonly #agreement = createECDH("secp256k1");
   // Agreeing on a secret costs more than a signature. nostr-tools would do it again for every NIP-04 message.
@@ -19,6 +20,7 @@ export class Identity {
 
   constructor(secretKey: Uint8Array, schnorr: Schnorr = wasmSchnorr) {
     this.pubkey = Buffer.from(xOnlyPointFromScalar(secretKey)).toString("hex");
+    this.#schnorr = schnorr;
     this.#sign = schnorr.signer(secretKey);
     this.#agreement.setPrivateKey(secretKey);
   }
@@ -36,6 +38,11 @@ export class Identity {
   /** 32 bytes that depend on the label, and that nobody can tell without the secret key. They can serve as one. */
   derive(label: string): Buffer {
     return createHmac("sha256", this.#agreement.getPrivateKey()).update(label).digest();
+  }
+
+  /** Another key, the same for the same label, that nobody can link to this one. */
+  child(label: string): Identity {
+    return new Identity(this.derive(label), this.#schnorr);
   }
 
   encrypt(peer: string, text: string, scheme: Scheme): string {

@@ -6,6 +6,9 @@ export const SUBMIT_REQUEST = "submitJobRequestEvent";
 /** The job stream's name in an allow-list. */
 export const JOIN_STREAM = "join";
 
+/** With a service's id after it: the right to answer under that service's key. */
+export const SERVICE_PREFIX = "service:";
+
 /** A node that may make these calls gains nothing by the stream but speed, so it may join that too. */
 export const POLLING_CALLS: readonly CallName[] = ["getPendingJobs", "acceptJob", "completeJob"];
 

@@ -13,6 +13,7 @@ import { received } from "./transitions.js";
 /** A verified request that some runner could take. */
 export interface Arrival {
   request: Request;
+  service?: string;
   /** When it was sent, as far as we can tell. A backlog arrives all at once, and is no flood for that. */
   sentAt: number;
   /** The pool itself is the customer. */
@@ -64,9 +65,9 @@ export class Admission {
     const cancellations = await tx.customers.cancellationsOf(fresh.map(({ request }) => request.event.id));
     const cancelled = new Set(cancellations.map(({ job, author }) => job + author));
     const origins = await originsOf(round, fresh);
-    for (const { seq, request, refusal, rate } of fresh) {
+    for (const { seq, request, service, refusal, rate } of fresh) {
       const origin = origins.get(request.event.id);
-      const entry = round.add(seq, request, { ...received(request.job, tx.now), origin });
+      const entry = round.add(seq, request, { ...received(request.job, tx.now), service, origin });
       // The pool's own request was counted against its origin when it was sent.
       const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);

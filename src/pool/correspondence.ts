@@ -1,11 +1,11 @@
 import { type Answerer, type Feedback, feedbackEvent, resultEvent } from "../nip90/answer.js";
 import { isReference } from "../nip90/job.js";
 import { parseRequest, type Request } from "../nip90/request.js";
-import type { HashedEvent } from "../nostr/event.js";
-import type { Identity } from "../nostr/identity.js";
+import type { EventTemplate, HashedEvent } from "../nostr/event.js";
 import { schemeOf } from "../nostr/scheme.js";
 import type { Letter } from "../outbox/outbox.js";
 import type { StoredJob } from "../store/jobs.js";
+import type { Keyring } from "./keyring.js";
 import type { Relays } from "./relays.js";
 
 export interface Reply {
@@ -18,17 +18,17 @@ export interface Reply {
 
 /** The border between a job's plain text, which lives only in memory, and what is stored or published. */
 export class Correspondence {
-  readonly #identity: Identity;
+  readonly #keyring: Keyring;
   readonly #relays: Relays;
 
-  constructor(identity: Identity, relays: Relays) {
-    this.#identity = identity;
+  constructor(keyring: Keyring, relays: Relays) {
+    this.#keyring = keyring;
     this.#relays = relays;
   }
 
   /** A stored job's request, with its inputs filled in if they have been resolved. */
   open({ event, record, inputs }: StoredJob): Request {
-    const request = parseRequest(event, this.#identity, record.expiresAt);
+    const request = parseRequest(event, this.#keyring.of(record.service), record.expiresAt);
     // A job that is paid for outlives its request's own expiration.
     request.job.expiration = record.expiresAt;
     if (inputs === undefined) return request;
@@ -39,22 +39,28 @@ export class Correspondence {
 
   /** A text that belongs to a request, as secret as the request is, and in the same scheme. */
   seal({ event, job }: Request, text: string): string {
-    return job.encrypted ? this.#identity.encrypt(event.pubkey, text, schemeOf(event.content)) : text;
+    return job.encrypted
+      ? this.#keyring.withPubkey(job.provider).encrypt(event.pubkey, text, schemeOf(event.content))
+      : text;
   }
 
   unseal({ event, job }: Request, text: string): string {
-    return job.encrypted ? this.#identity.decrypt(event.pubkey, text) : text;
+    return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
   }
 
   letter(request: Request, { result, feedback, ...rest }: Reply): Letter {
     const answerer: Answerer = { ...rest, request, seal: (text) => this.seal(request, text) };
-    const status: HashedEvent = this.#identity.hash(feedbackEvent(answerer, feedback));
+    const identity = this.#keyring.withPubkey(request.job.provider);
+    // The outbox signs on the way out, but in another process it might not know a service's key.
+    const fix = (event: EventTemplate): HashedEvent =>
+      identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
+    const status = fix(feedbackEvent(answerer, feedback));
     const destinations = this.#relays.destinationsFor(request.event.pubkey, request.job.relays);
     if (result === undefined) {
       const awaited = feedback.status === "error" || feedback.status === "payment-required";
       return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
     }
-    const events: Letter["events"] = [this.#identity.hash(resultEvent(answerer, result)), status];
+    const events: Letter["events"] = [fix(resultEvent(answerer, result)), status];
     return { events, destinations, priority: "outcome", job: request.job.id };
   }
 }

@@ -52,7 +52,9 @@ export class Dispatcher {
     for (const queue of new Set([...this.#occupied, ...fresh.keys()])) {
       const seats = this.#hungrySeats(queue).filter((seat) => plan.room(seat) > 0);
       if (seats.length === 0) continue;
-      for (const { worker } of seats) this.#draining.delete(worker);
+      for (const { worker } of this.#seats.get(queue) ?? []) {
+        if (this.#draining.get(worker) === queue) this.#draining.delete(worker);
+      }
       const room = Math.min(
         MAX_OFFERS_PER_QUEUE,
         seats.reduce((sum, seat) => sum + plan.room(seat), 0),

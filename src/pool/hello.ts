@@ -1,6 +1,7 @@
 import { messageOf, SetupError } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
 import type { NodeProfile } from "../nip90/announcement.js";
+import { type Service, serviceOf } from "../nip90/service.js";
 import type { Hello } from "../rpc/stream.js";
 import type { RunnerRecord } from "../store/runners.js";
 import { isRecord } from "../template/json.js";
@@ -14,6 +15,7 @@ export interface Introduction {
   wallet?: string;
   runners: { runner: RunnerRecord; timeout: number }[];
   actions: Map<string, Action>;
+  services: Service[];
 }
 
 /** Throws a SetupError that names what is wrong. */
@@ -27,17 +29,33 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): In
   if (!/^[\w:-]{0,128}$/.test(hello.wallet)) throw new SetupError("A wallet's id has up to 128 letters and digits.");
   const wallet = hello.wallet || undefined;
   const actions = new Map<string, Action>();
-  const runners = hello.runners.map(({ name, filter, timeout, ...action }) => {
+  const services: Service[] = [];
+  const runners = hello.runners.map(({ name, filter, timeout, ...announced }) => {
     try {
-      actions.set(name, readAction(action));
-      return { runner: describeRunner(node, name, filter ?? {}, wallet), timeout: timeout || TIMING.run };
+      const action = readAction(announced);
+      const service = serviceOf(action);
+      if (service && !/^[\w.-]{1,64}$/.test(service.id))
+        throw new Error("meta.id must be up to 64 letters, digits, dots and hyphens.");
+      actions.set(name, action);
+      if (service) services.push(service);
+      return {
+        runner: describeRunner(node, name, filter ?? {}, { wallet, service: service?.id }),
+        timeout: timeout || TIMING.run,
+      };
     } catch (error) {
       throw new SetupError(`Runner ${JSON.stringify(name)}: ${messageOf(error)}`);
     }
   });
   const { name, description, picture } = hello;
   // The node's key is part of the name, so that no node can speak for another's process.
-  return { worker: `${node}/${hello.process}`, profile: { name, description, picture }, wallet, runners, actions };
+  return {
+    worker: `${node}/${hello.process}`,
+    profile: { name, description, picture },
+    wallet,
+    runners,
+    actions,
+    services,
+  };
 }
 
 /** Throws a SetupError if `meta` or `sockets` is not what it should be. */

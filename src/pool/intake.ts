@@ -13,6 +13,7 @@ import { ClosedError, type Store } from "../store/store.js";
 import { type Access, SUBMIT_REQUEST } from "./access.js";
 import type { Admission, Arrival } from "./admission.js";
 import type { Board } from "./board.js";
+import type { Keyring } from "./keyring.js";
 import type { Registry } from "./registry.js";
 
 /** An event as a relay gave it: of the right shape, and otherwise not to be trusted. */
@@ -29,6 +30,7 @@ export interface IntakeParts {
   admission: Admission;
   access: Access;
   identity: Identity;
+  keyring: Keyring;
   limits: Limits;
   clock: Clock;
   log: Logger;
@@ -55,7 +57,7 @@ export class Intake {
       ({ event }) =>
         event.kind !== DELETION &&
         Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
-        mayAnswer(event, identity.pubkey),
+        (mayAnswer(event, identity.pubkey) || this.#serviceOf(event)),
     );
     const ids = requests.map(({ event }) => event.id);
     const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
@@ -66,15 +68,16 @@ export class Intake {
   }
 
   async #request({ event, backlog }: Delivery): Promise<void> {
-    const { board, registry, admission, identity, clock } = this.#parts;
+    const { board, registry, admission, identity, keyring, clock } = this.#parts;
     const now = clock.now();
     const sentAt = backlog ? Math.min(now, event.created_at * SECOND) : now;
     if (admission.ignores(event.pubkey, sentAt)) return;
-    const request = parseRequest(event, identity, sentAt + TIMING.requestLife);
+    const service = this.#serviceOf(event);
+    const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestLife);
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
     if (!wanted || request.job.expiration <= now || !this.#verify(event)) return;
 
-    const arrival: Arrival = { request, sentAt, own: event.pubkey === identity.pubkey };
+    const arrival: Arrival = { request, service, sentAt, own: event.pubkey === identity.pubkey };
     if (arrival.own || (await this.#allows(event.pubkey))) return board.admit(arrival);
     // A request that names no provider is someone else's to answer.
     if (addresseesOf(event).length > 0)
@@ -93,6 +96,13 @@ export class Intake {
       return tx.jobs.known(ids);
     });
     await Promise.all([...ours].map((id) => board.apply(id, { type: "cancel", author })));
+  }
+
+  /** The service that a request names, unless it names the pool too. */
+  #serviceOf(event: NostrEvent): string | undefined {
+    const { registry, identity } = this.#parts;
+    const named = registry.services.size > 0 ? addresseesOf(event) : [];
+    return named.includes(identity.pubkey) ? undefined : named.map((key) => registry.services.get(key)).find(Boolean);
   }
 
   #verify(event: NostrEvent): boolean {

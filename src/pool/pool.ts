@@ -21,6 +21,8 @@ import { Dispatcher } from "./dispatcher.js";
 import { Feed } from "./feed.js";
 import { Inputs } from "./inputs.js";
 import { Intake } from "./intake.js";
+import { Keyring } from "./keyring.js";
+import { Listings } from "./listings.js";
 import { Lookup } from "./lookup.js";
 import { Ordering } from "./orders/ordering.js";
 import { Replies } from "./orders/replies.js";
@@ -74,25 +76,34 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const closing = new AbortController();
   const limits = { ...LIMITS, ...options.limits };
   const store = await Store.open(database, pubkey, clock, log);
-  const base = { ...options, limits, store, pubkey, signal: closing.signal };
+  const keyring = new Keyring(identity);
+  const base = { ...options, limits, store, pubkey, keyring, signal: closing.signal };
 
   const relays = new Relays(base);
   const outbox = new Outbox({ ...base, courier: relays, sign: (event) => identity.sign(event) });
-  const registry = new Registry(store);
+  const registry = new Registry(store, keyring);
   const jobs = {
     ...base,
     relays,
     outbox,
     registry,
-    correspondence: new Correspondence(identity, relays),
+    correspondence: new Correspondence(keyring, relays),
     admission: new Admission(limits, clock),
-    webhooks: new Webhooks(options.webhooks ?? [], pubkey),
+    webhooks: new Webhooks(options.webhooks ?? [], keyring),
     dispatcher: new Dispatcher(),
   };
   const board = new Board(jobs);
   const intake = new Intake({ ...jobs, board });
   const ledger = new Ledger({ store, board });
-  const parts = { ...jobs, board, intake, ledger, lookup: new Lookup(jobs), announcer: new Announcer(jobs) };
+  const parts = {
+    ...jobs,
+    board,
+    intake,
+    ledger,
+    lookup: new Lookup(jobs),
+    listings: new Listings(jobs),
+    announcer: new Announcer(jobs),
+  };
   const sessions = new Sessions(parts);
   const customer = { sender: new Sender(parts), replies: new Replies(parts) };
   const ordering = new Ordering({ ...parts, ...customer });

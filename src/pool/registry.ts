@@ -6,25 +6,34 @@ import type { Job } from "../nip90/job.js";
 import type { JobRecord } from "../store/job-record.js";
 import type { RunnerRecord } from "../store/runners.js";
 import type { Store } from "../store/store.js";
+import type { Keyring } from "./keyring.js";
 
 /** The runners that have the same filter. */
 interface Group {
   queue: string;
   matcher: Matcher;
   kinds: number[];
+  /** The key of their service. */
+  key?: string;
   runners: RunnerRecord[];
 }
 
 /** Throws a SetupError if the filter is unusable. */
-export function describeRunner(node: string, name: string, filter: JobFilter, wallet?: string): RunnerRecord {
+export function describeRunner(
+  node: string,
+  name: string,
+  filter: JobFilter,
+  { wallet, service }: Pick<RunnerRecord, "wallet" | "service"> = {},
+): RunnerRecord {
   new Matcher(filter);
   const bids = (filter.filterByBids ?? []).map(({ amount, currency, protocol }) => ({ amount, currency, protocol }));
-  const queue = digest([PATTERN_FIELDS.map((field) => filter[field] ?? ""), bids]);
+  const queue = digest([PATTERN_FIELDS.map((field) => filter[field] ?? ""), bids, service]);
   return {
     id: digest([node, name, queue, wallet]),
     node,
     name,
     wallet,
+    service,
     filter: { ...filter, filterByBids: bids },
     queue,
   };
@@ -40,18 +49,26 @@ export class Registry extends EventEmitter<{
   changed: [added: { runners: boolean; filters: boolean }];
 }> {
   readonly #store: Store;
+  readonly #keyring: Keyring;
   #groups = new Map<string, Group>();
   #ids = new Set<string>();
-  readonly #services = new LRUCache<string, Group[]>({
+  #services = new Map<string, string>();
+  readonly #routes = new LRUCache<string, Group[]>({
     maxSize: 1_000_000,
     sizeCalculation: (_, key) => key.length + 100,
   });
   #loads = 0;
   #loaded = 0;
 
-  constructor(store: Store) {
+  constructor(store: Store, keyring: Keyring) {
     super();
     this.#store = store;
+    this.#keyring = keyring;
+  }
+
+  /** The ids of the services that have runners, by their public keys. */
+  get services(): ReadonlyMap<string, string> {
+    return this.#services;
   }
 
   /** The request kinds that some runner takes. */
@@ -106,25 +123,33 @@ export class Registry extends EventEmitter<{
     const filters = added.some(({ queue }) => !this.#groups.has(queue));
     const groups = new Map<string, Group>();
     for (const runner of runners) {
-      const group = groups.get(runner.queue) ?? { ...(this.#groups.get(runner.queue) ?? compile(runner)), runners: [] };
+      const group = groups.get(runner.queue) ?? {
+        ...(this.#groups.get(runner.queue) ?? compile(runner, this.#keyring)),
+        runners: [],
+      };
       group.runners.push(runner);
       groups.set(runner.queue, group);
     }
     this.#groups = groups;
     this.#ids = new Set(runners.map(({ id }) => id));
-    this.#services.clear();
+    this.#services = new Map(
+      runners.flatMap(({ service }) => (service ? [[this.#keyring.of(service).pubkey, service]] : [])),
+    );
+    this.#routes.clear();
     this.emit("changed", { runners: added.length > 0, filters });
   }
 
   #groupsFor(job: Job): Group[] {
-    const service = `${job.kind} ${job.runOn}`;
-    const groups = this.#services.get(service) ?? [...this.#groups.values()].filter((g) => g.matcher.servesKind(job));
-    this.#services.set(service, groups);
+    const route = `${job.provider} ${job.kind} ${job.runOn}`;
+    const serves = ({ key, matcher }: Group): boolean =>
+      (job.provider === this.#keyring.pool.pubkey || job.provider === key) && matcher.servesKind(job);
+    const groups = this.#routes.get(route) ?? [...this.#groups.values()].filter(serves);
+    this.#routes.set(route, groups);
     return groups.filter(({ matcher }) => matcher.servesDetails(job));
   }
 }
 
-function compile({ queue, filter }: RunnerRecord): Omit<Group, "runners"> {
+function compile({ queue, filter, service }: RunnerRecord, keyring: Keyring): Omit<Group, "runners"> {
   const matcher = new Matcher(filter);
-  return { queue, matcher, kinds: matcher.kinds() };
+  return { queue, matcher, kinds: matcher.kinds(), key: service && keyring.of(service).pubkey };
 }

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { type Clock, HOUR, MINUTE } from "../base/clock.js";
 import type { Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
+import { FEEDBACK } from "../nip90/kinds.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { Courier } from "../outbox/parts.js";
@@ -71,8 +72,13 @@ export class Relays implements Courier {
     return entry.link;
   }
 
-  deliver(url: string, event: NostrEvent): Promise<Receipt> {
-    return this.link(url).publish(event);
+  async deliver(url: string, event: NostrEvent): Promise<Receipt> {
+    const link = this.link(url);
+    const receipt = await link.publish(event);
+    if (receipt.status !== "refused" || event.kind === FEEDBACK) return receipt;
+    // The relay may have taken an earlier copy, whose OK was lost. An error in its place would be a second outcome.
+    const held = await link.query({ ids: [event.id] }).catch(() => []);
+    return held.some(({ id }) => id === event.id) ? { status: "accepted" } : receipt;
   }
 
   isOwn(url: string): boolean {

@@ -2,15 +2,18 @@ import { randomUUID } from "node:crypto";
 import { type Cancel, repeat, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
+import { SERVICE_BEAT } from "../nip90/service.js";
 import type { NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
 import { emptyPoolMessage } from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
 import { ClosedError, type Store } from "../store/store.js";
 import type { Inquiry } from "../wallet/cashier.js";
+import { type Access, SERVICE_PREFIX } from "./access.js";
 import type { Announcer } from "./announcer.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { type Introduction, readHello } from "./hello.js";
 import { Holdings, type HoldingsParts } from "./holdings.js";
+import type { Listings } from "./listings.js";
 import { Watch, type WatchParts } from "./payments/watch.js";
 import type { Registry } from "./registry.js";
 import type { Offer, Seat, Worker } from "./seat.js";
@@ -27,6 +30,8 @@ export interface SessionParts extends HoldingsParts, WatchParts {
   registry: Registry;
   dispatcher: Dispatcher;
   announcer: Announcer;
+  listings: Listings;
+  access: Access;
   limits: Limits;
   pubkey: string;
 }
@@ -113,7 +118,11 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   async #join(first: NodeMessage): Promise<void> {
-    const { store, board, clock, pubkey } = this.#parts;
+    const { store, board, access, clock, pubkey } = this.#parts;
+    for (const { id } of this.#introduction.services) {
+      if (await access.allows(this.#node, SERVICE_PREFIX + id)) continue;
+      throw new SetupError(`The pool's allow-list does not let the node ${this.#node} be "${SERVICE_PREFIX}${id}".`);
+    }
     await store.write(async (tx) => {
       if (this.ended.aborted) return;
       await tx.workers.join(this.id, this.name, tx.now + LEASE);
@@ -127,9 +136,11 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     if (this.ended.aborted) return;
     const forgotten = held.filter(({ token }) => !mentioned.has(token));
     await Promise.all(forgotten.map(({ id, token }) => board.apply(id, { type: "release", worker: this.id, token })));
-    await this.#advertise();
+    await Promise.all([this.#advertise(), this.#list()]);
     if (this.ended.aborted) return;
     void repeat(clock, TIMING.reannounce, this.ended, () => this.#guard(this.#advertise()));
+    if (this.#introduction.services.length > 0)
+      void repeat(clock, SERVICE_BEAT, this.ended, () => this.#guard(this.#list()));
     this.#next().pool = pubkey;
     this.#seats.open();
     const { wallet } = this.#introduction;
@@ -143,6 +154,10 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     const { profile, runners, actions } = this.#introduction;
     await this.#parts.registry.register(runners.map(({ runner }) => runner));
     await this.#parts.announcer.announce(this.#node, profile, actions);
+  }
+
+  #list(): Promise<unknown> {
+    return Promise.all(this.#introduction.services.map((service) => this.#parts.listings.keep(service)));
   }
 
   async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {

@@ -12,6 +12,7 @@ import type { Admission } from "./admission.js";
 import type { Board } from "./board.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Dispatcher } from "./dispatcher.js";
+import type { Listings } from "./listings.js";
 import { settleAccount } from "./payments/ledger.js";
 import type { Registry } from "./registry.js";
 import type { Relays } from "./relays.js";
@@ -30,6 +31,7 @@ export interface SweeperParts {
   admission: Admission;
   registry: Registry;
   outbox: Outbox;
+  listings: Listings;
   relays: Relays;
   correspondence: Correspondence;
   clock: Clock;
@@ -111,11 +113,14 @@ export class Sweeper {
   }
 
   async #prune(): Promise<void> {
-    const { store, outbox, clock, log } = this.#parts;
+    const { store, outbox, listings, clock, log } = this.#parts;
     const unsent = await store.write(async (tx) => {
       const absent = tx.now - TIMING.absence;
       const stale = tx.now - 2 * TIMING.requestLife;
-      if (clock.now() - this.#steadySince > FILTER_GRACE) await tx.runners.prune(absent);
+      if (clock.now() - this.#steadySince > FILTER_GRACE) {
+        await tx.runners.prune(absent);
+        await listings.withdrawSilent(tx);
+      }
       await tx.nodes.prune(absent);
       await tx.of(Orders).prune(tx.now - TIMING.retention);
       await tx.of(Payments).prune(tx.now - TIMING.retention);

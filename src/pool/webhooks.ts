@@ -4,6 +4,7 @@ import type { Letter } from "../outbox/outbox.js";
 import type { JobRecord, JobState, Outcome } from "../store/job-record.js";
 import type { Parcel } from "../store/letters.js";
 import { jobMessage } from "./connector/job-message.js";
+import type { Keyring } from "./keyring.js";
 import type { Entry } from "./round.js";
 
 type Stage = Exclude<JobState["name"], "offered" | "finished"> | Outcome;
@@ -14,12 +15,11 @@ const STATUS: { [Name in Stage]?: number } = { claimed: 1, error: 2, cancelled: 
 /** What webhooks hear beyond the events that the pool publishes: each request, and each stage that its job reaches. */
 export class Webhooks {
   readonly #wanted: boolean;
-  /** It has no key, so nothing of an encrypted request can get into a message. */
-  readonly #reader: Reader;
+  readonly #keyring: Keyring;
 
-  constructor(urls: readonly string[], pubkey: string) {
+  constructor(urls: readonly string[], keyring: Keyring) {
     this.#wanted = urls.length > 0;
-    this.#reader = { pubkey, decrypt: () => "[]" };
+    this.#keyring = keyring;
   }
 
   letters(entries: readonly Entry[], now: number): Letter<Parcel>[] {
@@ -34,7 +34,9 @@ export class Webhooks {
   }
 
   #notice({ event, record, answer }: Entry, timestamp: number): Parcel {
-    const { job } = parseRequest(event, this.#reader, record.expiresAt);
+    // It has no key, so nothing of an encrypted request can get into a message.
+    const reader: Reader = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
+    const { job } = parseRequest(event, reader, record.expiresAt);
     const stage = stageOf(record);
     const state = {
       status: STATUS[stage] ?? 0,

@@ -57,6 +57,8 @@ export interface JobRecord {
   feedback: number;
   /** How many jobs lead up to it through `job` inputs. */
   depth: number;
+  /** The service whose key the request names, and which alone may take it. Without one, the pool's key answers. */
+  service?: string;
   origin?: Origin;
   account?: Account;
 }

@@ -9,7 +9,9 @@ export interface RunnerRecord {
   filter: JobFilter;
   /** The id of its node's wallet. */
   wallet?: string;
-  /** The queue that it shares with all runners that have the same filter. */
+  /** The id of the service that it is a replica of. */
+  service?: string;
+  /** The queue that it shares with all runners that have the same filter and service. */
   queue: string;
 }
 

@@ -21,6 +21,7 @@ export interface MarketOptions extends Partial<PoolOptions> {
   /** What the one runner, "echo", does. By default it joins its inputs and puts them in brackets. */
   run?: (ctx: JobContext) => unknown;
   kind?: number;
+  id?: string;
   concurrency?: number;
 }
 
@@ -33,6 +34,7 @@ export async function openMarket({
   relays: count = 1,
   run = echo,
   kind,
+  id,
   concurrency = 8,
   ...options
 }: MarketOptions = {}) {
@@ -55,7 +57,7 @@ export async function openMarket({
   const runs: string[] = [];
   const runner = defineRunner({
     name: "echo",
-    meta: { kind },
+    meta: { kind, id },
     concurrency,
     run(ctx) {
       runs.push(ctx.getJob().id);
@@ -124,7 +126,9 @@ export async function openMarket({
   const author = () => new Author(clock);
   const expiresIn = (seconds: number) => ["expiration", String(Math.floor(clock.now() / 1000) + seconds)];
   const parts = { clock, dataDir, lines, runs, relays, relay: relays[0], provider: pool.pubkey, customer: author() };
-  return { ...parts, addRelay, author, expiresIn, send, answers, outcomes, told, start, stop };
+  /** Stops the node alone. */
+  const leave = () => finish(running?.worker.stop(AbortSignal.abort()) ?? Promise.resolve());
+  return { ...parts, leave, addRelay, author, expiresIn, send, answers, outcomes, told, start, stop };
 }
 
 function connectTo(pool: Pool): Connect {

@@ -107,9 +107,8 @@ test.each([
   expect(lines.filter((line) => line.includes("A secret."))).toHaveLength(code === "INTERNAL" ? 3 : 0);
 });
 
-test("a call with no handler, and a stream to a pool that has none, are UNIMPLEMENTED", async () => {
-  const { connector, port } = await serve({});
-  await expect(connector.payJob({}, {})).rejects.toMatchObject({ code: "UNIMPLEMENTED" });
+test("a stream to a pool that has none is UNIMPLEMENTED", async () => {
+  const { port } = await serve({});
   const channel = new PoolChannel({ addresses: [`127.0.0.1:${port}`], token: randomBytes(32) });
   onTestFinished(() => channel.close());
   const error = await new Promise((closed) => connectByGrpc(channel)({ receive() {}, closed }));

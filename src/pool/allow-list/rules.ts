@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.js";
 import { publicKey } from "../../base/settings/formats.js";
 import { CALLS } from "../../rpc/services.js";
 import { isRecord } from "../../template/json.js";
-import { JOIN_STREAM, POLLING_CALLS, SUBMIT_REQUEST } from "../access.js";
+import { JOIN_STREAM, POLLING_CALLS, SERVICE_PREFIX, SUBMIT_REQUEST } from "../access.js";
 
 const ANY = "*";
 const SHAPE = '{ "<public key or *>": { "<call or *>": { "authorized": true } } }';
@@ -34,7 +34,7 @@ export class Rules {
     for (const [index, [key, actions]] of entriesOf(parse(text), "It").entries()) {
       const id = idOf(key.trim(), index);
       for (const [name, rule] of entriesOf(actions, `The entry for ${id}`)) {
-        const action = NAMES.get(name.trim().toLowerCase());
+        const action = name.trim().startsWith(SERVICE_PREFIX) ? name.trim() : NAMES.get(name.trim().toLowerCase());
         if (!action) throw new Error(`The entry for ${id} names ${JSON.stringify(name)}, which is no call of a pool.`);
         if (!isRecord(rule) || typeof rule.authorized !== "boolean") {
           throw new Error(

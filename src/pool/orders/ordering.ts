@@ -5,13 +5,14 @@ import { termsOf } from "../../nip90/draft.js";
 import { type Draft, orderEvent } from "../../nip90/order.js";
 import { faultOf } from "../../nip90/refusal.js";
 import { isEncrypted, type Request } from "../../nip90/request.js";
-import { Identity } from "../../nostr/identity.js";
+import type { Identity } from "../../nostr/identity.js";
 import { CallError } from "../../rpc/connector.js";
 import { holdOf, type Origin } from "../../store/job-record.js";
 import type { StoredJob } from "../../store/jobs.js";
 import { type Order, Orders } from "../../store/orders.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
+import type { Keyring } from "../keyring.js";
 import { progressOf, readOwn } from "./progress.js";
 import type { Replies } from "./replies.js";
 import type { Sender } from "./sender.js";
@@ -19,6 +20,7 @@ import type { Sender } from "./sender.js";
 export interface OrderingParts {
   store: Store;
   identity: Identity;
+  keyring: Keyring;
   sender: Sender;
   replies: Replies;
   urls: readonly string[];
@@ -83,7 +85,14 @@ export class Ordering {
       ancestors: parent ? [...(parent.record.origin?.ancestors ?? []), parent.event.id] : [],
     };
     const encrypted = commission.encrypted || isEncrypted(commission.draft) || (parent && isEncrypted(parent.event));
-    const request = await this.#compose({ ...commission, encrypted });
+    // "The same provider" as a service's job is the pool, or the sub-job could go to no other runner.
+    const { identity, keyring } = this.#parts;
+    const same = commission.provider === keyring.of(parent?.record.service).pubkey;
+    const request = await this.#compose({
+      ...commission,
+      encrypted,
+      provider: same ? identity.pubkey : commission.provider,
+    });
     await this.#check(tx, request, origin);
     const { event, job } = request;
     const { provider } = termsOf(event);
@@ -105,7 +114,7 @@ export class Ordering {
       ["expiration", String(toSeconds(expiration))],
       ["relays", ...urls.slice(0, limits.relaysPerRequest)],
     ];
-    if (user) tags.push(["userid", new Identity(identity.derive(`user ${node} ${user}`)).pubkey]);
+    if (user) tags.push(["userid", identity.child(`user ${node} ${user}`).pubkey]);
     // Existing pools read NIP-04 alone.
     const scheme = provider === identity.pubkey ? "nip44" : "nip04";
     const encrypt = encrypted && provider ? (text: string) => identity.encrypt(provider, text, scheme) : undefined;

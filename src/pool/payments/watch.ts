@@ -10,6 +10,7 @@ import type { Store } from "../../store/store.js";
 import { Wallets } from "../../store/wallets.js";
 import type { Inquiry } from "../../wallet/cashier.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
+import type { Registry } from "../registry.js";
 import type { Relays } from "../relays.js";
 
 const LEASE = 3 * TIMING.heartbeat;
@@ -17,6 +18,7 @@ const LEASE = 3 * TIMING.heartbeat;
 export interface WatchParts {
   store: Store;
   relays: Relays;
+  registry: Registry;
   pubkey: string;
   clock: Clock;
   log: Logger;
@@ -89,11 +91,11 @@ export class Watch {
 
   /** Receipts are not stored, since anyone can make them. Each new watcher reads the relays' again. */
   #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel[] {
-    const { relays, clock, pubkey } = this.#parts;
+    const { relays, registry, clock, pubkey } = this.#parts;
     return [...relays.own.values()].map((link) => {
       const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
       return link.follow(
-        { kinds: [ZAP_RECEIPT], "#p": [pubkey] },
+        { kinds: [ZAP_RECEIPT], "#p": [pubkey, ...registry.services.keys()] },
         { since: () => since, event: (event) => this.#check(event) },
       );
     });

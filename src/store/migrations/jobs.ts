@@ -45,6 +45,7 @@ export const JOBS = `
   create table cursors (relay text not null, kind integer not null, time bigint not null, primary key (relay, kind));
   create table workers (id text primary key, session text not null, lease_until bigint not null);
   create table runners (id text primary key, record text not null, seen_at bigint not null);
+  create table services (id text primary key, listing text not null, listed_at bigint not null, beat_at bigint not null);
   create table nodes (id text primary key, profile text not null, announced_at bigint not null);
   create table actions (node text not null, id text not null, action text not null, seen_at bigint not null, primary key (node, id))
 `;

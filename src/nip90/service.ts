@@ -1,0 +1,72 @@
+import { MINUTE, toSeconds } from "../base/clock.js";
+import { TIMING } from "../base/limits.js";
+import type { EventTemplate, Tag } from "../nostr/event.js";
+import { toText } from "../template/json.js";
+import type { Action } from "../template/template.js";
+import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind } from "./kinds.js";
+
+const PROFILE = 0;
+const RELAY_LIST = 10_002;
+/** In no NIP. Amethyst hides a provider that has sent none for `SERVICE_SILENCE`. */
+const HEARTBEAT = 11_998;
+export const SERVICE_BEAT = 5 * MINUTE;
+export const SERVICE_SILENCE = 15 * MINUTE;
+
+/** A runner of a standard kind, as ordinary clients list it. They tell providers apart by their keys alone. */
+export interface Service {
+  id: string;
+  kind: number;
+  /** What its profile and its announcement say. */
+  profile: Record<string, unknown>;
+}
+
+/** Gives nothing unless the action is of a standard kind and has an id, from which its key will follow. */
+export function serviceOf({ meta }: Action): Service | undefined {
+  const { id, kind, name, description, picture, lud16, prices } = meta;
+  if (typeof id !== "string" || !id || typeof kind !== "number" || !isRequestKind(kind) || kind === GENERIC_REQUEST)
+    return undefined;
+  const amount = Array.isArray(prices) ? prices[0]?.amount : undefined;
+  const profile = {
+    name: toText(name),
+    about: toText(description ?? ""),
+    picture,
+    image: picture,
+    lud16,
+    amount: amount ? toText(amount) : "free",
+    encryptionSupported: true,
+  };
+  return { id, kind, profile };
+}
+
+/** The announcement has no `web` tag, by which noStrudel would take the service for an app. */
+export function listingEvents({ id, kind, profile }: Service, relays: readonly string[], now: number): EventTemplate[] {
+  const content = JSON.stringify(profile);
+  return [
+    event(ANNOUNCEMENT, now, [["d", id], ["k", String(kind)], expiration(now + TIMING.absence)], content),
+    event(PROFILE, now, [], content),
+    event(
+      RELAY_LIST,
+      now,
+      relays.map((url) => ["r", url]),
+    ),
+  ];
+}
+
+export function heartbeatEvent(id: string, now: number): EventTemplate {
+  return event(HEARTBEAT, now, [["d", id], ["status", "online"], expiration(now + SERVICE_SILENCE)]);
+}
+
+export function withdrawalEvent(id: string, pubkey: string, now: number): EventTemplate {
+  return event(DELETION, now, [
+    ["a", `${ANNOUNCEMENT}:${pubkey}:${id}`],
+    ["k", String(ANNOUNCEMENT)],
+  ]);
+}
+
+function expiration(time: number): Tag {
+  return ["expiration", String(toSeconds(time))];
+}
+
+function event(kind: number, now: number, tags: Tag[], content = ""): EventTemplate {
+  return { kind, created_at: toSeconds(now), tags, content };
+}
