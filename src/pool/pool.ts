@@ -9,6 +9,9 @@ import { inBackground } from "../store/background.js";
 import type { Database } from "../store/database.js";
 import { Store } from "../store/store.js";
 import type { Access } from "./access.js";
+import type { Admin } from "./admin/admin.js";
+import { openAdmin } from "./admin/open.js";
+import { openRefunds, type Refunds } from "./admin/refunds.js";
 import { Admission } from "./admission.js";
 import { Announcer } from "./announcer.js";
 import { Board } from "./board.js";
@@ -63,8 +66,12 @@ export interface PoolOptions {
 export interface Pool extends AnnouncingParts, PaymentParts {
   readonly pubkey: string;
   readonly store: Store;
+  readonly relays: Relays;
+  readonly board: Board;
   readonly sessions: Sessions;
   readonly storage: Storage;
+  readonly admin: Admin;
+  readonly refunds: Refunds;
   /** For the calls by which nodes use the pool's relays. */
   readonly relayParts: DiscoveryParts & EventsParts;
   close(): Promise<void>;
@@ -104,6 +111,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     listings: new Listings(jobs),
     announcer: new Announcer(jobs),
   };
+  const admin = openAdmin(parts);
   const sessions = new Sessions(parts);
   const customer = { sender: new Sender(parts), replies: new Replies(parts) };
   const ordering = new Ordering({ ...parts, ...customer });
@@ -150,6 +158,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     store,
     storage: new Storage(base),
     sessions,
+    admin,
+    refunds: openRefunds(parts),
     relayParts: parts,
     close,
   };

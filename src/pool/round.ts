@@ -12,6 +12,7 @@ import type { Correspondence } from "./correspondence.js";
 import type { Registry } from "./registry.js";
 import { descendantsIn } from "./seat.js";
 import type { Step } from "./steps.js";
+import { marked } from "./timeline.js";
 import { transition } from "./transitions.js";
 
 /** A job as a round has it. */
@@ -120,7 +121,7 @@ export class Round {
       entry.request = undefined;
       this.#resolved.push(entry);
     }
-    entry.record = record;
+    entry.record = marked(entry.record, record, step, now);
     entry.touched = true;
     return true;
   }

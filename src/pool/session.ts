@@ -21,7 +21,7 @@ import { Seats } from "./seats.js";
 
 /** With the sweep after it, a silent node's jobs are offered again within 30 s, and a cut-off one's within 15 s. */
 const LEASE = 25 * SECOND;
-const LEASE_AFTER_DROP = 10 * SECOND;
+export const LEASE_AFTER_DROP = 10 * SECOND;
 /** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
 const RESPONSIVE = 1.5 * TIMING.heartbeat;
 

@@ -1,5 +1,5 @@
 import { AddressGuard } from "../base/address-guard.js";
-import { systemClock } from "../base/clock.js";
+import { type Clock, systemClock } from "../base/clock.js";
 import { keptSecret } from "../base/data-dir.js";
 import type { Limits } from "../base/limits.js";
 import { createLogger, type Logger } from "../base/logger.js";
@@ -11,11 +11,13 @@ import { verifyEvent } from "../nostr/schnorr.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
 import { openDatabase } from "../store/open.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./access.js";
+import type { Admin } from "./admin/admin.js";
 import { AllowListFile } from "./allow-list/file.js";
 import { AllowListService } from "./allow-list/service.js";
 import { serveGrpc } from "./grpc/server.js";
 import { type PortSettings, portSettings } from "./grpc/settings.js";
-import { openPool } from "./pool.js";
+import { logJobs } from "./job-log.js";
+import { openPool, type Pool } from "./pool.js";
 import { type AllowListSource, poolSettings } from "./settings.js";
 
 export interface StartPoolOptions {
@@ -25,6 +27,23 @@ export interface StartPoolOptions {
   limits?: Partial<Limits>;
   /** Decides which of the addresses that strangers name may be dialled. */
   guard?: AddressGuard;
+  /** Serves the dashboard and the probes, if the settings ask for them. */
+  dashboard?: OpenDashboard;
+}
+
+export type OpenDashboard = (parts: DashboardParts, env: Environment) => Promise<Dashboard | undefined>;
+
+export interface DashboardParts {
+  pool: Pool;
+  secretKey: Uint8Array;
+  clock: Clock;
+  log: Logger;
+}
+
+export interface Dashboard {
+  /** The page's address, with its token. */
+  link?: string;
+  close(): void;
 }
 
 export interface RunningPool {
@@ -32,6 +51,9 @@ export interface RunningPool {
   pubkey: string;
   /** The port that nodes join. */
   port: number;
+  admin: Admin;
+  /** The link that opens its dashboard. */
+  dashboard?: string;
   close(): Promise<void>;
 }
 
@@ -55,7 +77,8 @@ async function start(
   const settings = poolSettings(env);
   const log = options.log ?? (await createLogger(settings.logLevel));
   const schnorr = await fastestSchnorr();
-  const identity = new Identity(settings.secretKey ?? keptSecret(settings.dataDir, "pool.key"), schnorr);
+  const secretKey = settings.secretKey ?? keptSecret(settings.dataDir, "pool.key");
+  const identity = new Identity(secretKey, schnorr);
   const listed = openAllowList(settings.allowList, log);
   const access: Access = {
     async allows(id, action) {
@@ -77,17 +100,28 @@ async function start(
     limits: options.limits,
     verify: (event) => verifyEvent(event, schnorr),
   });
+  logJobs(pool.board, log);
   const server = await serveGrpc({ pool, access, clock: systemClock, log }, listening).catch(async (error: unknown) => {
     await pool.close();
     throw error;
   });
+  const dashboard = await options
+    .dashboard?.({ pool, secretKey, clock: systemClock, log }, env)
+    .catch(async (error: unknown) => {
+      server.close();
+      await pool.close();
+      throw error;
+    });
   const { pubkey } = identity;
   const address = hostAndPort(listening.host, server.port);
   log.info({ address, pubkey, relays: settings.relays, signatures: schnorr.name }, "The pool is ready.");
   return {
     pubkey,
     port: server.port,
+    admin: pool.admin,
+    dashboard: dashboard?.link,
     async close() {
+      dashboard?.close();
       server.close();
       await pool.close();
     },

@@ -1,4 +1,5 @@
 import type { Feedback } from "../nip90/answer.js";
+import type { Job } from "../nip90/job.js";
 import type { Hold } from "../store/job-record.js";
 import type { Invoice } from "../wallet/wallet.js";
 
@@ -45,6 +46,10 @@ export type Step =
   /** One of its invoices has expired unpaid. */
   | { type: "unpaid" }
   | { type: "cancel"; author: string }
+  /** The operator cancels it. `addressed` says whether its request names this pool. */
+  | { type: "dismiss"; addressed: boolean }
+  /** The operator gives a job that ended with no result a fresh life. */
+  | { type: "revive"; job: Job }
   /** The worker that holds it under this token is taken for dead. */
   | { type: "lapse"; token: string }
   /** Its time has come. Holds are spared while their workers may not have been able to reach the pool. */

@@ -7,6 +7,7 @@ import { inBackground } from "../store/background.js";
 import { Orders } from "../store/orders.js";
 import { Payments } from "../store/payments.js";
 import type { Store } from "../store/store.js";
+import { Tallies } from "../store/tallies.js";
 import type { Transaction } from "../store/transaction.js";
 import type { Admission } from "./admission.js";
 import type { Board } from "./board.js";
@@ -125,6 +126,7 @@ export class Sweeper {
       await tx.of(Orders).prune(tx.now - TIMING.retention);
       await tx.of(Payments).prune(tx.now - TIMING.retention);
       await tx.of(Allowances).prune(Math.floor(tx.now / DAY) - 1);
+      await tx.of(Tallies).prune(tx.now - DAY);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
       return tx.letters.prune(tx.now);

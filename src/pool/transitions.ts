@@ -55,6 +55,7 @@ export function received(job: Job, now: number): JobRecord {
  */
 export function transition(record: JobRecord, step: Step, at: Circumstances): Transition | undefined {
   const { state } = record;
+  if (step.type === "revive") return revive(record, step.job, at.now);
   if (state.name === "finished") return undefined;
   switch (step.type) {
     case "refuse":
@@ -79,6 +80,12 @@ export function transition(record: JobRecord, step: Step, at: Circumstances): Tr
     case "cancel":
       if (step.author !== at.customer) return undefined;
       return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
+    case "dismiss":
+      return finish(
+        record,
+        "cancelled",
+        record.takenBy || step.addressed ? "The job was cancelled by its provider." : "",
+      );
     case "lapse":
       return holdOf(record)?.token === step.token ? lapse(record) : undefined;
     case "tick":
@@ -95,7 +102,7 @@ export function transition(record: JobRecord, step: Step, at: Circumstances): Tr
 }
 
 function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Circumstances): Transition {
-  const taken = { ...record, takenBy: hold.node };
+  const taken = { ...record, takenBy: hold.node, runner: hold.runner };
   switch (step.type) {
     case "claim":
       if (record.state.name === "claimed") return { record };
@@ -153,6 +160,14 @@ function tick(record: JobRecord, now: number): Transition | undefined {
   return state.name === "delayed" ? queue(record) : lapse(record);
 }
 
+/** It counts as a retry, so that the run does not pick up the sub-jobs that ended with the job. */
+function revive(record: JobRecord, job: Job, now: number): Transition | undefined {
+  if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
+  const { state, declinedBy, deaths } = received(job, now);
+  const expiresAt = now + (record.account?.paid ? TIMING.paidLife : TIMING.requestLife);
+  return { record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1 } };
+}
+
 function lapse(record: JobRecord): Transition {
   const deaths = record.deaths + 1;
   if (deaths <= DEATHS_BEFORE_ALONE) return queue({ ...record, deaths });
@@ -202,7 +217,12 @@ function pay(record: JobRecord, msats: number, now: number): Transition | undefi
 }
 
 function claimed(record: JobRecord, hold: Hold, now: number): JobRecord {
-  return { ...record, takenBy: hold.node, state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold } };
+  return {
+    ...record,
+    takenBy: hold.node,
+    runner: hold.runner,
+    state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold },
+  };
 }
 
 function declined(record: JobRecord, runner: string): JobRecord {

@@ -43,6 +43,12 @@ export interface Account {
   free?: boolean;
 }
 
+/** An open job's state, or a finished one's outcome. */
+export type JobStatus = Exclude<JobState["name"], "finished"> | Outcome;
+
+/** A step in a job's timeline, as short as it can be: every job has some. `after` counts from the job's receipt. */
+export type Mark = [after: number, step: string, status: JobStatus, runner?: string, node?: string];
+
 /** All that changes about a job. It holds no text of the request or of its answer, so it is never a secret. */
 export interface JobRecord {
   state: JobState;
@@ -50,6 +56,8 @@ export interface JobRecord {
   expiresAt: number;
   /** The node that last took it. Until one has, the job may be another provider's, and ends in silence. */
   takenBy?: string;
+  /** The name of the runner that took it there. */
+  runner?: string;
   declinedBy: string[];
   /** How many nodes were lost while they had it. */
   deaths: number;
@@ -61,6 +69,18 @@ export interface JobRecord {
   service?: string;
   origin?: Origin;
   account?: Account;
+  marks?: Mark[];
+  /** How many marks have been dropped. */
+  omitted?: number;
+}
+
+export function statusOf({ state }: JobRecord): JobStatus {
+  return state.name === "finished" ? state.outcome : state.name;
+}
+
+/** A runner's name as a column holds it: safe for both databases, and short enough for an index. */
+export function runnerKey(name: string): string {
+  return JSON.stringify(name.slice(0, 200));
 }
 
 export function holdOf({ state }: JobRecord): Hold | undefined {

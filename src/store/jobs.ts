@@ -1,7 +1,7 @@
 import type { Request } from "../nip90/request.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Sql } from "./database.js";
-import { dueAt, holdOf, type JobRecord } from "./job-record.js";
+import { dueAt, holdOf, type JobRecord, runnerKey, statusOf } from "./job-record.js";
 
 /** The event that told the customer the outcome. The content is as published, so it may be ciphertext. */
 export interface Answer {
@@ -35,6 +35,15 @@ export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): S
     record: JSON.parse(record),
     inputs: inputs ?? undefined,
     answer: answer ? JSON.parse(answer) : undefined,
+  };
+}
+
+/** The record, and what of it an operator searches by. */
+function columnsOf(record: JobRecord): { record: string; status: string; runner?: string } {
+  return {
+    record: JSON.stringify(record),
+    status: statusOf(record),
+    runner: record.runner && runnerKey(record.runner),
   };
 }
 
@@ -148,19 +157,21 @@ export class Jobs {
       seq,
       worker: holdOf(record)?.worker,
       due_at: dueAt(record),
-      record: JSON.stringify(record),
+      ...columnsOf(record),
     }));
     return this.#sql.run(
-      `insert into open_jobs (seq, worker, due_at, record)
-       select * from json_to_recordset($1) as r (seq bigint, worker text, due_at bigint, record text) where true
-       on conflict (seq) do update set worker = excluded.worker, due_at = excluded.due_at, record = excluded.record`,
+      `insert into open_jobs (seq, worker, due_at, record, state, runner)
+       select * from json_to_recordset($1) as r (
+         seq bigint, worker text, due_at bigint, record text, status text, runner text) where true
+       on conflict (seq) do update set worker = excluded.worker, due_at = excluded.due_at, record = excluded.record,
+         state = excluded.state, runner = excluded.runner`,
       JSON.stringify(rows),
     );
   }
 
   async #saveFinished(jobs: StoredJob[], now: number): Promise<void> {
     const rows = JSON.stringify(
-      jobs.map(({ seq, record, answer }) => ({ seq, record: JSON.stringify(record), answer: JSON.stringify(answer) })),
+      jobs.map(({ seq, record, answer }) => ({ seq, ...columnsOf(record), answer: JSON.stringify(answer) })),
     );
     const numbers = JSON.stringify(jobs.map(({ seq }) => ({ seq })));
     await this.#sql.run(
@@ -168,8 +179,8 @@ export class Jobs {
       numbers,
     );
     await this.#sql.run(
-      `update jobs set finished_at = $2, record = r.record, answer = r.answer
-       from json_to_recordset($1) as r (seq bigint, record text, answer text)
+      `update jobs set finished_at = $2, record = r.record, answer = r.answer, outcome = r.status, runner = r.runner
+       from json_to_recordset($1) as r (seq bigint, record text, answer text, status text, runner text)
        where jobs.seq = r.seq and jobs.seq = any(array(select seq from json_to_recordset($3) as n (seq bigint)))`,
       rows,
       now,

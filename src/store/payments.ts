@@ -6,6 +6,8 @@ import type { Sql } from "./database.js";
  *     held → earned           the job has its result
  *       ↓
  *     owed → refunded         it has none, or the payment came late or twice
+ *
+ * An operator's retry of the job takes what is owed for it back to held.
  */
 export type PaymentState = "open" | "closed" | "held" | "earned" | "owed" | "refunded";
 
@@ -31,6 +33,8 @@ export interface Payment {
   superseded?: boolean;
   /** Why it is owed. */
   reason?: string;
+  /** A refund of it has been tried, and may have been paid. */
+  refunding?: boolean;
 }
 
 /** The ledger. A payment's hash is its key, so one payment pays for one job. */

@@ -1,5 +1,5 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
-import type { JobState, Outcome } from "../../store/job-record.js";
+import type { JobStatus, Outcome } from "../../store/job-record.js";
 import type { PaymentState } from "../../store/payments.js";
 import type { Action } from "../../template/template.js";
 
@@ -25,8 +25,7 @@ export interface Admin {
   series(query?: SeriesQuery): Promise<Point[]>;
 }
 
-/** An open job's state, or a finished one's outcome. */
-export type JobStatus = Exclude<JobState["name"], "finished"> | Outcome;
+export type { JobStatus };
 
 export const OPEN_STATES = ["awaiting-input", "queued", "awaiting-payment", "offered", "claimed", "delayed"] as const;
 export const OUTCOMES = ["result", "error", "cancelled", "expired"] as const;

@@ -121,6 +121,11 @@ export async function settleAccount(tx: Transaction, job: string, reason?: strin
   }
 }
 
+/** Whether it is owed only because its job had no result, and so would pay for another try. */
+export function isForLostJob({ state, reason = "" }: Payment): boolean {
+  return state === "owed" && Object.values(REASONS).includes(reason);
+}
+
 function hasResult(record?: JobRecord): boolean {
   return record?.state.name === "finished" && record.state.outcome === "result";
 }

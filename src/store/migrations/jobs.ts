@@ -1,3 +1,4 @@
+// `jobs_search` starts with `seq` so that a job only appends to it. A search reads it in place of the wide rows.
 export const JOBS = `
   create table jobs (
     seq bigserial primary key,
@@ -8,10 +9,21 @@ export const JOBS = `
     request text not null,
     finished_at bigint,
     record text,
-    answer text
+    answer text,
+    outcome text,
+    runner text
   );
+  create index jobs_search on jobs (seq, outcome, runner, customer) where outcome is not null;
 
-  create table open_jobs (seq bigint primary key, worker text, due_at bigint not null, record text not null, inputs text);
+  create table open_jobs (
+    seq bigint primary key,
+    worker text,
+    due_at bigint not null,
+    record text not null,
+    inputs text,
+    state text,
+    runner text
+  );
   create index open_jobs_due on open_jobs (due_at);
   create index open_jobs_worker on open_jobs (worker) where worker is not null;
 
@@ -42,6 +54,7 @@ export const JOBS = `
 
   create table cancellations (job text not null, author text not null, seen_at bigint not null, primary key (job, author));
   create table rates (minute bigint not null, customer text not null, count integer not null, primary key (minute, customer));
+  create table tallies (time bigint not null, what text not null, bin integer not null, count integer not null, primary key (time, what, bin));
   create table cursors (relay text not null, kind integer not null, time bigint not null, primary key (relay, kind));
   create table workers (id text primary key, session text not null, lease_until bigint not null);
   create table runners (id text primary key, record text not null, seen_at bigint not null);

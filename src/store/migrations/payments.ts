@@ -13,6 +13,7 @@ export const PAYMENTS = `
   );
   create index payments_job on payments (job);
   create index payments_state on payments (state, wallet, time);
+  create index payments_time on payments (time, hash);
   create index payments_asked_in on payments (asked_in) where asked_in is not null;
   create index payments_result on payments (result) where result is not null;
 

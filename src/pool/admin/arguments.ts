@@ -1,0 +1,23 @@
+import { SetupError } from "../../base/errors.js";
+import { type Format, setting } from "../../base/settings/environment.js";
+import { wholeNumber } from "../../base/settings/formats.js";
+import { MAX_PAGE } from "./admin.js";
+
+export const idStart: Format<string> = {
+  allowed: "an id in hexadecimal, or its first 4 characters or more",
+  parse: (value) => (/^[0-9a-f]{4,64}$/i.test(value) ? value.toLowerCase() : undefined),
+};
+
+export const anyNumber = wholeNumber(0, Number.MAX_SAFE_INTEGER);
+export const pageSize = wholeNumber(1, MAX_PAGE);
+
+/** Reads a part of a query as a setting is read. */
+export function optional<Value>(name: string, value: unknown, format: Format<Value>): Value | undefined {
+  return setting({ [name]: String(value ?? "") }, name, format);
+}
+
+export function required<Value>(name: string, value: unknown, format: Format<Value>): Value {
+  const parsed = optional(name, value, format);
+  if (parsed === undefined) throw new SetupError(`${name} is missing. It must be ${format.allowed}.`);
+  return parsed;
+}

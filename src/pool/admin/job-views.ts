@@ -1,0 +1,74 @@
+import { isEncrypted } from "../../nip90/request.js";
+import type { PastJob } from "../../store/job-history.js";
+import { type Mark, statusOf } from "../../store/job-record.js";
+import type { Payment } from "../../store/payments.js";
+import type { Correspondence } from "../correspondence.js";
+import type { Step } from "../steps.js";
+import type { JobDetail, JobSummary, Moment, PaymentView } from "./admin.js";
+
+const WORDS: Readonly<Record<string, string>> = {
+  refuse: "refused",
+  resolve: "inputs fetched",
+  offer: "offered",
+  take: "claimed",
+  claim: "claimed",
+  decline: "declined",
+  release: "handed back",
+  lapse: "node lost",
+  tick: "time up",
+  quote: "invoiced",
+  bill: "invoiced",
+  waive: "allowance checked",
+  defer: "price unknown",
+  pay: "paid",
+  unpaid: "not paid",
+  retry: "failed, to be retried",
+  fail: "failed",
+  output: "partial result",
+  feedback: "feedback",
+  complete: "completed",
+  cancel: "cancelled by the customer",
+  dismiss: "cancelled by the operator",
+  revive: "retried by the operator",
+  reroute: "rerouted",
+} satisfies Record<Step["type"], string>;
+
+export function summaryOf({ event, record, finishedAt }: PastJob): JobSummary {
+  return {
+    id: event.id,
+    kind: event.kind,
+    customer: event.pubkey,
+    encrypted: isEncrypted(event),
+    state: statusOf(record),
+    runner: record.runner,
+    node: record.takenBy,
+    receivedAt: record.receivedAt,
+    finishedAt,
+    paidMsats: record.account?.paid ?? 0,
+  };
+}
+
+export function detailOf(job: PastJob, payments: Payment[], correspondence: Correspondence): JobDetail {
+  const { receivedAt, expiresAt, marks = [], omitted = 0 } = job.record;
+  const moment = ([after, step, state, runner, node]: Mark): Moment => ({
+    time: receivedAt + after,
+    event: WORDS[step] ?? step,
+    state,
+    runner,
+    node,
+  });
+  const clear = isEncrypted(job.event) ? undefined : correspondence.open(job).job;
+  return {
+    ...summaryOf(job),
+    expiresAt,
+    timeline: [{ time: receivedAt, event: "received" }, ...marks.map(moment)],
+    omitted,
+    content: clear && { input: clear.input, param: clear.param, answer: job.answer?.content },
+    payments: payments.map(viewOf),
+  };
+}
+
+export function viewOf({ hash, job, wallet, state, msats, time, runner, customer, reason }: Payment): PaymentView {
+  const unpaid = state === "open" || state === "closed";
+  return { hash, job, wallet, state, msats, time, runner, customer, reason: unpaid ? undefined : reason };
+}

@@ -1,0 +1,67 @@
+import { SetupError } from "../../base/errors.js";
+import type { Limits } from "../../base/limits.js";
+import { Census } from "../../store/census.js";
+import { Payments } from "../../store/payments.js";
+import type { Correspondence } from "../correspondence.js";
+import type { Relays } from "../relays.js";
+import type { Round } from "../round.js";
+import type { Admin, JobDetail } from "./admin.js";
+import { earningsOf, paymentPage } from "./books.js";
+import { cancel, retry } from "./intervention.js";
+import { findJob, searchJobs } from "./job-search.js";
+import { detailOf } from "./job-views.js";
+import { nodeViews } from "./nodes.js";
+import { Series, type SeriesParts } from "./series.js";
+
+export interface AdminParts extends SeriesParts {
+  correspondence: Correspondence;
+  relays: Relays;
+  limits: Limits;
+  pubkey: string;
+}
+
+type Intervention = (round: Round, id: string, limits: Limits) => string | undefined | Promise<string | undefined>;
+
+export function openAdmin(parts: AdminParts): Admin {
+  const { store, board, correspondence, relays, limits, pubkey, clock } = parts;
+  const series = new Series(parts);
+
+  async function job(id: string): Promise<JobDetail> {
+    const found = await findJob(store, id);
+    return detailOf(found, await store.read((tables) => tables.of(Payments).ofJob(found.event.id)), correspondence);
+  }
+
+  async function intervene(start: string, done: string, intervention: Intervention): Promise<JobDetail> {
+    const { id } = (await findJob(store, start)).event;
+    const obstacle = await board.within(id, (round) => intervention(round, id, limits));
+    if (obstacle) throw new SetupError(`Job ${id} cannot be ${done}. ${obstacle}`);
+    return job(id);
+  }
+
+  return {
+    jobs: (query = {}) => searchJobs(parts, query),
+    job,
+    cancel: (id) => intervene(id, "cancelled", cancel),
+    retry: (id) => intervene(id, "retried", retry),
+    async status() {
+      const openJobs = await store.read((tables) => tables.jobs.countOpen());
+      return { pubkey, now: clock.now(), openJobs };
+    },
+    async nodes() {
+      // Leases are by the database's clock, which only a transaction shows.
+      const now = await store.write(async (tx) => tx.now);
+      return store.read((tables) => nodeViews(tables, now));
+    },
+    relays: () =>
+      Promise.all(
+        [...relays.own.values()].map(async ({ url, connected }) => ({
+          url,
+          connected,
+          outbox: await store.read((tables) => tables.of(Census).unsent(url)),
+        })),
+      ),
+    earnings: () => earningsOf(parts),
+    payments: (query = {}) => paymentPage(parts, query),
+    series: (query = {}) => series.read(query),
+  };
+}

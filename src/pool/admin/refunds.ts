@@ -1,0 +1,75 @@
+import { type Clock, SECOND } from "../../base/clock.js";
+import { SetupError } from "../../base/errors.js";
+import { publicKey } from "../../base/settings/formats.js";
+import type { NostrEvent } from "../../nostr/event.js";
+import { Payments } from "../../store/payments.js";
+import type { Store } from "../../store/store.js";
+import type { Attempts } from "../../wallet/attempts.js";
+import { parseFields } from "../../wallet/foreign.js";
+import { StoredAttempts } from "../payments/stored-attempts.js";
+import type { Relays } from "../relays.js";
+import { required } from "./arguments.js";
+
+const PROFILE = 0;
+const PATIENCE = 10 * SECOND;
+/** Room for forged profiles beside the real one. */
+const CANDIDATES = 20;
+
+/** The pool's part in a refund. The wallet is elsewhere. An attempt's purpose is the hash of the debt. */
+export interface Refunds extends Attempts {
+  /** The Lightning address in the customer's latest genuine profile on the pool's relays. */
+  addressOf(customer: string): Promise<string | undefined>;
+  /** Marks the debt as refunded, given an attempt that has paid it. */
+  settle(debt: string): Promise<void>;
+}
+
+export interface RefundsParts {
+  store: Store;
+  relays: Relays;
+  clock: Clock;
+  verify(event: NostrEvent): boolean;
+}
+
+export function openRefunds(parts: RefundsParts): Refunds {
+  const { store } = parts;
+  const attempts = new StoredAttempts(store, "refunds");
+  return {
+    find: (debt) => attempts.find(debt),
+    end: (hash, ending) => attempts.end(hash, ending),
+    addressOf: async (customer) => addressOf(parts, required("customer", customer, publicKey)),
+
+    async begin(attempt) {
+      // From this commit on the job cannot be retried, so no customer gets both the money and the result.
+      const reserved = await store.write(async (tx) => {
+        const debt = await tx.of(Payments).lock(attempt.purpose);
+        if (debt?.wallet !== attempt.walletId || debt.msats !== attempt.msats) return false;
+        if (debt.state === "owed") await tx.of(Payments).update({ ...debt, refunding: true });
+        return debt.state === "owed" || debt.state === "refunded";
+      });
+      if (!reserved) throw new SetupError("This wallet does not owe that any more: the job may have been retried.");
+      return attempts.begin(attempt);
+    },
+
+    async settle(hash) {
+      if ((await attempts.find(hash))?.ending?.state !== "paid")
+        throw new SetupError("The pool has not recorded the refund as paid. Run the command again; it pays once.");
+      await store.write(async (tx) => {
+        const debt = await tx.of(Payments).lock(hash);
+        if (debt) await tx.of(Payments).update({ ...debt, state: "refunded" });
+      });
+    },
+  };
+}
+
+async function addressOf({ relays, clock, verify }: RefundsParts, customer: string): Promise<string | undefined> {
+  const impatient = new AbortController();
+  const cancel = clock.after(PATIENCE, () => impatient.abort());
+  const filter = { kinds: [PROFILE], authors: [customer], limit: CANDIDATES };
+  const answers = [...relays.own.values()].map((link) => link.query(filter, impatient.signal).catch(() => []));
+  const profile = (await Promise.all(answers).finally(cancel))
+    .flat()
+    .sort((a, b) => b.created_at - a.created_at || a.id.localeCompare(b.id))
+    .find((event) => event.kind === PROFILE && event.pubkey === customer && verify(event));
+  const { lud16 } = parseFields(profile?.content ?? "");
+  return typeof lud16 === "string" && lud16.trim() ? lud16.trim() : undefined;
+}

@@ -1,0 +1,107 @@
+import type { Parameter, Sql } from "./database.js";
+import { runnerKey } from "./job-record.js";
+import { type JobRow, type StoredJob, toStoredJob } from "./jobs.js";
+
+export interface JobSearch {
+  /** Only the open jobs, or only the finished. */
+  open?: boolean;
+  /** A state or an outcome. */
+  status?: string;
+  runner?: string;
+  customer?: string;
+  /** The start of an id. */
+  id?: string;
+}
+
+export interface PastJob extends StoredJob {
+  finishedAt?: number;
+}
+
+/** Jobs as an operator looks for them. None of this is on a job's path. */
+export class JobHistory {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** The lowest and the highest number in use. */
+  async span(): Promise<{ first: number; last: number }> {
+    const [row] = await this.#sql.all<{ first: number | null; last: number | null }>(
+      "select (select min(seq) from jobs) as first, (select max(seq) from jobs) as last",
+    );
+    return { first: row?.first ?? 1, last: row?.last ?? 0 };
+  }
+
+  /** The highest matching numbers from `from` up to, but not with, `to`. The cost is that of the range. */
+  async search(search: JobSearch, from: number, to: number, limit: number): Promise<number[]> {
+    const { open, status, runner, customer, id } = search;
+    const matches = async (table: string, statusColumn: string, customerColumn: string): Promise<number[]> => {
+      const parameters: Parameter[] = [];
+      const bound = (value: Parameter): string => `$${parameters.push(value)}`;
+      const conditions = [
+        `seq >= ${bound(from)} and seq < ${bound(to)}`,
+        status ? `${statusColumn} = ${bound(status)}` : `${statusColumn} is not null`,
+        runner && `runner = ${bound(runnerKey(runner))}`,
+        customer && `${customerColumn} = ${bound(customer)}`,
+        id && `seq = any(array(select seq from jobs where id between ${bound(id)} and ${bound(id.padEnd(64, "f"))}))`,
+      ];
+      const rows = await this.#sql.all<{ seq: number }>(
+        `select seq from ${table} where ${conditions.filter(Boolean).join(" and ")} order by seq desc limit ${bound(limit)}`,
+        ...parameters,
+      );
+      return rows.map(({ seq }) => seq);
+    };
+    // In this order, a job that ends between the two reads is found by both rather than by neither.
+    const found = [
+      ...(open === false ? [] : await matches("open_jobs o", "state", "(select customer from jobs where seq = o.seq)")),
+      ...(open === true ? [] : await matches("jobs", "outcome", "customer")),
+    ];
+    return [...new Set(found)].sort((a, b) => b - a).slice(0, limit);
+  }
+
+  /** The newest first, without their answers. */
+  async numbered(numbers: number[]): Promise<PastJob[]> {
+    const rows = await this.#sql.all<PastRow>(
+      `select ${COLUMNS} from jobs j
+       where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint))) order by seq desc`,
+      JSON.stringify(numbers.map((seq) => ({ seq }))),
+    );
+    return rows.map(toPastJob);
+  }
+
+  /** Two at most, which tells whether the start is enough. */
+  async startingWith(id: string): Promise<PastJob[]> {
+    const rows = await this.#sql.all<PastRow>(
+      `select ${COLUMNS}, answer from jobs j where id between $1 and $2 order by id limit 2`,
+      id,
+      id.padEnd(64, "f"),
+    );
+    return rows.map(toPastJob);
+  }
+
+  async lockFinished(id: string): Promise<StoredJob | undefined> {
+    const [row] = await this.#sql.all<JobRow>(
+      "select seq, request, record from jobs where id = $1 and record is not null for update",
+      id,
+    );
+    return row && toStoredJob(row);
+  }
+
+  /** The same transaction must then save the job. */
+  async reopen(seq: number): Promise<void> {
+    await this.#sql.run(
+      "update jobs set finished_at = null, record = null, answer = null, outcome = null, runner = null where seq = $1",
+      seq,
+    );
+  }
+}
+
+const COLUMNS =
+  "seq, request, finished_at, coalesce(record, (select record from open_jobs where seq = j.seq)) as record";
+
+type PastRow = JobRow & { finished_at: number | null };
+
+function toPastJob(row: PastRow): PastJob {
+  return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined };
+}
