@@ -4,12 +4,18 @@ import type { Host } from "./world/hosts.js";
 import type { World } from "./world/world.js";
 
 const LONGEST_FAULT = 45 * SECOND;
+/** A node that comes back after so long races the one that has just been given its jobs. */
+const ABOUT_A_LEASE = [18 * SECOND, 34 * SECOND] as const;
 
 /** Does its harm, and may give what ends it. */
 type Fault = (world: World) => (() => void) | undefined;
 
 const pool = ({ random, pools }: World) => random.pick(pools);
-const node = ({ random, nodes }: World) => random.pick(nodes);
+/** The busier a node has been of late, the likelier. */
+const node = ({ random, nodes, runs }: World) => {
+  const name = random.pick(runs.slice(-4))?.node;
+  return nodes.find((one) => one.name === name) ?? random.pick(nodes);
+};
 const relay = ({ random, relays }: World) => random.pick(relays);
 
 function freeze({ process }: Host) {
@@ -77,12 +83,12 @@ const HARSH: Record<string, Fault> = {
 export function scheduleFaults(world: World, times: number[], count: number) {
   const { clock, random } = world;
   // A history that has only some kinds of fault gets deeper into each.
-  const tables = random.pick([[MILD], [MILD, HARSH], [MILD, HARSH]]);
+  const tables = random.pick([[MILD], [HARSH], [MILD, HARSH], [MILD, HARSH]]);
   const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(random.pick(tables))));
   const ends = Array.from({ length: count }, () => {
     const [name, fault] = random.pick(kinds);
     const delay = random.pick(times) + random.duration(15 * SECOND);
-    const duration = random.chance(0.5) ? random.between(0, LONGEST_FAULT) : random.duration(LONGEST_FAULT);
+    const duration = random.chance(0.5) ? random.between(...ABOUT_A_LEASE) : random.duration(LONGEST_FAULT);
     clock.after(delay, () => {
       const end = fault(world);
       world.nodeLost ||= name in HARSH;

@@ -5,10 +5,10 @@ import { Random } from "./random.js";
 import { RELAY_BYTES, scheduleWorkload } from "./workload.js";
 import { World } from "./world/world.js";
 
-const JOBS = 16;
-const FAULTS = 12;
+const JOBS = 10;
+const FAULTS = 10;
 /** Requests are drafted within this time. */
-const SPAN = 20 * SECOND;
+const SPAN = 15 * SECOND;
 /** Longer than any lease, so that a second outcome would show. */
 const AFTERMATH = 35 * SECOND;
 const PATIENCE = 15 * MINUTE;
@@ -18,7 +18,7 @@ export async function simulate(seed: number) {
   const random = new Random(seed);
   const world = new World(random, {
     pools: random.pick([1, 1, 2]),
-    nodes: random.between(1, 3),
+    nodes: random.pick([1, 2, 2, 3]),
     relays: random.between(1, 2),
     latency: random.pick([0, 5, 80]),
   });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { explore, simulate } from "./simulate.js";
 
 const { SEED, SEEDS = 200 } = process.env;
-const BATCH = 50;
+const BATCH = 25;
 
 if (SEED) {
   test(`seed ${SEED}`, async () => {

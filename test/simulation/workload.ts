@@ -45,7 +45,7 @@ function randomWish(world: World): Wish {
     service,
     parent,
     scheme: sometimes(parent?.wish.scheme ? 0.8 : 0.35, random.pick(["nip04", "nip44"] as const)),
-    duration: random.chance(0.3) ? random.between(0, (service ? 10 : 40) * SECOND) : random.duration(SECOND),
+    duration: random.chance(0.4) ? random.between(5 * SECOND, (service ? 15 : 30) * SECOND) : random.duration(SECOND),
     life: parent && mayGoUntaken(world, parent) ? MINUTE : sometimes(0.12, random.between(2 * SECOND, 40 * SECOND)),
     declinedBy: sometimes(
       0.2,

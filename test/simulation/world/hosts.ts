@@ -4,6 +4,7 @@ import { TIMING } from "../../../src/base/limits.js";
 import { silentLogger } from "../../../src/base/logger.js";
 import { OpenAgentsNode } from "../../../src/node/node.js";
 import { NodeConfig } from "../../../src/node/node-config.js";
+import type { Reach } from "../../../src/node/reach.js";
 import { Worker } from "../../../src/node/worker.js";
 import { openAccess } from "../../../src/pool/access.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
@@ -120,6 +121,9 @@ export class NodeHost extends Host {
         if (this.partitioned) this.link.goHalfOpen();
         return this.link;
       },
+      // No script calls other jobs, stores anything or fetches.
+      reach: {} as Reach,
+      defaultPrice: 0,
       clock: process,
       log: silentLogger,
       joined: () => {
