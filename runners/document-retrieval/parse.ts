@@ -5,6 +5,9 @@ import sniffEncoding from "html-encoding-sniffer";
 const PDF = /^(\xef\xbb\xbf)?\s*%PDF-/;
 const WHOLE_PAGE = /^\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|meta|title|!--)/i;
 
+/** Its message tells the customer what is wrong with the document. */
+export class Unreadable extends Error {}
+
 export interface Source {
   url: string;
   contentType: string;
@@ -15,7 +18,7 @@ export interface Source {
 /** A document's text. Servers often give a wrong type or none, so the bytes have the first word. */
 export async function parse(source: Source): Promise<string> {
   const text = (await textOf(source)).replace(/\r\n?/g, "\n").normalize().trim();
-  if (!text) throw new Error("It has no text. A scanned PDF has none, nor has a page that scripts fill in.");
+  if (!text) throw new Unreadable("It has no text. A scanned PDF has none, nor has a page that scripts fill in.");
   return text;
 }
 
@@ -33,7 +36,7 @@ async function textOfPdf(bytes: Uint8Array): Promise<string> {
     return pages.join("\n\n");
   } catch (error) {
     const { name, message } = error as Error;
-    throw new Error(name === "PasswordException" ? "The PDF needs a password." : `The PDF is damaged: ${message}`);
+    throw new Unreadable(name === "PasswordException" ? "The PDF needs a password." : `The PDF is damaged: ${message}`);
   }
 }
 
@@ -49,9 +52,10 @@ function decode(bytes: Uint8Array, label = ""): string {
         });
   // Node 20's TextDecoder reads windows-1252 as Latin-1, which has no € and no curly quotes.
   const text = legacyHookDecode(bytes, charset);
-  if (text.includes("\0")) throw new Error("It is not a web page, a PDF, or a text in a charset that it declares.");
+  if (text.includes("\0"))
+    throw new Unreadable("It is not a web page, a PDF, or a text in a charset that it declares.");
   if (/^utf-8$/i.test(charset) && !isUtf8(bytes)) {
-    throw new Error(
+    throw new Unreadable(
       "It is not UTF-8, and declares no other charset. Name one in its Content-Type, or save it as UTF-8.",
     );
   }

@@ -1,10 +1,12 @@
 import { parentPort, workerData } from "node:worker_threads";
-import { parse } from "./parse.js";
+import { parse, Unreadable } from "./parse.js";
 import type { Parsed } from "./thread.js";
 
-const parsed: Parsed = await parse(workerData).then(
-  (text) => ({ text }),
-  // A parser's message can tell only of the document, so the customer may see it.
-  (error: Error) => ({ refusal: error instanceof RangeError ? "It is nested too deeply." : error.message }),
-);
-parentPort?.postMessage(parsed);
+function refusalOf(error: unknown): Parsed {
+  if (error instanceof Unreadable) return { refusal: error.message };
+  // The stack has overflowed.
+  if (error instanceof RangeError) return { refusal: "It is nested too deeply." };
+  throw error;
+}
+
+parentPort?.postMessage(await parse(workerData).then((text): Parsed => ({ text }), refusalOf));

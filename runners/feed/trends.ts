@@ -1,3 +1,5 @@
+import { TermIndex } from "./term-index.js";
+
 const HOUR = 3600;
 /** In seconds, as events' times are. */
 export const WINDOW = 24 * HOUR;
@@ -32,6 +34,7 @@ export interface Selection {
 export class Trends {
   readonly #capacity: number;
   readonly #entries = new Map<string, Entry>();
+  readonly #byTerm = new TermIndex<Entry>();
   #votes = 0;
 
   /** It keeps so many notes, and five times as many votes. */
@@ -48,6 +51,7 @@ export class Trends {
     if (entry.note) return;
     const author = shorten(pubkey);
     entry.note = { author, createdAt, terms: ["", ...terms, ""].join(" ") };
+    this.#byTerm.add(entry, terms);
     const own = entry.votes?.get(author) ?? 0;
     if (entry.votes?.delete(author)) this.#votes--;
     reweigh(entry, UNNOTICED * growth(entry, createdAt) - own);
@@ -77,7 +81,7 @@ export class Trends {
     const needles = terms.map((term) => ` ${term} `);
     let best: Entry[] = [];
     let floor = Number.NEGATIVE_INFINITY;
-    for (const entry of this.#entries.values()) {
+    for (const entry of this.#byTerm.candidates(terms) ?? this.#entries.values()) {
       const { id, rank, note } = entry;
       if (rank <= floor || !note || note.createdAt < now - WINDOW) continue;
       if (!needles.every((needle) => note.terms.includes(needle)) || except.has(id)) continue;
@@ -100,15 +104,21 @@ export class Trends {
 
   /** Drops what has left the window, and then the lowest, those first whose note has not been seen. */
   #prune(now: number): void {
-    const current = [...this.#entries.values()].filter(({ since, note }) => (note?.createdAt ?? since) >= now - WINDOW);
-    this.#entries.clear();
+    const ranked = [...this.#entries.values()].sort((a, b) => Number(!a.note) - Number(!b.note) || byRank(a, b));
+    let kept = 0;
     this.#votes = 0;
-    for (const entry of current.sort((a, b) => Number(!a.note) - Number(!b.note) || byRank(a, b))) {
-      const votes = entry.votes?.size ?? 0;
-      if (this.size === this.#capacity || this.#votes + votes > VOTES_PER_NOTE * this.#capacity) continue;
-      this.#entries.set(entry.id, entry);
-      this.#votes += votes;
+    for (const entry of ranked) {
+      const votes = this.#votes + (entry.votes?.size ?? 0);
+      const current = (entry.note?.createdAt ?? entry.since) >= now - WINDOW;
+      if (current && kept < this.#capacity && votes <= VOTES_PER_NOTE * this.#capacity) {
+        kept++;
+        this.#votes = votes;
+      } else {
+        this.#entries.delete(entry.id);
+        entry.note = undefined;
+      }
     }
+    this.#byTerm.keep(({ note }) => note !== undefined);
   }
 }
 

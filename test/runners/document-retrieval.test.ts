@@ -74,10 +74,11 @@ describe("the runner", () => {
     return { ...rig, site, request, get: async (path: string) => (await rig.customer.ask(request(path))).content };
   }
 
-  test("names the cause of a failed download", async () => {
+  test("names the cause of a failure", async () => {
     const { get, customer } = await open(
       {
         "/swells": [gzipSync(Buffer.alloc(2 ** 21, "a")), { "content-encoding": "gzip" }],
+        "/image": [Buffer.from("89504e470d0a1a0a0000000d", "hex")],
         "/loop": (_, response) => response.writeHead(302, { location: "/loop" }).end(),
         "/cut": (_, response) => response.writeHead(200, { "content-length": 9 }).write("a", () => response.destroy()),
       },
@@ -85,6 +86,7 @@ describe("the runner", () => {
     );
     expect(await get("/missing")).toMatch(/^Cannot retrieve http.*\/missing: .*status 404/);
     expect(await get("/swells")).toContain("limit of 1048576 bytes");
+    expect(await get("/image")).toContain("is not a web page");
     expect(await get("/loop")).toContain("redirect count exceeded");
     expect(await get("/cut")).toContain("The download failed");
     const bare = await customer.ask(customer.request("document-retrieval", [["i", "a page", "url"]]));

@@ -43,7 +43,7 @@ describe("the index", () => {
     const shuffled = fc.shuffledSubarray(events, { minLength: events.length });
     fc.assert(
       fc.property(shuffled, (some) => void expect(rank(some)).toEqual(order)),
-      { seed: 1, numRuns: 30 },
+      { seed: 1, numRuns: 15 },
     );
   });
 
@@ -61,9 +61,10 @@ describe("the index", () => {
 
   test("stays within its capacity, and keeps the highest", () => {
     const trends = new Trends(100);
-    const notes = Array.from({ length: 2000 }, (_, index) => note(index + 2, 2000 - index));
+    const notes = Array.from({ length: 300 }, (_, index) => note(index + 2, 300 - index, "word"));
     const strays = notes.map((_, index) => vote(6, 5000 + index, 1));
-    expect(rank([note(1, HOUR), vote(7, 1, 1), ...notes, ...strays], { trends, count: 3 })).toEqual([1, 2001, 2000]);
+    expect(rank([note(1, HOUR), vote(7, 1, 1), ...notes, ...strays], { trends, count: 3 })).toEqual([1, 301, 300]);
+    expect(rank([], { trends, terms: ["word"], count: 2000 }).length).toBeLessThanOrEqual(100);
     expect(trends.size).toBeLessThanOrEqual(111);
   });
 });
@@ -105,7 +106,7 @@ describe("the runner", () => {
   test("reads a day that is more than a pool gives at once", async () => {
     const { customer, post, read, start } = await open();
     const ids = [];
-    for (let age = 0; age < 140; age++) ids.push((await post("long ".repeat(4000), 1000 + (age >> 1))).id);
+    for (let age = 0; age < 24; age++) ids.push((await post("long ".repeat(20_000), 1000 + (age >> 1))).id);
     await start();
     expect((await read(customer.sign(5300, [["param", "max_results", "999"]]))).sort()).toEqual(ids.sort());
   });

@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { ToolSelectorRunner } from "../../runners/index.js";
-import { defineRunner, JobError } from "../../src/index.js";
+import { defineRunner, JobError, type JobRunner } from "../../src/index.js";
+import { openShop } from "../payments/shop.js";
 import { MockModel, type ModelRequest } from "../support/mock-model.js";
 import { startRig } from "../support/rig.js";
 
@@ -15,7 +16,7 @@ const resultsIn = ({ messages }: ModelRequest) =>
   JSON.stringify(messages.filter(({ role }) => role === "tool").map(({ content }) => JSON.parse(content)));
 const namesIn = (request?: ModelRequest) => request?.tools?.map((tool) => tool.function.name).sort();
 
-async function open(model: MockModel, runners: Parameters<Awaited<ReturnType<typeof startRig>>["join"]>[0], env = {}) {
+async function open(model: MockModel, runners: JobRunner[], env = {}) {
   const rig = await startRig();
   await rig.join(runners, { ...model.env, ...env });
   const { customer, pool } = rig;
@@ -86,4 +87,22 @@ test("asks no model when there is no tool", async () => {
   const model = await MockModel.start();
   const { ask } = await open(model, [new ToolSelectorRunner()]);
   expect([await ask(), model.requests]).toEqual([expect.stringContaining("no tools"), []]);
+});
+
+test.each([
+  [undefined, 0],
+  [15_000, 10_000],
+])("with a budget of %s, two calls of a paid tool cost %i msats", async (budget, spent) => {
+  const model = await MockModel.start({ calls: [1, 2].map(() => ({ name: "paid", input: {} })) }, resultsIn);
+  const { join, nwc, bank, customer, pool } = await openShop();
+  await join([defineRunner({ name: "paid", meta: { tags: ["tool"] }, price: 10_000, run: () => "goods" })], nwc());
+  await join([new ToolSelectorRunner({ budget })], { ...model.env, ...nwc("buyer") });
+  const { content } = await customer.ask(
+    customer.request("tool-selector", [
+      ["p", pool.pubkey],
+      ["i", "Buy"],
+    ]),
+  );
+  expect(content).toMatch(/"error":".*budget/);
+  expect([content.includes("goods"), bank.balance("shop")]).toEqual([spent > 0, spent]);
 });
