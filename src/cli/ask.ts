@@ -4,8 +4,9 @@ import { DAY, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
 import { wholeNumber } from "../base/settings/formats.js";
-import type { CallOptions, Client, Job } from "../client/index.js";
+import type { CallOptions, Client, Job, Spending } from "../client/index.js";
 import { isRequestKind } from "../nip90/kinds.js";
+import { budgetOption, withBudget } from "./ask-budget.js";
 import { actionInput, type Given, plainInput, readFiles } from "./ask-input.js";
 import { command, parsedAs } from "./command.js";
 import { asCustomer, type CustomerOptions, providerOf, withClient } from "./customer.js";
@@ -16,6 +17,7 @@ interface AskOptions extends CustomerOptions {
   encrypt?: boolean;
   nip04?: boolean;
   timeout: number;
+  budget: number;
 }
 
 export function askCommand(): Command {
@@ -27,14 +29,16 @@ export function askCommand(): Command {
     .option("-e, --encrypt", "hide the input and the answers from relays")
     .option("--nip04", "encrypt with NIP-04, for a provider that lacks NIP-44")
     .option("-t, --timeout <seconds>", "when to give up", parsedAs(wholeNumber(1, DAY / SECOND)), TIMING.run / SECOND)
-    .action(ask);
+    .addOption(budgetOption())
+    .action((name, words, options) => withBudget(options.budget, (spending) => ask(name, words, options, spending)));
 }
 
-async function ask(name: string, words: string[], options: AskOptions): Promise<void> {
+async function ask(name: string, words: string[], options: AskOptions, spending: Spending): Promise<void> {
   const provider = providerOf(options);
   const given = { words, files: await readFiles(options.file ?? []) };
   const signal = interruption();
   const terms: CallOptions = {
+    ...spending,
     signal,
     timeout: options.timeout * SECOND,
     encrypt: options.nip04 ? "nip04" : options.encrypt,
@@ -46,8 +50,14 @@ async function ask(name: string, words: string[], options: AskOptions): Promise<
       // These two end the job, and are told by its outcome.
       if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
     }
-    const { content, charge } = await job.result();
-    printResult(options, { job: job.id, provider: job.provider, content, charge }, content);
+    if (job.paid > 0) printProgress(`Paid ${job.paid} msats.`);
+    const { content, charge, unpaid } = await job.result();
+    if (unpaid) printProgress(unpaid);
+    printResult(
+      options,
+      { job: job.id, provider: job.provider, content, paid: job.paid || undefined, charge, unpaid },
+      content,
+    );
   }).catch((error: unknown) => {
     if (error !== signal.reason) throw error;
     printProgress("Cancelled.");

@@ -5,15 +5,16 @@ import type { Charge } from "../nip90/reply.js";
  * - `invalid`: the input, or the provider's template, makes no request that may be signed
  * - `unreachable`: no relay answered, or took the request
  * - `failed`: the provider reported an error, or its answer cannot be decrypted
- * - `payment-required`: the provider has a price, and there is no way to pay it
+ * - `payment-required`: the provider has a price, and no wallet or budget covers it
+ * - `payment-failed`: the invoice is bad, the wallet refused, or the outcome of the payment is unknown
  */
 export type CallErrorCode =
-  "not-found" | "invalid" | "unreachable" | "failed" | "payment-required" | "timeout" | "closed";
+  "not-found" | "invalid" | "unreachable" | "failed" | "payment-required" | "payment-failed" | "timeout" | "closed";
 
 export class CallError extends Error {
   override readonly name = "CallError";
   readonly code: CallErrorCode;
-  /** The price, for `payment-required`. */
+  /** The price, for the two codes of payment. */
   readonly charge: Charge | undefined;
 
   constructor(code: CallErrorCode, message: string, options: ErrorOptions & { charge?: Charge } = {}) {

@@ -6,17 +6,20 @@ import { currentListings, type Listing } from "../nip90/listing.js";
 import { type Draft, orderEvent } from "../nip90/order.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Sockets } from "../template/sockets.js";
+import { MemoryAttempts } from "../wallet/attempts.js";
+import type { Wallet } from "../wallet/wallet.js";
 import { actionsOf, type OfferedAction, pickAction } from "./actions.js";
 import { CallError } from "./call-error.js";
 import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
-import { Exchange, type Pay } from "./exchange.js";
+import { Exchange } from "./exchange.js";
 import type { Job } from "./job.js";
 import { providerKey, secretKeySigner } from "./keys.js";
 import { Mailbox } from "./mailbox.js";
-import { type CallOptions, type ClientOptions, type DiscoverOptions, relayUrls, termsOf } from "./options.js";
+import { type CallOptions, type ClientOptions, type DiscoverOptions, relayUrls, termsOf, toBudget } from "./options.js";
 import { platform } from "./platform.js";
 import { Relays } from "./relays.js";
 import type { Signer } from "./signer.js";
+import { type Means, Till } from "./till.js";
 
 /** How long closing waits for cancellations to reach a relay. */
 const LINGER = 5 * SECOND;
@@ -26,7 +29,9 @@ const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: ()
 /** A customer: finds what providers offer, and has them run jobs. It holds connections until it is closed. */
 export class Client {
   readonly #signer: Signer;
-  readonly #pay: Pay | undefined;
+  readonly #means: Means;
+  /** The wallet that was opened here, from a URL. */
+  readonly #ownWallet?: Wallet;
   readonly #clock: Clock;
   readonly #log: Logger;
   readonly #relays: Relays;
@@ -37,9 +42,12 @@ export class Client {
   #closed = false;
 
   constructor(options: ClientOptions) {
-    const { signer = secretKeySigner(), pay, log = NO_LOG, clock = platform.clock, dial = platform.dial } = options;
+    const { signer = secretKeySigner(), log = NO_LOG, clock = platform.clock, dial = platform.dial } = options;
+    const { budget, attempts = new MemoryAttempts() } = options;
+    let { wallet } = options;
+    if (typeof wallet === "string") wallet = this.#ownWallet = platform.nwcWallet(wallet, { dial, clock, log });
+    this.#means = { wallet, budget: toBudget(budget), attempts, clock };
     this.#signer = signer;
-    this.#pay = pay;
     this.#clock = clock;
     this.#log = log;
     this.#relays = new Relays(relayUrls(options.relays), { dial, clock, log, sign: (auth) => signer.signEvent(auth) });
@@ -84,10 +92,13 @@ export class Client {
     await Promise.race([Promise.all(this.#withdrawals), sleep(this.#clock, LINGER, this.#disconnected.signal)]);
     this.#disconnected.abort();
     this.#relays.close();
+    this.#ownWallet?.close();
   }
 
   async #order(key: string, options: CallOptions, draft: (relay: string) => Draft): Promise<Job> {
-    const { signal, pay = this.#pay } = options;
+    const own = this.#means;
+    const { signal, wallet = own.wallet, budget = own.budget, attempts = own.attempts } = options;
+    const means = { ...own, wallet, budget: toBudget(budget), attempts };
     this.#checkOpen(signal);
     const { urls } = this.#relays;
     const terms = termsOf(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
@@ -95,7 +106,7 @@ export class Client {
     // A signer may have waited for its user.
     this.#checkOpen(signal);
     const exchange = new Exchange(
-      { ...terms, request, pay, signal },
+      { ...terms, request, till: new Till(request.id, means), signal },
       { relays: this.#relays, mailbox: this.#mailbox, clock: this.#clock, withdraw: () => this.#withdraw(request) },
     );
     this.#open.add(exchange);

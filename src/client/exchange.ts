@@ -1,33 +1,20 @@
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { type Charge, type Decrypt, type FeedbackReply, parseReply, type Reply } from "../nip90/reply.js";
+import { type Decrypt, type FeedbackReply, parseReply, type Reply, type ResultReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
 import type { Mailbox } from "./mailbox.js";
 import type { Relays } from "./relays.js";
-import { Transcript } from "./transcript.js";
-
-/** A price that the provider who was asked has named. Its invoice is unchecked. */
-export interface PaymentRequest extends Charge {
-  provider: string;
-  /** The id of the job's request. */
-  job: string;
-  /** The id of the feedback that asks, which is the event to zap. */
-  feedback: string;
-  /** Aborts when the job ends. */
-  signal: AbortSignal;
-}
-
-/** Called once for each invoice. A throw cancels the job, which then fails with that error. */
-export type Pay = (request: PaymentRequest) => void | Promise<void>;
+import type { Till } from "./till.js";
+import { type Result, Transcript } from "./transcript.js";
 
 export interface Terms {
   request: NostrEvent;
   provider: string;
   timeout: number;
   decrypt?: Decrypt;
-  pay?: Pay;
+  till: Till;
   signal?: AbortSignal;
 }
 
@@ -44,9 +31,10 @@ export class Exchange {
   readonly #terms: Terms;
   readonly #parts: ExchangeParts;
   readonly #transcript = new Transcript();
-  readonly #invoices = new Set<string>();
   /** A signer decrypts at its own pace, and replies must keep their order. */
   #reading = Promise.resolve();
+  /** Held back while payments are under way. Nothing that goes wrong after it has come can lose it. */
+  #result?: Result;
   #stage: "signed" | "sent" | "taken" = "signed";
 
   constructor(terms: Terms, parts: ExchangeParts) {
@@ -76,12 +64,13 @@ export class Exchange {
     });
     // The job has ended before it began, and its outcome says why.
     if (this.#stage !== "taken") await transcript.outcome;
-    return new Job(request, provider, transcript);
+    return new Job(request, provider, transcript, this.#terms.till);
   }
 
   /** Stops listening, and leaves the job to the provider. */
   abandon(error: unknown): void {
-    this.#transcript.fail(error);
+    if (this.#result) this.#transcript.succeed(this.#result);
+    else this.#transcript.fail(error);
   }
 
   async #send(): Promise<void> {
@@ -112,38 +101,43 @@ export class Exchange {
   }
 
   #hear(reply: Reply): void {
-    if (this.ended.aborted) return;
+    if (this.ended.aborted || this.#result) return;
     if (reply.type === "result") {
-      this.#transcript.succeed(reply);
+      void this.#accept(reply);
       return;
     }
     this.#transcript.add(reply);
     if (reply.status === "error") {
       this.#transcript.fail(new CallError("failed", reply.text || "The provider failed the job, and gave no reason."));
     } else if (reply.status === "payment-required") {
-      this.#pay(reply).catch((error: unknown) => this.#giveUp(error));
+      this.#pay(reply).catch((error: unknown) => this.#result ?? this.#giveUp(error));
     }
   }
 
-  async #pay({ id, charge, text }: FeedbackReply): Promise<void> {
-    const { pay, provider, request } = this.#terms;
-    if (!charge)
-      throw new CallError("payment-required", `The provider asks to be paid, and names no price. ${text}`.trim());
-    if (!pay) {
-      const unit = charge.currency === "bitcoin" ? "msats" : charge.currency;
-      const message = `The provider asks ${charge.amount} ${unit} for this job, and no way to pay was given.`;
-      throw new CallError("payment-required", message, { charge });
+  async #pay({ charge, text }: FeedbackReply): Promise<void> {
+    if (charge) return this.#terms.till.pay(charge, this.ended);
+    throw new CallError("payment-required", `The provider asks to be paid, and names no price. ${text}`.trim());
+  }
+
+  async #accept(reply: ResultReply): Promise<void> {
+    const { till } = this.#terms;
+    const result: Result = { ...reply };
+    this.#result = result;
+    if (reply.charge) {
+      result.unpaid = "The wait for the wallet was ended. Look the payment up there.";
+      await till.pay(reply.charge, this.ended).then(
+        () => delete result.unpaid,
+        (error: unknown) => (result.unpaid = messageOf(error)),
+      );
     }
-    // A provider may repeat its demand in a new event.
-    const invoice = charge.bolt11?.toLowerCase() ?? String(charge.amount);
-    if (this.#invoices.has(invoice)) return;
-    this.#invoices.add(invoice);
-    await pay({ ...charge, provider, job: request.id, feedback: id, signal: this.ended });
+    // A provider may hear of a payment before we do, and a caller may close the wallet once it has the result.
+    await till.settled();
+    this.#transcript.succeed(result);
   }
 
   #giveUp(error: unknown): void {
     if (this.ended.aborted) return;
-    this.#transcript.fail(error);
-    if (this.#stage !== "signed") this.#parts.withdraw(this.#terms.request);
+    this.abandon(error);
+    if (this.#stage !== "signed" && !this.#result) this.#parts.withdraw(this.#terms.request);
   }
 }

@@ -1,6 +1,7 @@
-import type { FeedbackReply, ResultReply } from "../nip90/reply.js";
+import type { FeedbackReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
-import type { Transcript } from "./transcript.js";
+import type { Till } from "./till.js";
+import type { Result, Transcript } from "./transcript.js";
 
 /** A request that a relay has taken. As the input of another call, it stands for its result. */
 export class Job {
@@ -9,12 +10,19 @@ export class Job {
   readonly request: NostrEvent;
   readonly provider: string;
   readonly #transcript: Transcript;
+  readonly #till: Till;
 
-  constructor(request: NostrEvent, provider: string, transcript: Transcript) {
+  constructor(request: NostrEvent, provider: string, transcript: Transcript, till: Till) {
     this.id = request.id;
     this.request = request;
     this.provider = provider;
     this.#transcript = transcript;
+    this.#till = till;
+  }
+
+  /** The millisats that the wallet has confirmed paying for it so far, with fees. */
+  get paid(): number {
+    return this.#till.paid;
   }
 
   /** All feedback from the start, as it comes. It ends with the job and never throws: `result` tells how that went. */
@@ -22,8 +30,8 @@ export class Job {
     return this.#transcript.read();
   }
 
-  /** Rejects with a CallError, with the reason of the call's signal, or with what `pay` threw. */
-  result(): Promise<ResultReply> {
+  /** Rejects with a CallError, or with the reason of the call's signal. */
+  result(): Promise<Result> {
     return this.#transcript.outcome;
   }
 }

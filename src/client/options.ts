@@ -7,16 +7,28 @@ import type { Order } from "../nip90/order.js";
 import { type Scheme, schemeOf } from "../nostr/scheme.js";
 import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";
-import type { Pay, Terms } from "./exchange.js";
+import type { Attempts } from "../wallet/attempts.js";
+import { Budget } from "../wallet/budget.js";
+import type { Wallet } from "../wallet/wallet.js";
+import type { Terms } from "./exchange.js";
 import { cipherOf, type Signer } from "./signer.js";
 
-export interface ClientOptions {
-  /** The only addresses that the client dials. */
+/** How jobs are paid for. What a call gives takes the place of what its client has. */
+export interface Spending {
+  wallet?: Wallet;
+  /** The most to pay in all, in millisats. The default is 0. Those who share a `Budget` share its limit. */
+  budget?: number | Budget;
+  /** Where each payment is recorded before it is made. By default, in memory. */
+  attempts?: Attempts;
+}
+
+export interface ClientOptions extends Omit<Spending, "wallet"> {
+  /** The only addresses that the client dials, besides its wallet's. */
   relays: readonly string[];
   /** By default, a new key that lasts as long as the client. */
   signer?: Signer;
-  /** Without it, a job that has a price fails with an error that states the price. */
-  pay?: Pay;
+  /** A Nostr Wallet Connect URL, or a wallet that is yours to close. */
+  wallet?: string | Wallet;
   /** Is told of relays that fail. */
   log?: Logger;
   clock?: Clock;
@@ -30,7 +42,7 @@ export interface DiscoverOptions {
   signal?: AbortSignal;
 }
 
-export interface CallOptions {
+export interface CallOptions extends Spending {
   /** Hides the input and the answers from relays. `true` is NIP-44, or NIP-04 if the signer has no other. */
   encrypt?: boolean | Scheme;
   /** Cancels the job. */
@@ -39,8 +51,10 @@ export interface CallOptions {
   timeout?: number;
   /** The most, in millisats, that the provider is told we would pay. */
   bid?: number;
-  /** In place of the client's. */
-  pay?: Pay;
+}
+
+export function toBudget(budget?: number | Budget): Budget {
+  return budget instanceof Budget ? budget : new Budget(budget);
 }
 
 export function relayUrls(given: readonly string[]): string[] {

@@ -2,6 +2,7 @@ import * as nip04 from "nostr-tools/nip04";
 import * as nip44 from "nostr-tools/nip44";
 import { finalizeEvent, getPublicKey, verifyEvent } from "nostr-tools/pure";
 import { systemClock } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
 import type { Platform } from "./platform.js";
 
 export const platform: Platform = {
@@ -16,6 +17,9 @@ export const platform: Platform = {
     return { send: (text) => socket.send(text), close: () => socket.close() };
   },
   verify: verifyEvent,
+  nwcWallet() {
+    throw new SetupError("In a browser, `wallet` cannot be a URL. Give `new WebLnWallet(window.webln)`.");
+  },
   signer: (secretKey) => ({
     getPublicKey: async () => getPublicKey(secretKey),
     signEvent: async (event) => finalizeEvent({ ...event }, secretKey),

@@ -3,8 +3,12 @@ import type { NostrEvent } from "../nostr/event.js";
 import { Identity } from "../nostr/identity.js";
 import type { Scheme } from "../nostr/scheme.js";
 import { verifyEvent } from "../nostr/schnorr.js";
+import type { ConnectionOptions } from "../relay-client/connection.js";
 import { dialTrusted } from "../relay-client/dial.js";
 import type { Dial } from "../relay-client/socket.js";
+import { parseNwc } from "../wallet/nwc-url.js";
+import { NwcWallet } from "../wallet/nwc-wallet.js";
+import type { Wallet } from "../wallet/wallet.js";
 import type { Cipher, Signer } from "./signer.js";
 
 export interface Platform {
@@ -12,6 +16,7 @@ export interface Platform {
   dial: Dial;
   verify(event: NostrEvent): boolean;
   signer(secretKey: Uint8Array): Signer;
+  nwcWallet(url: string, options: ConnectionOptions): Wallet;
 }
 
 /** Node's. The `browser` field of package.json has bundlers take platform.browser.ts in place of this file. */
@@ -19,6 +24,7 @@ export const platform: Platform = {
   clock: systemClock,
   dial: dialTrusted,
   verify: verifyEvent,
+  nwcWallet: (url, options) => new NwcWallet(parseNwc(url), options),
   signer(secretKey) {
     const identity = new Identity(secretKey);
     const cipher = (scheme: Scheme): Cipher => ({

@@ -1,12 +1,17 @@
 import type { FeedbackReply, ResultReply } from "../nip90/reply.js";
 
+export interface Result extends ResultReply {
+  /** Why the `charge` that came with it was not paid. */
+  unpaid?: string;
+}
+
 /** What has been heard of one job: its feedback, and then one outcome. */
 export class Transcript {
-  readonly outcome: Promise<ResultReply>;
+  readonly outcome: Promise<Result>;
   readonly #feedback: FeedbackReply[] = [];
   readonly #ending = new AbortController();
   readonly #readers: (() => void)[] = [];
-  #settle!: (outcome: ResultReply | Promise<never>) => void;
+  #settle!: (outcome: Result | Promise<never>) => void;
 
   constructor() {
     this.outcome = new Promise((resolve) => {
@@ -26,7 +31,7 @@ export class Transcript {
     this.#wake();
   }
 
-  succeed(result: ResultReply): void {
+  succeed(result: Result): void {
     this.#end(result);
   }
 
@@ -44,7 +49,7 @@ export class Transcript {
     }
   }
 
-  #end(outcome: ResultReply | Promise<never>): void {
+  #end(outcome: Result | Promise<never>): void {
     this.#settle(outcome);
     this.#ending.abort();
     this.#wake();

@@ -48,8 +48,7 @@ test("calls a plain provider", async () => {
 });
 
 test("hears only the provider that it asked, through forgeries and garbage", async () => {
-  const pay = vi.fn();
-  const { client, provider, plain, relay } = setUp({ pay });
+  const { client, provider, plain, relay } = setUp();
   relay.faults = { forge: true, garbage: true };
   const job = await client.request(plain);
   await client.request({ ...plain, kind: 5001 });
@@ -62,7 +61,6 @@ test("hears only the provider that it asked, through forgeries and garbage", asy
   provider.reply(job.request, 6050, "genuine");
   expect((await job.result()).content).toBe("genuine");
   expect(await statusesOf(job)).toEqual(["processing"]);
-  expect(pay).not.toHaveBeenCalled();
 });
 
 test.each([
@@ -105,24 +103,6 @@ test("with no way to pay, states the price and cancels", async () => {
     message: expect.stringContaining("21000 msats"),
     charge: { amount: 21_000 },
   });
-  await expect.poll(cancelled).toEqual([job.id]);
-});
-
-test("has each invoice paid once, and fails with what paying throws", async () => {
-  const pay = vi.fn().mockResolvedValueOnce(undefined).mockRejectedValue(new Error("over budget"));
-  const { client, provider, plain, cancelled } = setUp({ pay });
-  const job = await client.request(plain);
-  const { id } = provider.reply(job.request, 7000, "", DEMAND);
-  provider.reply(job.request, 7000, "again", DEMAND);
-  provider.reply(job.request, 7000, "", [
-    ["status", "payment-required"],
-    ["amount", "1", "lnbc2"],
-  ]);
-  await expect(job.result()).rejects.toThrow("over budget");
-  expect(pay.mock.calls).toMatchObject([
-    [{ amount: 21_000, bolt11: "lnbc1", provider: provider.pubkey, job: job.id, feedback: id }],
-    [{ bolt11: "lnbc2" }],
-  ]);
   await expect.poll(cancelled).toEqual([job.id]);
 });
 

@@ -1,0 +1,32 @@
+import { Option } from "commander";
+import { systemClock } from "../base/clock.js";
+import { dataFile } from "../base/data-dir.js";
+import { SetupError } from "../base/errors.js";
+import { commonSettings } from "../base/settings/common.js";
+import { readEnvironment, setting } from "../base/settings/environment.js";
+import { text, wholeNumber } from "../base/settings/formats.js";
+import type { Spending } from "../client/index.js";
+import { parsedAs } from "./command.js";
+
+export function budgetOption(): Option {
+  return new Option("-b, --budget <msats>", "the most to pay in all, from the wallet in NWC")
+    .argParser(parsedAs(wholeNumber(0, Number.MAX_SAFE_INTEGER)))
+    .default(0);
+}
+
+/** Does the work with the wallet in NWC. With no budget, that setting is not even read. */
+export async function withBudget(msats: number, work: (spending: Spending) => Promise<void>): Promise<void> {
+  if (msats === 0) return work({});
+  const env = readEnvironment();
+  const nwc = setting(env, "NWC", { ...text, secret: true });
+  if (!nwc) throw new SetupError("--budget needs a wallet. Set NWC to its Nostr Wallet Connect URL.");
+  const [{ platform }, { Budget }, { FileAttempts }, { createLogger }] = await Promise.all([
+    import("../client/platform.js"),
+    import("../wallet/budget.js"),
+    import("../wallet/file-attempts.js"),
+    import("../base/logger.js"),
+  ]);
+  const attempts = new FileAttempts(dataFile(commonSettings(env).dataDir, "payments.jsonl"));
+  const wallet = platform.nwcWallet(nwc, { dial: platform.dial, clock: systemClock, log: await createLogger("warn") });
+  await work({ wallet, attempts, budget: new Budget(msats) }).finally(() => wallet.close());
+}

@@ -1,0 +1,64 @@
+import type { Clock } from "../base/clock.js";
+import type { Charge } from "../nip90/reply.js";
+import type { Attempts } from "../wallet/attempts.js";
+import type { Budget } from "../wallet/budget.js";
+import { Payer, PaymentError } from "../wallet/payer.js";
+import type { Wallet } from "../wallet/wallet.js";
+import { CallError } from "./call-error.js";
+
+export interface Means {
+  wallet: Wallet | undefined;
+  budget: Budget;
+  attempts: Attempts;
+  clock: Clock;
+}
+
+/** Pays one job's invoices, each once. */
+export class Till {
+  readonly #job: string;
+  readonly #means: Means;
+  readonly #payments = new Map<string | undefined, Promise<void>>();
+  #paid = 0;
+
+  constructor(job: string, means: Means) {
+    this.#job = job;
+    this.#means = means;
+  }
+
+  /** In millisats, with fees. */
+  get paid(): number {
+    return this.#paid;
+  }
+
+  /** A provider may repeat its demand in a new event, or on its result. */
+  pay(charge: Charge, signal: AbortSignal): Promise<void> {
+    const bolt11 = charge.bolt11?.toLowerCase();
+    const payment = this.#payments.get(bolt11) ?? this.#pay(charge, bolt11, signal);
+    this.#payments.set(bolt11, payment);
+    return payment;
+  }
+
+  /** Resolves once no payment is under way. */
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.#payments.values());
+  }
+
+  async #pay(charge: Charge, bolt11: string | undefined, signal: AbortSignal): Promise<void> {
+    const { wallet, budget, attempts, clock } = this.#means;
+    const { amount, currency } = charge;
+    const asks = `The provider asks ${amount} ${currency === "bitcoin" ? "msats" : currency} for this job`;
+    const refusal = (why: string): CallError => new CallError("payment-required", `${asks}, and ${why}.`, { charge });
+    if (budget.limit === 0) throw refusal("no budget was given");
+    if (!wallet) throw refusal("no wallet was given");
+    if (!bolt11 || currency !== "bitcoin") throw refusal("gave no Lightning invoice for it");
+    try {
+      const bill = { purpose: `${this.#job} ${bolt11}`, bolt11, msats: amount, budget };
+      const { msats, feeMsats } = await new Payer({ wallet, attempts, clock }).pay(bill, signal);
+      this.#paid += msats + feeMsats;
+    } catch (cause) {
+      if (!(cause instanceof PaymentError)) throw cause;
+      const code = cause.fault === "budget" ? "payment-required" : "payment-failed";
+      throw new CallError(code, `${asks}. ${cause.message}`, { cause, charge });
+    }
+  }
+}
