@@ -1,0 +1,61 @@
+import type { Pool } from "../pool/pool.js";
+import type { Dial } from "../relay-client/socket.js";
+import type { Relay } from "../relay-server/relay.js";
+import type { Caller, CallOptions, Connector, Handlers } from "../rpc/connector.js";
+import { CALLS } from "../rpc/services.js";
+import type { Connect } from "../rpc/stream.js";
+
+// What sockets carry otherwise. Like them, these deliver nothing before the sender has returned.
+
+export function dialInMemory(relay: Relay): Dial {
+  return (_url, listener) => {
+    queueMicrotask(() => listener.open());
+    const connection = relay.connect((text) => queueMicrotask(() => listener.message(text)));
+    return { send: (text) => queueMicrotask(() => connection.receive(text)), close: connection.close };
+  };
+}
+
+export function connectInMemory(pool: Pool, node: string): Connect {
+  return (receiver) => {
+    let open = true;
+    const carry = (deliver: () => void): void => void (open && queueMicrotask(deliver));
+    const close = (error?: Error): void => {
+      carry(() => {
+        session.closed();
+        receiver.closed(error);
+      });
+      open = false;
+    };
+    const session = pool.sessions.accept(node, {
+      send: (message) => carry(() => receiver.receive(structuredClone(message))),
+      close,
+    });
+    return {
+      send(message, sent) {
+        carry(() => session.receive(structuredClone(message)));
+        sent?.();
+      },
+      close,
+    };
+  };
+}
+
+/** Each message is encoded and decoded, which fills in its defaults as gRPC would. */
+export function connectorInMemory(handlers: Handlers, node: string): Connector {
+  const calls = CALLS.map(([name, method]) => {
+    const handler = handlers[name] as (request: unknown, caller: Caller) => unknown;
+    const request = (message: object): object => method.requestDeserialize(method.requestSerialize(message));
+    const response = (message: object): object => method.responseDeserialize(method.responseSerialize(message));
+    const call = (sent: object, { signal = new AbortController().signal, metadata }: CallOptions = {}): unknown => {
+      const read = method.requestStream ? recoded(sent, request) : request(sent);
+      const answer = handler(read, { node, signal, metadata: (key) => metadata?.[key] });
+      return method.responseStream ? recoded(answer, response) : (answer as Promise<object>).then(response);
+    };
+    return [name, call];
+  });
+  return Object.fromEntries(calls);
+}
+
+async function* recoded(messages: unknown, recode: (message: object) => object): AsyncIterable<object> {
+  for await (const message of messages as AsyncIterable<object>) yield recode(message);
+}

@@ -1,0 +1,67 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { silentLogger } from "../base/logger.js";
+import { Client } from "../client/client.js";
+import type { JobRunner } from "../node/job-runner.js";
+import { OpenAgentsNode, type StartOptions } from "../node/node.js";
+import { NodeConfig } from "../node/node-config.js";
+import { type RunningPool, type StartPoolOptions, startPool } from "../pool/start.js";
+import { type RunningRelay, startRelay } from "../relay-server/server.js";
+import { untilAnnounced } from "./announced.js";
+import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-money.js";
+
+export interface NetworkOptions extends StartPoolOptions {
+  wallet?: PlayMoneyOptions;
+}
+
+export interface Network extends PlayMoney {
+  relay: RunningRelay;
+  pool: RunningPool;
+  /** The pool's. */
+  dataDir: string;
+  /** Has the wallet of the account "customer", and a budget of zero until a call gives one. */
+  client: Client;
+  /** Starts a node with the wallet of the account "provider". Resolves once the client can find its runners. */
+  join(runners: readonly JobRunner[], options?: StartOptions): Promise<OpenAgentsNode>;
+  /** Starts a node that has no wallet unless `env` gives one. Resolves once the pool has it. */
+  start(node: OpenAgentsNode, options?: StartOptions): Promise<void>;
+}
+
+/** A relay, a pool and a play wallet in this process, on loopback. It reads neither the environment nor `.env`. */
+export async function startNetwork({ wallet, ...options }: NetworkOptions = {}): Promise<Network> {
+  const root = mkdtempSync(join(tmpdir(), "openagents-"));
+  const closers: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true })];
+  const close = async (): Promise<void> => {
+    for (const closer of closers.splice(0).reverse()) await closer();
+  };
+  const keep = <Part extends { close(): unknown }>(part: Part): Part => {
+    closers.push(() => part.close());
+    return part;
+  };
+  try {
+    const relay = keep(await startRelay());
+    const money = keep(await startPlayMoney(wallet));
+    const dataDir = mkdtempSync(join(root, "pool-"));
+    const env = { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", ...options.env };
+    const pool = keep(await startPool({ log: silentLogger, ...options, env }));
+    const client = keep(new Client({ relays: [relay.url], wallet: money.nwc("customer") }));
+
+    const start: Network["start"] = (node, given = {}) => {
+      closers.push(() => node.stop(0));
+      const own = { DATA_DIR: mkdtempSync(join(root, "node-")), POOL_ADDRESS: "127.0.0.1", POOL_PORT: `${pool.port}` };
+      return node.start({ log: options.log ?? silentLogger, ...given, env: { ...own, ...given.env } });
+    };
+    const joinRunners: Network["join"] = async (runners, given = {}) => {
+      const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Test", description: "Tests", version: "1" } }));
+      for (const runner of runners) node.registerRunner(runner);
+      await start(node, { ...given, env: { NWC: money.nwc("provider"), ...given.env } });
+      await untilAnnounced(client, runners);
+      return node;
+    };
+    return { ...money, relay, pool, dataDir, client, start, join: joinRunners, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

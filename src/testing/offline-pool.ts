@@ -1,0 +1,60 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { systemClock as clock } from "../base/clock.js";
+import { silentLogger as log } from "../base/logger.js";
+import { Client } from "../client/client.js";
+import { Identity } from "../nostr/identity.js";
+import { verifyEvent } from "../nostr/schnorr.js";
+import { openAccess } from "../pool/access.js";
+import { connectorHandlers } from "../pool/connector/handlers.js";
+import { openPool } from "../pool/pool.js";
+import { Relay } from "../relay-server/relay.js";
+import type { Connector } from "../rpc/connector.js";
+import type { Connect } from "../rpc/stream.js";
+import { openDatabase } from "../store/open.js";
+import { connectInMemory, connectorInMemory, dialInMemory } from "./in-memory.js";
+
+const RELAY = "ws://relay.invalid";
+
+/** The real relay, pool and client, and one node's way in, joined in memory. */
+export interface OfflinePool {
+  client: Client;
+  connect: Connect;
+  connector: Connector;
+  token: Uint8Array;
+  dataDir: string;
+  close(): Promise<void>;
+}
+
+export async function openOfflinePool(): Promise<OfflinePool> {
+  const dataDir = mkdtempSync(join(tmpdir(), "openagents-"));
+  const dial = dialInMemory(new Relay({ clock }));
+  const pool = await openPool({
+    database: await openDatabase(undefined, dataDir, clock, log),
+    identity: new Identity(randomBytes(32)),
+    urls: [RELAY],
+    dial,
+    dialStranger: dial,
+    access: openAccess,
+    clock,
+    log,
+    verify: (event) => verifyEvent(event),
+  });
+  const client = new Client({ relays: [RELAY], dial });
+  const token = randomBytes(32);
+  const { pubkey } = new Identity(token);
+  return {
+    client,
+    connect: connectInMemory(pool, pubkey),
+    connector: connectorInMemory(connectorHandlers(pool), pubkey),
+    token,
+    dataDir,
+    async close() {
+      await client.close();
+      await pool.close();
+      rmSync(dataDir, { recursive: true, force: true });
+    },
+  };
+}
