@@ -7,6 +7,7 @@ import { Bench, type Scenario } from "./bench.js";
 import { type Row, table, verdictOf } from "./report.js";
 import { HAS_NATIVE_SIGNATURES } from "./requests.js";
 import { disk } from "./scenarios/disk.js";
+import { feed } from "./scenarios/feed.js";
 import { finished } from "./scenarios/finished.js";
 import { idle } from "./scenarios/idle.js";
 import { importing } from "./scenarios/import.js";
@@ -27,6 +28,7 @@ const SCENARIOS: Record<string, Scenario> = {
   idle,
   import: importing,
   disk,
+  feed,
   postgres,
 };
 const TMPFS = 0x01021994;
