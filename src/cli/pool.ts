@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { onShutdown } from "../base/shutdown.js";
+import { openDashboard } from "../dashboard/open.js";
 import { type CommonOptions, command } from "./command.js";
 import { printResult } from "./output.js";
 
@@ -10,8 +11,13 @@ export function poolCommand(): Command {
     "NOSTR_RELAYS=wss://relay.example.com openagents pool",
   ).action(async (options: CommonOptions) => {
     const { startPool } = await import("../pool/start.js");
-    const { pubkey, port, close } = await startPool();
+    const { pubkey, port, dashboard, close } = await startPool({ dashboard: openDashboard });
     onShutdown(close);
-    printResult(options, { pubkey, port }, `Nodes can join on port ${port}. The pool answers as ${pubkey}.`);
+    const link = dashboard ? `\nThe dashboard is at ${dashboard}` : "";
+    printResult(
+      options,
+      { pubkey, port, dashboard },
+      `Nodes can join on port ${port}. The pool answers as ${pubkey}.${link}`,
+    );
   });
 }

@@ -1,6 +1,7 @@
 import { keptSecret } from "../base/data-dir.js";
 import type { Logger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
+import { openDashboard } from "../dashboard/open.js";
 import { type Endpoint, PoolChannel } from "../rpc/channel.js";
 import { connectByGrpc } from "../rpc/client.js";
 import type { Connector } from "../rpc/connector.js";
@@ -25,7 +26,8 @@ export async function openConnection(settings: NodeSettings, env: Environment, l
   if (pool !== "embedded") return connectionTo({ ...pool, token });
 
   const { startEmbeddedPool } = await import("../pool/start.js");
-  const { port, close } = await startEmbeddedPool(token, { env, log });
+  const { port, dashboard, close } = await startEmbeddedPool(token, { env, log, dashboard: openDashboard });
+  if (dashboard) log.info(`The dashboard is at ${dashboard}`);
   return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
 }
 

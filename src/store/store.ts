@@ -61,6 +61,11 @@ export class Store {
     database.listen({ hear: (message) => this.#hear(JSON.parse(message)), missed: () => this.#hear(["missed", {}]) });
   }
 
+  /** False while a read or a write waits for the database. */
+  get available(): boolean {
+    return this.#stalled === 0;
+  }
+
   read<Result>(work: (tables: Tables) => Promise<Result>): Promise<Result> {
     if (this.#closing.signal.aborted) return Promise.reject(new ClosedError());
     return this.#persist(() => this.#database.read((sql) => work(new Tables(sql))));

@@ -1,18 +1,12 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { delimiter, join } from "node:path";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
 import { makeClient, shout } from "../client/rig.js";
 import { ROOT } from "../support/processes.js";
 import { startRig } from "../support/rig.js";
-
-const executablePath = process.env.PATH?.split(delimiter)
-  .map((folder) => join(folder, "chromium"))
-  .find((path) => existsSync(path));
+import { launchChromium, NO_CHROMIUM } from "./chromium.js";
 
 const PAGE_SCRIPT = `
   import { Client, secretKeySigner } from "openagents-node/client";
@@ -45,7 +39,7 @@ test("the client bundles for a browser with no polyfill", async () => {
 });
 
 test("the client runs in Chromium", async ({ skip }) => {
-  skip(!executablePath, "There is no chromium on the PATH.");
+  skip(NO_CHROMIUM, "There is no chromium on the PATH.");
   const rig = await startRig();
   await rig.join([shout()]);
   const client = makeClient({ relays: [rig.relay.url] });
@@ -54,9 +48,7 @@ test("the client runs in Chromium", async ({ skip }) => {
   onTestFinished(() => void server.close());
   await once(server, "listening");
 
-  // Chromium has errands of its own on the internet, and must find no name for them.
-  const args = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"];
-  const browser = await chromium.launch({ executablePath, args });
+  const browser = await launchChromium();
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
   const errors: Error[] = [];

@@ -1,0 +1,37 @@
+import { hash } from "node:crypto";
+import { messageOf } from "../base/errors.js";
+import { toText } from "../template/json.js";
+import { isOnly, type Schema, schemaOf, typesOf } from "../template/schema.js";
+import type { Action } from "../template/template.js";
+import type { Field, Form } from "./views.js";
+
+/** The same on every node that offers the action. */
+export function formId(action: Action): string {
+  return hash("sha256", JSON.stringify(action)).slice(0, 16);
+}
+
+/** The page gets plain fields. Schemas are compiled to code, which it is not allowed to run. */
+export function formOf(action: Action): Form {
+  const { name, id, description, kind } = action.meta;
+  const about = { id: formId(action), name: toText(name || id), description: toText(description), kind: toText(kind) };
+  try {
+    const { properties = {}, required = [] } = schemaOf(action.sockets, "in");
+    const fields = Object.entries(properties).map(([key, socket]) => fieldOf(key, socket, required.includes(key)));
+    return { ...about, fields };
+  } catch (error) {
+    return { ...about, fields: [], fault: messageOf(error) };
+  }
+}
+
+function fieldOf(name: string, socket: Schema, required: boolean): Field {
+  const choices = Array.isArray(socket.enum) ? socket.enum : isOnly("boolean", socket) ? [true, false] : undefined;
+  const [example] = Array.isArray(socket.examples) ? socket.examples : [];
+  return {
+    name,
+    required,
+    type: [...new Set(typesOf(socket))].join(" or "),
+    description: toText(socket.description ?? socket.title),
+    placeholder: toText(socket.default ?? example),
+    choices: choices?.map(toText),
+  };
+}

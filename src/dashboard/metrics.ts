@@ -1,0 +1,82 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { SECOND, sleep } from "../base/clock.js";
+import { OUTCOMES } from "../pool/admin/admin.js";
+import type { Round } from "../pool/round.js";
+import type { DashboardParts } from "../pool/start.js";
+
+const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600];
+const DATABASE_PATIENCE = 3 * SECOND;
+
+/** A label's values are our own words or the operator's relays, so no customer or node can add a series. */
+export class Metrics {
+  readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
+  readonly #parts: DashboardParts;
+  readonly #counted = new Registry();
+  readonly #received = new Counter({
+    name: "openagents_jobs_received_total",
+    help: "Requests that this process has stored.",
+    registers: [this.#counted],
+  });
+  readonly #finished = new Counter({
+    name: "openagents_jobs_finished_total",
+    help: "Jobs that this process has finished.",
+    labelNames: ["outcome"],
+    registers: [this.#counted],
+  });
+  readonly #duration = new Histogram({
+    name: "openagents_job_duration_seconds",
+    help: "The time from a request's receipt to its result.",
+    buckets: BUCKETS,
+    registers: [this.#counted],
+  });
+
+  constructor(parts: DashboardParts) {
+    this.#parts = parts;
+    collectDefaultMetrics({ register: this.#counted });
+    // The library's gauges of these names break Prometheus's rule that only a counter ends in _total.
+    for (const what of ["handles", "requests", "resources"]) {
+      this.#counted.removeSingleMetric(`nodejs_active_${what}_total`);
+    }
+    for (const outcome of OUTCOMES) this.#finished.inc({ outcome }, 0);
+    parts.pool.board.follow(async (round) => round.tx.afterCommit(() => this.#count(round)));
+  }
+
+  async text(): Promise<string> {
+    const { pool, clock } = this.#parts;
+    const current = new Registry();
+    const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+      new Gauge({ name: `openagents_${name}`, help, labelNames, registers: [current] });
+    const { admin, store } = pool;
+    // A scrape matters most during an outage, in which a read would wait.
+    const reading = store.available && Promise.all([admin.status(), admin.nodes(), admin.relays()]);
+    const stored = await Promise.race([reading, sleep(clock, DATABASE_PATIENCE)]);
+
+    gauge("database_up", "Whether the database takes reads and writes.").set(stored ? 1 : 0);
+    const up = gauge("relay_up", "Whether this process is connected to the relay.", "relay");
+    for (const { url, connected } of pool.relays.own.values()) up.inc({ relay: labelOf(url) }, Number(connected));
+    if (stored) {
+      const [status, nodes, relays] = stored;
+      gauge("jobs_open", "The pool's jobs that have no outcome yet.").set(status.openJobs);
+      gauge("nodes_connected", "The pool's connected nodes.").set(nodes.filter(({ connected }) => connected).length);
+      const depth = gauge("outbox_depth", "Messages that the relay has yet to acknowledge.", "relay");
+      for (const { url, outbox } of relays) depth.inc({ relay: labelOf(url) }, outbox);
+    }
+    return Registry.merge([this.#counted, current]).metrics();
+  }
+
+  #count({ touched, tx }: Round): void {
+    for (const { before, record } of touched) {
+      if (!before) this.#received.inc();
+      if (record.state.name !== "finished" || before?.state.name === "finished") continue;
+      const { outcome } = record.state;
+      this.#finished.inc({ outcome });
+      if (outcome === "result") this.#duration.observe(Math.max(0, tx.now - record.receivedAt) / SECOND);
+    }
+  }
+}
+
+/** A paid relay's address may have a password, or a key in its query. */
+function labelOf(url: string): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname.replace(/\/$/, "");
+}

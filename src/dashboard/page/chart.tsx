@@ -1,0 +1,80 @@
+import type { JSX } from "preact";
+import type { Point } from "../../pool/admin/admin.js";
+import { timeOfDay } from "./format.js";
+import { Card, type Tone } from "./parts.js";
+
+export interface Series {
+  label: string;
+  tone: Tone;
+  of(point: Point): number | undefined;
+}
+
+interface ChartProps {
+  title: string;
+  /** Bars stand on top of each other. */
+  shape: "bars" | "lines";
+  points: Point[];
+  series: Series[];
+  format(value: number): string;
+}
+
+/** Drawn with one unit for each point across, and from 0 to 1 down. */
+export function Chart({ title, shape, points, series, format }: ChartProps): JSX.Element {
+  const rows = points.map((point) => series.map((one) => one.of(point)));
+  const peak = Math.max(...rows.flatMap((row) => (shape === "bars" ? sum(row) : row.map((value) => value ?? 0))));
+  const top = roundedUp(peak);
+  const legend = series.map(({ label, tone }) => <small class={tone}>{label}</small>);
+  const told = (row: (number | undefined)[]): string =>
+    row.flatMap((value, at) => (value === undefined ? [] : `${series[at]?.label} ${format(value)}`)).join(", ");
+
+  const bars = (at: number): string[] =>
+    rows.map((row, x) => `M${x + 0.12} ${1 - sum(row.slice(0, at)) / top}h.76v${-(row[at] ?? 0) / top}h-.76z`);
+  // The step of no length makes a dot of a point that has no neighbour.
+  const line = (at: number): string[] =>
+    rows.map(({ [at]: value }, x) =>
+      value === undefined ? "" : `${rows[x - 1]?.[at] === undefined ? "M" : "L"}${x + 0.5} ${1 - value / top}h0`,
+    );
+
+  return (
+    <Card title={title} aside={<span class="legend">{legend}</span>}>
+      <div class="body chart">
+        <div class="levels">
+          {[top, top / 2, 0].map((level) => (
+            <small>{format(level)}</small>
+          ))}
+        </div>
+        <svg
+          viewBox={`0 0 ${points.length} 1`}
+          preserveAspectRatio="none"
+          role="img"
+          aria-label={`${title}. The highest is ${format(peak)}.`}
+        >
+          <path class="grid" d={[0, 0.5, 1].map((y) => `M0 ${y}H${points.length}`).join("")} />
+          {series.map(({ tone }, at) => (
+            <path class={`${shape} ${tone}`} d={(shape === "bars" ? bars : line)(at).join("")} />
+          ))}
+          {points.map(({ time }, x) => (
+            <rect class="slot" x={x} width={1} height={1}>
+              <title>{`${timeOfDay(time)}: ${told(rows[x] ?? []) || "none"}`}</title>
+            </rect>
+          ))}
+        </svg>
+        <div class="times">
+          {[0, points.length >> 1, -1].map((at) => (
+            <small>{timeOfDay(points.at(at)?.time ?? 0)}</small>
+          ))}
+        </div>
+      </div>
+    </Card>
+  );
+}
+
+export function sum(values: (number | undefined)[]): number {
+  return values.reduce<number>((total, value = 0) => total + value, 0);
+}
+
+/** To a number whose half is round too. */
+function roundedUp(peak: number): number {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(peak, 2)));
+  return unit * ([2, 4, 6, 8].find((multiple) => multiple * unit >= peak) ?? 10);
+}

@@ -1,0 +1,149 @@
+import type { ComponentChildren, JSX } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { JobPage, JobSummary, NodeView } from "../../pool/admin/admin.js";
+import { duration, sats } from "./format.js";
+import { Ago, Card, type Column, Empty, Key, Loaded, Table } from "./parts.js";
+import { jobsLink } from "./route.js";
+import { useLive } from "./server.js";
+import { STATES, State } from "./states.js";
+
+const COLUMNS: Column<JobSummary>[] = [
+  {
+    title: "Job",
+    cell: ({ id }) => (
+      <a href={`#/jobs/${id}`}>
+        <Key value={id} />
+      </a>
+    ),
+  },
+  { title: "State", cell: ({ state }) => <State state={state} /> },
+  {
+    title: "Runner",
+    cell: ({ runner, encrypted }) => (
+      <>
+        {runner ?? "–"} {encrypted && <small class="wide">encrypted</small>}
+      </>
+    ),
+  },
+  { title: "Kind", class: "wide", cell: ({ kind }) => kind },
+  { title: "Customer", class: "wide", cell: ({ customer }) => <Key value={customer} /> },
+  { title: "Paid", class: "wide number", cell: ({ paidMsats }) => (paidMsats > 0 ? sats(paidMsats) : "–") },
+  {
+    title: "Took",
+    class: "wide number",
+    cell: (job) => (job.finishedAt ? duration(job.finishedAt - job.receivedAt) : "–"),
+  },
+  { title: "Received", class: "number", cell: ({ receivedAt }) => <Ago time={receivedAt} /> },
+];
+
+export function JobTable({ jobs }: { jobs: JobSummary[] }): JSX.Element {
+  return <Table columns={COLUMNS} rows={jobs} keyOf={({ id }) => id} />;
+}
+
+export function NoJobs(): JSX.Element {
+  return (
+    <Empty title="No jobs yet">
+      Requests appear here as they arrive. <a href="#/try">Try a runner</a> to send one.
+    </Empty>
+  );
+}
+
+export function Jobs({ query }: { query: URLSearchParams }): JSX.Element {
+  const live = useLive<JobPage>(`jobs?${query}`);
+  const nodes = useLive<NodeView[]>("nodes", 30_000).data ?? [];
+  // In a busy pool a row would be gone before it could be read.
+  const [held, setHeld] = useState<{ query: URLSearchParams; page?: JobPage }>();
+  const paused = held?.query === query ? held.page : undefined;
+  const { before, ...filters } = Object.fromEntries(query);
+  const filtered = Object.keys(filters).length > 0;
+  const runners = new Set([...nodes.flatMap((node) => node.runners.map(({ name }) => name)), filters.runner ?? ""]);
+
+  return (
+    <>
+      <form
+        class="toolbar"
+        onChange={({ currentTarget }) => location.assign(jobsLink(filtersIn(currentTarget)))}
+        onSubmit={(event) => event.preventDefault()}
+      >
+        <Filter label="State" name="state" value={filters.state}>
+          <option value="open">Open</option>
+          <option value="finished">Finished</option>
+          {Object.entries(STATES).map(([state, { label }]) => (
+            <option value={state}>{label}</option>
+          ))}
+        </Filter>
+        <Filter label="Runner" name="runner" value={filters.runner}>
+          {[...runners]
+            .filter(Boolean)
+            .sort()
+            .map((name) => (
+              <option value={name}>{name}</option>
+            ))}
+        </Filter>
+        <Search label="Job" name="id" value={filters.id} hint="An id, or its start" />
+        <Search label="Customer" name="customer" value={filters.customer} hint="Hex or npub" />
+      </form>
+      <Card
+        title={before ? "Older jobs" : "Jobs"}
+        aside={
+          <span class="buttons">
+            {filtered && <a href="#/jobs">Clear filters</a>}
+            {before && <a href={jobsLink(filters)}>Newest</a>}
+            {live.data?.next !== undefined && (
+              <a href={jobsLink({ ...filters, before: String((paused ?? live.data).next) })}>Older</a>
+            )}
+            <button type="button" onClick={() => setHeld({ query, page: paused ? undefined : live.data })}>
+              {paused ? "Resume" : "Pause"}
+            </button>
+          </span>
+        }
+      >
+        <Loaded live={{ ...live, data: paused ?? live.data }}>
+          {({ jobs }) => {
+            if (jobs.length > 0) return <JobTable jobs={jobs} />;
+            return filtered || before ? <Empty title="No job matches">Try fewer filters.</Empty> : <NoJobs />;
+          }}
+        </Loaded>
+      </Card>
+    </>
+  );
+}
+
+interface Criterion {
+  label: string;
+  name: string;
+  value?: string;
+}
+
+function Filter({ label, name, value = "", children }: Criterion & { children: ComponentChildren }): JSX.Element {
+  return (
+    <label>
+      {label}
+      <select name={name} value={value}>
+        <option value="">Any</option>
+        {children}
+      </select>
+    </label>
+  );
+}
+
+/** What is being typed outlives the page's refreshes, and gives way to a new address. */
+function Search({ label, name, value = "", hint }: Criterion & { hint: string }): JSX.Element {
+  const [typed, setTyped] = useState(value);
+  useLayoutEffect(() => setTyped(value), [value]);
+  return (
+    <label class="grow">
+      {label}
+      <input
+        name={name}
+        value={typed}
+        placeholder={hint}
+        onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+      />
+    </label>
+  );
+}
+
+function filtersIn(form: HTMLFormElement): Record<string, string> {
+  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
+}

@@ -1,0 +1,162 @@
+import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Field, Form, Trial, TrialNews } from "../views.js";
+import { Alert, Badge, Card, Empty, Key, Loaded } from "./parts.js";
+import { request, useLive } from "./server.js";
+
+export function Try({ id }: { id?: string }): JSX.Element {
+  return (
+    <Loaded live={useLive<Form[]>("forms", 10_000)}>
+      {(forms) => {
+        const form = forms.find((one) => one.id === id) ?? forms[0];
+        if (!form) return <Empty title="No runner to try">Start a node, and its runners appear here.</Empty>;
+        return (
+          <>
+            <div class="toolbar">
+              <label>
+                Runner
+                <select
+                  value={form.id}
+                  onChange={({ currentTarget }) => location.assign(`#/try/${currentTarget.value}`)}
+                >
+                  {forms.map((one) => (
+                    <option value={one.id}>{one.name}</option>
+                  ))}
+                </select>
+              </label>
+            </div>
+            <Bench key={form.id} form={form} />
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function Bench({ form }: { form: Form }): JSX.Element {
+  const [news, setNews] = useState<TrialNews[]>([]);
+  const [running, setRunning] = useState<AbortController>();
+  const encrypt = useRef<HTMLInputElement>(null);
+  useEffect(() => () => running?.abort(), [running]);
+
+  async function send(element: HTMLFormElement): Promise<void> {
+    const trial = new AbortController();
+    const values = valuesOf(form, new FormData(element));
+    const tell = (item: TrialNews): void => setNews((earlier) => [...earlier, item]);
+    setNews([]);
+    setRunning(trial);
+    await follow(form.id, { values, encrypt: encrypt.current?.checked ?? true }, trial.signal, tell).catch(
+      (error: Error) => tell({ type: "error", text: trial.signal.aborted ? "Cancelled." : error.message }),
+    );
+    setRunning(undefined);
+  }
+
+  return (
+    <div class="halves">
+      <Card title={form.name} aside={form.kind && <small>Kind {form.kind}</small>}>
+        <form
+          class="body fields"
+          onSubmit={(event) => {
+            event.preventDefault();
+            if (!running) void send(event.currentTarget);
+          }}
+        >
+          {form.description && <p>{form.description}</p>}
+          {form.fault && <Alert>{form.fault}</Alert>}
+          {form.fields.map((field, index) => (
+            <Input field={field} name={`field${index}`} />
+          ))}
+          <label class="check">
+            <input type="checkbox" ref={encrypt} defaultChecked /> Encrypt, so that the relays see no input or result
+          </label>
+          <div class="buttons">
+            <button type="submit" class="primary" aria-disabled={Boolean(running)}>
+              Send job
+            </button>
+            {running && (
+              <button type="button" onClick={() => running.abort()}>
+                Cancel
+              </button>
+            )}
+          </div>
+        </form>
+      </Card>
+      <Card title="Answer" aside={running && <Badge tone="busy">Waiting</Badge>}>
+        <div class="body fields" role="log">
+          {news.length === 0 && !running && (
+            <Empty title="Nothing sent yet">The job goes through the pool's relays, as a customer's would.</Empty>
+          )}
+          {news.map((item) => (
+            <News item={item} />
+          ))}
+        </div>
+      </Card>
+    </div>
+  );
+}
+
+function Input({ field, name }: { field: Field; name: string }): JSX.Element {
+  const { type, required, placeholder, choices } = field;
+  const hints = [type === "array" ? "list, one item a line" : type, required && "required"].filter(Boolean);
+  const shared = { id: name, name, required };
+  return (
+    <div class="field">
+      <label for={name}>
+        {field.name} <small>{hints.join(", ")}</small>
+      </label>
+      {choices ? (
+        <select {...shared}>
+          <option value="">{placeholder && `Default (${placeholder})`}</option>
+          {choices.map((choice) => (
+            <option value={choice}>{choice}</option>
+          ))}
+        </select>
+      ) : type === "number" || type === "integer" ? (
+        <input {...shared} placeholder={placeholder} />
+      ) : (
+        <textarea {...shared} placeholder={placeholder} rows={2} />
+      )}
+      {field.description && <small>{field.description}</small>}
+    </div>
+  );
+}
+
+function News({ item }: { item: TrialNews }): JSX.Element {
+  if (item.type === "error") return <Alert>{item.text}</Alert>;
+  if (item.type === "result") return <pre>{item.text || "The result is empty."}</pre>;
+  if (item.type === "feedback") {
+    return (
+      <p>
+        <Badge tone="busy">{item.status}</Badge> {item.text}
+      </p>
+    );
+  }
+  return (
+    <p>
+      Sent as job{" "}
+      <a href={`#/jobs/${item.text}`}>
+        <Key value={item.text} />
+      </a>
+    </p>
+  );
+}
+
+/** An empty field is left out, so that its default holds. */
+function valuesOf({ fields }: Form, entered: FormData): Trial["values"] {
+  return fields.flatMap(({ name, type }, index) => {
+    const text = String(entered.get(`field${index}`));
+    const texts = type === "array" && !text.trimStart().startsWith("[") ? text.split(/\r?\n/) : [text];
+    return texts.filter((one) => one.trim()).map((one): [string, string] => [name, one]);
+  });
+}
+
+async function follow(id: string, trial: Trial, signal: AbortSignal, tell: (item: TrialNews) => void): Promise<void> {
+  const { body } = await request(`forms/${id}`, { method: "POST", body: JSON.stringify(trial), signal });
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
+    const lines = (rest + piece.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const line of lines) tell(JSON.parse(line));
+  }
+}

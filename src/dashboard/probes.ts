@@ -1,0 +1,20 @@
+import { Hono } from "hono";
+import type { DashboardParts } from "../pool/start.js";
+import { Metrics } from "./metrics.js";
+import { Readiness } from "./readiness.js";
+
+/** What machines ask. It needs no token, and tells nothing of any one job. */
+export function probeRoutes(parts: DashboardParts): Hono {
+  const metrics = new Metrics(parts);
+  const readiness = new Readiness(parts);
+  return new Hono()
+    .get("/healthz", (context) => context.json({ alive: true }))
+    .get("/readyz", async (context) => {
+      const checks = await readiness.check();
+      const ready = checks.database && checks.relays;
+      return context.json({ ready, ...checks }, ready ? 200 : 503);
+    })
+    .get("/metrics", async (context) =>
+      context.body(await metrics.text(), 200, { "content-type": metrics.contentType }),
+    );
+}

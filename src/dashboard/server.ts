@@ -1,0 +1,50 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { messageOf, SetupError } from "../base/errors.js";
+import { hostAndPort } from "../base/settings/formats.js";
+import type { Dashboard, DashboardParts } from "../pool/start.js";
+import { apiRoutes } from "./api.js";
+import { assetRoutes } from "./assets.js";
+import { ownSiteOnly, strictHeaders, tokenOnly } from "./guards.js";
+import { probeRoutes } from "./probes.js";
+import type { DashboardSettings, HttpPort } from "./settings.js";
+
+export async function serveDashboard(parts: DashboardParts, settings: DashboardSettings): Promise<Dashboard> {
+  const probes = probeRoutes(parts);
+  // New at each start, so that a link in an old log opens nothing.
+  const token = randomBytes(24).toString("hex");
+  const servers: Server[] = [];
+
+  function close(): void {
+    for (const server of servers) server.close().closeAllConnections();
+  }
+
+  async function listen(app: Hono, { host, port, name }: HttpPort): Promise<string> {
+    // An embedded pool shares its process with runners, whose `Response` must stay Node's own.
+    const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+    await once(server.listen(port, host), "listening").catch((error: unknown) => {
+      close();
+      const address = hostAndPort(host, port);
+      throw new SetupError(`The pool cannot listen on ${address} (${messageOf(error)}). Set another ${name}.`);
+    });
+    servers.push(server);
+    return `http://${hostAndPort(host, (server.address() as AddressInfo).port)}`;
+  }
+
+  if (settings.probes) {
+    parts.log.info({ address: await listen(probes, settings.probes) }, "Serving /metrics, /healthz and /readyz.");
+  }
+  if (!settings.page) return { close };
+  const app = new Hono()
+    .use(ownSiteOnly, strictHeaders())
+    .route("/", probes)
+    .route("/", assetRoutes())
+    .use("/api/*", tokenOnly(token))
+    .route("/api", apiRoutes(parts));
+  // A browser sends no fragment to any server.
+  return { link: `${await listen(app, settings.page)}/#token=${token}`, close };
+}

@@ -1,0 +1,32 @@
+import { messageOf } from "../base/errors.js";
+import { Client, secretKeySigner } from "../client/index.js";
+import type { DashboardParts } from "../pool/start.js";
+import { inputFromText } from "../template/from-text.js";
+import type { Action } from "../template/template.js";
+import type { Trial, TrialNews } from "./views.js";
+
+/**
+ * Sends a job through the pool's relays as a customer would, and tells how it goes. The pool's own key signs it,
+ * which every allow-list lets in. The signal cancels it.
+ */
+export async function* runTrial(
+  { pool, secretKey }: DashboardParts,
+  action: Action,
+  { values, encrypt }: Trial,
+  signal: AbortSignal,
+): AsyncGenerator<TrialNews> {
+  const client = new Client({ relays: [...pool.relays.own.keys()], signer: secretKeySigner(secretKey) });
+  try {
+    const offered = { ...action, name: "", provider: pool.pubkey };
+    const job = await client.call(offered, inputFromText(action.sockets, values), { encrypt, signal });
+    yield { type: "sent", text: job.id };
+    for await (const { status, text } of job.feedback()) {
+      if (status !== "error" && status !== "success") yield { type: "feedback", status, text };
+    }
+    yield { type: "result", text: (await job.result()).content };
+  } catch (error) {
+    yield { type: "error", text: messageOf(error) };
+  } finally {
+    await client.close();
+  }
+}
