@@ -4,11 +4,19 @@ import { Command } from "commander";
 import { SetupError } from "../base/errors.js";
 import { CallError } from "../client/call-error.js";
 import { askCommand } from "./ask.js";
+import { backupCommand } from "./backup.js";
+import { devCommand } from "./dev.js";
 import { discoverCommand } from "./discover.js";
+import { doctorCommand } from "./doctor.js";
+import { earningsCommand } from "./earnings.js";
+import { jobsCommand } from "./jobs.js";
 import { keygenCommand } from "./keygen.js";
+import { mcpCommand } from "./mcp.js";
 import { migrateCommand } from "./migrate.js";
+import { newCommand } from "./new.js";
 import { printProgress } from "./output.js";
 import { poolCommand } from "./pool.js";
+import { refundCommand } from "./refund.js";
 import { sandboxCommand } from "./sandbox.js";
 
 // Each command imports what is heavy inside its action, so that `--help` and the small commands start at once.
@@ -16,8 +24,16 @@ const program = new Command("openagents").description("Run, find and call NIP-90
 program.addCommand(askCommand());
 program.addCommand(discoverCommand());
 program.addCommand(keygenCommand());
+program.addCommand(mcpCommand());
+program.addCommand(newCommand());
+program.addCommand(devCommand());
 program.addCommand(sandboxCommand());
 program.addCommand(poolCommand());
+program.addCommand(jobsCommand());
+program.addCommand(earningsCommand());
+program.addCommand(refundCommand());
+program.addCommand(backupCommand());
+program.addCommand(doctorCommand());
 program.addCommand(migrateCommand());
 
 // A reader such as `head` may leave early.

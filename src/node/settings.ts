@@ -45,11 +45,11 @@ export function nodeSettings(env: Environment): NodeSettings {
   };
 }
 
-function poolOf(env: Environment): NodeSettings["pool"] {
-  const places = setting(env, "POOL_ADDRESS", listOf(place)) ?? [{ name: PUBLIC_POOL }];
+export function poolOf(env: Environment, variable = "POOL_ADDRESS"): NodeSettings["pool"] {
+  const places = setting(env, variable, listOf(place)) ?? [{ name: PUBLIC_POOL }];
   if (places.some(({ name }) => name === "embedded")) {
     if (places.length === 1) return "embedded";
-    throw new SetupError("POOL_ADDRESS lists embedded beside other addresses. Give embedded alone, or only addresses.");
+    throw new SetupError(`${variable} lists embedded beside other addresses. Give embedded alone, or only addresses.`);
   }
   const commonPort = setting(env, "POOL_PORT", portNumber);
   const addresses = places.map(({ name, port }) =>

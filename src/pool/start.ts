@@ -12,6 +12,7 @@ import { dialTrusted, guardedDial } from "../relay-client/dial.js";
 import { openDatabase } from "../store/open.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./access.js";
 import type { Admin } from "./admin/admin.js";
+import { adminToken, leaveContact } from "./admin/contact.js";
 import { AllowListFile } from "./allow-list/file.js";
 import { AllowListService } from "./allow-list/service.js";
 import { serveGrpc } from "./grpc/server.js";
@@ -87,8 +88,10 @@ async function start(
       return onlyNode ? id === onlyNode : listed.allows(id, action);
     },
   };
+  const token = adminToken(env);
+  const database = await openDatabase(settings.databaseUrl, settings.dataDir, systemClock, log);
   const pool = await openPool({
-    database: await openDatabase(settings.databaseUrl, settings.dataDir, systemClock, log),
+    database,
     identity,
     urls: settings.relays,
     webhooks: settings.webhooks,
@@ -101,7 +104,8 @@ async function start(
     verify: (event) => verifyEvent(event, schnorr),
   });
   logJobs(pool.board, log);
-  const server = await serveGrpc({ pool, access, clock: systemClock, log }, listening).catch(async (error: unknown) => {
+  const parts = { pool, database, adminToken: token, access, clock: systemClock, log };
+  const server = await serveGrpc(parts, listening).catch(async (error: unknown) => {
     await pool.close();
     throw error;
   });
@@ -114,6 +118,7 @@ async function start(
     });
   const { pubkey } = identity;
   const address = hostAndPort(listening.host, server.port);
+  const removeContact = leaveContact(settings.dataDir, { ...listening, port: server.port }, log);
   log.info({ address, pubkey, relays: settings.relays, signatures: schnorr.name }, "The pool is ready.");
   return {
     pubkey,
@@ -121,6 +126,7 @@ async function start(
     admin: pool.admin,
     dashboard: dashboard?.link,
     async close() {
+      removeContact();
       dashboard?.close();
       server.close();
       await pool.close();

@@ -1,3 +1,4 @@
+import { createSecureContext } from "node:tls";
 import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
 import { SECOND } from "../base/clock.js";
 import { isLoopback } from "../base/settings/formats.js";
@@ -19,8 +20,8 @@ const OPTIONS: ChannelOptions = {
 export interface Endpoint {
   /** Host and port of each of the pool's processes. */
   addresses: readonly string[];
-  /** Absent for plain text. With no `ca`, the system's roots are trusted. */
-  tls?: { ca?: Buffer; certificate?: Buffer; key?: Buffer };
+  /** Absent for plain text. With no `ca`, the system's roots are trusted. A `pinned` one is the pool's own certificate. */
+  tls?: { ca?: Buffer; pinned?: boolean; certificate?: Buffer; key?: Buffer };
   token: Uint8Array;
 }
 
@@ -35,7 +36,7 @@ export class PoolChannel {
 
   constructor({ addresses, tls, token }: Endpoint) {
     this.#addresses = addresses;
-    this.#security = tls ? credentials.createSsl(tls.ca, tls.key, tls.certificate) : credentials.createInsecure();
+    this.#security = tls ? securityOf(tls) : credentials.createInsecure();
     this.#authorization = Buffer.from(token).toString("hex");
   }
 
@@ -69,4 +70,11 @@ export class PoolChannel {
     const local = isLoopback(address.replace(/^\[|\]?:\d+$/g, ""));
     return new Client(`dns:${address}`, this.#security, { ...OPTIONS, "grpc.enable_http_proxy": local ? 0 : 1 });
   }
+}
+
+function securityOf({ ca, pinned, key, certificate }: NonNullable<Endpoint["tls"]>): ChannelCredentials {
+  if (!pinned) return credentials.createSsl(ca, key, certificate);
+  // The certificate itself is trusted, whoever signed it and whichever names it has.
+  const context = createSecureContext({ ca, key, cert: certificate, allowPartialTrustChain: true });
+  return credentials.createFromSecureContext(context, { checkServerIdentity: () => undefined });
 }

@@ -7,7 +7,8 @@ import type { ProtoGrpcType as AttemptsProto } from "./generated/attempts.js";
 import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
 import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
 
-const protoPath = (name: string): string => createRequire(import.meta.url).resolve(`openagents-node/proto/${name}`);
+export const protoPath = (name: string): string =>
+  createRequire(import.meta.url).resolve(`openagents-node/proto/${name}`);
 
 // These options must match those that the types are generated with, in package.json.
 const definition = loadSync(["job_stream.proto", "pool_connector.proto", "attempts.proto"].map(protoPath), {

@@ -35,6 +35,8 @@ export interface Database {
   transaction<Result>(work: (sql: SqlTransaction) => Promise<Result>): Promise<Result>;
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
   listen(listener: Listener): void;
+  /** The bytes of a database that is one file, as it was when they were first asked for. Work goes on meanwhile. */
+  snapshot?(): AsyncIterable<Uint8Array>;
   close(): Promise<void>;
 }
 

@@ -1,4 +1,5 @@
 import { chmodSync } from "node:fs";
+import { type FileHandle, open } from "node:fs/promises";
 import Libsql from "libsql";
 import type { Clock } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
@@ -6,9 +7,12 @@ import { type Database, OutageError, type Sql, type SqlTransaction } from "./dat
 
 const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
 
+const SNAPSHOT_CHUNK = 256 * 1024;
+
 /** One file, held by one process. */
 export class SqliteDatabase implements Database {
   readonly #connection: Libsql.Database;
+  readonly #path: string;
   readonly #clock: Clock;
   readonly #statements = new Map<string, Libsql.Statement>();
   readonly #sql: Sql = {
@@ -17,8 +21,13 @@ export class SqliteDatabase implements Database {
     run: async (text, ...parameters) => void this.#prepare(text).run(parameters),
   };
   #turn: Promise<unknown> = Promise.resolve();
+  /** It stays open, since a process that closes any handle on a file loses its locks on that file. */
+  #file?: Promise<FileHandle>;
+  #frozen = false;
+  #closed = false;
 
   constructor(path: string, clock: Clock) {
+    this.#path = path;
     this.#clock = clock;
     try {
       this.#connection = new Libsql(path, { timeout: 0 });
@@ -55,7 +64,33 @@ export class SqliteDatabase implements Database {
 
   listen(): void {}
 
+  /** Commits go to the log, and only a checkpoint writes to the file. With those held back, it can be read at leisure. */
+  async *snapshot(): AsyncIterable<Uint8Array> {
+    await this.read(async () => {
+      if (this.#frozen) throw new SetupError("Another backup is under way. Wait until it is done.");
+      this.#connection.exec("pragma wal_checkpoint(truncate); pragma wal_autocheckpoint = 0");
+      this.#frozen = true;
+    });
+    try {
+      this.#file ??= open(this.#path);
+      const file = await this.#file;
+      for (let position = 0; ; ) {
+        const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(SNAPSHOT_CHUNK), position });
+        if (this.#closed) throw new SetupError("The pool stopped during the backup.");
+        if (bytesRead === 0) return;
+        position += bytesRead;
+        yield buffer.subarray(0, bytesRead);
+      }
+    } finally {
+      await this.read(async () => {
+        this.#frozen = false;
+        if (!this.#closed) this.#connection.exec("pragma wal_autocheckpoint = 1000; pragma wal_checkpoint(truncate)");
+      });
+    }
+  }
+
   async close(): Promise<void> {
+    this.#closed = true;
     await this.#turn;
     try {
       // libsql keeps the file open until its statements are collected, so the lock is given up by hand.
@@ -64,6 +99,7 @@ export class SqliteDatabase implements Database {
       // On a full disk the log stays beside the file, and the next start reads it.
     }
     this.#connection.close();
+    await (await this.#file)?.close();
   }
 
   #prepare(text: string): Libsql.Statement {

@@ -2,46 +2,60 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createLogger } from "../../base/logger.js";
-import { type Environment, readEnvironment } from "../../base/settings/environment.js";
+import { readEnvironment } from "../../base/settings/environment.js";
+import { openDashboard } from "../../dashboard/open.js";
 import { startPool } from "../../pool/start.js";
 import { startRelay } from "../../relay-server/server.js";
+import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
+import { SANDBOX_PREFIX } from "../operator.js";
 import { NodeProcess } from "./node-process.js";
 
 /** The settings that would lead out of the sandbox. A runner's own, such as a model's key, pass. */
 const OUTWARD = /^(POOL_|NOSTR_|NWC|PRICE_|DATABASE_URL$|NODE_(TOKEN|CRT|KEY)$)/;
+const PLAY_PRICE = 21_000;
 
 export interface Addresses {
   relay: string;
   poolPort: number;
+  dashboard?: string;
+  /** The settings with which a customer pays in play money. */
+  customer?: { NWC: string; DATA_DIR: string };
 }
 
 /** A relay, a pool and nodes, on ports that the system picks and with data that goes when they do. */
 export class Sandbox {
-  readonly #dataDir = mkdtempSync(join(tmpdir(), "openagents-sandbox-"));
+  readonly #dataDir = mkdtempSync(join(tmpdir(), SANDBOX_PREFIX));
   readonly #nodes: NodeProcess[] = [];
   /** In the order in which they close. */
   readonly #services: { close(): Promise<void> }[] = [];
+  readonly #options: { paid?: boolean; watch?: boolean };
+  #money?: PlayMoney;
   #opened?: Promise<Addresses>;
   #closed?: Promise<void>;
+
+  constructor(options: { paid?: boolean; watch?: boolean }) {
+    this.#options = options;
+  }
 
   open(): Promise<Addresses> {
     this.#opened ??= this.#open();
     return this.#opened;
   }
 
-  /** Runs a node's script against the pool. `settings` come on top, and may name what the environment may not. */
-  async startNode(file: string, settings: Environment = {}): Promise<NodeProcess> {
+  /** Runs a node's script against the pool. */
+  async startNode(file: string): Promise<NodeProcess> {
     const { relay, poolPort } = await this.open();
     // Emptied, not removed: the node reads `.env` itself, and only a variable overrides that.
     const inherited = Object.entries(readEnvironment()).map(([name, value]) => [name, OUTWARD.test(name) ? "" : value]);
-    const node = new NodeProcess(file, {
+    const env = {
       ...Object.fromEntries(inherited),
       POOL_ADDRESS: "127.0.0.1",
       POOL_PORT: String(poolPort),
       NOSTR_RELAYS: relay,
       DATA_DIR: this.#dataDir,
-      ...settings,
-    });
+      ...(this.#money && { NWC: this.#money.nwc("provider"), PRICE_MSATS: String(PLAY_PRICE) }),
+    };
+    const node = new NodeProcess(file, env, this.#options.watch);
     this.#nodes.push(node);
     if (this.#closed) await node.stop(true);
     return node;
@@ -57,10 +71,15 @@ export class Sandbox {
   async #open(): Promise<Addresses> {
     const relay = await startRelay();
     this.#services.unshift(relay);
-    const env = { DATA_DIR: this.#dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0" };
-    const pool = await startPool({ env, log: await createLogger("warn") });
+    const env = { DATA_DIR: this.#dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", POOL_HTTP_PORT: "0" };
+    const pool = await startPool({ env, log: await createLogger("warn"), dashboard: openDashboard });
     this.#services.unshift(pool);
-    return { relay: relay.url, poolPort: pool.port };
+    if (this.#options.paid) {
+      this.#money = await startPlayMoney();
+      this.#services.push(this.#money);
+    }
+    const customer = this.#money && { NWC: this.#money.nwc("customer"), DATA_DIR: this.#dataDir };
+    return { customer, relay: relay.url, poolPort: pool.port, dashboard: pool.dashboard };
   }
 
   async #closeAfter(stopped: Promise<unknown>): Promise<void> {

@@ -1,15 +1,19 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { dataFile, keptSecret } from "../../base/data-dir.js";
+import { messageOf } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
 import { commonSettings } from "../../base/settings/common.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
-import { secretKey } from "../../base/settings/formats.js";
+import { hostAndPort, secretKey } from "../../base/settings/formats.js";
+import type { PortSettings } from "../grpc/settings.js";
 
 export const TOKEN_FILE = "admin.key";
-export const CONTACT_FILE = "admin.json";
+const CONTACT_FILE = "admin.json";
+const LOOPBACK_OF: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 /** What a running pool leaves in DATA_DIR, so that commands find it whichever port it has. */
-export interface Contact {
+interface Contact {
   address: string;
   /** The pool's own, in PEM, if it speaks TLS. */
   certificate?: string;
@@ -23,13 +27,20 @@ export function adminToken(env: Environment): Uint8Array {
 }
 
 /** Gives what removes it again, unless another process has left its own since. */
-export function leaveContact(dataDir: string, contact: Contact): () => void {
-  const path = dataFile(dataDir, CONTACT_FILE);
-  const draft = `${path}.${process.pid}`;
-  writeFileSync(draft, JSON.stringify(contact), { mode: 0o600 });
-  renameSync(draft, path);
+export function leaveContact(dataDir: string, { host, port, tls }: PortSettings, log: Logger): () => void {
+  const address = hostAndPort(LOOPBACK_OF[host] ?? host, port);
+  const contact: Contact = { address, certificate: tls?.certificate.toString(), cwd: process.cwd() };
+  const path = join(dataDir, CONTACT_FILE);
+  try {
+    const draft = dataFile(dataDir, `${CONTACT_FILE}.${process.pid}`);
+    writeFileSync(draft, JSON.stringify(contact), { mode: 0o600 });
+    renameSync(draft, path);
+  } catch (error) {
+    // A pool on PostgreSQL may have no disk to write to.
+    log.warn(`Commands will need POOL_ADMIN_ADDRESS to find this pool: ${messageOf(error)}`);
+  }
   return () => {
-    if (contactIn(dataDir)?.address === contact.address) rmSync(path, { force: true });
+    if (contactIn(dataDir)?.address === address) rmSync(path, { force: true });
   };
 }
 

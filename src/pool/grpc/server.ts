@@ -1,13 +1,12 @@
 import { promisify } from "node:util";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
-import type { Clock } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
 import { CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../access.js";
 import { connectorHandlers } from "../connector/handlers.js";
-import type { Pool } from "../pool.js";
+import { type AdminServiceParts, addAdminServices } from "./admin.js";
 import { connectorService } from "./connector.js";
 import { Gate } from "./gate.js";
 import { jobStreamService } from "./job-stream.js";
@@ -18,21 +17,18 @@ export interface GrpcServer {
   close(): void;
 }
 
-export interface GrpcParts {
-  pool: Pool;
+export interface GrpcParts extends AdminServiceParts {
   access: Access;
-  clock: Clock;
   log: Logger;
 }
 
-export async function serveGrpc(
-  { pool, access, clock, log }: GrpcParts,
-  { host, port, tls }: PortSettings,
-): Promise<GrpcServer> {
+export async function serveGrpc(parts: GrpcParts, { host, port, tls }: PortSettings): Promise<GrpcServer> {
+  const { pool, access, clock, log } = parts;
   const server = new Server(SERVER_OPTIONS);
   const gate = new Gate(access, log);
   server.addService(JobStream.service, jobStreamService(pool.sessions, gate, clock));
   server.addService(Object.fromEntries(CALLS), connectorService(connectorHandlers(pool), gate));
+  addAdminServices(server, gate, parts);
   const address = hostAndPort(host, port);
   const security = tls
     ? ServerCredentials.createSsl(

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+import { type CommonOptions, command } from "./command.js";
+import type { Finding } from "./doctor/finding.js";
+import { printProgress, printResult } from "./output.js";
+import { plain } from "./table.js";
+
+export function doctorCommand(): Command {
+  return command(
+    "doctor",
+    "Check the settings, relays, pool, wallet, clock and signatures, and say how to mend what is wrong",
+    "openagents doctor",
+  ).action(async (options: CommonOptions) => {
+    const { examine } = await import("./doctor/examine.js");
+    printProgress("Checking. What does not answer gets 10 seconds.");
+    const findings = await examine();
+    printResult(options, findings, findings.map(describe).join("\n"));
+    if (findings.some(({ level }) => level === "fail")) process.exitCode = 1;
+  });
+}
+
+function describe({ level, subject, text }: Finding): string {
+  return `${level.padEnd(6)}${subject.padEnd(12)}${plain(text)}`;
+}

@@ -1,0 +1,95 @@
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { SECOND } from "../../base/clock.js";
+import { messageOf, SetupError } from "../../base/errors.js";
+import { type Environment, readEnvironment, setting } from "../../base/settings/environment.js";
+import { text } from "../../base/settings/formats.js";
+import { modelSettings } from "../../base/settings/model.js";
+import { nodeSettings } from "../../node/settings.js";
+import { fastestSchnorr } from "../../nostr/native-schnorr.js";
+import { wasmSchnorr } from "../../nostr/schnorr.js";
+import { portSettings } from "../../pool/grpc/settings.js";
+import { poolSettings } from "../../pool/settings.js";
+import { walletOf } from "../refund.js";
+import { type Finding, fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
+import { checkPool } from "./pool.js";
+import { checkRelays } from "./relays.js";
+
+/** A Date header is in whole seconds, and takes a while to come. */
+const CLOCK_TOLERANCE = 10 * SECOND;
+
+export async function examine(): Promise<Finding[]> {
+  const env = readEnvironment();
+  const offsets: Offsets = new Map();
+  const findings = await Promise.all([
+    about("settings", async () => checkSettings(env)),
+    about("relays", () => checkRelays(env, offsets)),
+    about("pool", () => checkPool(env, offsets)),
+    about("wallet", () => checkWallet(env)),
+    about("signatures", checkSignatures),
+  ]);
+  return [...findings.flat(), ...(await about("clock", async () => checkClock(offsets)))];
+}
+
+/** A check that throws has found a fault, and the others go on. */
+async function about(subject: string, check: () => Promise<Verdict[]>): Promise<Finding[]> {
+  const verdicts = await check().catch((error: unknown) => [fail(messageOf(error))]);
+  return verdicts.map((verdict) => ({ subject, ...verdict }));
+}
+
+function checkSettings(env: Environment): Verdict[] {
+  const { dataDir, pool, price, nwc } = nodeSettings(env);
+  modelSettings(env);
+  if (pool === "embedded" || setting(env, "NOSTR_RELAYS", text)) poolSettings(env);
+  if (pool !== "embedded") portSettings(env);
+  if (price > 0 && !nwc) return [fail("PRICE_MSATS is set, but NWC is not. Set a wallet, or remove the price.")];
+  if (!existsSync(dataDir)) return [ok(`They are valid. DATA_DIR ${dataDir} is made at the first start.`)];
+  const stats = statSync(dataDir);
+  if (!stats.isDirectory()) return [fail(`DATA_DIR ${dataDir} is a file. Name a folder.`)];
+  try {
+    accessSync(dataDir, constants.R_OK | constants.W_OK);
+  } catch {
+    return [fail(`This user cannot write to DATA_DIR ${dataDir}. Run as its owner, or name another folder.`)];
+  }
+  if (process.platform !== "win32" && stats.mode & 0o077)
+    return [warn(`Other users can look into DATA_DIR, which holds keys. Run: chmod 700 ${dataDir}`)];
+  return [ok(`They are valid. DATA_DIR is ${dataDir}.`)];
+}
+
+async function checkWallet(env: Environment): Promise<Verdict[]> {
+  const wallet = await walletOf(env);
+  if (!wallet) return [ok("NWC is not set, so jobs are free.")];
+  try {
+    const { methods, notifies } = await wallet.info(AbortSignal.timeout(PATIENCE)).catch((error: unknown) => {
+      throw new SetupError(`${messageOf(error)} See that the wallet is online, or make a new connection for NWC.`);
+    });
+    const lacking = ["make_invoice", "lookup_invoice"].filter((method) => !methods.includes(method));
+    if (lacking.length > 0) return [fail(`It does not allow ${lacking.join(" or ")}. Make a connection that does.`)];
+    return [
+      ok("It answers, and can make and look up invoices."),
+      !methods.includes("pay_invoice") && warn("It cannot pay for sub-jobs or refunds. Allow pay_invoice for those."),
+      !notifies && warn("It sends no notifications, so paid jobs start later. Allow them, if the wallet can."),
+    ].filter((verdict) => verdict !== false);
+  } finally {
+    wallet.close();
+  }
+}
+
+async function checkSignatures(): Promise<Verdict[]> {
+  const schnorr = await fastestSchnorr();
+  if (schnorr !== wasmSchnorr) return [ok(`${schnorr.name}.`)];
+  return [
+    warn(`${schnorr.name}, which bounds a busy pool. For more speed, install libsecp256k1 and the package koffi.`),
+  ];
+}
+
+function checkClock(offsets: Offsets): Verdict[] {
+  if (offsets.size === 0) return [ok("Not checked: no relay or pool told its time.")];
+  const off = [...offsets].filter(([, offset]) => Math.abs(offset) > CLOCK_TOLERANCE);
+  if (off.length === 0) return [ok(`It agrees with ${[...offsets.keys()].join(", ")}.`)];
+  return off.map(([name, offset]) =>
+    warn(
+      `It is ${Math.round(Math.abs(offset) / SECOND)} s ${offset > 0 ? "behind" : "ahead of"} ${name}, so events may ` +
+        "be refused and jobs expire early. Turn on time synchronisation, as with: timedatectl set-ntp true",
+    ),
+  );
+}

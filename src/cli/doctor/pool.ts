@@ -1,0 +1,62 @@
+import { randomBytes } from "node:crypto";
+import { status } from "@grpc/grpc-js";
+import { systemClock } from "../../base/clock.js";
+import { type Environment, setting } from "../../base/settings/environment.js";
+import { text } from "../../base/settings/formats.js";
+import { poolOf } from "../../node/settings.js";
+import type { Admin } from "../../pool/admin/admin.js";
+import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
+import { findPool } from "../operator.js";
+import { fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
+
+/** The operator's own pool, and the one that a node here would join. The public pool is dialled only if it is named. */
+export async function checkPool(env: Environment, offsets: Offsets): Promise<Verdict[]> {
+  const named = setting(env, "POOL_ADDRESS", text) && poolOf(env);
+  const joined = typeof named === "object" ? named.addresses.map((address) => reach(address, named.tls)) : [];
+  const found = await findPool(env);
+  const own = found ? await inspect(found.pool.admin, offsets).finally(() => found.pool.close()) : [];
+  const verdicts = [...own, ...(await Promise.all(joined))];
+  if (verdicts.length > 0) return verdicts;
+  if (named === "embedded") return [warn("The embedded pool is not running. Start the node.")];
+  return [
+    warn(
+      "None is running here, and POOL_ADDRESS is not set, so a node would join the public pool, which was not " +
+        "checked. Set POOL_ADDRESS, or run: openagents pool",
+    ),
+  ];
+}
+
+async function inspect(admin: Admin, offsets: Offsets): Promise<Verdict[]> {
+  const { pubkey, now, openJobs } = await admin.status();
+  offsets.set("the pool", now - systemClock.now());
+  const nodes = (await admin.nodes()).filter(({ connected }) => connected).length;
+  const cutOff = (await admin.relays()).filter(({ connected, outbox }) => !connected && nodes + outbox > 0);
+  const { payments: debts } = await admin.payments({ state: "owed", limit: 1 });
+  return [
+    ok(`${pubkey} is running. Connected nodes: ${nodes}. Open jobs: ${openJobs}.`),
+    nodes === 0 && warn("No node is connected, so no job runs. Start one with this pool as its POOL_ADDRESS."),
+    ...cutOff.map(({ url, outbox }) =>
+      warn(`It is cut off from ${url}, with ${outbox} letters waiting. Its log says why; it keeps trying.`),
+    ),
+    debts.length > 0 && warn("Customers are owed money. See `openagents earnings`, and run: openagents refund"),
+  ].filter((verdict) => verdict !== false);
+}
+
+/** Any answer to gRPC's standard health check shows a server, even "unimplemented". It gets no token of ours. */
+async function reach(address: string, tls: Endpoint["tls"]): Promise<Verdict> {
+  const channel = new PoolChannel({ addresses: [address], tls, token: randomBytes(32) });
+  const same = (bytes: Buffer): Buffer => bytes;
+  const deadline = systemClock.now() + PATIENCE;
+  const trouble = await new Promise<string | undefined>((resolve) => {
+    channel
+      .client()
+      .makeUnaryRequest("/grpc.health.v1.Health/Check", same, same, Buffer.alloc(0), { deadline }, (error) =>
+        resolve(
+          error?.code === status.UNAVAILABLE || error?.code === status.DEADLINE_EXCEEDED ? error.details : undefined,
+        ),
+      );
+  });
+  channel.close();
+  if (trouble === undefined) return ok(`${address} answers${tls ? " over TLS" : ""}.`);
+  return fail(`${address} does not answer (${trouble}). Start it, or check POOL_ADDRESS, POOL_PORT and POOL_SSL.`);
+}

@@ -1,0 +1,64 @@
+import { systemClock } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import { LIMITS } from "../../base/limits.js";
+import { silentLogger } from "../../base/logger.js";
+import { type Environment, setting } from "../../base/settings/environment.js";
+import { FIRST_REQUEST } from "../../nip90/kinds.js";
+import { relayList } from "../../pool/settings.js";
+import { dialTrusted } from "../../relay-client/dial.js";
+import { RelayLink } from "../../relay-client/link.js";
+import { type Fields, fieldsOf } from "../../wallet/foreign.js";
+import { fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
+
+/** A result may repeat its request up to this size, so a relay that takes less refuses ordinary answers. */
+const ORDINARY_EVENT = 64 * 1024;
+
+export async function checkRelays(env: Environment, offsets: Offsets): Promise<Verdict[]> {
+  const urls = setting(env, "NOSTR_RELAYS", relayList);
+  if (!urls) return [ok("NOSTR_RELAYS is not set. Only a pool needs it.")];
+  return (await Promise.all(urls.map((url) => checkRelay(url, offsets)))).flat();
+}
+
+/** It only reads, so what a relay does with our events is known from its own word alone. */
+async function checkRelay(url: string, offsets: Offsets): Promise<Verdict[]> {
+  const link = new RelayLink(url, { dial: dialTrusted, clock: systemClock, log: silentLogger });
+  const limitation = limitationOf(url, offsets).catch(() => undefined);
+  try {
+    await link.query({ kinds: [FIRST_REQUEST], limit: 1 }, AbortSignal.timeout(PATIENCE));
+  } catch (error) {
+    if (!link.connected || (await limitation)?.auth_required !== true)
+      return [fail(`${url} cannot be read (${messageOf(error)}). Check the address, or take it out of NOSTR_RELAYS.`)];
+  } finally {
+    link.close();
+  }
+  const limits = await limitation;
+  return limits ? verdictsOn(url, limits) : [ok(`${url} answers. It does not state its limits (NIP-11).`)];
+}
+
+async function limitationOf(url: string, offsets: Offsets): Promise<Fields> {
+  const response = await fetch(url.replace(/^ws/, "http"), {
+    headers: { accept: "application/nostr+json" },
+    // Only the address itself is the operator's word.
+    redirect: "manual",
+    signal: AbortSignal.timeout(PATIENCE),
+  });
+  const date = Date.parse(response.headers.get("date") ?? "");
+  // A cache repeats an old date.
+  if (date && !response.headers.has("age")) offsets.set(url, date - systemClock.now());
+  return fieldsOf(fieldsOf(await response.json()).limitation);
+}
+
+function verdictsOn(url: string, limits: Fields): Verdict[] {
+  const sizes = [limits.max_message_length, limits.max_content_length].filter((size) => typeof size === "number");
+  const size = Math.min(...sizes.filter((size) => size > 0));
+  const allow = "Have its operator allow the pool's key, or use another relay.";
+  return [
+    ok(`${url} answers${size < LIMITS.resultBytes ? `, and takes events of up to ${size} bytes` : ""}.`),
+    size < ORDINARY_EVENT && warn(`${url} will refuse results near ${size} bytes. Add a relay that takes more.`),
+    Number(limits.min_pow_difficulty) > 0 &&
+      fail(`${url} demands proof of work, which a pool does not do. Use another relay.`),
+    limits.payment_required === true && warn(`${url} demands payment. Pay for the pool's key, or use another relay.`),
+    limits.restricted_writes === true && warn(`${url} restricts who may write. ${allow}`),
+    limits.auth_required === true && warn(`${url} demands a login (NIP-42), which the pool gives. ${allow}`),
+  ].filter((verdict) => verdict !== false);
+}

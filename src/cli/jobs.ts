@@ -1,0 +1,92 @@
+import { Command } from "commander";
+import { oneOf } from "../base/settings/formats.js";
+import { type JobDetail, type JobQuery, type JobSummary, STATE_FILTERS } from "../pool/admin/admin.js";
+import { anyNumber, pageSize } from "../pool/admin/arguments.js";
+import { type CommonOptions, command, parsedAs } from "./command.js";
+import { withPool } from "./operator.js";
+import { printProgress, printResult } from "./output.js";
+import { table, timeOf } from "./table.js";
+
+const SHORT = 12;
+
+export function jobsCommand(): Command {
+  return new Command("jobs")
+    .description("List, show, cancel and retry the jobs of a running pool")
+    .addHelpText("after", "\nExample:\n  openagents jobs list --state error")
+    .addCommand(
+      command("list", "List jobs, the newest first", "openagents jobs list --state error --runner shout")
+        .option("-s, --state <state>", STATE_FILTERS.join(", "), parsedAs(oneOf(STATE_FILTERS)))
+        .option("--runner <name>", "only those that this runner took")
+        .option("--customer <key>", "only this customer's, by npub or hex key")
+        .option("--id <start>", "only those whose id starts so")
+        .option("-n, --limit <count>", "how many to list (default: 50)", parsedAs(pageSize))
+        .option("--before <number>", "go on from the page before, which gives this number", parsedAs(anyNumber))
+        .action(list),
+      { isDefault: true },
+    )
+    .addCommand(onJob("show", "job", "Show a job with its timeline", describe))
+    .addCommand(onJob("cancel", "cancel", "Cancel a job that has not ended", ({ id }) => `Cancelled ${id}.`))
+    .addCommand(
+      onJob("retry", "retry", "Run a failed, expired or cancelled job again", ({ id, state }) => `${id} is ${state}.`),
+    );
+}
+
+function onJob(
+  name: string,
+  method: "job" | "cancel" | "retry",
+  about: string,
+  text: (job: JobDetail) => string,
+): Command {
+  return command(name, about, `openagents jobs ${name} 3fa9c1d27b04`)
+    .argument("<id>", "the job's id, or its start")
+    .action((id: string, options: CommonOptions) =>
+      withPool(async ({ admin }) => {
+        const job = await admin[method](id);
+        printResult(options, job, text(job));
+      }),
+    );
+}
+
+function list({ json, ...query }: CommonOptions & JobQuery): Promise<void> {
+  return withPool(async ({ admin }) => {
+    const page = await admin.jobs(query);
+    const head = ["ID", "RECEIVED", "STATE", "TOOK", "KIND", "CUSTOMER", "RUNNER"];
+    if (page.jobs.length > 0 || json) printResult({ json }, page, table([head, ...page.jobs.map(rowOf)]));
+    else printProgress("No job matches.");
+    if (page.next && !json) printProgress(`For older ones, add --before ${page.next}.`);
+  });
+}
+
+function rowOf({ id, receivedAt, finishedAt, state, kind, customer, runner = "" }: JobSummary): string[] {
+  const took = finishedAt === undefined ? "" : `${finishedAt - receivedAt} ms`;
+  return [id.slice(0, SHORT), timeOf(receivedAt), state, took, String(kind), customer.slice(0, SHORT), runner];
+}
+
+function describe(job: JobDetail): string {
+  const { content, omitted } = job;
+  const facts = [
+    ["job", job.id],
+    ["state", job.state],
+    ["kind", String(job.kind)],
+    ["customer", job.customer],
+    ["runner", job.runner],
+    ["node", job.node],
+    ["expires", job.finishedAt ? "" : timeOf(job.expiresAt)],
+    ["content", content ? "" : "encrypted, and not shown"],
+    ...(content?.input.map(({ type, data, ref }) => ["input", `${type}: ${ref ?? data}`]) ?? []),
+    ...(content?.param.map(({ key, value }) => ["param", `${key}: ${value.join(", ")}`]) ?? []),
+    [job.state === "result" ? "result" : "told", content?.answer],
+    ...job.payments.map(({ msats, state, reason }) => [
+      "payment",
+      `${msats} msats, ${state}${reason ? `. ${reason}` : ""}`,
+    ]),
+  ].flatMap(([name = "", value]) => (value ? [[name, value]] : []));
+  const moments = job.timeline.map(({ time, event, state = "", runner, node }) => [
+    timeOf(time),
+    event,
+    state,
+    node ? `${runner} on node ${node}` : "",
+  ]);
+  const note = omitted > 0 ? `\n${omitted} moments in the middle are left out.` : "";
+  return `${table(facts)}\n\n${table(moments)}${note}`;
+}

@@ -1,0 +1,88 @@
+import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { SetupError } from "../base/errors.js";
+import { certifiedKey } from "../base/settings/certificates.js";
+import { commonSettings } from "../base/settings/common.js";
+import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
+import { secretKey, text } from "../base/settings/formats.js";
+import { poolOf } from "../node/settings.js";
+import { adminToken, contactIn, TOKEN_FILE } from "../pool/admin/contact.js";
+import type { RemotePool } from "../pool/grpc/remote-pool.js";
+import type { Endpoint } from "../rpc/channel.js";
+import { printProgress } from "./output.js";
+
+export const SANDBOX_PREFIX = "openagents-sandbox-";
+
+export interface FoundPool {
+  pool: RemotePool;
+  /** The settings under which it was found: a sandbox has its own. */
+  env: Environment;
+}
+
+/** Does the work with the operator's running pool. */
+export async function withPool(work: (pool: RemotePool, env: Environment) => Promise<void>): Promise<void> {
+  const env = readEnvironment();
+  const found = await findPool(env);
+  if (!found) {
+    throw new SetupError(
+      `No pool is running with the DATA_DIR ${commonSettings(env).dataDir}. Start it, or set DATA_DIR to its folder. ` +
+        "For a pool on another machine, set POOL_ADMIN_ADDRESS and POOL_ADMIN_TOKEN.",
+    );
+  }
+  await work(found.pool, found.env).finally(() => found.pool.close());
+}
+
+/** The pool at POOL_ADMIN_ADDRESS, or else DATA_DIR's, or else a sandbox that was started in this folder. */
+export async function findPool(env: Environment): Promise<FoundPool | undefined> {
+  const { RemotePool } = await import("../pool/grpc/remote-pool.js");
+  const endpoint = setting(env, "POOL_ADMIN_ADDRESS", text) ? namedEndpoint(env) : localEndpoint(env);
+  if (endpoint) return { pool: await RemotePool.connect(endpoint), env };
+  for (const DATA_DIR of sandboxes()) {
+    const sandbox = localEndpoint({ DATA_DIR });
+    // One that was killed has left its folder behind.
+    const pool = sandbox && (await RemotePool.connect(sandbox).catch(() => undefined));
+    if (!pool) continue;
+    printProgress("This is the pool of the sandbox.");
+    return { pool, env: { DATA_DIR } };
+  }
+  return undefined;
+}
+
+function namedEndpoint(env: Environment): Endpoint | undefined {
+  const place = poolOf(env, "POOL_ADMIN_ADDRESS");
+  return place === "embedded" ? localEndpoint(env) : { ...place, token: tokenOf(env) };
+}
+
+function localEndpoint(env: Environment): Endpoint | undefined {
+  const contact = contactIn(commonSettings(env).dataDir);
+  if (!contact) return undefined;
+  const { address, certificate } = contact;
+  const tls = certificate
+    ? { ca: Buffer.from(certificate), pinned: true, ...certifiedKey(env, "NODE_CRT", "NODE_KEY") }
+    : undefined;
+  return { addresses: [address], tls, token: tokenOf(env) };
+}
+
+/** A command must not make a token, which no pool would know. */
+function tokenOf(env: Environment): Uint8Array {
+  const path = join(commonSettings(env).dataDir, TOKEN_FILE);
+  if (setting(env, "POOL_ADMIN_TOKEN", secretKey) || existsSync(path)) return adminToken(env);
+  throw new SetupError(
+    `POOL_ADMIN_TOKEN is not set, and there is no ${path}. Set it as the pool has it, or to what ${TOKEN_FILE} in ` +
+      "the pool's DATA_DIR holds.",
+  );
+}
+
+/** The latest first. Any user can make a folder there, so only this user's count. */
+function sandboxes(): string[] {
+  const folders = readdirSync(tmpdir())
+    .filter((name) => name.startsWith(SANDBOX_PREFIX))
+    .map((name) => join(tmpdir(), name))
+    .flatMap((path) => {
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      const ours = stats && stats.uid === (process.getuid?.() ?? stats.uid);
+      return ours && contactIn(path)?.cwd === process.cwd() ? [{ path, made: stats.birthtimeMs }] : [];
+    });
+  return folders.sort((a, b) => b.made - a.made).map(({ path }) => path);
+}

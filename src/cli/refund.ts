@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import { systemClock } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
+import { text } from "../base/settings/formats.js";
+import { idStart } from "../pool/admin/arguments.js";
+import type { Wallet } from "../wallet/wallet.js";
+import { type CommonOptions, command, parsedAs } from "./command.js";
+import { withPool } from "./operator.js";
+import { printProgress, printResult } from "./output.js";
+import type { Refund } from "./refunding.js";
+import { plain, table } from "./table.js";
+
+interface RefundOptions extends CommonOptions {
+  to?: string;
+  dryRun?: boolean;
+}
+
+export function refundCommand(): Command {
+  return command(
+    "refund",
+    "Pay back what the wallet in NWC owes, to each customer's Lightning address",
+    "openagents refund 3fa9c1d27b04 --to name@example.com",
+  )
+    .argument("[job]", "only what is owed for this job, by its id or the start of it", parsedAs(idStart))
+    .option("--to <address>", "a Lightning address to use for that job, in place of the one in the customer's profile")
+    .option("--dry-run", "show what would be paid to whom, and pay nothing")
+    .action(refund);
+}
+
+export async function walletOf(env: Environment): Promise<Wallet | undefined> {
+  const url = setting(env, "NWC", { ...text, secret: true });
+  if (!url) return undefined;
+  const { silentLogger } = await import("../base/logger.js");
+  const { dialTrusted } = await import("../relay-client/dial.js");
+  const { parseNwc } = await import("../wallet/nwc-url.js");
+  const { NwcWallet } = await import("../wallet/nwc-wallet.js");
+  return new NwcWallet(parseNwc(url), { dial: dialTrusted, clock: systemClock, log: silentLogger });
+}
+
+async function refund(job: string | undefined, options: RefundOptions): Promise<void> {
+  const { to, dryRun, json } = options;
+  if (to !== undefined && !job)
+    throw new SetupError("--to needs a job, or all customers' money would go to one address.");
+  const wallet = await walletOf(readEnvironment());
+  if (!wallet) throw new SetupError("NWC is not set. Run this where the wallet that took the payments is set.");
+  const { AddressGuard } = await import("../base/address-guard.js");
+  const { guardedFetch } = await import("../base/guarded-fetch.js");
+  const { refundDebts } = await import("./refunding.js");
+
+  await withPool(async (pool) => {
+    const parts = { pool, wallet, fetch: guardedFetch(new AddressGuard()), clock: systemClock };
+    const refunds = await refundDebts(parts, { job, to, dryRun }, (line) => printProgress(plain(line)));
+    if (refunds.length > 0 || json) printResult(options, refunds, table(refunds.map(rowOf)));
+    else printProgress("This wallet owes nothing.");
+    if (refunds.some(({ error }) => error)) process.exitCode = 1;
+  }).finally(() => wallet.close());
+}
+
+function rowOf({ job, msats, state, address = "" }: Refund): string[] {
+  return [job.slice(0, 12), `${msats} msats`, state, address];
+}

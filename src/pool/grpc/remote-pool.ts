@@ -1,0 +1,90 @@
+import { type ServiceError, status } from "@grpc/grpc-js";
+import { MINUTE, SECOND } from "../../base/clock.js";
+import { messageOf, SetupError } from "../../base/errors.js";
+import { ADMIN, BACKUP, type JsonService, REFUNDS } from "../../rpc/admin.js";
+import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
+import type { Admin } from "../admin/admin.js";
+import type { Refunds } from "../admin/refunds.js";
+
+const TO_CONNECT = 10 * SECOND;
+
+/** The operator's end of proto/admin.proto. Whatever fails, fails with a SetupError. */
+export class RemotePool {
+  readonly admin = this.#stub<Admin>(ADMIN, MINUTE);
+  readonly refunds = this.#stub<Refunds>(REFUNDS, MINUTE);
+  readonly #channel: PoolChannel;
+  readonly #addresses: readonly string[];
+
+  /** Connects to the first of the pool's processes that answers. */
+  static async connect(endpoint: Endpoint): Promise<RemotePool> {
+    const pool = new RemotePool(endpoint);
+    for (let left = endpoint.addresses.length; ; left--) {
+      try {
+        await pool.#stub<Admin>(ADMIN, TO_CONNECT).status();
+        return pool;
+      } catch (error) {
+        pool.#channel.abandon(pool.#channel.client());
+        if (left <= 1) throw error;
+      }
+    }
+  }
+
+  private constructor(endpoint: Endpoint) {
+    this.#channel = new PoolChannel(endpoint);
+    this.#addresses = endpoint.addresses;
+  }
+
+  async *snapshot(): AsyncIterable<Buffer> {
+    const { path, requestSerialize, responseDeserialize } = BACKUP.snapshot;
+    const call = this.#channel
+      .client()
+      .makeServerStreamRequest(path, requestSerialize, responseDeserialize, { json: "[]" }, this.#channel.metadata());
+    try {
+      for await (const { data } of call) yield data;
+    } catch (error) {
+      throw this.#explain(error as ServiceError);
+    } finally {
+      call.on("error", () => {}).cancel();
+    }
+  }
+
+  close(): void {
+    this.#channel.close();
+  }
+
+  #stub<Service>(service: JsonService, patience: number): Service {
+    const methods = Object.entries(service).map(([name, { path, requestSerialize, responseDeserialize }]) => [
+      name,
+      (...values: unknown[]) =>
+        new Promise((resolve, reject) => {
+          this.#channel
+            .client()
+            .makeUnaryRequest(
+              path,
+              requestSerialize,
+              responseDeserialize,
+              { json: JSON.stringify(values) },
+              this.#channel.metadata(),
+              { deadline: Date.now() + patience },
+              (error, reply) =>
+                error ? reject(this.#explain(error)) : resolve(reply?.json ? JSON.parse(reply.json) : undefined),
+            );
+        }),
+    ]);
+    return Object.fromEntries(methods);
+  }
+
+  #explain(error: ServiceError): SetupError {
+    const where = this.#addresses.join(", ");
+    const said = error.details ?? messageOf(error);
+    if (error.code === status.UNAVAILABLE)
+      return new SetupError(`No pool answers at ${where} (${said}). Start it, or check POOL_ADMIN_ADDRESS.`);
+    if (error.code === status.DEADLINE_EXCEEDED)
+      return new SetupError(
+        `The pool at ${where} did not answer in time. See in its log whether its database is away.`,
+      );
+    if (error.code === status.UNIMPLEMENTED)
+      return new SetupError(`What answers at ${where} is not an openagents-node pool. Check POOL_ADMIN_ADDRESS.`);
+    return new SetupError(said);
+  }
+}
