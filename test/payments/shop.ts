@@ -1,17 +1,14 @@
 import type { NostrEvent } from "nostr-tools";
-import { onTestFinished } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import { PlayBank, PlayWalletService } from "../../src/testing/play-wallet/index.js";
+import { PlayBank } from "../../src/testing/play-wallet/index.js";
 import { startRig } from "../support/rig.js";
 
-/** The rig, with a bank whose accounts are reached by NIP-47 over its relay. */
+/** The rig, with a bank whose accounts are reached by NIP-47. */
 export async function openShop(options: Parameters<typeof startRig>[0] = {}, wallet = {}, start = startRig) {
-  const rig = await start(options);
   const bank = new PlayBank({ clock: systemClock });
   for (const account of ["customer", "buyer"]) bank.deposit(account, 1_000_000);
-  const service = await PlayWalletService.start({ bank, relay: rig.relay.url, ...wallet });
-  onTestFinished(() => service.close());
-  const nwc = (account = "shop") => ({ NWC: service.connect(account) });
+  const rig = await start({ ...options, wallet: { bank, ...wallet } });
+  const nwc = (account = "shop") => ({ NWC: rig.network.nwc(account) });
   const pay = (event: NostrEvent) => bank.pay("customer", amountOf(event).bolt11);
   return { ...rig, bank, nwc, pay };
 }

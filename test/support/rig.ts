@@ -5,10 +5,9 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { type JobRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
-import { type StartPoolOptions, startPool } from "../../src/pool/index.js";
-import { startRelay } from "../../src/relay-server/server.js";
 import { PoolChannel } from "../../src/rpc/channel.js";
 import { connectorByGrpc } from "../../src/rpc/connector-client.js";
+import { type NetworkOptions, startNetwork } from "../../src/testing/index.js";
 import { Customer } from "./customer.js";
 
 export function scratchDir() {
@@ -43,24 +42,32 @@ export function connectorAt(port: number, token: Uint8Array = randomBytes(32)) {
 }
 
 /** A relay, a pool and a customer in this process, over loopback, until the test ends. */
-export async function startRig(options: StartPoolOptions = {}) {
-  const relay = await startRelay();
-  onTestFinished(() => relay.close());
-  const dataDir = scratchDir();
+export async function startRig(options: NetworkOptions = {}) {
   const poolLog = recordingLog();
-  const env = { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", ...options.env };
-  const pool = await startPool({ log: poolLog.log, ...options, env });
-  onTestFinished(() => pool.close());
+  const network = await startNetwork({ log: poolLog.log, ...options });
+  onTestFinished(network.close);
+  const { relay, pool, dataDir } = network;
 
-  async function join(runners: JobRunner[], nodeEnv = {}) {
+  async function join(runners: JobRunner[], env = {}) {
     const { log, lines } = recordingLog();
-    const own = { DATA_DIR: scratchDir(), POOL_ADDRESS: "127.0.0.1", POOL_PORT: String(pool.port), ...nodeEnv };
     const node = makeNode(...runners);
-    await node.start({ env: own, log });
+    await network.start(node, { env, log });
     return { node, lines };
+  }
+
+  /** Stops the pool, and starts another on its port and its data once `meanwhile` is done. */
+  async function restart(meanwhile: () => unknown) {
+    await pool.close();
+    await meanwhile();
+    const again = await startPool({
+      log: poolLog.log,
+      ...options,
+      env: { ...env, POOL_GRPC_BINDING_PORT: `${pool.port}` },
+    });
+    onTestFinished(() => again.close());
   }
 
   const connector = (token?: Uint8Array) => connectorAt(pool.port, token);
   const customer = await Customer.connect(relay.url);
-  return { relay, pool, dataDir, poolLines: poolLog.lines, join, connector, customer };
+  return { network, relay, pool, dataDir, poolLines: poolLog.lines, join, restart, connector, customer };
 }
