@@ -1,0 +1,20 @@
+FROM node:22-slim AS build
+WORKDIR /app
+COPY package.json package-lock.json .npmrc ./
+RUN npm ci --ignore-scripts
+COPY . .
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:22-slim
+WORKDIR /app
+COPY --from=build /app/package.json ./
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/dist dist
+COPY --from=build /app/proto proto
+COPY --from=build /app/templates templates
+RUN install -d -o node -g node -m 0700 /data && ln -s /app/dist/src/cli/main.js /usr/local/bin/openagents
+# The node has a pool of its own, which needs NOSTR_RELAYS and takes no connection from outside.
+ENV NODE_ENV=production DATA_DIR=/data POOL_ADDRESS=embedded
+VOLUME /data
+USER 1000:1000
+CMD ["node", "dist/myNode.js"]
