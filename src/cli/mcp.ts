@@ -1,0 +1,44 @@
+import { createRequire } from "node:module";
+import type { Command } from "commander";
+import type { Spending } from "../client/index.js";
+import { budgetOption, withBudget } from "./ask-budget.js";
+import { type CommonOptions, command } from "./command.js";
+import { providerOf, withClient } from "./customer.js";
+import { printProgress } from "./output.js";
+
+interface McpOptions extends CommonOptions {
+  provider: string[];
+  relay?: string[];
+  encrypt?: boolean;
+  budget: number;
+}
+
+export function mcpCommand(): Command {
+  return command(
+    "mcp",
+    "Serve providers' actions that are tagged `tool` to an AI assistant, by MCP over stdio",
+    "openagents mcp --provider npub1… --relay wss://relay.example.com",
+  )
+    .requiredOption("-p, --provider <keys...>", "the providers to trust, by npub or hex key")
+    .option("-r, --relay <urls...>", "the relays to use, in place of NOSTR_RELAYS")
+    .option("-e, --encrypt", "hide the inputs and the answers from relays")
+    .addOption(budgetOption())
+    .action((options: McpOptions) => withBudget(options.budget, (spending) => serve(options, spending)));
+}
+
+async function serve({ provider: keys, relay, encrypt }: McpOptions, spending: Spending): Promise<void> {
+  const providers = keys.flatMap((provider) => providerOf({ provider }) ?? []);
+  const { StdioServerTransport } = await import("@modelcontextprotocol/sdk/server/stdio.js");
+  const { mcpServer } = await import("../mcp/server.js");
+  const { version } = createRequire(import.meta.url)("openagents-node/package.json");
+  await withClient({ relay }, async (client) => {
+    const server = mcpServer({ client, providers, terms: { ...spending, encrypt }, version, warn: printProgress });
+    await server.connect(new StdioServerTransport());
+    await new Promise((resolve) => {
+      process.stdin.on("end", resolve);
+      process.on("SIGINT", resolve).on("SIGTERM", resolve);
+    });
+    // This aborts the calls that are under way, which cancels their jobs.
+    await server.close();
+  });
+}

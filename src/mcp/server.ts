@@ -1,0 +1,68 @@
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import {
+  CallToolRequestSchema,
+  type CallToolResult,
+  ErrorCode,
+  ListToolsRequestSchema,
+  McpError,
+} from "@modelcontextprotocol/sdk/types.js";
+import { CallError } from "../client/call-error.js";
+import type { Client } from "../client/client.js";
+import type { Job } from "../client/job.js";
+import type { CallOptions } from "../client/options.js";
+import { type OfferedTool, toolsOf } from "./tools.js";
+
+export interface McpOptions {
+  client: Client;
+  providers: readonly string[];
+  /** For every call. Only a `Budget` caps them all together. */
+  terms: Omit<CallOptions, "signal">;
+  version: string;
+  warn(text: string): void;
+}
+
+/** Serves the providers' actions that are tagged `tool`. */
+export function mcpServer({ client, providers, terms, version, warn }: McpOptions): Server {
+  // The SDK's McpServer takes only zod schemas, and ours are JSON Schema.
+  const server = new Server({ name: "openagents", version }, { capabilities: { tools: {} } });
+  /** A call goes to the action that the assistant was last shown under that name. */
+  let listed: Map<string, OfferedTool> | undefined;
+  const list = async (signal: AbortSignal): Promise<Map<string, OfferedTool>> => {
+    listed = toolsOf(await client.actions({ providers, signal }), warn);
+    if (listed.size === 0) warn('The providers announce no action that is tagged "tool".');
+    return listed;
+  };
+
+  server.setRequestHandler(ListToolsRequestSchema, async (_, { signal }) => ({
+    tools: [...(await list(signal)).values()].map(({ tool }) => tool),
+  }));
+
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+    const offered = (listed ?? (await list(signal))).get(params.name);
+    if (!offered) throw new McpError(ErrorCode.InvalidParams, `There is no tool "${params.name}". List them again.`);
+    const progressToken = params._meta?.progressToken;
+    let job: Job | undefined;
+    try {
+      job = await client.call(offered.action, params.arguments ?? {}, { ...terms, signal });
+      let progress = 0;
+      for await (const { status, text } of job.feedback()) {
+        if (progressToken === undefined || status === "success" || status === "error") continue;
+        const told = { progressToken, progress: ++progress, message: text || status };
+        await sendNotification({ method: "notifications/progress", params: told });
+      }
+      const { content, unpaid } = await job.result();
+      if (unpaid) warn(unpaid);
+      return textResult(content, false);
+    } catch (error) {
+      if (error instanceof CallError) return textResult(error.message, true);
+      throw error;
+    } finally {
+      if (job?.paid) warn(`Paid ${job.paid} msats for ${params.name}.`);
+    }
+  });
+  return server;
+}
+
+function textResult(text: string, isError: boolean): CallToolResult {
+  return { content: [{ type: "text", text }], isError };
+}

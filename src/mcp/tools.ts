@@ -1,0 +1,78 @@
+import { hash } from "node:crypto";
+import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import { messageOf } from "../base/errors.js";
+import type { OfferedAction } from "../client/actions.js";
+import { Checker } from "../template/checker.js";
+import { toText } from "../template/json.js";
+
+// A provider writes all of this, and it goes into a model's context.
+const MAX_TOOLS_PER_PROVIDER = 64;
+const MAX_DESCRIPTION = 1024;
+const MAX_SCHEMA = 8192;
+/** With a suffix, this keeps within the 64 characters that model APIs allow. */
+const MAX_STEM = 40;
+/** A model API that refuses one input's name refuses the whole conversation. */
+const INPUT_NAME = /^[\w.-]{1,64}$/;
+/** Characters that a model reads and a person does not see. */
+const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}]/gu;
+
+export interface OfferedTool {
+  tool: Tool;
+  action: OfferedAction;
+}
+
+/** The actions that are tagged `tool`, by the names of their tools. Of a provider's namesakes, the first counts. */
+export function toolsOf(actions: readonly OfferedAction[], skipped: (why: string) => void): Map<string, OfferedTool> {
+  const chosen = new Map<string, OfferedAction>();
+  const counts = new Map<string, number>();
+  for (const action of actions) {
+    const { provider, name, meta } = action;
+    const key = `${provider} ${name}`;
+    if (!Array.isArray(meta.tags) || !meta.tags.includes("tool") || chosen.has(key)) continue;
+    const count = (counts.get(provider) ?? 0) + 1;
+    counts.set(provider, count);
+    if (count <= MAX_TOOLS_PER_PROVIDER) chosen.set(key, action);
+    if (count === MAX_TOOLS_PER_PROVIDER + 1) skipped(`Only ${count - 1} of the tools of ${provider} are served.`);
+  }
+
+  const stems = [...chosen.values()].map(stemOf);
+  const tools = new Map<string, OfferedTool>();
+  for (const [key, action] of chosen) {
+    const stem = stemOf(action);
+    // No stem has an underscore, so none can pass for another's suffixed name.
+    const name = stems.indexOf(stem) === stems.lastIndexOf(stem) ? stem : `${stem}_${hash("sha256", key).slice(0, 16)}`;
+    try {
+      const description = toText(action.meta.description ?? "")
+        .slice(0, MAX_DESCRIPTION)
+        .replace(UNSEEN, "");
+      tools.set(name, { action, tool: { name, description, inputSchema: inputSchemaOf(action) } });
+    } catch (error) {
+      skipped(`The tool ${name} of ${action.provider} is left out. ${messageOf(error)}`);
+    }
+  }
+  return tools;
+}
+
+function stemOf({ name }: OfferedAction): string {
+  return (
+    name
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join("-")
+      .slice(0, MAX_STEM) ?? "tool"
+  );
+}
+
+function inputSchemaOf({ sockets }: OfferedAction): Tool["inputSchema"] {
+  // Compiling a schema proves it sound.
+  const { schema } = new Checker(sockets, "in");
+  if (!Object.keys(schema.properties ?? {}).every((name) => INPUT_NAME.test(name))) {
+    throw new Error("An input's name may have 64 letters, digits, dots, hyphens and underscores.");
+  }
+  const json = JSON.stringify(schema, (key, value: unknown) => {
+    if (key === "required" && Array.isArray(value) && value.length === 0) return undefined;
+    return key === "description" && typeof value === "string" ? value.replace(UNSEEN, "") : value;
+  });
+  if (json.length > MAX_SCHEMA) throw new Error(`Its schema may have ${MAX_SCHEMA} characters, not ${json.length}.`);
+  return JSON.parse(json);
+}
