@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
@@ -65,6 +65,20 @@ test("the node gets its own settings from .env, but no pool, relay or wallet, an
   expect(await paste(await sandbox.line(/^npx /))).toBe(`it's "$5"!,1,passes,\n`);
   // The node shares its stderr, so this resolves only when both have ended.
   expect(await sandbox.end("SIGKILL")).toMatchObject({ signal: "SIGKILL" });
+});
+
+test("--paid sells the sample for play money, and prints a command that pays too", async () => {
+  const { start, cwd } = setUp();
+  const sandbox = start(EXAMPLE, "--paid");
+  await Promise.all([sandbox.line("PLAY MONEY"), sandbox.line("Paid 21000 msats of play money.")]);
+  const command = await sandbox.line(/^NWC=.* npx openagents ask /);
+  expect(JSON.parse(await paste(`${command} --json`))).toMatchObject({ paid: 21_000 });
+  const journal = join(/DATA_DIR=(\S+)/.exec(command)?.[1] as string, "payments.jsonl");
+  expect(readFileSync(journal, "utf8")).toContain('"state":"paid"');
+  await expect(paste(`${command} --budget 20000`)).rejects.toThrow("asks 21000 msats");
+  await expect(paste(command.replace(/^\S+/, ""))).rejects.toThrow("--budget needs a wallet");
+  expect(await sandbox.end("SIGINT")).toMatchObject({ code: 0 });
+  expect(readdirSync(cwd)).toEqual([]);
 });
 
 test("a node that is missing or crashes ends it with a failure", async () => {

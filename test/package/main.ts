@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { startRelay } from "../../src/relay-server/server.js";
 import { examplesIn } from "../support/markdown.js";
-import { Program, Programs, ROOT } from "../support/processes.js";
+import { COMMAND, Program, Programs, ROOT } from "../support/processes.js";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 const shout = examplesIn("README.md")[0]?.code ?? assert.fail("The README has no example.");
@@ -48,6 +48,16 @@ async function checkClone(clone: string) {
   assert.match(await startAndAsk(clone), /^[A-Z ,]+$/);
 }
 
+/** `openagents new`, and then what it says to do next. */
+async function checkStarter(installation: string) {
+  const parent = programs.dir();
+  await run(parent, "node", join(installation, COMMAND), "new", "word-count");
+  const project = join(parent, "word-count");
+  await run(project, "npm", "install");
+  assert.match(await run(project, "npm", "test"), /pass 2/);
+  assert.equal(await startAndAsk(project), '{"words":4}');
+}
+
 async function checkInstalled(source: string) {
   const project = programs.dir();
   const { typescript, "@types/node": nodeTypes } = manifest.devDependencies;
@@ -64,12 +74,18 @@ async function checkInstalled(source: string) {
 
   const relay = await startRelay();
   try {
-    const pool = await programs.pool({ NOSTR_RELAYS: relay.url }, join(project, "node_modules/.bin/openagents"));
+    const pool = await programs.pool(
+      { NOSTR_RELAYS: relay.url, POOL_HTTP_PORT: "0" },
+      join(project, "node_modules/.bin/openagents"),
+    );
+    const link = (await pool.line("The dashboard is at")).split(" ").at(-1);
+    assert.equal((await fetch(new URL("main.js", link))).status, 200);
     await programs.node(pool.address, join(project, "shout.js"));
     assert.equal(await run(project, "npx", "openagents", "ask", "shout", "text=hello", "--relay", relay.url), "HELLO");
   } finally {
     await relay.close();
   }
+  return join(project, "node_modules", manifest.name);
 }
 
 try {
@@ -77,11 +93,15 @@ try {
   await run(ROOT, "git", "clone", ROOT, clone);
   console.log("npm start, in a fresh clone");
   await checkClone(clone);
+  console.log("openagents new, from the clone");
+  await checkStarter(clone);
 
   console.log("The package from npm pack");
   const packed = programs.dir();
   await run(clone, "npm", "pack", "--pack-destination", packed);
-  await checkInstalled(join(packed, ...readdirSync(packed)));
+  const installed = await checkInstalled(join(packed, ...readdirSync(packed)));
+  console.log("openagents new, from that package");
+  await checkStarter(installed);
 
   console.log("The package from a git URL");
   await checkInstalled(`git+${pathToFileURL(clone)}`);

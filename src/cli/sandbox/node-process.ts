@@ -1,5 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { SetupError } from "../../base/errors.js";
 import type { Environment } from "../../base/settings/environment.js";
 
@@ -13,9 +15,14 @@ export class NodeProcess {
   readonly #ended = new AbortController();
   #stopping = false;
 
-  constructor(file: string, env: Environment) {
+  /** To `watch` is to run it through tsx, which outlives its failures and restarts it when it or an import is saved. */
+  constructor(file: string, env: Environment, watch = false) {
+    const execArgv = ["--import", TETHER];
+    const [script, ...args] = watch
+      ? [createRequire(import.meta.url).resolve("tsx/cli"), "watch", "--clear-screen=false", ...execArgv, resolve(file)]
+      : [file];
     // Its stdout goes to stderr, so that ours holds only the result.
-    this.#child = fork(file, { env, execArgv: ["--import", TETHER], stdio: ["ignore", 2, 2, "ipc"] });
+    this.#child = fork(script, args, { env, execArgv, stdio: ["ignore", 2, 2, "ipc"] });
     this.finished = once(this.#child, "exit").then(([code, signal]) => {
       // A terminal's Ctrl-C may end the node before we hear of it.
       if (this.#stopping || code === 0 || signal === "SIGINT") return;

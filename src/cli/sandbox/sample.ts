@@ -5,17 +5,27 @@ import { isOnly, type Schema, schemaAt, schemaOf } from "../../template/schema.j
 import { actionInput, takesText } from "../ask-input.js";
 import type { CommonOptions } from "../command.js";
 import { printProgress, printResult } from "../output.js";
+import type { Addresses } from "./sandbox.js";
 
 const SAMPLE_TEXT = "Nostr jobs go to a pool, and the pool hands jobs to nodes";
 const POLL = 50;
+/** In millisats, with room for a runner that has a price of its own. */
+const PLAY_BUDGET = 1_000_000;
 
 /** Once the node is announced, runs a job of its first action, and shows the command that runs another. */
-export async function showSample(relay: string, options: CommonOptions, signal: AbortSignal): Promise<void> {
-  const client = new Client({ relays: [relay] });
+export async function showSample(
+  { relay, customer }: Pick<Addresses, "relay" | "customer">,
+  options: CommonOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const client = new Client({ relays: [relay], wallet: customer?.NWC, budget: PLAY_BUDGET });
   try {
     const action = await announced(client, signal);
     const words = sampleWords(action);
-    const command = ["npx", "openagents", "ask", action.name, ...words, "--relay", relay].map(quoted).join(" ");
+    const settings = Object.entries(customer ?? {}).map(([name, value]) => `${name}=${quoted(value)}`);
+    const budget = customer ? ["--budget", String(PLAY_BUDGET)] : [];
+    const ask = ["npx", "openagents", "ask", action.name, ...words, "--relay", relay, ...budget];
+    const command = [...settings, ...ask.map(quoted)].join(" ");
     printProgress(`Sending a sample job to ${action.name}.`);
     const outcome = await attempt(client, action, words, signal);
     const told = "result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`;
@@ -49,7 +59,9 @@ async function attempt(
 ): Promise<{ result: string } | { error: string }> {
   try {
     const job = await client.call(action, actionInput(action.sockets, { words, files: [] }), { signal });
-    return { result: (await job.result()).content };
+    const { content } = await job.result();
+    if (job.paid > 0) printProgress(`Paid ${job.paid} msats of play money.`);
+    return { result: content };
   } catch (error) {
     if (error instanceof CallError) return { error: error.message };
     throw error;
