@@ -29,6 +29,7 @@ export interface Endpoint {
 export class PoolChannel {
   readonly #addresses: readonly string[];
   readonly #security: ChannelCredentials;
+  readonly #options: ChannelOptions;
   readonly #authorization: string;
   #client?: Client;
   #turn = 0;
@@ -37,6 +38,8 @@ export class PoolChannel {
   constructor({ addresses, tls, token }: Endpoint) {
     this.#addresses = addresses;
     this.#security = tls ? securityOf(tls) : credentials.createInsecure();
+    // A pinned pool is dialled by its IP address, which TLS does not allow as a server's name.
+    this.#options = tls?.pinned ? { ...OPTIONS, "grpc.ssl_target_name_override": "localhost" } : OPTIONS;
     this.#authorization = Buffer.from(token).toString("hex");
   }
 
@@ -68,7 +71,7 @@ export class PoolChannel {
   #open(address: string): Client {
     // grpc-js would send even a loopback address, and the token with it, to the machine's HTTP proxy.
     const local = isLoopback(address.replace(/^\[|\]?:\d+$/g, ""));
-    return new Client(`dns:${address}`, this.#security, { ...OPTIONS, "grpc.enable_http_proxy": local ? 0 : 1 });
+    return new Client(`dns:${address}`, this.#security, { ...this.#options, "grpc.enable_http_proxy": local ? 0 : 1 });
   }
 }
 

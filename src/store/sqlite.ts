@@ -75,8 +75,9 @@ export class SqliteDatabase implements Database {
       this.#file ??= open(this.#path);
       const file = await this.#file;
       for (let position = 0; ; ) {
+        this.#requireOpen();
         const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(SNAPSHOT_CHUNK), position });
-        if (this.#closed) throw new SetupError("The pool stopped during the backup.");
+        this.#requireOpen();
         if (bytesRead === 0) return;
         position += bytesRead;
         yield buffer.subarray(0, bytesRead);
@@ -100,6 +101,11 @@ export class SqliteDatabase implements Database {
     }
     this.#connection.close();
     await (await this.#file)?.close();
+  }
+
+  /** Closing writes the log into the file. */
+  #requireOpen(): void {
+    if (this.#closed) throw new SetupError("The pool stopped during the backup.");
   }
 
   #prepare(text: string): Libsql.Statement {

@@ -1,0 +1,97 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
+import { walletOf } from "../../src/cli/refund.js";
+import { type RefundingParts, type RefundOrder, refundDebts } from "../../src/cli/refunding.js";
+import { openRefunds } from "../../src/pool/admin/refunds.js";
+import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
+import type { Wallet } from "../../src/wallet/wallet.js";
+import { DATABASES } from "../store/rig.js";
+import { Author } from "../support/customer.js";
+import { openOffice } from "./office.js";
+
+async function openWithDebt(url?: string, faults = {}) {
+  const office = await openOffice(url, { faults });
+  const { bank, customer, remote, NWC } = office;
+  // More than it owes, so that a second refund would go through.
+  bank.deposit("shop", 100_000);
+  const addresses = await PlayAddresses.start({ bank });
+  onTestFinished(() => addresses.close());
+  const wallet = (await walletOf(NWC)) as Wallet;
+  onTestFinished(() => wallet.close());
+  const refund = (order: RefundOrder = {}, parts: Partial<RefundingParts> = {}) =>
+    refundDebts({ pool: remote, wallet, fetch: addresses.fetch, clock: systemClock, ...parts }, order, () => {});
+  const profile = () => customer.publish(customer.sign(0, [], JSON.stringify({ lud16: addresses.addressOf("home") })));
+  return { ...office, addresses, refund, profile, job: (await office.buy()).id };
+}
+
+describe.for(DATABASES)("on $name", ({ use }) => {
+  const fresh = use();
+
+  test("runs at once refund a debt once, and the job is then not retried", async () => {
+    const { refund, profile, other, admin, bank, job } = await openWithDebt(await fresh());
+    await profile();
+    expect(await refund({ dryRun: true })).toMatchObject([{ state: "owed", address: expect.stringMatching(/^home@/) }]);
+    expect(bank.balance("home")).toBe(0);
+    await Promise.all([refund(), refund({}, { pool: other }), refund()]);
+    expect(bank.balance("home")).toBe(21_000);
+    expect((await admin.earnings()).total).toEqual({ earned: 0, held: 0, owed: 0, refunded: 21_000 });
+    expect(await refund()).toEqual([]);
+    await expect(admin.retry(job)).rejects.toThrow("refund has begun");
+  });
+
+  test("a retry that comes while the invoice is being fetched keeps the money", async () => {
+    const { refund, profile, addresses, admin, bank, job, mood, reaches } = await openWithDebt(await fresh());
+    await profile();
+    mood.failing = false;
+    const fetch: RefundingParts["fetch"] = async (url, init) => {
+      if (url.includes("amount=")) await admin.retry(job);
+      return addresses.fetch(url, init);
+    };
+    expect(await refund({}, { fetch })).toMatchObject([{ error: expect.stringContaining("does not owe that") }]);
+    await reaches(job, "result");
+    expect(bank.balance("home")).toBe(0);
+  });
+});
+
+test("a run that dies after paying is finished by the next, which pays nothing", async () => {
+  const { refund, profile, remote, admin, bank, job } = await openWithDebt();
+  await profile();
+  const dead = () => Promise.reject(new Error("killed"));
+  const pool = { admin: remote.admin, refunds: { ...remote.refunds, end: dead, settle: dead } };
+  await expect(refund({}, { pool })).rejects.toThrow("killed");
+  await expect(admin.retry(job)).rejects.toThrow("refund has begun");
+  expect(await refund()).toMatchObject([{ state: "refunded" }]);
+  expect([bank.balance("home"), (await admin.earnings()).total.refunded]).toEqual([21_000, 21_000]);
+});
+
+test("a debt stays until its own wallet has paid it to some address", async () => {
+  let broke = true;
+  const refuse = (method: string) => (broke && method === "pay_invoice" ? "INSUFFICIENT_BALANCE" : undefined);
+  const { refund, addresses, bank, job, nwc } = await openWithDebt(undefined, { refuse });
+  const order = { job: job.slice(0, 8), to: addresses.addressOf("given") };
+  const wallet = (await walletOf(nwc("buyer"))) as Wallet;
+  onTestFinished(() => wallet.close());
+  await expect(refund(order, { wallet })).rejects.toThrow("owes nothing");
+  expect(await refund()).toMatchObject([{ state: "owed", error: expect.stringContaining("--to ADDRESS") }]);
+  expect(await refund(order)).toMatchObject([{ state: "owed", error: expect.any(String) }]);
+  broke = false;
+  expect(await refund(order)).toMatchObject([{ state: "refunded" }]);
+  expect(bank.balance("given")).toBe(21_000);
+});
+
+test("the address is from the latest profile that the customer has signed", async () => {
+  const [customer, stranger] = [new Author(), new Author()];
+  const profile = (author: Author, lud16: string, time: number) => author.sign(0, [], JSON.stringify({ lud16 }), time);
+  const forged = profile(customer, "forged@example.com", 4);
+  const relays = [
+    [profile(customer, "old@example.com", 1), forged, profile(stranger, "stranger@example.com", 3)],
+    [profile(customer, "new@example.com", 2)],
+  ];
+  const own = new Map(relays.map((events, index) => [index, { query: async () => events }]));
+  const refunds = openRefunds({
+    relays: { own },
+    clock: systemClock,
+    verify: (event: unknown) => event !== forged,
+  } as never);
+  expect(await refunds.addressOf(customer.pubkey)).toBe("new@example.com");
+});
