@@ -67,7 +67,7 @@ export class Exchange {
     return new Job(request, provider, transcript, this.#terms.till);
   }
 
-  /** Stops listening, and leaves the job to the provider. */
+  /** Stops listening, and leaves the job to the provider. A result that has come stands. */
   abandon(error: unknown): void {
     if (this.#result) this.#transcript.succeed(this.#result);
     else this.#transcript.fail(error);
@@ -110,7 +110,9 @@ export class Exchange {
     if (reply.status === "error") {
       this.#transcript.fail(new CallError("failed", reply.text || "The provider failed the job, and gave no reason."));
     } else if (reply.status === "payment-required") {
-      this.#pay(reply).catch((error: unknown) => this.#result ?? this.#giveUp(error));
+      this.#pay(reply).catch((error: unknown) => {
+        if (!this.#result) this.#giveUp(error);
+      });
     }
   }
 
