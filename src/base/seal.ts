@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes } from "node:crypto";
+import { release } from "./release.js";
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
@@ -25,7 +26,10 @@ export function sealOf(secret: Uint8Array): Seal {
     close(data, place) {
       const nonce = randomBytes(NONCE_BYTES);
       const cipher = createCipheriv("aes-256-gcm", dataKey, nonce).setAAD(Buffer.from(place));
-      return Buffer.concat([nonce, cipher.update(data), cipher.final(), cipher.getAuthTag()]);
+      const encrypted = cipher.update(data);
+      const sealed = Buffer.concat([nonce, encrypted, cipher.final(), cipher.getAuthTag()]);
+      release(encrypted);
+      return sealed;
     },
     open(sealed, place) {
       const nonce = sealed.subarray(0, NONCE_BYTES);

@@ -23,6 +23,13 @@ export class StorageOwners {
     if (bytes < 0) await this.#sql.run("delete from storage_owners where id = $1 and bytes = 0", owner);
   }
 
+  async total(): Promise<number> {
+    const [row] = await this.#sql.all<{ bytes: number | null }>(
+      "select cast(sum(bytes) as bigint) as bytes from storage_owners",
+    );
+    return row?.bytes ?? 0;
+  }
+
   /** A node that has something which expired by this time. */
   async withExpired(time: number): Promise<string | undefined> {
     const [row] = await this.#sql.all<{ owner: string }>(

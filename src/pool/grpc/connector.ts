@@ -2,6 +2,7 @@ import type { EventEmitter } from "node:events";
 import type { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
+import { release } from "../../base/release.js";
 import type { Caller, CallName, Handlers } from "../../rpc/connector.js";
 import { readEach, writeEach } from "../../rpc/flow.js";
 import { CALLS } from "../../rpc/services.js";
@@ -50,9 +51,15 @@ export function connectorService(handlers: Handlers, gate: Gate): UntypedService
   ) as UntypedServiceImplementation;
 }
 
-/** Throws at its end if the caller has gone, so that no handler takes half an upload for the whole. */
+/**
+ * Throws at its end if the caller has gone, so that no handler takes half an upload for the whole.
+ * A message's data lasts until the next message is asked for.
+ */
 async function* wholeUpload(call: Readable, gone: AbortSignal): AsyncIterable<unknown> {
-  yield* readEach(call);
+  for await (const message of readEach<{ data: Buffer }>(call)) {
+    yield message;
+    release(message.data);
+  }
   // When a connection drops, grpc-js first reports an ordinary end, and the loss a few ticks later.
   await setImmediate();
   gone.throwIfAborted();

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { MINUTE, sleep } from "../../base/clock.js";
+import { release } from "../../base/release.js";
 import type { Seal } from "../../base/seal.js";
 import { chunksOf, type Parts } from "../../rpc/chunks.js";
 import { CallError } from "../../rpc/connector.js";
@@ -69,6 +70,7 @@ export class Shelves {
             return addChunk(tx, { ...blob, ...state, bytes, chunks }, sealed);
           });
         await (data.length > SMALL_BYTES ? this.#inTurn(append) : append());
+        release(data, sealed);
       }
     } catch (error) {
       const abandon = (tx: Transaction): Promise<void> => tx.of(Blobs).abandonDraft(id);

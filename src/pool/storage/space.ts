@@ -1,4 +1,4 @@
-import { type Clock, MINUTE, repeat } from "../../base/clock.js";
+import { type Clock, MINUTE, repeat, SECOND } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { CallError } from "../../rpc/connector.js";
@@ -14,6 +14,8 @@ export const ENTRY_BYTES = 4096;
 /** What has expired or been replaced stays this long for those who are reading it, unless its room is needed. */
 const READERS_GRACE = 15 * MINUTE;
 const CHUNKS_PER_DELETE = 16;
+/** A running total in the database would be one row that every process waits to write. */
+const RECOUNT = 5 * SECOND;
 
 export interface StorageParts {
   store: Store;
@@ -26,6 +28,8 @@ export interface StorageParts {
 /** The room that each node's cache and disks take: given out under its quota, and taken back from what has expired. */
 export class Space {
   readonly #parts: StorageParts;
+  /** The bytes of all nodes: those last counted, and those that this process has given out since. */
+  #total?: { bytes: number; countedAt: number };
 
   constructor(parts: StorageParts) {
     this.#parts = parts;
@@ -41,9 +45,10 @@ export class Space {
     return this.#parts.store.write(async (tx) => work(tx, await tx.of(StorageOwners).lock(owner)));
   }
 
-  /** Does the work that stores the bytes, if the node has room for them. */
+  /** Does the work that stores the bytes, if the node and the pool have room for them. */
   async take(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>): Promise<void> {
     const quota = this.#parts.limits.storageBytesPerNode;
+    await this.#reserve(bytes);
     for (;;) {
       const outcome = await this.change(owner, async (tx, used) => {
         if (used + bytes > quota) return (await reclaim(tx, owner, tx.now)) ? "again" : "full";
@@ -52,6 +57,7 @@ export class Space {
         return "done";
       });
       if (outcome === "done") return;
+      this.#total = undefined;
       if (outcome === "again") continue;
       throw new CallError(
         "RESOURCE_EXHAUSTED",
@@ -61,14 +67,38 @@ export class Space {
     }
   }
 
+  /** Node ids are free, so their quotas alone would not keep the database from filling. */
+  async #reserve(bytes: number): Promise<void> {
+    const { store, clock, limits } = this.#parts;
+    do {
+      if (!this.#total || clock.now() - this.#total.countedAt >= RECOUNT) {
+        this.#total = { bytes: await store.read((tables) => tables.of(StorageOwners).total()), countedAt: clock.now() };
+      }
+      if (this.#total.bytes + bytes <= limits.storageBytes) {
+        this.#total.bytes += bytes;
+        return;
+      }
+    } while (await this.#reclaimAny(clock.now()));
+    throw new CallError(
+      "RESOURCE_EXHAUSTED",
+      `This pool keeps ${limits.storageBytes} bytes for the caches and disks of all its nodes, and they are used up. ` +
+        "Delete files, or ask its operator for more room.",
+    );
+  }
+
   async #sweep(): Promise<void> {
-    const { store, clock, signal } = this.#parts;
+    const { clock, signal } = this.#parts;
     const time = clock.now() - READERS_GRACE;
-    while (!signal.aborted) {
-      const owner = await store.read((tables) => tables.of(StorageOwners).withExpired(time));
-      if (!owner) return;
-      await this.change(owner, (tx) => reclaim(tx, owner, time));
-    }
+    while (!signal.aborted && (await this.#reclaimAny(time)));
+  }
+
+  /** Says whether any node had something that expired by this time. */
+  async #reclaimAny(time: number): Promise<boolean> {
+    const owner = await this.#parts.store.read((tables) => tables.of(StorageOwners).withExpired(time));
+    if (!owner) return false;
+    await this.change(owner, (tx) => reclaim(tx, owner, time));
+    this.#total = undefined;
+    return true;
   }
 }
 

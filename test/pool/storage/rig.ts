@@ -20,7 +20,7 @@ export async function* streamOf<Message>(...messages: Message[]) {
 /** The storage calls of one pool process. `skip` moves its time on, and `sweep` starts the sweep that is next due. */
 export async function storageRig(
   url?: string,
-  { quota = LIMITS.storageBytesPerNode, dir = undefined as string | undefined } = {},
+  { quota = LIMITS.storageBytesPerNode, cap = LIMITS.storageBytes, dir = undefined as string | undefined } = {},
 ) {
   let skipped = 0;
   const timers: (() => void)[] = [];
@@ -35,7 +35,7 @@ export async function storageRig(
   const opened = await openStore(url, { dir, clock: url ? systemClock : clock });
   const closing = new AbortController();
   onTestFinished(() => closing.abort());
-  const limits = { ...LIMITS, storageBytesPerNode: quota };
+  const limits = { ...LIMITS, storageBytesPerNode: quota, storageBytes: cap };
   const calls = storageHandlers(
     new Storage({ store: opened.store, limits, clock, log: recordingLog().log, signal: closing.signal }),
   );

@@ -55,6 +55,17 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     expect(await get("k")).toBe("v");
   });
 
+  test("all nodes together are held to the pool's cap, and room that one gives up is another's", async () => {
+    const { set, get, clock } = await start({ cap: 30_000 });
+    const value = "x".repeat(10_000);
+    await set("k", value, {}, "alice");
+    await set("k", value, {}, "bob");
+    await expect(set("k", value, {}, "carol")).rejects.toMatchObject(failure("RESOURCE_EXHAUSTED", "all its nodes"));
+    await set("k", "", { expireAt: clock.now() - 1 }, "alice");
+    await set("k", value, {}, "carol");
+    expect([await get("k", 0, "bob"), await get("k", 0, "carol")]).toEqual([value, value]);
+  });
+
   test("lists by folder, deletes, and keeps every path on its disk", async () => {
     const { create, calls } = await start();
     const [disk, other] = [await create(), await create()];
