@@ -28,7 +28,7 @@ export interface Order {
 
 /** The event to sign for a draft, which a stranger may have written. Throws a JobError if it must not be signed. */
 export async function orderEvent(draft: Draft, order: Order): Promise<EventTemplate> {
-  const fault = faultOf(draft, order);
+  const fault = draftFault(draft, order.provider) ?? encryptionFault(draft, order);
   if (fault) throw new JobError(fault);
   const { provider, now, nonce, encrypt } = order;
   const own = [...(provider ? [["p", provider]] : []), ...(order.tags ?? []), ["nonce", nonce]];
@@ -42,13 +42,18 @@ export async function orderEvent(draft: Draft, order: Order): Promise<EventTempl
   return { ...event, tags: [...tags.filter(isClear), ["encrypted", "true"]], content };
 }
 
-function faultOf(draft: Draft, { provider, encrypt }: Order): string | undefined {
+/** Why the draft must not be signed for this provider, if it must not. */
+export function draftFault(draft: Draft, provider?: string): string | undefined {
   if (!isRequestKind(draft.kind)) {
     return `Kind ${draft.kind} is not a job request (${FIRST_REQUEST} to ${LAST_REQUEST}), so it is not signed.`;
   }
   if (provider && tagValues(draft.tags, "p").some((pubkey) => pubkey.toLowerCase() !== provider)) {
     return `The request names a key other than its provider's in a "p" tag, so it is not signed.`;
   }
+  return undefined;
+}
+
+function encryptionFault(draft: Draft, { provider, encrypt }: Order): string | undefined {
   if (!encrypt) return isEncrypted(draft) ? "The request is marked as encrypted. Turn encryption on." : undefined;
   if (!provider) return "A request is encrypted for one provider. Name it.";
   return draft.content ? "A request that has a content cannot be encrypted: its secret tags go there." : undefined;

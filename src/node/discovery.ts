@@ -1,16 +1,10 @@
 import { actionsOf, type OfferedAction } from "../client/actions.js";
 import type { Listing } from "../nip90/listing.js";
+import { Search, type SearchRequest } from "../nip90/search.js";
 import type { CallOptions, Connector } from "../rpc/connector.js";
+import { isRecord } from "../template/json.js";
 
-/** An action must pass each list that is given, by matching one of its entries. */
-export interface ActionFilter {
-  filterByKinds?: number[];
-  /** Such as `5000-5999`. */
-  filterByKindRanges?: string[];
-  filterByTags?: string[];
-  filterByNodes?: string[];
-  filterByPools?: string[];
-}
+export type ActionFilter = SearchRequest;
 
 /** The pool's calls for actions leave out who offers each, without which it cannot be addressed. So this asks for nodes. */
 export async function discoverActions(
@@ -19,16 +13,20 @@ export async function discoverActions(
   filter: ActionFilter,
   options: CallOptions,
 ): Promise<OfferedAction[]> {
-  const { filterByKinds: kinds = [], filterByKindRanges = [], filterByTags: wanted = [] } = filter;
+  const search = new Search(filter);
   const { nodes } = await connector[scope === "nearby" ? "discoverNearbyNodes" : "discoverNodes"](filter, options);
-  const ranges = [...kinds.map((kind) => [kind]), ...filterByKindRanges.map((range) => range.split("-").map(Number))];
-  return nodes
-    .flatMap((node) => actionsOf({ actions: [], ...JSON.parse(node) } as Listing))
-    .filter(
-      ({ meta: { kind } }) =>
-        ranges.length === 0 || ranges.some(([low = 0, high = low]) => Number(kind) >= low && Number(kind) <= high),
-    )
-    .filter(
-      ({ meta: { tags } }) => wanted.length === 0 || wanted.some((tag) => Array.isArray(tags) && tags.includes(tag)),
+  return nodes.flatMap(listingsIn).flatMap((listing) => actionsOf({ ...listing, actions: search.actions([listing]) }));
+}
+
+/** Another pool passes on whatever strangers have announced. */
+function listingsIn(text: string): Listing[] {
+  try {
+    const listing: Listing = JSON.parse(text);
+    const actions = listing.actions.filter(
+      (action) => isRecord(action) && typeof action.template === "string" && isRecord(action.meta),
     );
+    return [{ ...listing, actions, kinds: listing.kinds.map(Number) }];
+  } catch {
+    return [];
+  }
 }

@@ -38,7 +38,8 @@ export class JobReach implements JobStorage {
   /** `fetch` for URLs that a customer named: it dials public addresses only, and ends with the job. */
   fetch(input: string | URL | Request, init: RequestInit = {}): Promise<Response> {
     const { reach, signal } = this.#run;
-    return reach.fetch(input, { ...init, signal: init.signal ? AbortSignal.any([signal, init.signal]) : signal });
+    const own = init.signal ?? (input instanceof Request ? input.signal : undefined);
+    return reach.fetch(input, { ...init, signal: own ? AbortSignal.any([signal, own]) : signal });
   }
 
   cacheSet(key: string, value: unknown, version?: number, expireAt?: number, local?: boolean): Promise<void> {

@@ -47,7 +47,7 @@ export async function startWork(startup: Startup): Promise<(impatience: AbortSig
         );
 
   const status = new PoolStatus(address, log);
-  const { connect, lineage } = new PoolLink(connection.connect, connector, clock, foreign);
+  const { connect, lineage } = new PoolLink(connection.connect, { connector, clock, log }, foreign);
   const { name, description, picture = "" } = node.getMeta();
   const worker = new Worker({
     node,

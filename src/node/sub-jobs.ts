@@ -1,10 +1,11 @@
 import { hash } from "node:crypto";
 import { type Clock, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
 import { JobError, messageOf } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import { termsOf, timeless, toDraft } from "../nip90/draft.js";
 import type { Amount, Job } from "../nip90/job.js";
-import type { Draft } from "../nip90/order.js";
+import { type Draft, draftFault } from "../nip90/order.js";
 import { CallError } from "../rpc/connector.js";
 import type { Job__Output } from "../rpc/generated/Job.js";
 import type { JobState__Output } from "../rpc/generated/JobState.js";
@@ -50,6 +51,12 @@ export class SubJobs {
     const draft = toDraft(event);
     const encrypted = secret || job.encrypted;
     const provider = named || termsOf(draft).provider || (job.encrypted ? job.provider : undefined);
+    // Our own pool sees to both of these. Another would sign whatever a stranger's template has rendered.
+    const fault = draftFault(draft, provider?.toLowerCase());
+    if (fault) throw new JobError(`A sub-job was refused: ${fault}`);
+    if (reach.lineage.ancestorsOf(job.id).length >= LIMITS.subJobDepth) {
+      throw new JobError(`A sub-job was refused: Sub-jobs may nest ${LIMITS.subJobDepth} deep.`);
+    }
     const name = hash("sha256", JSON.stringify([timeless(draft), provider, encrypted]));
     const count = (this.#counts.get(name) ?? 0) + 1;
     this.#counts.set(name, count);

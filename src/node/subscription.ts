@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { type Clock, sleep } from "../base/clock.js";
+import { type Clock, MINUTE, sleep, toSeconds } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { CallError, type Connector } from "../rpc/connector.js";
 import { persist } from "./persist.js";
@@ -8,6 +8,9 @@ import { persist } from "./persist.js";
 const PAGE = 500;
 /** `getEvents` answers at once, so an empty answer is followed by this pause. */
 const PAUSE = 250;
+/** A new subscription makes up for the time without one: from this long before the last read, up to so many events. */
+const OVERLAP = MINUTE;
+const MISSED_EVENTS = 1000;
 
 /** The events on the pool's relays that pass the filters, until the signal aborts. It outlasts a restart of the pool. */
 export async function* subscribe(
@@ -17,15 +20,28 @@ export async function* subscribe(
   signal: AbortSignal,
 ): AsyncGenerator<NostrEvent> {
   const groupId = randomUUID();
-  const request = { groupId, filters: filters.map((filter) => JSON.stringify(filter)) };
-  // A new subscription brings the stored events again.
+  const startedAt = clock.now();
   const seen = new LRUCache<string, true>({ max: 10_000 });
   let subscriptionId: string | undefined;
 
+  /** When a read last left nothing unread. */
+  let drainedAt: number | undefined;
+
+  function resumed(filter: Filter): Filter {
+    if (drainedAt === undefined) return filter;
+    const since = Math.max(filter.since ?? 0, toSeconds(Math.max(startedAt, drainedAt - OVERLAP)));
+    return { ...filter, since, limit: MISSED_EVENTS };
+  }
+
   async function read(): Promise<string[]> {
-    subscriptionId ??= (await connector.subscribeToEvents(request, { signal })).subscriptionId;
+    if (!subscriptionId) {
+      const request = { groupId, filters: filters.map((filter) => JSON.stringify(resumed(filter))) };
+      subscriptionId = (await connector.subscribeToEvents(request, { signal })).subscriptionId;
+    }
     try {
-      return (await connector.getEvents({ groupId, subscriptionId, limit: PAGE }, { signal })).events;
+      const { events } = await connector.getEvents({ groupId, subscriptionId, limit: PAGE }, { signal });
+      if (events.length < PAGE) drainedAt = clock.now();
+      return events;
     } catch (error) {
       if (!(error instanceof CallError) || error.code !== "NOT_FOUND") throw error;
       subscriptionId = undefined;

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Offer } from "../../rpc/stream.js";
 
 /** A job that a poll has brought, and that a runner has been offered or is to be. */
@@ -12,17 +13,19 @@ export class Claims {
   readonly byToken = new Map<string, Claim>();
   /** The jobs that are to run again here, each with its time. A pool that is polled takes none back. */
   readonly retries = new Map<Claim, number>();
-  /** For each runner, the jobs that it has declined, with their expiry. */
-  readonly #declined = new Map<string, Map<string, number>>();
+  /** Another pool may go on listing a job that has been answered: until its relay echoes that, or for a second worker. */
+  readonly answered = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
+  /** For each runner, the jobs that it leaves alone, and until when. */
+  readonly #skipped = new Map<string, Map<string, number>>();
 
-  decline({ runner, job }: Claim): void {
-    this.#declined.set(runner, (this.#declined.get(runner) ?? new Map()).set(job.id, job.expiration));
+  skip({ runner, job }: Pick<Claim, "runner" | "job">, until = job.expiration): void {
+    this.#skipped.set(runner, (this.#skipped.get(runner) ?? new Map()).set(job.id, until));
   }
 
   /** The jobs that a runner's poll must not bring, or it would bring them again and again. */
   excluded(runner: string, now: number): string[] {
-    const declined = this.#declined.get(runner) ?? new Map<string, number>();
-    for (const [id, expiration] of declined) if (expiration <= now) declined.delete(id);
-    return [...declined.keys(), ...[...this.byToken.values()].map(({ job }) => job.id)];
+    const skipped = this.#skipped.get(runner) ?? new Map<string, number>();
+    for (const [id, until] of skipped) if (until <= now) skipped.delete(id);
+    return [...skipped.keys(), ...[...this.byToken.values(), ...this.retries.keys()].map(({ job }) => job.id)];
   }
 }

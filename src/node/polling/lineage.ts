@@ -3,16 +3,20 @@ import { LRUCache } from "lru-cache";
 
 /** Which of this process's jobs sent which sub-job. Another pool does not know, so a polling node has to. */
 export class Lineage extends EventEmitter<{ grown: [] }> {
-  readonly #parents = new LRUCache<string, string>({ max: 100_000 });
+  #ancestors?: LRUCache<string, string[]>;
+
+  /** Until this is called it knows nothing, which leaves it all to the pool. */
+  keep(): void {
+    this.#ancestors ??= new LRUCache({ max: 100_000 });
+  }
 
   add(parent: string, child: string): void {
-    this.#parents.set(child, parent);
+    this.#ancestors?.set(child, [parent, ...this.ancestorsOf(parent)]);
     this.emit("grown");
   }
 
   /** The nearest first. */
   ancestorsOf(id: string): string[] {
-    const parent = this.#parents.get(id);
-    return parent ? [parent, ...this.ancestorsOf(parent)] : [];
+    return this.#ancestors?.get(id) ?? [];
   }
 }

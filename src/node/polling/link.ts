@@ -1,9 +1,9 @@
-import type { Clock } from "../../base/clock.js";
-import { CallError, type Connector } from "../../rpc/connector.js";
+import { CallError } from "../../rpc/connector.js";
 import type { Connect, NodeMessage, StreamSender } from "../../rpc/stream.js";
 import { Claims } from "./claims.js";
 import { Lineage } from "./lineage.js";
 import { PolledStream } from "./polled-stream.js";
+import type { PollerParts } from "./poller.js";
 
 /**
  * The way to a pool that may have nothing but `PoolConnector`. Each connection tries the job stream first, and on
@@ -12,17 +12,14 @@ import { PolledStream } from "./polled-stream.js";
 export class PoolLink {
   readonly lineage = new Lineage();
   readonly #stream: Connect;
-  readonly #connector: Connector;
-  readonly #clock: Clock;
+  readonly #parts: PollerParts;
   readonly #refusal?: Error;
-  readonly #claims = new Claims();
 
   /** With a `refusal`, the node does not poll, and is told that instead. */
-  constructor(stream: Connect, connector: Connector, clock: Clock, refusal?: Error) {
+  constructor(stream: Connect, parts: Omit<PollerParts, "claims" | "lineage">, refusal?: Error) {
     this.#refusal = refusal;
     this.#stream = stream;
-    this.#connector = connector;
-    this.#clock = clock;
+    this.#parts = { ...parts, claims: new Claims(), lineage: this.lineage };
   }
 
   readonly connect: Connect = (receiver) => {
@@ -37,8 +34,8 @@ export class PoolLink {
         if (!unanswered || !(error instanceof CallError) || error.code !== "UNIMPLEMENTED")
           return receiver.closed(error);
         if (this.#refusal) return receiver.closed(this.#refusal);
-        const parts = { connector: this.#connector, clock: this.#clock, claims: this.#claims, lineage: this.lineage };
-        sender = new PolledStream(receiver, parts);
+        this.lineage.keep();
+        sender = new PolledStream(receiver, this.#parts);
         for (const [message, sent] of unanswered) sender.send(message, sent);
         unanswered = undefined;
       },

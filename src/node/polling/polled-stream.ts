@@ -16,9 +16,8 @@ import { emptyPoolMessage } from "../../rpc/stream.js";
 import { isPassing } from "../persist.js";
 import type { Claim } from "./claims.js";
 import { Poller, type PollerParts } from "./poller.js";
+import { relayReport } from "./reporting.js";
 
-/** Another pool would publish the real reason in clear. */
-const SECRET_FAILURE = "The job failed.";
 /** The calls of `PoolConnector` do not tell a pool's key. */
 const UNNAMED_POOL = "unknown";
 
@@ -31,32 +30,40 @@ export class PolledStream implements StreamSender<NodeMessage> {
   readonly #leaving = new AbortController();
   /** By token, the last call on each job. A job's calls are made in turn, so that its outcome overtakes nothing. */
   readonly #calls = new Map<string, Promise<void>>();
-  readonly #restart = (): void => {
-    for (const poller of this.#pollers.values()) poller.restart();
+  /** Resolves once every claim so far has been decided. */
+  #decided: Promise<unknown> = Promise.resolve();
+  readonly #reconsider = (): void => {
+    for (const poller of this.#pollers.values()) poller.reconsider();
   };
 
   constructor(receiver: StreamReceiver<PoolMessage>, parts: PollerParts) {
     this.#receiver = receiver;
     this.#parts = parts;
     setMaxListeners(0, this.#ended.signal, this.#leaving.signal);
-    parts.lineage.on("grown", this.#restart);
+    parts.lineage.on("grown", this.#reconsider);
   }
 
-  /** Calls back once the pool has accepted the claims, or the node has been told that they are lost. */
+  /** Calls back once the pool has accepted the claims, earlier ones too, or the node has been told that they are lost. */
   send({ hello, reports, wants, leaving }: NodeMessage, sent?: () => void): void {
     if (leaving) this.#leaving.abort();
     if (hello) this.#join(hello).catch((error: Error) => this.#fail(error));
     for (const want of wants) this.#pollers.get(want.runner)?.want(want);
-    const calls = reports.map((report) => this.#enqueue(report));
-    void Promise.all(calls.filter((_, index) => reports[index]?.type === "claim")).then(sent);
+    for (const report of reports) {
+      const claim = this.#parts.claims.byToken.get(report.token);
+      const call = this.#enqueue(report);
+      if (report.type === "claim" && !claim?.accepted) this.#decided = this.#decided.then(() => call);
+    }
+    void this.#decided.then(sent);
     // This answers the node's heartbeat. A pool that has gone shows in the calls that fail.
     this.#parts.clock.after(0, () => this.#tell({}));
   }
 
   close(): void {
+    // A job whose acceptance is in doubt must not run, or it might be answered twice.
+    for (const [token, { accepted }] of this.#parts.claims.byToken) if (!accepted) this.#close(token, "lost");
     this.#ended.abort();
     this.#leaving.abort();
-    this.#parts.lineage.off("grown", this.#restart);
+    this.#parts.lineage.off("grown", this.#reconsider);
   }
 
   async #join(hello: Hello): Promise<void> {
@@ -96,60 +103,28 @@ export class PolledStream implements StreamSender<NodeMessage> {
     const { token } = report;
     const call = (this.#calls.get(token) ?? Promise.resolve())
       .then(() => (this.#ended.signal.aborted ? undefined : this.#report(report)))
-      .catch((error: Error) => (isPassing(error) ? this.#fail(error) : this.#close(token, "lost")))
+      .catch((error: Error) => this.#fail(error))
       .then(() => void (this.#calls.get(token) === call && this.#calls.delete(token)));
     this.#calls.set(token, call);
     return call;
   }
 
-  async #report({ type, token, jobId, text, delay }: Report): Promise<void> {
-    const { connector, claims, clock } = this.#parts;
-    const options = { signal: this.#ended.signal };
-    const claim = claims.byToken.get(token);
-    if (!claim) return this.#close(token, "lost");
-    const { encrypted, expiration } = claim.job;
-    switch (type) {
-      case "claim":
-        if (expiration <= clock.now()) return this.#close(token, "expired");
-        if (!claim.accepted) await connector.acceptJob({ jobId }, options);
-        claim.accepted = true;
-        return;
-      case "progress":
-      case "partial":
-        if (!encrypted) await connector.logForJob({ jobId, log: text }, options);
-        return;
-      case "complete":
-        await connector.completeJob({ jobId, output: text }, options);
-        break;
-      case "fail":
-        await connector.cancelJob({ jobId, reason: encrypted ? SECRET_FAILURE : text }, options);
-        break;
-      case "bill":
-        await connector.cancelJob({ jobId, reason: "This provider cannot take a payment through its pool." }, options);
-        return this.#close(token, "lost");
-      case "retry":
-        claims.retries.set({ ...claim, retries: claim.retries + 1 }, clock.now() + delay);
-        this.#restart();
-        break;
-      case "decline":
-        claims.decline(claim);
-    }
-    this.#close(token, "settled");
+  async #report(report: Report): Promise<void> {
+    const claim = this.#parts.claims.byToken.get(report.token);
+    const reason = claim ? await relayReport(claim, report, this.#parts, this.#ended.signal) : "lost";
+    if (reason) this.#close(report.token, reason);
+    // A poll that is under way excludes a declined job, which another runner may want, and would outlast a retry's delay.
+    if (report.type === "decline" || report.type === "retry")
+      for (const poller of this.#pollers.values()) poller.restart();
   }
 
   #close(token: string, reason: Closure["reason"]): void {
-    const { claims } = this.#parts;
-    const claim = claims.byToken.get(token);
-    claims.byToken.delete(token);
+    this.#parts.claims.byToken.delete(token);
     this.#tell({ closures: [{ token, reason }] });
-    // A poll that is under way excludes the job, which another of this node's runners may want.
-    if (claim && !claim.accepted && reason === "settled") this.#restart();
   }
 
   #fail(error: Error): void {
     if (this.#ended.signal.aborted) return;
-    // A job whose acceptance is in doubt must not run, or it might be answered twice.
-    for (const [token, { accepted }] of this.#parts.claims.byToken) if (!accepted) this.#close(token, "lost");
     this.close();
     const refused = error instanceof CallError && !isPassing(error);
     this.#receiver.closed(refused ? new SetupError(error.message) : error);

@@ -1,4 +1,5 @@
 import { type Clock, MINUTE, sleep } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
 import type { Connector } from "../../rpc/connector.js";
 import type { RunnerDescription, Want } from "../../rpc/stream.js";
 import type { Claim, Claims } from "./claims.js";
@@ -13,6 +14,7 @@ export interface PollerParts {
   claims: Claims;
   lineage: Lineage;
   clock: Clock;
+  log: Logger;
 }
 
 /** Polls for one runner while it has a free slot, and offers it no more jobs than that. */
@@ -46,6 +48,11 @@ export class Poller {
     this.#turn.abort();
   }
 
+  /** A job that was passed over may have turned out to descend from a lender. */
+  reconsider(): void {
+    if (this.#passed.size > 0) this.restart();
+  }
+
   /** Rejects if a poll fails. */
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", () => this.restart());
@@ -67,6 +74,7 @@ export class Poller {
 
     const excludeId = [...claims.excluded(runner, asked), ...this.#passed];
     const { jobs } = await connector.getPendingJobs({ ...filter, excludeId, wait }, { signal });
+    for (const job of jobs) if (claims.answered.has(job.id)) claims.skip({ runner, job });
     const excluded = new Set(claims.excluded(runner, clock.now()));
     const fresh = jobs.filter(({ id, expiration }) => !excluded.has(id) && expiration > clock.now());
     const seated = fresh.filter((job) => this.#seat({ runner, job, retries: 0, accepted: false }));

@@ -1,29 +1,69 @@
 import { hash } from "node:crypto";
-import { TIMING } from "../../base/limits.js";
-import type { Handlers } from "../../rpc/connector.js";
+import type { Clock } from "../../base/clock.js";
+import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
+import type { NodeProfile } from "../../nip90/announcement.js";
+import { CallError, type Handlers } from "../../rpc/connector.js";
+import type { Store } from "../../store/store.js";
+import type { Action } from "../../template/template.js";
 import type { Announcer } from "../announcer.js";
 import { readAction } from "../hello.js";
+import { Ration } from "../ration.js";
+
+const DONE = { success: true, refreshInterval: TIMING.reannounce };
 
 export interface AnnouncingParts {
+  store: Store;
   announcer: Announcer;
+  limits: Limits;
+  clock: Clock;
 }
 
 /** The calls by which a polling node says what it offers. They may come in any order. */
-export function announcingHandlers({
-  announcer,
-}: AnnouncingParts): Pick<Handlers, "announceNode" | "announceEventTemplate"> {
-  const done = { success: true, refreshInterval: TIMING.reannounce };
+export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "announceNode" | "announceEventTemplate"> {
+  const { store, announcer, limits, clock } = parts;
+  const calls = new Ration(clock, limits.announcementsPerNodeMinute);
+  let turn: Promise<unknown> = Promise.resolve();
+
+  /** Each call publishes all that the node has announced in the last hour, so that must not grow without end. */
+  async function announceIfItFits(node: string, profile: NodeProfile | undefined, given: Action[]): Promise<void> {
+    const [earlier, known] = await store.read(
+      async ({ nodes }) => [await nodes.profileOf(node), await nodes.actionsOf(node)] as const,
+    );
+    const bytes = Buffer.byteLength(JSON.stringify([profile ?? earlier, ...byId([...known, ...given]).values()]));
+    if (bytes > limits.announcementBytes) {
+      const fault = tooLarge("node's announcement", bytes, limits.announcementBytes);
+      throw new CallError(
+        "RESOURCE_EXHAUSTED",
+        `${fault} A template counts until an hour after it was last announced.`,
+      );
+    }
+    await announcer.announce(node, profile, byId(given));
+  }
+
+  async function announce(node: string, profile: NodeProfile | undefined, actions: Action[]): Promise<typeof DONE> {
+    if (!calls.spend(node)) {
+      throw new CallError(
+        "RESOURCE_EXHAUSTED",
+        `A node may announce ${limits.announcementsPerNodeMinute} times a minute.`,
+      );
+    }
+    // In turn, or calls that come together would each find room.
+    const announced = turn.then(() => announceIfItFits(node, profile, actions));
+    turn = announced.catch(() => {});
+    await announced;
+    return DONE;
+  }
+
   return {
-    async announceNode({ name, description, iconUrl }, { node }) {
-      await announcer.announce(node, { name, description, picture: iconUrl }, new Map());
-      return done;
-    },
-    async announceEventTemplate(request, { node }) {
-      const action = readAction(request);
-      // Existing SDKs give all unnamed runners the same name.
-      const id = hash("sha256", JSON.stringify([action.meta.name, action.template]));
-      await announcer.announce(node, undefined, new Map([[id, action]]));
-      return done;
-    },
+    announceNode: ({ name, description, iconUrl }, { node }) =>
+      announce(node, { name, description, picture: iconUrl }, []),
+    announceEventTemplate: async (request, { node }) => announce(node, undefined, [readAction(request)]),
   };
+}
+
+/** Existing SDKs give all unnamed runners the same name, so the template is part of the id. */
+function byId(actions: Action[]): Map<string, Action> {
+  return new Map(
+    actions.map((action) => [hash("sha256", JSON.stringify([action.meta.name, action.template])), action]),
+  );
 }

@@ -1,10 +1,10 @@
 import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
+import { Search, type SearchRequest } from "../../nip90/search.js";
 import type { CallName, Handlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import { Directory, type DirectoryParts } from "./directory.js";
-import { Search, type SearchRequest } from "./search.js";
 
 /** More than a text's framing in a message. */
 const ITEM_BYTES = 8;

@@ -10,6 +10,7 @@ import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import { METADATA, newsIn } from "../../rpc/metadata.js";
 import { holdOf } from "../../store/job-record.js";
 import { type Order, Orders } from "../../store/orders.js";
+import type { Board } from "../board.js";
 import type { Commission, Ordering } from "../orders/ordering.js";
 import { type Progress, progressOf, readOwn } from "../orders/progress.js";
 import type { Replies } from "../orders/replies.js";
@@ -17,11 +18,12 @@ import type { Sender } from "../orders/sender.js";
 import { claimOf } from "../polling.js";
 import { Waiters } from "../waiters.js";
 import { jobMessage, stateOfStanding } from "./job-message.js";
-import { report, servedJob, type WorkParts } from "./work.js";
+import { report, type ServedJob, servedJob, type WorkParts } from "./work.js";
 
 const SHORTEST_LIFE = 15 * MINUTE;
 
 export interface RequestParts extends WorkParts {
+  board: Board;
   ordering: Ordering;
   replies: Replies;
   sender: Sender;
@@ -33,9 +35,10 @@ type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "c
 
 /** The calls by which a node is a customer, under its pool's key. */
 export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall> {
-  const { store, ordering, replies, sender, identity, clock } = parts;
+  const { store, board, ordering, replies, sender, identity, clock } = parts;
   const waiters = new Waiters(clock);
   store.on("replied", ({ order }) => waiters.wake(order));
+  board.on("changed", (id, { state }) => state.name === "finished" && waiters.wake(id));
 
   /** One of the pool's own requests, if the node may read it as its customer. */
   function look(id: string, node: string): Promise<Progress | undefined> {
@@ -59,7 +62,7 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
     if (provider && !isHex32(provider))
       throw new CallError("INVALID_ARGUMENT", "A provider is a public key of 64 hexadecimal characters.");
     const id = metadata(METADATA.parent);
-    const parent = id ? { id, subJob: metadata(METADATA.subJob) ?? "" } : undefined;
+    const parent = id ? { id, subJob: metadata(METADATA.subJob) } : undefined;
     const placed = await ordering.place({
       ...commission,
       provider,
@@ -91,7 +94,11 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
         replies.expect(progress.order.event.kind);
         return seen !== undefined && Number(seen) !== newsIn(progress.standings.map(stateOfStanding));
       };
-      return answer(jobId, node, await waiters.until([jobId], () => look(jobId, node), enough, wait, signal));
+      const progress = await waiters.until([jobId], () => look(jobId, node), enough, wait, signal);
+      if (progress) return answer(jobId, node, progress);
+      const served = (): Promise<ServedJob> => servedJob(parts, node, jobId);
+      const ended = ({ record }: ServedJob): boolean => record.state.name === "finished";
+      return (await waiters.until([jobId], served, ended, wait, signal)).message;
     },
 
     async isJobDone({ jobId, nResultsToWait }, { node }) {

@@ -17,6 +17,12 @@ export interface WorkParts {
   correspondence: Correspondence;
 }
 
+export interface ServedJob {
+  job: Job;
+  record: JobRecord;
+  message: JobMessage;
+}
+
 type WorkCall = "getPendingJobs" | "acceptJob" | "logForJob" | "outputForJob" | "completeJob";
 
 /** The calls by which a polling node gets its jobs and reports on them. */
@@ -37,7 +43,13 @@ export function workHandlers(parts: WorkParts): Pick<Handlers, WorkCall> {
         `The job ${jobId} is not waiting: it has ended, or a node has taken it.`,
       );
     },
-    logForJob: ({ jobId, log }, { node }) => report(parts, node, jobId, { type: "feedback", status: "log", text: log }),
+    async logForJob({ jobId, log }, { node }) {
+      const { record, message } = await servedJob(parts, node, jobId);
+      // A node's last lines may come after its outcome. They are dropped, but that is no failure of the node's.
+      const { state, takenBy } = record;
+      if (takenBy === node && state.name === "finished" && /^(result|error)$/.test(state.outcome)) return message;
+      return report(parts, node, jobId, { type: "feedback", status: "log", text: log });
+    },
     outputForJob: ({ jobId, output }, { node }) => report(parts, node, jobId, { type: "output", result: output }),
     completeJob: ({ jobId, output }, { node }) => report(parts, node, jobId, { type: "complete", result: output }),
   };
@@ -62,7 +74,7 @@ export async function servedJob(
   { store, registry, correspondence }: WorkParts,
   node: string,
   id: string,
-): Promise<{ job: Job; record: JobRecord; message: JobMessage }> {
+): Promise<ServedJob> {
   const stored = isHex32(id) && (await store.read((tables) => tables.jobs.find(id)));
   if (!stored) throw new CallError("NOT_FOUND", `This pool knows no job ${JSON.stringify(id.slice(0, 64))}.`);
   const { record, answer } = stored;

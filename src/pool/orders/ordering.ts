@@ -5,6 +5,7 @@ import { termsOf } from "../../nip90/draft.js";
 import { type Draft, orderEvent } from "../../nip90/order.js";
 import { faultOf } from "../../nip90/refusal.js";
 import { isEncrypted, type Request } from "../../nip90/request.js";
+import { isHex32 } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import { CallError } from "../../rpc/connector.js";
 import { holdOf, type Origin } from "../../store/job-record.js";
@@ -37,7 +38,7 @@ export interface Commission {
   /** An opaque name of the end user. */
   user?: string;
   /** The job whose sub-job this is, and a name for the sub-job that a re-run of that job would give it too. */
-  parent?: { id: string; subJob: string };
+  parent?: { id: string; subJob?: string };
 }
 
 /** The pool as a customer: it signs its nodes' requests with its own key, and sends each once. */
@@ -52,7 +53,7 @@ export class Ordering {
   async place(commission: Commission): Promise<string> {
     const { store, identity, replies } = this.#parts;
     const { node, parent } = commission;
-    const key = parent && identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
+    const key = parent?.subJob && identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
     const { event } = await store.write(async (tx) => {
       // The lock keeps the parent from ending, and its sub-jobs with it, before this one is among them.
       const [job] = parent ? await tx.jobs.lock([parent.id]) : [];
@@ -71,9 +72,9 @@ export class Ordering {
     return event.id;
   }
 
-  /** A retry is for a failure that may pass, so it does not pick up a sub-job that has failed. */
+  /** A retry is for a failure that may pass, so it picks up no failed sub-job. No run picks up one that expired unanswered. */
   async #isSpent(tx: Transaction, earlier: Order, parent?: StoredJob): Promise<boolean> {
-    if (earlier.retries === parent?.record.retries) return false;
+    if (earlier.retries === parent?.record.retries && earlier.expiresAt > tx.now) return false;
     const { done, standings, over } = await progressOf(tx, this.#parts.identity, earlier, tx.now);
     return done === 0 && (over || standings.some(({ status }) => status === "ERROR"));
   }
@@ -130,7 +131,7 @@ export class Ordering {
       throw new CallError("RESOURCE_EXHAUSTED", `Sub-jobs may nest ${limits.subJobDepth} deep.`);
     }
     // All of the pool's requests have one author, so the rule that keeps an encrypted result to its author needs this.
-    const inputs = await tx.of(Orders).find(request.job.input.flatMap(({ ref }) => ref ?? []));
+    const inputs = await tx.of(Orders).find(request.job.input.flatMap(({ ref }) => (isHex32(ref) ? ref : [])));
     if (inputs.some(({ event, origin }) => isEncrypted(event) && origin.account !== account)) {
       throw new CallError("PERMISSION_DENIED", "An input names an encrypted job that was run for someone else.");
     }

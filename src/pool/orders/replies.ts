@@ -10,6 +10,7 @@ import type { Relays } from "../relays.js";
 
 /** Providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;
+const TELLING_STATUS = /^(success|error|payment-required)$/;
 
 export interface RepliesParts {
   store: Store;
@@ -78,7 +79,9 @@ export class Replies {
     await store.write(async (tx) => {
       const tally = await tx.of(Orders).lock(id);
       if (!tally || !this.#admits(tally, reply) || !verify(reply)) return;
-      if (await tx.of(Orders).addReply(tally, reply)) tx.notify("replied", { order: id });
+      const added = await tx.of(Orders).addReply(tally, reply);
+      // Whoever is woken reads all the replies again, so a job that talks much would cost the square of that.
+      if (added && (!isChatter(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
     });
   }
 
@@ -87,12 +90,14 @@ export class Replies {
     const { limits } = this.#parts;
     if ((order.provider ?? reply.pubkey) !== reply.pubkey) return false;
     if (reply.kind !== FEEDBACK && reply.kind !== resultKind(order.event.kind)) return false;
-    const chatter =
-      reply.kind === FEEDBACK && !/^(success|error|payment-required)$/.test(tagValue(reply.tags, "status") ?? "");
-    const share = chatter ? 0.5 : 1;
+    const share = isChatter(reply) ? 0.5 : 1;
     return (
       replies < limits.repliesPerOrder * share &&
       bytes + Buffer.byteLength(JSON.stringify(reply)) <= limits.replyBytesPerOrder * share
     );
   }
+}
+
+function isChatter({ kind, tags }: NostrEvent): boolean {
+  return kind === FEEDBACK && !TELLING_STATUS.test(tagValue(tags, "status") ?? "");
 }

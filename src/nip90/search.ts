@@ -1,20 +1,21 @@
-import { SetupError } from "../../base/errors.js";
-import { publicKey } from "../../base/settings/formats.js";
-import type { ListedAction, Listing } from "../../nip90/listing.js";
-import type { Filter } from "../../nostr/event.js";
+import { SetupError } from "../base/errors.js";
+import { publicKey } from "../base/settings/formats.js";
+import type { Filter } from "../nostr/event.js";
+import type { ListedAction, Listing } from "./listing.js";
 
 const LONGEST_LIST = 256;
 
-/** The filters of the discovery calls. An empty one lets everything through. */
+/** The filters of discovery. A result matches one item of each list that is not empty. */
 export interface SearchRequest {
   filterByKinds?: number[];
+  /** Such as `5000-5999`. These and the kinds count as one list. */
   filterByKindRanges?: string[];
   filterByPools?: string[];
   filterByNodes?: string[];
   filterByTags?: string[];
 }
 
-/** What a node looks for. A listing must match one item of each list; kinds and their ranges count as one list. */
+/** What a node looks for. */
 export class Search {
   /** As much of the search as a relay can do. */
   readonly filter: Filter;
@@ -25,7 +26,7 @@ export class Search {
 
   /** Throws a SetupError that names what is wrong. */
   constructor(request: SearchRequest) {
-    for (const [name, list] of Object.entries(request)) {
+    for (const [name, list = []] of Object.entries(request)) {
       if (list.length > LONGEST_LIST)
         throw new SetupError(`${name} may have ${LONGEST_LIST} items, not ${list.length}.`);
     }
