@@ -10,6 +10,8 @@ const VOTES_PER_NOTE = 5;
 const MAX_VOTERS = 10_000;
 /** How far past its bounds the index grows before it is cut back, which takes a sort. */
 const SLACK = 1.1;
+/** The share of the notes, the highest, that is kept at hand so that most requests need no pass over all. */
+const LEADERS = 0.02;
 
 interface Entry {
   readonly id: string;
@@ -35,6 +37,9 @@ export class Trends {
   readonly #capacity: number;
   readonly #entries = new Map<string, Entry>();
   readonly #byTerm = new TermIndex<Entry>();
+  /** Every note that ranks above the bar is among them. */
+  #leaders = new Set<Entry>();
+  #bar = Number.NEGATIVE_INFINITY;
   #votes = 0;
 
   /** It keeps so many notes, and five times as many votes. */
@@ -54,7 +59,7 @@ export class Trends {
     this.#byTerm.add(entry, terms);
     const own = entry.votes?.get(author) ?? 0;
     if (entry.votes?.delete(author)) this.#votes--;
-    reweigh(entry, UNNOTICED * growth(entry, createdAt) - own);
+    this.#reweigh(entry, UNNOTICED * growth(entry, createdAt) - own);
   }
 
   /** Each voter counts once for a note, with their weightiest vote. Its author does not count. */
@@ -66,7 +71,7 @@ export class Trends {
     if (voter === entry.note?.author || weight <= before || entry.votes?.size === MAX_VOTERS) return;
     if (before === 0) this.#votes++;
     entry.votes = (entry.votes ?? new Map()).set(voter, weight);
-    reweigh(entry, weight - before);
+    this.#reweigh(entry, weight - before);
   }
 
   /** Only its author can withdraw a note. */
@@ -76,23 +81,28 @@ export class Trends {
     if (note?.author === shorten(pubkey)) note.createdAt = 0;
   }
 
-  /** The ids of the highest notes, in order. One pass, which looks closely only at a note that is high enough. */
-  top({ now, count, terms, except }: Selection): string[] {
-    const needles = terms.map((term) => ` ${term} `);
-    let best: Entry[] = [];
-    let floor = Number.NEGATIVE_INFINITY;
-    for (const entry of this.#byTerm.candidates(terms) ?? this.#entries.values()) {
-      const { id, rank, note } = entry;
-      if (rank <= floor || !note || note.createdAt < now - WINDOW) continue;
-      if (!needles.every((needle) => note.terms.includes(needle)) || except.has(id)) continue;
-      if (best.push(entry) < 2 * count) continue;
-      best = best.sort(byRank).slice(0, count);
-      floor = best.at(-1)?.rank ?? floor;
-    }
-    return best
-      .sort(byRank)
-      .slice(0, count)
-      .map(({ id }) => id);
+  /** The ids of the highest notes, in order. The leaders do for a common topic, and a rare one has few candidates. */
+  top(selection: Selection): string[] {
+    const { now, count, terms } = selection;
+    this.#cutBackLeaders(now);
+    const leading = highest(this.#leaders, selection);
+    const enough = (leading[count - 1]?.rank ?? Number.NEGATIVE_INFINITY) >= this.#bar;
+    const found = enough ? leading : highest(this.#byTerm.candidates(terms) ?? this.#entries.values(), selection);
+    return found.map(({ id }) => id);
+  }
+
+  #cutBackLeaders(now: number): void {
+    const count = Math.ceil(this.#capacity * LEADERS);
+    if (this.#leaders.size <= 2 * count) return;
+    const leaders = highest(this.#entries.values(), { now, count, terms: [], except: new Set() });
+    this.#leaders = new Set(leaders);
+    this.#bar = leaders[count - 1]?.rank ?? Number.NEGATIVE_INFINITY;
+  }
+
+  #reweigh(entry: Entry, change: number): void {
+    entry.weight += change;
+    entry.rank = Math.log2(entry.weight) + entry.since / HALF_LIFE;
+    if (entry.rank > this.#bar) this.#leaders.add(entry);
   }
 
   #entry(id: string, since: number, now: number): Entry {
@@ -115,6 +125,7 @@ export class Trends {
         this.#votes = votes;
       } else {
         this.#entries.delete(entry.id);
+        this.#leaders.delete(entry);
         entry.note = undefined;
       }
     }
@@ -126,9 +137,20 @@ function growth({ since }: Entry, time: number): number {
   return 2 ** ((time - since) / HALF_LIFE);
 }
 
-function reweigh(entry: Entry, change: number): void {
-  entry.weight += change;
-  entry.rank = Math.log2(entry.weight) + entry.since / HALF_LIFE;
+/** One pass, which looks closely only at a note that is high enough. */
+function highest(entries: Iterable<Entry>, { now, count, terms, except }: Selection): Entry[] {
+  const needles = terms.map((term) => ` ${term} `);
+  let best: Entry[] = [];
+  let floor = Number.NEGATIVE_INFINITY;
+  for (const entry of entries) {
+    const { id, rank, note } = entry;
+    if (rank <= floor || !note || note.createdAt < now - WINDOW) continue;
+    if (!needles.every((needle) => note.terms.includes(needle)) || except.has(id)) continue;
+    if (best.push(entry) < 2 * count) continue;
+    best = best.sort(byRank).slice(0, count);
+    floor = best.at(-1)?.rank ?? floor;
+  }
+  return best.sort(byRank).slice(0, count);
 }
 
 function byRank(a: Entry, b: Entry): number {

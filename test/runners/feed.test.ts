@@ -59,6 +59,20 @@ describe("the index", () => {
     expect(rank(events, { terms: ["art", "like"] })).toEqual([1]);
   });
 
+  test("gives the same notes from its leaders as from a pass over all", () => {
+    const trends = new Trends(1500);
+    const steps = fc.sample(fc.tuple(fc.constantFrom(1, 1, 5, 6, 7), fc.noBias(fc.nat(2000))), {
+      seed: 1,
+      numRuns: 3000,
+    });
+    steps.forEach(([kind, id], step) => {
+      record(trends, kind === 1 ? note(id, step * 7) : vote(kind, id, 97 + (step % 3), step * 7 + 3), NOW);
+      if (step % 50 > 0) return;
+      const count = 1 + (step % 37);
+      expect(rank([], { trends, count })).toEqual(rank([], { trends, count: 2000 }).slice(0, count));
+    });
+  });
+
   test("stays within its capacity, and keeps the highest", () => {
     const trends = new Trends(100);
     const notes = Array.from({ length: 300 }, (_, index) => note(index + 2, 300 - index, "word"));
