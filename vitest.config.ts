@@ -13,7 +13,7 @@ const alias = Object.entries(manifest.exports)
 export default defineConfig({
   resolve: { alias },
   test: {
-    include: ["test/**/*.test.ts"],
+    include: ["test/**/*.test.{ts,tsx}"],
     globalSetup: ["test/support/build.ts", "test/postgres/setup.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,0 +1,138 @@
+import { hash } from "node:crypto";
+import { type Cancel, DAY, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { GENERIC_REQUEST } from "../nip90/kinds.js";
+import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../nostr/event.js";
+import { verifyEvent } from "../nostr/schnorr.js";
+import { CHAT, COMMENT, DIRECT_MESSAGE, FOLLOWS, NOTE, WRAP } from "./kinds.js";
+import { ACTION_REQUEST } from "./loop.js";
+import { PATIENCE, UnreachableError } from "./network.js";
+import { BLUR, unwrap, wrapsFor } from "./nip17.js";
+import type { Channel } from "./options.js";
+import type { AgentRuntime } from "./runtime.js";
+import { type Finding, findingOf, type SignalEvent } from "./signal.js";
+import { RULES, SUBJECTS } from "./signals/index.js";
+import { MEMORY } from "./store/store.js";
+
+/** The look-back at the first start, and the overlap on resuming. */
+const OVERLAP = 5 * MINUTE;
+
+/** Turns events and scans into stored signals, each once. */
+export class Intake {
+  readonly #runtime: AgentRuntime;
+  /** What was written before this time is from before the agent's first start. */
+  #born = 0;
+  readonly #followings = new Map<string, Cancel>();
+
+  constructor(runtime: AgentRuntime) {
+    this.#runtime = runtime;
+  }
+
+  /** Resolves once what came meanwhile is stored, so that it is handled in order, or the relays have had time. */
+  async start(): Promise<void> {
+    const { store, settings, rooms, clock, pubkey } = this.#runtime;
+    this.#born = (await store.values.get<number>("born")) ?? clock.now() - OVERLAP;
+    await store.values.set("born", this.#born);
+    const filters = [
+      ...SUBJECTS.flatMap((subject) => subject.filters(this.#runtime)),
+      { kinds: [GENERIC_REQUEST], "#p": [pubkey] },
+    ];
+    await Promise.all([
+      ...settings.relays.flatMap((url) => filters.map((filter) => this.#follow(url, filter))),
+      ...(await rooms.channels()).map((channel) => this.listenTo(channel)),
+    ]);
+  }
+
+  listenTo({ id, relay }: Channel): Promise<void> {
+    return this.#follow(relay, { kinds: [CHAT, NOTE, COMMENT], "#h": [id] });
+  }
+
+  async scan(): Promise<void> {
+    const { store, loop, log, settings, pubkey } = this.#runtime;
+    // A link that renews a forgotten subscription reads back a minute, which misses a wrap's blurred date.
+    await Promise.all(settings.relays.map((url) => this.#follow(url, wrapsFor(pubkey))));
+    for (const { type, scan } of RULES) {
+      try {
+        for (const finding of (await scan?.(this.#runtime)) ?? []) {
+          await store.queue.add(`${type} ${finding.subject}`, signalOf(type, finding, true));
+        }
+      } catch (error) {
+        log.warn(`The scan for ${type} failed: ${messageOf(error)}`);
+      }
+    }
+    loop.wake();
+  }
+
+  async #follow(url: string, filter: Filter): Promise<void> {
+    const { store, network, loop, clock, closing } = this.#runtime;
+    const key = `cursor:${hash("sha256", JSON.stringify([url, filter]))}`;
+    const overlap = OVERLAP + (filter.kinds?.includes(WRAP) ? BLUR : 0);
+    let cursor = await store.values.get<number>(key);
+    // Those who followed before the first start must be known, or their next list would make them new.
+    const first = filter.kinds?.includes(FOLLOWS) ? 0 : Math.max(this.#born, clock.now() - MEMORY) - overlap;
+    const ready = new AbortController();
+    this.#followings.get(key)?.();
+    const cancel = network.relays.link(url).follow(filter, {
+      since: () => toSeconds(cursor === undefined ? first : Math.max(first, cursor - overlap)),
+      event: async (event, backlog) => {
+        if (closing.aborted) return;
+        const taken = this.#take(event, url);
+        // Closing waits for it. Its failure is the link's to report.
+        loop.spawn(() => taken.catch(() => {}));
+        if ((await taken) && !backlog) loop.wake();
+      },
+      caughtUp: (time) => {
+        if (closing.aborted) return;
+        cursor = time;
+        loop.spawn(() => store.values.set(key, time, MEMORY));
+        loop.wake();
+        ready.abort();
+      },
+    });
+    this.#followings.set(key, cancel);
+    await sleep(clock, PATIENCE, ready.signal);
+  }
+
+  /** Whether it raised a signal. */
+  async #take(outer: NostrEvent, relay: string): Promise<boolean> {
+    const { store, identity, clock, performer, settings, loop } = this.#runtime;
+    // A direct message counts only from inside a wrap, which proves that it was written to the agent.
+    if (outer.kind === DIRECT_MESSAGE || !verifyEvent(outer)) return false;
+    const event = outer.kind === WRAP ? unwrap(outer, identity) : outer;
+    if (!event || event.pubkey === identity.pubkey || (await store.queue.has(event.id))) return false;
+    const date = event.created_at * SECOND;
+    const isPast = date < Math.max(this.#born - SECOND, clock.now() - MEMORY);
+    if ((isPast && event.kind !== FOLLOWS) || date > clock.now() + DAY) return false;
+    const expiresAt = date + MEMORY + DAY;
+    if (event.kind === DIRECT_MESSAGE && event.pubkey === settings.owner && performer.isRuling(event.content)) {
+      if (await store.queue.add(event.id, undefined, expiresAt)) loop.spawn(() => performer.rule(event.content));
+      return false;
+    }
+    const signal = await this.#read(event, relay);
+    if (!signal) return false;
+    if (signal.subject === undefined) return store.queue.add(event.id, signal, expiresAt);
+    return store.queue.add(`${signal.signalType} ${signal.subject}`, isPast ? undefined : signal);
+  }
+
+  async #read(event: HashedEvent, relay: string): Promise<SignalEvent | undefined> {
+    const { policy, pubkey, log } = this.#runtime;
+    if (event.kind === GENERIC_REQUEST && policy.trusts(event.pubkey) && tagValues(event.tags, "p").includes(pubkey)) {
+      return signalOf(ACTION_REQUEST, findingOf(event), false);
+    }
+    try {
+      for (const { type, kinds, read } of RULES) {
+        const finding = kinds?.includes(event.kind) && (await read?.(event, this.#runtime, relay));
+        if (finding) return signalOf(type, { ...findingOf(event), ...finding }, false);
+      }
+    } catch (error) {
+      // The link delivers the event again. For any other fault that would hold up all the events behind it.
+      if (error instanceof UnreachableError) throw error;
+      log.warn(`The event ${event.id} cannot be read: ${messageOf(error)}`);
+    }
+    return undefined;
+  }
+}
+
+function signalOf(signalType: string, finding: Finding, fromScan: boolean): SignalEvent {
+  return { ...finding, signalType, senderId: finding.senderAddress, reactive: !fromScan, fromScan };
+}

@@ -1,0 +1,135 @@
+import { LRUCache } from "lru-cache";
+import { minuteOf, SECOND, sleep } from "../base/clock.js";
+import { messageOf, SetupError } from "../base/errors.js";
+import { TIMING } from "../base/limits.js";
+import type { NostrEvent } from "../nostr/event.js";
+import type { Cause } from "./action.js";
+import type { ActionHandler } from "./delegation.js";
+import { roomOf } from "./rooms.js";
+import type { AgentRuntime } from "./runtime.js";
+import type { SignalEvent } from "./signal.js";
+
+/** A delegated request waits in the queue as a signal of this type. */
+export const ACTION_REQUEST = "action_request";
+const DEFAULT_COOLDOWN = 120;
+
+/** A front end: what gives an agent's signals their answers. */
+export interface Responder {
+  /** A signal that is not wanted counts against no limit. */
+  wants(signal: SignalEvent): boolean;
+  onSignal(signal: SignalEvent): unknown;
+  onAction?: ActionHandler;
+  /** In seconds. */
+  responseCooldown?: number;
+}
+
+/** Hands stored signals to the responder: one at a time within a room, and the rooms side by side. */
+export class Loop {
+  readonly #runtime: AgentRuntime;
+  readonly #tasks = new Set<Promise<void>>();
+  /** The rooms that are being worked through, and whether more has come for them meanwhile. */
+  readonly #busy = new Map<string, boolean>();
+  readonly #warned = new LRUCache<string, true>({ max: 16 });
+  #responder: Responder | undefined;
+
+  constructor(runtime: AgentRuntime) {
+    this.#runtime = runtime;
+  }
+
+  start(responder: Responder): void {
+    const { responseCooldown = DEFAULT_COOLDOWN } = responder;
+    if (!(responseCooldown >= 0))
+      throw new SetupError(`responseCooldown must be 0 or more seconds, not ${responseCooldown}.`);
+    if (this.#responder && this.#responder !== responder) {
+      throw new SetupError("Another agent is running on this runtime. Stop it, or give this one a runtime of its own.");
+    }
+    if (this.#runtime.closing.aborted) throw new SetupError("Call `await runtime.connect()` first.");
+    this.#responder = responder;
+    this.spawn(() => this.#runtime.performer.resume());
+    this.wake();
+  }
+
+  stop(responder: Responder): void {
+    if (this.#responder === responder) this.#responder = undefined;
+  }
+
+  wake(): void {
+    if (!this.#responder) return;
+    this.spawn(async () => {
+      for (const room of await this.#runtime.store.queue.rooms()) {
+        if (this.#busy.has(room)) this.#busy.set(room, true);
+        else this.spawn(() => this.#drain(room));
+      }
+    });
+  }
+
+  /** Runs work beside the rest. Its failure is logged and stops nothing else, and closing waits for it. */
+  spawn(work: () => Promise<unknown>): void {
+    const task = work()
+      .then(
+        () => {},
+        (error: unknown) => this.#runtime.log.error({ err: error }, `The agent's work failed: ${messageOf(error)}`),
+      )
+      .finally(() => this.#tasks.delete(task));
+    this.#tasks.add(task);
+  }
+
+  /** Takes no more signals, and gives the work that is under way the grace time to end. */
+  async close(): Promise<void> {
+    this.#responder = undefined;
+    const idle = new AbortController();
+    const settle = async (): Promise<void> => {
+      while (this.#tasks.size > 0) await Promise.all(this.#tasks);
+      idle.abort();
+    };
+    await Promise.race([settle(), sleep(this.#runtime.clock, TIMING.grace, idle.signal)]);
+  }
+
+  async #drain(room: string): Promise<void> {
+    const { store, log } = this.#runtime;
+    try {
+      for (let responder = this.#responder; responder; responder = this.#responder) {
+        this.#busy.set(room, false);
+        const signal = await store.queue.take(room);
+        if (!signal && !this.#busy.get(room)) break;
+        if (!signal) continue;
+        await this.#handle(signal, responder).catch((error: unknown) =>
+          log.error(`The signal ${signal.signalType} was not handled: ${messageOf(error)}`),
+        );
+      }
+    } finally {
+      this.#busy.delete(room);
+    }
+  }
+
+  async #handle(signal: SignalEvent, responder: Responder): Promise<void> {
+    const { store, policy, delegation } = this.#runtime;
+    const { signalType, senderAddress: requester, postCid: id, messagePreview: text } = signal;
+    if (signalType === ACTION_REQUEST) {
+      const cause = { trusted: policy.trusts(requester), requester, id };
+      // The request may have waited through a restart that took the key off the list.
+      if (cause.trusted)
+        await policy.because(cause, () => delegation.handle(signal.event as NostrEvent, responder.onAction));
+      return;
+    }
+    if (signal.room) await store.history.add(signal.room, { type: "chat", args: { text }, sender: requester });
+    if (!responder.wants(signal) || !(await this.#admits(signal, responder))) return;
+    // A signal outside any conversation gets a room to itself, which keeps its text out of every other prompt.
+    const room = signal.room ?? `signal:${id ?? signalType}`;
+    const trusted = requester !== undefined && policy.trusts(requester) && room === roomOf.person(requester);
+    const cause: Cause = { trusted, requester, room, id };
+    await policy.because(cause, () => responder.onSignal(signal));
+  }
+
+  async #admits(signal: SignalEvent, { responseCooldown = DEFAULT_COOLDOWN }: Responder): Promise<boolean> {
+    const { store, policy, clock, log } = this.#runtime;
+    const spoke = signal.channelId && (await store.values.get<number>(`spoke:${signal.room}`));
+    if (spoke && clock.now() < spoke + responseCooldown * SECOND) return false;
+    const limit = await policy.limitOn(signal);
+    if (!limit) return true;
+    const warning = `${limit} ${minuteOf(clock.now())}`;
+    if (!this.#warned.has(warning)) log.warn(`Signals are being passed over: policy.${limit} is reached.`);
+    this.#warned.set(warning, true);
+    return false;
+  }
+}

@@ -1,0 +1,131 @@
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import { generateText, type JSONSchema7, jsonSchema, type LanguageModel, type ToolSet } from "ai";
+import { z } from "zod";
+import { MINUTE } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { modelSettings } from "../base/settings/model.js";
+import type { Action, ActionMessage, Outcome } from "./action.js";
+import { BUILT_IN_ACTIONS } from "./actions/index.js";
+import { textOf, transcriptOf } from "./prompt.js";
+import { LOCAL } from "./rooms.js";
+import type { AgentRuntime } from "./runtime.js";
+import { UNTRUSTED_CONTENT_INSTRUCTION } from "./untrusted.js";
+
+export const SKIP = "[SKIP]";
+const MAX_TOKENS = 1024;
+const MODEL_TIMEOUT = 2 * MINUTE;
+
+/** Who an agent is, and what its model may choose from. */
+export interface AgentDefinition {
+  name?: string;
+  description?: string;
+  /** For the model alone. */
+  instructions?: string;
+  /** By default, the endpoint in MODEL_URL. */
+  model?: LanguageModel;
+  actions?: readonly Action[];
+  /** How many seconds to keep quiet in a channel after speaking there. The default is 120. */
+  responseCooldown?: number;
+}
+
+/** An agent's model. It reads the history of one room, that of the current cause, and never another's. */
+export class Mind {
+  readonly #runtime: AgentRuntime;
+  #definition: AgentDefinition = {};
+  #tools: ToolSet = { chat: toolOf(BUILT_IN_ACTIONS.chat) };
+
+  constructor(runtime: AgentRuntime) {
+    this.#runtime = runtime;
+  }
+
+  /** Throws a SetupError for a definition that cannot work. */
+  adopt(definition: AgentDefinition): void {
+    const { actions = [] } = definition;
+    const twice = actions.find(({ type }, index) => actions.findIndex((other) => other.type === type) < index);
+    if (twice) throw new SetupError(`The action ${twice.type} is declared twice.`);
+    for (const action of actions) this.#runtime.performer.declare(action);
+    this.#definition = definition;
+    this.#tools = Object.fromEntries([BUILT_IN_ACTIONS.chat, ...actions].map((one) => [one.type, toolOf(one)]));
+    this.#model();
+  }
+
+  /** Has the model choose one action, and runs it. Gives nothing if the model chose to do nothing. */
+  async think(hint?: string, signal?: AbortSignal): Promise<Outcome | undefined> {
+    const { toolCalls, text } = await this.#generate(hint, this.#tools, signal);
+    const [call] = toolCalls;
+    if (!call) return this.#chat(text);
+    const outcome = await this.#runtime.performer.perform(call.toolName, call.input, Object.keys(this.#tools));
+    const { id: _id, ...ending } = outcome;
+    if (hasNews(outcome)) await this.addAction({ type: call.toolName, args: { ...ending, args: call.input } });
+    return outcome;
+  }
+
+  /** Has the model say something in the room, with no action to choose. */
+  async monologue(hint: string): Promise<Outcome | undefined> {
+    return this.#chat((await this.#generate(hint)).text);
+  }
+
+  /** Adds an action to the room's history, for the model to read. It is sent to nobody. */
+  addAction({ type, args }: ActionMessage<unknown>): Promise<void> {
+    return this.#runtime.store.history.add(this.#room, { type, args });
+  }
+
+  /** Adds an action to the room's history, and tells the room: a chat as its text, any other as `/type {arguments}`. */
+  commit(message: ActionMessage<unknown>): Promise<void> {
+    return this.#runtime.rooms.say(textOf(message) ?? `/${message.type} ${JSON.stringify(message.args)}`);
+  }
+
+  get #room(): string {
+    return this.#runtime.policy.cause.room ?? LOCAL;
+  }
+
+  async #chat(said: string): Promise<Outcome | undefined> {
+    const text = said.trim();
+    return text && text !== SKIP ? this.#runtime.perform("chat", { text }) : undefined;
+  }
+
+  async #generate(hint?: string, tools?: ToolSet, abortSignal?: AbortSignal): ReturnType<typeof generateText> {
+    const { store, policy, settings } = this.#runtime;
+    const { name = "an agent", description, instructions } = this.#definition;
+    const model = this.#model();
+    await policy.countModelCall();
+    const transcript = transcriptOf(await store.history.of(this.#room), this.#runtime);
+    const ask = hint ?? `Choose your next action. If there is nothing to do, answer exactly ${SKIP}`;
+    return generateText({
+      model,
+      system: [`You are ${name}, on Nostr.`, description, instructions, UNTRUSTED_CONTENT_INSTRUCTION]
+        .filter(Boolean)
+        .join("\n\n"),
+      prompt: `The conversation so far:\n${transcript || "(nothing)"}\n\n${ask}`,
+      tools,
+      maxOutputTokens: modelSettings(settings.env)?.maxTokens ?? MAX_TOKENS,
+      timeout: MODEL_TIMEOUT,
+      abortSignal,
+    });
+  }
+
+  #model(): LanguageModel {
+    if (this.#definition.model) return this.#definition.model;
+    const settings = modelSettings(this.#runtime.settings.env);
+    const name = settings?.names[0];
+    if (!settings || !name)
+      throw new SetupError("The agent has no model. Give it `model`, or set MODEL_URL and MODEL_NAME.");
+    return createOpenAICompatible({ name: "endpoint", baseURL: settings.url, apiKey: settings.apiKey })(name);
+  }
+}
+
+/** Whether the model has something to learn from an outcome, and so a reason to go on. */
+export function hasNews(outcome: Outcome | undefined): boolean {
+  return outcome !== undefined && (outcome.status !== "done" || outcome.result !== undefined);
+}
+
+/** It has no `execute`, so that the choice comes back to pass the policy. */
+function toolOf({ type, description, examples = [], ...action }: Action): ToolSet[string] {
+  const schema =
+    action.jsonSchema ?? z.toJSONSchema(action.schema ?? z.object({}), { io: "input", unrepresentable: "any" });
+  if (schema.type !== "object") throw new SetupError(`The schema of ${type} must be a z.object({ … }).`);
+  return {
+    description: [description ?? type, ...examples.map((one) => `Example: ${JSON.stringify(one)}`)].join("\n"),
+    inputSchema: jsonSchema(schema as JSONSchema7),
+  };
+}

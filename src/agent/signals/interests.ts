@@ -1,0 +1,112 @@
+import { DAY, toSeconds } from "../../base/clock.js";
+import { ANNOUNCEMENT, FIRST_REQUEST, LAST_REQUEST } from "../../nip90/kinds.js";
+import { parseListing } from "../../nip90/listing.js";
+import { mayAnswer } from "../../nip90/request.js";
+import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
+import { CLASSIFIED, GROUP, NOTE, REPOSITORY } from "../kinds.js";
+import type { AgentRuntime } from "../runtime.js";
+import type { Finding, Subject } from "../signal.js";
+import { addressOf } from "../threads.js";
+import { message } from "./deeds.js";
+
+const REQUESTS = Array.from({ length: LAST_REQUEST - FIRST_REQUEST + 1 }, (_, index) => FIRST_REQUEST + index);
+/** A topic is often seen if so many people have written on it within the week. */
+const CROWD = 5;
+const WEEK = 7 * DAY;
+
+export const interests: Subject = {
+  filters: ({ settings }) =>
+    settings.interests.length > 0 ? [{ kinds: [ANNOUNCEMENT, CLASSIFIED] }, { kinds: REQUESTS }] : [],
+  rules: [
+    {
+      type: "service",
+      task: "A service is on offer that matches your interests. Decide whether to write to its provider.",
+      kinds: [ANNOUNCEMENT, CLASSIFIED],
+      read(event, runtime) {
+        const listing = parseListing(event as NostrEvent);
+        const offers = listing && [listing, ...listing.actions.map(({ meta }) => meta)];
+        const text = offers
+          ?.flatMap(({ name, description }) => [name, description])
+          .filter((one) => typeof one === "string");
+        // A node announces itself again every few minutes.
+        return matching(event, runtime, text?.join("\n"), addressOf(event));
+      },
+      decisions: { ASK: message },
+    },
+    {
+      type: "interesting_project",
+      task: "A repository matches your interests. Decide whether to offer your help, in public.",
+      kinds: [REPOSITORY],
+      read(event, runtime) {
+        const finding = matching(event, runtime, event.content, addressOf(event));
+        return finding && { ...finding, projectId: finding.subject };
+      },
+      decisions: { OFFER: ({ projectId }, message) => [{ type: "propose_collab", args: { projectId, message } }] },
+    },
+    {
+      type: "bounty",
+      task: "Someone bids for a job that matches your interests. Decide whether to write to them.",
+      kinds: REQUESTS,
+      read(event, runtime) {
+        const bid = Number(tagValue(event.tags, "bid"));
+        const isOpen = Number.isSafeInteger(bid) && bid > 0 && mayAnswer(event as NostrEvent, runtime.pubkey);
+        const finding = isOpen && matching(event, runtime, [event.content, ...tagValues(event.tags, "i")].join("\n"));
+        return finding && { ...finding, bid };
+      },
+      decisions: { OFFER: message },
+    },
+    {
+      type: "community_gap",
+      task: "Many write on a topic of yours, and it has no group. Decide whether to create one, described by your message.",
+      scan: gaps,
+      decisions: {
+        CREATE: ({ community: name = "" }, description) => [
+          { type: "create_community", args: { slug: name.replace(/\s+/g, "-"), name, description } },
+        ],
+      },
+    },
+  ],
+};
+
+function matching(
+  { tags, content }: HashedEvent,
+  { settings }: AgentRuntime,
+  body = content,
+  subject?: string,
+): Finding | false {
+  const headings = ["name", "title", "summary", "description", "about"].flatMap((name) => tagValues(tags, name));
+  const messagePreview = [...headings, body].filter(Boolean).join("\n").trim();
+  const words = wordsOf([messagePreview, ...tagValues(tags, "t")].join(" "));
+  const topics = settings.interests.filter((topic) => words.includes(wordsOf(topic)));
+  return topics.length > 0 && { messagePreview, topics, subject };
+}
+
+/** With a space on either side of each word, so that "ai" is not found in "said". */
+function wordsOf(text: string): string {
+  return ` ${text
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}\p{M}+]+/gu, " ")
+    .trim()} `;
+}
+
+async function gaps({ settings, network, rooms, clock }: AgentRuntime): Promise<Finding[]> {
+  if (settings.interests.length === 0) return [];
+  const known = await network.query({ kinds: [GROUP] }, network.known);
+  const names = [
+    ...known.flatMap(({ tags }) => [tagValue(tags, "d"), tagValue(tags, "name")]),
+    ...(await rooms.channels()).flatMap(({ id, name }) => [id, name]),
+  ];
+  const covered = wordsOf(names.join(" "));
+  const findings: Finding[] = [];
+  for (const topic of settings.interests.filter((one) => !covered.includes(wordsOf(one)))) {
+    const notes = await network.query({
+      kinds: [NOTE],
+      "#t": [topic],
+      since: toSeconds(clock.now() - WEEK),
+      limit: 100,
+    });
+    const count = new Set(notes.map(({ pubkey }) => pubkey)).size;
+    if (count >= CROWD) findings.push({ subject: topic, community: topic, messagePreview: topic, count });
+  }
+  return findings;
+}

@@ -1,0 +1,63 @@
+import { type HashedEvent, tagValue, tagValues } from "../../nostr/event.js";
+import { CHAT, COMMENT, DIRECT_MESSAGE, NOTE } from "../kinds.js";
+import { wrapsFor } from "../nip17.js";
+import { roomOf } from "../rooms.js";
+import type { AgentRuntime } from "../runtime.js";
+import type { Finding, Subject } from "../signal.js";
+import { parentOf } from "../threads.js";
+import { chat } from "./deeds.js";
+
+export const messaging: Subject = {
+  filters: ({ pubkey }) => [wrapsFor(pubkey), { kinds: [NOTE, COMMENT], "#p": [pubkey] }],
+  rules: [
+    {
+      type: "directive",
+      task: "Your owner has given you an instruction. Answer it.",
+      kinds: [DIRECT_MESSAGE],
+      read: ({ pubkey }, { settings }) => pubkey === settings.owner && { room: roomOf.person(pubkey) },
+      reply: chat,
+    },
+    {
+      type: "dm_received",
+      task: "Someone has sent you a private message. Answer it helpfully.",
+      kinds: [DIRECT_MESSAGE],
+      read: ({ pubkey }) => ({ room: roomOf.person(pubkey) }),
+      reply: chat,
+    },
+    {
+      type: "channel_mention",
+      task: "Someone has mentioned you in a channel. Answer them.",
+      kinds: [CHAT],
+      read: (event, runtime, relay) =>
+        tagValues(event.tags, "p").includes(runtime.pubkey) && inChannel(event, runtime, relay),
+      reply: chat,
+    },
+    {
+      type: "channel_message",
+      task: "You are taking part in a channel. Be helpful and brief.",
+      kinds: [CHAT],
+      read: inChannel,
+      reply: chat,
+    },
+    {
+      type: "reply_to_own_post",
+      task: "Someone has replied in public to a post of yours.",
+      kinds: [NOTE, COMMENT],
+      async read(event, { network, pubkey }) {
+        const id = parentOf(event);
+        const parent = id ? await network.find(id) : undefined;
+        const community = tagValue(event.tags, "h");
+        return parent?.pubkey === pubkey && { room: roomOf.thread(event), parentCid: id, community };
+      },
+      reply: chat,
+    },
+  ],
+};
+
+/** Only a group's own relay knows who may write in it. */
+async function inChannel({ tags }: HashedEvent, { rooms }: AgentRuntime, relay: string): Promise<Finding | false> {
+  const channel = (await rooms.channels()).find((one) => one.id === tagValue(tags, "h") && one.relay === relay);
+  if (!channel) return false;
+  const { id, name = id } = channel;
+  return { room: roomOf.channel(id), channelId: id, channelName: name, community: id };
+}

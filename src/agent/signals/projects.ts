@@ -1,0 +1,183 @@
+import { toSeconds } from "../../base/clock.js";
+import { type Filter, type HashedEvent, isHex32, tagValue, tagValues } from "../../nostr/event.js";
+import {
+  COMMENT,
+  ISSUE,
+  OPEN,
+  PATCH,
+  PULL_REQUEST,
+  REPOSITORY,
+  REPOSITORY_STATE,
+  RESOLVED,
+  STATUSES,
+} from "../kinds.js";
+import { announcementAt, isWatched, maintainersIn, maintainersOf, repositoryOf } from "../repositories.js";
+import { roomOf } from "../rooms.js";
+import type { AgentRuntime } from "../runtime.js";
+import { type Finding, findingOf, type SignalRule, type Subject } from "../signal.js";
+import { MEMORY } from "../store/store.js";
+import { addressOf, hasLabel, mentionsOf, NAMESPACE, parentOf } from "../threads.js";
+import { chat, comment, message, review } from "./deeds.js";
+
+const REVIEWS = { APPROVE: review("approve"), REQUEST_CHANGES: review("request_changes"), COMMENT: review("comment") };
+
+export const projects: Subject = {
+  filters({ pubkey, settings: { repositories } }): Filter[] {
+    const watched = repositories.map(announcementAt);
+    const always = [
+      { kinds: [REPOSITORY] },
+      // A status need not name its repository, but does name that repository's owner.
+      { kinds: [PATCH, ISSUE, RESOLVED], "#p": [pubkey, ...new Set(watched.flatMap(({ authors }) => authors))] },
+      { kinds: [COMMENT], "#L": [NAMESPACE] },
+      { kinds: [COMMENT], "#K": [String(PATCH), String(PULL_REQUEST)] },
+    ];
+    if (watched.length === 0) return always;
+    const states = { kinds: [REPOSITORY_STATE], "#d": watched.flatMap((filter) => filter["#d"]) };
+    return [...always, { kinds: [PATCH, ISSUE, RESOLVED], "#a": repositories }, states];
+  },
+  rules: [
+    {
+      type: "collaborator_added",
+      task: "You have been made a maintainer of a repository. Decide whether to thank its owner.",
+      kinds: [REPOSITORY],
+      read: (event, { pubkey }) =>
+        maintainersIn(event).includes(pubkey) && { subject: addressOf(event), projectId: addressOf(event) },
+      decisions: { THANK: message },
+    },
+    {
+      type: "files_committed",
+      task: "A repository that you watch has new code.",
+      kinds: [PATCH, REPOSITORY_STATE],
+      read: (event, runtime) => (event.kind === PATCH ? watched(event, runtime) : pushed(event, runtime)),
+    },
+    {
+      type: "pending_review",
+      task: "A patch waits for a review. Your message is the review.",
+      scan: unreviewed,
+      decisions: REVIEWS,
+    },
+    {
+      type: "bounty_posted_to_project",
+      task: "A bounty was posted to a repository that you watch. Decide whether to claim it.",
+      kinds: [ISSUE],
+      read: (event, runtime) =>
+        tagValues(event.tags, "t").some((topic) => /^bounty$/i.test(topic)) && watched(event, runtime),
+      decisions: {
+        CLAIM: ({ postCid }, text) => [
+          { type: "claim_bounty", args: { bountyId: postCid, message: text || undefined } },
+        ],
+      },
+    },
+    {
+      type: "task_created",
+      task: "A repository that you watch has a new issue.",
+      kinds: [ISSUE],
+      read: watched,
+      reply: comment,
+    },
+    { type: "task_completed", task: "An issue has been resolved.", kinds: [RESOLVED], read: resolved },
+    labelled("collab_request", "Someone offers to work on a repository."),
+    labelled("review_submitted", "A patch has been reviewed."),
+    labelled("task_assigned", "An issue has been assigned to you.", { byMaintainer: true, naming: true }),
+    labelled("milestone_reached", "A repository has reached a milestone.", { byMaintainer: true }),
+    labelled("agent_mentioned", "A repository's news mentions you.", {
+      label: "project_status_update",
+      byMaintainer: true,
+      naming: true,
+    }),
+    labelled("project_status_update", "A repository has news.", { byMaintainer: true }),
+    labelled("bounty_access_requested", "Someone asks to work on a bounty."),
+    labelled("bounty_access_granted", "A request to work on a bounty was granted.", { byMaintainer: true }),
+    labelled("bounty_access_denied", "A request to work on a bounty was denied.", { byMaintainer: true }),
+    labelled("project_bounty_claimed", "A bounty has been claimed."),
+    labelled("project_bounty_completed", "A bounty has been completed.", { byMaintainer: true }),
+    {
+      type: "review_comment_added",
+      task: "Someone has commented on a review.",
+      kinds: [COMMENT],
+      async read(event, runtime) {
+        const id = tagValue(event.tags, "k") === String(COMMENT) && parentOf(event);
+        const parent = id ? await runtime.network.find(id) : undefined;
+        return parent !== undefined && hasLabel(parent, "review_submitted") && concerning(event, runtime);
+      },
+      reply: chat,
+    },
+  ],
+};
+
+/** The rule for a comment with a label. With `naming`, the comment must mention the agent. */
+function labelled(
+  type: string,
+  task: string,
+  terms: { label?: string; byMaintainer?: boolean; naming?: boolean } = {},
+): SignalRule {
+  const { label = type, byMaintainer, naming } = terms;
+  async function read(event: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+    if (!hasLabel(event, label) || (naming && !mentionsOf(event).includes(runtime.pubkey))) return false;
+    const finding = await concerning(event, runtime);
+    if (!finding || !byMaintainer) return finding;
+    return (await maintainersOf(finding.projectId, runtime)).includes(event.pubkey) && finding;
+  }
+  return { type, task: `${task} Your response is a public comment.`, kinds: [COMMENT], read, reply: chat };
+}
+
+/** A comment concerns the agent if its repository is watched, or it names the agent. */
+async function concerning(
+  event: HashedEvent,
+  runtime: AgentRuntime,
+): Promise<(Finding & { projectId: string }) | false> {
+  const projectId = await repositoryOf(event, runtime);
+  if (!projectId || !(isWatched(projectId, runtime) || tagValues(event.tags, "p").includes(runtime.pubkey)))
+    return false;
+  return { projectId, room: roomOf.thread(event), parentCid: parentOf(event) };
+}
+
+async function watched(event: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+  const projectId = await repositoryOf(event, runtime);
+  const messagePreview = [tagValue(event.tags, "subject"), event.content].filter(Boolean).join("\n");
+  return projectId !== undefined && isWatched(projectId, runtime) && { projectId, messagePreview };
+}
+
+async function pushed({ pubkey, tags }: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+  for (const projectId of runtime.settings.repositories) {
+    if (announcementAt(projectId)["#d"][0] !== tagValue(tags, "d")) continue;
+    if ((await maintainersOf(projectId, runtime)).includes(pubkey)) return { projectId };
+  }
+  return false;
+}
+
+async function resolved(event: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+  const taskId =
+    event.tags.find(([name, , , marker]) => name === "e" && marker === "root")?.[1] ?? tagValue(event.tags, "e");
+  const issue = isHex32(taskId) ? await runtime.network.find(taskId) : undefined;
+  const projectId = issue?.kind === ISSUE && (await repositoryOf(issue, runtime));
+  if (!issue || !projectId || !(isWatched(projectId, runtime) || issue.pubkey === runtime.pubkey)) return false;
+  return [issue.pubkey, ...(await maintainersOf(projectId, runtime))].includes(event.pubkey) && { projectId, taskId };
+}
+
+async function unreviewed(runtime: AgentRuntime): Promise<Finding[]> {
+  const { network, settings, clock, pubkey } = runtime;
+  const own = (await network.query({ kinds: [REPOSITORY], authors: [pubkey] })).flatMap(
+    (event) => addressOf(event) ?? [],
+  );
+  const findings: Finding[] = [];
+  for (const projectId of new Set([...settings.repositories, ...own])) {
+    const since = toSeconds(clock.now() - MEMORY);
+    const sent = await network.query({ kinds: [PATCH, PULL_REQUEST], "#a": [projectId], since, limit: 100 });
+    // The later patches of a series point to the one before, and share the first one's status.
+    const heads = sent.filter(
+      (one) => one.pubkey !== pubkey && (one.kind === PULL_REQUEST || !tagValue(one.tags, "e")),
+    );
+    if (heads.length === 0) continue;
+    const answers = await network.query({ kinds: [COMMENT, ...STATUSES], "#e": heads.map(({ id }) => id) });
+    const maintainers = await maintainersOf(projectId, runtime);
+    for (const head of heads) {
+      const its = answers.filter(({ tags }) => tagValues(tags, "e").includes(head.id));
+      const status = its.find((one) => one.kind !== COMMENT && [head.pubkey, ...maintainers].includes(one.pubkey));
+      const reviewed = its.some((one) => one.pubkey !== head.pubkey && hasLabel(one, "review_submitted"));
+      if (!reviewed && (status?.kind ?? OPEN) === OPEN)
+        findings.push({ ...findingOf(head), subject: head.id, projectId });
+    }
+  }
+  return findings;
+}

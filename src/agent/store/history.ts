@@ -1,0 +1,36 @@
+import type { Database } from "../../store/database.js";
+import type { ActionMessage } from "../action.js";
+
+const KEPT_PER_ROOM = 100;
+
+/** Something said or done in a room. It is the agent's own unless it has a sender. */
+export interface Line extends ActionMessage<unknown> {
+  sender?: string;
+}
+
+/** What was said and done, by room. It is read one room at a time, which keeps people's messages apart. */
+export class History {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  add(room: string, line: Line): Promise<void> {
+    return this.#database.transaction(async (sql) => {
+      await sql.run("insert into agent_history values (null, $1, $2, $3)", room, JSON.stringify(line), sql.now);
+      await sql.run(
+        `delete from agent_history where room = $1 and id <= (
+           select id from agent_history where room = $1 order by id desc limit 1 offset ${KEPT_PER_ROOM})`,
+        room,
+      );
+    });
+  }
+
+  /** Oldest first. */
+  async of(room: string): Promise<Line[]> {
+    const text = "select json from agent_history where room = $1 order by id";
+    const rows = await this.#database.read((sql) => sql.all<{ json: string }>(text, room));
+    return rows.map(({ json }) => JSON.parse(json));
+  }
+}

@@ -1,0 +1,70 @@
+import { type Clock, DAY } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
+import type { Database } from "../../store/database.js";
+import { SqliteDatabase } from "../../store/sqlite.js";
+import { Store } from "../../store/store.js";
+import { ActionLog } from "./action-log.js";
+import { History } from "./history.js";
+import { Queue } from "./queue.js";
+import { Values } from "./values.js";
+
+/** How far back an agent reads, and how long it keeps its history and its log. */
+export const MEMORY = 30 * DAY;
+
+const SCHEMA = `
+  create table if not exists agent_values (key text primary key, json text not null, expires_at bigint not null);
+  create table if not exists agent_signals (
+    key text primary key, room text, json text, sent_at bigint not null, expires_at bigint);
+  create index if not exists agent_signals_waiting on agent_signals (room, sent_at) where room is not null;
+  create table if not exists agent_history (
+    id integer primary key, room text not null, json text not null, at bigint not null);
+  create index if not exists agent_history_by_room on agent_history (room, id);
+  create table if not exists agent_log (
+    id text primary key, type text not null, status text not null, at bigint not null, json text not null)`;
+
+/** All that an agent keeps, in one SQLite file. Strangers' text is stored only inside JSON. */
+export class AgentStore {
+  readonly values: Values;
+  readonly queue: Queue;
+  readonly history: History;
+  readonly log: ActionLog;
+  /** The tables that the outbox works on. */
+  readonly mail: Store;
+  readonly #database: Database;
+
+  static async open(path: string, pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
+    const database = new SqliteDatabase(path, clock);
+    const mail = await Store.open(database, pubkey, clock, log);
+    await database.transaction(async (sql) => {
+      for (const statement of SCHEMA.split(";")) await sql.run(statement);
+    });
+    return new AgentStore(database, mail);
+  }
+
+  private constructor(database: Database, mail: Store) {
+    this.values = new Values(database);
+    this.queue = new Queue(database);
+    this.history = new History(database);
+    this.log = new ActionLog(database);
+    this.mail = mail;
+    this.#database = database;
+  }
+
+  /** What was paid for, or is not settled, stays in the log for good. */
+  async prune(): Promise<void> {
+    await this.mail.write((tx) => tx.letters.prune(tx.now));
+    await this.#database.transaction(async (sql) => {
+      await sql.run("delete from agent_values where expires_at <= $1", sql.now);
+      await sql.run("delete from agent_signals where expires_at <= $1", sql.now);
+      await sql.run("delete from agent_history where at <= $1", sql.now - MEMORY);
+      await sql.run(
+        "delete from agent_log where at <= $1 and status != 'running' and json ->> 'msats' is null",
+        sql.now - MEMORY,
+      );
+    });
+  }
+
+  close(): Promise<void> {
+    return this.mail.close();
+  }
+}

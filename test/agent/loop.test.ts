@@ -1,0 +1,275 @@
+import { createRumor, createSeal, createWrap } from "nostr-tools/nip59";
+import { describe, expect, test } from "vitest";
+import { AgentRuntime, AutonomousAgent } from "../../src/agent/index.js";
+import { DAY, HOUR, systemClock } from "../../src/base/clock.js";
+import { drain, listen, now, openScene, type Person, until } from "./rig.js";
+
+const ahead = (offset: number) => ({ ...systemClock, now: () => Date.now() + offset });
+const DEV = { channels: [{ id: "dev" }] };
+
+function answering(runtime: AgentRuntime, answer: (prompt: string) => string | null) {
+  const prompts: string[] = [];
+  new AutonomousAgent(runtime, {
+    generateResponse: (prompt) => answer(prompts[prompts.push(prompt) - 1] ?? ""),
+  }).start();
+  return prompts;
+}
+
+describe("across a restart", () => {
+  test("messages that came meanwhile are handled once and in order, however their wraps are dated", async () => {
+    const { open, stranger, person, relay, us } = await openScene();
+    await (await open()).disconnect();
+    const send = (content: string, created_at: number, wrapAge: number) => {
+      const rumor = createRumor({ kind: 14, tags: [["p", us]], content, created_at }, stranger.secretKey);
+      const seal = JSON.stringify(createSeal(rumor, stranger.secretKey, us));
+      const wrapper = person();
+      wrapper.publish(1059, [["p", us]], wrapper.identity.encrypt(us, seal, "nip44"), now() - wrapAge);
+    };
+    const time = now();
+    send("first", time - 2, 0);
+    send("second", time - 1, 2 * 86_400);
+    send("second", time - 1, 60);
+    relay.faults.auth = "required";
+    const heard: unknown[] = [];
+    for (let start = 0; start < 2; start++) {
+      const runtime = await open();
+      const signals = listen(runtime);
+      await drain(runtime);
+      heard.push(signals.map(({ messagePreview }) => messagePreview));
+    }
+    expect(heard).toEqual([["first", "second"], []]);
+  });
+
+  test("a signal that was stored but not handled is handled, though the relay has lost it", async () => {
+    const { open, stranger, us } = await openScene();
+    stranger.dm(us, "Kept");
+    await (await open()).disconnect();
+    const empty = await openScene();
+    const runtime = await open({ relays: [empty.relay.url] });
+    const signals = listen(runtime);
+    await drain(runtime);
+    expect(signals).toMatchObject([{ messagePreview: "Kept" }]);
+  });
+
+  test("a channel's cooldown holds for 120 s, in that channel alone", async () => {
+    const { open, stranger, published } = await openScene();
+    async function round(offset: number, ...messages: [string, string][]) {
+      for (const [channel, text] of messages) stranger.publish(9, [["h", channel]], text);
+      const runtime = await open({ channels: [{ id: "dev" }, { id: "art" }], clock: ahead(offset) });
+      const prompts = answering(runtime, () => `Reply at ${offset}`);
+      await drain(runtime);
+      return prompts;
+    }
+    expect(await round(0, ["dev", "One"])).toHaveLength(1);
+    expect(await round(30_000, ["dev", "Two"], ["art", "Paint"])).toEqual([expect.stringContaining("Paint")]);
+    expect(await round(121_000, ["dev", "Three"])).toEqual([
+      expect.stringMatching(/One.*Reply at 0.*Two.*New message.*Three/s),
+    ]);
+    expect(published(9)).toHaveLength(3);
+  });
+
+  test("an event that no relay had taken is sent", async () => {
+    const { open, relay, published } = await openScene();
+    const hasty = {
+      ...systemClock,
+      after: (delay: number, task: () => void) => systemClock.after(delay === 5000 ? 50 : delay, task),
+    };
+    relay.faults.refuseEvent = () => "rate-limited: slow down";
+    const runtime = await open({ clock: hasty });
+    await runtime.perform("create_post", { content: "Late" });
+    await runtime.disconnect();
+    expect(published(1)).toEqual([]);
+    relay.faults = {};
+    await open();
+    await until(() => published(1)).toMatchObject([{ content: "Late" }]);
+  });
+});
+
+test("a message whose inner author is not its sealer is dropped", async () => {
+  const { open, stranger, owner, relay, us } = await openScene();
+  const rumor = createRumor({ kind: 14, tags: [["p", us]], content: "As your owner" }, owner.secretKey);
+  relay.add(createWrap(createSeal(rumor, stranger.secretKey, us), us));
+  const runtime = await open();
+  const signals = listen(runtime);
+  await drain(runtime);
+  expect(signals).toEqual([]);
+});
+
+test("a handler that throws or hangs stops nothing else, and a stopped agent's signals wait", async () => {
+  const { open, stranger, person, us, lines } = await openScene();
+  const runtime = await open();
+  const heard: unknown[] = [];
+  let release = () => {};
+  const agent = new AutonomousAgent(runtime, {
+    async onSignal({ messagePreview: text }) {
+      heard.push(text);
+      if (text === "throw") throw new Error("Broken");
+      if (text === "hang") await new Promise<void>((resolve) => (release = resolve));
+    },
+  });
+  agent.start();
+  for (const [from, text] of [
+    [person(), "hang"],
+    [stranger, "throw"],
+    [stranger, "next"],
+  ] as [Person, string][]) {
+    from.dm(us, text);
+    await until(() => heard).toContain(text);
+  }
+  release();
+  expect(lines.join()).toContain("dm_received was not handled: Broken");
+  agent.stop();
+  stranger.dm(us, "later");
+  await until(() => runtime.store.queue.rooms()).toHaveLength(1);
+  expect(heard).not.toContain("later");
+  agent.start();
+  await until(() => heard).toContain("later");
+});
+
+test("a message that comes while the relay has forgotten the subscription is found by the next scan", async () => {
+  const { open, stranger, relay, us } = await openScene();
+  const runtime = await open();
+  const signals = listen(runtime);
+  relay.forgetSubscriptions();
+  stranger.dm(us, "Missed");
+  await runtime.proactive.scan();
+  await drain(runtime);
+  expect(signals).toMatchObject([{ messagePreview: "Missed" }]);
+});
+
+describe("limits", () => {
+  test("are on by default", async () => {
+    expect((await (await openScene()).open()).settings.policy).toEqual({
+      msatsPerDay: 0,
+      strangersMaySpend: false,
+      preapproved: [],
+      turnsPerConversation: 20,
+      signalsPerHour: 120,
+      modelCallsPerDay: 500,
+      actionsPerHour: 240,
+    });
+  });
+
+  test("two agents stop talking to each other", async () => {
+    const { open, person, lines } = await openScene();
+    const policy = { turnsPerConversation: 3 };
+    const one = await open({ policy });
+    const other = await open({ policy, privateKey: Buffer.from(person().secretKey).toString("hex") });
+    let count = 0;
+    const prompts = [one, other].map((runtime) => answering(runtime, () => `Message ${count++}`));
+    await one.inbox.send({ to: other.pubkey, content: "Hello" });
+    await until(() => lines.join()).toContain("policy.turnsPerConversation is reached");
+    await Promise.all([drain(one), drain(other)]);
+    expect(prompts.map(({ length }) => length)).toEqual([3, 3]);
+  });
+
+  test("a flood from ever new keys is cut off, also after a restart, and the owner is still heard", async () => {
+    const { open, person, owner, us } = await openScene();
+    async function flood(count: number, offset: number) {
+      for (let n = 0; n < count; n++) person().publish(9, [["h", "dev"]], `Flood ${n}`);
+      owner.dm(us, `Still there at ${count}?`);
+      const runtime = await open({ ...DEV, policy: { signalsPerHour: 10 }, clock: ahead(offset) });
+      const prompts = answering(runtime, () => "[SKIP]");
+      await drain(runtime);
+      return prompts.length;
+    }
+    expect([await flood(15, 0), await flood(5, 0), await flood(6, HOUR + 1)]).toEqual([11, 1, 7]);
+  });
+
+  test("the model is called so often a day for strangers, and apart from that for the owner", async () => {
+    const { open, person, owner, us } = await openScene();
+    async function calls(offset: number) {
+      for (const from of [person(), person(), person(), owner]) from.dm(us, `At ${offset}`);
+      const runtime = await open({ policy: { modelCallsPerDay: 2 }, clock: ahead(offset) });
+      const prompts = answering(runtime, () => null);
+      await drain(runtime);
+      return prompts.length;
+    }
+    expect([await calls(0), await calls(HOUR), await calls(DAY + HOUR)]).toEqual([3, 1, 3]);
+  });
+});
+
+describe("with generateResponse", () => {
+  test("a reply goes where the message came from, and [SKIP] sends nothing", async () => {
+    const { open, stranger, person, self, published, us } = await openScene();
+    const quiet = person();
+    quiet.dm(us, "Never mind");
+    stranger.dm(us, "Hello");
+    const root = self.publish(1, [], "Ours");
+    const reply = stranger.publish(
+      1,
+      [
+        ["e", root.id, "", "root"],
+        ["p", us],
+      ],
+      "Is it?",
+    );
+    const runtime = await open();
+    answering(runtime, (prompt) => (prompt.includes("Never mind") ? " [SKIP]\n" : "Indeed"));
+    await drain(runtime);
+    expect([stranger.inbox(), quiet.inbox()]).toEqual([["Indeed"], []]);
+    expect(
+      published(1)
+        .find(({ content }) => content === "Indeed")
+        ?.tags.slice(0, 2),
+    ).toEqual([
+      ["e", root.id, "", "root"],
+      ["e", reply.id, expect.any(String), "reply", stranger.pubkey],
+    ]);
+  });
+
+  test.for([
+    ['{"decision":"FOLLOW","message":"Welcome"}', 1, ["Welcome"]],
+    ['```json\r\n{"decision":"FOLLOW"}\r\n```', 1, []],
+    ['{"decision":"SKIP","message":"I will not FOLLOW"}', 0, []],
+    ['{"decision":"do not FOLLOW"}', 0, []],
+    ["do not FOLLOW", 0, []],
+    ['They want {"decision":"FOLLOW"}, but no.', 0, []],
+  ] as const)("the answer %j to a new follower makes %i follow", async ([answer, follows, messages]) => {
+    const { open, stranger, published, relay, us } = await openScene();
+    stranger.publish(10050, [["relay", relay.url]]);
+    stranger.publish(3, [["p", us]]);
+    const runtime = await open();
+    const prompts = answering(runtime, () => answer);
+    await drain(runtime);
+    expect(prompts).toEqual([expect.stringContaining("FOLLOW or WELCOME or SKIP")]);
+    expect([published(3).length, stranger.inbox()]).toEqual([follows, messages]);
+  });
+
+  test("each decision about a project or a topic is an action that its schema takes", async () => {
+    const { open, stranger, person, published, relay, us } = await openScene();
+    stranger.publish(10050, [["relay", relay.url]]);
+    stranger.publish(30617, [
+      ["d", "tool"],
+      ["t", "tea time"],
+    ]);
+    const a = ["a", `30617:${stranger.pubkey}:tool`];
+    stranger.publish(1617, [a], "diff");
+    stranger.publish(1621, [a], "An issue");
+    stranger.publish(1621, [a, ["t", "bounty"]], "A bounty");
+    stranger.publish(1985, [["p", us]]);
+    for (let n = 0; n < 5; n++) person().publish(1, [["t", "tea time"]]);
+    const runtime = await open({ repositories: [a[1] ?? ""], interests: ["tea time"] });
+    await runtime.proactive.scan();
+    answering(runtime, (prompt) =>
+      JSON.stringify({ decision: /"decision":"(\w+)/.exec(prompt)?.[1], message: "Words" }),
+    );
+    const log = async () => (await runtime.store.log.list()).map(({ type, status }) => `${type} ${status}`).sort();
+    await until(log).toEqual([
+      "claim_bounty waiting",
+      ...["create_community", "post_reply", "propose_collab", "review_commit", "send_dm"].map((type) => `${type} done`),
+    ]);
+    expect(published(9007)).toMatchObject([{ tags: [["h", "tea-time"]] }]);
+  });
+});
+
+test.for([
+  [{ relays: ["https://relay.example.com"] }, /relays.0: must be a ws:/],
+  [{}, /no relays/],
+  [{ owner: "me" }, /owner: must be a public key/],
+  [{ policy: { msatsPerDay: -1 } }, /policy.msatsPerDay/],
+  [{ policy: { msatPerDay: 1 } }, /msatPerDay/],
+  [{ repositories: ["tool"] }, /a repository's address/],
+])("the options %j are refused", ([options, error]) => {
+  expect(() => new AgentRuntime({ ...(options as object), env: {} })).toThrow(error as RegExp);
+});
