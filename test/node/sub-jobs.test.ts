@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { describe, expect, test, vi } from "vitest";
-import { defineRunner, JobError } from "../../src/index.js";
+import { defineRunner, JobError, type SubJob } from "../../src/index.js";
 import { statusOf } from "../support/customer.js";
 import { startRig } from "../support/rig.js";
 import { LINKS } from "./links.js";
@@ -27,6 +27,12 @@ describe.each(LINKS)("over $link", ({ start }) => {
     const { join, customer } = await start();
     await join([countdown()]);
     expect((await customer.ask(customer.request("countdown", param(8)))).content).toBe("8 7 6 5 4 3 2 1 liftoff");
+  });
+
+  test("sub-jobs nest no deeper than eight", async () => {
+    const { join, customer } = await start();
+    await join([countdown()]);
+    expect((await customer.ask(customer.request("countdown", param(9)))).content).toMatch(/Sub-jobs may nest 8 deep/);
   });
 
   test("a lent slot goes to descendants alone", async () => {
@@ -77,12 +83,6 @@ describe.each(LINKS)("over $link", ({ start }) => {
 });
 
 describe("on our own pool", () => {
-  test("sub-jobs nest no deeper than eight", async () => {
-    const { join, customer } = await startRig();
-    await join([countdown()]);
-    expect((await customer.ask(customer.request("countdown", param(9)))).content).toMatch(/Sub-jobs may nest 8 deep/);
-  });
-
   test("a slot is lent to a descendant that another node sent", async () => {
     const { join, customer } = await startRig();
     await join([defineRunner({ name: "a", sockets, run: (ctx) => (ctx.input.n ? ctx.call("b") : "bottom") })]);
@@ -141,6 +141,24 @@ describe("on our own pool", () => {
     ]);
     expect((await customer.ask(customer.request("outer"))).content).toBe("ok");
     expect(runs).toEqual([1, 2, 2]);
+  });
+
+  test("a re-run sends anew a sub-job that has expired unanswered", async () => {
+    const { join, customer } = await startRig();
+    const sent: SubJob[] = [];
+    async function run(ctx) {
+      const { kind, tags } = draft("nobody");
+      const expiration = ["expiration", `${Math.floor(Date.now() / 1000) + 3}`];
+      sent.push(await ctx.sendJobRequest({ kind, tags: [...tags, expiration] }));
+      await once(ctx.signal, "abort");
+    }
+    const { node } = await join([defineRunner({ name: "outer", run })]);
+    await customer.publish(customer.request("outer"));
+    await expect.poll(() => sent[0] && sent[0].expiration < Date.now()).toBe(true);
+    await node.stop(0);
+    await join([defineRunner({ name: "outer", run })]);
+    await expect.poll(() => sent).toHaveLength(2);
+    expect(sent[1]?.id).not.toBe(sent[0]?.id);
   });
 
   test("sub-jobs count against the first customer's rate", async () => {

@@ -1,9 +1,8 @@
 import { Client, credentials, Metadata, Server, ServerCredentials } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
+import type { CallName } from "../../src/rpc/connector.js";
 import { CALLS } from "../../src/rpc/services.js";
 import { startRig } from "./rig.js";
-
-const same = (bytes: Buffer) => bytes;
 
 /** A pool that has only the unary calls of `PoolConnector` and knows none of our metadata, in front of one of ours. */
 export async function startPolledRig(options: Parameters<typeof startRig>[0] = {}) {
@@ -11,16 +10,32 @@ export async function startPolledRig(options: Parameters<typeof startRig>[0] = {
   const calls: { name: string; request: Record<string, unknown> }[] = [];
   const upstream = new Client(`127.0.0.1:${rig.pool.port}`, credentials.createInsecure());
   const server = new Server();
-  for (const [name, { path, requestStream, responseStream, requestDeserialize }] of CALLS) {
-    if (requestStream || responseStream) continue;
+  /** By a call's name, what is done in its place. `pass` forwards the call, and a throw with a `code` fails it. */
+  const overrides: Partial<Record<CallName, (request, pass: () => Promise<object>) => Promise<object>>> = {};
+  for (const [name, method] of CALLS) {
+    if (method.requestStream || method.responseStream) continue;
+    const { path, requestSerialize, requestDeserialize, responseSerialize, responseDeserialize } = method;
     const forward = (call, done) => {
-      calls.push({ name, request: { ...requestDeserialize(call.request) } });
+      const { request } = call;
+      calls.push({ name, request: { ...request } });
       const metadata = new Metadata();
       metadata.set("authorization", call.metadata.get("authorization")[0]);
-      const forwarded = upstream.makeUnaryRequest(path, same, same, call.request, metadata, done);
-      call.on("cancelled", () => forwarded.cancel());
+      const pass = () =>
+        new Promise<object>((resolve, reject) => {
+          const answered = (error, response) => (error ? reject(error) : resolve(response));
+          const sent = upstream.makeUnaryRequest(
+            path,
+            requestSerialize,
+            responseDeserialize,
+            request,
+            metadata,
+            answered,
+          );
+          call.on("cancelled", () => sent.cancel());
+        });
+      (overrides[name]?.(request, pass) ?? pass()).then((response) => done(null, response), done);
     };
-    server.register(path, forward, same, same, "unary");
+    server.register(path, forward, responseSerialize, requestDeserialize, "unary");
   }
   const port = await new Promise<number>((resolve) =>
     server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (_, bound) => resolve(bound)),
@@ -30,5 +45,5 @@ export async function startPolledRig(options: Parameters<typeof startRig>[0] = {
     upstream.close();
   });
   const join: typeof rig.join = (runners, env = {}) => rig.join(runners, { POOL_PORT: String(port), ...env });
-  return { ...rig, join, joinDirectly: rig.join, calls };
+  return { ...rig, join, joinDirectly: rig.join, calls, overrides };
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { type JobRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
+import { startPool } from "../../src/pool/index.js";
 import { PoolChannel } from "../../src/rpc/channel.js";
 import { connectorByGrpc } from "../../src/rpc/connector-client.js";
 import { type NetworkOptions, startNetwork } from "../../src/testing/index.js";
@@ -62,7 +63,7 @@ export async function startRig(options: NetworkOptions = {}) {
     const again = await startPool({
       log: poolLog.log,
       ...options,
-      env: { ...env, POOL_GRPC_BINDING_PORT: `${pool.port}` },
+      env: { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, ...options.env, POOL_GRPC_BINDING_PORT: `${pool.port}` },
     });
     onTestFinished(() => again.close());
   }

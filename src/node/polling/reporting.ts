@@ -70,7 +70,11 @@ async function deliver(
       return "settled";
     }
     if (isFinal(refusal) || attempt === OUTCOME_ATTEMPTS) {
-      log.warn({ job }, `The pool did not take the job's outcome: ${refusal.message}`);
+      // The message may quote the outcome.
+      log.warn(
+        { job },
+        `The pool did not take the job's outcome: ${claim.job.encrypted ? refusal.code : refusal.message}`,
+      );
       claims.skip(claim, clock.now() + SKIP);
       return "lost";
     }

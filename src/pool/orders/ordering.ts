@@ -5,7 +5,6 @@ import { termsOf } from "../../nip90/draft.js";
 import { type Draft, orderEvent } from "../../nip90/order.js";
 import { faultOf } from "../../nip90/refusal.js";
 import { isEncrypted, type Request } from "../../nip90/request.js";
-import { isHex32 } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import { CallError } from "../../rpc/connector.js";
 import { holdOf, type Origin } from "../../store/job-record.js";
@@ -72,11 +71,12 @@ export class Ordering {
     return event.id;
   }
 
-  /** A retry is for a failure that may pass, so it picks up no failed sub-job. No run picks up one that expired unanswered. */
+  /** No run picks up a sub-job that can have no result now. A retry is for a failure that may pass, so it asks anew. */
   async #isSpent(tx: Transaction, earlier: Order, parent?: StoredJob): Promise<boolean> {
-    if (earlier.retries === parent?.record.retries && earlier.expiresAt > tx.now) return false;
-    const { done, standings, over } = await progressOf(tx, this.#parts.identity, earlier, tx.now);
-    return done === 0 && (over || standings.some(({ status }) => status === "ERROR"));
+    const lapsed = earlier.cancelled || earlier.expiresAt <= tx.now;
+    if (!lapsed && earlier.retries === parent?.record.retries) return false;
+    const { done, standings } = await progressOf(tx, this.#parts.identity, earlier, tx.now);
+    return done === 0 && (lapsed || standings.some(({ status }) => status === "ERROR"));
   }
 
   async #send(tx: Transaction, commission: Commission, parent?: StoredJob, key?: string): Promise<Order> {
@@ -131,7 +131,7 @@ export class Ordering {
       throw new CallError("RESOURCE_EXHAUSTED", `Sub-jobs may nest ${limits.subJobDepth} deep.`);
     }
     // All of the pool's requests have one author, so the rule that keeps an encrypted result to its author needs this.
-    const inputs = await tx.of(Orders).find(request.job.input.flatMap(({ ref }) => (isHex32(ref) ? ref : [])));
+    const inputs = await tx.of(Orders).find(request.job.input.flatMap(({ ref }) => ref ?? []));
     if (inputs.some(({ event, origin }) => isEncrypted(event) && origin.account !== account)) {
       throw new CallError("PERMISSION_DENIED", "An input names an encrypted job that was run for someone else.");
     }

@@ -1,9 +1,14 @@
 import { describe, expect, test } from "vitest";
+import { MINUTE } from "../../../src/base/clock.js";
+import { TIMING } from "../../../src/base/limits.js";
 import { defineRunner } from "../../../src/index.js";
+import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import type { Connector } from "../../../src/rpc/connector.js";
+import { openMarket } from "../../nip90/market.js";
 import { gate } from "../../node/probe.js";
 import { statusOf } from "../../support/customer.js";
 import { startRig } from "../../support/rig.js";
+import { as } from "../storage/rig.js";
 
 const FILTER = { filterByRunOn: "echo", filterByBids: [{ amount: 0, currency: "bitcoin", protocol: "lightning" }] };
 const text = (value: string) => [["i", value, "text"]];
@@ -114,6 +119,72 @@ describe("nodes that poll", () => {
     await node.cancelJob({ jobId, reason: "no luck" }, {});
     const outcome = await customer.outcome(request);
     expect([statusOf(outcome), outcome.content]).toEqual(["error", "no luck"]);
+  });
+
+  test("may log after their outcome, to no effect", async () => {
+    const { node, jobId, request, customer } = await withWaitingJob();
+    await node.acceptJob({ jobId }, {});
+    await node.completeJob({ jobId, output: "done" }, {});
+    expect((await node.logForJob({ jobId, log: "late" }, {})).results).toMatchObject([{ status: "SUCCESS" }]);
+    await customer.feedback(request, "success");
+    expect(customer.answers(request).map(statusOf)).not.toContain("log");
+  });
+
+  test("can wait for a job that another node runs", async () => {
+    const { node, jobId, connector } = await withWaitingJob();
+    const watcher = connector();
+    await watcher.getPendingJobs({ ...FILTER, wait: 60_000 }, {});
+    const watched = watcher.getJob({ jobId, wait: 60_000 }, {});
+    await watcher.isJobDone({ jobId }, {});
+    await node.acceptJob({ jobId }, {});
+    await node.completeJob({ jobId, output: "done" }, {});
+    expect((await watched).results).toMatchObject([{ status: "SUCCESS", result: { content: "done" } }]);
+  });
+
+  test("cannot announce without end, in size or in number, but can repeat themselves", async () => {
+    const { connector } = await startRig({ limits: { announcementBytes: 1000 } });
+    const node = connector();
+    const announce = (n: number) => node.announceEventTemplate({ template: `${n}`.repeat(400) }, {});
+    const refused = (words: RegExp) => ({ code: "RESOURCE_EXHAUSTED", message: expect.stringMatching(words) });
+    const together = await Promise.allSettled([1, 2, 3, 4].map(announce));
+    expect(together.filter(({ status }) => status === "fulfilled")).toHaveLength(2);
+    await announce(together.findIndex(({ status }) => status === "fulfilled") + 1);
+    await expect(node.announceNode({ description: "x".repeat(400) }, {})).rejects.toMatchObject(
+      refused(/limit is 1000/),
+    );
+    expect((await node.discoverNearbyActions({}, {})).actions).toHaveLength(2);
+
+    const eager = (await startRig({ limits: { announcementsPerNodeMinute: 2 } })).connector();
+    // Five are too many even if the minute turns among them.
+    const calls = Promise.all([1, 2, 3, 4, 5].map(() => eager.announceNode({ name: "Eager" }, {})));
+    await expect(calls).rejects.toMatchObject(refused(/2 times a minute/));
+  });
+
+  test("hold a claim, with no heartbeat, for as long as a run may take", async () => {
+    const { clock, customer, send, leave, stop, start, told } = await openMarket();
+    await stop();
+    const calls = connectorHandlers(await start());
+    await leave();
+    const settle = async <T>(call: Promise<T>) => (await Promise.all([call, clock.advance(100)]))[0];
+    const poll = { filterByRunOn: "echo", filterByBids: [], excludeId: [] };
+    const pending = async (node: string) =>
+      (await settle(calls.getPendingJobs(poll, as(node)))).jobs?.map(({ id }) => id);
+    expect(await pending("silent")).toEqual([]);
+    const request = await send(customer.request("echo"));
+    const jobId = request.id;
+    expect(await pending("silent")).toEqual([jobId]);
+    await settle(calls.acceptJob({ jobId }, as("silent")));
+
+    await clock.advance(TIMING.run);
+    expect(await pending("next")).toEqual([]);
+    await clock.advance(MINUTE);
+    expect(await pending("next")).toEqual([jobId]);
+    await settle(calls.acceptJob({ jobId }, as("next")));
+    await expect(settle(calls.completeJob({ jobId, output: "late" }, as("silent")))).rejects.toMatchObject({
+      code: "FAILED_PRECONDITION",
+    });
+    await settle(calls.completeJob({ jobId, output: "in time" }, as("next")));
+    expect(told(request)).toEqual(["in time"]);
   });
 
   test("can touch only the jobs that they have claimed, and read only those that their filters pass", async () => {
