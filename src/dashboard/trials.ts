@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.js";
-import { Client, secretKeySigner } from "../client/index.js";
+import { CallError, Client, secretKeySigner } from "../client/index.js";
 import type { DashboardParts } from "../pool/start.js";
 import { inputFromText } from "../template/from-text.js";
 import type { Action } from "../template/template.js";
@@ -25,7 +25,11 @@ export async function* runTrial(
     }
     yield { type: "result", text: (await job.result()).content };
   } catch (error) {
-    yield { type: "error", text: messageOf(error) };
+    const price = error instanceof CallError && error.charge?.amount;
+    const text = price
+      ? `The runner asks for ${price} msats, and the dashboard has no wallet. Use \`openagents ask\`.`
+      : messageOf(error);
+    yield { type: "error", text };
   } finally {
     await client.close();
   }

@@ -95,7 +95,7 @@ test.each([
 describe("a trial", () => {
   async function prepare(runner: JobRunner = shout()) {
     const rig = await startWatched();
-    await rig.join([runner]);
+    await rig.join([runner], rig.nwc());
     await expect.poll(() => rig.read("forms")).toHaveLength(1);
     const [form] = await rig.read("forms");
     const post = (body: string, signal?: AbortSignal) => rig.api(`forms/${form.id}`, { method: "POST", body, signal });
@@ -128,6 +128,11 @@ describe("a trial", () => {
     expect((await post("{")).status).toBe(400);
     expect((await post("x".repeat(600_000))).status).toBe(413);
     expect((await read("jobs")).jobs).toEqual([]);
+  });
+
+  test("of a runner that has a price states the price", async () => {
+    const { lastNews } = await prepare(defineRunner({ name: "Paid", price: 21_000, run: () => "done" }));
+    expect(await lastNews({})).toEqual({ type: "error", text: expect.stringContaining("asks for 21000 msats") });
   });
 
   test("is cancelled when its page leaves", async () => {

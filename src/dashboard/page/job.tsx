@@ -120,7 +120,10 @@ function Content({ job: { content, state } }: { job: JobDetail }): JSX.Element {
     );
   }
   const texts = [
-    ...content.input.map(({ type, marker, data, ref }) => [[type, marker].filter(Boolean).join(", "), data || ref]),
+    ...content.input.map(({ type, marker, data, ref }) => [
+      marker && marker !== type ? `${marker} (${type})` : type,
+      data || ref,
+    ]),
     ...content.param.map(({ key, value }) => [`param ${key}`, value.join("\n")]),
   ];
   return (

@@ -20,7 +20,7 @@ export function Overview({ status }: { status?: PoolStatus }): JSX.Element {
   const [range, setRange] = useState<Range>("10 minutes");
   const step = RANGES[range];
   const series = useLive<Point[]>(`series?step=${step}&points=60`, Math.min(step * 200, 30_000));
-  const nodes = useLive<NodeView[]>("nodes").data?.filter(({ connected }) => connected);
+  const nodes = useLive<NodeView[]>("nodes", 5000).data?.filter(({ connected }) => connected);
   const relays = useLive<RelayView[]>("relays").data;
   const total = (outcome: "result" | "error"): string | undefined =>
     series.data && count(sum(series.data.map((point) => point[outcome])));

@@ -71,7 +71,7 @@ export function Loaded<Data>(props: { live: Live<Data>; children(data: Data): Co
   return (
     <>
       {error && error.status > 0 && error.status !== 503 && <Alert>{error.message}</Alert>}
-      {data !== undefined ? props.children(data) : <p class="empty">{error ? "Nothing to show." : "Loading…"}</p>}
+      {data !== undefined ? props.children(data) : !error && <p class="empty">Loading…</p>}
     </>
   );
 }

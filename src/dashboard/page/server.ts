@@ -1,6 +1,9 @@
 import { useCallback, useEffect, useState } from "preact/hooks";
 
 const REFRESH = 2000;
+/** The least pause after an answer, as a multiple of the time that it took. */
+const REST = 10;
+const LONGEST_REST = 10_000;
 
 export class ServerError extends Error {
   /** 0 if there was no answer. */
@@ -47,13 +50,16 @@ export function useLive<Data>(path: string, pause = REFRESH): Live<Data> {
     const { signal } = leaving;
     let timer: number | undefined;
     const ask = async (): Promise<void> => {
+      const start = performance.now();
       const news = await request(path, { signal })
         .then(async (response) => ({ data: (await response.json()) as Data, error: undefined }))
         .catch((error: ServerError) => ({ error }));
       if (signal.aborted) return;
       setAnswer((last) => ({ ...(last?.path === path && last), path, ...news }));
+      // A search of many jobs must not keep the pool busy.
+      const wait = Math.max(pause, Math.min(REST * (performance.now() - start), LONGEST_REST));
       if (document.hidden) document.addEventListener("visibilitychange", ask, { once: true, signal });
-      else timer = window.setTimeout(ask, pause);
+      else timer = window.setTimeout(ask, wait);
     };
     void ask();
     return () => {

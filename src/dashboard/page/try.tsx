@@ -37,6 +37,11 @@ function Bench({ form }: { form: Form }): JSX.Element {
   const [news, setNews] = useState<TrialNews[]>([]);
   const [running, setRunning] = useState<AbortController>();
   const encrypt = useRef<HTMLInputElement>(null);
+  const answer = useRef<HTMLDivElement>(null);
+  // On a phone the answer is below the form.
+  useEffect(() => {
+    if (news.length > 0) answer.current?.scrollIntoView({ block: "nearest" });
+  }, [news]);
   useEffect(() => () => running?.abort(), [running]);
 
   async function send(element: HTMLFormElement): Promise<void> {
@@ -82,7 +87,7 @@ function Bench({ form }: { form: Form }): JSX.Element {
         </form>
       </Card>
       <Card title="Answer" aside={running && <Badge tone="busy">Waiting</Badge>}>
-        <div class="body fields" role="log">
+        <div class="body fields" role="log" ref={answer}>
           {news.length === 0 && !running && (
             <Empty title="Nothing sent yet">The job goes through the pool's relays, as a customer's would.</Empty>
           )}
