@@ -28,13 +28,11 @@ export const finished: Scenario = {
 /** To run so many jobs would take minutes. Copies of a real one, under random ids, weigh on the database the same. */
 function copyJob(path: string, count: number): void {
   const database = new Libsql(path);
-  const columns = database
-    .prepare("select name from pragma_table_info('jobs') where name not in ('seq', 'id')")
-    .pluck()
-    .all();
   database.exec(`
     pragma cache_size = -200000;
     with recursive copies (number) as (select 2 union all select number + 1 from copies where number < ${count})
-    insert into jobs (id, ${columns}) select lower(hex(randomblob(32))), ${columns} from jobs, copies`);
+    insert into jobs select number, lower(hex(randomblob(32))), customer, request from jobs, copies;
+    insert into outcomes
+    select j.seq, finished_at, outcome, runner, o.customer, record, answer from outcomes o, jobs j where j.seq > 1`);
   database.close();
 }

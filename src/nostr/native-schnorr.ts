@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { type Schnorr, wasmSchnorr } from "./schnorr.js";
+import { randomness, type Schnorr, wasmSchnorr } from "./schnorr.js";
 
 /** The part of koffi that is used here. Its own types are missing wherever it is not installed. */
 interface Koffi {
@@ -65,11 +65,11 @@ function bind(koffi: Koffi, path: string): Schnorr {
       if (secretKey.length !== 32 || !createKeypair(context, keypair, secretKey)) {
         throw new TypeError("A secret key must be 32 bytes, above zero and below the order of the curve.");
       }
+      const auxiliary = randomness();
       return (digest) => {
         if (digest.length !== 32) throw new TypeError(`A digest must be 32 bytes; this one has ${digest.length}.`);
         const signature = Buffer.allocUnsafe(64);
-        if (!sign(context, signature, digest, keypair, randomBytes(32)))
-          throw new Error("libsecp256k1 could not sign.");
+        if (!sign(context, signature, digest, keypair, auxiliary())) throw new Error("libsecp256k1 could not sign.");
         return signature;
       };
     },

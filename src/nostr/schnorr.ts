@@ -1,4 +1,4 @@
-import { hash, randomBytes } from "node:crypto";
+import { hash, randomFillSync } from "node:crypto";
 import * as wasm from "tiny-secp256k1";
 import type { NostrEvent, UnsignedEvent } from "./event.js";
 
@@ -10,9 +10,23 @@ export interface Schnorr {
   verify(digest: Uint8Array, publicKey: Uint8Array, signature: Uint8Array): boolean;
 }
 
+/** Gives 32 fresh random bytes at each call. Asking the system for each costs a third as much as a native signature. */
+export function randomness(): () => Uint8Array {
+  let stock = new Uint8Array();
+  return () => {
+    if (stock.length === 0) stock = randomFillSync(new Uint8Array(64 * 32));
+    const bytes = stock.subarray(0, 32);
+    stock = stock.subarray(32);
+    return bytes;
+  };
+}
+
 export const wasmSchnorr: Schnorr = {
   name: "tiny-secp256k1 (WASM)",
-  signer: (secretKey) => (digest) => wasm.signSchnorr(digest, secretKey, randomBytes(32)),
+  signer(secretKey) {
+    const auxiliary = randomness();
+    return (digest) => wasm.signSchnorr(digest, secretKey, auxiliary());
+  },
   verify(digest, publicKey, signature) {
     try {
       return wasm.verifySchnorr(digest, publicKey, signature);

@@ -44,10 +44,7 @@ export class Admission {
 
   async admit(round: Round, arrivals: Arrival[]): Promise<void> {
     const { tx } = round;
-    const numbers = await tx.jobs.insert(
-      arrivals.map(({ request }) => request),
-      tx.now,
-    );
+    const numbers = await tx.jobs.insert(arrivals.map(({ request }) => request.event));
     const fresh = arrivals.flatMap((arrival) => {
       const { id, pubkey } = arrival.request.event;
       const seq = numbers.get(id);

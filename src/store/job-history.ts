@@ -1,6 +1,6 @@
 import type { Parameter, Sql } from "./database.js";
 import { runnerKey } from "./job-record.js";
-import { type JobRow, type StoredJob, toStoredJob } from "./jobs.js";
+import { type JobRow, RECORD_OF_JOB, type StoredJob, toStoredJob } from "./jobs.js";
 
 export interface JobSearch {
   /** Only the open jobs, or only the finished. */
@@ -41,7 +41,7 @@ export class JobHistory {
       const bound = (value: Parameter): string => `$${parameters.push(value)}`;
       const conditions = [
         `seq >= ${bound(from)} and seq < ${bound(to)}`,
-        status ? `${statusColumn} = ${bound(status)}` : `${statusColumn} is not null`,
+        status && `${statusColumn} = ${bound(status)}`,
         runner && `runner = ${bound(runnerKey(runner))}`,
         customer && `${customerColumn} = ${bound(customer)}`,
         id && `seq = any(array(select seq from jobs where id between ${bound(id)} and ${bound(id.padEnd(64, "f"))}))`,
@@ -55,7 +55,7 @@ export class JobHistory {
     // In this order, a job that ends between the two reads is found by both rather than by neither.
     const found = [
       ...(open === false ? [] : await matches("open_jobs o", "state", "(select customer from jobs where seq = o.seq)")),
-      ...(open === true ? [] : await matches("jobs", "outcome", "customer")),
+      ...(open === true ? [] : await matches("outcomes", "outcome", "customer")),
     ];
     return [...new Set(found)].sort((a, b) => b - a).slice(0, limit);
   }
@@ -73,7 +73,7 @@ export class JobHistory {
   /** Two at most, which tells whether the start is enough. */
   async startingWith(id: string): Promise<PastJob[]> {
     const rows = await this.#sql.all<PastRow>(
-      `select ${COLUMNS}, answer from jobs j where id between $1 and $2 order by id limit 2`,
+      `select ${COLUMNS}, (select answer from outcomes where seq = j.seq) as answer from jobs j where id between $1 and $2 order by id limit 2`,
       id,
       id.padEnd(64, "f"),
     );
@@ -82,7 +82,8 @@ export class JobHistory {
 
   async lockFinished(id: string): Promise<StoredJob | undefined> {
     const [row] = await this.#sql.all<JobRow>(
-      "select seq, request, record from jobs where id = $1 and record is not null for update",
+      `select seq, record, (select request from jobs where seq = o.seq) as request from outcomes o
+       where seq = (select seq from jobs where id = $1) for update`,
       id,
     );
     return row && toStoredJob(row);
@@ -90,15 +91,11 @@ export class JobHistory {
 
   /** The same transaction must then save the job. */
   async reopen(seq: number): Promise<void> {
-    await this.#sql.run(
-      "update jobs set finished_at = null, record = null, answer = null, outcome = null, runner = null where seq = $1",
-      seq,
-    );
+    await this.#sql.run("delete from outcomes where seq = $1", seq);
   }
 }
 
-const COLUMNS =
-  "seq, request, finished_at, coalesce(record, (select record from open_jobs where seq = j.seq)) as record";
+const COLUMNS = `seq, request, ${RECORD_OF_JOB}, (select finished_at from outcomes where seq = j.seq) as finished_at`;
 
 type PastRow = JobRow & { finished_at: number | null };
 

@@ -1,4 +1,3 @@
-import type { Request } from "../nip90/request.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Sql } from "./database.js";
 import { dueAt, holdOf, type JobRecord, runnerKey, statusOf } from "./job-record.js";
@@ -28,6 +27,9 @@ export interface JobRow {
 
 export const ID_OF_OPEN_JOB = "(select id from jobs where seq = open_jobs.seq) as id";
 
+export const RECORD_OF_JOB =
+  "coalesce((select record from open_jobs where seq = j.seq), (select record from outcomes where seq = j.seq)) as record";
+
 export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): StoredJob {
   return {
     seq,
@@ -48,7 +50,7 @@ function columnsOf(record: JobRecord): { record: string; status: string; runner?
 }
 
 /**
- * `jobs` has every request, written when it arrives and when it ends. `open_jobs` has the unfinished ones' changing
+ * `jobs` has every request and `outcomes` every end, each written once. `open_jobs` has the unfinished ones' changing
  * state, so that the work on them does not grow with the history, and whoever waits for a job's lock reads all of it anew.
  */
 export class Jobs {
@@ -67,20 +69,12 @@ export class Jobs {
   }
 
   /** Gives the number of each request that was not stored already. The same transaction must then `save` it. */
-  async insert(requests: Request[], now: number): Promise<Map<string, number>> {
+  async insert(events: NostrEvent[]): Promise<Map<string, number>> {
     const rows = await this.#sql.all<{ id: string; seq: number }>(
-      `insert into jobs (id, customer, provider, request, received_at)
-       select r.*, $2 from json_to_recordset($1) as r (id text, customer text, provider text, request text)
+      `insert into jobs (id, customer, request)
+       select * from json_to_recordset($1) as r (id text, customer text, request text)
        order by id on conflict do nothing returning id, seq`,
-      JSON.stringify(
-        requests.map(({ event, job }) => ({
-          id: event.id,
-          customer: event.pubkey,
-          provider: job.provider,
-          request: JSON.stringify(event),
-        })),
-      ),
-      now,
+      JSON.stringify(events.map((event) => ({ id: event.id, customer: event.pubkey, request: JSON.stringify(event) }))),
     );
     return new Map(rows.map(({ id, seq }) => [id, seq]));
   }
@@ -98,7 +92,7 @@ export class Jobs {
 
   async find(id: string): Promise<StoredJob | undefined> {
     const [row] = await this.#sql.all<JobRow>(
-      `select seq, request, answer, coalesce(record, (select record from open_jobs where seq = j.seq)) as record,
+      `select seq, request, ${RECORD_OF_JOB}, (select answer from outcomes where seq = j.seq) as answer,
          (select inputs from open_jobs where seq = j.seq) as inputs
        from jobs j where id = $1`,
       id,
@@ -144,10 +138,14 @@ export class Jobs {
   /** Deletes those of the oldest jobs that finished before the time, and says how many that was. */
   async prune(before: number, limit: number): Promise<number> {
     const rows = await this.#sql.all(
-      `delete from jobs where seq = any(array(select seq from jobs order by seq limit $2)) and finished_at < $1
+      `delete from outcomes where seq = any(array(select seq from outcomes order by seq limit $2)) and finished_at < $1
        returning seq`,
       before,
       limit,
+    );
+    await this.#sql.run(
+      "delete from jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
+      JSON.stringify(rows),
     );
     return rows.length;
   }
@@ -171,7 +169,12 @@ export class Jobs {
 
   async #saveFinished(jobs: StoredJob[], now: number): Promise<void> {
     const rows = JSON.stringify(
-      jobs.map(({ seq, record, answer }) => ({ seq, ...columnsOf(record), answer: JSON.stringify(answer) })),
+      jobs.map(({ seq, event, record, answer }) => ({
+        seq,
+        customer: event.pubkey,
+        ...columnsOf(record),
+        answer: JSON.stringify(answer),
+      })),
     );
     const numbers = JSON.stringify(jobs.map(({ seq }) => ({ seq })));
     await this.#sql.run(
@@ -179,12 +182,11 @@ export class Jobs {
       numbers,
     );
     await this.#sql.run(
-      `update jobs set finished_at = $2, record = r.record, answer = r.answer, outcome = r.status, runner = r.runner
-       from json_to_recordset($1) as r (seq bigint, record text, answer text, status text, runner text)
-       where jobs.seq = r.seq and jobs.seq = any(array(select seq from json_to_recordset($3) as n (seq bigint)))`,
+      `insert into outcomes (seq, outcome, runner, customer, record, answer, finished_at)
+       select r.*, $2 from json_to_recordset($1) as r (
+         seq bigint, status text, runner text, customer text, record text, answer text)`,
       rows,
       now,
-      numbers,
     );
   }
 }

@@ -64,7 +64,12 @@ describe.skipIf(NO_POSTGRES)("migrating to PostgreSQL", () => {
     await join(after.port, "away");
     expect((await listener.ask(listener.request("away"))).content).toBe("away");
     await expect
-      .poll(() => query(url, `select answer::json ->> 'content' as content from jobs where id = '${queued.id}'`))
+      .poll(() =>
+        query(
+          url,
+          `select answer::json ->> 'content' as content from jobs join outcomes using (seq) where id = '${queued.id}'`,
+        ),
+      )
       .toEqual([{ content: "away" }]);
   });
 

@@ -109,7 +109,7 @@ describe.skipIf(NO_POSTGRES)("several processes on one database", () => {
     for (const via of [customer, there, customer, there, customer, there, customer, there]) {
       await via.publish(customer.request("echo"));
     }
-    await expect.poll(() => query(url, "select 1 from jobs where finished_at is not null")).toHaveLength(8);
+    await expect.poll(() => query(url, "select 1 from outcomes")).toHaveLength(8);
     // The requests may fall on both sides of a full minute.
     const [{ allowed, counted }] = await query(
       url,

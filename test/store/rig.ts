@@ -58,7 +58,7 @@ export function record(state: JobState = { name: "queued" }, expiresAt = 5000): 
 
 /** Stores the requests as open jobs, in this order, and puts them in the queues. */
 export async function addJobs(tx: Transaction, requests: Request[], queues: string[] = []) {
-  const numbers = await tx.jobs.insert(requests, tx.now);
+  const numbers = await tx.jobs.insert(requests.map(({ event }) => event));
   const jobs = requests.map(({ event }): StoredJob => ({ seq: numbers.get(event.id) ?? 0, event, record: record() }));
   await tx.jobs.save(jobs, tx.now);
   await tx.queues.add(

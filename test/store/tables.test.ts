@@ -18,7 +18,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const [one, two] = [request(), request()];
     await store.write(async (tx) => {
       const [job] = await addJobs(tx, [one]);
-      expect([...(await tx.jobs.insert([one, two, two], tx.now)).keys()]).toEqual([two.event.id]);
+      expect([...(await tx.jobs.insert([one.event, two.event, two.event])).keys()]).toEqual([two.event.id]);
       expect(await tx.jobs.known([one.event.id, "other"])).toEqual(new Set([one.event.id]));
       expect(await tx.jobs.lock([one.event.id, one.event.id, "other"])).toEqual([job]);
       const done = { ...job, record: finished, answer: { id: "answer", content: "42" } };

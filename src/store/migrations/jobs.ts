@@ -1,19 +1,22 @@
-// `jobs_search` starts with `seq` so that a job only appends to it. A search reads it in place of the wide rows.
+// `outcomes_search` starts with `seq` so that a job only appends to it. A search reads it in place of the wide rows.
 export const JOBS = `
   create table jobs (
     seq bigserial primary key,
     id text not null unique,
     customer text not null,
-    provider text not null,
-    received_at bigint not null,
-    request text not null,
-    finished_at bigint,
-    record text,
-    answer text,
-    outcome text,
-    runner text
+    request text not null
   );
-  create index jobs_search on jobs (seq, outcome, runner, customer) where outcome is not null;
+
+  create table outcomes (
+    seq bigint primary key,
+    finished_at bigint not null,
+    outcome text not null,
+    runner text,
+    customer text not null,
+    record text not null,
+    answer text
+  );
+  create index outcomes_search on outcomes (seq, outcome, runner, customer);
 
   create table open_jobs (
     seq bigint primary key,
