@@ -137,6 +137,14 @@ test("a message that comes while the relay has forgotten the subscription is fou
   expect(signals).toMatchObject([{ messagePreview: "Missed" }]);
 });
 
+test("work that outlives the runtime gets an error", async () => {
+  const runtime = await (await openScene()).open();
+  const { store } = runtime;
+  await runtime.disconnect();
+  await expect(store.values.set("late", 1)).rejects.toThrow("disconnected");
+  await expect(runtime.perform("chat", { text: "Late" })).rejects.toThrow("not connected");
+});
+
 describe("limits", () => {
   test("are on by default", async () => {
     expect((await (await openScene()).open()).settings.policy).toEqual({

@@ -1,5 +1,5 @@
-import type { Database } from "../../store/database.js";
 import type { Cause, Outcome } from "../action.js";
+import type { Access } from "./access.js";
 
 /** One action that was asked for. One that a crash cut short stays `running`, and is never run again. */
 export interface LogEntry {
@@ -18,9 +18,9 @@ export interface LogEntry {
 
 /** Every action, written before it runs. */
 export class ActionLog {
-  readonly #database: Database;
+  readonly #database: Access;
 
-  constructor(database: Database) {
+  constructor(database: Access) {
     this.#database = database;
   }
 

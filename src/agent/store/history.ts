@@ -1,5 +1,5 @@
-import type { Database } from "../../store/database.js";
 import type { ActionMessage } from "../action.js";
+import type { Access } from "./access.js";
 
 const KEPT_PER_ROOM = 100;
 
@@ -10,9 +10,9 @@ export interface Line extends ActionMessage<unknown> {
 
 /** What was said and done, by room. It is read one room at a time, which keeps people's messages apart. */
 export class History {
-  readonly #database: Database;
+  readonly #database: Access;
 
-  constructor(database: Database) {
+  constructor(database: Access) {
     this.#database = database;
   }
 

@@ -1,12 +1,12 @@
 import { hash } from "node:crypto";
-import type { Database } from "../../store/database.js";
 import type { SignalEvent } from "../signal.js";
+import type { Access } from "./access.js";
 
 /** The signals that wait for the agent, and the keys of those that it has had. */
 export class Queue {
-  readonly #database: Database;
+  readonly #database: Access;
 
-  constructor(database: Database) {
+  constructor(database: Access) {
     this.#database = database;
   }
 

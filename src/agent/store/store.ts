@@ -3,6 +3,7 @@ import type { Logger } from "../../base/logger.js";
 import type { Database } from "../../store/database.js";
 import { SqliteDatabase } from "../../store/sqlite.js";
 import { Store } from "../../store/store.js";
+import { type Access, accessTo } from "./access.js";
 import { ActionLog } from "./action-log.js";
 import { History } from "./history.js";
 import { Queue } from "./queue.js";
@@ -30,7 +31,8 @@ export class AgentStore {
   readonly log: ActionLog;
   /** The tables that the outbox works on. */
   readonly mail: Store;
-  readonly #database: Database;
+  readonly #closed = new AbortController();
+  readonly #database: Access;
 
   static async open(path: string, pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
     const database = new SqliteDatabase(path, clock);
@@ -42,12 +44,12 @@ export class AgentStore {
   }
 
   private constructor(database: Database, mail: Store) {
-    this.values = new Values(database);
-    this.queue = new Queue(database);
-    this.history = new History(database);
-    this.log = new ActionLog(database);
+    this.#database = accessTo(database, this.#closed.signal);
+    this.values = new Values(this.#database);
+    this.queue = new Queue(this.#database);
+    this.history = new History(this.#database);
+    this.log = new ActionLog(this.#database);
     this.mail = mail;
-    this.#database = database;
   }
 
   /** What was paid for, or is not settled, stays in the log for good. */
@@ -65,6 +67,7 @@ export class AgentStore {
   }
 
   close(): Promise<void> {
+    this.#closed.abort();
     return this.mail.close();
   }
 }

@@ -1,4 +1,5 @@
-import type { Database, SqlTransaction } from "../../store/database.js";
+import type { SqlTransaction } from "../../store/database.js";
+import type { Access } from "./access.js";
 
 const FOR_GOOD = Number.MAX_SAFE_INTEGER;
 
@@ -9,9 +10,9 @@ interface Row {
 
 /** What an agent remembers by name: cursors, counters, caches. Lives are in milliseconds. */
 export class Values {
-  readonly #database: Database;
+  readonly #database: Access;
 
-  constructor(database: Database) {
+  constructor(database: Access) {
     this.#database = database;
   }
 
