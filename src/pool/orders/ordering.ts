@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Clock, minuteOf, toSeconds } from "../../base/clock.js";
+import { JobError } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import { termsOf } from "../../nip90/draft.js";
 import { type Draft, orderEvent } from "../../nip90/order.js";
@@ -50,25 +51,29 @@ export class Ordering {
 
   /** Gives the request's id once it is stored. Throws a CallError or a JobError if it is not to be sent. */
   async place(commission: Commission): Promise<string> {
-    const { store, identity, replies } = this.#parts;
+    const { store, replies } = this.#parts;
+    // A throw would undo the whole commit, and the jobs that share it would each need one of their own.
+    const placed = await store.write((tx) => this.#orderFor(tx, commission).catch(keepRefusal));
+    if (placed instanceof Error) throw placed;
+    replies.expect(placed.event.kind);
+    return placed.event.id;
+  }
+
+  async #orderFor(tx: Transaction, commission: Commission): Promise<Order> {
     const { node, parent } = commission;
-    const key = parent?.subJob && identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
-    const { event } = await store.write(async (tx) => {
-      // The lock keeps the parent from ending, and its sub-jobs with it, before this one is among them.
-      const [job] = parent ? await tx.jobs.lock([parent.id]) : [];
-      if (parent && (!job || holdOf(job.record)?.node !== node)) {
-        throw new CallError(
-          "FAILED_PRECONDITION",
-          `This node does not hold the job ${parent.id}, so it can send no sub-job of it.`,
-        );
-      }
-      const earlier = key && (await tx.of(Orders).withKey(key));
-      if (!earlier || (await this.#isSpent(tx, earlier, job))) return this.#send(tx, commission, job, key);
-      await tx.of(Orders).update({ ...earlier, node });
-      return earlier;
-    });
-    replies.expect(event.kind);
-    return event.id;
+    // The lock keeps the parent from ending, and its sub-jobs with it, before this one is among them.
+    const [job] = parent ? await tx.jobs.lock([parent.id]) : [];
+    if (parent && (!job || holdOf(job.record)?.node !== node)) {
+      throw new CallError(
+        "FAILED_PRECONDITION",
+        `This node does not hold the job ${parent.id}, so it can send no sub-job of it.`,
+      );
+    }
+    const key = parent?.subJob && this.#parts.identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
+    const earlier = key && (await tx.of(Orders).withKey(key));
+    if (!earlier || (await this.#isSpent(tx, earlier, job))) return this.#send(tx, commission, job, key);
+    await tx.of(Orders).update({ ...earlier, node });
+    return earlier;
   }
 
   /** No run picks up a sub-job that can have no result now. A retry is for a failure that may pass, so it asks anew. */
@@ -144,4 +149,9 @@ export class Ordering {
       );
     }
   }
+}
+
+function keepRefusal(error: unknown): Error {
+  if (error instanceof CallError || error instanceof JobError) return error;
+  throw error;
 }

@@ -1,10 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { nip04 } from "nostr-tools";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { defineRunner } from "../../../src/index.js";
+import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { startPool } from "../../../src/pool/index.js";
 import { Customer } from "../../support/customer.js";
 import { connectorAt, recordingLog, startRig } from "../../support/rig.js";
+import { as } from "../storage/rig.js";
+import { openBarePool } from "./bare-pool.js";
 
 const wish = { runOn: "shout", input: [{ data: "hi", type: "text" }] };
 const shout = () => defineRunner({ name: "shout", run: (ctx) => ctx.getJobInput()?.data.toUpperCase() });
@@ -104,6 +107,29 @@ describe("the pool as a customer", () => {
     const chained = { runOn: "shout", encrypted: true, input: [{ ref: id, type: "job" }] };
     await expect(other.requestJob(chained, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
     expect((await owner.requestJob(chained, {})).input).toMatchObject([{ ref: id }]);
+  });
+
+  test("refuses a request without undoing the commit that it shares", async () => {
+    const { pool, settle } = await openBarePool();
+    const neighbour = vi.fn(async () => {});
+    const refused = pool.ordering.place({ node: "node", draft: { kind: 1, tags: [] } });
+    await settle(Promise.all([pool.store.write(neighbour), expect(refused).rejects.toThrow(/not a job request/)]));
+    expect(neighbour).toHaveBeenCalledTimes(1);
+  });
+
+  test("keeps a provider's chatter, and wakes those who wait only for what they can act on", async () => {
+    const { pool, settle, customer: provider, send } = await openBarePool();
+    const woken = vi.fn();
+    pool.store.on("replied", woken);
+    const jobId = await settle(pool.ordering.place({ node: "node", draft: { kind: 5050, tags: [] } }));
+    const say = (...tags: string[][]) => send(provider.sign(7000, [["e", jobId], ["p", pool.pubkey], ...tags]));
+    await say(["status", "processing", "busy"]);
+    const { results } = await settle(connectorHandlers(pool).getJob({ jobId }, as("node")));
+    expect(results).toMatchObject([{ logs: [{ log: "busy" }] }]);
+    expect(woken).toHaveBeenCalledTimes(0);
+    await say(["status", "request-payment"], ["amount", "1000"]);
+    await say(["status", "error"]);
+    expect(woken).toHaveBeenCalledTimes(2);
   });
 
   test.each([

@@ -4,11 +4,11 @@ import { TIMING } from "../../../src/base/limits.js";
 import { defineRunner } from "../../../src/index.js";
 import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import type { Connector } from "../../../src/rpc/connector.js";
-import { openMarket } from "../../nip90/market.js";
 import { gate } from "../../node/probe.js";
 import { statusOf } from "../../support/customer.js";
 import { startRig } from "../../support/rig.js";
 import { as } from "../storage/rig.js";
+import { openBarePool } from "./bare-pool.js";
 
 const FILTER = { filterByRunOn: "echo", filterByBids: [{ amount: 0, currency: "bitcoin", protocol: "lightning" }] };
 const text = (value: string) => [["i", value, "text"]];
@@ -161,11 +161,8 @@ describe("nodes that poll", () => {
   });
 
   test("hold a claim, with no heartbeat, for as long as a run may take", async () => {
-    const { clock, customer, send, leave, stop, start, told } = await openMarket();
-    await stop();
-    const calls = connectorHandlers(await start());
-    await leave();
-    const settle = async <T>(call: Promise<T>) => (await Promise.all([call, clock.advance(100)]))[0];
+    const { pool, settle, clock, customer, send, told } = await openBarePool();
+    const calls = connectorHandlers(pool);
     const poll = { filterByRunOn: "echo", filterByBids: [], excludeId: [] };
     const pending = async (node: string) =>
       (await settle(calls.getPendingJobs(poll, as(node)))).jobs?.map(({ id }) => id);
