@@ -1,13 +1,13 @@
 import { SECOND, sleep, systemClock } from "../base/clock.js";
 import type { OfferedAction } from "../client/actions.js";
 import type { Client } from "../client/client.js";
-import type { JobRunner } from "../node/job-runner.js";
+import type { AnyRunner } from "./any-runner.js";
 
 const POLL = 5;
 const PATIENCE = 30 * SECOND;
 
 /** The runners' actions, once the client can find them all. */
-export async function untilAnnounced(client: Client, runners: readonly JobRunner[]): Promise<OfferedAction[]> {
+export async function untilAnnounced(client: Client, runners: readonly AnyRunner[]): Promise<OfferedAction[]> {
   const names = runners.map((runner) => runner.getMeta().name);
   for (const deadline = systemClock.now() + PATIENCE; systemClock.now() < deadline; await sleep(systemClock, POLL)) {
     const actions = await client.actions();

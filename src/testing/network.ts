@@ -9,6 +9,7 @@ import { NodeConfig } from "../node/node-config.js";
 import { type RunningPool, type StartPoolOptions, startPool } from "../pool/start.js";
 import { type RunningRelay, startRelay } from "../relay-server/server.js";
 import { untilAnnounced } from "./announced.js";
+import type { AnyRunner } from "./any-runner.js";
 import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-money.js";
 
 export interface NetworkOptions extends StartPoolOptions {
@@ -23,7 +24,7 @@ export interface Network extends PlayMoney {
   /** Has the wallet of the account "customer", and a budget of zero until a call gives one. */
   client: Client;
   /** Starts a node with the wallet of the account "provider". Resolves once the client can find its runners. */
-  join(runners: readonly JobRunner[], options?: StartOptions): Promise<OpenAgentsNode>;
+  join(runners: readonly AnyRunner[], options?: StartOptions): Promise<OpenAgentsNode>;
   /** Starts a node that has no wallet unless `env` gives one. Resolves once the pool has it. */
   start(node: OpenAgentsNode, options?: StartOptions): Promise<void>;
 }
@@ -54,7 +55,7 @@ export async function startNetwork({ wallet, ...options }: NetworkOptions = {}):
     };
     const joinRunners: Network["join"] = async (runners, given = {}) => {
       const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Test", description: "Tests", version: "1" } }));
-      for (const runner of runners) node.registerRunner(runner);
+      for (const runner of runners) node.registerRunner(runner as JobRunner);
       await start(node, { ...given, env: { NWC: money.nwc("provider"), ...given.env } });
       await untilAnnounced(client, runners);
       return node;

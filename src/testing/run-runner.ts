@@ -14,6 +14,7 @@ import { Worker } from "../node/worker.js";
 import type { Connect } from "../rpc/stream.js";
 import type { Sockets } from "../template/sockets.js";
 import { untilAnnounced } from "./announced.js";
+import type { AnyRunner } from "./any-runner.js";
 import { OfflineNode } from "./offline-node.js";
 import { openOfflinePool } from "./offline-pool.js";
 import { PLAY_FUNDS, playBank } from "./play-money.js";
@@ -24,7 +25,7 @@ const GRACE = 5 * SECOND;
 
 export interface RunOptions extends Pick<CallOptions, "encrypt" | "signal" | "timeout"> {
   /** The runners that its sub-jobs can reach, real ones or stubs. */
-  others?: readonly JobRunner[];
+  others?: readonly AnyRunner[];
   /** Answers `ctx.fetch`, which otherwise throws. */
   fetch?(request: Request): Response | Promise<Response>;
   /** What `node.getEnvironment()` gives. */
@@ -50,7 +51,7 @@ export async function runRunner<S extends Sockets>(
   { others = [], fetch: answer = offline, env = {}, ...terms }: RunOptions = {},
 ): Promise<Outcome> {
   const { client, connect, connector, token, dataDir, close } = await openOfflinePool();
-  const runners = [runner as unknown as JobRunner, ...others];
+  const runners = [runner, ...others] as JobRunner[];
   const bank = playBank();
   const over = new AbortController();
   let cause: unknown;

@@ -21,8 +21,10 @@ export class NodeProcess {
     const [script, ...args] = watch
       ? [createRequire(import.meta.url).resolve("tsx/cli"), "watch", "--clear-screen=false", ...execArgv, resolve(file)]
       : [file];
+    // tsx kills the node at a second signal, so a terminal's Ctrl-C must reach it only through us.
+    const apart = { detached: watch, windowsHide: watch };
     // Its stdout goes to stderr, so that ours holds only the result.
-    this.#child = fork(script, args, { env, execArgv, stdio: ["ignore", 2, 2, "ipc"] });
+    this.#child = fork(script, args, { ...apart, env, execArgv, stdio: ["ignore", 2, 2, "ipc"] });
     this.finished = once(this.#child, "exit").then(([code, signal]) => {
       // A terminal's Ctrl-C may end the node before we hear of it.
       if (this.#stopping || code === 0 || signal === "SIGINT") return;
