@@ -1,8 +1,6 @@
 // An agent is sent a private message, buys a job from the example node's runner, and replies with the result.
 // It runs offline: the relay, the pool and the wallet are on loopback, the money is play money, and the model a script.
-import { setTimeout } from "node:timers/promises";
 import { MockLanguageModelV3 } from "ai/test";
-import { NodeConfig, OpenAgentsNode } from "openagents-node";
 import { ActingAgent, AgentRuntime, AutonomousAgent } from "openagents-node/agent";
 import { KeywordsRunner } from "openagents-node/runners";
 import { startNetwork } from "openagents-node/testing";
@@ -28,10 +26,7 @@ const model = new MockLanguageModelV3({
 });
 
 const network = await startNetwork();
-const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Seller", description: "Keywords", version: "1.0" } }));
-node.registerRunner(new KeywordsRunner());
-await network.start(node, { env: { NWC: network.nwc("provider"), PRICE_MSATS: "2000" } });
-while ((await network.client.actions()).length === 0) await setTimeout(50);
+await network.join([new KeywordsRunner()], { env: { PRICE_MSATS: "2000" } });
 
 const envOf = (name: string): Record<string, string> => ({
   NOSTR_RELAYS: network.relay.url,
