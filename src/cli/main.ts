@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { inspect } from "node:util";
 import { Command } from "commander";
-import { SetupError } from "../base/errors.js";
+import { MandateError, PolicyError } from "../agent/mandate/errors.js";
+import { messageOf, SetupError } from "../base/errors.js";
 import { CallError } from "../client/call-error.js";
 import { askCommand } from "./ask.js";
 import { backupCommand } from "./backup.js";
@@ -11,10 +12,12 @@ import { doctorCommand } from "./doctor.js";
 import { earningsCommand } from "./earnings.js";
 import { jobsCommand } from "./jobs.js";
 import { keygenCommand } from "./keygen.js";
+import { mandateCommand } from "./mandate.js";
 import { mcpCommand } from "./mcp.js";
 import { migrateCommand } from "./migrate.js";
 import { newCommand } from "./new.js";
 import { printProgress } from "./output.js";
+import { policyCommand } from "./policy.js";
 import { poolCommand } from "./pool.js";
 import { refundCommand } from "./refund.js";
 import { sandboxCommand } from "./sandbox.js";
@@ -35,6 +38,8 @@ program.addCommand(refundCommand());
 program.addCommand(backupCommand());
 program.addCommand(doctorCommand());
 program.addCommand(migrateCommand());
+program.addCommand(mandateCommand());
+program.addCommand(policyCommand());
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -44,6 +49,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 try {
   await program.parseAsync();
 } catch (error) {
-  printProgress(error instanceof SetupError || error instanceof CallError ? error.message : inspect(error));
+  const explained = [SetupError, CallError, MandateError, PolicyError].some((type) => error instanceof type);
+  printProgress(explained ? messageOf(error) : inspect(error));
   process.exit(1);
 }

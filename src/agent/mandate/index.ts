@@ -1,0 +1,12 @@
+export { DataClient, type MarketData } from "./data-client.js";
+export { type Gate, MandateError, PolicyError } from "./errors.js";
+export { Executor } from "./executor.js";
+export { type AgentLog, LogBus, type Phase } from "./log-bus.js";
+export type { Mandate, MandateTerms } from "./mandate.js";
+export { type ActionPlan, DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
+export { AgentPolicy } from "./policy.js";
+export { type RunningPolicy, startPolicy } from "./policy-server.js";
+export { Polls, type Tally } from "./polls.js";
+export { type Purchase, purchaseOf } from "./purchase.js";
+export { type AgentDeps, AgentRunner, type AgentRunnerConfig, type RunResult } from "./runner.js";
+export { Watcher } from "./watcher.js";

@@ -1,0 +1,70 @@
+import { type Clock, MINUTE } from "../../base/clock.js";
+import type { Attempts } from "../../wallet/attempts.js";
+import { Budget } from "../../wallet/budget.js";
+import { Payer, type Bill as PayerBill, type Payment, PaymentError } from "../../wallet/payer.js";
+import type { Wallet } from "../../wallet/wallet.js";
+import type { Values } from "../store/values.js";
+import type { Bill } from "./bills.js";
+import type { Mandate } from "./mandate.js";
+import type { Claim, Receipt, Statement } from "./order.js";
+import { payeeOf } from "./purchase.js";
+
+const WALLET_PATIENCE = MINUTE;
+
+export interface LedgerParts {
+  wallet: Wallet;
+  attempts: Attempts;
+  values: Values;
+  clock: Clock;
+  closing: AbortSignal;
+}
+
+/** What each mandate has paid. The record of attempts is the only account, so no crash can set two apart. */
+export class Ledger {
+  readonly #parts: LedgerParts;
+  readonly #payer: Payer;
+
+  constructor(parts: LedgerParts) {
+    this.#parts = parts;
+    this.#payer = new Payer(parts);
+  }
+
+  /** Looks up each payment that a crash left open, and throws while the outcome of one is unknown. */
+  async statement({ id, job, sellers, cap }: Mandate): Promise<Statement> {
+    const budget = new Budget(cap);
+    const receipts: Receipt[] = [];
+    for (const payee of [...sellers, job].map(payeeOf)) {
+      const attempt = await this.#parts.attempts.find(purposeOf(id, payee));
+      if (!attempt) continue;
+      try {
+        // A purpose that has an attempt needs no invoice: the payer only learns how that one ended.
+        const { hash, msats, preimage } = await this.#pay({ ...attempt, bolt11: "", budget });
+        receipts.push({ payee, hash, msats, preimage, ...(await this.#parts.values.get<Claim>(claimKey(id, hash))) });
+      } catch (error) {
+        if (!(error instanceof PaymentError && error.fault === "failed")) throw error;
+      }
+    }
+    return { spent: budget.used, left: budget.left, receipts };
+  }
+
+  /** Records the attempt, and then pays. */
+  async pay(id: string, payee: string, { bolt11, msats, hash, claim }: Bill, most: number): Promise<void> {
+    await this.#parts.values.set(claimKey(id, hash), claim);
+    await this.#pay({ purpose: purposeOf(id, payee), bolt11, msats, budget: new Budget(most) });
+  }
+
+  async #pay(bill: PayerBill): Promise<Payment> {
+    const { clock, closing } = this.#parts;
+    const late = new AbortController();
+    const cancel = clock.after(WALLET_PATIENCE, () => late.abort());
+    return this.#payer.pay(bill, AbortSignal.any([late.signal, closing])).finally(cancel);
+  }
+}
+
+function purposeOf(mandate: string, payee: string): string {
+  return `${mandate} ${payee}`;
+}
+
+function claimKey(mandate: string, hash: string): string {
+  return `claim:${mandate}:${hash}`;
+}

@@ -1,0 +1,40 @@
+import { SECOND, sleep } from "../../base/clock.js";
+import { PolicyError } from "./errors.js";
+import { BALLOT } from "./mandate.js";
+import type { Session } from "./session.js";
+
+/** Follows a proposal until its poll closes. It only saves the agent a refusal: the policy counts for itself. */
+export class Watcher {
+  readonly #session: Session;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** Throws unless the proposal is approved. */
+  async waitForApproval(): Promise<void> {
+    const { mandate, polls, clock, signal, say } = this.#session.parts;
+    const { id, title, voters, quorum, sealed, endsAt } = mandate;
+    say("watch", `"${title}" needs ${quorum} of ${voters.length} votes by ${new Date(endsAt).toISOString()}.`);
+    let news = new AbortController();
+    const unfollow = polls.board.follow({ kinds: [BALLOT], "#e": [id], authors: voters }, () => news.abort());
+    try {
+      for (let told = 0; ; ) {
+        news = new AbortController();
+        const { status, cast, yes, no } = await polls.count(mandate);
+        if (cast > told) say("watch", `${cast} of ${voters.length} have voted.`);
+        told = cast;
+        if (status !== "open") {
+          say("reveal", `${sealed ? "Opened the sealed ballots: " : ""}${yes} yes, ${no} no. It is ${status}.`);
+          if (status === "approved") return;
+          throw new PolicyError("approved", `The proposal has ${yes} of the ${quorum} votes that it needs.`);
+        }
+        const woken = AbortSignal.any([news.signal, ...(signal ? [signal] : [])]);
+        await sleep(clock, Math.max(endsAt - clock.now(), SECOND / 10), woken);
+        signal?.throwIfAborted();
+      }
+    } finally {
+      unfollow();
+    }
+  }
+}

@@ -1,0 +1,96 @@
+import type { AgentLog } from "../agent/mandate/log-bus.js";
+import { type Mandate, pollOf } from "../agent/mandate/mandate.js";
+import { type Choice, Polls, type PollsOptions } from "../agent/mandate/polls.js";
+import { purchaseOf } from "../agent/mandate/purchase.js";
+import { electorateOf } from "../agent/mandate/settings.js";
+import { agentSettings } from "../agent/options.js";
+import { MINUTE, systemClock } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { readEnvironment, setting } from "../base/settings/environment.js";
+import { secretKey } from "../base/settings/formats.js";
+import { secretKeySigner } from "../client/keys.js";
+import { actionInput } from "./ask-input.js";
+import type { CommonOptions } from "./command.js";
+import { type CustomerOptions, providerOf, withClient } from "./customer.js";
+import { printProgress, printResult } from "./output.js";
+import { plain, timeOf } from "./table.js";
+
+interface ProposeOptions extends CustomerOptions {
+  cap: number;
+  data?: string[];
+  title?: string;
+  closes: number;
+  deadline: number;
+  sealed?: boolean;
+}
+
+export async function propose(name: string, words: string[], options: ProposeOptions): Promise<void> {
+  const { cap, data = [], title = `Buy ${name}`, sealed, relay: relays } = options;
+  const env = readEnvironment();
+  const electorate = electorateOf(env);
+  const provider = providerOf(options);
+  await withClient(options, async (client) => {
+    const action = await client.find(name, { providers: provider ? [provider] : undefined });
+    const job = purchaseOf(action, actionInput(action.sockets, { words, files: [] }));
+    const signer = secretKeySigner(agentSettings({ env, relays }).privateKey);
+    const endsAt = systemClock.now() + options.closes * MINUTE;
+    const times = { endsAt, deadline: endsAt + options.deadline * MINUTE };
+    const terms = { title, job, sellers: data.map((url) => ({ url })), cap, sealed, ...electorate, ...times };
+    await withPolls({ env, relays }, async (polls) => {
+      const mandate = await polls.propose({ ...terms, agent: await signer.getPublicKey() }, signer);
+      printProgress(questionOf(mandate));
+      printResult(options, mandate, mandate.id);
+    });
+  });
+}
+
+export function show(id: string, options: CommonOptions): Promise<void> {
+  return withPolls({}, async (polls) => {
+    const mandate = await polls.read(id);
+    const tally = await polls.count(mandate);
+    const { status, cast, yes, no } = tally;
+    const votes = mandate.sealed && status === "open" ? "sealed" : `${yes} yes, ${no} no`;
+    printResult(
+      options,
+      { ...mandate, tally },
+      `${questionOf(mandate)}\nIt is ${status}. ${cast} have voted: ${votes}.`,
+    );
+  });
+}
+
+export function vote(id: string, choice: Choice, options: CommonOptions): Promise<void> {
+  const key = setting(readEnvironment(), "VOTER_SECRET_KEY", secretKey);
+  if (!key) throw new SetupError("VOTER_SECRET_KEY is not set. Set it to the secret key of one of the voters.");
+  return withPolls({}, async (polls) => {
+    const mandate = await polls.read(id);
+    printProgress(questionOf(mandate));
+    const ballot = await polls.vote(mandate, choice, secretKeySigner(key));
+    printResult(options, { ballot: ballot.id, choice }, `Voted ${choice}.`);
+  });
+}
+
+export async function run(id: string, options: CommonOptions & { deterministic?: boolean }): Promise<void> {
+  const { AgentRunner } = await import("../agent/mandate/runner.js");
+  let midLine = false;
+  const tell = (log: AgentLog): void => {
+    const start = midLine && log.delta ? "" : `${midLine ? "\n" : ""}${log.phase.padEnd(6)}  `;
+    midLine = log.delta === true;
+    process.stderr.write(`${start}${plain(log.message)}${midLine ? "" : "\n"}`);
+  };
+  const runner = new AgentRunner({ useDeterministicPlanner: options.deterministic });
+  const result = await runner
+    .run(id, options.json ? (log) => printProgress(JSON.stringify(log)) : tell)
+    .finally(() => midLine && printProgress(""));
+  printResult(options, result, result.content);
+}
+
+async function withPolls(options: PollsOptions, work: (polls: Polls) => Promise<void>): Promise<void> {
+  const polls = new Polls(options);
+  await work(polls).finally(() => polls.close());
+}
+
+function questionOf({ id: _id, ...terms }: Mandate): string {
+  const { quorum, voters, endsAt } = terms;
+  const lines = pollOf(terms).content.split("\n").map(plain);
+  return [...lines, `It needs ${quorum} of ${voters.length} votes by ${timeOf(endsAt)}.`].join("\n");
+}
