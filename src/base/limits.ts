@@ -19,6 +19,7 @@ export const LIMITS = {
   refusalsPerCustomerMinute: 20,
   refusalsPerMinute: 600,
   missedLookupsPerCustomerMinute: 600,
+  unpaidInvoices: 2000,
   subJobDepth: 8,
   repliesPerOrder: 4000,
   replyBytesPerOrder: 16 * MIB,

@@ -102,7 +102,7 @@ export class Execution implements Run {
       defaultPrice,
       say,
       account: this.#account,
-      wallet: reach.purse?.wallet,
+      purse: reach.purse,
     });
     return this.#sale;
   }
@@ -184,7 +184,7 @@ export class Execution implements Run {
     } catch (error) {
       // A bad input is the customer's to hear of, even if `canRun` was the first to read it.
       if (error instanceof JobError && this.#input && "error" in this.#input) return true;
-      this.log.error({ err: error }, "canRun threw, so the job is left to other runners.");
+      this.log.error({ err: this.#shown(error) }, "canRun threw, so the job is left to other runners.");
       return false;
     } finally {
       if (this.considering && clock.now() > deadline) tooSlow();
@@ -217,6 +217,8 @@ export class Execution implements Run {
       ran = true;
       const result = await this.runner.run(this.#context);
       const text = typeof result === "string" ? result : (JSON.stringify(result) ?? "");
+      // The work is done, and a slow wallet must not turn it into a time-out.
+      if (this.running) this.#cancelDeadline?.();
       this.#end({
         type: "complete",
         text: withinLimit(text, "result"),
@@ -228,7 +230,7 @@ export class Execution implements Run {
     try {
       if (ran) await this.runner.postRun(this.#context);
     } catch (error) {
-      this.log.error({ err: error }, "postRun threw. The job's outcome stands.");
+      this.log.error({ err: this.#shown(error) }, "postRun threw. The job's outcome stands.");
     }
   }
 
@@ -237,8 +239,19 @@ export class Execution implements Run {
     // Any other error may hold the operator's secrets.
     const reference = randomBytes(4).toString("hex");
     const retry = this.#retry();
-    this.log.error({ err: error, reference }, retry ? "The job failed, and will be retried." : "The job failed.");
+    this.log.error(
+      { err: this.#shown(error), reference },
+      retry ? "The job failed, and will be retried." : "The job failed.",
+    );
     return retry ?? { type: "fail", text: `The job failed. The provider's log has the cause, under ${reference}.` };
+  }
+
+  /** An error's message and fields may quote the input. */
+  #shown(error: unknown): unknown {
+    if (!this.job.encrypted) return error;
+    if (!(error instanceof Error)) return typeof error;
+    const end = (error.stack ?? "").indexOf(error.message) + error.message.length;
+    return { name: error.name, frames: error.stack?.slice(end).match(/(?<=^ {4}at ).*/gm) };
   }
 
   #retry(): Word | undefined {

@@ -7,11 +7,10 @@ import type { StoredJob } from "../store/jobs.js";
 import type { Payment } from "../store/payments.js";
 import type { Place } from "../store/queues.js";
 import type { Transaction } from "../store/transaction.js";
-import type { Invoice } from "../wallet/wallet.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Registry } from "./registry.js";
 import { descendantsIn } from "./seat.js";
-import type { Step } from "./steps.js";
+import type { Bill, Step } from "./steps.js";
 import { marked } from "./timeline.js";
 import { transition } from "./transitions.js";
 
@@ -93,7 +92,7 @@ export class Round {
     const { now } = this.tx;
     const change = transition(entry.record, step, { customer: entry.event.pubkey, now, limits });
     if (!change) return false;
-    const { record, result, feedback, invoice } = change;
+    const { record, result, feedback, bill } = change;
     const hold = holdOf(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
     if (hold && !holdOf(record) && !("worker" in step)) {
@@ -107,7 +106,7 @@ export class Round {
       const letter = correspondence.letter(this.requestOf(entry), {
         result,
         feedback,
-        invoice,
+        invoice: bill?.invoice,
         node: record.takenBy,
         now,
       });
@@ -115,7 +114,7 @@ export class Round {
       answer = letter;
       if (outcome) entry.answer = { id: letter.events[0].id, content: letter.events[0].content };
     }
-    if (invoice) this.#bill(entry, record, invoice, result === undefined ? undefined : answer);
+    if (bill) this.#bill(entry, record, bill, result === undefined ? undefined : answer);
     if (step.type === "resolve") {
       entry.inputs = correspondence.seal(this.requestOf(entry), JSON.stringify(step.inputs));
       entry.request = undefined;
@@ -138,7 +137,7 @@ export class Round {
     await this.#parts.outbox.post(tx, this.#letters);
   }
 
-  #bill(entry: Entry, { takenBy: node, account }: JobRecord, invoice: Invoice, answer?: Letter): void {
+  #bill(entry: Entry, { takenBy: node, account }: JobRecord, { wallet, invoice }: Bill, answer?: Letter): void {
     const { now } = this.tx;
     const { hash, bolt11, msats, expiresAt } = invoice;
     const request = this.requestOf(entry);
@@ -152,7 +151,7 @@ export class Round {
     this.bills.push({
       hash,
       job: entry.event.id,
-      wallet: account?.wallet ?? "",
+      wallet,
       runner: account?.runner ?? "",
       customer: entry.event.pubkey,
       state: "open",

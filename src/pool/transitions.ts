@@ -3,7 +3,6 @@ import { type Limits, TIMING, tooLarge } from "../base/limits.js";
 import type { Feedback } from "../nip90/answer.js";
 import { isReference, type Job } from "../nip90/job.js";
 import { type Account, type Hold, holdOf, type JobRecord, type JobState, type Outcome } from "../store/job-record.js";
-import type { Invoice } from "../wallet/wallet.js";
 import type { Bill, Report, Step } from "./steps.js";
 
 /** After this many deaths a job runs alone on its node, and at the next it fails. */
@@ -18,7 +17,7 @@ export interface Transition {
   result?: string;
   feedback?: Feedback;
   /** What the customer is then asked to pay. */
-  invoice?: Invoice;
+  bill?: Bill;
 }
 
 export interface Circumstances {
@@ -114,8 +113,8 @@ function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Ci
       const bytes = Buffer.byteLength(step.result);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
       if (step.type === "complete") {
-        const { record, invoice } = billed(taken, hold, step.bill);
-        return { ...finish(record, "result"), result: step.result, feedback: { status: "success" }, invoice };
+        const { record, bill } = billed(taken, hold, step.bill);
+        return { ...finish(record, "result"), result: step.result, feedback: { status: "success" }, bill };
       }
       const informed = inform(taken, { status: "partial" }, limits);
       return informed.feedback?.status === "partial" ? { ...informed, result: step.result } : informed;
@@ -205,7 +204,7 @@ function billed(record: JobRecord, hold: Hold, bill?: Bill): Transition {
   const account = accountOf(record, hold, bill.wallet);
   return {
     record: { ...record, account: { ...account, billed: account.billed + bill.invoice.msats } },
-    invoice: bill.invoice,
+    bill,
   };
 }
 

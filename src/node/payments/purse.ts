@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import type { Clock } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
+import { LIMITS, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Amount } from "../../nip90/job.js";
 import { dialTrusted } from "../../relay-client/dial.js";
@@ -10,7 +12,7 @@ import { Cashier, type Finding } from "../../wallet/cashier.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
-import type { Wallet } from "../../wallet/wallet.js";
+import type { InvoiceOrder, Wallet } from "../../wallet/wallet.js";
 import { persist } from "../persist.js";
 
 export interface PurseParts {
@@ -31,14 +33,34 @@ export class Purse {
   readonly #parts: PurseParts;
   /** Another pool keeps no attempts, and there a re-run sends its sub-jobs anew in any case. */
   readonly #local = new MemoryAttempts();
+  /** When each invoice that is not known to be paid was made, the oldest first. */
+  readonly #unpaid = new Map<string, number>();
 
   constructor(parts: PurseParts) {
     this.wallet = parts.wallet;
     this.#parts = parts;
   }
 
+  /** Asking is free, and each invoice costs the wallet lookups, so a flood of requests must end somewhere. */
+  get flooded(): boolean {
+    for (const [hash, madeAt] of this.#unpaid) {
+      if (madeAt > this.#parts.clock.now() - TIMING.invoiceLife) break;
+      this.#unpaid.delete(hash);
+    }
+    return this.#unpaid.size >= LIMITS.unpaidInvoices;
+  }
+
+  async invoice(order: InvoiceOrder, signal: AbortSignal): Promise<string> {
+    const { hash, bolt11 } = await this.wallet.makeInvoice(order, signal);
+    if (!this.flooded) this.#unpaid.set(hash, this.#parts.clock.now());
+    return bolt11;
+  }
+
   cashier(tell: (finding: Finding) => void): Cashier {
-    return new Cashier(this.#parts, tell);
+    return new Cashier(this.#parts, (finding) => {
+      if (finding.msats > 0) this.#unpaid.delete(finding.hash);
+      tell(finding);
+    });
   }
 
   /** Pays one of a sub-job's invoices, unless this run or an earlier one has. */
@@ -75,7 +97,13 @@ export class Purse {
     }
     return {
       find: (purpose) => ask("findAttempt", { purpose }, () => this.#local.find(purpose)),
-      begin: (attempt) => ask("beginAttempt", { json: JSON.stringify(attempt) }, () => this.#local.begin(attempt)),
+      begin: async (attempt) => {
+        const nonce = randomUUID();
+        const json = JSON.stringify({ ...attempt, nonce });
+        const earlier = await ask("beginAttempt", { json }, () => this.#local.begin(attempt));
+        // A call that is repeated after a lost reply finds its own record, for which nothing has been sent yet.
+        return earlier && "nonce" in earlier && earlier.nonce === nonce ? undefined : earlier;
+      },
       end: async (hash, ending) =>
         void (await ask("endAttempt", { hash, json: JSON.stringify(ending) }, () => this.#local.end(hash, ending))),
     };

@@ -6,21 +6,23 @@ import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
 import type { Offer } from "../../rpc/stream.js";
-import type { Wallet } from "../../wallet/wallet.js";
 import type { JobContext } from "../job-context.js";
 import type { JobRunner } from "../job-runner.js";
 import type { Word } from "../reports.js";
 import { isPrice, listPrice } from "./price.js";
+import type { Purse } from "./purse.js";
 
 /** While the wallet gives no invoice, a job is tried again this often. */
 export const DEFERRAL: Word = { type: "defer", delay: 5 * SECOND };
-const INVOICE_ATTEMPTS = 4;
+/** A run tries this long for an invoice. With the wallet's last reply, that is less than its pool waits past a time-out. */
+const INVOICE_PATIENCE = 8 * SECOND;
+const FLOODED: Word = { type: "fail", text: "This provider has too many unpaid invoices. Try again in a few minutes." };
 
 export interface SaleParts {
   job: Job;
   runner: JobRunner;
   account: Offer["account"];
-  wallet?: Wallet;
+  purse?: Purse;
   defaultPrice: number;
   signal: AbortSignal;
   clock: Clock;
@@ -48,13 +50,14 @@ export class Sale {
 
   /** What is to be said in place of running the job, if it may not run yet. */
   async open(context: JobContext): Promise<Word | undefined> {
-    const { job, runner, account, defaultPrice, clock, log } = this.#parts;
+    const { job, runner, account, purse, defaultPrice, clock, log } = this.#parts;
     if (account?.free || account?.price) return undefined;
     const price = (await runner.getPrice(context)) ?? listPrice(runner, defaultPrice);
     if (!isPrice(price)) throw new SetupError(`getPrice must give a whole number of millisats, not ${price}.`);
     if (price === 0) return undefined;
     const { payment, freeJobsPerDay } = runner.getBlueprint().config;
     if (freeJobsPerDay > 0 && account?.free === undefined) return { type: "waive", amount: freeJobsPerDay };
+    if (this.#billed === 0 && purse?.flooded) return FLOODED;
     if (payment === "after") {
       this.#dueAfterwards = price;
       return undefined;
@@ -108,19 +111,20 @@ export class Sale {
 
   async #insist(msats: number, life: number): Promise<string> {
     const { clock, signal } = this.#parts;
+    const deadline = clock.now() + INVOICE_PATIENCE;
     for (let failures = 1; ; failures++) {
       try {
         return await this.#invoice(msats, life);
       } catch (error) {
-        if (failures === INVOICE_ATTEMPTS || signal.aborted || error instanceof SetupError) throw error;
+        if (clock.now() >= deadline || signal.aborted || error instanceof SetupError) throw error;
         await sleep(clock, backoff(failures), signal);
       }
     }
   }
 
   async #invoice(msats: number, life: number): Promise<string> {
-    const { wallet, job, signal } = this.#parts;
-    if (!wallet) throw new SetupError("Asking for a payment needs a wallet. Set NWC.");
-    return (await wallet.makeInvoice({ msats, life, description: `NIP-90 job ${job.id}` }, signal)).bolt11;
+    const { purse, job, signal } = this.#parts;
+    if (!purse) throw new SetupError("Asking for a payment needs a wallet. Set NWC.");
+    return purse.invoice({ msats, life, description: `NIP-90 job ${job.id}` }, signal);
   }
 }

@@ -8,6 +8,7 @@ import type { JobRecord } from "../../store/job-record.js";
 import { Orders } from "../../store/orders.js";
 import { Payments } from "../../store/payments.js";
 import type { Wallet } from "../../wallet/wallet.js";
+import { isUnpaid } from "../payments/ledger.js";
 import type { LentWallets } from "../payments/lent-wallets.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
 import type { Bill } from "../steps.js";
@@ -103,9 +104,7 @@ export function paymentHandlers(
       if (caller.metadata("nwc")) walletOf(caller);
       await servedJob(parts, caller.node, jobId);
       const payments = await store.read((tables) => tables.of(Payments).ofJob(jobId));
-      return {
-        status: payments.some(({ state, superseded }) => (state === "open" || state === "closed") && !superseded),
-      };
+      return { status: payments.some((payment) => isUnpaid(payment) && !payment.superseded) };
     },
 
     async payJob({ jobId, amount, currency, protocol }, caller) {

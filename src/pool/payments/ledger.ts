@@ -41,8 +41,7 @@ export class Ledger {
       const bill = (await round.tx.of(Payments).lock(known.hash)) ?? known;
       if (zapped) await this.#zapped(round, bill, finding);
       else if (msats === 0) await this.#closed(round, bill);
-      else if (bill.state === "open" || bill.state === "closed")
-        await round.tx.of(Payments).update(await this.#credit(round, bill, finding));
+      else if (isUnpaid(bill)) await round.tx.of(Payments).update(await this.#credit(round, bill, finding));
     });
   }
 
@@ -80,18 +79,20 @@ export class Ledger {
 
   async #zapped(round: Round, bill: Payment, finding: Finding): Promise<void> {
     const payments = round.tx.of(Payments);
-    const {
-      invoice: _invoice,
-      askedIn: _askedIn,
-      result: _result,
-      superseded: _superseded,
-      reason: _reason,
-      ...common
-    } = bill;
-    const zap = { ...common, hash: finding.hash };
+    const { job, wallet, runner, customer } = bill;
+    const zap: Payment = {
+      hash: finding.hash,
+      msats: finding.msats,
+      job,
+      wallet,
+      runner,
+      customer,
+      state: "open",
+      time: round.tx.now,
+    };
     if (!(await payments.add(zap))) return;
-    const { state, msats, time, reason } = await this.#credit(round, bill, finding);
-    await payments.update({ ...zap, state, msats, time, reason });
+    const { state, reason } = await this.#credit(round, bill, finding);
+    await payments.update({ ...zap, state, reason });
     if (state !== "owed") await payments.update({ ...bill, superseded: true });
   }
 
@@ -100,13 +101,13 @@ export class Ledger {
     const paid = { ...bill, msats, time: round.tx.now };
     const owed = (reason: string): Payment => ({ ...paid, state: "owed", reason });
     const asked = bill.invoice?.msats ?? 0;
-    if (bill.superseded || (bill.state !== "open" && bill.state !== "closed"))
-      return owed("The job was paid for twice.");
+    if (bill.superseded || !isUnpaid(bill)) return owed("The job was paid for twice.");
     if (msats < asked) return owed("The payment was less than the price.");
     const entry = round.get(bill.job);
     if (entry && round.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
     const record = entry?.record ?? (await round.tx.jobs.find(bill.job))?.record;
-    return hasResult(record) && !bill.reason
+    // A job is forgotten sooner than its open invoice, so one that went with a result speaks for itself.
+    return (bill.result || hasResult(record)) && !bill.reason
       ? { ...paid, state: "earned" }
       : owed("The payment came after the job had ended.");
   }
@@ -117,13 +118,17 @@ export async function settleAccount(tx: Transaction, job: string, reason?: strin
   for (const payment of await tx.of(Payments).lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
     if (paid) await tx.of(Payments).update({ ...payment, state: reason ? "owed" : "earned", reason });
-    else if (reason && payment.state === "open") await tx.of(Payments).update({ ...payment, reason });
+    else if (reason && isUnpaid(payment)) await tx.of(Payments).update({ ...payment, reason });
   }
 }
 
 /** Whether it is owed only because its job had no result, and so would pay for another try. */
 export function isForLostJob({ state, reason = "" }: Payment): boolean {
   return state === "owed" && Object.values(REASONS).includes(reason);
+}
+
+export function isUnpaid({ state }: Payment): boolean {
+  return state === "open" || state === "closed";
 }
 
 function hasResult(record?: JobRecord): boolean {

@@ -36,6 +36,7 @@ export class Watch {
   readonly #receipts = new LRUCache<string, true>({ max: 10_000 });
   /** While this is the watcher: what ends its subscriptions to zap receipts. */
   #unfollow?: Cancel[];
+  #recipients: string[] = [];
 
   constructor(wallet: string, parts: WatchParts, inquire: (inquiry: Partial<Inquiry>) => void, signal: AbortSignal) {
     const { store, clock, log } = parts;
@@ -64,8 +65,10 @@ export class Watch {
       return leased ? tx.of(Payments).inState("open", this.#wallet) : undefined;
     });
     if (this.#signal.aborted) return;
+    const recipients = [this.#parts.pubkey, ...this.#parts.registry.services.keys()];
+    if (!open || recipients.some((key) => !this.#recipients.includes(key))) this.#resign();
+    this.#recipients = recipients;
     if (open) this.#unfollow ??= this.#followReceipts(open[0]?.time);
-    else this.#resign();
     const hashes = new Set(open?.map(({ hash }) => hash));
     const forgotten = [...this.#told].filter((hash) => !hashes.has(hash));
     for (const hash of forgotten) this.#told.delete(hash);
@@ -91,11 +94,11 @@ export class Watch {
 
   /** Receipts are not stored, since anyone can make them. Each new watcher reads the relays' again. */
   #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel[] {
-    const { relays, registry, clock, pubkey } = this.#parts;
+    const { relays, clock } = this.#parts;
     return [...relays.own.values()].map((link) => {
       const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
       return link.follow(
-        { kinds: [ZAP_RECEIPT], "#p": [pubkey, ...registry.services.keys()] },
+        { kinds: [ZAP_RECEIPT], "#p": this.#recipients },
         { since: () => since, event: (event) => this.#check(event) },
       );
     });
@@ -103,7 +106,8 @@ export class Watch {
 
   async #check(receipt: NostrEvent): Promise<void> {
     const zap = readZap(receipt);
-    const name = zap && digest("sha256", `${zap.hash} ${zap.msats} ${zap.text}`);
+    // A receipt that came before its payment must not hide the true one.
+    const name = zap && digest("sha256", `${receipt.id} ${zap.hash} ${zap.msats} ${zap.text}`);
     if (!zap || !name || this.#receipts.has(name)) return;
     const wanted = await this.#parts.store.read(async (tables) => {
       const payments = tables.of(Payments);
