@@ -1,4 +1,5 @@
 import { SECOND } from "../../src/base/clock.js";
+import type { PlayFaults } from "../../src/testing/play-wallet/index.js";
 import type { Faults } from "../support/faulty-relay.js";
 import type { Host } from "./world/hosts.js";
 import type { World } from "./world/world.js";
@@ -76,6 +77,23 @@ const HARSH: Record<string, Fault> = {
   },
 };
 
+function trouble(faults: (world: World) => PlayFaults): Fault {
+  return (world) => set(world.walletFaults, faults(world));
+}
+
+const WALLET: Record<string, Fault> = {
+  "the wallets are away": trouble(() => ({ loseRequest: () => true, notification: () => [] })),
+  "the wallets' replies are lost": trouble(() => ({ reply: () => [] })),
+  "the wallets are slow": trouble(({ random }) => ({ reply: () => [random.between(0, 14 * SECOND)] })),
+  "the wallets ration requests": trouble(({ random }) => ({
+    refuse: () => (random.chance(0.7) ? "RATE_LIMITED" : undefined),
+  })),
+  "the wallets do not notify": trouble(() => ({ notification: () => [] })),
+  "the wallets notify late, and twice": trouble(({ random }) => ({
+    notification: () => [0, 0].map(() => random.duration(20 * SECOND)),
+  })),
+};
+
 /**
  * Strikes soon after some of the given times, since a fault in an idle system shows little. Gives the time at which
  * the last fault is over.
@@ -84,6 +102,7 @@ export function scheduleFaults(world: World, times: number[], count: number) {
   const { clock, random } = world;
   // A history that has only some kinds of fault gets deeper into each.
   const tables = random.pick([[MILD], [HARSH], [MILD, HARSH], [MILD, HARSH]]);
+  if (world.nodes.some(({ wallet }) => wallet) && random.chance(0.7)) tables.push(WALLET);
   const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(random.pick(tables))));
   const ends = Array.from({ length: count }, () => {
     const [name, fault] = random.pick(kinds);
@@ -92,6 +111,7 @@ export function scheduleFaults(world: World, times: number[], count: number) {
     clock.after(delay, () => {
       const end = fault(world);
       world.nodeLost ||= name in HARSH;
+      world.walletLost ||= name in WALLET;
       world.note(`FAULT: ${name}${end ? ` for ${duration} ms` : ""}`);
       if (end) clock.after(duration, end);
     });

@@ -1,17 +1,20 @@
 import { MINUTE } from "../../src/base/clock.js";
+import { MONEY_ALWAYS, MONEY_EVENTUALLY } from "./money.js";
 import { mayGoUntaken } from "./workload.js";
 import { type Order, SECRET, type Wish } from "./world/customer.js";
 import { RETRIES, type Result, SERVICES, TIMEOUT } from "./world/runner.js";
 import type { World } from "./world/world.js";
 
 /** Gives a line for each breach. */
-type Invariant = (world: World) => AsyncIterable<string> | Iterable<string>;
+export type Invariant = (world: World) => AsyncIterable<string> | Iterable<string>;
 
 const orders = (world: World) => [...world.customer.orders.values()];
 const resultsOf = (order: Order) => order.outcomes.filter(({ type }) => type === "result");
 
 /** These hold once the faults are over and the work is done. */
 const EVENTUALLY: Record<string, Invariant> = {
+  ...MONEY_EVENTUALLY,
+
   async *lost(world) {
     for (const order of orders(world)) {
       const [outcome] = order.outcomes;
@@ -23,6 +26,8 @@ const EVENTUALLY: Record<string, Invariant> = {
 
 /** These hold at every moment. */
 const ALWAYS: Record<string, Invariant> = {
+  ...MONEY_ALWAYS,
+
   *"answered twice"(world) {
     for (const { wish, outcomes } of orders(world)) {
       if (outcomes.length > 1) yield `${wish.text} has ${outcomes.length} outcomes`;
@@ -42,6 +47,7 @@ const ALWAYS: Record<string, Invariant> = {
     // With several pools, a node can spend its whole lease on trying the one that is down.
     if (world.nodeLost || world.pools.length > 1) return;
     for (const order of orders(world)) {
+      if (dependsOnWallet(world, order)) continue;
       const runs = world.runsOf(order).length;
       if (runs > 1 + (order.wish.throws ?? 0)) yield `${order.wish.text} ran ${runs} times`;
     }
@@ -117,14 +123,27 @@ function isOwnResult(world: World, { id, wish }: Order, { run, text, input }: Re
   return world.runs[run]?.job === id && text === wish.text && chained;
 }
 
+/** A run that needs a wallet on its way may fail with it, and be retried. */
+function dependsOnWallet({ walletLost }: World, { wish }: Order) {
+  return walletLost && (wish.extra || wish.buys);
+}
+
 /** No fault but the loss of three nodes may turn a sound job into an error. */
 function isDeserved(world: World, order: Order, error: string) {
-  const { fails, throws = 0, service, life, padding, parent } = order.wish;
+  const { fails, throws = 0, service, life, padding, parent, price, buys } = order.wish;
+  // Once it has been quoted, a job goes by its invoice's time, and once that is paid it has a day.
+  const quoted = service !== "serial" && order.bills.some(({ msats }) => msats === price);
+  const needsMore = buys && (buys.price ?? 0) + (buys.extra ?? 0) > buys.budget;
   const causes: [RegExp, unknown][] = [
     [/Cannot do/, fails],
     [/The job failed/, throws > (service === "serial" ? 0 : RETRIES)],
     [/cancelled by its customer/, order.cancelled],
-    [/expired/, life],
+    [/request expired/, life && !quoted],
+    [/invoice expired unpaid/, order.bills.some(({ paid }) => !paid)],
+    [/no budget|the budget has/, needsMore],
+    [/The job failed/, dependsOnWallet(world, order)],
+    // A payment that may have been sent is not sent again, so its run waits for it in vain.
+    [/took longer|when its time was up/, buys && (world.walletLost || world.nodeLost)],
     [/every relay refused/, padding],
     [/has no result/, parent && resultsOf(parent).length === 0],
     [/is encrypted, so only/, parent?.wish.scheme && !order.wish.scheme],

@@ -1,11 +1,15 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { Sale } from "../../src/node/payments/sale.js";
 import { Correspondence } from "../../src/pool/correspondence.js";
 import { Relays } from "../../src/pool/relays.js";
 import { Round } from "../../src/pool/round.js";
 import { holdOf } from "../../src/store/job-record.js";
 import { Letters } from "../../src/store/letters.js";
+import { type Payment, Payments } from "../../src/store/payments.js";
+import { Budget } from "../../src/wallet/budget.js";
 import { explore } from "./simulate.js";
 import { POOL } from "./world/keys.js";
+import { RemoteWallet } from "./world/wallet.js";
 
 // Each test breaks one safeguard of the product, to show that the simulation would notice.
 
@@ -45,4 +49,38 @@ test("it notices a pool that does not encrypt", async () => {
   vi.spyOn(Correspondence.prototype, "seal").mockImplementation((_, text) => text);
   vi.spyOn(Correspondence.prototype, "unseal").mockImplementation((_, text) => text);
   await expect(explore(0, SEEDS)).rejects.toThrow(/leak: a relay.*leak: the database/s);
+});
+
+const MONEY: Record<string, () => unknown> = {
+  "unpaid run": () => vi.spyOn(Sale.prototype, "open").mockResolvedValue(undefined),
+  "lost sat": () => rewritePayments((payment) => ({ ...payment, msats: payment.msats - 1 })),
+  "wrong debt": () =>
+    rewritePayments((payment) => (payment.state === "owed" ? { ...payment, state: "earned" } : payment)),
+  overspent: () => vi.spyOn(Budget.prototype, "reserve").mockReturnValue(() => {}),
+
+  "asked twice"() {
+    const { request } = Sale.prototype;
+    vi.spyOn(Sale.prototype, "request").mockImplementation(function (this: Sale, msats) {
+      return request.call(this, msats).then(() => request.call(this, msats));
+    });
+  },
+
+  "paid twice"() {
+    const { pay } = RemoteWallet.prototype;
+    vi.spyOn(RemoteWallet.prototype, "pay").mockImplementation(function (this: RemoteWallet, bolt11) {
+      return pay.call(this, bolt11).then(() => pay.call(this, bolt11));
+    });
+  },
+};
+
+function rewritePayments(change: (payment: Payment) => Payment) {
+  const { update } = Payments.prototype;
+  vi.spyOn(Payments.prototype, "update").mockImplementation(function (this: Payments, payment) {
+    return update.call(this, change(payment));
+  });
+}
+
+test.each(Object.entries(MONEY))("it notices a product that breaches the invariant %j", async (name, sabotage) => {
+  sabotage();
+  await expect(explore(1, SEEDS)).rejects.toThrow(`${name}: `);
 });

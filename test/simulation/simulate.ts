@@ -13,14 +13,18 @@ const SPAN = 15 * SECOND;
 const AFTERMATH = 35 * SECOND;
 const PATIENCE = 15 * MINUTE;
 
-/** One history, all of which follows from the seed. */
+/** One history, all of which follows from the seed. In those of odd seeds, the nodes have wallets. */
 export async function simulate(seed: number) {
   const random = new Random(seed);
+  const size = random.pick([1, 2, 2, 3]);
+  const selling = seed % 2 === 1;
   const world = new World(random, {
     pools: random.pick([1, 1, 2]),
-    nodes: random.pick([1, 2, 2, 3]),
+    nodes: size,
     relays: random.between(1, 2),
     latency: random.pick([0, 5, 80]),
+    wallets: selling ? Array.from({ length: size }, () => random.pick(["shop", "shop", "rival"])) : [],
+    allowance: selling ? random.pick([0, 0, 2]) : 0,
   });
   const { clock, nodes } = world;
   try {

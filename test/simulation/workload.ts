@@ -14,7 +14,8 @@ export function scheduleWorkload(world: World, span: number, jobs: number) {
 
   for (const time of times) {
     clock.after(time, () => {
-      const wish = randomWish(world);
+      const free = randomWish(world);
+      const wish = world.nodes[0]?.wallet && random.chance(0.7) ? { ...free, ...randomTerms(world, free) } : free;
       const order = customer.draft(wish);
       const cancels = random.chance(0.12);
       order.cancelled = cancels;
@@ -32,6 +33,25 @@ export function scheduleWorkload(world: World, span: number, jobs: number) {
 /** Whether the contract allows that no runner ever takes it. */
 export function mayGoUntaken(world: World, { cancelled, wish }: Order) {
   return cancelled || wish.life !== undefined || wish.declinedBy?.length === world.nodes.length;
+}
+
+function randomTerms({ random }: World, { life }: Wish): Wish {
+  // A price is above any extra, so the sum that has been paid shows which of them it holds.
+  const terms = () => ({
+    price: random.chance(0.85) ? random.between(5000, 9000) : undefined,
+    extra: random.chance(0.25) ? random.between(1, 4000) : undefined,
+  });
+  const never = random.chance(0.06);
+  return {
+    ...terms(),
+    // A short life makes for an invoice that closes soon.
+    life: never ? (life ?? 40 * SECOND) : life,
+    paysAfter: never ? undefined : random.duration(20 * SECOND),
+    cancelsOnPaying: random.chance(0.1) || undefined,
+    buys: random.chance(0.15)
+      ? { ...terms(), duration: random.duration(10 * SECOND), budget: random.pick([0, 7000, 13_000, 13_000]) }
+      : undefined,
+  };
 }
 
 function randomWish(world: World): Wish {

@@ -1,6 +1,8 @@
 import { type Clock, toSeconds } from "../../../src/base/clock.js";
 import { type NostrEvent, tagValue } from "../../../src/nostr/event.js";
 import type { Scheme } from "../../../src/nostr/scheme.js";
+import type { PlayBank } from "../../../src/testing/play-wallet/index.js";
+import { readInvoice } from "../../../src/wallet/invoice.js";
 import type { FaultyRelay } from "../../support/faulty-relay.js";
 import { CUSTOMER, POOL } from "./keys.js";
 import type { Script } from "./runner.js";
@@ -15,6 +17,17 @@ export interface Wish extends Script {
   parent?: Order;
   /** Milliseconds until it expires. */
   life?: number;
+  /** Milliseconds from each invoice to its payment. Without it, none is paid. */
+  paysAfter?: number;
+  cancelsOnPaying?: boolean;
+}
+
+export interface Bill {
+  /** The id of the event that asks for it. */
+  event: string;
+  bolt11: string;
+  msats: number;
+  paid: boolean;
 }
 
 export interface Answer {
@@ -31,6 +44,7 @@ export class Order {
   readonly wish: Wish;
   readonly event: NostrEvent;
   readonly answers: Answer[] = [];
+  readonly bills: Bill[] = [];
   cancelled = false;
 
   constructor(wish: Wish, event: NostrEvent) {
@@ -49,12 +63,16 @@ export class Order {
 
 export class Customer {
   readonly orders = new Map<string, Order>();
+  /** How many invoices it means to pay, and has not yet. */
+  paying = 0;
   readonly #relays: FaultyRelay[];
+  readonly #bank: PlayBank;
   readonly #clock: Clock;
 
-  constructor(relays: FaultyRelay[], clock: Clock, note: (line: string) => void) {
+  constructor(relays: FaultyRelay[], bank: PlayBank, note: (line: string) => void) {
     this.#relays = relays;
-    this.#clock = clock;
+    this.#bank = bank;
+    this.#clock = bank.clock;
     for (const relay of relays) {
       const client = relay.core.connect((text) => {
         const [type, , event] = JSON.parse(text);
@@ -67,7 +85,15 @@ export class Customer {
   /** Signs a request, and does not send it yet. */
   draft(wish: Wish = {}) {
     const text = `${wish.scheme ? SECRET : "job"} ${this.orders.size}`;
-    const { service = "parallel", scheme, parent, life, ...script } = wish;
+    const {
+      service = "parallel",
+      scheme,
+      parent,
+      life,
+      paysAfter: _paysAfter,
+      cancelsOnPaying: _cancels,
+      ...script
+    } = wish;
     const tags = [
       ["param", "run-on", service],
       ["param", "script", JSON.stringify({ ...script, text })],
@@ -100,6 +126,21 @@ export class Customer {
     for (const relay of relays) relay.add(this.#sign(5, [["e", order.id]]));
   }
 
+  #takeBill(order: Order, event: string, [, msats, bolt11 = ""]: string[]) {
+    const { paysAfter, cancelsOnPaying } = order.wish;
+    const bill = { event, bolt11, msats: Number(msats), paid: false };
+    order.bills.push(bill);
+    if (paysAfter === undefined) return;
+    this.paying++;
+    this.#clock.after(paysAfter, () => {
+      this.paying--;
+      if (readInvoice(bolt11).expiresAt <= this.#clock.now()) return;
+      this.#bank.pay("customer", bolt11);
+      bill.paid = true;
+      if (cancelsOnPaying) this.cancel(order);
+    });
+  }
+
   #sign(kind: number, tags: string[][], content = "") {
     return CUSTOMER.sign({ kind, tags, content, created_at: toSeconds(this.#clock.now()) });
   }
@@ -110,6 +151,8 @@ export class Customer {
     const known = order.answers.find((answer) => answer.id === id);
     const sealed = order.wish.scheme && /^[\w+/=?]*$/.test(content);
     const text = sealed ? CUSTOMER.decrypt(POOL.pubkey, content) : content;
+    if (!known && type === "payment-required")
+      this.#takeBill(order, id, tags.find(([name]) => name === "amount") ?? []);
     if (known) known.relays.add(relay);
     else order.answers.push({ id, type, text, relays: new Set([relay]) });
     return `${type} ${id.slice(0, 8)} for ${order.wish.text}: ${text.trim()}`;

@@ -4,14 +4,21 @@ import { TIMING } from "../../../src/base/limits.js";
 import { silentLogger } from "../../../src/base/logger.js";
 import { OpenAgentsNode } from "../../../src/node/node.js";
 import { NodeConfig } from "../../../src/node/node-config.js";
+import { Purse } from "../../../src/node/payments/purse.js";
+import { Lineage } from "../../../src/node/polling/lineage.js";
 import type { Reach } from "../../../src/node/reach.js";
 import { Worker } from "../../../src/node/worker.js";
 import { openAccess } from "../../../src/pool/access.js";
+import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
+import type { Handlers } from "../../../src/rpc/connector.js";
+import { connectorInMemory } from "../../../src/testing/in-memory.js";
+import { type CallEnd, callsFrom } from "./calls.js";
 import { POOL, verify } from "./keys.js";
 import { dialFrom, Link, type PoolEnd } from "./network.js";
 import { Process } from "./process.js";
 import { ScriptedRunner, SERVICES } from "./runner.js";
+import { RemoteWallet } from "./wallet.js";
 import type { World } from "./world.js";
 
 /** A machine on which a program is started, and started again. */
@@ -58,6 +65,7 @@ export abstract class Host {
 
 export class PoolHost extends Host {
   #pool?: Pool;
+  #handlers?: Handlers;
 
   /** Nothing while its port is closed. */
   listener(node: string): PoolEnd | undefined {
@@ -65,10 +73,18 @@ export class PoolHost extends Host {
     return process?.alive && pool ? { process, accept: (sender) => pool.sessions.accept(node, sender) } : undefined;
   }
 
+  callee(node: string): CallEnd | undefined {
+    const [process, pool] = [this.process, this.#pool];
+    if (!process?.alive || !pool) return undefined;
+    this.#handlers ??= connectorHandlers(pool);
+    return { process, connector: connectorInMemory(this.#handlers, node) };
+  }
+
   protected launch(process: Process) {
     const { world } = this;
     const dial = dialFrom(process, (url, listener) => world.relayAt(url).dial(url, listener), world);
     this.#pool = undefined;
+    this.#handlers = undefined;
     const opened = openPool({
       database: world.disk.open(process),
       identity: POOL,
@@ -102,6 +118,8 @@ export class NodeHost extends Host {
   key = hash("sha256", this.name);
   /** Every stream that it opens goes nowhere. */
   partitioned = false;
+  /** The account of its wallet, from its next start on. */
+  wallet?: string;
   link?: Link;
   joined = false;
 
@@ -112,17 +130,24 @@ export class NodeHost extends Host {
       this.joined = false;
       world.nodeLost = true;
     });
+    const connector = callsFrom(
+      process,
+      () => (this.partitioned ? undefined : world.random.pick(world.pools).callee(this.key)),
+      world,
+    );
+    const wallet = this.wallet && new RemoteWallet(this.wallet, process, world);
+    const purse = wallet ? new Purse({ wallet, connector, clock: process, log: silentLogger }) : undefined;
     const worker = new Worker({
       node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
       profile,
-      runners: SERVICES.map((service) => new ScriptedRunner(service, this.name, process, world.runs)),
+      runners: SERVICES.map((service) => new ScriptedRunner(service, this, process, world)),
       connect: (receiver) => {
         this.link = new Link(process, receiver, world.random.pick(world.pools).listener(this.key), world, world.claims);
         if (this.partitioned) this.link.goHalfOpen();
         return this.link;
       },
-      // No script calls other jobs, stores anything or fetches.
-      reach: {} as Reach,
+      // No script stores anything or fetches.
+      reach: { connector, purse, lineage: new Lineage() } as Reach,
       defaultPrice: 0,
       clock: process,
       log: silentLogger,

@@ -1,7 +1,10 @@
 import { MINUTE, SECOND, sleep } from "../../../src/base/clock.js";
 import { type JobContext, JobError, JobRunner, RunnerConfig } from "../../../src/index.js";
 import { blueprintOf } from "../../../src/node/blueprint.js";
+import { POOL } from "./keys.js";
 import type { Process } from "./process.js";
+import { paidFor } from "./wallet.js";
+import type { World } from "./world.js";
 
 /** What a request tells the runner to do. */
 export interface Script {
@@ -22,6 +25,12 @@ export interface Script {
   chatty?: boolean;
   /** Bytes to add to the result. */
   padding?: number;
+  /** "parallel" is paid first, and "serial" afterwards. */
+  price?: number;
+  /** Asked for during the run. */
+  extra?: number;
+  /** A sub-job's script, and the most to pay for it. */
+  buys?: Script & { budget: number };
 }
 
 /** One call of `run`. */
@@ -30,6 +39,11 @@ export interface Run {
   node: string;
   at: number;
   signal: AbortSignal;
+  script: Script;
+  payment: "before" | "after";
+  /** What the bank had moved for the job to the node's own wallet. */
+  paidAtStart: number;
+  paidAfterAsking?: number;
 }
 
 /** What a result says. */
@@ -47,34 +61,44 @@ export const RETRIES = 2;
 // Compiling a template is slow, so all lives of all nodes share the blueprints.
 export const SERVICES = [
   { concurrency: 4, options: { meta: { name: "parallel" }, retries: RETRIES, retryDelay: SECOND } },
-  { concurrency: 1, options: { meta: { name: "serial" } } },
+  { concurrency: 1, options: { meta: { name: "serial" }, payment: "after" as const } },
 ].map(({ concurrency, options }) => ({
   concurrency,
   blueprint: blueprintOf(new RunnerConfig({ ...options, timeout: TIMEOUT })),
 }));
 
 export class ScriptedRunner extends JobRunner {
-  readonly #service: (typeof SERVICES)[number];
-  readonly #node: string;
+  readonly #blueprint: (typeof SERVICES)[number]["blueprint"];
+  readonly #node: { name: string; wallet?: string };
   readonly #process: Process;
-  readonly #runs: Run[];
+  readonly #world: World;
 
-  constructor(service: (typeof SERVICES)[number], node: string, process: Process, runs: Run[]) {
-    super(service.blueprint.config);
-    this.setRunInParallel(true, service.concurrency);
-    this.#service = service;
+  constructor(
+    { blueprint, concurrency }: (typeof SERVICES)[number],
+    node: { name: string; wallet?: string },
+    process: Process,
+    world: World,
+  ) {
+    super(blueprint.config);
+    this.setRunInParallel(true, concurrency);
+    const freeJobsPerDay = blueprint.config.payment === "before" ? world.allowance : 0;
+    this.#blueprint = { ...blueprint, config: { ...blueprint.config, freeJobsPerDay } };
     this.#node = node;
     this.#process = process;
-    this.#runs = runs;
+    this.#world = world;
   }
 
   override getBlueprint() {
-    return this.#service.blueprint;
+    return this.#blueprint;
+  }
+
+  override getPrice(ctx: JobContext) {
+    return scriptOf(ctx).price;
   }
 
   override async canRun(ctx: JobContext) {
     const { declinedBy, declining } = scriptOf(ctx);
-    if (!declinedBy?.includes(this.#node)) return true;
+    if (!declinedBy?.includes(this.#node.name)) return true;
     if (declining === "throw") throw new Error("canRun broke.");
     if (declining === "hang") await sleep(this.#process, MINUTE);
     return declining === "hang";
@@ -86,13 +110,25 @@ export class ScriptedRunner extends JobRunner {
 
   /** It takes no notice of its signal, as a careless runner would not. */
   override async run(ctx: JobContext) {
-    const { text, duration = 0, throws = 0, fails, crashes, chatty, padding = 0 } = scriptOf(ctx);
-    const run = this.#runs.push({
-      job: ctx.getJob().id,
-      node: this.#node,
+    const script = scriptOf(ctx);
+    const { text, duration = 0, throws = 0, fails, crashes, chatty, padding = 0, extra, buys } = script;
+    const job = ctx.getJob().id;
+    const paid = () => paidFor(this.#world.bank, job, this.#node.wallet ?? "");
+    const record: Run = {
+      job,
+      node: this.#node.name,
       at: this.#process.now(),
       signal: ctx.signal,
-    });
+      script,
+      payment: this.#blueprint.config.payment,
+      paidAtStart: paid(),
+    };
+    const run = this.#world.runs.push(record);
+    if (extra) {
+      await ctx.requestPayment(extra);
+      record.paidAfterAsking = paid();
+    }
+    if (buys) await ctx.call(actionFor({ ...buys, text: `part of ${text}` }), {}, { budget: buys.budget });
     if (chatty) ctx.progress(`Working on ${text}`);
     if (duration > 0) await sleep(this.#process, duration);
     if (chatty) ctx.partial(`Part of ${text}`);
@@ -106,6 +142,15 @@ export class ScriptedRunner extends JobRunner {
   override postRun(ctx: JobContext) {
     if (scriptOf(ctx).throwsIn === "postRun") throw new Error("postRun broke.");
   }
+}
+
+function actionFor(script: Script) {
+  const tags = [
+    ["param", "run-on", "parallel"],
+    ["param", "script", JSON.stringify(script)],
+  ];
+  const template = JSON.stringify({ kind: 5003, tags, content: "" });
+  return { name: "parallel", provider: POOL.pubkey, template, meta: {}, sockets: {} };
 }
 
 function scriptOf(ctx: JobContext): Script {

@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import { MINUTE, SECOND } from "../../../src/base/clock.js";
 import type { Logger } from "../../../src/base/logger.js";
+import { PlayBank, type PlayFaults } from "../../../src/testing/play-wallet/index.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { FaultyRelay } from "../../support/faulty-relay.js";
 import { type Random, replaceEntropy } from "../random.js";
@@ -17,6 +18,10 @@ export interface Shape {
   relays: number;
   /** The longest that a message or a commit takes. */
   latency: number;
+  /** The account of each node's wallet. By default none has one. */
+  wallets?: (string | undefined)[];
+  /** How many jobs a day the service that is paid first gives away. */
+  allowance?: number;
 }
 
 /** Real pools and nodes, with everything around them simulated. Only one may exist at a time. */
@@ -29,6 +34,9 @@ export class World {
   readonly pools: PoolHost[];
   readonly nodes: NodeHost[];
   readonly customer: Customer;
+  readonly bank = new PlayBank({ clock: this.clock, seed: "simulation" });
+  readonly walletFaults: PlayFaults = {};
+  readonly allowance: number;
   readonly claims = new Claims();
   readonly runs: Run[] = [];
   readonly poolLog: Logger;
@@ -37,12 +45,16 @@ export class World {
   readonly trace: string[] = [];
   /** A node has been in such trouble that its jobs may have had to run again. */
   nodeLost = false;
+  /** A wallet has been in such trouble that a run may have got no invoice from it. */
+  walletLost = false;
   readonly #start = this.clock.now();
   readonly #restoreEntropy: () => void;
 
-  constructor(random: Random, { pools, nodes, relays, latency }: Shape) {
+  constructor(random: Random, { pools, nodes, relays, latency, wallets = [], allowance = 0 }: Shape) {
     const { clock } = this;
     this.random = random;
+    this.allowance = allowance;
+    for (const account of new Set(["customer", ...wallets])) if (account) this.bank.deposit(account, 1_000_000);
     this.#restoreEntropy = replaceEntropy(random);
     this.latency = () => random.duration(latency);
     this.disk = new Disk(this);
@@ -51,7 +63,11 @@ export class World {
     );
     this.pools = Array.from({ length: pools }, (_, index) => new PoolHost(`pool${index}`, this));
     this.nodes = Array.from({ length: nodes }, (_, index) => new NodeHost(`node${index}`, this));
-    this.customer = new Customer(this.relays, clock, (line) => this.note(line));
+    for (const [index, node] of this.nodes.entries()) node.wallet = wallets[index];
+    this.bank.onPayment(({ from, to, invoice }) =>
+      this.note(`${from} pays ${to} ${invoice.msats}: ${invoice.description}`),
+    );
+    this.customer = new Customer(this.relays, this.bank, (line) => this.note(line));
     const write = (line: string) => {
       this.poolLines.push(line);
       this.note(line.trim());

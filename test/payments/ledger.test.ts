@@ -1,0 +1,190 @@
+import { describe, expect, test } from "vitest";
+import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { LIMITS } from "../../src/base/limits.js";
+import { CallError } from "../../src/rpc/connector.js";
+import { RAN_AGAIN, RAN_ONCE } from "../faults/scene.js";
+import { SECRET } from "../simulation/world/customer.js";
+import { TIMEOUT } from "../simulation/world/runner.js";
+import { AWAY, PRICE, sellingScene } from "./scene.js";
+
+describe("a payment", () => {
+  test("is open, held while its job runs, and then earned", async () => {
+    const { billed, books, pay, run, outcome } = await sellingScene();
+    const order = await billed({ duration: 10 * SECOND });
+    expect(await books(order)).toEqual([`open ${PRICE}`]);
+    pay(order);
+    await run(order);
+    expect(await books(order)).toEqual([`held ${PRICE}`]);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+    expect(await books(order)).toEqual([`earned ${PRICE}`]);
+  });
+
+  test.each([
+    [{ fails: true }, "The job failed."],
+    [{ cancelsOnPaying: true, duration: MINUTE }, "The job was cancelled."],
+    [{ padding: 20_000 }, "Every relay refused the result."],
+  ])("is owed if its job has no result: %o", async (wish, reason) => {
+    const { billed, books, outcome, relay } = await sellingScene();
+    relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
+    const order = await billed({ ...wish, paysAfter: 0 });
+    expect(await outcome(order)).toHaveProperty("error");
+    expect(await books(order)).toEqual([`owed ${PRICE} ${reason}`]);
+  });
+
+  test("is owed if no runner takes its job within a day", async () => {
+    const { billed, books, pay, outcome, run, node, sleepFor } = await sellingScene();
+    const order = await billed({ duration: MINUTE });
+    pay(order);
+    await run(order);
+    node.kill();
+    await sleepFor(DAY);
+    expect(await outcome(order)).toEqual({ error: "The request expired before the job was done." });
+    expect(await books(order)).toEqual([`owed ${PRICE} The job expired.`]);
+  });
+
+  test("is owed if it comes after a cancellation", async () => {
+    const { billed, books, pay, outcome, customer, clock, world } = await sellingScene();
+    const order = await billed();
+    customer.cancel(order);
+    await outcome(order);
+    pay(order);
+    await clock.advance(SECOND);
+    expect([await books(order), world.runs]).toEqual([[`owed ${PRICE} The payment came after the job had ended.`], []]);
+  });
+
+  test("for a result is earned, even if its node is away until the job is forgotten", async () => {
+    const { billed, books, pay, node, sleepFor, clock, world } = await sellingScene();
+    const order = await billed({ service: "serial" });
+    node.kill();
+    pay(order);
+    await sleepFor(8 * DAY);
+    expect(await world.disk.inspect((tables) => tables.jobs.find(order.id))).toBeUndefined();
+    node.start();
+    await clock.advance(10 * SECOND);
+    expect(await books(order)).toEqual([`earned ${PRICE}`]);
+  });
+
+  test("for a result that no relay took is owed", async () => {
+    const { billed, books, pay, outcome, relay, clock } = await sellingScene();
+    relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
+    const order = await billed({ service: "serial", padding: 20_000 });
+    await outcome(order);
+    pay(order);
+    await clock.advance(SECOND);
+    expect(await books(order)).toEqual([`owed ${PRICE} The payment came after the job had ended.`]);
+  });
+
+  test("keeps its job alive past the request's own expiration", async () => {
+    const { billed, pay, outcome, clock } = await sellingScene();
+    const order = await billed({ life: 5 * SECOND, duration: 30 * SECOND });
+    await clock.advance(45 * SECOND);
+    pay(order);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+
+  test("leaves nothing of an encrypted job in the store, the log or the invoice", async () => {
+    const { billed, outcome, world } = await sellingScene();
+    expect(await outcome(await billed({ scheme: "nip44", extra: 1000, paysAfter: 0 }))).toEqual(RAN_ONCE);
+    expect(JSON.stringify([[...world.disk.texts], world.poolLines, world.bank.payments])).not.toContain(SECRET);
+  });
+});
+
+describe("an invoice", () => {
+  test("closes on a lookup after its expiry, which ends its job", async () => {
+    const { billed, books, outcome, clock, world } = await sellingScene();
+    const order = await billed({ life: MINUTE });
+    await clock.advance(85 * SECOND);
+    expect([await books(order), order.outcomes]).toEqual([[`open ${PRICE}`], []]);
+    expect(await outcome(order)).toEqual({ error: "The invoice expired unpaid." });
+    expect([await books(order), world.runs]).toEqual([[`closed ${PRICE}`], []]);
+  });
+
+  test("stays open while the wallet is away, and what was paid meanwhile is found", async () => {
+    const { billed, books, pay, outcome, sleepFor, trouble } = await sellingScene();
+    const [paid, unpaid] = [await billed(), await billed()];
+    trouble(AWAY);
+    pay(paid);
+    await sleepFor(2 * HOUR);
+    expect([await books(paid), await books(unpaid)]).toEqual([[`open ${PRICE}`], [`open ${PRICE}`]]);
+    trouble({});
+    expect([await outcome(paid), await outcome(unpaid)]).toEqual([RAN_ONCE, { error: "The invoice expired unpaid." }]);
+  });
+
+  test("is not published if the job is cancelled while the wallet makes it", async () => {
+    const { customer, books, clock, trouble } = await sellingScene();
+    trouble({ reply: () => [3 * SECOND] });
+    const order = customer.ask({ price: PRICE });
+    await clock.advance(SECOND);
+    customer.cancel(order);
+    await clock.advance(30 * SECOND);
+    expect([order.answers, await books(order)]).toEqual([[], []]);
+  });
+
+  test("is made once the wallet is back, and the job does not run meanwhile", async () => {
+    const { customer, clock, trouble, outcome, world } = await sellingScene();
+    trouble(AWAY);
+    const order = customer.ask({ price: PRICE, paysAfter: 0 });
+    await clock.advance(MINUTE);
+    expect([order.answers, world.runs]).toEqual([[], []]);
+    trouble({});
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+
+  test("that the wallet does not give costs no result, even at the end of a run's time", async () => {
+    const { customer, trouble, outcome } = await sellingScene();
+    trouble(AWAY);
+    const order = customer.ask({ service: "serial", price: PRICE, duration: TIMEOUT - SECOND });
+    expect([await outcome(order), order.bills]).toEqual([RAN_ONCE, []]);
+  });
+
+  test("is refused past the limit of unpaid ones, for a while", async () => {
+    const { billed, customer, pay, outcome, sleepFor } = await sellingScene({}, { unpaidInvoices: 2 });
+    const [first] = [await billed(), await billed()];
+    const refused = await outcome(customer.ask({ price: PRICE }));
+    expect(refused).toEqual({ error: expect.stringContaining("too many unpaid invoices") });
+    expect(await outcome(customer.ask())).toEqual(RAN_ONCE);
+    pay(first);
+    await outcome(first);
+    await billed();
+    await sleepFor(10 * MINUTE);
+    for (let count = 0; count < LIMITS.unpaidInvoices; count++) await billed();
+  });
+});
+
+describe("a job that has been invoiced", () => {
+  test.each([
+    ["before it ran", { price: PRICE }],
+    ["while it ran", { price: 0, extra: 1000 }],
+  ])("%s waits for a node with that wallet, and is not invoiced again", async (_, terms) => {
+    const { billed, pay, outcome, node, clock, world } = await sellingScene({ wallets: ["shop", "rival", undefined] });
+    const others = world.nodes.slice(1);
+    for (const other of others) other.kill();
+    await clock.advance(SECOND);
+    const order = await billed({ ...terms, duration: 10 * SECOND });
+    pay(order);
+    await clock.advance(SECOND);
+    node.kill();
+    for (const other of others) other.start();
+    await clock.advance(MINUTE);
+    node.start();
+    expect([await outcome(order), order.bills.length]).toEqual([RAN_AGAIN, 1]);
+    expect(world.runs.map((run) => run.node)).toEqual([node.name, node.name]);
+  });
+});
+
+test("a sub-job is paid for, once, though the reply to the record of the attempt is lost", async () => {
+  const { customer, outcome, pool, world } = await sellingScene();
+  const callee = pool.callee.bind(pool);
+  let lost = 0;
+  pool.callee = (node) => {
+    const end = callee(node) ?? expect.unreachable();
+    const beginAttempt = async (request) => {
+      const reply = await end.connector.beginAttempt(request, {});
+      if (lost++ === 0) throw new CallError("UNAVAILABLE", "The connection dropped.");
+      return reply;
+    };
+    return { ...end, connector: { ...end.connector, beginAttempt } };
+  };
+  expect(await outcome(customer.ask({ buys: { price: PRICE, budget: PRICE } }))).toEqual(RAN_ONCE);
+  expect([lost, world.bank.payments.length, world.bank.repeats]).toEqual([2, 1, []]);
+});

@@ -1,0 +1,40 @@
+import { sleep } from "../../../src/base/clock.js";
+import { type PlayBank, PlayWallet } from "../../../src/testing/play-wallet/index.js";
+import type { Fields } from "../../../src/wallet/foreign.js";
+import type { Method } from "../../../src/wallet/nip47.js";
+import type { Process } from "./process.js";
+import type { World } from "./world.js";
+
+/** A process's way to an account. It takes time, and is frozen and killed with the process. */
+export class RemoteWallet extends PlayWallet {
+  readonly #process: Process;
+  readonly #latency: () => number;
+
+  constructor(account: string, process: Process, { bank, walletFaults, latency }: World) {
+    super(bank, account, walletFaults);
+    this.#process = process;
+    this.#latency = latency;
+    process.atExit(() => this.close());
+  }
+
+  protected override async exchange(method: Method, params: Fields, timeout: number, signal: AbortSignal) {
+    const travel = () => sleep(this.#process, this.#latency());
+    await travel();
+    return super.exchange(method, params, timeout, signal).finally(travel);
+  }
+
+  protected override notified(notification: Fields) {
+    this.#process.run(() => super.notified(notification));
+  }
+}
+
+/** The job that an invoice names. A zap's names none. */
+export function jobOf({ invoice }: PlayBank["payments"][number]) {
+  return invoice.description?.split(" ").at(-1) ?? "";
+}
+
+/** What the bank has moved for a job, to one account or to any. */
+export function paidFor(bank: PlayBank, job: string, account?: string) {
+  const payments = bank.payments.filter((one) => jobOf(one) === job && (account ?? one.to) === one.to);
+  return payments.reduce((sum, { invoice }) => sum + invoice.msats, 0);
+}
