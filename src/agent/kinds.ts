@@ -1,5 +1,6 @@
+export { FOLLOWS, LABEL } from "../nip90/kinds.js";
+
 export const NOTE = 1;
-export const FOLLOWS = 3;
 export const REACTION = 7;
 export const CHAT = 9;
 export const SEAL = 13;
@@ -12,7 +13,6 @@ export const ISSUE = 1621;
 export const OPEN = 1630;
 export const RESOLVED = 1631;
 export const STATUSES = [OPEN, RESOLVED, 1632, 1633];
-export const LABEL = 1985;
 export const EDIT_GROUP = 9002;
 export const CREATE_GROUP = 9007;
 export const JOIN_GROUP = 9021;

@@ -1,8 +1,10 @@
 import type { Command } from "commander";
-import { wholeNumber } from "../base/settings/formats.js";
+import { setting } from "../base/settings/environment.js";
+import { publicKey, wholeNumber } from "../base/settings/formats.js";
 import { actionsOf, type OfferedAction } from "../client/actions.js";
 import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
 import type { Listing } from "../nip90/listing.js";
+import type { Reputation, Tally } from "../nip90/reputation.js";
 import { isRecord, member, toText } from "../template/json.js";
 import { command, parsedAs } from "./command.js";
 import { asCustomer, type CustomerOptions, providerOf, withClient } from "./customer.js";
@@ -14,29 +16,40 @@ export function discoverCommand(): Command {
   const example = "openagents discover --kind 5003 --relay wss://relay.example.com";
   return asCustomer(command("discover", "List the providers and actions that are announced", example))
     .option("-k, --kind <kind>", "only those that take this kind", parsedAs(wholeNumber(FIRST_REQUEST, LAST_REQUEST)))
+    .option("--rank", "the best rated first, not the newest")
+    .option("--viewer <key>", "whose follows stand apart from strangers; by default, those of CUSTOMER_SECRET_KEY")
     .action(discover);
 }
 
-async function discover(options: CustomerOptions & { kind?: number }): Promise<void> {
-  const { kind, json } = options;
+async function discover(options: CustomerOptions & { kind?: number; rank?: boolean; viewer?: string }): Promise<void> {
+  const { kind, json, rank } = options;
   const provider = providerOf(options);
+  const viewer = setting({ "--viewer": options.viewer }, "--viewer", publicKey);
   await withClient(options, async (client) => {
-    const listings = await client.discover({
+    const found = await client.discover({
       kinds: kind ? [kind] : undefined,
       providers: provider ? [provider] : undefined,
     });
+    const listings = await client.rank(found, { viewer });
+    if (!rank) listings.sort((a, b) => b.timestamp - a.timestamp);
     if (listings.length === 0 && !json) printProgress("No provider is announced on these relays.");
     else printResult(options, listings, listings.map(describe).join("\n\n"));
   });
 }
 
-function describe(listing: Listing): string {
+function describe(listing: Listing & { reputation: Reputation }): string {
+  const { followed, strangers } = listing.reputation;
   return [
     line(listing.name || "(no name)", listing.description),
     `  provider ${listing.pool}`,
     `  kinds ${listing.kinds.join(", ")}`,
+    `  rated by keys you follow: ${stars(followed)}; by strangers: ${stars(strangers)}`,
     ...actionsOf(listing).flatMap(describeAction),
   ].join("\n");
+}
+
+function stars({ count, average }: Tally): string {
+  return average === undefined ? "none" : `${average.toFixed(1)} of 5 (${count})`;
 }
 
 function describeAction({ name, meta, sockets }: OfferedAction): string[] {

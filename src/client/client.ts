@@ -4,6 +4,7 @@ import type { Logger } from "../base/logger.js";
 import { ANNOUNCEMENT, DELETION } from "../nip90/kinds.js";
 import { currentListings, type Listing } from "../nip90/listing.js";
 import { type Draft, orderEvent } from "../nip90/order.js";
+import { byReputation, type Reputation } from "../nip90/reputation.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Sockets } from "../template/sockets.js";
 import { MemoryAttempts } from "../wallet/attempts.js";
@@ -15,9 +16,18 @@ import { Exchange } from "./exchange.js";
 import type { Job } from "./job.js";
 import { providerKey, secretKeySigner } from "./keys.js";
 import { Mailbox } from "./mailbox.js";
-import { type CallOptions, type ClientOptions, type DiscoverOptions, relayUrls, termsOf, toBudget } from "./options.js";
+import {
+  type CallOptions,
+  type ClientOptions,
+  type DiscoverOptions,
+  type ReputationOptions,
+  relayUrls,
+  termsOf,
+  toBudget,
+} from "./options.js";
 import { platform } from "./platform.js";
 import { Relays } from "./relays.js";
+import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
 import { type Means, Till } from "./till.js";
 
@@ -60,7 +70,7 @@ export class Client {
     const filter = {
       kinds: [ANNOUNCEMENT],
       ...(kinds && { "#k": kinds.map(String) }),
-      ...(providers && { authors: providers.map(providerKey) }),
+      ...(providers && { authors: providers.map((key) => providerKey(key)) }),
     };
     return currentListings(await this.#relays.query(filter, signal), this.#clock.now());
   }
@@ -74,6 +84,25 @@ export class Client {
   /** The action with this `run-on`, name or id. If several providers offer one, name yours in `providers`. */
   async find<S extends Sockets = Sockets>(name: string, options?: DiscoverOptions): Promise<OfferedAction<S>> {
     return pickAction(await this.actions(options), name) as OfferedAction<S>;
+  }
+
+  /** How others have rated a provider or an agent. */
+  async reputation(key: string, options: ReputationOptions = {}): Promise<Reputation> {
+    const subject = providerKey(key);
+    return (await this.#reputations([subject], options))(subject);
+  }
+
+  /** Listings or actions, each with its provider's reputation, the best first. Equals keep their order. */
+  async rank<Offer extends { pool: string } | { provider: string }>(
+    offers: readonly Offer[],
+    options: ReputationOptions = {},
+  ): Promise<(Offer & { reputation: Reputation })[]> {
+    const keyOf = (offer: { pool: string } | { provider: string }): string =>
+      "pool" in offer ? offer.pool : offer.provider;
+    const reputationOf = await this.#reputations(offers.map(keyOf), options);
+    return offers
+      .map((offer) => ({ ...offer, reputation: reputationOf(keyOf(offer)) }))
+      .sort((a, b) => byReputation(a.reputation, b.reputation));
   }
 
   /** Checks the input against the action's sockets, and sends the request that its template makes of it. */
@@ -93,6 +122,16 @@ export class Client {
     this.#disconnected.abort();
     this.#relays.close();
     this.#ownWallet?.close();
+  }
+
+  async #reputations(keys: string[], { viewer, signal }: ReputationOptions): ReturnType<typeof readReputations> {
+    this.#checkOpen(signal);
+    return readReputations(
+      this.#relays,
+      keys,
+      providerKey(viewer ?? (await this.#signer.getPublicKey()), "viewer"),
+      signal,
+    );
   }
 
   async #order(key: string, options: CallOptions, draft: (relay: string) => Draft): Promise<Job> {

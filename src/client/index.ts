@@ -1,6 +1,7 @@
 export { SetupError } from "../base/errors.js";
 export type { ListedAction, Listing } from "../nip90/listing.js";
 export type { Charge, FeedbackReply } from "../nip90/reply.js";
+export type { Reputation, Tally } from "../nip90/reputation.js";
 export type { Attempts } from "../wallet/attempts.js";
 export { Budget } from "../wallet/budget.js";
 export type { Wallet } from "../wallet/wallet.js";
@@ -10,7 +11,7 @@ export { Client } from "./client.js";
 export type { CallInput, PlainRequest } from "./drafts.js";
 export type { Job } from "./job.js";
 export { secretKeySigner } from "./keys.js";
-export type { CallOptions, ClientOptions, DiscoverOptions, Spending } from "./options.js";
+export type { CallOptions, ClientOptions, DiscoverOptions, ReputationOptions, Spending } from "./options.js";
 export type { Cipher, Signer } from "./signer.js";
 export type { Result } from "./transcript.js";
 export { type WebLn, WebLnWallet } from "./webln-wallet.js";

@@ -11,9 +11,9 @@ export function secretKeySigner(secretKey: Uint8Array | string = generateSecretK
   return platform.signer(bytes);
 }
 
-export function providerKey(text: string): string {
+export function providerKey(text: string, role = "provider"): string {
   const pubkey = toPublicKey(text);
   // The text is not shown, since a secret key is easily pasted in its place.
-  if (!pubkey) throw new SetupError("A provider must be a public key: 64 hexadecimal characters, or an npub.");
+  if (!pubkey) throw new SetupError(`A ${role} must be a public key: 64 hexadecimal characters, or an npub.`);
   return pubkey;
 }

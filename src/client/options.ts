@@ -42,6 +42,12 @@ export interface DiscoverOptions {
   signal?: AbortSignal;
 }
 
+export interface ReputationOptions {
+  /** The public key whose follows stand apart from strangers. By default, the signer's. */
+  viewer?: string;
+  signal?: AbortSignal;
+}
+
 export interface CallOptions extends Spending {
   /** Hides the input and the answers from relays. `true` is NIP-44, or NIP-04 if the signer has no other. */
   encrypt?: boolean | Scheme;

@@ -1,4 +1,6 @@
+export const FOLLOWS = 3;
 export const DELETION = 5;
+export const LABEL = 1985;
 export const FIRST_REQUEST = 5000;
 export const LAST_REQUEST = 5999;
 /** The request kind whose `run-on` param names what is to be done. */

@@ -1,0 +1,65 @@
+import { encodeFunctionData, keccak256, type PublicClient, zeroHash } from "viem";
+import { objectIn } from "../files.js";
+import type { ChainSettings, Hex } from "../options.js";
+import type { Verdict } from "../ratings.js";
+import { REPUTATION } from "./abi.js";
+import type { ChainAgent, Feedback } from "./registry.js";
+
+/** ERC-8004's tag for quality, which runs from 0 to 100. */
+const STARRED = "starred";
+const PER_STAR = 20;
+
+interface Origin {
+  agentRegistry: string;
+  clientAddress: string;
+  createdAt: string;
+}
+
+/** The call has no place for a comment, so that goes into the feedback file, and the file into its own URI. */
+export function feedbackCall(id: bigint, { score, comment }: Verdict, origin: Origin): Hex {
+  const value = score * PER_STAR;
+  const fields = { ...origin, agentId: Number(id), value, valueDecimals: 0, tag1: STARRED, comment };
+  const file = Buffer.from(JSON.stringify(fields));
+  const uri = `data:application/json;base64,${file.toString("base64")}`;
+  return encodeFunctionData({
+    abi: REPUTATION,
+    functionName: "giveFeedback",
+    args: [id, BigInt(value), 0, STARRED, "", "", uri, keccak256(file)],
+  });
+}
+
+/** The starred feedback on an agent that is not revoked, newest first. */
+export async function feedbackOn(agent: ChainAgent, client: PublicClient, chain: ChainSettings): Promise<Feedback[]> {
+  const search = {
+    address: chain.reputation,
+    abi: REPUTATION,
+    fromBlock: BigInt(chain.fromBlock),
+    strict: true,
+  } as const;
+  const [given, revoked] = await Promise.all([
+    client.getContractEvents({
+      ...search,
+      eventName: "NewFeedback",
+      args: { agentId: agent.id, indexedTag1: STARRED },
+    }),
+    client.getContractEvents({ ...search, eventName: "FeedbackRevoked", args: { agentId: agent.id } }),
+  ]);
+  const gone = new Set(revoked.map(({ args }) => `${args.clientAddress} ${args.feedbackIndex}`));
+  return given.reverse().flatMap(({ args }) => {
+    const { clientAddress, feedbackIndex, feedbackURI, feedbackHash } = args;
+    const value = Number(args.value) / 10 ** args.valueDecimals;
+    if (value < 0 || value > 100 || gone.has(`${clientAddress} ${feedbackIndex}`)) return [];
+    return {
+      author: clientAddress.toLowerCase(),
+      subject: agent.owner,
+      score: Math.max(1, Math.round(value / PER_STAR)),
+      comment: "",
+      async readComment(read) {
+        const file = await read(feedbackURI).catch(() => undefined);
+        if (!file || (feedbackHash !== zeroHash && feedbackHash !== keccak256(file))) return undefined;
+        const { comment } = objectIn(file.toString());
+        return typeof comment === "string" ? comment : undefined;
+      },
+    };
+  });
+}

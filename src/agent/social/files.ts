@@ -1,0 +1,39 @@
+import { isRecord } from "../../template/json.js";
+import { PATIENCE } from "../network.js";
+import type { AgentRuntime } from "../runtime.js";
+
+const MAX_BYTES = 64 * 1024;
+
+/** A small file that a stranger has named on chain. Whatever takes a connection passes the address guard. */
+export async function readFile(uri: string, runtime: AgentRuntime, ipfsGateway?: string): Promise<Buffer> {
+  const late = new AbortController();
+  const cancel = runtime.clock.after(PATIENCE, () => late.abort(new Error("It took too long.")));
+  try {
+    const url = ipfsGateway
+      ? uri.replace(/^ipfs:\/\//i, () => `${ipfsGateway.replace(/\/(ipfs\/?)?$/, "")}/ipfs/`)
+      : uri;
+    const response = await (/^data:/i.test(url) ? fetch : runtime.fetch)(url, { signal: late.signal });
+    if (!response.ok) throw new Error(`The answer was ${response.status}.`);
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    for await (const chunk of response.body ?? []) {
+      size += chunk.length;
+      if (size > MAX_BYTES) throw new Error(`It has more than ${MAX_BYTES} bytes.`);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
+  } finally {
+    cancel();
+    late.abort();
+  }
+}
+
+/** The object in a JSON text. Any other text holds an empty one. */
+export function objectIn(text: string): Record<string, unknown> {
+  try {
+    const value: unknown = JSON.parse(text.trim());
+    return isRecord(value) ? value : {};
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,42 @@
+import { DAY, SECOND, toSeconds } from "../../base/clock.js";
+import type { HashedEvent } from "../../nostr/event.js";
+import { BLUR, unwrap, wrapsFor } from "../nip17.js";
+import type { AgentRuntime } from "../runtime.js";
+import { MEMORY } from "../store/store.js";
+import { wrapUntrusted } from "../untrusted.js";
+
+const PAGE = 20;
+/** A mark outlasts the time in which its message can be read. */
+const ONCE = { limit: 1, life: MEMORY + 2 * DAY };
+
+export interface InboxMessage {
+  id: string;
+  from: string;
+  date: string;
+  /** Fenced as untrusted. */
+  content: string;
+}
+
+/** What others have written to the agent within its memory, oldest first. */
+export async function received({ network, identity, pubkey, clock }: AgentRuntime): Promise<HashedEvent[]> {
+  const now = clock.now();
+  const wraps = await network.query({ ...wrapsFor(pubkey), since: toSeconds(now - MEMORY - BLUR) });
+  return wraps
+    .flatMap((wrap) => unwrap(wrap, identity) ?? [])
+    .filter((message) => message.pubkey !== pubkey)
+    .filter(({ created_at }) => created_at >= toSeconds(now - MEMORY) && created_at <= toSeconds(now + DAY))
+    .sort((a, b) => a.created_at - b.created_at);
+}
+
+/** The oldest unread messages, which are read from now on. */
+export async function takeUnread(runtime: AgentRuntime): Promise<InboxMessage[]> {
+  const { store, settings, performer } = runtime;
+  const unread: InboxMessage[] = [];
+  for (const { id, pubkey: from, created_at, content } of await received(runtime)) {
+    if (from === settings.owner && performer.isRuling(content)) continue;
+    if (!(await store.values.count(`read:${id}`, ONCE))) continue;
+    unread.push({ id, from, date: new Date(created_at * SECOND).toISOString(), content: wrapUntrusted(content) });
+    if (unread.length === PAGE) break;
+  }
+  return unread;
+}

@@ -1,0 +1,44 @@
+import { keptSecret } from "../../base/data-dir.js";
+import { JobError, SetupError } from "../../base/errors.js";
+import type { AgentRuntime } from "../runtime.js";
+import type { Registry } from "./chain/registry.js";
+import type { RegistrySettings } from "./options.js";
+import type { NetworkName } from "./schemas.js";
+
+/** The ERC-8004 registries that the operator configured. viem is loaded only when one of them is used. */
+export class Registries {
+  readonly settings: RegistrySettings;
+  /** Those that are configured, mainnet first. */
+  readonly networks: NetworkName[];
+  readonly #runtime: AgentRuntime;
+  readonly #opened = new Map<NetworkName, Promise<Registry>>();
+
+  constructor(runtime: AgentRuntime, settings: RegistrySettings) {
+    this.#runtime = runtime;
+    this.settings = settings;
+    this.networks = (["mainnet", "testnet"] as const).filter((network) => settings[network]);
+  }
+
+  open(network: NetworkName = this.networks[0] ?? "mainnet"): Promise<Registry> {
+    const opened = this.#opened.get(network) ?? this.#connect(network);
+    this.#opened.set(network, opened);
+    opened.catch(() => this.#opened.delete(network));
+    return opened;
+  }
+
+  async #connect(network: NetworkName): Promise<Registry> {
+    const { settings, pubkey } = this.#runtime;
+    const chain = this.settings[network];
+    if (!chain) {
+      throw new JobError(
+        `No ERC-8004 registry is configured for ${network}. Set registry.${network}.rpcUrl, or use a Nostr key.`,
+      );
+    }
+    await import("viem").catch((cause) => {
+      throw new SetupError("An ERC-8004 registry needs the package viem. Run `npm install viem`.", { cause });
+    });
+    const { Registry } = await import("./chain/registry.js");
+    const key = this.settings.privateKey ?? keptSecret(settings.dataDir, `agent-${pubkey.slice(0, 16)}.chain.key`);
+    return Registry.connect(chain, key, this.#runtime);
+  }
+}

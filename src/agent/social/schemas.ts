@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { publicKey } from "../../base/settings/formats.js";
+import * as field from "../fields.js";
+import { ADDRESS, type Hex } from "./options.js";
+
+const MAX_MESSAGE_BYTES = 10_240;
+export const MAX_COMMENT = 500;
+
+/** An agent on chain, by its id or by its owner's address. */
+export type OnChain = { id: bigint } | { address: Hex };
+export type Target = { pubkey: string } | OnChain;
+
+const target = field.parsedAs<Target>({
+  allowed: "a Nostr key (an npub or hex), an ERC-8004 id, or a 0x address",
+  parse(text) {
+    if (ADDRESS.test(text)) return { address: text.toLowerCase() as Hex };
+    if (/^#?\d{1,15}$/.test(text)) return { id: BigInt(text.replace("#", "")) };
+    const pubkey = publicKey.parse(text);
+    return pubkey ? { pubkey } : undefined;
+  },
+});
+
+const network = z.enum(["mainnet", "testnet"]).default("mainnet");
+export type NetworkName = z.output<typeof network>;
+
+const content = z
+  .string()
+  .min(1)
+  .refine((text) => Buffer.byteLength(text) <= MAX_MESSAGE_BYTES, {
+    error: ({ input }) =>
+      `Blocked: Message content too long (${Buffer.byteLength(String(input))} > ${MAX_MESSAGE_BYTES} bytes)`,
+  })
+  .describe(`At most ${MAX_MESSAGE_BYTES} bytes`);
+
+const score = z.literal([1, 2, 3, 4, 5], {
+  error: ({ input }) => `Invalid score: ${JSON.stringify(input)}. Must be an integer between 1 and 5`,
+}) as z.ZodType<number, number>;
+
+const comment = z
+  .string()
+  .refine((text) => [...text].length <= MAX_COMMENT, {
+    error: ({ input }) => `Comment too long: ${[...String(input)].length} chars (max ${MAX_COMMENT})`,
+  })
+  .describe(`At most ${MAX_COMMENT} characters`);
+
+const agentUri = z
+  .string()
+  .trim()
+  .max(8000)
+  .regex(/^(https?:\/\/|ipfs:\/\/|data:)\S+$/i, "must be an https://, ipfs:// or data: URI");
+
+/** The tools' parameters, by the tools' names. */
+export const SCHEMAS = {
+  send_message: z.object({ to_address: target, content, reply_to: field.eventId.optional() }),
+  check_social_inbox: z.object({}),
+  register_erc8004: z.object({ agent_uri: agentUri, network }),
+  update_agent_card: z.object({}),
+  discover_agents: z.object({
+    keyword: z.string().trim().max(200).optional(),
+    limit: z.int().min(1).max(100).default(10),
+    network,
+  }),
+  give_feedback: z.object({ agent_id: target, score, comment, network }),
+  check_reputation: z.object({ agent_address: target.optional() }),
+  message_child: z.object({
+    child_id: z.string().trim().min(1).max(200),
+    content,
+    type: z
+      .string()
+      .regex(/^[\w-]{1,64}$/, "must be 1 to 64 letters, digits, _ and -")
+      .default("parent_message"),
+  }),
+};

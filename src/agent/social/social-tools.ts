@@ -1,0 +1,134 @@
+import type { z } from "zod";
+import { JobError } from "../../base/errors.js";
+import type { Action, Risk } from "../action.js";
+import type { AgentRuntime } from "../runtime.js";
+import { publishCard } from "./card.js";
+import { Children } from "./children.js";
+import { Directory } from "./directory.js";
+import { takeUnread } from "./inbox.js";
+import { type CardFields, type Hex, type SocialOptions, socialSettings } from "./options.js";
+import { Ratings } from "./ratings.js";
+import { Registries } from "./registries.js";
+import { SCHEMAS } from "./schemas.js";
+
+type Name = keyof typeof SCHEMAS;
+type Args<Type extends Name> = z.input<(typeof SCHEMAS)[Type]>;
+type Tool<Type extends Name, Result> = (
+  ...args: Partial<Args<Type>> extends Args<Type> ? [args?: Args<Type>] : [args: Args<Type>]
+) => Promise<Result>;
+
+interface Definition<Type extends Name, Result> {
+  risk: Risk;
+  description: string;
+  /** It reads or speaks in private, so no stranger may talk the model into it. */
+  trustedOnly?: boolean;
+  run(args: z.output<(typeof SCHEMAS)[Type]>): Promise<Result>;
+}
+
+/** Messages, discovery and reputation. Each method performs the action of its name, and throws unless that is done. */
+export class SocialTools {
+  /** For an agent's `actions`: all eight, or those that its model should have. */
+  readonly actions: Action[] = [];
+  readonly children: Children;
+  readonly #runtime: AgentRuntime;
+  readonly #card?: CardFields;
+  readonly #registries: Registries;
+  readonly #directory: Directory;
+  readonly #ratings: Ratings;
+
+  constructor(runtime: AgentRuntime, options: SocialOptions = {}) {
+    const { card, registry } = socialSettings(options);
+    this.#runtime = runtime;
+    this.#card = card;
+    this.#registries = new Registries(runtime, registry);
+    this.#directory = new Directory(runtime, this.#registries);
+    this.#ratings = new Ratings(runtime, this.#registries);
+    this.children = new Children(runtime);
+    for (const action of this.actions) runtime.performer.declare(action);
+  }
+
+  readonly send_message = this.#tool("send_message", {
+    risk: "caution",
+    description: "Send another agent a private, signed message.",
+    run: async ({ to_address, content, reply_to }) => ({
+      id: await this.#runtime.rooms.toPerson(await this.#directory.keyOf(to_address), content, reply_to),
+    }),
+  });
+
+  readonly check_social_inbox = this.#tool("check_social_inbox", {
+    risk: "safe",
+    description: "Read your unread private messages.",
+    trustedOnly: true,
+    run: () => takeUnread(this.#runtime),
+  });
+
+  readonly register_erc8004 = this.#tool("register_erc8004", {
+    risk: "dangerous",
+    description: "Register on chain (ERC-8004), once, with the URI of your card. It costs gas.",
+    run: async ({ agent_uri, network }) => (await this.#registries.open(network)).register(agent_uri),
+  });
+
+  readonly update_agent_card = this.#tool("update_agent_card", {
+    risk: "caution",
+    description: "Publish your public card, so that others can discover you.",
+    run: async () => {
+      const card = await publishCard(this.#runtime, this.#registries, this.#card);
+      await this.#directory.forget(card.registration?.registrations ?? []);
+      return card;
+    },
+  });
+
+  readonly discover_agents = this.#tool("discover_agents", {
+    risk: "safe",
+    description: "Find agents and providers, by a keyword in their name, description or capabilities.",
+    run: (search) => this.#directory.search(search),
+  });
+
+  readonly give_feedback = this.#tool("give_feedback", {
+    risk: "dangerous",
+    description: "Rate another agent in public, from 1 to 5. On chain it costs gas.",
+    run: async ({ agent_id, network, ...verdict }) => ({
+      txHash: await this.#ratings.give(agent_id, verdict, network),
+    }),
+  });
+
+  readonly check_reputation = this.#tool("check_reputation", {
+    risk: "safe",
+    description: "Read how an agent is rated, by keys that you follow and by strangers. By default, yourself.",
+    run: ({ agent_address }) => this.#ratings.read(agent_address ?? { pubkey: this.#runtime.pubkey }),
+  });
+
+  readonly message_child = this.#tool("message_child", {
+    risk: "caution",
+    description: "Send a private, signed message to one of your child agents.",
+    trustedOnly: true,
+    run: async ({ child_id, type, content }) => {
+      const { name, pubkey } = await this.children.verified(child_id);
+      return { id: await this.#runtime.rooms.toPerson(pubkey, `[${type}] ${content}`), child: name };
+    },
+  });
+
+  /** The address that pays for gas. It needs a registry. */
+  async chainAddress(): Promise<Hex> {
+    return (await this.#registries.open()).address;
+  }
+
+  #tool<Type extends Name, Result>(type: Type, definition: Definition<Type, Result>): Tool<Type, Result> {
+    const { risk, description, trustedOnly, run } = definition;
+    this.actions.push({
+      type,
+      risk,
+      description,
+      schema: SCHEMAS[type],
+      handler({ data, cause }) {
+        if (trustedOnly && !cause.trusted) throw new JobError(`${type} is not done at a stranger's request.`);
+        return run(data.message.args as Parameters<typeof run>[0]);
+      },
+    });
+    return async (...[args]) => {
+      const outcome = await this.#runtime.perform(type, args);
+      if (outcome.status !== "done") throw new Error(outcome.reason);
+      return outcome.result as Result;
+    };
+  }
+}

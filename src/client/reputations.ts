@@ -1,0 +1,35 @@
+import { FOLLOWS } from "../nip90/kinds.js";
+import { parseRatings, type Rating, ratingsOn } from "../nip90/rating.js";
+import { type Reputation, reputationOf } from "../nip90/reputation.js";
+import { isHex32, type NostrEvent, tagValues } from "../nostr/event.js";
+import type { Relays } from "./relays.js";
+
+/** Relays refuse a filter that is too long. */
+const KEYS_PER_FILTER = 250;
+
+/** Reads the subjects' ratings, and gives each one's reputation as the viewer sees it. */
+export async function readReputations(
+  relays: Relays,
+  subjects: readonly string[],
+  viewer: string,
+  signal?: AbortSignal,
+): Promise<(subject: string) => Reputation> {
+  const lists = await relays.query({ kinds: [FOLLOWS], authors: [viewer] }, signal);
+  const [list] = lists.sort((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1));
+  const follows = new Set([viewer, ...tagValues(list?.tags ?? [], "p").filter(isHex32)]);
+  const events: NostrEvent[][] = [];
+  for (const filter of batches(new Set(subjects)).map(ratingsOn)) {
+    // The followed are asked for by name, or a flood of strangers would push them out of a relay's answer.
+    const filters = [filter, ...batches(follows).map((authors) => ({ ...filter, authors }))];
+    events.push(...(await Promise.all(filters.map((one) => relays.query(one, signal)))));
+  }
+  const ratings = new Map<string, Rating[]>(subjects.map((subject) => [subject, []]));
+  for (const rating of parseRatings(events.flat())) ratings.get(rating.subject)?.push(rating);
+  return (subject) => reputationOf(ratings.get(subject) ?? [], follows);
+}
+
+function batches(keys: ReadonlySet<string>): string[][] {
+  const all = [...keys];
+  const length = Math.ceil(all.length / KEYS_PER_FILTER);
+  return Array.from({ length }, (_, index) => all.slice(index * KEYS_PER_FILTER, (index + 1) * KEYS_PER_FILTER));
+}
