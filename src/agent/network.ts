@@ -50,7 +50,13 @@ export class Network {
     };
     const courier = { deliver, isOwn: (url: string) => relays.isOwn(url) };
     this.relays = relays;
-    this.outbox = new Outbox({ store: store.mail, courier, clock, log, sign: (event) => identity.sign(event) });
+    this.outbox = new Outbox({
+      store: store.mail,
+      courier,
+      clock,
+      log,
+      sign: async (event) => identity.sign(event).sig,
+    });
     this.#parts = parts;
   }
 

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { onShutdown } from "../base/shutdown.js";
 import { openDashboard } from "../dashboard/open.js";
@@ -10,6 +11,8 @@ export function poolCommand(): Command {
     "Run a pool, which takes requests from NOSTR_RELAYS and hands them to the nodes that join it",
     "NOSTR_RELAYS=wss://relay.example.com openagents pool",
   ).action(async (options: CommonOptions) => {
+    // By default V8 lets a heap grow to four times what is alive before it collects.
+    setFlagsFromString("--heap-growing-percent=30");
     const { startPool } = await import("../pool/start.js");
     const { pubkey, port, dashboard, close } = await startPool({ dashboard: openDashboard });
     onShutdown(close);

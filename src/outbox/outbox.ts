@@ -32,7 +32,8 @@ export interface Letter<Item extends Parcel = HashedEvent> {
 export class Outbox {
   readonly #parts: OutboxParts & LaneParts;
   readonly #endpoints: Endpoints;
-  readonly #signatures = new LRUCache<string, string>({ max: 4096 });
+  /** So that an event is signed once for all its destinations. */
+  readonly #signatures = new LRUCache<string, Promise<string>>({ max: 4 * RELAY_WIDTH });
   readonly #lanes = new Map<string, Lane>();
 
   constructor(parts: OutboxParts) {
@@ -121,18 +122,22 @@ export class Outbox {
       return {
         own,
         width: RELAY_WIDTH,
-        deliver: (event) => courier.deliver(destination, this.#signed(event as HashedEvent)),
+        deliver: async (event) => courier.deliver(destination, await this.#signed(event as HashedEvent)),
       };
     }
-    const message = (parcel: Parcel): unknown =>
-      "job" in parcel ? ["Job", parcel.job] : ["Event", this.#signed(parcel)];
-    return { own, width: WEBHOOK_WIDTH, deliver: (parcel) => this.#endpoints.deliver(destination, message(parcel)) };
+    const message = async (parcel: Parcel): Promise<unknown> =>
+      "job" in parcel ? ["Job", parcel.job] : ["Event", await this.#signed(parcel)];
+    return {
+      own,
+      width: WEBHOOK_WIDTH,
+      deliver: async (parcel) => this.#endpoints.deliver(destination, await message(parcel)),
+    };
   }
 
-  #signed(event: HashedEvent | NostrEvent): NostrEvent {
+  async #signed(event: HashedEvent | NostrEvent): Promise<NostrEvent> {
     if ("sig" in event) return event;
-    const sig = this.#signatures.get(event.id) ?? this.#parts.sign(event).sig;
+    const sig = this.#signatures.get(event.id) ?? this.#parts.sign(event);
     this.#signatures.set(event.id, sig);
-    return { ...event, sig };
+    return { ...event, sig: await sig };
   }
 }

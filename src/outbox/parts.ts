@@ -19,5 +19,6 @@ export interface OutboxParts {
   webhooks?: readonly string[];
   clock: Clock;
   log: Logger;
-  sign(event: HashedEvent): NostrEvent;
+  /** Gives the signature. */
+  sign(event: HashedEvent): Promise<string>;
 }

@@ -3,6 +3,7 @@ import { LIMITS, type Limits } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
+import type { SigningThread } from "../nostr/signing-thread.js";
 import { Outbox } from "../outbox/outbox.js";
 import type { Dial } from "../relay-client/socket.js";
 import { inBackground } from "../store/background.js";
@@ -49,6 +50,8 @@ const LAST_SENDS = 2 * SECOND;
 export interface PoolOptions {
   database: Database;
   identity: Identity;
+  /** Signs the outbox's events for `identity`. */
+  thread?: SigningThread;
   /** The operator's relays, in the form that `relayUrl` gives. */
   urls: readonly string[];
   /** The http(s) URLs that are told of every event and job. */
@@ -78,7 +81,7 @@ export interface Pool extends AnnouncingParts, PaymentParts {
 }
 
 export async function openPool(options: PoolOptions): Promise<Pool> {
-  const { database, identity, clock, log } = options;
+  const { database, identity, thread, clock, log } = options;
   const { pubkey } = identity;
   const closing = new AbortController();
   const limits = { ...LIMITS, ...options.limits };
@@ -87,7 +90,11 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const base = { ...options, limits, store, pubkey, keyring, signal: closing.signal };
 
   const relays = new Relays(base);
-  const outbox = new Outbox({ ...base, courier: relays, sign: (event) => identity.sign(event) });
+  const outbox = new Outbox({
+    ...base,
+    courier: relays,
+    sign: async (event) => thread?.sign(event) ?? identity.sign(event).sig,
+  });
   const registry = new Registry(store, keyring);
   const jobs = {
     ...base,
@@ -145,6 +152,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     while (!outbox.idle && clock.now() < deadline);
     outbox.close();
     relays.close();
+    await thread?.close();
     await store.close();
   }
 

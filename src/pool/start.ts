@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { AddressGuard } from "../base/address-guard.js";
 import { type Clock, systemClock } from "../base/clock.js";
 import { keptSecret } from "../base/data-dir.js";
@@ -7,7 +8,8 @@ import { type Environment, readEnvironment } from "../base/settings/environment.
 import { hostAndPort } from "../base/settings/formats.js";
 import { Identity } from "../nostr/identity.js";
 import { fastestSchnorr } from "../nostr/native-schnorr.js";
-import { verifyEvent } from "../nostr/schnorr.js";
+import { verifyEvent, wasmSchnorr } from "../nostr/schnorr.js";
+import { SigningThread } from "../nostr/signing-thread.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
 import { openDatabase } from "../store/open.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./access.js";
@@ -93,6 +95,7 @@ async function start(
   const pool = await openPool({
     database,
     identity,
+    thread: schnorr === wasmSchnorr && availableParallelism() > 1 ? new SigningThread(identity, secretKey) : undefined,
     urls: settings.relays,
     webhooks: settings.webhooks,
     dial: dialTrusted,

@@ -129,6 +129,7 @@ export class Sweeper {
       await tx.of(Tallies).prune(tx.now - DAY);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
+      for (const job of await tx.letters.neverTaken(tx.now)) await settleAccount(tx, job, "No relay took the result.");
       return tx.letters.prune(tx.now);
     });
     for (const { destination, count } of unsent.filter(({ destination }) => outbox.isOwn(destination))) {

@@ -20,7 +20,7 @@ export class Cursors {
     await this.#sql.run(
       `insert into cursors (relay, kind, time) select $2, kind, $3 from json_to_recordset($1) as r (kind integer)
        order by kind on conflict (relay, kind) do update set time = excluded.time where excluded.time > cursors.time`,
-      JSON.stringify(kinds.map((kind) => ({ kind }))),
+      kinds.map((kind) => ({ kind })),
       relay,
       time,
     );

@@ -26,7 +26,7 @@ export class Customers {
       `insert into rates (minute, customer, count)
        select * from json_to_recordset($1) as r (minute bigint, customer text, count integer) order by minute, customer
        on conflict (minute, customer) do update set count = rates.count + excluded.count returning *`,
-      JSON.stringify(rates),
+      rates,
     );
   }
 
@@ -36,7 +36,7 @@ export class Customers {
       `insert into cancellations (job, author, seen_at)
        select job, author, $2 from json_to_recordset($1) as r (job text, author text) order by job, author
        on conflict do nothing`,
-      JSON.stringify(cancellations),
+      cancellations,
       now,
     );
   }
@@ -44,7 +44,7 @@ export class Customers {
   cancellationsOf(jobs: string[]): Promise<Cancellation[]> {
     return this.#sql.all(
       "select job, author from cancellations where job = any(array(select job from json_to_recordset($1) as r (job text)))",
-      JSON.stringify(jobs.map((job) => ({ job }))),
+      jobs.map((job) => ({ job })),
     );
   }
 

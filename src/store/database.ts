@@ -1,8 +1,11 @@
-export type Parameter = string | number | null | Uint8Array;
+/** Objects whose fields are texts and numbers. */
+export type Rows = readonly object[];
+
+export type Parameter = string | number | null | Uint8Array | Rows;
 
 /**
- * Runs SQL as PostgreSQL reads it; the SQLite driver translates. A list of rows travels as one JSON parameter, read
- * with `json_to_recordset`, so that a batch of any size is one prepared statement and one round trip.
+ * Runs SQL as PostgreSQL reads it; the SQLite driver translates. A list of rows is the first parameter, read
+ * with `json_to_recordset`, so that a batch of any size is one statement and one round trip.
  *
  * On a job's path, rows are found with `= any(array(select …))` and subqueries, not with `in` and joins. PostgreSQL
  * is free to turn those round, and reads the whole of a table that was empty when it last looked.

@@ -65,7 +65,7 @@ export class JobHistory {
     const rows = await this.#sql.all<PastRow>(
       `select ${COLUMNS} from jobs j
        where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint))) order by seq desc`,
-      JSON.stringify(numbers.map((seq) => ({ seq }))),
+      numbers.map((seq) => ({ seq })),
     );
     return rows.map(toPastJob);
   }

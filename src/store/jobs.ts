@@ -63,7 +63,7 @@ export class Jobs {
   async known(ids: string[]): Promise<Set<string>> {
     const rows = await this.#sql.all<{ id: string }>(
       "select id from jobs where id = any(array(select id from json_to_recordset($1) as r (id text)))",
-      JSON.stringify(ids.map((id) => ({ id }))),
+      ids.map((id) => ({ id })),
     );
     return new Set(rows.map(({ id }) => id));
   }
@@ -74,7 +74,7 @@ export class Jobs {
       `insert into jobs (id, customer, request)
        select * from json_to_recordset($1) as r (id text, customer text, request text)
        order by id on conflict do nothing returning id, seq`,
-      JSON.stringify(events.map((event) => ({ id: event.id, customer: event.pubkey, request: JSON.stringify(event) }))),
+      events.map((event) => ({ id: event.id, customer: event.pubkey, request: JSON.stringify(event) })),
     );
     return new Map(rows.map(({ id, seq }) => [id, seq]));
   }
@@ -85,7 +85,7 @@ export class Jobs {
       `select seq, record, inputs, (select request from jobs where seq = o.seq) as request from open_jobs o
        where seq = any(array(select (select seq from jobs where id = r.id) from json_to_recordset($1) as r (id text)))
        order by seq for update`,
-      JSON.stringify(ids.map((id) => ({ id }))),
+      ids.map((id) => ({ id })),
     );
     return rows.map(toStoredJob);
   }
@@ -137,7 +137,7 @@ export class Jobs {
 
   /** Deletes those of the oldest jobs that finished before the time, and says how many that was. */
   async prune(before: number, limit: number): Promise<number> {
-    const rows = await this.#sql.all(
+    const rows = await this.#sql.all<{ seq: number }>(
       `delete from outcomes where seq = any(array(select seq from outcomes order by seq limit $2)) and finished_at < $1
        returning seq`,
       before,
@@ -145,7 +145,7 @@ export class Jobs {
     );
     await this.#sql.run(
       "delete from jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
-      JSON.stringify(rows),
+      rows,
     );
     return rows.length;
   }
@@ -163,23 +163,20 @@ export class Jobs {
          seq bigint, worker text, due_at bigint, record text, status text, runner text) where true
        on conflict (seq) do update set worker = excluded.worker, due_at = excluded.due_at, record = excluded.record,
          state = excluded.state, runner = excluded.runner`,
-      JSON.stringify(rows),
+      rows,
     );
   }
 
   async #saveFinished(jobs: StoredJob[], now: number): Promise<void> {
-    const rows = JSON.stringify(
-      jobs.map(({ seq, event, record, answer }) => ({
-        seq,
-        customer: event.pubkey,
-        ...columnsOf(record),
-        answer: JSON.stringify(answer),
-      })),
-    );
-    const numbers = JSON.stringify(jobs.map(({ seq }) => ({ seq })));
+    const rows = jobs.map(({ seq, event, record, answer }) => ({
+      seq,
+      customer: event.pubkey,
+      ...columnsOf(record),
+      answer: JSON.stringify(answer),
+    }));
     await this.#sql.run(
       "delete from open_jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
-      numbers,
+      jobs.map(({ seq }) => ({ seq })),
     );
     await this.#sql.run(
       `insert into outcomes (seq, outcome, runner, customer, record, answer, finished_at)

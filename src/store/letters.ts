@@ -1,5 +1,5 @@
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
-import type { Sql } from "./database.js";
+import type { Rows, Sql } from "./database.js";
 
 /** An event of ours, which is signed on its way out; another's, signed already; or, for webhooks, a job's state. */
 export type Parcel = HashedEvent | NostrEvent | { id: string; job: object };
@@ -28,15 +28,13 @@ type CopyKey = Pick<Copy, "letter" | "destination">;
 /** It changes no result, but without it PostgreSQL reads the whole outbox. */
 const AMONG_LETTERS = "outbox.letter = any(array(select letter from json_to_recordset($1) as k (letter text)))";
 
-function toRows(copies: (Copy & { dueAt: number })[]): string {
-  return JSON.stringify(
-    copies.map(({ events, dueAt, expiresAt, ...copy }) => ({
-      ...copy,
-      events: JSON.stringify(events),
-      due_at: dueAt,
-      expires_at: expiresAt,
-    })),
-  );
+function toRows(copies: (Copy & { dueAt: number })[]): Rows {
+  return copies.map(({ events, dueAt, expiresAt, ...copy }) => ({
+    ...copy,
+    events: JSON.stringify(events),
+    due_at: dueAt,
+    expires_at: expiresAt,
+  }));
 }
 
 /** The outbox's rows. One that is being sent has its `due_at` moved on, so that no other process sends it meanwhile. */
@@ -78,7 +76,7 @@ export class Letters {
       `delete from outbox where (letter, destination) in (
          select letter, destination from json_to_recordset($1) as r (letter text, destination text))
        and ${AMONG_LETTERS}`,
-      JSON.stringify(copies.map(({ letter, destination }) => ({ letter, destination }))),
+      copies.map(({ letter, destination }) => ({ letter, destination })),
     );
   }
 
@@ -126,6 +124,17 @@ export class Letters {
   /** Ends every lease. Sending an event twice does no harm, so this is safe while other processes run. */
   async makeDue(now: number): Promise<void> {
     await this.#sql.run("update outbox set due_at = $1 where refusal is null and due_at > $1", now);
+  }
+
+  /** The jobs whose results are about to be given up with no destination having taken them. */
+  async neverTaken(now: number): Promise<string[]> {
+    // Once a destination has the result, what is left of its copy has a later priority.
+    const rows = await this.#sql.all<{ job: string }>(
+      `select max(job) as job from outbox where expires_at <= $1 and job is not null and priority = 0
+       group by letter having count(*) = max(copies)`,
+      now,
+    );
+    return rows.map(({ job }) => job);
   }
 
   /** Gives how many copies were given up unsent, by destination. */

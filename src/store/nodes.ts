@@ -44,7 +44,7 @@ export class Nodes {
       `insert into actions (node, id, action, seen_at)
        select $2, id, action, $3 from json_to_recordset($1) as r (id text, action text) order by id
        on conflict (node, id) do update set action = excluded.action, seen_at = excluded.seen_at`,
-      JSON.stringify([...actions].map(([id, action]) => ({ id: JSON.stringify(id), action: JSON.stringify(action) }))),
+      [...actions].map(([id, action]) => ({ id: JSON.stringify(id), action: JSON.stringify(action) })),
       node,
       now,
     );

@@ -1,5 +1,5 @@
 import type { NostrEvent } from "../nostr/event.js";
-import type { Sql } from "./database.js";
+import type { Parameter, Rows, Sql } from "./database.js";
 import type { Origin } from "./job-record.js";
 
 /** A request that the pool sent as a customer. Its text is in the event alone, so it is as secret as that is. */
@@ -103,12 +103,12 @@ export class Orders {
     await this.#sql.run("delete from orders where expires_at < $1", before);
   }
 
-  async #where(condition: string, parameter: string): Promise<Order[]> {
+  async #where(condition: string, parameter: Parameter): Promise<Order[]> {
     const rows = await this.#sql.all<{ record: string }>(`select record from orders where ${condition}`, parameter);
     return rows.map(({ record }) => JSON.parse(record));
   }
 }
 
-function rowsOf(ids: string[]): string {
-  return JSON.stringify(ids.map((id) => ({ id })));
+function rowsOf(ids: string[]): Rows {
+  return ids.map((id) => ({ id }));
 }

@@ -71,13 +71,14 @@ export class PostgresConnection {
   }
 
   /** Runs one statement, which is prepared the first time. */
-  async query<Row>(text: string, values: Parameter[] = []): Promise<Row[]> {
+  async query<Row>(text: string, parameters: Parameter[] = []): Promise<Row[]> {
     const name = this.#names.get(text) ?? `s${this.#names.size}`;
     this.#names.set(text, name);
     // All that is asked before the next wait leaves in one packet.
     const { stream } = this.#client.connection;
     stream.cork();
     process.nextTick(() => stream.uncork());
+    const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
     return (await this.#watch(this.#client.query({ name, text, values }))).rows;
   }
 

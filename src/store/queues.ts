@@ -31,7 +31,7 @@ export class Queues {
          (select min(turn) from queues q where q.queue = r.queue),
          0)
        from json_to_recordset($1) as r (job bigint, queue text, customer text, nth bigint)`,
-      JSON.stringify(rows),
+      rows,
     );
   }
 
@@ -39,7 +39,7 @@ export class Queues {
   async remove(jobs: number[]): Promise<void> {
     await this.#sql.run(
       "delete from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
-      JSON.stringify(jobs.map((job) => ({ job }))),
+      jobs.map((job) => ({ job })),
     );
   }
 
@@ -47,7 +47,7 @@ export class Queues {
   placesOf(jobs: number[]): Promise<Place[]> {
     return this.#sql.all(
       "select job, queue, customer from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
-      JSON.stringify(jobs.map((job) => ({ job }))),
+      jobs.map((job) => ({ job })),
     );
   }
 
@@ -70,7 +70,7 @@ export class Queues {
     const rows = await this.#sql.all<{ queue: string }>(
       `select r.queue from json_to_recordset($1) as r (queue text)
        where (select min(turn) from queues q where q.queue = r.queue) is not null`,
-      JSON.stringify(queues.map((queue) => ({ queue }))),
+      queues.map((queue) => ({ queue })),
     );
     return rows.map(({ queue }) => queue);
   }

@@ -32,7 +32,7 @@ export class Runners {
     await this.#sql.run(
       `insert into runners (id, record, seen_at) select id, record, $2 from json_to_recordset($1) as r (id text, record text)
        order by id on conflict (id) do update set seen_at = excluded.seen_at`,
-      JSON.stringify(runners.map((runner) => ({ id: runner.id, record: JSON.stringify(runner) }))),
+      runners.map((runner) => ({ id: runner.id, record: JSON.stringify(runner) })),
       now,
     );
   }

@@ -3,7 +3,8 @@ import { type FileHandle, open } from "node:fs/promises";
 import Libsql from "libsql";
 import type { Clock } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
-import { type Database, OutageError, type Sql, type SqlTransaction } from "./database.js";
+import { type Database, OutageError, type Parameter, type Sql, type SqlTransaction } from "./database.js";
+import { Statements } from "./sqlite-statements.js";
 
 const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
 
@@ -14,11 +15,11 @@ export class SqliteDatabase implements Database {
   readonly #connection: Libsql.Database;
   readonly #path: string;
   readonly #clock: Clock;
-  readonly #statements = new Map<string, Libsql.Statement>();
+  readonly #statements = new Statements((text) => this.#connection.prepare(text));
   readonly #sql: Sql = {
-    // The parameters are bound as one array, since libsql aborts the process on a lone Buffer.
-    all: async <Row>(text: string, ...parameters: unknown[]) => this.#prepare(text).all(parameters) as Row[],
-    run: async (text, ...parameters) => void this.#prepare(text).run(parameters),
+    all: async <Row>(text: string, ...parameters: Parameter[]) =>
+      this.#statements.execute("all", text, parameters) as Row[],
+    run: async (text, ...parameters) => void this.#statements.execute("run", text, parameters),
   };
   #turn: Promise<unknown> = Promise.resolve();
   /** It stays open, since a process that closes any handle on a file loses its locks on that file. */
@@ -36,7 +37,7 @@ export class SqliteDatabase implements Database {
       this.#connection.exec("pragma locking_mode = exclusive; pragma journal_mode = wal; pragma synchronous = full");
     } catch (error) {
       if (codeOf(error) !== "SQLITE_BUSY") throw new SetupError(`Cannot open ${path}: ${messageOf(error)}.`);
-      throw new SetupError(`Another pool is using ${path}. Stop it, or give this one a DATA_DIR of its own.`);
+      throw new SetupError(`Another pool or agent is using ${path}. Stop it, or give this one a DATA_DIR of its own.`);
     }
   }
 
@@ -55,6 +56,8 @@ export class SqliteDatabase implements Database {
 
   /** There is one connection, so all work takes turns: a read must not see a transaction that may yet fail. */
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    // libsql aborts the process at some calls on a closed connection.
+    if (this.#closed) return Promise.reject(new OutageError("the database is closed"));
     const result = this.#turn.then(() => work(this.#sql));
     this.#turn = result.catch(() => {});
     return result.catch((error: unknown) => {
@@ -83,10 +86,9 @@ export class SqliteDatabase implements Database {
         yield buffer.subarray(0, bytesRead);
       }
     } finally {
-      await this.read(async () => {
-        this.#frozen = false;
-        if (!this.#closed) this.#connection.exec("pragma wal_autocheckpoint = 1000; pragma wal_checkpoint(truncate)");
-      });
+      this.#frozen = false;
+      const thaw = "pragma wal_autocheckpoint = 1000; pragma wal_checkpoint(truncate)";
+      if (!this.#closed) await this.read(async () => void this.#connection.exec(thaw));
     }
   }
 
@@ -107,31 +109,8 @@ export class SqliteDatabase implements Database {
   #requireOpen(): void {
     if (this.#closed) throw new SetupError("The pool stopped during the backup.");
   }
-
-  #prepare(text: string): Libsql.Statement {
-    const statement = this.#statements.get(text) ?? this.#connection.prepare(toSqlite(text));
-    this.#statements.set(text, statement);
-    return statement;
-  }
 }
 
 function codeOf(error: unknown): string {
   return error instanceof Error && "code" in error ? String(error.code) : "";
-}
-
-/** Translates the few things in the store's SQL that only PostgreSQL reads. With one writer, no row needs a lock. */
-export function toSqlite(text: string): string {
-  return text
-    .replace(
-      /json_to_recordset\((\$\d+)\)\s+as (\w+)\s*\(([^)]+)\)/g,
-      (_, json: string, alias: string, list: string) => {
-        const columns = list.split(",").map((column) => column.trim().replace(/^(\w+).*/, "value ->> '$1' as $1"));
-        return `(select ${columns.join(", ")} from json_each(${json})) as ${alias}`;
-      },
-    )
-    .replaceAll("= any(array(", "in (select * from (")
-    .replace(/^select pg_advisory_xact_lock.*/, "select 1")
-    .replace(/\bfor update( of \w+)?( skip locked)?/g, "")
-    .replace(/\bbigserial\b/g, "integer")
-    .replace(/\$(\d+)/g, "?$1");
 }

@@ -22,7 +22,7 @@ export class Tallies {
        select * from json_to_recordset($1) as r (time bigint, what text, bin integer, count integer)
        where true order by 1, 2, 3
        on conflict (time, what, bin) do update set count = tallies.count + excluded.count`,
-      JSON.stringify(tallies),
+      tallies,
     );
   }
 

@@ -78,7 +78,7 @@ test("a backup taken among jobs restores the pool, with its key and its open job
     programs.command(["pool"], env),
   ]);
   expect(again).toMatchObject({ code: 1, output: expect.stringContaining("there already") });
-  expect(second.output).toContain("Another pool is using");
+  expect(second.output).toContain("Another pool or agent is using");
 
   const saved = (await admin.jobs({ limit: 1000 })).jobs.slice(-jobs).map(({ id }) => id);
   const restored = await startRig({ env: { DATA_DIR: folder } });

@@ -26,7 +26,7 @@ async function start() {
 test("a second pool on the same file refuses, until kill -9 frees the lock; then nothing is missed", async () => {
   const { programs, pool, customer, send } = await start();
   const second = await programs.command(["pool"], { ...pool.settings, POOL_GRPC_BINDING_PORT: "0" });
-  expect(second).toMatchObject({ code: 1, output: expect.stringContaining("Another pool is using") });
+  expect(second).toMatchObject({ code: 1, output: expect.stringContaining("Another pool or agent is using") });
 
   const running = await send(500);
   await customer.feedback(running, "processing");

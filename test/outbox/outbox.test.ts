@@ -33,7 +33,7 @@ function outboxOn(store: Store, mended = false) {
     courier,
     clock: systemClock,
     log: recordingLog().log,
-    sign: (e) => identity.sign(e),
+    sign: async (event) => identity.sign(event).sig,
   });
   onTestFinished(() => outbox.close());
   const post = (...letters: Letter[]) => store.write((tx) => outbox.post(tx, letters));

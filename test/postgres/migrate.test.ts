@@ -47,7 +47,7 @@ describe.skipIf(NO_POSTGRES)("migrating to PostgreSQL", () => {
     await customer.ask(customer.request("here"));
     const whileRunning = await migrate();
     await before.close();
-    expect(whileRunning).toMatchObject({ code: 1, output: expect.stringContaining("Another pool is using") });
+    expect(whileRunning).toMatchObject({ code: 1, output: expect.stringContaining("Another pool or agent is using") });
 
     const done = await migrate();
     expect(done).toMatchObject({ code: 0, output: expect.stringContaining("jobs: 2 of 2 rows") });

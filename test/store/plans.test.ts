@@ -51,7 +51,8 @@ test("SQLite finds every row on a job's path by an index", async () => {
   const scanning: string[] = [];
   for (const [text, parameters] of await statementsOn(database)) {
     const plan = await database.read((sql) => sql.all<{ detail: string }>(`explain query plan ${text}`, ...parameters));
-    if (plan.some(({ detail }) => /^SCAN (?!json_each|CONSTANT)|AUTOMATIC/.test(detail))) scanning.push(text);
+    if (plan.some(({ detail }) => /^SCAN (?!json_each|(\d+ )?CONSTANT|\(subquery|[rk]$)|AUTOMATIC/.test(detail)))
+      scanning.push(text);
   }
   expect(scanning).toEqual(UNINDEXED);
 });

@@ -63,7 +63,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
 
 test("a second pool cannot open a SQLite file that is in use", async () => {
   const { dir } = await openStore();
-  await expect(openStore(undefined, { dir })).rejects.toThrow("Another pool is using");
+  await expect(openStore(undefined, { dir })).rejects.toThrow("Another pool or agent is using");
 });
 
 test("on a full disk writes wait, it is said once, and they commit when there is room", async () => {
