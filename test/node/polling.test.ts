@@ -116,7 +116,9 @@ describe("on a pool that has only PoolConnector", () => {
     await join([probe({ canRun })]);
     const request = customer.request("probe");
     await customer.ask(request);
-    await expect.poll(() => named(calls, "getPendingJobs").at(-1)?.excludeId).toEqual([request.id]);
+    const polls = named(calls, "getPendingJobs").length;
+    await expect.poll(() => named(calls, "getPendingJobs").length).toBeGreaterThan(polls + 2);
+    expect(named(calls, "getPendingJobs").at(-1).excludeId).toEqual([request.id]);
     expect(canRun).toHaveBeenCalledTimes(1);
   });
 
