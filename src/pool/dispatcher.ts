@@ -73,11 +73,11 @@ export class Dispatcher {
       const { record } = entry;
       if (record.expiresAt <= round.tx.now) round.apply(entry, { type: "tick", spareHolds: true });
       if (entry.record.state.name !== "queued") continue;
-      const seat = plan.leastLoaded(
-        seats.filter(
-          ({ worker, runner, lender }) =>
-            (lender || !this.#draining.has(worker)) && !record.declinedBy.includes(runner.id),
-        ),
+      const seat = plan.choose(
+        entry,
+        seats,
+        ({ worker, runner, lender }) =>
+          (Boolean(lender) || !this.#draining.has(worker)) && !record.declinedBy.includes(runner.id),
       );
       if (!seat) continue;
       if (!seat.lender && mustRunAlone(record) && plan.load(seat.worker) > 0) this.#draining.set(seat.worker, queue);

@@ -12,6 +12,8 @@ import type { Ledger } from "./payments/ledger.js";
 import type { Bill, Report } from "./steps.js";
 import { mustRunAlone } from "./transitions.js";
 
+const QUICK_STREAK = 4;
+
 export interface HoldingsParts {
   board: Board;
   ledger: Ledger;
@@ -33,6 +35,8 @@ export class Holdings {
   readonly #parts: HoldingsParts;
   readonly #message: () => PoolMessage;
   readonly #byToken = new Map<string, Holding>();
+  /** For each runner, how many jobs have ended before their claims were stored, since any claim last was. */
+  readonly #streaks = new Map<string, number>();
   #alone?: string;
 
   /** `message` gives the one that the connection is to send next. */
@@ -50,6 +54,10 @@ export class Holdings {
   /** It holds a job that must run alone. */
   get alone(): boolean {
     return this.#alone !== undefined && this.#byToken.has(this.#alone);
+  }
+
+  isQuick(runner: string): boolean {
+    return (this.#streaks.get(runner) ?? 0) >= QUICK_STREAK;
   }
 
   offered(id: string, token: string, record: JobRecord): void {
@@ -85,6 +93,7 @@ export class Holdings {
         return this.#close({ token, reason: applied ? "settled" : "lost" });
       }
       case "complete":
+        if (this.#byToken.get(token)?.cancelClaim) this.#streaks.set(runner, (this.#streaks.get(runner) ?? 0) + 1);
         return this.#end(jobId, { ...holder, type, result: text, bill: invoice ? this.#billOf(invoice) : undefined });
       case "fail":
         return this.#end(jobId, { ...holder, type, message: text });
@@ -127,6 +136,7 @@ export class Holdings {
   async #storeClaim(id: string, token: string): Promise<void> {
     this.#byToken.get(token)?.cancelClaim?.();
     this.#byToken.set(token, { id, claimed: true });
+    this.#streaks.clear();
     const record = await this.#parts.board.apply(id, { type: "claim", worker: this.#worker, token });
     if (record && mustRunAlone(record)) this.#alone = token;
     if (record?.account) this.credit(token, record.account.paid);

@@ -15,6 +15,8 @@ export interface Worker {
   readonly load: number;
   /** It has been heard from lately, and holds no job that must run alone. */
   readonly available: boolean;
+  /** Whether that runner's last few jobs have all ended at once. */
+  isQuick(runner: RunnerRecord): boolean;
   /** Called once the offer is committed. */
   offer(seat: Seat, offer: Offer): void;
 }
@@ -28,6 +30,8 @@ export interface Seat {
   readonly lender?: string;
   /** How many more offers the worker has asked for. */
   wanted: number;
+  /** When it was last offered a job. */
+  offeredAt: number;
 }
 
 /** The part of a queue that descends from one job. */

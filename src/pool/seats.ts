@@ -15,7 +15,7 @@ export class Seats {
   constructor(worker: Worker, { runners }: Introduction, dispatcher: Dispatcher, limit: number) {
     this.#dispatcher = dispatcher;
     this.#limit = limit;
-    this.#own = new Map(runners.map((one) => [one.runner.name, { ...one, worker, wanted: 0 }]));
+    this.#own = new Map(runners.map((one) => [one.runner.name, { ...one, worker, wanted: 0, offeredAt: 0 }]));
   }
 
   of(runner: string): Seat {

@@ -78,6 +78,10 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     return !this.holdings.alone && this.#parts.clock.now() - this.#heardAt < RESPONSIVE;
   }
 
+  isQuick({ id }: Seat["runner"]): boolean {
+    return this.holdings.isQuick(id);
+  }
+
   receive(message: NodeMessage): void {
     this.#heardAt = this.#parts.clock.now();
     void this.#guard(this.#joined.then(() => this.#handle(message)));
