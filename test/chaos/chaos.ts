@@ -67,7 +67,15 @@ export async function runChaos(options: ChaosOptions) {
       [answered, since] = [ledger.answered, Date.now()];
       report();
     }
-    return { ...ledger.tally(), struck, crashes: crashes() };
+    await until(() => ledger.dealing === 0, "the last payments");
+    let money = await ledger.audit();
+    // The last payments may yet have to be looked up.
+    for (const since = Date.now(); money["payments misbooked"] > 0 && Date.now() - since < PATIENCE; ) {
+      await pause(2000);
+      money = await ledger.audit();
+    }
+    const tally = ledger.tally();
+    return { ...tally, breaches: { ...tally.breaches, ...money }, struck, crashes: crashes() };
   } finally {
     await Promise.allSettled(strikes);
     await cluster.close();

@@ -1,47 +1,65 @@
 import { randomBytes } from "node:crypto";
+import { systemClock } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { type Schnorr, verifyEvent } from "../../src/nostr/schnorr.js";
+import { type PlayFaults, PlayWalletService } from "../../src/testing/play-wallet/index.js";
 import { startPostgres } from "../support/databases.js";
 import { FaultyRelay } from "../support/faulty-relay.js";
 import { COMMAND, freePort, Programs } from "../support/processes.js";
 import { Service } from "./service.js";
+import { HastyBank } from "./terms.js";
 
 const NODES = 3;
 const RELAYS = 2;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
-/** Pools and nodes as processes of their own, and relays in this one, all on loopback. */
+/** Pools and nodes as processes of their own, and relays and a wallet in this one, all on loopback. */
 export async function startCluster(options: { pools: number; postgres: boolean }, schnorr: Schnorr) {
   const postgres = options.postgres ? await startPostgres() : undefined;
   const programs = new Programs();
   const times = <Item>(length: number, make: () => Item) => Array.from({ length }, make);
-  const relays = await Promise.all(
-    times(RELAYS, () => new FaultyRelay({ verify: (event) => verifyEvent(event, schnorr) }).listen()),
-  );
+  const startRelay = () => new FaultyRelay({ verify: (event) => verifyEvent(event, schnorr) }).listen();
+  const relays = await Promise.all(times(RELAYS, startRelay));
+  const wallet = { bank: new HastyBank({ clock: systemClock }), relay: await startRelay(), faults: {} as PlayFaults };
+  const walletService = await PlayWalletService.start({ ...wallet, relay: wallet.relay.url });
+  const NWC = walletService.connect("shop");
+  wallet.bank.deposit("customer", 10 ** 12);
+  const firstDir = programs.dir();
   const secretKey = randomBytes(32);
   const ports = await Promise.all(times(options.pools, freePort));
 
-  const pools = ports.map((port) => {
+  const pools = ports.map((port, index) => {
     const settings = {
       NOSTR_RELAYS: relays.map(({ url }) => url).join(),
       POOL_NOSTR_SECRET_KEY: secretKey.toString("hex"),
       POOL_GRPC_BINDING_PORT: String(port),
-      DATA_DIR: programs.dir(),
+      DATA_DIR: index === 0 ? firstDir : programs.dir(),
       ...(postgres && { DATABASE_URL: postgres.url }),
     };
     return new Service(() => programs.spawn(COMMAND, ["pool"], settings), "The pool is ready.");
   });
   const nodes = times(NODES, () => {
-    const settings = { POOL_ADDRESS: ports.map((port) => `127.0.0.1:${port}`).join(), DATA_DIR: programs.dir() };
+    const settings = { POOL_ADDRESS: ports.map((port) => `127.0.0.1:${port}`).join(), DATA_DIR: programs.dir(), NWC };
     return new Service(() => programs.spawn("test/chaos/node.ts", [], settings), "Joined the pool");
   });
 
   async function close() {
     for (const service of [...pools, ...nodes]) service.retire();
     await programs.close();
-    await Promise.all([postgres?.stop(), ...relays.map((relay) => relay.close())]);
+    walletService.close();
+    await Promise.all([postgres?.stop(), ...[...relays, wallet.relay].map((relay) => relay.close())]);
   }
 
-  return { pubkey: new Identity(secretKey).pubkey, relays, pools, nodes, postgres, close };
+  return {
+    pubkey: new Identity(secretKey).pubkey,
+    relays,
+    pools,
+    nodes,
+    postgres,
+    close,
+    wallet: { ...wallet, secret: String(new URL(NWC).searchParams.get("secret")) },
+    /** The ledger as the operator exports it. It is empty while the pool is away. */
+    earnings: async () => (await programs.command(["earnings", "--csv"], { DATA_DIR: firstDir })).stdout,
+  };
 }

@@ -1,3 +1,4 @@
+import { randomInt } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import type { Random } from "../simulation/random.js";
 import type { Cluster } from "./cluster.js";
@@ -14,7 +15,10 @@ export interface Fault {
 }
 
 /** Faults without end. Each kind comes up in each round. */
-export function* faultsOf({ pools, nodes, relays, postgres }: Cluster, random: Random): Generator<Fault, never> {
+export function* faultsOf(
+  { pools, nodes, relays, wallet, postgres }: Cluster,
+  random: Random,
+): Generator<Fault, never> {
   const downtime = () => random.duration(LONGEST_DOWNTIME);
   const on = (services: Service[], name: string, strike: (service: Service, downtime: number) => unknown) => () => {
     const [service, duration] = [random.pick(services), downtime()];
@@ -25,16 +29,33 @@ export function* faultsOf({ pools, nodes, relays, postgres }: Cluster, random: R
   const stop = on([...pools, ...nodes], "SIGTERMs", (service, duration) => service.end("SIGTERM", duration));
   const freeze = on([...pools, ...nodes], "freezes", (service, duration) => service.freeze(5 * duration));
 
-  const outage = (): Fault => {
-    const [relay, duration] = [random.pick(relays), downtime()];
+  const outageOf = (among: Cluster["relays"], name: string) => (): Fault => {
+    const [relay, duration] = [random.pick(among), downtime()];
     return {
-      name: "relay outages",
+      name,
       ready: () => !relay.faults.handshake && relay.connections > 0,
       async strike() {
         relay.faults.handshake = "reset";
         relay.restart();
         await setTimeout(duration);
         relay.faults.handshake = undefined;
+      },
+    };
+  };
+
+  const outage = outageOf(relays, "relay outages");
+  const walletOutage = outageOf([wallet.relay], "wallet outages");
+
+  const garble = (): Fault => {
+    const duration = 2 * downtime();
+    const copies = () => [[], [], [duration], [0, 0]][randomInt(4)] ?? [];
+    return {
+      name: "spells of lost, late and doubled wallet replies",
+      ready: () => !wallet.faults.reply,
+      async strike() {
+        Object.assign(wallet.faults, { reply: copies, notification: copies });
+        await setTimeout(duration);
+        Object.assign(wallet.faults, { reply: undefined, notification: undefined });
       },
     };
   };
@@ -56,7 +77,19 @@ export function* faultsOf({ pools, nodes, relays, postgres }: Cluster, random: R
   };
 
   for (;;) {
-    const round = [killPool, killPool, killNode, killNode, killNode, stop, freeze, outage, outage];
+    const round = [
+      killPool,
+      killPool,
+      killNode,
+      killNode,
+      killNode,
+      stop,
+      freeze,
+      outage,
+      outage,
+      walletOutage,
+      garble,
+    ];
     if (postgres) round.push(restartDatabase);
     while (round.length > 0) yield* round.splice(random.between(0, round.length - 1), 1).map((make) => make());
   }

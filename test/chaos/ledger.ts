@@ -1,22 +1,32 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import { toSeconds } from "../../src/base/clock.js";
 import { type NostrEvent, tagValue } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import type { Schnorr } from "../../src/nostr/schnorr.js";
 import type { Random } from "../simulation/random.js";
 import type { FaultyRelay } from "../support/faulty-relay.js";
+import { audit } from "./audit.js";
 import type { Cluster } from "./cluster.js";
+import { FREE, SALES, type Terms } from "./terms.js";
 
 /** Well under a customer's rate limit. */
 const JOBS_PER_CUSTOMER = 100;
 const LONGEST_JOB = 2000;
+/** One job in so many has a price. */
+const SALE_EVERY = 8;
 const SECRET = "top-secret";
 
 interface Entry {
   text: string;
   customer: Identity;
+  terms: Terms;
+  /** The amounts, by invoice. */
+  bills: Map<string, number>;
+  /** Milliseconds before each thing that its customer does about an invoice. */
+  hesitation: number;
   /** By event id. */
-  outcomes: Map<string, { text: string; relays: Set<FaultyRelay> }>;
+  outcomes: Map<string, { kind: number; text: string; relays: Set<FaultyRelay> }>;
 }
 
 /** The customers' side: what they asked for, and what the relays hold in answer. */
@@ -25,6 +35,8 @@ export class Ledger {
   readonly #schnorr: Schnorr;
   readonly #entries = new Map<string, Entry>();
   readonly #customers: Identity[] = [];
+  /** How many invoices the customers are still dealing with. */
+  dealing = 0;
 
   constructor(cluster: Cluster, schnorr: Schnorr) {
     this.#cluster = cluster;
@@ -55,8 +67,11 @@ export class Ledger {
     const customer = this.#customers.at(-1) as Identity;
     const encrypted = random.chance(0.2);
     const text = `${encrypted ? SECRET : "job"} ${this.sent}`;
+    const terms = SALES[(this.sent / SALE_EVERY) % SALES.length] ?? FREE;
     const tags = [
-      ["param", "run-on", "slow-echo"],
+      ["param", "run-on", terms.runner],
+      ["param", "price", String(terms.price)],
+      ["param", "extra", String(terms.extra ?? 0)],
       ["param", "duration", String(random.duration(LONGEST_JOB))],
       ["i", text, "text"],
     ];
@@ -64,26 +79,48 @@ export class Ledger {
       ? { tags: [["p", pubkey], ["encrypted"]], content: customer.encrypt(pubkey, JSON.stringify(tags), "nip44") }
       : { tags, content: "" };
     const event = customer.sign({ ...body, kind: 5003, created_at: toSeconds(Date.now()) });
-    this.#entries.set(event.id, { text, customer, outcomes: new Map() });
+    this.#entries.set(event.id, {
+      text,
+      customer,
+      terms,
+      bills: new Map(),
+      hesitation: random.duration(LONGEST_JOB),
+      outcomes: new Map(),
+    });
     for (const relay of random.chance(0.5) ? relays : [random.pick(relays)]) relay.add(event);
   }
 
+  async audit() {
+    const { wallet, nodes, earnings } = this.#cluster;
+    const csv = await earnings();
+    const sales = [...this.#entries].map(([id, { terms, customer, bills, outcomes }]) => {
+      const asked = [...bills.values()].reduce((sum, msats) => sum + msats, 0);
+      const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
+      return [id, { terms, customer: customer.pubkey, asked, hasResult }] as const;
+    });
+    const lines = nodes.flatMap(({ logs }) => logs.flat());
+    return audit({ sales: new Map(sales), payments: wallet.bank.payments, csv, lines });
+  }
+
   tally() {
-    const { relays, pools } = this.#cluster;
+    const { relays, pools, nodes, wallet } = this.#cluster;
     const texts = ({ outcomes }: Entry) => [...outcomes.values()].map(({ text }) => text);
     const isGivenUp = (text: string) => text.includes("its node was lost");
     const published = relays.flatMap(({ received }) => received.map((message) => JSON.stringify(message)));
+    const written = [...published, ...[...pools, ...nodes].flatMap(({ logs }) => logs.flat())];
     return {
+      payments: wallet.bank.payments.length,
       /** The contract's error for a job that was on three nodes as they were killed. */
       givenUp: this.#count((entry) => texts(entry).some(isGivenUp)),
       breaches: {
         lost: this.sent - this.answered,
         "answered twice": this.#count(({ outcomes }) => outcomes.size > 1),
         "answered wrongly": this.#count((entry) =>
-          texts(entry).some((text) => !text.startsWith(`${entry.text} `) && !isGivenUp(text)),
+          texts(entry).some(
+            (text) => !text.startsWith(`${entry.text} `) && !isGivenUp(text) && !entry.terms.error?.test(text),
+          ),
         ),
-        leaked: [...published, ...pools.flatMap(({ logs }) => logs.flat())].filter((text) => text.includes(SECRET))
-          .length,
+        leaked: written.filter((text) => text.includes(SECRET) || text.includes(wallet.secret)).length,
       },
     };
   }
@@ -93,9 +130,29 @@ export class Ledger {
   }
 
   #hear({ id, pubkey, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
-    if (kind === 7000 && tagValue(tags, "status") !== "error") return;
-    const { customer, outcomes } = this.#entries.get(String(tagValue(tags, "e"))) as Entry;
+    const job = String(tagValue(tags, "e"));
+    const status = tagValue(tags, "status");
+    if (status === "payment-required") void this.#deal(job, tags.find(([name]) => name === "amount") ?? []);
+    if (kind === 7000 && status !== "error") return;
+    const { customer, outcomes } = this.#entries.get(job) as Entry;
     const text = tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
-    outcomes.set(id, { text, relays: new Set(outcomes.get(id)?.relays).add(relay) });
+    outcomes.set(id, { kind, text, relays: new Set(outcomes.get(id)?.relays).add(relay) });
+  }
+
+  async #deal(job: string, [, msats, bolt11 = ""]: string[]) {
+    const { customer, terms, bills, hesitation } = this.#entries.get(job) as Entry;
+    const { wallet, relays } = this.#cluster;
+    if (bills.has(bolt11)) return;
+    bills.set(bolt11, Number(msats));
+    this.dealing++;
+    for (const step of terms.steps) {
+      await setTimeout(hesitation);
+      if (step === "pay") wallet.bank.pay("customer", bolt11);
+      else {
+        const deletion = customer.sign({ kind: 5, tags: [["e", job]], content: "", created_at: toSeconds(Date.now()) });
+        for (const relay of relays) relay.add(deletion);
+      }
+    }
+    this.dealing--;
   }
 }

@@ -8,7 +8,9 @@ const atLeast = (least: number) => (text: string) => {
 };
 
 const given = new Command("npm run chaos --")
-  .description("Kills real pools and nodes and drops their relays under load, then counts every job's outcomes.")
+  .description(
+    "Kills real pools and nodes and drops their relays and wallet under load, then counts every outcome and sat.",
+  )
   .option("--jobs <count>", "requests to send", atLeast(1), 10_000)
   .option("--faults <count>", "kills, freezes and outages", atLeast(1), 200)
   .option("--pools <count>", "pool processes; more than one implies --postgres", atLeast(1), 1)
@@ -28,7 +30,7 @@ let shownAt = 0;
 
 console.log(`Seed ${seed}: ${jobs} jobs, ${faults} faults, ${pools} × pool on ${postgres ? "PostgreSQL" : "SQLite"}`);
 try {
-  const { struck, givenUp, breaches, crashes } = await runChaos({
+  const { struck, givenUp, payments, breaches, crashes } = await runChaos({
     ...options,
     signal: interruption.signal,
     progress(state) {
@@ -43,7 +45,9 @@ try {
       .join(", ");
   for (const crash of crashes) console.log(`A program ended by itself:\n${crash}\n`);
   console.log(`Faults: ${list(struck)}`);
-  console.log(`${jobs} jobs in ${seconds()} s: ${list(breaches)}; ${givenUp} given up after losing three nodes`);
+  console.log(
+    `${jobs} jobs and ${payments} payments in ${seconds()} s: ${list(breaches)}; ${givenUp} given up after losing three nodes`,
+  );
   if (crashes.length > 0 || Object.values(breaches).some(Boolean)) process.exitCode = 1;
 } catch (error) {
   if (!interruption.signal.aborted) throw error;

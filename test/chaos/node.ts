@@ -1,17 +1,25 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import { defineRunner, NodeConfig, OpenAgentsNode } from "openagents-node";
+import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "openagents-node";
+
+const param = (ctx: JobContext, key: string) => Number(ctx.getJobParamValue(key, 0));
+const price = (ctx: JobContext) => param(ctx, "price");
+
+async function run(ctx: JobContext) {
+  const noteDue = (msats: number) => msats > 0 && console.log(`due ${ctx.getJob().id} ${msats} ${Date.now()}`);
+  if (ctx.getJobParamValue("run-on") !== "after") noteDue(price(ctx));
+  if (param(ctx, "extra") > 0) {
+    await ctx.requestPayment(param(ctx, "extra"));
+    noteDue(price(ctx) + param(ctx, "extra"));
+  }
+  await setTimeout(param(ctx, "duration"));
+  // No two runs give the same result, so a second answer cannot pass for a resend of the first.
+  return `${ctx.getJobInput()?.data} ${randomUUID()}`;
+}
 
 const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Chaos", description: "Gets killed", version: "1" } }));
-node.registerRunner(
-  defineRunner({
-    name: "slow-echo",
-    concurrency: 64,
-    async run(ctx) {
-      await setTimeout(Number(ctx.getJobParamValue("duration")));
-      // No two runs give the same result, so a second answer cannot pass for a resend of the first.
-      return `${ctx.getJobInput()?.data} ${randomUUID()}`;
-    },
-  }),
-);
+const common = { concurrency: 64, price, run };
+node.registerRunner(defineRunner({ ...common, name: "slow-echo" }));
+node.registerRunner(defineRunner({ ...common, name: "after", payment: "after" }));
+node.registerRunner(defineRunner({ ...common, name: "trial", freeJobsPerDay: 1 }));
 await node.start();

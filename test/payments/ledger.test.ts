@@ -188,3 +188,16 @@ test("a sub-job is paid for, once, though the reply to the record of the attempt
   expect(await outcome(customer.ask({ buys: { price: PRICE, budget: PRICE } }))).toEqual(RAN_ONCE);
   expect([lost, world.bank.payments.length, world.bank.repeats]).toEqual([2, 1, []]);
 });
+
+test.each([0, 1])("a paid job that must run alone leaves no node waiting for it (node %i is busy)", async (index) => {
+  const { billed, run, outcome, customer, world } = await sellingScene({ wallets: ["shop", "shop"] });
+  const order = await billed({ duration: 30 * SECOND, paysAfter: 0 });
+  for (const nth of [1, 2]) {
+    (await run(order, nth)).host.kill();
+    await world.start();
+  }
+  const forOneNode = { service: "serial" as const, declinedBy: [`node${1 - index}`] };
+  await run(customer.ask({ ...forOneNode, duration: MINUTE }));
+  await outcome(order);
+  expect(await outcome(customer.ask(forOneNode))).toEqual(RAN_ONCE);
+});

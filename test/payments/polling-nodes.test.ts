@@ -33,6 +33,14 @@ describe("a polling node that sends its wallet", () => {
     expect([...files, ...poolLines].filter((text) => text.includes(secret))).toEqual([]);
   });
 
+  test("is paid to the wallet that made each invoice, if it sends another during the job", async () => {
+    const { node, header, jobId, request, customer, pay, nwc, pool } = await withJob();
+    await node.requestPayment({ jobId, payment: { amount: 2000 } }, header);
+    await node.completeJob({ jobId, output: "done" }, { metadata: { nwc: nwc("second").NWC } });
+    pay(await customer.outcome(request));
+    await expect.poll(async () => (await pool.admin.earnings()).total.earned).toBe(3000);
+  });
+
   test("gets no invoice past the bid, in another currency, or with no wallet", async () => {
     const { node, header, jobId } = await withJob();
     const ask = (amount, currency = "bitcoin", options = header) =>

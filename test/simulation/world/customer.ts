@@ -128,6 +128,7 @@ export class Customer {
 
   #takeBill(order: Order, event: string, [, msats, bolt11 = ""]: string[]) {
     const { paysAfter, cancelsOnPaying } = order.wish;
+    if (order.bills.some((known) => known.bolt11 === bolt11)) return;
     const bill = { event, bolt11, msats: Number(msats), paid: false };
     order.bills.push(bill);
     if (paysAfter === undefined) return;
@@ -151,8 +152,7 @@ export class Customer {
     const known = order.answers.find((answer) => answer.id === id);
     const sealed = order.wish.scheme && /^[\w+/=?]*$/.test(content);
     const text = sealed ? CUSTOMER.decrypt(POOL.pubkey, content) : content;
-    if (!known && type === "payment-required")
-      this.#takeBill(order, id, tags.find(([name]) => name === "amount") ?? []);
+    if (type === "payment-required") this.#takeBill(order, id, tags.find(([name]) => name === "amount") ?? []);
     if (known) known.relays.add(relay);
     else order.answers.push({ id, type, text, relays: new Set([relay]) });
     return `${type} ${id.slice(0, 8)} for ${order.wish.text}: ${text.trim()}`;

@@ -81,7 +81,9 @@ export class Disk {
   #watch(sql: Sql): Sql {
     const note = <Values extends unknown[]>(values: Values) => {
       for (const value of values) {
-        if (value && typeof value !== "number") this.texts.add(Buffer.from(value as string).toString());
+        if (typeof value === "string") this.texts.add(value);
+        else if (value instanceof Uint8Array) this.texts.add(Buffer.from(value).toString());
+        else if (Array.isArray(value)) this.texts.add(JSON.stringify(value));
       }
       return values;
     };

@@ -1,0 +1,36 @@
+import { PlayBank } from "../../src/testing/play-wallet/index.js";
+import type { InvoiceOrder } from "../../src/wallet/wallet.js";
+
+/** How a job is sold, and what its customer does about it. */
+export interface Terms {
+  runner: "slow-echo" | "after" | "trial";
+  price: number;
+  /** Asked for during the run. */
+  extra?: number;
+  /** What the customer does about each invoice, in this order. */
+  steps: ("pay" | "cancel")[];
+  /** The error in which it may end. */
+  error?: RegExp;
+}
+
+const NEVER_PAID = 7001;
+
+export const FREE: Terms = { runner: "slow-echo", price: 0, steps: [] };
+
+export const SALES: Terms[] = [
+  { runner: "slow-echo", price: NEVER_PAID, steps: [], error: /invoice expired unpaid/ },
+  { runner: "slow-echo", price: 5001, steps: ["pay"] },
+  { runner: "after", price: 5002, steps: ["pay"] },
+  // A run fails if the wallet gives it no invoice.
+  { runner: "slow-echo", price: 5003, extra: 1001, steps: ["pay"], error: /The job failed/ },
+  { runner: "trial", price: 5004, steps: ["pay"] },
+  { runner: "slow-echo", price: 5005, steps: ["cancel", "pay"], error: /cancelled by its customer/ },
+  { runner: "slow-echo", price: 5006, steps: ["pay", "cancel"], error: /cancelled by its customer/ },
+];
+
+/** A wallet may choose an invoice's life. This one spares the run the wait for those that nobody will pay. */
+export class HastyBank extends PlayBank {
+  override issue(to: string, order: InvoiceOrder) {
+    return super.issue(to, order.msats === NEVER_PAID ? { ...order, life: 1 } : order);
+  }
+}
