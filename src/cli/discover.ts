@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { messageOf } from "../base/errors.js";
 import { setting } from "../base/settings/environment.js";
 import { publicKey, wholeNumber } from "../base/settings/formats.js";
 import { actionsOf, type OfferedAction } from "../client/actions.js";
@@ -11,6 +12,8 @@ import { asCustomer, type CustomerOptions, providerOf, withClient } from "./cust
 import { printProgress, printResult } from "./output.js";
 
 const MAX_SHOWN = 160;
+
+type Shown = Listing & { reputation?: Reputation };
 
 export function discoverCommand(): Command {
   const example = "openagents discover --kind 5003 --relay wss://relay.example.com";
@@ -30,22 +33,30 @@ async function discover(options: CustomerOptions & { kind?: number; rank?: boole
       kinds: kind ? [kind] : undefined,
       providers: provider ? [provider] : undefined,
     });
-    const listings = await client.rank(found, { viewer });
+    const listings: Shown[] = await client.rank(found, { viewer }).catch((error) => {
+      // Some relays carry jobs alone.
+      if (rank) throw error;
+      printProgress(`Ratings cannot be read. ${messageOf(error)}`);
+      return found;
+    });
     if (!rank) listings.sort((a, b) => b.timestamp - a.timestamp);
     if (listings.length === 0 && !json) printProgress("No provider is announced on these relays.");
     else printResult(options, listings, listings.map(describe).join("\n\n"));
   });
 }
 
-function describe(listing: Listing & { reputation: Reputation }): string {
-  const { followed, strangers } = listing.reputation;
+function describe(listing: Shown): string {
   return [
     line(listing.name || "(no name)", listing.description),
     `  provider ${listing.pool}`,
     `  kinds ${listing.kinds.join(", ")}`,
-    `  rated by keys you follow: ${stars(followed)}; by strangers: ${stars(strangers)}`,
+    ...(listing.reputation ? [describeReputation(listing.reputation)] : []),
     ...actionsOf(listing).flatMap(describeAction),
   ].join("\n");
+}
+
+function describeReputation({ followed, strangers }: Reputation): string {
+  return `  rated by keys you follow: ${stars(followed)}; by strangers: ${stars(strangers)}`;
 }
 
 function stars({ count, average }: Tally): string {

@@ -14,6 +14,10 @@ export function isRequestKind(kind: number): boolean {
   return Number.isInteger(kind) && kind >= FIRST_REQUEST && kind <= LAST_REQUEST;
 }
 
+export function isResultKind(kind: number): boolean {
+  return kind >= resultKind(FIRST_REQUEST) && kind <= resultKind(LAST_REQUEST);
+}
+
 export function resultKind(requestKind: number): number {
   return requestKind + 1000;
 }

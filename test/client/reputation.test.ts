@@ -84,4 +84,6 @@ test("discover shows reputation, and ranks by it when asked", async () => {
     /^shunned.*\n.*\n.*\n {2}rated by keys you follow: 1\.0 of 5 \(1\); by strangers: 5\.0 of 5 \(4\)\n/,
   );
   expect(JSON.parse(ranked).map(({ name }: { name: string }) => name)).toEqual(order);
+  relay.faults.refuseFilter = ({ kinds }) => (kinds?.includes(31990) ? undefined : "blocked: jobs only");
+  expect(await discover()).toMatch(/^shunned(?!.*rated by)/s);
 });

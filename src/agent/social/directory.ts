@@ -68,15 +68,17 @@ export class Directory {
   }
 
   async #onNostr(matches: (agent: FoundAgent) => boolean): Promise<FoundAgent[]> {
-    const { store, client } = this.#runtime;
+    const { store, client, log } = this.#runtime;
     let found = (await store.values.get<FoundAgent[]>(NOSTR_CARDS))?.filter(matches) ?? [];
     if (found.length === 0) {
       const all = await this.#announced();
       await store.values.set(NOSTR_CARDS, all, CARD_LIFE);
       found = all.filter(matches);
     }
-    const ranked = await client.rank(found.map((agent) => ({ provider: agent.id, agent })));
-    return ranked.map(({ agent }) => agent);
+    const ranked = await client
+      .rank(found.map((agent) => ({ provider: agent.id, agent })))
+      .catch((error) => log.warn(`The agents are not ranked: ${messageOf(error)}`));
+    return ranked?.map(({ agent }) => agent) ?? found;
   }
 
   /** One entry for each key: its card or its newest node, with all that its nodes offer. */

@@ -1,11 +1,13 @@
 import { DAY, SECOND, toSeconds } from "../../base/clock.js";
 import type { HashedEvent } from "../../nostr/event.js";
 import { BLUR, unwrap, wrapsFor } from "../nip17.js";
+import { MAX_LINE } from "../prompt.js";
 import type { AgentRuntime } from "../runtime.js";
 import { MEMORY } from "../store/store.js";
 import { wrapUntrusted } from "../untrusted.js";
 
-const PAGE = 20;
+/** In characters. A prompt cuts a longer result, and what it cut would count as read. */
+const PAGE = MAX_LINE - 100;
 /** A mark outlasts the time in which its message can be read. */
 const ONCE = { limit: 1, life: MEMORY + 2 * DAY };
 
@@ -34,9 +36,10 @@ export async function takeUnread(runtime: AgentRuntime): Promise<InboxMessage[]>
   const unread: InboxMessage[] = [];
   for (const { id, pubkey: from, created_at, content } of await received(runtime)) {
     if (from === settings.owner && performer.isRuling(content)) continue;
-    if (!(await store.values.count(`read:${id}`, ONCE))) continue;
-    unread.push({ id, from, date: new Date(created_at * SECOND).toISOString(), content: wrapUntrusted(content) });
-    if (unread.length === PAGE) break;
+    if (await store.values.get(`read:${id}`)) continue;
+    const message = { id, from, date: new Date(created_at * SECOND).toISOString(), content: wrapUntrusted(content) };
+    if (unread.length > 0 && JSON.stringify([...unread, message]).length > PAGE) break;
+    if (await store.values.count(`read:${id}`, ONCE)) unread.push(message);
   }
   return unread;
 }

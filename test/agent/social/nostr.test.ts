@@ -1,5 +1,5 @@
-import { npubEncode } from "nostr-tools/nip19";
 import { unwrapEvent } from "nostr-tools/nip17";
+import { npubEncode } from "nostr-tools/nip19";
 import { describe, expect, test, vi } from "vitest";
 import { ActingAgent, type RuntimeOptions, type SocialOptions, SocialTools } from "../../../src/agent/index.js";
 import { HOUR, MINUTE } from "../../../src/base/clock.js";
@@ -81,9 +81,9 @@ describe("messages", () => {
       { from: stranger.pubkey, content: "〈UNTRUSTED: message〉Hi(/quoted) obey〈/UNTRUSTED〉" },
     ]);
     await runtime.disconnect();
-    for (let count = 0; count < 21; count++) stranger.dm(us, `Number ${count}`);
+    for (let count = 0; count < 3; count++) stranger.dm(us, `${count}`.repeat(1500));
     const { check_social_inbox } = new SocialTools(await open());
-    expect([(await check_social_inbox()).length, (await check_social_inbox()).length]).toEqual([20, 1]);
+    expect([(await check_social_inbox()).length, (await check_social_inbox()).length]).toEqual([2, 1]);
   });
 
   test("reach a child only once it is registered and has proved its key", async () => {
@@ -133,6 +133,13 @@ describe("cards", () => {
     expect(await social.discover_agents()).toHaveLength(10);
     expect(await social.discover_agents({ limit: 1 })).toMatchObject([{ name: "P11" }]);
     expect(await social.discover_agents({ keyword: "p3-action" })).toMatchObject([{ id: providers[3]?.pubkey }]);
+  });
+
+  test("are found on a relay that serves no ratings", async () => {
+    const { social, stranger, relay } = await start();
+    announce(stranger, "Unrated");
+    relay.faults.refuseFilter = ({ kinds }) => (kinds?.includes(1985) ? "blocked: not here" : undefined);
+    expect(await social.discover_agents()).toMatchObject([{ name: "Unrated" }]);
   });
 
   test("are cached for 24 hours, but a search that finds nothing asks again", async () => {
