@@ -9,4 +9,5 @@ export { type RunningPolicy, startPolicy } from "./policy-server.js";
 export { Polls, type Tally } from "./polls.js";
 export { type Purchase, purchaseOf } from "./purchase.js";
 export { type AgentDeps, AgentRunner, type AgentRunnerConfig, type RunResult } from "./runner.js";
+export type { Session } from "./session.js";
 export { Watcher } from "./watcher.js";

@@ -50,7 +50,7 @@ const TERMS = z
     /** From then on, nothing is paid. */
     deadline: time,
   })
-  .transform((terms) => ({ ...terms, quorum: terms.quorum ?? majorityOf(terms.voters) }));
+  .transform(({ quorum, ...terms }) => ({ ...terms, quorum: quorum ?? majorityOf(terms.voters) }));
 
 export type MandateTerms = z.input<typeof TERMS>;
 

@@ -114,7 +114,7 @@ export class AgentRunner {
     say("plan", `${left} msats are left of the cap of ${mandate.cap}.`);
     const onDelta = (text: string): void => say("plan", text, true);
     const plan = await (deps.planner?.(session) ?? this.#planner).plan(job, left, market, { onDelta, signal });
-    say("plan", `Pay at most ${plan.amountIn} msats, for ${plan.minOut} bytes or more. ${plan.reasoning}`);
+    say("plan", `Pay at most ${plan.amountIn} msats, with a minOut of ${plan.minOut}. ${plan.reasoning}`);
 
     const delivery = await (deps.executor?.(session) ?? new Executor(session)).executeSwap(plan, job, left);
     return conclude(session, delivery, plan.minOut);
