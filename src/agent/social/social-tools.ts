@@ -14,7 +14,7 @@ import { SCHEMAS } from "./schemas.js";
 type Name = keyof typeof SCHEMAS;
 type Args<Type extends Name> = z.input<(typeof SCHEMAS)[Type]>;
 type Tool<Type extends Name, Result> = (
-  ...args: Partial<Args<Type>> extends Args<Type> ? [args?: Args<Type>] : [args: Args<Type>]
+  ...args: Record<string, never> extends Args<Type> ? [args?: Args<Type>] : [args: Args<Type>]
 ) => Promise<Result>;
 
 interface Definition<Type extends Name, Result> {
