@@ -15,6 +15,7 @@ export const LIMITS = {
   resultBytes: MIB,
   feedbackPerJob: 1000,
   requestsPerCustomerMinute: 600,
+  cancellationsPerCustomerMinute: 2000,
   openJobs: 250_000,
   refusalsPerCustomerMinute: 20,
   refusalsPerMinute: 600,

@@ -35,6 +35,7 @@ export class Outbox {
   /** So that an event is signed once for all its destinations. */
   readonly #signatures = new LRUCache<string, Promise<string>>({ max: 4 * RELAY_WIDTH });
   readonly #lanes = new Map<string, Lane>();
+  #closed = false;
 
   constructor(parts: OutboxParts) {
     this.#parts = { ...parts, settle: settler(parts.store) };
@@ -95,6 +96,7 @@ export class Outbox {
   }
 
   close(): void {
+    this.#closed = true;
     for (const lane of this.#lanes.values()) lane.close();
     this.#endpoints.close();
   }
@@ -111,6 +113,8 @@ export class Outbox {
   #lane(destination: string): Lane {
     const lane = this.#lanes.get(destination) ?? new Lane(destination, this.#route(destination), this.#parts);
     this.#lanes.set(destination, lane);
+    // The store's last commit comes after the close. What it posts goes out at the next start.
+    if (this.#closed) lane.close();
     return lane;
   }
 

@@ -30,6 +30,8 @@ export class Admission {
   readonly #refusals: Ration;
   /** The customers' minutes that are known to be used up. */
   readonly #spent = new LRUCache<string, true>({ max: 10_000 });
+  /** The requests on which a refusal has been spent, so that a commit that is repeated spends no other. */
+  readonly #told = new WeakSet<Request>();
 
   constructor(limits: Limits, clock: Clock) {
     this.#limits = limits;
@@ -74,8 +76,13 @@ export class Admission {
         continue;
       }
       const reason = this.#pastRate(rate, count) ?? refusal ?? faultOf(request, this.#limits) ?? this.#pastCapacity();
-      if (reason) round.apply(entry, { type: "refuse", message: this.#refusals.spend(author) ? reason : undefined });
+      if (reason) round.apply(entry, { type: "refuse", message: this.#tells(request) ? reason : undefined });
     }
+  }
+
+  #tells(request: Request): boolean {
+    if (!this.#told.has(request) && this.#refusals.spend(request.event.pubkey)) this.#told.add(request);
+    return this.#told.has(request);
   }
 
   #pastRate(rate: Omit<Rate, "count">, count: number): string | undefined {

@@ -7,6 +7,7 @@ import type { Letter } from "../outbox/outbox.js";
 import type { StoredJob } from "../store/jobs.js";
 import type { Keyring } from "./keyring.js";
 import type { Relays } from "./relays.js";
+import { veil } from "./veil.js";
 
 export interface Reply {
   result?: string;
@@ -55,12 +56,19 @@ export class Correspondence {
     const fix = (event: EventTemplate): HashedEvent =>
       identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
     const status = fix(feedbackEvent(answerer, feedback));
-    const destinations = this.#relays.destinationsFor(request.event.pubkey, request.job.relays);
+    const destinations = this.#destinationsOf(request);
     if (result === undefined) {
       const awaited = feedback.status === "error" || feedback.status === "payment-required";
       return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
     }
     const events: Letter["events"] = [fix(resultEvent(answerer, result)), status];
-    return { events, destinations, priority: "outcome", job: request.job.id };
+    // An interim result that no relay takes must not be replaced by an error, since the outcome is still to come.
+    const job = feedback.status === "success" ? request.job.id : undefined;
+    return { events, destinations, priority: "outcome", job };
+  }
+
+  #destinationsOf({ event, job }: Request): readonly string[] {
+    const urls = this.#relays.destinationsFor(event.pubkey, job.relays);
+    return job.encrypted ? urls.map((url) => (this.#relays.isOwn(url) ? url : veil(this.#keyring.pool, url))) : urls;
   }
 }

@@ -4,7 +4,6 @@ import { type Clock, SECOND, sleep } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
-import { cancelledIds } from "../nip90/cancellation.js";
 import { DELETION } from "../nip90/kinds.js";
 import { addresseesOf, mayAnswer, parseRequest } from "../nip90/request.js";
 import type { NostrEvent } from "../nostr/event.js";
@@ -13,6 +12,7 @@ import { ClosedError, type Store } from "../store/store.js";
 import { type Access, SUBMIT_REQUEST } from "./access.js";
 import type { Admission, Arrival } from "./admission.js";
 import type { Board } from "./board.js";
+import { Cancellations } from "./cancellations.js";
 import type { Keyring } from "./keyring.js";
 import type { Registry } from "./registry.js";
 
@@ -43,9 +43,11 @@ export class Intake {
   readonly #parts: IntakeParts;
   /** Ids enter only once verified, so that a forged copy cannot hide the real event. */
   readonly #verified = new LRUCache<string, true>({ max: 10_000 });
+  readonly #cancellations: Cancellations;
 
   constructor(parts: IntakeParts) {
     this.#parts = parts;
+    this.#cancellations = new Cancellations({ ...parts, verify: (event) => this.#verify(event) });
   }
 
   /** Resolves once all that matters in the deliveries is stored. */
@@ -62,20 +64,20 @@ export class Intake {
     const ids = requests.map(({ event }) => event.id);
     const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
     await Promise.all([
-      ...deletions.map(({ event }) => this.#cancel(event)),
+      ...deletions.map((delivery) => this.#cancellations.take(delivery.event, this.#sentAt(delivery))),
       ...requests.filter(({ event }) => !known?.has(event.id)).map((delivery) => this.#request(delivery)),
     ]);
   }
 
-  async #request({ event, backlog }: Delivery): Promise<void> {
+  async #request(delivery: Delivery): Promise<void> {
     const { board, registry, admission, identity, keyring, clock } = this.#parts;
-    const now = clock.now();
-    const sentAt = backlog ? Math.min(now, event.created_at * SECOND) : now;
+    const { event } = delivery;
+    const sentAt = this.#sentAt(delivery);
     if (admission.ignores(event.pubkey, sentAt)) return;
     const service = this.#serviceOf(event);
     const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestLife);
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
-    if (!wanted || request.job.expiration <= now || !this.#verify(event)) return;
+    if (!wanted || request.job.expiration <= clock.now() || !this.#verify(event)) return;
 
     const arrival: Arrival = { request, service, sentAt, own: event.pubkey === identity.pubkey };
     if (arrival.own || (await this.#allows(event.pubkey))) return board.admit(arrival);
@@ -84,18 +86,9 @@ export class Intake {
       await board.admit({ ...arrival, refusal: "This provider does not serve your key." });
   }
 
-  async #cancel(event: NostrEvent): Promise<void> {
-    const { store, board, limits } = this.#parts;
-    const ids = cancelledIds(event).slice(0, limits.tagsPerRequest);
-    if (ids.length === 0 || !this.#verify(event)) return;
-    const author = event.pubkey;
-    const cancellations = ids.map((job) => ({ job, author }));
-    // Most deletions on a relay are of no job of ours. A request that is stored after this finds its cancellation.
-    const ours = await store.write(async (tx) => {
-      await tx.customers.addCancellations(cancellations, tx.now);
-      return tx.jobs.known(ids);
-    });
-    await Promise.all([...ours].map((id) => board.apply(id, { type: "cancel", author })));
+  #sentAt({ event, backlog }: Delivery): number {
+    const now = this.#parts.clock.now();
+    return backlog ? Math.min(now, event.created_at * SECOND) : now;
   }
 
   /** The service that a request names, unless it names the pool too. */

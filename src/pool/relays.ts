@@ -2,13 +2,16 @@ import { LRUCache } from "lru-cache";
 import { type Clock, HOUR, MINUTE } from "../base/clock.js";
 import type { Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
-import { FEEDBACK } from "../nip90/kinds.js";
+import { isResultKind } from "../nip90/kinds.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { Courier } from "../outbox/parts.js";
 import { type Receipt, RelayLink } from "../relay-client/link.js";
+import { RelayError } from "../relay-client/pages.js";
+import { ACCEPTED, meaningOf, receiptFor } from "../relay-client/reasons.js";
 import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";
+import { unveil } from "./veil.js";
 
 const MAX_STRANGER_LINKS = 256;
 const STRANGER_IDLE = MINUTE;
@@ -72,13 +75,18 @@ export class Relays implements Courier {
     return entry.link;
   }
 
-  async deliver(url: string, event: NostrEvent): Promise<Receipt> {
-    const link = this.link(url);
+  async deliver(destination: string, event: NostrEvent): Promise<Receipt> {
+    const link = this.link(unveil(this.#parts.identity, destination));
     const receipt = await link.publish(event);
-    if (receipt.status !== "refused" || event.kind === FEEDBACK) return receipt;
+    if (receipt.status !== "refused" || !isResultKind(event.kind)) return receipt;
     // The relay may have taken an earlier copy, whose OK was lost. An error in its place would be a second outcome.
-    const held = await link.query({ ids: [event.id] }).catch(() => []);
-    return held.some(({ id }) => id === event.id) ? { status: "accepted" } : receipt;
+    try {
+      return (await link.query({ ids: [event.id] })).length > 0 ? ACCEPTED : receipt;
+    } catch (error) {
+      // No earlier copy was smaller, and a relay that refuses the question for good will never tell.
+      const unknowable = error instanceof RelayError && receiptFor(error.ending.reason).status === "refused";
+      return unknowable || meaningOf(receipt.reason) === "too-large" ? receipt : { ...receipt, status: "retry" };
+    }
   }
 
   isOwn(url: string): boolean {

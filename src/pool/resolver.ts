@@ -24,6 +24,7 @@ export interface ResolverParts {
   correspondence: Correspondence;
   lookup: Lookup;
   relays: Relays;
+  pubkey: string;
   limits: Limits;
   clock: Clock;
 }
@@ -109,7 +110,8 @@ export class Resolver {
   async #foreignResult(parent: NostrEvent, input: Reference, request: Request): Promise<Resolved | undefined> {
     if (isEncrypted(parent)) {
       // One that is addressed to us may yet be stored: its runner can join within the look-back.
-      if (addresseesOf(parent).includes(request.job.provider)) return undefined;
+      const { pubkey, registry } = this.#parts;
+      if (addresseesOf(parent).some((key) => key === pubkey || registry.services.has(key))) return undefined;
       throw new JobError(`The input job ${parent.id} is encrypted for another provider.`);
     }
     const authors = addresseesOf(parent);

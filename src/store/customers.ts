@@ -48,6 +48,17 @@ export class Customers {
     );
   }
 
+  /** Those of the jobs that are open, and this customer's. */
+  async openAmong(customer: string, jobs: string[]): Promise<string[]> {
+    const rows = await this.#sql.all<{ id: string }>(
+      `select id from jobs j where id = any(array(select job from json_to_recordset($1) as r (job text)))
+       and customer = $2 and (select seq from open_jobs where seq = j.seq) is not null`,
+      jobs.map((job) => ({ job })),
+      customer,
+    );
+    return rows.map(({ id }) => id);
+  }
+
   async prune(minute: number, time: number): Promise<void> {
     await this.#sql.run("delete from rates where minute < $1", minute);
     await this.#sql.run("delete from cancellations where seen_at < $1", time);
