@@ -6,7 +6,7 @@ import { SqliteDatabase } from "./sqlite.js";
 
 export const SQLITE_FILE = "pool.db";
 
-/** PostgreSQL at the URL, or without one the SQLite file in `dataDir`. */
+/** PostgreSQL at the URL, once it is up, or without one the SQLite file in `dataDir`. */
 export async function openDatabase(
   url: string | undefined,
   dataDir: string,
@@ -15,5 +15,5 @@ export async function openDatabase(
 ): Promise<Database> {
   if (!url) return new SqliteDatabase(dataFile(dataDir, SQLITE_FILE), clock);
   const { PostgresDatabase } = await import("./postgres.js");
-  return PostgresDatabase.open(url, clock, log);
+  return PostgresDatabase.openWhenUp(url, clock, log);
 }

@@ -9,6 +9,8 @@ export const SILENCE = 5 * SECOND;
 /** The SQLSTATEs that say that the server is full, away, shutting down, locked or no longer the primary. */
 const OUTAGE_CODES = /^(08|53|57|58|25006|25P03|55P03)/;
 
+const NO_ANSWER = "the server does not answer";
+
 const SETTINGS = [
   // A process that is frozen or cut off loses its locks, before those who wait for them give up.
   `idle_in_transaction_session_timeout = ${SILENCE}`,
@@ -121,7 +123,7 @@ export class PostgresConnection {
       const atWork = this.#session !== undefined && (await this.#isAtWork(this.#session));
       if (this.#cancelWatch !== cancel) return;
       if (atWork) this.#resetWatch();
-      else this.#break("the server does not answer");
+      else this.#break(NO_ANSWER);
     });
     this.#cancelWatch = cancel;
   }
@@ -142,10 +144,19 @@ export class PostgresConnection {
 
   #break(error: unknown): OutageError {
     // When each of a name's addresses refuses, Node's error has no message of its own.
-    this.#fault ??= new OutageError(messageOf(error instanceof AggregateError ? error.errors[0] : error));
+    const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
+    this.#fault ??= new OutageError(messageOf(cause), { cause });
     this.#client.connection.stream.destroy();
     return this.#fault;
   }
+}
+
+/** Whether a connection failed for want of a server that is up, rather than for its URL, password or certificate. */
+export function isAbsence(error: unknown): boolean {
+  if (!(error instanceof OutageError)) return false;
+  const { cause, message } = error;
+  const ofSocket = cause instanceof Error && "syscall" in cause;
+  return ofSocket || OUTAGE_CODES.test(stateOf(cause)) || cause === NO_ANSWER || /^Connection terminated/.test(message);
 }
 
 /** The SQLSTATE of an error that the server sent. */

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { type Clock, repeat, SECOND } from "../base/clock.js";
+import { backoff } from "../base/backoff.js";
+import { type Clock, repeat, SECOND, sleep } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import type { Database, Listener, Parameter, Sql, SqlTransaction } from "./database.js";
-import { PostgresConnection, stateOf } from "./postgres-connection.js";
+import { isAbsence, PostgresConnection, stateOf } from "./postgres-connection.js";
 import { PostgresLine } from "./postgres-line.js";
 
 /** A password with a bare @, /, ? or # would be read as part of the address, and so be shown in errors. */
@@ -60,13 +61,27 @@ export class PostgresDatabase implements Database {
       await database.#setUp();
     } catch (error) {
       await database.close();
-      throw new SetupError(`Cannot use PostgreSQL: ${messageOf(error)}. Check the database's URL and its server.`);
+      const message = `Cannot use PostgreSQL: ${messageOf(error)}. Check the database's URL and its server.`;
+      throw new SetupError(message, { cause: error });
     }
     // An idle connection can die unnoticed, and nothing would be heard from then on. The store reports outages.
     void repeat(clock, PROBE, database.#closing.signal, () =>
       database.read((sql) => sql.run("select 1")).catch(() => {}),
     );
     return database;
+  }
+
+  /** The same, but it waits for a server that is down, since the two may be starting together. */
+  static async openWhenUp(url: string, clock: Clock, log: Logger): Promise<PostgresDatabase> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await PostgresDatabase.open(url, clock, log);
+      } catch (error) {
+        if (!(error instanceof SetupError && isAbsence(error.cause))) throw error;
+        if (failures === 1) log.error(`${error.message} The pool waits, and starts once it can connect.`);
+        await sleep(clock, backoff(failures));
+      }
+    }
   }
 
   private constructor(url: string, clock: Clock, log: Logger) {

@@ -176,11 +176,9 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
 
   test("a database that cannot be used is named for its fault, and never with its password", async () => {
     const url = new URL(await fresh());
-    const closed = await startProxy(url.href);
-    closed.cutAt("user");
     const cases = [
       [Object.assign(new URL(url), { username: "nobody_here", password: "hunter2" }).href, /nobody_here/],
-      [Object.assign(new URL(closed.url), { password: "hunter2" }).href, /Cannot use PostgreSQL/],
+      [Object.assign(new URL(url), { pathname: "no_such_name", password: "hunter2" }).href, /no_such_name/],
       [`postgres://pool:1/hunter2@${url.host}/db`, /%2F/],
       [`postgres://pool:a#hunter2@${url.host}/db`, /%23/],
       [`mysql://pool:hunter2@${url.host}/db`, /must look like postgres:/],
