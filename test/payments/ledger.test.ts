@@ -42,6 +42,19 @@ describe("a payment", () => {
     expect(await books(order)).toEqual([`owed ${PRICE} The job expired.`]);
   });
 
+  test.each([
+    [6003, `owed ${PRICE} No relay took the result.`],
+    [7000, `earned ${PRICE}`],
+  ])("is owed only if it is the result that no relay takes in a day: kind %i", async (refused, line) => {
+    const { billed, books, pay, relay, clock, sleepFor } = await sellingScene();
+    const order = await billed();
+    relay.faults.refuseEvent = ({ kind }) => (kind === refused ? "rate-limited: slow down" : undefined);
+    pay(order);
+    await clock.advance(10 * SECOND);
+    await sleepFor(DAY);
+    expect(await books(order)).toEqual([line]);
+  });
+
   test("is owed if it comes after a cancellation", async () => {
     const { billed, books, pay, outcome, customer, clock, world } = await sellingScene();
     const order = await billed();
