@@ -80,8 +80,11 @@ export class Dispatcher {
           (Boolean(lender) || !this.#draining.has(worker)) && !record.declinedBy.includes(runner.id),
       );
       if (!seat) continue;
-      if (!seat.lender && mustRunAlone(record) && plan.load(seat.worker) > 0) this.#draining.set(seat.worker, queue);
-      else plan.offer(seat, entry);
+      if (!seat.lender && mustRunAlone(record) && plan.load(seat.worker) > 0) {
+        this.#draining.set(seat.worker, queue);
+        // The wait ends at the queue's next turn, which must come even if the job is taken from another queue.
+        this.markOccupied(queue);
+      } else plan.offer(seat, entry);
     }
   }
 
