@@ -1,23 +1,20 @@
-import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { backoff } from "../base/backoff.js";
-import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
+import { type Cancel, type Clock, SECOND } from "../base/clock.js";
 import { JobError } from "../base/errors.js";
-import { LIMITS, TIMING, tooLarge } from "../base/limits.js";
+import { LIMITS, TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { Job } from "../nip90/job.js";
 import type { Offer } from "../rpc/stream.js";
+import { failureOf, loggable, retryOf } from "./failure.js";
 import { JobContext, type Run } from "./job-context.js";
 import type { JobRunner } from "./job-runner.js";
 import type { Loans } from "./loans.js";
 import type { OpenAgentsNode } from "./node.js";
 import { DEFERRAL, Sale } from "./payments/sale.js";
 import type { Reach } from "./reach.js";
-import { toReport, type Word } from "./reports.js";
+import { toReport, type Word, withinLimit } from "./reports.js";
 import { type SubJobParts, SubJobs } from "./sub-jobs.js";
 import type { Uplink } from "./uplink.js";
-
-const LONGEST_RETRY_DELAY = 5 * MINUTE;
 
 export interface ExecutionParts {
   node: OpenAgentsNode;
@@ -184,7 +181,7 @@ export class Execution implements Run {
     } catch (error) {
       // A bad input is the customer's to hear of, even if `canRun` was the first to read it.
       if (error instanceof JobError && this.#input && "error" in this.#input) return true;
-      this.log.error({ err: this.#shown(error) }, "canRun threw, so the job is left to other runners.");
+      this.log.error({ err: loggable(this, error) }, "canRun threw, so the job is left to other runners.");
       return false;
     } finally {
       if (this.considering && clock.now() > deadline) tooSlow();
@@ -198,7 +195,7 @@ export class Execution implements Run {
       if (!this.runner.getBlueprint().template.unreadable) this.input();
       return await this.sale.open(this.#context);
     } catch (error) {
-      return this.#failure(error);
+      return failureOf(this, error);
     }
   }
 
@@ -207,7 +204,7 @@ export class Execution implements Run {
     this.#setDeadline(config.timeout, () => {
       const message = `The job took longer than ${config.timeout / SECOND} s.`;
       this.log.warn(message);
-      this.stop(message, this.#retry() ?? { type: "fail", text: message });
+      this.stop(message, retryOf(this) ?? { type: "fail", text: message });
     });
     let ran = false;
     try {
@@ -225,42 +222,13 @@ export class Execution implements Run {
         invoice: (this.#sale && (await this.#sale.close())) ?? "",
       });
     } catch (error) {
-      if (this.#phase === "running") this.#end(this.#failure(error));
+      if (this.#phase === "running") this.#end(failureOf(this, error));
     }
     try {
       if (ran) await this.runner.postRun(this.#context);
     } catch (error) {
-      this.log.error({ err: this.#shown(error) }, "postRun threw. The job's outcome stands.");
+      this.log.error({ err: loggable(this, error) }, "postRun threw. The job's outcome stands.");
     }
-  }
-
-  #failure(error: unknown): Word {
-    if (error instanceof JobError) return { type: "fail", text: error.message.slice(0, LIMITS.resultBytes) };
-    // Any other error may hold the operator's secrets.
-    const reference = randomBytes(4).toString("hex");
-    const retry = this.#retry();
-    this.log.error(
-      { err: this.#shown(error), reference },
-      retry ? "The job failed, and will be retried." : "The job failed.",
-    );
-    return retry ?? { type: "fail", text: `The job failed. The provider's log has the cause, under ${reference}.` };
-  }
-
-  /** An error's message and fields may quote the input. */
-  #shown(error: unknown): unknown {
-    if (!this.job.encrypted) return error;
-    if (!(error instanceof Error)) return typeof error;
-    const end = (error.stack ?? "").indexOf(error.message) + error.message.length;
-    return { name: error.name, frames: error.stack?.slice(end).match(/(?<=^ {4}at ).*/gm) };
-  }
-
-  #retry(): Word | undefined {
-    const { retries, retryDelay } = this.runner.getBlueprint().config;
-    if (this.retries >= retries) return undefined;
-    return {
-      type: "retry",
-      delay: backoff(this.retries + 1, retryDelay, Math.max(2 * retryDelay, LONGEST_RETRY_DELAY)),
-    };
   }
 
   #end(word?: Word): void {
@@ -282,10 +250,4 @@ export class Execution implements Run {
     this.#cancelDeadline?.();
     this.#cancelDeadline = this.#parts.clock.after(delay, task);
   }
-}
-
-function withinLimit(text: string, what: string): string {
-  const bytes = Buffer.byteLength(text);
-  if (bytes > LIMITS.resultBytes) throw new JobError(tooLarge(what, bytes, LIMITS.resultBytes));
-  return text;
 }

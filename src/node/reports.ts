@@ -1,4 +1,5 @@
-import { LIMITS } from "../base/limits.js";
+import { JobError } from "../base/errors.js";
+import { LIMITS, tooLarge } from "../base/limits.js";
 import type { Report } from "../rpc/stream.js";
 
 /** In UTF-16 units, of which one takes three bytes at most. */
@@ -9,6 +10,13 @@ export type Word = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay" 
 
 export function toReport(word: Word, about: Pick<Report, "jobId" | "token" | "runner">): Report {
   return { text: "", delay: 0, invoice: "", amount: 0, ...word, ...about };
+}
+
+/** Throws a JobError if the text is too large to be reported. */
+export function withinLimit(text: string, what: string): string {
+  const bytes = Buffer.byteLength(text);
+  if (bytes > LIMITS.resultBytes) throw new JobError(tooLarge(what, bytes, LIMITS.resultBytes));
+  return text;
 }
 
 /** What a node has to tell its pool, and what it must tell again if the stream breaks. */

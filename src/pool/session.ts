@@ -2,20 +2,21 @@ import { randomUUID } from "node:crypto";
 import { type Cancel, repeat, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
-import { SERVICE_BEAT } from "../nip90/service.js";
-import type { NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
-import { emptyPoolMessage } from "../rpc/stream.js";
+import {
+  emptyPoolMessage,
+  type NodeMessage,
+  type PoolMessage,
+  type StreamReceiver,
+  type StreamSender,
+} from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
 import { ClosedError, type Store } from "../store/store.js";
 import type { Inquiry } from "../wallet/cashier.js";
-import { type Access, SERVICE_PREFIX } from "./access.js";
-import type { Announcer } from "./announcer.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { type Introduction, readHello } from "./hello.js";
 import { Holdings, type HoldingsParts } from "./holdings.js";
-import type { Listings } from "./listings.js";
 import { Watch, type WatchParts } from "./payments/watch.js";
-import type { Registry } from "./registry.js";
+import { Presence, type PresenceParts } from "./presence.js";
 import type { Offer, Seat, Worker } from "./seat.js";
 import { Seats } from "./seats.js";
 
@@ -25,13 +26,9 @@ export const LEASE_AFTER_DROP = 10 * SECOND;
 /** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
 const RESPONSIVE = 1.5 * TIMING.heartbeat;
 
-export interface SessionParts extends HoldingsParts, WatchParts {
+export interface SessionParts extends HoldingsParts, PresenceParts, WatchParts {
   store: Store;
-  registry: Registry;
   dispatcher: Dispatcher;
-  announcer: Announcer;
-  listings: Listings;
-  access: Access;
   limits: Limits;
   pubkey: string;
 }
@@ -122,11 +119,9 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   async #join(first: NodeMessage): Promise<void> {
-    const { store, board, access, clock, pubkey } = this.#parts;
-    for (const { id } of this.#introduction.services) {
-      if (await access.allows(this.#node, SERVICE_PREFIX + id)) continue;
-      throw new SetupError(`The pool's allow-list does not let the node ${this.#node} be "${SERVICE_PREFIX}${id}".`);
-    }
+    const { store, board, pubkey } = this.#parts;
+    const presence = new Presence(this.#node, this.#introduction, this.#parts);
+    await presence.check();
     await store.write(async (tx) => {
       if (this.ended.aborted) return;
       await tx.workers.join(this.id, this.name, tx.now + LEASE);
@@ -140,11 +135,8 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     if (this.ended.aborted) return;
     const forgotten = held.filter(({ token }) => !mentioned.has(token));
     await Promise.all(forgotten.map(({ id, token }) => board.apply(id, { type: "release", worker: this.id, token })));
-    await Promise.all([this.#advertise(), this.#list()]);
+    await presence.keep(this.ended, (renewal) => this.#guard(renewal));
     if (this.ended.aborted) return;
-    void repeat(clock, TIMING.reannounce, this.ended, () => this.#guard(this.#advertise()));
-    if (this.#introduction.services.length > 0)
-      void repeat(clock, SERVICE_BEAT, this.ended, () => this.#guard(this.#list()));
     this.#next().pool = pubkey;
     this.#seats.open();
     const { wallet } = this.#introduction;
@@ -152,16 +144,6 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
       void this.#next().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
     if (wallet) new Watch(wallet, this.#parts, inquire, this.ended);
     board.wake();
-  }
-
-  async #advertise(): Promise<void> {
-    const { profile, runners, actions } = this.#introduction;
-    await this.#parts.registry.register(runners.map(({ runner }) => runner));
-    await this.#parts.announcer.announce(this.#node, profile, actions);
-  }
-
-  #list(): Promise<unknown> {
-    return Promise.all(this.#introduction.services.map((service) => this.#parts.listings.keep(service)));
   }
 
   async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {
