@@ -29,6 +29,7 @@ export class ActingAgent {
     this.#responder = {
       wants: ({ room }) => room !== undefined,
       onSignal: () => this.#turn(),
+      repeatable: true,
       responseCooldown: this.#definition.responseCooldown,
     };
     runtime.mind.adopt(this.#definition);
@@ -57,6 +58,7 @@ export class ActingAgent {
     options: Partial<Omit<RunnerDefinition<typeof SOCKETS>, "run" | "sockets">> = {},
   ): JobRunner<typeof SOCKETS> {
     const { name = "Agent", description } = this.#definition;
+    this.#runtime.policy.expose();
     const runner = defineRunner({
       name,
       description,
@@ -69,10 +71,14 @@ export class ActingAgent {
         // A job that is run again starts afresh.
         const room = roomOf.job(crypto.randomUUID());
         await store.history.add(room, { type: "chat", args: { text: ctx.input.message }, sender: requester });
-        await policy.because({ trusted: false, requester, room, id }, () => this.#turn(ctx.signal));
-        const said = (await store.history.of(room)).flatMap((line) => (line.sender ? [] : (textOf(line) ?? [])));
-        if (said.length === 0) throw new JobError("The agent has no answer to this.");
-        return said.join("\n\n");
+        try {
+          await policy.because({ trusted: false, requester, room, id }, () => this.#turn(ctx.signal));
+          const said = (await store.history.of(room)).flatMap((line) => (line.sender ? [] : (textOf(line) ?? [])));
+          if (said.length === 0) throw new JobError("The agent has no answer to this.");
+          return said.join("\n\n");
+        } finally {
+          await store.history.forget(room);
+        }
       },
     });
     // A model costs money, so a request to nobody in particular is left to others.

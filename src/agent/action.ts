@@ -10,6 +10,8 @@ export type Risk = "safe" | "caution" | "dangerous";
 export interface Cause {
   /** Only the program, the owner and the allowed keys have had a say. In a channel or a thread, anyone has. */
   trusted: boolean;
+  /** Why a stranger may have had a say all the same. Such a cause spends nothing, and nothing is preapproved for it. */
+  doubt?: string;
   requester?: string;
   /** Whose history a model may read, and where a reply goes. */
   room?: string;
@@ -25,7 +27,7 @@ export interface ActionMessage<Args = Record<string, unknown>> {
 }
 
 export interface ActionEvent<Args = Record<string, unknown>> {
-  data: { agent: Mind; message: ActionMessage<Args> };
+  data: { agent: Pick<Mind, "think" | "monologue" | "addAction">; message: ActionMessage<Args> };
   runtime: AgentRuntime;
   cause: Cause;
   /** Does what an action with no handler does: adds it to the history, and tells the room. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ActionMessage } from "./action.js";
 import type { ActionHandler } from "./delegation.js";
 import type { Responder } from "./loop.js";
-import { SKIP } from "./mind.js";
+import { isSkip, SKIP } from "./mind.js";
 import { MAX_LINE, transcriptOf } from "./prompt.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { SignalEvent, SignalRule } from "./signal.js";
@@ -42,6 +42,7 @@ export class AutonomousAgent {
         if (onSignal) return onSignal(signal, runtime);
         return generateResponse && rule && this.#respond(signal, rule, generateResponse);
       },
+      repeatable: !onSignal,
       onAction,
       responseCooldown,
     };
@@ -58,8 +59,8 @@ export class AutonomousAgent {
 
   async #respond(signal: SignalEvent, rule: SignalRule, generate: GenerateResponseFn): Promise<void> {
     await this.#runtime.policy.countModelCall();
-    const answer = (await generate(await this.#prompt(signal, rule)))?.trim();
-    if (!answer || answer.toUpperCase().startsWith(SKIP)) return;
+    const answer = (await generate(await this.#prompt(signal, rule)))?.trim() ?? "";
+    if (isSkip(answer)) return;
     for (const { type, args } of rule.reply?.(signal, answer) ?? this.#decide(signal, rule, answer)) {
       const outcome = await this.#runtime.perform(type, args);
       this.#report(`Action: ${type}, ${outcome.status}. ${"reason" in outcome ? outcome.reason : ""}`.trim());
@@ -94,7 +95,7 @@ export class AutonomousAgent {
     try {
       const { decision, message } = schema.parse(JSON.parse(answer.replace(/^```(?:json)?|```$/g, "")));
       const text = message?.trim() ?? "";
-      return decisions[decision]?.(signal, text === SKIP ? "" : text) ?? [];
+      return decisions[decision]?.(signal, isSkip(text) ? "" : text) ?? [];
     } catch {
       this.#runtime.log.warn(`The answer to ${signal.signalType} is not one of the decisions, so nothing was done.`);
       return [];

@@ -2,12 +2,14 @@ import { DAY } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
 import { type Answerer, feedbackEvent, resultEvent } from "../nip90/answer.js";
+import { cancelledIds } from "../nip90/cancellation.js";
 import { parseRequest, type Request } from "../nip90/request.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
 import { schemeOf } from "../nostr/scheme.js";
 import { isRecord } from "../template/json.js";
 import type { Outcome } from "./action.js";
 import type { AgentRuntime } from "./runtime.js";
+import { MEMORY } from "./store/store.js";
 
 export interface ActionRequestEvent {
   actionType: string;
@@ -31,7 +33,7 @@ export class Delegation {
     const { store, clock, policy } = this.#runtime;
     const { id: actionId, pubkey: requester } = event;
     const { job, unreadable } = this.#read(event);
-    if (job.expiration <= clock.now()) return;
+    if (job.expiration <= clock.now() || (await this.isCancelled(requester, actionId))) return;
     await store.values.set(`request:${actionId}`, event, 2 * DAY);
     try {
       if (!job.encrypted || unreadable) throw new Error("A request for an action must be encrypted for the agent.");
@@ -42,6 +44,16 @@ export class Delegation {
     } catch (error) {
       await this.reject(actionId, messageOf(error));
     }
+  }
+
+  /** Notes a deletion (NIP-09). It may arrive before its request, and counts only from that request's author. */
+  async cancel(deletion: NostrEvent): Promise<void> {
+    const { values } = this.#runtime.store;
+    for (const id of cancelledIds(deletion)) await values.set(`cancelled:${deletion.pubkey}:${id}`, true, MEMORY);
+  }
+
+  async isCancelled(requester?: string, id?: string): Promise<boolean> {
+    return (await this.#runtime.store.values.get(`cancelled:${requester}:${id}`)) !== undefined;
   }
 
   async settle(id: string, outcome: Outcome): Promise<void> {

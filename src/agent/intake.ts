@@ -1,14 +1,16 @@
 import { hash } from "node:crypto";
-import { type Cancel, DAY, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { LRUCache } from "lru-cache";
+import { DAY, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { GENERIC_REQUEST } from "../nip90/kinds.js";
+import { DELETION, GENERIC_REQUEST } from "../nip90/kinds.js";
 import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { CHAT, COMMENT, DIRECT_MESSAGE, FOLLOWS, NOTE, WRAP } from "./kinds.js";
 import { ACTION_REQUEST } from "./loop.js";
 import { PATIENCE, UnreachableError } from "./network.js";
-import { BLUR, unwrap, wrapsFor } from "./nip17.js";
+import { BLUR, unwrap } from "./nip17.js";
 import type { Channel } from "./options.js";
+import { placeOf } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
 import { type Finding, findingOf, type SignalEvent } from "./signal.js";
 import { RULES, SUBJECTS } from "./signals/index.js";
@@ -16,13 +18,16 @@ import { MEMORY } from "./store/store.js";
 
 /** The look-back at the first start, and the overlap on resuming. */
 const OVERLAP = 5 * MINUTE;
+/** How many signals may wait in one kind of room before strangers' are dropped. */
+const MAX_WAITING = 1000;
 
 /** Turns events and scans into stored signals, each once. */
 export class Intake {
   readonly #runtime: AgentRuntime;
   /** What was written before this time is from before the agent's first start. */
   #born = 0;
-  readonly #followings = new Map<string, Cancel>();
+  /** Two days of wraps are read again and again, and opening one is dear. */
+  readonly #opened = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(runtime: AgentRuntime) {
     this.#runtime = runtime;
@@ -33,9 +38,11 @@ export class Intake {
     const { store, settings, rooms, clock, pubkey } = this.#runtime;
     this.#born = (await store.values.get<number>("born")) ?? clock.now() - OVERLAP;
     await store.values.set("born", this.#born);
+    const trusted = [settings.owner ?? [], settings.allowed].flat();
     const filters = [
       ...SUBJECTS.flatMap((subject) => subject.filters(this.#runtime)),
       { kinds: [GENERIC_REQUEST], "#p": [pubkey] },
+      ...(trusted.length > 0 ? [{ kinds: [DELETION], authors: trusted }] : []),
     ];
     await Promise.all([
       ...settings.relays.flatMap((url) => filters.map((filter) => this.#follow(url, filter))),
@@ -48,9 +55,7 @@ export class Intake {
   }
 
   async scan(): Promise<void> {
-    const { store, loop, log, settings, pubkey } = this.#runtime;
-    // A link that renews a forgotten subscription reads back a minute, which misses a wrap's blurred date.
-    await Promise.all(settings.relays.map((url) => this.#follow(url, wrapsFor(pubkey))));
+    const { store, loop, log } = this.#runtime;
     for (const { type, scan } of RULES) {
       try {
         for (const finding of (await scan?.(this.#runtime)) ?? []) {
@@ -71,15 +76,16 @@ export class Intake {
     // Those who followed before the first start must be known, or their next list would make them new.
     const first = filter.kinds?.includes(FOLLOWS) ? 0 : Math.max(this.#born, clock.now() - MEMORY) - overlap;
     const ready = new AbortController();
-    this.#followings.get(key)?.();
-    const cancel = network.relays.link(url).follow(filter, {
+    network.relays.link(url).follow(filter, {
+      overlap: filter.kinds?.includes(WRAP) ? overlap : undefined,
       since: () => toSeconds(cursor === undefined ? first : Math.max(first, cursor - overlap)),
       event: async (event, backlog) => {
-        if (closing.aborted) return;
+        if (closing.aborted || this.#opened.has(event.id) || !verifyEvent(event)) return;
         const taken = this.#take(event, url);
         // Closing waits for it. Its failure is the link's to report.
         loop.spawn(() => taken.catch(() => {}));
         if ((await taken) && !backlog) loop.wake();
+        if (event.kind === WRAP) this.#opened.set(event.id, true);
       },
       caughtUp: (time) => {
         if (closing.aborted) return;
@@ -89,15 +95,14 @@ export class Intake {
         ready.abort();
       },
     });
-    this.#followings.set(key, cancel);
     await sleep(clock, PATIENCE, ready.signal);
   }
 
   /** Whether it raised a signal. */
   async #take(outer: NostrEvent, relay: string): Promise<boolean> {
-    const { store, identity, clock, performer, settings, loop } = this.#runtime;
+    const { store, identity, clock, performer, settings, loop, policy, delegation } = this.#runtime;
     // A direct message counts only from inside a wrap, which proves that it was written to the agent.
-    if (outer.kind === DIRECT_MESSAGE || !verifyEvent(outer)) return false;
+    if (outer.kind === DIRECT_MESSAGE) return false;
     const event = outer.kind === WRAP ? unwrap(outer, identity) : outer;
     if (!event || event.pubkey === identity.pubkey || (await store.queue.has(event.id))) return false;
     const date = event.created_at * SECOND;
@@ -108,8 +113,13 @@ export class Intake {
       if (await store.queue.add(event.id, undefined, expiresAt)) loop.spawn(() => performer.rule(event.content));
       return false;
     }
+    if (outer.kind === DELETION && policy.trusts(outer.pubkey)) await delegation.cancel(outer);
     const signal = await this.#read(event, relay);
     if (!signal) return false;
+    if (!isPast && !policy.trusts(event.pubkey) && (await store.queue.count(placeOf(signal.room))) >= MAX_WAITING) {
+      loop.passOver(`${MAX_WAITING} are waiting`);
+      return false;
+    }
     if (signal.subject === undefined) return store.queue.add(event.id, signal, expiresAt);
     return store.queue.add(`${signal.signalType} ${signal.subject}`, isPast ? undefined : signal);
   }
@@ -117,7 +127,8 @@ export class Intake {
   async #read(event: HashedEvent, relay: string): Promise<SignalEvent | undefined> {
     const { policy, pubkey, log } = this.#runtime;
     if (event.kind === GENERIC_REQUEST && policy.trusts(event.pubkey) && tagValues(event.tags, "p").includes(pubkey)) {
-      return signalOf(ACTION_REQUEST, findingOf(event), false);
+      // In a room of their own, they wait behind no stranger's signal.
+      return signalOf(ACTION_REQUEST, { ...findingOf(event), room: ACTION_REQUEST }, false);
     }
     try {
       for (const { type, kinds, read } of RULES) {

@@ -3,21 +3,25 @@ import { minuteOf, SECOND, sleep } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
 import type { NostrEvent } from "../nostr/event.js";
-import type { Cause } from "./action.js";
 import type { ActionHandler } from "./delegation.js";
 import { roomOf } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { SignalEvent } from "./signal.js";
+import type { Taken } from "./store/queue.js";
 
 /** A delegated request waits in the queue as a signal of this type. */
 export const ACTION_REQUEST = "action_request";
 const DEFAULT_COOLDOWN = 120;
+/** A signal may itself be what ends the process. */
+const MAX_TRIES = 3;
 
 /** A front end: what gives an agent's signals their answers. */
 export interface Responder {
   /** A signal that is not wanted counts against no limit. */
   wants(signal: SignalEvent): boolean;
   onSignal(signal: SignalEvent): unknown;
+  /** All that `onSignal` does is in the log, so a signal that a crash cut short before any action can be tried again. */
+  repeatable: boolean;
   onAction?: ActionHandler;
   /** In seconds. */
   responseCooldown?: number;
@@ -45,6 +49,7 @@ export class Loop {
     }
     if (this.#runtime.closing.aborted) throw new SetupError("Call `await runtime.connect()` first.");
     this.#responder = responder;
+    this.#runtime.policy.expose();
     this.spawn(() => this.#runtime.performer.resume());
     this.wake();
   }
@@ -85,51 +90,65 @@ export class Loop {
     await Promise.race([settle(), sleep(this.#runtime.clock, TIMING.grace, idle.signal)]);
   }
 
+  /** Says why signals are not handled, once a minute at most. */
+  passOver(reason: string): void {
+    const { log, clock } = this.#runtime;
+    const warning = `${reason} ${minuteOf(clock.now())}`;
+    if (!this.#warned.has(warning)) log.warn(`Signals are being passed over: ${reason}.`);
+    this.#warned.set(warning, true);
+  }
+
   async #drain(room: string): Promise<void> {
     const { store, log } = this.#runtime;
     try {
       for (let responder = this.#responder; responder; responder = this.#responder) {
         this.#busy.set(room, false);
-        const signal = await store.queue.take(room);
-        if (!signal && !this.#busy.get(room)) break;
-        if (!signal) continue;
-        await this.#handle(signal, responder).catch((error: unknown) =>
-          log.error(`The signal ${signal.signalType} was not handled: ${messageOf(error)}`),
+        const taken = await store.queue.take(room);
+        if (!taken && !this.#busy.get(room)) break;
+        if (!taken) continue;
+        await this.#handle(taken, responder).catch((error: unknown) =>
+          log.error(`The signal ${taken.signal.signalType} was not handled: ${messageOf(error)}`),
         );
+        await store.queue.finish(taken);
       }
     } finally {
       this.#busy.delete(room);
     }
   }
 
-  async #handle(signal: SignalEvent, responder: Responder): Promise<void> {
+  async #handle(taken: Taken, responder: Responder): Promise<void> {
     const { store, policy, delegation } = this.#runtime;
-    const { signalType, senderAddress: requester, postCid: id, messagePreview: text } = signal;
+    const { key, signal, tries } = taken;
+    const { signalType, senderAddress: requester, postCid: id = key, messagePreview: text } = signal;
+    if (tries > MAX_TRIES) throw new Error(`the process has ended ${MAX_TRIES} times while handling it.`);
+    if (tries > 1 && (await store.log.hasCause(id))) throw new Error("it was cut short after an action had begun.");
     if (signalType === ACTION_REQUEST) {
-      const cause = { trusted: policy.trusts(requester), requester, id };
       // The request may have waited through a restart that took the key off the list.
-      if (cause.trusted)
-        await policy.because(cause, () => delegation.handle(signal.event as NostrEvent, responder.onAction));
+      if (!policy.trusts(requester)) return;
+      if (responder.onAction) await store.queue.finish(taken);
+      const event = signal.event as NostrEvent;
+      await policy.during({ trusted: true, requester, id }, () => delegation.handle(event, responder.onAction));
       return;
     }
-    if (signal.room) await store.history.add(signal.room, { type: "chat", args: { text }, sender: requester });
-    if (!responder.wants(signal) || !(await this.#admits(signal, responder))) return;
+    const admitted = responder.wants(signal) && (await this.#admits(signal, responder));
+    // Channels are few, but strangers can open other rooms without end.
+    if (signal.room && (admitted || signal.channelId)) {
+      await store.history.add(signal.room, { type: "chat", args: { text }, sender: requester }, key);
+    }
+    if (!admitted) return;
+    if (!responder.repeatable) await store.queue.finish(taken);
     // A signal outside any conversation gets a room to itself, which keeps its text out of every other prompt.
-    const room = signal.room ?? `signal:${id ?? signalType}`;
+    const room = signal.room ?? `signal:${id}`;
     const trusted = requester !== undefined && policy.trusts(requester) && room === roomOf.person(requester);
-    const cause: Cause = { trusted, requester, room, id };
-    await policy.because(cause, () => responder.onSignal(signal));
+    await policy.during({ trusted, requester, room, id }, () => responder.onSignal(signal));
   }
 
   async #admits(signal: SignalEvent, { responseCooldown = DEFAULT_COOLDOWN }: Responder): Promise<boolean> {
-    const { store, policy, clock, log } = this.#runtime;
+    const { store, policy, clock } = this.#runtime;
     const spoke = signal.channelId && (await store.values.get<number>(`spoke:${signal.room}`));
     if (spoke && clock.now() < spoke + responseCooldown * SECOND) return false;
     const limit = await policy.limitOn(signal);
-    if (!limit) return true;
-    const warning = `${limit} ${minuteOf(clock.now())}`;
-    if (!this.#warned.has(warning)) log.warn(`Signals are being passed over: policy.${limit} is reached.`);
-    this.#warned.set(warning, true);
-    return false;
+    if (limit) this.passOver(`${limit} is reached`);
+    return !limit;
   }
 }

@@ -1,4 +1,3 @@
-import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { generateText, type JSONSchema7, jsonSchema, type LanguageModel, type ToolSet } from "ai";
 import { z } from "zod";
 import { MINUTE } from "../base/clock.js";
@@ -6,12 +5,15 @@ import { SetupError } from "../base/errors.js";
 import { modelSettings } from "../base/settings/model.js";
 import type { Action, ActionMessage, Outcome } from "./action.js";
 import { BUILT_IN_ACTIONS } from "./actions/index.js";
+import { endpointModel } from "./model.js";
 import { textOf, transcriptOf } from "./prompt.js";
 import { LOCAL } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
+import type { Line } from "./store/history.js";
 import { UNTRUSTED_CONTENT_INSTRUCTION } from "./untrusted.js";
 
 export const SKIP = "[SKIP]";
+const STEERED = "An action's result may have prompted it. A new message must ask for it (policy.trustResults).";
 const MAX_TOKENS = 1024;
 const MODEL_TIMEOUT = 2 * MINUTE;
 
@@ -51,10 +53,15 @@ export class Mind {
 
   /** Has the model choose one action, and runs it. Gives nothing if the model chose to do nothing. */
   async think(hint?: string, signal?: AbortSignal): Promise<Outcome | undefined> {
-    const { toolCalls, text } = await this.#generate(hint, this.#tools, signal);
+    const { store, policy, performer, settings } = this.#runtime;
+    const lines = await store.history.of(this.#room);
+    const { toolCalls, text } = await this.#generate(lines, hint, this.#tools, signal);
     const [call] = toolCalls;
     if (!call) return this.#chat(text);
-    const outcome = await this.#runtime.performer.perform(call.toolName, call.input, Object.keys(this.#tools));
+    const steered = !settings.policy.trustResults && endsInResult(lines);
+    const outcome = await policy.because(steered ? { ...policy.cause, doubt: STEERED } : policy.cause, () =>
+      performer.perform(call.toolName, call.input, Object.keys(this.#tools)),
+    );
     const { id: _id, ...ending } = outcome;
     if (hasNews(outcome)) await this.addAction({ type: call.toolName, args: { ...ending, args: call.input } });
     return outcome;
@@ -62,7 +69,8 @@ export class Mind {
 
   /** Has the model say something in the room, with no action to choose. */
   async monologue(hint: string): Promise<Outcome | undefined> {
-    return this.#chat((await this.#generate(hint)).text);
+    const lines = await this.#runtime.store.history.of(this.#room);
+    return this.#chat((await this.#generate(lines, hint)).text);
   }
 
   /** Adds an action to the room's history, for the model to read. It is sent to nobody. */
@@ -81,15 +89,20 @@ export class Mind {
 
   async #chat(said: string): Promise<Outcome | undefined> {
     const text = said.trim();
-    return text && text !== SKIP ? this.#runtime.perform("chat", { text }) : undefined;
+    return isSkip(text) ? undefined : this.#runtime.perform("chat", { text });
   }
 
-  async #generate(hint?: string, tools?: ToolSet, abortSignal?: AbortSignal): ReturnType<typeof generateText> {
-    const { store, policy, settings } = this.#runtime;
+  async #generate(
+    lines: readonly Line[],
+    hint?: string,
+    tools?: ToolSet,
+    abortSignal?: AbortSignal,
+  ): ReturnType<typeof generateText> {
+    const { policy, settings } = this.#runtime;
     const { name = "an agent", description, instructions } = this.#definition;
     const model = this.#model();
     await policy.countModelCall();
-    const transcript = transcriptOf(await store.history.of(this.#room), this.#runtime);
+    const transcript = transcriptOf(lines, this.#runtime);
     const ask = hint ?? `Choose your next action. If there is nothing to do, answer exactly ${SKIP}`;
     return generateText({
       model,
@@ -105,13 +118,19 @@ export class Mind {
   }
 
   #model(): LanguageModel {
-    if (this.#definition.model) return this.#definition.model;
-    const settings = modelSettings(this.#runtime.settings.env);
-    const name = settings?.names[0];
-    if (!settings || !name)
-      throw new SetupError("The agent has no model. Give it `model`, or set MODEL_URL and MODEL_NAME.");
-    return createOpenAICompatible({ name: "endpoint", baseURL: settings.url, apiKey: settings.apiKey })(name);
+    const model = this.#definition.model ?? endpointModel(this.#runtime.settings.env);
+    if (!model) throw new SetupError("The agent has no model. Give it `model`, or set MODEL_URL and MODEL_NAME.");
+    return model;
   }
+}
+
+export function isSkip(text: string): boolean {
+  return text === "" || text.toUpperCase().startsWith(SKIP);
+}
+
+/** Whether an action has given the model something to read since anyone last wrote to it. */
+function endsInResult(lines: readonly Line[]): boolean {
+  return lines.slice(lines.findLastIndex(({ sender }) => sender) + 1).some((line) => textOf(line) === undefined);
 }
 
 /** Whether the model has something to learn from an outcome, and so a reason to go on. */

@@ -18,11 +18,13 @@ const POLICY = z.strictObject({
   msatsPerDay: amount.default(0),
   /** Whether that may be spent on what a stranger asks for. */
   strangersMaySpend: z.boolean().default(false),
+  /** Whether a model that has just read an action's result may spend, and run what is preapproved. */
+  trustResults: z.boolean().default(false),
   /** The dangerous actions that need no approval when their cause is trusted. */
   preapproved: z.array(z.string()).default([]),
-  /** How many messages of one stranger are handled, until none has been for an hour. */
+  /** How many messages of one stranger are handled in one kind of room, until none has been for an hour. */
   turnsPerConversation: amount.default(20),
-  /** For all strangers' messages together, and again for all other signals. */
+  /** For all strangers together: in direct messages, in channels, in threads, and for all other signals. */
   signalsPerHour: amount.default(120),
   /** For all strangers together, and again for trusted causes. */
   modelCallsPerDay: amount.default(500),

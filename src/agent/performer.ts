@@ -45,12 +45,12 @@ export class Performer {
   async perform(type: string, args: unknown, among?: readonly string[]): Promise<Outcome> {
     const { policy, clock } = this.#runtime;
     const id = randomBytes(6).toString("hex");
-    const entry: LogEntry = { id, type, args, cause: policy.cause, at: clock.now(), status: "running" };
+    const entry: LogEntry = { id, type, args, cause: { ...policy.cause }, at: clock.now(), status: "running" };
     const action = among && !among.includes(type) ? undefined : this.#actions.get(type);
     if (!action) return this.#refuse(entry, `The agent has no action of type ${JSON.stringify(type)}.`);
     const { error } = await (action.schema ?? ANY_ARGUMENTS).safeParseAsync(args);
     if (error) return this.#refuse(entry, `The arguments of ${type} are wrong. ${faultsOf(error)}`);
-    const verdict = await policy.judge(action);
+    const verdict = await policy.judge(action, entry.cause);
     if (verdict === "allow") return this.#run(action, entry, false);
     return verdict === "ask" ? this.#ask(entry) : this.#refuse(entry, verdict.refuse);
   }
@@ -74,36 +74,51 @@ export class Performer {
 
   /** Runs what the owner has approved. After a restart, an action waits here until it is declared again. */
   async resume(): Promise<void> {
-    const { store, loop } = this.#runtime;
+    const { store, loop, delegation } = this.#runtime;
     for (const { id, type } of await store.log.list({ status: "approved" })) {
       const action = this.#actions.get(type);
       const entry = action && (await store.log.move(id, "approved", "running"));
-      if (entry) loop.spawn(async () => this.#conclude(entry, await this.#run(action, entry, true)));
+      if (!entry) continue;
+      loop.spawn(async () => {
+        const outcome = (await delegation.isCancelled(entry.cause.requester, entry.cause.answers))
+          ? this.#refuse(entry, "Its request was cancelled.")
+          : this.#run(action, entry, true);
+        await this.#conclude(entry, await outcome);
+      });
     }
   }
 
   async #run(action: Action, entry: LogEntry, approved: boolean): Promise<Outcome> {
     const runtime = this.#runtime;
+    const { mind, policy } = runtime;
     const { id, type, cause } = entry;
     await runtime.store.log.save(entry);
+    const inner = { ...cause, answers: undefined };
+    // What a handler is given keeps its room, or a queue would turn a private answer into one for every channel.
+    const within = <Result>(work: () => Result): Result => policy.because(inner, work);
     try {
       const message = { type, args: await (action.schema ?? ANY_ARGUMENTS).parseAsync(entry.args) };
       const event: ActionEvent = {
-        data: { agent: runtime.mind, message },
+        data: {
+          agent: {
+            think: (hint, signal) => within(() => mind.think(hint, signal)),
+            monologue: (hint) => within(() => mind.monologue(hint)),
+            addAction: (line) => within(() => mind.addAction(line)),
+          },
+          message,
+        },
         runtime,
         cause,
-        commit: () => runtime.mind.commit(message),
+        commit: () => within(() => mind.commit(message)),
         spending: this.#purse().spendingFor({
-          trusted: cause.trusted || approved,
+          cause: approved ? { trusted: true } : cause,
           record(msats) {
             entry.msats = (entry.msats ?? 0) + msats;
             return runtime.store.log.save(entry);
           },
         }),
       };
-      const result = await runtime.policy.because({ ...cause, answers: undefined }, () =>
-        action.handler ? action.handler(event) : event.commit(),
-      );
+      const result = await policy.during(inner, () => (action.handler ? action.handler(event) : event.commit()));
       return await this.#end(entry, { id, status: "done", result });
     } catch (error) {
       runtime.log.warn(`The action ${type} (${id}) failed: ${messageOf(error)}`);

@@ -7,12 +7,12 @@ import { readInvoice } from "../wallet/invoice.js";
 import { parseNwc } from "../wallet/nwc-url.js";
 import { NwcWallet } from "../wallet/nwc-wallet.js";
 import { type Paid, type Wallet, WalletRefusal } from "../wallet/wallet.js";
+import type { Cause } from "./action.js";
 import type { AgentRuntime } from "./runtime.js";
 
 /** One action's claim on the wallet. A payment begins on a socket's turn, where the current cause is not the action's. */
 export interface Spender {
-  /** Its cause is trusted, or the owner approved it. */
-  trusted: boolean;
+  cause: Cause;
   /** Is told of each change in what it has spent. */
   record(msats: number): Promise<void>;
 }
@@ -54,11 +54,11 @@ export class Purse {
     if (this.#isOwn) this.#wallet?.close();
   }
 
-  async #pay(wallet: Wallet, { trusted, record }: Spender, bolt11: string, signal?: AbortSignal): Promise<Paid> {
+  async #pay(wallet: Wallet, { cause, record }: Spender, bolt11: string, signal?: AbortSignal): Promise<Paid> {
     const { policy } = this.#runtime;
     const reserve = async (): Promise<number> => {
       const { msats } = readInvoice(bolt11);
-      await policy.reserve(msats, trusted);
+      await policy.reserve(msats, cause);
       await record(msats);
       return msats;
     };
@@ -71,7 +71,7 @@ export class Purse {
       // NIP-47 lets this code stand for a time-out, after which a payment can still arrive.
       if (error.code !== "PAYMENT_FAILED") await correct(-msats);
       // What a wallet says, of its balance for one, is not a stranger's to hear.
-      throw trusted ? error : new WalletRefusal(error.code, "The wallet did not pay.");
+      throw cause.trusted ? error : new WalletRefusal(error.code, "The wallet did not pay.");
     });
     await correct(paid.feeMsats);
     return paid;

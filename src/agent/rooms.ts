@@ -20,6 +20,11 @@ export const roomOf = {
   job: (id: string): string => `job:${id}`,
 };
 
+/** The kind of a room, such as `dm` or `channel`. */
+export function placeOf(room = ""): string {
+  return room.replace(/:.*/s, "");
+}
+
 /** The places where an agent talks. These methods are for actions' handlers: they do not pass the policy. */
 export class Rooms {
   readonly #runtime: AgentRuntime;
@@ -95,19 +100,24 @@ export class Rooms {
 
   async #inboxOf(recipient: string): Promise<string[]> {
     const { network, settings, store, policy } = this.#runtime;
-    const [list] = await network.query({ kinds: [INBOX_RELAYS], authors: [recipient] });
+    // Someone who has written to the agent has found its relays, and is waiting for an answer.
+    const isKnown = policy.trusts(recipient) || (await store.history.of(roomOf.person(recipient))).length > 0;
+    const [list] = await network.query({ kinds: [INBOX_RELAYS], authors: [recipient] }).catch((error: unknown) => {
+      // While the relays are down, the answer waits in the outbox.
+      if (isKnown) return [];
+      throw error;
+    });
     const urls = new Set(tagValues(list?.tags ?? [], "relay").flatMap((url) => relayUrl(url) ?? []));
     if (urls.size > 0) return [...urls].slice(0, LIMITS.relaysPerRequest);
-    // Someone who has written to the agent has found its relays, and is waiting for an answer.
-    if (policy.trusts(recipient) || (await store.history.of(roomOf.person(recipient))).length > 0)
-      return settings.relays;
+    if (isKnown) return settings.relays;
     throw new Error(`${recipient} takes no direct messages: the agent's relays have no kind 10050 list of theirs.`);
   }
 
   async #said(room: string, text: string): Promise<void> {
     const { store, policy, clock } = this.#runtime;
     const { cause } = policy;
-    await store.history.add(room, { type: "chat", args: { text } });
+    // What a stranger has had the agent say elsewhere is fenced there, as an action is.
+    await store.history.add(room, { type: cause.trusted || cause.room === room ? "chat" : "say", args: { text } });
     await store.values.set(`spoke:${room}`, clock.now(), MEMORY);
     if (cause.room === room && cause.requester) await store.values.set(`exchange:${cause.id}`, cause.requester, MEMORY);
   }

@@ -14,10 +14,14 @@ import type { Subscriptions } from "./subscriptions.js";
 const QUIET = 20 * SECOND;
 /** It then reads back this far before its last sign of life, for the authors whose clocks are slow. */
 const RENEWAL_OVERLAP = MINUTE;
+/** To read further back costs more, so it waits for at least this share of the overlap. */
+const QUIET_SHARE = 1 / 1000;
 
 export interface Follower {
   /** From when stored events are wanted, in seconds. Asked each time the subscription is made. */
   since(): number;
+  /** How far back an event may be dated when it arrives, in milliseconds. The default is a minute. */
+  overlap?: number;
   /**
    * The event is not verified, and may have been delivered before. Until a returned promise settles, the next one
    * waits. After a throw or a rejection, everything from `since()` on is delivered again.
@@ -66,7 +70,8 @@ export class Following {
     if (stoodAt === undefined) return;
     this.#failures = 0;
     this.#warned = false;
-    if (time - stoodAt >= QUIET) this.#subscribe(toSeconds(stoodAt - RENEWAL_OVERLAP));
+    const { overlap = RENEWAL_OVERLAP } = this.#follower;
+    if (time - stoodAt >= Math.max(QUIET, overlap * QUIET_SHARE)) this.#subscribe(toSeconds(stoodAt - overlap));
     else this.#handover.push(() => void this.#follower.caughtUp?.(stoodAt));
   }
 

@@ -72,6 +72,25 @@ test("in a private conversation it goes to that person alone", async () => {
   expect(published(9)).toEqual([]);
 });
 
+test("a handler's answer stays private when it comes from a queue of the program's own", async () => {
+  const { runtime, published, stranger, us } = await openMind(call("later"), "In confidence");
+  const queue: (() => Promise<unknown>)[] = [];
+  const later = Action({
+    type: "later",
+    handler: ({ data, commit }) => void queue.push(() => data.agent.monologue("Answer"), commit),
+  });
+  new ActingAgent(runtime, { actions: [later] }).start();
+  stranger.dm(us, "Hello");
+  await expect.poll(() => queue).toHaveLength(2);
+  for (const task of queue) await task();
+  expect([stranger.inbox().sort(), published(9)]).toEqual([["/later {}", "In confidence"], []]);
+});
+
+test("a model that skips in other words says nothing", async () => {
+  const { runtime, published } = await openMind("[skip] Nothing to add.");
+  expect([await new ActingAgent(runtime, {}).think(), published(9)]).toEqual([undefined, []]);
+});
+
 test("a handler gets checked arguments, and commits or discards", async () => {
   const { runtime, published } = await openMind(
     call("roll", { sides: "six" }),

@@ -252,6 +252,34 @@ describe("a delegated request", () => {
     expect([...scene.published(6003), ...scene.published(7000)]).toHaveLength(1);
   });
 
+  test("is not run once its author has cancelled it, whatever others delete", async () => {
+    const scene = await openScene();
+    const friend = scene.person();
+    const jobs = [];
+    for (const content of ["Cancelled", "Wanted"])
+      jobs.push(await delegate(scene, scene.owner, "create_post", { content }));
+    await (await scene.open()).disconnect();
+    for (const [index, by] of [scene.owner, friend].entries()) by.publish(5, [["e", jobs[index]?.id ?? ""]]);
+    const runtime = await scene.open({ allowed: [friend.pubkey] });
+    listen(runtime);
+    await drain(runtime);
+    expect(scene.published(1)).toMatchObject([{ content: "Wanted" }]);
+  });
+
+  test("is not run when it is cancelled while it waits for approval", async () => {
+    const world = await openWorld();
+    const { owner, us, issue } = world;
+    const runtime = await world.open();
+    listen(runtime);
+    const { id } = await delegate(world, owner, "claim_bounty", { bountyId: issue.id });
+    await owner.received(/"approve /);
+    owner.publish(5, [["e", id]]);
+    await until(() => runtime.delegation.isCancelled(owner.pubkey, id)).toBe(true);
+    await owner.rule(us, "approve");
+    await owner.received(/refused. Its request was cancelled/);
+    expect(world.published(1111)).toEqual([]);
+  });
+
   test("goes to onAction, which completes or rejects it", async () => {
     const world = await openWorld();
     const runtime = await world.open();

@@ -1,10 +1,15 @@
 import { createRumor, createSeal, createWrap } from "nostr-tools/nip59";
 import { describe, expect, test } from "vitest";
 import { AgentRuntime, AutonomousAgent } from "../../src/agent/index.js";
-import { DAY, HOUR, systemClock } from "../../src/base/clock.js";
+import { DAY, HOUR, MINUTE, systemClock } from "../../src/base/clock.js";
 import { drain, listen, now, openScene, type Person, until } from "./rig.js";
 
 const ahead = (offset: number) => ({ ...systemClock, now: () => Date.now() + offset });
+/** A clock on which the waits of one length pass at once, or nearly. */
+const skipping = (wait: number) => ({
+  ...systemClock,
+  after: (delay: number, task: () => void) => systemClock.after(delay === wait ? 200 : delay, task),
+});
 const DEV = { channels: [{ id: "dev" }] };
 
 function answering(runtime: AgentRuntime, answer: (prompt: string) => string | null) {
@@ -70,12 +75,8 @@ describe("across a restart", () => {
 
   test("an event that no relay had taken is sent", async () => {
     const { open, relay, published } = await openScene();
-    const hasty = {
-      ...systemClock,
-      after: (delay: number, task: () => void) => systemClock.after(delay === 5000 ? 50 : delay, task),
-    };
     relay.faults.refuseEvent = () => "rate-limited: slow down";
-    const runtime = await open({ clock: hasty });
+    const runtime = await open({ clock: skipping(5000) });
     await runtime.perform("create_post", { content: "Late" });
     await runtime.disconnect();
     expect(published(1)).toEqual([]);
@@ -126,22 +127,104 @@ test("a handler that throws or hangs stops nothing else, and a stopped agent's s
   await until(() => heard).toContain("later");
 });
 
-test("a message that comes while the relay has forgotten the subscription is found by the next scan", async () => {
-  const { open, stranger, relay, us } = await openScene();
-  const runtime = await open();
-  const signals = listen(runtime);
+test("a message that comes while the relay has forgotten the subscription is found, though dated two days back", async () => {
+  const { open, stranger, person, relay, us } = await openScene();
+  let offset = 0;
+  const probes: (() => void)[] = [];
+  const clock = {
+    ...systemClock,
+    now: () => Date.now() + offset,
+    after(delay: number, task: () => void) {
+      if (delay === 30_000) probes.push(task);
+      return systemClock.after(delay, task);
+    },
+  };
+  const signals = listen(await open({ clock }));
   relay.forgetSubscriptions();
-  stranger.dm(us, "Missed");
-  await runtime.proactive.scan();
+  const rumor = createRumor({ kind: 14, tags: [["p", us]], content: "Missed" }, stranger.secretKey);
+  const [seal, wrapper] = [JSON.stringify(createSeal(rumor, stranger.secretKey, us)), person()];
+  wrapper.publish(1059, [["p", us]], wrapper.identity.encrypt(us, seal, "nip44"), now() - 2 * 86_400);
+  offset = 4 * MINUTE;
+  for (const probe of probes.splice(0)) probe();
+  await until(() => signals).toMatchObject([{ messagePreview: "Missed" }]);
+});
+
+test("an answer that is written while the relay does not answer is sent later", async () => {
+  const { open, stranger, relay, us } = await openScene();
+  stranger.dm(us, "Hello");
+  await (await open()).disconnect();
+  relay.faults.hung = true;
+  const runtime = await open({ clock: skipping(5000) });
+  answering(runtime, () => "Late");
   await drain(runtime);
-  expect(signals).toMatchObject([{ messagePreview: "Missed" }]);
+  relay.faults = {};
+  await open();
+  await stranger.received(/^Late$/);
+});
+
+describe("a signal whose handling is cut short", () => {
+  const never = () => new Promise<never>(() => {});
+
+  /** Starts an agent on one message, and ends its runtime as soon as the handler has been reached or passed over. */
+  async function openCrashes() {
+    const scene = await openScene();
+    scene.stranger.dm(scene.us, "Hello");
+    async function crash(mode: "onSignal" | "generateResponse", first = (_: AgentRuntime): unknown => {}) {
+      const runtime = await scene.open({ clock: skipping(30_000) });
+      let reached = false;
+      async function hang() {
+        await first(runtime);
+        reached = true;
+        return never();
+      }
+      new AutonomousAgent(runtime, { [mode]: hang }).start();
+      const passedOver = () => scene.lines.join().includes("was not handled");
+      await until(() => reached || passedOver()).toBe(true);
+      await runtime.disconnect();
+      return reached;
+    }
+    async function recover() {
+      const runtime = await scene.open();
+      const prompts = answering(runtime, () => "Hi");
+      await drain(runtime);
+      return prompts;
+    }
+    return { ...scene, crash, recover };
+  }
+
+  test("is answered after the restart, once, if the model had not acted", async () => {
+    const { crash, recover, stranger } = await openCrashes();
+    await crash("generateResponse");
+    expect((await recover()).map((prompt) => prompt.match(/Hello/g))).toEqual([["Hello"]]);
+    expect([await recover(), stranger.inbox()]).toEqual([[], ["Hi"]]);
+  });
+
+  test("is not handled again once an action has begun", async () => {
+    const { crash, recover, lines } = await openCrashes();
+    await crash("generateResponse", (runtime) => runtime.perform("create_post", { content: "Once" }));
+    expect(await recover()).toEqual([]);
+    expect(lines.join()).toContain("cut short after an action had begun");
+  });
+
+  test("is not handled again after onSignal, which may have done anything", async () => {
+    const { crash, recover } = await openCrashes();
+    await crash("onSignal");
+    expect(await recover()).toEqual([]);
+  });
+
+  test("is given up after three tries", async () => {
+    const { crash } = await openCrashes();
+    const reached = [];
+    for (let start = 0; start < 4; start++) reached.push(await crash("generateResponse"));
+    expect(reached).toEqual([true, true, true, false]);
+  });
 });
 
 test("work that outlives the runtime gets an error", async () => {
   const runtime = await (await openScene()).open();
   const { store } = runtime;
   await runtime.disconnect();
-  await expect(store.values.set("late", 1)).rejects.toThrow("disconnected");
+  await expect(store.values.set("late", 1)).rejects.toThrow("closed");
   await expect(runtime.perform("chat", { text: "Late" })).rejects.toThrow("not connected");
 });
 
@@ -150,6 +233,7 @@ describe("limits", () => {
     expect((await (await openScene()).open()).settings.policy).toEqual({
       msatsPerDay: 0,
       strangersMaySpend: false,
+      trustResults: false,
       preapproved: [],
       turnsPerConversation: 20,
       signalsPerHour: 120,
@@ -182,6 +266,47 @@ describe("limits", () => {
       return prompts.length;
     }
     expect([await flood(15, 0), await flood(5, 0), await flood(6, HOUR + 1)]).toEqual([11, 1, 7]);
+  });
+
+  test("two agents that trust each other stop too, until there is a pause", async () => {
+    const { open, owner } = await openScene();
+    let offset = 0;
+    const { policy } = await open({ clock: { ...systemClock, now: () => Date.now() + offset } });
+    const turn = () => policy.limitOn({ signalType: "directive", senderAddress: owner.pubkey, room: "dm:owner" });
+    const limits = await Promise.all(Array.from({ length: 201 }, turn));
+    offset = 5 * MINUTE;
+    expect([limits.findIndex(Boolean), await turn()]).toEqual([200, undefined]);
+  });
+
+  test("a busy channel silences no direct message, and one that is passed over is not kept", async () => {
+    const { open, stranger, person, us } = await openScene();
+    const runtime = await open({ ...DEV, policy: { signalsPerHour: 1, turnsPerConversation: 1 } });
+    const signals = listen(runtime);
+    stranger.publish(9, [["h", "dev"]], "In public");
+    await until(() => signals).toHaveLength(1);
+    stranger.dm(us, "In private");
+    await until(() => signals).toHaveLength(2);
+    await drain(runtime);
+    const late = person();
+    late.dm(us, "Too many");
+    const again = await open({ policy: { signalsPerHour: 1 } });
+    const more = listen(again);
+    await until(() => again.store.queue.rooms()).toEqual([]);
+    expect([more, await again.store.history.of(`dm:${late.pubkey}`)]).toEqual([[], []]);
+  });
+
+  test("only so many of strangers' signals wait in one kind of room, and the owner's always do", async () => {
+    const { open, stranger, owner, us, lines } = await openScene();
+    const first = await open();
+    const { queue } = first.store;
+    await Promise.all(Array.from({ length: 1000 }, (_, n) => queue.add(`${n}`, { signalType: "x", room: "dm:x" })));
+    await first.disconnect();
+    stranger.dm(us, "One too many");
+    stranger.publish(9, [["h", "dev"]], "Elsewhere");
+    owner.dm(us, "Still here");
+    const { store } = await open(DEV);
+    await until(async () => (await store.queue.rooms()).sort()).toEqual(["channel:dev", `dm:${owner.pubkey}`, "dm:x"]);
+    expect(lines.join()).toContain("1000 are waiting");
   });
 
   test("the model is called so often a day for strangers, and apart from that for the owner", async () => {

@@ -87,6 +87,19 @@ test("leaves a busy subscription alone, and reads little again for a quiet one",
   expect(ids(got.backlog)).toEqual(ids(got.live.slice(-7)));
 });
 
+test("reads back a follower's own overlap for a forgotten subscription, and does so less often", async () => {
+  const { relay, clock, now, event, follow } = rig();
+  const got = follow({ since: () => 0, overlap: 100_000_000 });
+  await clock.advance(0);
+  relay.forgetSubscriptions();
+  const missed = event({ created_at: now - 100_000 });
+  relay.add(missed, event({ created_at: now - 100_001 }));
+  await clock.advance(90_000);
+  expect(got.backlog).toEqual([]);
+  await clock.advance(30_000);
+  expect(got.backlog).toEqual([missed]);
+});
+
 test("tries again a subscription that is refused by an unknown NOTICE alone", async () => {
   const { relay, clock, event, follow, lines } = rig();
   relay.faults.noticeFilter = ({ kinds }) => kinds && "not today";

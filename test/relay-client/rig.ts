@@ -58,6 +58,7 @@ export function rig(options: Partial<LinkOptions> = {}) {
     const got = { backlog: [] as NostrEvent[], live: [] as NostrEvent[], caughtUp: [] as number[] };
     const cancel = on.follow(filter, {
       since: follower.since ?? (() => now - 3600),
+      overlap: follower.overlap,
       event(event, backlog) {
         (backlog ? got.backlog : got.live).push(event);
         return follower.event?.(event, backlog);

@@ -1,5 +1,5 @@
+import type { Database } from "../../store/database.js";
 import type { Cause, Outcome } from "../action.js";
-import type { Access } from "./access.js";
 
 /** One action that was asked for. One that a crash cut short stays `running`, and is never run again. */
 export interface LogEntry {
@@ -18,9 +18,9 @@ export interface LogEntry {
 
 /** Every action, written before it runs. */
 export class ActionLog {
-  readonly #database: Access;
+  readonly #database: Database;
 
-  constructor(database: Access) {
+  constructor(database: Database) {
     this.#database = database;
   }
 
@@ -43,6 +43,12 @@ export class ActionLog {
   async move(id: string, from: LogEntry["status"], to: LogEntry["status"]): Promise<LogEntry | undefined> {
     const text = "update agent_log set status = $3 where id = $1 and status = $2 returning status, json";
     return (await this.#database.transaction((sql) => sql.all<Row>(text, id, from, to))).map(toEntry)[0];
+  }
+
+  /** Whether any action was asked for because of this event. */
+  async hasCause(id: string): Promise<boolean> {
+    const text = "select 1 from agent_log where json ->> '$.cause.id' = $1 limit 1";
+    return (await this.#database.read((sql) => sql.all(text, id))).length > 0;
   }
 
   /** Newest first. */

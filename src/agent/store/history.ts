@@ -1,5 +1,5 @@
+import type { Database } from "../../store/database.js";
 import type { ActionMessage } from "../action.js";
-import type { Access } from "./access.js";
 
 const KEPT_PER_ROOM = 100;
 
@@ -10,21 +10,27 @@ export interface Line extends ActionMessage<unknown> {
 
 /** What was said and done, by room. It is read one room at a time, which keeps people's messages apart. */
 export class History {
-  readonly #database: Access;
+  readonly #database: Database;
 
-  constructor(database: Access) {
+  constructor(database: Database) {
     this.#database = database;
   }
 
-  add(room: string, line: Line): Promise<void> {
+  /** A line with a key is added once, however often its signal is tried. */
+  add(room: string, line: Line, key: string | null = null): Promise<void> {
     return this.#database.transaction(async (sql) => {
-      await sql.run("insert into agent_history values (null, $1, $2, $3)", room, JSON.stringify(line), sql.now);
+      const insert = "insert into agent_history values (null, $1, $2, $3, $4) on conflict do nothing";
+      await sql.run(insert, room, JSON.stringify(line), sql.now, key);
       await sql.run(
         `delete from agent_history where room = $1 and id <= (
            select id from agent_history where room = $1 order by id desc limit 1 offset ${KEPT_PER_ROOM})`,
         room,
       );
     });
+  }
+
+  forget(room: string): Promise<void> {
+    return this.#database.transaction((sql) => sql.run("delete from agent_history where room = $1", room));
   }
 
   /** Oldest first. */

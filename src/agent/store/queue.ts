@@ -1,12 +1,19 @@
 import { hash } from "node:crypto";
+import type { Database } from "../../store/database.js";
 import type { SignalEvent } from "../signal.js";
-import type { Access } from "./access.js";
+
+export interface Taken {
+  key: string;
+  signal: SignalEvent;
+  /** This one included. More than one means that the process ended while it was being handled. */
+  tries: number;
+}
 
 /** The signals that wait for the agent, and the keys of those that it has had. */
 export class Queue {
-  readonly #database: Access;
+  readonly #database: Database;
 
-  constructor(database: Access) {
+  constructor(database: Database) {
     this.#database = database;
   }
 
@@ -19,7 +26,7 @@ export class Queue {
   async add(key: string, signal: SignalEvent | undefined, expiresAt?: number): Promise<boolean> {
     const rows = await this.#database.transaction((sql) =>
       sql.all(
-        "insert into agent_signals values ($1, $2, $3, $4, $5) on conflict do nothing returning key",
+        "insert into agent_signals values ($1, $2, $3, $4, $5, 0) on conflict do nothing returning key",
         idOf(key),
         signal ? (signal.room ?? "") : null,
         signal ? JSON.stringify(signal) : null,
@@ -36,14 +43,27 @@ export class Queue {
     return (await this.#database.read((sql) => sql.all<{ room: string }>(text))).map(({ room }) => room);
   }
 
-  /** Takes a room's oldest signal for good, so that not even a crash has it answered twice. */
-  take(room: string): Promise<SignalEvent | undefined> {
-    return this.#database.transaction(async (sql) => {
-      const text = "select key, json from agent_signals where room = $1 order by sent_at, rowid limit 1";
-      const [row] = await sql.all<{ key: string; json: string }>(text, room);
-      if (row) await sql.run("update agent_signals set room = null, json = null where key = $1", row.key);
-      return row && JSON.parse(row.json);
-    });
+  /** How many signals wait in the rooms of one place, such as `dm`. */
+  async count(place: string): Promise<number> {
+    const text = "select count(*) as count from agent_signals where room between $1 and $2";
+    const [row] = await this.#database.read((sql) => sql.all<{ count: number }>(text, place, place && `${place};`));
+    return row?.count ?? 0;
+  }
+
+  /** A room's oldest signal. It stays first until it is finished. */
+  async take(room: string): Promise<Taken | undefined> {
+    const text = `update agent_signals set tries = tries + 1 where key = (
+                    select key from agent_signals where room = $1 order by tries desc, sent_at, rowid limit 1)
+                  returning key, json, tries`;
+    const [row] = await this.#database.transaction((sql) =>
+      sql.all<Omit<Taken, "signal"> & { json: string }>(text, room),
+    );
+    return row && { key: row.key, signal: JSON.parse(row.json), tries: row.tries };
+  }
+
+  finish({ key }: Taken): Promise<void> {
+    const text = "update agent_signals set room = null, json = null where key = $1 and room is not null";
+    return this.#database.transaction((sql) => sql.run(text, key));
   }
 }
 

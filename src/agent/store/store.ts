@@ -3,7 +3,6 @@ import type { Logger } from "../../base/logger.js";
 import type { Database } from "../../store/database.js";
 import { SqliteDatabase } from "../../store/sqlite.js";
 import { Store } from "../../store/store.js";
-import { type Access, accessTo } from "./access.js";
 import { ActionLog } from "./action-log.js";
 import { History } from "./history.js";
 import { Queue } from "./queue.js";
@@ -15,10 +14,10 @@ export const MEMORY = 30 * DAY;
 const SCHEMA = `
   create table if not exists agent_values (key text primary key, json text not null, expires_at bigint not null);
   create table if not exists agent_signals (
-    key text primary key, room text, json text, sent_at bigint not null, expires_at bigint);
+    key text primary key, room text, json text, sent_at bigint not null, expires_at bigint, tries integer not null);
   create index if not exists agent_signals_waiting on agent_signals (room, sent_at) where room is not null;
   create table if not exists agent_history (
-    id integer primary key, room text not null, json text not null, at bigint not null);
+    id integer primary key, room text not null, json text not null, at bigint not null, key text unique);
   create index if not exists agent_history_by_room on agent_history (room, id);
   create table if not exists agent_log (
     id text primary key, type text not null, status text not null, at bigint not null, json text not null)`;
@@ -31,8 +30,7 @@ export class AgentStore {
   readonly log: ActionLog;
   /** The tables that the outbox works on. */
   readonly mail: Store;
-  readonly #closed = new AbortController();
-  readonly #database: Access;
+  readonly #database: Database;
 
   static async open(path: string, pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
     const database = new SqliteDatabase(path, clock);
@@ -44,7 +42,7 @@ export class AgentStore {
   }
 
   private constructor(database: Database, mail: Store) {
-    this.#database = accessTo(database, this.#closed.signal);
+    this.#database = database;
     this.values = new Values(this.#database);
     this.queue = new Queue(this.#database);
     this.history = new History(this.#database);
@@ -67,7 +65,6 @@ export class AgentStore {
   }
 
   close(): Promise<void> {
-    this.#closed.abort();
     return this.mail.close();
   }
 }

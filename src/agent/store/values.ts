@@ -1,5 +1,4 @@
-import type { SqlTransaction } from "../../store/database.js";
-import type { Access } from "./access.js";
+import type { Database, SqlTransaction } from "../../store/database.js";
 
 const FOR_GOOD = Number.MAX_SAFE_INTEGER;
 
@@ -10,9 +9,9 @@ interface Row {
 
 /** What an agent remembers by name: cursors, counters, caches. Lives are in milliseconds. */
 export class Values {
-  readonly #database: Access;
+  readonly #database: Database;
 
-  constructor(database: Access) {
+  constructor(database: Database) {
     this.#database = database;
   }
 
