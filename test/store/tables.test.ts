@@ -112,6 +112,16 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     });
   });
 
+  test("a customer's open jobs are told from its finished ones and from others'", async () => {
+    const store = await open();
+    await store.write(async (tx) => {
+      const jobs = await addJobs(tx, [request("a"), request("a"), request("b")]);
+      await tx.jobs.save([{ ...jobs[1], record: finished }], tx.now);
+      const ids = jobs.map(({ event }) => event.id);
+      expect(await tx.customers.openAmong("a", [...ids, "other"])).toEqual([ids[0]]);
+    });
+  });
+
   test("cursors never go back, and no two announcements share a second", async () => {
     const store = await open();
     const profile = { name: "", description: "", picture: "" };
