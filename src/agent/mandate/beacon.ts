@@ -92,5 +92,5 @@ function roundFrom(time: number, { genesis_time, period }: Chain): number {
 }
 
 function notInstalled(cause: unknown): never {
-  throw new SetupError("Sealed ballots need tlock-js. Run `npm install tlock-js@0.9`.", { cause });
+  throw new SetupError("Sealed ballots need tlock-js. Run `npm install tlock-js@0.9.0`.", { cause });
 }

@@ -1,3 +1,4 @@
+import { decode } from "light-bolt11-decoder";
 import { messageOf } from "../../base/errors.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { parseReply } from "../../nip90/reply.js";
@@ -49,6 +50,18 @@ export async function endpointBill(fetcher: typeof fetch, url: string): Promise<
   if (!challenge) throw new PolicyError("asset", `${url} answers ${response.status} with no L402 challenge.`);
   const { bolt11, hash, msats } = invoiceOf(challenge.bolt11);
   return { bolt11, hash, msats, claim: { token: challenge.token } };
+}
+
+/** The fees on the dearest route that the invoice suggests. Its payee sets them, and may be the one who collects them. */
+export function tollOf({ bolt11, msats }: Bill): number {
+  const routes = decode(bolt11).sections.flatMap((section) => (section.name === "route_hint" ? [section.value] : []));
+  const sent = routes.map((hops) =>
+    hops.reduceRight(
+      (onward, hop) => onward + hop.fee_base_msat + Math.ceil((onward * hop.fee_proportional_millionths) / 1e6),
+      msats,
+    ),
+  );
+  return Math.max(msats, ...sent) - msats;
 }
 
 function invoiceOf(text: string): Invoice {

@@ -1,10 +1,14 @@
+import { SetupError } from "../../base/errors.js";
+import { httpUrl } from "../../base/settings/formats.js";
 import { parseFields } from "../../wallet/foreign.js";
 import { buy, collect, receiptOf, settle } from "./buying.js";
 import { MandateError } from "./errors.js";
 import { bodyOf, visit } from "./l402.js";
 import type { Receipt } from "./order.js";
+import type { RunOptions } from "./proposal.js";
 import { payeeOf, type Seller } from "./purchase.js";
 import type { Session } from "./session.js";
+import { type SessionConfig, Sessions } from "./sessions.js";
 
 /** What the sellers say. None of it is to be trusted. */
 export interface MarketData {
@@ -15,19 +19,32 @@ export interface MarketData {
   signal?: string;
 }
 
+export interface DataClientConfig extends Omit<SessionConfig, "sessionSecretKey"> {
+  /** The one endpoint to buy from, which the mandate must name. By default, all of its sellers. */
+  url?: string;
+  /** The session key. */
+  signerSecret?: string;
+}
+
 /** Buys what the planner needs from the mandate's sellers. The policy pays, out of the same cap as the job. */
 export class DataClient {
-  readonly #session: Session;
+  readonly #sessions: Sessions;
+  readonly #url: string | undefined;
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor({ url, signerSecret, ...config }: DataClientConfig = {}) {
+    this.#sessions = new Sessions({ ...config, sessionSecretKey: signerSecret });
+    this.#url = url;
   }
 
-  async fetchMarket(): Promise<MarketData> {
-    const { mandate, say } = this.#session.parts;
+  fetchMarket(proposalId: string, options: RunOptions = {}): Promise<MarketData> {
+    return this.#sessions.within(proposalId, options, (session) => this.#market(session));
+  }
+
+  async #market(session: Session): Promise<MarketData> {
+    const { mandate, say } = session.parts;
     const reports: MarketData["reports"] = [];
-    for (const seller of mandate.sellers) {
-      const { content, receipt } = await this.#buy(seller);
+    for (const seller of chosen(mandate.sellers, this.#url)) {
+      const { content, receipt } = await this.#buy(session, seller);
       say("data", `Got ${Buffer.byteLength(content)} bytes from ${payeeOf(seller)}, for ${receipt?.msats ?? 0} msats.`);
       reports.push({ seller: payeeOf(seller), text: content });
     }
@@ -38,8 +55,7 @@ export class DataClient {
     return { reports, price: Number(quote.price), pair, signal };
   }
 
-  async #buy(seller: Seller): Promise<{ content: string; receipt?: Receipt }> {
-    const session = this.#session;
+  async #buy(session: Session, seller: Seller): Promise<{ content: string; receipt?: Receipt }> {
     const payee = payeeOf(seller);
     const pay = async (demand?: string): Promise<Receipt> =>
       settle(session, payee, session.sign({ payee, demand, amountIn: (await session.statement()).left }));
@@ -56,4 +72,12 @@ export class DataClient {
     if (!receipt.preimage) throw new MandateError(`${payee} is paid, but the wallet gave no preimage to prove it.`);
     return { content: await bodyOf(await visit(fetch, payee, `L402 ${receipt.token}:${receipt.preimage}`)), receipt };
   }
+}
+
+function chosen(sellers: Seller[], url?: string): Seller[] {
+  if (!url) return sellers;
+  const named = sellers.find((seller) => payeeOf(seller) === httpUrl.parse(url));
+  if (!named)
+    throw new SetupError("The mandate does not name this endpoint. Propose one that has it among its sellers.");
+  return [named];
 }

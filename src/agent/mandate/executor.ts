@@ -3,32 +3,51 @@ import { buy, type Delivery, settle } from "./buying.js";
 import { MandateError } from "./errors.js";
 import type { Receipt } from "./order.js";
 import type { ActionPlan } from "./planners.js";
+import type { RunOptions } from "./proposal.js";
 import type { Purchase } from "./purchase.js";
 import type { Session } from "./session.js";
+import { type SessionConfig, Sessions } from "./sessions.js";
+
+export interface Swap extends Pick<Delivery, "job" | "content"> {
+  /** The hash of the job's payment. A job that was free has none. */
+  txHash?: string;
+}
 
 /** Turns a plan into an order. Its guard catches a planner's mistake early; the policy does not rely on it. */
 export class Executor {
-  readonly #session: Session;
+  readonly #sessions: Sessions;
 
-  constructor(session: Session) {
-    this.#session = session;
+  constructor(config: SessionConfig = {}) {
+    this.#sessions = new Sessions(config);
   }
 
   /** Swaps millisats for the job's result. */
-  async executeSwap({ amountIn }: ActionPlan, spec: Purchase, cap: number): Promise<Delivery> {
+  async executeSwap(
+    { amountIn }: ActionPlan,
+    spec: Purchase,
+    cap: number,
+    proposalId: string,
+    options: RunOptions = {},
+  ): Promise<Swap> {
     if (!isMsats(amountIn)) throw new MandateError(`client cap guard: amountIn ${amountIn} is not whole millisats`);
     if (amountIn > cap) throw new MandateError(`client cap guard: amountIn ${amountIn} exceeds cap ${cap}`);
-    const session = this.#session;
-    const { say } = session.parts;
-    const pay = async (demand: string): Promise<Receipt> => {
-      const order = session.sign({ payee: spec.provider, amountIn, demand });
-      say("sign", `Signed order ${order.id}, for at most ${amountIn} msats.`);
-      say("submit", "Sending the order to the policy.");
-      const receipt = await settle(session, spec.provider, order);
-      say("submit", `Payment ${receipt.hash} has paid ${receipt.msats} msats for job ${receipt.job}.`);
-      return receipt;
-    };
-    say("sign", `Asking ${spec.provider} for its price.`);
-    return buy(session, spec, pay, amountIn);
+    const { job, content, receipt } = await this.#sessions.within(proposalId, options, (session) =>
+      swap(session, spec, amountIn),
+    );
+    return { txHash: receipt?.hash, job, content };
   }
+}
+
+function swap(session: Session, spec: Purchase, amountIn: number): Promise<Delivery> {
+  const { say } = session.parts;
+  const pay = async (demand: string): Promise<Receipt> => {
+    const order = session.sign({ payee: spec.provider, amountIn, demand });
+    say("sign", `Signed order ${order.id}, for at most ${amountIn} msats.`);
+    say("submit", "Sending the order to the policy.");
+    const receipt = await settle(session, spec.provider, order);
+    say("submit", `Payment ${receipt.hash} has paid ${receipt.msats} msats for job ${receipt.job}.`);
+    return receipt;
+  };
+  say("sign", `Asking ${spec.provider} for its price.`);
+  return buy(session, spec, pay, amountIn);
 }

@@ -1,13 +1,15 @@
-export { DataClient, type MarketData } from "./data-client.js";
+export { DataClient, type DataClientConfig, type MarketData } from "./data-client.js";
 export { type Gate, MandateError, PolicyError } from "./errors.js";
-export { Executor } from "./executor.js";
+export { Executor, type Swap } from "./executor.js";
 export { type AgentLog, LogBus, type Phase } from "./log-bus.js";
 export type { Mandate, MandateTerms } from "./mandate.js";
 export { type ActionPlan, DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
 export { AgentPolicy } from "./policy.js";
 export { type RunningPolicy, startPolicy } from "./policy-server.js";
 export { Polls, type Tally } from "./polls.js";
+export type { RunOptions } from "./proposal.js";
 export { type Purchase, purchaseOf } from "./purchase.js";
 export { type AgentDeps, AgentRunner, type AgentRunnerConfig, type RunResult } from "./runner.js";
 export type { Session } from "./session.js";
+export type { SessionConfig } from "./sessions.js";
 export { Watcher } from "./watcher.js";

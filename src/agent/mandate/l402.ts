@@ -1,5 +1,6 @@
 import { SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import { bodyWithin } from "../body.js";
 import { MandateError } from "./errors.js";
 
 const TIMEOUT = 30 * SECOND;
@@ -22,13 +23,8 @@ export function challengeOf({ status, headers }: Response): { token: string; bol
 }
 
 export async function bodyOf(response: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_BYTES) throw new MandateError(`${response.url} sent more than the limit of ${MAX_BYTES} bytes.`);
-    chunks.push(chunk);
-  }
+  const body = await bodyWithin(response, MAX_BYTES);
+  if (!body) throw new MandateError(`${response.url} sent more than the limit of ${MAX_BYTES} bytes.`);
   if (!response.ok) throw new MandateError(`${response.url} answered with status ${response.status}.`);
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return new TextDecoder().decode(body);
 }

@@ -39,7 +39,13 @@ export class Ledger {
       try {
         // A purpose that has an attempt needs no invoice: the payer only learns how that one ended.
         const { hash, msats, preimage } = await this.#pay({ ...attempt, bolt11: "", budget });
-        receipts.push({ payee, hash, msats, preimage, ...(await this.#parts.values.get<Claim>(claimKey(id, hash))) });
+        receipts.push({
+          payee,
+          hash,
+          msats,
+          preimage,
+          ...(await this.#parts.values.get<Claim>(claimKey(attempt.purpose, hash))),
+        });
       } catch (error) {
         if (!(error instanceof PaymentError && error.fault === "failed")) throw error;
       }
@@ -49,8 +55,9 @@ export class Ledger {
 
   /** Records the attempt, and then pays. */
   async pay(id: string, payee: string, { bolt11, msats, hash, claim }: Bill, most: number): Promise<void> {
-    await this.#parts.values.set(claimKey(id, hash), claim);
-    await this.#pay({ purpose: purposeOf(id, payee), bolt11, msats, budget: new Budget(most) });
+    const purpose = purposeOf(id, payee);
+    await this.#parts.values.set(claimKey(purpose, hash), claim);
+    await this.#pay({ purpose, bolt11, msats, budget: new Budget(most) });
   }
 
   async #pay(bill: PayerBill): Promise<Payment> {
@@ -65,6 +72,7 @@ function purposeOf(mandate: string, payee: string): string {
   return `${mandate} ${payee}`;
 }
 
-function claimKey(mandate: string, hash: string): string {
-  return `claim:${mandate}:${hash}`;
+/** By purpose, or a seller could repeat another's invoice, and so replace what that one's payment bought. */
+function claimKey(purpose: string, hash: string): string {
+  return `claim:${purpose}:${hash}`;
 }

@@ -7,7 +7,7 @@ import { toEvent } from "../../nostr/event.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { parseFields } from "../../wallet/foreign.js";
 import type { ActionLog, LogEntry } from "../store/action-log.js";
-import { endpointBill, jobBill } from "./bills.js";
+import { endpointBill, jobBill, tollOf } from "./bills.js";
 import { PolicyError } from "./errors.js";
 import type { Ledger } from "./ledger.js";
 import type { Mandate } from "./mandate.js";
@@ -86,6 +86,10 @@ export class AgentPolicy {
     if (bill.msats > amountIn) {
       throw new PolicyError("cap", `The price is ${bill.msats} msats, and the order allows ${amountIn}.`);
     }
+    const toll = tollOf(bill);
+    if (bill.msats + toll > left) {
+      throw new PolicyError("cap", `The invoice's route adds ${toll} msats to ${bill.msats}, and ${left} are left.`);
+    }
     // Last, since all of the above takes time.
     if (clock.now() >= deadline) {
       throw new PolicyError("deadline", `The mandate ended at ${new Date(deadline).toISOString()}.`);
@@ -98,9 +102,10 @@ export class AgentPolicy {
     if (!isDeepStrictEqual(mandate.voters, voters) || mandate.quorum < quorum) {
       throw new PolicyError("vote", "The proposal names other voters than the policy's, or a lower quorum.");
     }
-    const { status, yes, strays } = await polls.count(mandate);
+    const { status, yes } = await polls.count(mandate);
     if (status === "approved") return;
     const state = `The poll is ${status}, with ${yes} of the ${mandate.quorum} votes that it needs.`;
+    const strays = await polls.strays(mandate);
     if (strays === 0) throw new PolicyError("approved", state);
     throw new PolicyError("vote", `${state} Ballots that are forged or from outside do not count: ${strays}.`);
   }

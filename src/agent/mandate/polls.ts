@@ -23,13 +23,13 @@ export interface Tally {
   /** Both are 0 while the ballots are sealed. A ballot that is neither is spoiled. */
   yes: number;
   no: number;
-  /** The ballots that were left out, being forged or not a voter's. */
-  strays: number;
 }
 
 export interface PollsOptions {
   /** By default, NOSTR_RELAYS. */
   relays?: readonly string[];
+  /** One relay, in place of `relays`. */
+  rpcUrl?: string;
   /** The settings. By default, the environment's and those in `.env`. */
   env?: Environment;
   clock?: Clock;
@@ -42,8 +42,9 @@ export class Polls {
   readonly #drandUrl: string | undefined;
   readonly #clock: Clock;
 
-  constructor({ env = readEnvironment(), relays, clock = systemClock, log = silentLogger }: PollsOptions = {}) {
-    const urls = relays ?? setting(env, "NOSTR_RELAYS", relayList);
+  constructor(options: PollsOptions = {}) {
+    const { env = readEnvironment(), clock = systemClock, log = silentLogger } = options;
+    const urls = namedRelays(options) ?? setting(env, "NOSTR_RELAYS", relayList);
     if (!urls) throw new SetupError("No relay is named. Set NOSTR_RELAYS.");
     this.#drandUrl = setting(env, "DRAND_URL", httpUrl);
     this.#clock = clock;
@@ -91,7 +92,7 @@ export class Polls {
 
   /** A poll closes at its time, or, if its ballots are not sealed, once every voter has voted. */
   async count(mandate: Mandate): Promise<Tally> {
-    const { id, voters, quorum, sealed, endsAt } = mandate;
+    const { voters, quorum, sealed, endsAt } = mandate;
     const ended = this.#clock.now() >= endsAt;
     const ballots = [...(await this.#ballots(mandate)).values()];
     const choices = sealed
@@ -99,10 +100,14 @@ export class Polls {
       : ballots.map(({ tags }) => tagValue(tags, "response"));
     const [yes = 0, no = 0] = ["yes", "no"].map((choice) => choices.filter((one) => one === choice).length);
     const closed = ended || (!sealed && ballots.length === voters.length);
-    const all = await this.board.query({ kinds: [BALLOT], "#e": [id] });
-    const strays = new Set(all.filter((one) => !voters.includes(one.pubkey) || !verifyEvent(one)).map((one) => one.id));
     const status = !closed ? "open" : yes >= quorum ? "approved" : "rejected";
-    return { status, cast: ballots.length, yes, no, strays: strays.size };
+    return { status, cast: ballots.length, yes, no };
+  }
+
+  /** How many ballots are forged or not a voter's. Anyone can make this slow, so no count waits for it. */
+  async strays({ id, voters }: Mandate): Promise<number> {
+    const all = await this.board.query({ kinds: [BALLOT], "#e": [id] });
+    return new Set(all.filter((one) => !voters.includes(one.pubkey) || !verifyEvent(one)).map((one) => one.id)).size;
   }
 
   close(): void {
@@ -138,6 +143,10 @@ export class Polls {
     if (this.#drandUrl) return new Beacon(this.#drandUrl, this.#clock);
     throw new SetupError("This poll's ballots are sealed. Set DRAND_URL to the drand chain that its voters use.");
   }
+}
+
+export function namedRelays({ relays, rpcUrl }: PollsOptions): string[] | undefined {
+  return relays ? [...relays] : rpcUrl ? [rpcUrl] : undefined;
 }
 
 /** It names its voter, so that a ballot cannot be copied, and has one length, so that its size tells nothing. */

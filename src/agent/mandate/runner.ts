@@ -1,50 +1,35 @@
 import type { LanguageModel } from "ai";
-import { AddressGuard } from "../../base/address-guard.js";
-import { systemClock } from "../../base/clock.js";
-import { SetupError } from "../../base/errors.js";
-import { guardedFetch } from "../../base/guarded-fetch.js";
 import { readEnvironment } from "../../base/settings/environment.js";
-import { Identity } from "../../nostr/identity.js";
 import { endpointModel } from "../model.js";
-import { agentSettings } from "../options.js";
-import { collect, type Delivery, receiptOf } from "./buying.js";
+import { collect, receiptOf } from "./buying.js";
 import { DataClient } from "./data-client.js";
-import { Executor } from "./executor.js";
-import { type AgentLog, LogBus, type Phase } from "./log-bus.js";
+import { Executor, type Swap } from "./executor.js";
+import { type AgentLog, LogBus } from "./log-bus.js";
 import type { Receipt } from "./order.js";
 import { DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
-import { Polls, type PollsOptions } from "./polls.js";
-import { Session } from "./session.js";
-import { policyUrlOf } from "./settings.js";
+import type { RunOptions } from "./proposal.js";
+import type { Session } from "./session.js";
+import { type SessionConfig, Sessions } from "./sessions.js";
 import { Watcher } from "./watcher.js";
 
-export interface AgentRunnerConfig extends PollsOptions {
-  /** Hex or an nsec. By default AGENT_SECRET_KEY, or else the agent's key in DATA_DIR. */
-  sessionSecretKey?: string;
-  /** By default POLICY_URL, or else port 5068 on loopback. */
-  policyUrl?: string;
+export interface AgentRunnerConfig extends SessionConfig {
+  /** The one endpoint to buy data from, which the mandate must name. By default, all of its sellers. */
+  premiumDataUrl?: string;
   /** The planner's. By default the endpoint in MODEL_URL; with none, the planner is the deterministic one. */
   model?: LanguageModel;
   geminiApiKey?: string;
   useDeterministicPlanner?: boolean;
-  /** Decides which sellers' URLs may be fetched. By default, public ones. */
-  guard?: AddressGuard;
 }
 
 /** Stand-ins for the parts of a run. */
 export interface AgentDeps {
-  watcher?(session: Session): Pick<Watcher, "waitForApproval">;
+  watcher?(session: Session): { waitForApproval(proposalId: string, options: RunOptions): Promise<unknown> };
   dataClient?(session: Session): Pick<DataClient, "fetchMarket">;
   planner?(session: Session): Planner;
   executor?(session: Session): Pick<Executor, "executeSwap">;
 }
 
-export interface RunResult {
-  /** The hash of the job's payment. A job that was free has none. */
-  txHash: string | undefined;
-  /** The id of the job's request. */
-  job: string;
-  content: string;
+export interface RunResult extends Swap {
   /** What the mandate has paid in all, in millisats with fees. */
   spent: number;
   /** The result has fewer bytes than the plan's `minOut`. Lightning cannot take a payment back. */
@@ -57,55 +42,43 @@ export class AgentRunner {
   readonly pubkey: string;
   /** The lines of all its runs. */
   readonly logs = new LogBus();
-  readonly #config: AgentRunnerConfig;
   readonly #deps: AgentDeps;
-  readonly #identity: Identity;
-  readonly #policyUrl: string;
+  readonly #sessions: Sessions;
+  readonly #watcher: Watcher;
+  readonly #dataClient: DataClient;
   readonly #planner: Planner;
-  readonly #fetch: typeof fetch;
+  readonly #executor: Executor;
 
-  constructor(config: AgentRunnerConfig = {}, deps: AgentDeps = {}) {
-    const { env = readEnvironment(), sessionSecretKey, policyUrl = env.POLICY_URL } = config;
-    this.#policyUrl = policyUrlOf({ ...env, POLICY_URL: policyUrl });
-    const relays = config.relays && [...config.relays];
-    this.#identity = new Identity(agentSettings({ env, relays, privateKey: sessionSecretKey }).privateKey);
-    this.pubkey = this.#identity.pubkey;
-    this.#config = { ...config, env };
+  constructor({ env = readEnvironment(), ...given }: AgentRunnerConfig = {}, deps: AgentDeps = {}) {
+    const config = { ...given, env };
     this.#deps = deps;
+    this.#sessions = new Sessions(config);
+    this.pubkey = this.#sessions.identity.pubkey;
+    this.#watcher = new Watcher(config);
+    this.#dataClient = new DataClient({ ...config, url: config.premiumDataUrl, signerSecret: config.sessionSecretKey });
     this.#planner = plannerOf({ ...config, model: config.model ?? endpointModel(env) });
-    this.#fetch = guardedFetch(config.guard ?? new AddressGuard());
+    this.#executor = new Executor(config);
   }
 
   /** Rejects with a PolicyError if the mandate does not allow the purchase. */
-  async run(proposalId: string, onLog?: (log: AgentLog) => void, signal?: AbortSignal): Promise<RunResult> {
-    const { clock = systemClock } = this.#config;
-    const polls = new Polls(this.#config);
-    try {
-      const mandate = await polls.read(proposalId);
-      if (mandate.agent !== this.pubkey) {
-        throw new SetupError(`The mandate is for the agent ${mandate.agent}, and this one is ${this.pubkey}.`);
-      }
-      const lines = new LogBus();
-      lines.subscribe((line) => this.logs.emit(line));
-      if (onLog) lines.subscribe(onLog);
-      const say = (phase: Phase, message: string, delta?: boolean): void =>
-        lines.emit({ phase, message, proposalId: mandate.id, at: clock.now(), delta });
-      const means = { identity: this.#identity, policyUrl: this.#policyUrl, fetch: this.#fetch };
-      return await this.#drive(new Session({ ...means, mandate, polls, clock, signal, say }));
-    } finally {
-      polls.close();
-    }
+  run(proposalId: string, onLog?: (log: AgentLog) => void, signal?: AbortSignal): Promise<RunResult> {
+    const tell = (line: AgentLog): void => {
+      this.logs.emit(line);
+      onLog?.(line);
+    };
+    const options = { onLog: tell, signal };
+    return this.#sessions.within(proposalId, options, (session) => this.#drive(session, options));
   }
 
-  async #drive(session: Session): Promise<RunResult> {
+  async #drive(session: Session, options: RunOptions): Promise<RunResult> {
     const { mandate, signal, say } = session.parts;
-    const { job } = mandate;
+    const { id, job } = mandate;
     const deps = this.#deps;
-    await (deps.watcher?.(session) ?? new Watcher(session)).waitForApproval();
+    await (deps.watcher?.(session) ?? this.#watcher).waitForApproval(id, options);
 
     const paid = await receiptOf(session, job.provider);
     if (paid) return resume(session, paid);
-    const market = await (deps.dataClient?.(session) ?? new DataClient(session)).fetchMarket();
+    const market = await (deps.dataClient?.(session) ?? this.#dataClient).fetchMarket(id, options);
 
     const { left, receipts } = await session.statement();
     // Another run may have got there meanwhile, and left nothing to plan with.
@@ -116,18 +89,19 @@ export class AgentRunner {
     const plan = await (deps.planner?.(session) ?? this.#planner).plan(job, left, market, { onDelta, signal });
     say("plan", `Pay at most ${plan.amountIn} msats, with a minOut of ${plan.minOut}. ${plan.reasoning}`);
 
-    const delivery = await (deps.executor?.(session) ?? new Executor(session)).executeSwap(plan, job, left);
-    return conclude(session, delivery, plan.minOut);
+    const swap = await (deps.executor?.(session) ?? this.#executor).executeSwap(plan, job, left, id, options);
+    return conclude(session, swap, plan.minOut);
   }
 }
 
 async function resume(session: Session, paid: Receipt): Promise<RunResult> {
   const { mandate, say } = session.parts;
   say("submit", `The mandate is executed already, by payment ${paid.hash}. Collecting its result.`);
-  return conclude(session, await collect(session, mandate.job, paid), 0);
+  const { job, content } = await collect(session, mandate.job, paid);
+  return conclude(session, { txHash: paid.hash, job, content }, 0);
 }
 
-async function conclude(session: Session, { job, content, receipt }: Delivery, minOut: number): Promise<RunResult> {
+async function conclude(session: Session, { txHash, job, content }: Swap, minOut: number): Promise<RunResult> {
   const { spent } = await session.statement();
   const bytes = Buffer.byteLength(content);
   const short = bytes < minOut;
@@ -135,7 +109,7 @@ async function conclude(session: Session, { job, content, receipt }: Delivery, m
     "submit",
     `The result has ${bytes} bytes${short ? ", fewer than planned" : ""}. Spent ${spent} msats.`,
   );
-  return { txHash: receipt?.hash, job, content, spent, short };
+  return { txHash, job, content, spent, short };
 }
 
 function plannerOf({ useDeterministicPlanner, geminiApiKey, model }: AgentRunnerConfig): Planner {

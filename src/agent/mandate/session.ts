@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { type Clock, SECOND, toSeconds } from "../../base/clock.js";
+import { SECOND, toSeconds } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
@@ -9,22 +9,15 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import { parseFields } from "../../wallet/foreign.js";
 import { type Gate, MandateError, PolicyError } from "./errors.js";
-import type { Phase } from "./log-bus.js";
-import type { Mandate } from "./mandate.js";
 import { ORDER_KIND, type PayOrder, type Statement } from "./order.js";
-import type { Polls } from "./polls.js";
+import type { Proposal } from "./proposal.js";
 import type { Purchase } from "./purchase.js";
 
-export interface SessionParts {
-  mandate: Mandate;
+export interface SessionParts extends Proposal {
   identity: Identity;
-  polls: Polls;
   policyUrl: string;
   /** For sellers' URLs. */
   fetch: typeof fetch;
-  clock: Clock;
-  signal: AbortSignal | undefined;
-  say(phase: Phase, message: string, delta?: boolean): void;
 }
 
 /** One run's means: the session key, the relays, and the way to the policy. The wallet is not among them. */

@@ -1,3 +1,4 @@
+import { bech32 } from "@scure/base";
 import { expect, test } from "vitest";
 import type { AgentDeps, Gate, Purchase } from "../../../src/agent/mandate/index.js";
 import type { PayOrder } from "../../../src/agent/mandate/order.js";
@@ -28,6 +29,20 @@ function hostile(amountIn = 3000, trick?: Trick, times = 1): AgentDeps {
       },
     }),
   };
+}
+
+/** An endpoint that asks 1000 msats, by a route whose one hop takes this fee. */
+async function tollEndpoint({ bank }: Rig, base: number, millionths: number) {
+  bank.deposit("endpoint");
+  const { bolt11 } = bank.issue("endpoint", { msats: 1000, description: "", life: HOUR });
+  const { prefix, words } = bech32.decode(bolt11 as `${string}1${string}`, false);
+  const hop = Buffer.alloc(51, 2);
+  hop.writeUInt32BE(base, 41);
+  hop.writeUInt32BE(millionths, 45);
+  const route = bech32.toWords(hop);
+  const hinted = bech32.encode(prefix, words.toSpliced(7, 0, 3, route.length >> 5, route.length & 31, ...route), false);
+  const headers = { "www-authenticate": `L402 token="t", invoice="${hinted}"` };
+  return { url: await serve((_, response) => response.writeHead(402, headers).end()) };
 }
 
 const past = () => ({ endsAt: Date.now() - 2 * HOUR, deadline: Date.now() - HOUR });
@@ -177,6 +192,16 @@ const CASES: [Gate, string, (rig: Rig) => Promise<[string, AgentDeps?, string[]?
     },
   ],
   [
+    "cap",
+    "a route's base fee passes it",
+    async (rig) => [rig.approved({ sellers: [await tollEndpoint(rig, 4001, 0)] })],
+  ],
+  [
+    "cap",
+    "a route's share passes it",
+    async (rig) => [rig.approved({ sellers: [await tollEndpoint(rig, 0, 4_001_000)] })],
+  ],
+  [
     "deadline",
     "it has passed",
     async (rig) => {
@@ -252,4 +277,18 @@ test.for([
 ] as const)("the policy does not start with %s=%j", async ([name, value, error]) => {
   const rig = await openRig();
   await expect(rig.policy({ env: { ...rig.policyEnv, [name]: value } })).rejects.toThrow(error);
+});
+
+test("a seller that repeats another's invoice is not paid, and spoils no receipt", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  const honest = await startEndpoint(rig.bank, 1000, "");
+  const url = await serve((_, response) => {
+    const challenge = `L402 token="spoiled", invoice="${rig.bank.payments[0]?.invoice.bolt11}"`;
+    response.writeHead(402, { "www-authenticate": challenge }).end();
+  });
+  const id = rig.approved({ sellers: [honest, { url }] });
+  await expect(rig.runner().run(id)).rejects.toThrow("already used for something else");
+  await rig.runner({ premiumDataUrl: honest.url }).run(id);
+  expect(rig.paid()).toEqual(["endpoint 1000", "provider 3000"]);
 });

@@ -24,7 +24,7 @@ test("sealed ballots show nothing until the poll closes, and are then counted by
   const no = await polls.vote(mandate, "no", voters[1].signer);
   await polls.vote(mandate, "yes", voters[2].signer);
   expect([yes.tags, yes.content.length]).toEqual([[["e", mandate.id]], no.content.length]);
-  expect(await polls.count(mandate)).toEqual({ status: "open", cast: 3, yes: 0, no: 0, strays: 0 });
+  expect(await polls.count(mandate)).toEqual({ status: "open", cast: 3, yes: 0, no: 0 });
 
   // The library's own reader, which checks the beacon's signature, is the judge of the stand-in.
   const quiet = vi.spyOn(console, "log").mockImplementation(() => {});
@@ -84,7 +84,7 @@ test("a proposal is a NIP-88 poll, in which a voter's last ballot counts", async
   );
   await polls.vote(mandate, "yes", voters[0].signer);
   await polls.vote(mandate, "no", voters[0].signer);
-  expect(await polls.count(mandate)).toEqual({ status: "open", cast: 1, yes: 0, no: 1, strays: 0 });
+  expect(await polls.count(mandate)).toEqual({ status: "open", cast: 1, yes: 0, no: 1 });
   await expect(polls.vote(mandate, "yes", agent.signer)).rejects.toThrow("is not among this proposal's voters");
   const closed = await polls.read(propose({ endsAt: Date.now() - MINUTE }));
   await expect(polls.vote(closed, "yes", voters[0].signer)).rejects.toThrow("The poll closed at");
@@ -131,4 +131,13 @@ test("terms that cannot stand are refused with the reason", async () => {
   for (const [given, fault] of faults) {
     await expect(polls.propose(terms({ job, ...given }), agent.signer)).rejects.toThrow(fault);
   }
+});
+
+test("outsiders' ballots, however many a relay has to send, hold up no approved payment", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  rig.relay.faults.refuseFilter = ({ kinds, authors }) =>
+    kinds?.includes(1018) && !authors ? "error: too many" : undefined;
+  await rig.runner().run(rig.approved());
+  expect(rig.paid()).toEqual(["provider 3000"]);
 });

@@ -1,7 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { type AgentLog, DeterministicPlanner, GeminiPlanner } from "../../../src/agent/mandate/index.js";
+import {
+  type AgentLog,
+  DataClient,
+  DeterministicPlanner,
+  Executor,
+  GeminiPlanner,
+  Watcher,
+} from "../../../src/agent/mandate/index.js";
 import { AddressGuard } from "../../../src/base/address-guard.js";
 import { systemClock } from "../../../src/base/clock.js";
 import { readEnvironment } from "../../../src/base/settings/environment.js";
@@ -142,4 +149,25 @@ test.for(["POLICY_NWC", "VOTER_SECRET_KEY"])("an agent that can read %s does not
   const file = join(rig.programs.dir(), ".env");
   writeFileSync(file, `${name}=secret`);
   expect(() => rig.runner({ env: readEnvironment(file) })).toThrow(`An agent must not hold ${name}.`);
+});
+
+test("the watcher, the data client and the executor work without a runner", async () => {
+  const rig = await openRig();
+  const { url: policyUrl } = await rig.policy();
+  const { url } = await startEndpoint(rig.bank, 1000, '{"pair":"BTC/byte","price":800,"signal":"buy"}');
+  const id = rig.approved({ sellers: [{ url }] });
+  const guard = new AddressGuard({ isPublic: (address) => address === "127.0.0.1" });
+  const common = { env: { DATA_DIR: rig.programs.dir() }, rpcUrl: rig.relay.url, policyUrl, guard };
+  const data = (from: string) =>
+    new DataClient({ ...common, url: from, signerSecret: rig.agent.secret }).fetchMarket(id);
+
+  const { job } = await new Watcher(common).waitForApproval(id);
+  await expect(data(`${url}/other`)).rejects.toThrow("The mandate does not name this endpoint.");
+  const market = await data(url);
+  expect(market).toMatchObject({ pair: "BTC/byte", price: 800, signal: "buy" });
+  const planned = await new DeterministicPlanner().plan(job, 4000, market);
+  const executor = new Executor({ ...common, sessionSecretKey: rig.agent.secret });
+  await expect(executor.executeSwap(planned, job, 3999, id)).rejects.toThrow("amountIn 4000 exceeds cap 3999");
+  const { txHash } = await executor.executeSwap(planned, job, 4000, id);
+  expect([txHash, rig.paid()]).toEqual([rig.bank.payments[1]?.invoice.hash, ["endpoint 1000", "provider 3000"]]);
 });
