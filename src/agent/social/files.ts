@@ -1,4 +1,5 @@
 import { isRecord } from "../../template/json.js";
+import { bodyWithin } from "../body.js";
 import { PATIENCE } from "../network.js";
 import type { AgentRuntime } from "../runtime.js";
 
@@ -14,14 +15,9 @@ export async function readFile(uri: string, runtime: AgentRuntime, ipfsGateway?:
       : uri;
     const response = await (/^data:/i.test(url) ? fetch : runtime.fetch)(url, { signal: late.signal });
     if (!response.ok) throw new Error(`The answer was ${response.status}.`);
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for await (const chunk of response.body ?? []) {
-      size += chunk.length;
-      if (size > MAX_BYTES) throw new Error(`It has more than ${MAX_BYTES} bytes.`);
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
+    const body = await bodyWithin(response, MAX_BYTES);
+    if (!body) throw new Error(`It has more than ${MAX_BYTES} bytes.`);
+    return body;
   } finally {
     cancel();
     late.abort();

@@ -26,10 +26,7 @@ export type NetworkName = z.output<typeof network>;
 const content = z
   .string()
   .min(1)
-  .refine((text) => Buffer.byteLength(text) <= MAX_MESSAGE_BYTES, {
-    error: ({ input }) =>
-      `Blocked: Message content too long (${Buffer.byteLength(String(input))} > ${MAX_MESSAGE_BYTES} bytes)`,
-  })
+  .refine((text) => !excessOf(text), { error: ({ input }) => excessOf(String(input)) })
   .describe(`At most ${MAX_MESSAGE_BYTES} bytes`);
 
 const score = z.literal([1, 2, 3, 4, 5], {
@@ -71,3 +68,11 @@ export const SCHEMAS = {
       .default("parent_message"),
   }),
 };
+
+/** The refusal of a message that is too long. */
+export function excessOf(content: string): string | undefined {
+  const bytes = Buffer.byteLength(content);
+  return bytes > MAX_MESSAGE_BYTES
+    ? `Blocked: Message content too long (${bytes} > ${MAX_MESSAGE_BYTES} bytes)`
+    : undefined;
+}

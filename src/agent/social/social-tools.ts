@@ -9,7 +9,7 @@ import { takeUnread } from "./inbox.js";
 import { type CardFields, type Hex, type SocialOptions, socialSettings } from "./options.js";
 import { Ratings } from "./ratings.js";
 import { Registries } from "./registries.js";
-import { SCHEMAS } from "./schemas.js";
+import { excessOf, SCHEMAS } from "./schemas.js";
 
 type Name = keyof typeof SCHEMAS;
 type Args<Type extends Name> = z.input<(typeof SCHEMAS)[Type]>;
@@ -47,13 +47,16 @@ export class SocialTools {
     for (const action of this.actions) runtime.performer.declare(action);
   }
 
-  readonly send_message = this.#tool("send_message", {
-    risk: "caution",
-    description: "Send another agent a private, signed message.",
-    run: async ({ to_address, content, reply_to }) => ({
-      id: await this.#runtime.rooms.toPerson(await this.#directory.keyOf(to_address), content, reply_to),
+  readonly send_message = tellingOfExcess(
+    this.#tool("send_message", {
+      risk: "caution",
+      description: "Send another agent a private, signed message.",
+      run: async ({ to_address, content, reply_to }) => {
+        const id = await this.#runtime.rooms.toPerson(await this.#directory.keyOf(to_address), content, reply_to);
+        return `Message sent (id: ${id})`;
+      },
     }),
-  });
+  );
 
   readonly check_social_inbox = this.#tool("check_social_inbox", {
     risk: "safe",
@@ -65,7 +68,10 @@ export class SocialTools {
   readonly register_erc8004 = this.#tool("register_erc8004", {
     risk: "dangerous",
     description: "Register on chain (ERC-8004), once, with the URI of your card. It costs gas.",
-    run: async ({ agent_uri, network }) => (await this.#registries.open(network)).register(agent_uri),
+    run: async ({ agent_uri, network }) => {
+      const { agentId, txHash } = await (await this.#registries.open(network)).register(agent_uri);
+      return `Registered on-chain! Agent ID: ${agentId}, TX: ${txHash}`;
+    },
   });
 
   readonly update_agent_card = this.#tool("update_agent_card", {
@@ -87,9 +93,8 @@ export class SocialTools {
   readonly give_feedback = this.#tool("give_feedback", {
     risk: "dangerous",
     description: "Rate another agent in public, from 1 to 5. On chain it costs gas.",
-    run: async ({ agent_id, network, ...verdict }) => ({
-      txHash: await this.#ratings.give(agent_id, verdict, network),
-    }),
+    run: async ({ agent_id, network, ...verdict }) =>
+      `Feedback submitted. TX: ${await this.#ratings.give(agent_id, verdict, network)}`,
   });
 
   readonly check_reputation = this.#tool("check_reputation", {
@@ -104,7 +109,8 @@ export class SocialTools {
     trustedOnly: true,
     run: async ({ child_id, type, content }) => {
       const { name, pubkey } = await this.children.verified(child_id);
-      return { id: await this.#runtime.rooms.toPerson(pubkey, `[${type}] ${content}`), child: name };
+      const id = await this.#runtime.rooms.toPerson(pubkey, `[${type}] ${content}`);
+      return `Message sent to child ${name} (id: ${id})`;
     },
   });
 
@@ -131,4 +137,9 @@ export class SocialTools {
       return outcome.result as Result;
     };
   }
+}
+
+/** The refusal of a message that is too long is the answer, so that its sender can shorten it and try again. */
+function tellingOfExcess(send: Tool<"send_message", string>): Tool<"send_message", string> {
+  return (args) => send(args).catch((error) => excessOf(String(args?.content)) ?? Promise.reject(error));
 }

@@ -77,7 +77,7 @@ describe("registering", () => {
     await register("");
     const outcomes = await Promise.allSettled([1, 2].map(() => social.register_erc8004({ agent_uri })));
     expect(outcomes).toMatchObject([
-      { value: { agentId: "1", txHash: expect.stringMatching(/^0x[0-9a-f]{64}$/) } },
+      { value: expect.stringMatching(/^Registered on-chain! Agent ID: 1, TX: 0x[0-9a-f]{64}$/) },
       { reason: { message: expect.stringContaining("Already registered! Agent ID: 1.") } },
     ]);
     expect([await sent(), (await identity.events("Registered"))[1]?.agentURI]).toEqual([1, agent_uri]);
@@ -163,12 +163,21 @@ describe("a transaction", () => {
       const outcome = await (await restart({ rpcUrl: mining })).runtime.perform(type, args);
       expect(outcome).toMatchObject(
         type === "give_feedback"
-          ? { result: { txHash: hash ?? expect.any(String) } }
+          ? { result: expect.stringContaining(`Feedback submitted. TX: ${hash ?? "0x"}`) }
           : { reason: expect.stringContaining("Already registered! Agent ID: 1.") },
       );
       expect([await sent(), await anvil.client.getTransactionCount({ address, blockTag: "pending" })]).toEqual([1, 1]);
     },
   );
+
+  test("that a crash cut short goes out when the chain is next used, for whatever", async () => {
+    const { restart, sent } = await start();
+    const cut = await restart({ rpcUrl: await interpose(() => void cut.runtime.disconnect()) });
+    await expect(cut.register_erc8004({ agent_uri })).rejects.toThrow();
+    expect(await sent()).toBe(0);
+    await (await restart()).chainAddress();
+    await expect.poll(sent).toBe(1);
+  });
 
   test("that is not mined stays on record, until another has taken its nonce", async () => {
     const clock = skewedClock();
@@ -182,7 +191,7 @@ describe("a transaction", () => {
     const unheard = await restart({ rpcUrl: await interpose(() => {}) });
     await expect(unheard.register_erc8004({ agent_uri })).rejects.toThrow("is not mined yet");
     await anvil.client.setNonce({ address, nonce: 1 });
-    expect(await (await restart()).register_erc8004({ agent_uri })).toMatchObject({ agentId: "0" });
+    expect(await (await restart()).register_erc8004({ agent_uri })).toContain("Agent ID: 0,");
     expect(await identity.events("Registered")).toHaveLength(1);
   });
 });

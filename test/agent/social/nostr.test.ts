@@ -61,10 +61,12 @@ describe("messages", () => {
   test("may have 10,240 bytes, and can answer another", async () => {
     const { social, stranger, relay } = await start();
     const [to_address, content, reply_to] = [npubEncode(stranger.pubkey), "é".repeat(5120), "a".repeat(64)];
-    await expect(social.send_message({ to_address, content: `${content}.` })).rejects.toThrow(
+    expect(await social.send_message({ to_address, content: `${content}.` })).toBe(
       "Blocked: Message content too long (10241 > 10240 bytes)",
     );
-    const { id } = await social.send_message({ to_address, content, reply_to });
+    const id = /^Message sent \(id: (\w{64})\)$/.exec(
+      await social.send_message({ to_address, content, reply_to }),
+    )?.[1];
     const wraps = relay.stored({ kinds: [1059], "#p": [stranger.pubkey] });
     expect(wraps.map((wrap) => unwrapEvent(wrap, stranger.secretKey))).toMatchObject([
       { id, content, tags: expect.arrayContaining([["e", reply_to]]) },
@@ -95,7 +97,7 @@ describe("messages", () => {
     child.dm(us, "It is me");
     await expect(send()).rejects.toThrow("Kid has not proved its key");
     child.dm(us, challenge);
-    expect(await send()).toMatchObject({ child: "Kid" });
+    expect(await send()).toMatch(/^Message sent to child Kid \(id: \w{64}\)$/);
     await expect(send("x".repeat(10_241))).rejects.toThrow("too long");
     expect(child.inbox()).toEqual(["[parent_message] Go"]);
     const again = await social.children.add({ id: "c1", name: "Kid", pubkey: child.pubkey });

@@ -52,7 +52,9 @@ export class Registry {
         );
       }
       const account = privateKeyToAccount(toHex(key));
-      return new Registry(chain, { client, account, chainId, maxFee: chain.maxFee, runtime });
+      const registry = new Registry(chain, { client, account, chainId, maxFee: chain.maxFee, runtime });
+      await registry.#sender.resend();
+      return registry;
     });
   }
 

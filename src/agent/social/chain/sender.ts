@@ -76,6 +76,20 @@ export class Sender {
     return sent;
   }
 
+  /** Sends again what a crash has left open, and waits for no block. The next `send` learns how it went. */
+  async resend(): Promise<void> {
+    const pending = await this.#parts.runtime.store.values.get<Pending>(this.#prefix);
+    if (pending) await this.#broadcast(pending.signed);
+  }
+
+  /** Gives the node's objection, if any. It refuses what it has already, so only the chain can tell how it went. */
+  #broadcast(signed: Hex): Promise<string> {
+    return this.#parts.client.sendRawTransaction({ serializedTransaction: signed }).then(
+      () => "",
+      (error) => ` The node said: ${reasonOf(error)}`,
+    );
+  }
+
   async #sign({ to, data, subject, terms }: Call): Promise<Pending> {
     const { client, account, chainId, maxFee } = this.#parts;
     const { address } = account;
@@ -104,11 +118,7 @@ export class Sender {
     const { client, account, runtime } = this.#parts;
     const { store, clock, closing } = runtime;
     const hash = keccak256(signed);
-    // A node refuses what it has already, so only the chain can tell how it went.
-    const remark = await client.sendRawTransaction({ serializedTransaction: signed }).then(
-      () => "",
-      (error) => ` The node said: ${reasonOf(error)}`,
-    );
+    const remark = await this.#broadcast(signed);
     const deadline = clock.now() + LONGEST_WAIT;
     let receipt = await this.#receipt(hash);
     while (!receipt) {
