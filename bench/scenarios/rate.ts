@@ -13,9 +13,13 @@ export const rate: Scenario = {
       });
 
     const got = await bench.medians(async () => {
-      const limit = await bench.stage("the ceiling", async () => ceiling(bench.size(2000, 100)));
+      // A shared machine's speed drifts, so the ceiling is taken on both sides of each rate.
+      const sample = (): Promise<number> => bench.stage("the ceiling", async () => ceiling(bench.size(1500, 100)));
+      const before = await sample();
       const wasm = await product("WASM", true, bench.size(10_000, 200));
+      const between = await sample();
       const native = HAS_NATIVE_SIGNATURES ? await product("native", false, bench.size(20_000, 200)) : Number.NaN;
+      const limit = (before + between + (await sample())) / 3;
       const peer = await bench.stage("@welshman/dvm", async (stage) => {
         await stage.welshman();
         return stage.rate(bench.size(500, 20));

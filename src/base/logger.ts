@@ -1,5 +1,3 @@
-import { pino } from "pino";
-
 export const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "silent"] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
@@ -19,6 +17,7 @@ export interface Logger {
 
 /** Logs to stderr: JSON lines, or readable ones on a terminal. */
 export async function createLogger(level: LogLevel): Promise<Logger> {
+  const { pino } = await import("pino");
   const pretty = process.stderr.isTTY ? await import("pino-pretty") : undefined;
   const destination = pretty?.build({ destination: process.stderr, singleLine: true }) ?? process.stderr;
   return pino<never>({ level, base: null }, destination);

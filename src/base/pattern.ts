@@ -1,5 +1,6 @@
-import { RE2JS } from "re2js";
+import type { RE2JS } from "re2js";
 import { messageOf, SetupError } from "./errors.js";
+import { library } from "./library.js";
 
 const MAX_LENGTH = 1024;
 const MAX_STEPS = 5000;
@@ -18,6 +19,7 @@ export function compilePattern(source: string): Pattern {
   if (source.length > MAX_LENGTH) {
     throw new SetupError(`A regular expression may have ${MAX_LENGTH} characters; this one has ${source.length}.`);
   }
+  const { RE2JS } = library("re2js");
   let pattern: RE2JS;
   try {
     pattern = RE2JS.compile(RE2JS.translateRegExp(source.replace(TOKENS, asJavaScriptReadsIt)));

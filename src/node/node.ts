@@ -12,7 +12,6 @@ import type { Sockets } from "../template/sockets.js";
 import { JobRunner } from "./job-runner.js";
 import type { NodeConfig, NodeMeta } from "./node-config.js";
 import { nodeSettings } from "./settings.js";
-import { startWork } from "./startup.js";
 import { storedEvents } from "./stored-events.js";
 import { subscribe } from "./subscription.js";
 
@@ -119,8 +118,8 @@ export class OpenAgentsNode {
     const log = given ?? (await createLogger(settings.logLevel));
     this.#log = log;
 
-    // gRPC is loaded only now, which keeps importing the package quick.
-    const { openConnection } = await import("./connection.js");
+    // These are loaded only now, which keeps importing the package quick.
+    const [{ openConnection }, { startWork }] = await Promise.all([import("./connection.js"), import("./startup.js")]);
     const connection = await openConnection(settings, env, log);
     this.#opened = { connector: connection.connector, env, dataDir: settings.dataDir };
     const runners = this.#runners;

@@ -8,6 +8,8 @@ import { Statements } from "./sqlite-statements.js";
 
 const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
 
+/** Every 16 MiB, not 4: most pages in the log are written again and again, and a checkpoint copies each once. */
+const CHECKPOINTS = "pragma wal_autocheckpoint = 4000";
 const SNAPSHOT_CHUNK = 256 * 1024;
 
 /** One file, held by one process. */
@@ -35,6 +37,7 @@ export class SqliteDatabase implements Database {
       if (path !== ":memory:") chmodSync(path, 0o600);
       // The exclusive lock is the operating system's, so it goes with the process however that ends.
       this.#connection.exec("pragma locking_mode = exclusive; pragma journal_mode = wal; pragma synchronous = full");
+      this.#connection.exec(CHECKPOINTS);
     } catch (error) {
       if (codeOf(error) !== "SQLITE_BUSY") throw new SetupError(`Cannot open ${path}: ${messageOf(error)}.`);
       throw new SetupError(`Another pool or agent is using ${path}. Stop it, or give this one a DATA_DIR of its own.`);
@@ -87,7 +90,7 @@ export class SqliteDatabase implements Database {
       }
     } finally {
       this.#frozen = false;
-      const thaw = "pragma wal_autocheckpoint = 1000; pragma wal_checkpoint(truncate)";
+      const thaw = `${CHECKPOINTS}; pragma wal_checkpoint(truncate)`;
       if (!this.#closed) await this.read(async () => void this.#connection.exec(thaw));
     }
   }

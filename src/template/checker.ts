@@ -1,6 +1,6 @@
-import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
-import formats from "ajv-formats";
+import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
 import { JobError } from "../base/errors.js";
+import { library } from "../base/library.js";
 import { compilePattern } from "../base/pattern.js";
 import { isRecord, mapValues, member, toText } from "./json.js";
 import { inSocket, type Schema, schemaAt, schemaOf } from "./schema.js";
@@ -15,8 +15,12 @@ export class Checker {
 
   constructor(sockets: Sockets, side: keyof Sockets) {
     this.schema = schemaOf(sockets, side);
-    const ajv = linearAjv();
-    const compile = (socket: Schema, name: string) => inSocket(`${side}.${name}`, () => ajv.compile(socket));
+    let ajv: Ajv | undefined;
+    const compile = (socket: Schema, name: string): ValidateFunction =>
+      inSocket(`${side}.${name}`, () => {
+        ajv ??= linearAjv();
+        return ajv.compile(socket);
+      });
     this.#validators = new Map(Object.entries(mapValues(this.schema.properties ?? {}, compile)));
   }
 
@@ -45,6 +49,7 @@ export class Checker {
 }
 
 function linearAjv(): Ajv {
+  const { Ajv } = library("ajv");
   let patterns = 0;
   const regExp = (source: string) => {
     if (++patterns > MAX_PATTERNS) throw new Error(`the sockets may hold ${MAX_PATTERNS} patterns in all`);
@@ -61,7 +66,7 @@ function linearAjv(): Ajv {
     code: { regExp: Object.assign(regExp, { code: "compilePattern" }) },
   });
   // The other formats of ajv-formats may backtrack.
-  formats.default(ajv, ["date", "time", "date-time", "uuid", "ipv4", "ipv6", "hostname"]);
+  library("ajv-formats").default(ajv, ["date", "time", "date-time", "uuid", "ipv4", "ipv6", "hostname"]);
   const email = compilePattern("^[^\\s@]+@[^\\s@]+$");
   ajv.addFormat("email", (text) => email.test(text));
   for (const name of ["uri", "url"]) ajv.addFormat(name, (text) => URL.canParse(text));

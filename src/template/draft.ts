@@ -1,5 +1,5 @@
-import JSON5 from "json5";
 import { JobError, messageOf, SetupError } from "../base/errors.js";
+import { library } from "../base/library.js";
 import type { EventTemplate } from "../nostr/event.js";
 import type { Part, Reference } from "./expand.js";
 import { isRecord, toText } from "./json.js";
@@ -96,7 +96,7 @@ function parseObject(text: string): Record<string, unknown> {
   let parsed: unknown;
   try {
     // json5 warns on the console about these two unless they are escaped.
-    parsed = JSON5.parse(text.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029"));
+    parsed = library("json5").parse(text.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029"));
   } catch (error) {
     // Sections and placeholders shift the lines and columns, so quote the line itself.
     const line = text.split("\n")[(error as { lineNumber: number }).lineNumber - 1] ?? "";
