@@ -1,12 +1,12 @@
 import { DAY } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { isRecord, parseJson } from "../base/json.js";
 import { TIMING } from "../base/limits.js";
 import { type Answerer, feedbackEvent, resultEvent } from "../nip90/answer.js";
 import { cancelledIds } from "../nip90/cancellation.js";
 import { parseRequest, type Request } from "../nip90/request.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
 import { schemeOf } from "../nostr/scheme.js";
-import { isRecord } from "../template/json.js";
 import type { Outcome } from "./action.js";
 import type { AgentRuntime } from "./runtime.js";
 import { MEMORY } from "./store/store.js";
@@ -87,11 +87,7 @@ export class Delegation {
 }
 
 function payloadOf(json: string): Record<string, unknown> {
-  try {
-    const payload: unknown = JSON.parse(json);
-    if (isRecord(payload)) return payload;
-  } catch {
-    // It gets the same answer as any other JSON that is no object.
-  }
+  const payload = parseJson(json);
+  if (isRecord(payload)) return payload;
   throw new Error("The request's input must be the action's arguments, as a JSON object.");
 }

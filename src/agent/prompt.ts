@@ -1,4 +1,4 @@
-import { isRecord } from "../template/json.js";
+import { isRecord } from "../base/json.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { Line } from "./store/history.js";
 import { sanitizeForPrompt, wrapUntrusted } from "./untrusted.js";

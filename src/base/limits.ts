@@ -1,7 +1,7 @@
 import { DAY, HOUR, MINUTE, SECOND } from "./clock.js";
 
 const KIB = 1024;
-const MIB = 1024 * KIB;
+export const MIB = 1024 * KIB;
 
 /** What a pool refuses to go beyond. docs/limits.md says what happens at each. */
 export const LIMITS = {

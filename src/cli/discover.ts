@@ -1,12 +1,12 @@
 import type { Command } from "commander";
 import { messageOf } from "../base/errors.js";
+import { fieldsOf, member, toText } from "../base/json.js";
 import { setting } from "../base/settings/environment.js";
 import { publicKey, wholeNumber } from "../base/settings/formats.js";
 import { actionsOf, type OfferedAction } from "../client/actions.js";
 import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
 import type { Listing } from "../nip90/listing.js";
 import type { Reputation, Tally } from "../nip90/reputation.js";
-import { isRecord, member, toText } from "../template/json.js";
 import { command, parsedAs } from "./command.js";
 import { asCustomer, type CustomerOptions, providerOf, withClient } from "./customer.js";
 import { printProgress, printResult } from "./output.js";
@@ -64,7 +64,7 @@ function stars({ count, average }: Tally): string {
 }
 
 function describeAction({ name, meta, sockets }: OfferedAction): string[] {
-  const inputs = Object.entries(isRecord(sockets.in) ? sockets.in : {}).map(([socket, schema]) => {
+  const inputs = Object.entries(fieldsOf(sockets.in)).map(([socket, schema]) => {
     const fallback = member(schema, "default");
     const notes = [
       toText(member(schema, "type")),

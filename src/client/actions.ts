@@ -1,5 +1,5 @@
+import { toText } from "../base/json.js";
 import type { Listing } from "../nip90/listing.js";
-import { toText } from "../template/json.js";
 import type { Sockets } from "../template/sockets.js";
 import type { Action } from "../template/template.js";
 import { CallError } from "./call-error.js";

@@ -1,4 +1,4 @@
-import type { Fields } from "../wallet/foreign.js";
+import type { Fields } from "../base/json.js";
 import type { Method } from "../wallet/nip47.js";
 import { Nip47Wallet } from "../wallet/nip47-wallet.js";
 import { WalletRefusal } from "../wallet/wallet.js";

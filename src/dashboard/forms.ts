@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { messageOf } from "../base/errors.js";
-import { toText } from "../template/json.js";
+import { toText } from "../base/json.js";
 import { isOnly, type Schema, schemaOf, typesOf } from "../template/schema.js";
 import type { Action } from "../template/template.js";
 import type { Field, Form } from "./views.js";

@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
 import type { Tool } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../base/errors.js";
+import { toText } from "../base/json.js";
 import type { OfferedAction } from "../client/actions.js";
 import { Checker } from "../template/checker.js";
-import { toText } from "../template/json.js";
 
 // A provider writes all of this, and it goes into a model's context.
 const MAX_TOOLS_PER_PROVIDER = 64;

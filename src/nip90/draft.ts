@@ -1,7 +1,7 @@
 import { SECOND, toSeconds } from "../base/clock.js";
 import { JobError } from "../base/errors.js";
+import { fieldsOf } from "../base/json.js";
 import { expirationOf, isTags, type Tag, tagValue } from "../nostr/event.js";
-import { isRecord } from "../template/json.js";
 import type { Amount, JobInput, JobParam } from "./job.js";
 import type { Draft } from "./order.js";
 
@@ -63,7 +63,7 @@ export function toDraft(event: unknown): Draft {
   } catch {
     throw new JobError("The event is not valid JSON.");
   }
-  const { kind, tags, content = "" } = isRecord(value) ? value : {};
+  const { kind, tags, content = "" } = fieldsOf(value);
   if (typeof kind !== "number" || !isTags(tags) || typeof content !== "string") {
     throw new JobError("An event needs a number as its kind, lists of texts as its tags, and a text as its content.");
   }

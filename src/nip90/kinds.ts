@@ -1,3 +1,4 @@
+export const PROFILE = 0;
 export const FOLLOWS = 3;
 export const DELETION = 5;
 export const LABEL = 1985;

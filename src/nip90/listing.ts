@@ -1,7 +1,7 @@
 import { getEventHash } from "nostr-tools/pure";
 import { SECOND } from "../base/clock.js";
+import { isRecord, parseJson } from "../base/json.js";
 import { expirationOf, type NostrEvent, tagValue, tagValues } from "../nostr/event.js";
-import { isRecord } from "../template/json.js";
 import type { Action } from "../template/template.js";
 import type { NodeProfile } from "./announcement.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
@@ -76,12 +76,8 @@ function parseAction(value: unknown, { pubkey }: NostrEvent): ListedAction | und
 
 /** An object, or the JSON text of one. */
 function recordOf(value: unknown): Record<string, unknown> | undefined {
-  try {
-    const parsed: unknown = typeof value === "string" ? JSON.parse(value) : value;
-    return isRecord(parsed) ? parsed : undefined;
-  } catch {
-    return undefined;
-  }
+  const parsed = typeof value === "string" ? parseJson(value) : value;
+  return isRecord(parsed) ? parsed : undefined;
 }
 
 function textOf(value: unknown): string {

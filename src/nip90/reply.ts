@@ -1,4 +1,5 @@
 import { SECOND } from "../base/clock.js";
+import { parseJson } from "../base/json.js";
 import { isTags, type NostrEvent, type Tag, tagValue } from "../nostr/event.js";
 import type { Amount } from "./job.js";
 import { FEEDBACK } from "./kinds.js";
@@ -78,12 +79,8 @@ function chargeOf(tags: Tag[]): Charge | undefined {
 
 /** The tags in an encrypted content. A partial result may be a list of lists too, but has no status among them. */
 function tagsIn(content: string): Tag[] | undefined {
-  try {
-    const tags: unknown = JSON.parse(content);
-    return isTags(tags) && (tagValue(tags, "status") ?? tagValue(tags, "amount")) ? tags : undefined;
-  } catch {
-    return undefined;
-  }
+  const tags = parseJson(content);
+  return isTags(tags) && (tagValue(tags, "status") ?? tagValue(tags, "amount")) ? tags : undefined;
 }
 
 function wholeNumber(text = ""): number | undefined {

@@ -1,11 +1,10 @@
 import { MINUTE, toSeconds } from "../base/clock.js";
+import { toText } from "../base/json.js";
 import { TIMING } from "../base/limits.js";
 import type { EventTemplate, Tag } from "../nostr/event.js";
-import { toText } from "../template/json.js";
 import type { Action } from "../template/template.js";
-import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind } from "./kinds.js";
+import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind, PROFILE } from "./kinds.js";
 
-const PROFILE = 0;
 const RELAY_LIST = 10_002;
 /** In no NIP. Amethyst hides a provider that has sent none for `SERVICE_SILENCE`. */
 const HEARTBEAT = 11_998;

@@ -1,8 +1,8 @@
+import { isRecord } from "../base/json.js";
 import { actionsOf, type OfferedAction } from "../client/actions.js";
 import type { Listing } from "../nip90/listing.js";
 import { Search, type SearchRequest } from "../nip90/search.js";
 import type { CallOptions, Connector } from "../rpc/connector.js";
-import { isRecord } from "../template/json.js";
 
 export type ActionFilter = SearchRequest;
 

@@ -1,10 +1,10 @@
 import { messageOf, SetupError } from "../base/errors.js";
+import { isRecord, parseJson } from "../base/json.js";
 import { type Limits, TIMING } from "../base/limits.js";
 import type { NodeProfile } from "../nip90/announcement.js";
 import { type Service, serviceOf } from "../nip90/service.js";
 import type { Hello } from "../rpc/stream.js";
 import type { RunnerRecord } from "../store/runners.js";
-import { isRecord } from "../template/json.js";
 import type { Action } from "../template/template.js";
 import { describeRunner } from "./registry.js";
 
@@ -64,11 +64,7 @@ export function readAction({ template, meta, sockets }: Record<keyof Action, str
 }
 
 function jsonObject(text: string, name: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text || "{}");
-    if (isRecord(value)) return value;
-  } catch {
-    // Told below, in the same words as JSON of another shape.
-  }
+  const value = parseJson(text || "{}");
+  if (isRecord(value)) return value;
   throw new SetupError(`${name} must be a JSON object.`);
 }

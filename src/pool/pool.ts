@@ -66,17 +66,13 @@ export interface PoolOptions {
 }
 
 /** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
-export interface Pool extends AnnouncingParts, PaymentParts {
+export interface Pool extends AnnouncingParts, DiscoveryParts, EventsParts, PaymentParts {
   readonly pubkey: string;
-  readonly store: Store;
   readonly relays: Relays;
-  readonly board: Board;
   readonly sessions: Sessions;
   readonly storage: Storage;
   readonly admin: Admin;
   readonly refunds: Refunds;
-  /** For the calls by which nodes use the pool's relays. */
-  readonly relayParts: DiscoveryParts & EventsParts;
   close(): Promise<void>;
 }
 
@@ -162,13 +158,10 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     ordering,
     polling,
     wallets: new LentWallets(parts),
-    pubkey,
-    store,
     storage: new Storage(base),
     sessions,
     admin,
     refunds: openRefunds(parts),
-    relayParts: parts,
     close,
   };
 }

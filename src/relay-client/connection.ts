@@ -1,6 +1,7 @@
 import { backoff } from "../base/backoff.js";
 import { type Cancel, type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { parseJson } from "../base/json.js";
 import type { Logger } from "../base/logger.js";
 import { Inbox } from "./inbox.js";
 import type { Dial, Socket } from "./socket.js";
@@ -138,7 +139,7 @@ export class Connection {
   }
 
   #read(text: string): void {
-    const message = parse(text);
+    const message = parseJson(text);
     if (!Array.isArray(message)) return;
     this.#heard++;
     // A handshake proves little: a relay that is failing may greet each connection and then drop it.
@@ -147,13 +148,5 @@ export class Connection {
       this.log.info(`Relay ${this.url} is back.`);
     }
     this.#listener.message(message, text.length);
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

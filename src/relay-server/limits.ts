@@ -1,4 +1,4 @@
-const MIB = 1024 * 1024;
+import { MIB } from "../base/limits.js";
 
 /** Set by NIP-01. */
 export const MAX_SUBSCRIPTION_ID_LENGTH = 64;

@@ -1,3 +1,4 @@
+import { isRecord } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
 import type { Entry } from "./entry.js";
 import { Refusal } from "./refusal.js";
@@ -14,9 +15,7 @@ export interface Query {
 }
 
 export function toQuery(filter: unknown, maxLimit: number): Query {
-  if (typeof filter !== "object" || filter === null || Array.isArray(filter)) {
-    throw new Refusal("invalid", "a filter must be an object");
-  }
+  if (!isRecord(filter)) throw new Refusal("invalid", "a filter must be an object");
   const query: Query = { tags: new Map(), since: -Infinity, until: Infinity, limit: maxLimit };
   for (const [field, value] of Object.entries(filter)) {
     if (field === "ids" || field === "authors") {

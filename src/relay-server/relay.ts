@@ -1,5 +1,6 @@
 import { isEphemeralKind } from "nostr-tools/kinds";
 import { type Clock, toSeconds } from "../base/clock.js";
+import { parseJson } from "../base/json.js";
 import { type NostrEvent, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { type Entry, newestFirst, toEntry } from "./entry.js";
@@ -107,12 +108,8 @@ export class Relay {
 }
 
 function parseArray(text: string): unknown[] {
-  try {
-    const value: unknown = JSON.parse(text);
-    return Array.isArray(value) ? value : [];
-  } catch {
-    return [];
-  }
+  const value = parseJson(text);
+  return Array.isArray(value) ? value : [];
 }
 
 function eventMessage(subscriptionId: string, { json }: Entry): string {

@@ -19,8 +19,9 @@ const definition = loadSync(["job_stream.proto", "pool_connector.proto", "attemp
 
 const services = loadPackageDefinition(definition) as unknown as JobStreamProto & PoolConnectorProto & AttemptsProto;
 
-export const { JobStream, Attempts } = services.openagents.v1;
+export const { JobStream } = services.openagents.v1;
 export const { PoolConnector } = services;
+const { Attempts } = services.openagents.v1;
 
 export const JOIN = JobStream.service.join;
 

@@ -1,8 +1,8 @@
 import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
 import { JobError } from "../base/errors.js";
+import { isRecord, mapValues, member, toText } from "../base/json.js";
 import { library } from "../base/library.js";
 import { compilePattern } from "../base/pattern.js";
-import { isRecord, mapValues, member, toText } from "./json.js";
 import { inSocket, type Schema, schemaAt, schemaOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
 

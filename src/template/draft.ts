@@ -1,8 +1,8 @@
 import { JobError, messageOf, SetupError } from "../base/errors.js";
+import { isRecord, toText } from "../base/json.js";
 import { library } from "../base/library.js";
 import type { EventTemplate } from "../nostr/event.js";
 import type { Part, Reference } from "./expand.js";
-import { isRecord, toText } from "./json.js";
 
 const MAX_EVENT_LENGTH = 20 * 1024 * 1024;
 

@@ -1,6 +1,6 @@
 import Mustache, { type TemplateSpans } from "mustache";
 import { messageOf, SetupError } from "../base/errors.js";
-import { member, type Path } from "./json.js";
+import { member, type Path } from "../base/json.js";
 
 const MAX_LENGTH = 16_384;
 const MAX_DEPTH = 16;

@@ -1,4 +1,5 @@
 import { JobError } from "../base/errors.js";
+import { parseJson } from "../base/json.js";
 import { isOnly, type Schema, schemaAt, schemaOf, typeOf, typesOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
 
@@ -54,10 +55,6 @@ function spelledBy(text: string): unknown {
     const losesDigits = /^[+-]?\d+$/.test(text) && !Number.isSafeInteger(number) && String(number) !== text;
     return Number.isFinite(number) && !losesDigits ? number : undefined;
   }
-  try {
-    // Python's clients write True and False.
-    return JSON.parse(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
-  } catch {
-    return undefined;
-  }
+  // Python's clients write True and False.
+  return parseJson(/^(true|false)$/i.test(text) ? text.toLowerCase() : text);
 }

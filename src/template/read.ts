@@ -1,5 +1,5 @@
+import { isRecord, member, type Path } from "../base/json.js";
 import { fromText, fromTexts } from "./from-text.js";
-import { isRecord, member, type Path } from "./json.js";
 import { isOnly, type Schema, schemaAt, typesOf } from "./schema.js";
 import { type Binding, isIndex, isSameTag, type Slot } from "./slots.js";
 

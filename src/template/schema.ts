@@ -1,5 +1,5 @@
 import { messageOf, SetupError } from "../base/errors.js";
-import { isRecord, mapValues, member } from "./json.js";
+import { fieldsOf, isRecord, mapValues, member } from "../base/json.js";
 import type { Sockets } from "./sockets.js";
 
 const MAX_SIZE = 65_536;
@@ -89,7 +89,7 @@ export function isOnly(type: string, schema: Schema): boolean {
 /** The schema of a property, or of a list's items. */
 export function schemaAt(schema: Schema, key: string | number): Schema {
   const found = typeof key === "number" ? schema.items : member(schema.properties, key);
-  return isRecord(found) ? found : {};
+  return fieldsOf(found);
 }
 
 /** A property with a default is never missing. */

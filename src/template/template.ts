@@ -1,10 +1,10 @@
 import type { TemplateSpans } from "mustache";
 import { JobError, SetupError } from "../base/errors.js";
+import { mapValues, member, type Path } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
 import { Checker } from "./checker.js";
 import { draftOf, eventOf } from "./draft.js";
 import { expand, parseMustache } from "./expand.js";
-import { mapValues, member, type Path } from "./json.js";
 import { Reader, type Request } from "./read.js";
 import { type Schema, schemaAt, typesOf } from "./schema.js";
 import { isSameTag, slotsOf, whyUnreadable } from "./slots.js";

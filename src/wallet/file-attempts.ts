@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { appendFile, open } from "node:fs/promises";
 import { dirname } from "node:path";
+import { parseFields } from "../base/json.js";
 import { type Attempt, type Attempts, type Ending, MemoryAttempts } from "./attempts.js";
-import { parseFields } from "./foreign.js";
 
 interface Line {
   begin?: Attempt;

@@ -1,20 +1,5 @@
 const MAX_QUOTE_LENGTH = 200;
 
-export type Fields = Record<string, unknown>;
-
-/** The fields of a value that another program sent: none, unless it is an object. */
-export function fieldsOf(value: unknown): Fields {
-  return typeof value === "object" && value !== null ? (value as Fields) : {};
-}
-
-export function parseFields(json: string): Fields {
-  try {
-    return fieldsOf(JSON.parse(json));
-  } catch {
-    return {};
-  }
-}
-
 export function isMsats(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }

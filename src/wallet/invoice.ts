@@ -10,7 +10,7 @@ import type { Invoice } from "./wallet.js";
 const MAX_LENGTH = 7089;
 const DEFAULT_EXPIRY_SECONDS = 3600;
 
-export class InvoiceError extends Error {
+class InvoiceError extends Error {
   override readonly name = "InvoiceError";
 }
 

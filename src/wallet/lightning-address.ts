@@ -1,6 +1,8 @@
+import { bodyWithin } from "../base/body.js";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { type Fields, isMsats, parseFields, quoted } from "./foreign.js";
+import { type Fields, parseFields } from "../base/json.js";
+import { isMsats, quoted } from "./foreign.js";
 import { hashOfDescription, readInvoice } from "./invoice.js";
 import type { Invoice } from "./wallet.js";
 
@@ -69,16 +71,11 @@ function callbackFor({ tag, callback, minSendable: least, maxSendable: most }: F
   return url;
 }
 
-async function readReply({ ok, status, body }: Awaited<ReturnType<Fetch>>): Promise<Fields> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) throw new Error(`Its reply is over the limit of ${MAX_REPLY_BYTES} bytes.`);
-    chunks.push(chunk);
-  }
-  const reply = parseFields(await new Blob(chunks).text());
+async function readReply(response: Awaited<ReturnType<Fetch>>): Promise<Fields> {
+  const body = await bodyWithin(response, MAX_REPLY_BYTES);
+  if (!body) throw new Error(`Its reply is over the limit of ${MAX_REPLY_BYTES} bytes.`);
+  const reply = parseFields(new TextDecoder().decode(body));
   if (reply.status === "ERROR") throw new Error(`It refused: ${quoted(reply.reason)}.`);
-  if (!ok) throw new Error(`It answered with HTTP status ${status}.`);
+  if (!response.ok) throw new Error(`It answered with HTTP status ${response.status}.`);
   return reply;
 }

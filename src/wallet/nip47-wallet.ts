@@ -1,5 +1,6 @@
 import { type Cancel, SECOND } from "../base/clock.js";
-import { type Fields, fieldsOf, isMsats } from "./foreign.js";
+import { type Fields, fieldsOf } from "../base/json.js";
+import { isMsats } from "./foreign.js";
 import { invoiceOf, type Method, notSent, readPaid, readTransaction } from "./nip47.js";
 import {
   type Invoice,

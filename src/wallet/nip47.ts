@@ -1,6 +1,7 @@
+import type { Fields } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
 import type { Scheme } from "../nostr/scheme.js";
-import { type Fields, isMsats, quoted } from "./foreign.js";
+import { isMsats, quoted } from "./foreign.js";
 import { readInvoice } from "./invoice.js";
 import { type Invoice, type Lookup, OutcomeUnknown, type Paid, WalletRefusal } from "./wallet.js";
 

@@ -1,9 +1,9 @@
 import { WebSocket } from "ws";
 import { type Cancel, type Clock, SECOND, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { type Fields, fieldsOf } from "../base/json.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
 import type { Scheme } from "../nostr/scheme.js";
-import { type Fields, fieldsOf } from "./foreign.js";
 import { ENCRYPTION_NAMES, errorOf, type Method, notSent } from "./nip47.js";
 import type { NwcChannel } from "./nwc-channel.js";
 import type { NwcConnection } from "./nwc-url.js";

@@ -1,6 +1,6 @@
+import { parseFields } from "../base/json.js";
 import { isHex32, type NostrEvent, tagValue, tagValues, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
-import { parseFields } from "./foreign.js";
 import { hashOfDescription } from "./invoice.js";
 import { invoiceOf } from "./nip47.js";
 import type { Lookup } from "./wallet.js";

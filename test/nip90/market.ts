@@ -8,8 +8,8 @@ import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { openAccess } from "../../src/pool/access.js";
 import { openPool, type Pool, type PoolOptions } from "../../src/pool/pool.js";
 import type { Dial } from "../../src/relay-client/socket.js";
-import type { Connect } from "../../src/rpc/stream.js";
 import { SqliteDatabase } from "../../src/store/sqlite.js";
+import { connectInMemory } from "../../src/testing/in-memory.js";
 import { Author, statusOf } from "../support/customer.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { FaultyRelay } from "../support/faulty-relay.js";
@@ -94,7 +94,15 @@ export async function openMarket({
     const quiet = { log: recordingLog().log, joined() {}, dropped() {} };
     running = {
       pool,
-      worker: new Worker({ ...quiet, node, profile, runners: [runner], connect: connectTo(pool), clock, reach: {} }),
+      worker: new Worker({
+        ...quiet,
+        node,
+        profile,
+        runners: [runner],
+        connect: connectInMemory(pool, "a".repeat(64)),
+        clock,
+        reach: {},
+      }),
     };
     await clock.advance(100);
     return pool;
@@ -129,31 +137,6 @@ export async function openMarket({
   /** Stops the node alone. */
   const leave = () => finish(running?.worker.stop(AbortSignal.abort()) ?? Promise.resolve());
   return { ...parts, leave, addRelay, author, expiresIn, send, answers, outcomes, told, start, stop };
-}
-
-function connectTo(pool: Pool): Connect {
-  return (node) => {
-    let open = true;
-    const carry = (deliver: () => void) => open && queueMicrotask(deliver);
-    const close = (error?: Error) => {
-      carry(() => {
-        session.closed();
-        node.closed(error);
-      });
-      open = false;
-    };
-    const session = pool.sessions.accept("a".repeat(64), {
-      send: (message) => carry(() => node.receive(structuredClone(message))),
-      close,
-    });
-    return {
-      send(message, sent) {
-        carry(() => session.receive(structuredClone(message)));
-        sent?.();
-      },
-      close,
-    };
-  };
 }
 
 /** A run that lasts until its job is aborted. */

@@ -10,7 +10,7 @@ import type { Transaction } from "../../src/store/transaction.js";
 import { freshDatabase, POSTGRES_BIN, startPostgres } from "../support/databases.js";
 import { recordingLog, scratchDir } from "../support/rig.js";
 
-export const PUBKEY = "a".repeat(64);
+const PUBKEY = "a".repeat(64);
 export const NO_POSTGRES = !process.env.TEST_DATABASE_URL && !POSTGRES_BIN;
 export const AWKWARD = "nul \0, lone \ud800 \udc00, \\u0000, 'quoted' \"twice\"; $1 \n😀";
 

@@ -1,6 +1,6 @@
 import { SetupError } from "../../base/errors.js";
+import { parseFields } from "../../base/json.js";
 import { httpUrl } from "../../base/settings/formats.js";
-import { parseFields } from "../../wallet/foreign.js";
 import { buy, collect, receiptOf, settle } from "./buying.js";
 import { MandateError } from "./errors.js";
 import { bodyOf, visit } from "./l402.js";

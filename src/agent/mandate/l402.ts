@@ -1,6 +1,6 @@
+import { bodyWithin } from "../../base/body.js";
 import { SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
-import { bodyWithin } from "../body.js";
 import { MandateError } from "./errors.js";
 
 const TIMEOUT = 30 * SECOND;

@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
+import { parseFields } from "../../base/json.js";
 import type { Draft } from "../../nip90/order.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
-import { parseFields } from "../../wallet/foreign.js";
 import * as field from "../fields.js";
 import { describe, PURCHASE, payeeOf, SELLER } from "./purchase.js";
 

@@ -3,7 +3,7 @@ import { type LanguageModel, streamText } from "ai";
 import { z } from "zod";
 import { MINUTE } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
-import { parseFields } from "../../wallet/foreign.js";
+import { parseFields } from "../../base/json.js";
 import * as field from "../fields.js";
 import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../untrusted.js";
 import type { MarketData } from "./data-client.js";

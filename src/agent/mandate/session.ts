@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { SECOND, toSeconds } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import { parseFields } from "../../base/json.js";
 import { TIMING } from "../../base/limits.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { orderEvent } from "../../nip90/order.js";
 import { parseReply, type Reply } from "../../nip90/reply.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import { parseFields } from "../../wallet/foreign.js";
 import { type Gate, MandateError, PolicyError } from "./errors.js";
 import { ORDER_KIND, type PayOrder, type Statement } from "./order.js";
 import type { Proposal } from "./proposal.js";

@@ -2,13 +2,12 @@ import { writeFile } from "node:fs/promises";
 import { npubEncode } from "nostr-tools/nip19";
 import { dataFile } from "../../base/data-dir.js";
 import { SetupError } from "../../base/errors.js";
-import { ANNOUNCEMENT } from "../../nip90/kinds.js";
+import { parseFields } from "../../base/json.js";
+import { ANNOUNCEMENT, PROFILE } from "../../nip90/kinds.js";
 import type { AgentRuntime } from "../runtime.js";
-import { objectIn } from "./files.js";
 import type { CardFields } from "./options.js";
 import type { Registries } from "./registries.js";
 
-const PROFILE = 0;
 /** The `d` of an agent's kind 31990, which tells it from an app's. */
 export const CARD_ID = "openagents-agent";
 
@@ -32,11 +31,11 @@ export async function publishCard(runtime: AgentRuntime, registries: Registries,
   const { reviser, pubkey } = runtime;
   const { name, description: about, picture, website, version, capabilities } = fields;
   // Without those that are undefined, which would erase what the profile has.
-  const profile = objectIn(JSON.stringify({ name, about, picture, website, bot: true }));
+  const profile = parseFields(JSON.stringify({ name, about, picture, website, bot: true }));
   await reviser.revise({ kinds: [PROFILE], authors: [pubkey] }, (current) => ({
     kind: PROFILE,
     tags: current?.tags ?? [],
-    content: JSON.stringify({ ...objectIn(current?.content ?? ""), ...profile }),
+    content: JSON.stringify({ ...parseFields(current?.content.trim() ?? ""), ...profile }),
   }));
   await reviser.revise({ kinds: [ANNOUNCEMENT], authors: [pubkey], "#d": [CARD_ID] }, () => ({
     kind: ANNOUNCEMENT,

@@ -1,14 +1,14 @@
 import { DAY, MINUTE } from "../../base/clock.js";
 import { JobError, messageOf } from "../../base/errors.js";
+import { member, parseFields } from "../../base/json.js";
 import { toPublicKey } from "../../base/keys.js";
 import { actionsOf } from "../../client/actions.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
-import { member } from "../../template/json.js";
 import type { AgentRuntime } from "../runtime.js";
 import { sanitizeForPrompt } from "../untrusted.js";
 import { CARD_ID, type Registered } from "./card.js";
 import type { Registry } from "./chain/registry.js";
-import { objectIn, readFile } from "./files.js";
+import { readFile } from "./files.js";
 import type { Registries } from "./registries.js";
 import type { NetworkName, Target } from "./schemas.js";
 
@@ -90,7 +90,7 @@ export class Directory {
       const agent = agents.get(pubkey) ?? { id: pubkey, owner: pubkey, pubkey, ...shown(card) };
       agents.set(pubkey, { ...agent, ...shown({ ...agent, capabilities: [...agent.capabilities, ...offers] }) });
     };
-    for (const { pubkey, content } of cards) add(pubkey, objectIn(content));
+    for (const { pubkey, content } of cards) add(pubkey, parseFields(content.trim()));
     for (const listing of await client.discover()) {
       add(
         listing.pool,
@@ -123,7 +123,7 @@ export class Directory {
     const file = await readFile(uri, this.#runtime, this.#registries.settings.ipfsGateway).catch((error) =>
       log.warn(`The card of agent ${id} cannot be read: ${messageOf(error)}`),
     );
-    const card = objectIn(file?.toString() ?? "");
+    const card = parseFields(file?.toString().trim() ?? "");
     const nostr = listOf(card.services).find((service) => textOf(member(service, "name")).toLowerCase() === "nostr");
     const pubkey = toPublicKey(textOf(member(nostr, "endpoint")).replace(/^nostr:/, ""));
     const agent = { id: String(id), owner, pubkey, ...shown(card) };

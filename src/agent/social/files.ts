@@ -1,5 +1,4 @@
-import { isRecord } from "../../template/json.js";
-import { bodyWithin } from "../body.js";
+import { bodyWithin } from "../../base/body.js";
 import { PATIENCE } from "../network.js";
 import type { AgentRuntime } from "../runtime.js";
 
@@ -21,15 +20,5 @@ export async function readFile(uri: string, runtime: AgentRuntime, ipfsGateway?:
   } finally {
     cancel();
     late.abort();
-  }
-}
-
-/** The object in a JSON text. Any other text holds an empty one. */
-export function objectIn(text: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text.trim());
-    return isRecord(value) ? value : {};
-  } catch {
-    return {};
   }
 }

@@ -1,5 +1,6 @@
 import { systemClock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import { type Fields, fieldsOf } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import { silentLogger } from "../../base/logger.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
@@ -7,7 +8,6 @@ import { FIRST_REQUEST } from "../../nip90/kinds.js";
 import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/link.js";
-import { type Fields, fieldsOf } from "../../wallet/foreign.js";
 import { fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
 
 /** A result may repeat its request up to this size, so a relay that takes less refuses ordinary answers. */

@@ -1,6 +1,6 @@
 import { sleep, systemClock } from "../../base/clock.js";
+import { member, toText } from "../../base/json.js";
 import { CallError, Client, type OfferedAction } from "../../client/index.js";
-import { member, toText } from "../../template/json.js";
 import { isOnly, type Schema, schemaAt, schemaOf } from "../../template/schema.js";
 import { actionInput, takesText } from "../ask-input.js";
 import type { CommonOptions } from "../command.js";

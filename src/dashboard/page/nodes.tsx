@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
+import { toText } from "../../base/json.js";
 import type { NodeView, RunnerView } from "../../pool/admin/admin.js";
-import { toText } from "../../template/json.js";
 import { count } from "./format.js";
 import { Ago, Badge, Card, type Column, Empty, Key, Loaded, Table } from "./parts.js";
 import { jobsLink } from "./route.js";

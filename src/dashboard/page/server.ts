@@ -5,7 +5,7 @@ const REFRESH = 2000;
 const REST = 10;
 const LONGEST_REST = 10_000;
 
-export class ServerError extends Error {
+class ServerError extends Error {
   /** 0 if there was no answer. */
   readonly status: number;
 

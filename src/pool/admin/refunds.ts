@@ -1,16 +1,16 @@
 import { type Clock, SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
+import { parseFields } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
+import { PROFILE } from "../../nip90/kinds.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import { Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
-import { parseFields } from "../../wallet/foreign.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
 import type { Relays } from "../relays.js";
 import { required } from "./arguments.js";
 
-const PROFILE = 0;
 const PATIENCE = 10 * SECOND;
 /** Room for forged profiles beside the real one. */
 const CANDIDATES = 20;

@@ -1,8 +1,8 @@
 import JSON5 from "json5";
 import { messageOf } from "../../base/errors.js";
+import { isRecord } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
 import { CALLS } from "../../rpc/services.js";
-import { isRecord } from "../../template/json.js";
 import { JOIN_STREAM, POLLING_CALLS, SERVICE_PREFIX, SUBMIT_REQUEST } from "../access.js";
 
 const ANY = "*";

@@ -1,7 +1,7 @@
 import { SetupError } from "../../base/errors.js";
+import { isRecord, parseJson } from "../../base/json.js";
 import { tooLarge } from "../../base/limits.js";
 import { type Filter, isHex32 } from "../../nostr/event.js";
-import { isRecord } from "../../template/json.js";
 
 /** Relays hang up on a request that is much longer, which would interrupt other nodes' subscriptions. */
 const FILTER_BYTES = 16 * 1024;
@@ -41,9 +41,7 @@ export function readFilter(text: string): Filter {
 }
 
 export function readJson(text: string, what: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text);
-    if (isRecord(value)) return value;
-  } catch {}
+  const value = parseJson(text);
+  if (isRecord(value)) return value;
   throw new SetupError(`The ${what} must be the JSON text of an object.`);
 }

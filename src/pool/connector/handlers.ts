@@ -16,7 +16,7 @@ export function connectorHandlers(pool: Pool): Handlers {
     ...jobs,
     ...paymentHandlers(pool, jobs),
     ...storageHandlers(pool.storage),
-    ...discoveryHandlers(pool.relayParts),
-    ...eventHandlers(pool.relayParts),
+    ...discoveryHandlers(pool),
+    ...eventHandlers(pool),
   };
 }

@@ -1,5 +1,5 @@
 import { type Cancel, SECOND, sleep } from "../../base/clock.js";
-import type { Fields } from "../../wallet/foreign.js";
+import type { Fields } from "../../base/json.js";
 import { errorOf, type Method } from "../../wallet/nip47.js";
 import { Nip47Wallet } from "../../wallet/nip47-wallet.js";
 import { OutcomeUnknown } from "../../wallet/wallet.js";

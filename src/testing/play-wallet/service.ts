@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type Cancel, sleep, toSeconds } from "../../base/clock.js";
+import { type Fields, fieldsOf, parseFields } from "../../base/json.js";
 import { type Logger, silentLogger } from "../../base/logger.js";
 import { expirationOf, type NostrEvent, type Tag, tagValue } from "../../nostr/event.js";
 import { Identity } from "../../nostr/identity.js";
@@ -7,7 +8,6 @@ import { type Scheme, schemeOf } from "../../nostr/scheme.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/link.js";
-import { type Fields, fieldsOf, parseFields } from "../../wallet/foreign.js";
 import { ENCRYPTION_NAMES, type Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
 import type { Direction } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";

@@ -1,5 +1,5 @@
 import { HOUR, SECOND, toSeconds } from "../../base/clock.js";
-import type { Fields } from "../../wallet/foreign.js";
+import type { Fields } from "../../base/json.js";
 import { invoiceOf, type Method } from "../../wallet/nip47.js";
 import { WalletRefusal } from "../../wallet/wallet.js";
 import type { PlayBank, PlayRecord } from "./bank.js";

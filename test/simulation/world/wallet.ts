@@ -1,6 +1,6 @@
 import { sleep } from "../../../src/base/clock.js";
+import type { Fields } from "../../../src/base/json.js";
 import { type PlayBank, PlayWallet } from "../../../src/testing/play-wallet/index.js";
-import type { Fields } from "../../../src/wallet/foreign.js";
 import type { Method } from "../../../src/wallet/nip47.js";
 import type { Process } from "./process.js";
 import type { World } from "./world.js";

@@ -1,5 +1,5 @@
 import { encodeFunctionData, keccak256, type PublicClient, zeroHash } from "viem";
-import { objectIn } from "../files.js";
+import { parseFields } from "../../../base/json.js";
 import type { ChainSettings, Hex } from "../options.js";
 import type { Verdict } from "../ratings.js";
 import { REPUTATION } from "./abi.js";
@@ -57,7 +57,7 @@ export async function feedbackOn(agent: ChainAgent, client: PublicClient, chain:
       async readComment(read) {
         const file = await read(feedbackURI).catch(() => undefined);
         if (!file || (feedbackHash !== zeroHash && feedbackHash !== keccak256(file))) return undefined;
-        const { comment } = objectIn(file.toString());
+        const { comment } = parseFields(file.toString().trim());
         return typeof comment === "string" ? comment : undefined;
       },
     };

@@ -1,8 +1,28 @@
 /** The way to a value within another. A number is a loop's place in a list. */
 export type Path = readonly (string | number)[];
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
+export type Fields = Record<string, unknown>;
+
+export function isRecord(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The fields of a value that another program sent: none, unless it is an object. */
+export function fieldsOf(value: unknown): Fields {
+  return isRecord(value) ? value : {};
+}
+
+/** Gives nothing for a text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function parseFields(text: string): Fields {
+  return fieldsOf(parseJson(text));
 }
 
 /** Never an inherited member, since strangers choose the names. */
