@@ -1,9 +1,9 @@
 import { EventEmitter } from "node:events";
 import type { AddressGuard } from "../base/address-guard.js";
-import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { type Clock, SECOND, sleep, toSeconds, withTimeout } from "../base/clock.js";
 import { LIMITS } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
-import type { EventTemplate, Filter, NostrEvent } from "../nostr/event.js";
+import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { Outbox } from "../outbox/outbox.js";
@@ -120,17 +120,16 @@ export class Network {
     filter: Filter,
     urls: readonly string[] = this.#parts.settings.relays,
   ): Promise<{ events: NostrEvent[]; silent: string[] }> {
-    const late = new AbortController();
-    const cancel = this.#parts.clock.after(PATIENCE, () => late.abort());
-    const answers = await Promise.all(
-      urls.map((url) =>
-        this.relays
-          .link(url)
-          .query(filter, late.signal)
-          .catch(() => {}),
+    const answers = await withTimeout(this.#parts.clock, PATIENCE, (late) =>
+      Promise.all(
+        urls.map((url) =>
+          this.relays
+            .link(url)
+            .query(filter, late)
+            .catch(() => {}),
+        ),
       ),
     );
-    cancel();
     const silent = urls.filter((_, index) => !answers[index]);
     if (silent.length === urls.length) throw new UnreachableError(`No relay answered: ${silent.join(", ")}.`);
     const found = new Map<string, NostrEvent>();
@@ -139,7 +138,7 @@ export class Network {
     }
     // NIP-01: of two with the same date, the lower id stands.
     return {
-      events: [...found.values()].sort((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1)),
+      events: [...found.values()].sort(newestFirst),
       silent,
     };
   }

@@ -1,7 +1,7 @@
 import { FOLLOWS } from "../nip90/kinds.js";
 import { parseRatings, type Rating, ratingsOn } from "../nip90/rating.js";
 import { type Reputation, reputationOf } from "../nip90/reputation.js";
-import { isHex32, type NostrEvent, tagValues } from "../nostr/event.js";
+import { isHex32, type NostrEvent, newestFirst, tagValues } from "../nostr/event.js";
 import type { Relays } from "./relays.js";
 
 /** Relays refuse a filter that is too long. */
@@ -15,7 +15,7 @@ export async function readReputations(
   signal?: AbortSignal,
 ): Promise<(subject: string) => Reputation> {
   const lists = await relays.query({ kinds: [FOLLOWS], authors: [viewer] }, signal);
-  const [list] = lists.sort((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1));
+  const [list] = lists.sort(newestFirst);
   const follows = new Set([viewer, ...tagValues(list?.tags ?? [], "p").filter(isHex32)]);
   const events: NostrEvent[][] = [];
   for (const filter of batches(new Set(subjects)).map(ratingsOn)) {

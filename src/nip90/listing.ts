@@ -1,7 +1,7 @@
 import { getEventHash } from "nostr-tools/pure";
 import { SECOND } from "../base/clock.js";
 import { isRecord, parseJson } from "../base/json.js";
-import { expirationOf, type NostrEvent, tagValue, tagValues } from "../nostr/event.js";
+import { expirationOf, type NostrEvent, newestFirst, tagValue, tagValues } from "../nostr/event.js";
 import type { Action } from "../template/template.js";
 import type { NodeProfile } from "./announcement.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
@@ -26,8 +26,7 @@ export interface Listing extends NodeProfile {
 /** What verified announcements offer at this time, newest first. Of each node only the latest counts. */
 export function currentListings(events: readonly NostrEvent[], now: number): Listing[] {
   const latest = new Map<string, NostrEvent>();
-  // NIP-01: of two with the same date, the lower id stands.
-  for (const event of events.toSorted((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1))) {
+  for (const event of events.toSorted(newestFirst)) {
     if (event.kind === ANNOUNCEMENT && !latest.has(idOf(event))) latest.set(idOf(event), event);
   }
   return [...latest.values()]

@@ -1,4 +1,4 @@
-import { type EventTemplate, type Filter, type NostrEvent, tagValues } from "../nostr/event.js";
+import { type EventTemplate, type Filter, type NostrEvent, newestFirst, tagValues } from "../nostr/event.js";
 import { LABEL } from "./kinds.js";
 
 const NAMESPACE = "openagents.rating";
@@ -27,12 +27,10 @@ export function ratingsOn(subjects: string[]): Filter {
 
 /** The ratings among verified events, newest first. One that names several keys or several scores is none. */
 export function parseRatings(events: readonly NostrEvent[]): Rating[] {
-  return events
-    .toSorted((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1))
-    .flatMap(({ kind, pubkey: author, tags, content: comment }) => {
-      const [subject, other] = tagValues(tags, "p");
-      const scores = tags.flatMap(([name, value, mark]) => (name === "l" && mark === NAMESPACE ? [value] : []));
-      if (kind !== LABEL || !subject || other || !/^[1-5]$/.test(scores.join())) return [];
-      return [{ author, subject, score: Number(scores[0]), comment }];
-    });
+  return events.toSorted(newestFirst).flatMap(({ kind, pubkey: author, tags, content: comment }) => {
+    const [subject, other] = tagValues(tags, "p");
+    const scores = tags.flatMap(([name, value, mark]) => (name === "l" && mark === NAMESPACE ? [value] : []));
+    if (kind !== LABEL || !subject || other || !/^[1-5]$/.test(scores.join())) return [];
+    return [{ author, subject, score: Number(scores[0]), comment }];
+  });
 }

@@ -43,6 +43,13 @@ export function tagValue(tags: readonly Tag[], name: string): string | undefined
   return tags.find(([key, value]) => key === name && value)?.[1];
 }
 
+type Dated = Pick<NostrEvent, "id" | "created_at">;
+
+/** NIP-01's order, both for answers and for which version to keep: the newest first, then the lowest id. */
+export function newestFirst(a: Dated, b: Dated): number {
+  return b.created_at - a.created_at || (a.id < b.id ? -1 : 1);
+}
+
 /** NIP-40: when the event expires, in seconds. */
 export function expirationOf(tags: readonly Tag[]): number | undefined {
   const seconds = Math.floor(Number(tagValue(tags, "expiration")));

@@ -1,4 +1,4 @@
-import { type Cancel, SECOND } from "../base/clock.js";
+import { type Cancel, SECOND, withTimeout } from "../base/clock.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Auth } from "./auth.js";
 import { type Connection, LINK_CLOSED } from "./connection.js";
@@ -136,11 +136,10 @@ export class Publisher {
   async #askAfterOverdue(): Promise<void> {
     const overdue = this.#overdue.splice(0).filter((attempt) => this.#isPending(attempt));
     if (overdue.length === 0) return;
-    const patience = new AbortController();
-    const cancel = this.#connection.clock.after(OK_TIMEOUT, () => patience.abort());
     const ids = overdue.map(({ id }) => id);
-    const events = await this.#lookUp(ids, patience.signal).catch(() => []);
-    cancel();
+    const events = await withTimeout(this.#connection.clock, OK_TIMEOUT, (late) =>
+      this.#lookUp(ids, late).catch(() => []),
+    );
     const stored = new Set(events.map(({ id }) => id));
     for (const attempt of overdue)
       this.#settle(attempt, stored.has(attempt.id) ? ACCEPTED : (attempt.refusal ?? NO_OK));

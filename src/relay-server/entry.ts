@@ -26,8 +26,3 @@ function addressOf({ kind, pubkey, tags }: NostrEvent): string | undefined {
   if (isAddressableKind(kind)) return `${kind}:${pubkey}:${tags.find(([name]) => name === "d")?.[1] ?? ""}`;
   return undefined;
 }
-
-/** NIP-01's order, both for answers and for which version to keep: the newest first, then the lowest id. */
-export function newestFirst(a: Entry, b: Entry): number {
-  return b.created_at - a.created_at || (a.id < b.id ? -1 : 1);
-}

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { EventDeletion } from "nostr-tools/kinds";
-import { tagValues } from "../nostr/event.js";
-import { type Entry, newestFirst } from "./entry.js";
+import { newestFirst, tagValues } from "../nostr/event.js";
+import type { Entry } from "./entry.js";
 import type { RelayLimits } from "./limits.js";
 import { matches, type Query } from "./query.js";
 import { Refusal } from "./refusal.js";

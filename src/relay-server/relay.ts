@@ -1,9 +1,9 @@
 import { isEphemeralKind } from "nostr-tools/kinds";
 import { type Clock, toSeconds } from "../base/clock.js";
 import { parseJson } from "../base/json.js";
-import { type NostrEvent, toEvent } from "../nostr/event.js";
+import { type NostrEvent, newestFirst, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
-import { type Entry, newestFirst, toEntry } from "./entry.js";
+import { type Entry, toEntry } from "./entry.js";
 import { EventStore } from "./event-store.js";
 import { DEFAULT_LIMITS, type RelayLimits } from "./limits.js";
 import type { Query } from "./query.js";

@@ -1,4 +1,4 @@
-import { type Clock, MINUTE } from "../../base/clock.js";
+import { type Clock, MINUTE, withTimeout } from "../../base/clock.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, type Bill as PayerBill, type Payment, PaymentError } from "../../wallet/payer.js";
@@ -62,9 +62,7 @@ export class Ledger {
 
   async #pay(bill: PayerBill): Promise<Payment> {
     const { clock, closing } = this.#parts;
-    const late = new AbortController();
-    const cancel = clock.after(WALLET_PATIENCE, () => late.abort());
-    return this.#payer.pay(bill, AbortSignal.any([late.signal, closing])).finally(cancel);
+    return withTimeout(clock, WALLET_PATIENCE, (late) => this.#payer.pay(bill, AbortSignal.any([late, closing])));
   }
 }
 

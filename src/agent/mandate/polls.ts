@@ -5,7 +5,7 @@ import { type Environment, readEnvironment, setting } from "../../base/settings/
 import { httpUrl } from "../../base/settings/formats.js";
 import { relayUrls } from "../../client/options.js";
 import type { Signer } from "../../client/signer.js";
-import { type NostrEvent, tagValue } from "../../nostr/event.js";
+import { type NostrEvent, newestFirst, tagValue } from "../../nostr/event.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
@@ -121,7 +121,7 @@ export class Polls {
       const found = await this.board.query({ kinds: [BALLOT], "#e": [id], authors: [voter] });
       const ballot = found
         .filter((one) => tagValue(one.tags, "e") === id && one.created_at * SECOND < endsAt)
-        .sort((a, b) => b.created_at - a.created_at || (a.id < b.id ? -1 : 1))
+        .sort(newestFirst)
         .find((one) => verifyEvent(one));
       if (ballot) last.set(voter, ballot);
     }

@@ -1,9 +1,9 @@
-import { type Clock, SECOND } from "../../base/clock.js";
+import { type Clock, SECOND, withTimeout } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { parseFields } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
 import { PROFILE } from "../../nip90/kinds.js";
-import type { NostrEvent } from "../../nostr/event.js";
+import { type NostrEvent, newestFirst } from "../../nostr/event.js";
 import { Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
@@ -62,13 +62,13 @@ export function openRefunds(parts: RefundsParts): Refunds {
 }
 
 async function addressOf({ relays, clock, verify }: RefundsParts, customer: string): Promise<string | undefined> {
-  const impatient = new AbortController();
-  const cancel = clock.after(PATIENCE, () => impatient.abort());
   const filter = { kinds: [PROFILE], authors: [customer], limit: CANDIDATES };
-  const answers = [...relays.own.values()].map((link) => link.query(filter, impatient.signal).catch(() => []));
-  const profile = (await Promise.all(answers).finally(cancel))
+  const answers = await withTimeout(clock, PATIENCE, (late) =>
+    Promise.all([...relays.own.values()].map((link) => link.query(filter, late).catch(() => []))),
+  );
+  const profile = answers
     .flat()
-    .sort((a, b) => b.created_at - a.created_at || a.id.localeCompare(b.id))
+    .sort(newestFirst)
     .find((event) => event.kind === PROFILE && event.pubkey === customer && verify(event));
   const { lud16 } = parseFields(profile?.content ?? "");
   return typeof lud16 === "string" && lud16.trim() ? lud16.trim() : undefined;

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
+import { type Clock, MINUTE, SECOND, withTimeout } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { type Access, JOIN_STREAM, POLLING_CALLS } from "../access.js";
@@ -48,10 +48,10 @@ export class AllowListService implements Access {
     url.pathname = url.pathname.replace(/\/?$/, "/");
     url.searchParams.set("id", id);
     url.searchParams.set("method", action);
-    const patience = new AbortController();
-    const cancel = this.#clock.after(TIMEOUT, () => patience.abort(new Error(`No answer in ${TIMEOUT / SECOND} s.`)));
     try {
-      const verdict = (await rulesAt(url, patience.signal)).allows(id, action);
+      const tooLate = `No answer in ${TIMEOUT / SECOND} s.`;
+      const rules = await withTimeout(this.#clock, TIMEOUT, (late) => rulesAt(url, late), tooLate);
+      const verdict = rules.allows(id, action);
       if (this.#failing) this.#log.info("The allow-list's service answers again.");
       this.#failing = false;
       return verdict;
@@ -62,8 +62,6 @@ export class AllowListService implements Access {
       if (!this.#failing) this.#log.error(failure.message);
       this.#failing = true;
       throw failure;
-    } finally {
-      cancel();
     }
   }
 }
