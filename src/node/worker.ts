@@ -74,7 +74,7 @@ export class Worker {
         joined: (pool) => this.#onJoined(pool),
         offered: (offer) => this.#take(offer),
         closed: ({ token, reason }) => this.#executions.get(token)?.stop(ABORT_REASONS[reason]),
-        credited: ({ token, paid }) => this.#executions.get(token)?.sale.credit(paid),
+        credited: ({ token, paid }) => this.#executions.get(token)?.run.sale.credit(paid),
         inquired: (inquiry) => this.#cashier?.inquire(inquiry),
         dropped: (error) => this.#onDropped(error),
       },

@@ -1,0 +1,127 @@
+import { setMaxListeners } from "node:events";
+import type { Clock } from "../base/clock.js";
+import { LIMITS } from "../base/limits.js";
+import type { Logger } from "../base/logger.js";
+import type { Job } from "../nip90/job.js";
+import type { Offer } from "../rpc/stream.js";
+import type { Run } from "./job-context.js";
+import type { JobRunner } from "./job-runner.js";
+import type { Loans } from "./loans.js";
+import type { OpenAgentsNode } from "./node.js";
+import { Sale } from "./payments/sale.js";
+import type { Reach } from "./reach.js";
+import { type Word, withinLimit } from "./reports.js";
+import { type SubJobParts, SubJobs } from "./sub-jobs.js";
+
+export interface RunParts {
+  node: OpenAgentsNode;
+  loans: Loans;
+  reach: Reach;
+  defaultPrice: number;
+  clock: Clock;
+  log: Logger;
+}
+
+export type OfferedJob = Pick<Offer, "token" | "retries" | "account"> & { job: Job };
+
+/** The execution that a run belongs to. */
+export interface Course {
+  readonly signal: AbortSignal;
+  readonly running: boolean;
+  tell(word: Word): void;
+}
+
+/** What one run of a job works with. Most jobs need little of it, so each part is made at its first use. */
+export class JobRun implements Run {
+  readonly job: Job;
+  readonly node: OpenAgentsNode;
+  readonly runner: JobRunner;
+  readonly retries: number;
+  readonly #account: Offer["account"];
+  readonly #parts: RunParts;
+  readonly #course: Course;
+  #input?: { value: Record<string, unknown> } | { error: unknown };
+  #log?: Logger;
+  #subJobs?: SubJobs;
+  #sale?: Sale;
+  #feedback = 0;
+
+  constructor(offer: OfferedJob, runner: JobRunner, parts: RunParts, course: Course) {
+    this.job = offer.job;
+    this.node = parts.node;
+    this.runner = runner;
+    this.retries = offer.retries;
+    this.#account = offer.account;
+    this.#parts = parts;
+    this.#course = course;
+  }
+
+  get signal(): AbortSignal {
+    return this.#course.signal;
+  }
+
+  get log(): Logger {
+    this.#log ??= this.#parts.log.child({ job: this.job.id, runner: this.runner.getMeta().name });
+    return this.#log;
+  }
+
+  get reach(): Reach {
+    // Every call that the job has under way listens.
+    setMaxListeners(0, this.signal);
+    return this.#parts.reach;
+  }
+
+  get clock(): Clock {
+    return this.#parts.clock;
+  }
+
+  get subJobs(): SubJobs {
+    const { job, signal, reach, clock, log } = this;
+    const lend: SubJobParts["lend"] = (wait) => this.#parts.loans.during(job.id, this.runner.getMeta().name, wait);
+    this.#subJobs ??= new SubJobs({ job, signal, reach, clock, log, lend });
+    return this.#subJobs;
+  }
+
+  get sale(): Sale {
+    const { job, runner, signal, clock, log } = this;
+    const { reach, defaultPrice } = this.#parts;
+    this.#sale ??= new Sale({
+      job,
+      runner,
+      signal,
+      clock,
+      log,
+      defaultPrice,
+      say: (word) => this.#course.tell(word),
+      account: this.#account,
+      purse: reach.purse,
+    });
+    return this.#sale;
+  }
+
+  /** The sale, if anything has needed one. */
+  get saleSoFar(): Sale | undefined {
+    return this.#sale;
+  }
+
+  /** The input has been read, and did not fit the sockets. */
+  get inputRefused(): boolean {
+    return this.#input !== undefined && "error" in this.#input;
+  }
+
+  input(): Record<string, unknown> {
+    try {
+      this.#input ??= { value: this.runner.getBlueprint().template.read(this.job) };
+    } catch (error) {
+      this.#input = { error };
+    }
+    if ("error" in this.#input) throw this.#input.error;
+    return this.#input.value;
+  }
+
+  inform(type: "progress" | "partial", text: string): void {
+    // The pool says when the limit is reached, so it is sent one more than that.
+    if (!this.#course.running || this.#feedback++ > LIMITS.feedbackPerJob) return;
+    this.#course.tell({ type, text: withinLimit(String(text), "feedback") });
+  }
+}
