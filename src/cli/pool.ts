@@ -11,10 +11,11 @@ export function poolCommand(): Command {
     "Run a pool, which takes requests from NOSTR_RELAYS and hands them to the nodes that join it",
     "NOSTR_RELAYS=wss://relay.example.com openagents pool",
   ).action(async (options: CommonOptions) => {
-    // By default V8 lets a heap grow to four times what is alive before it collects.
-    setFlagsFromString("--heap-growing-percent=30");
     const { startPool } = await import("../pool/start.js");
     const { pubkey, port, dashboard, close } = await startPool({ dashboard: openDashboard });
+    // By default V8 lets the old heap grow to four times what is alive, and the young one to 32 MiB.
+    setFlagsFromString("--heap-growing-percent=30");
+    setFlagsFromString("--semi-space-growth-factor=1");
     onShutdown(close);
     const link = dashboard ? `\nThe dashboard is at ${dashboard}` : "";
     printResult(

@@ -126,7 +126,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const feeds = [...relays.own.values()].map((link) => new Feed(link, parts));
   const reroute = rerouting(parts);
   registry.on("changed", (added) => {
-    if (added.runners) reroute();
+    if (added.runners) reroute(added.filters);
     if (added.filters || !added.runners) for (const feed of feeds) feed.follow(registry.kinds());
   });
   for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));

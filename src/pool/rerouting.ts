@@ -5,23 +5,38 @@ import type { Board } from "./board.js";
 
 const PAGE = 200;
 
-/** Gives a function that has every waiting job checked against the runners again, a page to a commit. */
-export function rerouting({ store, board, log }: { store: Store; board: Board; log: Logger }): () => void {
+/**
+ * Gives a function that has the waiting jobs checked against new runners, a page to a commit. A runner that brings
+ * no new filter shares a queue, so it matters only to the jobs that wait in the runners' own queues.
+ */
+export function rerouting({
+  store,
+  board,
+  log,
+}: {
+  store: Store;
+  board: Board;
+  log: Logger;
+}): (newFilter: boolean) => void {
   let last: Promise<unknown> = Promise.resolve();
   let pending = false;
+  let everyJob = false;
 
   const pass = async (): Promise<void> => {
-    pending = false;
+    const all = everyJob;
+    pending = everyJob = false;
     // A write, so that it comes after any round that routed its jobs by the earlier runners.
     for (let seq: number | undefined = 0; seq !== undefined; ) {
       const after: number = seq;
       const page = await store.write((tx) => tx.jobs.openAfter(after, PAGE));
-      await Promise.all(page.map(({ id }) => board.apply(id, { type: "reroute" })));
+      const affected = page.filter(({ record }) => all || record.account || record.declinedBy.length > 0);
+      await Promise.all(affected.map(({ id }) => board.apply(id, { type: "reroute" })));
       seq = page.at(-1)?.seq;
     }
   };
 
-  return () => {
+  return (newFilter) => {
+    everyJob ||= newFilter;
     if (pending) return;
     pending = true;
     last = last.then(() => inBackground(pass(), log));

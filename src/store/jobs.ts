@@ -122,12 +122,13 @@ export class Jobs {
   }
 
   /** A page of the open jobs, in the order of their numbers. */
-  openAfter(seq: number, limit: number): Promise<{ id: string; seq: number }[]> {
-    return this.#sql.all(
-      `select ${ID_OF_OPEN_JOB}, seq from open_jobs where seq > $1 order by seq limit $2`,
+  async openAfter(seq: number, limit: number): Promise<{ id: string; seq: number; record: JobRecord }[]> {
+    const rows = await this.#sql.all<{ id: string; seq: number; record: string }>(
+      `select ${ID_OF_OPEN_JOB}, seq, record from open_jobs where seq > $1 order by seq limit $2`,
       seq,
       limit,
     );
+    return rows.map((row) => ({ ...row, record: JSON.parse(row.record) }));
   }
 
   async countOpen(): Promise<number> {

@@ -60,7 +60,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       await tx.jobs.save([held(b, "worker", 200), held(c, "worker", 100)], 0);
       expect(await tx.jobs.due(200, 10)).toEqual([c.event.id, b.event.id]);
       expect(await tx.jobs.due(5000, 1)).toEqual([c.event.id]);
-      expect(await tx.jobs.openAfter(a.seq, 1)).toEqual([{ id: b.event.id, seq: b.seq }]);
+      expect(await tx.jobs.openAfter(a.seq, 1)).toMatchObject([{ id: b.event.id, seq: b.seq }]);
       await tx.jobs.save([{ ...b, record: finished }], 10);
       await tx.jobs.save([{ ...c, record: finished }], 20);
       expect(await tx.jobs.prune(20, 10)).toBe(1);
