@@ -51,7 +51,7 @@ export class Checker {
 function linearAjv(): Ajv {
   const { Ajv } = library("ajv");
   let patterns = 0;
-  const regExp = (source: string) => {
+  const regExp = (source: string): ReturnType<typeof compilePattern> => {
     if (++patterns > MAX_PATTERNS) throw new Error(`the sockets may hold ${MAX_PATTERNS} patterns in all`);
     // ajv tells patterns apart by their text.
     return Object.assign(compilePattern(source), { toString: () => source });
@@ -82,7 +82,7 @@ function linearAjv(): Ajv {
 }
 
 function canonical(value: unknown): string {
-  const byKey = ([a]: [string, unknown], [b]: [string, unknown]) => (a < b ? -1 : 1);
+  const byKey = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
   return JSON.stringify(value, (_, part) =>
     isRecord(part) ? Object.fromEntries(Object.entries(part).sort(byKey)) : part,
   );

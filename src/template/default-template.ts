@@ -12,7 +12,7 @@ export function defaultTemplate(sockets: Sockets, runOn: string | undefined): st
 
   const tags = all.map(([name, schema]) => {
     const socket = `in.${escapeName(name)}`;
-    const input = (value: string) => `["i", "{{${value}}}", "text", "", ${quote(name)}],`;
+    const input = (value: string): string => `["i", "{{${value}}}", "text", "", ${quote(name)}],`;
     const param = `["param", ${quote(name === "run-on" ? "in.run-on" : name)}, "{{${socket}}}"],`;
     if (!inputs.has(name)) return param;
     if (isText(schema)) return input(socket);

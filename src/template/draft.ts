@@ -56,7 +56,7 @@ export function eventOf(draft: Draft, seconds: number): EventTemplate {
     if (length > MAX_EVENT_LENGTH) throw new JobError(`A request may have ${MAX_EVENT_LENGTH} characters. Send less.`);
     return text;
   };
-  const cellText = (cell: Cell) => cell.map(partText).join("");
+  const cellText = (cell: Cell): string => cell.map(partText).join("");
   const wholeNumber = (text: string, field: string, max: number): number => {
     if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
     throw notAnEvent(`"${field}" must be a whole number up to ${max}, not "${text.slice(0, 40)}"`);

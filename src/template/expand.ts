@@ -39,7 +39,7 @@ export function expand(spans: TemplateSpans, view: object, maxSteps: number): Ex
   const parts: Part[] = [];
   const used: Path[] = [];
   let steps = 0;
-  const spend = (cost: number) => {
+  const spend = (cost: number): void => {
     steps += cost;
     if (steps > maxSteps) {
       throw new SetupError(`The template takes more than ${maxSteps} steps. Use shorter lists or fewer nested loops.`);

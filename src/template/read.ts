@@ -26,7 +26,7 @@ export class Reader {
   readonly #requiredLists: readonly string[];
 
   constructor(slots: readonly Slot[], input: Schema) {
-    const names = (tag: Slot["tag"]) => slots.filter((slot) => slot.tag === tag).map(({ name }) => name);
+    const names = (tag: Slot["tag"]): string[] => slots.filter((slot) => slot.tag === tag).map(({ name }) => name);
     const unmarked = slots.filter(({ tag, name }) => tag === "i" && name === "");
     const keys = names("param");
     this.#slots = slots;
@@ -80,7 +80,7 @@ export class Reader {
   /** Gives each slot its tags: by marker or key, and then the inputs that are left by position. */
   #match({ input, param, outputFormat }: Request): [Slot, Row[]][] {
     const queues = new Map<string, Row[]>([["output ", [[outputFormat]]]]);
-    const enqueue = (name: string, row: Row) => queues.get(name)?.push(row) ?? queues.set(name, [row]);
+    const enqueue = (name: string, row: Row): unknown => queues.get(name)?.push(row) ?? queues.set(name, [row]);
     for (const { data, type, marker } of input) {
       enqueue(marker === "" || this.#markers.has(marker) ? `i ${marker}` : "undeclared", [data, type]);
     }
@@ -90,7 +90,7 @@ export class Reader {
     }
     let spare = (queues.get("i ")?.length ?? 0) - this.#unmarkedSlots;
     return this.#slots.map((slot) => {
-      const take = (name: string, most = Number.POSITIVE_INFINITY) =>
+      const take = (name: string, most = Number.POSITIVE_INFINITY): Row[] =>
         queues.get(name)?.splice(0, slot.repeats ? most : Math.min(most, 1)) ?? [];
       const named = take(`${slot.tag} ${slot.name}`);
       if (named.length > 0 || slot.tag !== "i") return [slot, named];

@@ -39,7 +39,8 @@ export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
       const { $ref, ...rest } = node;
       return standardize({ ...resolve($ref, root), ...rest }, root, depth + 1);
     }
-    const child = (value: unknown) => (typeof value === "boolean" ? value : standardize(value, root, depth + 1));
+    const child = (value: unknown): Schema | boolean =>
+      typeof value === "boolean" ? value : standardize(value, root, depth + 1);
     const kept = Object.fromEntries(Object.entries(node).filter(([keyword]) => !IGNORED.includes(keyword)));
     const schema = mapValues(kept, (value, keyword) => {
       if (value === undefined) return value;
@@ -94,7 +95,7 @@ export function schemaAt(schema: Schema, key: string | number): Schema {
 
 /** A property with a default is never missing. */
 function requiredOf({ properties, required }: Record<string, unknown>): string[] {
-  const keywordOf = (name: string, keyword: string) => member(member(properties, name), keyword);
+  const keywordOf = (name: string, keyword: string): unknown => member(member(properties, name), keyword);
   const marked = Object.keys(properties ?? {}).filter((name) => keywordOf(name, "required") === true);
   const listed = Array.isArray(required) ? required.filter((name) => typeof name === "string") : [];
   return [...new Set([...listed, ...marked])].filter((name) => keywordOf(name, "default") === undefined);

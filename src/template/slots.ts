@@ -44,7 +44,7 @@ export function whyUnreadable(slots: readonly Slot[], used: readonly Path[], inp
     return `a loop of "${ambiguous.tag}" tags is followed by another such tag. Give each a marker or key of its own`;
   }
   const bound = slots.flatMap(({ bindings }) => bindings.map(({ path }) => path));
-  const overlap = (a: Path, b: Path) => a.every((key, at) => at >= b.length || key === b[at]);
+  const overlap = (a: Path, b: Path): boolean => a.every((key, at) => at >= b.length || key === b[at]);
   const needed = [
     ...used.filter(([root]) => root === "in").map((path) => path.slice(1, path.at(-1) === "length" ? -1 : undefined)),
     ...(input.required ?? []).map((name) => [name]),

@@ -1,7 +1,7 @@
 import { isOnly, type Schema, schemaAt } from "./schema.js";
 
 const TAG = String.raw`\{\{\{[^{}]*\}\}\}|\{\{[^{}]*\}\}`;
-const quoted = (quote: string) => String.raw`${quote}(?:\\.|[^\\${quote}])*${quote}?`;
+const quoted = (quote: string): string => String.raw`${quote}(?:\\.|[^\\${quote}])*${quote}?`;
 const COMMENT = String.raw`//[^\n]*|/\*.*?(?:\*/|$)`;
 const TOKEN = new RegExp([TAG, quoted('"'), quoted("'"), COMMENT, String.raw`\s+|[\w$.+-]+|.`].join("|"), "gs");
 
