@@ -5,13 +5,16 @@ export interface CommonOptions {
   json?: boolean;
 }
 
-/** A command with what they all have: `--json`, and an example at the end of its `--help`. */
-export function command(name: string, description: string, example: string): Command {
+/** A name for sub-commands, with an example at the end of its `--help`. An option here would be taken from them. */
+export function group(name: string, description: string, example: string): Command {
   return new Command(name)
     .description(description)
-    .option("--json", "print the result as JSON")
     .showHelpAfterError("Add --help to see how the command is used.")
     .addHelpText("after", `\nExample:\n  ${example}`);
+}
+
+export function command(name: string, description: string, example: string): Command {
+  return group(name, description, example).option("--json", "print the result as JSON");
 }
 
 /** Reads an option's value as a setting of this format is read. */

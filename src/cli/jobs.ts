@@ -1,8 +1,8 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { oneOf } from "../base/settings/formats.js";
 import { type JobDetail, type JobQuery, type JobSummary, STATE_FILTERS } from "../pool/admin/admin.js";
 import { anyNumber, pageSize } from "../pool/admin/arguments.js";
-import { type CommonOptions, command, parsedAs } from "./command.js";
+import { type CommonOptions, command, group, parsedAs } from "./command.js";
 import { withPool } from "./operator.js";
 import { printProgress, printResult } from "./output.js";
 import { table, timeOf } from "./table.js";
@@ -10,9 +10,7 @@ import { table, timeOf } from "./table.js";
 const SHORT = 12;
 
 export function jobsCommand(): Command {
-  return new Command("jobs")
-    .description("List, show, cancel and retry the jobs of a running pool")
-    .addHelpText("after", "\nExample:\n  openagents jobs list --state error")
+  return group("jobs", "List, show, cancel and retry the jobs of a running pool", "openagents jobs list --state error")
     .addCommand(
       command("list", "List jobs, the newest first", "openagents jobs list --state error --runner shout")
         .option("-s, --state <state>", STATE_FILTERS.join(", "), parsedAs(oneOf(STATE_FILTERS)))

@@ -1,7 +1,7 @@
-import { Argument, Command } from "commander";
+import { Argument, type Command } from "commander";
 import { DAY, MINUTE } from "../base/clock.js";
 import { httpUrl, oneOf, wholeNumber } from "../base/settings/formats.js";
-import { command, parsedAs } from "./command.js";
+import { command, group, parsedAs } from "./command.js";
 import { asCustomer } from "./customer.js";
 
 export function mandateCommand(): Command {
@@ -39,7 +39,7 @@ export function mandateCommand(): Command {
     .option("--deterministic", "plan without the model in MODEL_URL")
     .action(async (id, options) => (await load()).run(id, options));
 
-  const mandate = new Command("mandate").description("Propose, vote on and run what an agent may spend");
+  const mandate = group("mandate", "Propose, vote on and run what an agent may spend", example);
   for (const one of [propose, show, vote, run]) mandate.addCommand(one);
   return mandate;
 }

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Program } from "../support/processes.js";
 
 /** A start may fail on these, and is then tried again. */
-const EXCUSES = /database is unavailable|Cannot use PostgreSQL|cannot listen/;
+const EXCUSES = /database is unavailable|cannot listen/;
 
 /** A program that is started again whenever it ends, as a service manager would. */
 export class Service {

@@ -21,9 +21,23 @@ async function serve(...runners: JobRunner[]) {
   return { programs: startPrograms(), env: { NOSTR_RELAYS: relay.url }, pool };
 }
 
-test.each(["ask", "discover", "keygen", "sandbox", "pool"])("%s has --json, and an example", async (name) => {
-  const { code, stdout } = await startPrograms().command([name, "--help"]);
-  expect([code, stdout]).toEqual([0, expect.stringMatching(`--json[^]*Example:\n.*openagents ${name}`)]);
+test("every command has an example, and --json unless it only groups others", { timeout: 120_000 }, async () => {
+  const programs = startPrograms();
+  const leaves: string[] = [];
+  const visit = async (path: string[]) => {
+    const { stdout } = await programs.command([...path, "--help"]);
+    const name = ["openagents", ...path].join(" ");
+    const children = stdout
+      .split("\nCommands:")[1]
+      ?.split("\n\n")[0]
+      ?.match(/(?<=^ {2})(?!help)\w+/gm);
+    if (path.length > 0) expect(stdout).toMatch(new RegExp(`Example:\n.*${name}`));
+    expect(/^ +--json/m.test(stdout), name).toBe(!children);
+    if (!children) leaves.push(path.join(" "));
+    for (const child of children ?? []) await visit([...path, child]);
+  };
+  await visit([]);
+  expect(leaves).toEqual(expect.arrayContaining(["ask", "jobs retry", "mandate vote"]));
 });
 
 test("keygen prints one key in all its forms", async () => {

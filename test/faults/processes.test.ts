@@ -11,7 +11,7 @@ async function start() {
   const relay = await startRelay();
   onTestFinished(() => programs.close().then(relay.close));
   const pool = await programs.pool({ NOSTR_RELAYS: relay.url });
-  const node = await programs.node(pool.address, "test/chaos/node.ts");
+  const node = await programs.node(pool.address, "test/faults/slow-node.ts");
   const customer = await Customer.connect(relay.url);
   const send = (duration: number) =>
     customer.publish(
