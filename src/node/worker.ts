@@ -178,10 +178,10 @@ function toJob(
   addressed: boolean,
 ): Job {
   return {
-    ...job,
     addressed,
     input: input.map((one) => ({ ...one, data: one.data ?? "" })),
     encrypted: encrypted ?? false,
     bid: bid ?? undefined,
+    ...job,
   };
 }

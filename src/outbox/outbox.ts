@@ -142,6 +142,6 @@ export class Outbox {
     if ("sig" in event) return event;
     const sig = this.#signatures.get(event.id) ?? this.#parts.sign(event);
     this.#signatures.set(event.id, sig);
-    return { ...event, sig: await sig };
+    return { sig: await sig, ...event };
   }
 }

@@ -53,7 +53,7 @@ export class Admission {
       numbers.delete(id);
       return seq === undefined
         ? []
-        : [{ ...arrival, seq, rate: { customer: pubkey, minute: minuteOf(arrival.sentAt) } }];
+        : [{ seq, rate: { customer: pubkey, minute: minuteOf(arrival.sentAt) }, ...arrival }];
     });
     if (fresh.length === 0) return;
 
@@ -66,7 +66,7 @@ export class Admission {
     const origins = await originsOf(round, fresh);
     for (const { seq, request, service, refusal, rate } of fresh) {
       const origin = origins.get(request.event.id);
-      const entry = round.add(seq, request, { ...received(request.job, tx.now), service, origin });
+      const entry = round.add(seq, request, { service, origin, ...received(request.job, tx.now) });
       // The pool's own request was counted against its origin when it was sent.
       const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);
@@ -113,7 +113,7 @@ function keyOf({ minute, customer }: Omit<Rate, "count">): string {
 /** Counts the requests, and gives what each customer's count for that minute was before. */
 async function countsBefore({ tx }: Round, requests: Omit<Rate, "count">[]): Promise<Map<string, number>> {
   const added = new Map<string, Rate>();
-  for (const rate of requests) added.set(keyOf(rate), { ...rate, count: (added.get(keyOf(rate))?.count ?? 0) + 1 });
+  for (const rate of requests) added.set(keyOf(rate), { count: (added.get(keyOf(rate))?.count ?? 0) + 1, ...rate });
   const totals = await tx.customers.count([...added.values()]);
   return new Map(totals.map((total) => [keyOf(total), total.count - (added.get(keyOf(total))?.count ?? 0)]));
 }

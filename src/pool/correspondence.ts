@@ -50,7 +50,7 @@ export class Correspondence {
   }
 
   letter(request: Request, { result, feedback, ...rest }: Reply): Letter {
-    const answerer: Answerer = { ...rest, request, seal: (text) => this.seal(request, text) };
+    const answerer: Answerer = { request, seal: (text) => this.seal(request, text), ...rest };
     const identity = this.#keyring.withPubkey(request.job.provider);
     // The outbox signs on the way out, but in another process it might not know a service's key.
     const fix = (event: EventTemplate): HashedEvent =>

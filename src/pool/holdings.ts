@@ -75,18 +75,18 @@ export class Holdings {
       case "partial": {
         const claim = this.#byToken.get(token)?.cancelClaim && this.#storeClaim(jobId, token);
         const status = type === "partial" ? type : "processing";
-        await Promise.all([claim, this.#parts.board.apply(jobId, { ...holder, type: "feedback", status, text })]);
+        await Promise.all([claim, this.#parts.board.apply(jobId, { type: "feedback", status, text, ...holder })]);
         return;
       }
       case "bill": {
         const claim = this.#storeClaim(jobId, token);
         const billing =
-          invoice && this.#parts.board.apply(jobId, { ...holder, type, bill: this.#billOf(invoice), total: amount });
+          invoice && this.#parts.board.apply(jobId, { type, bill: this.#billOf(invoice), total: amount, ...holder });
         await Promise.all([claim, billing]);
         return;
       }
       case "quote":
-        return this.#end(jobId, { ...holder, type, bill: this.#billOf(invoice) });
+        return this.#end(jobId, { type, bill: this.#billOf(invoice), ...holder });
       case "waive": {
         this.#drop(token);
         const applied = await this.#parts.ledger.waive(jobId, holder, this.#wallet ?? "", amount);
@@ -94,16 +94,16 @@ export class Holdings {
       }
       case "complete":
         if (this.#byToken.get(token)?.cancelClaim) this.#streaks.set(runner, (this.#streaks.get(runner) ?? 0) + 1);
-        return this.#end(jobId, { ...holder, type, result: text, bill: invoice ? this.#billOf(invoice) : undefined });
+        return this.#end(jobId, { type, result: text, bill: invoice ? this.#billOf(invoice) : undefined, ...holder });
       case "fail":
-        return this.#end(jobId, { ...holder, type, message: text });
+        return this.#end(jobId, { type, message: text, ...holder });
       case "retry":
       case "defer":
-        return this.#end(jobId, { ...holder, type, delay });
+        return this.#end(jobId, { type, delay, ...holder });
       case "decline":
-        return this.#end(jobId, { ...holder, type, runner });
+        return this.#end(jobId, { type, runner, ...holder });
       default:
-        return this.#end(jobId, { ...holder, type: "release" });
+        return this.#end(jobId, { type: "release", ...holder });
     }
   }
 

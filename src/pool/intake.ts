@@ -61,7 +61,8 @@ export class Intake {
         Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
         (mayAnswer(event, identity.pubkey) || this.#serviceOf(event)),
     );
-    const ids = requests.map(({ event }) => event.id);
+    // A relay sends an event live only as it gets it, so what an earlier process has stored comes in a backlog.
+    const ids = requests.flatMap(({ event, backlog }) => (backlog ? [event.id] : []));
     const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
     await Promise.all([
       ...deletions.map((delivery) => this.#cancellations.take(delivery.event, this.#sentAt(delivery))),

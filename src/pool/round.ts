@@ -62,7 +62,7 @@ export class Round {
   /** Takes in jobs that this transaction has locked. What the round has already made of one stands. */
   adopt(jobs: StoredJob[]): Entry[] {
     return jobs.map((job) => {
-      const entry = this.#entries.get(job.event.id) ?? { ...job, before: job.record, touched: false };
+      const entry = this.#entries.get(job.event.id) ?? { before: job.record, touched: false, ...job };
       this.#entries.set(job.event.id, entry);
       return entry;
     });

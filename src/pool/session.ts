@@ -91,7 +91,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     }
     this.holdings.offered(job.id, token, record);
     const { addressed, ...fields } = job;
-    const sent = { ...fields, maxExecutionTime: timeout, nodeId: "", results: [] };
+    const sent = { maxExecutionTime: timeout, nodeId: "", results: [], ...fields };
     this.#next().offers.push({
       runner: runner.name,
       token,

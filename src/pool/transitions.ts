@@ -41,6 +41,7 @@ export function received(job: Job, now: number): JobRecord {
     retries: 0,
     feedback: 0,
     depth: 0,
+    marks: [],
   };
 }
 
@@ -101,7 +102,7 @@ export function transition(record: JobRecord, step: Step, at: Circumstances): Tr
 }
 
 function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Circumstances): Transition {
-  const taken = { ...record, takenBy: hold.node, runner: hold.runner };
+  const taken = takenUnder(record, hold);
   switch (step.type) {
     case "claim":
       if (record.state.name === "claimed") return { record };
@@ -114,7 +115,7 @@ function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Ci
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
       if (step.type === "complete") {
         const { record, bill } = billed(taken, hold, step.bill);
-        return { ...finish(record, "result"), result: step.result, feedback: { status: "success" }, bill };
+        return { record: finish(record, "result").record, result: step.result, feedback: { status: "success" }, bill };
       }
       const informed = inform(taken, { status: "partial" }, limits);
       return informed.feedback?.status === "partial" ? { ...informed, result: step.result } : informed;
@@ -215,13 +216,13 @@ function pay(record: JobRecord, msats: number, now: number): Transition | undefi
   return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
 }
 
+/** A spread that gains fields would be slow here: see "Writing for the job's path" in docs/performance.md. */
+function takenUnder(record: JobRecord, { node, runner }: Hold): JobRecord {
+  return Object.assign({}, record, { takenBy: node, runner });
+}
+
 function claimed(record: JobRecord, hold: Hold, now: number): JobRecord {
-  return {
-    ...record,
-    takenBy: hold.node,
-    runner: hold.runner,
-    state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold },
-  };
+  return { ...takenUnder(record, hold), state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold } };
 }
 
 function declined(record: JobRecord, runner: string): JobRecord {

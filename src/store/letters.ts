@@ -30,10 +30,10 @@ const AMONG_LETTERS = "outbox.letter = any(array(select letter from json_to_reco
 
 function toRows(copies: (Copy & { dueAt: number })[]): Rows {
   return copies.map(({ events, dueAt, expiresAt, ...copy }) => ({
-    ...copy,
     events: JSON.stringify(events),
     due_at: dueAt,
     expires_at: expiresAt,
+    ...copy,
   }));
 }
 

@@ -22,7 +22,7 @@ export class Queues {
     const rows = places.map((place) => {
       const nth = (counts.get(place.queue + place.customer) ?? 0) + 1;
       counts.set(place.queue + place.customer, nth);
-      return { ...place, nth };
+      return { nth, ...place };
     });
     await this.#sql.run(
       `insert into queues (job, queue, customer, turn)

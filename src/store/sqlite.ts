@@ -48,7 +48,7 @@ export class SqliteDatabase implements Database {
     return this.read(async (sql) => {
       await sql.run("begin immediate");
       try {
-        const result = await work({ ...sql, now: this.#clock.now(), broadcast: () => {} });
+        const result = await work({ now: this.#clock.now(), broadcast: () => {}, ...sql });
         await sql.run("commit");
         return result;
       } finally {
