@@ -13,7 +13,8 @@ export const latency: Scenario = {
     const roundTrip = (label: string, start: (stage: Stage) => Promise<unknown>): Promise<number> =>
       bench.stage(label, async (stage) => {
         await start(stage);
-        await stage.load(bench.size(200, 5));
+        // As before a rate. Until then the code is being compiled, and each commit also makes SQLite's log longer.
+        await stage.load(bench.size(2000, 5));
         const times: number[] = [];
         for (const request of signRequests(bench.size(100, 5))) {
           await setTimeout(PAUSE);
