@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type Clock, toSeconds } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { CallError, type Connector } from "../rpc/connector.js";
+import { METADATA } from "../rpc/metadata.js";
 import { persist } from "./persist.js";
 
 const PAGE = 500;
@@ -37,7 +38,9 @@ export async function* storedEvents(
 async function newest(connector: Connector, filter: Filter, limit: number, signal: AbortSignal): Promise<NostrEvent[]> {
   const groupId = randomUUID();
   const filters = [JSON.stringify({ ...filter, limit })];
-  const { subscriptionId } = await connector.subscribeToEvents({ groupId, filters }, { signal });
+  // Silent relays would otherwise look like the end of the events.
+  const metadata = { [METADATA.stored]: "1" };
+  const { subscriptionId } = await connector.subscribeToEvents({ groupId, filters }, { signal, metadata });
   const found: NostrEvent[] = [];
   try {
     for (;;) {

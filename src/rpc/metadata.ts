@@ -6,6 +6,8 @@ export const METADATA = {
   subJob: "sub-job",
   /** On `getJob`: the caller's count of `newsIn`. The wait ends as soon as the pool's differs. */
   seen: "seen-news",
+  /** On `subscribeToEvents`: the call is to fail unless some relay has given its stored events. */
+  stored: "needs-stored",
 } as const;
 
 /** How many things have happened to a request that its customer may have to act on. */

@@ -6,6 +6,7 @@ import { text as readText } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { AddressGuard, defineRunner, type JobContext, type NostrEvent } from "../../src/index.js";
 import { startPool } from "../../src/pool/index.js";
+import { FaultyRelay } from "../support/faulty-relay.js";
 import { makeNode, recordingLog, scratchDir, startRig } from "../support/rig.js";
 import { probe, text, textOf } from "./probe.js";
 
@@ -159,4 +160,18 @@ test("node.subscribe gives each event once, makes up for a restart of the pool, 
   await expect.poll(contents).toEqual(["live", "missed 1", "missed 2", "older"]);
   await node.stop(0);
   await following;
+});
+
+test("node.query waits while no relay answers, and does not take that for the end", async () => {
+  const relay = new FaultyRelay();
+  await relay.listen();
+  onTestFinished(() => relay.close());
+  const { join, customer } = await startRig({ env: { NOSTR_RELAYS: relay.url } });
+  relay.add(customer.sign(1, [], "old", 1), customer.sign(1, [], "new", 2));
+  const { node } = await join([probe({})]);
+  let refusals = 0;
+  relay.faults.refuseFilter = ({ kinds }) => (kinds?.includes(1) && ++refusals <= 4 ? "error: try later" : undefined);
+  const contents: string[] = [];
+  for await (const { content } of node.query({ kinds: [1] })) contents.push(content);
+  expect(contents).toEqual(["new", "old"]);
 });

@@ -4,6 +4,7 @@ import { tooLarge } from "../../base/limits.js";
 import { toEvent } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { CallError, type CallName, type Handlers } from "../../rpc/connector.js";
+import { METADATA } from "../../rpc/metadata.js";
 import { Ration } from "../ration.js";
 import { readFilter, readJson } from "./event-filter.js";
 import { Subscriptions, type SubscriptionsParts } from "./subscriptions.js";
@@ -39,14 +40,15 @@ export function eventHandlers(parts: EventsParts): Pick<Handlers, Extract<CallNa
       return { groupId, success: true };
     },
 
-    async subscribeToEvents({ groupId, filters }, { node }) {
+    async subscribeToEvents({ groupId, filters }, { node, metadata }) {
       if (groupId.length > LONGEST_GROUP) throw new SetupError(`A groupId may have ${LONGEST_GROUP} characters.`);
       if (filters.length === 0 || filters.length > limits.filtersPerSubscription) {
         throw new SetupError(
           `A subscription takes 1 to ${limits.filtersPerSubscription} filters, not ${filters.length}.`,
         );
       }
-      return { groupId, subscriptionId: await subscriptions.open(node, groupId, filters.map(readFilter)) };
+      const needsStored = metadata(METADATA.stored) !== undefined;
+      return { groupId, subscriptionId: await subscriptions.open(node, groupId, filters.map(readFilter), needsStored) };
     },
 
     async getEvents({ groupId, subscriptionId, limit }, { node }) {

@@ -35,7 +35,7 @@ export class Subscriptions {
   }
 
   /** Gives its id. */
-  async open(node: string, group: string, filters: Filter[]): Promise<string> {
+  async open(node: string, group: string, filters: Filter[], needsStored = false): Promise<string> {
     const { limits, clock } = this.#parts;
     if ([...this.#all.values()].filter((one) => one.node === node).length >= limits.subscriptionsPerNode) {
       throw new CallError(
@@ -51,11 +51,13 @@ export class Subscriptions {
     this.#all.set(id, subscription);
     this.#sweepLater();
     const links = [...this.#relays.own.values()];
-    await canvass(
+    const answers = await canvass(
       links.map((link) => Promise.all(filters.map((filter) => subscription.follow(link, filter)))),
       clock,
     );
-    return id;
+    if (answers.length > 0 || !needsStored) return id;
+    this.close(node, group, id);
+    throw new CallError("DEADLINE_EXCEEDED", "None of the pool's relays has answered. Try again.");
   }
 
   read(node: string, group: string, id: string, limit: number): string[] {
