@@ -26,6 +26,7 @@ export class BenchRelay {
   #subscriber?: Subscriber;
   #results = 0;
   #successes = 0;
+  #lastResultAt = 0;
   #fault?: Error;
 
   static async start(): Promise<BenchRelay> {
@@ -62,7 +63,7 @@ export class BenchRelay {
     this.#news.on("result", next);
     while (sent < inFlight) next();
     await this.#until(() => this.#results >= goal);
-    const elapsed = performance.now() - start;
+    const elapsed = this.#lastResultAt - start;
     this.#news.off("result", next);
     // A provider must not look quick by leaving a part of its work undone.
     await this.#until(() => this.#successes >= goal);
@@ -112,6 +113,7 @@ export class BenchRelay {
       const id = tagValue(tags, "e") ?? "";
       if (this.#unanswered.get(id) !== content) this.fail(new Error(`The job ${id} got a wrong or a second result.`));
       this.#unanswered.delete(id);
+      this.#lastResultAt = performance.now();
       this.#results++;
       this.#news.emit("result");
     }

@@ -1,25 +1,30 @@
 import type { Scenario } from "../bench.js";
-import { atMost, row } from "../report.js";
+import { atMost, type Row, row } from "../report.js";
+import { HAS_NATIVE_SIGNATURES } from "../requests.js";
 import { memory } from "../usage.js";
 
 export const peakMemory: Scenario = {
   about: "the pool's peak memory under load, early and late",
   async measure(bench) {
     const jobs = bench.size(100_000, 1000);
-    const got = await bench.medians(() =>
-      bench.stage("load", async (stage) => {
-        const { pid } = await stage.product();
-        await stage.load(0.1 * jobs);
-        const early = memory(pid).peak;
-        await stage.load(0.9 * jobs);
-        const late = memory(pid).peak;
-        return { early, late, growth: late / early };
-      }),
-    );
-    return [
-      row(`Pool's peak memory, ${(0.1 * jobs).toLocaleString("en-US")} jobs`, got.early, "MB", atMost(150)),
-      row(`Pool's peak memory, ${jobs.toLocaleString("en-US")} jobs`, got.late, "MB", atMost(150)),
-      row("… against the earlier peak", got.growth, "×", atMost(1.1)),
-    ];
+    const rows: Row[] = [];
+    for (const signatures of HAS_NATIVE_SIGNATURES ? ["WASM", "native"] : ["WASM"]) {
+      const got = await bench.medians(() =>
+        bench.stage(signatures, async (stage) => {
+          const { pid } = await stage.product({ wasm: signatures === "WASM" });
+          await stage.load(0.1 * jobs);
+          const early = memory(pid).peak;
+          await stage.load(0.9 * jobs);
+          const late = memory(pid).peak;
+          return { early, late, growth: late / early };
+        }),
+      );
+      const [all, tenth] = [jobs, 0.1 * jobs].map((count) => count.toLocaleString("en-US"));
+      rows.push(
+        row(`Pool's peak memory after ${all} jobs, ${signatures} signatures`, got.late, "MB", atMost(150)),
+        row(`… against that after ${tenth}`, got.growth, "×", atMost(1.1)),
+      );
+    }
+    return rows;
   },
 };
