@@ -1,6 +1,6 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
 import type { JobStatus, Outcome } from "../../store/job-record.js";
-import type { PaymentState } from "../../store/payments.js";
+import type { Payment } from "../../store/payments.js";
 import type { Action } from "../../template/template.js";
 
 /**
@@ -145,18 +145,10 @@ export interface PaymentPage {
   next?: PaymentQuery["after"];
 }
 
-export interface PaymentView {
-  hash: string;
-  job: string;
-  wallet: string;
-  state: PaymentState;
-  msats: number;
-  time: number;
-  runner: string;
-  customer: string;
-  /** Why it is owed. */
-  reason?: string;
-}
+export type PaymentView = Pick<
+  Payment,
+  "hash" | "job" | "wallet" | "state" | "msats" | "time" | "runner" | "customer" | "reason"
+>;
 
 export interface SeriesQuery {
   /** The length of a point, in seconds: a multiple of 10, and 60 by default. */
