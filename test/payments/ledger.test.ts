@@ -21,7 +21,6 @@ describe("a payment", () => {
 
   test.each([
     [{ fails: true }, "The job failed."],
-    [{ cancelsOnPaying: true, duration: MINUTE }, "The job was cancelled."],
     [{ padding: 20_000 }, "Every relay refused the result."],
   ])("is owed if its job has no result: %o", async (wish, reason) => {
     const { billed, books, outcome, relay } = await sellingScene();
@@ -29,6 +28,15 @@ describe("a payment", () => {
     const order = await billed({ ...wish, paysAfter: 0 });
     expect(await outcome(order)).toHaveProperty("error");
     expect(await books(order)).toEqual([`owed ${PRICE} ${reason}`]);
+  });
+
+  test("is owed if its job is cancelled while it runs", async () => {
+    const { billed, books, run, outcome, customer } = await sellingScene();
+    const order = await billed({ duration: MINUTE, paysAfter: 0 });
+    await run(order);
+    customer.cancel(order);
+    expect(await outcome(order)).toHaveProperty("error");
+    expect(await books(order)).toEqual([`owed ${PRICE} The job was cancelled.`]);
   });
 
   test("is owed if no runner takes its job within a day", async () => {
