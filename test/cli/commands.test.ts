@@ -25,8 +25,9 @@ test("every command has an example, and --json unless it only groups others", { 
   const programs = startPrograms();
   const leaves: string[] = [];
   const visit = async (path: string[]) => {
-    const { stdout } = await programs.command([...path, "--help"]);
+    const { code, stdout } = await programs.command([...path, "--help"]);
     const name = ["openagents", ...path].join(" ");
+    expect(code, name).toBe(0);
     const children = stdout
       .split("\nCommands:")[1]
       ?.split("\n\n")[0]
