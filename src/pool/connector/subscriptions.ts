@@ -57,6 +57,7 @@ export class Subscriptions {
     );
     if (answers.length > 0 || !needsStored) return id;
     this.close(node, group, id);
+    // At UNAVAILABLE a node would give up a connection that has nothing wrong with it.
     throw new CallError("DEADLINE_EXCEEDED", "None of the pool's relays has answered. Try again.");
   }
 
