@@ -11,7 +11,7 @@ export function marked(before: JobRecord, record: JobRecord, step: Step, now: nu
   if (status === statusOf(before) && record.account === before.account) return record;
   const mark: Mark = [now - record.receivedAt, step.type === "tick" ? tickOf(before, record) : step.type, status];
   if ("hold" in step) mark.push(step.hold.runner.slice(0, NAME_LENGTH), step.hold.node.slice(0, 8));
-  const marks = [...(record.marks ?? []), mark];
+  const marks = [...record.marks, mark];
   if (marks.length <= MAX_MARKS) return { ...record, marks };
   return { ...record, marks: marks.toSpliced(MAX_MARKS / 2, 1), omitted: (record.omitted ?? 0) + 1 };
 }

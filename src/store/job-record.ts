@@ -69,7 +69,7 @@ export interface JobRecord {
   service?: string;
   origin?: Origin;
   account?: Account;
-  marks?: Mark[];
+  marks: Mark[];
   /** How many marks have been dropped. */
   omitted?: number;
 }

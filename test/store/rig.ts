@@ -53,7 +53,7 @@ export function request(customer = "customer", content = "") {
 }
 
 export function record(state: JobState = { name: "queued" }, expiresAt = 5000): JobRecord {
-  return { state, receivedAt: 0, expiresAt, declinedBy: [], deaths: 0, retries: 0, feedback: 0, depth: 0 };
+  return { state, receivedAt: 0, expiresAt, declinedBy: [], deaths: 0, retries: 0, feedback: 0, depth: 0, marks: [] };
 }
 
 /** Stores the requests as open jobs, in this order, and puts them in the queues. */

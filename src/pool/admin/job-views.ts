@@ -49,7 +49,7 @@ export function summaryOf({ event, record, finishedAt }: PastJob): JobSummary {
 }
 
 export function detailOf(job: PastJob, payments: Payment[], correspondence: Correspondence): JobDetail {
-  const { receivedAt, expiresAt, marks = [], omitted = 0 } = job.record;
+  const { receivedAt, expiresAt, marks, omitted = 0 } = job.record;
   const moment = ([after, step, state, runner, node]: Mark): Moment => ({
     time: receivedAt + after,
     event: WORDS[step] ?? step,
