@@ -100,7 +100,7 @@ export class Sweeper {
       if (!job) continue;
       const text = `The job is done, but every relay refused its result. One said: ${reason}`;
       const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
-      if (job.record.account) await settleAccount(tx, id, "Every relay refused the result.");
+      if (job.record.account) await settleAccount(tx, id, "refused");
       await outbox.post(tx, [correspondence.letter(correspondence.open(job), reply)]);
     }
   }
@@ -129,7 +129,7 @@ export class Sweeper {
       await tx.of(Tallies).prune(tx.now - DAY);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
-      for (const job of await tx.letters.neverTaken(tx.now)) await settleAccount(tx, job, "No relay took the result.");
+      for (const job of await tx.letters.neverTaken(tx.now)) await settleAccount(tx, job, "undelivered");
       return tx.letters.prune(tx.now);
     });
     for (const { destination, count } of unsent.filter(({ destination }) => outbox.isOwn(destination))) {

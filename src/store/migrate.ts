@@ -1,5 +1,6 @@
 import { SetupError } from "../base/errors.js";
 import type { Sql } from "./database.js";
+import { DEBT_CODES } from "./migrations/debt-codes.js";
 import { JOBS } from "./migrations/jobs.js";
 import { ORDERS } from "./migrations/orders.js";
 import { PAYMENTS } from "./migrations/payments.js";
@@ -9,7 +10,7 @@ import { STORAGE } from "./migrations/storage.js";
  * Each entry takes a database one version on. A released entry never changes.
  * Strangers' text is stored only inside JSON, since libsql cuts a text at NUL and PostgreSQL refuses it.
  */
-const MIGRATIONS: readonly string[] = [JOBS, STORAGE, ORDERS, PAYMENTS];
+const MIGRATIONS: readonly string[] = [JOBS, STORAGE, ORDERS, PAYMENTS, DEBT_CODES];
 
 /** Brings the schema up to date, and ties the data to the key that answers its jobs. */
 export async function migrate(sql: Sql, pubkey: string): Promise<void> {

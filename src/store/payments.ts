@@ -11,6 +11,20 @@ import type { Sql } from "./database.js";
  */
 export type PaymentState = "open" | "closed" | "held" | "earned" | "owed" | "refunded";
 
+/** Why a payment is owed to its customer: the code that is stored, and the sentence that an operator reads. */
+export const DEBT_REASONS = {
+  error: "The job failed.",
+  cancelled: "The job was cancelled.",
+  expired: "The job expired.",
+  refused: "Every relay refused the result.",
+  undelivered: "No relay took the result.",
+  duplicate: "The job was paid for twice.",
+  underpaid: "The payment was less than the price.",
+  late: "The payment came after the job had ended.",
+};
+
+export type DebtReason = keyof typeof DEBT_REASONS;
+
 /** An invoice of ours or a zap, and what has become of it. It holds nothing of the job's text. */
 export interface Payment {
   hash: string;
@@ -32,7 +46,7 @@ export interface Payment {
   /** A zap has paid what this invoice asks. */
   superseded?: boolean;
   /** Why it is owed. */
-  reason?: string;
+  reason?: DebtReason;
   /** A refund of it has been tried, and may have been paid. */
   refunding?: boolean;
 }

@@ -147,8 +147,11 @@ export interface PaymentPage {
 
 export type PaymentView = Pick<
   Payment,
-  "hash" | "job" | "wallet" | "state" | "msats" | "time" | "runner" | "customer" | "reason"
->;
+  "hash" | "job" | "wallet" | "state" | "msats" | "time" | "runner" | "customer"
+> & {
+  /** Why the payment is owed, as a sentence. */
+  reason?: string;
+};
 
 export interface SeriesQuery {
   /** The length of a point, in seconds: a multiple of 10, and 60 by default. */

@@ -1,7 +1,7 @@
 import { isEncrypted } from "../../nip90/request.js";
 import type { PastJob } from "../../store/job-history.js";
 import { type Mark, statusOf } from "../../store/job-record.js";
-import type { Payment } from "../../store/payments.js";
+import { DEBT_REASONS, type Payment } from "../../store/payments.js";
 import type { Correspondence } from "../correspondence.js";
 import type { Step } from "../steps.js";
 import type { JobDetail, JobSummary, Moment, PaymentView } from "./admin.js";
@@ -70,5 +70,15 @@ export function detailOf(job: PastJob, payments: Payment[], correspondence: Corr
 
 export function viewOf({ hash, job, wallet, state, msats, time, runner, customer, reason }: Payment): PaymentView {
   const unpaid = state === "open" || state === "closed";
-  return { hash, job, wallet, state, msats, time, runner, customer, reason: unpaid ? undefined : reason };
+  return {
+    hash,
+    job,
+    wallet,
+    state,
+    msats,
+    time,
+    runner,
+    customer,
+    reason: unpaid ? undefined : reason && DEBT_REASONS[reason],
+  };
 }

@@ -1,19 +1,13 @@
 import { DAY } from "../../base/clock.js";
 import { Allowances } from "../../store/allowances.js";
-import { holdOf, type JobRecord, type Outcome } from "../../store/job-record.js";
-import { type Payment, Payments } from "../../store/payments.js";
+import { holdOf, type JobRecord } from "../../store/job-record.js";
+import { type DebtReason, type Payment, Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Finding } from "../../wallet/cashier.js";
 import type { Board } from "../board.js";
 import type { Round } from "../round.js";
 import type { Report } from "../steps.js";
-
-const REASONS: Record<Exclude<Outcome, "result">, string> = {
-  error: "The job failed.",
-  cancelled: "The job was cancelled.",
-  expired: "The job expired.",
-};
 
 export interface LedgerParts {
   store: Store;
@@ -66,7 +60,7 @@ export class Ledger {
     for (const { event, record } of touched) {
       if (record.state.name !== "finished" || !record.account?.paid) continue;
       const { outcome } = record.state;
-      await settleAccount(tx, event.id, outcome === "result" ? undefined : REASONS[outcome]);
+      await settleAccount(tx, event.id, outcome === "result" ? undefined : outcome);
     }
   }
 
@@ -99,22 +93,20 @@ export class Ledger {
   /** Applies money to the job that a bill is for, if that still wants it, and gives the bill as it then stands. */
   async #credit(round: Round, bill: Payment, { msats }: Finding): Promise<Payment> {
     const paid = { ...bill, msats, time: round.tx.now };
-    const owed = (reason: string): Payment => ({ ...paid, state: "owed", reason });
+    const owed = (reason: DebtReason): Payment => ({ ...paid, state: "owed", reason });
     const asked = bill.invoice?.msats ?? 0;
-    if (bill.superseded || !isUnpaid(bill)) return owed("The job was paid for twice.");
-    if (msats < asked) return owed("The payment was less than the price.");
+    if (bill.superseded || !isUnpaid(bill)) return owed("duplicate");
+    if (msats < asked) return owed("underpaid");
     const entry = round.get(bill.job);
     if (entry && round.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
     const record = entry?.record ?? (await round.tx.jobs.find(bill.job))?.record;
     // A job is forgotten sooner than its open invoice, so one that went with a result speaks for itself.
-    return (bill.result || hasResult(record)) && !bill.reason
-      ? { ...paid, state: "earned" }
-      : owed("The payment came after the job had ended.");
+    return (bill.result || hasResult(record)) && !bill.reason ? { ...paid, state: "earned" } : owed("late");
   }
 }
 
 /** What was paid for a job that has ended is earned, or else owed for the reason given. So is what is paid later. */
-export async function settleAccount(tx: Transaction, job: string, reason?: string): Promise<void> {
+export async function settleAccount(tx: Transaction, job: string, reason?: DebtReason): Promise<void> {
   for (const payment of await tx.of(Payments).lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
     if (paid) await tx.of(Payments).update({ ...payment, state: reason ? "owed" : "earned", reason });
@@ -123,8 +115,8 @@ export async function settleAccount(tx: Transaction, job: string, reason?: strin
 }
 
 /** Whether it is owed only because its job had no result, and so would pay for another try. */
-export function isForLostJob({ state, reason = "" }: Payment): boolean {
-  return state === "owed" && Object.values(REASONS).includes(reason);
+export function isForLostJob({ state, reason }: Payment): boolean {
+  return state === "owed" && (reason === "error" || reason === "cancelled" || reason === "expired");
 }
 
 export function isUnpaid({ state }: Payment): boolean {
