@@ -1,8 +1,9 @@
 import { EventEmitter } from "node:events";
 import type { AddressGuard } from "../base/address-guard.js";
-import { type Clock, SECOND, sleep, toSeconds, withTimeout } from "../base/clock.js";
+import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
 import { LIMITS } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
+import { withTimeout } from "../base/timeout.js";
 import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { verifyEvent } from "../nostr/schnorr.js";

@@ -57,22 +57,6 @@ export function sleep(clock: Clock, delay: number, signal?: AbortSignal): Promis
   });
 }
 
-/** Runs work with a signal that aborts after the delay, for this reason. */
-export async function withTimeout<T>(
-  clock: Clock,
-  delay: number,
-  work: (signal: AbortSignal) => Promise<T>,
-  reason?: string,
-): Promise<T> {
-  const late = new AbortController();
-  const cancel = clock.after(delay, () => late.abort(reason && new Error(reason)));
-  try {
-    return await work(late.signal);
-  } finally {
-    cancel();
-  }
-}
-
 /** Runs a task again and again until the signal aborts, with a pause before each run. Runs never overlap. */
 export async function repeat(clock: Clock, pause: number, signal: AbortSignal, task: () => unknown): Promise<void> {
   for (;;) {

@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { type Clock, minuteOf } from "../base/clock.js";
 import type { Limits } from "../base/limits.js";
+import { RateLimiter } from "../base/rate-limiter.js";
 import { faultOf } from "../nip90/refusal.js";
 import type { Request } from "../nip90/request.js";
 import type { Rate } from "../store/customers.js";
 import type { Origin } from "../store/job-record.js";
 import { Orders } from "../store/orders.js";
-import { Ration } from "./ration.js";
 import type { Round } from "./round.js";
 import { received } from "./transitions.js";
 
@@ -27,7 +27,7 @@ export class Admission {
   /** About how many jobs are open. It is counted afresh from time to time, since counting is slow. */
   openJobs = 0;
   readonly #limits: Limits;
-  readonly #refusals: Ration;
+  readonly #refusals: RateLimiter;
   /** The customers' minutes that are known to be used up. */
   readonly #spent = new LRUCache<string, true>({ max: 10_000 });
   /** The requests on which a refusal has been spent, so that a commit that is repeated spends no other. */
@@ -35,7 +35,7 @@ export class Admission {
 
   constructor(limits: Limits, clock: Clock) {
     this.#limits = limits;
-    this.#refusals = new Ration(clock, limits.refusalsPerCustomerMinute, limits.refusalsPerMinute);
+    this.#refusals = new RateLimiter(clock, limits.refusalsPerCustomerMinute, limits.refusalsPerMinute);
   }
 
   /** Whether a request would be refused and go unanswered, so that it is not worth verifying or storing. */

@@ -3,6 +3,7 @@ import { type Clock, MINUTE, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Limits, TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
+import { LongPolls } from "../base/long-polls.js";
 import type { JobFilter } from "../nip90/filter.js";
 import type { Job } from "../nip90/job.js";
 import { inBackground } from "../store/background.js";
@@ -15,7 +16,6 @@ import type { Board } from "./board.js";
 import type { Correspondence } from "./correspondence.js";
 import { describeRunner, type Registry } from "./registry.js";
 import type { Word } from "./steps.js";
-import { Waiters } from "./waiters.js";
 
 const JOBS_PER_POLL = 256;
 /** A poll that excludes more than this many jobs at the head of the queue does not see past them. */
@@ -45,12 +45,12 @@ export interface Poll {
  */
 export class Polling {
   readonly #parts: PollingParts;
-  readonly #waiters: Waiters;
+  readonly #waiters: LongPolls;
   readonly #registeredAt = new LRUCache<string, number>({ max: 10_000 });
 
   constructor(parts: PollingParts) {
     this.#parts = parts;
-    this.#waiters = new Waiters(parts.clock);
+    this.#waiters = new LongPolls(parts.clock);
     parts.store.on("queued", ({ queue }) => this.#waiters.wake(queue));
   }
 

@@ -1,6 +1,7 @@
 import { type Clock, MINUTE } from "../base/clock.js";
 import { JobError } from "../base/errors.js";
 import { type Limits, tooLarge } from "../base/limits.js";
+import { RateLimiter } from "../base/rate-limiter.js";
 import { isReference, type JobInput } from "../nip90/job.js";
 import { isRequestKind, resultKind } from "../nip90/kinds.js";
 import { addresseesOf, isEncrypted, type Request } from "../nip90/request.js";
@@ -10,7 +11,6 @@ import type { Store } from "../store/store.js";
 import type { Correspondence } from "./correspondence.js";
 import type { Intake } from "./intake.js";
 import type { Lookup } from "./lookup.js";
-import { Ration } from "./ration.js";
 import type { Registry } from "./registry.js";
 import type { Relays } from "./relays.js";
 
@@ -40,11 +40,11 @@ type Reference = JobInput & { ref: string };
 /** Finds what a request's `event` and `job` inputs stand for. */
 export class Resolver {
   readonly #parts: ResolverParts;
-  readonly #misses: Ration;
+  readonly #misses: RateLimiter;
 
   constructor(parts: ResolverParts) {
     this.#parts = parts;
-    this.#misses = new Ration(parts.clock, parts.limits.missedLookupsPerCustomerMinute);
+    this.#misses = new RateLimiter(parts.clock, parts.limits.missedLookupsPerCustomerMinute);
   }
 
   /** Gives nothing while an input is still to come, and throws a JobError if one never will. */

@@ -1,4 +1,5 @@
-import { type Cancel, SECOND, withTimeout } from "../base/clock.js";
+import { type Cancel, SECOND } from "../base/clock.js";
+import { withTimeout } from "../base/timeout.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Auth } from "./auth.js";
 import { type Connection, LINK_CLOSED } from "./connection.js";

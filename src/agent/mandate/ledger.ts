@@ -1,4 +1,5 @@
-import { type Clock, MINUTE, withTimeout } from "../../base/clock.js";
+import { type Clock, MINUTE } from "../../base/clock.js";
+import { withTimeout } from "../../base/timeout.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, type Bill as PayerBill, type Payment, PaymentError } from "../../wallet/payer.js";

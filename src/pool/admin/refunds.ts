@@ -1,7 +1,8 @@
-import { type Clock, SECOND, withTimeout } from "../../base/clock.js";
+import { type Clock, SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { parseFields } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
+import { withTimeout } from "../../base/timeout.js";
 import { PROFILE } from "../../nip90/kinds.js";
 import { type NostrEvent, newestFirst } from "../../nostr/event.js";
 import { Payments } from "../../store/payments.js";

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, MINUTE, SECOND, withTimeout } from "../../base/clock.js";
+import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { withTimeout } from "../../base/timeout.js";
 import { type Access, JOIN_STREAM, POLLING_CALLS } from "../access.js";
 import { Rules } from "./rules.js";
 

@@ -1,13 +1,13 @@
 import { hash } from "node:crypto";
 import type { Clock } from "../../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
+import { RateLimiter } from "../../base/rate-limiter.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import type { Action } from "../../template/template.js";
 import type { Announcer } from "../announcer.js";
 import { readAction } from "../hello.js";
-import { Ration } from "../ration.js";
 
 const DONE = { success: true, refreshInterval: TIMING.reannounce };
 
@@ -21,7 +21,7 @@ export interface AnnouncingParts {
 /** The calls by which a polling node says what it offers. They may come in any order. */
 export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "announceNode" | "announceEventTemplate"> {
   const { store, announcer, limits, clock } = parts;
-  const calls = new Ration(clock, limits.announcementsPerNodeMinute);
+  const calls = new RateLimiter(clock, limits.announcementsPerNodeMinute);
   let turn: Promise<unknown> = Promise.resolve();
 
   /** Each call publishes all that the node has announced in the last hour, so that must not grow without end. */

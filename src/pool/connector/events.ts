@@ -1,11 +1,11 @@
 import { HOUR } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { tooLarge } from "../../base/limits.js";
+import { RateLimiter } from "../../base/rate-limiter.js";
 import { toEvent } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { CallError, type CallName, type Handlers } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
-import { Ration } from "../ration.js";
 import { readFilter, readJson } from "./event-filter.js";
 import { Subscriptions, type SubscriptionsParts } from "./subscriptions.js";
 
@@ -19,7 +19,7 @@ export interface EventsParts extends SubscriptionsParts {
 export function eventHandlers(parts: EventsParts): Pick<Handlers, Extract<CallName, `${string}Event${"" | "s"}`>> {
   const { store, outbox, urls, clock, limits, verify } = parts;
   const subscriptions = new Subscriptions(parts);
-  const sends = new Ration(clock, limits.eventsPerNodeMinute);
+  const sends = new RateLimiter(clock, limits.eventsPerNodeMinute);
 
   return {
     async sendSignedEvent({ groupId, event: text }, { node }) {

@@ -1,5 +1,6 @@
 import { type Clock, MINUTE } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
+import { LongPolls } from "../../base/long-polls.js";
 import { draftOf, termsOf, toDraft } from "../../nip90/draft.js";
 import { GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
@@ -16,7 +17,6 @@ import { type Progress, progressOf, readOwn } from "../orders/progress.js";
 import type { Replies } from "../orders/replies.js";
 import type { Sender } from "../orders/sender.js";
 import { claimOf } from "../polling.js";
-import { Waiters } from "../waiters.js";
 import { jobMessage, stateOfStanding } from "./job-message.js";
 import { report, type ServedJob, servedJob, type WorkParts } from "./work.js";
 
@@ -36,7 +36,7 @@ type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "c
 /** The calls by which a node is a customer, under its pool's key. */
 export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall> {
   const { store, board, ordering, replies, sender, identity, clock } = parts;
-  const waiters = new Waiters(clock);
+  const waiters = new LongPolls(clock);
   store.on("replied", ({ order }) => waiters.wake(order));
   board.on("changed", (id, { state }) => state.name === "finished" && waiters.wake(id));
 

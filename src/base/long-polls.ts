@@ -1,10 +1,10 @@
-import { type Clock, SECOND, sleep } from "../base/clock.js";
+import { type Clock, SECOND, sleep } from "./clock.js";
 
-/** The safety net under a wake-up that another process sent and this one did not hear. */
+/** A wake-up from another process can be lost, so a poll also reads again this often. */
 const RECHECK = 5 * SECOND;
 
-/** Long polls, by the names of what they wait for. */
-export class Waiters {
+/** Long polling: calls that wait until something has changed. Each waits under the names of the things it watches. */
+export class LongPolls {
   readonly #clock: Clock;
   readonly #waiting = new Map<string, Set<AbortController>>();
 
@@ -12,29 +12,30 @@ export class Waiters {
     this.#clock = clock;
   }
 
+  /** Makes every poll that watches this name read again. */
   wake(name: string): void {
     for (const waiter of this.#waiting.get(name) ?? []) waiter.abort();
   }
 
-  /** Looks, and looks again at each wake-up, until it sees enough or the time is up. Gives what it saw last. */
-  async until<Sight>(
+  /** Reads, and reads again at each wake-up, until the value is enough or `wait` has passed. Returns the last value. */
+  async until<Value>(
     names: readonly string[],
-    look: () => Promise<Sight>,
-    enough: (sight: Sight) => boolean,
+    read: () => Promise<Value>,
+    enough: (value: Value) => boolean,
     wait: number,
     signal: AbortSignal,
-  ): Promise<Sight> {
+  ): Promise<Value> {
     const deadline = this.#clock.now() + wait;
     for (;;) {
-      // It waits from before it looks, so that nothing can happen unheard in between.
+      // Register before reading, so that a change during the read is not missed.
       const waiter = new AbortController();
       const wake = (): void => waiter.abort();
       signal.addEventListener("abort", wake);
       for (const name of names) this.#waiting.set(name, (this.#waiting.get(name) ?? new Set()).add(waiter));
       try {
-        const sight = await look();
+        const value = await read();
         const left = deadline - this.#clock.now();
-        if (enough(sight) || left <= 0 || signal.aborted) return sight;
+        if (enough(value) || left <= 0 || signal.aborted) return value;
         await sleep(this.#clock, Math.min(left, RECHECK), waiter.signal);
       } finally {
         signal.removeEventListener("abort", wake);
