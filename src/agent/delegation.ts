@@ -82,7 +82,7 @@ export class Delegation {
 
   #read(event: NostrEvent): Request {
     const { identity, clock } = this.#runtime;
-    return parseRequest(event, identity, clock.now() + TIMING.requestLife);
+    return parseRequest(event, identity, clock.now() + TIMING.requestTtl);
   }
 }
 

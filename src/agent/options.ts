@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AddressGuard } from "../base/address-guard.js";
 import type { Clock } from "../base/clock.js";
-import { keptSecret } from "../base/data-dir.js";
+import { loadOrCreateSecret } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
@@ -95,7 +95,7 @@ export function agentSettings(options: RuntimeOptions): AgentSettings {
     env,
     relays,
     privateKey:
-      data.privateKey ?? setting(env, "AGENT_SECRET_KEY", secretKey) ?? keptSecret(common.dataDir, "agent.key"),
+      data.privateKey ?? setting(env, "AGENT_SECRET_KEY", secretKey) ?? loadOrCreateSecret(common.dataDir, "agent.key"),
     owner: data.owner ?? setting(env, "AGENT_OWNER", publicKey),
     channels: data.channels.map((channel) => ({ ...channel, relay: channel.relay ?? home })),
   };

@@ -1,5 +1,5 @@
 /** A response's body, or nothing if it has more bytes than this. The rest is then not read. */
-export async function bodyWithin({ body }: Pick<Response, "body">, maxBytes: number): Promise<Buffer | undefined> {
+export async function readBodyUpTo({ body }: Pick<Response, "body">, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of body ?? []) {

@@ -15,7 +15,7 @@ export function dataFile(dataDir: string, name: string): string {
 }
 
 /** The secret key in a file of DATA_DIR, made the first time that it is asked for. */
-export function keptSecret(dataDir: string, name: string): Uint8Array {
+export function loadOrCreateSecret(dataDir: string, name: string): Uint8Array {
   const path = dataFile(dataDir, name);
   if (!existsSync(path)) createOnce(path, `${randomBytes(32).toString("hex")}\n`);
   const key = secretKey.parse(readFileSync(path, "utf8").trim());
@@ -25,13 +25,13 @@ export function keptSecret(dataDir: string, name: string): Uint8Array {
 
 /** The file appears whole or not at all, and of two processes that start together, both get the first one's. */
 function createOnce(path: string, content: string): void {
-  const draft = `${path}.${randomBytes(6).toString("hex")}`;
+  const temporary = `${path}.${randomBytes(6).toString("hex")}`;
   try {
-    writeFileSync(draft, content, { mode: 0o600, flush: true });
-    linkSync(draft, path);
+    writeFileSync(temporary, content, { mode: 0o600, flush: true });
+    linkSync(temporary, path);
   } catch (error) {
     if (!existsSync(path)) throw new SetupError(`Cannot write ${path}: ${messageOf(error)}. Check DATA_DIR.`);
   } finally {
-    rmSync(draft, { force: true });
+    rmSync(temporary, { force: true });
   }
 }

@@ -43,10 +43,10 @@ export type Limits = typeof LIMITS;
 
 /** The durations of the job contract, on which pool and node agree. */
 export const TIMING = {
-  requestLife: HOUR,
+  requestTtl: HOUR,
   /** From its payment on, a job waits this long for its seller. */
-  paidLife: DAY,
-  invoiceLife: 10 * MINUTE,
+  paidJobTtl: DAY,
+  invoiceTtl: 10 * MINUTE,
   offer: 10 * SECOND,
   /** A job that ends within this time needs no write for its claim, and its customer no `processing`. */
   quiet: 50,

@@ -5,7 +5,7 @@ const LARGE_BYTES = 128 * 1024;
  * Frees large buffers now, and with them all that shares their memory. They read as empty afterwards.
  * V8 lets tens of megabytes of dead buffers pile up before it collects them, and a file in transit makes little else.
  */
-export function release(...buffers: Buffer[]): void {
+export function freeBuffers(...buffers: Buffer[]): void {
   const large = new Set(buffers.filter(({ length }) => length >= LARGE_BYTES).map(({ buffer }) => buffer));
   if (large.size === 0) return;
   // What is transferred through a closed port is dropped.

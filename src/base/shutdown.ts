@@ -2,7 +2,7 @@ import type { Cancel } from "./clock.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
 /** npm passes a terminal's Ctrl-C on to a process that has had it already. */
-const ECHO = 500;
+const DUPLICATE_SIGNAL_WINDOW = 500;
 
 /**
  * Calls `stop` on SIGINT and SIGTERM, with `again` if the operator has asked before. The process exits when the last
@@ -15,7 +15,7 @@ export function onShutdown(stop: (again: boolean) => Promise<void>): Cancel {
   };
   const listener = async (signal: NodeJS.Signals): Promise<void> => {
     firstAt ??= performance.now();
-    await stop(performance.now() - firstAt > ECHO);
+    await stop(performance.now() - firstAt > DUPLICATE_SIGNAL_WINDOW);
     ignore();
     if (process.listenerCount(signal) === 0) process.exit();
   };

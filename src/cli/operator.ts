@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { SetupError } from "../base/errors.js";
-import { certifiedKey } from "../base/settings/certificates.js";
+import { tlsIdentity } from "../base/settings/certificates.js";
 import { commonSettings } from "../base/settings/common.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { secretKey, text } from "../base/settings/formats.js";
@@ -59,7 +59,7 @@ function localEndpoint(env: Environment): Endpoint | undefined {
   if (!contact) return undefined;
   const { address, certificate } = contact;
   const tls = certificate
-    ? { ca: Buffer.from(certificate), pinned: true, ...certifiedKey(env, "NODE_CRT", "NODE_KEY") }
+    ? { ca: Buffer.from(certificate), pinned: true, ...tlsIdentity(env, "NODE_CRT", "NODE_KEY") }
     : undefined;
   return { addresses: [address], tls, token: tokenOf(env) };
 }

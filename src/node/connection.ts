@@ -1,4 +1,4 @@
-import { keptSecret } from "../base/data-dir.js";
+import { loadOrCreateSecret } from "../base/data-dir.js";
 import type { Logger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
 import { openDashboard } from "../dashboard/open.js";
@@ -22,7 +22,7 @@ export async function openConnection(settings: NodeSettings, env: Environment, l
   const { pool, dataDir } = settings;
   // A pool sees the token, and could pass for the node with it. So each pool is shown one of its own.
   const name = pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_");
-  const token = settings.token ?? keptSecret(dataDir, `node-${name}.key`);
+  const token = settings.token ?? loadOrCreateSecret(dataDir, `node-${name}.key`);
   if (pool !== "embedded") return connectionTo({ ...pool, token });
 
   const { startEmbeddedPool } = await import("../pool/start.js");

@@ -1,5 +1,5 @@
 import { SetupError } from "../base/errors.js";
-import { certificate, certifiedKey } from "../base/settings/certificates.js";
+import { certificate, tlsIdentity } from "../base/settings/certificates.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
 import { flag, host, hostAndPort, isLoopback, listOf, secretKey, text, wholeNumber } from "../base/settings/formats.js";
@@ -55,7 +55,7 @@ export function poolOf(env: Environment, variable = "POOL_ADDRESS"): NodeSetting
   const addresses = places.map(({ name, port }) =>
     hostAndPort(name, port ?? commonPort ?? (isLoopback(name) ? 5021 : 6021)),
   );
-  const tls = { ca: setting(env, "POOL_CA_CRT", certificate), ...certifiedKey(env, "NODE_CRT", "NODE_KEY") };
+  const tls = { ca: setting(env, "POOL_CA_CRT", certificate), ...tlsIdentity(env, "NODE_CRT", "NODE_KEY") };
   const certified = Boolean(tls.ca ?? tls.certificate);
   const secure = setting(env, "POOL_SSL", flag) ?? (certified || !places.every(({ name }) => isLoopback(name)));
   if (certified && !secure) {

@@ -59,7 +59,7 @@ export class Feed {
       {
         since: () => {
           const oldest = Math.min(...kinds.map((kind) => this.#cursors.get(kind) ?? clock.now()));
-          return toSeconds(Math.max(oldest, clock.now() - TIMING.requestLife) - OVERLAP);
+          return toSeconds(Math.max(oldest, clock.now() - TIMING.requestTtl) - OVERLAP);
         },
         event: (event, backlog) => this.#receive({ event, backlog }),
         caughtUp: (time) => void this.#stored.then(() => this.#advance(kinds, time)),

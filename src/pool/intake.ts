@@ -76,7 +76,7 @@ export class Intake {
     const sentAt = this.#sentAt(delivery);
     if (admission.ignores(event.pubkey, sentAt)) return;
     const service = this.#serviceOf(event);
-    const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestLife);
+    const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestTtl);
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
     if (!wanted || request.job.expiration <= clock.now() || !this.#verify(event)) return;
 

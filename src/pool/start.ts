@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { AddressGuard } from "../base/address-guard.js";
 import { type Clock, systemClock } from "../base/clock.js";
-import { keptSecret } from "../base/data-dir.js";
+import { loadOrCreateSecret } from "../base/data-dir.js";
 import type { Limits } from "../base/limits.js";
 import { createLogger, type Logger } from "../base/logger.js";
 import { type Environment, readEnvironment } from "../base/settings/environment.js";
@@ -80,7 +80,7 @@ async function start(
   const settings = poolSettings(env);
   const log = options.log ?? (await createLogger(settings.logLevel));
   const schnorr = await fastestSchnorr();
-  const secretKey = settings.secretKey ?? keptSecret(settings.dataDir, "pool.key");
+  const secretKey = settings.secretKey ?? loadOrCreateSecret(settings.dataDir, "pool.key");
   const identity = new Identity(secretKey, schnorr);
   const listed = openAllowList(settings.allowList, log);
   const access: Access = {

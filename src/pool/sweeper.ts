@@ -117,7 +117,7 @@ export class Sweeper {
     const { store, outbox, listings, clock, log } = this.#parts;
     const unsent = await store.write(async (tx) => {
       const absent = tx.now - TIMING.absence;
-      const stale = tx.now - 2 * TIMING.requestLife;
+      const stale = tx.now - 2 * TIMING.requestTtl;
       if (clock.now() - this.#steadySince > FILTER_GRACE) {
         await tx.runners.prune(absent);
         await listings.withdrawSilent(tx);

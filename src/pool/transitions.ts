@@ -126,7 +126,7 @@ function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Ci
       const { msats, expiresAt } = step.bill.invoice;
       const account = { ...accountOf(record, hold, step.bill.wallet), price: msats };
       // It ends when its invoice is found unpaid. Until a wallet can be asked, it may have been paid.
-      const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidLife };
+      const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidJobTtl };
       return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, step.bill);
     }
     case "bill": {
@@ -164,7 +164,7 @@ function tick(record: JobRecord, now: number): Transition | undefined {
 function revive(record: JobRecord, job: Job, now: number): Transition | undefined {
   if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
   const { state, declinedBy, deaths } = received(job, now);
-  const expiresAt = now + (record.account?.paid ? TIMING.paidLife : TIMING.requestLife);
+  const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
   return { record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1 } };
 }
 
@@ -212,7 +212,7 @@ function billed(record: JobRecord, hold: Hold, bill?: Bill): Transition {
 function pay(record: JobRecord, msats: number, now: number): Transition | undefined {
   const { account, state } = record;
   if (!account) return undefined;
-  const paid = { ...record, account: { ...account, paid: account.paid + msats }, expiresAt: now + TIMING.paidLife };
+  const paid = { ...record, account: { ...account, paid: account.paid + msats }, expiresAt: now + TIMING.paidJobTtl };
   return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
 }
 

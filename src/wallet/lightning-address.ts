@@ -1,4 +1,4 @@
-import { bodyWithin } from "../base/body.js";
+import { readBodyUpTo } from "../base/body.js";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Fields, parseFields } from "../base/json.js";
@@ -72,7 +72,7 @@ function callbackFor({ tag, callback, minSendable: least, maxSendable: most }: F
 }
 
 async function readReply(response: Awaited<ReturnType<Fetch>>): Promise<Fields> {
-  const body = await bodyWithin(response, MAX_REPLY_BYTES);
+  const body = await readBodyUpTo(response, MAX_REPLY_BYTES);
   if (!body) throw new Error(`Its reply is over the limit of ${MAX_REPLY_BYTES} bytes.`);
   const reply = parseFields(new TextDecoder().decode(body));
   if (reply.status === "ERROR") throw new Error(`It refused: ${quoted(reply.reason)}.`);

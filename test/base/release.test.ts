@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { release } from "../../src/base/release.js";
+import { freeBuffers } from "../../src/base/release.js";
 
 test("a large buffer is freed, however often it is named, and a small one is left", () => {
   const [large, small] = [Buffer.alloc(2 ** 18), Buffer.from("small")];
-  release(large, large, small);
-  release(large);
+  freeBuffers(large, large, small);
+  freeBuffers(large);
   expect([large.length, small.toString()]).toEqual([0, "small"]);
 });

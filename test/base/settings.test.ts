@@ -2,7 +2,7 @@ import { statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { nip19 } from "nostr-tools";
 import { expect, test } from "vitest";
-import { keptSecret } from "../../src/base/data-dir.js";
+import { loadOrCreateSecret } from "../../src/base/data-dir.js";
 import { readEnvironment } from "../../src/base/settings/environment.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { portSettings } from "../../src/pool/grpc/settings.js";
@@ -90,8 +90,8 @@ test(".env may be saved as editors save it, or says what is wrong with it", () =
 
 test("a kept secret is made once, for its owner alone, and never replaced", () => {
   const dir = join(scratchDir(), "data");
-  expect(keptSecret(dir, "a.key")).toEqual(keptSecret(dir, "a.key"));
+  expect(loadOrCreateSecret(dir, "a.key")).toEqual(loadOrCreateSecret(dir, "a.key"));
   expect([dir, join(dir, "a.key")].map((path) => statSync(path).mode & 0o777)).toEqual([0o700, 0o600]);
   writeFileSync(join(dir, "a.key"), "nsec1cut");
-  expect(() => keptSecret(dir, "a.key")).toThrow("Restore it");
+  expect(() => loadOrCreateSecret(dir, "a.key")).toThrow("Restore it");
 });

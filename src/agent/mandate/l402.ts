@@ -1,4 +1,4 @@
-import { bodyWithin } from "../../base/body.js";
+import { readBodyUpTo } from "../../base/body.js";
 import { SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { MandateError } from "./errors.js";
@@ -23,7 +23,7 @@ export function challengeOf({ status, headers }: Response): { token: string; bol
 }
 
 export async function bodyOf(response: Response): Promise<string> {
-  const body = await bodyWithin(response, MAX_BYTES);
+  const body = await readBodyUpTo(response, MAX_BYTES);
   if (!body) throw new MandateError(`${response.url} sent more than the limit of ${MAX_BYTES} bytes.`);
   if (!response.ok) throw new MandateError(`${response.url} answered with status ${response.status}.`);
   return new TextDecoder().decode(body);

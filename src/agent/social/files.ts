@@ -1,4 +1,4 @@
-import { bodyWithin } from "../../base/body.js";
+import { readBodyUpTo } from "../../base/body.js";
 import { PATIENCE } from "../network.js";
 import type { AgentRuntime } from "../runtime.js";
 
@@ -14,7 +14,7 @@ export async function readFile(uri: string, runtime: AgentRuntime, ipfsGateway?:
       : uri;
     const response = await (/^data:/i.test(url) ? fetch : runtime.fetch)(url, { signal: late.signal });
     if (!response.ok) throw new Error(`The answer was ${response.status}.`);
-    const body = await bodyWithin(response, MAX_BYTES);
+    const body = await readBodyUpTo(response, MAX_BYTES);
     if (!body) throw new Error(`It has more than ${MAX_BYTES} bytes.`);
     return body;
   } finally {

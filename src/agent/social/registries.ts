@@ -1,4 +1,4 @@
-import { keptSecret } from "../../base/data-dir.js";
+import { loadOrCreateSecret } from "../../base/data-dir.js";
 import { JobError, SetupError } from "../../base/errors.js";
 import type { AgentRuntime } from "../runtime.js";
 import type { Registry } from "./chain/registry.js";
@@ -38,7 +38,8 @@ export class Registries {
       throw new SetupError("An ERC-8004 registry needs the package viem. Run `npm install viem`.", { cause });
     });
     const { Registry } = await import("./chain/registry.js");
-    const key = this.settings.privateKey ?? keptSecret(settings.dataDir, `agent-${pubkey.slice(0, 16)}.chain.key`);
+    const key =
+      this.settings.privateKey ?? loadOrCreateSecret(settings.dataDir, `agent-${pubkey.slice(0, 16)}.chain.key`);
     return Registry.connect(chain, key, this.#runtime);
   }
 }

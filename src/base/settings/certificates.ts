@@ -4,7 +4,7 @@ import { SetupError } from "../errors.js";
 import { type Environment, type Format, setting } from "./environment.js";
 
 /** What one end of a TLS connection shows of itself, in PEM. */
-export interface CertifiedKey {
+export interface TlsIdentity {
   certificate: Buffer;
   key: Buffer;
 }
@@ -27,7 +27,7 @@ const certificateKey: Format<Buffer> = {
 };
 
 /** Reads two settings that go together. */
-export function certifiedKey(env: Environment, certificateName: string, keyName: string): CertifiedKey | undefined {
+export function tlsIdentity(env: Environment, certificateName: string, keyName: string): TlsIdentity | undefined {
   const shown = setting(env, certificateName, certificate);
   const key = setting(env, keyName, certificateKey);
   if (!shown && !key) return undefined;

@@ -44,7 +44,7 @@ export class Purse {
   /** Asking is free, and each invoice costs the wallet lookups, so a flood of requests must end somewhere. */
   get flooded(): boolean {
     for (const [hash, madeAt] of this.#unpaid) {
-      if (madeAt > this.#parts.clock.now() - TIMING.invoiceLife) break;
+      if (madeAt > this.#parts.clock.now() - TIMING.invoiceTtl) break;
       this.#unpaid.delete(hash);
     }
     return this.#unpaid.size >= LIMITS.unpaidInvoices;

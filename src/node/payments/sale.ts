@@ -65,7 +65,7 @@ export class Sale {
     // A job that has been billed in an earlier run was free to start then.
     if (this.#billed > 0) return undefined;
     try {
-      const life = Math.min(Math.max(job.expiration - clock.now(), MINUTE), TIMING.invoiceLife);
+      const life = Math.min(Math.max(job.expiration - clock.now(), MINUTE), TIMING.invoiceTtl);
       return { type: "quote", invoice: await this.#invoice(price, life) };
     } catch (error) {
       log.warn(`The job waits, since the wallet gave no invoice: ${messageOf(error)}`);
@@ -94,7 +94,7 @@ export class Sale {
   /** The invoice that goes with the result, if the customer pays afterwards. The result does not wait long for it. */
   async close(): Promise<string> {
     if (this.#dueAfterwards === 0) return "";
-    return this.#insist(this.#dueAfterwards, TIMING.requestLife).catch((error: unknown) => {
+    return this.#insist(this.#dueAfterwards, TIMING.requestTtl).catch((error: unknown) => {
       this.#parts.log.error(`The result goes unbilled, since the wallet gave no invoice: ${messageOf(error)}`);
       return "";
     });
@@ -103,7 +103,7 @@ export class Sale {
   async #collect(total: number): Promise<void> {
     const { say, signal } = this.#parts;
     if (this.#paid >= total) return;
-    const invoice = total > this.#billed ? await this.#insist(total - this.#billed, TIMING.invoiceLife) : "";
+    const invoice = total > this.#billed ? await this.#insist(total - this.#billed, TIMING.invoiceTtl) : "";
     this.#billed = Math.max(this.#billed, total);
     say({ type: "bill", invoice, amount: total });
     while (this.#paid < total) await once(this.#credits, "paid", { signal });

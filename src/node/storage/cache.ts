@@ -1,7 +1,7 @@
 import { deserialize, serialize } from "node:v8";
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../../base/clock.js";
-import { type Seal, sealOf } from "../../base/seal.js";
+import { type AtRestCipher, cipherOf } from "../../base/seal.js";
 import { joinChunks, uploadOf } from "../../rpc/chunks.js";
 import type { Connector } from "../../rpc/connector.js";
 import { confirm } from "./confirm.js";
@@ -66,23 +66,23 @@ export class LocalCache implements Cache {
 /** On the pool. Keys and values are sealed under the node's token, whichever job they come from. */
 export class PoolCache implements Cache {
   readonly #connector: Connector;
-  readonly #seal: Seal;
+  readonly #seal: AtRestCipher;
 
   constructor(connector: Connector, token: Uint8Array) {
     this.#connector = connector;
-    this.#seal = sealOf(token);
+    this.#seal = cipherOf(token);
   }
 
   async set(key: string, { value, version, expireAt }: CacheEntry, signal: AbortSignal): Promise<void> {
-    const name = this.#seal.name(key);
-    const sealed = this.#seal.close(serialize(value), name);
+    const name = this.#seal.hashName(key);
+    const sealed = this.#seal.encrypt(serialize(value), name);
     const upload = uploadOf({ key: name, version, expireAt }, [sealed]);
     confirm(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
   }
 
   async get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown> {
-    const name = this.#seal.name(key);
+    const name = this.#seal.hashName(key);
     const sealed = await joinChunks(this.#connector.cacheGet({ key: name, lastVersion }, { signal }));
-    return sealed && deserialize(this.#seal.open(sealed, name));
+    return sealed && deserialize(this.#seal.decrypt(sealed, name));
   }
 }

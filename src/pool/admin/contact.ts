@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { dataFile, keptSecret } from "../../base/data-dir.js";
+import { dataFile, loadOrCreateSecret } from "../../base/data-dir.js";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { commonSettings } from "../../base/settings/common.js";
@@ -23,7 +23,7 @@ interface Contact {
 
 /** The operator's token, made the first time that it is asked for. */
 export function adminToken(env: Environment): Uint8Array {
-  return setting(env, "POOL_ADMIN_TOKEN", secretKey) ?? keptSecret(commonSettings(env).dataDir, TOKEN_FILE);
+  return setting(env, "POOL_ADMIN_TOKEN", secretKey) ?? loadOrCreateSecret(commonSettings(env).dataDir, TOKEN_FILE);
 }
 
 /** Gives what removes it again, unless another process has left its own since. */

@@ -56,6 +56,6 @@ export async function payInvoices(
       ["p", provider],
     ];
     const proof = identity.sign({ kind: PAYMENT_PROOF, created_at: toSeconds(clock.now()), tags, content: "" });
-    await store.write((tx) => sender.publish(tx, proof, tx.now + TIMING.requestLife));
+    await store.write((tx) => sender.publish(tx, proof, tx.now + TIMING.requestTtl));
   }
 }

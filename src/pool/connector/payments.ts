@@ -39,7 +39,7 @@ export function paymentHandlers(
 
   async function billFor(job: Job, msats: number, caller: Caller): Promise<Bill> {
     const wallet = walletOf(caller);
-    const order = { msats, life: TIMING.requestLife, description: `NIP-90 job ${job.id}` };
+    const order = { msats, life: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
     const invoice = await wallet.makeInvoice(order, caller.signal).catch((error: unknown) => {
       throw new CallError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
     });

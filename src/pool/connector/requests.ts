@@ -79,7 +79,7 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
         ...wish,
         kind: kind || GENERIC_REQUEST,
         outputFormat: outputFormat || "application/json",
-        expiration: clock.now() + Math.min(Math.max(expireAfter, SHORTEST_LIFE), TIMING.requestLife),
+        expiration: clock.now() + Math.min(Math.max(expireAfter, SHORTEST_LIFE), TIMING.requestTtl),
         minWorkers: minWorkers || 1,
       });
       return place({ draft, provider: requestProvider, encrypted, user: userId }, caller);

@@ -2,7 +2,7 @@ import type { EventEmitter } from "node:events";
 import type { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
-import { release } from "../../base/release.js";
+import { freeBuffers } from "../../base/release.js";
 import type { Caller, CallName, Handlers } from "../../rpc/connector.js";
 import { readEach, writeEach } from "../../rpc/flow.js";
 import { CALLS } from "../../rpc/services.js";
@@ -58,7 +58,7 @@ export function connectorService(handlers: Handlers, gate: Gate): UntypedService
 async function* wholeUpload(call: Readable, gone: AbortSignal): AsyncIterable<unknown> {
   for await (const message of readEach<{ data: Buffer }>(call)) {
     yield message;
-    release(message.data);
+    freeBuffers(message.data);
   }
   // When a connection drops, grpc-js first reports an ordinary end, and the loss a few ticks later.
   await setImmediate();

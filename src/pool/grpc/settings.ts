@@ -1,5 +1,5 @@
 import { SetupError } from "../../base/errors.js";
-import { type CertifiedKey, certificate, certifiedKey } from "../../base/settings/certificates.js";
+import { certificate, type TlsIdentity, tlsIdentity } from "../../base/settings/certificates.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
 import { flag, host, isLoopback, text, wholeNumber } from "../../base/settings/formats.js";
 
@@ -9,11 +9,11 @@ export interface PortSettings {
   /** 0 lets the system pick one. */
   port: number;
   /** With `ca`, each node must show a certificate that it has signed. */
-  tls?: CertifiedKey & { ca?: Buffer };
+  tls?: TlsIdentity & { ca?: Buffer };
 }
 
 export function portSettings(env: Environment): PortSettings {
-  const own = certifiedKey(env, "POOL_GRPC_SERVER_CRT", "POOL_GRPC_SERVER_KEY");
+  const own = tlsIdentity(env, "POOL_GRPC_SERVER_CRT", "POOL_GRPC_SERVER_KEY");
   const ca = setting(env, "POOL_GRPC_CA_CRT", certificate);
   if (ca && !own) {
     throw new SetupError(

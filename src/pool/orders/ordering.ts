@@ -113,7 +113,7 @@ export class Ordering {
     const now = clock.now();
     const terms = termsOf(draft);
     const provider = named || terms.provider || (encrypted ? identity.pubkey : undefined);
-    const expiration = Math.min(now + TIMING.requestLife, terms.expiration ?? Number.POSITIVE_INFINITY);
+    const expiration = Math.min(now + TIMING.requestTtl, terms.expiration ?? Number.POSITIVE_INFINITY);
     if (expiration <= now) throw new CallError("INVALID_ARGUMENT", "The request's expiration has passed.");
     const tags = [
       ["d", node],

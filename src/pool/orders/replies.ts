@@ -60,7 +60,7 @@ export class Replies {
     const earlier = this.#unfollow;
     const filter = { kinds: [FEEDBACK, ...[...this.#kinds.keys()].map(resultKind)], "#p": [pubkey] };
     this.#unfollow = [...(this.#kinds.size > 0 ? relays.own.values() : [])].map((link) => {
-      let from = clock.now() - TIMING.requestLife;
+      let from = clock.now() - TIMING.requestTtl;
       return link.follow(filter, {
         since: () => toSeconds(from - OVERLAP),
         event: (event) => this.#take(event),

@@ -14,7 +14,7 @@ import { Watch, type WatchParts } from "./watch.js";
 
 const MAX_WALLETS = 256;
 /** Longer than an invoice lives, so that the last one is followed to its end. */
-const KEPT = 2 * TIMING.requestLife;
+const KEPT = 2 * TIMING.requestTtl;
 
 export interface LentWalletsParts extends WatchParts {
   ledger: Ledger;

@@ -1,5 +1,5 @@
 import { hash, randomBytes, scrypt } from "node:crypto";
-import { noSeal, type Seal, sealOf } from "../../base/seal.js";
+import { type AtRestCipher, cipherOf, noCipher } from "../../base/seal.js";
 import { CallError } from "../../rpc/connector.js";
 
 const SCHEME = "openagents-disk:";
@@ -10,7 +10,7 @@ const SCHEME = "openagents-disk:";
  */
 export class DiskAddress {
   readonly id: string;
-  readonly seal: Seal;
+  readonly seal: AtRestCipher;
   readonly keyCheck: string;
   readonly #secret: string;
   readonly #key: string;
@@ -53,8 +53,8 @@ export class DiskAddress {
     this.#secret = secret;
     this.#key = key;
     this.id = hash("sha256", secret);
-    this.seal = key ? sealOf(Buffer.from(key, "hex")) : noSeal;
-    this.keyCheck = key && this.seal.name("key check");
+    this.seal = key ? cipherOf(Buffer.from(key, "hex")) : noCipher;
+    this.keyCheck = key && this.seal.hashName("key check");
   }
 
   get diskId(): string {

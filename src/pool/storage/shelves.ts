@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { MINUTE, sleep } from "../../base/clock.js";
-import { release } from "../../base/release.js";
-import type { Seal } from "../../base/seal.js";
+import { freeBuffers } from "../../base/release.js";
+import type { AtRestCipher } from "../../base/seal.js";
 import { chunksOf, type Parts } from "../../rpc/chunks.js";
 import { CallError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
@@ -21,7 +21,7 @@ export interface Shelf {
   id: string;
   /** The node whose quota it counts against. */
   owner: string;
-  seal: Seal;
+  seal: AtRestCipher;
 }
 
 export interface Upload {
@@ -53,14 +53,14 @@ export class Shelves {
     if (expiresAt <= this.#parts.clock.now()) return this.delete(shelf, key);
     const { owner, seal } = shelf;
     const id = randomUUID();
-    const name = seal.name(key);
-    const blob = { id, owner, shelf: shelf.id, label: seal.close(Buffer.from(label), name).toString("base64") };
+    const name = seal.hashName(key);
+    const blob = { id, owner, shelf: shelf.id, label: seal.encrypt(Buffer.from(label), name).toString("base64") };
     let chunks = 0;
     let bytes = 0;
     try {
       for await (const { data, last } of chunksOf(parts)) {
         const cost = data.length + (chunks === 0 ? ENTRY_BYTES : 0);
-        const sealed = seal.close(data, placeOf(name, id, chunks, last));
+        const sealed = seal.encrypt(data, placeOf(name, id, chunks, last));
         bytes += cost;
         chunks++;
         const append = (): Promise<void> =>
@@ -70,7 +70,7 @@ export class Shelves {
             return addChunk(tx, { ...blob, ...state, bytes, chunks }, sealed);
           });
         await (data.length > SMALL_BYTES ? this.#inTurn(append) : append());
-        release(data, sealed);
+        freeBuffers(data, sealed);
       }
     } catch (error) {
       const abandon = (tx: Transaction): Promise<void> => tx.of(Blobs).abandonDraft(id);
@@ -81,14 +81,14 @@ export class Shelves {
 
   async find({ id, seal }: Shelf, key: string): Promise<Entry | undefined> {
     const { store, clock } = this.#parts;
-    const name = seal.name(key);
+    const name = seal.hashName(key);
     const blob = await store.read((tables) => tables.of(Blobs).find(id, name, clock.now()));
     return blob && { label: openLabel(seal, name, blob.label), chunks: this.#read(blob, name, seal) };
   }
 
   delete({ id, owner, seal }: Shelf, key: string): Promise<void> {
     return this.#space.change(owner, async (tx) => {
-      if (await tx.of(Blobs).retire(id, seal.name(key), tx.now)) await tx.of(Disks).countChange(id);
+      if (await tx.of(Blobs).retire(id, seal.hashName(key), tx.now)) await tx.of(Disks).countChange(id);
     });
   }
 
@@ -104,14 +104,14 @@ export class Shelves {
     }
   }
 
-  async *#read({ id, chunks }: StoredBlob, name: string, seal: Seal): AsyncGenerator<Buffer> {
+  async *#read({ id, chunks }: StoredBlob, name: string, seal: AtRestCipher): AsyncGenerator<Buffer> {
     const { store, clock } = this.#parts;
     for (let number = 0; number < chunks; number++) {
       // SQLite answers without a turn of the event loop, in which jobs would move.
       if (number > 0) await sleep(clock, 0);
       const sealed = await store.read((tables) => tables.of(Blobs).chunk(id, number));
       if (!sealed) throw new CallError("ABORTED", "It was replaced or deleted while it was being read. Read it again.");
-      yield seal.open(sealed, placeOf(name, id, number, number === chunks - 1));
+      yield seal.decrypt(sealed, placeOf(name, id, number, number === chunks - 1));
     }
   }
 
@@ -141,6 +141,6 @@ function placeOf(name: string, id: string, number: number, last: boolean): strin
   return `${name} ${id} ${number} ${last}`;
 }
 
-function openLabel(seal: Seal, name: string, label: string): string {
-  return seal.open(Buffer.from(label, "base64"), name).toString();
+function openLabel(seal: AtRestCipher, name: string, label: string): string {
+  return seal.decrypt(Buffer.from(label, "base64"), name).toString();
 }

@@ -1,5 +1,5 @@
 import { DAY, HOUR } from "../../base/clock.js";
-import { noSeal } from "../../base/seal.js";
+import { noCipher } from "../../base/seal.js";
 import { CallError } from "../../rpc/connector.js";
 import { Disks } from "../../store/disks.js";
 import type { DiskAddress } from "./disk-address.js";
@@ -23,7 +23,7 @@ export class Storage {
   }
 
   cacheOf(node: string): Shelf {
-    return { id: `cache ${node}`, owner: node, seal: noSeal };
+    return { id: `cache ${node}`, owner: node, seal: noCipher };
   }
 
   createDisk(owner: string, { id, keyCheck }: DiskAddress): Promise<void> {
