@@ -1,7 +1,7 @@
 import { deserialize, serialize } from "node:v8";
 import { LRUCache } from "lru-cache";
+import { type AtRestCipher, cipherOf } from "../../base/at-rest-cipher.js";
 import type { Clock } from "../../base/clock.js";
-import { type AtRestCipher, cipherOf } from "../../base/seal.js";
 import { joinChunks, uploadOf } from "../../rpc/chunks.js";
 import type { Connector } from "../../rpc/connector.js";
 import { confirm } from "./confirm.js";

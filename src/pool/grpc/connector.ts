@@ -2,7 +2,7 @@ import type { EventEmitter } from "node:events";
 import type { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
-import { freeBuffers } from "../../base/release.js";
+import { freeBuffers } from "../../base/free-buffers.js";
 import type { Caller, CallName, Handlers } from "../../rpc/connector.js";
 import { readEach, writeEach } from "../../rpc/flow.js";
 import { CALLS } from "../../rpc/services.js";

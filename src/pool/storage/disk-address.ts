@@ -1,5 +1,5 @@
 import { hash, randomBytes, scrypt } from "node:crypto";
-import { type AtRestCipher, cipherOf, noCipher } from "../../base/seal.js";
+import { type AtRestCipher, cipherOf, noCipher } from "../../base/at-rest-cipher.js";
 import { CallError } from "../../rpc/connector.js";
 
 const SCHEME = "openagents-disk:";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
+import type { AtRestCipher } from "../../base/at-rest-cipher.js";
 import { MINUTE, sleep } from "../../base/clock.js";
-import { freeBuffers } from "../../base/release.js";
-import type { AtRestCipher } from "../../base/seal.js";
+import { freeBuffers } from "../../base/free-buffers.js";
 import { chunksOf, type Parts } from "../../rpc/chunks.js";
 import { CallError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";

@@ -1,5 +1,5 @@
+import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
-import { noCipher } from "../../base/seal.js";
 import { CallError } from "../../rpc/connector.js";
 import { Disks } from "../../store/disks.js";
 import type { DiskAddress } from "./disk-address.js";

@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes } from "node:crypto";
-import { freeBuffers } from "./release.js";
+import { freeBuffers } from "./free-buffers.js";
 
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { freeBuffers } from "../../src/base/release.js";
+import { freeBuffers } from "../../src/base/free-buffers.js";
 
 test("a large buffer is freed, however often it is named, and a small one is left", () => {
   const [large, small] = [Buffer.alloc(2 ** 18), Buffer.from("small")];
