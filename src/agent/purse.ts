@@ -6,7 +6,7 @@ import { FileAttempts } from "../wallet/file-attempts.js";
 import { readInvoice } from "../wallet/invoice.js";
 import { parseNwc } from "../wallet/nwc-url.js";
 import { NwcWallet } from "../wallet/nwc-wallet.js";
-import { type Paid, type Wallet, WalletRefusal } from "../wallet/wallet.js";
+import { type PayResult, type Wallet, WalletRefusal } from "../wallet/wallet.js";
 import type { Cause } from "./action.js";
 import type { AgentRuntime } from "./runtime.js";
 
@@ -54,7 +54,7 @@ export class Purse {
     if (this.#isOwn) this.#wallet?.close();
   }
 
-  async #pay(wallet: Wallet, { cause, record }: Spender, bolt11: string, signal?: AbortSignal): Promise<Paid> {
+  async #pay(wallet: Wallet, { cause, record }: Spender, bolt11: string, signal?: AbortSignal): Promise<PayResult> {
     const { policy } = this.#runtime;
     const reserve = async (): Promise<number> => {
       const { msats } = readInvoice(bolt11);

@@ -32,7 +32,13 @@ async function serve({ provider: keys, relay, encrypt }: McpOptions, spending: S
   const { mcpServer } = await import("../mcp/server.js");
   const { version } = createRequire(import.meta.url)("openagents-node/package.json");
   await withClient({ relay }, async (client) => {
-    const server = mcpServer({ client, providers, terms: { ...spending, encrypt }, version, warn: printProgress });
+    const server = mcpServer({
+      client,
+      providers,
+      callOptions: { ...spending, encrypt },
+      version,
+      warn: printProgress,
+    });
     await server.connect(new StdioServerTransport());
     await new Promise((resolve) => {
       process.stdin.on("end", resolve);

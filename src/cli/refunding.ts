@@ -3,7 +3,7 @@ import { SetupError } from "../base/errors.js";
 import type { PaymentView } from "../pool/admin/admin.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
 import { Budget } from "../wallet/budget.js";
-import { type Fetch, invoiceFromAddress, LightningAddressError } from "../wallet/lightning-address.js";
+import { invoiceFromAddress, LightningAddressError, type LnurlFetch } from "../wallet/lightning-address.js";
 import { Payer, PaymentError } from "../wallet/payer.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { eachPayment } from "./earnings.js";
@@ -14,7 +14,7 @@ const PATIENCE = MINUTE;
 export interface RefundingParts {
   pool: Pick<RemotePool, "admin" | "refunds">;
   wallet: Wallet;
-  fetch: Fetch;
+  fetch: LnurlFetch;
   clock: Clock;
 }
 

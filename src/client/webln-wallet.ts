@@ -1,5 +1,5 @@
 import type { Fields } from "../base/json.js";
-import type { Method } from "../wallet/nip47.js";
+import type { Nip47Method } from "../wallet/nip47.js";
 import { Nip47Wallet } from "../wallet/nip47-wallet.js";
 import { WalletRefusal } from "../wallet/wallet.js";
 
@@ -18,7 +18,7 @@ export class WebLnWallet extends Nip47Wallet {
     this.#webln = webln;
   }
 
-  protected async exchange(method: Method, { invoice }: Fields): Promise<Fields> {
+  protected async request(method: Nip47Method, { invoice }: Fields): Promise<Fields> {
     if (method === "pay_invoice") return this.#webln.sendPayment(String(invoice));
     throw new WalletRefusal("NOT_IMPLEMENTED", "A WebLN wallet can only be asked to pay: look in the wallet itself.");
   }

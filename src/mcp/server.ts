@@ -10,25 +10,25 @@ import { CallError } from "../client/call-error.js";
 import type { Client } from "../client/client.js";
 import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
-import { type OfferedTool, toolsOf } from "./tools.js";
+import { type OfferedTool, toMcpTools } from "./tools.js";
 
-export interface McpOptions {
+export interface McpServerOptions {
   client: Client;
   providers: readonly string[];
   /** For every call. Only a `Budget` caps them all together. */
-  terms: Omit<CallOptions, "signal">;
+  callOptions: Omit<CallOptions, "signal">;
   version: string;
   warn(text: string): void;
 }
 
 /** Serves the providers' actions that are tagged `tool`. */
-export function mcpServer({ client, providers, terms, version, warn }: McpOptions): Server {
+export function mcpServer({ client, providers, callOptions, version, warn }: McpServerOptions): Server {
   // The SDK's McpServer takes only zod schemas, and ours are JSON Schema.
   const server = new Server({ name: "openagents", version }, { capabilities: { tools: {} } });
   /** A call goes to the action that the assistant was last shown under that name. */
   let listed: Map<string, OfferedTool> | undefined;
   const list = async (signal: AbortSignal): Promise<Map<string, OfferedTool>> => {
-    listed = toolsOf(await client.actions({ providers, signal }), warn);
+    listed = toMcpTools(await client.actions({ providers, signal }), warn);
     if (listed.size === 0) warn('The providers announce no action that is tagged "tool".');
     return listed;
   };
@@ -43,7 +43,7 @@ export function mcpServer({ client, providers, terms, version, warn }: McpOption
     const progressToken = params._meta?.progressToken;
     let job: Job | undefined;
     try {
-      job = await client.call(offered.action, params.arguments ?? {}, { ...terms, signal });
+      job = await client.call(offered.action, params.arguments ?? {}, { ...callOptions, signal });
       let progress = 0;
       for await (const { status, text } of job.feedback()) {
         if (progressToken === undefined || status === "success" || status === "error") continue;

@@ -14,7 +14,7 @@ const MAX_STEM = 40;
 /** A model API that refuses one input's name refuses the whole conversation. */
 const INPUT_NAME = /^[\w.-]{1,64}$/;
 /** Characters that a model reads and a person does not see. */
-const UNSEEN = /(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}]/gu;
+const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}]/gu;
 
 export interface OfferedTool {
   tool: Tool;
@@ -22,7 +22,10 @@ export interface OfferedTool {
 }
 
 /** The actions that are tagged `tool`, by the names of their tools. Of a provider's namesakes, the first counts. */
-export function toolsOf(actions: readonly OfferedAction[], skipped: (why: string) => void): Map<string, OfferedTool> {
+export function toMcpTools(
+  actions: readonly OfferedAction[],
+  skipped: (why: string) => void,
+): Map<string, OfferedTool> {
   const chosen = new Map<string, OfferedAction>();
   const counts = new Map<string, number>();
   for (const action of actions) {
@@ -44,7 +47,7 @@ export function toolsOf(actions: readonly OfferedAction[], skipped: (why: string
     try {
       const description = toText(action.meta.description ?? "")
         .slice(0, MAX_DESCRIPTION)
-        .replace(UNSEEN, "");
+        .replace(INVISIBLE, "");
       tools.set(name, { action, tool: { name, description, inputSchema: inputSchemaOf(action) } });
     } catch (error) {
       skipped(`The tool ${name} of ${action.provider} is left out. ${messageOf(error)}`);
@@ -71,7 +74,7 @@ function inputSchemaOf({ sockets }: OfferedAction): Tool["inputSchema"] {
   }
   const json = JSON.stringify(schema, (key, value: unknown) => {
     if (key === "required" && Array.isArray(value) && value.length === 0) return undefined;
-    return key === "description" && typeof value === "string" ? value.replace(UNSEEN, "") : value;
+    return key === "description" && typeof value === "string" ? value.replace(INVISIBLE, "") : value;
   });
   if (json.length > MAX_SCHEMA) throw new Error(`Its schema may have ${MAX_SCHEMA} characters, not ${json.length}.`);
   return JSON.parse(json);

@@ -5,7 +5,7 @@ import type { NodeProfile } from "../nip90/announcement.js";
 import { anchor } from "../nip90/filter.js";
 import type { Job } from "../nip90/job.js";
 import type { Closure, Connect, Offer, RunnerDescription } from "../rpc/stream.js";
-import type { Cashier } from "../wallet/cashier.js";
+import type { PaymentMonitor } from "../wallet/cashier.js";
 import { Execution, type ExecutionParts } from "./execution.js";
 import type { JobRunner } from "./job-runner.js";
 import { Loans } from "./loans.js";
@@ -53,7 +53,7 @@ export class Worker {
   readonly #parts: ExecutionParts;
   readonly #slots: Map<string, Slots>;
   readonly #executions = new Map<string, Execution>();
-  #cashier?: Cashier;
+  #cashier?: PaymentMonitor;
   #joined = false;
   #leaving = false;
 
@@ -75,7 +75,7 @@ export class Worker {
         offered: (offer) => this.#take(offer),
         closed: ({ token, reason }) => this.#executions.get(token)?.stop(ABORT_REASONS[reason]),
         credited: ({ token, paid }) => this.#executions.get(token)?.run.sale.credit(paid),
-        inquired: (inquiry) => this.#cashier?.inquire(inquiry),
+        inquired: (inquiry) => this.#cashier?.watch(inquiry),
         dropped: (error) => this.#onDropped(error),
       },
       clock,

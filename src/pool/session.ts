@@ -11,7 +11,7 @@ import {
 } from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
 import { ClosedError, type Store } from "../store/store.js";
-import type { Inquiry } from "../wallet/cashier.js";
+import type { WatchRequest } from "../wallet/cashier.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { type Introduction, readHello } from "./hello.js";
 import { Holdings, type HoldingsParts } from "./holdings.js";
@@ -140,7 +140,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     this.#next().pool = pubkey;
     this.#seats.open();
     const { wallet } = this.#introduction;
-    const inquire = (inquiry: Partial<Inquiry>): void =>
+    const inquire = (inquiry: Partial<WatchRequest>): void =>
       void this.#next().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
     if (wallet) new Watch(wallet, this.#parts, inquire, this.ended);
     board.wake();

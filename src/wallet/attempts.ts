@@ -1,6 +1,6 @@
-import type { Paid } from "./wallet.js";
+import type { PayResult } from "./wallet.js";
 
-export type Ending = ({ state: "paid" } & Paid) | { state: "failed"; reason: string };
+export type AttemptEnding = ({ state: "paid" } & PayResult) | { state: "failed"; reason: string };
 
 /** That we set out to pay an invoice. */
 export interface Attempt {
@@ -11,7 +11,7 @@ export interface Attempt {
   expiresAt: number;
   walletId: string;
   /** Missing while the outcome is unknown. */
-  ending?: Ending;
+  ending?: AttemptEnding;
 }
 
 /** The record that keeps anything from being paid twice. A write resolves only once it is as durable as it will be. */
@@ -21,7 +21,7 @@ export interface Attempts {
   /** In one atomic step: gives what `find` would, or else any attempt with this hash, or else records this one. */
   begin(attempt: Attempt): Promise<Attempt | undefined>;
   /** An attempt's first ending stands. */
-  end(hash: string, ending: Ending): Promise<void>;
+  end(hash: string, ending: AttemptEnding): Promise<void>;
 }
 
 /** For payments that need not outlive the process. */
@@ -42,7 +42,7 @@ export class MemoryAttempts implements Attempts {
     return undefined;
   }
 
-  async end(hash: string, ending: Ending): Promise<void> {
+  async end(hash: string, ending: AttemptEnding): Promise<void> {
     const attempt = this.#byHash.get(hash);
     if (!attempt || attempt.ending) return;
     attempt.ending = ending;

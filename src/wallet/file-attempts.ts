@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { appendFile, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { parseFields } from "../base/json.js";
-import { type Attempt, type Attempts, type Ending, MemoryAttempts } from "./attempts.js";
+import { type Attempt, type AttemptEnding, type Attempts, MemoryAttempts } from "./attempts.js";
 
 interface Line {
   begin?: Attempt;
   /** Lets a writer tell its own line from another's for the same invoice. */
   writer?: string;
   hash?: string;
-  ending?: Ending;
+  ending?: AttemptEnding;
 }
 
 /**
@@ -33,7 +33,7 @@ export class FileAttempts implements Attempts {
     return (await this.#replay(writer)).begin(attempt);
   }
 
-  end(hash: string, ending: Ending): Promise<void> {
+  end(hash: string, ending: AttemptEnding): Promise<void> {
     return this.#append({ hash, ending });
   }
 

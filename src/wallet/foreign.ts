@@ -5,7 +5,7 @@ export function isMsats(value: unknown): value is number {
 }
 
 /** Another program's words, fit for an error: short, on one line, and without anything that could be a key. */
-export function quoted(words: unknown): string {
+export function quoteUntrusted(words: unknown): string {
   if (typeof words !== "string" || !words) return "it gave no reason";
   return JSON.stringify(
     words

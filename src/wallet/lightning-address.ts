@@ -2,7 +2,7 @@ import { readBodyUpTo } from "../base/body.js";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Fields, parseFields } from "../base/json.js";
-import { isMsats, quoted } from "./foreign.js";
+import { isMsats, quoteUntrusted } from "./foreign.js";
 import { hashOfDescription, readInvoice } from "./invoice.js";
 import type { Invoice } from "./wallet.js";
 
@@ -11,10 +11,13 @@ const TIMEOUT = 20 * SECOND;
 const MAX_REPLY_BYTES = 256 * 1024;
 
 /** A stranger names these addresses, so it must guard each connection and each redirect. */
-export type Fetch = (url: string, init: { signal: AbortSignal }) => Promise<Pick<Response, "ok" | "status" | "body">>;
+export type LnurlFetch = (
+  url: string,
+  init: { signal: AbortSignal },
+) => Promise<Pick<Response, "ok" | "status" | "body">>;
 
-export interface AddressOptions {
-  fetch: Fetch;
+export interface LightningAddressOptions {
+  fetch: LnurlFetch;
   clock: Clock;
   signal?: AbortSignal;
 }
@@ -24,7 +27,11 @@ export class LightningAddressError extends Error {
 }
 
 /** Asks a Lightning address (LUD-16) for an invoice of exactly this amount (LUD-06). */
-export async function invoiceFromAddress(address: string, msats: number, options: AddressOptions): Promise<Invoice> {
+export async function invoiceFromAddress(
+  address: string,
+  msats: number,
+  options: LightningAddressOptions,
+): Promise<Invoice> {
   const { fetch, clock } = options;
   const timeout = new AbortController();
   const cancel = clock.after(TIMEOUT, () => timeout.abort(new Error(`No answer came within ${TIMEOUT / SECOND} s.`)));
@@ -44,7 +51,7 @@ export async function invoiceFromAddress(address: string, msats: number, options
   } catch (error) {
     // All that fetch itself says is "fetch failed".
     const reason = messageOf((error instanceof TypeError && error.cause) || error);
-    throw new LightningAddressError(`No invoice for ${msats} msats from ${quoted(address || " ")}. ${reason}`);
+    throw new LightningAddressError(`No invoice for ${msats} msats from ${quoteUntrusted(address || " ")}. ${reason}`);
   } finally {
     cancel();
   }
@@ -71,11 +78,11 @@ function callbackFor({ tag, callback, minSendable: least, maxSendable: most }: F
   return url;
 }
 
-async function readReply(response: Awaited<ReturnType<Fetch>>): Promise<Fields> {
+async function readReply(response: Awaited<ReturnType<LnurlFetch>>): Promise<Fields> {
   const body = await readBodyUpTo(response, MAX_REPLY_BYTES);
   if (!body) throw new Error(`Its reply is over the limit of ${MAX_REPLY_BYTES} bytes.`);
   const reply = parseFields(new TextDecoder().decode(body));
-  if (reply.status === "ERROR") throw new Error(`It refused: ${quoted(reply.reason)}.`);
+  if (reply.status === "ERROR") throw new Error(`It refused: ${quoteUntrusted(reply.reason)}.`);
   if (!response.ok) throw new Error(`It answered with HTTP status ${response.status}.`);
   return reply;
 }

@@ -1,15 +1,15 @@
 import type { Fields } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
 import type { Scheme } from "../nostr/scheme.js";
-import { isMsats, quoted } from "./foreign.js";
+import { isMsats, quoteUntrusted } from "./foreign.js";
 import { readInvoice } from "./invoice.js";
-import { type Invoice, type Lookup, OutcomeUnknown, type Paid, WalletRefusal } from "./wallet.js";
+import { type Invoice, OutcomeUnknown, type PaymentLookup, type PayResult, WalletRefusal } from "./wallet.js";
 
 export const NWC_KINDS = { info: 13194, request: 23194, response: 23195 };
 export const NOTIFICATION_KINDS: Record<Scheme, number> = { nip04: 23196, nip44: 23197 };
 export const ENCRYPTION_NAMES: Record<Scheme, string> = { nip04: "nip04", nip44: "nip44_v2" };
 
-export type Method = "make_invoice" | "lookup_invoice" | "pay_invoice" | "get_info" | "get_balance";
+export type Nip47Method = "make_invoice" | "lookup_invoice" | "pay_invoice" | "get_info" | "get_balance";
 
 /** Not INTERNAL or OTHER: a wallet also says those when it has lost sight of a payment under way. */
 const DEFINITE_CODES = [
@@ -24,18 +24,18 @@ const DEFINITE_CODES = [
   "NOT_FOUND",
 ];
 
-export function errorOf(method: Method, code: string, message: string): WalletRefusal | OutcomeUnknown {
+export function nip47Error(method: Nip47Method, code: string, message: string): WalletRefusal | OutcomeUnknown {
   return DEFINITE_CODES.includes(code)
-    ? new WalletRefusal(code, `The wallet refused ${method} with ${code}: ${quoted(message)}.`)
-    : new OutcomeUnknown(`The wallet had an error in ${method}: ${quoted(message)}.`);
+    ? new WalletRefusal(code, `The wallet refused ${method} with ${code}: ${quoteUntrusted(message)}.`)
+    : new OutcomeUnknown(`The wallet had an error in ${method}: ${quoteUntrusted(message)}.`);
 }
 
-export function notSent(method: Method, reason: string): WalletRefusal {
+export function notSentError(method: Nip47Method, reason: string): WalletRefusal {
   return new WalletRefusal("NOT_SENT", `Could not send ${method} to the wallet: ${reason.replace(/\.$/, "")}.`);
 }
 
 /** Reads a transaction of a reply or a notification. Gives nothing for one that makes no sense. */
-export function readTransaction(fields: Fields): Lookup | undefined {
+export function readTransaction(fields: Fields): PaymentLookup | undefined {
   const { type: direction, payment_hash: hash, amount: msats } = fields;
   if ((direction !== "incoming" && direction !== "outgoing") || !isHex32(hash)) return undefined;
   // Older wallets give no state. A preimage is no sign of one: a wallet knows those of its unpaid invoices too.
@@ -43,23 +43,23 @@ export function readTransaction(fields: Fields): Lookup | undefined {
   if (state === "pending" || state === "accepted") return { state: "open", direction };
   if (state === "failed" || state === "expired") return { state: "failed", direction };
   if (state !== "settled" || !isMsats(msats)) return undefined;
-  const invoice = invoiceOf(fields);
+  const invoice = readInvoiceField(fields);
   return {
     state,
     direction,
     hash,
     msats,
-    ...readPaid(fields),
+    ...readPayResult(fields),
     description: textOf(fields.description) ?? invoice?.description,
     descriptionHash: textOf(fields.description_hash) ?? invoice?.descriptionHash,
   };
 }
 
-export function readPaid({ preimage, fees_paid: fee }: Fields): Paid {
+export function readPayResult({ preimage, fees_paid: fee }: Fields): PayResult {
   return { preimage: textOf(preimage), feeMsats: isMsats(fee) ? fee : 0 };
 }
 
-export function invoiceOf({ invoice }: Fields): Invoice | undefined {
+export function readInvoiceField({ invoice }: Fields): Invoice | undefined {
   try {
     return typeof invoice === "string" ? readInvoice(invoice) : undefined;
   } catch {

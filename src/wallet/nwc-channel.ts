@@ -9,7 +9,7 @@ import { RelayLink } from "../relay-client/link.js";
 import { ENCRYPTION_NAMES, NOTIFICATION_KINDS, NWC_KINDS } from "./nip47.js";
 import type { NwcConnection } from "./nwc-url.js";
 
-const GREETING_TIMEOUT = 10 * SECOND;
+const INFO_TIMEOUT = 10 * SECOND;
 
 /** The way to one wallet, over its own relays and no others. Only what that wallet has signed comes out of it. */
 export class NwcChannel {
@@ -20,7 +20,7 @@ export class NwcChannel {
   readonly #waiting = new Map<string, (reply: Fields) => void>();
   #listening = false;
   #scheme: Scheme | undefined;
-  #greeting: Promise<Scheme> | undefined;
+  #fetchingScheme: Promise<Scheme> | undefined;
 
   constructor(connection: NwcConnection, options: ConnectionOptions, notified: (notification: Fields) => void) {
     this.#connection = connection;
@@ -48,10 +48,10 @@ export class NwcChannel {
   async open(): Promise<Scheme> {
     this.listen();
     if (this.#scheme && this.#links.some((link) => link.connected)) return this.#scheme;
-    this.#greeting ??= this.#greet().finally(() => {
-      this.#greeting = undefined;
+    this.#fetchingScheme ??= this.#fetchScheme().finally(() => {
+      this.#fetchingScheme = undefined;
     });
-    this.#scheme = await this.#greeting;
+    this.#scheme = await this.#fetchingScheme;
     return this.#scheme;
   }
 
@@ -69,10 +69,10 @@ export class NwcChannel {
     for (const link of this.#links) link.close();
   }
 
-  async #greet(): Promise<Scheme> {
+  async #fetchScheme(): Promise<Scheme> {
     const timeout = new AbortController();
-    const cancel = this.#options.clock.after(GREETING_TIMEOUT, () =>
-      timeout.abort(new Error(`its relay gave no answer within ${GREETING_TIMEOUT / SECOND} s`)),
+    const cancel = this.#options.clock.after(INFO_TIMEOUT, () =>
+      timeout.abort(new Error(`its relay gave no answer within ${INFO_TIMEOUT / SECOND} s`)),
     );
     try {
       return await Promise.any(this.#links.map((link) => this.#schemeAt(link, timeout.signal)));

@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.js";
 import { type Fields, fieldsOf } from "../base/json.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
 import type { Scheme } from "../nostr/scheme.js";
-import { ENCRYPTION_NAMES, errorOf, type Method, notSent } from "./nip47.js";
+import { ENCRYPTION_NAMES, type Nip47Method, nip47Error, notSentError } from "./nip47.js";
 import type { NwcChannel } from "./nwc-channel.js";
 import type { NwcConnection } from "./nwc-url.js";
 import { OutcomeUnknown } from "./wallet.js";
@@ -16,7 +16,7 @@ export interface Exchange {
   connection: NwcConnection;
   channel: NwcChannel;
   clock: Clock;
-  method: Method;
+  method: Nip47Method;
   params: Fields;
   timeout: number;
   signal: AbortSignal;
@@ -27,7 +27,7 @@ export interface Exchange {
  * lookup that leaves out the optional `invoice`. It is private, which is why the SDK's version is pinned.
  */
 interface SdkCore {
-  executeNip47Request(method: Method, params: Fields, isValid: () => boolean): Promise<unknown>;
+  executeNip47Request(method: Nip47Method, params: Fields, isValid: () => boolean): Promise<unknown>;
 }
 
 /** One request and its reply. Until the request leaves, a failure is a refusal; from then on, only the wallet's is. */
@@ -43,7 +43,7 @@ export async function exchange(asked: Exchange): Promise<Fields> {
     const [sdk, scheme] = await Promise.race([
       Promise.all([import("@getalby/sdk/nwc"), channel.open()]),
       givenUp,
-    ]).catch((error) => Promise.reject(notSent(method, messageOf(error))));
+    ]).catch((error) => Promise.reject(notSentError(method, messageOf(error))));
     // The SDK complains on the console if Node has no WebSocket, as before version 22.
     (globalThis as { WebSocket?: unknown }).WebSocket ??= WebSocket;
     const { relays: relayUrls, walletPubkey } = asked.connection;
@@ -52,7 +52,7 @@ export async function exchange(asked: Exchange): Promise<Fields> {
     return await core
       .executeNip47Request(method, asked.params, () => true)
       .then(fieldsOf, (error) => {
-        if (error instanceof sdk.Nip47WalletError) throw errorOf(method, error.code, error.message);
+        if (error instanceof sdk.Nip47WalletError) throw nip47Error(method, error.code, error.message);
         throw new OutcomeUnknown(
           `The outcome of ${method} is unknown: ${ended.signal.reason ?? "the reply is garbled"}.`,
         );

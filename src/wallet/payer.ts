@@ -1,23 +1,23 @@
 import { type Clock, SECOND, sleep } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import type { Attempt, Attempts, Ending } from "./attempts.js";
+import type { Attempt, AttemptEnding, Attempts } from "./attempts.js";
 import { Budget } from "./budget.js";
 import { readInvoice } from "./invoice.js";
 import { EXPIRY_GRACE } from "./settlement-watch.js";
-import { type Invoice, type Paid, type Wallet, WalletRefusal } from "./wallet.js";
+import { type Invoice, type PayResult, type Wallet, WalletRefusal } from "./wallet.js";
 
 const FIRST_WAIT = 500;
 const LONGEST_WAIT = 30 * SECOND;
 /** Refusals of a lookup that may pass. */
-const PASSING = ["RATE_LIMITED", "NOT_SENT"];
+const TEMPORARY_CODES = ["RATE_LIMITED", "NOT_SENT"];
 
-export interface PayerOptions {
+export interface PayerDeps {
   wallet: Wallet;
   attempts: Attempts;
   clock: Clock;
 }
 
-export interface Bill {
+export interface InvoiceToPay {
   /** What is paid for, such as a request's id. Each purpose is paid once, however many invoices come for it. */
   purpose: string;
   bolt11: string;
@@ -27,7 +27,7 @@ export interface Bill {
   budget?: Budget;
 }
 
-export type Payment = Paid & { hash: string; msats: number };
+export type CompletedPayment = PayResult & { hash: string; msats: number };
 
 /** After "unknown" the money may be gone, and paying the bill again finds out. After the others nothing was paid. */
 export type PaymentFault = "invoice" | "budget" | "failed" | "unknown";
@@ -48,17 +48,17 @@ export class Payer {
   readonly #attempts: Attempts;
   readonly #clock: Clock;
 
-  constructor({ wallet, attempts, clock }: PayerOptions) {
+  constructor({ wallet, attempts, clock }: PayerDeps) {
     this.#wallet = wallet;
     this.#attempts = attempts;
     this.#clock = clock;
   }
 
   /** Waits until the outcome is known, or the signal aborts. A purpose that is paid already gives that payment. */
-  async pay(bill: Bill, signal?: AbortSignal): Promise<Payment> {
+  async pay(bill: InvoiceToPay, signal?: AbortSignal): Promise<CompletedPayment> {
     const { purpose, budget = new Budget() } = bill;
     const known = await this.#attempts.find(purpose);
-    if (known) return this.#conclude(known, budget, () => this.#follow(known, signal));
+    if (known) return this.#settle(known, budget, () => this.#awaitOutcome(known, signal));
 
     const { bolt11, hash, msats, expiresAt } = this.#check(bill);
     if (signal?.aborted) throw new PaymentError("failed", "The payment was called off before it began.");
@@ -77,13 +77,13 @@ export class Payer {
       // Nothing waits between here and `#conclude` counting the amount, so no other payment can take it.
       release();
     }
-    if (!earlier) return this.#conclude(attempt, budget, () => this.#send(attempt, bolt11, signal));
+    if (!earlier) return this.#settle(attempt, budget, () => this.#send(attempt, bolt11, signal));
     if (earlier.purpose !== purpose)
       throw new PaymentError("invoice", "This invoice was already used for something else.");
-    return this.#conclude(earlier, budget, () => this.#follow(earlier, signal));
+    return this.#settle(earlier, budget, () => this.#awaitOutcome(earlier, signal));
   }
 
-  #check({ bolt11, msats }: Bill): Invoice {
+  #check({ bolt11, msats }: InvoiceToPay): Invoice {
     try {
       const invoice = readInvoice(bolt11);
       if (invoice.msats !== msats)
@@ -97,7 +97,7 @@ export class Payer {
     }
   }
 
-  async #conclude(attempt: Attempt, budget: Budget, learn: () => Promise<Ending>): Promise<Payment> {
+  async #settle(attempt: Attempt, budget: Budget, learn: () => Promise<AttemptEnding>): Promise<CompletedPayment> {
     const { hash, msats } = attempt;
     budget.count(hash, withFee(msats));
     const ending = attempt.ending ?? (await learn());
@@ -108,25 +108,25 @@ export class Payer {
     return { hash, msats, feeMsats: ending.feeMsats, preimage: ending.preimage };
   }
 
-  async #send(attempt: Attempt, bolt11: string, signal?: AbortSignal): Promise<Ending> {
+  async #send(attempt: Attempt, bolt11: string, signal?: AbortSignal): Promise<AttemptEnding> {
     try {
       return { state: "paid", ...(await this.#wallet.pay(bolt11, signal)) };
     } catch (error) {
-      if (!(error instanceof WalletRefusal)) return this.#follow(attempt, signal);
+      if (!(error instanceof WalletRefusal)) return this.#awaitOutcome(attempt, signal);
       // NIP-47 lets this code stand for a time-out, after which a payment can still arrive.
-      if (error.code === "PAYMENT_FAILED") return this.#follow(attempt, signal, error.message);
+      if (error.code === "PAYMENT_FAILED") return this.#awaitOutcome(attempt, signal, error.message);
       return { state: "failed", reason: error.message };
     }
   }
 
-  async #follow(attempt: Attempt, signal?: AbortSignal, refusal?: string): Promise<Ending> {
+  async #awaitOutcome(attempt: Attempt, signal?: AbortSignal, refusal?: string): Promise<AttemptEnding> {
     const unknown = (why: string): PaymentError =>
       new PaymentError("unknown", `Payment ${attempt.hash} may have been made, so it is not sent again. ${why}`);
     if (attempt.walletId !== this.#wallet.id) throw unknown("Only the wallet that it was sent to can tell.");
     for (let wait = FIRST_WAIT; !signal?.aborted; wait = Math.min(2 * wait, LONGEST_WAIT)) {
       const expired = this.#clock.now() >= attempt.expiresAt + EXPIRY_GRACE;
       const found = await this.#wallet.lookup(attempt.hash, signal).catch((error) => {
-        if (error instanceof WalletRefusal && !PASSING.includes(error.code)) throw unknown(error.message);
+        if (error instanceof WalletRefusal && !TEMPORARY_CODES.includes(error.code)) throw unknown(error.message);
       });
       if (found?.state === "settled") return { state: "paid", feeMsats: found.feeMsats, preimage: found.preimage };
       if (found?.state === "failed")

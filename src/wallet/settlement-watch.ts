@@ -1,11 +1,11 @@
 import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
-import type { Invoice, Settlement, Wallet } from "./wallet.js";
+import type { Invoice, SettledPayment, Wallet } from "./wallet.js";
 
 /** At most four lookups a second, however many invoices are open. */
-const LOOKUP_GAP = 250;
-const LOOKUPS_AT_ONCE = 4;
+const LOOKUP_INTERVAL = 250;
+const MAX_CONCURRENT_LOOKUPS = 4;
 /** An invoice is looked up again after a quarter of its age, within these bounds. */
 const SHORTEST_WAIT = SECOND;
 const LONGEST_WAIT = MINUTE;
@@ -15,34 +15,34 @@ export const EXPIRY_GRACE = 30 * SECOND;
 
 export type OpenInvoice = Pick<Invoice, "hash" | "createdAt" | "expiresAt">;
 
-export interface WatchOptions {
+export interface SettlementPollerOptions {
   wallet: Wallet;
   clock: Clock;
   log: Logger;
   /** After a throw or a rejection of either, the invoice is still watched, and is reported again. */
-  settled(settlement: Settlement): unknown;
+  settled(settlement: SettledPayment): unknown;
   closed(hash: string): unknown;
 }
 
 interface Entry extends OpenInvoice {
   due: number;
-  asking: boolean;
+  lookingUp: boolean;
   reporting: boolean;
 }
 
 /** Follows open invoices until each is settled or closed: by the wallet's notifications, and by lookups besides. */
-export class SettlementWatch {
-  readonly #options: WatchOptions;
+export class SettlementPoller {
+  readonly #options: SettlementPollerOptions;
   readonly #entries = new Map<string, Entry>();
   readonly #stopped = new AbortController();
   readonly #unsubscribe: Cancel;
   #timer: { at: number; cancel: Cancel } | undefined;
   #notBefore = 0;
-  #asking = 0;
+  #lookupsInFlight = 0;
   #turn = 0;
   #failing = false;
 
-  constructor(options: WatchOptions) {
+  constructor(options: SettlementPollerOptions) {
     this.#options = options;
     this.#unsubscribe = options.wallet.onSettled((settlement) => {
       const entry = this.#entries.get(settlement.hash);
@@ -58,8 +58,8 @@ export class SettlementWatch {
   add({ hash, createdAt, expiresAt }: OpenInvoice): void {
     if (this.#entries.has(hash) || this.#stopped.signal.aborted) return;
     const due = Math.min(createdAt, this.#options.clock.now()) + SHORTEST_WAIT;
-    this.#entries.set(hash, { hash, createdAt, expiresAt, due, asking: false, reporting: false });
-    this.#wake(due);
+    this.#entries.set(hash, { hash, createdAt, expiresAt, due, lookingUp: false, reporting: false });
+    this.#schedule(due);
   }
 
   remove(hash: string): void {
@@ -74,7 +74,7 @@ export class SettlementWatch {
     this.#unsubscribe();
   }
 
-  #wake(time: number): void {
+  #schedule(time: number): void {
     const { clock } = this.#options;
     const at = Math.max(time, this.#notBefore);
     if (this.#stopped.signal.aborted || at >= (this.#timer?.at ?? Number.POSITIVE_INFINITY)) return;
@@ -88,24 +88,24 @@ export class SettlementWatch {
     let youngest: Entry | undefined;
     let longestDue: Entry | undefined;
     for (const entry of this.#entries.values()) {
-      if (entry.asking) continue;
+      if (entry.lookingUp) continue;
       if (!longestDue || entry.due < longestDue.due) longestDue = entry;
       if (entry.due <= now && (!youngest || entry.createdAt >= youngest.createdAt)) youngest = entry;
     }
-    if (!longestDue || this.#asking >= LOOKUPS_AT_ONCE) return;
+    if (!longestDue || this.#lookupsInFlight >= MAX_CONCURRENT_LOOKUPS) return;
     if (youngest && now >= this.#notBefore) {
-      this.#notBefore = now + LOOKUP_GAP;
+      this.#notBefore = now + LOOKUP_INTERVAL;
       // A customer most likely waits on a young invoice, but a stream of those must not starve the rest.
-      void this.#ask(this.#turn++ % 2 === 0 ? youngest : longestDue, now);
+      void this.#lookUp(this.#turn++ % 2 === 0 ? youngest : longestDue, now);
     }
-    this.#wake(longestDue.due);
+    this.#schedule(longestDue.due);
   }
 
-  async #ask(entry: Entry, begun: number): Promise<void> {
+  async #lookUp(entry: Entry, begun: number): Promise<void> {
     const { wallet, clock, log } = this.#options;
     const closesAt = entry.expiresAt + EXPIRY_GRACE;
-    entry.asking = true;
-    this.#asking++;
+    entry.lookingUp = true;
+    this.#lookupsInFlight++;
     try {
       const found = await wallet.lookup(entry.hash, this.#stopped.signal);
       this.#failing = false;
@@ -117,12 +117,12 @@ export class SettlementWatch {
       this.#failing = true;
       this.#notBefore = clock.now() + PAUSE_AFTER_FAILURE;
     }
-    this.#asking--;
+    this.#lookupsInFlight--;
     const now = clock.now();
     const wait = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, (now - entry.createdAt) / 4));
     entry.due = begun < closesAt ? Math.min(now + wait, closesAt) : now + wait;
-    entry.asking = false;
-    this.#wake(now);
+    entry.lookingUp = false;
+    this.#schedule(now);
   }
 
   async #report(entry: Entry, tell: () => unknown): Promise<void> {

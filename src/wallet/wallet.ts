@@ -12,19 +12,19 @@ export interface Invoice {
   descriptionHash?: string;
 }
 
-export interface InvoiceOrder {
+export interface InvoiceParams {
   msats: number;
   description: string;
   /** For how long it can be paid, in milliseconds. A wallet may choose otherwise: go by the invoice's `expiresAt`. */
   life: number;
 }
 
-export type Direction = "incoming" | "outgoing";
+export type PaymentDirection = "incoming" | "outgoing";
 
 /** A payment that has gone through, as our own wallet tells it. */
-export interface Settlement {
+export interface SettledPayment {
   state: "settled";
-  direction: Direction;
+  direction: PaymentDirection;
   hash: string;
   /** Without fees. A payer may send more than the invoice asks. */
   msats: number;
@@ -35,9 +35,10 @@ export interface Settlement {
 }
 
 /** "failed" is also an invoice that has expired. "unknown" is the wallet's word that it has no such payment. */
-export type Lookup = Settlement | { state: "open" | "failed"; direction: Direction } | { state: "unknown" };
+export type PaymentLookup =
+  SettledPayment | { state: "open" | "failed"; direction: PaymentDirection } | { state: "unknown" };
 
-export interface Paid {
+export interface PayResult {
   preimage?: string;
   feeMsats: number;
 }
@@ -53,12 +54,12 @@ export interface WalletInfo {
 export interface Wallet {
   /** Tells which wallet made an invoice. It is stable, and safe to publish. */
   readonly id: string;
-  makeInvoice(order: InvoiceOrder, signal?: AbortSignal): Promise<Invoice>;
-  lookup(hash: string, signal?: AbortSignal): Promise<Lookup>;
+  makeInvoice(order: InvoiceParams, signal?: AbortSignal): Promise<Invoice>;
+  lookup(hash: string, signal?: AbortSignal): Promise<PaymentLookup>;
   /** Asks once, with no checks. To pay within a budget and never twice, use a `Payer`. */
-  pay(bolt11: string, signal?: AbortSignal): Promise<Paid>;
+  pay(bolt11: string, signal?: AbortSignal): Promise<PayResult>;
   /** Tells of incoming payments. One may be missed, or told twice. */
-  onSettled(listener: (settlement: Settlement) => void): Cancel;
+  onSettled(listener: (settlement: SettledPayment) => void): Cancel;
   info(signal?: AbortSignal): Promise<WalletInfo>;
   /** In millisats. */
   balance(signal?: AbortSignal): Promise<number>;

@@ -2,8 +2,8 @@ import { parseFields } from "../base/json.js";
 import { isHex32, type NostrEvent, tagValue, tagValues, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { hashOfDescription } from "./invoice.js";
-import { invoiceOf } from "./nip47.js";
-import type { Lookup } from "./wallet.js";
+import { readInvoiceField } from "./nip47.js";
+import type { PaymentLookup } from "./wallet.js";
 
 const ZAP_REQUEST = 9734;
 export const ZAP_RECEIPT = 9735;
@@ -37,7 +37,7 @@ export function readZapRequest(text: string, msats: number): ZapRequest | undefi
 
 /** Gives nothing unless the receipt is for a zap of one event. That event is the request's, whatever the receipt tags. */
 export function readZap({ kind, tags }: Pick<NostrEvent, "kind" | "tags">): Zap | undefined {
-  const invoice = kind === ZAP_RECEIPT ? invoiceOf({ invoice: tagValue(tags, "bolt11") }) : undefined;
+  const invoice = kind === ZAP_RECEIPT ? readInvoiceField({ invoice: tagValue(tags, "bolt11") }) : undefined;
   const request = invoice && readZapRequest(tagValue(tags, "description") ?? "", invoice.msats);
   if (!invoice || !isHex32(request?.eventId)) return undefined;
   return { ...request, eventId: request.eventId, hash: invoice.hash, msats: invoice.msats };
@@ -47,7 +47,7 @@ export function readZap({ kind, tags }: Pick<NostrEvent, "kind" | "tags">): Zap 
  * Whether our own wallet received the zap's amount for that very request. The receipt's invoice is no evidence, as
  * anyone can write one around the hash of another payment.
  */
-export function provesZap(found: Lookup, zap: Zap): boolean {
+export function provesZap(found: PaymentLookup, zap: Zap): boolean {
   if (found.state !== "settled" || found.direction !== "incoming") return false;
   // A wallet may keep a note beside a description hash. Only the hash is part of what was paid.
   const committed = found.descriptionHash ?? hashOfDescription(found.description ?? "");

@@ -1,5 +1,5 @@
 import { PlayBank } from "../../src/testing/play-wallet/index.js";
-import type { InvoiceOrder } from "../../src/wallet/wallet.js";
+import type { InvoiceParams } from "../../src/wallet/wallet.js";
 
 /** How a job is sold, and what its customer does about it. */
 export interface Terms {
@@ -30,7 +30,7 @@ export const SALES: Terms[] = [
 
 /** A wallet may choose an invoice's life. This one spares the run the wait for those that nobody will pay. */
 export class HastyBank extends PlayBank {
-  override issue(to: string, order: InvoiceOrder) {
+  override issue(to: string, order: InvoiceParams) {
     return super.issue(to, order.msats === NEVER_PAID ? { ...order, life: 1 } : order);
   }
 }

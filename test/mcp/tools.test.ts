@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { toolsOf } from "../../src/mcp/tools.js";
+import { toMcpTools } from "../../src/mcp/tools.js";
 
 const action = (name: string, more = {}) => ({
   name,
@@ -12,7 +12,7 @@ const action = (name: string, more = {}) => ({
 
 function served(...actions) {
   const warnings: string[] = [];
-  return { tools: [...toolsOf(actions, (why) => warnings.push(why)).values()].map(({ tool }) => tool), warnings };
+  return { tools: [...toMcpTools(actions, (why) => warnings.push(why)).values()].map(({ tool }) => tool), warnings };
 }
 
 test("names are safe, unique and independent of the order", () => {

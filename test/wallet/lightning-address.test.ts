@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { PlayAddresses, PlayBank } from "../../src/testing/play-wallet/index.js";
-import { type Fetch, invoiceFromAddress } from "../../src/wallet/lightning-address.js";
+import { invoiceFromAddress, type LnurlFetch } from "../../src/wallet/lightning-address.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { closing, ORDER } from "./rig.js";
 
@@ -14,7 +14,8 @@ const OFFER = {
   maxSendable: 1e6,
   metadata: "[]",
 };
-const ask = (fetch: Fetch, address = "ann@pay.invalid") => invoiceFromAddress(address, ORDER.msats, { fetch, clock });
+const ask = (fetch: LnurlFetch, address = "ann@pay.invalid") =>
+  invoiceFromAddress(address, ORDER.msats, { fetch, clock });
 
 test("a refund reaches the account behind an address", async () => {
   const addresses = closing(await PlayAddresses.start({ bank }));
@@ -51,7 +52,7 @@ test.each([
 
 test("a server that fails or hangs is given up", async () => {
   await expect(ask(async () => new Response("<html>", { status: 502 }))).rejects.toThrow("HTTP status 502");
-  const hang: Fetch = (_, { signal }) =>
+  const hang: LnurlFetch = (_, { signal }) =>
     new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
   const outcome = ask(hang).catch((error) => error.message);
   await clock.advance(20_000);

@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { PlayBank, type PlayFaults, PlayWallet } from "../../src/testing/play-wallet/index.js";
-import { EXPIRY_GRACE, SettlementWatch } from "../../src/wallet/settlement-watch.js";
+import { EXPIRY_GRACE, SettlementPoller } from "../../src/wallet/settlement-watch.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { ORDER } from "./rig.js";
 
@@ -12,7 +12,7 @@ function rig(faults: PlayFaults = {}) {
   bank.deposit("customer", 1e9);
   const wallet = new PlayWallet(bank, "shop", faults);
   const [lookup, settled, closed] = [vi.spyOn(wallet, "lookup"), vi.fn(), vi.fn()];
-  const watch = new SettlementWatch({ wallet, clock, log: silentLogger, settled, closed });
+  const watch = new SettlementPoller({ wallet, clock, log: silentLogger, settled, closed });
   const add = (life = ORDER.life) => {
     const invoice = bank.issue("shop", { ...ORDER, life });
     watch.add(invoice);

@@ -6,7 +6,7 @@ import { MemoryAttempts } from "../../src/wallet/attempts.js";
 import { Budget } from "../../src/wallet/budget.js";
 import { readInvoice } from "../../src/wallet/invoice.js";
 import { Payer } from "../../src/wallet/payer.js";
-import { OutcomeUnknown, type Settlement } from "../../src/wallet/wallet.js";
+import { OutcomeUnknown, type SettledPayment } from "../../src/wallet/wallet.js";
 import { closing, ORDER, served } from "./rig.js";
 
 async function direct() {
@@ -37,7 +37,7 @@ describe.each([
   test("an invoice is made, paid, told of and looked up from both sides", async () => {
     const { open } = await start();
     const [shop, customer] = [open("shop"), open("customer")];
-    const told: Settlement[] = [];
+    const told: SettledPayment[] = [];
     shop.onSettled((settlement) => told.push(settlement));
     const invoice = await shop.makeInvoice(ORDER);
     expect(invoice).toEqual(readInvoice(invoice.bolt11));

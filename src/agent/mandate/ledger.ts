@@ -2,7 +2,7 @@ import { type Clock, MINUTE } from "../../base/clock.js";
 import { withTimeout } from "../../base/timeout.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
-import { Payer, type Bill as PayerBill, type Payment, PaymentError } from "../../wallet/payer.js";
+import { type CompletedPayment, Payer, type InvoiceToPay as PayerBill, PaymentError } from "../../wallet/payer.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { Values } from "../store/values.js";
 import type { Bill } from "./bills.js";
@@ -61,7 +61,7 @@ export class Ledger {
     await this.#pay({ purpose, bolt11, msats, budget: new Budget(most) });
   }
 
-  async #pay(bill: PayerBill): Promise<Payment> {
+  async #pay(bill: PayerBill): Promise<CompletedPayment> {
     const { clock, closing } = this.#parts;
     return withTimeout(clock, WALLET_PATIENCE, (late) => this.#payer.pay(bill, AbortSignal.any([late, closing])));
   }

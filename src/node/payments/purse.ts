@@ -8,11 +8,11 @@ import { dialTrusted } from "../../relay-client/dial.js";
 import { CallError, type Connector } from "../../rpc/connector.js";
 import { type Attempt, type Attempts, MemoryAttempts } from "../../wallet/attempts.js";
 import type { Budget } from "../../wallet/budget.js";
-import { Cashier, type Finding } from "../../wallet/cashier.js";
+import { PaymentMonitor, type PaymentUpdate } from "../../wallet/cashier.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
-import type { InvoiceOrder, Wallet } from "../../wallet/wallet.js";
+import type { InvoiceParams, Wallet } from "../../wallet/wallet.js";
 import { persist } from "../persist.js";
 
 export interface PurseParts {
@@ -50,14 +50,14 @@ export class Purse {
     return this.#unpaid.size >= LIMITS.unpaidInvoices;
   }
 
-  async invoice(order: InvoiceOrder, signal: AbortSignal): Promise<string> {
+  async invoice(order: InvoiceParams, signal: AbortSignal): Promise<string> {
     const { hash, bolt11 } = await this.wallet.makeInvoice(order, signal);
     if (!this.flooded) this.#unpaid.set(hash, this.#parts.clock.now());
     return bolt11;
   }
 
-  cashier(tell: (finding: Finding) => void): Cashier {
-    return new Cashier(this.#parts, (finding) => {
+  cashier(tell: (finding: PaymentUpdate) => void): PaymentMonitor {
+    return new PaymentMonitor(this.#parts, (finding) => {
       if (finding.msats > 0) this.#unpaid.delete(finding.hash);
       tell(finding);
     });

@@ -4,7 +4,7 @@ import { holdOf, type JobRecord } from "../../store/job-record.js";
 import { type DebtReason, type Payment, Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { Finding } from "../../wallet/cashier.js";
+import type { PaymentUpdate } from "../../wallet/cashier.js";
 import type { Board } from "../board.js";
 import type { Round } from "../round.js";
 import type { Report } from "../steps.js";
@@ -24,7 +24,7 @@ export class Ledger {
   }
 
   /** Takes a wallet's word on one of its invoices, or on a zap. It may be said any number of times. */
-  async hear(wallet: string, finding: Finding): Promise<void> {
+  async hear(wallet: string, finding: PaymentUpdate): Promise<void> {
     const { store, board } = this.#parts;
     const { hash, msats, zapped } = finding;
     const known = await store.read((tables) =>
@@ -71,7 +71,7 @@ export class Ledger {
     if (entry && !bill.superseded) round.apply(entry, { type: "unpaid" });
   }
 
-  async #zapped(round: Round, bill: Payment, finding: Finding): Promise<void> {
+  async #zapped(round: Round, bill: Payment, finding: PaymentUpdate): Promise<void> {
     const payments = round.tx.of(Payments);
     const { job, wallet, runner, customer } = bill;
     const zap: Payment = {
@@ -91,7 +91,7 @@ export class Ledger {
   }
 
   /** Applies money to the job that a bill is for, if that still wants it, and gives the bill as it then stands. */
-  async #credit(round: Round, bill: Payment, { msats }: Finding): Promise<Payment> {
+  async #credit(round: Round, bill: Payment, { msats }: PaymentUpdate): Promise<Payment> {
     const paid = { ...bill, msats, time: round.tx.now };
     const owed = (reason: DebtReason): Payment => ({ ...paid, state: "owed", reason });
     const asked = bill.invoice?.msats ?? 0;

@@ -5,7 +5,7 @@ import { TIMING } from "../../base/limits.js";
 import { silentLogger } from "../../base/logger.js";
 import type { Dial } from "../../relay-client/socket.js";
 import { inBackground } from "../../store/background.js";
-import { Cashier } from "../../wallet/cashier.js";
+import { PaymentMonitor } from "../../wallet/cashier.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import type { Wallet } from "../../wallet/wallet.js";
@@ -56,11 +56,11 @@ export class LentWallets {
     const { ledger, dialStranger, clock, log } = this.#parts;
     const wallet = new NwcWallet(parseNwc(url, "The nwc header"), { dial: dialStranger, clock, log: silentLogger });
     const closed = new AbortController();
-    const cashier = new Cashier(
+    const cashier = new PaymentMonitor(
       { wallet, clock, log },
       (finding) => void inBackground(ledger.hear(wallet.id, finding), log),
     );
-    new Watch(wallet.id, this.#parts, (inquiry) => cashier.inquire(inquiry), closed.signal);
+    new Watch(wallet.id, this.#parts, (inquiry) => cashier.watch(inquiry), closed.signal);
     const close = (): void => {
       closed.abort();
       cashier.close();

@@ -1,6 +1,6 @@
 import { AttemptRows } from "../../store/attempts.js";
 import type { Store } from "../../store/store.js";
-import type { Attempt, Attempts, Ending } from "../../wallet/attempts.js";
+import type { Attempt, AttemptEnding, Attempts } from "../../wallet/attempts.js";
 
 /** The attempts of one payer, kept by the pool. No payer can see or end another's. */
 export class StoredAttempts implements Attempts {
@@ -28,7 +28,7 @@ export class StoredAttempts implements Attempts {
     });
   }
 
-  end(hash: string, ending: Ending): Promise<void> {
+  end(hash: string, ending: AttemptEnding): Promise<void> {
     return this.#store.write(async (tx) => {
       const attempt = parse(await tx.of(AttemptRows).lock(hash));
       if (attempt?.scope !== this.#scope || attempt.ending) return;

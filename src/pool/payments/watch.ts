@@ -8,7 +8,7 @@ import { inBackground } from "../../store/background.js";
 import { type Payment, Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import { Wallets } from "../../store/wallets.js";
-import type { Inquiry } from "../../wallet/cashier.js";
+import type { WatchRequest } from "../../wallet/cashier.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
 import type { Registry } from "../registry.js";
 import type { Relays } from "../relays.js";
@@ -29,7 +29,7 @@ export class Watch {
   readonly #name = randomUUID();
   readonly #wallet: string;
   readonly #parts: WatchParts;
-  readonly #inquire: (inquiry: Partial<Inquiry>) => void;
+  readonly #inquire: (inquiry: Partial<WatchRequest>) => void;
   readonly #signal: AbortSignal;
   /** The open invoices that the cashier knows of. */
   readonly #told = new Set<string>();
@@ -38,7 +38,12 @@ export class Watch {
   #unfollow?: Cancel[];
   #recipients: string[] = [];
 
-  constructor(wallet: string, parts: WatchParts, inquire: (inquiry: Partial<Inquiry>) => void, signal: AbortSignal) {
+  constructor(
+    wallet: string,
+    parts: WatchParts,
+    inquire: (inquiry: Partial<WatchRequest>) => void,
+    signal: AbortSignal,
+  ) {
     const { store, clock, log } = parts;
     this.#wallet = wallet;
     this.#parts = parts;

@@ -8,7 +8,7 @@ import { Identity } from "../../nostr/identity.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/link.js";
 import { isMsats } from "../../wallet/foreign.js";
-import type { Fetch } from "../../wallet/lightning-address.js";
+import type { LnurlFetch } from "../../wallet/lightning-address.js";
 import { readZapRequest, ZAP_RECEIPT, type ZapRequest } from "../../wallet/zap.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
 
@@ -52,7 +52,7 @@ export class PlayAddresses {
   }
 
   /** Reaches this server and nothing else. LNURL requires https://, for which the server has no certificate. */
-  readonly fetch: Fetch = async (url, init) => {
+  readonly fetch: LnurlFetch = async (url, init) => {
     const { host, pathname, search } = new URL(url);
     if (host !== this.host) throw new Error(`${host} is not the play bank, which is at ${this.host}.`);
     return fetch(`http://${host}${pathname}${search}`, init);

@@ -2,8 +2,8 @@ import { hash as digest, randomUUID } from "node:crypto";
 import { type Cancel, type Clock, SECOND, toSeconds } from "../../base/clock.js";
 import { isMsats } from "../../wallet/foreign.js";
 import { hashOfDescription } from "../../wallet/invoice.js";
-import { type Direction, type Invoice, type InvoiceOrder, WalletRefusal } from "../../wallet/wallet.js";
-import { MAX_DESCRIPTION_BYTES, mint } from "./mint.js";
+import { type Invoice, type InvoiceParams, type PaymentDirection, WalletRefusal } from "../../wallet/wallet.js";
+import { encodeInvoice, MAX_DESCRIPTION_BYTES } from "./mint.js";
 
 export interface PlayBankOptions {
   clock: Clock;
@@ -24,7 +24,7 @@ export interface PlayPayment {
 
 /** An invoice as one account sees it. */
 export interface PlayRecord {
-  direction: Direction;
+  direction: PaymentDirection;
   invoice: Invoice;
   payment?: PlayPayment;
 }
@@ -79,7 +79,7 @@ export class PlayBank {
   }
 
   /** The invoice holds only the hash of a description that is too long for it, or when asked to. */
-  issue(to: string, { msats, description, life }: InvoiceOrder, hashed = false): Invoice {
+  issue(to: string, { msats, description, life }: InvoiceParams, hashed = false): Invoice {
     this.balance(to);
     if (!isMsats(msats) || msats === 0) throw new WalletRefusal("OTHER", "The amount must be a whole number above 0.");
     if (!(life > 0 && Number.isSafeInteger(Math.ceil(life))))
@@ -95,7 +95,7 @@ export class PlayBank {
         ? { descriptionHash: hashOfDescription(description) }
         : { description }),
     };
-    const invoice = { bolt11: mint(terms, this.secret(`node/${to}`)), ...terms };
+    const invoice = { bolt11: encodeInvoice(terms, this.secret(`node/${to}`)), ...terms };
     this.#issued.set(invoice.hash, { invoice, to, preimage: preimage.toString("hex") });
     this.#hashes.set(invoice.bolt11, invoice.hash);
     return invoice;

@@ -12,7 +12,7 @@ const TIMESTAMP_WORDS = 7;
 export const MAX_DESCRIPTION_BYTES = 639;
 
 /** Writes and signs a BOLT 11 invoice for regtest, a network whose coins are worth nothing. */
-export function mint(terms: Omit<Invoice, "bolt11">, nodeKey: Uint8Array): string {
+export function encodeInvoice(terms: Omit<Invoice, "bolt11">, nodeKey: Uint8Array): string {
   const { hash, msats, createdAt, expiresAt, description = "", descriptionHash } = terms;
   const prefix = `lnbcrt${amountOf(msats)}`;
   const words = [

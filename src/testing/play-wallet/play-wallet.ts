@@ -1,23 +1,23 @@
 import { type Cancel, SECOND, sleep } from "../../base/clock.js";
 import type { Fields } from "../../base/json.js";
-import { errorOf, type Method } from "../../wallet/nip47.js";
+import { type Nip47Method, nip47Error } from "../../wallet/nip47.js";
 import { Nip47Wallet } from "../../wallet/nip47-wallet.js";
 import { OutcomeUnknown } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
 import type { PlayFaults } from "./faults.js";
-import { type Counter, serve, transactionOf } from "./teller.js";
+import { type PlayAccount, runWalletCommand, toNip47Transaction } from "./teller.js";
 
 /** A wallet straight on an account of the bank, with no keys and no sockets. It opens the account if need be. */
 export class PlayWallet extends Nip47Wallet {
   readonly id: string;
-  readonly #counter: Counter;
+  readonly #account: PlayAccount;
   readonly #unsubscribe: Cancel;
 
   constructor(bank: PlayBank, account: string, faults: PlayFaults = {}) {
     super();
     bank.deposit(account);
     this.id = `play:${account}`;
-    this.#counter = { bank, account, faults, notifies: true };
+    this.#account = { bank, account, faults, notifies: true };
     this.#unsubscribe = bank.onPayment((payment) => payment.to === account && void this.#notify(payment));
   }
 
@@ -26,24 +26,24 @@ export class PlayWallet extends Nip47Wallet {
     this.#unsubscribe();
   }
 
-  protected async exchange(method: Method, params: Fields, timeout: number, signal: AbortSignal): Promise<Fields> {
-    const { bank, faults } = this.#counter;
-    const reply = faults.loseRequest?.(method) ? undefined : serve(this.#counter, method, params);
+  protected async request(method: Nip47Method, params: Fields, timeout: number, signal: AbortSignal): Promise<Fields> {
+    const { bank, faults } = this.#account;
+    const reply = faults.loseRequest?.(method) ? undefined : runWalletCommand(this.#account, method, params);
     const delay = Math.min(timeout, ...(reply ? (faults.reply?.(method) ?? [0]) : []));
     if (delay > 0) await sleep(bank.clock, delay, signal);
     if (!reply || delay === timeout || signal.aborted) {
       const reason = signal.aborted ? "the wait was ended" : `no reply came within ${timeout / SECOND} s`;
       throw new OutcomeUnknown(`The outcome of ${method} is unknown: ${reason}.`);
     }
-    if (reply.error) throw errorOf(method, reply.error.code, reply.error.message);
+    if (reply.error) throw nip47Error(method, reply.error.code, reply.error.message);
     return reply.result;
   }
 
   #notify(payment: PlayPayment): void {
-    const { bank, faults } = this.#counter;
-    const notification = transactionOf({ direction: "incoming", invoice: payment.invoice, payment }, payment.at);
+    const { bank, faults } = this.#account;
+    const notification = toNip47Transaction({ direction: "incoming", invoice: payment.invoice, payment }, payment.at);
     for (const delay of faults.notification?.() ?? [0]) {
-      bank.clock.after(delay, () => this.notified({ notification_type: "payment_received", notification }));
+      bank.clock.after(delay, () => this.handleNotification({ notification_type: "payment_received", notification }));
     }
   }
 }

@@ -8,11 +8,18 @@ import { type Scheme, schemeOf } from "../../nostr/scheme.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/link.js";
-import { ENCRYPTION_NAMES, type Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
-import type { Direction } from "../../wallet/wallet.js";
+import { ENCRYPTION_NAMES, type Nip47Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
+import type { PaymentDirection } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
 import type { PlayFaults } from "./faults.js";
-import { METHODS, NOTIFICATIONS, type Reply, refusal, serve, transactionOf } from "./teller.js";
+import {
+  type Nip47Reply,
+  nip47ErrorReply,
+  PLAY_METHODS,
+  PLAY_NOTIFICATIONS,
+  runWalletCommand,
+  toNip47Transaction,
+} from "./teller.js";
 
 export interface PlayServiceOptions {
   bank: PlayBank;
@@ -94,10 +101,10 @@ export class PlayWalletService {
 
   #announce(): ReturnType<RelayLink["publish"]> {
     const { schemes, notifies } = this.#options;
-    const tags: Tag[] = notifies ? [["notifications", NOTIFICATIONS.join(" ")]] : [];
+    const tags: Tag[] = notifies ? [["notifications", PLAY_NOTIFICATIONS.join(" ")]] : [];
     // A wallet from before NIP-44 has no such tag.
     if (schemes.includes("nip44")) tags.push(["encryption", schemes.map((one) => ENCRYPTION_NAMES[one]).join(" ")]);
-    return this.#publish(NWC_KINDS.info, tags, [...METHODS, ...(notifies ? ["notifications"] : [])].join(" "));
+    return this.#publish(NWC_KINDS.info, tags, [...PLAY_METHODS, ...(notifies ? ["notifications"] : [])].join(" "));
   }
 
   #receive(request: NostrEvent): void {
@@ -106,7 +113,7 @@ export class PlayWalletService {
     if (expired || this.#seen.has(request.id) || !verifyEvent(request)) return;
     this.#seen.add(request.id);
     const command = this.#read(request);
-    const method = command.method as Method;
+    const method = command.method as Nip47Method;
     if (faults.loseRequest?.(method)) return;
     const reply = { result_type: method, ...this.#answer(request, method, fieldsOf(command.params)) };
     const tags = [["e", request.id]];
@@ -123,24 +130,27 @@ export class PlayWalletService {
     }
   }
 
-  #answer({ pubkey, tags, content }: NostrEvent, method: Method, params: Fields): Reply {
+  #answer({ pubkey, tags, content }: NostrEvent, method: Nip47Method, params: Fields): Nip47Reply {
     const scheme = schemeOf(content);
     const named = tagValue(tags, "encryption") ?? ENCRYPTION_NAMES.nip04;
     if (!this.#options.schemes.includes(scheme) || named !== ENCRYPTION_NAMES[scheme]) {
-      return refusal("UNSUPPORTED_ENCRYPTION", "Use a scheme of the info event, and name it in the encryption tag.");
+      return nip47ErrorReply(
+        "UNSUPPORTED_ENCRYPTION",
+        "Use a scheme of the info event, and name it in the encryption tag.",
+      );
     }
     const account = this.#accounts.get(pubkey);
-    if (account === undefined) return refusal("UNAUTHORIZED", "This key has no wallet connected.");
-    return serve({ ...this.#options, account }, method, params);
+    if (account === undefined) return nip47ErrorReply("UNAUTHORIZED", "This key has no wallet connected.");
+    return runWalletCommand({ ...this.#options, account }, method, params);
   }
 
-  #notify(account: string, direction: Direction, payment: PlayPayment): void {
+  #notify(account: string, direction: PaymentDirection, payment: PlayPayment): void {
     const { schemes, notifies, faults } = this.#options;
     const client = this.#clients.get(account);
     if (!client || !notifies) return;
     const body = {
       notification_type: direction === "incoming" ? "payment_received" : "payment_sent",
-      notification: transactionOf({ direction, invoice: payment.invoice, payment }, payment.at),
+      notification: toNip47Transaction({ direction, invoice: payment.invoice, payment }, payment.at),
     };
     for (const delay of faults.notification?.() ?? [0]) {
       for (const scheme of schemes) void this.#send(delay, NOTIFICATION_KINDS[scheme], client, scheme, body);

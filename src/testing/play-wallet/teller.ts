@@ -1,16 +1,16 @@
 import { HOUR, SECOND, toSeconds } from "../../base/clock.js";
 import type { Fields } from "../../base/json.js";
-import { invoiceOf, type Method } from "../../wallet/nip47.js";
+import { type Nip47Method, readInvoiceField } from "../../wallet/nip47.js";
 import { WalletRefusal } from "../../wallet/wallet.js";
 import type { PlayBank, PlayRecord } from "./bank.js";
 import type { PlayFaults } from "./faults.js";
 
-export const METHODS: Method[] = ["pay_invoice", "make_invoice", "lookup_invoice", "get_balance", "get_info"];
-export const NOTIFICATIONS = ["payment_received", "payment_sent"];
+export const PLAY_METHODS: Nip47Method[] = ["pay_invoice", "make_invoice", "lookup_invoice", "get_balance", "get_info"];
+export const PLAY_NOTIFICATIONS = ["payment_received", "payment_sent"];
 
-export type Reply = { result: Fields; error: null } | { result: null; error: { code: string; message: string } };
+export type Nip47Reply = { result: Fields; error: null } | { result: null; error: { code: string; message: string } };
 
-export interface Counter {
+export interface PlayAccount {
   bank: PlayBank;
   account: string;
   faults: PlayFaults;
@@ -18,22 +18,22 @@ export interface Counter {
 }
 
 /** Carries out a NIP-47 command on an account. */
-export function serve(counter: Counter, method: Method, params: Fields): Reply {
+export function runWalletCommand(counter: PlayAccount, method: Nip47Method, params: Fields): Nip47Reply {
   const code = counter.faults.refuse?.(method);
-  if (code) return refusal(code, "The play wallet was told to refuse.");
+  if (code) return nip47ErrorReply(code, "The play wallet was told to refuse.");
   try {
-    return { result: carryOut(counter, method, params), error: null };
+    return { result: execute(counter, method, params), error: null };
   } catch (error) {
-    if (error instanceof WalletRefusal) return refusal(error.code, error.message);
+    if (error instanceof WalletRefusal) return nip47ErrorReply(error.code, error.message);
     throw error;
   }
 }
 
-export function refusal(code: string, message: string): Reply {
+export function nip47ErrorReply(code: string, message: string): Nip47Reply {
   return { result: null, error: { code, message } };
 }
 
-export function transactionOf({ direction, invoice, payment }: PlayRecord, now: number): Fields {
+export function toNip47Transaction({ direction, invoice, payment }: PlayRecord, now: number): Fields {
   return {
     type: direction,
     state: payment ? "settled" : now < invoice.expiresAt ? "pending" : "expired",
@@ -50,17 +50,17 @@ export function transactionOf({ direction, invoice, payment }: PlayRecord, now: 
   };
 }
 
-function carryOut({ bank, account, notifies }: Counter, method: Method, params: Fields): Fields {
+function execute({ bank, account, notifies }: PlayAccount, method: Nip47Method, params: Fields): Fields {
   switch (method) {
     case "make_invoice": {
       const { amount, description, expiry = HOUR / SECOND } = params;
       const order = { msats: Number(amount), description: String(description ?? ""), life: Number(expiry) * SECOND };
-      return transactionOf({ direction: "incoming", invoice: bank.issue(account, order) }, bank.clock.now());
+      return toNip47Transaction({ direction: "incoming", invoice: bank.issue(account, order) }, bank.clock.now());
     }
     case "lookup_invoice": {
-      const record = bank.find(account, String(params.payment_hash ?? invoiceOf(params)?.hash));
+      const record = bank.find(account, String(params.payment_hash ?? readInvoiceField(params)?.hash));
       if (!record) throw new WalletRefusal("NOT_FOUND", "This account has no such invoice or payment.");
-      return transactionOf(record, bank.clock.now());
+      return toNip47Transaction(record, bank.clock.now());
     }
     case "pay_invoice": {
       const { preimage, feeMsats } = bank.pay(account, String(params.invoice));
@@ -72,8 +72,8 @@ function carryOut({ bank, account, notifies }: Counter, method: Method, params: 
       return {
         alias: "Play money",
         network: "regtest",
-        methods: METHODS,
-        notifications: notifies ? NOTIFICATIONS : [],
+        methods: PLAY_METHODS,
+        notifications: notifies ? PLAY_NOTIFICATIONS : [],
       };
     default:
       throw new WalletRefusal("NOT_IMPLEMENTED", "The play wallet has no such method.");

@@ -1,7 +1,7 @@
 import { sleep } from "../../../src/base/clock.js";
 import type { Fields } from "../../../src/base/json.js";
 import { type PlayBank, PlayWallet } from "../../../src/testing/play-wallet/index.js";
-import type { Method } from "../../../src/wallet/nip47.js";
+import type { Nip47Method } from "../../../src/wallet/nip47.js";
 import type { Process } from "./process.js";
 import type { World } from "./world.js";
 
@@ -17,14 +17,14 @@ export class RemoteWallet extends PlayWallet {
     process.atExit(() => this.close());
   }
 
-  protected override async exchange(method: Method, params: Fields, timeout: number, signal: AbortSignal) {
+  protected override async request(method: Nip47Method, params: Fields, timeout: number, signal: AbortSignal) {
     const travel = () => sleep(this.#process, this.#latency());
     await travel();
-    return super.exchange(method, params, timeout, signal).finally(travel);
+    return super.request(method, params, timeout, signal).finally(travel);
   }
 
-  protected override notified(notification: Fields) {
-    this.#process.run(() => super.notified(notification));
+  protected override handleNotification(notification: Fields) {
+    this.#process.run(() => super.handleNotification(notification));
   }
 }
 
