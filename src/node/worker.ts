@@ -5,7 +5,7 @@ import type { NodeProfile } from "../nip90/announcement.js";
 import { anchor } from "../nip90/filter.js";
 import type { Job } from "../nip90/job.js";
 import type { Closure, Connect, Offer, RunnerDescription } from "../rpc/stream.js";
-import type { PaymentMonitor } from "../wallet/cashier.js";
+import type { PaymentMonitor } from "../wallet/payment-monitor.js";
 import { Execution, type ExecutionParts } from "./execution.js";
 import type { JobRunner } from "./job-runner.js";
 import { Loans } from "./loans.js";

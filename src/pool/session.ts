@@ -11,7 +11,7 @@ import {
 } from "../rpc/stream.js";
 import { inBackground } from "../store/background.js";
 import { ClosedError, type Store } from "../store/store.js";
-import type { WatchRequest } from "../wallet/cashier.js";
+import type { WatchRequest } from "../wallet/payment-monitor.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { type Introduction, readHello } from "./hello.js";
 import { Holdings, type HoldingsParts } from "./holdings.js";

@@ -1,6 +1,6 @@
 import type { Cancel } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
-import { isMsats } from "./foreign.js";
+import { isMsats } from "./untrusted.js";
 
 /** How many millisats may be spent, fees included, by all the payments that share it. */
 export class Budget {

@@ -2,8 +2,8 @@ import { readBodyUpTo } from "../base/body.js";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Fields, parseFields } from "../base/json.js";
-import { isMsats, quoteUntrusted } from "./foreign.js";
 import { hashOfDescription, readInvoice } from "./invoice.js";
+import { isMsats, quoteUntrusted } from "./untrusted.js";
 import type { Invoice } from "./wallet.js";
 
 const TIMEOUT = 20 * SECOND;

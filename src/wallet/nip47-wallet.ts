@@ -1,7 +1,7 @@
 import { type Cancel, SECOND } from "../base/clock.js";
 import { type Fields, fieldsOf } from "../base/json.js";
-import { isMsats } from "./foreign.js";
 import { type Nip47Method, notSentError, readInvoiceField, readPayResult, readTransaction } from "./nip47.js";
+import { isMsats } from "./untrusted.js";
 import {
   type Invoice,
   type InvoiceParams,

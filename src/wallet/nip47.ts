@@ -1,8 +1,8 @@
 import type { Fields } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
 import type { Scheme } from "../nostr/scheme.js";
-import { isMsats, quoteUntrusted } from "./foreign.js";
 import { readInvoice } from "./invoice.js";
+import { isMsats, quoteUntrusted } from "./untrusted.js";
 import { type Invoice, OutcomeUnknown, type PaymentLookup, type PayResult, WalletRefusal } from "./wallet.js";
 
 export const NWC_KINDS = { info: 13194, request: 23194, response: 23195 };

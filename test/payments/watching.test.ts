@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND, toSeconds } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { Payments } from "../../src/store/payments.js";
-import { encodeInvoice } from "../../src/testing/play-wallet/mint.js";
+import { encodeInvoice } from "../../src/testing/play-wallet/encode-invoice.js";
 import { hashOfDescription } from "../../src/wallet/invoice.js";
 import { RAN_ONCE } from "../faults/scene.js";
 import type { Order } from "../simulation/world/customer.js";

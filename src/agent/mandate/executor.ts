@@ -1,4 +1,4 @@
-import { isMsats } from "../../wallet/foreign.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import { buy, type Delivery, settle } from "./buying.js";
 import { MandateError } from "./errors.js";
 import type { Receipt } from "./order.js";

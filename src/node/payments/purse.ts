@@ -8,10 +8,10 @@ import { dialTrusted } from "../../relay-client/dial.js";
 import { CallError, type Connector } from "../../rpc/connector.js";
 import { type Attempt, type Attempts, MemoryAttempts } from "../../wallet/attempts.js";
 import type { Budget } from "../../wallet/budget.js";
-import { PaymentMonitor, type PaymentUpdate } from "../../wallet/cashier.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
+import { PaymentMonitor, type PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { InvoiceParams, Wallet } from "../../wallet/wallet.js";
 import { persist } from "../persist.js";
 

@@ -4,7 +4,7 @@ import { holdOf, type JobRecord } from "../../store/job-record.js";
 import { type DebtReason, type Payment, Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { PaymentUpdate } from "../../wallet/cashier.js";
+import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { Board } from "../board.js";
 import type { Round } from "../round.js";
 import type { Report } from "../steps.js";

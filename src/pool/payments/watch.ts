@@ -8,7 +8,7 @@ import { inBackground } from "../../store/background.js";
 import { type Payment, Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import { Wallets } from "../../store/wallets.js";
-import type { WatchRequest } from "../../wallet/cashier.js";
+import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
 import type { Registry } from "../registry.js";
 import type { Relays } from "../relays.js";

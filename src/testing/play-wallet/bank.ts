@@ -1,9 +1,9 @@
 import { hash as digest, randomUUID } from "node:crypto";
 import { type Cancel, type Clock, SECOND, toSeconds } from "../../base/clock.js";
-import { isMsats } from "../../wallet/foreign.js";
 import { hashOfDescription } from "../../wallet/invoice.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import { type Invoice, type InvoiceParams, type PaymentDirection, WalletRefusal } from "../../wallet/wallet.js";
-import { encodeInvoice, MAX_DESCRIPTION_BYTES } from "./mint.js";
+import { encodeInvoice, MAX_DESCRIPTION_BYTES } from "./encode-invoice.js";
 
 export interface PlayBankOptions {
   clock: Clock;

@@ -4,8 +4,8 @@ import { type Nip47Method, nip47Error } from "../../wallet/nip47.js";
 import { Nip47Wallet } from "../../wallet/nip47-wallet.js";
 import { OutcomeUnknown } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
+import { type PlayAccount, runWalletCommand, toNip47Transaction } from "./commands.js";
 import type { PlayFaults } from "./faults.js";
-import { type PlayAccount, runWalletCommand, toNip47Transaction } from "./teller.js";
 
 /** A wallet straight on an account of the bank, with no keys and no sockets. It opens the account if need be. */
 export class PlayWallet extends Nip47Wallet {

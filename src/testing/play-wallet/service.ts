@@ -11,7 +11,6 @@ import { RelayLink } from "../../relay-client/link.js";
 import { ENCRYPTION_NAMES, type Nip47Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
 import type { PaymentDirection } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
-import type { PlayFaults } from "./faults.js";
 import {
   type Nip47Reply,
   nip47ErrorReply,
@@ -19,7 +18,8 @@ import {
   PLAY_NOTIFICATIONS,
   runWalletCommand,
   toNip47Transaction,
-} from "./teller.js";
+} from "./commands.js";
+import type { PlayFaults } from "./faults.js";
 
 export interface PlayServiceOptions {
   bank: PlayBank;

@@ -2,7 +2,7 @@ import { expect, test, vi } from "vitest";
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { PlayBank, type PlayFaults, PlayWallet } from "../../src/testing/play-wallet/index.js";
-import { EXPIRY_GRACE, SettlementPoller } from "../../src/wallet/settlement-watch.js";
+import { EXPIRY_GRACE, SettlementPoller } from "../../src/wallet/settlement-poller.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { ORDER } from "./rig.js";
 

@@ -1,6 +1,6 @@
 import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
-import { type OpenInvoice, SettlementPoller } from "./settlement-watch.js";
+import { type OpenInvoice, SettlementPoller } from "./settlement-poller.js";
 import { type Wallet, WalletRefusal } from "./wallet.js";
 import { provesZap, type Zap } from "./zap.js";
 
