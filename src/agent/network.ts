@@ -10,7 +10,7 @@ import { verifyEvent } from "../nostr/schnorr.js";
 import { Outbox } from "../outbox/outbox.js";
 import { Relays } from "../pool/relays.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
-import type { Receipt } from "../relay-client/link.js";
+import type { PublishResult } from "../relay-client/link.js";
 import type { AgentSettings } from "./options.js";
 import type { AgentStore } from "./store/store.js";
 
@@ -44,7 +44,7 @@ export class Network {
     const urls = [...new Set([...settings.relays, ...settings.channels.map(({ relay }) => relay)])];
     const dials = { dial: dialTrusted, dialStranger: guardedDial(guard) };
     const relays = new Relays({ urls, ...dials, limits: LIMITS, identity, clock, log });
-    const deliver = async (url: string, event: NostrEvent): Promise<Receipt> => {
+    const deliver = async (url: string, event: NostrEvent): Promise<PublishResult> => {
       const receipt = await relays.deliver(url, event);
       this.#receipts.emit(event.id, url, receipt);
       return receipt;
@@ -79,7 +79,7 @@ export class Network {
     const { store, clock } = this.#parts;
     const settled = new AbortController();
     const refusals = new Map<string, string>();
-    const hear = (url: string, receipt: Receipt): void => {
+    const hear = (url: string, receipt: PublishResult): void => {
       if (receipt.status === "refused") refusals.set(url, `${url}: ${receipt.reason}.`);
       if (receipt.status === "accepted" || refusals.size === urls.length) settled.abort();
     };

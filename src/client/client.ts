@@ -12,42 +12,42 @@ import type { Wallet } from "../wallet/wallet.js";
 import { actionsOf, type OfferedAction, pickAction } from "./actions.js";
 import { CallError } from "./call-error.js";
 import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
-import { Exchange } from "./exchange.js";
+import { JobCall } from "./exchange.js";
 import type { Job } from "./job.js";
 import { providerKey, secretKeySigner } from "./keys.js";
-import { Mailbox } from "./mailbox.js";
+import { ReplyRouter } from "./mailbox.js";
 import {
   type CallOptions,
   type ClientOptions,
   type DiscoverOptions,
   type ReputationOptions,
   relayUrls,
-  termsOf,
+  resolveCallOptions,
   toBudget,
 } from "./options.js";
 import { platform } from "./platform.js";
 import { Relays } from "./relays.js";
 import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
-import { type Means, Till } from "./till.js";
+import { JobPayer, type JobPayerDeps } from "./till.js";
 
 /** How long closing waits for cancellations to reach a relay. */
-const LINGER = 5 * SECOND;
+const CLOSE_TIMEOUT = 5 * SECOND;
 /** Not the one in base/logger, which would bring pino into a browser. */
 const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
 
 /** A customer: finds what providers offer, and has them run jobs. It holds connections until it is closed. */
 export class Client {
   readonly #signer: Signer;
-  readonly #means: Means;
+  readonly #payment: JobPayerDeps;
   /** The wallet that was opened here, from a URL. */
   readonly #ownWallet?: Wallet;
   readonly #clock: Clock;
   readonly #log: Logger;
   readonly #relays: Relays;
-  readonly #mailbox: Mailbox;
-  readonly #open = new Set<Exchange>();
-  readonly #withdrawals = new Set<Promise<void>>();
+  readonly #router: ReplyRouter;
+  readonly #open = new Set<JobCall>();
+  readonly #cancellations = new Set<Promise<void>>();
   readonly #disconnected = new AbortController();
   #closed = false;
 
@@ -56,12 +56,12 @@ export class Client {
     const { budget, attempts = new MemoryAttempts() } = options;
     let { wallet } = options;
     if (typeof wallet === "string") wallet = this.#ownWallet = platform.nwcWallet(wallet, { dial, clock, log });
-    this.#means = { wallet, budget: toBudget(budget), attempts, clock };
+    this.#payment = { wallet, budget: toBudget(budget), attempts, clock };
     this.#signer = signer;
     this.#clock = clock;
     this.#log = log;
     this.#relays = new Relays(relayUrls(options.relays), { dial, clock, log, sign: (auth) => signer.signEvent(auth) });
-    this.#mailbox = new Mailbox(this.#relays, clock);
+    this.#router = new ReplyRouter(this.#relays, clock);
   }
 
   /** The nodes and plain providers that are announced now, newest first. */
@@ -107,18 +107,21 @@ export class Client {
 
   /** Checks the input against the action's sockets, and sends the request that its template makes of it. */
   call<S extends Sockets>(action: OfferedAction<S>, input: CallInput<S>, options: CallOptions = {}): Promise<Job> {
-    return this.#order(action.provider, options, (relay) => actionDraft(action, input, relay, this.#clock.now()));
+    return this.#submit(action.provider, options, (relay) => actionDraft(action, input, relay, this.#clock.now()));
   }
 
   request(request: PlainRequest, options: CallOptions = {}): Promise<Job> {
-    return this.#order(request.provider, options, (relay) => plainDraft(request, relay));
+    return this.#submit(request.provider, options, (relay) => plainDraft(request, relay));
   }
 
   /** Jobs that are still open fail here, but are not cancelled. */
   async close(): Promise<void> {
     this.#closed = true;
     for (const exchange of this.#open) exchange.abandon(new CallError("closed", "The client was closed first."));
-    await Promise.race([Promise.all(this.#withdrawals), sleep(this.#clock, LINGER, this.#disconnected.signal)]);
+    await Promise.race([
+      Promise.all(this.#cancellations),
+      sleep(this.#clock, CLOSE_TIMEOUT, this.#disconnected.signal),
+    ]);
     this.#disconnected.abort();
     this.#relays.close();
     this.#ownWallet?.close();
@@ -134,26 +137,26 @@ export class Client {
     );
   }
 
-  async #order(key: string, options: CallOptions, draft: (relay: string) => Draft): Promise<Job> {
-    const own = this.#means;
+  async #submit(key: string, options: CallOptions, draft: (relay: string) => Draft): Promise<Job> {
+    const own = this.#payment;
     const { signal, wallet = own.wallet, budget = own.budget, attempts = own.attempts } = options;
     const means = { ...own, wallet, budget: toBudget(budget), attempts };
     this.#checkOpen(signal);
     const { urls } = this.#relays;
-    const terms = termsOf(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
+    const terms = resolveCallOptions(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
     const request = await this.#signer.signEvent(await checked(() => orderEvent(draft(urls[0] ?? ""), terms.order)));
     // A signer may have waited for its user.
     this.#checkOpen(signal);
-    const exchange = new Exchange(
-      { ...terms, request, till: new Till(request.id, means), signal },
-      { relays: this.#relays, mailbox: this.#mailbox, clock: this.#clock, withdraw: () => this.#withdraw(request) },
+    const exchange = new JobCall(
+      { ...terms, request, payer: new JobPayer(request.id, means), signal },
+      { relays: this.#relays, router: this.#router, clock: this.#clock, cancel: () => this.#cancel(request) },
     );
     this.#open.add(exchange);
     exchange.ended.addEventListener("abort", () => this.#open.delete(exchange));
     return exchange.start();
   }
 
-  #withdraw({ id, kind }: NostrEvent): void {
+  #cancel({ id, kind }: NostrEvent): void {
     const publish = async (): Promise<void> => {
       const tags = [
         ["e", id],
@@ -162,12 +165,12 @@ export class Client {
       const deletion = { kind: DELETION, created_at: toSeconds(this.#clock.now()), tags, content: "" };
       await this.#relays.broadcast(await this.#signer.signEvent(deletion), this.#disconnected.signal);
     };
-    const withdrawal = publish()
+    const cancellation = publish()
       .catch((error: unknown) =>
         this.#log.warn(`Job ${id} may still run, as its cancellation failed: ${messageOf(error)}`),
       )
-      .finally(() => this.#withdrawals.delete(withdrawal));
-    this.#withdrawals.add(withdrawal);
+      .finally(() => this.#cancellations.delete(cancellation));
+    this.#cancellations.add(cancellation);
   }
 
   #checkOpen(signal?: AbortSignal): void {

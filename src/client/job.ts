@@ -1,7 +1,7 @@
 import type { FeedbackReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
-import type { Till } from "./till.js";
-import type { Result, Transcript } from "./transcript.js";
+import type { JobPayer } from "./till.js";
+import type { ReplyStream, Result } from "./transcript.js";
 
 /** A request that a relay has taken. As the input of another call, it stands for its result. */
 export class Job {
@@ -9,29 +9,29 @@ export class Job {
   readonly id: string;
   readonly request: NostrEvent;
   readonly provider: string;
-  readonly #transcript: Transcript;
-  readonly #till: Till;
+  readonly #replies: ReplyStream;
+  readonly #payer: JobPayer;
 
-  constructor(request: NostrEvent, provider: string, transcript: Transcript, till: Till) {
+  constructor(request: NostrEvent, provider: string, replies: ReplyStream, payer: JobPayer) {
     this.id = request.id;
     this.request = request;
     this.provider = provider;
-    this.#transcript = transcript;
-    this.#till = till;
+    this.#replies = replies;
+    this.#payer = payer;
   }
 
   /** The millisats that the wallet has confirmed paying for it so far, with fees. */
   get paid(): number {
-    return this.#till.paid;
+    return this.#payer.paid;
   }
 
   /** All feedback from the start, as it comes. It ends with the job and never throws: `result` tells how that went. */
   feedback(): AsyncGenerator<FeedbackReply, void> {
-    return this.#transcript.read();
+    return this.#replies.read();
   }
 
   /** Rejects with a CallError, or with the reason of the call's signal. */
   result(): Promise<Result> {
-    return this.#transcript.outcome;
+    return this.#replies.outcome;
   }
 }

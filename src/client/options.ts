@@ -10,7 +10,7 @@ import { relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
 import type { Wallet } from "../wallet/wallet.js";
-import type { Terms } from "./exchange.js";
+import type { JobCallOptions } from "./exchange.js";
 import { cipherOf, type Signer } from "./signer.js";
 
 /** How jobs are paid for. What a call gives takes the place of what its client has. */
@@ -70,11 +70,11 @@ export function relayUrls(given: readonly string[]): string[] {
 }
 
 /** What a call's options come to: how its request is to be written, and how its replies are to be read. */
-export function termsOf(
+export function resolveCallOptions(
   provider: string,
   { encrypt, timeout = TIMING.run, bid }: CallOptions,
   { signer, urls, now }: { signer: Signer; urls: readonly string[]; now: number },
-): Pick<Terms, "provider" | "timeout" | "decrypt"> & { order: Order } {
+): Pick<JobCallOptions, "provider" | "timeout" | "decrypt"> & { order: Order } {
   if (!(Number.isFinite(timeout) && timeout > 0)) {
     throw new SetupError(`timeout must be a number of milliseconds above 0, not ${timeout}.`);
   }

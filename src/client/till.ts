@@ -6,7 +6,7 @@ import { Payer, PaymentError } from "../wallet/payer.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { CallError } from "./call-error.js";
 
-export interface Means {
+export interface JobPayerDeps {
   wallet: Wallet | undefined;
   budget: Budget;
   attempts: Attempts;
@@ -14,15 +14,15 @@ export interface Means {
 }
 
 /** Pays one job's invoices, each once. */
-export class Till {
+export class JobPayer {
   readonly #job: string;
-  readonly #means: Means;
+  readonly #deps: JobPayerDeps;
   readonly #payments = new Map<string | undefined, Promise<void>>();
   #paid = 0;
 
-  constructor(job: string, means: Means) {
+  constructor(job: string, means: JobPayerDeps) {
     this.#job = job;
-    this.#means = means;
+    this.#deps = means;
   }
 
   /** In millisats, with fees. */
@@ -44,7 +44,7 @@ export class Till {
   }
 
   async #pay(charge: Charge, bolt11: string | undefined, signal: AbortSignal): Promise<void> {
-    const { wallet, budget, attempts, clock } = this.#means;
+    const { wallet, budget, attempts, clock } = this.#deps;
     const { amount, currency } = charge;
     const asks = `The provider asks ${amount} ${currency === "bitcoin" ? "msats" : currency} for this job`;
     const refusal = (why: string): CallError => new CallError("payment-required", `${asks}, and ${why}.`, { charge });

@@ -6,7 +6,7 @@ export interface Result extends ResultReply {
 }
 
 /** What has been heard of one job: its feedback, and then one outcome. */
-export class Transcript {
+export class ReplyStream {
   readonly outcome: Promise<Result>;
   readonly #feedback: FeedbackReply[] = [];
   readonly #ending = new AbortController();

@@ -3,7 +3,7 @@ import { unescape as percentDecode } from "node:querystring";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
-import { ACCEPTED, type Receipt } from "../relay-client/reasons.js";
+import { ACCEPTED, type PublishResult } from "../relay-client/reasons.js";
 
 const PREFIX = "webhook ";
 const TIMEOUT = 10 * SECOND;
@@ -39,7 +39,7 @@ export class Endpoints {
   }
 
   /** One attempt, which always settles and never rejects. */
-  async deliver(destination: string, message: unknown): Promise<Receipt> {
+  async deliver(destination: string, message: unknown): Promise<PublishResult> {
     const endpoint = this.#all.get(destination);
     // Another process of the pool may have it, or the next start.
     if (!endpoint) return { status: "retry", reason: "it is not among this process's webhooks" };
@@ -57,7 +57,7 @@ export class Endpoints {
     for (const post of this.#posts) post.abort();
   }
 
-  async #post({ url, headers }: Endpoint, body: string): Promise<Receipt> {
+  async #post({ url, headers }: Endpoint, body: string): Promise<PublishResult> {
     const post = new AbortController();
     const cancel = this.#clock.after(TIMEOUT, () => post.abort(new Error(`no answer within ${TIMEOUT / SECOND} s`)));
     this.#posts.add(post);

@@ -1,6 +1,6 @@
 import { backoff } from "../base/backoff.js";
 import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
-import type { Receipt } from "../relay-client/link.js";
+import type { PublishResult } from "../relay-client/link.js";
 import { inBackground } from "../store/background.js";
 import type { Copy, Parcel } from "../store/letters.js";
 import type { OutboxParts } from "./parts.js";
@@ -22,7 +22,7 @@ export interface Route {
   own: boolean;
   /** How many copies it may have in flight while all goes well. */
   width: number;
-  deliver(parcel: Parcel): Promise<Receipt>;
+  deliver(parcel: Parcel): Promise<PublishResult>;
 }
 
 /** The sending to one destination. Each has its own pace, so that a slow one holds up no other. */

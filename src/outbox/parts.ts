@@ -1,13 +1,13 @@
 import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
-import type { Receipt } from "../relay-client/link.js";
+import type { PublishResult } from "../relay-client/link.js";
 import type { Store } from "../store/store.js";
 
 /** What carries events to their destinations. */
 export interface Courier {
   /** One attempt, which always settles and never rejects. */
-  deliver(destination: string, event: NostrEvent): Promise<Receipt>;
+  deliver(destination: string, event: NostrEvent): Promise<PublishResult>;
   /** Whether the operator named the destination, rather than a stranger. */
   isOwn(destination: string): boolean;
 }

@@ -6,9 +6,9 @@ import { isResultKind } from "../nip90/kinds.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { Courier } from "../outbox/parts.js";
-import { type Receipt, RelayLink } from "../relay-client/link.js";
+import { type PublishResult, RelayLink } from "../relay-client/link.js";
 import { RelayError } from "../relay-client/pages.js";
-import { ACCEPTED, meaningOf, receiptFor } from "../relay-client/reasons.js";
+import { ACCEPTED, categorizeReason, resultOfRejection } from "../relay-client/reasons.js";
 import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";
 import { unveil } from "./veil.js";
@@ -75,7 +75,7 @@ export class Relays implements Courier {
     return entry.link;
   }
 
-  async deliver(destination: string, event: NostrEvent): Promise<Receipt> {
+  async deliver(destination: string, event: NostrEvent): Promise<PublishResult> {
     const link = this.link(unveil(this.#parts.identity, destination));
     const receipt = await link.publish(event);
     if (receipt.status !== "refused" || !isResultKind(event.kind)) return receipt;
@@ -84,8 +84,8 @@ export class Relays implements Courier {
       return (await link.query({ ids: [event.id] })).length > 0 ? ACCEPTED : receipt;
     } catch (error) {
       // No earlier copy was smaller, and a relay that refuses the question for good will never tell.
-      const unknowable = error instanceof RelayError && receiptFor(error.ending.reason).status === "refused";
-      return unknowable || meaningOf(receipt.reason) === "too-large" ? receipt : { ...receipt, status: "retry" };
+      const unknowable = error instanceof RelayError && resultOfRejection(error.end.reason).status === "refused";
+      return unknowable || categorizeReason(receipt.reason) === "too-large" ? receipt : { ...receipt, status: "retry" };
     }
   }
 

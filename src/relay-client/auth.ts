@@ -1,38 +1,38 @@
 import { type Cancel, SECOND, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
-import type { Connection } from "./connection.js";
-import { ACCEPTED, type Receipt, receiptFor } from "./reasons.js";
+import type { RelayConnection } from "./connection.js";
+import { ACCEPTED, type PublishResult, resultOfRejection } from "./reasons.js";
 
 const AUTH_KIND = 22242;
 const TIMEOUT = 5 * SECOND;
 
-export type Sign = (draft: EventTemplate) => NostrEvent | Promise<NostrEvent>;
+export type AuthSigner = (draft: EventTemplate) => NostrEvent | Promise<NostrEvent>;
 
 interface Attempt {
-  waiting: ((receipt: Receipt) => void)[];
+  waiting: ((receipt: PublishResult) => void)[];
   cancelTimeout: Cancel;
   eventId?: string;
 }
 
 /** NIP-42. A challenge is answered only once the relay demands it, since the answer tells the relay who we are. */
-export class Auth {
-  readonly #connection: Connection;
-  readonly #sign: Sign | undefined;
+export class RelayAuth {
+  readonly #connection: RelayConnection;
+  readonly #sign: AuthSigner | undefined;
   #challenge: string | undefined;
   #attempt: Attempt | undefined;
   /** What came of answering the current challenge. */
-  #verdict: Receipt | undefined;
+  #result: PublishResult | undefined;
 
-  constructor(connection: Connection, sign: Sign | undefined) {
+  constructor(connection: RelayConnection, sign: AuthSigner | undefined) {
     this.#connection = connection;
     this.#sign = sign;
   }
 
   /** Authenticates, unless that has been done, and tells how it went. */
-  require(then: (receipt: Receipt) => void): void {
+  require(then: (receipt: PublishResult) => void): void {
     if (!this.#sign) then({ status: "refused", reason: "auth-required: there is no key to authenticate with" });
-    else if (this.#verdict) then(this.#verdict);
+    else if (this.#result) then(this.#result);
     else if (this.#attempt) this.#attempt.waiting.push(then);
     else {
       this.#attempt = { waiting: [then], cancelTimeout: this.#connection.clock.after(TIMEOUT, () => this.#timeOut()) };
@@ -43,22 +43,22 @@ export class Auth {
   challenged(challenge: string): void {
     if (challenge === this.#challenge) return;
     this.#challenge = challenge;
-    this.#verdict = undefined;
+    this.#result = undefined;
     void this.#answer();
   }
 
   /** Takes an OK if it is for our answer, and says whether it was. */
   acknowledged(id: string, refusal: string | undefined): boolean {
     if (id !== this.#attempt?.eventId) return false;
-    const receipt = refusal === undefined ? ACCEPTED : receiptFor(refusal);
-    if (receipt.status !== "retry") this.#verdict = receipt;
+    const receipt = refusal === undefined ? ACCEPTED : resultOfRejection(refusal);
+    if (receipt.status !== "retry") this.#result = receipt;
     this.#finish(receipt);
     return true;
   }
 
   lost(): void {
     this.#attempt?.cancelTimeout();
-    this.#attempt = this.#challenge = this.#verdict = undefined;
+    this.#attempt = this.#challenge = this.#result = undefined;
   }
 
   async #answer(): Promise<void> {
@@ -82,7 +82,7 @@ export class Auth {
   }
 
   #timeOut(): void {
-    const noChallenge = this.#challenge === undefined && !this.#connection.inbox.held;
+    const noChallenge = this.#challenge === undefined && !this.#connection.readBuffer.held;
     this.#finish(
       noChallenge
         ? { status: "refused", reason: "auth-required: the relay sent no challenge" }
@@ -90,7 +90,7 @@ export class Auth {
     );
   }
 
-  #finish(receipt: Receipt): void {
+  #finish(receipt: PublishResult): void {
     const attempt = this.#attempt;
     this.#attempt = undefined;
     attempt?.cancelTimeout();

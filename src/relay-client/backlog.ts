@@ -1,12 +1,12 @@
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import type { Page } from "./pages.js";
+import type { EventPage } from "./pages.js";
 
 const PAGE_LIMIT = 500;
 const HIGHEST_LIMIT = 5000;
 
-export interface Source {
+export interface BacklogSource {
   /** One REQ's worth of events that match the filter. */
-  fetch(filter: Filter): Promise<Page>;
+  fetch(filter: Filter): Promise<EventPage>;
   /** These seconds, newest first, may hold more events than the relay would give. */
   gap(seconds: number[]): void;
 }
@@ -17,8 +17,8 @@ export interface Source {
  * Each page starts at the middle of the one before. Were it to start at the end, one back-dated event, forged or
  * published while the page was being sent, would make the walk skip all that lies between.
  */
-export class Backlog {
-  readonly #source: Source;
+export class BacklogReader {
+  readonly #source: BacklogSource;
   /** Whole events, and not their ids, so that a forged copy cannot hide the real one. */
   readonly #seen = new Map<string, number>();
   /** The size of the largest page so far. One of half that size or less is taken to be whole. */
@@ -28,7 +28,7 @@ export class Backlog {
   /** Seconds that may have filled a page by themselves, with that page's size. */
   readonly #crowded: [second: number, size: number][] = [];
 
-  constructor(source: Source) {
+  constructor(source: BacklogSource) {
     this.#source = source;
   }
 
@@ -73,7 +73,7 @@ export class Backlog {
     for (const half of halves) yield* this.#readSecond(half, second);
   }
 
-  async #fetch(filter: Filter): Promise<Page> {
+  async #fetch(filter: Filter): Promise<EventPage> {
     const page = await this.#source.fetch(filter);
     this.#largest = Math.max(this.#largest, page.events.length);
     return page;

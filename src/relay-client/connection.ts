@@ -3,12 +3,12 @@ import { type Cancel, type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { parseJson } from "../base/json.js";
 import type { Logger } from "../base/logger.js";
-import { Inbox } from "./inbox.js";
-import type { Dial, Socket } from "./socket.js";
+import { ReadBuffer } from "./inbox.js";
+import type { Dial, RelaySocket } from "./socket.js";
 
 const HANDSHAKE_TIMEOUT = 10 * SECOND;
 /** A connection that ends sooner than this does not reset the back-off. */
-const STEADY = 5 * SECOND;
+const STABLE_AFTER = 5 * SECOND;
 
 export const LINK_CLOSED = "the link is closed";
 
@@ -30,15 +30,15 @@ export interface ConnectionListener {
 type State =
   | { name: "idle" | "closed" }
   | { name: "waiting"; cancel: Cancel }
-  | { name: "dialling"; socket: Socket; cancel: Cancel }
-  | { name: "open"; socket: Socket; since: number };
+  | { name: "dialling"; socket: RelaySocket; cancel: Cancel }
+  | { name: "open"; socket: RelaySocket; since: number };
 
 /** One socket at a time to one relay, dialled on demand, and no sooner than the back-off allows. */
-export class Connection {
+export class RelayConnection {
   readonly url: string;
   readonly clock: Clock;
   readonly log: Logger;
-  readonly inbox = new Inbox({
+  readonly readBuffer = new ReadBuffer({
     read: (text) => this.#read(text),
     pause: () => this.#socket?.pause?.(),
     resume: () => this.#socket?.resume?.(),
@@ -49,7 +49,7 @@ export class Connection {
   #failures = 0;
   #nextDial = 0;
   #reportedDown = false;
-  #heard = 0;
+  #messageCount = 0;
 
   constructor(url: string, { dial, clock, log }: ConnectionOptions, listener: ConnectionListener) {
     this.url = url;
@@ -68,11 +68,11 @@ export class Connection {
   }
 
   /** How many messages have come from the relay, garbage aside. */
-  get heard(): number {
-    return this.#heard;
+  get messageCount(): number {
+    return this.#messageCount;
   }
 
-  get #socket(): Socket | undefined {
+  get #socket(): RelaySocket | undefined {
     return this.#state.name === "open" ? this.#state.socket : undefined;
   }
 
@@ -89,7 +89,7 @@ export class Connection {
   }
 
   drop(error: Error): void {
-    const steady = this.#state.name === "open" && this.clock.now() - this.#state.since >= STEADY;
+    const steady = this.#state.name === "open" && this.clock.now() - this.#state.since >= STABLE_AFTER;
     this.#failures = steady ? 1 : this.#failures + 1;
     this.#nextDial = this.clock.now() + backoff(this.#failures);
     this.#leave({ name: "idle" });
@@ -108,7 +108,7 @@ export class Connection {
   #leave(next: State): void {
     const state = this.#state;
     this.#state = next;
-    this.inbox.clear();
+    this.readBuffer.clear();
     if ("cancel" in state) state.cancel();
     if ("socket" in state) state.socket.close();
   }
@@ -120,7 +120,7 @@ export class Connection {
       const current = (): boolean => "socket" in this.#state && this.#state.socket === socket;
       const socket = this.#dial(this.url, {
         open: () => current() && this.#opened(socket),
-        message: (text) => current() && this.inbox.push(text),
+        message: (text) => current() && this.readBuffer.push(text),
         close: (error) => current() && this.drop(error ?? new Error("it closed the connection")),
       });
       const giveUp = (): void => this.drop(new Error(`no handshake within ${HANDSHAKE_TIMEOUT / SECOND} s`));
@@ -131,17 +131,17 @@ export class Connection {
     }
   }
 
-  #opened(socket: Socket): void {
+  #opened(socket: RelaySocket): void {
     if ("cancel" in this.#state) this.#state.cancel();
     this.#state = { name: "open", socket, since: this.clock.now() };
-    if (this.inbox.held) socket.pause?.();
+    if (this.readBuffer.held) socket.pause?.();
     this.#listener.open();
   }
 
   #read(text: string): void {
     const message = parseJson(text);
     if (!Array.isArray(message)) return;
-    this.#heard++;
+    this.#messageCount++;
     // A handshake proves little: a relay that is failing may greet each connection and then drop it.
     if (this.#reportedDown && (message[0] === "OK" || message[0] === "EOSE")) {
       this.#reportedDown = false;

@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import { type ClientOptions, WebSocket } from "ws";
 import type { AddressGuard } from "../base/address-guard.js";
-import type { Dial, Socket, SocketListener } from "./socket.js";
+import type { Dial, RelaySocket, SocketListener } from "./socket.js";
 
 /** A longer message is passed over unread. A stranger's relay is dropped for it. */
 const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
@@ -20,7 +20,7 @@ export function guardedDial(guard: AddressGuard): Dial {
   };
 }
 
-function dial(url: string, listener: SocketListener, options: ClientOptions): Socket {
+function dial(url: string, listener: SocketListener, options: ClientOptions): RelaySocket {
   // A `ws+unix:` address has no host that could be checked.
   if (!/^wss?:\/\//i.test(url)) throw new Error("a relay's address must start with ws:// or wss://");
   const socket = new WebSocket(url, {

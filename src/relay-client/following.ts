@@ -3,12 +3,12 @@ import { backoff } from "../base/backoff.js";
 import { type Cancel, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import { Backlog, type Source } from "./backlog.js";
-import type { Connection } from "./connection.js";
-import { Handover } from "./handover.js";
-import { type Page, type Pages, RelayError } from "./pages.js";
-import { meaningOf } from "./reasons.js";
-import type { Subscriptions } from "./subscriptions.js";
+import { BacklogReader, type BacklogSource } from "./backlog.js";
+import type { RelayConnection } from "./connection.js";
+import { DeliveryQueue } from "./handover.js";
+import { type EventPage, type PageFetcher, RelayError } from "./pages.js";
+import { categorizeReason } from "./reasons.js";
+import type { SubscriptionTable } from "./subscriptions.js";
 
 /** A subscription that has brought nothing for this long is made afresh at the next probe. */
 const QUIET = 20 * SECOND;
@@ -31,63 +31,63 @@ export interface Follower {
   caughtUp?(time: number): void;
 }
 
-export interface Reading {
-  connection: Connection;
-  subscriptions: Subscriptions;
-  pages: Pages;
-  gap: Source["gap"];
+export interface ReadDeps {
+  connection: RelayConnection;
+  subscriptions: SubscriptionTable;
+  pages: PageFetcher;
+  gap: BacklogSource["gap"];
 }
 
 /**
  * Keeps one follower supplied: a live subscription, then the backlog, and both again whenever either fails. A relay
  * may forget a subscription without a word, so only an event shows that it stands, and a quiet one is made afresh.
  */
-export class Following {
+export class LiveSubscription {
   readonly #filter: Filter;
   readonly #follower: Follower;
-  readonly #reading: Reading;
-  readonly #handover: Handover;
+  readonly #deps: ReadDeps;
+  readonly #queue: DeliveryQueue;
   /** Aborting it ends the current subscription with its backlog, or the wait for the next. */
-  #round = new AbortController();
+  #attempt = new AbortController();
   #unsubscribe: Cancel | undefined;
   /** The last time at which the subscription is known to have stood. Not set until its backlog has been read. */
-  #stoodAt: number | undefined;
+  #aliveAt: number | undefined;
   #stopped = false;
   #failures = 0;
   #warned = false;
 
-  constructor({ since: _since, limit: _limit, ...filter }: Filter, follower: Follower, reading: Reading) {
+  constructor({ since: _since, limit: _limit, ...filter }: Filter, follower: Follower, reading: ReadDeps) {
     this.#filter = filter;
     this.#follower = follower;
-    this.#reading = reading;
-    this.#handover = new Handover(reading.connection.inbox, (error) => this.#fail(error));
+    this.#deps = reading;
+    this.#queue = new DeliveryQueue(reading.connection.readBuffer, (error) => this.#fail(error));
     this.#subscribe();
   }
 
   /** The relay has answered a question asked at this time, so all that it sent before has arrived. */
   provedAlive(time: number): void {
-    const stoodAt = this.#stoodAt;
-    if (stoodAt === undefined) return;
+    const aliveAt = this.#aliveAt;
+    if (aliveAt === undefined) return;
     this.#failures = 0;
     this.#warned = false;
     const { overlap = RENEWAL_OVERLAP } = this.#follower;
-    if (time - stoodAt >= Math.max(QUIET, overlap * QUIET_SHARE)) this.#subscribe(toSeconds(stoodAt - overlap));
-    else this.#handover.push(() => void this.#follower.caughtUp?.(stoodAt));
+    if (time - aliveAt >= Math.max(QUIET, overlap * QUIET_SHARE)) this.#subscribe(toSeconds(aliveAt - overlap));
+    else this.#queue.push(() => void this.#follower.caughtUp?.(aliveAt));
   }
 
   stop(): void {
     this.#stopped = true;
-    this.#endRound();
-    this.#handover.clear();
+    this.#endAttempt();
+    this.#queue.clear();
   }
 
   /** An earlier subscription stays until this one stands, since no backlog brings back an ephemeral event. */
   #subscribe(earliest = 0): void {
-    const { signal } = this.#round;
-    const { connection, subscriptions } = this.#reading;
+    const { signal } = this.#attempt;
+    const { connection, subscriptions } = this.#deps;
     const earlier = this.#unsubscribe;
     let live = false;
-    this.#stoodAt = undefined;
+    this.#aliveAt = undefined;
     // Only an EOSE shows that the relay took the subscription, and some send none for a limit of 0.
     const cancel = subscriptions.subscribe(
       { ...this.#filter, limit: 1 },
@@ -95,8 +95,8 @@ export class Following {
         event: (event, length) => {
           // What is stored comes with the backlog.
           if (!live && !isEphemeralKind(event.kind)) return;
-          if (this.#stoodAt !== undefined) this.#stoodAt = connection.clock.now();
-          this.#handover.push(() => this.#follower.event(event, false), length);
+          if (this.#aliveAt !== undefined) this.#aliveAt = connection.clock.now();
+          this.#queue.push(() => this.#follower.event(event, false), length);
         },
         eose: () => {
           live = true;
@@ -114,48 +114,48 @@ export class Following {
   }
 
   async #catchUp(earliest: number, signal: AbortSignal): Promise<void> {
-    const { connection, gap } = this.#reading;
+    const { connection, gap } = this.#deps;
     const startedAt = connection.clock.now();
     const since = Math.max(0, earliest, Math.floor(this.#follower.since()));
-    const backlog = new Backlog({ fetch: (filter) => this.#fetch(filter, signal), gap });
+    const backlog = new BacklogReader({ fetch: (filter) => this.#fetch(filter, signal), gap });
     for await (const events of backlog.read({ ...this.#filter, since })) {
       for (const event of events) {
-        if (!signal.aborted) this.#handover.push(() => this.#follower.event(event, true));
+        if (!signal.aborted) this.#queue.push(() => this.#follower.event(event, true));
       }
       signal.throwIfAborted();
       // The next page waits until the follower has taken this one.
-      await new Promise<void>((resolve) => this.#handover.push(() => void resolve()));
+      await new Promise<void>((resolve) => this.#queue.push(() => void resolve()));
     }
     signal.throwIfAborted();
-    this.#stoodAt = startedAt;
-    this.#handover.push(() => void this.#follower.caughtUp?.(startedAt));
+    this.#aliveAt = startedAt;
+    this.#queue.push(() => void this.#follower.caughtUp?.(startedAt));
   }
 
   /** Waits out a rate limit. To start the backlog again would only meet the limit at the same page. */
-  async #fetch(filter: Filter, signal: AbortSignal): Promise<Page> {
+  async #fetch(filter: Filter, signal: AbortSignal): Promise<EventPage> {
     for (let failures = 1; ; failures++) {
       try {
-        return await this.#reading.pages.fetch(filter, signal);
+        return await this.#deps.pages.fetch(filter, signal);
       } catch (error) {
-        if (!(error instanceof RelayError) || meaningOf(error.ending.reason) !== "rate-limited") throw error;
-        await sleep(this.#reading.connection.clock, backoff(failures), signal);
+        if (!(error instanceof RelayError) || categorizeReason(error.end.reason) !== "rate-limited") throw error;
+        await sleep(this.#deps.connection.clock, backoff(failures), signal);
       }
     }
   }
 
-  #endRound(): void {
-    this.#round.abort();
-    this.#round = new AbortController();
+  #endAttempt(): void {
+    this.#attempt.abort();
+    this.#attempt = new AbortController();
     this.#unsubscribe?.();
-    this.#unsubscribe = this.#stoodAt = undefined;
+    this.#unsubscribe = this.#aliveAt = undefined;
   }
 
   #fail(error: unknown): void {
     if (this.#stopped) return;
-    const { url, clock, log } = this.#reading.connection;
-    this.#endRound();
+    const { url, clock, log } = this.#deps.connection;
+    this.#endAttempt();
     // The connection reports its own failures, and has its own back-off.
-    if (error instanceof RelayError && error.ending.cause === "lost") {
+    if (error instanceof RelayError && error.end.cause === "lost") {
       this.#subscribe();
       return;
     }
@@ -164,6 +164,6 @@ export class Following {
     if (!this.#warned) log.warn({ filter: this.#filter }, `${what} The subscription is made again until it holds.`);
     this.#warned = true;
     const cancel = clock.after(backoff(++this.#failures), () => this.#subscribe());
-    this.#round.signal.addEventListener("abort", cancel);
+    this.#attempt.signal.addEventListener("abort", cancel);
   }
 }

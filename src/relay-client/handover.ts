@@ -1,5 +1,5 @@
 import type { Cancel } from "../base/clock.js";
-import type { Inbox } from "./inbox.js";
+import type { ReadBuffer } from "./inbox.js";
 
 /** The characters of messages that may wait for one follower. Past it the link stops reading, which loses nothing. */
 const MAX_WAITING_LENGTH = 32 * 2 ** 20;
@@ -8,8 +8,8 @@ const MAX_WAITING_LENGTH = 32 * 2 ** 20;
 type Call = () => Promise<void> | undefined;
 
 /** Makes the calls to one follower in order, and keeps them while it is busy, so that the link can go on reading. */
-export class Handover {
-  readonly #inbox: Inbox;
+export class DeliveryQueue {
+  readonly #readBuffer: ReadBuffer;
   readonly #failed: (error: unknown) => void;
   #waiting: { call: Call; length: number }[] = [];
   /** The calls that are next, last first. */
@@ -19,8 +19,8 @@ export class Handover {
   #release: Cancel | undefined;
 
   /** After a call has failed, those behind it are dropped. */
-  constructor(inbox: Inbox, failed: (error: unknown) => void) {
-    this.#inbox = inbox;
+  constructor(readBuffer: ReadBuffer, failed: (error: unknown) => void) {
+    this.#readBuffer = readBuffer;
     this.#failed = failed;
   }
 
@@ -28,7 +28,7 @@ export class Handover {
     this.#waiting.push({ call, length });
     this.#length += length;
     this.#drain();
-    if (this.#length > MAX_WAITING_LENGTH) this.#release ??= this.#inbox.hold();
+    if (this.#length > MAX_WAITING_LENGTH) this.#release ??= this.#readBuffer.hold();
   }
 
   clear(): void {
@@ -36,7 +36,7 @@ export class Handover {
     this.#next = [];
     this.#length = 0;
     this.#busy = undefined;
-    this.#readOn();
+    this.#resumeReading();
   }
 
   #drain(): void {
@@ -61,7 +61,7 @@ export class Handover {
         if (this.#busy !== busy) return;
         this.#busy = undefined;
         this.#drain();
-        if (this.#length <= MAX_WAITING_LENGTH / 2) this.#readOn();
+        if (this.#length <= MAX_WAITING_LENGTH / 2) this.#resumeReading();
       },
       (error) => this.#busy === busy && this.#fail(error),
     );
@@ -73,7 +73,7 @@ export class Handover {
     this.clear();
   }
 
-  #readOn(): void {
+  #resumeReading(): void {
     const release = this.#release;
     this.#release = undefined;
     release?.();

@@ -1,20 +1,20 @@
 import type { Cancel } from "../base/clock.js";
 
-interface Reader {
+interface MessageReader {
   read(text: string): void;
   pause(): void;
   resume(): void;
 }
 
 /** Passes messages on in order, and keeps them back while anyone holds it. This is the link's last resort. */
-export class Inbox {
-  readonly #reader: Reader;
+export class ReadBuffer {
+  readonly #reader: MessageReader;
   readonly #holds = new Set<object>();
   #waiting: string[] = [];
   #next = 0;
   #holdCount = 0;
 
-  constructor(reader: Reader) {
+  constructor(reader: MessageReader) {
     this.#reader = reader;
   }
 

@@ -1,42 +1,42 @@
 import type { Cancel } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import { Auth, type Sign } from "./auth.js";
-import { Connection, type ConnectionOptions } from "./connection.js";
-import { type Follower, Following, type Reading } from "./following.js";
-import { Pages } from "./pages.js";
-import { Probe } from "./probe.js";
-import { Publisher } from "./publisher.js";
-import { query } from "./query.js";
-import { meaningOf, type Receipt, toReason } from "./reasons.js";
-import { Subscriptions } from "./subscriptions.js";
+import { type AuthSigner, RelayAuth } from "./auth.js";
+import { type ConnectionOptions, RelayConnection } from "./connection.js";
+import { type Follower, LiveSubscription, type ReadDeps } from "./following.js";
+import { PageFetcher } from "./pages.js";
+import { LivenessProbe } from "./probe.js";
+import { EventPublisher } from "./publisher.js";
+import { queryRelay } from "./query.js";
+import { categorizeReason, type PublishResult, toReason } from "./reasons.js";
+import { SubscriptionTable } from "./subscriptions.js";
 
-export type { Follower, Receipt };
+export type { Follower, PublishResult };
 
 export interface LinkOptions extends ConnectionOptions {
   /** Signs the answer to a relay that demands authentication (NIP-42). */
-  sign?: Sign;
+  sign?: AuthSigner;
 }
 
 /** All dealings with one relay, over one connection that is made when first needed and mended while it is. */
 export class RelayLink {
   readonly url: string;
-  readonly #connection: Connection;
-  readonly #auth: Auth;
-  readonly #subscriptions: Subscriptions;
-  readonly #publisher: Publisher;
-  readonly #probe: Probe;
-  readonly #reading: Reading;
-  readonly #followings = new Set<Following>();
+  readonly #connection: RelayConnection;
+  readonly #auth: RelayAuth;
+  readonly #subscriptions: SubscriptionTable;
+  readonly #publisher: EventPublisher;
+  readonly #probe: LivenessProbe;
+  readonly #readDeps: ReadDeps;
+  readonly #liveSubscriptions = new Set<LiveSubscription>();
 
   constructor(url: string, options: LinkOptions) {
-    const connection = new Connection(url, options, {
-      needed: () => this.#publisher.size + this.#subscriptions.size + this.#followings.size > 0,
+    const connection = new RelayConnection(url, options, {
+      needed: () => this.#publisher.size + this.#subscriptions.size + this.#liveSubscriptions.size > 0,
       open: () => this.#opened(),
       message: (message, length) => this.#route(message, length),
       lost: (error) => this.#lost(error),
     });
-    const auth = new Auth(connection, options.sign);
-    const subscriptions = new Subscriptions(connection, auth);
+    const auth = new RelayAuth(connection, options.sign);
+    const subscriptions = new SubscriptionTable(connection, auth);
     const gap = (seconds: number[]): void =>
       options.log.warn(
         { from: seconds.at(-1), to: seconds[0] },
@@ -46,11 +46,11 @@ export class RelayLink {
     this.#connection = connection;
     this.#auth = auth;
     this.#subscriptions = subscriptions;
-    this.#reading = { connection, subscriptions, pages: new Pages(connection, subscriptions), gap };
-    this.#probe = new Probe(connection, subscriptions, (time) => {
-      for (const following of this.#followings) following.provedAlive(time);
+    this.#readDeps = { connection, subscriptions, pages: new PageFetcher(connection, subscriptions), gap };
+    this.#probe = new LivenessProbe(connection, subscriptions, (time) => {
+      for (const subscription of this.#liveSubscriptions) subscription.provedAlive(time);
     });
-    this.#publisher = new Publisher(connection, auth, (ids, signal) => {
+    this.#publisher = new EventPublisher(connection, auth, (ids, signal) => {
       // A missing OK is often the first sign of a dead connection.
       this.#probe.ask();
       return this.query({ ids }, signal);
@@ -62,30 +62,30 @@ export class RelayLink {
   }
 
   /** Makes one attempt, which always settles and never rejects. */
-  publish(event: NostrEvent): Promise<Receipt> {
+  publish(event: NostrEvent): Promise<PublishResult> {
     return this.#publisher.publish(event);
   }
 
   /** Delivers the stored events from `follower.since()` on and all new ones. Ignores the filter's `since` and `limit`. */
   follow(filter: Filter, follower: Follower): Cancel {
     if (this.#connection.isClosed) return () => {};
-    const following = new Following(filter, follower, this.#reading);
-    this.#followings.add(following);
+    const subscription = new LiveSubscription(filter, follower, this.#readDeps);
+    this.#liveSubscriptions.add(subscription);
     return () => {
-      this.#followings.delete(following);
-      following.stop();
+      this.#liveSubscriptions.delete(subscription);
+      subscription.stop();
     };
   }
 
   /** The stored events, unverified and newest first, up to the filter's `limit` or 1,000. */
   query(filter: Filter, signal?: AbortSignal): Promise<NostrEvent[]> {
-    return query(filter, this.#reading, signal);
+    return queryRelay(filter, this.#readDeps, signal);
   }
 
   close(): void {
-    this.#connection.inbox.clear();
-    for (const following of this.#followings) following.stop();
-    this.#followings.clear();
+    this.#connection.readBuffer.clear();
+    for (const subscription of this.#liveSubscriptions) subscription.stop();
+    this.#liveSubscriptions.clear();
     this.#connection.close();
   }
 
@@ -118,7 +118,7 @@ export class RelayLink {
 
   #noticed(reason: string): void {
     this.#connection.log.debug(`Relay ${this.url} says: ${reason}`);
-    const meaning = meaningOf(reason);
+    const meaning = categorizeReason(reason);
     if (meaning === "crowded") this.#subscriptions.crowded(reason);
     if (meaning === "too-large") this.#publisher.tooLarge(reason, this.#subscriptions.largestUnanswered);
   }

@@ -1,83 +1,83 @@
 import type { Cancel } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import { type Connection, LINK_CLOSED } from "./connection.js";
-import { meaningOf } from "./reasons.js";
-import type { Ending, Subscriptions } from "./subscriptions.js";
+import { LINK_CLOSED, type RelayConnection } from "./connection.js";
+import { categorizeReason } from "./reasons.js";
+import type { SubscriptionEnd, SubscriptionTable } from "./subscriptions.js";
 
-const MAX_AT_ONCE = 4;
+const MAX_CONCURRENCY = 4;
 /** A page is cut short at this many characters, as it might be by a relay's own cap. */
 const MAX_PAGE_LENGTH = 16 * 2 ** 20;
 
 export class RelayError extends Error {
   override readonly name = "RelayError";
-  readonly ending: Ending;
+  readonly end: SubscriptionEnd;
 
-  constructor(url: string, ending: Ending) {
+  constructor(url: string, ending: SubscriptionEnd) {
     super(`Could not read from ${url}: ${ending.reason}.`);
-    this.ending = ending;
+    this.end = ending;
   }
 }
 
-export interface Page {
+export interface EventPage {
   events: NostrEvent[];
   /** Whether we stopped reading before the EOSE. */
   cut: boolean;
 }
 
-interface Order {
+interface PageRequest {
   filter: Filter;
-  resolve(page: Page): void;
+  resolve(page: EventPage): void;
   reject(error: unknown): void;
   cancel?: Cancel;
 }
 
 /** Fetches what one REQ brings before its EOSE, a few at a time, so as to stay under a relay's cap on subscriptions. */
-export class Pages {
-  readonly #connection: Connection;
-  readonly #subscriptions: Subscriptions;
-  readonly #queued = new Set<Order>();
-  readonly #running = new Set<Order>();
-  #atOnce = MAX_AT_ONCE;
+export class PageFetcher {
+  readonly #connection: RelayConnection;
+  readonly #subscriptions: SubscriptionTable;
+  readonly #queued = new Set<PageRequest>();
+  readonly #running = new Set<PageRequest>();
+  #concurrency = MAX_CONCURRENCY;
 
-  constructor(connection: Connection, subscriptions: Subscriptions) {
+  constructor(connection: RelayConnection, subscriptions: SubscriptionTable) {
     this.#connection = connection;
     this.#subscriptions = subscriptions;
   }
 
-  fetch(filter: Filter, signal?: AbortSignal): Promise<Page> {
+  fetch(filter: Filter, signal?: AbortSignal): Promise<EventPage> {
     let abort: () => void;
-    return new Promise<Page>((resolve, reject) => {
-      const order = { filter, resolve, reject };
+    return new Promise<EventPage>((resolve, reject) => {
+      const request = { filter, resolve, reject };
       abort = () => {
         reject(signal?.reason);
-        this.#finish(order);
+        this.#finish(request);
       };
       signal?.throwIfAborted();
       if (this.#connection.isClosed) throw new RelayError(this.#connection.url, { cause: "lost", reason: LINK_CLOSED });
       signal?.addEventListener("abort", abort);
-      this.#queued.add(order);
+      this.#queued.add(request);
       this.#startNext();
     }).finally(() => signal?.removeEventListener("abort", abort));
   }
 
   #startNext(): void {
-    for (const order of this.#queued) {
-      if (this.#running.size >= this.#atOnce) return;
-      this.#queued.delete(order);
-      this.#running.add(order);
-      this.#start(order);
+    for (const request of this.#queued) {
+      if (this.#running.size >= this.#concurrency) return;
+      this.#queued.delete(request);
+      this.#running.add(request);
+      this.#start(request);
     }
   }
 
-  #start(order: Order): void {
+  #start(request: PageRequest): void {
     const events: NostrEvent[] = [];
     let total = 0;
-    const alone = this.#atOnce === 1;
+    const alone = this.#concurrency === 1;
     const complete = (cut: boolean): void => {
-      order.resolve({ events, cut });
-      this.#finish(order);
+      request.resolve({ events, cut });
+      this.#finish(request);
     };
-    order.cancel = this.#subscriptions.subscribe(order.filter, {
+    request.cancel = this.#subscriptions.subscribe(request.filter, {
       event: (event, length) => {
         events.push(event);
         total += length;
@@ -85,35 +85,35 @@ export class Pages {
       },
       eose: () => complete(false),
       ended: (ending) => {
-        if (!alone && meaningOf(ending.reason) === "crowded") this.#retryAlone(order);
-        else this.#fail(order, ending);
+        if (!alone && categorizeReason(ending.reason) === "crowded") this.#retryAlone(request);
+        else this.#fail(request, ending);
       },
     });
   }
 
-  #retryAlone(order: Order): void {
-    this.#atOnce = 1;
-    this.#running.delete(order);
-    this.#queued.add(order);
+  #retryAlone(request: PageRequest): void {
+    this.#concurrency = 1;
+    this.#running.delete(request);
+    this.#queued.add(request);
     this.#startNext();
   }
 
-  #fail(order: Order, ending: Ending): void {
+  #fail(request: PageRequest, ending: SubscriptionEnd): void {
     const error = new RelayError(this.#connection.url, ending);
     // Whatever waits its turn would only wait for the same failure.
     if (ending.cause === "lost") {
       for (const queued of this.#queued) queued.reject(error);
       this.#queued.clear();
-      this.#atOnce = MAX_AT_ONCE;
+      this.#concurrency = MAX_CONCURRENCY;
     }
-    order.reject(error);
-    this.#finish(order);
+    request.reject(error);
+    this.#finish(request);
   }
 
-  #finish(order: Order): void {
-    order.cancel?.();
-    this.#queued.delete(order);
-    this.#running.delete(order);
+  #finish(request: PageRequest): void {
+    request.cancel?.();
+    this.#queued.delete(request);
+    this.#running.delete(request);
     this.#startNext();
   }
 }

@@ -1,6 +1,6 @@
 import { type Cancel, SECOND } from "../base/clock.js";
-import type { Connection } from "./connection.js";
-import type { Subscriptions } from "./subscriptions.js";
+import type { RelayConnection } from "./connection.js";
+import type { SubscriptionTable } from "./subscriptions.js";
 
 const INTERVAL = 30 * SECOND;
 const NO_SUCH_ID = "0".repeat(64);
@@ -9,14 +9,14 @@ const NO_SUCH_ID = "0".repeat(64);
  * Finds a dead connection by asking for an event that does not exist. A WebSocket ping would not do: a browser cannot
  * send one, and a relay's socket library answers it even when the relay behind it hangs.
  */
-export class Probe {
-  readonly #connection: Connection;
-  readonly #subscriptions: Subscriptions;
+export class LivenessProbe {
+  readonly #connection: RelayConnection;
+  readonly #subscriptions: SubscriptionTable;
   readonly #answered: (askedAt: number) => void;
   #cancelWait: Cancel | undefined;
   #asking = false;
 
-  constructor(connection: Connection, subscriptions: Subscriptions, answered: (askedAt: number) => void) {
+  constructor(connection: RelayConnection, subscriptions: SubscriptionTable, answered: (askedAt: number) => void) {
     this.#connection = connection;
     this.#subscriptions = subscriptions;
     this.#answered = answered;
@@ -34,7 +34,7 @@ export class Probe {
     if (this.#asking || !this.#connection.isOpen) return;
     this.stop();
     this.#asking = true;
-    const { heard, clock } = this.#connection;
+    const { messageCount, clock } = this.#connection;
     const askedAt = clock.now();
     const finish = (answered: boolean): void => {
       cancel();
@@ -48,7 +48,8 @@ export class Probe {
         eose: () => finish(true),
         ended: ({ cause, reason }) => {
           finish(cause === "refused");
-          if (cause === "silent" && this.#connection.heard === heard) this.#connection.drop(new Error(reason));
+          if (cause === "silent" && this.#connection.messageCount === messageCount)
+            this.#connection.drop(new Error(reason));
         },
       },
     );

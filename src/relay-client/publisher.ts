@@ -1,12 +1,12 @@
 import { type Cancel, SECOND } from "../base/clock.js";
 import { withTimeout } from "../base/timeout.js";
 import type { NostrEvent } from "../nostr/event.js";
-import type { Auth } from "./auth.js";
-import { type Connection, LINK_CLOSED } from "./connection.js";
-import { ACCEPTED, byteLength, meaningOf, type Receipt, receiptFor } from "./reasons.js";
+import type { RelayAuth } from "./auth.js";
+import { LINK_CLOSED, type RelayConnection } from "./connection.js";
+import { ACCEPTED, byteLength, categorizeReason, type PublishResult, resultOfRejection } from "./reasons.js";
 
 const OK_TIMEOUT = 5 * SECOND;
-const NO_OK: Receipt = { status: "retry", reason: `no OK within ${OK_TIMEOUT / SECOND} s` };
+const NO_OK: PublishResult = { status: "retry", reason: `no OK within ${OK_TIMEOUT / SECOND} s` };
 const CLOSE_CODE_TOO_LARGE = 1009;
 /** strfry drops the connection, with no close code, at a message over this size. */
 const RISKY_BYTES = 128 * 1024;
@@ -18,26 +18,26 @@ export type LookUp = (ids: string[], signal: AbortSignal) => Promise<NostrEvent[
 interface Attempt {
   id: string;
   message: string;
-  receipt: Promise<Receipt>;
-  resolve(receipt: Receipt): void;
+  receipt: Promise<PublishResult>;
+  resolve(receipt: PublishResult): void;
   authenticated: boolean;
   /** Set once the event is sent. */
   cancelTimeout?: Cancel;
   /** What the attempt comes to, unless the relay turns out to have the event. */
-  refusal?: Receipt;
+  refusal?: PublishResult;
 }
 
 /** Sends events, and finds out what became of each. */
-export class Publisher {
-  readonly #connection: Connection;
-  readonly #auth: Auth;
+export class EventPublisher {
+  readonly #connection: RelayConnection;
+  readonly #auth: RelayAuth;
   readonly #lookUp: LookUp;
   readonly #attempts = new Map<string, Attempt>();
   #overdue: Attempt[] = [];
   /** The large event that was on its way when the connection last dropped, and how often in a row it was. */
   #suspect = { id: "", drops: 0 };
 
-  constructor(connection: Connection, auth: Auth, lookUp: LookUp) {
+  constructor(connection: RelayConnection, auth: RelayAuth, lookUp: LookUp) {
     this.#connection = connection;
     this.#auth = auth;
     this.#lookUp = lookUp;
@@ -47,12 +47,12 @@ export class Publisher {
     return this.#attempts.size;
   }
 
-  publish(event: NostrEvent): Promise<Receipt> {
+  publish(event: NostrEvent): Promise<PublishResult> {
     if (this.#connection.isClosed) return Promise.resolve({ status: "retry", reason: LINK_CLOSED });
     const earlier = this.#attempts.get(event.id);
     if (earlier) return earlier.receipt;
     let resolve!: Attempt["resolve"];
-    const receipt = new Promise<Receipt>((settle) => {
+    const receipt = new Promise<PublishResult>((settle) => {
       resolve = settle;
     });
     const attempt = { id: event.id, message: JSON.stringify(["EVENT", event]), receipt, resolve, authenticated: false };
@@ -70,8 +70,8 @@ export class Publisher {
     const attempt = this.#attempts.get(id);
     if (!attempt) return;
     if (refusal === undefined) this.#settle(attempt, ACCEPTED);
-    else if (meaningOf(refusal) !== "auth-required" || attempt.authenticated)
-      this.#settle(attempt, receiptFor(refusal));
+    else if (categorizeReason(refusal) !== "auth-required" || attempt.authenticated)
+      this.#settle(attempt, resultOfRejection(refusal));
     else this.#authenticate(attempt);
   }
 
@@ -91,7 +91,10 @@ export class Publisher {
       if (code === CLOSE_CODE_TOO_LARGE) this.tooLarge("the event is too large for the relay", otherBytes);
       else this.#countDrop();
     }
-    const receipt: Receipt = { status: code === "ERR_BLOCKED_ADDRESS" ? "refused" : "retry", reason: error.message };
+    const receipt: PublishResult = {
+      status: code === "ERR_BLOCKED_ADDRESS" ? "refused" : "retry",
+      reason: error.message,
+    };
     for (const attempt of this.#attempts.values()) this.#settle(attempt, attempt.refusal ?? receipt);
   }
 
@@ -150,7 +153,7 @@ export class Publisher {
     return this.#attempts.get(attempt.id) === attempt;
   }
 
-  #settle(attempt: Attempt, receipt: Receipt): void {
+  #settle(attempt: Attempt, receipt: PublishResult): void {
     if (!this.#isPending(attempt)) return;
     this.#attempts.delete(attempt.id);
     attempt.cancelTimeout?.();

@@ -1,14 +1,14 @@
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import { Backlog } from "./backlog.js";
-import type { Reading } from "./following.js";
+import { BacklogReader } from "./backlog.js";
+import type { ReadDeps } from "./following.js";
 
 const DEFAULT_LIMIT = 1000;
 const MAX_MEBIBYTES = 64;
 
 /** The newest stored events that match, up to the filter's `limit`. */
-export async function query(
+export async function queryRelay(
   filter: Filter,
-  { connection, pages, gap }: Reading,
+  { connection, pages, gap }: ReadDeps,
   signal?: AbortSignal,
 ): Promise<NostrEvent[]> {
   const { limit = DEFAULT_LIMIT } = filter;
@@ -16,7 +16,7 @@ export async function query(
   if (limit <= 0) return found;
   const missing = filter.ids && new Set(filter.ids);
   let length = 0;
-  for await (const events of new Backlog({ fetch: (page) => pages.fetch(page, signal), gap }).read(filter)) {
+  for await (const events of new BacklogReader({ fetch: (page) => pages.fetch(page, signal), gap }).read(filter)) {
     for (const event of events) {
       found.push(event);
       missing?.delete(event.id);

@@ -1,16 +1,17 @@
 /** How one attempt to publish ended. "refused" is for good; after "retry" the same event may yet be accepted. */
-export type Receipt =
+export type PublishResult =
   { status: "accepted" } | { status: "refused"; reason: string } | { status: "retry"; reason: string };
 
-export const ACCEPTED: Receipt = { status: "accepted" };
+export const ACCEPTED: PublishResult = { status: "accepted" };
 
 /** What a relay means by the text of an OK, CLOSED or NOTICE. */
-export type Meaning = "duplicate" | "auth-required" | "crowded" | "rate-limited" | "too-large" | "final" | "passing";
+export type ReasonCategory =
+  "duplicate" | "auth-required" | "crowded" | "rate-limited" | "too-large" | "final" | "passing";
 
 const MAX_REASON_LENGTH = 300;
 
 // The first match counts. A NOTICE has no standard prefix, so some of these are relays' own words.
-const MEANINGS: [RegExp, Meaning][] = [
+const CATEGORIES: [RegExp, ReasonCategory][] = [
   [/^duplicate:/, "duplicate"],
   [/^auth-required:/, "auth-required"],
   [/too many (\w+ )?(reqs|subscriptions)|maximum concurrent subscription/i, "crowded"],
@@ -25,13 +26,13 @@ export function toReason(value: unknown): string {
   return text.replace(/\p{Cc}/gu, " ") || "the relay gave no reason";
 }
 
-export function meaningOf(reason: string): Meaning {
-  return MEANINGS.find(([pattern]) => pattern.test(reason))?.[1] ?? "passing";
+export function categorizeReason(reason: string): ReasonCategory {
+  return CATEGORIES.find(([pattern]) => pattern.test(reason))?.[1] ?? "passing";
 }
 
 /** The receipt for an OK that says no. An unknown reason is worth a retry, since giving up would lose the event. */
-export function receiptFor(reason: string): Receipt {
-  const meaning = meaningOf(reason);
+export function resultOfRejection(reason: string): PublishResult {
+  const meaning = categorizeReason(reason);
   if (meaning === "duplicate") return ACCEPTED;
   const final = meaning === "final" || meaning === "too-large" || meaning === "auth-required";
   return { status: final ? "refused" : "retry", reason };

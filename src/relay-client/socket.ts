@@ -1,5 +1,5 @@
 /** A WebSocket, as far as a link needs one. */
-export interface Socket {
+export interface RelaySocket {
   /** Called only once the socket is open. */
   send(text: string): void;
   /** Drops the connection, or the attempt to make it, without waiting for the other side. */
@@ -18,4 +18,4 @@ export interface SocketListener {
 }
 
 /** May throw, for an address that it will not dial. */
-export type Dial = (url: string, listener: SocketListener) => Socket;
+export type Dial = (url: string, listener: SocketListener) => RelaySocket;

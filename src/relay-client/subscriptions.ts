@@ -1,16 +1,16 @@
 import { matchFilter } from "nostr-tools/filter";
 import { type Cancel, SECOND } from "../base/clock.js";
 import { type Filter, type NostrEvent, toEvent } from "../nostr/event.js";
-import type { Auth } from "./auth.js";
-import type { Connection } from "./connection.js";
-import { byteLength, meaningOf } from "./reasons.js";
+import type { RelayAuth } from "./auth.js";
+import type { RelayConnection } from "./connection.js";
+import { byteLength, categorizeReason } from "./reasons.js";
 
 const TIMEOUT = 10 * SECOND;
 const TIMEOUT_WHEN_CROWDED = SECOND;
-const SILENT: Ending = { cause: "silent", reason: `no answer within ${TIMEOUT / SECOND} s` };
+const SILENT: SubscriptionEnd = { cause: "silent", reason: `no answer within ${TIMEOUT / SECOND} s` };
 
 /** Why a subscription ended: the relay said so, the relay said nothing, or the connection went. */
-export interface Ending {
+export interface SubscriptionEnd {
   cause: "refused" | "silent" | "lost";
   reason: string;
 }
@@ -19,7 +19,7 @@ export interface Subscriber {
   /** The event is well formed and matches the filter. `length` is that of the message which brought it. */
   event?(event: NostrEvent, length: number): void;
   eose(): void;
-  ended(ending: Ending): void;
+  ended(ending: SubscriptionEnd): void;
 }
 
 interface Subscription {
@@ -36,13 +36,13 @@ interface Subscription {
 }
 
 /** The REQs of one link. Each lasts no longer than the connection, and gets an EOSE in time or ends. */
-export class Subscriptions {
-  readonly #connection: Connection;
-  readonly #auth: Auth;
+export class SubscriptionTable {
+  readonly #connection: RelayConnection;
+  readonly #auth: RelayAuth;
   readonly #all = new Map<string, Subscription>();
   #count = 0;
 
-  constructor(connection: Connection, auth: Auth) {
+  constructor(connection: RelayConnection, auth: RelayAuth) {
     this.#connection = connection;
     this.#auth = auth;
   }
@@ -94,7 +94,7 @@ export class Subscriptions {
     if (!subscription?.sent) return;
     subscription.sent = false;
     // Past its EOSE a subscription cannot be repeated unnoticed: its owner has to fetch what it missed.
-    if (meaningOf(reason) !== "auth-required" || subscription.authenticated || !subscription.cancelTimeout) {
+    if (categorizeReason(reason) !== "auth-required" || subscription.authenticated || !subscription.cancelTimeout) {
       this.#end(id, { cause: "refused", reason });
       return;
     }
@@ -126,17 +126,17 @@ export class Subscriptions {
     this.#connection.send(subscription.request);
   }
 
-  #awaitProgress(id: string, subscription: Subscription, patience = TIMEOUT, ending = SILENT): void {
+  #awaitProgress(id: string, subscription: Subscription, timeout = TIMEOUT, ending = SILENT): void {
     const { received } = subscription;
-    const wasHeld = this.#connection.inbox.watch();
-    subscription.cancelTimeout = this.#connection.clock.after(patience, () => {
+    const wasHeld = this.#connection.readBuffer.watch();
+    subscription.cancelTimeout = this.#connection.clock.after(timeout, () => {
       if (subscription.received > received) this.#awaitProgress(id, subscription);
-      else if (wasHeld()) this.#awaitProgress(id, subscription, patience, ending);
+      else if (wasHeld()) this.#awaitProgress(id, subscription, timeout, ending);
       else this.#end(id, ending);
     });
   }
 
-  #end(id: string, ending: Ending): void {
+  #end(id: string, ending: SubscriptionEnd): void {
     const subscription = this.#all.get(id);
     this.#remove(id);
     subscription?.subscriber.ended(ending);

@@ -4,7 +4,7 @@ import type { NostrEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { type Letter, Outbox } from "../../src/outbox/outbox.js";
-import type { Receipt } from "../../src/relay-client/link.js";
+import type { PublishResult } from "../../src/relay-client/link.js";
 import type { Store } from "../../src/store/store.js";
 import { AWKWARD, DATABASES, openStore } from "../store/rig.js";
 import { recordingLog } from "../support/rig.js";
@@ -21,7 +21,7 @@ const letter = (name: string, destinations: string[]): Letter => ({
 /** Its destinations are named for what they do. */
 function outboxOn(store: Store, mended = false) {
   const sent: Record<string, NostrEvent[]> = {};
-  async function deliver(destination: string, event: NostrEvent): Promise<Receipt> {
+  async function deliver(destination: string, event: NostrEvent): Promise<PublishResult> {
     sent[destination] = [...(sent[destination] ?? []), event];
     if (mended || destination === "takes") return { status: "accepted" };
     if (destination === "hangs") return new Promise(() => {});

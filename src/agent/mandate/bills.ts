@@ -7,22 +7,27 @@ import { readInvoice } from "../../wallet/invoice.js";
 import type { Invoice } from "../../wallet/wallet.js";
 import type { Board } from "./board.js";
 import { PolicyError } from "./errors.js";
-import { challengeOf, visit } from "./l402.js";
-import type { Claim } from "./order.js";
+import { challengeOf, fetchEndpoint } from "./l402.js";
+import type { Entitlement } from "./order.js";
 import { asksFor, type Purchase } from "./purchase.js";
 
 // An invoice does not say whose it is. So the policy takes none from the agent, and gets each from its payee.
 
-export interface Bill {
+export interface PayeeInvoice {
   bolt11: string;
   /** The amount that was quoted. */
   msats: number;
   hash: string;
-  claim: Claim;
+  claim: Entitlement;
 }
 
 /** The invoice in an event that the provider signed, in answer to the agent's request for this very job. */
-export async function jobBill(board: Board, purchase: Purchase, agent: string, demandId?: string): Promise<Bill> {
+export async function jobInvoice(
+  board: Board,
+  purchase: Purchase,
+  agent: string,
+  demandId?: string,
+): Promise<PayeeInvoice> {
   const demand = demandId ? await board.find(demandId) : undefined;
   if (demand?.pubkey !== purchase.provider) {
     throw new PolicyError("payee", `The relays hold no such demand that ${purchase.provider} has signed.`);
@@ -43,8 +48,8 @@ export async function jobBill(board: Board, purchase: Purchase, agent: string, d
 }
 
 /** The invoice with which the endpoint answers the policy itself. */
-export async function endpointBill(fetcher: typeof fetch, url: string): Promise<Bill> {
-  const response = await visit(fetcher, url);
+export async function endpointInvoice(fetcher: typeof fetch, url: string): Promise<PayeeInvoice> {
+  const response = await fetchEndpoint(fetcher, url);
   await response.body?.cancel();
   const challenge = challengeOf(response);
   if (!challenge) throw new PolicyError("asset", `${url} answers ${response.status} with no L402 challenge.`);
@@ -53,7 +58,7 @@ export async function endpointBill(fetcher: typeof fetch, url: string): Promise<
 }
 
 /** The fees on the dearest route that the invoice suggests. Its payee sets them, and may be the one who collects them. */
-export function tollOf({ bolt11, msats }: Bill): number {
+export function routeFeeOf({ bolt11, msats }: PayeeInvoice): number {
   const routes = decode(bolt11).sections.flatMap((section) => (section.name === "route_hint" ? [section.value] : []));
   const sent = routes.map((hops) =>
     hops.reduceRight(

@@ -1,25 +1,25 @@
 import type { Reply } from "../../nip90/reply.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import { MandateError, PolicyError } from "./errors.js";
-import type { Receipt } from "./order.js";
+import type { MandateReceipt } from "./order.js";
 import type { Purchase } from "./purchase.js";
-import type { Session } from "./session.js";
+import type { MandateSession } from "./session.js";
 
-export interface Delivery {
+export interface PurchaseResult {
   /** The id of the request. */
   job: string;
   content: string;
   /** Missing if the job was free. */
-  receipt?: Receipt;
+  receipt?: MandateReceipt;
 }
 
 /** What this mandate has paid the payee, in this run or another. */
-export async function receiptOf(session: Session, payee: string): Promise<Receipt | undefined> {
+export async function receiptOf(session: MandateSession, payee: string): Promise<MandateReceipt | undefined> {
   return (await session.statement()).receipts.find((receipt) => receipt.payee === payee);
 }
 
 /** Submits an order. If another run has just paid its payee, that payment serves this run too. */
-export async function settle(session: Session, payee: string, order: NostrEvent): Promise<Receipt> {
+export async function settle(session: MandateSession, payee: string, order: NostrEvent): Promise<MandateReceipt> {
   const refusal = await session.submit(order).then(
     () => undefined,
     (error: unknown) => {
@@ -33,7 +33,11 @@ export async function settle(session: Session, payee: string, order: NostrEvent)
 }
 
 /** The result of a job that is paid for. */
-export async function collect(session: Session, purchase: Purchase, receipt: Receipt): Promise<Delivery> {
+export async function collect(
+  session: MandateSession,
+  purchase: Purchase,
+  receipt: MandateReceipt,
+): Promise<PurchaseResult> {
   const job = receipt.job ?? "";
   const { content } = await session.reply(purchase, job, (reply) => reply.type === "result");
   return { job, content, receipt };
@@ -41,11 +45,11 @@ export async function collect(session: Session, purchase: Purchase, receipt: Rec
 
 /** Requests a job, and has `pay` settle the event in which its provider names a price. */
 export async function buy(
-  session: Session,
+  session: MandateSession,
   purchase: Purchase,
-  pay: (demand: string) => Promise<Receipt>,
+  pay: (demand: string) => Promise<MandateReceipt>,
   bid?: number,
-): Promise<Delivery> {
+): Promise<PurchaseResult> {
   const job = await session.request(purchase, bid);
   const reply = await session.reply(
     purchase,

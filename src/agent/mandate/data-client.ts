@@ -3,12 +3,12 @@ import { parseFields } from "../../base/json.js";
 import { httpUrl } from "../../base/settings/formats.js";
 import { buy, collect, receiptOf, settle } from "./buying.js";
 import { MandateError } from "./errors.js";
-import { bodyOf, visit } from "./l402.js";
-import type { Receipt } from "./order.js";
-import type { RunOptions } from "./proposal.js";
+import { fetchEndpoint, readEndpointBody } from "./l402.js";
+import type { MandateReceipt } from "./order.js";
+import type { MandateRunOptions } from "./proposal.js";
 import { payeeOf, type Seller } from "./purchase.js";
-import type { Session } from "./session.js";
-import { type SessionConfig, Sessions } from "./sessions.js";
+import type { MandateSession } from "./session.js";
+import { type SessionConfig, SessionFactory } from "./sessions.js";
 
 /** What the sellers say. None of it is to be trusted. */
 export interface MarketData {
@@ -28,20 +28,20 @@ export interface DataClientConfig extends Omit<SessionConfig, "sessionSecretKey"
 
 /** Buys what the planner needs from the mandate's sellers. The policy pays, out of the same cap as the job. */
 export class DataClient {
-  readonly #sessions: Sessions;
+  readonly #sessions: SessionFactory;
   readonly #url: string | undefined;
 
   constructor({ url, signerSecret, ...config }: DataClientConfig = {}) {
-    this.#sessions = new Sessions({ ...config, sessionSecretKey: signerSecret });
+    this.#sessions = new SessionFactory({ ...config, sessionSecretKey: signerSecret });
     this.#url = url;
   }
 
-  fetchMarket(proposalId: string, options: RunOptions = {}): Promise<MarketData> {
-    return this.#sessions.within(proposalId, options, (session) => this.#market(session));
+  fetchMarket(proposalId: string, options: MandateRunOptions = {}): Promise<MarketData> {
+    return this.#sessions.withSession(proposalId, options, (session) => this.#market(session));
   }
 
-  async #market(session: Session): Promise<MarketData> {
-    const { mandate, say } = session.parts;
+  async #market(session: MandateSession): Promise<MarketData> {
+    const { mandate, say } = session.deps;
     const reports: MarketData["reports"] = [];
     for (const seller of chosen(mandate.sellers, this.#url)) {
       const { content, receipt } = await this.#buy(session, seller);
@@ -55,22 +55,25 @@ export class DataClient {
     return { reports, price: Number(quote.price), pair, signal };
   }
 
-  async #buy(session: Session, seller: Seller): Promise<{ content: string; receipt?: Receipt }> {
+  async #buy(session: MandateSession, seller: Seller): Promise<{ content: string; receipt?: MandateReceipt }> {
     const payee = payeeOf(seller);
-    const pay = async (demand?: string): Promise<Receipt> =>
+    const pay = async (demand?: string): Promise<MandateReceipt> =>
       settle(session, payee, session.sign({ payee, demand, amountIn: (await session.statement()).left }));
     const paid = await receiptOf(session, payee);
     if (!("url" in seller)) return paid ? collect(session, seller, paid) : buy(session, seller, pay);
 
-    const { fetch } = session.parts;
+    const { fetch } = session.deps;
     if (!paid) {
-      const response = await visit(fetch, payee);
-      if (response.status !== 402) return { content: await bodyOf(response) };
+      const response = await fetchEndpoint(fetch, payee);
+      if (response.status !== 402) return { content: await readEndpointBody(response) };
       await response.body?.cancel();
     }
     const receipt = paid ?? (await pay());
     if (!receipt.preimage) throw new MandateError(`${payee} is paid, but the wallet gave no preimage to prove it.`);
-    return { content: await bodyOf(await visit(fetch, payee, `L402 ${receipt.token}:${receipt.preimage}`)), receipt };
+    return {
+      content: await readEndpointBody(await fetchEndpoint(fetch, payee, `L402 ${receipt.token}:${receipt.preimage}`)),
+      receipt,
+    };
   }
 }
 

@@ -1,12 +1,13 @@
-export type Gate = "session" | "vote" | "approved" | "executed" | "payee" | "asset" | "action" | "cap" | "deadline";
+export type PolicyGate =
+  "session" | "vote" | "approved" | "executed" | "payee" | "asset" | "action" | "cap" | "deadline";
 
 /** The policy has refused an order, and paid nothing for it. */
 export class PolicyError extends Error {
   override readonly name = "PolicyError";
-  readonly gate: Gate;
+  readonly gate: PolicyGate;
   readonly reason: string;
 
-  constructor(gate: Gate, reason: string) {
+  constructor(gate: PolicyGate, reason: string) {
     super(`Refused at the gate "${gate}": ${reason}`);
     this.gate = gate;
     this.reason = reason;

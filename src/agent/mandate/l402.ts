@@ -7,7 +7,7 @@ const TIMEOUT = 30 * SECOND;
 const MAX_BYTES = 64 * 1024;
 
 /** GETs a seller's URL. A redirect is refused: it would lead to a payee that nobody voted for. */
-export async function visit(fetcher: typeof fetch, url: string, authorization?: string): Promise<Response> {
+export async function fetchEndpoint(fetcher: typeof fetch, url: string, authorization?: string): Promise<Response> {
   const headers = authorization ? { authorization } : undefined;
   return fetcher(url, { headers, redirect: "error", signal: AbortSignal.timeout(TIMEOUT) }).catch((error: Error) => {
     throw new MandateError(`${url} cannot be fetched: ${messageOf(error.cause ?? error)}.`);
@@ -22,7 +22,7 @@ export function challengeOf({ status, headers }: Response): { token: string; bol
   return status === 402 && token && bolt11 ? { token, bolt11 } : undefined;
 }
 
-export async function bodyOf(response: Response): Promise<string> {
+export async function readEndpointBody(response: Response): Promise<string> {
   const body = await readBodyUpTo(response, MAX_BYTES);
   if (!body) throw new MandateError(`${response.url} sent more than the limit of ${MAX_BYTES} bytes.`);
   if (!response.ok) throw new MandateError(`${response.url} answered with status ${response.status}.`);

@@ -5,14 +5,14 @@ import { Budget } from "../../wallet/budget.js";
 import { type CompletedPayment, Payer, type InvoiceToPay as PayerBill, PaymentError } from "../../wallet/payer.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { Values } from "../store/values.js";
-import type { Bill } from "./bills.js";
+import type { PayeeInvoice } from "./bills.js";
 import type { Mandate } from "./mandate.js";
-import type { Claim, Receipt, Statement } from "./order.js";
+import type { Entitlement, MandateReceipt, MandateStatement } from "./order.js";
 import { payeeOf } from "./purchase.js";
 
-const WALLET_PATIENCE = MINUTE;
+const WALLET_TIMEOUT = MINUTE;
 
-export interface LedgerParts {
+export interface MandateLedgerDeps {
   wallet: Wallet;
   attempts: Attempts;
   values: Values;
@@ -21,21 +21,21 @@ export interface LedgerParts {
 }
 
 /** What each mandate has paid. The record of attempts is the only account, so no crash can set two apart. */
-export class Ledger {
-  readonly #parts: LedgerParts;
+export class MandateLedger {
+  readonly #deps: MandateLedgerDeps;
   readonly #payer: Payer;
 
-  constructor(parts: LedgerParts) {
-    this.#parts = parts;
+  constructor(parts: MandateLedgerDeps) {
+    this.#deps = parts;
     this.#payer = new Payer(parts);
   }
 
   /** Looks up each payment that a crash left open, and throws while the outcome of one is unknown. */
-  async statement({ id, job, sellers, cap }: Mandate): Promise<Statement> {
+  async statement({ id, job, sellers, cap }: Mandate): Promise<MandateStatement> {
     const budget = new Budget(cap);
-    const receipts: Receipt[] = [];
+    const receipts: MandateReceipt[] = [];
     for (const payee of [...sellers, job].map(payeeOf)) {
-      const attempt = await this.#parts.attempts.find(purposeOf(id, payee));
+      const attempt = await this.#deps.attempts.find(purposeOf(id, payee));
       if (!attempt) continue;
       try {
         // A purpose that has an attempt needs no invoice: the payer only learns how that one ended.
@@ -45,7 +45,7 @@ export class Ledger {
           hash,
           msats,
           preimage,
-          ...(await this.#parts.values.get<Claim>(claimKey(attempt.purpose, hash))),
+          ...(await this.#deps.values.get<Entitlement>(claimKey(attempt.purpose, hash))),
         });
       } catch (error) {
         if (!(error instanceof PaymentError && error.fault === "failed")) throw error;
@@ -55,15 +55,15 @@ export class Ledger {
   }
 
   /** Records the attempt, and then pays. */
-  async pay(id: string, payee: string, { bolt11, msats, hash, claim }: Bill, most: number): Promise<void> {
+  async pay(id: string, payee: string, { bolt11, msats, hash, claim }: PayeeInvoice, most: number): Promise<void> {
     const purpose = purposeOf(id, payee);
-    await this.#parts.values.set(claimKey(purpose, hash), claim);
+    await this.#deps.values.set(claimKey(purpose, hash), claim);
     await this.#pay({ purpose, bolt11, msats, budget: new Budget(most) });
   }
 
   async #pay(bill: PayerBill): Promise<CompletedPayment> {
-    const { clock, closing } = this.#parts;
-    return withTimeout(clock, WALLET_PATIENCE, (late) => this.#payer.pay(bill, AbortSignal.any([late, closing])));
+    const { clock, closing } = this.#deps;
+    return withTimeout(clock, WALLET_TIMEOUT, (late) => this.#payer.pay(bill, AbortSignal.any([late, closing])));
   }
 }
 

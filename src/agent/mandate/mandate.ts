@@ -6,7 +6,7 @@ import { parseFields } from "../../base/json.js";
 import type { Draft } from "../../nip90/order.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import * as field from "../fields.js";
-import { describe, PURCHASE, payeeOf, SELLER } from "./purchase.js";
+import { describeSeller, PURCHASE, payeeOf, SELLER } from "./purchase.js";
 
 export const POLL = 1068;
 export const BALLOT = 1018;
@@ -68,8 +68,8 @@ export function pollOf(given: MandateTerms): Required<Draft> {
   const content = [
     title,
     `May ${agent} spend up to ${cap} msats before ${new Date(deadline).toISOString()}?`,
-    `Job: ${describe(job)}`,
-    ...sellers.map((seller) => `Data: ${describe(seller)}`),
+    `Job: ${describeSeller(job)}`,
+    ...sellers.map((seller) => `Data: ${describeSeller(seller)}`),
   ].join("\n");
   const tags = [
     ["option", "yes", "Yes"],
@@ -93,12 +93,12 @@ export function mandateOf({ id, tags, content }: NostrEvent): Mandate {
 
 function check(given: unknown): z.output<typeof TERMS> {
   const { data, error } = TERMS.safeParse(given);
-  const fault = data ? faultOf(data) : field.faultsOf(error);
+  const fault = data ? problemOf(data) : field.faultsOf(error);
   if (!data || fault) throw new SetupError(`The mandate's terms cannot stand. ${fault}`);
   return data;
 }
 
-function faultOf(terms: z.output<typeof TERMS>): string | undefined {
+function problemOf(terms: z.output<typeof TERMS>): string | undefined {
   const { agent, job, sellers, voters, quorum, endsAt, deadline } = terms;
   if (quorum > voters.length) return `The quorum is ${quorum}, and only ${voters.length} may vote.`;
   if (voters.includes(agent)) return "The agent is among the voters. Give it a key of its own.";

@@ -19,16 +19,16 @@ export const ORDER = z.strictObject({
     .optional(),
 });
 
-export type Order = z.output<typeof ORDER>;
-export type PayOrder = NonNullable<Order["pay"]>;
+export type PolicyOrder = z.output<typeof ORDER>;
+export type PayOrder = NonNullable<PolicyOrder["pay"]>;
 
 /** What a payment bought: a job, by its request's id, or an L402 token. */
-export interface Claim {
+export interface Entitlement {
   job?: string;
   token?: string;
 }
 
-export interface Receipt extends Claim {
+export interface MandateReceipt extends Entitlement {
   payee: string;
   hash: string;
   /** Without the fee. */
@@ -37,8 +37,8 @@ export interface Receipt extends Claim {
 }
 
 /** Where a mandate stands, in millisats with fees. */
-export interface Statement {
+export interface MandateStatement {
   spent: number;
   left: number;
-  receipts: Receipt[];
+  receipts: MandateReceipt[];
 }

@@ -8,7 +8,7 @@ import * as field from "../fields.js";
 import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../untrusted.js";
 import type { MarketData } from "./data-client.js";
 import { MandateError } from "./errors.js";
-import { describe, type Purchase } from "./purchase.js";
+import { describeSeller, type Purchase } from "./purchase.js";
 
 const MAX_TOKENS = 1024;
 const MAX_QUOTED = 4000;
@@ -73,7 +73,9 @@ export class ModelPlanner implements Planner {
         `HARD CAP: amountIn must not be more than ${cap}.`,
         UNTRUSTED_CONTENT_INSTRUCTION,
       ].join("\n"),
-      prompt: [quote(describe(spec), "the job"), ...reports.map(({ seller, text }) => quote(text, seller))].join("\n"),
+      prompt: [quote(describeSeller(spec), "the job"), ...reports.map(({ seller, text }) => quote(text, seller))].join(
+        "\n",
+      ),
       maxOutputTokens: MAX_TOKENS,
       timeout: MODEL_TIMEOUT,
       abortSignal: options.signal,

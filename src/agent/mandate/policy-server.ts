@@ -18,7 +18,7 @@ import { FileAttempts } from "../../wallet/file-attempts.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { AgentStore } from "../store/store.js";
 import { PolicyError } from "./errors.js";
-import { Ledger } from "./ledger.js";
+import { MandateLedger } from "./ledger.js";
 import { AgentPolicy } from "./policy.js";
 import { Polls, type PollsOptions } from "./polls.js";
 import { policySettings } from "./settings.js";
@@ -50,7 +50,7 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
   const wallet = new NwcWallet(nwc, { dial: dialTrusted, clock, log });
   const attempts = new FileAttempts(dataFile(dataDir, "policy-payments.jsonl"));
   const closing = new AbortController();
-  const ledger = new Ledger({ wallet, attempts, values: store.values, clock, closing: closing.signal });
+  const ledger = new MandateLedger({ wallet, attempts, values: store.values, clock, closing: closing.signal });
   const fetch = guardedFetch(guard);
   const policy = new AgentPolicy({ voters, quorum, polls, ledger, orders: store.log, fetch, clock, log });
 

@@ -7,20 +7,20 @@ import type { Logger } from "../../base/logger.js";
 import { toEvent } from "../../nostr/event.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import type { ActionLog, LogEntry } from "../store/action-log.js";
-import { endpointBill, jobBill, tollOf } from "./bills.js";
+import { endpointInvoice, jobInvoice, routeFeeOf } from "./bills.js";
 import { PolicyError } from "./errors.js";
-import type { Ledger } from "./ledger.js";
+import type { MandateLedger } from "./ledger.js";
 import type { Mandate } from "./mandate.js";
-import { ORDER, ORDER_KIND, type PayOrder, type Statement } from "./order.js";
+import { type MandateStatement, ORDER, ORDER_KIND, type PayOrder } from "./order.js";
 import type { Polls } from "./polls.js";
 import { payeeOf } from "./purchase.js";
 
-export interface PolicyParts {
+export interface AgentPolicyDeps {
   /** Sorted. They come from the policy's own settings, since whoever proposes could name any. */
   voters: readonly string[];
   quorum: number;
   polls: Polls;
-  ledger: Ledger;
+  ledger: MandateLedger;
   orders: ActionLog;
   fetch: typeof fetch;
   clock: Clock;
@@ -29,24 +29,24 @@ export interface PolicyParts {
 
 /** The gates between an agent and the wallet. It believes nothing that the agent says. */
 export class AgentPolicy {
-  readonly #parts: PolicyParts;
+  readonly #deps: AgentPolicyDeps;
   /** The last order of each mandate that has one under way. The next waits for it, and so sees what it paid. */
   readonly #turns = new Map<string, Promise<unknown>>();
 
-  constructor(parts: PolicyParts) {
-    this.#parts = parts;
+  constructor(parts: AgentPolicyDeps) {
+    this.#deps = parts;
   }
 
   /** Carries out a signed order, or throws a PolicyError that names the gate. */
-  async enforce(signed: unknown): Promise<Statement> {
+  async enforce(signed: unknown): Promise<MandateStatement> {
     const event = toEvent(signed);
     const order = event?.kind === ORDER_KIND && verifyEvent(event) && ORDER.safeParse(parseFields(event.content)).data;
     if (!order) throw new PolicyError("session", "This is not a signed order.");
     const { proposal, pay } = order;
-    const work = async (): Promise<Statement> => {
+    const work = async (): Promise<MandateStatement> => {
       const mandate = await this.#mandate(proposal, event.pubkey);
       if (pay) await this.#pay(mandate, pay);
-      return this.#parts.ledger.statement(mandate);
+      return this.#deps.ledger.statement(mandate);
     };
     const cause = { trusted: false, requester: event.pubkey, id: proposal };
     return this.#inTurn(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);
@@ -58,7 +58,7 @@ export class AgentPolicy {
   }
 
   async #mandate(proposal: string, signer: string): Promise<Mandate> {
-    const mandate = await this.#parts.polls.read(proposal).catch((error: unknown) => {
+    const mandate = await this.#deps.polls.read(proposal).catch((error: unknown) => {
       throw error instanceof SetupError ? new PolicyError("approved", error.message) : error;
     });
     if (signer !== mandate.agent) throw new PolicyError("session", `Only ${mandate.agent} may use this mandate.`);
@@ -66,7 +66,7 @@ export class AgentPolicy {
   }
 
   async #pay(mandate: Mandate, { payee, amountIn, demand }: PayOrder): Promise<void> {
-    const { ledger, polls, fetch, clock } = this.#parts;
+    const { ledger, polls, fetch, clock } = this.#deps;
     const { id, agent, job, sellers, cap, deadline } = mandate;
     await this.#requireApproval(mandate);
 
@@ -77,8 +77,8 @@ export class AgentPolicy {
     const seller = [job, ...sellers].find((one) => payeeOf(one) === payee);
     if (!seller) throw new PolicyError("payee", "The mandate does not name this payee.");
     const bill = await ("url" in seller
-      ? endpointBill(fetch, seller.url)
-      : jobBill(polls.board, seller, agent, demand));
+      ? endpointInvoice(fetch, seller.url)
+      : jobInvoice(polls.board, seller, agent, demand));
 
     if (amountIn > left) {
       throw new PolicyError("cap", `The order is for ${amountIn} msats, and ${spent} of the cap of ${cap} are spent.`);
@@ -86,7 +86,7 @@ export class AgentPolicy {
     if (bill.msats > amountIn) {
       throw new PolicyError("cap", `The price is ${bill.msats} msats, and the order allows ${amountIn}.`);
     }
-    const toll = tollOf(bill);
+    const toll = routeFeeOf(bill);
     if (bill.msats + toll > left) {
       throw new PolicyError("cap", `The invoice's route adds ${toll} msats to ${bill.msats}, and ${left} are left.`);
     }
@@ -98,20 +98,23 @@ export class AgentPolicy {
   }
 
   async #requireApproval(mandate: Mandate): Promise<void> {
-    const { voters, quorum, polls } = this.#parts;
+    const { voters, quorum, polls } = this.#deps;
     if (!isDeepStrictEqual(mandate.voters, voters) || mandate.quorum < quorum) {
       throw new PolicyError("vote", "The proposal names other voters than the policy's, or a lower quorum.");
     }
     const { status, yes } = await polls.count(mandate);
     if (status === "approved") return;
     const state = `The poll is ${status}, with ${yes} of the ${mandate.quorum} votes that it needs.`;
-    const strays = await polls.strays(mandate);
+    const strays = await polls.countInvalid(mandate);
     if (strays === 0) throw new PolicyError("approved", state);
     throw new PolicyError("vote", `${state} Ballots that are forged or from outside do not count: ${strays}.`);
   }
 
-  async #logged(order: Pick<LogEntry, "args" | "cause">, work: () => Promise<Statement>): Promise<Statement> {
-    const { orders, clock, log } = this.#parts;
+  async #logged(
+    order: Pick<LogEntry, "args" | "cause">,
+    work: () => Promise<MandateStatement>,
+  ): Promise<MandateStatement> {
+    const { orders, clock, log } = this.#deps;
     const entry = { ...order, id: randomUUID(), type: "pay", at: clock.now() };
     const fields = { proposal: order.cause.id, order: order.args };
     await orders.save({ ...entry, status: "running" });
@@ -126,7 +129,7 @@ export class AgentPolicy {
     return statement;
   }
 
-  #inTurn(proposal: string, work: () => Promise<Statement>): Promise<Statement> {
+  #inTurn(proposal: string, work: () => Promise<MandateStatement>): Promise<MandateStatement> {
     const result = (this.#turns.get(proposal) ?? Promise.resolve()).then(work);
     const end = (): unknown => this.#turns.get(proposal) === turn && this.#turns.delete(proposal);
     const turn: Promise<unknown> = result.then(end, end);

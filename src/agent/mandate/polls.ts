@@ -16,7 +16,7 @@ import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from
 
 export type Choice = "yes" | "no";
 
-export interface Tally {
+export interface VoteCount {
   status: "open" | "approved" | "rejected";
   /** How many of the voters have voted. */
   cast: number;
@@ -91,7 +91,7 @@ export class Polls {
   }
 
   /** A poll closes at its time, or, if its ballots are not sealed, once every voter has voted. */
-  async count(mandate: Mandate): Promise<Tally> {
+  async count(mandate: Mandate): Promise<VoteCount> {
     const { voters, quorum, sealed, endsAt } = mandate;
     const ended = this.#clock.now() >= endsAt;
     const ballots = [...(await this.#ballots(mandate)).values()];
@@ -105,7 +105,7 @@ export class Polls {
   }
 
   /** How many ballots are forged or not a voter's. Anyone can make this slow, so no count waits for it. */
-  async strays({ id, voters }: Mandate): Promise<number> {
+  async countInvalid({ id, voters }: Mandate): Promise<number> {
     const all = await this.board.query({ kinds: [BALLOT], "#e": [id] });
     return new Set(all.filter((one) => !voters.includes(one.pubkey) || !verifyEvent(one)).map((one) => one.id)).size;
   }

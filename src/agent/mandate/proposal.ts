@@ -3,7 +3,7 @@ import { type AgentLog, LogBus, type Phase } from "./log-bus.js";
 import type { Mandate } from "./mandate.js";
 import { Polls, type PollsOptions } from "./polls.js";
 
-export interface RunOptions {
+export interface MandateRunOptions {
   onLog?: (log: AgentLog) => void;
   signal?: AbortSignal;
 }
@@ -21,7 +21,7 @@ export interface Proposal {
 export async function withProposal<Result>(
   config: PollsOptions,
   proposalId: string,
-  { onLog, signal }: RunOptions,
+  { onLog, signal }: MandateRunOptions,
   work: (proposal: Proposal) => Promise<Result>,
 ): Promise<Result> {
   const { clock = systemClock } = config;

@@ -44,7 +44,7 @@ export function asksFor(request: Draft, { kind, tags, content }: Purchase): bool
   return request.kind === kind && request.content === content && isDeepStrictEqual(withoutEnvelope(request.tags), tags);
 }
 
-export function describe(seller: Seller): string {
+export function describeSeller(seller: Seller): string {
   if ("url" in seller) return seller.url;
   const { provider, kind, tags, content } = seller;
   const request = JSON.stringify(content ? { tags, content } : tags);

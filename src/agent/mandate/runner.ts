@@ -5,11 +5,11 @@ import { collect, receiptOf } from "./buying.js";
 import { DataClient } from "./data-client.js";
 import { Executor, type Swap } from "./executor.js";
 import { type AgentLog, LogBus } from "./log-bus.js";
-import type { Receipt } from "./order.js";
+import type { MandateReceipt } from "./order.js";
 import { DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
-import type { RunOptions } from "./proposal.js";
-import type { Session } from "./session.js";
-import { type SessionConfig, Sessions } from "./sessions.js";
+import type { MandateRunOptions } from "./proposal.js";
+import type { MandateSession } from "./session.js";
+import { type SessionConfig, SessionFactory } from "./sessions.js";
 import { Watcher } from "./watcher.js";
 
 export interface AgentRunnerConfig extends SessionConfig {
@@ -23,10 +23,12 @@ export interface AgentRunnerConfig extends SessionConfig {
 
 /** Stand-ins for the parts of a run. */
 export interface AgentDeps {
-  watcher?(session: Session): { waitForApproval(proposalId: string, options: RunOptions): Promise<unknown> };
-  dataClient?(session: Session): Pick<DataClient, "fetchMarket">;
-  planner?(session: Session): Planner;
-  executor?(session: Session): Pick<Executor, "executeSwap">;
+  watcher?(session: MandateSession): {
+    waitForApproval(proposalId: string, options: MandateRunOptions): Promise<unknown>;
+  };
+  dataClient?(session: MandateSession): Pick<DataClient, "fetchMarket">;
+  planner?(session: MandateSession): Planner;
+  executor?(session: MandateSession): Pick<Executor, "executeSwap">;
 }
 
 export interface RunResult extends Swap {
@@ -43,7 +45,7 @@ export class AgentRunner {
   /** The lines of all its runs. */
   readonly logs = new LogBus();
   readonly #deps: AgentDeps;
-  readonly #sessions: Sessions;
+  readonly #sessions: SessionFactory;
   readonly #watcher: Watcher;
   readonly #dataClient: DataClient;
   readonly #planner: Planner;
@@ -52,7 +54,7 @@ export class AgentRunner {
   constructor({ env = readEnvironment(), ...given }: AgentRunnerConfig = {}, deps: AgentDeps = {}) {
     const config = { ...given, env };
     this.#deps = deps;
-    this.#sessions = new Sessions(config);
+    this.#sessions = new SessionFactory(config);
     this.pubkey = this.#sessions.identity.pubkey;
     this.#watcher = new Watcher(config);
     this.#dataClient = new DataClient({ ...config, url: config.premiumDataUrl, signerSecret: config.sessionSecretKey });
@@ -67,11 +69,11 @@ export class AgentRunner {
       onLog?.(line);
     };
     const options = { onLog: tell, signal };
-    return this.#sessions.within(proposalId, options, (session) => this.#drive(session, options));
+    return this.#sessions.withSession(proposalId, options, (session) => this.#drive(session, options));
   }
 
-  async #drive(session: Session, options: RunOptions): Promise<RunResult> {
-    const { mandate, signal, say } = session.parts;
+  async #drive(session: MandateSession, options: MandateRunOptions): Promise<RunResult> {
+    const { mandate, signal, say } = session.deps;
     const { id, job } = mandate;
     const deps = this.#deps;
     await (deps.watcher?.(session) ?? this.#watcher).waitForApproval(id, options);
@@ -94,18 +96,18 @@ export class AgentRunner {
   }
 }
 
-async function resume(session: Session, paid: Receipt): Promise<RunResult> {
-  const { mandate, say } = session.parts;
+async function resume(session: MandateSession, paid: MandateReceipt): Promise<RunResult> {
+  const { mandate, say } = session.deps;
   say("submit", `The mandate is executed already, by payment ${paid.hash}. Collecting its result.`);
   const { job, content } = await collect(session, mandate.job, paid);
   return conclude(session, { txHash: paid.hash, job, content }, 0);
 }
 
-async function conclude(session: Session, { txHash, job, content }: Swap, minOut: number): Promise<RunResult> {
+async function conclude(session: MandateSession, { txHash, job, content }: Swap, minOut: number): Promise<RunResult> {
   const { spent } = await session.statement();
   const bytes = Buffer.byteLength(content);
   const short = bytes < minOut;
-  session.parts.say(
+  session.deps.say(
     "submit",
     `The result has ${bytes} bytes${short ? ", fewer than planned" : ""}. Spent ${spent} msats.`,
   );

@@ -8,12 +8,12 @@ import { orderEvent } from "../../nip90/order.js";
 import { parseReply, type Reply } from "../../nip90/reply.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import { type Gate, MandateError, PolicyError } from "./errors.js";
-import { ORDER_KIND, type PayOrder, type Statement } from "./order.js";
+import { MandateError, PolicyError, type PolicyGate } from "./errors.js";
+import { type MandateStatement, ORDER_KIND, type PayOrder } from "./order.js";
 import type { Proposal } from "./proposal.js";
 import type { Purchase } from "./purchase.js";
 
-export interface SessionParts extends Proposal {
+export interface MandateSessionDeps extends Proposal {
   identity: Identity;
   policyUrl: string;
   /** For sellers' URLs. */
@@ -21,40 +21,40 @@ export interface SessionParts extends Proposal {
 }
 
 /** One run's means: the session key, the relays, and the way to the policy. The wallet is not among them. */
-export class Session {
-  readonly parts: SessionParts;
+export class MandateSession {
+  readonly deps: MandateSessionDeps;
 
-  constructor(parts: SessionParts) {
-    this.parts = parts;
+  constructor(parts: MandateSessionDeps) {
+    this.deps = parts;
   }
 
   /** With nothing to pay, the order asks for the statement. */
   sign(pay?: PayOrder): NostrEvent {
-    const { identity, mandate, clock } = this.parts;
+    const { identity, mandate, clock } = this.deps;
     const content = JSON.stringify({ proposal: mandate.id, pay });
     return identity.sign({ kind: ORDER_KIND, created_at: toSeconds(clock.now()), tags: [], content });
   }
 
-  async submit(order: NostrEvent): Promise<Statement> {
-    const { policyUrl, signal } = this.parts;
+  async submit(order: NostrEvent): Promise<MandateStatement> {
+    const { policyUrl, signal } = this.deps;
     const request = { method: "POST", body: JSON.stringify(order), signal };
     const response = await fetch(new URL("/orders", policyUrl), request).catch((error: Error) => {
       signal?.throwIfAborted();
       const mend = "Start `openagents policy`, and run again: nothing is paid twice.";
       throw new MandateError(`The policy at ${policyUrl} did not answer (${messageOf(error.cause ?? error)}). ${mend}`);
     });
-    if (response.ok) return (await response.json()) as Statement;
+    if (response.ok) return (await response.json()) as MandateStatement;
     const { gate, reason = `status ${response.status}` } = parseFields(await response.text());
-    throw gate ? new PolicyError(gate as Gate, String(reason)) : new MandateError(`The policy failed: ${reason}`);
+    throw gate ? new PolicyError(gate as PolicyGate, String(reason)) : new MandateError(`The policy failed: ${reason}`);
   }
 
-  statement(): Promise<Statement> {
+  statement(): Promise<MandateStatement> {
     return this.submit(this.sign());
   }
 
   /** Sends the request for a job, and gives its id. */
   async request(purchase: Purchase, bid?: number): Promise<string> {
-    const { identity, polls, clock } = this.parts;
+    const { identity, polls, clock } = this.deps;
     const now = clock.now();
     const tags = [
       ["relays", ...polls.board.urls],
@@ -73,7 +73,7 @@ export class Session {
     job: string,
     isWanted: (reply: Reply) => reply is Wanted,
   ): Promise<Wanted> {
-    const { polls, clock, signal } = this.parts;
+    const { polls, clock, signal } = this.deps;
     const ended = new AbortController();
     return new Promise<Wanted>((resolve, reject) => {
       signal?.throwIfAborted();

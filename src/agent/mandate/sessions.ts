@@ -5,8 +5,8 @@ import { readEnvironment } from "../../base/settings/environment.js";
 import { Identity } from "../../nostr/identity.js";
 import { agentSettings } from "../options.js";
 import { namedRelays, type PollsOptions } from "./polls.js";
-import { type RunOptions, withProposal } from "./proposal.js";
-import { Session } from "./session.js";
+import { type MandateRunOptions, withProposal } from "./proposal.js";
+import { MandateSession } from "./session.js";
 import { policyUrlOf } from "./settings.js";
 
 export interface SessionConfig extends PollsOptions {
@@ -19,7 +19,7 @@ export interface SessionConfig extends PollsOptions {
 }
 
 /** Opens a session for each piece of work under a mandate, so that no connection is held in between. */
-export class Sessions {
+export class SessionFactory {
   readonly identity: Identity;
   readonly #config: SessionConfig;
   readonly #policyUrl: string;
@@ -34,10 +34,10 @@ export class Sessions {
     this.#fetch = guardedFetch(config.guard ?? new AddressGuard());
   }
 
-  within<Result>(
+  withSession<Result>(
     proposalId: string,
-    options: RunOptions,
-    work: (session: Session) => Promise<Result>,
+    options: MandateRunOptions,
+    work: (session: MandateSession) => Promise<Result>,
   ): Promise<Result> {
     const { identity } = this;
     return withProposal(this.#config, proposalId, options, (proposal) => {
@@ -45,7 +45,7 @@ export class Sessions {
       if (agent !== identity.pubkey) {
         throw new SetupError(`The mandate is for the agent ${agent}, and this one is ${identity.pubkey}.`);
       }
-      return work(new Session({ ...proposal, identity, policyUrl: this.#policyUrl, fetch: this.#fetch }));
+      return work(new MandateSession({ ...proposal, identity, policyUrl: this.#policyUrl, fetch: this.#fetch }));
     });
   }
 }

@@ -2,7 +2,7 @@ import { SECOND, sleep } from "../../base/clock.js";
 import { PolicyError } from "./errors.js";
 import { BALLOT, type Mandate } from "./mandate.js";
 import type { PollsOptions } from "./polls.js";
-import { type Proposal, type RunOptions, withProposal } from "./proposal.js";
+import { type MandateRunOptions, type Proposal, withProposal } from "./proposal.js";
 
 /** Follows a proposal until its poll closes. It only saves the agent a refusal: the policy counts for itself. */
 export class Watcher {
@@ -13,7 +13,7 @@ export class Watcher {
   }
 
   /** Throws unless the proposal is approved. */
-  waitForApproval(proposalId: string, options: RunOptions = {}): Promise<Mandate> {
+  waitForApproval(proposalId: string, options: MandateRunOptions = {}): Promise<Mandate> {
     return withProposal(this.#config, proposalId, options, watch);
   }
 }

@@ -27,7 +27,7 @@ test("an agent that is killed in every phase pays each payee once", { timeout: 1
   const settings = { ...rig.env, POLICY_URL: url, AGENT_SECRET_KEY: rig.agent.secret };
   const payments = [];
   for (const line of ["watch", "reveal", "data", "plan", "sign Signed", "submit Payment"]) {
-    const program = rig.programs.spawn("test/agent/mandate/doomed-run.js", [id, line], settings);
+    const program = rig.programs.spawn("test/mandate/doomed-run.js", [id, line], settings);
     expect(await program.exited, program.lines.join("\n")).toMatchObject({ signal: "SIGKILL" });
     payments.push(rig.paid().length);
   }

@@ -1,16 +1,16 @@
 import { bech32 } from "@scure/base";
 import { expect, test } from "vitest";
-import type { AgentDeps, Gate, Purchase } from "../../../src/agent/mandate/index.js";
+import type { AgentDeps, PolicyGate, Purchase } from "../../../src/agent/mandate/index.js";
 import type { PayOrder } from "../../../src/agent/mandate/order.js";
-import type { Session } from "../../../src/agent/mandate/session.js";
+import type { MandateSession } from "../../../src/agent/mandate/session.js";
 import { HOUR } from "../../../src/base/clock.js";
 import { openRig, person, type Rig } from "./rig.js";
 import { startEndpoint } from "./sellers.js";
 import { serve } from "./serve.js";
 
-type Trick = (session: Session, job: Purchase) => Promise<Partial<PayOrder>>;
+type Trick = (session: MandateSession, job: Purchase) => Promise<Partial<PayOrder>>;
 
-async function demandOf(session: Session, job: Purchase) {
+async function demandOf(session: MandateSession, job: Purchase) {
   return (await session.reply(job, await session.request(job), (reply) => reply.type === "feedback")).id;
 }
 
@@ -48,7 +48,7 @@ async function tollEndpoint({ bank }: Rig, base: number, millionths: number) {
 const past = () => ({ endsAt: Date.now() - 2 * HOUR, deadline: Date.now() - HOUR });
 
 /** Each gives a proposal and an agent, and what is rightly paid before the refusal. */
-const CASES: [Gate, string, (rig: Rig) => Promise<[string, AgentDeps?, string[]?]>][] = [
+const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, string[]?]>][] = [
   ["approved", "nobody has voted", async (rig) => [rig.propose()]],
   [
     "approved",
@@ -259,7 +259,7 @@ test("orders for several payees at once cannot pass the cap together", async () 
   const rig = await openRig();
   await rig.policy();
   const sellers = await Promise.all([1, 2, 3].map(() => startEndpoint(rig.bank, 2000, "")));
-  const dataClient = (session: Session) => ({
+  const dataClient = (session: MandateSession) => ({
     async fetchMarket() {
       await Promise.allSettled(sellers.map(({ url }) => session.submit(session.sign({ payee: url, amountIn: 2000 }))));
       return { reports: [] };
