@@ -1,3 +1,4 @@
+export * from "../mandate/index.js";
 export { ActingAgent } from "./acting-agent.js";
 export { Action, type ActionEvent, type ActionMessage, type Cause, type Outcome, type Risk } from "./action.js";
 export { BUILT_IN_ACTIONS } from "./actions/index.js";
@@ -9,7 +10,6 @@ export {
 } from "./autonomous-agent.js";
 export type { ActionRequestEvent } from "./delegation.js";
 export { Agent } from "./jsx-runtime.js";
-export * from "./mandate/index.js";
 export type { AgentDefinition } from "./mind.js";
 export type { Channel, PolicyOptions, RuntimeOptions } from "./options.js";
 export { AgentRuntime } from "./runtime.js";

@@ -10,7 +10,7 @@ import { verifyEvent } from "../nostr/schnorr.js";
 import { Outbox } from "../outbox/outbox.js";
 import { Relays } from "../pool/relays.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
-import type { PublishResult } from "../relay-client/link.js";
+import type { PublishResult } from "../relay-client/relay-link.js";
 import type { AgentSettings } from "./options.js";
 import type { AgentStore } from "./store/store.js";
 

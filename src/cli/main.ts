@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 import { inspect } from "node:util";
 import { Command } from "commander";
-import { MandateError, PolicyError } from "../agent/mandate/errors.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { CallError } from "../client/call-error.js";
+import { MandateError, PolicyError } from "../mandate/errors.js";
 import { askCommand } from "./ask.js";
 import { backupCommand } from "./backup.js";
 import { devCommand } from "./dev.js";

@@ -1,14 +1,14 @@
-import type { AgentLog } from "../agent/mandate/log-bus.js";
-import { type Mandate, pollOf } from "../agent/mandate/mandate.js";
-import { type Choice, Polls, type PollsOptions } from "../agent/mandate/polls.js";
-import { purchaseOf } from "../agent/mandate/purchase.js";
-import { electorateOf } from "../agent/mandate/settings.js";
 import { agentSettings } from "../agent/options.js";
 import { MINUTE, systemClock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { readEnvironment, setting } from "../base/settings/environment.js";
 import { secretKey } from "../base/settings/formats.js";
 import { secretKeySigner } from "../client/keys.js";
+import type { AgentLog } from "../mandate/log-bus.js";
+import { type Mandate, pollOf } from "../mandate/mandate.js";
+import { type Choice, Polls, type PollsOptions } from "../mandate/polls.js";
+import { purchaseOf } from "../mandate/purchase.js";
+import { electorateOf } from "../mandate/settings.js";
 import { actionInput } from "./ask-input.js";
 import type { CommonOptions } from "./command.js";
 import { type CustomerOptions, providerOf, withClient } from "./customer.js";
@@ -70,7 +70,7 @@ export function vote(id: string, choice: Choice, options: CommonOptions): Promis
 }
 
 export async function run(id: string, options: CommonOptions & { deterministic?: boolean }): Promise<void> {
-  const { AgentRunner } = await import("../agent/mandate/runner.js");
+  const { AgentRunner } = await import("../mandate/runner.js");
   let midLine = false;
   const tell = (log: AgentLog): void => {
     const start = midLine && log.delta ? "" : `${midLine ? "\n" : ""}${log.phase.padEnd(6)}  `;

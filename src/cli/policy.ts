@@ -9,7 +9,7 @@ export function policyCommand(): Command {
     "Hold the wallet in POLICY_NWC, and pay for an agent only what POLICY_VOTERS have approved",
     'POLICY_NWC="nostr+walletconnect://…" POLICY_VOTERS=npub1… openagents policy',
   ).action(async (options: CommonOptions) => {
-    const { startPolicy } = await import("../agent/mandate/policy-server.js");
+    const { startPolicy } = await import("../mandate/policy-server.js");
     const { url, close } = await startPolicy();
     onShutdown(close);
     printResult(options, { url }, `The policy takes orders at ${url}`);

@@ -12,10 +12,10 @@ import type { Wallet } from "../wallet/wallet.js";
 import { actionsOf, type OfferedAction, pickAction } from "./actions.js";
 import { CallError } from "./call-error.js";
 import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
-import { JobCall } from "./exchange.js";
 import type { Job } from "./job.js";
+import { JobCall } from "./job-call.js";
+import { JobPayer, type JobPayerDeps } from "./job-payer.js";
 import { providerKey, secretKeySigner } from "./keys.js";
-import { ReplyRouter } from "./mailbox.js";
 import {
   type CallOptions,
   type ClientOptions,
@@ -27,9 +27,9 @@ import {
 } from "./options.js";
 import { platform } from "./platform.js";
 import { Relays } from "./relays.js";
+import { ReplyRouter } from "./reply-router.js";
 import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
-import { JobPayer, type JobPayerDeps } from "./till.js";
 
 /** How long closing waits for cancellations to reach a relay. */
 const CLOSE_TIMEOUT = 5 * SECOND;

@@ -12,6 +12,6 @@ export type { CallInput, PlainRequest } from "./drafts.js";
 export type { Job } from "./job.js";
 export { secretKeySigner } from "./keys.js";
 export type { CallOptions, ClientOptions, DiscoverOptions, ReputationOptions, Spending } from "./options.js";
+export type { Result } from "./reply-stream.js";
 export type { Cipher, Signer } from "./signer.js";
-export type { Result } from "./transcript.js";
 export { type WebLn, WebLnWallet } from "./webln-wallet.js";

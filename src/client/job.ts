@@ -1,7 +1,7 @@
 import type { FeedbackReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
-import type { JobPayer } from "./till.js";
-import type { ReplyStream, Result } from "./transcript.js";
+import type { JobPayer } from "./job-payer.js";
+import type { ReplyStream, Result } from "./reply-stream.js";
 
 /** A request that a relay has taken. As the input of another call, it stands for its result. */
 export class Job {

@@ -10,7 +10,7 @@ import { relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
 import type { Wallet } from "../wallet/wallet.js";
-import type { JobCallOptions } from "./exchange.js";
+import type { JobCallOptions } from "./job-call.js";
 import { cipherOf, type Signer } from "./signer.js";
 
 /** How jobs are paid for. What a call gives takes the place of what its client has. */

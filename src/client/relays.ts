@@ -2,7 +2,7 @@ import { backoff } from "../base/backoff.js";
 import { type Clock, SECOND, sleep } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import { type Follower, type LinkOptions, RelayLink } from "../relay-client/link.js";
+import { type Follower, type LinkOptions, RelayLink } from "../relay-client/relay-link.js";
 import { CallError } from "./call-error.js";
 import { platform } from "./platform.js";
 

@@ -1,6 +1,6 @@
 import { backoff } from "../base/backoff.js";
 import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
-import type { PublishResult } from "../relay-client/link.js";
+import type { PublishResult } from "../relay-client/relay-link.js";
 import { inBackground } from "../store/background.js";
 import type { Copy, Parcel } from "../store/letters.js";
 import type { OutboxParts } from "./parts.js";

@@ -1,7 +1,7 @@
 import type { Clock } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
-import type { PublishResult } from "../relay-client/link.js";
+import type { PublishResult } from "../relay-client/relay-link.js";
 import type { Store } from "../store/store.js";
 
 /** What carries events to their destinations. */

@@ -2,7 +2,7 @@ import { type Cancel, type Clock, MINUTE, sleep, toSeconds } from "../base/clock
 import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import { DELETION } from "../nip90/kinds.js";
-import type { RelayLink } from "../relay-client/link.js";
+import type { RelayLink } from "../relay-client/relay-link.js";
 import { inBackground } from "../store/background.js";
 import type { Store } from "../store/store.js";
 import type { Delivery, Intake } from "./intake.js";

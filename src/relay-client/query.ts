@@ -1,6 +1,6 @@
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import { BacklogReader } from "./backlog.js";
-import type { ReadDeps } from "./following.js";
+import { BacklogReader } from "./backlog-reader.js";
+import type { ReadDeps } from "./live-subscription.js";
 
 const DEFAULT_LIMIT = 1000;
 const MAX_MEBIBYTES = 64;

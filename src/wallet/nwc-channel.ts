@@ -4,8 +4,8 @@ import { type Fields, parseFields } from "../base/json.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
 import type { Scheme } from "../nostr/scheme.js";
 import { verifyEvent } from "../nostr/schnorr.js";
-import type { ConnectionOptions } from "../relay-client/connection.js";
-import { RelayLink } from "../relay-client/link.js";
+import type { ConnectionOptions } from "../relay-client/relay-connection.js";
+import { RelayLink } from "../relay-client/relay-link.js";
 import { ENCRYPTION_NAMES, NOTIFICATION_KINDS, NWC_KINDS } from "./nip47.js";
 import type { NwcConnection } from "./nwc-url.js";
 

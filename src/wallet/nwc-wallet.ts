@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Cancel, Clock } from "../base/clock.js";
 import type { Fields } from "../base/json.js";
-import type { ConnectionOptions } from "../relay-client/connection.js";
+import type { ConnectionOptions } from "../relay-client/relay-connection.js";
 import type { Nip47Method } from "./nip47.js";
 import { Nip47Wallet } from "./nip47-wallet.js";
 import { NwcChannel } from "./nwc-channel.js";

@@ -4,7 +4,7 @@ import type { NostrEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { type Letter, Outbox } from "../../src/outbox/outbox.js";
-import type { PublishResult } from "../../src/relay-client/link.js";
+import type { PublishResult } from "../../src/relay-client/relay-link.js";
 import type { Store } from "../../src/store/store.js";
 import { AWKWARD, DATABASES, openStore } from "../store/rig.js";
 import { recordingLog } from "../support/rig.js";

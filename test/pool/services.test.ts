@@ -7,7 +7,7 @@ import { systemClock } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { defineRunner } from "../../src/index.js";
 import { dialTrusted } from "../../src/relay-client/dial.js";
-import { RelayLink } from "../../src/relay-client/link.js";
+import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { openMarket } from "../nip90/market.js";
 import { statusOf } from "../support/customer.js";
 import { connectorAt, makeNode, recordingLog, scratchDir, startRig } from "../support/rig.js";

@@ -3,7 +3,7 @@ import { toSeconds } from "../../src/base/clock.js";
 import type { Logger } from "../../src/base/logger.js";
 import type { Filter, NostrEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
-import { type Follower, type LinkOptions, RelayLink } from "../../src/relay-client/link.js";
+import { type Follower, type LinkOptions, RelayLink } from "../../src/relay-client/relay-link.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { FaultyRelay } from "../support/faulty-relay.js";
 

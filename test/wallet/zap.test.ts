@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { Identity } from "../../src/nostr/identity.js";
-import { RelayLink } from "../../src/relay-client/link.js";
+import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import { provesZap, readZap, ZAP_RECEIPT } from "../../src/wallet/zap.js";
 import { closing, LINK, ORDER, served } from "./rig.js";

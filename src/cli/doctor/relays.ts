@@ -7,7 +7,7 @@ import { type Environment, setting } from "../../base/settings/environment.js";
 import { FIRST_REQUEST } from "../../nip90/kinds.js";
 import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
-import { RelayLink } from "../../relay-client/link.js";
+import { RelayLink } from "../../relay-client/relay-link.js";
 import { fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
 
 /** A result may repeat its request up to this size, so a relay that takes less refuses ordinary answers. */

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { type Cancel, type Clock, MINUTE, toSeconds } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import type { RelayLink } from "../../relay-client/link.js";
+import type { RelayLink } from "../../relay-client/relay-link.js";
 import { CallError } from "../../rpc/connector.js";
 
 const STORED_BY_DEFAULT = 100;

@@ -6,7 +6,7 @@ import { silentLogger } from "../../base/logger.js";
 import type { Tag } from "../../nostr/event.js";
 import { Identity } from "../../nostr/identity.js";
 import { dialTrusted } from "../../relay-client/dial.js";
-import { RelayLink } from "../../relay-client/link.js";
+import { RelayLink } from "../../relay-client/relay-link.js";
 import type { LnurlFetch } from "../../wallet/lightning-address.js";
 import { isMsats } from "../../wallet/untrusted.js";
 import { readZapRequest, ZAP_RECEIPT, type ZapRequest } from "../../wallet/zap.js";

@@ -7,7 +7,7 @@ import { Identity } from "../../nostr/identity.js";
 import { type Scheme, schemeOf } from "../../nostr/scheme.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { dialTrusted } from "../../relay-client/dial.js";
-import { RelayLink } from "../../relay-client/link.js";
+import { RelayLink } from "../../relay-client/relay-link.js";
 import { ENCRYPTION_NAMES, type Nip47Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
 import type { PaymentDirection } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";

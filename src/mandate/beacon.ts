@@ -1,0 +1,96 @@
+import type { ChainClient } from "tlock-js";
+import { z } from "zod";
+import { type Clock, SECOND, sleep } from "../base/clock.js";
+import { messageOf, SetupError } from "../base/errors.js";
+
+const TIMEOUT = 10 * SECOND;
+/** A round is served a moment after its time. */
+const TRIES = 10;
+
+const CHAIN = z.looseObject({
+  public_key: z.string(),
+  hash: z.string(),
+  period: z.int().min(1),
+  genesis_time: z.int(),
+  schemeID: z.literal("bls-unchained-g1-rfc9380"),
+});
+const ROUND = z.object({ signature: z.hex() });
+
+type Chain = z.output<typeof CHAIN>;
+
+/** A drand beacon. What is sealed to one of its rounds (tlock) can be read by all once that is signed, and by none before. */
+export class Beacon {
+  readonly #url: string;
+  readonly #clock: Clock;
+
+  constructor(url: string, clock: Clock) {
+    this.#url = url.replace(/\/+$/, "");
+    this.#clock = clock;
+  }
+
+  async seal(text: string, until: number): Promise<string> {
+    const { timelockEncrypt } = await import("tlock-js").catch(notInstalled);
+    const chain = await this.#chain();
+    // Sealing asks a client for the chain alone.
+    const client = { chain: () => ({ info: async () => chain }) } as unknown as ChainClient;
+    return timelockEncrypt(roundFrom(until, chain), Buffer.from(text), client);
+  }
+
+  /** Waits for the round, and gives what opens the texts sealed until that time. It gives nothing for any other. */
+  async opener(until: number): Promise<(sealed: string) => Promise<string | undefined>> {
+    // Not `timelockDecrypt`: it prints to stdout, and fetches whichever round a ballot names.
+    const [{ decryptAge }, { decodeArmor }, { decryptOnG2 }] = await Promise.all([
+      import("tlock-js/age/age-encrypt-decrypt.js"),
+      import("tlock-js/age/armor.js"),
+      import("tlock-js/crypto/ibe.js"),
+    ]).catch(notInstalled);
+    const key = await this.#signature(until);
+    const open = async (sealed: string): Promise<Buffer> =>
+      decryptAge(decodeArmor(sealed), async (stanzas) => {
+        const body = stanzas[0]?.body ?? new Uint8Array();
+        return decryptOnG2(key, { U: body.subarray(0, 96), V: body.subarray(96, 112), W: body.subarray(112) });
+      });
+    return (sealed) => open(sealed).then(String, () => undefined);
+  }
+
+  async #signature(until: number): Promise<Buffer> {
+    const chain = await this.#chain();
+    const round = roundFrom(until, chain);
+    await sleep(this.#clock, (chain.genesis_time + (round - 1) * chain.period) * SECOND - this.#clock.now());
+    for (let tries = 1; ; tries++) {
+      try {
+        return Buffer.from(ROUND.parse(await this.#get(`public/${round}`)).signature, "hex");
+      } catch (error) {
+        if (tries === TRIES) throw error;
+        await sleep(this.#clock, SECOND);
+      }
+    }
+  }
+
+  async #chain(): Promise<Chain> {
+    const { data } = CHAIN.safeParse(await this.#get("info"));
+    if (data) return data;
+    throw new SetupError(
+      `DRAND_URL must name a drand chain of the scheme ${CHAIN.shape.schemeID.value}, as quicknet is.`,
+    );
+  }
+
+  async #get(path: string): Promise<unknown> {
+    try {
+      const response = await fetch(`${this.#url}/${path}`, { signal: AbortSignal.timeout(TIMEOUT) });
+      if (!response.ok) throw new Error(`status ${response.status}`);
+      return await response.json();
+    } catch (error) {
+      throw new SetupError(`The beacon in DRAND_URL did not give /${path} (${messageOf(error)}).`);
+    }
+  }
+}
+
+/** The first round that is not signed before this time. Round 1 is signed at genesis. */
+function roundFrom(time: number, { genesis_time, period }: Chain): number {
+  return Math.ceil((time / SECOND - genesis_time) / period) + 1;
+}
+
+function notInstalled(cause: unknown): never {
+  throw new SetupError("Sealed ballots need tlock-js. Run `npm install tlock-js@0.9.0`.", { cause });
+}

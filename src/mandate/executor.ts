@@ -1,0 +1,53 @@
+import { isMsats } from "../wallet/untrusted.js";
+import { buy, type PurchaseResult, settle } from "./buying.js";
+import { MandateError } from "./errors.js";
+import type { MandateReceipt } from "./order.js";
+import type { ActionPlan } from "./planners.js";
+import type { MandateRunOptions } from "./proposal.js";
+import type { Purchase } from "./purchase.js";
+import type { MandateSession } from "./session.js";
+import { type SessionConfig, SessionFactory } from "./session-factory.js";
+
+export interface Swap extends Pick<PurchaseResult, "job" | "content"> {
+  /** The hash of the job's payment. A job that was free has none. */
+  txHash?: string;
+}
+
+/** Turns a plan into an order. Its guard catches a planner's mistake early; the policy does not rely on it. */
+export class Executor {
+  readonly #sessions: SessionFactory;
+
+  constructor(config: SessionConfig = {}) {
+    this.#sessions = new SessionFactory(config);
+  }
+
+  /** Swaps millisats for the job's result. */
+  async executeSwap(
+    { amountIn }: ActionPlan,
+    spec: Purchase,
+    cap: number,
+    proposalId: string,
+    options: MandateRunOptions = {},
+  ): Promise<Swap> {
+    if (!isMsats(amountIn)) throw new MandateError(`client cap guard: amountIn ${amountIn} is not whole millisats`);
+    if (amountIn > cap) throw new MandateError(`client cap guard: amountIn ${amountIn} exceeds cap ${cap}`);
+    const { job, content, receipt } = await this.#sessions.withSession(proposalId, options, (session) =>
+      swap(session, spec, amountIn),
+    );
+    return { txHash: receipt?.hash, job, content };
+  }
+}
+
+function swap(session: MandateSession, spec: Purchase, amountIn: number): Promise<PurchaseResult> {
+  const { say } = session.deps;
+  const pay = async (demand: string): Promise<MandateReceipt> => {
+    const order = session.sign({ payee: spec.provider, amountIn, demand });
+    say("sign", `Signed order ${order.id}, for at most ${amountIn} msats.`);
+    say("submit", "Sending the order to the policy.");
+    const receipt = await settle(session, spec.provider, order);
+    say("submit", `Payment ${receipt.hash} has paid ${receipt.msats} msats for job ${receipt.job}.`);
+    return receipt;
+  };
+  say("sign", `Asking ${spec.provider} for its price.`);
+  return buy(session, spec, pay, amountIn);
+}

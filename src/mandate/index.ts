@@ -1,0 +1,15 @@
+export { DataClient, type DataClientConfig, type MarketData } from "./data-client.js";
+export { MandateError, PolicyError, type PolicyGate } from "./errors.js";
+export { Executor, type Swap } from "./executor.js";
+export { type AgentLog, LogBus, type Phase } from "./log-bus.js";
+export type { Mandate, MandateTerms } from "./mandate.js";
+export { type ActionPlan, DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
+export { AgentPolicy } from "./policy.js";
+export { type RunningPolicy, startPolicy } from "./policy-server.js";
+export { Polls, type VoteCount } from "./polls.js";
+export type { MandateRunOptions } from "./proposal.js";
+export { type Purchase, purchaseOf } from "./purchase.js";
+export { type AgentDeps, AgentRunner, type AgentRunnerConfig, type RunResult } from "./runner.js";
+export type { MandateSession } from "./session.js";
+export type { SessionConfig } from "./session-factory.js";
+export { Watcher } from "./watcher.js";

@@ -1,0 +1,78 @@
+import { decode } from "light-bolt11-decoder";
+import { messageOf } from "../base/errors.js";
+import { FEEDBACK, resultKind } from "../nip90/kinds.js";
+import { parseReply } from "../nip90/reply.js";
+import { isHex32, tagValue } from "../nostr/event.js";
+import { readInvoice } from "../wallet/invoice.js";
+import type { Invoice } from "../wallet/wallet.js";
+import type { Board } from "./board.js";
+import { PolicyError } from "./errors.js";
+import { challengeOf, fetchEndpoint } from "./l402.js";
+import type { Entitlement } from "./order.js";
+import { asksFor, type Purchase } from "./purchase.js";
+
+// An invoice does not say whose it is. So the policy takes none from the agent, and gets each from its payee.
+
+export interface PayeeInvoice {
+  bolt11: string;
+  /** The amount that was quoted. */
+  msats: number;
+  hash: string;
+  claim: Entitlement;
+}
+
+/** The invoice in an event that the provider signed, in answer to the agent's request for this very job. */
+export async function jobInvoice(
+  board: Board,
+  purchase: Purchase,
+  agent: string,
+  demandId?: string,
+): Promise<PayeeInvoice> {
+  const demand = demandId ? await board.find(demandId) : undefined;
+  if (demand?.pubkey !== purchase.provider) {
+    throw new PolicyError("payee", `The relays hold no such demand that ${purchase.provider} has signed.`);
+  }
+  const job = tagValue(demand.tags, "e");
+  const answers = isHex32(job) && [FEEDBACK, resultKind(purchase.kind)].includes(demand.kind);
+  const request = answers ? await board.find(job) : undefined;
+  if (request?.pubkey !== agent || !asksFor(request, purchase)) {
+    throw new PolicyError("action", "The demand is not for the agent's request for the job that was approved.");
+  }
+  const { charge } = await parseReply(demand);
+  if (charge?.currency !== "bitcoin" || charge.protocol !== "lightning") {
+    const asked = charge ? JSON.stringify(`${charge.currency} over ${charge.protocol}`.slice(0, 80)) : "no amount";
+    throw new PolicyError("asset", `The provider asks ${asked}, and a mandate pays only bitcoin over Lightning.`);
+  }
+  const { bolt11, hash } = invoiceOf(charge.bolt11 ?? "");
+  return { bolt11, hash, msats: charge.amount, claim: { job } };
+}
+
+/** The invoice with which the endpoint answers the policy itself. */
+export async function endpointInvoice(fetcher: typeof fetch, url: string): Promise<PayeeInvoice> {
+  const response = await fetchEndpoint(fetcher, url);
+  await response.body?.cancel();
+  const challenge = challengeOf(response);
+  if (!challenge) throw new PolicyError("asset", `${url} answers ${response.status} with no L402 challenge.`);
+  const { bolt11, hash, msats } = invoiceOf(challenge.bolt11);
+  return { bolt11, hash, msats, claim: { token: challenge.token } };
+}
+
+/** The fees on the dearest route that the invoice suggests. Its payee sets them, and may be the one who collects them. */
+export function routeFeeOf({ bolt11, msats }: PayeeInvoice): number {
+  const routes = decode(bolt11).sections.flatMap((section) => (section.name === "route_hint" ? [section.value] : []));
+  const sent = routes.map((hops) =>
+    hops.reduceRight(
+      (onward, hop) => onward + hop.fee_base_msat + Math.ceil((onward * hop.fee_proportional_millionths) / 1e6),
+      msats,
+    ),
+  );
+  return Math.max(msats, ...sent) - msats;
+}
+
+function invoiceOf(text: string): Invoice {
+  try {
+    return readInvoice(text);
+  } catch (error) {
+    throw new PolicyError("asset", messageOf(error));
+  }
+}

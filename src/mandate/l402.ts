@@ -1,0 +1,30 @@
+import { readBodyUpTo } from "../base/body.js";
+import { SECOND } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { MandateError } from "./errors.js";
+
+const TIMEOUT = 30 * SECOND;
+const MAX_BYTES = 64 * 1024;
+
+/** GETs a seller's URL. A redirect is refused: it would lead to a payee that nobody voted for. */
+export async function fetchEndpoint(fetcher: typeof fetch, url: string, authorization?: string): Promise<Response> {
+  const headers = authorization ? { authorization } : undefined;
+  return fetcher(url, { headers, redirect: "error", signal: AbortSignal.timeout(TIMEOUT) }).catch((error: Error) => {
+    throw new MandateError(`${url} cannot be fetched: ${messageOf(error.cause ?? error)}.`);
+  });
+}
+
+/** The L402 challenge of a response. Older servers call the token a macaroon. */
+export function challengeOf({ status, headers }: Response): { token: string; bolt11: string } | undefined {
+  const parameters = /(?:^|,)\s*L402 (.*)/i.exec(headers.get("www-authenticate") ?? "")?.[1] ?? "";
+  const token = /\b(?:token|macaroon)="([\w+/=,-]+)"/i.exec(parameters)?.[1];
+  const bolt11 = /\binvoice="([^"]+)"/i.exec(parameters)?.[1];
+  return status === 402 && token && bolt11 ? { token, bolt11 } : undefined;
+}
+
+export async function readEndpointBody(response: Response): Promise<string> {
+  const body = await readBodyUpTo(response, MAX_BYTES);
+  if (!body) throw new MandateError(`${response.url} sent more than the limit of ${MAX_BYTES} bytes.`);
+  if (!response.ok) throw new MandateError(`${response.url} answered with status ${response.status}.`);
+  return new TextDecoder().decode(body);
+}

@@ -1,0 +1,84 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { AgentStore } from "../agent/store/store.js";
+import { AddressGuard } from "../base/address-guard.js";
+import { systemClock } from "../base/clock.js";
+import { dataFile } from "../base/data-dir.js";
+import { messageOf, SetupError } from "../base/errors.js";
+import { guardedFetch } from "../base/guarded-fetch.js";
+import { parseFields } from "../base/json.js";
+import { createLogger } from "../base/logger.js";
+import { commonSettings } from "../base/settings/common.js";
+import { readEnvironment } from "../base/settings/environment.js";
+import { dialTrusted } from "../relay-client/dial.js";
+import { FileAttempts } from "../wallet/file-attempts.js";
+import { NwcWallet } from "../wallet/nwc-wallet.js";
+import { PolicyError } from "./errors.js";
+import { MandateLedger } from "./ledger.js";
+import { AgentPolicy } from "./policy.js";
+import { Polls, type PollsOptions } from "./polls.js";
+import { policySettings } from "./settings.js";
+
+const MAX_ORDER_BYTES = 32 * 1024;
+/** The store belongs to a key, and the policy has none. */
+const NO_KEY = "0".repeat(64);
+
+export interface StartPolicyOptions extends PollsOptions {
+  /** Decides which sellers' URLs may be fetched. By default, public ones. */
+  guard?: AddressGuard;
+}
+
+export interface RunningPolicy {
+  /** The agent's POLICY_URL. */
+  url: string;
+  close(): Promise<void>;
+}
+
+/** Serves an AgentPolicy on loopback. It holds the wallet's secret, so give it a process of its own. */
+export async function startPolicy(options: StartPolicyOptions = {}): Promise<RunningPolicy> {
+  const { env = readEnvironment(), clock = systemClock, guard = new AddressGuard() } = options;
+  const { dataDir, logLevel } = commonSettings(env);
+  const { nwc, voters, quorum, port } = policySettings(env);
+  const log = options.log ?? (await createLogger(logLevel));
+  const polls = new Polls({ ...options, env, log });
+  // The store's lock keeps a second policy off this ledger, where the two could pass the cap together.
+  const store = await AgentStore.open(dataFile(dataDir, "policy.db"), NO_KEY, clock, log);
+  const wallet = new NwcWallet(nwc, { dial: dialTrusted, clock, log });
+  const attempts = new FileAttempts(dataFile(dataDir, "policy-payments.jsonl"));
+  const closing = new AbortController();
+  const ledger = new MandateLedger({ wallet, attempts, values: store.values, clock, closing: closing.signal });
+  const fetch = guardedFetch(guard);
+  const policy = new AgentPolicy({ voters, quorum, polls, ledger, orders: store.log, fetch, clock, log });
+
+  const server = createServer(getRequestListener(routes(policy).fetch, { overrideGlobalObjects: false }));
+  const close = async (): Promise<void> => {
+    if (closing.signal.aborted) return;
+    closing.abort();
+    server.close().closeAllConnections();
+    polls.close();
+    await policy.idle();
+    wallet.close();
+    await store.close();
+  };
+  await once(server.listen(port, "127.0.0.1"), "listening").catch(async (error: unknown) => {
+    await close();
+    throw new SetupError(`The policy cannot listen on port ${port} (${messageOf(error)}). Set another POLICY_PORT.`);
+  });
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close };
+}
+
+function routes(policy: AgentPolicy): Hono {
+  return new Hono()
+    .post("/orders", bodyLimit({ maxSize: MAX_ORDER_BYTES }), async (context) =>
+      context.json(await policy.enforce(parseFields(await context.req.text()))),
+    )
+    .onError((error, context) =>
+      error instanceof PolicyError
+        ? context.json({ gate: error.gate, reason: error.reason }, 403)
+        : context.json({ reason: error.message }, 500),
+    );
+}

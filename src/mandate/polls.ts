@@ -1,0 +1,155 @@
+import * as field from "../agent/fields.js";
+import { type Clock, SECOND, systemClock, toSeconds } from "../base/clock.js";
+import { SetupError } from "../base/errors.js";
+import { type Logger, silentLogger } from "../base/logger.js";
+import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
+import { httpUrl } from "../base/settings/formats.js";
+import { relayUrls } from "../client/options.js";
+import type { Signer } from "../client/signer.js";
+import { type NostrEvent, newestFirst, tagValue } from "../nostr/event.js";
+import { verifyEvent } from "../nostr/schnorr.js";
+import { relayList } from "../pool/settings.js";
+import { dialTrusted } from "../relay-client/dial.js";
+import { Beacon } from "./beacon.js";
+import { Board } from "./board.js";
+import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from "./mandate.js";
+
+export type Choice = "yes" | "no";
+
+export interface VoteCount {
+  status: "open" | "approved" | "rejected";
+  /** How many of the voters have voted. */
+  cast: number;
+  /** Both are 0 while the ballots are sealed. A ballot that is neither is spoiled. */
+  yes: number;
+  no: number;
+}
+
+export interface PollsOptions {
+  /** By default, NOSTR_RELAYS. */
+  relays?: readonly string[];
+  /** One relay, in place of `relays`. */
+  rpcUrl?: string;
+  /** The settings. By default, the environment's and those in `.env`. */
+  env?: Environment;
+  clock?: Clock;
+  log?: Logger;
+}
+
+/** Proposes mandates, votes on them and counts the votes. It holds connections until it is closed. */
+export class Polls {
+  readonly board: Board;
+  readonly #drandUrl: string | undefined;
+  readonly #clock: Clock;
+
+  constructor(options: PollsOptions = {}) {
+    const { env = readEnvironment(), clock = systemClock, log = silentLogger } = options;
+    const urls = namedRelays(options) ?? setting(env, "NOSTR_RELAYS", relayList);
+    if (!urls) throw new SetupError("No relay is named. Set NOSTR_RELAYS.");
+    this.#drandUrl = setting(env, "DRAND_URL", httpUrl);
+    this.#clock = clock;
+    this.board = new Board(relayUrls(urls), { dial: dialTrusted, clock, log });
+  }
+
+  /** Anyone may propose: only the votes give a mandate force. */
+  async propose(terms: MandateTerms, signer: Signer): Promise<Mandate> {
+    const { tags, content } = pollOf(terms);
+    const now = this.#clock.now();
+    if (terms.endsAt <= now) throw new SetupError("endsAt has passed. It is a time in milliseconds, as Date.now() is.");
+    const relays = this.board.urls.map((url) => ["relay", url]);
+    const poll = await signer.signEvent({
+      kind: POLL,
+      created_at: toSeconds(now),
+      tags: [...tags, ...relays],
+      content,
+    });
+    await this.board.publish(poll);
+    return mandateOf(poll);
+  }
+
+  async read(proposalId: string): Promise<Mandate> {
+    const { data: id, error } = field.eventId.safeParse(proposalId);
+    if (error) throw new SetupError(`A proposal's id ${field.faultsOf(error)}`);
+    const poll = await this.board.find(id);
+    if (poll?.kind !== POLL) throw new SetupError(`No proposal ${id} is on ${this.board.urls.join(", ")}.`);
+    return mandateOf(poll);
+  }
+
+  /** A later ballot takes the place of an earlier one. */
+  async vote(mandate: Mandate, choice: Choice, signer: Signer): Promise<NostrEvent> {
+    const { id, voters, sealed, endsAt } = mandate;
+    const voter = await signer.getPublicKey();
+    if (!voters.includes(voter)) throw new SetupError(`${voter} is not among this proposal's voters.`);
+    const content = sealed ? await this.#beacon.seal(sealedText(id, voter, choice), endsAt) : "";
+    const earlier = (await this.#ballots(mandate)).get(voter)?.created_at ?? 0;
+    const created_at = Math.max(toSeconds(this.#clock.now()), earlier + 1);
+    if (created_at * SECOND >= endsAt) throw new SetupError(`The poll closed at ${new Date(endsAt).toISOString()}.`);
+    const tags = [["e", id], ...(sealed ? [] : [["response", choice]])];
+    const ballot = await signer.signEvent({ kind: BALLOT, created_at, tags, content });
+    await this.board.publish(ballot);
+    return ballot;
+  }
+
+  /** A poll closes at its time, or, if its ballots are not sealed, once every voter has voted. */
+  async count(mandate: Mandate): Promise<VoteCount> {
+    const { voters, quorum, sealed, endsAt } = mandate;
+    const ended = this.#clock.now() >= endsAt;
+    const ballots = [...(await this.#ballots(mandate)).values()];
+    const choices = sealed
+      ? await this.#reveal(mandate, ended ? ballots : [])
+      : ballots.map(({ tags }) => tagValue(tags, "response"));
+    const [yes = 0, no = 0] = ["yes", "no"].map((choice) => choices.filter((one) => one === choice).length);
+    const closed = ended || (!sealed && ballots.length === voters.length);
+    const status = !closed ? "open" : yes >= quorum ? "approved" : "rejected";
+    return { status, cast: ballots.length, yes, no };
+  }
+
+  /** How many ballots are forged or not a voter's. Anyone can make this slow, so no count waits for it. */
+  async countInvalid({ id, voters }: Mandate): Promise<number> {
+    const all = await this.board.query({ kinds: [BALLOT], "#e": [id] });
+    return new Set(all.filter((one) => !voters.includes(one.pubkey) || !verifyEvent(one)).map((one) => one.id)).size;
+  }
+
+  close(): void {
+    this.board.close();
+  }
+
+  /** Each voter's last. They are asked for one voter at a time, so that nobody's flood can push another's out. */
+  async #ballots({ id, voters, endsAt }: Mandate): Promise<Map<string, NostrEvent>> {
+    const last = new Map<string, NostrEvent>();
+    for (const voter of voters) {
+      const found = await this.board.query({ kinds: [BALLOT], "#e": [id], authors: [voter] });
+      const ballot = found
+        .filter((one) => tagValue(one.tags, "e") === id && one.created_at * SECOND < endsAt)
+        .sort(newestFirst)
+        .find((one) => verifyEvent(one));
+      if (ballot) last.set(voter, ballot);
+    }
+    return last;
+  }
+
+  async #reveal({ id, endsAt }: Mandate, ballots: NostrEvent[]): Promise<(string | undefined)[]> {
+    if (ballots.length === 0) return [];
+    const open = await this.#beacon.opener(endsAt);
+    return Promise.all(
+      ballots.map(async ({ pubkey, content }) => {
+        const text = await open(content);
+        return (["yes", "no"] as const).find((choice) => text === sealedText(id, pubkey, choice));
+      }),
+    );
+  }
+
+  get #beacon(): Beacon {
+    if (this.#drandUrl) return new Beacon(this.#drandUrl, this.#clock);
+    throw new SetupError("This poll's ballots are sealed. Set DRAND_URL to the drand chain that its voters use.");
+  }
+}
+
+export function namedRelays({ relays, rpcUrl }: PollsOptions): string[] | undefined {
+  return relays ? [...relays] : rpcUrl ? [rpcUrl] : undefined;
+}
+
+/** It names its voter, so that a ballot cannot be copied, and has one length, so that its size tells nothing. */
+function sealedText(proposal: string, voter: string, choice: Choice): string {
+  return `${proposal} ${voter} ${choice.padEnd(3)}`;
+}

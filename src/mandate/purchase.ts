@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import * as field from "../agent/fields.js";
+import { httpUrl } from "../base/settings/formats.js";
+import type { OfferedAction } from "../client/actions.js";
+import { actionDraft } from "../client/drafts.js";
+import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
+import type { Draft } from "../nip90/order.js";
+import { runOnOf } from "../nip90/request.js";
+import type { Tag } from "../nostr/event.js";
+
+/** The tags that are set anew for each request, and say nothing of what is bought. */
+const ENVELOPE = new Set<string | undefined>(["p", "expiration", "relays", "bid", "nonce"]);
+
+export const PURCHASE = z.strictObject({
+  provider: field.pubkey,
+  kind: z.int().min(FIRST_REQUEST).max(LAST_REQUEST),
+  tags: z.array(z.array(z.string())).overwrite(withoutEnvelope),
+  content: z.string().default(""),
+});
+
+export const SELLER = z.union([z.strictObject({ url: field.parsedAs(httpUrl) }), PURCHASE], {
+  error: "must be a job, or { url } with an http:// or https:// URL",
+});
+
+/** One job, down to its input. It holds the request and not the template, which its provider could change. */
+export type Purchase = z.output<typeof PURCHASE>;
+
+/** A job, or an L402 endpoint. */
+export type Seller = z.output<typeof SELLER>;
+
+/** The job that an announced action makes of this input. */
+export function purchaseOf(action: OfferedAction, input: object): Purchase {
+  const { kind, tags, content = "" } = actionDraft(action, input, "", 0);
+  return { provider: action.provider, kind, tags: withoutEnvelope(tags), content };
+}
+
+/** A provider's key, or an endpoint's URL. */
+export function payeeOf(seller: Seller): string {
+  return "url" in seller ? seller.url : seller.provider;
+}
+
+export function asksFor(request: Draft, { kind, tags, content }: Purchase): boolean {
+  return request.kind === kind && request.content === content && isDeepStrictEqual(withoutEnvelope(request.tags), tags);
+}
+
+export function describeSeller(seller: Seller): string {
+  if ("url" in seller) return seller.url;
+  const { provider, kind, tags, content } = seller;
+  const request = JSON.stringify(content ? { tags, content } : tags);
+  return `${JSON.stringify(runOnOf(tags) ?? "a job")} (kind ${kind}) from ${provider}, as ${request}`;
+}
+
+function withoutEnvelope(tags: Tag[]): Tag[] {
+  return tags.filter(([name]) => !ENVELOPE.has(name));
+}

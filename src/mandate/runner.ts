@@ -1,0 +1,121 @@
+import type { LanguageModel } from "ai";
+import { endpointModel } from "../agent/model.js";
+import { readEnvironment } from "../base/settings/environment.js";
+import { collect, receiptOf } from "./buying.js";
+import { DataClient } from "./data-client.js";
+import { Executor, type Swap } from "./executor.js";
+import { type AgentLog, LogBus } from "./log-bus.js";
+import type { MandateReceipt } from "./order.js";
+import { DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
+import type { MandateRunOptions } from "./proposal.js";
+import type { MandateSession } from "./session.js";
+import { type SessionConfig, SessionFactory } from "./session-factory.js";
+import { Watcher } from "./watcher.js";
+
+export interface AgentRunnerConfig extends SessionConfig {
+  /** The one endpoint to buy data from, which the mandate must name. By default, all of its sellers. */
+  premiumDataUrl?: string;
+  /** The planner's. By default the endpoint in MODEL_URL; with none, the planner is the deterministic one. */
+  model?: LanguageModel;
+  geminiApiKey?: string;
+  useDeterministicPlanner?: boolean;
+}
+
+/** Stand-ins for the parts of a run. */
+export interface AgentDeps {
+  watcher?(session: MandateSession): {
+    waitForApproval(proposalId: string, options: MandateRunOptions): Promise<unknown>;
+  };
+  dataClient?(session: MandateSession): Pick<DataClient, "fetchMarket">;
+  planner?(session: MandateSession): Planner;
+  executor?(session: MandateSession): Pick<Executor, "executeSwap">;
+}
+
+export interface RunResult extends Swap {
+  /** What the mandate has paid in all, in millisats with fees. */
+  spent: number;
+  /** The result has fewer bytes than the plan's `minOut`. Lightning cannot take a payment back. */
+  short: boolean;
+}
+
+/** Buys the job of a mandate, once a vote allows it. It keeps no state, so a run that was cut short can be run again. */
+export class AgentRunner {
+  /** The session key, for a proposal's `agent`. */
+  readonly pubkey: string;
+  /** The lines of all its runs. */
+  readonly logs = new LogBus();
+  readonly #deps: AgentDeps;
+  readonly #sessions: SessionFactory;
+  readonly #watcher: Watcher;
+  readonly #dataClient: DataClient;
+  readonly #planner: Planner;
+  readonly #executor: Executor;
+
+  constructor({ env = readEnvironment(), ...given }: AgentRunnerConfig = {}, deps: AgentDeps = {}) {
+    const config = { ...given, env };
+    this.#deps = deps;
+    this.#sessions = new SessionFactory(config);
+    this.pubkey = this.#sessions.identity.pubkey;
+    this.#watcher = new Watcher(config);
+    this.#dataClient = new DataClient({ ...config, url: config.premiumDataUrl, signerSecret: config.sessionSecretKey });
+    this.#planner = plannerOf({ ...config, model: config.model ?? endpointModel(env) });
+    this.#executor = new Executor(config);
+  }
+
+  /** Rejects with a PolicyError if the mandate does not allow the purchase. */
+  run(proposalId: string, onLog?: (log: AgentLog) => void, signal?: AbortSignal): Promise<RunResult> {
+    const tell = (line: AgentLog): void => {
+      this.logs.emit(line);
+      onLog?.(line);
+    };
+    const options = { onLog: tell, signal };
+    return this.#sessions.withSession(proposalId, options, (session) => this.#drive(session, options));
+  }
+
+  async #drive(session: MandateSession, options: MandateRunOptions): Promise<RunResult> {
+    const { mandate, signal, say } = session.deps;
+    const { id, job } = mandate;
+    const deps = this.#deps;
+    await (deps.watcher?.(session) ?? this.#watcher).waitForApproval(id, options);
+
+    const paid = await receiptOf(session, job.provider);
+    if (paid) return resume(session, paid);
+    const market = await (deps.dataClient?.(session) ?? this.#dataClient).fetchMarket(id, options);
+
+    const { left, receipts } = await session.statement();
+    // Another run may have got there meanwhile, and left nothing to plan with.
+    const overtaken = receipts.find(({ payee }) => payee === job.provider);
+    if (overtaken) return resume(session, overtaken);
+    say("plan", `${left} msats are left of the cap of ${mandate.cap}.`);
+    const onDelta = (text: string): void => say("plan", text, true);
+    const plan = await (deps.planner?.(session) ?? this.#planner).plan(job, left, market, { onDelta, signal });
+    say("plan", `Pay at most ${plan.amountIn} msats, with a minOut of ${plan.minOut}. ${plan.reasoning}`);
+
+    const swap = await (deps.executor?.(session) ?? this.#executor).executeSwap(plan, job, left, id, options);
+    return conclude(session, swap, plan.minOut);
+  }
+}
+
+async function resume(session: MandateSession, paid: MandateReceipt): Promise<RunResult> {
+  const { mandate, say } = session.deps;
+  say("submit", `The mandate is executed already, by payment ${paid.hash}. Collecting its result.`);
+  const { job, content } = await collect(session, mandate.job, paid);
+  return conclude(session, { txHash: paid.hash, job, content }, 0);
+}
+
+async function conclude(session: MandateSession, { txHash, job, content }: Swap, minOut: number): Promise<RunResult> {
+  const { spent } = await session.statement();
+  const bytes = Buffer.byteLength(content);
+  const short = bytes < minOut;
+  session.deps.say(
+    "submit",
+    `The result has ${bytes} bytes${short ? ", fewer than planned" : ""}. Spent ${spent} msats.`,
+  );
+  return { txHash, job, content, spent, short };
+}
+
+function plannerOf({ useDeterministicPlanner, geminiApiKey, model }: AgentRunnerConfig): Planner {
+  if (useDeterministicPlanner) return new DeterministicPlanner();
+  if (geminiApiKey) return new GeminiPlanner({ apiKey: geminiApiKey });
+  return model ? new ModelPlanner(model) : new DeterministicPlanner();
+}

@@ -1,0 +1,32 @@
+import { SetupError } from "../base/errors.js";
+import { type Environment, setting } from "../base/settings/environment.js";
+import { httpUrl, listOf, publicKey, text, wholeNumber } from "../base/settings/formats.js";
+import { type NwcConnection, parseNwc } from "../wallet/nwc-url.js";
+import { majorityOf } from "./mandate.js";
+
+const DEFAULT_PORT = 5068;
+
+export interface Electorate {
+  voters: string[];
+  quorum: number;
+}
+
+export function electorateOf(env: Environment): Electorate {
+  const voters = setting(env, "POLICY_VOTERS", listOf(publicKey))?.sort();
+  if (!voters) throw new SetupError("POLICY_VOTERS is not set. Set it to the public keys that may approve spending.");
+  return { voters, quorum: setting(env, "POLICY_QUORUM", wholeNumber(1, voters.length)) ?? majorityOf(voters) };
+}
+
+export function policySettings(env: Environment): Electorate & { nwc: NwcConnection; port: number } {
+  const nwc = setting(env, "POLICY_NWC", { ...text, secret: true });
+  if (!nwc) throw new SetupError("POLICY_NWC is not set. Set it to the wallet's Nostr Wallet Connect URL.");
+  const port = setting(env, "POLICY_PORT", wholeNumber(0, 65_535)) ?? DEFAULT_PORT;
+  return { ...electorateOf(env), nwc: parseNwc(nwc, "POLICY_NWC"), port };
+}
+
+/** Where an agent finds its policy. One that could read the wallet's secret, or vote, would be bound by nothing. */
+export function policyUrlOf(env: Environment): string {
+  const held = ["POLICY_NWC", "VOTER_SECRET_KEY"].find((name) => env[name]?.trim());
+  if (held) throw new SetupError(`An agent must not hold ${held}. Take it out of the agent's environment and .env.`);
+  return setting(env, "POLICY_URL", httpUrl) ?? `http://127.0.0.1:${DEFAULT_PORT}`;
+}

@@ -1,0 +1,44 @@
+import { SECOND, sleep } from "../base/clock.js";
+import { PolicyError } from "./errors.js";
+import { BALLOT, type Mandate } from "./mandate.js";
+import type { PollsOptions } from "./polls.js";
+import { type MandateRunOptions, type Proposal, withProposal } from "./proposal.js";
+
+/** Follows a proposal until its poll closes. It only saves the agent a refusal: the policy counts for itself. */
+export class Watcher {
+  readonly #config: PollsOptions;
+
+  constructor(config: PollsOptions = {}) {
+    this.#config = config;
+  }
+
+  /** Throws unless the proposal is approved. */
+  waitForApproval(proposalId: string, options: MandateRunOptions = {}): Promise<Mandate> {
+    return withProposal(this.#config, proposalId, options, watch);
+  }
+}
+
+async function watch({ mandate, polls, clock, signal, say }: Proposal): Promise<Mandate> {
+  const { id, title, voters, quorum, sealed, endsAt } = mandate;
+  say("watch", `"${title}" needs ${quorum} of ${voters.length} votes by ${new Date(endsAt).toISOString()}.`);
+  let news = new AbortController();
+  const unfollow = polls.board.follow({ kinds: [BALLOT], "#e": [id], authors: voters }, () => news.abort());
+  try {
+    for (let told = 0; ; ) {
+      news = new AbortController();
+      const { status, cast, yes, no } = await polls.count(mandate);
+      if (cast > told) say("watch", `${cast} of ${voters.length} have voted.`);
+      told = cast;
+      if (status !== "open") {
+        say("reveal", `${sealed ? "Opened the sealed ballots: " : ""}${yes} yes, ${no} no. It is ${status}.`);
+        if (status === "approved") return mandate;
+        throw new PolicyError("approved", `The proposal has ${yes} of the ${quorum} votes that it needs.`);
+      }
+      const woken = AbortSignal.any([news.signal, ...(signal ? [signal] : [])]);
+      await sleep(clock, Math.max(endsAt - clock.now(), SECOND / 10), woken);
+      signal?.throwIfAborted();
+    }
+  } finally {
+    unfollow();
+  }
+}

@@ -1,0 +1,81 @@
+import type { Cancel } from "../base/clock.js";
+import type { ReadBuffer } from "./read-buffer.js";
+
+/** The characters of messages that may wait for one follower. Past it the link stops reading, which loses nothing. */
+const MAX_WAITING_LENGTH = 32 * 2 ** 20;
+
+/** A call to a follower, which is busy until a returned promise settles. */
+type Call = () => Promise<void> | undefined;
+
+/** Makes the calls to one follower in order, and keeps them while it is busy, so that the link can go on reading. */
+export class DeliveryQueue {
+  readonly #readBuffer: ReadBuffer;
+  readonly #failed: (error: unknown) => void;
+  #waiting: { call: Call; length: number }[] = [];
+  /** The calls that are next, last first. */
+  #next: { call: Call; length: number }[] = [];
+  #length = 0;
+  #busy: Promise<void> | undefined;
+  #release: Cancel | undefined;
+
+  /** After a call has failed, those behind it are dropped. */
+  constructor(readBuffer: ReadBuffer, failed: (error: unknown) => void) {
+    this.#readBuffer = readBuffer;
+    this.#failed = failed;
+  }
+
+  push(call: Call, length = 0): void {
+    this.#waiting.push({ call, length });
+    this.#length += length;
+    this.#drain();
+    if (this.#length > MAX_WAITING_LENGTH) this.#release ??= this.#readBuffer.hold();
+  }
+
+  clear(): void {
+    this.#waiting = [];
+    this.#next = [];
+    this.#length = 0;
+    this.#busy = undefined;
+    this.#resumeReading();
+  }
+
+  #drain(): void {
+    while (!this.#busy) {
+      if (this.#next.length === 0) this.#next = this.#waiting.splice(0).reverse();
+      const next = this.#next.pop();
+      if (!next) return;
+      this.#length -= next.length;
+      try {
+        const busy = next.call();
+        if (busy) this.#await(busy);
+      } catch (error) {
+        this.#fail(error);
+      }
+    }
+  }
+
+  #await(busy: Promise<void>): void {
+    this.#busy = busy;
+    busy.then(
+      () => {
+        if (this.#busy !== busy) return;
+        this.#busy = undefined;
+        this.#drain();
+        if (this.#length <= MAX_WAITING_LENGTH / 2) this.#resumeReading();
+      },
+      (error) => this.#busy === busy && this.#fail(error),
+    );
+  }
+
+  #fail(error: unknown): void {
+    // The subscription ends first, or the link would at once read on into it.
+    this.#failed(error);
+    this.clear();
+  }
+
+  #resumeReading(): void {
+    const release = this.#release;
+    this.#release = undefined;
+    release?.();
+  }
+}

@@ -1,0 +1,169 @@
+import { isEphemeralKind } from "nostr-tools/kinds";
+import { backoff } from "../base/backoff.js";
+import { type Cancel, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
+import { BacklogReader, type BacklogSource } from "./backlog-reader.js";
+import { DeliveryQueue } from "./delivery-queue.js";
+import { type EventPage, type PageFetcher, RelayError } from "./page-fetcher.js";
+import { categorizeReason } from "./reasons.js";
+import type { RelayConnection } from "./relay-connection.js";
+import type { SubscriptionTable } from "./subscription-table.js";
+
+/** A subscription that has brought nothing for this long is made afresh at the next probe. */
+const QUIET = 20 * SECOND;
+/** It then reads back this far before its last sign of life, for the authors whose clocks are slow. */
+const RENEWAL_OVERLAP = MINUTE;
+/** To read further back costs more, so it waits for at least this share of the overlap. */
+const QUIET_SHARE = 1 / 1000;
+
+export interface Follower {
+  /** From when stored events are wanted, in seconds. Asked each time the subscription is made. */
+  since(): number;
+  /** How far back an event may be dated when it arrives, in milliseconds. The default is a minute. */
+  overlap?: number;
+  /**
+   * The event is not verified, and may have been delivered before. Until a returned promise settles, the next one
+   * waits. After a throw or a rejection, everything from `since()` on is delivered again.
+   */
+  event(event: NostrEvent, backlog: boolean): Promise<void> | undefined;
+  /** Everything that the relay had received by this time, in milliseconds on our clock, has been delivered. */
+  caughtUp?(time: number): void;
+}
+
+export interface ReadDeps {
+  connection: RelayConnection;
+  subscriptions: SubscriptionTable;
+  pages: PageFetcher;
+  gap: BacklogSource["gap"];
+}
+
+/**
+ * Keeps one follower supplied: a live subscription, then the backlog, and both again whenever either fails. A relay
+ * may forget a subscription without a word, so only an event shows that it stands, and a quiet one is made afresh.
+ */
+export class LiveSubscription {
+  readonly #filter: Filter;
+  readonly #follower: Follower;
+  readonly #deps: ReadDeps;
+  readonly #queue: DeliveryQueue;
+  /** Aborting it ends the current subscription with its backlog, or the wait for the next. */
+  #attempt = new AbortController();
+  #unsubscribe: Cancel | undefined;
+  /** The last time at which the subscription is known to have stood. Not set until its backlog has been read. */
+  #aliveAt: number | undefined;
+  #stopped = false;
+  #failures = 0;
+  #warned = false;
+
+  constructor({ since: _since, limit: _limit, ...filter }: Filter, follower: Follower, reading: ReadDeps) {
+    this.#filter = filter;
+    this.#follower = follower;
+    this.#deps = reading;
+    this.#queue = new DeliveryQueue(reading.connection.readBuffer, (error) => this.#fail(error));
+    this.#subscribe();
+  }
+
+  /** The relay has answered a question asked at this time, so all that it sent before has arrived. */
+  provedAlive(time: number): void {
+    const aliveAt = this.#aliveAt;
+    if (aliveAt === undefined) return;
+    this.#failures = 0;
+    this.#warned = false;
+    const { overlap = RENEWAL_OVERLAP } = this.#follower;
+    if (time - aliveAt >= Math.max(QUIET, overlap * QUIET_SHARE)) this.#subscribe(toSeconds(aliveAt - overlap));
+    else this.#queue.push(() => void this.#follower.caughtUp?.(aliveAt));
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#endAttempt();
+    this.#queue.clear();
+  }
+
+  /** An earlier subscription stays until this one stands, since no backlog brings back an ephemeral event. */
+  #subscribe(earliest = 0): void {
+    const { signal } = this.#attempt;
+    const { connection, subscriptions } = this.#deps;
+    const earlier = this.#unsubscribe;
+    let live = false;
+    this.#aliveAt = undefined;
+    // Only an EOSE shows that the relay took the subscription, and some send none for a limit of 0.
+    const cancel = subscriptions.subscribe(
+      { ...this.#filter, limit: 1 },
+      {
+        event: (event, length) => {
+          // What is stored comes with the backlog.
+          if (!live && !isEphemeralKind(event.kind)) return;
+          if (this.#aliveAt !== undefined) this.#aliveAt = connection.clock.now();
+          this.#queue.push(() => this.#follower.event(event, false), length);
+        },
+        eose: () => {
+          live = true;
+          earlier?.();
+          this.#unsubscribe = cancel;
+          this.#catchUp(earliest, signal).catch((error) => signal.aborted || this.#fail(error));
+        },
+        ended: (ending) => this.#fail(new RelayError(connection.url, ending)),
+      },
+    );
+    this.#unsubscribe = () => {
+      earlier?.();
+      cancel();
+    };
+  }
+
+  async #catchUp(earliest: number, signal: AbortSignal): Promise<void> {
+    const { connection, gap } = this.#deps;
+    const startedAt = connection.clock.now();
+    const since = Math.max(0, earliest, Math.floor(this.#follower.since()));
+    const backlog = new BacklogReader({ fetch: (filter) => this.#fetch(filter, signal), gap });
+    for await (const events of backlog.read({ ...this.#filter, since })) {
+      for (const event of events) {
+        if (!signal.aborted) this.#queue.push(() => this.#follower.event(event, true));
+      }
+      signal.throwIfAborted();
+      // The next page waits until the follower has taken this one.
+      await new Promise<void>((resolve) => this.#queue.push(() => void resolve()));
+    }
+    signal.throwIfAborted();
+    this.#aliveAt = startedAt;
+    this.#queue.push(() => void this.#follower.caughtUp?.(startedAt));
+  }
+
+  /** Waits out a rate limit. To start the backlog again would only meet the limit at the same page. */
+  async #fetch(filter: Filter, signal: AbortSignal): Promise<EventPage> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await this.#deps.pages.fetch(filter, signal);
+      } catch (error) {
+        if (!(error instanceof RelayError) || categorizeReason(error.end.reason) !== "rate-limited") throw error;
+        await sleep(this.#deps.connection.clock, backoff(failures), signal);
+      }
+    }
+  }
+
+  #endAttempt(): void {
+    this.#attempt.abort();
+    this.#attempt = new AbortController();
+    this.#unsubscribe?.();
+    this.#unsubscribe = this.#aliveAt = undefined;
+  }
+
+  #fail(error: unknown): void {
+    if (this.#stopped) return;
+    const { url, clock, log } = this.#deps.connection;
+    this.#endAttempt();
+    // The connection reports its own failures, and has its own back-off.
+    if (error instanceof RelayError && error.end.cause === "lost") {
+      this.#subscribe();
+      return;
+    }
+    const what =
+      error instanceof RelayError ? error.message : `Could not take events from ${url}: ${messageOf(error)}.`;
+    if (!this.#warned) log.warn({ filter: this.#filter }, `${what} The subscription is made again until it holds.`);
+    this.#warned = true;
+    const cancel = clock.after(backoff(++this.#failures), () => this.#subscribe());
+    this.#attempt.signal.addEventListener("abort", cancel);
+  }
+}

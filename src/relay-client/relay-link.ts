@@ -1,0 +1,125 @@
+import type { Cancel } from "../base/clock.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
+import { EventPublisher } from "./event-publisher.js";
+import { type Follower, LiveSubscription, type ReadDeps } from "./live-subscription.js";
+import { LivenessProbe } from "./liveness-probe.js";
+import { PageFetcher } from "./page-fetcher.js";
+import { queryRelay } from "./query.js";
+import { categorizeReason, type PublishResult, toReason } from "./reasons.js";
+import { type AuthSigner, RelayAuth } from "./relay-auth.js";
+import { type ConnectionOptions, RelayConnection } from "./relay-connection.js";
+import { SubscriptionTable } from "./subscription-table.js";
+
+export type { Follower, PublishResult };
+
+export interface LinkOptions extends ConnectionOptions {
+  /** Signs the answer to a relay that demands authentication (NIP-42). */
+  sign?: AuthSigner;
+}
+
+/** All dealings with one relay, over one connection that is made when first needed and mended while it is. */
+export class RelayLink {
+  readonly url: string;
+  readonly #connection: RelayConnection;
+  readonly #auth: RelayAuth;
+  readonly #subscriptions: SubscriptionTable;
+  readonly #publisher: EventPublisher;
+  readonly #probe: LivenessProbe;
+  readonly #readDeps: ReadDeps;
+  readonly #liveSubscriptions = new Set<LiveSubscription>();
+
+  constructor(url: string, options: LinkOptions) {
+    const connection = new RelayConnection(url, options, {
+      needed: () => this.#publisher.size + this.#subscriptions.size + this.#liveSubscriptions.size > 0,
+      open: () => this.#opened(),
+      message: (message, length) => this.#route(message, length),
+      lost: (error) => this.#lost(error),
+    });
+    const auth = new RelayAuth(connection, options.sign);
+    const subscriptions = new SubscriptionTable(connection, auth);
+    const gap = (seconds: number[]): void =>
+      options.log.warn(
+        { from: seconds.at(-1), to: seconds[0] },
+        `Possible gap: ${url} may hold more events of one second than it gives out at once.`,
+      );
+    this.url = url;
+    this.#connection = connection;
+    this.#auth = auth;
+    this.#subscriptions = subscriptions;
+    this.#readDeps = { connection, subscriptions, pages: new PageFetcher(connection, subscriptions), gap };
+    this.#probe = new LivenessProbe(connection, subscriptions, (time) => {
+      for (const subscription of this.#liveSubscriptions) subscription.provedAlive(time);
+    });
+    this.#publisher = new EventPublisher(connection, auth, (ids, signal) => {
+      // A missing OK is often the first sign of a dead connection.
+      this.#probe.ask();
+      return this.query({ ids }, signal);
+    });
+  }
+
+  get connected(): boolean {
+    return this.#connection.isOpen;
+  }
+
+  /** Makes one attempt, which always settles and never rejects. */
+  publish(event: NostrEvent): Promise<PublishResult> {
+    return this.#publisher.publish(event);
+  }
+
+  /** Delivers the stored events from `follower.since()` on and all new ones. Ignores the filter's `since` and `limit`. */
+  follow(filter: Filter, follower: Follower): Cancel {
+    if (this.#connection.isClosed) return () => {};
+    const subscription = new LiveSubscription(filter, follower, this.#readDeps);
+    this.#liveSubscriptions.add(subscription);
+    return () => {
+      this.#liveSubscriptions.delete(subscription);
+      subscription.stop();
+    };
+  }
+
+  /** The stored events, unverified and newest first, up to the filter's `limit` or 1,000. */
+  query(filter: Filter, signal?: AbortSignal): Promise<NostrEvent[]> {
+    return queryRelay(filter, this.#readDeps, signal);
+  }
+
+  close(): void {
+    this.#connection.readBuffer.clear();
+    for (const subscription of this.#liveSubscriptions) subscription.stop();
+    this.#liveSubscriptions.clear();
+    this.#connection.close();
+  }
+
+  #opened(): void {
+    this.#probe.schedule();
+    this.#subscriptions.opened();
+    this.#publisher.opened();
+  }
+
+  #lost(error: Error): void {
+    this.#probe.stop();
+    this.#auth.lost();
+    this.#publisher.lost(error, this.#subscriptions.largestUnanswered);
+    this.#subscriptions.lost(error.message);
+  }
+
+  #route([type, subject, value, detail]: unknown[], length: number): void {
+    if (typeof subject !== "string") return;
+    if (type === "EVENT") this.#subscriptions.event(subject, value, length);
+    else if (type === "OK") this.#acknowledged(subject, value === true ? undefined : toReason(detail));
+    else if (type === "EOSE") this.#subscriptions.eose(subject);
+    else if (type === "CLOSED") this.#subscriptions.closed(subject, toReason(value));
+    else if (type === "AUTH") this.#auth.challenged(subject);
+    else if (type === "NOTICE") this.#noticed(toReason(subject));
+  }
+
+  #acknowledged(id: string, refusal: string | undefined): void {
+    if (!this.#auth.acknowledged(id, refusal)) this.#publisher.acknowledged(id, refusal);
+  }
+
+  #noticed(reason: string): void {
+    this.#connection.log.debug(`Relay ${this.url} says: ${reason}`);
+    const meaning = categorizeReason(reason);
+    if (meaning === "crowded") this.#subscriptions.crowded(reason);
+    if (meaning === "too-large") this.#publisher.tooLarge(reason, this.#subscriptions.largestUnanswered);
+  }
+}
