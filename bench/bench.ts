@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { BenchRelay } from "./relay.js";
 import type { Row } from "./report.js";
-import { Stage } from "./stage.js";
+import { Testbed } from "./stage.js";
 
 export interface Scenario {
   about: string;
@@ -47,12 +47,12 @@ export class Bench {
   }
 
   /** Does the work with a relay and processes of its own, and shows the progress. */
-  async stage<Result>(label: string, work: (stage: Stage) => Promise<Result>): Promise<Result> {
+  async testbed<Result>(label: string, work: (testbed: Testbed) => Promise<Result>): Promise<Result> {
     const { name, runs, profile } = this.#options;
     process.stderr.write(`${name}${this.#run > 0 ? `, run ${this.#run} of ${runs}` : ""}: ${label} … `);
     const file = `${name}-${label}-${this.#run}`.replace(/\W+/g, "-");
-    const stage = new Stage(await BenchRelay.start(), profile && join(profile, `${file}.cpuprofile`));
-    const result = await work(stage).finally(() => stage.close());
+    const testbed = new Testbed(await BenchRelay.start(), profile && join(profile, `${file}.cpuprofile`));
+    const result = await work(testbed).finally(() => testbed.close());
     const shown = JSON.stringify(result, (_, value) => (typeof value === "number" ? +value.toFixed(2) : value));
     process.stderr.write(`${shown ?? "done"}\n`);
     return result;

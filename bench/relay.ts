@@ -7,7 +7,7 @@ import { type Filter, type NostrEvent, tagValue } from "../src/nostr/event.js";
 import type { SignedRequest } from "./requests.js";
 
 /** So long may pass with no result. Taking in a long queue brings none. */
-const PATIENCE = 3 * MINUTE;
+const STALL_TIMEOUT = 3 * MINUTE;
 
 interface Subscriber {
   id: string;
@@ -20,7 +20,7 @@ interface Subscriber {
  */
 export class BenchRelay {
   readonly #server = new WebSocketServer({ host: "127.0.0.1", port: 0, skipUTF8Validation: true });
-  readonly #news = new EventEmitter();
+  readonly #events = new EventEmitter();
   /** The input of each request that awaits its result. */
   readonly #unanswered = new Map<string, string>();
   #subscriber?: Subscriber;
@@ -60,11 +60,11 @@ export class BenchRelay {
     };
     const goal = this.#results + requests.length;
     const start = performance.now();
-    this.#news.on("result", next);
+    this.#events.on("result", next);
     while (sent < inFlight) next();
     await this.#until(() => this.#results >= goal);
     const elapsed = this.#lastResultAt - start;
-    this.#news.off("result", next);
+    this.#events.off("result", next);
     // A provider must not look quick by leaving a part of its work undone.
     await this.#until(() => this.#successes >= goal);
     return elapsed;
@@ -73,7 +73,7 @@ export class BenchRelay {
   /** Ends every wait with the error. */
   fail(error: Error): void {
     this.#fault ??= error;
-    this.#news.emit("change");
+    this.#events.emit("change");
   }
 
   close(): void {
@@ -95,16 +95,16 @@ export class BenchRelay {
       const [type, subject, filter] = JSON.parse(data.toString());
       if (type === "EVENT") {
         send(`["OK","${subject.id}",true,""]`);
-        this.#hear(subject);
+        this.#onEvent(subject);
       } else if (type === "REQ") {
         send(JSON.stringify(["EOSE", subject]));
         if (followsRequests(filter)) this.#subscriber = { id: JSON.stringify(subject), send };
       }
-      this.#news.emit("change");
+      this.#events.emit("change");
     });
   }
 
-  #hear({ kind, tags, content }: NostrEvent): void {
+  #onEvent({ kind, tags, content }: NostrEvent): void {
     if (kind === FEEDBACK) {
       const status = tagValue(tags, "status");
       if (status === "success") this.#successes++;
@@ -115,7 +115,7 @@ export class BenchRelay {
       this.#unanswered.delete(id);
       this.#lastResultAt = performance.now();
       this.#results++;
-      this.#news.emit("result");
+      this.#events.emit("result");
     }
   }
 
@@ -125,15 +125,15 @@ export class BenchRelay {
       const stall = setInterval(() => {
         if (seen === this.#results) this.fail(new Error("The provider has stopped answering."));
         seen = this.#results;
-      }, PATIENCE);
+      }, STALL_TIMEOUT);
       const check = (): void => {
         if (!this.#fault && !condition()) return;
         clearInterval(stall);
-        this.#news.off("change", check);
+        this.#events.off("change", check);
         if (this.#fault) reject(this.#fault);
         else resolve();
       };
-      this.#news.on("change", check);
+      this.#events.on("change", check);
       check();
     });
   }

@@ -7,7 +7,7 @@ import { signRequests } from "./requests.js";
 
 export const IN_FLIGHT = 64;
 
-export interface PoolChoice {
+export interface BenchPoolOptions {
   /** By default, the fastest signatures that the machine has. */
   wasm?: boolean;
   settings?: Settings;
@@ -16,7 +16,7 @@ export interface PoolChoice {
 export type BenchPool = Awaited<ReturnType<Programs["pool"]>> & { pid: number };
 
 /** One relay, and the processes that serve it, for the length of one measurement. */
-export class Stage {
+export class Testbed {
   readonly relay: BenchRelay;
   readonly programs = new Programs();
   readonly #profile: string | undefined;
@@ -28,7 +28,7 @@ export class Stage {
     this.#profile = profile;
   }
 
-  async pool({ wasm = false, settings }: PoolChoice = {}): Promise<BenchPool> {
+  async pool({ wasm = false, settings }: BenchPoolOptions = {}): Promise<BenchPool> {
     const preloads = [...(wasm ? ["without-native"] : []), ...(this.#profile ? ["cpu-profile"] : [])];
     const pool = await this.programs.pool({
       ...settings,
@@ -50,7 +50,7 @@ export class Stage {
   }
 
   /** A pool with one node. */
-  async product(choice?: PoolChoice): Promise<BenchPool> {
+  async poolWithNode(choice?: BenchPoolOptions): Promise<BenchPool> {
     const pool = await this.pool(choice);
     await this.nodes(pool);
     return pool;

@@ -3,6 +3,6 @@ const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}
 const WORD = /[\p{L}\p{M}\p{N}]+/gu;
 
 /** The words by which a text in any script is found, in lower case. */
-export function termsOf(text: string): string[] {
+export function searchTermsOf(text: string): string[] {
   return text.normalize("NFKC").toLowerCase().replace(UNSPACED, " $& ").match(WORD) ?? [];
 }

@@ -18,13 +18,13 @@ const STOP_WORDS: ReadonlySet<string> = new Set(
 );
 
 /** Has no letter, is one letter of an alphabet, or is a Japanese particle or ending. */
-const TOO_SLIGHT = /^(\P{L}*|[^\p{sc=Han}\p{sc=Hangul}]|\p{sc=Hiragana}{1,2})$/u;
+const NOT_A_KEYWORD = /^(\P{L}*|[^\p{sc=Han}\p{sc=Hangul}]|\p{sc=Hiragana}{1,2})$/u;
 
 /** The `k` most frequent words of a text in any script, in lower case. Of two as frequent, the longer comes first. */
 export function topKeywords(text: string, k: number): string[] {
   const counts = new Map<string, number>();
   for (const word of wordsOf(text.normalize().toLowerCase().replaceAll("’", "'"))) {
-    if (!STOP_WORDS.has(word) && !TOO_SLIGHT.test(word)) counts.set(word, (counts.get(word) ?? 0) + 1);
+    if (!STOP_WORDS.has(word) && !NOT_A_KEYWORD.test(word)) counts.set(word, (counts.get(word) ?? 0) + 1);
   }
   return [...counts]
     .sort(([a, aCount], [b, bCount]) => bCount - aCount || b.length - a.length)

@@ -17,8 +17,8 @@ export const disk: Scenario = {
     const rows: Row[] = [];
     for (const [sender, messageBytes] of Object.entries(SENDERS)) {
       const got = await bench.medians(() =>
-        bench.stage(`as ${sender}`, async (stage) => {
-          const { pid, port } = await stage.pool();
+        bench.testbed(`as ${sender}`, async (testbed) => {
+          const { pid, port } = await testbed.pool();
           const channel = new PoolChannel({ addresses: [`127.0.0.1:${port}`], token: randomBytes(32) });
           const [before, start] = [memory(pid).now, performance.now()];
           await thereAndBack(connectorByGrpc(channel), megabytes * 1e6, messageBytes).finally(() => channel.close());

@@ -78,7 +78,7 @@ export const feed: Scenario = {
       await next(socket, "EOSE");
 
       const got = await bench.medians(() =>
-        bench.stage(`${notes} notes`, async ({ programs }) => {
+        bench.testbed(`${notes} notes`, async ({ programs }) => {
           const pool = await programs.pool({ NOSTR_RELAYS: relay.url });
           const started = performance.now();
           const node = programs.spawn("bench/programs/feed-node.js", [], pool.address);

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import Libsql from "libsql";
 import { Programs } from "../../test/support/processes.js";
 import type { Scenario } from "../bench.js";
-import { rateUnder } from "../burden.js";
+import { compareRate } from "../burden.js";
 
 export const finished: Scenario = {
   about: "the rate with a million finished jobs in the database",
@@ -12,13 +12,13 @@ export const finished: Scenario = {
     const scratch = new Programs();
     const settings = { DATA_DIR: scratch.dir() };
     try {
-      await bench.stage("filling the database", async (stage) => {
-        const pool = await stage.product({ settings });
-        await stage.load(1);
+      await bench.testbed("filling the database", async (testbed) => {
+        const pool = await testbed.poolWithNode({ settings });
+        await testbed.load(1);
         await pool.end();
         copyJob(join(settings.DATA_DIR, "pool.db"), count);
       });
-      return await rateUnder(bench, burden, (stage) => stage.product({ settings }));
+      return await compareRate(bench, burden, (testbed) => testbed.poolWithNode({ settings }));
     } finally {
       await scratch.close();
     }

@@ -7,8 +7,8 @@ export const idle: Scenario = {
   about: "the processor time of a pool with one node and no jobs",
   async measure(bench) {
     const { share } = await bench.medians(() =>
-      bench.stage("waiting", async (stage) => {
-        const { pid } = await stage.product();
+      bench.testbed("waiting", async (testbed) => {
+        const { pid } = await testbed.poolWithNode();
         // For some seconds after its start, a process still compiles and collects garbage.
         await setTimeout(bench.size(10_000, 500));
         const [before, start] = [cpuTime(pid), performance.now()];

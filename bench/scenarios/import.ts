@@ -5,7 +5,7 @@ export const importing: Scenario = {
   about: "the time to import the package root in a new process",
   async measure(bench) {
     const { time } = await bench.medians(() =>
-      bench.stage("a new process", async ({ programs }) => {
+      bench.testbed("a new process", async ({ programs }) => {
         const line = await programs.spawn("bench/programs/import-root.js").line("Imported in");
         return { time: Number(line.split(" ").at(-1)) };
       }),

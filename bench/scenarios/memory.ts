@@ -10,11 +10,11 @@ export const peakMemory: Scenario = {
     const rows: Row[] = [];
     for (const signatures of HAS_NATIVE_SIGNATURES ? ["WASM", "native"] : ["WASM"]) {
       const got = await bench.medians(() =>
-        bench.stage(signatures, async (stage) => {
-          const { pid } = await stage.product({ wasm: signatures === "WASM" });
-          await stage.load(0.1 * jobs);
+        bench.testbed(signatures, async (testbed) => {
+          const { pid } = await testbed.poolWithNode({ wasm: signatures === "WASM" });
+          await testbed.load(0.1 * jobs);
           const early = memory(pid).peak;
-          await stage.load(0.9 * jobs);
+          await testbed.load(0.9 * jobs);
           const late = memory(pid).peak;
           return { early, late, growth: late / early };
         }),

@@ -1,10 +1,10 @@
 import type { Scenario } from "../bench.js";
-import { rateUnder } from "../burden.js";
+import { compareRate } from "../burden.js";
 
 export const nodes: Scenario = {
   about: "the rate with 200 nodes that share the jobs",
   measure(bench) {
     const count = bench.size(200, 10);
-    return rateUnder(bench, `${count} nodes`, async (stage) => stage.nodes(await stage.pool(), count));
+    return compareRate(bench, `${count} nodes`, async (testbed) => testbed.nodes(await testbed.pool(), count));
   },
 };

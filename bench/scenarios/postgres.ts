@@ -21,16 +21,16 @@ export const postgres: Scenario = {
     process.on("exit", stop);
     try {
       const got = await bench.medians(async () => {
-        const sqlite = await bench.stage("SQLite", async (stage) => {
-          await stage.product();
-          return stage.rate(jobs);
+        const sqlite = await bench.testbed("SQLite", async (testbed) => {
+          await testbed.poolWithNode();
+          return testbed.rate(jobs);
         });
         const { url, drop } = await freshDatabase(server.url);
-        const figures = await bench.stage("PostgreSQL", async (stage) => {
-          await stage.product({ settings: { DATABASE_URL: url } });
-          await stage.load(jobs / 5);
+        const figures = await bench.testbed("PostgreSQL", async (testbed) => {
+          await testbed.poolWithNode({ settings: { DATABASE_URL: url } });
+          await testbed.load(jobs / 5);
           const before = await costSoFar(url);
-          const rate = await stage.load(jobs);
+          const rate = await testbed.load(jobs);
           const after = await costSoFar(url);
           const cpu = [...after.cpu].reduce((sum, [pid, time]) => sum + time - (before.cpu.get(pid) ?? 0), 0);
           const perJob = (name: "stored" | "logged"): number => (after[name] - before[name]) / jobs;

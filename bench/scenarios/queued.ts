@@ -1,5 +1,5 @@
 import type { Scenario } from "../bench.js";
-import { rateUnder } from "../burden.js";
+import { compareRate } from "../burden.js";
 import { signRequests } from "../requests.js";
 
 export const queued: Scenario = {
@@ -7,16 +7,16 @@ export const queued: Scenario = {
   measure(bench) {
     const count = bench.size(100_000, 2000);
     // Each result brings one new request, so the queue keeps its length while the rate is taken.
-    return rateUnder(bench, `${count.toLocaleString("en-US")} jobs queued`, async (stage) => {
-      const pool = await stage.pool();
+    return compareRate(bench, `${count.toLocaleString("en-US")} jobs queued`, async (testbed) => {
+      const pool = await testbed.pool();
       // Jobs wait for a node that has left.
-      await (await stage.nodes(pool)).end();
-      const marker = await stage.nodes(pool, 1, "marker");
-      for (const request of signRequests(count)) stage.relay.submit(request);
+      await (await testbed.nodes(pool)).end();
+      const marker = await testbed.nodes(pool, 1, "marker");
+      for (const request of signRequests(count)) testbed.relay.submit(request);
       // Requests are stored in order, so this one's result says that all are.
-      await stage.relay.serve(signRequests(1, "marker"), 1);
+      await testbed.relay.serve(signRequests(1, "marker"), 1);
       await marker.end();
-      await stage.nodes(pool);
+      await testbed.nodes(pool);
     });
   },
 };

@@ -7,22 +7,22 @@ export const rate: Scenario = {
   about: "jobs a second, against the ceiling and @welshman/dvm",
   async measure(bench) {
     const product = (label: string, wasm: boolean, jobs: number): Promise<number> =>
-      bench.stage(label, async (stage) => {
-        await stage.product({ wasm });
-        return stage.rate(jobs);
+      bench.testbed(label, async (testbed) => {
+        await testbed.poolWithNode({ wasm });
+        return testbed.rate(jobs);
       });
 
     const got = await bench.medians(async () => {
       // A shared machine's speed drifts, so the ceiling is taken on both sides of each rate.
-      const sample = (): Promise<number> => bench.stage("the ceiling", async () => ceiling(bench.size(1500, 100)));
+      const sample = (): Promise<number> => bench.testbed("the ceiling", async () => ceiling(bench.size(1500, 100)));
       const before = await sample();
       const wasm = await product("WASM", true, bench.size(10_000, 200));
       const between = await sample();
       const native = HAS_NATIVE_SIGNATURES ? await product("native", false, bench.size(20_000, 200)) : Number.NaN;
       const limit = (before + between + (await sample())) / 3;
-      const peer = await bench.stage("@welshman/dvm", async (stage) => {
-        await stage.welshman();
-        return stage.rate(bench.size(500, 20));
+      const peer = await bench.testbed("@welshman/dvm", async (testbed) => {
+        await testbed.welshman();
+        return testbed.rate(bench.size(500, 20));
       });
       return { limit, peer, wasm, native, wasmShare: wasm / limit, lead: wasm / peer, nativeShare: native / limit };
     });

@@ -6,9 +6,9 @@ const PDF = /^(\xef\xbb\xbf)?\s*%PDF-/;
 const WHOLE_PAGE = /^\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|meta|title|!--)/i;
 
 /** Its message tells the customer what is wrong with the document. */
-export class Unreadable extends Error {}
+export class UnreadableDocumentError extends Error {}
 
-export interface Source {
+export interface DocumentSource {
   url: string;
   contentType: string;
   bytes: Uint8Array;
@@ -16,13 +16,14 @@ export interface Source {
 }
 
 /** A document's text. Servers often give a wrong type or none, so the bytes have the first word. */
-export async function parse(source: Source): Promise<string> {
+export async function parseDocument(source: DocumentSource): Promise<string> {
   const text = (await textOf(source)).replace(/\r\n?/g, "\n").normalize().trim();
-  if (!text) throw new Unreadable("It has no text. A scanned PDF has none, nor has a page that scripts fill in.");
+  if (!text)
+    throw new UnreadableDocumentError("It has no text. A scanned PDF has none, nor has a page that scripts fill in.");
   return text;
 }
 
-async function textOf({ url, contentType, bytes, markdown }: Source): Promise<string> {
+async function textOf({ url, contentType, bytes, markdown }: DocumentSource): Promise<string> {
   if (PDF.test(Buffer.from(bytes.subarray(0, 1024)).toString("latin1"))) return textOfPdf(bytes);
   const text = decode(bytes, /charset\s*=\s*["']?([\w:.-]+)/i.exec(contentType)?.[1]);
   const isPage = WHOLE_PAGE.test(text) || (/html/i.test(contentType) && /<\/[a-z]/i.test(text));
@@ -36,7 +37,9 @@ async function textOfPdf(bytes: Uint8Array): Promise<string> {
     return pages.join("\n\n");
   } catch (error) {
     const { name, message } = error as Error;
-    throw new Unreadable(name === "PasswordException" ? "The PDF needs a password." : `The PDF is damaged: ${message}`);
+    throw new UnreadableDocumentError(
+      name === "PasswordException" ? "The PDF needs a password." : `The PDF is damaged: ${message}`,
+    );
   }
 }
 
@@ -53,9 +56,9 @@ function decode(bytes: Uint8Array, label = ""): string {
   // Node 20's TextDecoder reads windows-1252 as Latin-1, which has no € and no curly quotes.
   const text = legacyHookDecode(bytes, charset);
   if (text.includes("\0"))
-    throw new Unreadable("It is not a web page, a PDF, or a text in a charset that it declares.");
+    throw new UnreadableDocumentError("It is not a web page, a PDF, or a text in a charset that it declares.");
   if (/^utf-8$/i.test(charset) && !isUtf8(bytes)) {
-    throw new Unreadable(
+    throw new UnreadableDocumentError(
       "It is not UTF-8, and declares no other charset. Name one in its Content-Type, or save it as UTF-8.",
     );
   }

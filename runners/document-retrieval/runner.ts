@@ -3,8 +3,8 @@ import { readTemplate } from "../read-template.js";
 import { download } from "./download.js";
 import { parseInThread } from "./thread.js";
 
-const CACHE_LIFE = 10 * 60_000;
-const JOBS_AT_ONCE = 4;
+const CACHE_TTL = 10 * 60_000;
+const CONCURRENCY = 4;
 /** No result may be longer, so a longer text is refused before the next URL is fetched. */
 const MAX_RESULT_BYTES = 2 ** 20;
 
@@ -67,7 +67,7 @@ export class DocumentRetrievalRunner extends JobRunner<typeof sockets> {
       }),
     );
     this.#limits = { ...LIMITS, ...limits };
-    this.setRunInParallel(true, JOBS_AT_ONCE);
+    this.setRunInParallel(true, CONCURRENCY);
   }
 
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
@@ -96,7 +96,7 @@ export class DocumentRetrievalRunner extends JobRunner<typeof sockets> {
     const { cacheable, ...document } = await download(ctx, url, this.#limits);
     const text = await parseInThread({ ...document, markdown }, this.#limits, ctx.signal);
     if (shared && cacheable && text.length <= MAX_RESULT_BYTES)
-      await ctx.cacheSet(key, text, 0, Date.now() + CACHE_LIFE);
+      await ctx.cacheSet(key, text, 0, Date.now() + CACHE_TTL);
     return text;
   }
 }

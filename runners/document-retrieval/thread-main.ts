@@ -1,12 +1,12 @@
 import { parentPort, workerData } from "node:worker_threads";
-import { parse, Unreadable } from "./parse.js";
-import type { Parsed } from "./thread.js";
+import { parseDocument, UnreadableDocumentError } from "./parse.js";
+import type { ParseReply } from "./thread.js";
 
-function refusalOf(error: unknown): Parsed {
-  if (error instanceof Unreadable) return { refusal: error.message };
+function refusalOf(error: unknown): ParseReply {
+  if (error instanceof UnreadableDocumentError) return { refusal: error.message };
   // The stack has overflowed.
   if (error instanceof RangeError) return { refusal: "It is nested too deeply." };
   throw error;
 }
 
-parentPort?.postMessage(await parse(workerData).then((text): Parsed => ({ text }), refusalOf));
+parentPort?.postMessage(await parseDocument(workerData).then((text): ParseReply => ({ text }), refusalOf));

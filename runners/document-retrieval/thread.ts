@@ -2,16 +2,16 @@ import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { JobError } from "openagents-node";
-import type { Source } from "./parse.js";
+import type { DocumentSource } from "./parse.js";
 
-const MEMORY_CHECK = 25;
+const MEMORY_CHECK_INTERVAL = 25;
 
 /** What the thread sends back. */
-export type Parsed = { text: string } | { refusal: string };
+export type ParseReply = { text: string } | { refusal: string };
 
 /** Parses in a thread of its own, which can be ended, and which holds up neither the heartbeat nor other jobs. */
 export async function parseInThread(
-  source: Source,
+  source: DocumentSource,
   { parseTime, parseMemory }: { parseTime: number; parseMemory: number },
   signal: AbortSignal,
 ): Promise<string> {
@@ -31,7 +31,7 @@ export async function parseInThread(
     return await new Promise<string>((resolve, reject) => {
       const refuse = (reason: string): void => reject(new JobError(reason));
       const tooLarge = `Reading it takes more than ${megabytes} MiB of memory.`;
-      worker.on("message", (parsed: Parsed) => ("text" in parsed ? resolve(parsed.text) : refuse(parsed.refusal)));
+      worker.on("message", (parsed: ParseReply) => ("text" in parsed ? resolve(parsed.text) : refuse(parsed.refusal)));
       worker.on("error", (error: NodeJS.ErrnoException) =>
         error.code === "ERR_WORKER_OUT_OF_MEMORY" ? refuse(tooLarge) : reject(error),
       );
@@ -39,7 +39,7 @@ export async function parseInThread(
       timers.push(
         setTimeout(() => refuse(`Reading it takes more than ${parseTime / 1000} s.`), parseTime),
         // A thread's limit leaves out buffers, which is where a PDF's compressed streams swell.
-        setInterval(() => process.memoryUsage.rss() - before > parseMemory && refuse(tooLarge), MEMORY_CHECK),
+        setInterval(() => process.memoryUsage.rss() - before > parseMemory && refuse(tooLarge), MEMORY_CHECK_INTERVAL),
       );
     });
   } finally {

@@ -1,22 +1,22 @@
 import { EventDeletion, Reaction, Repost, ShortTextNote } from "nostr-tools/kinds";
 import { parse as threadOf } from "nostr-tools/nip10";
 import type { NostrEvent } from "openagents-node";
-import { termsOf } from "../terms.js";
-import { type Trends, WINDOW } from "./trends.js";
+import { searchTermsOf } from "../terms.js";
+import { TREND_WINDOW, type Trends } from "./trends.js";
 
-export const KINDS = [ShortTextNote, EventDeletion, Repost, Reaction];
+export const FEED_KINDS = [ShortTextNote, EventDeletion, Repost, Reaction];
 
 const STRENGTH = { reaction: 1, reply: 2, repost: 3 };
 /** An event dated further ahead would count as new each time that it came. */
 const CLOCK_SKEW = 600;
 const TERMS_PER_NOTE = 48;
-const LONGEST_TERM = 32;
+const MAX_TERM_LENGTH = 32;
 const LINK = /\b(https?:\/\/|nostr:)\S+/gi;
 
 /** Enters an event as a note, as a vote for one, or as a note's deletion. `now` is in seconds. */
-export function record(trends: Trends, event: NostrEvent, now: number): void {
+export function recordEvent(trends: Trends, event: NostrEvent, now: number): void {
   const { id, kind, pubkey, created_at, content } = event;
-  if (created_at < now - WINDOW || created_at > now + CLOCK_SKEW) return;
+  if (created_at < now - TREND_WINDOW || created_at > now + CLOCK_SKEW) return;
   const time = Math.min(created_at, now);
   const targets = valuesOf(event, "e").filter((value) => /^[0-9a-f]{64}$/.test(value));
   const vote = (target: string | undefined, strength: number): void => {
@@ -35,8 +35,8 @@ export function record(trends: Trends, event: NostrEvent, now: number): void {
 
 /** Its hashtags, and then its first words. */
 function topicsOf(event: NostrEvent): string[] {
-  const terms = termsOf([...valuesOf(event, "t"), event.content.slice(0, 2000).replace(LINK, "")].join(" "));
-  return [...new Set(terms.filter((term) => term.length <= LONGEST_TERM))].slice(0, TERMS_PER_NOTE);
+  const terms = searchTermsOf([...valuesOf(event, "t"), event.content.slice(0, 2000).replace(LINK, "")].join(" "));
+  return [...new Set(terms.filter((term) => term.length <= MAX_TERM_LENGTH))].slice(0, TERMS_PER_NOTE);
 }
 
 function valuesOf({ tags }: NostrEvent, name: string): string[] {

@@ -9,14 +9,14 @@ import {
   type RunnerMeta,
 } from "openagents-node";
 import { readTemplate } from "../read-template.js";
-import { termsOf } from "../terms.js";
-import { KINDS, record } from "./record.js";
-import { Trends, WINDOW } from "./trends.js";
+import { searchTermsOf } from "../terms.js";
+import { FEED_KINDS, recordEvent } from "./record.js";
+import { TREND_WINDOW, Trends } from "./trends.js";
 
-const LONGEST_PAGE = 200;
+const MAX_PAGE_SIZE = 200;
 /** How many notes all the pages of one reading may have. */
-const DEEPEST = 2000;
-const CURSOR_LIFE = 60 * 60_000;
+const MAX_TOTAL_NOTES = 2000;
+const CURSOR_TTL = 60 * 60_000;
 const MAX_TOPIC_TERMS = 16;
 /** In seconds. A new subscription looks back this far, for events that were on their way. */
 const OVERLAP = 60;
@@ -30,7 +30,7 @@ export interface FeedOptions {
 }
 
 /** What is kept of an answer, for the request that asks for the next page. */
-interface Reading {
+interface CursorState {
   terms: string[];
   shown: string[];
 }
@@ -54,7 +54,7 @@ const sockets = {
 export class FeedRunner extends JobRunner<typeof sockets> {
   readonly #trends: Trends;
   readonly #capacity: number;
-  #heardAt = seconds();
+  #lastEventAt = seconds();
 
   constructor({ meta, capacity = 100_000 }: FeedOptions = {}) {
     super(
@@ -79,7 +79,7 @@ export class FeedRunner extends JobRunner<typeof sockets> {
   /** The feed answers from what it has while the last day is read. */
   override init(node: OpenAgentsNode): void {
     const log = node.getLogger();
-    this.#fill(node.query({ kinds: KINDS, since: seconds() - WINDOW, limit: 5 * this.#capacity })).then(
+    this.#backfill(node.query({ kinds: FEED_KINDS, since: seconds() - TREND_WINDOW, limit: 5 * this.#capacity })).then(
       () => log.info({ notes: this.#trends.size }, "The feed has read the relays' last day."),
       (error) => log.error({ err: error }, "The feed could not read the relays' last day. It goes on with new notes."),
     );
@@ -88,9 +88,9 @@ export class FeedRunner extends JobRunner<typeof sockets> {
   /** One call lasts as long as its subscription, so the next is made only if that fails. */
   override async loop(node: OpenAgentsNode): Promise<void> {
     try {
-      for await (const event of node.subscribe({ kinds: KINDS, since: this.#heardAt - OVERLAP, limit: 500 })) {
-        this.#heardAt = seconds();
-        record(this.#trends, event, this.#heardAt);
+      for await (const event of node.subscribe({ kinds: FEED_KINDS, since: this.#lastEventAt - OVERLAP, limit: 500 })) {
+        this.#lastEventAt = seconds();
+        recordEvent(this.#trends, event, this.#lastEventAt);
       }
     } finally {
       await setTimeout(RESUBSCRIBE_PAUSE, undefined, { ref: false });
@@ -98,36 +98,36 @@ export class FeedRunner extends JobRunner<typeof sockets> {
   }
 
   override async run(ctx: JobContext<typeof sockets>): Promise<string[][]> {
-    const { terms, shown } = await readingOf(ctx);
-    const count = Math.min(ctx.input.max_results, LONGEST_PAGE, DEEPEST - shown.length);
+    const { terms, shown } = await cursorStateOf(ctx);
+    const count = Math.min(ctx.input.max_results, MAX_PAGE_SIZE, MAX_TOTAL_NOTES - shown.length);
     const page = count > 0 ? this.#trends.top({ now: seconds(), count, terms, except: new Set(shown) }) : [];
-    const reading: Reading = { terms, shown: [...shown, ...page] };
-    await ctx.cacheSet(keyOf(ctx, ctx.getJob().id), reading, 0, Date.now() + CURSOR_LIFE);
+    const reading: CursorState = { terms, shown: [...shown, ...page] };
+    await ctx.cacheSet(cursorKey(ctx, ctx.getJob().id), reading, 0, Date.now() + CURSOR_TTL);
     return page.map((id) => ["e", id]);
   }
 
-  async #fill(events: AsyncIterable<NostrEvent>): Promise<void> {
-    for await (const event of events) record(this.#trends, event, seconds());
+  async #backfill(events: AsyncIterable<NostrEvent>): Promise<void> {
+    for await (const event of events) recordEvent(this.#trends, event, seconds());
   }
 }
 
 /** Ranks move between two pages, so a cursor stands for the notes already shown and not for a place in the order. */
-async function readingOf(ctx: JobContext<typeof sockets>): Promise<Reading> {
+async function cursorStateOf(ctx: JobContext<typeof sockets>): Promise<CursorState> {
   const inputs = ctx.getJobInputs();
   // noStrudel names its previous request as an event input.
   const cursor = ctx.input.cursor?.trim().toLowerCase() ?? inputs.find(({ type }) => type === "event")?.ref;
   if (cursor) {
-    const reading = await ctx.cacheGet<Reading>(keyOf(ctx, cursor));
+    const reading = await ctx.cacheGet<CursorState>(cursorKey(ctx, cursor));
     if (reading) return reading;
     throw new JobError("The cursor is not one of your requests of the last hour. Start again from the first page.");
   }
-  const terms = [...new Set(inputs.flatMap(({ type, data }) => (type === "event" ? [] : termsOf(data))))];
+  const terms = [...new Set(inputs.flatMap(({ type, data }) => (type === "event" ? [] : searchTermsOf(data))))];
   if (terms.length <= MAX_TOPIC_TERMS) return { terms, shown: [] };
   throw new JobError(`The topic has ${terms.length} words; this provider's limit is ${MAX_TOPIC_TERMS}.`);
 }
 
 /** A request's id is public, so it opens a reading only to the customer who made it. */
-function keyOf(ctx: JobContext<typeof sockets>, request: string): string {
+function cursorKey(ctx: JobContext<typeof sockets>, request: string): string {
   return `feed ${ctx.getJob().customerPublicKey} ${request}`;
 }
 

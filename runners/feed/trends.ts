@@ -2,16 +2,16 @@ import { TermIndex } from "./term-index.js";
 
 const HOUR = 3600;
 /** In seconds, as events' times are. */
-export const WINDOW = 24 * HOUR;
+export const TREND_WINDOW = 24 * HOUR;
 const HALF_LIFE = 6 * HOUR;
 /** What a note weighs by itself, so that the newest fill a feed on relays where few react. */
-const UNNOTICED = 0.01;
+const BASE_WEIGHT = 0.01;
 const VOTES_PER_NOTE = 5;
 const MAX_VOTERS = 10_000;
 /** How far past its bounds the index grows before it is cut back, which takes a sort. */
 const SLACK = 1.1;
 /** The share of the notes, the highest, that is kept at hand so that most requests need no pass over all. */
-const LEADERS = 0.02;
+const LEADER_SHARE = 0.02;
 
 interface Entry {
   readonly id: string;
@@ -24,7 +24,7 @@ interface Entry {
   note?: { author: number; createdAt: number; terms: string };
 }
 
-export interface Selection {
+export interface TrendQuery {
   now: number;
   count: number;
   /** A note must have them all. */
@@ -39,7 +39,7 @@ export class Trends {
   readonly #byTerm = new TermIndex<Entry>();
   /** Every note that ranks above the bar is among them. */
   #leaders = new Set<Entry>();
-  #bar = Number.NEGATIVE_INFINITY;
+  #leaderThreshold = Number.NEGATIVE_INFINITY;
   #votes = 0;
 
   /** It keeps so many notes, and five times as many votes. */
@@ -59,7 +59,7 @@ export class Trends {
     this.#byTerm.add(entry, terms);
     const own = entry.votes?.get(author) ?? 0;
     if (entry.votes?.delete(author)) this.#votes--;
-    this.#reweigh(entry, UNNOTICED * growth(entry, createdAt) - own);
+    this.#reweigh(entry, BASE_WEIGHT * growth(entry, createdAt) - own);
   }
 
   /** Each voter counts once for a note, with their weightiest vote. Its author does not count. */
@@ -82,27 +82,27 @@ export class Trends {
   }
 
   /** The ids of the highest notes, in order. The leaders do for a common topic, and a rare one has few candidates. */
-  top(selection: Selection): string[] {
+  top(selection: TrendQuery): string[] {
     const { now, count, terms } = selection;
-    this.#cutBackLeaders(now);
+    this.#trimLeaders(now);
     const leading = highest(this.#leaders, selection);
-    const enough = (leading[count - 1]?.rank ?? Number.NEGATIVE_INFINITY) >= this.#bar;
+    const enough = (leading[count - 1]?.rank ?? Number.NEGATIVE_INFINITY) >= this.#leaderThreshold;
     const found = enough ? leading : highest(this.#byTerm.candidates(terms) ?? this.#entries.values(), selection);
     return found.map(({ id }) => id);
   }
 
-  #cutBackLeaders(now: number): void {
-    const count = Math.ceil(this.#capacity * LEADERS);
+  #trimLeaders(now: number): void {
+    const count = Math.ceil(this.#capacity * LEADER_SHARE);
     if (this.#leaders.size <= 2 * count) return;
     const leaders = highest(this.#entries.values(), { now, count, terms: [], except: new Set() });
     this.#leaders = new Set(leaders);
-    this.#bar = leaders[count - 1]?.rank ?? Number.NEGATIVE_INFINITY;
+    this.#leaderThreshold = leaders[count - 1]?.rank ?? Number.NEGATIVE_INFINITY;
   }
 
   #reweigh(entry: Entry, change: number): void {
     entry.weight += change;
     entry.rank = Math.log2(entry.weight) + entry.since / HALF_LIFE;
-    if (entry.rank > this.#bar) this.#leaders.add(entry);
+    if (entry.rank > this.#leaderThreshold) this.#leaders.add(entry);
   }
 
   #entry(id: string, since: number, now: number): Entry {
@@ -119,7 +119,7 @@ export class Trends {
     this.#votes = 0;
     for (const entry of ranked) {
       const votes = this.#votes + (entry.votes?.size ?? 0);
-      const current = (entry.note?.createdAt ?? entry.since) >= now - WINDOW;
+      const current = (entry.note?.createdAt ?? entry.since) >= now - TREND_WINDOW;
       if (current && kept < this.#capacity && votes <= VOTES_PER_NOTE * this.#capacity) {
         kept++;
         this.#votes = votes;
@@ -138,13 +138,13 @@ function growth({ since }: Entry, time: number): number {
 }
 
 /** One pass, which looks closely only at a note that is high enough. */
-function highest(entries: Iterable<Entry>, { now, count, terms, except }: Selection): Entry[] {
+function highest(entries: Iterable<Entry>, { now, count, terms, except }: TrendQuery): Entry[] {
   const needles = terms.map((term) => ` ${term} `);
   let best: Entry[] = [];
   let floor = Number.NEGATIVE_INFINITY;
   for (const entry of entries) {
     const { id, rank, note } = entry;
-    if (rank <= floor || !note || note.createdAt < now - WINDOW) continue;
+    if (rank <= floor || !note || note.createdAt < now - TREND_WINDOW) continue;
     if (!needles.every((needle) => note.terms.includes(needle)) || except.has(id)) continue;
     if (best.push(entry) < 2 * count) continue;
     best = best.sort(byRank).slice(0, count);

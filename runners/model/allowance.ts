@@ -9,14 +9,14 @@ import {
 import { takeFromDailyCap } from "./daily-cap.js";
 
 /** What strangers may have of the operator's model. Keys are free, so one cap holds for all customers and runners. */
-export class Allowance {
+export class ModelQuota {
   readonly settings: ModelSettings;
   readonly #folder: string;
 
   /** Throws a SetupError unless a chat model is set. */
-  static forChat(node: OpenAgentsNode, runner: string): Allowance {
+  static forChat(node: OpenAgentsNode, runner: string): ModelQuota {
     const settings = modelSettings(node.getEnvironment());
-    if (settings?.names.length) return new Allowance(node, settings);
+    if (settings?.names.length) return new ModelQuota(node, settings);
     throw new SetupError(`${runner} needs MODEL_URL and MODEL_NAME, such as http://127.0.0.1:11434/v1 and llama3.2.`);
   }
 

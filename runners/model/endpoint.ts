@@ -3,15 +3,15 @@ import { APICallError, RetryError } from "ai";
 import { type JobContext, JobError, type ModelSettings } from "openagents-node";
 
 /** Options that the library does not know are passed on under this name. */
-export const PROVIDER = "endpoint";
+export const ENDPOINT_NAME = "endpoint";
 
 /** The operator named this address, so it is dialled without the guard. */
-export function endpointOf({ url, apiKey }: ModelSettings): OpenAICompatibleProvider {
-  return createOpenAICompatible({ name: PROVIDER, baseURL: url, apiKey });
+export function modelEndpoint({ url, apiKey }: ModelSettings): OpenAICompatibleProvider {
+  return createOpenAICompatible({ name: ENDPOINT_NAME, baseURL: url, apiKey });
 }
 
 /** What the customer is told of a failed call. The endpoint's own words may name the operator's account. */
-export function failureOf(ctx: Pick<JobContext, "signal" | "getLogger" | "getJob">, error: unknown): unknown {
+export function toModelError(ctx: Pick<JobContext, "signal" | "getLogger" | "getJob">, error: unknown): unknown {
   if (ctx.signal.aborted) return error;
   const last = RetryError.isInstance(error) ? error.lastError : error;
   const status = APICallError.isInstance(last) ? last.statusCode : undefined;

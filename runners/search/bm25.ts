@@ -1,16 +1,16 @@
 import MiniSearch from "minisearch";
-import { termsOf } from "../terms.js";
+import { searchTermsOf } from "../terms.js";
 
 /** Passages to index before other jobs get their turn. */
 const BATCH = 100;
 
 /** Each passage's BM25 score, which is 0 if it has no word of the query. */
 export async function scoreByWords(query: string, passages: readonly string[]): Promise<number[]> {
-  const wanted = new Set(termsOf(query));
+  const wanted = new Set(searchTermsOf(query));
   // The index serves one query, so it needs no other words.
   const index = new MiniSearch({
     fields: ["text"],
-    tokenize: termsOf,
+    tokenize: searchTermsOf,
     processTerm: (term) => wanted.has(term) && term,
   });
   await index.addAllAsync(

@@ -1,6 +1,6 @@
 import { cosineSimilarity, embedMany } from "ai";
 import type { JobContext, ModelSettings } from "openagents-node";
-import { endpointOf, failureOf } from "../model/endpoint.js";
+import { modelEndpoint, toModelError } from "../model/endpoint.js";
 
 /** The cosine of each passage's embedding with the query's. */
 export async function scoreByMeaning(
@@ -10,13 +10,13 @@ export async function scoreByMeaning(
 ): Promise<number[]> {
   try {
     const { embeddings } = await embedMany({
-      model: endpointOf(settings).embeddingModel(model),
+      model: modelEndpoint(settings).embeddingModel(model),
       values: [query, ...passages],
       abortSignal: ctx.signal,
     });
     const [asked = [], ...others] = embeddings;
     return others.map((embedding) => cosineSimilarity(asked, embedding));
   } catch (error) {
-    throw failureOf(ctx, error);
+    throw toModelError(ctx, error);
   }
 }

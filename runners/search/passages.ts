@@ -1,4 +1,4 @@
-const LONGEST = 1000;
+const MAX_PASSAGE_LENGTH = 1000;
 /**
  * The best places to cut first: a paragraph's end, a sentence's, a line's, a word's. What is shorter than 200
  * characters, such as a heading, belongs with what follows it.
@@ -10,8 +10,8 @@ export function passagesOf(whole: string): string[] {
   const text = whole.replace(/\r\n?/g, "\n");
   const passages: string[] = [];
   for (let start = 0; start < text.length; ) {
-    const window = text.slice(start, start + LONGEST);
-    const cuts = start + LONGEST < text.length ? CUTS : CUTS.slice(0, 1);
+    const window = text.slice(start, start + MAX_PASSAGE_LENGTH);
+    const cuts = start + MAX_PASSAGE_LENGTH < text.length ? CUTS : CUTS.slice(0, 1);
     const cut = cuts.map((pattern) => pattern.exec(window)?.[0]).find(Boolean);
     // A character of two units is not parted.
     const passage = cut ?? window.replace(/(?<=.)[\ud800-\udbff]$/s, "");

@@ -6,11 +6,11 @@ import {
   type OpenAgentsNode,
   RunnerConfig,
 } from "openagents-node";
-import { Allowance } from "../model/allowance.js";
+import { ModelQuota } from "../model/allowance.js";
 import { readTemplate } from "../read-template.js";
 import { passagesOf } from "./passages.js";
 
-const JOBS_AT_ONCE = 4;
+const CONCURRENCY = 4;
 /** This bounds what one job costs. */
 const MAX_EMBEDDED = 256;
 
@@ -44,7 +44,7 @@ const sockets = {
 
 /** Finds the passages that best answer a query: by BM25, or by embeddings if MODEL_EMBEDDING_NAME is set. */
 export class SearchRunner extends JobRunner<typeof sockets> {
-  #embedder?: { model: string; allowance: Allowance };
+  #embedder?: { model: string; quota: ModelQuota };
 
   constructor() {
     super(
@@ -59,17 +59,17 @@ export class SearchRunner extends JobRunner<typeof sockets> {
         sockets,
       }),
     );
-    this.setRunInParallel(true, JOBS_AT_ONCE);
+    this.setRunInParallel(true, CONCURRENCY);
   }
 
   override init(node: OpenAgentsNode): void {
     const settings = modelSettings(node.getEnvironment());
     if (!settings?.embeddingName) return;
-    this.#embedder = { model: settings.embeddingName, allowance: new Allowance(node, settings) };
+    this.#embedder = { model: settings.embeddingName, quota: new ModelQuota(node, settings) };
   }
 
   override canRun(ctx: JobContext<typeof sockets>): boolean {
-    return this.#embedder?.allowance.admits(ctx.getJob()) ?? true;
+    return this.#embedder?.quota.admits(ctx.getJob()) ?? true;
   }
 
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
@@ -97,8 +97,8 @@ export class SearchRunner extends JobRunner<typeof sockets> {
     if (passages.length > MAX_EMBEDDED) {
       throw new JobError(`The texts make ${passages.length} passages; this provider's limit is ${MAX_EMBEDDED}.`);
     }
-    const { model, allowance } = this.#embedder;
-    allowance.spend();
-    return (await import("./embeddings.js")).scoreByMeaning(ctx, allowance.settings, { model, query, passages });
+    const { model, quota } = this.#embedder;
+    quota.spend();
+    return (await import("./embeddings.js")).scoreByMeaning(ctx, quota.settings, { model, query, passages });
   }
 }

@@ -1,8 +1,8 @@
 import { type Job, type JobContext, JobError, JobRunner, type OpenAgentsNode, RunnerConfig } from "openagents-node";
-import { Allowance } from "../model/allowance.js";
+import { ModelQuota } from "../model/allowance.js";
 import { readTemplate } from "../read-template.js";
 
-const JOBS_AT_ONCE = 4;
+const CONCURRENCY = 4;
 
 const sockets = {
   in: {
@@ -25,7 +25,7 @@ const sockets = {
 
 /** Answers a prompt with the model at MODEL_URL. */
 export class TextGenerationRunner extends JobRunner<typeof sockets> {
-  #allowance!: Allowance;
+  #quota!: ModelQuota;
 
   constructor() {
     super(
@@ -41,25 +41,25 @@ export class TextGenerationRunner extends JobRunner<typeof sockets> {
         sockets,
       }),
     );
-    this.setRunInParallel(true, JOBS_AT_ONCE);
+    this.setRunInParallel(true, CONCURRENCY);
   }
 
   override init(node: OpenAgentsNode): void {
-    this.#allowance = Allowance.forChat(node, "text-generation");
+    this.#quota = ModelQuota.forChat(node, "text-generation");
   }
 
   override canRun(ctx: JobContext<typeof sockets>): boolean {
-    return this.#allowance.admits(ctx.getJob());
+    return this.#quota.admits(ctx.getJob());
   }
 
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
-    const { settings } = this.#allowance;
+    const { settings } = this.#quota;
     const { prompt, context } = promptOf(ctx.getJob());
     const { model: wanted, max_tokens = settings.maxTokens, temperature, top_k, top_p, frequency_penalty } = ctx.input;
     const model = settings.names.find((name) => !wanted || name.toLowerCase() === wanted.trim().toLowerCase());
     if (!model) throw new JobError(`The model "${wanted}" is not served. Ask for ${settings.names.join(" or ")}.`);
-    this.#allowance.checkInput([prompt, ...context]);
-    this.#allowance.spend();
+    this.#quota.checkInput([prompt, ...context]);
+    this.#quota.spend();
 
     const { generate } = await import("./generate.js");
     const params = {

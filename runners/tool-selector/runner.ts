@@ -8,11 +8,11 @@ import {
   RunnerConfig,
   SetupError,
 } from "openagents-node";
-import { Allowance } from "../model/allowance.js";
+import { ModelQuota } from "../model/allowance.js";
 import { readTemplate } from "../read-template.js";
 
 const ID = "tool-selector";
-const JOBS_AT_ONCE = 4;
+const CONCURRENCY = 4;
 
 export interface ToolSelectorOptions {
   /** The public keys, in hexadecimal, of the providers whose tools it may call besides this pool's. */
@@ -33,7 +33,7 @@ export class ToolSelectorRunner extends JobRunner<typeof sockets> {
   readonly #providers: readonly string[];
   readonly #calls: number;
   readonly #budget: number;
-  #allowance!: Allowance;
+  #quota!: ModelQuota;
 
   constructor({ providers = [], calls = 4, budget = 0 }: ToolSelectorOptions = {}) {
     super(
@@ -57,27 +57,27 @@ export class ToolSelectorRunner extends JobRunner<typeof sockets> {
     this.#providers = providers.map((key) => key.toLowerCase());
     this.#calls = calls;
     this.#budget = new Budget(budget).limit;
-    this.setRunInParallel(true, JOBS_AT_ONCE);
+    this.setRunInParallel(true, CONCURRENCY);
   }
 
   override init(node: OpenAgentsNode): void {
-    this.#allowance = Allowance.forChat(node, ID);
+    this.#quota = ModelQuota.forChat(node, ID);
   }
 
   override canRun(ctx: JobContext<typeof sockets>): boolean {
-    return this.#allowance.admits(ctx.getJob());
+    return this.#quota.admits(ctx.getJob());
   }
 
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     const { query } = ctx.input;
     if (!query.trim()) throw new JobError('Input "query" is empty. Send a question or a task.');
-    this.#allowance.checkInput([query]);
+    this.#quota.checkInput([query]);
     const actions = await this.#discover(ctx);
     if (actions.length === 0) throw new JobError("This provider has no tools to pick from now.");
-    this.#allowance.spend();
+    this.#quota.spend();
 
-    const { converse } = await import("./converse.js");
-    return converse(ctx, this.#allowance.settings, {
+    const { runToolLoop } = await import("./converse.js");
+    return runToolLoop(ctx, this.#quota.settings, {
       query,
       actions,
       calls: this.#calls,

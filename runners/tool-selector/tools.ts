@@ -1,24 +1,24 @@
 import { type JSONSchema7, jsonSchema, type ToolSet, tool } from "ai";
 import { type OfferedAction, SetupError, schemaOf } from "openagents-node";
 
-const LONGEST_DESCRIPTION = 1000;
+const MAX_DESCRIPTION_LENGTH = 1000;
 /** OpenAI allows 64 characters, and a number may have to be added. */
-const LONGEST_NAME = 56;
+const MAX_NAME_LENGTH = 56;
 
-export type Call = (action: OfferedAction, input: Record<string, unknown>) => Promise<unknown>;
+export type ToolCaller = (action: OfferedAction, input: Record<string, unknown>) => Promise<unknown>;
 
 /** The actions as a model's tools: as many, in order, as can be described in `room` characters. */
-export function toolsOf(actions: readonly OfferedAction[], room: number, call: Call): ToolSet {
+export function toModelTools(actions: readonly OfferedAction[], maxLength: number, call: ToolCaller): ToolSet {
   const tools = new Map<string, ToolSet[string]>();
-  let left = room;
+  let left = maxLength;
   for (const action of distinct(actions)) {
     const schema = inputSchemaOf(action);
     const { description: text } = action.meta;
-    const description = typeof text === "string" ? text.slice(0, LONGEST_DESCRIPTION) : "";
+    const description = typeof text === "string" ? text.slice(0, MAX_DESCRIPTION_LENGTH) : "";
     const length = JSON.stringify([description, schema]).length;
     if (!schema || length > left) continue;
     left -= length;
-    const plain = action.name.replace(/[^a-z0-9-]+/gi, "-").slice(0, LONGEST_NAME) || "tool";
+    const plain = action.name.replace(/[^a-z0-9-]+/gi, "-").slice(0, MAX_NAME_LENGTH) || "tool";
     const inputSchema = jsonSchema<Record<string, unknown>>(schema);
     const name = tools.has(plain) ? `${plain}_${tools.size}` : plain;
     tools.set(name, tool({ description, inputSchema, execute: (input) => call(action, input) }));

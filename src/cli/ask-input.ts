@@ -7,21 +7,21 @@ import { isOnly, type Schema, schemaAt, schemaOf } from "../template/schema.js";
 import type { Sockets } from "../template/sockets.js";
 
 /** A value with no name is for the main input. */
-type Pair = readonly [name: string | undefined, text: string];
+type NamedText = readonly [name: string | undefined, text: string];
 
 /** The inputs on a command line. */
-export interface Given {
+export interface CommandLineInputs {
   words: readonly string[];
-  files: readonly Pair[];
+  files: readonly NamedText[];
 }
 
-export async function readFiles(words: readonly string[]): Promise<Pair[]> {
-  const pairs: Pair[] = [];
+export async function readFiles(words: readonly string[]): Promise<NamedText[]> {
+  const pairs: NamedText[] = [];
   for (const [name, path] of words.map((word) => toPair(word))) pairs.push([name, await readText(path)]);
   return pairs;
 }
 
-export function actionInput(sockets: Sockets, { words, files }: Given): Record<string, unknown> {
+export function actionInput(sockets: Sockets, { words, files }: CommandLineInputs): Record<string, unknown> {
   try {
     const properties = schemaOf(sockets, "in").properties ?? {};
     const names = Object.keys(properties);
@@ -36,7 +36,7 @@ export function actionInput(sockets: Sockets, { words, files }: Given): Record<s
 }
 
 /** With no template to go by, bare texts are `i` tags and named ones are params. */
-export function plainInput({ words, files }: Given): Pick<PlainRequest, "inputs" | "params"> {
+export function plainInput({ words, files }: CommandLineInputs): Pick<PlainRequest, "inputs" | "params"> {
   const inputs: string[] = [];
   const params = new Map<string, string[]>();
   for (const [name, text] of [...words.map((word) => toPair(word)), ...files]) {
@@ -59,7 +59,7 @@ function mainSocket(properties: Readonly<Record<string, Schema>>): string {
 }
 
 /** An `=` within a sentence or a URL makes no name. */
-function toPair(word: string, known: readonly string[] = []): Pair {
+function toPair(word: string, known: readonly string[] = []): NamedText {
   const at = word.indexOf("=");
   const name = word.slice(0, Math.max(0, at));
   return at > 0 && (known.includes(name) || /^[\w-]+$/.test(name)) ? [name, word.slice(at + 1)] : [undefined, word];

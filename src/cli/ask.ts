@@ -7,9 +7,9 @@ import { wholeNumber } from "../base/settings/formats.js";
 import type { CallOptions, Client, Job, Spending } from "../client/index.js";
 import { isRequestKind } from "../nip90/kinds.js";
 import { budgetOption, withBudget } from "./ask-budget.js";
-import { actionInput, type Given, plainInput, readFiles } from "./ask-input.js";
+import { actionInput, type CommandLineInputs, plainInput, readFiles } from "./ask-input.js";
 import { command, parsedAs } from "./command.js";
-import { asCustomer, type CustomerOptions, providerOf, withClient } from "./customer.js";
+import { addCustomerOptions, type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { printProgress, printResult } from "./output.js";
 
 interface AskOptions extends CustomerOptions {
@@ -22,7 +22,7 @@ interface AskOptions extends CustomerOptions {
 
 export function askCommand(): Command {
   const example = 'openagents ask my-new-action "queries=The quick brown fox" k=2 --relay wss://relay.example.com';
-  return asCustomer(command("ask", "Have a provider run a job, and print its result", example))
+  return addCustomerOptions(command("ask", "Have a provider run a job, and print its result", example))
     .argument("<action>", "an action's name, or a kind such as 5050 for a provider that has no template")
     .argument("[inputs...]", "name=value, repeated for a list; a bare text is the main input")
     .option("-f, --file <name=path>", "an input read from a file, or from stdin for -", append)
@@ -34,9 +34,9 @@ export function askCommand(): Command {
 }
 
 async function ask(name: string, words: string[], options: AskOptions, spending: Spending): Promise<void> {
-  const provider = providerOf(options);
+  const provider = providerOption(options);
   const given = { words, files: await readFiles(options.file ?? []) };
-  const signal = interruption();
+  const signal = abortOnSignal();
   const terms: CallOptions = {
     ...spending,
     signal,
@@ -44,7 +44,7 @@ async function ask(name: string, words: string[], options: AskOptions, spending:
     encrypt: options.nip04 ? "nip04" : options.encrypt,
   };
   await withClient(options, async (client) => {
-    const job = await order(client, name, provider, given, terms);
+    const job = await sendRequest(client, name, provider, given, terms);
     printProgress(`Sent job ${job.id} to ${job.provider}.`);
     for await (const { status, text } of job.feedback()) {
       // These two end the job, and are told by its outcome.
@@ -64,11 +64,11 @@ async function ask(name: string, words: string[], options: AskOptions, spending:
   });
 }
 
-async function order(
+async function sendRequest(
   client: Client,
   name: string,
   provider: string | undefined,
-  given: Given,
+  given: CommandLineInputs,
   terms: CallOptions,
 ): Promise<Job> {
   if (isRequestKind(Number(name))) {
@@ -80,7 +80,7 @@ async function order(
 }
 
 /** Aborts at SIGINT or SIGTERM. The process lives on, to tell the provider, and then exits as a shell expects. */
-function interruption(): AbortSignal {
+function abortOnSignal(): AbortSignal {
   const interrupted = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"] as const) {
     process.on(name, () => {

@@ -12,13 +12,13 @@ export interface CustomerOptions extends CommonOptions {
 }
 
 /** Adds the options of a command that acts as a customer. */
-export function asCustomer(command: Command): Command {
+export function addCustomerOptions(command: Command): Command {
   return command
     .option("-r, --relay <url>", "a relay to use, in place of NOSTR_RELAYS; may be repeated", addRelays)
     .option("-p, --provider <key>", "only this provider, by its npub or hex key");
 }
 
-export function providerOf({ provider }: CustomerOptions): string | undefined {
+export function providerOption({ provider }: CustomerOptions): string | undefined {
   if (provider === undefined) return undefined;
   // Commander would quote a bad value, and a secret key is easily pasted here.
   const key = setting({ "--provider": provider }, "--provider", publicKey);

@@ -8,7 +8,7 @@ import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
 import type { Listing } from "../nip90/listing.js";
 import type { Reputation, Tally } from "../nip90/reputation.js";
 import { command, parsedAs } from "./command.js";
-import { asCustomer, type CustomerOptions, providerOf, withClient } from "./customer.js";
+import { addCustomerOptions, type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { printProgress, printResult } from "./output.js";
 
 const MAX_SHOWN = 160;
@@ -17,7 +17,7 @@ type Shown = Listing & { reputation?: Reputation };
 
 export function discoverCommand(): Command {
   const example = "openagents discover --kind 5003 --relay wss://relay.example.com";
-  return asCustomer(command("discover", "List the providers and actions that are announced", example))
+  return addCustomerOptions(command("discover", "List the providers and actions that are announced", example))
     .option("-k, --kind <kind>", "only those that take this kind", parsedAs(wholeNumber(FIRST_REQUEST, LAST_REQUEST)))
     .option("--rank", "the best rated first, not the newest")
     .option("--viewer <key>", "whose follows stand apart from strangers; by default, those of CUSTOMER_SECRET_KEY")
@@ -26,7 +26,7 @@ export function discoverCommand(): Command {
 
 async function discover(options: CustomerOptions & { kind?: number; rank?: boolean; viewer?: string }): Promise<void> {
   const { kind, json, rank } = options;
-  const provider = providerOf(options);
+  const provider = providerOption(options);
   const viewer = setting({ "--viewer": options.viewer }, "--viewer", publicKey);
   await withClient(options, async (client) => {
     const found = await client.discover({

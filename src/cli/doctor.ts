@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { type CommonOptions, command } from "./command.js";
-import type { Finding } from "./doctor/finding.js";
+import type { LabelledCheckResult } from "./doctor/finding.js";
 import { printProgress, printResult } from "./output.js";
-import { plain } from "./table.js";
+import { escapeLine } from "./table.js";
 
 export function doctorCommand(): Command {
   return command(
@@ -10,14 +10,14 @@ export function doctorCommand(): Command {
     "Check the settings, relays, pool, wallet, clock and signatures, and say how to mend what is wrong",
     "openagents doctor",
   ).action(async (options: CommonOptions) => {
-    const { examine } = await import("./doctor/examine.js");
+    const { runChecks } = await import("./doctor/examine.js");
     printProgress("Checking. What does not answer gets 10 seconds.");
-    const findings = await examine();
+    const findings = await runChecks();
     printResult(options, findings, findings.map(describe).join("\n"));
     if (findings.some(({ level }) => level === "fail")) process.exitCode = 1;
   });
 }
 
-function describe({ level, subject, text }: Finding): string {
-  return `${level.padEnd(6)}${subject.padEnd(12)}${plain(text)}`;
+function describe({ level, subject, text }: LabelledCheckResult): string {
+  return `${level.padEnd(6)}${subject.padEnd(12)}${escapeLine(text)}`;
 }

@@ -3,7 +3,7 @@ import type { Admin, PaymentQuery, PaymentView, Totals } from "../pool/admin/adm
 import { type CommonOptions, command } from "./command.js";
 import { withPool } from "./operator.js";
 import { printProgress, printResult } from "./output.js";
-import { csvRow, table, timeOf } from "./table.js";
+import { csvRow, formatTable, formatTime } from "./table.js";
 
 const STATES = ["earned", "held", "owed", "refunded"] as const;
 const COLUMNS = ["state", "msats", "runner", "customer", "job", "hash", "wallet", "reason"] as const;
@@ -33,7 +33,7 @@ async function printCsv(admin: Admin): Promise<void> {
   const print = (cells: (string | number)[]): void => printResult({}, cells, csvRow(cells));
   print(["time", ...COLUMNS]);
   for await (const payment of eachPayment(admin))
-    print([timeOf(payment.time), ...COLUMNS.map((column) => payment[column] ?? "")]);
+    print([formatTime(payment.time), ...COLUMNS.map((column) => payment[column] ?? "")]);
 }
 
 async function printTotals(admin: Admin, options: CommonOptions): Promise<void> {
@@ -51,6 +51,6 @@ async function printTotals(admin: Admin, options: CommonOptions): Promise<void> 
       ...debts.map(({ job, msats, customer, reason = "" }) => [job.slice(0, 12), String(msats), customer, reason]),
     ],
   ].filter((rows) => rows.length > 1);
-  printResult(options, { ...earnings, debts }, tables.map(table).join("\n\n"));
+  printResult(options, { ...earnings, debts }, tables.map(formatTable).join("\n\n"));
   if (debts.length > 0 && !options.json) printProgress("`openagents refund` pays back what is owed.");
 }

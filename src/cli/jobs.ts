@@ -5,7 +5,7 @@ import { anyNumber, pageSize } from "../pool/admin/arguments.js";
 import { type CommonOptions, command, group, parsedAs } from "./command.js";
 import { withPool } from "./operator.js";
 import { printProgress, printResult } from "./output.js";
-import { table, timeOf } from "./table.js";
+import { formatTable, formatTime } from "./table.js";
 
 const SHORT = 12;
 
@@ -49,7 +49,7 @@ function list({ json, ...query }: CommonOptions & JobQuery): Promise<void> {
   return withPool(async ({ admin }) => {
     const page = await admin.jobs(query);
     const head = ["ID", "RECEIVED", "STATE", "TOOK", "KIND", "CUSTOMER", "RUNNER"];
-    if (page.jobs.length > 0 || json) printResult({ json }, page, table([head, ...page.jobs.map(rowOf)]));
+    if (page.jobs.length > 0 || json) printResult({ json }, page, formatTable([head, ...page.jobs.map(rowOf)]));
     else printProgress("No job matches.");
     if (page.next && !json) printProgress(`For older ones, add --before ${page.next}.`);
   });
@@ -57,7 +57,7 @@ function list({ json, ...query }: CommonOptions & JobQuery): Promise<void> {
 
 function rowOf({ id, receivedAt, finishedAt, state, kind, customer, runner = "" }: JobSummary): string[] {
   const took = finishedAt === undefined ? "" : `${finishedAt - receivedAt} ms`;
-  return [id.slice(0, SHORT), timeOf(receivedAt), state, took, String(kind), customer.slice(0, SHORT), runner];
+  return [id.slice(0, SHORT), formatTime(receivedAt), state, took, String(kind), customer.slice(0, SHORT), runner];
 }
 
 function describe(job: JobDetail): string {
@@ -69,7 +69,7 @@ function describe(job: JobDetail): string {
     ["customer", job.customer],
     ["runner", job.runner],
     ["node", job.node],
-    ["expires", job.finishedAt ? "" : timeOf(job.expiresAt)],
+    ["expires", job.finishedAt ? "" : formatTime(job.expiresAt)],
     ["content", content ? "" : "encrypted, and not shown"],
     ...(content?.input.map(({ type, data, ref }) => ["input", `${type}: ${ref ?? data}`]) ?? []),
     ...(content?.param.map(({ key, value }) => ["param", `${key}: ${value.join(", ")}`]) ?? []),
@@ -80,11 +80,11 @@ function describe(job: JobDetail): string {
     ]),
   ].flatMap(([name = "", value]) => (value ? [[name, value]] : []));
   const moments = job.timeline.map(({ time, event, state = "", runner, node }) => [
-    timeOf(time),
+    formatTime(time),
     event,
     state,
     node ? `${runner} on node ${node}` : "",
   ]);
   const note = omitted > 0 ? `\n${omitted} moments in the middle are left out.` : "";
-  return `${table(facts)}\n\n${table(moments)}${note}`;
+  return `${formatTable(facts)}\n\n${formatTable(moments)}${note}`;
 }

@@ -2,7 +2,7 @@ import { Argument, type Command } from "commander";
 import { DAY, MINUTE } from "../base/clock.js";
 import { httpUrl, oneOf, wholeNumber } from "../base/settings/formats.js";
 import { command, group, parsedAs } from "./command.js";
-import { asCustomer } from "./customer.js";
+import { addCustomerOptions } from "./customer.js";
 
 export function mandateCommand(): Command {
   const load = (): Promise<typeof import("./mandating.js")> => import("./mandating.js");
@@ -10,7 +10,7 @@ export function mandateCommand(): Command {
   const proposal = (): Argument => new Argument("<proposal>", "the id that `propose` printed");
 
   const example = 'openagents mandate propose my-new-action "queries=The quick brown fox" --cap 5000';
-  const propose = asCustomer(command("propose", "Ask POLICY_VOTERS to let this agent buy one job", example))
+  const propose = addCustomerOptions(command("propose", "Ask POLICY_VOTERS to let this agent buy one job", example))
     .argument("<action>", "an action's name")
     .argument("[inputs...]", "name=value, as for `ask`; the proposal shows them to everyone")
     .requiredOption(
@@ -23,21 +23,21 @@ export function mandateCommand(): Command {
     .option("--closes <minutes>", "how long the poll is open", minutes, 60)
     .option("--deadline <minutes>", "how long after that the money may be spent", minutes, 60)
     .option("--sealed", "hide the ballots until the poll closes; needs DRAND_URL and tlock-js")
-    .action(async (name, words, options) => (await load()).propose(name, words, options));
+    .action(async (name, words, options) => (await load()).proposeMandate(name, words, options));
 
   const show = command("show", "Print a proposal and its tally", "openagents mandate show 3f9c…")
     .addArgument(proposal())
-    .action(async (id, options) => (await load()).show(id, options));
+    .action(async (id, options) => (await load()).showMandate(id, options));
 
   const vote = command("vote", "Vote with the key in VOTER_SECRET_KEY", "openagents mandate vote 3f9c… yes")
     .addArgument(proposal())
     .argument("<choice>", "yes or no", parsedAs(oneOf(["yes", "no"])))
-    .action(async (id, choice, options) => (await load()).vote(id, choice, options));
+    .action(async (id, choice, options) => (await load()).voteOnMandate(id, choice, options));
 
   const run = command("run", "Wait for the vote, buy the job, and print its result", "openagents mandate run 3f9c…")
     .addArgument(proposal())
     .option("--deterministic", "plan without the model in MODEL_URL")
-    .action(async (id, options) => (await load()).run(id, options));
+    .action(async (id, options) => (await load()).runMandate(id, options));
 
   const mandate = group("mandate", "Propose, vote on and run what an agent may spend", example);
   for (const one of [propose, show, vote, run]) mandate.addCommand(one);

@@ -11,9 +11,9 @@ import { purchaseOf } from "../mandate/purchase.js";
 import { electorateOf } from "../mandate/settings.js";
 import { actionInput } from "./ask-input.js";
 import type { CommonOptions } from "./command.js";
-import { type CustomerOptions, providerOf, withClient } from "./customer.js";
+import { type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { printProgress, printResult } from "./output.js";
-import { plain, timeOf } from "./table.js";
+import { escapeLine, formatTime } from "./table.js";
 
 interface ProposeOptions extends CustomerOptions {
   cap: number;
@@ -24,11 +24,11 @@ interface ProposeOptions extends CustomerOptions {
   sealed?: boolean;
 }
 
-export async function propose(name: string, words: string[], options: ProposeOptions): Promise<void> {
+export async function proposeMandate(name: string, words: string[], options: ProposeOptions): Promise<void> {
   const { cap, data = [], title = `Buy ${name}`, sealed, relay: relays } = options;
   const env = readEnvironment();
   const electorate = electorateOf(env);
-  const provider = providerOf(options);
+  const provider = providerOption(options);
   await withClient(options, async (client) => {
     const action = await client.find(name, { providers: provider ? [provider] : undefined });
     const job = purchaseOf(action, actionInput(action.sockets, { words, files: [] }));
@@ -44,7 +44,7 @@ export async function propose(name: string, words: string[], options: ProposeOpt
   });
 }
 
-export function show(id: string, options: CommonOptions): Promise<void> {
+export function showMandate(id: string, options: CommonOptions): Promise<void> {
   return withPolls({}, async (polls) => {
     const mandate = await polls.read(id);
     const tally = await polls.count(mandate);
@@ -58,7 +58,7 @@ export function show(id: string, options: CommonOptions): Promise<void> {
   });
 }
 
-export function vote(id: string, choice: Choice, options: CommonOptions): Promise<void> {
+export function voteOnMandate(id: string, choice: Choice, options: CommonOptions): Promise<void> {
   const key = setting(readEnvironment(), "VOTER_SECRET_KEY", secretKey);
   if (!key) throw new SetupError("VOTER_SECRET_KEY is not set. Set it to the secret key of one of the voters.");
   return withPolls({}, async (polls) => {
@@ -69,17 +69,17 @@ export function vote(id: string, choice: Choice, options: CommonOptions): Promis
   });
 }
 
-export async function run(id: string, options: CommonOptions & { deterministic?: boolean }): Promise<void> {
+export async function runMandate(id: string, options: CommonOptions & { deterministic?: boolean }): Promise<void> {
   const { AgentRunner } = await import("../mandate/runner.js");
   let midLine = false;
-  const tell = (log: AgentLog): void => {
+  const printLog = (log: AgentLog): void => {
     const start = midLine && log.delta ? "" : `${midLine ? "\n" : ""}${log.phase.padEnd(6)}  `;
     midLine = log.delta === true;
-    process.stderr.write(`${start}${plain(log.message)}${midLine ? "" : "\n"}`);
+    process.stderr.write(`${start}${escapeLine(log.message)}${midLine ? "" : "\n"}`);
   };
   const runner = new AgentRunner({ useDeterministicPlanner: options.deterministic });
   const result = await runner
-    .run(id, options.json ? (log) => printProgress(JSON.stringify(log)) : tell)
+    .run(id, options.json ? (log) => printProgress(JSON.stringify(log)) : printLog)
     .finally(() => midLine && printProgress(""));
   printResult(options, result, result.content);
 }
@@ -91,6 +91,6 @@ async function withPolls(options: PollsOptions, work: (polls: Polls) => Promise<
 
 function questionOf({ id: _id, ...terms }: Mandate): string {
   const { quorum, voters, endsAt } = terms;
-  const lines = pollOf(terms).content.split("\n").map(plain);
-  return [...lines, `It needs ${quorum} of ${voters.length} votes by ${timeOf(endsAt)}.`].join("\n");
+  const lines = pollOf(terms).content.split("\n").map(escapeLine);
+  return [...lines, `It needs ${quorum} of ${voters.length} votes by ${formatTime(endsAt)}.`].join("\n");
 }

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { Spending } from "../client/index.js";
 import { budgetOption, withBudget } from "./ask-budget.js";
 import { type CommonOptions, command } from "./command.js";
-import { providerOf, withClient } from "./customer.js";
+import { providerOption, withClient } from "./customer.js";
 import { printProgress } from "./output.js";
 
 interface McpOptions extends CommonOptions {
@@ -27,7 +27,7 @@ export function mcpCommand(): Command {
 }
 
 async function serve({ provider: keys, relay, encrypt }: McpOptions, spending: Spending): Promise<void> {
-  const providers = keys.flatMap((provider) => providerOf({ provider }) ?? []);
+  const providers = keys.flatMap((provider) => providerOption({ provider }) ?? []);
   const { StdioServerTransport } = await import("@modelcontextprotocol/sdk/server/stdio.js");
   const { mcpServer } = await import("../mcp/server.js");
   const { version } = createRequire(import.meta.url)("openagents-node/package.json");

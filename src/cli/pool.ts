@@ -13,9 +13,9 @@ export function poolCommand(): Command {
   ).action(async (options: CommonOptions) => {
     const { startPool } = await import("../pool/start.js");
     const { pubkey, port, dashboard, close } = await startPool({ dashboard: openDashboard });
-    holdHeap();
+    limitHeapGrowth();
     // Starting a thread puts the young heap's flag back.
-    process.on("worker", (worker) => worker.once("online", holdHeap));
+    process.on("worker", (worker) => worker.once("online", limitHeapGrowth));
     onShutdown(close);
     const link = dashboard ? `\nThe dashboard is at ${dashboard}` : "";
     printResult(
@@ -27,7 +27,7 @@ export function poolCommand(): Command {
 }
 
 /** By default V8 lets the old heap grow to four times what is alive, and the young one to 32 MiB. */
-function holdHeap(): void {
+function limitHeapGrowth(): void {
   setFlagsFromString("--heap-growing-percent=30");
   setFlagsFromString("--semi-space-growth-factor=1");
 }

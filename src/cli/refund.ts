@@ -8,8 +8,8 @@ import type { Wallet } from "../wallet/wallet.js";
 import { type CommonOptions, command, parsedAs } from "./command.js";
 import { withPool } from "./operator.js";
 import { printProgress, printResult } from "./output.js";
-import type { Refund } from "./refunding.js";
-import { plain, table } from "./table.js";
+import type { RefundResult } from "./refunding.js";
+import { escapeLine, formatTable } from "./table.js";
 
 interface RefundOptions extends CommonOptions {
   to?: string;
@@ -28,7 +28,7 @@ export function refundCommand(): Command {
     .action(refund);
 }
 
-export async function walletOf(env: Environment): Promise<Wallet | undefined> {
+export async function walletFromSettings(env: Environment): Promise<Wallet | undefined> {
   const url = setting(env, "NWC", { ...text, secret: true });
   if (!url) return undefined;
   const { silentLogger } = await import("../base/logger.js");
@@ -42,7 +42,7 @@ async function refund(job: string | undefined, options: RefundOptions): Promise<
   const { to, dryRun, json } = options;
   if (to !== undefined && !job)
     throw new SetupError("--to needs a job, or all customers' money would go to one address.");
-  const wallet = await walletOf(readEnvironment());
+  const wallet = await walletFromSettings(readEnvironment());
   if (!wallet) throw new SetupError("NWC is not set. Run this where the wallet that took the payments is set.");
   const { AddressGuard } = await import("../base/address-guard.js");
   const { guardedFetch } = await import("../base/guarded-fetch.js");
@@ -50,13 +50,13 @@ async function refund(job: string | undefined, options: RefundOptions): Promise<
 
   await withPool(async (pool) => {
     const parts = { pool, wallet, fetch: guardedFetch(new AddressGuard()), clock: systemClock };
-    const refunds = await refundDebts(parts, { job, to, dryRun }, (line) => printProgress(plain(line)));
-    if (refunds.length > 0 || json) printResult(options, refunds, table(refunds.map(rowOf)));
+    const refunds = await refundDebts(parts, { job, to, dryRun }, (line) => printProgress(escapeLine(line)));
+    if (refunds.length > 0 || json) printResult(options, refunds, formatTable(refunds.map(rowOf)));
     else printProgress("This wallet owes nothing.");
     if (refunds.some(({ error }) => error)) process.exitCode = 1;
   }).finally(() => wallet.close());
 }
 
-function rowOf({ job, msats, state, address = "" }: Refund): string[] {
+function rowOf({ job, msats, state, address = "" }: RefundResult): string[] {
   return [job.slice(0, 12), `${msats} msats`, state, address];
 }

@@ -12,10 +12,10 @@ interface SandboxOptions extends CommonOptions {
 
 export function sandboxCommand(): Command {
   const description = "Run a node with a relay and a pool of its own, on loopback, and send it a sample job";
-  return asSandbox(command("sandbox", description, "openagents sandbox dist/myNode.js")).action(runSandbox);
+  return addSandboxOptions(command("sandbox", description, "openagents sandbox dist/myNode.js")).action(runSandbox);
 }
 
-export function asSandbox(command: Command): Command {
+export function addSandboxOptions(command: Command): Command {
   return command
     .argument("<file>", "the script that starts the node")
     .option("--paid", "charge for each job, in play money");

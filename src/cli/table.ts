@@ -1,16 +1,16 @@
 const MAX_CELL = 200;
 
 /** Text on one line, with nothing in it that a terminal would obey or that would turn the line round. */
-export function plain(text: string): string {
+export function escapeLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (character) =>
     character === "\n" ? "\\n" : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }
 
 /** Lines up the columns. A cell may be a stranger's text, and cannot pass for another row. */
-export function table(rows: string[][]): string {
+export function formatTable(rows: string[][]): string {
   const cells = rows.map((row) =>
-    row.map((cell) => plain(cell.length > MAX_CELL ? `${cell.slice(0, MAX_CELL - 1).toWellFormed()}…` : cell)),
+    row.map((cell) => escapeLine(cell.length > MAX_CELL ? `${cell.slice(0, MAX_CELL - 1).toWellFormed()}…` : cell)),
   );
   const widths: number[] = [];
   for (const row of cells)
@@ -24,12 +24,12 @@ export function table(rows: string[][]): string {
 /** One record of RFC 4180. A spreadsheet would run a text that starts like a formula, so that gets a ' before it. */
 export function csvRow(cells: (string | number)[]): string {
   const quoted = (text: string): string =>
-    `"${plain(text)
+    `"${escapeLine(text)
       .replace(/^(?=\s*[=+\-@＝＋－＠])/, "'")
       .replaceAll('"', '""')}"`;
   return cells.map((cell) => (typeof cell === "number" ? cell : quoted(cell))).join(",");
 }
 
-export function timeOf(time: number): string {
+export function formatTime(time: number): string {
   return new Date(time).toISOString();
 }

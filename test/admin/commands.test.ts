@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
-import { csvRow, table } from "../../src/cli/table.js";
+import { csvRow, formatTable } from "../../src/cli/table.js";
 import { defineRunner } from "../../src/index.js";
 import { startPool } from "../../src/pool/index.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
@@ -21,7 +21,7 @@ function startPrograms() {
 }
 
 test("a stranger's text stays one cell, on a terminal and in a spreadsheet", () => {
-  expect(table([["a\u001b[2J\n\u009b\u202e", "b"]])).toBe("a\\u001b[2J\\n\\u009b\\u202e  b");
+  expect(formatTable([["a\u001b[2J\n\u009b\u202e", "b"]])).toBe("a\\u001b[2J\\n\\u009b\\u202e  b");
   expect(csvRow(["=1+1", " @x", '-"a",b', "\t=1", "ok", 5])).toBe(`"'=1+1","' @x","'-""a"",b","\\u0009=1","ok",5`);
 });
 

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import { walletOf } from "../../src/cli/refund.js";
-import { type RefundingParts, type RefundOrder, refundDebts } from "../../src/cli/refunding.js";
+import { walletFromSettings } from "../../src/cli/refund.js";
+import { type RefundDeps, type RefundSelection, refundDebts } from "../../src/cli/refunding.js";
 import { openRefunds } from "../../src/pool/admin/refunds.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import type { Wallet } from "../../src/wallet/wallet.js";
@@ -16,9 +16,9 @@ async function openWithDebt(url?: string, faults = {}) {
   bank.deposit("shop", 100_000);
   const addresses = await PlayAddresses.start({ bank });
   onTestFinished(() => addresses.close());
-  const wallet = (await walletOf(NWC)) as Wallet;
+  const wallet = (await walletFromSettings(NWC)) as Wallet;
   onTestFinished(() => wallet.close());
-  const refund = (order: RefundOrder = {}, parts: Partial<RefundingParts> = {}) =>
+  const refund = (order: RefundSelection = {}, parts: Partial<RefundDeps> = {}) =>
     refundDebts({ pool: remote, wallet, fetch: addresses.fetch, clock: systemClock, ...parts }, order, () => {});
   const profile = () => customer.publish(customer.sign(0, [], JSON.stringify({ lud16: addresses.addressOf("home") })));
   return { ...office, addresses, refund, profile, job: (await office.buy()).id };
@@ -43,7 +43,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const { refund, profile, addresses, admin, bank, job, mood, reaches } = await openWithDebt(await fresh());
     await profile();
     mood.failing = false;
-    const fetch: RefundingParts["fetch"] = async (url, init) => {
+    const fetch: RefundDeps["fetch"] = async (url, init) => {
       if (url.includes("amount=")) await admin.retry(job);
       return addresses.fetch(url, init);
     };
@@ -69,7 +69,7 @@ test("a debt stays until its own wallet has paid it to some address", async () =
   const refuse = (method: string) => (broke && method === "pay_invoice" ? "INSUFFICIENT_BALANCE" : undefined);
   const { refund, addresses, bank, job, nwc } = await openWithDebt(undefined, { refuse });
   const order = { job: job.slice(0, 8), to: addresses.addressOf("given") };
-  const wallet = (await walletOf(nwc("buyer"))) as Wallet;
+  const wallet = (await walletFromSettings(nwc("buyer"))) as Wallet;
   onTestFinished(() => wallet.close());
   await expect(refund(order, { wallet })).rejects.toThrow("owes nothing");
   expect(await refund()).toMatchObject([{ state: "owed", error: expect.stringContaining("--to ADDRESS") }]);

@@ -11,12 +11,12 @@ const { invoice, at } = bank.pay(
   bank.issue("customer", { msats: 5000, description: "job a", life: HOUR }).bolt11,
 );
 const sale: Sale = {
-  terms: { runner: "slow-echo", price: 5000, steps: [] },
+  pricing: { runner: "slow-echo", price: 5000, steps: [] },
   customer: "c",
   asked: 5000,
   hasResult: true,
 };
-const trial: Sale = { ...sale, terms: { ...sale.terms, runner: "trial" } };
+const trial: Sale = { ...sale, pricing: { ...sale.pricing, runner: "trial" } };
 const csv = (row: string) => ({ csv: `state,msats,job,hash\n${row},a,${invoice.hash}` });
 const sold = (a: Sale) => ({ sales: new Map(Object.entries({ a, b: trial, c: trial })) });
 const sound = {

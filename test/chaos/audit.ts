@@ -1,10 +1,10 @@
 import { DAY } from "../../src/base/clock.js";
 import type { PlayBank } from "../../src/testing/play-wallet/index.js";
 import { jobOf } from "../simulation/world/wallet.js";
-import type { Terms } from "./terms.js";
+import type { Pricing } from "./terms.js";
 
 export interface Sale {
-  terms: Terms;
+  pricing: Pricing;
   customer: string;
   /** The sum of its invoices. */
   asked: number;
@@ -30,7 +30,8 @@ export function audit({ sales, payments, csv, lines }: Evidence) {
   return {
     "payments misbooked": lacking(inLedger, inWallet) + lacking(inWallet, inLedger),
     "debts wrong": booked.filter(({ job, state }) => state !== (sales.get(job)?.hasResult ? "earned" : "owed")).length,
-    "invoiced twice": [...sales.values()].filter(({ asked, terms }) => asked > terms.price + (terms.extra ?? 0)).length,
+    "invoiced twice": [...sales.values()].filter(({ asked, pricing }) => asked > pricing.price + (pricing.extra ?? 0))
+      .length,
     "run unpaid": countUnpaid(sales, payments, lines),
   };
 }
@@ -46,7 +47,7 @@ function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], l
   const days = new Set([...unpaid.values()].map((time) => Math.floor(time / DAY)));
   const trials = [...unpaid.keys()]
     .flatMap((job) => sales.get(job) ?? [])
-    .filter(({ terms }) => terms.runner === "trial");
+    .filter(({ pricing }) => pricing.runner === "trial");
   const customers = new Set(trials.map(({ customer }) => customer));
   return unpaid.size - Math.min(trials.length, customers.size * days.size);
 }

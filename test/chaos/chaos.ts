@@ -4,10 +4,10 @@ import { fastestSchnorr } from "../../src/nostr/native-schnorr.js";
 import { Random } from "../simulation/random.js";
 import { startCluster } from "./cluster.js";
 import { faultsOf } from "./faults.js";
-import { Ledger } from "./ledger.js";
+import { Customers } from "./ledger.js";
 
 /** The jobs that are still unanswered after this long without a new answer count as lost. */
-const PATIENCE = 2 * MINUTE;
+const STALL_TIMEOUT = 2 * MINUTE;
 /** The requests that go with one fault are spread over this time, and the fault strikes among them. */
 const BURST = 600;
 
@@ -28,19 +28,19 @@ export async function runChaos(options: ChaosOptions) {
   const schnorr = await fastestSchnorr();
   const cluster = await startCluster(options, schnorr);
   const services = [...cluster.pools, ...cluster.nodes];
-  const ledger = new Ledger(cluster, schnorr);
+  const customers = new Customers(cluster, schnorr);
   const struck: Record<string, number> = {};
   const strikes: Promise<unknown>[] = [];
   const crashes = () => services.flatMap((service) => service.crashes);
   const pause = (duration: number) => setTimeout(duration, undefined, { signal });
-  const report = () => progress?.({ sent: ledger.sent, answered: ledger.answered, faults: strikes.length });
+  const report = () => progress?.({ sent: customers.sent, answered: customers.answered, faults: strikes.length });
 
   async function until(condition: () => boolean, what: string) {
-    for (const deadline = Date.now() + PATIENCE; !condition(); await pause(20)) {
+    for (const deadline = Date.now() + STALL_TIMEOUT; !condition(); await pause(20)) {
       if (crashes().length > 0) throw new Error(`A program ended by itself:\n${crashes()[0]}`);
       if (Date.now() < deadline) continue;
-      const lastWords = services.map(({ logs }) => logs.at(-1)?.slice(-5).join("\n"));
-      throw new Error(`Gave up waiting for ${what}. The programs last wrote:\n${lastWords.join("\n\n")}`);
+      const lastLines = services.map(({ logs }) => logs.at(-1)?.slice(-5).join("\n"));
+      throw new Error(`Gave up waiting for ${what}. The programs last wrote:\n${lastLines.join("\n\n")}`);
     }
   }
 
@@ -48,10 +48,10 @@ export async function runChaos(options: ChaosOptions) {
     await until(() => services.every(({ up }) => up), "the start");
     for (const { name, ready, strike } of faultsOf(cluster, random)) {
       if (strikes.length === faults) break;
-      const share = Math.round((jobs * (strikes.length + 1)) / faults) - ledger.sent;
+      const share = Math.round((jobs * (strikes.length + 1)) / faults) - customers.sent;
       const before = random.between(0, share);
       const send = async (count: number) => {
-        for (let n = 0; n < count; n++, await pause(BURST / share)) ledger.ask(random);
+        for (let n = 0; n < count; n++, await pause(BURST / share)) customers.ask(random);
       };
       await until(ready, `a target for ${name}`);
       await send(before);
@@ -62,19 +62,23 @@ export async function runChaos(options: ChaosOptions) {
     }
     await Promise.all(strikes);
 
-    for (let answered = 0, since = Date.now(); answered < jobs && Date.now() - since < PATIENCE; await pause(200)) {
-      if (ledger.answered === answered) continue;
-      [answered, since] = [ledger.answered, Date.now()];
+    for (
+      let answered = 0, since = Date.now();
+      answered < jobs && Date.now() - since < STALL_TIMEOUT;
+      await pause(200)
+    ) {
+      if (customers.answered === answered) continue;
+      [answered, since] = [customers.answered, Date.now()];
       report();
     }
-    await until(() => ledger.dealing === 0, "the last payments");
-    let money = await ledger.audit();
+    await until(() => customers.openInvoices === 0, "the last payments");
+    let money = await customers.audit();
     // The last payments may yet have to be looked up.
-    for (const since = Date.now(); money["payments misbooked"] > 0 && Date.now() - since < PATIENCE; ) {
+    for (const since = Date.now(); money["payments misbooked"] > 0 && Date.now() - since < STALL_TIMEOUT; ) {
       await pause(2000);
-      money = await ledger.audit();
+      money = await customers.audit();
     }
-    const tally = ledger.tally();
+    const tally = customers.tally();
     return { ...tally, breaches: { ...tally.breaches, ...money }, struck, crashes: crashes() };
   } finally {
     await Promise.allSettled(strikes);

@@ -7,7 +7,7 @@ import { startPostgres } from "../support/databases.js";
 import { FaultyRelay } from "../support/faulty-relay.js";
 import { COMMAND, freePort, Programs } from "../support/processes.js";
 import { Service } from "./service.js";
-import { HastyBank } from "./terms.js";
+import { QuickExpiryBank } from "./terms.js";
 
 const NODES = 3;
 const RELAYS = 2;
@@ -21,7 +21,11 @@ export async function startCluster(options: { pools: number; postgres: boolean }
   const times = <Item>(length: number, make: () => Item) => Array.from({ length }, make);
   const startRelay = () => new FaultyRelay({ verify: (event) => verifyEvent(event, schnorr) }).listen();
   const relays = await Promise.all(times(RELAYS, startRelay));
-  const wallet = { bank: new HastyBank({ clock: systemClock }), relay: await startRelay(), faults: {} as PlayFaults };
+  const wallet = {
+    bank: new QuickExpiryBank({ clock: systemClock }),
+    relay: await startRelay(),
+    faults: {} as PlayFaults,
+  };
   const walletService = await PlayWalletService.start({ ...wallet, relay: wallet.relay.url });
   const NWC = walletService.connect("shop");
   wallet.bank.deposit("customer", 10 ** 12);

@@ -8,21 +8,21 @@ import type { Random } from "../simulation/random.js";
 import type { FaultyRelay } from "../support/faulty-relay.js";
 import { audit } from "./audit.js";
 import type { Cluster } from "./cluster.js";
-import { FREE, SALES, type Terms } from "./terms.js";
+import { FREE, type Pricing, SALES } from "./terms.js";
 
 /** Well under a customer's rate limit. */
 const JOBS_PER_CUSTOMER = 100;
-const LONGEST_JOB = 2000;
+const MAX_JOB_DURATION = 2000;
 /** One job in so many has a price. */
 const SALE_EVERY = 8;
 const SECRET = "top-secret";
 
-interface Entry {
+interface SentJob {
   text: string;
   customer: Identity;
-  terms: Terms;
+  pricing: Pricing;
   /** The amounts, by invoice. */
-  bills: Map<string, number>;
+  invoices: Map<string, number>;
   /** Milliseconds before each thing that its customer does about an invoice. */
   hesitation: number;
   /** By event id. */
@@ -30,13 +30,13 @@ interface Entry {
 }
 
 /** The customers' side: what they asked for, and what the relays hold in answer. */
-export class Ledger {
+export class Customers {
   readonly #cluster: Cluster;
   readonly #schnorr: Schnorr;
-  readonly #entries = new Map<string, Entry>();
+  readonly #jobs = new Map<string, SentJob>();
   readonly #customers: Identity[] = [];
   /** How many invoices the customers are still dealing with. */
-  dealing = 0;
+  openInvoices = 0;
 
   constructor(cluster: Cluster, schnorr: Schnorr) {
     this.#cluster = cluster;
@@ -44,14 +44,14 @@ export class Ledger {
     for (const relay of cluster.relays) {
       const client = relay.core.connect((text) => {
         const [type, , event] = JSON.parse(text);
-        if (type === "EVENT") this.#hear(event, relay);
+        if (type === "EVENT") this.#onAnswer(event, relay);
       });
       client.receive(JSON.stringify(["REQ", "answers", { authors: [cluster.pubkey], kinds: [6003, 7000] }]));
     }
   }
 
   get sent() {
-    return this.#entries.size;
+    return this.#jobs.size;
   }
 
   /** How many jobs have their outcome on every relay. */
@@ -67,24 +67,24 @@ export class Ledger {
     const customer = this.#customers.at(-1) as Identity;
     const encrypted = random.chance(0.2);
     const text = `${encrypted ? SECRET : "job"} ${this.sent}`;
-    const terms = SALES[(this.sent / SALE_EVERY) % SALES.length] ?? FREE;
+    const pricing = SALES[(this.sent / SALE_EVERY) % SALES.length] ?? FREE;
     const tags = [
-      ["param", "run-on", terms.runner],
-      ["param", "price", String(terms.price)],
-      ["param", "extra", String(terms.extra ?? 0)],
-      ["param", "duration", String(random.duration(LONGEST_JOB))],
+      ["param", "run-on", pricing.runner],
+      ["param", "price", String(pricing.price)],
+      ["param", "extra", String(pricing.extra ?? 0)],
+      ["param", "duration", String(random.duration(MAX_JOB_DURATION))],
       ["i", text, "text"],
     ];
     const body = encrypted
       ? { tags: [["p", pubkey], ["encrypted"]], content: customer.encrypt(pubkey, JSON.stringify(tags), "nip44") }
       : { tags, content: "" };
     const event = customer.sign({ ...body, kind: 5003, created_at: toSeconds(Date.now()) });
-    this.#entries.set(event.id, {
+    this.#jobs.set(event.id, {
       text,
       customer,
-      terms,
-      bills: new Map(),
-      hesitation: random.duration(LONGEST_JOB),
+      pricing,
+      invoices: new Map(),
+      hesitation: random.duration(MAX_JOB_DURATION),
       outcomes: new Map(),
     });
     for (const relay of random.chance(0.5) ? relays : [random.pick(relays)]) relay.add(event);
@@ -93,10 +93,10 @@ export class Ledger {
   async audit() {
     const { wallet, nodes, earnings } = this.#cluster;
     const csv = await earnings();
-    const sales = [...this.#entries].map(([id, { terms, customer, bills, outcomes }]) => {
-      const asked = [...bills.values()].reduce((sum, msats) => sum + msats, 0);
+    const sales = [...this.#jobs].map(([id, { pricing, customer, invoices, outcomes }]) => {
+      const asked = [...invoices.values()].reduce((sum, msats) => sum + msats, 0);
       const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
-      return [id, { terms, customer: customer.pubkey, asked, hasResult }] as const;
+      return [id, { pricing, customer: customer.pubkey, asked, hasResult }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());
     return audit({ sales: new Map(sales), payments: wallet.bank.payments, csv, lines });
@@ -104,7 +104,7 @@ export class Ledger {
 
   tally() {
     const { relays, pools, nodes, wallet } = this.#cluster;
-    const texts = ({ outcomes }: Entry) => [...outcomes.values()].map(({ text }) => text);
+    const texts = ({ outcomes }: SentJob) => [...outcomes.values()].map(({ text }) => text);
     const isGivenUp = (text: string) => text.includes("its node was lost");
     const published = relays.flatMap(({ received }) => received.map((message) => JSON.stringify(message)));
     const written = [...published, ...[...pools, ...nodes].flatMap(({ logs }) => logs.flat())];
@@ -117,7 +117,7 @@ export class Ledger {
         "answered twice": this.#count(({ outcomes }) => outcomes.size > 1),
         "answered wrongly": this.#count((entry) =>
           texts(entry).some(
-            (text) => !text.startsWith(`${entry.text} `) && !isGivenUp(text) && !entry.terms.error?.test(text),
+            (text) => !text.startsWith(`${entry.text} `) && !isGivenUp(text) && !entry.pricing.error?.test(text),
           ),
         ),
         leaked: written.filter((text) => text.includes(SECRET) || text.includes(wallet.secret)).length,
@@ -125,27 +125,27 @@ export class Ledger {
     };
   }
 
-  #count(holds: (entry: Entry) => boolean) {
-    return [...this.#entries.values()].filter(holds).length;
+  #count(holds: (entry: SentJob) => boolean) {
+    return [...this.#jobs.values()].filter(holds).length;
   }
 
-  #hear({ id, pubkey, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
+  #onAnswer({ id, pubkey, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
     const job = String(tagValue(tags, "e"));
     const status = tagValue(tags, "status");
-    if (status === "payment-required") void this.#deal(job, tags.find(([name]) => name === "amount") ?? []);
+    if (status === "payment-required") void this.#handleInvoice(job, tags.find(([name]) => name === "amount") ?? []);
     if (kind === 7000 && status !== "error") return;
-    const { customer, outcomes } = this.#entries.get(job) as Entry;
+    const { customer, outcomes } = this.#jobs.get(job) as SentJob;
     const text = tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
     outcomes.set(id, { kind, text, relays: new Set(outcomes.get(id)?.relays).add(relay) });
   }
 
-  async #deal(job: string, [, msats, bolt11 = ""]: string[]) {
-    const { customer, terms, bills, hesitation } = this.#entries.get(job) as Entry;
+  async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {
+    const { customer, pricing, invoices, hesitation } = this.#jobs.get(job) as SentJob;
     const { wallet, relays } = this.#cluster;
-    if (bills.has(bolt11)) return;
-    bills.set(bolt11, Number(msats));
-    this.dealing++;
-    for (const step of terms.steps) {
+    if (invoices.has(bolt11)) return;
+    invoices.set(bolt11, Number(msats));
+    this.openInvoices++;
+    for (const step of pricing.steps) {
       await setTimeout(hesitation);
       if (step === "pay") wallet.bank.pay("customer", bolt11);
       else {
@@ -153,6 +153,6 @@ export class Ledger {
         for (const relay of relays) relay.add(deletion);
       }
     }
-    this.dealing--;
+    this.openInvoices--;
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Program } from "../support/processes.js";
 
 /** A start may fail on these, and is then tried again. */
-const EXCUSES = /database is unavailable|cannot listen/;
+const EXPECTED_START_ERRORS = /database is unavailable|cannot listen/;
 
 /** A program that is started again whenever it ends, as a service manager would. */
 export class Service {
@@ -50,8 +50,9 @@ export class Service {
     this.#downtime = undefined;
     void program.exited.then(async () => {
       if (this.#retired) return;
-      const lastWords = program.lines.slice(-20).join("\n");
-      if (this.#downtime === undefined && !EXCUSES.test(program.lines.at(-1) ?? "")) this.crashes.push(lastWords);
+      const lastLines = program.lines.slice(-20).join("\n");
+      if (this.#downtime === undefined && !EXPECTED_START_ERRORS.test(program.lines.at(-1) ?? ""))
+        this.crashes.push(lastLines);
       await setTimeout(this.#downtime ?? 500);
       if (!this.#retired) this.#program = this.#start();
     });

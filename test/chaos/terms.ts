@@ -2,7 +2,7 @@ import { PlayBank } from "../../src/testing/play-wallet/index.js";
 import type { InvoiceParams } from "../../src/wallet/wallet.js";
 
 /** How a job is sold, and what its customer does about it. */
-export interface Terms {
+export interface Pricing {
   runner: "slow-echo" | "after" | "trial";
   price: number;
   /** Asked for during the run. */
@@ -15,9 +15,9 @@ export interface Terms {
 
 const NEVER_PAID = 7001;
 
-export const FREE: Terms = { runner: "slow-echo", price: 0, steps: [] };
+export const FREE: Pricing = { runner: "slow-echo", price: 0, steps: [] };
 
-export const SALES: Terms[] = [
+export const SALES: Pricing[] = [
   { runner: "slow-echo", price: NEVER_PAID, steps: [], error: /invoice expired unpaid/ },
   { runner: "slow-echo", price: 5001, steps: ["pay"] },
   { runner: "after", price: 5002, steps: ["pay"] },
@@ -29,7 +29,7 @@ export const SALES: Terms[] = [
 ];
 
 /** A wallet may choose an invoice's life. This one spares the run the wait for those that nobody will pay. */
-export class HastyBank extends PlayBank {
+export class QuickExpiryBank extends PlayBank {
   override issue(to: string, order: InvoiceParams) {
     return super.issue(to, order.msats === NEVER_PAID ? { ...order, life: 1 } : order);
   }

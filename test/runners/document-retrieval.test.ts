@@ -1,13 +1,18 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { parse } from "../../runners/document-retrieval/parse.js";
+import { parseDocument } from "../../runners/document-retrieval/parse.js";
 import { type DocumentLimits, DocumentRetrievalRunner } from "../../runners/index.js";
 import { defineRunner } from "../../src/index.js";
 import { startRig } from "../support/rig.js";
 import { pdfOf, serve, startSite } from "./rig.js";
 
 function read(body: string | Uint8Array, contentType = "", markdown = true) {
-  return parse({ url: "http://127.0.0.1/a/b", contentType, bytes: new Uint8Array(Buffer.from(body)), markdown });
+  return parseDocument({
+    url: "http://127.0.0.1/a/b",
+    contentType,
+    bytes: new Uint8Array(Buffer.from(body)),
+    markdown,
+  });
 }
 
 describe("a document", () => {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import type { NostrEvent } from "nostr-tools";
 import { describe, expect, test } from "vitest";
-import { record } from "../../runners/feed/record.js";
+import { recordEvent } from "../../runners/feed/record.js";
 import { Trends } from "../../runners/feed/trends.js";
 import { FeedRunner } from "../../runners/index.js";
 import { Author, Customer } from "../support/customer.js";
@@ -23,7 +23,7 @@ describe("the index", () => {
     events: NostrEvent[],
     { terms = [] as string[], count = 10, trends = new Trends(100), now = NOW } = {},
   ) {
-    for (const one of events) record(trends, one, NOW);
+    for (const one of events) recordEvent(trends, one, NOW);
     return trends.top({ now, count, terms, except: new Set() }).map((id) => Number.parseInt(id, 16));
   }
 
@@ -66,7 +66,7 @@ describe("the index", () => {
       numRuns: 3000,
     });
     steps.forEach(([kind, id], step) => {
-      record(trends, kind === 1 ? note(id, step * 7) : vote(kind, id, 97 + (step % 3), step * 7 + 3), NOW);
+      recordEvent(trends, kind === 1 ? note(id, step * 7) : vote(kind, id, 97 + (step % 3), step * 7 + 3), NOW);
       if (step % 50 > 0) return;
       const count = 1 + (step % 37);
       expect(rank([], { trends, count })).toEqual(rank([], { trends, count: 2000 }).slice(0, count));

@@ -13,7 +13,7 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const COMMAND = "dist/src/cli/main.js";
 export const EXAMPLE_NODE = "dist/myNode.js";
 
-const PATIENCE = 45_000;
+const LINE_TIMEOUT = 45_000;
 
 export type Settings = Record<string, string>;
 
@@ -39,7 +39,7 @@ export class Program {
   /** Resolves once it has ended and all its lines are in. */
   readonly exited: Promise<Exit>;
   readonly child: ChildProcessWithoutNullStreams;
-  readonly #news = new EventEmitter().setMaxListeners(0);
+  readonly #events = new EventEmitter().setMaxListeners(0);
   #running = true;
 
   constructor(child: ChildProcessWithoutNullStreams) {
@@ -49,12 +49,12 @@ export class Program {
         if (process.env.TEST_LOG) process.stderr.write(`[${child.pid}] ${line}\n`);
         if (input === child.stdout) this.stdout.push(line);
         this.lines.push(line);
-        this.#news.emit("news");
+        this.#events.emit("news");
       });
     }
     this.exited = once(child, "close").then(([code, signal]) => {
       this.#running = false;
-      this.#news.emit("news");
+      this.#events.emit("news");
       return { code, signal };
     });
   }
@@ -64,8 +64,8 @@ export class Program {
   }
 
   /** The first line, from line number `from` on, that holds the text or matches. Rejects if the program ends first. */
-  async line(wanted: string | RegExp, from = 0, patience = PATIENCE) {
-    const signal = AbortSignal.timeout(patience);
+  async line(wanted: string | RegExp, from = 0, timeout = LINE_TIMEOUT) {
+    const signal = AbortSignal.timeout(timeout);
     for (let next = from; ; ) {
       for (; next < this.lines.length; next++) {
         const line = this.lines[next] as string;
@@ -77,7 +77,7 @@ export class Program {
           `The program ${what}, and never wrote ${wanted}. It wrote:\n${this.lines.slice(-40).join("\n")}`,
         );
       }
-      await once(this.#news, "news", { signal }).catch(() => {});
+      await once(this.#events, "news", { signal }).catch(() => {});
     }
   }
 

@@ -9,34 +9,42 @@ import { fastestSchnorr } from "../../nostr/native-schnorr.js";
 import { wasmSchnorr } from "../../nostr/schnorr.js";
 import { portSettings } from "../../pool/grpc/settings.js";
 import { poolSettings } from "../../pool/settings.js";
-import { walletOf } from "../refund.js";
-import { type Finding, fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
+import { walletFromSettings } from "../refund.js";
+import {
+  CHECK_TIMEOUT,
+  type CheckResult,
+  type ClockOffsets,
+  fail,
+  type LabelledCheckResult,
+  ok,
+  warn,
+} from "./finding.js";
 import { checkPool } from "./pool.js";
 import { checkRelays } from "./relays.js";
 
 /** A Date header is in whole seconds, and takes a while to come. */
 const CLOCK_TOLERANCE = 10 * SECOND;
 
-export async function examine(): Promise<Finding[]> {
+export async function runChecks(): Promise<LabelledCheckResult[]> {
   const env = readEnvironment();
-  const offsets: Offsets = new Map();
+  const offsets: ClockOffsets = new Map();
   const findings = await Promise.all([
-    about("settings", async () => checkSettings(env)),
-    about("relays", () => checkRelays(env, offsets)),
-    about("pool", () => checkPool(env, offsets)),
-    about("wallet", () => checkWallet(env)),
-    about("signatures", checkSignatures),
+    runCheck("settings", async () => checkSettings(env)),
+    runCheck("relays", () => checkRelays(env, offsets)),
+    runCheck("pool", () => checkPool(env, offsets)),
+    runCheck("wallet", () => checkWallet(env)),
+    runCheck("signatures", checkSignatures),
   ]);
-  return [...findings.flat(), ...(await about("clock", async () => checkClock(offsets)))];
+  return [...findings.flat(), ...(await runCheck("clock", async () => checkClock(offsets)))];
 }
 
 /** A check that throws has found a fault, and the others go on. */
-async function about(subject: string, check: () => Promise<Verdict[]>): Promise<Finding[]> {
+async function runCheck(subject: string, check: () => Promise<CheckResult[]>): Promise<LabelledCheckResult[]> {
   const verdicts = await check().catch((error: unknown) => [fail(messageOf(error))]);
   return verdicts.map((verdict) => ({ subject, ...verdict }));
 }
 
-function checkSettings(env: Environment): Verdict[] {
+function checkSettings(env: Environment): CheckResult[] {
   const { dataDir, pool, price, nwc } = nodeSettings(env);
   modelSettings(env);
   if (pool === "embedded" || setting(env, "NOSTR_RELAYS", text)) poolSettings(env);
@@ -55,11 +63,11 @@ function checkSettings(env: Environment): Verdict[] {
   return [ok(`They are valid. DATA_DIR is ${dataDir}.`)];
 }
 
-async function checkWallet(env: Environment): Promise<Verdict[]> {
-  const wallet = await walletOf(env);
+async function checkWallet(env: Environment): Promise<CheckResult[]> {
+  const wallet = await walletFromSettings(env);
   if (!wallet) return [ok("NWC is not set, so jobs are free.")];
   try {
-    const { methods, notifies } = await wallet.info(AbortSignal.timeout(PATIENCE)).catch((error: unknown) => {
+    const { methods, notifies } = await wallet.info(AbortSignal.timeout(CHECK_TIMEOUT)).catch((error: unknown) => {
       throw new SetupError(`${messageOf(error)} See that the wallet is online, or make a new connection for NWC.`);
     });
     const lacking = ["make_invoice", "lookup_invoice"].filter((method) => !methods.includes(method));
@@ -74,7 +82,7 @@ async function checkWallet(env: Environment): Promise<Verdict[]> {
   }
 }
 
-async function checkSignatures(): Promise<Verdict[]> {
+async function checkSignatures(): Promise<CheckResult[]> {
   const schnorr = await fastestSchnorr();
   if (schnorr !== wasmSchnorr) return [ok(`${schnorr.name}.`)];
   return [
@@ -82,7 +90,7 @@ async function checkSignatures(): Promise<Verdict[]> {
   ];
 }
 
-function checkClock(offsets: Offsets): Verdict[] {
+function checkClock(offsets: ClockOffsets): CheckResult[] {
   if (offsets.size === 0) return [ok("Not checked: no relay or pool told its time.")];
   const off = [...offsets].filter(([, offset]) => Math.abs(offset) > CLOCK_TOLERANCE);
   if (off.length === 0) return [ok(`It agrees with ${[...offsets.keys()].join(", ")}.`)];

@@ -1,20 +1,20 @@
 import { SECOND } from "../../base/clock.js";
 
-export const PATIENCE = 10 * SECOND;
+export const CHECK_TIMEOUT = 10 * SECOND;
 
-export interface Verdict {
+export interface CheckResult {
   level: "ok" | "warn" | "fail";
   /** Unless all is well, it ends with what to do. */
   text: string;
 }
 
-export interface Finding extends Verdict {
+export interface LabelledCheckResult extends CheckResult {
   subject: string;
 }
 
 /** How far another machine's clock is ahead of ours, in milliseconds, by that machine's name. */
-export type Offsets = Map<string, number>;
+export type ClockOffsets = Map<string, number>;
 
-export const ok = (text: string): Verdict => ({ level: "ok", text });
-export const warn = (text: string): Verdict => ({ level: "warn", text });
-export const fail = (text: string): Verdict => ({ level: "fail", text });
+export const ok = (text: string): CheckResult => ({ level: "ok", text });
+export const warn = (text: string): CheckResult => ({ level: "warn", text });
+export const fail = (text: string): CheckResult => ({ level: "fail", text });

@@ -7,14 +7,14 @@ import { poolOf } from "../../node/settings.js";
 import type { Admin } from "../../pool/admin/admin.js";
 import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
 import { findPool } from "../operator.js";
-import { fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
+import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./finding.js";
 
 /** The operator's own pool, and the one that a node here would join. The public pool is dialled only if it is named. */
-export async function checkPool(env: Environment, offsets: Offsets): Promise<Verdict[]> {
+export async function checkPool(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {
   const named = setting(env, "POOL_ADDRESS", text) && poolOf(env);
-  const joined = typeof named === "object" ? named.addresses.map((address) => reach(address, named.tls)) : [];
+  const joined = typeof named === "object" ? named.addresses.map((address) => checkReachable(address, named.tls)) : [];
   const found = await findPool(env);
-  const own = found ? await inspect(found.pool.admin, offsets).finally(() => found.pool.close()) : [];
+  const own = found ? await checkOwnPool(found.pool.admin, offsets).finally(() => found.pool.close()) : [];
   const verdicts = [...own, ...(await Promise.all(joined))];
   if (verdicts.length > 0) return verdicts;
   if (named === "embedded") return [warn("The embedded pool is not running. Start the node.")];
@@ -26,7 +26,7 @@ export async function checkPool(env: Environment, offsets: Offsets): Promise<Ver
   ];
 }
 
-async function inspect(admin: Admin, offsets: Offsets): Promise<Verdict[]> {
+async function checkOwnPool(admin: Admin, offsets: ClockOffsets): Promise<CheckResult[]> {
   const { pubkey, now, openJobs } = await admin.status();
   offsets.set("the pool", now - systemClock.now());
   const nodes = (await admin.nodes()).filter(({ connected }) => connected).length;
@@ -43,10 +43,10 @@ async function inspect(admin: Admin, offsets: Offsets): Promise<Verdict[]> {
 }
 
 /** Any answer to gRPC's standard health check shows a server, even "unimplemented". It gets no token of ours. */
-async function reach(address: string, tls: Endpoint["tls"]): Promise<Verdict> {
+async function checkReachable(address: string, tls: Endpoint["tls"]): Promise<CheckResult> {
   const channel = new PoolChannel({ addresses: [address], tls, token: randomBytes(32) });
   const same = (bytes: Buffer): Buffer => bytes;
-  const deadline = systemClock.now() + PATIENCE;
+  const deadline = systemClock.now() + CHECK_TIMEOUT;
   const trouble = await new Promise<string | undefined>((resolve) => {
     channel
       .client()

@@ -8,23 +8,23 @@ import { FIRST_REQUEST } from "../../nip90/kinds.js";
 import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/relay-link.js";
-import { fail, type Offsets, ok, PATIENCE, type Verdict, warn } from "./finding.js";
+import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./finding.js";
 
 /** A result may repeat its request up to this size, so a relay that takes less refuses ordinary answers. */
 const ORDINARY_EVENT = 64 * 1024;
 
-export async function checkRelays(env: Environment, offsets: Offsets): Promise<Verdict[]> {
+export async function checkRelays(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {
   const urls = setting(env, "NOSTR_RELAYS", relayList);
   if (!urls) return [ok("NOSTR_RELAYS is not set. Only a pool needs it.")];
   return (await Promise.all(urls.map((url) => checkRelay(url, offsets)))).flat();
 }
 
 /** It only reads, so what a relay does with our events is known from its own word alone. */
-async function checkRelay(url: string, offsets: Offsets): Promise<Verdict[]> {
+async function checkRelay(url: string, offsets: ClockOffsets): Promise<CheckResult[]> {
   const link = new RelayLink(url, { dial: dialTrusted, clock: systemClock, log: silentLogger });
   const limitation = limitationOf(url, offsets).catch(() => undefined);
   try {
-    await link.query({ kinds: [FIRST_REQUEST], limit: 1 }, AbortSignal.timeout(PATIENCE));
+    await link.query({ kinds: [FIRST_REQUEST], limit: 1 }, AbortSignal.timeout(CHECK_TIMEOUT));
   } catch (error) {
     if (!link.connected || (await limitation)?.auth_required !== true)
       return [fail(`${url} cannot be read (${messageOf(error)}). Check the address, or take it out of NOSTR_RELAYS.`)];
@@ -32,15 +32,15 @@ async function checkRelay(url: string, offsets: Offsets): Promise<Verdict[]> {
     link.close();
   }
   const limits = await limitation;
-  return limits ? verdictsOn(url, limits) : [ok(`${url} answers. It does not state its limits (NIP-11).`)];
+  return limits ? checkLimits(url, limits) : [ok(`${url} answers. It does not state its limits (NIP-11).`)];
 }
 
-async function limitationOf(url: string, offsets: Offsets): Promise<Fields> {
+async function limitationOf(url: string, offsets: ClockOffsets): Promise<Fields> {
   const response = await fetch(url.replace(/^ws/, "http"), {
     headers: { accept: "application/nostr+json" },
     // Only the address itself is the operator's word.
     redirect: "manual",
-    signal: AbortSignal.timeout(PATIENCE),
+    signal: AbortSignal.timeout(CHECK_TIMEOUT),
   });
   const date = Date.parse(response.headers.get("date") ?? "");
   // A cache repeats an old date.
@@ -48,7 +48,7 @@ async function limitationOf(url: string, offsets: Offsets): Promise<Fields> {
   return fieldsOf(fieldsOf(await response.json()).limitation);
 }
 
-function verdictsOn(url: string, limits: Fields): Verdict[] {
+function checkLimits(url: string, limits: Fields): CheckResult[] {
   const sizes = [limits.max_message_length, limits.max_content_length].filter((size) => typeof size === "number");
   const size = Math.min(...sizes.filter((size) => size > 0));
   const allow = "Have its operator allow the pool's key, or use another relay.";

@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import { SetupError } from "../../base/errors.js";
 import type { Environment } from "../../base/settings/environment.js";
 
-const TETHER = new URL("tether.js", import.meta.url).href;
+const EXIT_WITH_PARENT = new URL("exit-with-parent.js", import.meta.url).href;
 
 /** A node's script, running as it would in earnest: in a process of its own. */
 export class NodeProcess {
@@ -17,7 +17,7 @@ export class NodeProcess {
 
   /** To `watch` is to run it through tsx, which outlives its failures and restarts it when it or an import is saved. */
   constructor(file: string, env: Environment, watch = false) {
-    const execArgv = ["--import", TETHER];
+    const execArgv = ["--import", EXIT_WITH_PARENT];
     const [script, ...args] = watch
       ? [createRequire(import.meta.url).resolve("tsx/cli"), "watch", "--clear-screen=false", ...execArgv, resolve(file)]
       : [file];

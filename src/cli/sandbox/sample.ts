@@ -5,29 +5,29 @@ import { isOnly, type Schema, schemaAt, schemaOf } from "../../template/schema.j
 import { actionInput, takesText } from "../ask-input.js";
 import type { CommonOptions } from "../command.js";
 import { printProgress, printResult } from "../output.js";
-import type { Addresses } from "./sandbox.js";
+import type { SandboxAddresses } from "./sandbox.js";
 
 const SAMPLE_TEXT = "Nostr jobs go to a pool, and the pool hands jobs to nodes";
-const POLL = 50;
+const POLL_INTERVAL = 50;
 /** In millisats, with room for a runner that has a price of its own. */
 const PLAY_BUDGET = 1_000_000;
 
 /** Once the node is announced, runs a job of its first action, and shows the command that runs another. */
 export async function showSample(
-  { relay, customer }: Pick<Addresses, "relay" | "customer">,
+  { relay, customer }: Pick<SandboxAddresses, "relay" | "customer">,
   options: CommonOptions,
   signal: AbortSignal,
 ): Promise<void> {
   const client = new Client({ relays: [relay], wallet: customer?.NWC, budget: PLAY_BUDGET });
   try {
-    const action = await announced(client, signal);
+    const action = await firstAnnouncedAction(client, signal);
     const words = sampleWords(action);
     const settings = Object.entries(customer ?? {}).map(([name, value]) => `${name}=${quoted(value)}`);
     const budget = customer ? ["--budget", String(PLAY_BUDGET)] : [];
     const ask = ["npx", "openagents", "ask", action.name, ...words, "--relay", relay, ...budget];
     const command = [...settings, ...ask.map(quoted)].join(" ");
     printProgress(`Sending a sample job to ${action.name}.`);
-    const outcome = await attempt(client, action, words, signal);
+    const outcome = await trySampleJob(client, action, words, signal);
     const told = "result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`;
     printResult(
       options,
@@ -42,16 +42,16 @@ export async function showSample(
   }
 }
 
-async function announced(client: Client, signal: AbortSignal): Promise<OfferedAction> {
+async function firstAnnouncedAction(client: Client, signal: AbortSignal): Promise<OfferedAction> {
   for (;;) {
     const [action] = await client.actions({ signal });
     if (action) return action;
-    await sleep(systemClock, POLL, signal);
+    await sleep(systemClock, POLL_INTERVAL, signal);
   }
 }
 
 /** A runner may refuse what was guessed for it, and the sandbox is no less usable for that. */
-async function attempt(
+async function trySampleJob(
   client: Client,
   action: OfferedAction,
   words: string[],

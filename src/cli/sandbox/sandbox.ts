@@ -11,10 +11,10 @@ import { SANDBOX_PREFIX } from "../operator.js";
 import { NodeProcess } from "./node-process.js";
 
 /** The settings that would lead out of the sandbox. A runner's own, such as a model's key, pass. */
-const OUTWARD = /^(POOL_|NOSTR_|NWC|PRICE_|DATABASE_URL$|NODE_(TOKEN|CRT|KEY)$)/;
+const EXTERNAL_SETTINGS = /^(POOL_|NOSTR_|NWC|PRICE_|DATABASE_URL$|NODE_(TOKEN|CRT|KEY)$)/;
 const PLAY_PRICE = 21_000;
 
-export interface Addresses {
+export interface SandboxAddresses {
   relay: string;
   poolPort: number;
   dashboard?: string;
@@ -30,14 +30,14 @@ export class Sandbox {
   readonly #services: { close(): Promise<void> }[] = [];
   readonly #options: { paid?: boolean; watch?: boolean };
   #money?: PlayMoney;
-  #opened?: Promise<Addresses>;
+  #opened?: Promise<SandboxAddresses>;
   #closed?: Promise<void>;
 
   constructor(options: { paid?: boolean; watch?: boolean }) {
     this.#options = options;
   }
 
-  open(): Promise<Addresses> {
+  open(): Promise<SandboxAddresses> {
     this.#opened ??= this.#open();
     return this.#opened;
   }
@@ -46,7 +46,10 @@ export class Sandbox {
   async startNode(file: string): Promise<NodeProcess> {
     const { relay, poolPort } = await this.open();
     // Emptied, not removed: the node reads `.env` itself, and only a variable overrides that.
-    const inherited = Object.entries(readEnvironment()).map(([name, value]) => [name, OUTWARD.test(name) ? "" : value]);
+    const inherited = Object.entries(readEnvironment()).map(([name, value]) => [
+      name,
+      EXTERNAL_SETTINGS.test(name) ? "" : value,
+    ]);
     const env = {
       ...Object.fromEntries(inherited),
       POOL_ADDRESS: "127.0.0.1",
@@ -68,7 +71,7 @@ export class Sandbox {
     await this.#closed;
   }
 
-  async #open(): Promise<Addresses> {
+  async #open(): Promise<SandboxAddresses> {
     const relay = await startRelay();
     this.#services.unshift(relay);
     const env = { DATA_DIR: this.#dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", POOL_HTTP_PORT: "0" };
