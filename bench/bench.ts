@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { BenchRelay } from "./relay.js";
 import type { Row } from "./report.js";
-import { Testbed } from "./stage.js";
+import { Testbed } from "./testbed.js";
 
 export interface Scenario {
   about: string;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import Libsql from "libsql";
 import { Programs } from "../../test/support/processes.js";
 import type { Scenario } from "../bench.js";
-import { compareRate } from "../burden.js";
+import { compareRate } from "../compare-rate.js";
 
 export const finished: Scenario = {
   about: "the rate with a million finished jobs in the database",

@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { median, type Scenario } from "../bench.js";
 import { atMost, row } from "../report.js";
 import { HAS_NATIVE_SIGNATURES, signRequests } from "../requests.js";
-import type { Testbed } from "../stage.js";
+import type { Testbed } from "../testbed.js";
 
 /** Long enough for the provider to finish with one job before the next. */
 const PAUSE = 20;

@@ -1,5 +1,5 @@
 import type { Scenario } from "../bench.js";
-import { compareRate } from "../burden.js";
+import { compareRate } from "../compare-rate.js";
 
 export const nodes: Scenario = {
   about: "the rate with 200 nodes that share the jobs",

@@ -1,5 +1,5 @@
 import type { Scenario } from "../bench.js";
-import { compareRate } from "../burden.js";
+import { compareRate } from "../compare-rate.js";
 import { signRequests } from "../requests.js";
 
 export const queued: Scenario = {

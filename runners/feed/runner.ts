@@ -9,8 +9,8 @@ import {
   type RunnerMeta,
 } from "openagents-node";
 import { readTemplate } from "../read-template.js";
-import { searchTermsOf } from "../terms.js";
-import { FEED_KINDS, recordEvent } from "./record.js";
+import { searchTermsOf } from "../search-terms.js";
+import { FEED_KINDS, recordEvent } from "./record-event.js";
 import { TREND_WINDOW, Trends } from "./trends.js";
 
 const MAX_PAGE_SIZE = 200;

@@ -1,5 +1,5 @@
 import MiniSearch from "minisearch";
-import { searchTermsOf } from "../terms.js";
+import { searchTermsOf } from "../search-terms.js";
 
 /** Passages to index before other jobs get their turn. */
 const BATCH = 100;

@@ -6,7 +6,7 @@ import {
   type OpenAgentsNode,
   RunnerConfig,
 } from "openagents-node";
-import { ModelQuota } from "../model/allowance.js";
+import { ModelQuota } from "../model/model-quota.js";
 import { readTemplate } from "../read-template.js";
 import { passagesOf } from "./passages.js";
 

@@ -1,5 +1,5 @@
 import { type Job, type JobContext, JobError, JobRunner, type OpenAgentsNode, RunnerConfig } from "openagents-node";
-import { ModelQuota } from "../model/allowance.js";
+import { ModelQuota } from "../model/model-quota.js";
 import { readTemplate } from "../read-template.js";
 
 const CONCURRENCY = 4;

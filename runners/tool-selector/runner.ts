@@ -8,7 +8,7 @@ import {
   RunnerConfig,
   SetupError,
 } from "openagents-node";
-import { ModelQuota } from "../model/allowance.js";
+import { ModelQuota } from "../model/model-quota.js";
 import { readTemplate } from "../read-template.js";
 
 const ID = "tool-selector";
@@ -76,7 +76,7 @@ export class ToolSelectorRunner extends JobRunner<typeof sockets> {
     if (actions.length === 0) throw new JobError("This provider has no tools to pick from now.");
     this.#quota.spend();
 
-    const { runToolLoop } = await import("./converse.js");
+    const { runToolLoop } = await import("./tool-loop.js");
     return runToolLoop(ctx, this.#quota.settings, {
       query,
       actions,

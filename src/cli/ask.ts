@@ -6,10 +6,10 @@ import { TIMING } from "../base/limits.js";
 import { wholeNumber } from "../base/settings/formats.js";
 import type { CallOptions, Client, Job, Spending } from "../client/index.js";
 import { isRequestKind } from "../nip90/kinds.js";
-import { budgetOption, withBudget } from "./ask-budget.js";
-import { actionInput, type CommandLineInputs, plainInput, readFiles } from "./ask-input.js";
+import { budgetOption, withBudget } from "./budget.js";
 import { command, parsedAs } from "./command.js";
 import { addCustomerOptions, type CustomerOptions, providerOption, withClient } from "./customer.js";
+import { actionInput, type CommandLineInputs, plainInput, readFiles } from "./inputs.js";
 import { printProgress, printResult } from "./output.js";
 
 interface AskOptions extends CustomerOptions {

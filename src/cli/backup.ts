@@ -18,7 +18,7 @@ import { type Environment, setting } from "../base/settings/environment.js";
 import { secretKey } from "../base/settings/formats.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
 import { type CommonOptions, command } from "./command.js";
-import { withPool } from "./operator.js";
+import { withPool } from "./find-pool.js";
 import { printProgress, printResult } from "./output.js";
 
 const POOL_KEY = "pool.key";

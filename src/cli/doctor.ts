@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { type CommonOptions, command } from "./command.js";
-import type { LabelledCheckResult } from "./doctor/finding.js";
+import type { LabelledCheckResult } from "./doctor/check-result.js";
+import { escapeLine } from "./format.js";
 import { printProgress, printResult } from "./output.js";
-import { escapeLine } from "./table.js";
 
 export function doctorCommand(): Command {
   return command(
@@ -10,7 +10,7 @@ export function doctorCommand(): Command {
     "Check the settings, relays, pool, wallet, clock and signatures, and say how to mend what is wrong",
     "openagents doctor",
   ).action(async (options: CommonOptions) => {
-    const { runChecks } = await import("./doctor/examine.js");
+    const { runChecks } = await import("./doctor/run-checks.js");
     printProgress("Checking. What does not answer gets 10 seconds.");
     const findings = await runChecks();
     printResult(options, findings, findings.map(describe).join("\n"));

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import type { Admin, PaymentQuery, PaymentView, Totals } from "../pool/admin/admin.js";
 import { type CommonOptions, command } from "./command.js";
-import { withPool } from "./operator.js";
+import { withPool } from "./find-pool.js";
+import { csvRow, formatTable, formatTime } from "./format.js";
 import { printProgress, printResult } from "./output.js";
-import { csvRow, formatTable, formatTime } from "./table.js";
 
 const STATES = ["earned", "held", "owed", "refunded"] as const;
 const COLUMNS = ["state", "msats", "runner", "customer", "job", "hash", "wallet", "reason"] as const;

@@ -3,9 +3,9 @@ import { oneOf } from "../base/settings/formats.js";
 import { type JobDetail, type JobQuery, type JobSummary, STATE_FILTERS } from "../pool/admin/admin.js";
 import { anyNumber, pageSize } from "../pool/admin/arguments.js";
 import { type CommonOptions, command, group, parsedAs } from "./command.js";
-import { withPool } from "./operator.js";
+import { withPool } from "./find-pool.js";
+import { formatTable, formatTime } from "./format.js";
 import { printProgress, printResult } from "./output.js";
-import { formatTable, formatTime } from "./table.js";
 
 const SHORT = 12;
 

@@ -5,7 +5,7 @@ import { command, group, parsedAs } from "./command.js";
 import { addCustomerOptions } from "./customer.js";
 
 export function mandateCommand(): Command {
-  const load = (): Promise<typeof import("./mandating.js")> => import("./mandating.js");
+  const load = (): Promise<typeof import("./mandate-actions.js")> => import("./mandate-actions.js");
   const minutes = parsedAs(wholeNumber(1, (365 * DAY) / MINUTE));
   const proposal = (): Argument => new Argument("<proposal>", "the id that `propose` printed");
 

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { Command } from "commander";
 import type { Spending } from "../client/index.js";
-import { budgetOption, withBudget } from "./ask-budget.js";
+import { budgetOption, withBudget } from "./budget.js";
 import { type CommonOptions, command } from "./command.js";
 import { providerOption, withClient } from "./customer.js";
 import { printProgress } from "./output.js";

@@ -6,10 +6,10 @@ import { text } from "../base/settings/formats.js";
 import { idStart } from "../pool/admin/arguments.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { type CommonOptions, command, parsedAs } from "./command.js";
-import { withPool } from "./operator.js";
+import { withPool } from "./find-pool.js";
+import { escapeLine, formatTable } from "./format.js";
 import { printProgress, printResult } from "./output.js";
-import type { RefundResult } from "./refunding.js";
-import { escapeLine, formatTable } from "./table.js";
+import type { RefundResult } from "./refund-debts.js";
 
 interface RefundOptions extends CommonOptions {
   to?: string;
@@ -46,7 +46,7 @@ async function refund(job: string | undefined, options: RefundOptions): Promise<
   if (!wallet) throw new SetupError("NWC is not set. Run this where the wallet that took the payments is set.");
   const { AddressGuard } = await import("../base/address-guard.js");
   const { guardedFetch } = await import("../base/guarded-fetch.js");
-  const { refundDebts } = await import("./refunding.js");
+  const { refundDebts } = await import("./refund-debts.js");
 
   await withPool(async (pool) => {
     const parts = { pool, wallet, fetch: guardedFetch(new AddressGuard()), clock: systemClock };

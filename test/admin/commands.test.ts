@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
-import { csvRow, formatTable } from "../../src/cli/table.js";
+import { csvRow, formatTable } from "../../src/cli/format.js";
 import { defineRunner } from "../../src/index.js";
 import { startPool } from "../../src/pool/index.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";

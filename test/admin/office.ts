@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
-import { findPool } from "../../src/cli/operator.js";
+import { findPool } from "../../src/cli/find-pool.js";
 import { defineRunner, JobError } from "../../src/index.js";
 import { startPool } from "../../src/pool/index.js";
 import { openShop } from "../payments/shop.js";

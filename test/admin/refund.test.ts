@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
 import { walletFromSettings } from "../../src/cli/refund.js";
-import { type RefundDeps, type RefundSelection, refundDebts } from "../../src/cli/refunding.js";
+import { type RefundDeps, type RefundSelection, refundDebts } from "../../src/cli/refund-debts.js";
 import { openRefunds } from "../../src/pool/admin/refunds.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import type { Wallet } from "../../src/wallet/wallet.js";

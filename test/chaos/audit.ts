@@ -1,7 +1,7 @@
 import { DAY } from "../../src/base/clock.js";
 import type { PlayBank } from "../../src/testing/play-wallet/index.js";
 import { jobOf } from "../simulation/world/wallet.js";
-import type { Pricing } from "./terms.js";
+import type { Pricing } from "./pricing.js";
 
 export interface Sale {
   pricing: Pricing;

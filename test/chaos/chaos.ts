@@ -3,8 +3,8 @@ import { MINUTE } from "../../src/base/clock.js";
 import { fastestSchnorr } from "../../src/nostr/native-schnorr.js";
 import { Random } from "../simulation/random.js";
 import { startCluster } from "./cluster.js";
+import { Customers } from "./customers.js";
 import { faultsOf } from "./faults.js";
-import { Customers } from "./ledger.js";
 
 /** The jobs that are still unanswered after this long without a new answer count as lost. */
 const STALL_TIMEOUT = 2 * MINUTE;

@@ -6,8 +6,8 @@ import { type PlayFaults, PlayWalletService } from "../../src/testing/play-walle
 import { startPostgres } from "../support/databases.js";
 import { FaultyRelay } from "../support/faulty-relay.js";
 import { COMMAND, freePort, Programs } from "../support/processes.js";
+import { QuickExpiryBank } from "./pricing.js";
 import { Service } from "./service.js";
-import { QuickExpiryBank } from "./terms.js";
 
 const NODES = 3;
 const RELAYS = 2;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import type { NostrEvent } from "nostr-tools";
 import { describe, expect, test } from "vitest";
-import { recordEvent } from "../../runners/feed/record.js";
+import { recordEvent } from "../../runners/feed/record-event.js";
 import { Trends } from "../../runners/feed/trends.js";
 import { FeedRunner } from "../../runners/index.js";
 import { Author, Customer } from "../support/customer.js";

@@ -6,8 +6,8 @@ import { text } from "../../base/settings/formats.js";
 import { poolOf } from "../../node/settings.js";
 import type { Admin } from "../../pool/admin/admin.js";
 import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
-import { findPool } from "../operator.js";
-import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./finding.js";
+import { findPool } from "../find-pool.js";
+import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./check-result.js";
 
 /** The operator's own pool, and the one that a node here would join. The public pool is dialled only if it is named. */
 export async function checkPool(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {

@@ -8,7 +8,7 @@ import { FIRST_REQUEST } from "../../nip90/kinds.js";
 import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/relay-link.js";
-import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./finding.js";
+import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./check-result.js";
 
 /** A result may repeat its request up to this size, so a relay that takes less refuses ordinary answers. */
 const ORDINARY_EVENT = 64 * 1024;

@@ -2,8 +2,8 @@ import { sleep, systemClock } from "../../base/clock.js";
 import { member, toText } from "../../base/json.js";
 import { CallError, Client, type OfferedAction } from "../../client/index.js";
 import { isOnly, type Schema, schemaAt, schemaOf } from "../../template/schema.js";
-import { actionInput, takesText } from "../ask-input.js";
 import type { CommonOptions } from "../command.js";
+import { actionInput, takesText } from "../inputs.js";
 import { printProgress, printResult } from "../output.js";
 import type { SandboxAddresses } from "./sandbox.js";
 

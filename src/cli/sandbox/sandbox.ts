@@ -7,7 +7,7 @@ import { openDashboard } from "../../dashboard/open.js";
 import { startPool } from "../../pool/start.js";
 import { startRelay } from "../../relay-server/server.js";
 import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
-import { SANDBOX_PREFIX } from "../operator.js";
+import { SANDBOX_PREFIX } from "../find-pool.js";
 import { NodeProcess } from "./node-process.js";
 
 /** The settings that would lead out of the sandbox. A runner's own, such as a model's key, pass. */

@@ -18,7 +18,7 @@ import {
   type LabelledCheckResult,
   ok,
   warn,
-} from "./finding.js";
+} from "./check-result.js";
 import { checkPool } from "./pool.js";
 import { checkRelays } from "./relays.js";
 

@@ -1,7 +1,7 @@
 import { EventDeletion, Reaction, Repost, ShortTextNote } from "nostr-tools/kinds";
 import { parse as threadOf } from "nostr-tools/nip10";
 import type { NostrEvent } from "openagents-node";
-import { searchTermsOf } from "../terms.js";
+import { searchTermsOf } from "../search-terms.js";
 import { TREND_WINDOW, type Trends } from "./trends.js";
 
 export const FEED_KINDS = [ShortTextNote, EventDeletion, Repost, Reaction];

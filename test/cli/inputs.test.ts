@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { actionInput, plainInput, readFiles } from "../../src/cli/ask-input.js";
+import { actionInput, plainInput, readFiles } from "../../src/cli/inputs.js";
 import { scratchDir } from "../support/rig.js";
 
 const sockets = {

@@ -1,6 +1,6 @@
 import type { Bench } from "./bench.js";
 import { atLeast, type Row, row } from "./report.js";
-import type { Testbed } from "./stage.js";
+import type { Testbed } from "./testbed.js";
 
 /** The rate of a provider that `start` sets up under some burden, against that of a new pool with one node. */
 export async function compareRate(

@@ -8,7 +8,7 @@ import type { Random } from "../simulation/random.js";
 import type { FaultyRelay } from "../support/faulty-relay.js";
 import { audit } from "./audit.js";
 import type { Cluster } from "./cluster.js";
-import { FREE, type Pricing, SALES } from "./terms.js";
+import { FREE, type Pricing, SALES } from "./pricing.js";
 
 /** Well under a customer's rate limit. */
 const JOBS_PER_CUSTOMER = 100;

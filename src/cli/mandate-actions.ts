@@ -9,11 +9,11 @@ import { type Mandate, pollOf } from "../mandate/mandate.js";
 import { type Choice, Polls, type PollsOptions } from "../mandate/polls.js";
 import { purchaseOf } from "../mandate/purchase.js";
 import { electorateOf } from "../mandate/settings.js";
-import { actionInput } from "./ask-input.js";
 import type { CommonOptions } from "./command.js";
 import { type CustomerOptions, providerOption, withClient } from "./customer.js";
+import { escapeLine, formatTime } from "./format.js";
+import { actionInput } from "./inputs.js";
 import { printProgress, printResult } from "./output.js";
-import { escapeLine, formatTime } from "./table.js";
 
 interface ProposeOptions extends CustomerOptions {
   cap: number;
