@@ -6,7 +6,7 @@ import { tlsIdentity } from "../base/settings/certificates.js";
 import { commonSettings } from "../base/settings/common.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { secretKey, text } from "../base/settings/formats.js";
-import { poolOf } from "../node/settings.js";
+import { poolSetting } from "../node/settings.js";
 import { adminToken, contactIn, TOKEN_FILE } from "../pool/admin/contact.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
 import type { Endpoint } from "../rpc/channel.js";
@@ -50,7 +50,7 @@ export async function findPool(env: Environment): Promise<FoundPool | undefined>
 }
 
 function namedEndpoint(env: Environment): Endpoint | undefined {
-  const place = poolOf(env, "POOL_ADMIN_ADDRESS");
+  const place = poolSetting(env, "POOL_ADMIN_ADDRESS");
   return place === "embedded" ? localEndpoint(env) : { ...place, token: tokenOf(env) };
 }
 

@@ -1,14 +1,14 @@
 import { toText } from "../base/json.js";
 import type { Listing } from "../nip90/listing.js";
 import type { Sockets } from "../template/sockets.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import { CallError } from "./call-error.js";
 
 // Read from the text, since rendering every template on a relay would be slow.
 const RUN_ON = /["']run-on["']\s*,\s*(?:"([^"{\\]+)"|'([^'{\\]+)')/;
 
 /** An action, and who offers it. `S` is the caller's word for its sockets; each call checks the announced ones. */
-export interface OfferedAction<S extends Sockets = Sockets> extends Action {
+export interface OfferedAction<S extends Sockets = Sockets> extends ActionTemplate {
   /** Its `run-on`, or else the name or id in its meta. */
   readonly name: string;
   readonly provider: string;

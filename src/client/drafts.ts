@@ -2,7 +2,7 @@ import type { Draft } from "../nip90/order.js";
 import type { Tag } from "../nostr/event.js";
 import type { InputOf } from "../template/input-of.js";
 import type { Sockets } from "../template/sockets.js";
-import { type Action, Template } from "../template/template.js";
+import { type ActionTemplate, Template } from "../template/template.js";
 import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
 
@@ -32,7 +32,7 @@ export interface PlainRequest {
 }
 
 /** `relay` is where the jobs among the input can be found. */
-export function actionDraft(action: Action, input: object, relay: string, now: number): Draft {
+export function actionDraft(action: ActionTemplate, input: object, relay: string, now: number): Draft {
   const jobs = new Set<string | undefined>();
   const json = JSON.stringify(input, (_, value: unknown) => {
     if (!(value instanceof Job)) return value;

@@ -9,7 +9,7 @@ import { SetupError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
 import type { DashboardParts } from "../pool/start.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import { formId, formOf } from "./forms.js";
 import { runTrial } from "./trials.js";
 
@@ -31,7 +31,7 @@ export function apiRoutes(parts: DashboardParts): Hono {
     throw new HTTPException(413, { message: `A request may have ${LIMITS.requestBytes} bytes.` });
   };
 
-  async function actions(): Promise<Map<string, Action>> {
+  async function actions(): Promise<Map<string, ActionTemplate>> {
     const runners = (await admin.nodes()).flatMap((node) => node.runners);
     return new Map(runners.flatMap(({ action }) => (action ? [[formId(action), action]] : [])));
   }

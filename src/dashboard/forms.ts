@@ -2,16 +2,16 @@ import { hash } from "node:crypto";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import { isOnly, type Schema, schemaOf, typesOf } from "../template/schema.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import type { Field, Form } from "./views.js";
 
 /** The same on every node that offers the action. */
-export function formId(action: Action): string {
+export function formId(action: ActionTemplate): string {
   return hash("sha256", JSON.stringify(action)).slice(0, 16);
 }
 
 /** The page gets plain fields. Schemas are compiled to code, which it is not allowed to run. */
-export function formOf(action: Action): Form {
+export function formOf(action: ActionTemplate): Form {
   const { name, id, description, kind } = action.meta;
   const about = { id: formId(action), name: toText(name || id), description: toText(description), kind: toText(kind) };
   try {

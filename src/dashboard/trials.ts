@@ -2,7 +2,7 @@ import { messageOf } from "../base/errors.js";
 import { CallError, Client, secretKeySigner } from "../client/index.js";
 import type { DashboardParts } from "../pool/start.js";
 import { inputFromText } from "../template/from-text.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import type { Trial, TrialNews } from "./views.js";
 
 /**
@@ -11,7 +11,7 @@ import type { Trial, TrialNews } from "./views.js";
  */
 export async function* runTrial(
   { pool, secretKey }: DashboardParts,
-  action: Action,
+  action: ActionTemplate,
   { values, encrypt }: Trial,
   signal: AbortSignal,
 ): AsyncGenerator<TrialNews> {

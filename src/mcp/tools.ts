@@ -3,7 +3,7 @@ import type { Tool } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import type { OfferedAction } from "../client/actions.js";
-import { Checker } from "../template/checker.js";
+import { SocketValidator } from "../template/checker.js";
 
 // A provider writes all of this, and it goes into a model's context.
 const MAX_TOOLS_PER_PROVIDER = 64;
@@ -68,7 +68,7 @@ function stemOf({ name }: OfferedAction): string {
 
 function inputSchemaOf({ sockets }: OfferedAction): Tool["inputSchema"] {
   // Compiling a schema proves it sound.
-  const { schema } = new Checker(sockets, "in");
+  const { schema } = new SocketValidator(sockets, "in");
   if (!Object.keys(schema.properties ?? {}).every((name) => INPUT_NAME.test(name))) {
     throw new Error("An input's name may have 64 letters, digits, dots, hyphens and underscores.");
   }

@@ -1,7 +1,7 @@
 import { toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import type { EventTemplate } from "../nostr/event.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
 
 export interface NodeProfile {
@@ -11,7 +11,12 @@ export interface NodeProfile {
 }
 
 /** NIP-89's announcement of one node of a pool. `about` is what ordinary clients show. */
-export function announcementEvent(node: string, profile: NodeProfile, actions: Action[], now: number): EventTemplate {
+export function announcementEvent(
+  node: string,
+  profile: NodeProfile,
+  actions: ActionTemplate[],
+  now: number,
+): EventTemplate {
   const kinds = new Set(actions.map(({ meta }) => Number(meta.kind)).filter(isRequestKind));
   return {
     kind: ANNOUNCEMENT,

@@ -2,13 +2,13 @@ import { getEventHash } from "nostr-tools/pure";
 import { SECOND } from "../base/clock.js";
 import { isRecord, parseJson } from "../base/json.js";
 import { expirationOf, type NostrEvent, newestFirst, tagValue, tagValues } from "../nostr/event.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import type { NodeProfile } from "./announcement.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
 
 /** An action as a stranger announced it. Only its outline is checked: `Template` judges the rest. */
-export interface ListedAction extends Action {
-  readonly meta: Action["meta"] & { readonly id: string };
+export interface ListedAction extends ActionTemplate {
+  readonly meta: ActionTemplate["meta"] & { readonly id: string };
 }
 
 /** A node of a pool, or a plain NIP-89 provider, which has no actions. */

@@ -2,7 +2,7 @@ import { MINUTE, toSeconds } from "../base/clock.js";
 import { toText } from "../base/json.js";
 import { TIMING } from "../base/limits.js";
 import type { EventTemplate, Tag } from "../nostr/event.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind, PROFILE } from "./kinds.js";
 
 const RELAY_LIST = 10_002;
@@ -20,7 +20,7 @@ export interface Service {
 }
 
 /** Gives nothing unless the action is of a standard kind and has an id, from which its key will follow. */
-export function serviceOf({ meta }: Action): Service | undefined {
+export function serviceOf({ meta }: ActionTemplate): Service | undefined {
   const { id, kind, name, description, picture, lud16, prices } = meta;
   if (typeof id !== "string" || !id || typeof kind !== "number" || !isRequestKind(kind) || kind === GENERIC_REQUEST)
     return undefined;

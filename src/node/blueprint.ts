@@ -9,14 +9,14 @@ import { Template } from "../template/template.js";
 import type { RunnerConfig } from "./runner-config.js";
 
 /** A runner's configuration, with what it left out filled in, and found to be sound. */
-export interface Blueprint {
+export interface ResolvedRunnerConfig {
   config: RunnerConfig;
   filter: JobFilter;
   source: string;
   template: Template;
 }
 
-export function blueprintOf(config: RunnerConfig): Blueprint {
+export function resolveRunnerConfig(config: RunnerConfig): ResolvedRunnerConfig {
   const name = config?.meta?.name;
   if (typeof name !== "string" || !name.trim()) {
     throw new SetupError('A runner needs a name: new RunnerConfig({ meta: { name: "…" } }).');
@@ -25,7 +25,7 @@ export function blueprintOf(config: RunnerConfig): Blueprint {
     checkNumbers(config);
     checkFilter(config.filter);
     checkAnnounceable(config);
-    return complete(config);
+    return withDefaults(config);
   } catch (error) {
     throw new SetupError(`Runner "${name}": ${messageOf(error)}`, { cause: error });
   }
@@ -83,7 +83,7 @@ function checkAnnounceable({ template = "", meta }: RunnerConfig): void {
   }
 }
 
-function complete(config: RunnerConfig): Blueprint {
+function withDefaults(config: RunnerConfig): ResolvedRunnerConfig {
   const { meta, sockets } = config;
   const generic = meta.kind === GENERIC_REQUEST;
   const source =

@@ -10,7 +10,7 @@ import type { Connect } from "../rpc/stream.js";
 import type { NodeSettings } from "./settings.js";
 
 /** The way to a node's pool. */
-export interface Connection {
+export interface PoolConnection {
   address: string;
   connect: Connect;
   connector: Connector;
@@ -18,7 +18,11 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-export async function openConnection(settings: NodeSettings, env: Environment, log: Logger): Promise<Connection> {
+export async function openPoolConnection(
+  settings: NodeSettings,
+  env: Environment,
+  log: Logger,
+): Promise<PoolConnection> {
   const { pool, dataDir } = settings;
   // A pool sees the token, and could pass for the node with it. So each pool is shown one of its own.
   const name = pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_");
@@ -31,7 +35,7 @@ export async function openConnection(settings: NodeSettings, env: Environment, l
   return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
 }
 
-function connectionTo(endpoint: Endpoint, closePool?: () => Promise<void>): Connection {
+function connectionTo(endpoint: Endpoint, closePool?: () => Promise<void>): PoolConnection {
   const channel = new PoolChannel(endpoint);
   return {
     address: endpoint.addresses.join(", "),

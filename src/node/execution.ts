@@ -1,16 +1,16 @@
 import { type Cancel, SECOND } from "../base/clock.js";
 import { JobError } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
-import { failureOf, loggable, retryOf } from "./failure.js";
+import { failureReport, loggableError, retryReport } from "./failure.js";
 import { JobContext } from "./job-context.js";
 import { type Course, JobRun, type OfferedJob, type RunParts } from "./job-run.js";
 import type { JobRunner } from "./job-runner.js";
-import { DEFERRAL } from "./payments/sale.js";
-import { toReport, type Word, withinLimit } from "./reports.js";
-import type { Uplink } from "./uplink.js";
+import { DEFER_PRICING } from "./payments/sale.js";
+import { checkReportSize, type ReportBody, toReport } from "./reports.js";
+import type { PoolStream } from "./uplink.js";
 
 export interface ExecutionParts extends RunParts {
-  uplink: Uplink;
+  stream: PoolStream;
 }
 
 /** One offered job on its way through a runner. It gives the pool one last word at most. */
@@ -52,7 +52,7 @@ export class Execution implements Course {
   }
 
   /** Aborts the job, and tells the pool nothing more of it than `word`. */
-  stop(reason: string, word?: Word): void {
+  stop(reason: string, word?: ReportBody): void {
     if (this.#phase === "over") return;
     if (this.considering) this.abandon();
     this.#end(word);
@@ -70,7 +70,7 @@ export class Execution implements Course {
   }
 
   /** Passes a word on to the pool, for as long as the job runs. */
-  tell(word: Word): void {
+  tell(word: ReportBody): void {
     if (this.running) this.#say(word);
   }
 
@@ -79,13 +79,13 @@ export class Execution implements Course {
     const wanted = await this.#consider(deadline);
     if (!this.considering) return;
     if (!wanted) return this.#end({ type: "decline" });
-    const instead = this.#parts.reach.purse && (await this.#price(deadline));
+    const instead = this.#parts.services.nodeWallet && (await this.#price(deadline));
     if (!this.considering) return;
     if (instead) return this.#end(instead);
     this.#phase = "running";
     this.#say({ type: "claim" });
     // The claim must have left before the runner can block the event loop, or crash the process.
-    await this.#parts.uplink.flushed();
+    await this.#parts.stream.flushed();
     if (!this.signal.aborted) await this.#work();
   }
 
@@ -101,7 +101,7 @@ export class Execution implements Course {
     } catch (error) {
       // A bad input is the customer's to hear of, even if `canRun` was the first to read it.
       if (error instanceof JobError && this.run.inputRefused) return true;
-      this.run.log.error({ err: loggable(this.run, error) }, "canRun threw, so the job is left to other runners.");
+      this.run.log.error({ err: loggableError(this.run, error) }, "canRun threw, so the job is left to other runners.");
       return false;
     } finally {
       if (this.considering && clock.now() > deadline) tooSlow();
@@ -109,22 +109,22 @@ export class Execution implements Course {
   }
 
   /** A request is checked against its sockets before it is priced, so that nobody pays to hear of a typing error. */
-  async #price(deadline: number): Promise<Word | undefined> {
-    this.#setDeadline(deadline - this.#parts.clock.now(), () => this.stop("Pricing took too long.", DEFERRAL));
+  async #price(deadline: number): Promise<ReportBody | undefined> {
+    this.#setDeadline(deadline - this.#parts.clock.now(), () => this.stop("Pricing took too long.", DEFER_PRICING));
     try {
-      if (!this.run.runner.getBlueprint().template.unreadable) this.run.input();
-      return await this.run.sale.open(this.#context);
+      if (!this.run.runner.getResolvedConfig().template.unreadable) this.run.input();
+      return await this.run.billing.beforeRun(this.#context);
     } catch (error) {
-      return failureOf(this.run, error);
+      return failureReport(this.run, error);
     }
   }
 
   async #work(): Promise<void> {
-    const { config, template } = this.run.runner.getBlueprint();
+    const { config, template } = this.run.runner.getResolvedConfig();
     this.#setDeadline(config.timeout, () => {
       const message = `The job took longer than ${config.timeout / SECOND} s.`;
       this.run.log.warn(message);
-      this.stop(message, retryOf(this.run) ?? { type: "fail", text: message });
+      this.stop(message, retryReport(this.run) ?? { type: "fail", text: message });
     });
     let ran = false;
     try {
@@ -136,35 +136,35 @@ export class Execution implements Course {
       const text = typeof result === "string" ? result : (JSON.stringify(result) ?? "");
       // The work is done, and a slow wallet must not turn it into a time-out.
       if (this.running) this.#cancelDeadline?.();
-      const sale = this.run.saleSoFar;
+      const billing = this.run.saleSoFar;
       this.#end({
         type: "complete",
-        text: withinLimit(text, "result"),
-        invoice: (sale && (await sale.close())) ?? "",
+        text: checkReportSize(text, "result"),
+        invoice: (billing && (await billing.invoiceForResult())) ?? "",
       });
     } catch (error) {
-      if (this.running) this.#end(failureOf(this.run, error));
+      if (this.running) this.#end(failureReport(this.run, error));
     }
     try {
       if (ran) await this.run.runner.postRun(this.#context);
     } catch (error) {
-      this.run.log.error({ err: loggable(this.run, error) }, "postRun threw. The job's outcome stands.");
+      this.run.log.error({ err: loggableError(this.run, error) }, "postRun threw. The job's outcome stands.");
     }
   }
 
-  #end(word?: Word): void {
+  #end(word?: ReportBody): void {
     if (this.#phase === "over") return;
     this.#phase = "over";
-    this.#setDeadline(this.run.runner.getBlueprint().config.timeout, () => {
+    this.#setDeadline(this.run.runner.getResolvedConfig().config.timeout, () => {
       this.run.log.warn("postRun has not returned in time, so its slot goes to the next job.");
       this.abandon();
     });
     if (word) this.#say(word);
   }
 
-  #say(word: Word): void {
+  #say(word: ReportBody): void {
     const runner = this.run.runner.getMeta().name;
-    this.#parts.uplink.report(toReport(word, { jobId: this.run.job.id, token: this.#token, runner }));
+    this.#parts.stream.report(toReport(word, { jobId: this.run.job.id, token: this.#token, runner }));
   }
 
   #setDeadline(delay: number, task: () => void): void {

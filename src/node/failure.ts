@@ -6,12 +6,12 @@ import { LIMITS } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import type { Job } from "../nip90/job.js";
 import type { JobRunner } from "./job-runner.js";
-import type { Word } from "./reports.js";
+import type { ReportBody } from "./reports.js";
 
 const LONGEST_RETRY_DELAY = 5 * MINUTE;
 
 /** The run in which something was thrown. */
-interface Attempt {
+interface FailedRun {
   readonly job: Job;
   readonly runner: JobRunner;
   readonly retries: number;
@@ -19,27 +19,27 @@ interface Attempt {
 }
 
 /** What the pool is told of an error that ends a run. */
-export function failureOf(attempt: Attempt, error: unknown): Word {
+export function failureReport(run: FailedRun, error: unknown): ReportBody {
   if (error instanceof JobError) return { type: "fail", text: error.message.slice(0, LIMITS.resultBytes) };
   // Any other error may hold the operator's secrets.
   const reference = randomBytes(4).toString("hex");
-  const retry = retryOf(attempt);
-  attempt.log.error(
-    { err: loggable(attempt, error), reference },
+  const retry = retryReport(run);
+  run.log.error(
+    { err: loggableError(run, error), reference },
     retry ? "The job failed, and will be retried." : "The job failed.",
   );
   return retry ?? { type: "fail", text: `The job failed. The provider's log has the cause, under ${reference}.` };
 }
 
 /** Gives nothing once the runner's retries are used up. */
-export function retryOf({ runner, retries }: Attempt): Word | undefined {
-  const { retries: allowed, retryDelay } = runner.getBlueprint().config;
+export function retryReport({ runner, retries }: FailedRun): ReportBody | undefined {
+  const { retries: allowed, retryDelay } = runner.getResolvedConfig().config;
   if (retries >= allowed) return undefined;
   return { type: "retry", delay: backoff(retries + 1, retryDelay, Math.max(2 * retryDelay, LONGEST_RETRY_DELAY)) };
 }
 
 /** An error's message and fields may quote an encrypted job's input. */
-export function loggable({ job }: Attempt, error: unknown): unknown {
+export function loggableError({ job }: FailedRun, error: unknown): unknown {
   if (!job.encrypted) return error;
   if (!(error instanceof Error)) return typeof error;
   const end = (error.stack ?? "").indexOf(error.message) + error.message.length;

@@ -5,7 +5,7 @@ import type { Sockets } from "../template/sockets.js";
 import { type Dealings, JobReach } from "./job-reach.js";
 import type { JobRunner } from "./job-runner.js";
 import type { OpenAgentsNode } from "./node.js";
-import type { Sale } from "./payments/sale.js";
+import type { JobBilling } from "./payments/sale.js";
 
 /** What a context is a view of: one run of one job. */
 export interface Run extends Dealings {
@@ -13,7 +13,7 @@ export interface Run extends Dealings {
   readonly runner: JobRunner;
   readonly log: Logger;
   readonly retries: number;
-  readonly sale: Sale;
+  readonly billing: JobBilling;
   input(): Record<string, unknown>;
   inform(type: "progress" | "partial", text: string): void;
 }
@@ -54,7 +54,7 @@ export class JobContext<S extends Sockets = Sockets> extends JobReach {
 
   /** Asks the customer for so many more millisats, and resolves once they are paid. Unpaid, the job ends there. */
   requestPayment(msats: number): Promise<void> {
-    return this.#run.sale.request(msats);
+    return this.#run.billing.request(msats);
   }
 
   getJob(): Job {

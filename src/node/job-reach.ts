@@ -5,22 +5,22 @@ import type { Draft } from "../nip90/order.js";
 import { Template } from "../template/template.js";
 import { Budget } from "../wallet/budget.js";
 import { type ActionFilter, discoverActions } from "./discovery.js";
-import { persist } from "./persist.js";
-import type { Reach } from "./reach.js";
+import { retryPoolCall } from "./persist.js";
+import type { NodeServices } from "./reach.js";
 import type { Disk } from "./storage/disk.js";
 import type { JobStorage } from "./storage/storage.js";
-import { DEFAULT_WAIT, resultsOf, type SubJob, type SubJobRef, type SubJobs } from "./sub-jobs.js";
+import { DEFAULT_SUB_JOB_TIMEOUT, type SubJob, type SubJobClient, type SubJobRef, subJobResults } from "./sub-jobs.js";
 
 /** One run of one job, as far as its dealings with others go. */
 export interface Dealings {
   readonly job: Job;
   readonly signal: AbortSignal;
-  readonly reach: Reach;
+  readonly services: NodeServices;
   readonly clock: Clock;
-  readonly subJobs: SubJobs;
+  readonly subJobs: SubJobClient;
 }
 
-export interface CallOptions {
+export interface SubJobOptions {
   /** How many milliseconds to wait for the result. The default is two minutes. */
   timeout?: number;
   /** The most to pay, in millisats. The default is 0. Calls that share a `Budget` cannot together spend more than it. */
@@ -37,9 +37,9 @@ export class JobReach implements JobStorage {
 
   /** `fetch` for URLs that a customer named: it dials public addresses only, and ends with the job. */
   fetch(input: string | URL | Request, init: RequestInit = {}): Promise<Response> {
-    const { reach, signal } = this.#run;
+    const { services, signal } = this.#run;
     const own = init.signal ?? (input instanceof Request ? input.signal : undefined);
-    return reach.fetch(input, { ...init, signal: own ? AbortSignal.any([signal, own]) : signal });
+    return services.fetch(input, { ...init, signal: own ? AbortSignal.any([signal, own]) : signal });
   }
 
   cacheSet(key: string, value: unknown, version?: number, expireAt?: number, local?: boolean): Promise<void> {
@@ -72,14 +72,14 @@ export class JobReach implements JobStorage {
   async call(
     action: OfferedAction | string,
     input: Readonly<Record<string, unknown>> = {},
-    options: CallOptions = {},
+    options: SubJobOptions = {},
   ): Promise<string> {
     const offered = typeof action === "string" ? pickAction(await this.discoverNearbyActions(), action) : action;
     const request = new Template(offered).render(input, this.#run.clock.now());
-    const { timeout = DEFAULT_WAIT, budget = 0 } = options;
+    const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
     const shared = typeof budget === "number" ? new Budget(budget) : budget;
     const done = await this.#run.subJobs.waitFor(this.sendJobRequest(request, offered.provider), 1, timeout, shared);
-    return resultsOf(done)[0] ?? "";
+    return subJobResults(done)[0] ?? "";
   }
 
   /** Sends an unsigned request, or its JSON. That of an encrypted job is encrypted, by default for this pool. */
@@ -93,12 +93,12 @@ export class JobReach implements JobStorage {
   }
 
   /** The sub-job once `count` workers have given their results. Throws a JobError if it fails or the time is up. */
-  waitFor(subJob: SubJobRef, count = 1, timeout = DEFAULT_WAIT): Promise<SubJob> {
+  waitFor(subJob: SubJobRef, count = 1, timeout = DEFAULT_SUB_JOB_TIMEOUT): Promise<SubJob> {
     return this.#run.subJobs.waitFor(subJob, count, timeout);
   }
 
   async waitForContents(subJob: SubJobRef, count?: number, timeout?: number): Promise<string[]> {
-    return resultsOf(await this.waitFor(subJob, count, timeout));
+    return subJobResults(await this.waitFor(subJob, count, timeout));
   }
 
   async waitForContent(subJob: SubJobRef, timeout?: number): Promise<string> {
@@ -106,12 +106,12 @@ export class JobReach implements JobStorage {
   }
 
   get #storage(): JobStorage {
-    const { reach, job, signal } = this.#run;
-    return reach.storage(job, signal);
+    const { services, job, signal } = this.#run;
+    return services.storage(job, signal);
   }
 
   #discover(scope: "nearby" | "anywhere", filter: ActionFilter): Promise<OfferedAction[]> {
-    const { reach, clock, signal } = this.#run;
-    return persist(() => discoverActions(reach.connector, scope, filter, { signal }), clock, signal);
+    const { services, clock, signal } = this.#run;
+    return retryPoolCall(() => discoverActions(services.connector, scope, filter, { signal }), clock, signal);
   }
 }

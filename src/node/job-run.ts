@@ -6,17 +6,17 @@ import type { Job } from "../nip90/job.js";
 import type { Offer } from "../rpc/stream.js";
 import type { Run } from "./job-context.js";
 import type { JobRunner } from "./job-runner.js";
-import type { Loans } from "./loans.js";
+import type { SlotLending } from "./loans.js";
 import type { OpenAgentsNode } from "./node.js";
-import { Sale } from "./payments/sale.js";
-import type { Reach } from "./reach.js";
-import { type Word, withinLimit } from "./reports.js";
-import { type SubJobParts, SubJobs } from "./sub-jobs.js";
+import { JobBilling } from "./payments/sale.js";
+import type { NodeServices } from "./reach.js";
+import { checkReportSize, type ReportBody } from "./reports.js";
+import { SubJobClient, type SubJobClientDeps } from "./sub-jobs.js";
 
 export interface RunParts {
   node: OpenAgentsNode;
-  loans: Loans;
-  reach: Reach;
+  lending: SlotLending;
+  services: NodeServices;
   defaultPrice: number;
   clock: Clock;
   log: Logger;
@@ -28,7 +28,7 @@ export type OfferedJob = Pick<Offer, "token" | "retries" | "account"> & { job: J
 export interface Course {
   readonly signal: AbortSignal;
   readonly running: boolean;
-  tell(word: Word): void;
+  tell(word: ReportBody): void;
 }
 
 /** What one run of a job works with. Most jobs need little of it, so each part is made at its first use. */
@@ -42,8 +42,8 @@ export class JobRun implements Run {
   readonly #course: Course;
   #input?: { value: Record<string, unknown> } | { error: unknown };
   #log?: Logger;
-  #subJobs?: SubJobs;
-  #sale?: Sale;
+  #subJobs?: SubJobClient;
+  #billing?: JobBilling;
   #feedback = 0;
 
   constructor(offer: OfferedJob, runner: JobRunner, parts: RunParts, course: Course) {
@@ -65,43 +65,44 @@ export class JobRun implements Run {
     return this.#log;
   }
 
-  get reach(): Reach {
+  get services(): NodeServices {
     // Every call that the job has under way listens.
     setMaxListeners(0, this.signal);
-    return this.#parts.reach;
+    return this.#parts.services;
   }
 
   get clock(): Clock {
     return this.#parts.clock;
   }
 
-  get subJobs(): SubJobs {
-    const { job, signal, reach, clock, log } = this;
-    const lend: SubJobParts["lend"] = (wait) => this.#parts.loans.during(job.id, this.runner.getMeta().name, wait);
-    this.#subJobs ??= new SubJobs({ job, signal, reach, clock, log, lend });
+  get subJobs(): SubJobClient {
+    const { job, signal, services, clock, log } = this;
+    const lend: SubJobClientDeps["lend"] = (wait) =>
+      this.#parts.lending.lendDuring(job.id, this.runner.getMeta().name, wait);
+    this.#subJobs ??= new SubJobClient({ job, signal, services, clock, log, lend });
     return this.#subJobs;
   }
 
-  get sale(): Sale {
+  get billing(): JobBilling {
     const { job, runner, signal, clock, log } = this;
-    const { reach, defaultPrice } = this.#parts;
-    this.#sale ??= new Sale({
+    const { services, defaultPrice } = this.#parts;
+    this.#billing ??= new JobBilling({
       job,
       runner,
       signal,
       clock,
       log,
       defaultPrice,
-      say: (word) => this.#course.tell(word),
+      report: (word) => this.#course.tell(word),
       account: this.#account,
-      purse: reach.purse,
+      nodeWallet: services.nodeWallet,
     });
-    return this.#sale;
+    return this.#billing;
   }
 
   /** The sale, if anything has needed one. */
-  get saleSoFar(): Sale | undefined {
-    return this.#sale;
+  get saleSoFar(): JobBilling | undefined {
+    return this.#billing;
   }
 
   /** The input has been read, and did not fit the sockets. */
@@ -111,7 +112,7 @@ export class JobRun implements Run {
 
   input(): Record<string, unknown> {
     try {
-      this.#input ??= { value: this.runner.getBlueprint().template.read(this.job) };
+      this.#input ??= { value: this.runner.getResolvedConfig().template.read(this.job) };
     } catch (error) {
       this.#input = { error };
     }
@@ -122,6 +123,6 @@ export class JobRun implements Run {
   inform(type: "progress" | "partial", text: string): void {
     // The pool says when the limit is reached, so it is sent one more than that.
     if (!this.#course.running || this.#feedback++ > LIMITS.feedbackPerJob) return;
-    this.#course.tell({ type, text: withinLimit(String(text), "feedback") });
+    this.#course.tell({ type, text: checkReportSize(String(text), "feedback") });
   }
 }

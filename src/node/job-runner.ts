@@ -2,7 +2,7 @@ import { SetupError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import type { JobFilter } from "../nip90/filter.js";
 import type { Sockets } from "../template/sockets.js";
-import { type Blueprint, blueprintOf } from "./blueprint.js";
+import { type ResolvedRunnerConfig, resolveRunnerConfig } from "./blueprint.js";
 import type { JobContext } from "./job-context.js";
 import type { OpenAgentsNode } from "./node.js";
 import type { RunnerConfig } from "./runner-config.js";
@@ -15,7 +15,7 @@ const PARALLEL_JOBS = 64;
  */
 export abstract class JobRunner<S extends Sockets = Sockets> {
   readonly #config: RunnerConfig<S>;
-  #blueprint?: Blueprint;
+  #resolved?: ResolvedRunnerConfig;
   #concurrency = 1;
 
   constructor(config: RunnerConfig<S>) {
@@ -68,11 +68,11 @@ export abstract class JobRunner<S extends Sockets = Sockets> {
   }
 
   getFilter(): JobFilter {
-    return this.getBlueprint().filter;
+    return this.getResolvedConfig().filter;
   }
 
   getTemplate(): string {
-    return this.getBlueprint().source;
+    return this.getResolvedConfig().source;
   }
 
   getSockets(): S {
@@ -80,8 +80,8 @@ export abstract class JobRunner<S extends Sockets = Sockets> {
   }
 
   /** The configuration, completed and checked. Throws a SetupError that says how to mend it. */
-  getBlueprint(): Blueprint {
-    this.#blueprint ??= blueprintOf(this.#config);
-    return this.#blueprint;
+  getResolvedConfig(): ResolvedRunnerConfig {
+    this.#resolved ??= resolveRunnerConfig(this.#config);
+    return this.#resolved;
   }
 }

@@ -1,4 +1,4 @@
-import type { Uplink } from "./uplink.js";
+import type { PoolStream } from "./uplink.js";
 
 interface Loan {
   runner: string;
@@ -8,16 +8,16 @@ interface Loan {
 }
 
 /** The slots of jobs that wait for sub-jobs. Each is open to its job's descendants, or a serial runner would deadlock. */
-export class Loans {
-  readonly #uplink: Uplink;
+export class SlotLending {
+  readonly #stream: PoolStream;
   readonly #byLender = new Map<string, Loan>();
 
-  constructor(uplink: Uplink) {
-    this.#uplink = uplink;
+  constructor(stream: PoolStream) {
+    this.#stream = stream;
   }
 
   /** Lends the job's slot for as long as it waits. */
-  async during<Result>(lender: string, runner: string, wait: Promise<Result>): Promise<Result> {
+  async lendDuring<Result>(lender: string, runner: string, wait: Promise<Result>): Promise<Result> {
     const loan = this.#byLender.get(lender) ?? { runner, waits: 0 };
     this.#byLender.set(lender, loan);
     if (loan.waits++ === 0) this.#update(lender, loan);
@@ -38,13 +38,13 @@ export class Loans {
   }
 
   /** Tells a new stream of the open loans. */
-  renew(): void {
+  resend(): void {
     for (const [lender, loan] of this.#byLender) this.#update(lender, loan);
   }
 
   #update(lender: string, { runner, waits, borrower }: Loan): void {
     if (borrower) return;
     if (waits === 0) this.#byLender.delete(lender);
-    this.#uplink.want({ runner, lender, count: Math.min(waits, 1) });
+    this.#stream.want({ runner, lender, count: Math.min(waits, 1) });
   }
 }

@@ -12,8 +12,8 @@ import type { Sockets } from "../template/sockets.js";
 import { JobRunner } from "./job-runner.js";
 import type { NodeConfig, NodeMeta } from "./node-config.js";
 import { nodeSettings } from "./settings.js";
-import { storedEvents } from "./stored-events.js";
-import { subscribe } from "./subscription.js";
+import { queryPoolEvents } from "./stored-events.js";
+import { subscribeToPoolEvents } from "./subscription.js";
 
 export interface StartOptions {
   /** The settings. By default, the environment's and those in `.env`. */
@@ -34,7 +34,7 @@ interface Opened {
 export class OpenAgentsNode {
   readonly #runners: JobRunner[] = [];
   readonly #stopping = new AbortController();
-  readonly #impatience = new AbortController();
+  readonly #graceOver = new AbortController();
   #meta: NodeMeta;
   #log = silentLogger;
   #opened?: Opened;
@@ -56,12 +56,17 @@ export class OpenAgentsNode {
 
   /** The events on the pool's relays that pass a filter, stored ones first. Call it in `init` or later. It ends with the node. */
   subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {
-    return subscribe(this.#onceOpened("subscribe").connector, [filters].flat(), systemClock, this.#stopping.signal);
+    return subscribeToPoolEvents(
+      this.#onceOpened("subscribe").connector,
+      [filters].flat(),
+      systemClock,
+      this.#stopping.signal,
+    );
   }
 
   /** All the stored events on the pool's relays that pass a filter, newest first. Call it in `init` or later. */
   query(filter: Filter): AsyncGenerator<NostrEvent> {
-    return storedEvents(this.#onceOpened("query").connector, filter, systemClock, this.#stopping.signal);
+    return queryPoolEvents(this.#onceOpened("query").connector, filter, systemClock, this.#stopping.signal);
   }
 
   /** The settings that the node was started with. Call it in `init` or later. */
@@ -76,7 +81,7 @@ export class OpenAgentsNode {
 
   /** Throws a SetupError, which says how to mend it, if the runner could not work. */
   registerRunner<S extends Sockets>(runner: JobRunner<S>): void {
-    const { name } = runner.getBlueprint().config.meta;
+    const { name } = runner.getResolvedConfig().config.meta;
     if (this.#started) throw new SetupError(`Register the runner "${name}" before the node starts.`);
     if (this.#runners.some((other) => other.getMeta().name === name)) {
       throw new SetupError(`This node has a runner named "${name}" already. Give each a meta.name of its own.`);
@@ -100,7 +105,7 @@ export class OpenAgentsNode {
 
   /** Takes no more jobs, gives the running ones `grace` milliseconds to finish, and hands back the rest. */
   async stop(grace = TIMING.grace): Promise<void> {
-    const cancel = systemClock.after(grace, () => this.#impatience.abort());
+    const cancel = systemClock.after(grace, () => this.#graceOver.abort());
     this.#stopping.abort();
     this.#stopped ??=
       this.#started?.then(
@@ -119,22 +124,34 @@ export class OpenAgentsNode {
     this.#log = log;
 
     // These are loaded only now, which keeps importing the package quick.
-    const [{ openConnection }, { startWork }] = await Promise.all([import("./connection.js"), import("./startup.js")]);
-    const connection = await openConnection(settings, env, log);
+    const [{ openPoolConnection }, { startWorker }] = await Promise.all([
+      import("./connection.js"),
+      import("./startup.js"),
+    ]);
+    const connection = await openPoolConnection(settings, env, log);
     this.#opened = { connector: connection.connector, env, dataDir: settings.dataDir };
     const runners = this.#runners;
-    const unfit = (error: Error): void => {
+    const incompatible = (error: Error): void => {
       failed(error);
       void this.stop(0);
     };
     try {
       for (const runner of runners) await runner.init(this);
       if (this.#stopping.signal.aborted) return () => connection.close();
-      const endWork = await startWork({ node: this, runners, settings, connection, guard, log, joined, unfit });
+      const stopWorker = await startWorker({
+        node: this,
+        runners,
+        settings,
+        connection,
+        guard,
+        log,
+        joined,
+        incompatible,
+      });
       for (const runner of runners) this.#loop(runner, SECOND / settings.loopsPerSecond);
       const ignoreSignals = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
       return async () => {
-        await endWork(this.#impatience.signal);
+        await stopWorker(this.#graceOver.signal);
         await connection.close();
         ignoreSignals();
       };

@@ -2,11 +2,11 @@ import { SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 
 /** Tells the operator when a node finds and loses its pool, and not at every attempt in between. */
-export class PoolStatus {
+export class ConnectionLog {
   readonly #address: string;
   readonly #log: Logger;
   /** The failures that have been told since the node last joined. */
-  readonly #told = new Set<string>();
+  readonly #logged = new Set<string>();
   everJoined = false;
 
   constructor(address: string, log: Logger) {
@@ -16,15 +16,15 @@ export class PoolStatus {
 
   joined(pool: string): void {
     this.everJoined = true;
-    this.#told.clear();
+    this.#logged.clear();
     this.#log.info({ pool }, `Joined the pool at ${this.#address}.`);
   }
 
   dropped(error: Error): void {
     const refused = error instanceof SetupError;
     const cause = refused ? error.message : "unreachable";
-    if (this.#told.has(cause)) return;
-    this.#told.add(cause);
+    if (this.#logged.has(cause)) return;
+    this.#logged.add(cause);
     const what = refused ? "refuses this node" : "cannot be reached";
     const advice = this.everJoined
       ? "Running jobs go on, and the node keeps trying."

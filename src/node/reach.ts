@@ -1,14 +1,14 @@
 import type { Connector } from "../rpc/connector.js";
-import type { Purse } from "./payments/purse.js";
-import type { Lineage } from "./polling/lineage.js";
-import type { StorageFor } from "./storage/storage.js";
+import type { NodeWallet } from "./payments/purse.js";
+import type { JobLineage } from "./polling/lineage.js";
+import type { JobStorageFactory } from "./storage/storage.js";
 
 /** What a node's jobs can reach beyond their own process. */
-export interface Reach {
+export interface NodeServices {
   connector: Connector;
-  lineage: Lineage;
-  storage: StorageFor;
+  lineage: JobLineage;
+  storage: JobStorageFactory;
   /** Through the address guard. */
   fetch: typeof fetch;
-  purse?: Purse;
+  nodeWallet?: NodeWallet;
 }

@@ -6,21 +6,21 @@ import type { Report } from "../rpc/stream.js";
 const MAX_TEXT_PER_MESSAGE = LIMITS.rpcMessageBytes / 4;
 
 /** What a run says of its job. */
-export type Word = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay" | "invoice" | "amount">>;
+export type ReportBody = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay" | "invoice" | "amount">>;
 
-export function toReport(word: Word, about: Pick<Report, "jobId" | "token" | "runner">): Report {
-  return { text: "", delay: 0, invoice: "", amount: 0, ...word, ...about };
+export function toReport(body: ReportBody, about: Pick<Report, "jobId" | "token" | "runner">): Report {
+  return { text: "", delay: 0, invoice: "", amount: 0, ...body, ...about };
 }
 
 /** Throws a JobError if the text is too large to be reported. */
-export function withinLimit(text: string, what: string): string {
+export function checkReportSize(text: string, what: string): string {
   const bytes = Buffer.byteLength(text);
   if (bytes > LIMITS.resultBytes) throw new JobError(tooLarge(what, bytes, LIMITS.resultBytes));
   return text;
 }
 
 /** What a node has to tell its pool, and what it must tell again if the stream breaks. */
-export class Reports {
+export class ReportQueue {
   /** By token, the claim or the last word of each job that the pool has not closed. */
   readonly #open = new Map<string, Report>();
   #unsent: Report[] = [];
@@ -30,7 +30,7 @@ export class Reports {
     return this.#open.size === 0;
   }
 
-  get waiting(): boolean {
+  get hasUnsent(): boolean {
     return this.#unsent.length > 0;
   }
 

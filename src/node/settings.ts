@@ -9,7 +9,7 @@ const PUBLIC_POOL = "playground.openagents.com";
 
 const portNumber = wholeNumber(1, 65_535);
 
-const place: Format<{ name: string; port?: number }> = {
+const hostWithPort: Format<{ name: string; port?: number }> = {
   allowed: "a host or host:port, with no scheme (or the one word embedded)",
   parse(value) {
     const [, bare = value, digits] = /^(\[.*\]|[^:]*):(\d+)$/.exec(value) ?? [];
@@ -34,7 +34,7 @@ export interface NodeSettings extends CommonSettings {
 export function nodeSettings(env: Environment): NodeSettings {
   return {
     ...commonSettings(env),
-    pool: poolOf(env),
+    pool: poolSetting(env),
     token: setting(env, "NODE_TOKEN", secretKey),
     name: setting(env, "NODE_NAME", text),
     description: setting(env, "NODE_DESCRIPTION", text),
@@ -45,19 +45,19 @@ export function nodeSettings(env: Environment): NodeSettings {
   };
 }
 
-export function poolOf(env: Environment, variable = "POOL_ADDRESS"): NodeSettings["pool"] {
-  const places = setting(env, variable, listOf(place)) ?? [{ name: PUBLIC_POOL }];
-  if (places.some(({ name }) => name === "embedded")) {
-    if (places.length === 1) return "embedded";
+export function poolSetting(env: Environment, variable = "POOL_ADDRESS"): NodeSettings["pool"] {
+  const hosts = setting(env, variable, listOf(hostWithPort)) ?? [{ name: PUBLIC_POOL }];
+  if (hosts.some(({ name }) => name === "embedded")) {
+    if (hosts.length === 1) return "embedded";
     throw new SetupError(`${variable} lists embedded beside other addresses. Give embedded alone, or only addresses.`);
   }
   const commonPort = setting(env, "POOL_PORT", portNumber);
-  const addresses = places.map(({ name, port }) =>
+  const addresses = hosts.map(({ name, port }) =>
     hostAndPort(name, port ?? commonPort ?? (isLoopback(name) ? 5021 : 6021)),
   );
   const tls = { ca: setting(env, "POOL_CA_CRT", certificate), ...tlsIdentity(env, "NODE_CRT", "NODE_KEY") };
   const certified = Boolean(tls.ca ?? tls.certificate);
-  const secure = setting(env, "POOL_SSL", flag) ?? (certified || !places.every(({ name }) => isLoopback(name)));
+  const secure = setting(env, "POOL_SSL", flag) ?? (certified || !hosts.every(({ name }) => isLoopback(name)));
   if (certified && !secure) {
     throw new SetupError("POOL_SSL is false, yet a certificate is set. Remove one or the other.");
   }

@@ -3,12 +3,12 @@ import { type Clock, toSeconds } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { CallError, type Connector } from "../rpc/connector.js";
 import { METADATA } from "../rpc/metadata.js";
-import { persist } from "./persist.js";
+import { retryPoolCall } from "./persist.js";
 
 const PAGE = 500;
 
 /** The stored events on the pool's relays that pass a filter, newest first, until the signal aborts. */
-export async function* storedEvents(
+export async function* queryPoolEvents(
   connector: Connector,
   filter: Filter,
   clock: Clock,
@@ -16,16 +16,16 @@ export async function* storedEvents(
 ): AsyncGenerator<NostrEvent> {
   let { until = toSeconds(clock.now()), limit: wanted = Number.POSITIVE_INFINITY } = filter;
   /** The events of the second `until` that have been given. */
-  let given = new Set<string>();
+  let yielded = new Set<string>();
   try {
     while (wanted > 0 && until >= (filter.since ?? 0)) {
-      const page = await persist(() => newest(connector, { ...filter, until }, PAGE, signal), clock, signal);
+      const page = await retryPoolCall(() => newest(connector, { ...filter, until }, PAGE, signal), clock, signal);
       const oldest = page.at(-1)?.created_at;
       if (oldest === undefined) return;
-      const fresh = page.filter(({ id }) => !given.has(id)).slice(0, wanted);
+      const fresh = page.filter(({ id }) => !yielded.has(id)).slice(0, wanted);
       yield* fresh;
       wanted -= fresh.length;
-      given = new Set(page.map(({ id }) => id));
+      yielded = new Set(page.map(({ id }) => id));
       // A page may end within a second, so the next starts with that second, unless it filled the page.
       until = oldest < until ? oldest : until - 1;
     }

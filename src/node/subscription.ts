@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, sleep, toSeconds } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { CallError, type Connector } from "../rpc/connector.js";
-import { persist } from "./persist.js";
+import { retryPoolCall } from "./persist.js";
 
 const PAGE = 500;
 /** `getEvents` answers at once, so an empty answer is followed by this pause. */
@@ -13,7 +13,7 @@ const OVERLAP = MINUTE;
 const MISSED_EVENTS = 1000;
 
 /** The events on the pool's relays that pass the filters, until the signal aborts. It outlasts a restart of the pool. */
-export async function* subscribe(
+export async function* subscribeToPoolEvents(
   connector: Connector,
   filters: readonly Filter[],
   clock: Clock,
@@ -51,7 +51,7 @@ export async function* subscribe(
 
   try {
     for (;;) {
-      const page = await persist(read, clock, signal);
+      const page = await retryPoolCall(read, clock, signal);
       for (const event of page.map((text): NostrEvent => JSON.parse(text))) {
         if (seen.has(event.id)) continue;
         seen.set(event.id, true);

@@ -12,12 +12,12 @@ import type {
   StreamSender,
   Want,
 } from "../rpc/stream.js";
-import { Reports } from "./reports.js";
+import { ReportQueue } from "./reports.js";
 
 /** Well within the pool's lease, so that a node on a half-open link is back before its jobs are given away. */
-const SILENCE = 2.5 * TIMING.heartbeat;
+const SILENCE_TIMEOUT = 2.5 * TIMING.heartbeat;
 
-export interface UplinkListener {
+export interface PoolStreamListener {
   joined(pool: string): void;
   offered(offer: Offer): void;
   closed(closure: Closure): void;
@@ -28,25 +28,25 @@ export interface UplinkListener {
 }
 
 /** A node's end of the stream. It batches what the node says, and joins again whenever the stream breaks. */
-export class Uplink {
+export class PoolStream {
   readonly #connect: Connect;
   readonly #hello: Hello;
-  readonly #listener: UplinkListener;
+  readonly #listener: PoolStreamListener;
   readonly #clock: Clock;
-  readonly #reports = new Reports();
+  readonly #reports = new ReportQueue();
   readonly #wants = new Map<string, Want>();
   readonly #findings: NodeMessage["findings"] = [];
   readonly #closing = new AbortController();
   /** Those who wait for what has been said so far to leave. */
   readonly #flushes = new Set<() => void>();
-  #stream?: StreamSender<NodeMessage>;
+  #sender?: StreamSender<NodeMessage>;
   #cancelFlush?: Cancel;
   #cancelRetry?: Cancel;
   #heardAt = 0;
   #failures = 0;
   #leaving = false;
 
-  constructor(connect: Connect, hello: Hello, listener: UplinkListener, clock: Clock) {
+  constructor(connect: Connect, hello: Hello, listener: PoolStreamListener, clock: Clock) {
     this.#connect = connect;
     this.#hello = hello;
     this.#listener = listener;
@@ -59,7 +59,7 @@ export class Uplink {
 
   open(): void {
     this.#join();
-    void repeat(this.#clock, TIMING.heartbeat, this.#closing.signal, () => this.#beat());
+    void repeat(this.#clock, TIMING.heartbeat, this.#closing.signal, () => this.#heartbeat());
   }
 
   report(report: Report): void {
@@ -71,13 +71,13 @@ export class Uplink {
     const key = want.lender || want.runner;
     // A runner's wants add up. Of a loan, the last word counts.
     const earlier = want.lender ? 0 : (this.#wants.get(key)?.count ?? 0);
-    if (this.#stream) this.#wants.set(key, { ...want, count: earlier + want.count });
+    if (this.#sender) this.#wants.set(key, { ...want, count: earlier + want.count });
     this.#flushSoon();
   }
 
   /** A finding that is lost with its stream is asked for again on the next. */
-  tell(finding: NodeMessage["findings"][number]): void {
-    if (this.#stream) this.#findings.push(finding);
+  sendFinding(finding: NodeMessage["findings"][number]): void {
+    if (this.#sender) this.#findings.push(finding);
     this.#flushSoon();
   }
 
@@ -88,22 +88,22 @@ export class Uplink {
 
   /** Resolves once the reports so far have left this process, or the stream has broken. */
   flushed(): Promise<void> {
-    if (!this.#stream) return Promise.resolve();
+    if (!this.#sender) return Promise.resolve();
     return new Promise((resolve) => this.#flushes.add(resolve));
   }
 
   close(): void {
     this.#closing.abort();
     this.#cancelRetry?.();
-    this.#hangUp();
+    this.#disconnect();
   }
 
   #join(): void {
     const stream: StreamSender<NodeMessage> = this.#connect({
-      receive: (message) => stream === this.#stream && this.#receive(message),
-      closed: (error) => stream === this.#stream && this.#drop(error ?? new Error("The pool ended the stream.")),
+      receive: (message) => stream === this.#sender && this.#receive(message),
+      closed: (error) => stream === this.#sender && this.#drop(error ?? new Error("The pool ended the stream.")),
     });
-    this.#stream = stream;
+    this.#sender = stream;
     this.#heardAt = this.#clock.now();
     stream.send({
       hello: this.#hello,
@@ -112,7 +112,7 @@ export class Uplink {
       findings: [],
       leaving: this.#leaving,
     });
-    if (this.#reports.waiting) this.#flushSoon();
+    if (this.#reports.hasUnsent) this.#flushSoon();
   }
 
   #receive({ pool, offers, closures, credits, inquiries }: PoolMessage): void {
@@ -131,24 +131,24 @@ export class Uplink {
   }
 
   #drop(error: Error): void {
-    this.#hangUp();
+    this.#disconnect();
     this.#listener.dropped(error);
     this.#cancelRetry = this.#clock.after(backoff(++this.#failures), () => this.#join());
   }
 
-  #hangUp(): void {
-    const stream = this.#stream;
-    this.#stream = undefined;
+  #disconnect(): void {
+    const stream = this.#sender;
+    this.#sender = undefined;
     stream?.close();
     this.#cancelFlush?.();
     this.#cancelFlush = undefined;
     this.#wants.clear();
-    this.#release([...this.#flushes]);
+    this.#resolveFlushes([...this.#flushes]);
   }
 
-  #beat(): void {
-    if (!this.#stream) return;
-    if (this.#clock.now() - this.#heardAt > SILENCE) {
+  #heartbeat(): void {
+    if (!this.#sender) return;
+    if (this.#clock.now() - this.#heardAt > SILENCE_TIMEOUT) {
       this.#drop(new Error("The pool does not answer."));
     } else {
       this.#reports.addHeartbeat();
@@ -157,7 +157,7 @@ export class Uplink {
   }
 
   #flushSoon(): void {
-    if (this.#stream) this.#cancelFlush ??= this.#clock.after(0, () => this.#flush());
+    if (this.#sender) this.#cancelFlush ??= this.#clock.after(0, () => this.#flush());
   }
 
   #flush(): void {
@@ -168,12 +168,12 @@ export class Uplink {
     do {
       const reports = this.#reports.take();
       const message = { hello: null, reports, wants: [], findings: this.#findings.splice(0), leaving: this.#leaving };
-      if (this.#reports.waiting) this.#stream?.send(message);
-      else this.#stream?.send({ ...message, wants }, () => this.#release(waiting));
-    } while (this.#reports.waiting);
+      if (this.#reports.hasUnsent) this.#sender?.send(message);
+      else this.#sender?.send({ ...message, wants }, () => this.#resolveFlushes(waiting));
+    } while (this.#reports.hasUnsent);
   }
 
-  #release(waiting: (() => void)[]): void {
+  #resolveFlushes(waiting: (() => void)[]): void {
     for (const resolve of waiting) {
       this.#flushes.delete(resolve);
       resolve();

@@ -3,7 +3,7 @@ import { announcementEvent, type NodeProfile } from "../nip90/announcement.js";
 import type { Identity } from "../nostr/identity.js";
 import type { Outbox } from "../outbox/outbox.js";
 import type { Store } from "../store/store.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import type { Relays } from "./relays.js";
 
 export interface AnnouncerParts {
@@ -22,7 +22,7 @@ export class Announcer {
   }
 
   /** `actions` are by their ids. They join those that the node's other processes have announced lately. */
-  announce(node: string, given: NodeProfile | undefined, actions: Map<string, Action>): Promise<void> {
+  announce(node: string, given: NodeProfile | undefined, actions: Map<string, ActionTemplate>): Promise<void> {
     const { store, outbox, relays, identity } = this.#parts;
     return store.write(async (tx) => {
       const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };

@@ -5,7 +5,7 @@ import type { NodeProfile } from "../nip90/announcement.js";
 import { type Service, serviceOf } from "../nip90/service.js";
 import type { Hello } from "../rpc/stream.js";
 import type { RunnerRecord } from "../store/runners.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import { describeRunner } from "./registry.js";
 
 /** What a node says of itself when it joins, checked. */
@@ -14,7 +14,7 @@ export interface Introduction {
   profile: NodeProfile;
   wallet?: string;
   runners: { runner: RunnerRecord; timeout: number }[];
-  actions: Map<string, Action>;
+  actions: Map<string, ActionTemplate>;
   services: Service[];
 }
 
@@ -28,7 +28,7 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): In
   }
   if (!/^[\w:-]{0,128}$/.test(hello.wallet)) throw new SetupError("A wallet's id has up to 128 letters and digits.");
   const wallet = hello.wallet || undefined;
-  const actions = new Map<string, Action>();
+  const actions = new Map<string, ActionTemplate>();
   const services: Service[] = [];
   const runners = hello.runners.map(({ name, filter, timeout, ...announced }) => {
     try {
@@ -59,7 +59,7 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): In
 }
 
 /** Throws a SetupError if `meta` or `sockets` is not what it should be. */
-export function readAction({ template, meta, sockets }: Record<keyof Action, string>): Action {
+export function readAction({ template, meta, sockets }: Record<keyof ActionTemplate, string>): ActionTemplate {
   return { template, meta: jsonObject(meta, "meta"), sockets: jsonObject(sockets, "sockets") };
 }
 

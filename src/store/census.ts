@@ -1,4 +1,4 @@
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import type { Sql } from "./database.js";
 import type { RunnerRecord } from "./runners.js";
 
@@ -29,7 +29,7 @@ export class Census {
   }
 
   /** A node's actions by their ids. */
-  async actionsOf(node: string): Promise<Map<string, Action>> {
+  async actionsOf(node: string): Promise<Map<string, ActionTemplate>> {
     const rows = await this.#sql.all<{ id: string; action: string }>(
       "select id, action from actions where node = $1 order by id",
       node,

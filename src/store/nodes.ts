@@ -1,12 +1,12 @@
 import { SECOND } from "../base/clock.js";
 import type { NodeProfile } from "../nip90/announcement.js";
-import type { Action } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import type { Sql } from "./database.js";
 
 export interface AnnouncedNode {
   id: string;
   profile: NodeProfile;
-  actions: Action[];
+  actions: ActionTemplate[];
   announcedAt: number;
 }
 
@@ -39,7 +39,7 @@ export class Nodes {
   }
 
   /** An action replaces the node's earlier one of the same id. */
-  async seeActions(node: string, actions: Map<string, Action>, now: number): Promise<void> {
+  async seeActions(node: string, actions: Map<string, ActionTemplate>, now: number): Promise<void> {
     await this.#sql.run(
       `insert into actions (node, id, action, seen_at)
        select $2, id, action, $3 from json_to_recordset($1) as r (id text, action text) order by id
@@ -51,7 +51,7 @@ export class Nodes {
   }
 
   /** The most recently seen first. */
-  async actionsOf(node: string): Promise<Action[]> {
+  async actionsOf(node: string): Promise<ActionTemplate[]> {
     const rows = await this.#sql.all<{ action: string }>(
       "select action from actions where node = $1 order by seen_at desc, id",
       node,

@@ -9,7 +9,7 @@ import type { Sockets } from "./sockets.js";
 const MAX_PATTERNS = 32;
 
 /** Checks values against the sockets of one side. */
-export class Checker {
+export class SocketValidator {
   readonly schema: Schema;
   readonly #validators: ReadonlyMap<string, ValidateFunction>;
 

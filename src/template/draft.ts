@@ -2,15 +2,15 @@ import { JobError, messageOf, SetupError } from "../base/errors.js";
 import { isRecord, toText } from "../base/json.js";
 import { library } from "../base/library.js";
 import type { EventTemplate } from "../nostr/event.js";
-import type { Part, Reference } from "./expand.js";
+import type { TemplatePart, ValueReference } from "./expand.js";
 
 const MAX_EVENT_LENGTH = 20 * 1024 * 1024;
 
 /** One string of an event. */
-export type Cell = readonly Part[];
+export type Cell = readonly TemplatePart[];
 
 /** An event whose shape is fixed, and whose values are still apart from the template's text. */
-export interface Draft {
+export interface EventSkeleton {
   readonly kind: Cell;
   readonly createdAt: Cell;
   readonly tags: readonly (readonly Cell[])[];
@@ -18,11 +18,11 @@ export interface Draft {
 }
 
 /** Parses the text with a placeholder for each value. A placeholder is all digits, so it may stand unquoted. */
-export function draftOf(parts: readonly Part[]): Draft {
+export function parseSkeleton(parts: readonly TemplatePart[]): EventSkeleton {
   const prefix = unusedPrefix(parts);
   // The last digit keeps the zeros of a placeholder that follows a decimal point.
   const placeholder = new RegExp(`(${prefix}\\d{6}1)`);
-  const references = new Map<string, Reference>();
+  const references = new Map<string, ValueReference>();
   const text = parts.map((part) => {
     if (typeof part === "string") return part;
     const digits = `${prefix}${String(references.size).padStart(6, "0")}1`;
@@ -48,9 +48,9 @@ export function draftOf(parts: readonly Part[]): Draft {
 }
 
 /** Puts the values in. A tag whose value is absent is left out, unless it holds the place of a later one. */
-export function eventOf(draft: Draft, seconds: number): EventTemplate {
+export function fillSkeleton(skeleton: EventSkeleton, seconds: number): EventTemplate {
   let length = 0;
-  const partText = (part: Part): string => {
+  const partText = (part: TemplatePart): string => {
     const text = typeof part === "string" ? part : toText(part.value);
     length += text.length;
     if (length > MAX_EVENT_LENGTH) throw new JobError(`A request may have ${MAX_EVENT_LENGTH} characters. Send less.`);
@@ -63,7 +63,7 @@ export function eventOf(draft: Draft, seconds: number): EventTemplate {
   };
 
   const later = new Set<string>();
-  const tags = draft.tags.toReversed().flatMap((cells) => {
+  const tags = skeleton.tags.toReversed().flatMap((cells) => {
     const tag = cells.map(cellText);
     const values = tag[0] === "param" ? cells.slice(2) : cells.slice(1, tag[0] === "i" ? 2 : undefined);
     const queue = tag[0] === "i" ? `i ${tag[4] ?? ""}` : tag[0] === "param" ? `param ${tag[1]}` : "";
@@ -72,10 +72,10 @@ export function eventOf(draft: Draft, seconds: number): EventTemplate {
     return [tag];
   });
   return {
-    kind: wholeNumber(cellText(draft.kind), "kind", 65_535),
-    created_at: wholeNumber(cellText(draft.createdAt) || String(seconds), "created_at", Number.MAX_SAFE_INTEGER),
+    kind: wholeNumber(cellText(skeleton.kind), "kind", 65_535),
+    created_at: wholeNumber(cellText(skeleton.createdAt) || String(seconds), "created_at", Number.MAX_SAFE_INTEGER),
     tags: tags.reverse(),
-    content: cellText(draft.content),
+    content: cellText(skeleton.content),
   };
 }
 
@@ -84,7 +84,7 @@ function isAbsent(cell: Cell): boolean {
 }
 
 /** An 8 and five octal digits, which cannot overlap with itself whatever digits stand before it. */
-function unusedPrefix(parts: readonly Part[]): string {
+function unusedPrefix(parts: readonly TemplatePart[]): string {
   const texts = [...new Set(parts)].filter((part) => typeof part === "string");
   const taken = new Set(texts.flatMap((text) => text.match(/8[0-7]{5}/g) ?? []));
   let number = 0o52_637;

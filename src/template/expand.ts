@@ -7,16 +7,16 @@ const MAX_DEPTH = 16;
 const STEPS_PER_TAG = 10;
 
 /** What a mustache name refers to, and where in the view that is. The value is undefined when it is absent. */
-export interface Reference {
+export interface ValueReference {
   readonly path: Path;
   readonly value: unknown;
 }
 
-export type Part = string | Reference;
+export type TemplatePart = string | ValueReference;
 
 export interface Expansion {
   /** The template's own text, with the values kept apart from it. */
-  readonly parts: readonly Part[];
+  readonly parts: readonly TemplatePart[];
   /** Every path that was looked up, by a section too. */
   readonly used: readonly Path[];
 }
@@ -36,7 +36,7 @@ export function parseMustache(source: string): TemplateSpans {
 
 /** Runs the sections as mustache does, within a limit of steps. */
 export function expand(spans: TemplateSpans, view: object, maxSteps: number): Expansion {
-  const parts: Part[] = [];
+  const parts: TemplatePart[] = [];
   const used: Path[] = [];
   let steps = 0;
   const spend = (cost: number): void => {
@@ -45,7 +45,7 @@ export function expand(spans: TemplateSpans, view: object, maxSteps: number): Ex
       throw new SetupError(`The template takes more than ${maxSteps} steps. Use shorter lists or fewer nested loops.`);
     }
   };
-  const walk = (body: TemplateSpans, scopes: readonly Reference[]): void => {
+  const walk = (body: TemplateSpans, scopes: readonly ValueReference[]): void => {
     if (scopes.length > MAX_DEPTH) throw new SetupError(`A template's sections may nest ${MAX_DEPTH} levels deep.`);
     spend(1);
     for (const [type, text, , , inner] of body) {
@@ -74,8 +74,8 @@ function unescapeName(name: string): string {
 }
 
 /** The scopes go from the innermost outwards. */
-function lookUp(name: string, scopes: readonly Reference[]): Part {
-  const innermost = scopes[0] as Reference;
+function lookUp(name: string, scopes: readonly ValueReference[]): TemplatePart {
+  const innermost = scopes[0] as ValueReference;
   if (name === ".") return innermost;
   // Published templates loop over strings as if each were { value, type: "text" }.
   if (typeof innermost.value === "string") {
@@ -87,11 +87,11 @@ function lookUp(name: string, scopes: readonly Reference[]): Part {
   return { path: [...scope.path, ...keys], value: keys.reduce(member, scope.value) };
 }
 
-function isEmpty(part: Part): boolean {
+function isEmpty(part: TemplatePart): boolean {
   return typeof part !== "string" && (Array.isArray(part.value) ? part.value.length === 0 : !part.value);
 }
 
-function itemsOf(part: Part): Reference[] {
+function itemsOf(part: TemplatePart): ValueReference[] {
   if (typeof part === "string") return [{ path: [], value: part }];
   if (Array.isArray(part.value)) return part.value.map((value, index) => ({ path: [...part.path, index], value }));
   return isEmpty(part) ? [] : [part];

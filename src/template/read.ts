@@ -1,10 +1,10 @@
 import { isRecord, member, type Path } from "../base/json.js";
 import { fromText, fromTexts } from "./from-text.js";
 import { isOnly, type Schema, schemaAt, typesOf } from "./schema.js";
-import { type Binding, isIndex, isSameTag, type Slot } from "./slots.js";
+import { isIndex, isSameTag, type SlotBinding, type TagSlot } from "./slots.js";
 
 /** The parts of a job that a template fills. */
-export interface Request {
+export interface RequestFields {
   readonly input: readonly { readonly data: string; readonly type: string; readonly marker: string }[];
   readonly param: readonly { readonly key: string; readonly value: readonly string[] }[];
   /** Empty when the request has no `output` tag. */
@@ -15,18 +15,18 @@ export interface Request {
 type Row = readonly string[];
 
 /** Reads requests back into the values that a template's slots were filled with. */
-export class Reader {
-  readonly #slots: readonly Slot[];
+export class RequestReader {
+  readonly #slots: readonly TagSlot[];
   readonly #markers: ReadonlySet<string>;
   readonly #keys: ReadonlyMap<string, string>;
   readonly #unmarkedSlots: number;
   /** Where an empty text is a value. Elsewhere it stands for an absent one. */
-  readonly #mayBeEmpty: ReadonlySet<Binding>;
+  readonly #mayBeEmpty: ReadonlySet<SlotBinding>;
   /** A loop writes nothing for an empty list, so a required list that has no tags is empty. */
   readonly #requiredLists: readonly string[];
 
-  constructor(slots: readonly Slot[], input: Schema) {
-    const names = (tag: Slot["tag"]): string[] => slots.filter((slot) => slot.tag === tag).map(({ name }) => name);
+  constructor(slots: readonly TagSlot[], input: Schema) {
+    const names = (tag: TagSlot["tag"]): string[] => slots.filter((slot) => slot.tag === tag).map(({ name }) => name);
     const unmarked = slots.filter(({ tag, name }) => tag === "i" && name === "");
     const keys = names("param");
     this.#slots = slots;
@@ -52,7 +52,7 @@ export class Reader {
     this.#requiredLists = (input.required ?? []).filter((name) => looped.some(({ path }) => path[0] === name));
   }
 
-  read(request: Request): Record<string, unknown> {
+  read(request: RequestFields): Record<string, unknown> {
     const values: Record<string, unknown> = Object.fromEntries(this.#requiredLists.map((name) => [name, []]));
     for (const [slot, rows] of this.#match(request)) {
       for (const binding of slot.bindings) {
@@ -78,7 +78,7 @@ export class Reader {
   }
 
   /** Gives each slot its tags: by marker or key, and then the inputs that are left by position. */
-  #match({ input, param, outputFormat }: Request): [Slot, Row[]][] {
+  #match({ input, param, outputFormat }: RequestFields): [TagSlot, Row[]][] {
     const queues = new Map<string, Row[]>([["output ", [[outputFormat]]]]);
     const enqueue = (name: string, row: Row): unknown => queues.get(name)?.push(row) ?? queues.set(name, [row]);
     for (const { data, type, marker } of input) {

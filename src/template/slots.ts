@@ -1,9 +1,9 @@
 import type { Path } from "../base/json.js";
-import type { Cell, Draft } from "./draft.js";
+import type { Cell, EventSkeleton } from "./draft.js";
 import { isOnly, type Schema, schemaAt } from "./schema.js";
 
 /** A placeholder that fills a whole value of a tag. */
-export interface Binding {
+export interface SlotBinding {
   /** Which of the tag's values: an input's data and type are 0 and 1. */
   readonly column: number;
   /** Where it belongs in the `in` object. */
@@ -12,17 +12,17 @@ export interface Binding {
 }
 
 /** A tag of the template that a job shows. */
-export interface Slot {
+export interface TagSlot {
   readonly tag: "i" | "param" | "output";
   /** An input's marker or a param's key. */
   readonly name: string;
-  readonly bindings: readonly Binding[];
+  readonly bindings: readonly SlotBinding[];
   /** Whether it stands in a loop, and so takes every tag of its name that is left. */
   readonly repeats: boolean;
 }
 
-export function slotsOf(draft: Draft, input: Schema): Slot[] {
-  return draft.tags.flatMap(([first, ...cells]): Slot[] => {
+export function slotsOf(skeleton: EventSkeleton, input: Schema): TagSlot[] {
+  return skeleton.tags.flatMap(([first, ...cells]): TagSlot[] => {
     const tag = literal(first);
     if (tag !== "i" && tag !== "param" && tag !== "output") return [];
     const name = { i: literal(cells[3]), param: literal(cells[0]), output: "" }[tag];
@@ -33,12 +33,12 @@ export function slotsOf(draft: Draft, input: Schema): Slot[] {
   });
 }
 
-export function isSameTag(a: Slot, b: Slot): boolean {
+export function isSameTag(a: TagSlot, b: TagSlot): boolean {
   return a.tag === b.tag && a.name === b.name;
 }
 
 /** Why the slots do not give back every value that the template writes or depends on. */
-export function whyUnreadable(slots: readonly Slot[], used: readonly Path[], input: Schema): string | undefined {
+export function whyUnreadable(slots: readonly TagSlot[], used: readonly Path[], input: Schema): string | undefined {
   const ambiguous = slots.find((slot, at) => slot.repeats && slots.slice(at + 1).some((next) => isSameTag(slot, next)));
   if (ambiguous) {
     return `a loop of "${ambiguous.tag}" tags is followed by another such tag. Give each a marker or key of its own`;
@@ -67,7 +67,7 @@ function literal(cell: Cell = []): string | undefined {
     .join("");
 }
 
-function bindingOf([part, ...others]: Cell, column: number, input: Schema): Binding | undefined {
+function bindingOf([part, ...others]: Cell, column: number, input: Schema): SlotBinding | undefined {
   if (typeof part !== "object" || others.length > 0) return undefined;
   const [root, ...path] = part.path;
   if (root !== "in" || path.filter(isIndex).length > 1 || !Object.hasOwn(input.properties ?? {}, path[0] ?? 0)) {

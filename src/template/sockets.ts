@@ -1,8 +1,8 @@
 /** A JSON schema. It may carry keywords of its own, and `required: true` in place of a parent's list. */
-export type Socket = Readonly<Record<string, unknown>>;
+export type SocketSchema = Readonly<Record<string, unknown>>;
 
 /** What a runner takes and what it gives, by name. */
 export type Sockets = {
-  readonly in?: Readonly<Record<string, Socket>>;
-  readonly out?: Readonly<Record<string, Socket>>;
+  readonly in?: Readonly<Record<string, SocketSchema>>;
+  readonly out?: Readonly<Record<string, SocketSchema>>;
 };

@@ -2,10 +2,10 @@ import type { TemplateSpans } from "mustache";
 import { JobError, SetupError } from "../base/errors.js";
 import { mapValues, member, type Path } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
-import { Checker } from "./checker.js";
-import { draftOf, eventOf } from "./draft.js";
+import { SocketValidator } from "./checker.js";
+import { fillSkeleton, parseSkeleton } from "./draft.js";
 import { expand, parseMustache } from "./expand.js";
-import { Reader, type Request } from "./read.js";
+import { type RequestFields, RequestReader } from "./read.js";
 import { type Schema, schemaAt, typesOf } from "./schema.js";
 import { isSameTag, slotsOf, whyUnreadable } from "./slots.js";
 import type { Sockets } from "./sockets.js";
@@ -16,7 +16,7 @@ const MAX_STEPS = 2_000_000;
 /** For the renderings of samples, which every announcement that we read costs us. */
 const MAX_SAMPLE_STEPS = 60_000;
 
-export interface Action {
+export interface ActionTemplate {
   readonly template: string;
   readonly sockets: Sockets;
   readonly meta: Readonly<Record<string, unknown>>;
@@ -28,51 +28,51 @@ export class Template {
   readonly unreadable: string | undefined;
   /** The template as plain mustache and `JSON.parse` can render it, where that is possible. */
   readonly announced: string;
-  readonly #action: Action;
+  readonly #action: ActionTemplate;
   readonly #spans: TemplateSpans;
-  readonly #checker: Checker;
-  readonly #reader: Reader;
+  readonly #validator: SocketValidator;
+  readonly #reader: RequestReader;
   readonly #used: readonly Path[];
 
-  constructor(action: Action) {
+  constructor(action: ActionTemplate) {
     this.#action = action;
     this.#spans = parseMustache(action.template);
-    this.#checker = new Checker(action.sockets, "in");
-    const { schema } = this.#checker;
+    this.#validator = new SocketValidator(action.sockets, "in");
+    const { schema } = this.#validator;
 
     // Rendering with every value, and with none, shows what the template does with each.
     const full = expand(this.#spans, this.#view(sampleOf(schema, 1), 0), MAX_SAMPLE_STEPS);
     const bare = expand(this.#spans, this.#view({}, 0), MAX_SAMPLE_STEPS);
-    const slots = slotsOf(draftOf(full.parts), schema);
-    const bareSlots = unlessRefused(() => slotsOf(draftOf(bare.parts), schema)) ?? [];
+    const slots = slotsOf(parseSkeleton(full.parts), schema);
+    const bareSlots = unlessInvalid(() => slotsOf(parseSkeleton(bare.parts), schema)) ?? [];
     slots.push(...bareSlots.filter((slot) => !slots.some((known) => isSameTag(slot, known))));
     this.#used = [...full.used, ...bare.used];
-    this.#reader = new Reader(slots, schema);
+    this.#reader = new RequestReader(slots, schema);
     const reason = whyUnreadable(slots, full.used, schema);
     this.unreadable =
       reason && `The template cannot be read backwards: ${reason}, or use getJobInput and getJobParamValue.`;
 
     const strict = toStrictJson(action.template, schema);
-    this.announced = unlessRefused(() => this.#meansTheSame(parseMustache(strict))) ? strict : action.template;
+    this.announced = unlessInvalid(() => this.#meansTheSame(parseMustache(strict))) ? strict : action.template;
   }
 
   /** The unsigned request for an input, at a time in milliseconds. */
   render(input: Readonly<Record<string, unknown>>, now: number): EventTemplate {
     const seconds = Math.floor(now / 1000);
-    const { parts } = expand(this.#spans, this.#view(this.#checker.check(input), seconds), MAX_STEPS);
-    return eventOf(draftOf(parts), seconds);
+    const { parts } = expand(this.#spans, this.#view(this.#validator.check(input), seconds), MAX_STEPS);
+    return fillSkeleton(parseSkeleton(parts), seconds);
   }
 
   /** The checked input that a request carries. */
-  read(job: Request): Record<string, unknown> {
+  read(job: RequestFields): Record<string, unknown> {
     if (this.unreadable) throw new SetupError(this.unreadable);
-    return this.#checker.check(this.#reader.read(job));
+    return this.#validator.check(this.#reader.read(job));
   }
 
   /** Finds the mistakes that a stranger's template is forgiven, and returns a sample request. */
   verify(): EventTemplate {
-    const { schema } = this.#checker;
-    const declared = { in: schema.properties, out: new Checker(this.#action.sockets, "out").schema.properties };
+    const { schema } = this.#validator;
+    const declared = { in: schema.properties, out: new SocketValidator(this.#action.sockets, "out").schema.properties };
     const known = { ...declared, sys: this.#view({}, 0).sys };
     for (const [root = "", name] of this.#used) {
       const names = member(known, root);
@@ -81,9 +81,9 @@ export class Template {
       const used = `The template uses {{${name === undefined ? root : `${root}.${name}`}}}`;
       if (!names)
         throw new SetupError(`${used}, but a name must start with in, out, meta or sys, as in {{in.${root}}}.`);
-      const mend = root === "sys" ? "Use" : `Declare it in sockets.${root}, or use`;
+      const advice = root === "sys" ? "Use" : `Declare it in sockets.${root}, or use`;
       throw new SetupError(
-        `${used}, which is not declared. ${mend} one of: ${Object.keys(names).join(", ") || "(none)"}.`,
+        `${used}, which is not declared. ${advice} one of: ${Object.keys(names).join(", ") || "(none)"}.`,
       );
     }
     // A missing comma may show only when a loop runs twice, or when an optional value is left out.
@@ -96,15 +96,15 @@ export class Template {
   }
 
   #meansTheSame(spans: TemplateSpans): boolean {
-    const { schema } = this.#checker;
+    const { schema } = this.#validator;
     return [{}, sampleOf(schema, 1), sampleOf(schema, 2)].every((input) => {
-      const ours = unlessRefused(() => this.#sampleEvent(this.#spans, input));
+      const ours = unlessInvalid(() => this.#sampleEvent(this.#spans, input));
       return !ours || JSON.stringify(ours) === JSON.stringify(this.#sampleEvent(spans, input));
     });
   }
 
   #sampleEvent(spans: TemplateSpans, input: unknown): EventTemplate {
-    return eventOf(draftOf(expand(spans, this.#view(input, 0), MAX_SAMPLE_STEPS).parts), 0);
+    return fillSkeleton(parseSkeleton(expand(spans, this.#view(input, 0), MAX_SAMPLE_STEPS).parts), 0);
   }
 
   #view(input: unknown, seconds: number): Record<"in" | "out" | "meta" | "sys", unknown> {
@@ -124,7 +124,7 @@ function sampleOf(schema: Schema, listLength: number): unknown {
   return types.includes("number") || types.includes("integer") ? 1 : "sample";
 }
 
-function unlessRefused<T>(work: () => T): T | undefined {
+function unlessInvalid<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {

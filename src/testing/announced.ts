@@ -3,13 +3,17 @@ import type { OfferedAction } from "../client/actions.js";
 import type { Client } from "../client/client.js";
 import type { AnyRunner } from "./any-runner.js";
 
-const POLL = 5;
-const PATIENCE = 30 * SECOND;
+const POLL_INTERVAL = 5;
+const TIMEOUT = 30 * SECOND;
 
 /** The runners' actions, once the client can find them all. */
 export async function untilAnnounced(client: Client, runners: readonly AnyRunner[]): Promise<OfferedAction[]> {
   const names = runners.map((runner) => runner.getMeta().name);
-  for (const deadline = systemClock.now() + PATIENCE; systemClock.now() < deadline; await sleep(systemClock, POLL)) {
+  for (
+    const deadline = systemClock.now() + TIMEOUT;
+    systemClock.now() < deadline;
+    await sleep(systemClock, POLL_INTERVAL)
+  ) {
     const actions = await client.actions();
     const found = names.flatMap((name) => actions.find(({ meta }) => meta.name === name) ?? []);
     if (found.length === names.length) return found;

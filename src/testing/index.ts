@@ -1,3 +1,3 @@
-export { type Network, type NetworkOptions, startNetwork } from "./network.js";
+export { startNetwork, type TestNetwork, type TestNetworkOptions } from "./network.js";
 export type { PlayBank, PlayFaults, PlayPayment } from "./play-wallet/index.js";
-export { type Outcome, type RunOptions, runRunner } from "./run-runner.js";
+export { type RunOutcome, type RunRunnerOptions, runRunner } from "./run-runner.js";

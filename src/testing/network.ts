@@ -12,11 +12,11 @@ import { untilAnnounced } from "./announced.js";
 import type { AnyRunner } from "./any-runner.js";
 import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-money.js";
 
-export interface NetworkOptions extends StartPoolOptions {
+export interface TestNetworkOptions extends StartPoolOptions {
   wallet?: PlayMoneyOptions;
 }
 
-export interface Network extends PlayMoney {
+export interface TestNetwork extends PlayMoney {
   relay: RunningRelay;
   pool: RunningPool;
   /** The pool's. */
@@ -30,7 +30,7 @@ export interface Network extends PlayMoney {
 }
 
 /** A relay, a pool and a play wallet in this process, on loopback. It reads neither the environment nor `.env`. */
-export async function startNetwork({ wallet, ...options }: NetworkOptions = {}): Promise<Network> {
+export async function startNetwork({ wallet, ...options }: TestNetworkOptions = {}): Promise<TestNetwork> {
   const root = mkdtempSync(join(tmpdir(), "openagents-"));
   const closers: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true })];
   const close = async (): Promise<void> => {
@@ -48,12 +48,12 @@ export async function startNetwork({ wallet, ...options }: NetworkOptions = {}):
     const pool = keep(await startPool({ log: silentLogger, ...options, env }));
     const client = keep(new Client({ relays: [relay.url], wallet: money.nwc("customer") }));
 
-    const start: Network["start"] = (node, given = {}) => {
+    const start: TestNetwork["start"] = (node, given = {}) => {
       closers.push(() => node.stop(0));
       const own = { DATA_DIR: mkdtempSync(join(root, "node-")), POOL_ADDRESS: "127.0.0.1", POOL_PORT: `${pool.port}` };
       return node.start({ log: options.log ?? silentLogger, ...given, env: { ...own, ...given.env } });
     };
-    const joinRunners: Network["join"] = async (runners, given = {}) => {
+    const joinRunners: TestNetwork["join"] = async (runners, given = {}) => {
       const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Test", description: "Tests", version: "1" } }));
       for (const runner of runners) node.registerRunner(runner as JobRunner);
       await start(node, { ...given, env: { NWC: money.nwc("provider"), ...given.env } });

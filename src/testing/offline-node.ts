@@ -4,12 +4,12 @@ import type { Logger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
 import { OpenAgentsNode } from "../node/node.js";
 import { NodeConfig } from "../node/node-config.js";
-import { storedEvents } from "../node/stored-events.js";
-import { subscribe } from "../node/subscription.js";
+import { queryPoolEvents } from "../node/stored-events.js";
+import { subscribeToPoolEvents } from "../node/subscription.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { Connector } from "../rpc/connector.js";
 
-export interface OfflineParts {
+export interface OfflineNodeDeps {
   connector: Connector;
   env: Environment;
   dataDir: string;
@@ -19,30 +19,30 @@ export interface OfflineParts {
 
 /** Answers a runner as a started node does, though it has dialled no pool. */
 export class OfflineNode extends OpenAgentsNode {
-  readonly #parts: OfflineParts;
+  readonly #deps: OfflineNodeDeps;
 
-  constructor(parts: OfflineParts) {
+  constructor(deps: OfflineNodeDeps) {
     super(new NodeConfig({ meta: { name: "Test", description: "Tests", version: "1" } }));
-    this.#parts = parts;
+    this.#deps = deps;
   }
 
   override getLogger(): Logger {
-    return this.#parts.log;
+    return this.#deps.log;
   }
 
   override getEnvironment(): Environment {
-    return this.#parts.env;
+    return this.#deps.env;
   }
 
   override getDataPath(name: string): string {
-    return dataFile(this.#parts.dataDir, name);
+    return dataFile(this.#deps.dataDir, name);
   }
 
   override subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {
-    return subscribe(this.#parts.connector, [filters].flat(), systemClock, this.#parts.signal);
+    return subscribeToPoolEvents(this.#deps.connector, [filters].flat(), systemClock, this.#deps.signal);
   }
 
   override query(filter: Filter): AsyncGenerator<NostrEvent> {
-    return storedEvents(this.#parts.connector, filter, systemClock, this.#parts.signal);
+    return queryPoolEvents(this.#deps.connector, filter, systemClock, this.#deps.signal);
   }
 }

@@ -7,10 +7,10 @@ import type { CallInput } from "../client/drafts.js";
 import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
 import type { JobRunner } from "../node/job-runner.js";
-import { Purse } from "../node/payments/purse.js";
-import { Lineage } from "../node/polling/lineage.js";
+import { NodeWallet } from "../node/payments/purse.js";
+import { JobLineage } from "../node/polling/lineage.js";
 import { nodeStorage } from "../node/storage/storage.js";
-import { Worker } from "../node/worker.js";
+import { NodeWorker } from "../node/worker.js";
 import type { Connect } from "../rpc/stream.js";
 import type { Sockets } from "../template/sockets.js";
 import { untilAnnounced } from "./announced.js";
@@ -23,7 +23,7 @@ import { PlayWallet } from "./play-wallet/index.js";
 /** How long `postRun`, or a run that was aborted, has to return. */
 const GRACE = 5 * SECOND;
 
-export interface RunOptions extends Pick<CallOptions, "encrypt" | "signal" | "timeout"> {
+export interface RunRunnerOptions extends Pick<CallOptions, "encrypt" | "signal" | "timeout"> {
   /** The runners that its sub-jobs can reach, real ones or stubs. */
   others?: readonly AnyRunner[];
   /** Answers `ctx.fetch`, which otherwise throws. */
@@ -33,7 +33,7 @@ export interface RunOptions extends Pick<CallOptions, "encrypt" | "signal" | "ti
 }
 
 /** A job as its customer saw it. It has a `result` or an `error`. */
-export interface Outcome {
+export interface RunOutcome {
   result?: string;
   error?: string;
   /** What the runner threw, where the customer is not told. */
@@ -48,8 +48,8 @@ export interface Outcome {
 export async function runRunner<S extends Sockets>(
   runner: JobRunner<S>,
   input: CallInput<S>,
-  { others = [], fetch: answer = offline, env = {}, ...terms }: RunOptions = {},
-): Promise<Outcome> {
+  { others = [], fetch: answer = offline, env = {}, ...callOptions }: RunRunnerOptions = {},
+): Promise<RunOutcome> {
   const { client, connect, connector, token, dataDir, close } = await openOfflinePool();
   const runners = [runner, ...others] as JobRunner[];
   const bank = playBank();
@@ -64,21 +64,21 @@ export async function runRunner<S extends Sockets>(
   };
   const node = new OfflineNode({ connector, env, dataDir, log, signal: over.signal });
   const declined = new AbortController();
-  let worker: Worker | undefined;
-  let outcome: Outcome;
+  let worker: NodeWorker | undefined;
+  let outcome: RunOutcome;
   try {
     for (const one of runners) node.registerRunner(one);
     for (const one of runners) await one.init(node);
-    worker = new Worker({
+    worker = new NodeWorker({
       node,
       profile: { name: "Test", description: "Tests", picture: "" },
       runners,
       connect: watchDeclines(connect, runner.getMeta().name, declined),
-      reach: {
+      services: {
         connector,
-        lineage: new Lineage(),
+        lineage: new JobLineage(),
         storage: nodeStorage(connector, token, clock),
-        purse: new Purse({ wallet: new PlayWallet(bank, "provider"), connector, clock, log }),
+        nodeWallet: new NodeWallet({ wallet: new PlayWallet(bank, "provider"), connector, clock, log }),
         fetch: async (...given) => answer(new Request(...given)),
       },
       defaultPrice: 0,
@@ -88,9 +88,9 @@ export async function runRunner<S extends Sockets>(
       dropped() {},
     });
     const [action] = await untilAnnounced(client, runners);
-    const signal = AbortSignal.any([declined.signal, terms.signal ?? over.signal]);
+    const signal = AbortSignal.any([declined.signal, callOptions.signal ?? over.signal]);
     const spending = { wallet: new PlayWallet(bank, "customer"), budget: PLAY_FUNDS };
-    outcome = await outcomeOf(client.call(action as OfferedAction<S>, input, { ...terms, ...spending, signal }));
+    outcome = await outcomeOf(client.call(action as OfferedAction<S>, input, { ...callOptions, ...spending, signal }));
   } finally {
     await worker?.stop(AbortSignal.timeout(GRACE));
     over.abort();
@@ -99,8 +99,8 @@ export async function runRunner<S extends Sockets>(
   return cause === undefined ? outcome : { ...outcome, cause };
 }
 
-async function outcomeOf(call: Promise<Job>): Promise<Outcome> {
-  const feedback: Outcome["feedback"] = [];
+async function outcomeOf(call: Promise<Job>): Promise<RunOutcome> {
+  const feedback: RunOutcome["feedback"] = [];
   let job: Job | undefined;
   try {
     job = await call;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { NostrEvent } from "nostr-tools";
 import { expect, onTestFinished } from "vitest";
 import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "../../src/index.js";
-import { Worker } from "../../src/node/worker.js";
+import { NodeWorker } from "../../src/node/worker.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { openAccess } from "../../src/pool/access.js";
@@ -73,7 +73,7 @@ export async function openMarket({
     return result;
   }
 
-  let running: { pool: Pool; worker: Worker } | undefined;
+  let running: { pool: Pool; worker: NodeWorker } | undefined;
   async function start() {
     const pool = await finish(
       openPool({
@@ -94,14 +94,14 @@ export async function openMarket({
     const quiet = { log: recordingLog().log, joined() {}, dropped() {} };
     running = {
       pool,
-      worker: new Worker({
+      worker: new NodeWorker({
         ...quiet,
         node,
         profile,
         runners: [runner],
         connect: connectInMemory(pool, "a".repeat(64)),
         clock,
-        reach: {},
+        services: {},
       }),
     };
     await clock.advance(100);

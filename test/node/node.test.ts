@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SetupError } from "../../src/index.js";
-import { PoolStatus } from "../../src/node/pool-status.js";
+import { ConnectionLog } from "../../src/node/pool-status.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { startPool } from "../../src/pool/index.js";
 import { freePort } from "../support/processes.js";
@@ -81,7 +81,7 @@ test("stop() ends a start() that has found no pool", async () => {
 
 test("each kind of failure to join is told once, until the node has joined again", () => {
   const { log, lines } = recordingLog();
-  const status = new PoolStatus("pool.example:1", log);
+  const status = new ConnectionLog("pool.example:1", log);
   for (const error of [new Error("refused"), new Error("timed out"), new SetupError("no"), new SetupError("no")]) {
     status.dropped(error);
   }

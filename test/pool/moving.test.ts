@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { defineRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
-import { Worker } from "../../src/node/worker.js";
+import { NodeWorker } from "../../src/node/worker.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { openAccess } from "../../src/pool/access.js";
 import { openPool } from "../../src/pool/pool.js";
@@ -58,16 +58,16 @@ async function twoProcesses() {
   await clock.advance(MINUTE);
 
   const counts = { streams: 0, runs: 0 };
-  let worker: Worker | undefined;
+  let worker: NodeWorker | undefined;
   function startNode() {
     const profile = { name: "Test", description: "For tests", picture: "" };
     const run = () => sleep(clock, MINUTE).then(() => `run ${counts.runs}`);
-    worker = new Worker({
+    worker = new NodeWorker({
       node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
       profile,
       runners: [defineRunner({ name: "slow", run: () => ++counts.runs && run() })],
       connect: (node) => connectInMemory((counts.streams++ % 2 ? second : first).pool, "a".repeat(64))(node),
-      reach: {},
+      services: {},
       defaultPrice: 0,
       clock,
       log: silentLogger,

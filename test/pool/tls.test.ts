@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { defineRunner } from "../../src/index.js";
-import { openConnection } from "../../src/node/connection.js";
+import { openPoolConnection } from "../../src/node/connection.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { portSettings } from "../../src/pool/grpc/settings.js";
 import { recordingLog, scratchDir, startRig } from "../support/rig.js";
@@ -33,7 +33,7 @@ afterAll(() => rmSync(dir, { recursive: true }));
 /** Whether a node with these settings gets an answer. */
 async function reaches(port: number, settings: Record<string, string>) {
   const env = { DATA_DIR: scratchDir(), POOL_PORT: String(port), ...settings };
-  const { connector, close } = await openConnection(nodeSettings(env), env, recordingLog().log);
+  const { connector, close } = await openPoolConnection(nodeSettings(env), env, recordingLog().log);
   const answer = await connector.discoverNearbyNodes({}, {}).catch(({ code }) => code);
   await close();
   expect(answer).toBeOneOf(["UNAVAILABLE", { nodes: [] }]);

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Sale } from "../../src/node/payments/sale.js";
+import { JobBilling } from "../../src/node/payments/sale.js";
 import { Correspondence } from "../../src/pool/correspondence.js";
 import { Relays } from "../../src/pool/relays.js";
 import { Round } from "../../src/pool/round.js";
@@ -52,15 +52,15 @@ test("it notices a pool that does not encrypt", async () => {
 });
 
 const MONEY: Record<string, () => unknown> = {
-  "unpaid run": () => vi.spyOn(Sale.prototype, "open").mockResolvedValue(undefined),
+  "unpaid run": () => vi.spyOn(JobBilling.prototype, "open").mockResolvedValue(undefined),
   "lost sat": () => rewritePayments((payment) => ({ ...payment, msats: payment.msats - 1 })),
   "wrong debt": () =>
     rewritePayments((payment) => (payment.state === "owed" ? { ...payment, state: "earned" } : payment)),
   overspent: () => vi.spyOn(Budget.prototype, "reserve").mockReturnValue(() => {}),
 
   "asked twice"() {
-    const { request } = Sale.prototype;
-    vi.spyOn(Sale.prototype, "request").mockImplementation(function (this: Sale, msats) {
+    const { request } = JobBilling.prototype;
+    vi.spyOn(JobBilling.prototype, "request").mockImplementation(function (this: JobBilling, msats) {
       return request.call(this, msats).then(() => request.call(this, msats));
     });
   },

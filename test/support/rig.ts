@@ -8,7 +8,7 @@ import { type JobRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
 import { startPool } from "../../src/pool/index.js";
 import { PoolChannel } from "../../src/rpc/channel.js";
 import { connectorByGrpc } from "../../src/rpc/connector-client.js";
-import { type NetworkOptions, startNetwork } from "../../src/testing/index.js";
+import { startNetwork, type TestNetworkOptions } from "../../src/testing/index.js";
 import { Customer } from "./customer.js";
 
 export function scratchDir() {
@@ -43,7 +43,7 @@ export function connectorAt(port: number, token: Uint8Array = randomBytes(32)) {
 }
 
 /** A relay, a pool and a customer in this process, over loopback, until the test ends. */
-export async function startRig(options: NetworkOptions = {}) {
+export async function startRig(options: TestNetworkOptions = {}) {
   const poolLog = recordingLog();
   const network = await startNetwork({ log: poolLog.log, ...options });
   onTestFinished(network.close);

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { JobError, SetupError } from "../../src/base/errors.js";
-import { Checker } from "../../src/template/checker.js";
+import { SocketValidator } from "../../src/template/checker.js";
 
 const text = { type: "string" };
-const checker = (a) => new Checker({ in: { a } }, "in");
+const checker = (a) => new SocketValidator({ in: { a } }, "in");
 const nested = (depth, wrap, core) => Array.from({ length: depth }).reduce(wrap, core);
 
 test.each([

@@ -3,7 +3,7 @@ import { status } from "@grpc/grpc-js";
 import { systemClock } from "../../base/clock.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
 import { text } from "../../base/settings/formats.js";
-import { poolOf } from "../../node/settings.js";
+import { poolSetting } from "../../node/settings.js";
 import type { Admin } from "../../pool/admin/admin.js";
 import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
 import { findPool } from "../find-pool.js";
@@ -11,7 +11,7 @@ import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } fr
 
 /** The operator's own pool, and the one that a node here would join. The public pool is dialled only if it is named. */
 export async function checkPool(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {
-  const named = setting(env, "POOL_ADDRESS", text) && poolOf(env);
+  const named = setting(env, "POOL_ADDRESS", text) && poolSetting(env);
   const joined = typeof named === "object" ? named.addresses.map((address) => checkReachable(address, named.tls)) : [];
   const found = await findPool(env);
   const own = found ? await checkOwnPool(found.pool.admin, offsets).finally(() => found.pool.close()) : [];

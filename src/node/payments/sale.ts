@@ -8,31 +8,34 @@ import type { Job } from "../../nip90/job.js";
 import type { Offer } from "../../rpc/stream.js";
 import type { JobContext } from "../job-context.js";
 import type { JobRunner } from "../job-runner.js";
-import type { Word } from "../reports.js";
+import type { ReportBody } from "../reports.js";
 import { isPrice, listPrice } from "./price.js";
-import type { Purse } from "./purse.js";
+import type { NodeWallet } from "./purse.js";
 
 /** While the wallet gives no invoice, a job is tried again this often. */
-export const DEFERRAL: Word = { type: "defer", delay: 5 * SECOND };
+export const DEFER_PRICING: ReportBody = { type: "defer", delay: 5 * SECOND };
 /** A run tries this long for an invoice. With the wallet's last reply, that is less than its pool waits past a time-out. */
-const INVOICE_PATIENCE = 8 * SECOND;
-const FLOODED: Word = { type: "fail", text: "This provider has too many unpaid invoices. Try again in a few minutes." };
+const INVOICE_TIMEOUT = 8 * SECOND;
+const TOO_MANY_UNPAID: ReportBody = {
+  type: "fail",
+  text: "This provider has too many unpaid invoices. Try again in a few minutes.",
+};
 
-export interface SaleParts {
+export interface JobBillingDeps {
   job: Job;
   runner: JobRunner;
   account: Offer["account"];
-  purse?: Purse;
+  nodeWallet?: NodeWallet;
   defaultPrice: number;
   signal: AbortSignal;
   clock: Clock;
   log: Logger;
-  say(word: Word): void;
+  report(word: ReportBody): void;
 }
 
 /** The money side of one run. It counts in totals, so a re-run asks for nothing that an earlier run has asked for. */
-export class Sale {
-  readonly #parts: SaleParts;
+export class JobBilling {
+  readonly #deps: JobBillingDeps;
   readonly #credits = new EventEmitter<{ paid: [] }>();
   /** What this run has needed so far, what the customer has been asked for by any run, and what has come. */
   #needed: number;
@@ -41,23 +44,23 @@ export class Sale {
   #dueAfterwards = 0;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(parts: SaleParts) {
-    this.#parts = parts;
-    this.#needed = parts.account?.price ?? 0;
-    this.#billed = parts.account?.billed ?? 0;
-    this.#paid = parts.account?.paid ?? 0;
+  constructor(deps: JobBillingDeps) {
+    this.#deps = deps;
+    this.#needed = deps.account?.price ?? 0;
+    this.#billed = deps.account?.billed ?? 0;
+    this.#paid = deps.account?.paid ?? 0;
   }
 
   /** What is to be said in place of running the job, if it may not run yet. */
-  async open(context: JobContext): Promise<Word | undefined> {
-    const { job, runner, account, purse, defaultPrice, clock, log } = this.#parts;
+  async beforeRun(context: JobContext): Promise<ReportBody | undefined> {
+    const { job, runner, account, nodeWallet, defaultPrice, clock, log } = this.#deps;
     if (account?.free || account?.price) return undefined;
     const price = (await runner.getPrice(context)) ?? listPrice(runner, defaultPrice);
     if (!isPrice(price)) throw new SetupError(`getPrice must give a whole number of millisats, not ${price}.`);
     if (price === 0) return undefined;
-    const { payment, freeJobsPerDay } = runner.getBlueprint().config;
+    const { payment, freeJobsPerDay } = runner.getResolvedConfig().config;
     if (freeJobsPerDay > 0 && account?.free === undefined) return { type: "waive", amount: freeJobsPerDay };
-    if (this.#billed === 0 && purse?.flooded) return FLOODED;
+    if (this.#billed === 0 && nodeWallet?.hasTooManyUnpaid) return TOO_MANY_UNPAID;
     if (payment === "after") {
       this.#dueAfterwards = price;
       return undefined;
@@ -69,7 +72,7 @@ export class Sale {
       return { type: "quote", invoice: await this.#invoice(price, life) };
     } catch (error) {
       log.warn(`The job waits, since the wallet gave no invoice: ${messageOf(error)}`);
-      return DEFERRAL;
+      return DEFER_PRICING;
     }
   }
 
@@ -92,26 +95,26 @@ export class Sale {
   }
 
   /** The invoice that goes with the result, if the customer pays afterwards. The result does not wait long for it. */
-  async close(): Promise<string> {
+  async invoiceForResult(): Promise<string> {
     if (this.#dueAfterwards === 0) return "";
-    return this.#insist(this.#dueAfterwards, TIMING.requestTtl).catch((error: unknown) => {
-      this.#parts.log.error(`The result goes unbilled, since the wallet gave no invoice: ${messageOf(error)}`);
+    return this.#invoiceWithRetries(this.#dueAfterwards, TIMING.requestTtl).catch((error: unknown) => {
+      this.#deps.log.error(`The result goes unbilled, since the wallet gave no invoice: ${messageOf(error)}`);
       return "";
     });
   }
 
   async #collect(total: number): Promise<void> {
-    const { say, signal } = this.#parts;
+    const { report, signal } = this.#deps;
     if (this.#paid >= total) return;
-    const invoice = total > this.#billed ? await this.#insist(total - this.#billed, TIMING.invoiceTtl) : "";
+    const invoice = total > this.#billed ? await this.#invoiceWithRetries(total - this.#billed, TIMING.invoiceTtl) : "";
     this.#billed = Math.max(this.#billed, total);
-    say({ type: "bill", invoice, amount: total });
+    report({ type: "bill", invoice, amount: total });
     while (this.#paid < total) await once(this.#credits, "paid", { signal });
   }
 
-  async #insist(msats: number, life: number): Promise<string> {
-    const { clock, signal } = this.#parts;
-    const deadline = clock.now() + INVOICE_PATIENCE;
+  async #invoiceWithRetries(msats: number, life: number): Promise<string> {
+    const { clock, signal } = this.#deps;
+    const deadline = clock.now() + INVOICE_TIMEOUT;
     for (let failures = 1; ; failures++) {
       try {
         return await this.#invoice(msats, life);
@@ -123,8 +126,8 @@ export class Sale {
   }
 
   async #invoice(msats: number, life: number): Promise<string> {
-    const { purse, job, signal } = this.#parts;
-    if (!purse) throw new SetupError("Asking for a payment needs a wallet. Set NWC.");
-    return purse.invoice({ msats, life, description: `NIP-90 job ${job.id}` }, signal);
+    const { nodeWallet, job, signal } = this.#deps;
+    if (!nodeWallet) throw new SetupError("Asking for a payment needs a wallet. Set NWC.");
+    return nodeWallet.makeInvoice({ msats, life, description: `NIP-90 job ${job.id}` }, signal);
   }
 }

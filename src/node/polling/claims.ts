@@ -2,23 +2,23 @@ import { LRUCache } from "lru-cache";
 import type { Offer } from "../../rpc/stream.js";
 
 /** A job that a poll has brought, and that a runner has been offered or is to be. */
-export interface Claim extends Pick<Offer, "runner" | "retries"> {
+export interface PolledJob extends Pick<Offer, "runner" | "retries"> {
   job: NonNullable<Offer["job"]>;
   /** The pool has given it to this node. */
   accepted: boolean;
 }
 
 /** What a polling node must remember from one connection to the next, since its pool does not. */
-export class Claims {
-  readonly byToken = new Map<string, Claim>();
+export class PollingState {
+  readonly byToken = new Map<string, PolledJob>();
   /** The jobs that are to run again here, each with its time. A pool that is polled takes none back. */
-  readonly retries = new Map<Claim, number>();
+  readonly retries = new Map<PolledJob, number>();
   /** Another pool may go on listing a job that has been answered: until its relay echoes that, or for a second worker. */
   readonly answered = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
   /** For each runner, the jobs that it leaves alone, and until when. */
   readonly #skipped = new Map<string, Map<string, number>>();
 
-  skip({ runner, job }: Pick<Claim, "runner" | "job">, until = job.expiration): void {
+  skip({ runner, job }: Pick<PolledJob, "runner" | "job">, until = job.expiration): void {
     this.#skipped.set(runner, (this.#skipped.get(runner) ?? new Map()).set(job.id, until));
   }
 

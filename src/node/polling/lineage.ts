@@ -2,11 +2,11 @@ import { EventEmitter } from "node:events";
 import { LRUCache } from "lru-cache";
 
 /** Which of this process's jobs sent which sub-job. Another pool does not know, so a polling node has to. */
-export class Lineage extends EventEmitter<{ grown: [] }> {
+export class JobLineage extends EventEmitter<{ grown: [] }> {
   #ancestors?: LRUCache<string, string[]>;
 
   /** Until this is called it knows nothing, which leaves it all to the pool. */
-  keep(): void {
+  enable(): void {
     this.#ancestors ??= new LRUCache({ max: 100_000 });
   }
 

@@ -1,25 +1,25 @@
 import { CallError } from "../../rpc/connector.js";
 import type { Connect, NodeMessage, StreamSender } from "../../rpc/stream.js";
-import { Claims } from "./claims.js";
-import { Lineage } from "./lineage.js";
+import { PollingState } from "./claims.js";
+import { JobLineage } from "./lineage.js";
 import { PolledStream } from "./polled-stream.js";
-import type { PollerParts } from "./poller.js";
+import type { PollingDeps } from "./poller.js";
 
 /**
  * The way to a pool that may have nothing but `PoolConnector`. Each connection tries the job stream first, and on
  * UNIMPLEMENTED goes on with polls that look the same to the rest of the node.
  */
 export class PoolLink {
-  readonly lineage = new Lineage();
+  readonly lineage = new JobLineage();
   readonly #stream: Connect;
-  readonly #parts: PollerParts;
+  readonly #deps: PollingDeps;
   readonly #refusal?: Error;
 
   /** With a `refusal`, the node does not poll, and is told that instead. */
-  constructor(stream: Connect, parts: Omit<PollerParts, "claims" | "lineage">, refusal?: Error) {
+  constructor(stream: Connect, deps: Omit<PollingDeps, "claims" | "lineage">, refusal?: Error) {
     this.#refusal = refusal;
     this.#stream = stream;
-    this.#parts = { ...parts, claims: new Claims(), lineage: this.lineage };
+    this.#deps = { ...deps, claims: new PollingState(), lineage: this.lineage };
   }
 
   readonly connect: Connect = (receiver) => {
@@ -34,8 +34,8 @@ export class PoolLink {
         if (!unanswered || !(error instanceof CallError) || error.code !== "UNIMPLEMENTED")
           return receiver.closed(error);
         if (this.#refusal) return receiver.closed(this.#refusal);
-        this.lineage.keep();
-        sender = new PolledStream(receiver, this.#parts);
+        this.lineage.enable();
+        sender = new PolledStream(receiver, this.#deps);
         for (const [message, sent] of unanswered) sender.send(message, sent);
         unanswered = undefined;
       },

@@ -13,10 +13,10 @@ import type {
   StreamSender,
 } from "../../rpc/stream.js";
 import { emptyPoolMessage } from "../../rpc/stream.js";
-import { isPassing } from "../persist.js";
-import type { Claim } from "./claims.js";
-import { Poller, type PollerParts } from "./poller.js";
-import { relayReport } from "./reporting.js";
+import { isTransientCallError } from "../persist.js";
+import type { PolledJob } from "./claims.js";
+import { Poller, type PollingDeps } from "./poller.js";
+import { forwardReport } from "./reporting.js";
 
 /** The calls of `PoolConnector` do not tell a pool's key. */
 const UNNAMED_POOL = "unknown";
@@ -24,7 +24,7 @@ const UNNAMED_POOL = "unknown";
 /** Plays a pool's end of the job stream, with the calls of `PoolConnector`. */
 export class PolledStream implements StreamSender<NodeMessage> {
   readonly #receiver: StreamReceiver<PoolMessage>;
-  readonly #parts: PollerParts;
+  readonly #deps: PollingDeps;
   readonly #pollers = new Map<string, Poller>();
   readonly #ended = new AbortController();
   readonly #leaving = new AbortController();
@@ -36,11 +36,11 @@ export class PolledStream implements StreamSender<NodeMessage> {
     for (const poller of this.#pollers.values()) poller.reconsider();
   };
 
-  constructor(receiver: StreamReceiver<PoolMessage>, parts: PollerParts) {
+  constructor(receiver: StreamReceiver<PoolMessage>, deps: PollingDeps) {
     this.#receiver = receiver;
-    this.#parts = parts;
+    this.#deps = deps;
     setMaxListeners(0, this.#ended.signal, this.#leaving.signal);
-    parts.lineage.on("grown", this.#reconsider);
+    deps.lineage.on("grown", this.#reconsider);
   }
 
   /** Calls back once the pool has accepted the claims, earlier ones too, or the node has been told that they are lost. */
@@ -49,33 +49,33 @@ export class PolledStream implements StreamSender<NodeMessage> {
     if (hello) this.#join(hello).catch((error: Error) => this.#fail(error));
     for (const want of wants) this.#pollers.get(want.runner)?.want(want);
     for (const report of reports) {
-      const claim = this.#parts.claims.byToken.get(report.token);
+      const claim = this.#deps.claims.byToken.get(report.token);
       const call = this.#enqueue(report);
       if (report.type === "claim" && !claim?.accepted) this.#decided = this.#decided.then(() => call);
     }
     void this.#decided.then(sent);
     // This answers the node's heartbeat. A pool that has gone shows in the calls that fail.
-    this.#parts.clock.after(0, () => this.#tell({}));
+    this.#deps.clock.after(0, () => this.#deliver({}));
   }
 
   close(): void {
     // A job whose acceptance is in doubt must not run, or it might be answered twice.
-    for (const [token, { accepted }] of this.#parts.claims.byToken) if (!accepted) this.#close(token, "lost");
+    for (const [token, { accepted }] of this.#deps.claims.byToken) if (!accepted) this.#close(token, "lost");
     this.#ended.abort();
     this.#leaving.abort();
-    this.#parts.lineage.off("grown", this.#reconsider);
+    this.#deps.lineage.off("grown", this.#reconsider);
   }
 
   async #join(hello: Hello): Promise<void> {
     let refresh = await this.#announce(hello);
     for (const runner of hello.runners) {
-      const poller = new Poller(runner, this.#parts, (claim, lender) => this.#offer(claim, lender));
+      const poller = new Poller(runner, this.#deps, (claim, lender) => this.#offer(claim, lender));
       this.#pollers.set(runner.name, poller);
       poller.run(this.#leaving.signal).catch((error: Error) => this.#fail(error));
     }
-    this.#tell({ pool: UNNAMED_POOL });
+    this.#deliver({ pool: UNNAMED_POOL });
     for (;;) {
-      await sleep(this.#parts.clock, Math.max(refresh, MINUTE), this.#leaving.signal);
+      await sleep(this.#deps.clock, Math.max(refresh, MINUTE), this.#leaving.signal);
       if (this.#leaving.signal.aborted) return;
       refresh = await this.#announce(hello);
     }
@@ -83,7 +83,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
 
   /** Gives the time after which it is to be repeated. */
   async #announce({ name, description, picture, runners }: Hello): Promise<number> {
-    const { connector } = this.#parts;
+    const { connector } = this.#deps;
     const options = { signal: this.#ended.signal };
     const { refreshInterval } = await connector.announceNode({ name, description, iconUrl: picture }, options);
     for (const { meta, template, sockets } of runners)
@@ -91,12 +91,12 @@ export class PolledStream implements StreamSender<NodeMessage> {
     return refreshInterval;
   }
 
-  #offer(claim: Claim, lender: string): void {
+  #offer(claim: PolledJob, lender: string): void {
     const { runner, retries, job } = claim;
     const token = randomUUID();
-    this.#parts.claims.byToken.set(token, claim);
+    this.#deps.claims.byToken.set(token, claim);
     // Other pools give a job the provider that its request named, and none if it named none.
-    this.#tell({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender, account: null }] });
+    this.#deliver({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender, account: null }] });
   }
 
   #enqueue(report: Report): Promise<void> {
@@ -110,8 +110,8 @@ export class PolledStream implements StreamSender<NodeMessage> {
   }
 
   async #report(report: Report): Promise<void> {
-    const claim = this.#parts.claims.byToken.get(report.token);
-    const reason = claim ? await relayReport(claim, report, this.#parts, this.#ended.signal) : "lost";
+    const claim = this.#deps.claims.byToken.get(report.token);
+    const reason = claim ? await forwardReport(claim, report, this.#deps, this.#ended.signal) : "lost";
     if (reason) this.#close(report.token, reason);
     // A poll that is under way excludes a declined job, which another runner may want, and would outlast a retry's delay.
     if (report.type === "decline" || report.type === "retry")
@@ -119,18 +119,18 @@ export class PolledStream implements StreamSender<NodeMessage> {
   }
 
   #close(token: string, reason: Closure["reason"]): void {
-    this.#parts.claims.byToken.delete(token);
-    this.#tell({ closures: [{ token, reason }] });
+    this.#deps.claims.byToken.delete(token);
+    this.#deliver({ closures: [{ token, reason }] });
   }
 
   #fail(error: Error): void {
     if (this.#ended.signal.aborted) return;
     this.close();
-    const refused = error instanceof CallError && !isPassing(error);
+    const refused = error instanceof CallError && !isTransientCallError(error);
     this.#receiver.closed(refused ? new SetupError(error.message) : error);
   }
 
-  #tell(message: Partial<PoolMessage>): void {
+  #deliver(message: Partial<PoolMessage>): void {
     if (!this.#ended.signal.aborted) this.#receiver.receive({ ...emptyPoolMessage(), ...message });
   }
 }

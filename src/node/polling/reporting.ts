@@ -2,12 +2,12 @@ import { backoff } from "../../base/backoff.js";
 import { MINUTE, sleep } from "../../base/clock.js";
 import { CallError } from "../../rpc/connector.js";
 import type { Closure, Report } from "../../rpc/stream.js";
-import { isPassing } from "../persist.js";
-import type { Claim } from "./claims.js";
-import type { PollerParts } from "./poller.js";
+import { isTransientCallError } from "../persist.js";
+import type { PolledJob } from "./claims.js";
+import type { PollingDeps } from "./poller.js";
 
 /** Another pool would publish the real reason in clear. */
-const SECRET_FAILURE = "The job failed.";
+const REDACTED_FAILURE = "The job failed.";
 const NO_PAYMENTS = "This provider cannot take a payment through its pool.";
 /** How long a job that could not be accepted or answered is left alone. The pool may go on listing it. */
 const SKIP = MINUTE;
@@ -17,15 +17,15 @@ const OUTCOME_ATTEMPTS = 4;
  * Makes the call of `PoolConnector` that stands for a report. Gives the reason if the claim ends with it.
  * Throws only if the pool cannot be reached, and the report is then sent again on the next connection.
  */
-export async function relayReport(
-  claim: Claim,
+export async function forwardReport(
+  claim: PolledJob,
   { type, text, delay }: Report,
-  parts: PollerParts,
+  deps: PollingDeps,
   signal: AbortSignal,
 ): Promise<Closure["reason"] | undefined> {
-  const { connector, claims, clock } = parts;
+  const { connector, claims, clock } = deps;
   const { id: jobId, encrypted, expiration } = claim.job;
-  const answer = (call: () => Promise<unknown>): Promise<Closure["reason"]> => deliver(claim, call, parts, signal);
+  const answer = (call: () => Promise<unknown>): Promise<Closure["reason"]> => sendOutcome(claim, call, deps, signal);
   switch (type) {
     case "claim":
       if (expiration <= clock.now()) return "expired";
@@ -40,7 +40,7 @@ export async function relayReport(
     case "complete":
       return answer(() => connector.completeJob({ jobId, output: text }, { signal }));
     case "fail":
-      return answer(() => connector.cancelJob({ jobId, reason: encrypted ? SECRET_FAILURE : text }, { signal }));
+      return answer(() => connector.cancelJob({ jobId, reason: encrypted ? REDACTED_FAILURE : text }, { signal }));
     case "bill":
       await answer(() => connector.cancelJob({ jobId, reason: NO_PAYMENTS }, { signal }));
       return "lost";
@@ -56,10 +56,10 @@ export async function relayReport(
 }
 
 /** An outcome is dear, and another pool's error does not say whether it will pass. */
-async function deliver(
-  claim: Claim,
+async function sendOutcome(
+  claim: PolledJob,
   call: () => Promise<unknown>,
-  { claims, clock, log }: PollerParts,
+  { claims, clock, log }: PollingDeps,
   signal: AbortSignal,
 ): Promise<Closure["reason"]> {
   const job = claim.job.id;
@@ -87,7 +87,7 @@ async function refusalOf(call: Promise<unknown>): Promise<CallError | undefined>
     await call;
     return undefined;
   } catch (error) {
-    if (!(error instanceof CallError) || isPassing(error)) throw error;
+    if (!(error instanceof CallError) || isTransientCallError(error)) throw error;
     return error;
   }
 }

@@ -4,7 +4,7 @@ import { type AtRestCipher, cipherOf } from "../../base/at-rest-cipher.js";
 import type { Clock } from "../../base/clock.js";
 import { joinChunks, uploadOf } from "../../rpc/chunks.js";
 import type { Connector } from "../../rpc/connector.js";
-import { confirm } from "./confirm.js";
+import { checkSuccess } from "./confirm.js";
 
 const LOCAL_BYTES = 64 * 2 ** 20;
 /** About what an entry takes besides its value. */
@@ -20,7 +20,7 @@ export interface CacheEntry {
 }
 
 /** Values are copied in and out as by `structuredClone`, so no job can change another's. */
-export interface Cache {
+export interface JobCache {
   set(key: string, entry: CacheEntry, signal: AbortSignal): Promise<void>;
   /** A `lastVersion` other than 0 must be the entry's. */
   get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown>;
@@ -38,7 +38,7 @@ export function cacheEntry(value: unknown, version: number, expireAt: number): C
 }
 
 /** In this process's memory. What was used longest ago makes room. */
-export class LocalCache implements Cache {
+export class LocalCache implements JobCache {
   readonly #clock: Clock;
   readonly #entries = new LRUCache<string, Omit<CacheEntry, "value"> & { data: Buffer }>({
     maxSize: LOCAL_BYTES,
@@ -64,7 +64,7 @@ export class LocalCache implements Cache {
 }
 
 /** On the pool. Keys and values are sealed under the node's token, whichever job they come from. */
-export class PoolCache implements Cache {
+export class PoolCache implements JobCache {
   readonly #connector: Connector;
   readonly #seal: AtRestCipher;
 
@@ -77,7 +77,7 @@ export class PoolCache implements Cache {
     const name = this.#seal.hashName(key);
     const sealed = this.#seal.encrypt(serialize(value), name);
     const upload = uploadOf({ key: name, version, expireAt }, [sealed]);
-    confirm(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
+    checkSuccess(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
   }
 
   async get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown> {

@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type Parts, uploadOf } from "../../rpc/chunks.js";
 import { CallError, type Connector } from "../../rpc/connector.js";
-import { confirm } from "./confirm.js";
+import { checkSuccess } from "./confirm.js";
 import { FileWriter } from "./file-writer.js";
 
 export interface OpenedDisk {
@@ -35,7 +35,7 @@ export class Disk {
   /** A file that is not there is no error. */
   async delete(path: string): Promise<void> {
     const { connector, diskId, signal } = this.#disk;
-    confirm(await connector.diskDeleteFile({ diskId, path }, { signal }), "delete the file");
+    checkSuccess(await connector.diskDeleteFile({ diskId, path }, { signal }), "delete the file");
   }
 
   readBytes(path: string): Promise<Buffer> {
@@ -87,6 +87,6 @@ export class Disk {
         "This job is encrypted and the disk is not, so the job may only read it. Write to a disk from createStorage.",
       );
     }
-    confirm(await connector.diskWriteFile(uploadOf({ diskId, path }, parts), { signal }), "write the file");
+    checkSuccess(await connector.diskWriteFile(uploadOf({ diskId, path }, parts), { signal }), "write the file");
   }
 }

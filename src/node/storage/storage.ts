@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Clock } from "../../base/clock.js";
 import type { Connector } from "../../rpc/connector.js";
 import { cacheEntry, LocalCache, PoolCache } from "./cache.js";
-import { confirm } from "./confirm.js";
+import { checkSuccess } from "./confirm.js";
 import { Disk } from "./disk.js";
 
 /** The cache and the disks, as one job may use them. */
@@ -17,16 +17,16 @@ export interface JobStorage {
   openStorage(url: string, encryptionKey?: string): Promise<Disk>;
 }
 
-export type StorageFor = (job: { encrypted: boolean }, signal: AbortSignal) => JobStorage;
+export type JobStorageFactory = (job: { encrypted: boolean }, signal: AbortSignal) => JobStorage;
 
 /** A node's storage. Whatever a job does through it, nothing of an encrypted one comes to rest in clear. */
-export function nodeStorage(connector: Connector, token: Uint8Array, clock: Clock): StorageFor {
+export function nodeStorage(connector: Connector, token: Uint8Array, clock: Clock): JobStorageFactory {
   const caches = { local: new LocalCache(clock), pool: new PoolCache(connector, token) };
 
   return ({ encrypted }, signal) => {
     async function openStorage(url: string, encryptionKey?: string): Promise<Disk> {
       const opened = await connector.openDisk({ url, encryptionKey }, { signal });
-      confirm(opened, "open the disk");
+      checkSuccess(opened, "open the disk");
       // The pool refuses a key for a disk that has none.
       const keyed = Boolean(encryptionKey || URL.parse(url)?.searchParams.get("key"));
       return new Disk({ connector, url, diskId: opened.diskId, writable: keyed || !encrypted, signal });

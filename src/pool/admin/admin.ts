@@ -1,7 +1,7 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
 import type { JobStatus, Outcome } from "../../store/job-record.js";
 import type { Payment } from "../../store/payments.js";
-import type { Action } from "../../template/template.js";
+import type { ActionTemplate } from "../../template/template.js";
 
 /**
  * What an operator can ask of a pool, whichever of its processes is asked. All that goes in and out is plain JSON,
@@ -110,7 +110,7 @@ export interface RunnerView {
   name: string;
   kinds: number[];
   /** What it announces. */
-  action?: Action;
+  action?: ActionTemplate;
 }
 
 export interface RelayView {

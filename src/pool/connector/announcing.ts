@@ -5,7 +5,7 @@ import { RateLimiter } from "../../base/rate-limiter.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
-import type { Action } from "../../template/template.js";
+import type { ActionTemplate } from "../../template/template.js";
 import type { Announcer } from "../announcer.js";
 import { readAction } from "../hello.js";
 
@@ -25,7 +25,11 @@ export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "anno
   let turn: Promise<unknown> = Promise.resolve();
 
   /** Each call publishes all that the node has announced in the last hour, so that must not grow without end. */
-  async function announceIfItFits(node: string, profile: NodeProfile | undefined, given: Action[]): Promise<void> {
+  async function announceIfItFits(
+    node: string,
+    profile: NodeProfile | undefined,
+    given: ActionTemplate[],
+  ): Promise<void> {
     const [earlier, known] = await store.read(
       async ({ nodes }) => [await nodes.profileOf(node), await nodes.actionsOf(node)] as const,
     );
@@ -40,7 +44,11 @@ export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "anno
     await announcer.announce(node, profile, byId(given));
   }
 
-  async function announce(node: string, profile: NodeProfile | undefined, actions: Action[]): Promise<typeof DONE> {
+  async function announce(
+    node: string,
+    profile: NodeProfile | undefined,
+    actions: ActionTemplate[],
+  ): Promise<typeof DONE> {
     if (!calls.spend(node)) {
       throw new CallError(
         "RESOURCE_EXHAUSTED",
@@ -62,7 +70,7 @@ export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "anno
 }
 
 /** Existing SDKs give all unnamed runners the same name, so the template is part of the id. */
-function byId(actions: Action[]): Map<string, Action> {
+function byId(actions: ActionTemplate[]): Map<string, ActionTemplate> {
   return new Map(
     actions.map((action) => [hash("sha256", JSON.stringify([action.meta.name, action.template])), action]),
   );

@@ -4,10 +4,10 @@ import { TIMING } from "../../../src/base/limits.js";
 import { silentLogger } from "../../../src/base/logger.js";
 import { OpenAgentsNode } from "../../../src/node/node.js";
 import { NodeConfig } from "../../../src/node/node-config.js";
-import { Purse } from "../../../src/node/payments/purse.js";
-import { Lineage } from "../../../src/node/polling/lineage.js";
-import type { Reach } from "../../../src/node/reach.js";
-import { Worker } from "../../../src/node/worker.js";
+import { NodeWallet } from "../../../src/node/payments/purse.js";
+import { JobLineage } from "../../../src/node/polling/lineage.js";
+import type { NodeServices } from "../../../src/node/reach.js";
+import { NodeWorker } from "../../../src/node/worker.js";
 import { openAccess } from "../../../src/pool/access.js";
 import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
@@ -136,8 +136,8 @@ export class NodeHost extends Host {
       world,
     );
     const wallet = this.wallet && new RemoteWallet(this.wallet, process, world);
-    const purse = wallet ? new Purse({ wallet, connector, clock: process, log: silentLogger }) : undefined;
-    const worker = new Worker({
+    const nodeWallet = wallet ? new NodeWallet({ wallet, connector, clock: process, log: silentLogger }) : undefined;
+    const worker = new NodeWorker({
       node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
       profile,
       runners: SERVICES.map((service) => new ScriptedRunner(service, this, process, world)),
@@ -147,7 +147,7 @@ export class NodeHost extends Host {
         return this.link;
       },
       // No script stores anything or fetches.
-      reach: { connector, purse, lineage: new Lineage() } as Reach,
+      services: { connector, nodeWallet, lineage: new JobLineage() } as NodeServices,
       defaultPrice: 0,
       clock: process,
       log: silentLogger,
@@ -159,9 +159,9 @@ export class NodeHost extends Host {
       },
     });
     return () => {
-      const impatience = new AbortController();
-      process.after(TIMING.grace, () => impatience.abort());
-      return worker.stop(impatience.signal);
+      const graceOver = new AbortController();
+      process.after(TIMING.grace, () => graceOver.abort());
+      return worker.stop(graceOver.signal);
     };
   }
 }

@@ -1,6 +1,6 @@
 import { MINUTE, SECOND, sleep } from "../../../src/base/clock.js";
 import { type JobContext, JobError, JobRunner, RunnerConfig } from "../../../src/index.js";
-import { blueprintOf } from "../../../src/node/blueprint.js";
+import { resolveRunnerConfig } from "../../../src/node/blueprint.js";
 import { POOL } from "./keys.js";
 import type { Process } from "./process.js";
 import { paidFor } from "./wallet.js";
@@ -64,32 +64,32 @@ export const SERVICES = [
   { concurrency: 1, options: { meta: { name: "serial" }, payment: "after" as const } },
 ].map(({ concurrency, options }) => ({
   concurrency,
-  blueprint: blueprintOf(new RunnerConfig({ ...options, timeout: TIMEOUT })),
+  resolved: resolveRunnerConfig(new RunnerConfig({ ...options, timeout: TIMEOUT })),
 }));
 
 export class ScriptedRunner extends JobRunner {
-  readonly #blueprint: (typeof SERVICES)[number]["blueprint"];
+  readonly #resolved: (typeof SERVICES)[number]["blueprint"];
   readonly #node: { name: string; wallet?: string };
   readonly #process: Process;
   readonly #world: World;
 
   constructor(
-    { blueprint, concurrency }: (typeof SERVICES)[number],
+    { resolved, concurrency }: (typeof SERVICES)[number],
     node: { name: string; wallet?: string },
     process: Process,
     world: World,
   ) {
-    super(blueprint.config);
+    super(resolved.config);
     this.setRunInParallel(true, concurrency);
-    const freeJobsPerDay = blueprint.config.payment === "before" ? world.allowance : 0;
-    this.#blueprint = { ...blueprint, config: { ...blueprint.config, freeJobsPerDay } };
+    const freeJobsPerDay = resolved.config.payment === "before" ? world.allowance : 0;
+    this.#resolved = { ...resolved, config: { ...resolved.config, freeJobsPerDay } };
     this.#node = node;
     this.#process = process;
     this.#world = world;
   }
 
-  override getBlueprint() {
-    return this.#blueprint;
+  override getResolvedConfig() {
+    return this.#resolved;
   }
 
   override getPrice(ctx: JobContext) {
@@ -120,7 +120,7 @@ export class ScriptedRunner extends JobRunner {
       at: this.#process.now(),
       signal: ctx.signal,
       script,
-      payment: this.#blueprint.config.payment,
+      payment: this.#resolved.config.payment,
       paidAtStart: paid(),
     };
     const run = this.#world.runs.push(record);
