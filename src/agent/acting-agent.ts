@@ -1,6 +1,6 @@
 import { JobError } from "../base/errors.js";
-import { defineRunner, type RunnerDefinition } from "../node/define-runner.js";
-import type { JobRunner } from "../node/job-runner.js";
+import { defineRunner, type RunnerDefinition } from "../node/runner/define-runner.js";
+import type { JobRunner } from "../node/runner/job-runner.js";
 import type { Outcome } from "./action.js";
 import type { Responder } from "./loop.js";
 import { type AgentDefinition, hasNews } from "./mind.js";

@@ -3,7 +3,7 @@ import type { Tool } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import type { OfferedAction } from "../client/actions.js";
-import { SocketValidator } from "../template/checker.js";
+import { SocketValidator } from "../template/socket-validator.js";
 
 // A provider writes all of this, and it goes into a model's context.
 const MAX_TOOLS_PER_PROVIDER = 64;

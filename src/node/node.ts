@@ -9,11 +9,11 @@ import { onShutdown } from "../base/shutdown.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { Connector } from "../rpc/connector.js";
 import type { Sockets } from "../template/sockets.js";
-import { JobRunner } from "./job-runner.js";
 import type { NodeConfig, NodeMeta } from "./node-config.js";
+import { queryPoolEvents } from "./pool/query-events.js";
+import { subscribeToPoolEvents } from "./pool/subscribe-events.js";
+import { JobRunner } from "./runner/job-runner.js";
 import { nodeSettings } from "./settings.js";
-import { queryPoolEvents } from "./stored-events.js";
-import { subscribeToPoolEvents } from "./subscription.js";
 
 export interface StartOptions {
   /** The settings. By default, the environment's and those in `.env`. */
@@ -125,8 +125,8 @@ export class OpenAgentsNode {
 
     // These are loaded only now, which keeps importing the package quick.
     const [{ openPoolConnection }, { startWorker }] = await Promise.all([
-      import("./connection.js"),
-      import("./startup.js"),
+      import("./pool/connection.js"),
+      import("./start-worker.js"),
     ]);
     const connection = await openPoolConnection(settings, env, log);
     this.#opened = { connector: connection.connector, env, dataDir: settings.dataDir };

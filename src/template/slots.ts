@@ -1,5 +1,5 @@
 import type { Path } from "../base/json.js";
-import type { Cell, EventSkeleton } from "./draft.js";
+import type { Cell, EventSkeleton } from "./event-skeleton.js";
 import { isOnly, type Schema, schemaAt } from "./schema.js";
 
 /** A placeholder that fills a whole value of a tag. */

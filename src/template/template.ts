@@ -2,12 +2,12 @@ import type { TemplateSpans } from "mustache";
 import { JobError, SetupError } from "../base/errors.js";
 import { mapValues, member, type Path } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
-import { SocketValidator } from "./checker.js";
-import { fillSkeleton, parseSkeleton } from "./draft.js";
+import { fillSkeleton, parseSkeleton } from "./event-skeleton.js";
 import { expand, parseMustache } from "./expand.js";
-import { type RequestFields, RequestReader } from "./read.js";
+import { type RequestFields, RequestReader } from "./request-reader.js";
 import { type Schema, schemaAt, typesOf } from "./schema.js";
 import { isSameTag, slotsOf, whyUnreadable } from "./slots.js";
+import { SocketValidator } from "./socket-validator.js";
 import type { Sockets } from "./sockets.js";
 import { toStrictJson } from "./strict-json.js";
 

@@ -4,8 +4,8 @@ import type { Logger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
 import { OpenAgentsNode } from "../node/node.js";
 import { NodeConfig } from "../node/node-config.js";
-import { queryPoolEvents } from "../node/stored-events.js";
-import { subscribeToPoolEvents } from "../node/subscription.js";
+import { queryPoolEvents } from "../node/pool/query-events.js";
+import { subscribeToPoolEvents } from "../node/pool/subscribe-events.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { Connector } from "../rpc/connector.js";
 

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { NostrEvent } from "nostr-tools";
 import { expect, onTestFinished } from "vitest";
 import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "../../src/index.js";
-import { NodeWorker } from "../../src/node/worker.js";
+import { NodeWorker } from "../../src/node/worker/node-worker.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { openAccess } from "../../src/pool/access.js";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SetupError } from "../../src/index.js";
-import { ConnectionLog } from "../../src/node/pool-status.js";
+import { ConnectionLog } from "../../src/node/pool/connection-log.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { startPool } from "../../src/pool/index.js";
 import { freePort } from "../support/processes.js";

@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { defineRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
-import { NodeWorker } from "../../src/node/worker.js";
+import { NodeWorker } from "../../src/node/worker/node-worker.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { openAccess } from "../../src/pool/access.js";
 import { openPool } from "../../src/pool/pool.js";

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { defineRunner } from "../../src/index.js";
-import { openPoolConnection } from "../../src/node/connection.js";
+import { openPoolConnection } from "../../src/node/pool/connection.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { portSettings } from "../../src/pool/grpc/settings.js";
 import { recordingLog, scratchDir, startRig } from "../support/rig.js";

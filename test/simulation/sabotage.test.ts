@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { JobBilling } from "../../src/node/payments/sale.js";
+import { JobBilling } from "../../src/node/worker/job-billing.js";
 import { Correspondence } from "../../src/pool/correspondence.js";
 import { Relays } from "../../src/pool/relays.js";
 import { Round } from "../../src/pool/round.js";

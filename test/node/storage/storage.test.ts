@@ -7,7 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { HOUR } from "../../../src/base/clock.js";
-import { nodeStorage } from "../../../src/node/storage/storage.js";
+import { nodeStorage } from "../../../src/node/context/storage/storage.js";
 import { PoolChannel } from "../../../src/rpc/channel.js";
 import { CHUNK_BYTES } from "../../../src/rpc/chunks.js";
 import { connectorByGrpc } from "../../../src/rpc/connector-client.js";

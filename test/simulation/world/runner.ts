@@ -1,6 +1,6 @@
 import { MINUTE, SECOND, sleep } from "../../../src/base/clock.js";
 import { type JobContext, JobError, JobRunner, RunnerConfig } from "../../../src/index.js";
-import { resolveRunnerConfig } from "../../../src/node/blueprint.js";
+import { resolveRunnerConfig } from "../../../src/node/runner/resolved-config.js";
 import { POOL } from "./keys.js";
 import type { Process } from "./process.js";
 import { paidFor } from "./wallet.js";

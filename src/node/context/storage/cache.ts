@@ -1,0 +1,88 @@
+import { deserialize, serialize } from "node:v8";
+import { LRUCache } from "lru-cache";
+import { type AtRestCipher, cipherOf } from "../../../base/at-rest-cipher.js";
+import type { Clock } from "../../../base/clock.js";
+import { joinChunks, uploadOf } from "../../../rpc/chunks.js";
+import type { Connector } from "../../../rpc/connector.js";
+import { checkSuccess } from "./check-success.js";
+
+const LOCAL_BYTES = 64 * 2 ** 20;
+/** About what an entry takes besides its value. */
+const ENTRY_BYTES = 512;
+/** As milliseconds this is in 1973, and as seconds in the year 5138. */
+const EARLIEST_EXPIRY = 1e11;
+
+export interface CacheEntry {
+  value: unknown;
+  version: number;
+  /** In milliseconds since the epoch. 0 is never. */
+  expireAt: number;
+}
+
+/** Values are copied in and out as by `structuredClone`, so no job can change another's. */
+export interface JobCache {
+  set(key: string, entry: CacheEntry, signal: AbortSignal): Promise<void>;
+  /** A `lastVersion` other than 0 must be the entry's. */
+  get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown>;
+}
+
+/** Throws if the numbers could only be a mistake. */
+export function cacheEntry(value: unknown, version: number, expireAt: number): CacheEntry {
+  if (!Number.isSafeInteger(version) || version < 0) {
+    throw new RangeError(`A cache entry's version must be a whole number from 0 up, and ${version} is not.`);
+  }
+  if (expireAt !== 0 && !(expireAt >= EARLIEST_EXPIRY)) {
+    throw new RangeError(`expireAt is ${expireAt}. It must be a time in milliseconds, such as Date.now() + 60_000.`);
+  }
+  return { value, version, expireAt: Math.min(Math.ceil(expireAt), Number.MAX_SAFE_INTEGER) };
+}
+
+/** In this process's memory. What was used longest ago makes room. */
+export class LocalCache implements JobCache {
+  readonly #clock: Clock;
+  readonly #entries = new LRUCache<string, Omit<CacheEntry, "value"> & { data: Buffer }>({
+    maxSize: LOCAL_BYTES,
+    sizeCalculation: ({ data }, key) => data.length + key.length + ENTRY_BYTES,
+  });
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  async set(key: string, { value, version, expireAt }: CacheEntry): Promise<void> {
+    if (this.#entries.set(key, { data: serialize(value), version, expireAt }).has(key)) return;
+    throw new RangeError(`The value is larger than the local cache's ${LOCAL_BYTES} bytes. Set it with local = false.`);
+  }
+
+  async get(key: string, lastVersion: number): Promise<unknown> {
+    const entry = this.#entries.get(key);
+    if (!entry || (lastVersion !== 0 && lastVersion !== entry.version)) return undefined;
+    if (entry.expireAt !== 0 && entry.expireAt <= this.#clock.now()) return undefined;
+    // A typed array that is deserialized is a view of the bytes that it was read from.
+    return deserialize(Buffer.from(entry.data));
+  }
+}
+
+/** On the pool. Keys and values are sealed under the node's token, whichever job they come from. */
+export class PoolCache implements JobCache {
+  readonly #connector: Connector;
+  readonly #seal: AtRestCipher;
+
+  constructor(connector: Connector, token: Uint8Array) {
+    this.#connector = connector;
+    this.#seal = cipherOf(token);
+  }
+
+  async set(key: string, { value, version, expireAt }: CacheEntry, signal: AbortSignal): Promise<void> {
+    const name = this.#seal.hashName(key);
+    const sealed = this.#seal.encrypt(serialize(value), name);
+    const upload = uploadOf({ key: name, version, expireAt }, [sealed]);
+    checkSuccess(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
+  }
+
+  async get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown> {
+    const name = this.#seal.hashName(key);
+    const sealed = await joinChunks(this.#connector.cacheGet({ key: name, lastVersion }, { signal }));
+    return sealed && deserialize(this.#seal.decrypt(sealed, name));
+  }
+}

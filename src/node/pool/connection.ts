@@ -1,0 +1,50 @@
+import { loadOrCreateSecret } from "../../base/data-dir.js";
+import type { Logger } from "../../base/logger.js";
+import type { Environment } from "../../base/settings/environment.js";
+import { openDashboard } from "../../dashboard/open.js";
+import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
+import { connectByGrpc } from "../../rpc/client.js";
+import type { Connector } from "../../rpc/connector.js";
+import { connectorByGrpc } from "../../rpc/connector-client.js";
+import type { Connect } from "../../rpc/stream.js";
+import type { NodeSettings } from "../settings.js";
+
+/** The way to a node's pool. */
+export interface PoolConnection {
+  address: string;
+  connect: Connect;
+  connector: Connector;
+  token: Uint8Array;
+  close(): Promise<void>;
+}
+
+export async function openPoolConnection(
+  settings: NodeSettings,
+  env: Environment,
+  log: Logger,
+): Promise<PoolConnection> {
+  const { pool, dataDir } = settings;
+  // A pool sees the token, and could pass for the node with it. So each pool is shown one of its own.
+  const name = pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_");
+  const token = settings.token ?? loadOrCreateSecret(dataDir, `node-${name}.key`);
+  if (pool !== "embedded") return connectionTo({ ...pool, token });
+
+  const { startEmbeddedPool } = await import("../../pool/start.js");
+  const { port, dashboard, close } = await startEmbeddedPool(token, { env, log, dashboard: openDashboard });
+  if (dashboard) log.info(`The dashboard is at ${dashboard}`);
+  return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
+}
+
+function connectionTo(endpoint: Endpoint, closePool?: () => Promise<void>): PoolConnection {
+  const channel = new PoolChannel(endpoint);
+  return {
+    address: endpoint.addresses.join(", "),
+    connect: connectByGrpc(channel),
+    connector: connectorByGrpc(channel),
+    token: endpoint.token,
+    async close() {
+      channel.close();
+      await closePool?.();
+    },
+  };
+}

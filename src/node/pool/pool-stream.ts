@@ -1,0 +1,182 @@
+import { backoff } from "../../base/backoff.js";
+import { type Cancel, type Clock, repeat } from "../../base/clock.js";
+import { TIMING } from "../../base/limits.js";
+import type {
+  Closure,
+  Connect,
+  Hello,
+  NodeMessage,
+  Offer,
+  PoolMessage,
+  Report,
+  StreamSender,
+  Want,
+} from "../../rpc/stream.js";
+import { ReportQueue } from "./report-queue.js";
+
+/** Well within the pool's lease, so that a node on a half-open link is back before its jobs are given away. */
+const SILENCE_TIMEOUT = 2.5 * TIMING.heartbeat;
+
+export interface PoolStreamListener {
+  joined(pool: string): void;
+  offered(offer: Offer): void;
+  closed(closure: Closure): void;
+  credited(credit: PoolMessage["credits"][number]): void;
+  inquired(inquiry: PoolMessage["inquiries"][number]): void;
+  /** The stream has broken, or could not be opened. What was asked for on it is void. */
+  dropped(error: Error): void;
+}
+
+/** A node's end of the stream. It batches what the node says, and joins again whenever the stream breaks. */
+export class PoolStream {
+  readonly #connect: Connect;
+  readonly #hello: Hello;
+  readonly #listener: PoolStreamListener;
+  readonly #clock: Clock;
+  readonly #reports = new ReportQueue();
+  readonly #wants = new Map<string, Want>();
+  readonly #findings: NodeMessage["findings"] = [];
+  readonly #closing = new AbortController();
+  /** Those who wait for what has been said so far to leave. */
+  readonly #flushes = new Set<() => void>();
+  #sender?: StreamSender<NodeMessage>;
+  #cancelFlush?: Cancel;
+  #cancelRetry?: Cancel;
+  #heardAt = 0;
+  #failures = 0;
+  #leaving = false;
+
+  constructor(connect: Connect, hello: Hello, listener: PoolStreamListener, clock: Clock) {
+    this.#connect = connect;
+    this.#hello = hello;
+    this.#listener = listener;
+    this.#clock = clock;
+  }
+
+  get settled(): boolean {
+    return this.#reports.settled;
+  }
+
+  open(): void {
+    this.#join();
+    void repeat(this.#clock, TIMING.heartbeat, this.#closing.signal, () => this.#heartbeat());
+  }
+
+  report(report: Report): void {
+    this.#reports.add(report);
+    this.#flushSoon();
+  }
+
+  want(want: Want): void {
+    const key = want.lender || want.runner;
+    // A runner's wants add up. Of a loan, the last word counts.
+    const earlier = want.lender ? 0 : (this.#wants.get(key)?.count ?? 0);
+    if (this.#sender) this.#wants.set(key, { ...want, count: earlier + want.count });
+    this.#flushSoon();
+  }
+
+  /** A finding that is lost with its stream is asked for again on the next. */
+  sendFinding(finding: NodeMessage["findings"][number]): void {
+    if (this.#sender) this.#findings.push(finding);
+    this.#flushSoon();
+  }
+
+  leave(): void {
+    this.#leaving = true;
+    this.#flushSoon();
+  }
+
+  /** Resolves once the reports so far have left this process, or the stream has broken. */
+  flushed(): Promise<void> {
+    if (!this.#sender) return Promise.resolve();
+    return new Promise((resolve) => this.#flushes.add(resolve));
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#cancelRetry?.();
+    this.#disconnect();
+  }
+
+  #join(): void {
+    const stream: StreamSender<NodeMessage> = this.#connect({
+      receive: (message) => stream === this.#sender && this.#receive(message),
+      closed: (error) => stream === this.#sender && this.#drop(error ?? new Error("The pool ended the stream.")),
+    });
+    this.#sender = stream;
+    this.#heardAt = this.#clock.now();
+    stream.send({
+      hello: this.#hello,
+      reports: this.#reports.restart(),
+      wants: [],
+      findings: [],
+      leaving: this.#leaving,
+    });
+    if (this.#reports.hasUnsent) this.#flushSoon();
+  }
+
+  #receive({ pool, offers, closures, credits, inquiries }: PoolMessage): void {
+    this.#heardAt = this.#clock.now();
+    if (pool) {
+      this.#failures = 0;
+      this.#listener.joined(pool);
+    }
+    for (const offer of offers) this.#listener.offered(offer);
+    for (const credit of credits) this.#listener.credited(credit);
+    for (const inquiry of inquiries) this.#listener.inquired(inquiry);
+    for (const closure of closures) {
+      this.#reports.close(closure.token);
+      this.#listener.closed(closure);
+    }
+  }
+
+  #drop(error: Error): void {
+    this.#disconnect();
+    this.#listener.dropped(error);
+    this.#cancelRetry = this.#clock.after(backoff(++this.#failures), () => this.#join());
+  }
+
+  #disconnect(): void {
+    const stream = this.#sender;
+    this.#sender = undefined;
+    stream?.close();
+    this.#cancelFlush?.();
+    this.#cancelFlush = undefined;
+    this.#wants.clear();
+    this.#resolveFlushes([...this.#flushes]);
+  }
+
+  #heartbeat(): void {
+    if (!this.#sender) return;
+    if (this.#clock.now() - this.#heardAt > SILENCE_TIMEOUT) {
+      this.#drop(new Error("The pool does not answer."));
+    } else {
+      this.#reports.addHeartbeat();
+      this.#flushSoon();
+    }
+  }
+
+  #flushSoon(): void {
+    if (this.#sender) this.#cancelFlush ??= this.#clock.after(0, () => this.#flush());
+  }
+
+  #flush(): void {
+    this.#cancelFlush = undefined;
+    const waiting = [...this.#flushes];
+    const wants = [...this.#wants.values()];
+    this.#wants.clear();
+    do {
+      const reports = this.#reports.take();
+      const message = { hello: null, reports, wants: [], findings: this.#findings.splice(0), leaving: this.#leaving };
+      if (this.#reports.hasUnsent) this.#sender?.send(message);
+      else this.#sender?.send({ ...message, wants }, () => this.#resolveFlushes(waiting));
+    } while (this.#reports.hasUnsent);
+  }
+
+  #resolveFlushes(waiting: (() => void)[]): void {
+    for (const resolve of waiting) {
+      this.#flushes.delete(resolve);
+      resolve();
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import { SetupError } from "../../base/errors.js";
+import type { Amount } from "../../nip90/job.js";
+import { JobRunner } from "./job-runner.js";
+
+/** The price that a runner announces, in millisats. `fallback` is the node's, for a runner that names none. */
+export function listPrice(runner: JobRunner, fallback: number): number {
+  const { name, prices } = runner.getMeta();
+  if (prices === undefined) return computesPrice(runner) ? 0 : fallback;
+  if (!Array.isArray(prices) || prices.length > 1 || !prices.every(isLightning)) {
+    throw new SetupError(
+      `Runner "${name}": meta.prices must be one price in whole millisats, as in [{ amount: 1000, currency: "bitcoin", protocol: "lightning" }].`,
+    );
+  }
+  return prices[0]?.amount ?? 0;
+}
+
+export function isPriced(runner: JobRunner, fallback: number): boolean {
+  return listPrice(runner, fallback) > 0 || computesPrice(runner);
+}
+
+export function isPrice(value: unknown): value is number {
+  return Number.isSafeInteger(value) && Number(value) >= 0;
+}
+
+function computesPrice(runner: JobRunner): boolean {
+  return runner.getPrice !== JobRunner.prototype.getPrice;
+}
+
+function isLightning(price?: Partial<Amount>): boolean {
+  const { amount, currency = "bitcoin", protocol = "lightning" } = price ?? {};
+  return isPrice(amount) && currency === "bitcoin" && protocol === "lightning";
+}
