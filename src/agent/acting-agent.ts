@@ -1,10 +1,10 @@
 import { JobError } from "../base/errors.js";
 import { defineRunner, type RunnerDefinition } from "../node/runner/define-runner.js";
 import type { JobRunner } from "../node/runner/job-runner.js";
-import type { Outcome } from "./action.js";
-import type { Responder } from "./loop.js";
-import { type AgentDefinition, hasNews } from "./mind.js";
-import { textOf } from "./prompt.js";
+import type { ActionOutcome } from "./action.js";
+import type { SignalConsumer } from "./loop.js";
+import { type AgentDefinition, hasFeedback } from "./mind.js";
+import { chatTextOf } from "./prompt.js";
 import { roomOf } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
 
@@ -20,7 +20,7 @@ const SOCKETS = {
 export class ActingAgent {
   readonly #runtime: AgentRuntime;
   readonly #definition: AgentDefinition;
-  readonly #responder: Responder;
+  readonly #responder: SignalConsumer;
 
   /** Takes an `<Agent>`, the plain object that it stands for, or a component that gives one. */
   constructor(runtime: AgentRuntime, definition: AgentDefinition | (() => AgentDefinition)) {
@@ -45,11 +45,11 @@ export class ActingAgent {
   }
 
   /** Has the model choose one action, and runs it. */
-  think(hint?: string): Promise<Outcome | undefined> {
+  think(hint?: string): Promise<ActionOutcome | undefined> {
     return this.#runtime.mind.think(hint);
   }
 
-  monologue(hint: string): Promise<Outcome | undefined> {
+  monologue(hint: string): Promise<ActionOutcome | undefined> {
     return this.#runtime.mind.monologue(hint);
   }
 
@@ -73,7 +73,7 @@ export class ActingAgent {
         await store.history.add(room, { type: "chat", args: { text: ctx.input.message }, sender: requester });
         try {
           await policy.because({ trusted: false, requester, room, id }, () => this.#turn(ctx.signal));
-          const said = (await store.history.of(room)).flatMap((line) => (line.sender ? [] : (textOf(line) ?? [])));
+          const said = (await store.history.of(room)).flatMap((line) => (line.sender ? [] : (chatTextOf(line) ?? [])));
           if (said.length === 0) throw new JobError("The agent has no answer to this.");
           return said.join("\n\n");
         } finally {
@@ -88,7 +88,7 @@ export class ActingAgent {
 
   async #turn(signal?: AbortSignal): Promise<void> {
     for (let step = 1; step <= MAX_STEPS; step++) {
-      if (!hasNews(await this.#runtime.mind.think(undefined, signal))) return;
+      if (!hasFeedback(await this.#runtime.mind.think(undefined, signal))) return;
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { Spending } from "../client/options.js";
-import type { Mind } from "./mind.js";
+import type { ModelDriver } from "./mind.js";
 import type { AgentRuntime } from "./runtime.js";
 
 /** `safe` always runs. `caution` is rationed when a stranger is its cause. `dangerous` waits for the owner. */
@@ -27,7 +27,7 @@ export interface ActionMessage<Args = Record<string, unknown>> {
 }
 
 export interface ActionEvent<Args = Record<string, unknown>> {
-  data: { agent: Pick<Mind, "think" | "monologue" | "addAction">; message: ActionMessage<Args> };
+  data: { agent: Pick<ModelDriver, "think" | "monologue" | "addAction">; message: ActionMessage<Args> };
   runtime: AgentRuntime;
   cause: Cause;
   /** Does what an action with no handler does: adds it to the history, and tells the room. */
@@ -50,7 +50,7 @@ export interface Action<Args = Record<string, unknown>> {
   handler?(event: ActionEvent<Args>): unknown;
 }
 
-export type Outcome = { id: string } & (
+export type ActionOutcome = { id: string } & (
   | { status: "done"; result: unknown }
   | { status: "waiting" | "refused" | "failed"; reason: string }
 );

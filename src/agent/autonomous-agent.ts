@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { ActionMessage } from "./action.js";
 import type { ActionHandler } from "./delegation.js";
-import type { Responder } from "./loop.js";
+import type { SignalConsumer } from "./loop.js";
 import { isSkip, SKIP } from "./mind.js";
 import { MAX_LINE, transcriptOf } from "./prompt.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { SignalEvent, SignalRule } from "./signal.js";
-import { RULES } from "./signals/index.js";
+import { SIGNAL_RULES } from "./signals/index.js";
 import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "./untrusted.js";
 
 export type SignalHandler = (signal: SignalEvent, runtime: AgentRuntime) => unknown;
@@ -27,7 +27,7 @@ export interface AutonomousAgentOptions {
 /** An agent that hands each signal to your code, or to your model with a prompt. */
 export class AutonomousAgent {
   readonly #runtime: AgentRuntime;
-  readonly #responder: Responder;
+  readonly #responder: SignalConsumer;
   readonly #verbose: boolean;
 
   constructor(runtime: AgentRuntime, options: AutonomousAgentOptions = {}) {
@@ -108,5 +108,5 @@ export class AutonomousAgent {
 }
 
 function ruleFor({ signalType }: SignalEvent): SignalRule | undefined {
-  return RULES.find(({ type, reply, decisions }) => type === signalType && (reply || decisions));
+  return SIGNAL_RULES.find(({ type, reply, decisions }) => type === signalType && (reply || decisions));
 }

@@ -7,7 +7,7 @@ import { cancelledIds } from "../nip90/cancellation.js";
 import { parseRequest, type Request } from "../nip90/request.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
 import { schemeOf } from "../nostr/scheme.js";
-import type { Outcome } from "./action.js";
+import type { ActionOutcome } from "./action.js";
 import type { AgentRuntime } from "./runtime.js";
 import { MEMORY } from "./store/store.js";
 
@@ -56,7 +56,7 @@ export class Delegation {
     return (await this.#runtime.store.values.get(`cancelled:${requester}:${id}`)) !== undefined;
   }
 
-  async settle(id: string, outcome: Outcome): Promise<void> {
+  async settle(id: string, outcome: ActionOutcome): Promise<void> {
     if (outcome.status === "done") await this.complete(id, outcome.result ?? {});
     else if (outcome.status !== "waiting") await this.reject(id, outcome.reason);
   }

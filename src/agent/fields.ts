@@ -22,9 +22,9 @@ export const pubkey = parsedAs(publicKey);
 export const relay = parsedAs({ allowed: "a ws:// or wss:// address", parse: relayUrl });
 export const groupId = z.string().regex(/^[^\s\0]{1,256}$/, "must be a group's id, with no spaces");
 /** Most relays take events of up to 64 KiB, and wrapping a direct message nearly doubles it. */
-export const text = sized(30_000);
+export const text = textUpTo(30_000);
 
-export const eventId = parsedAs({
+export const eventRef = parsedAs({
   allowed: "an event's id: 64 hexadecimal characters, a note or an nevent",
   parse(value) {
     const code = decoded(value);
@@ -42,7 +42,7 @@ export const repository = parsedAs({
   },
 });
 
-export function sized(bytes: number): z.ZodString {
+export function textUpTo(bytes: number): z.ZodString {
   return z
     .string()
     .min(1)
@@ -53,7 +53,7 @@ export function withoutHash(topic: string): string {
   return topic.replace(/^#/, "");
 }
 
-export function faultsOf({ issues }: z.ZodError): string {
+export function describeIssues({ issues }: z.ZodError): string {
   return issues.map(({ path, message }) => `${[path.join("."), message].filter(Boolean).join(": ")}.`).join(" ");
 }
 

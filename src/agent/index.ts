@@ -1,6 +1,6 @@
 export * from "../mandate/index.js";
 export { ActingAgent } from "./acting-agent.js";
-export { Action, type ActionEvent, type ActionMessage, type Cause, type Outcome, type Risk } from "./action.js";
+export { Action, type ActionEvent, type ActionMessage, type ActionOutcome, type Cause, type Risk } from "./action.js";
 export { BUILT_IN_ACTIONS } from "./actions/index.js";
 export {
   AutonomousAgent,
@@ -14,8 +14,8 @@ export type { AgentDefinition } from "./mind.js";
 export type { Channel, PolicyOptions, RuntimeOptions } from "./options.js";
 export { AgentRuntime } from "./runtime.js";
 export type { SignalEvent } from "./signal.js";
-export type { Card } from "./social/card.js";
-export type { Child } from "./social/children.js";
+export type { AgentCard } from "./social/card.js";
+export type { ChildAgent } from "./social/children.js";
 export type { FoundAgent } from "./social/directory.js";
 export type { InboxMessage } from "./social/inbox.js";
 export type { SocialOptions } from "./social/options.js";

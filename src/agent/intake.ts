@@ -7,27 +7,27 @@ import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../no
 import { verifyEvent } from "../nostr/schnorr.js";
 import { CHAT, COMMENT, DIRECT_MESSAGE, FOLLOWS, NOTE, WRAP } from "./kinds.js";
 import { ACTION_REQUEST } from "./loop.js";
-import { PATIENCE, UnreachableError } from "./network.js";
-import { BLUR, unwrap } from "./nip17.js";
+import { NETWORK_TIMEOUT, UnreachableError } from "./network.js";
+import { MAX_BACKDATING, unwrap } from "./nip17.js";
 import type { Channel } from "./options.js";
-import { placeOf } from "./rooms.js";
+import { roomKindOf } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
-import { type Finding, findingOf, type SignalEvent } from "./signal.js";
-import { RULES, SUBJECTS } from "./signals/index.js";
+import { fieldsOfEvent, type SignalEvent, type SignalFields } from "./signal.js";
+import { SIGNAL_GROUPS, SIGNAL_RULES } from "./signals/index.js";
 import { MEMORY } from "./store/store.js";
 
 /** The look-back at the first start, and the overlap on resuming. */
-const OVERLAP = 5 * MINUTE;
+const LOOK_BACK = 5 * MINUTE;
 /** How many signals may wait in one kind of room before strangers' are dropped. */
 const MAX_WAITING = 1000;
 
 /** Turns events and scans into stored signals, each once. */
-export class Intake {
+export class SignalIntake {
   readonly #runtime: AgentRuntime;
   /** What was written before this time is from before the agent's first start. */
-  #born = 0;
+  #firstStart = 0;
   /** Two days of wraps are read again and again, and opening one is dear. */
-  readonly #opened = new LRUCache<string, true>({ max: 10_000 });
+  readonly #seenWraps = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(runtime: AgentRuntime) {
     this.#runtime = runtime;
@@ -36,11 +36,11 @@ export class Intake {
   /** Resolves once what came meanwhile is stored, so that it is handled in order, or the relays have had time. */
   async start(): Promise<void> {
     const { store, settings, rooms, clock, pubkey } = this.#runtime;
-    this.#born = (await store.values.get<number>("born")) ?? clock.now() - OVERLAP;
-    await store.values.set("born", this.#born);
+    this.#firstStart = (await store.values.get<number>("born")) ?? clock.now() - LOOK_BACK;
+    await store.values.set("born", this.#firstStart);
     const trusted = [settings.owner ?? [], settings.allowed].flat();
     const filters = [
-      ...SUBJECTS.flatMap((subject) => subject.filters(this.#runtime)),
+      ...SIGNAL_GROUPS.flatMap((subject) => subject.filters(this.#runtime)),
       { kinds: [GENERIC_REQUEST], "#p": [pubkey] },
       ...(trusted.length > 0 ? [{ kinds: [DELETION], authors: trusted }] : []),
     ];
@@ -56,7 +56,7 @@ export class Intake {
 
   async scan(): Promise<void> {
     const { store, loop, log } = this.#runtime;
-    for (const { type, scan } of RULES) {
+    for (const { type, scan } of SIGNAL_RULES) {
       try {
         for (const finding of (await scan?.(this.#runtime)) ?? []) {
           await store.queue.add(`${type} ${finding.subject}`, signalOf(type, finding, true));
@@ -71,21 +71,21 @@ export class Intake {
   async #follow(url: string, filter: Filter): Promise<void> {
     const { store, network, loop, clock, closing } = this.#runtime;
     const key = `cursor:${hash("sha256", JSON.stringify([url, filter]))}`;
-    const overlap = OVERLAP + (filter.kinds?.includes(WRAP) ? BLUR : 0);
+    const overlap = LOOK_BACK + (filter.kinds?.includes(WRAP) ? MAX_BACKDATING : 0);
     let cursor = await store.values.get<number>(key);
     // Those who followed before the first start must be known, or their next list would make them new.
-    const first = filter.kinds?.includes(FOLLOWS) ? 0 : Math.max(this.#born, clock.now() - MEMORY) - overlap;
+    const first = filter.kinds?.includes(FOLLOWS) ? 0 : Math.max(this.#firstStart, clock.now() - MEMORY) - overlap;
     const ready = new AbortController();
     network.relays.link(url).follow(filter, {
       overlap: filter.kinds?.includes(WRAP) ? overlap : undefined,
       since: () => toSeconds(cursor === undefined ? first : Math.max(first, cursor - overlap)),
       event: async (event, backlog) => {
-        if (closing.aborted || this.#opened.has(event.id) || !verifyEvent(event)) return;
+        if (closing.aborted || this.#seenWraps.has(event.id) || !verifyEvent(event)) return;
         const taken = this.#take(event, url);
         // Closing waits for it. Its failure is the link's to report.
         loop.spawn(() => taken.catch(() => {}));
         if ((await taken) && !backlog) loop.wake();
-        if (event.kind === WRAP) this.#opened.set(event.id, true);
+        if (event.kind === WRAP) this.#seenWraps.set(event.id, true);
       },
       caughtUp: (time) => {
         if (closing.aborted) return;
@@ -95,7 +95,7 @@ export class Intake {
         ready.abort();
       },
     });
-    await sleep(clock, PATIENCE, ready.signal);
+    await sleep(clock, NETWORK_TIMEOUT, ready.signal);
   }
 
   /** Whether it raised a signal. */
@@ -106,7 +106,7 @@ export class Intake {
     const event = outer.kind === WRAP ? unwrap(outer, identity) : outer;
     if (!event || event.pubkey === identity.pubkey || (await store.queue.has(event.id))) return false;
     const date = event.created_at * SECOND;
-    const isPast = date < Math.max(this.#born - SECOND, clock.now() - MEMORY);
+    const isPast = date < Math.max(this.#firstStart - SECOND, clock.now() - MEMORY);
     if ((isPast && event.kind !== FOLLOWS) || date > clock.now() + DAY) return false;
     const expiresAt = date + MEMORY + DAY;
     if (event.kind === DIRECT_MESSAGE && event.pubkey === settings.owner && performer.isRuling(event.content)) {
@@ -116,8 +116,8 @@ export class Intake {
     if (outer.kind === DELETION && policy.trusts(outer.pubkey)) await delegation.cancel(outer);
     const signal = await this.#read(event, relay);
     if (!signal) return false;
-    if (!isPast && !policy.trusts(event.pubkey) && (await store.queue.count(placeOf(signal.room))) >= MAX_WAITING) {
-      loop.passOver(`${MAX_WAITING} are waiting`);
+    if (!isPast && !policy.trusts(event.pubkey) && (await store.queue.count(roomKindOf(signal.room))) >= MAX_WAITING) {
+      loop.warnDropped(`${MAX_WAITING} are waiting`);
       return false;
     }
     if (signal.subject === undefined) return store.queue.add(event.id, signal, expiresAt);
@@ -128,12 +128,12 @@ export class Intake {
     const { policy, pubkey, log } = this.#runtime;
     if (event.kind === GENERIC_REQUEST && policy.trusts(event.pubkey) && tagValues(event.tags, "p").includes(pubkey)) {
       // In a room of their own, they wait behind no stranger's signal.
-      return signalOf(ACTION_REQUEST, { ...findingOf(event), room: ACTION_REQUEST }, false);
+      return signalOf(ACTION_REQUEST, { ...fieldsOfEvent(event), room: ACTION_REQUEST }, false);
     }
     try {
-      for (const { type, kinds, read } of RULES) {
+      for (const { type, kinds, read } of SIGNAL_RULES) {
         const finding = kinds?.includes(event.kind) && (await read?.(event, this.#runtime, relay));
-        if (finding) return signalOf(type, { ...findingOf(event), ...finding }, false);
+        if (finding) return signalOf(type, { ...fieldsOfEvent(event), ...finding }, false);
       }
     } catch (error) {
       // The link delivers the event again. For any other fault that would hold up all the events behind it.
@@ -144,6 +144,6 @@ export class Intake {
   }
 }
 
-function signalOf(signalType: string, finding: Finding, fromScan: boolean): SignalEvent {
+function signalOf(signalType: string, finding: SignalFields, fromScan: boolean): SignalEvent {
   return { ...finding, signalType, senderId: finding.senderAddress, reactive: !fromScan, fromScan };
 }

@@ -16,7 +16,7 @@ const DEFAULT_COOLDOWN = 120;
 const MAX_TRIES = 3;
 
 /** A front end: what gives an agent's signals their answers. */
-export interface Responder {
+export interface SignalConsumer {
   /** A signal that is not wanted counts against no limit. */
   wants(signal: SignalEvent): boolean;
   onSignal(signal: SignalEvent): unknown;
@@ -28,19 +28,19 @@ export interface Responder {
 }
 
 /** Hands stored signals to the responder: one at a time within a room, and the rooms side by side. */
-export class Loop {
+export class SignalLoop {
   readonly #runtime: AgentRuntime;
   readonly #tasks = new Set<Promise<void>>();
   /** The rooms that are being worked through, and whether more has come for them meanwhile. */
   readonly #busy = new Map<string, boolean>();
   readonly #warned = new LRUCache<string, true>({ max: 16 });
-  #responder: Responder | undefined;
+  #responder: SignalConsumer | undefined;
 
   constructor(runtime: AgentRuntime) {
     this.#runtime = runtime;
   }
 
-  start(responder: Responder): void {
+  start(responder: SignalConsumer): void {
     const { responseCooldown = DEFAULT_COOLDOWN } = responder;
     if (!(responseCooldown >= 0))
       throw new SetupError(`responseCooldown must be 0 or more seconds, not ${responseCooldown}.`);
@@ -54,7 +54,7 @@ export class Loop {
     this.wake();
   }
 
-  stop(responder: Responder): void {
+  stop(responder: SignalConsumer): void {
     if (this.#responder === responder) this.#responder = undefined;
   }
 
@@ -91,7 +91,7 @@ export class Loop {
   }
 
   /** Says why signals are not handled, once a minute at most. */
-  passOver(reason: string): void {
+  warnDropped(reason: string): void {
     const { log, clock } = this.#runtime;
     const warning = `${reason} ${minuteOf(clock.now())}`;
     if (!this.#warned.has(warning)) log.warn(`Signals are being passed over: ${reason}.`);
@@ -116,7 +116,7 @@ export class Loop {
     }
   }
 
-  async #handle(taken: Taken, responder: Responder): Promise<void> {
+  async #handle(taken: Taken, responder: SignalConsumer): Promise<void> {
     const { store, policy, delegation } = this.#runtime;
     const { key, signal, tries } = taken;
     const { signalType, senderAddress: requester, postCid: id = key, messagePreview: text } = signal;
@@ -143,12 +143,12 @@ export class Loop {
     await policy.during({ trusted, requester, room, id }, () => responder.onSignal(signal));
   }
 
-  async #admits(signal: SignalEvent, { responseCooldown = DEFAULT_COOLDOWN }: Responder): Promise<boolean> {
+  async #admits(signal: SignalEvent, { responseCooldown = DEFAULT_COOLDOWN }: SignalConsumer): Promise<boolean> {
     const { store, policy, clock } = this.#runtime;
     const spoke = signal.channelId && (await store.values.get<number>(`spoke:${signal.room}`));
     if (spoke && clock.now() < spoke + responseCooldown * SECOND) return false;
     const limit = await policy.limitOn(signal);
-    if (limit) this.passOver(`${limit} is reached`);
+    if (limit) this.warnDropped(`${limit} is reached`);
     return !limit;
   }
 }

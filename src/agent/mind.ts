@@ -3,17 +3,17 @@ import { z } from "zod";
 import { MINUTE } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { modelSettings } from "../base/settings/model.js";
-import type { Action, ActionMessage, Outcome } from "./action.js";
+import type { Action, ActionMessage, ActionOutcome } from "./action.js";
 import { BUILT_IN_ACTIONS } from "./actions/index.js";
 import { endpointModel } from "./model.js";
-import { textOf, transcriptOf } from "./prompt.js";
-import { LOCAL } from "./rooms.js";
+import { chatTextOf, transcriptOf } from "./prompt.js";
+import { LOCAL_ROOM } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { Line } from "./store/history.js";
 import { UNTRUSTED_CONTENT_INSTRUCTION } from "./untrusted.js";
 
 export const SKIP = "[SKIP]";
-const STEERED = "An action's result may have prompted it. A new message must ask for it (policy.trustResults).";
+const AFTER_RESULT = "An action's result may have prompted it. A new message must ask for it (policy.trustResults).";
 const MAX_TOKENS = 1024;
 const MODEL_TIMEOUT = 2 * MINUTE;
 
@@ -31,7 +31,7 @@ export interface AgentDefinition {
 }
 
 /** An agent's model. It reads the history of one room, that of the current cause, and never another's. */
-export class Mind {
+export class ModelDriver {
   readonly #runtime: AgentRuntime;
   #definition: AgentDefinition = {};
   #tools: ToolSet = { chat: toolOf(BUILT_IN_ACTIONS.chat) };
@@ -52,23 +52,23 @@ export class Mind {
   }
 
   /** Has the model choose one action, and runs it. Gives nothing if the model chose to do nothing. */
-  async think(hint?: string, signal?: AbortSignal): Promise<Outcome | undefined> {
+  async think(hint?: string, signal?: AbortSignal): Promise<ActionOutcome | undefined> {
     const { store, policy, performer, settings } = this.#runtime;
     const lines = await store.history.of(this.#room);
     const { toolCalls, text } = await this.#generate(lines, hint, this.#tools, signal);
     const [call] = toolCalls;
     if (!call) return this.#chat(text);
     const steered = !settings.policy.trustResults && endsInResult(lines);
-    const outcome = await policy.because(steered ? { ...policy.cause, doubt: STEERED } : policy.cause, () =>
+    const outcome = await policy.because(steered ? { ...policy.cause, doubt: AFTER_RESULT } : policy.cause, () =>
       performer.perform(call.toolName, call.input, Object.keys(this.#tools)),
     );
     const { id: _id, ...ending } = outcome;
-    if (hasNews(outcome)) await this.addAction({ type: call.toolName, args: { ...ending, args: call.input } });
+    if (hasFeedback(outcome)) await this.addAction({ type: call.toolName, args: { ...ending, args: call.input } });
     return outcome;
   }
 
   /** Has the model say something in the room, with no action to choose. */
-  async monologue(hint: string): Promise<Outcome | undefined> {
+  async monologue(hint: string): Promise<ActionOutcome | undefined> {
     const lines = await this.#runtime.store.history.of(this.#room);
     return this.#chat((await this.#generate(lines, hint)).text);
   }
@@ -80,14 +80,14 @@ export class Mind {
 
   /** Adds an action to the room's history, and tells the room: a chat as its text, any other as `/type {arguments}`. */
   commit(message: ActionMessage<unknown>): Promise<void> {
-    return this.#runtime.rooms.say(textOf(message) ?? `/${message.type} ${JSON.stringify(message.args)}`);
+    return this.#runtime.rooms.say(chatTextOf(message) ?? `/${message.type} ${JSON.stringify(message.args)}`);
   }
 
   get #room(): string {
-    return this.#runtime.policy.cause.room ?? LOCAL;
+    return this.#runtime.policy.cause.room ?? LOCAL_ROOM;
   }
 
-  async #chat(said: string): Promise<Outcome | undefined> {
+  async #chat(said: string): Promise<ActionOutcome | undefined> {
     const text = said.trim();
     return isSkip(text) ? undefined : this.#runtime.perform("chat", { text });
   }
@@ -130,11 +130,11 @@ export function isSkip(text: string): boolean {
 
 /** Whether an action has given the model something to read since anyone last wrote to it. */
 function endsInResult(lines: readonly Line[]): boolean {
-  return lines.slice(lines.findLastIndex(({ sender }) => sender) + 1).some((line) => textOf(line) === undefined);
+  return lines.slice(lines.findLastIndex(({ sender }) => sender) + 1).some((line) => chatTextOf(line) === undefined);
 }
 
 /** Whether the model has something to learn from an outcome, and so a reason to go on. */
-export function hasNews(outcome: Outcome | undefined): boolean {
+export function hasFeedback(outcome: ActionOutcome | undefined): boolean {
   return outcome !== undefined && (outcome.status !== "done" || outcome.result !== undefined);
 }
 

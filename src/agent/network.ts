@@ -15,11 +15,11 @@ import type { AgentSettings } from "./options.js";
 import type { AgentStore } from "./store/store.js";
 
 /** How long a relay may hold the agent up. */
-export const PATIENCE = 5 * SECOND;
+export const NETWORK_TIMEOUT = 5 * SECOND;
 
-export type Draft = Omit<EventTemplate, "created_at"> & Partial<EventTemplate>;
+export type EventDraft = Omit<EventTemplate, "created_at"> & Partial<EventTemplate>;
 
-export interface NetworkParts {
+export interface AgentNetworkDeps {
   settings: AgentSettings;
   identity: Identity;
   store: AgentStore;
@@ -33,13 +33,13 @@ export class UnreachableError extends Error {
 }
 
 /** An agent's dealings with relays: its own, its groups', and through the address guard those that others name. */
-export class Network {
+export class AgentNetwork {
   readonly relays: Relays;
   readonly outbox: Outbox;
-  readonly #parts: NetworkParts;
+  readonly #parts: AgentNetworkDeps;
   readonly #receipts = new EventEmitter().setMaxListeners(0);
 
-  constructor(parts: NetworkParts) {
+  constructor(parts: AgentNetworkDeps) {
     const { settings, identity, store, guard, clock, log } = parts;
     const urls = [...new Set([...settings.relays, ...settings.channels.map(({ relay }) => relay)])];
     const dials = { dial: dialTrusted, dialStranger: guardedDial(guard) };
@@ -67,7 +67,7 @@ export class Network {
   }
 
   /** Signs with the agent's key, and sends. */
-  async publish(draft: Draft, urls?: readonly string[]): Promise<NostrEvent> {
+  async publish(draft: EventDraft, urls?: readonly string[]): Promise<NostrEvent> {
     const { identity, clock } = this.#parts;
     const event = identity.sign(identity.hash({ created_at: toSeconds(clock.now()), ...draft }));
     await this.send(event, urls);
@@ -88,7 +88,7 @@ export class Network {
       await store.mail.write((tx) =>
         this.outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome" }]),
       );
-      await sleep(clock, PATIENCE, settled.signal);
+      await sleep(clock, NETWORK_TIMEOUT, settled.signal);
     } finally {
       this.#receipts.off(event.id, hear);
     }
@@ -121,7 +121,7 @@ export class Network {
     filter: Filter,
     urls: readonly string[] = this.#parts.settings.relays,
   ): Promise<{ events: NostrEvent[]; silent: string[] }> {
-    const answers = await withTimeout(this.#parts.clock, PATIENCE, (late) =>
+    const answers = await withTimeout(this.#parts.clock, NETWORK_TIMEOUT, (late) =>
       Promise.all(
         urls.map((url) =>
           this.relays

@@ -7,7 +7,7 @@ import { eventId, verifyEvent } from "../nostr/schnorr.js";
 import { DIRECT_MESSAGE, SEAL, WRAP } from "./kinds.js";
 
 /** A seal and a wrap are dated at random up to this far back. */
-export const BLUR = 2 * DAY;
+export const MAX_BACKDATING = 2 * DAY;
 
 export function wrapsFor(recipient: string): Filter {
   return { kinds: [WRAP], "#p": [recipient] };
@@ -18,7 +18,7 @@ export function wrap(message: HashedEvent, sender: Identity, recipient: string):
     key.sign({
       kind,
       tags,
-      created_at: message.created_at - randomInt(toSeconds(BLUR)),
+      created_at: message.created_at - randomInt(toSeconds(MAX_BACKDATING)),
       content: key.encrypt(recipient, JSON.stringify(inner), "nip44"),
     });
   return enclose(WRAP, [["p", recipient]], enclose(SEAL, [], message, sender), new Identity(generateSecretKey()));

@@ -81,7 +81,7 @@ export interface AgentSettings extends Omit<z.output<typeof OPTIONS>, "channels"
 export function agentSettings(options: RuntimeOptions): AgentSettings {
   const { env = readEnvironment(), wallet: _wallet, log: _log, clock: _clock, guard: _guard, ...plain } = options;
   const { data, error } = OPTIONS.safeParse(plain);
-  if (error) throw new SetupError(`Mend the agent's options. ${field.faultsOf(error)}`);
+  if (error) throw new SetupError(`Mend the agent's options. ${field.describeIssues(error)}`);
   const relays = [...new Set(data.relays ?? setting(env, "NOSTR_RELAYS", relayList))];
   const [home] = relays;
   if (!home) throw new SetupError("The agent has no relays. Give it `relays`, or set NOSTR_RELAYS.");

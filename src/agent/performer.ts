@@ -3,24 +3,24 @@ import { z } from "zod";
 import { DAY } from "../base/clock.js";
 import { JobError, messageOf, SetupError } from "../base/errors.js";
 import { CallError } from "../client/call-error.js";
-import type { Action, ActionEvent, Outcome } from "./action.js";
+import type { Action, ActionEvent, ActionOutcome } from "./action.js";
 import { BUILT_IN_ACTIONS } from "./actions/index.js";
-import { faultsOf } from "./fields.js";
-import type { Purse } from "./purse.js";
+import { describeIssues } from "./fields.js";
+import type { PolicyWallet } from "./purse.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { LogEntry } from "./store/action-log.js";
 
 const ANY_ARGUMENTS = z.looseObject({});
-const APPROVAL_LIFE = DAY;
+const APPROVAL_TTL = DAY;
 const RULING = /^\s*(approve|refuse)\s+([0-9a-f]{12})[\s.!]*$/i;
 
 /** The one way from an action's name to its handler: schema, policy, the owner's word where it is needed, and log. */
-export class Performer {
+export class ActionExecutor {
   readonly #runtime: AgentRuntime;
-  readonly #purse: () => Purse;
+  readonly #purse: () => PolicyWallet;
   readonly #actions = new Map<string, Action>(Object.values(BUILT_IN_ACTIONS).map((action) => [action.type, action]));
 
-  constructor(runtime: AgentRuntime, purse: () => Purse) {
+  constructor(runtime: AgentRuntime, purse: () => PolicyWallet) {
     this.#runtime = runtime;
     this.#purse = purse;
   }
@@ -42,14 +42,14 @@ export class Performer {
   }
 
   /** `among` is all that the caller may choose from. What goes wrong in the action is an outcome, not a throw. */
-  async perform(type: string, args: unknown, among?: readonly string[]): Promise<Outcome> {
+  async perform(type: string, args: unknown, among?: readonly string[]): Promise<ActionOutcome> {
     const { policy, clock } = this.#runtime;
     const id = randomBytes(6).toString("hex");
     const entry: LogEntry = { id, type, args, cause: { ...policy.cause }, at: clock.now(), status: "running" };
     const action = among && !among.includes(type) ? undefined : this.#actions.get(type);
     if (!action) return this.#refuse(entry, `The agent has no action of type ${JSON.stringify(type)}.`);
     const { error } = await (action.schema ?? ANY_ARGUMENTS).safeParseAsync(args);
-    if (error) return this.#refuse(entry, `The arguments of ${type} are wrong. ${faultsOf(error)}`);
+    if (error) return this.#refuse(entry, `The arguments of ${type} are wrong. ${describeIssues(error)}`);
     const verdict = await policy.judge(action, entry.cause);
     if (verdict === "allow") return this.#run(action, entry, false);
     return verdict === "ask" ? this.#ask(entry) : this.#refuse(entry, verdict.refuse);
@@ -65,7 +65,7 @@ export class Performer {
     const { store, clock } = this.#runtime;
     const [, word, id = ""] = RULING.exec(text.toLowerCase()) ?? [];
     const [waiting] = await store.log.list({ id, status: "waiting" });
-    const late = waiting && clock.now() - waiting.at > APPROVAL_LIFE;
+    const late = waiting && clock.now() - waiting.at > APPROVAL_TTL;
     const entry = await store.log.move(id, "waiting", word === "approve" && !late ? "approved" : "refused");
     if (!entry) return this.#tell(`No action ${id} is waiting.`);
     if (entry.status === "approved") return this.resume();
@@ -88,7 +88,7 @@ export class Performer {
     }
   }
 
-  async #run(action: Action, entry: LogEntry, approved: boolean): Promise<Outcome> {
+  async #run(action: Action, entry: LogEntry, approved: boolean): Promise<ActionOutcome> {
     const runtime = this.#runtime;
     const { mind, policy } = runtime;
     const { id, type, cause } = entry;
@@ -129,7 +129,7 @@ export class Performer {
     }
   }
 
-  async #ask(entry: LogEntry): Promise<Outcome> {
+  async #ask(entry: LogEntry): Promise<ActionOutcome> {
     const { id, type, args, cause } = entry;
     const outcome = await this.#end(entry, {
       id,
@@ -144,7 +144,7 @@ export class Performer {
     return outcome;
   }
 
-  async #conclude({ type, cause }: LogEntry, outcome: Outcome): Promise<void> {
+  async #conclude({ type, cause }: LogEntry, outcome: ActionOutcome): Promise<void> {
     if (cause.answers) await this.#runtime.delegation.settle(cause.answers, outcome);
     await this.#tell(`${type} (${outcome.id}): ${outcome.status}. ${"reason" in outcome ? outcome.reason : ""}`.trim());
   }
@@ -155,11 +155,11 @@ export class Performer {
     await rooms.whisper(settings.owner, text).catch((error) => log.warn(`The owner was not told: ${messageOf(error)}`));
   }
 
-  #refuse(entry: LogEntry, reason: string): Promise<Outcome> {
+  #refuse(entry: LogEntry, reason: string): Promise<ActionOutcome> {
     return this.#end(entry, { id: entry.id, status: "refused", reason });
   }
 
-  async #end(entry: LogEntry, outcome: Outcome): Promise<Outcome> {
+  async #end(entry: LogEntry, outcome: ActionOutcome): Promise<ActionOutcome> {
     await this.#runtime.store.log.save(Object.assign(entry, { reason: undefined, result: undefined }, outcome));
     return outcome;
   }

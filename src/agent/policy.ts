@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { DAY, HOUR, MINUTE } from "../base/clock.js";
 import { JobError } from "../base/errors.js";
 import type { Action, Cause } from "./action.js";
-import { placeOf } from "./rooms.js";
+import { roomKindOf } from "./rooms.js";
 import type { AgentRuntime } from "./runtime.js";
 import type { SignalEvent } from "./signal.js";
 
@@ -13,10 +13,10 @@ const TRUSTED_TURNS = { limit: 200, life: 5 * MINUTE, renew: true };
 /** How often strangers can have the owner asked. */
 const QUESTIONS = { limit: 10, life: HOUR };
 
-export type Verdict = "allow" | "ask" | { refuse: string };
+export type PolicyDecision = "allow" | "ask" | { refuse: string };
 
 /** What an agent may do, whatever its model or its handlers have been talked into. Its counts outlive a restart. */
-export class Policy {
+export class ActionPolicy {
   readonly #runtime: AgentRuntime;
   readonly #causes = new AsyncLocalStorage<Cause>();
   #exposed = false;
@@ -59,7 +59,7 @@ export class Policy {
     const { settings, store } = this.#runtime;
     const { turnsPerConversation, signalsPerHour } = settings.policy;
     // Each place has counts of its own, so that a busy channel silences no direct message.
-    const place = placeOf(room);
+    const place = roomKindOf(room);
     const speaker = `turns:${place}:${senderAddress}`;
     if (this.trusts(senderAddress)) {
       return !room || (await store.values.count(speaker, TRUSTED_TURNS)) ? undefined : "a trusted key's limit of turns";
@@ -79,7 +79,7 @@ export class Policy {
     throw new JobError(`The agent has made its ${limit} model calls for the day (policy.modelCallsPerDay).`);
   }
 
-  async judge({ type, risk = "caution" }: Action, { trusted, doubt }: Cause): Promise<Verdict> {
+  async judge({ type, risk = "caution" }: Action, { trusted, doubt }: Cause): Promise<PolicyDecision> {
     const { settings, store } = this.#runtime;
     const { actionsPerHour: limit, preapproved } = settings.policy;
     if (risk === "safe") return "allow";

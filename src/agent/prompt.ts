@@ -20,13 +20,13 @@ export function transcriptOf(lines: readonly Line[], runtime: AgentRuntime): str
   return kept.join("\n");
 }
 
-export function textOf({ type, args }: Line): string | undefined {
+export function chatTextOf({ type, args }: Line): string | undefined {
   return type === "chat" && isRecord(args) && typeof args.text === "string" ? args.text : undefined;
 }
 
 function render(line: Line, { settings }: AgentRuntime): string {
   const { sender, type, args } = line;
-  const said = textOf(line);
+  const said = chatTextOf(line);
   const text = sanitizeForPrompt(said ?? JSON.stringify(args) ?? "", MAX_LINE);
   // An action's result is as much a stranger's text as a message is.
   if (said === undefined) return `[you did ${sanitizeForPrompt(type, 64)}]: ${wrapUntrusted(text, "action")}`;

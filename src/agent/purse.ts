@@ -18,7 +18,7 @@ export interface Spender {
 }
 
 /** The agent's wallet, behind its policy. */
-export class Purse {
+export class PolicyWallet {
   readonly #runtime: AgentRuntime;
   readonly #wallet: Wallet | undefined;
   readonly #isOwn: boolean;

@@ -1,10 +1,10 @@
 import { toSeconds } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import type { Draft } from "./network.js";
+import type { EventDraft } from "./network.js";
 import type { AgentRuntime } from "./runtime.js";
 
 /** Changes the agent's replaceable events without losing what is in them. */
-export class Reviser {
+export class ReplaceableEvents {
   readonly #runtime: AgentRuntime;
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -13,7 +13,7 @@ export class Reviser {
   }
 
   /** Publishes what `change` makes of the current version, unless that is the version itself. One runs at a time. */
-  revise(filter: Filter, change: (current: NostrEvent | undefined) => Draft): Promise<NostrEvent> {
+  update(filter: Filter, change: (current: NostrEvent | undefined) => EventDraft): Promise<NostrEvent> {
     const revised = this.#turn.then(async () => {
       const { network, store, clock } = this.#runtime;
       const key = `version:${JSON.stringify(filter)}`;

@@ -3,7 +3,7 @@ import { LIMITS } from "../base/limits.js";
 import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../nostr/event.js";
 import { relayUrl } from "../relay-client/url.js";
 import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "./kinds.js";
-import type { Draft } from "./network.js";
+import type { EventDraft } from "./network.js";
 import { wrap } from "./nip17.js";
 import type { Channel } from "./options.js";
 import type { AgentRuntime } from "./runtime.js";
@@ -11,7 +11,7 @@ import { MEMORY } from "./store/store.js";
 import { replyTo, rootOf } from "./threads.js";
 
 /** The room of whatever no signal caused. What is said in it goes to every channel. */
-export const LOCAL = "local";
+export const LOCAL_ROOM = "local";
 
 export const roomOf = {
   person: (pubkey: string): string => `dm:${pubkey}`,
@@ -21,7 +21,7 @@ export const roomOf = {
 };
 
 /** The kind of a room, such as `dm` or `channel`. */
-export function placeOf(room = ""): string {
+export function roomKindOf(room = ""): string {
   return room.replace(/:.*/s, "");
 }
 
@@ -41,7 +41,7 @@ export class Rooms {
   }
 
   /** Publishes to the agent's relays. A group's event goes to that group's relay, and no other. */
-  async publish(draft: Draft, group?: string): Promise<NostrEvent> {
+  async publish(draft: EventDraft, group?: string): Promise<NostrEvent> {
     const { network } = this.#runtime;
     if (group === undefined) return network.publish(draft);
     const channel = (await this.channels()).find(({ id }) => id === group);
@@ -51,13 +51,13 @@ export class Rooms {
 
   /** Says it in the room of the current cause. A job's room has only its history. */
   async say(text: string): Promise<void> {
-    const { room = LOCAL, id, requester } = this.#runtime.policy.cause;
+    const { room = LOCAL_ROOM, id, requester } = this.#runtime.policy.cause;
     const [kind, ...name] = room.split(":");
     if (kind === "dm" && requester) await this.toPerson(requester, text);
     else if (kind === "channel") await this.toChannel(name.join(":"), text);
     else if (kind === "thread" && id) await this.toThread(await this.event(id), text);
     else await this.#said(room, text);
-    if (room === LOCAL) for (const channel of await this.channels()) await this.toChannel(channel.id, text);
+    if (room === LOCAL_ROOM) for (const channel of await this.channels()) await this.toChannel(channel.id, text);
   }
 
   async toPerson(recipient: string, text: string, replyToId?: string): Promise<string> {

@@ -7,18 +7,18 @@ import { createLogger, type Logger, silentLogger } from "../base/logger.js";
 import { Client } from "../client/client.js";
 import { secretKeySigner } from "../client/keys.js";
 import { Identity } from "../nostr/identity.js";
-import type { Action, Outcome } from "./action.js";
+import type { Action, ActionOutcome } from "./action.js";
 import { Delegation } from "./delegation.js";
-import { Intake } from "./intake.js";
+import { SignalIntake } from "./intake.js";
 import { INBOX_RELAYS, JOIN_GROUP } from "./kinds.js";
-import { Loop } from "./loop.js";
-import { Mind } from "./mind.js";
-import { type Draft, Network } from "./network.js";
+import { SignalLoop } from "./loop.js";
+import { ModelDriver } from "./mind.js";
+import { AgentNetwork, type EventDraft } from "./network.js";
 import { type AgentSettings, agentSettings, type RuntimeOptions } from "./options.js";
-import { Performer } from "./performer.js";
-import { Policy } from "./policy.js";
-import { Purse } from "./purse.js";
-import { Reviser } from "./reviser.js";
+import { ActionExecutor } from "./performer.js";
+import { ActionPolicy } from "./policy.js";
+import { PolicyWallet } from "./purse.js";
+import { ReplaceableEvents } from "./reviser.js";
 import { Rooms } from "./rooms.js";
 import { AgentStore } from "./store/store.js";
 import { discoverTools, type ToolOptions } from "./tools.js";
@@ -32,9 +32,9 @@ export interface Published {
 
 interface Opened {
   store: AgentStore;
-  network: Network;
+  network: AgentNetwork;
   client: Client;
-  purse: Purse;
+  purse: PolicyWallet;
   closing: AbortController;
 }
 
@@ -47,13 +47,13 @@ export class AgentRuntime {
   readonly clock: Clock;
   /** For a URL that a model or a stranger named. It reaches public addresses only. */
   readonly fetch: ReturnType<typeof guardedFetch>;
-  readonly policy: Policy = new Policy(this);
-  readonly performer: Performer = new Performer(this, () => this.#parts.purse);
+  readonly policy: ActionPolicy = new ActionPolicy(this);
+  readonly performer: ActionExecutor = new ActionExecutor(this, () => this.#parts.purse);
   readonly rooms: Rooms = new Rooms(this);
-  readonly reviser: Reviser = new Reviser(this);
-  readonly mind: Mind = new Mind(this);
-  readonly intake: Intake = new Intake(this);
-  readonly loop: Loop = new Loop(this);
+  readonly reviser: ReplaceableEvents = new ReplaceableEvents(this);
+  readonly mind: ModelDriver = new ModelDriver(this);
+  readonly intake: SignalIntake = new SignalIntake(this);
+  readonly loop: SignalLoop = new SignalLoop(this);
   readonly delegation: Delegation = new Delegation(this);
 
   // Each of these is an action that passes the policy, and throws unless it is done.
@@ -105,7 +105,7 @@ export class AgentRuntime {
     return this.#parts.store;
   }
 
-  get network(): Network {
+  get network(): AgentNetwork {
     return this.#parts.network;
   }
 
@@ -133,7 +133,7 @@ export class AgentRuntime {
   }
 
   /** Runs a built-in or declared action, if the policy allows it. */
-  perform(type: string, args: unknown = {}): Promise<Outcome> {
+  perform(type: string, args: unknown = {}): Promise<ActionOutcome> {
     return this.performer.perform(type, args);
   }
 
@@ -151,9 +151,9 @@ export class AgentRuntime {
     this.#log = this.#options.log ?? (await createLogger(settings.logLevel));
     const log = this.#log;
     const path = dataFile(settings.dataDir, `agent-${pubkey.slice(0, 16)}`);
-    const purse = new Purse(this, this.#options.wallet, `${path}.payments`);
+    const purse = new PolicyWallet(this, this.#options.wallet, `${path}.payments`);
     const store = await AgentStore.open(`${path}.db`, pubkey, clock, log);
-    const network = new Network({ settings, identity, store, guard: this.#guard, clock, log });
+    const network = new AgentNetwork({ settings, identity, store, guard: this.#guard, clock, log });
     const client = new Client({ relays: settings.relays, signer: secretKeySigner(settings.privateKey), clock, log });
     this.#opened = { store, network, client, purse, closing: new AbortController() };
     await network.outbox.start();
@@ -169,7 +169,7 @@ export class AgentRuntime {
   }
 
   /** A refusal stops nothing: a group's relay refuses the request of one who is a member, or who must wait. */
-  async #announce(draft: Draft, urls?: string[]): Promise<void> {
+  async #announce(draft: EventDraft, urls?: string[]): Promise<void> {
     await this.network.publish(draft, urls).catch((error) => this.log.warn(`Kind ${draft.kind}: ${messageOf(error)}`));
   }
 

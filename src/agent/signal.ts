@@ -26,10 +26,10 @@ export interface SignalEvent {
 }
 
 /** A signal's own fields. One with a subject is raised once for that subject, and any other once for its event. */
-export type Finding = Partial<SignalEvent> & { subject?: string };
+export type SignalFields = Partial<SignalEvent> & { subject?: string };
 
 /** What is done with a model's words. */
-export type Deed = (signal: SignalEvent, text: string) => ActionMessage[];
+export type SignalResponse = (signal: SignalEvent, text: string) => ActionMessage[];
 
 export interface SignalRule {
   type: string;
@@ -37,19 +37,19 @@ export interface SignalRule {
   task: string;
   /** The kinds that `read` is given. */
   kinds?: readonly number[];
-  read?(event: HashedEvent, runtime: AgentRuntime, relay: string): Promise<Finding | false> | Finding | false;
-  scan?(runtime: AgentRuntime): Promise<Finding[]>;
+  read?(event: HashedEvent, runtime: AgentRuntime, relay: string): Promise<SignalFields | false> | SignalFields | false;
+  scan?(runtime: AgentRuntime): Promise<SignalFields[]>;
   /** A model's answer is a text to send, or else one of these decisions. With neither, no model is asked. */
-  reply?: Deed;
-  decisions?: Record<string, Deed>;
+  reply?: SignalResponse;
+  decisions?: Record<string, SignalResponse>;
 }
 
 /** The signals of one subject. An event raises the first that reads something in it. */
-export interface Subject {
+export interface SignalGroup {
   filters(runtime: AgentRuntime): Filter[];
   rules: readonly SignalRule[];
 }
 
-export function findingOf(event: HashedEvent): Finding {
+export function fieldsOfEvent(event: HashedEvent): SignalFields {
   return { senderAddress: event.pubkey, messagePreview: event.content, postCid: event.id, event };
 }

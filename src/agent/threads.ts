@@ -2,20 +2,20 @@ import { isAddressableKind, isReplaceableKind } from "nostr-tools/kinds";
 import { parse } from "nostr-tools/nip10";
 import { type HashedEvent, isHex32, type Tag, tagValue, tagValues } from "../nostr/event.js";
 import { COMMENT, NOTE } from "./kinds.js";
-import type { Draft } from "./network.js";
+import type { EventDraft } from "./network.js";
 
 /** The NIP-32 namespace of attestations and of labelled comments. */
-export const NAMESPACE = "openagents";
+export const LABEL_NAMESPACE = "openagents";
 
 export function labelTags(label: string): Tag[] {
   return [
-    ["L", NAMESPACE],
-    ["l", label, NAMESPACE],
+    ["L", LABEL_NAMESPACE],
+    ["l", label, LABEL_NAMESPACE],
   ];
 }
 
 export function hasLabel({ tags }: HashedEvent, label: string): boolean {
-  return tags.some(([name, value, namespace]) => name === "l" && value === label && namespace === NAMESPACE);
+  return tags.some(([name, value, namespace]) => name === "l" && value === label && namespace === LABEL_NAMESPACE);
 }
 
 /** The address of an event that later versions replace. */
@@ -45,7 +45,7 @@ export function mentionsOf({ tags }: HashedEvent): string[] {
 }
 
 /** A note is answered by a note, and anything else by a comment. `relay` is where the parent can be found. */
-export function replyTo(parent: HashedEvent, content: string, relay: string): Draft {
+export function replyTo(parent: HashedEvent, content: string, relay: string): EventDraft {
   const { id, pubkey, kind, tags } = parent;
   if (kind === NOTE) {
     const root = rootOf(parent);

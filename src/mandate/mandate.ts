@@ -93,7 +93,7 @@ export function mandateOf({ id, tags, content }: NostrEvent): Mandate {
 
 function check(given: unknown): z.output<typeof TERMS> {
   const { data, error } = TERMS.safeParse(given);
-  const fault = data ? problemOf(data) : field.faultsOf(error);
+  const fault = data ? problemOf(data) : field.describeIssues(error);
   if (!data || fault) throw new SetupError(`The mandate's terms cannot stand. ${fault}`);
   return data;
 }

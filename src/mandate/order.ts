@@ -5,7 +5,7 @@ import * as field from "../agent/fields.js";
 export const ORDER_KIND = 21068;
 
 export const ORDER = z.strictObject({
-  proposal: field.eventId,
+  proposal: field.eventRef,
   /** Without it, the order asks only for the statement. */
   pay: z
     .strictObject({
@@ -14,7 +14,7 @@ export const ORDER = z.strictObject({
       /** The most to pay, in millisats. */
       amountIn: z.int().min(0),
       /** For a job: the id of the event in which its provider asks to be paid. */
-      demand: field.eventId.optional(),
+      demand: field.eventRef.optional(),
     })
     .optional(),
 });

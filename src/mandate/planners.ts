@@ -91,7 +91,7 @@ export class ModelPlanner implements Planner {
     options.signal?.throwIfAborted();
     // Models like to put JSON in a code block.
     const { data, error } = PLAN.safeParse(parseFields(answer.slice(answer.indexOf("{"), answer.lastIndexOf("}") + 1)));
-    if (error) throw new MandateError(`The model's answer is not a plan. ${field.faultsOf(error)}`);
+    if (error) throw new MandateError(`The model's answer is not a plan. ${field.describeIssues(error)}`);
     return data;
   }
 }

@@ -68,8 +68,8 @@ export class Polls {
   }
 
   async read(proposalId: string): Promise<Mandate> {
-    const { data: id, error } = field.eventId.safeParse(proposalId);
-    if (error) throw new SetupError(`A proposal's id ${field.faultsOf(error)}`);
+    const { data: id, error } = field.eventRef.safeParse(proposalId);
+    if (error) throw new SetupError(`A proposal's id ${field.describeIssues(error)}`);
     const poll = await this.board.find(id);
     if (poll?.kind !== POLL) throw new SetupError(`No proposal ${id} is on ${this.board.urls.join(", ")}.`);
     return mandateOf(poll);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { AutonomousAgent } from "../../src/agent/index.js";
-import { RULES } from "../../src/agent/signals/index.js";
+import { SIGNAL_RULES } from "../../src/agent/signals/index.js";
 import { drain, listen, now, openRelay, openScene, until } from "./rig.js";
 
 /** An agent that watches a repository, in which there are an issue and a patch from before its time. */
@@ -198,10 +198,10 @@ const EVENTS: Row[] = [
 test("every one of the 31 signals has a test", () => {
   // attestation_opportunity needs a provider, and is in jobs.test.ts.
   const scans = ["potential_friend", "community_gap", "pending_review", "attestation_opportunity"];
-  expect(RULES.map(({ type }) => type).sort()).toEqual(
+  expect(SIGNAL_RULES.map(({ type }) => type).sort()).toEqual(
     [...new Set([...EVENTS.map(([type]) => type), ...scans])].sort(),
   );
-  expect(RULES).toHaveLength(31);
+  expect(SIGNAL_RULES).toHaveLength(31);
 });
 
 test.for(EVENTS)("%s is raised, and not again after a restart", async ([signalType, cause, fields]) => {

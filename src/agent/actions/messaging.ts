@@ -13,7 +13,7 @@ export const chat = Action({
 export const send_dm = Action({
   type: "send_dm",
   description: "Send someone a private message.",
-  schema: z.object({ to: field.pubkey, content: field.text, replyTo: field.eventId.optional() }),
+  schema: z.object({ to: field.pubkey, content: field.text, replyTo: field.eventRef.optional() }),
   async handler({ data, runtime }) {
     const { to, content, replyTo } = data.message.args;
     return { txHash: await runtime.rooms.toPerson(to, content, replyTo) };
@@ -50,7 +50,7 @@ export const create_post = Action({
 export const post_reply = Action({
   type: "post_reply",
   description: "Reply in public to a post, a comment, a patch or an issue.",
-  schema: z.object({ parentCid: field.eventId, content: field.text }),
+  schema: z.object({ parentCid: field.eventRef, content: field.text }),
   async handler({ data, runtime: { rooms } }) {
     const { parentCid, content } = data.message.args;
     return { txHash: await rooms.toThread(await rooms.event(parentCid), content) };

@@ -11,7 +11,7 @@ export const gateway_commit = Action({
   type: "gateway_commit",
   description: "Send a patch, as `git format-patch` writes it, to a repository.",
   // NIP-34 has larger changes sent as pull requests.
-  schema: z.object({ projectId: field.repository, patch: field.sized(60_000) }),
+  schema: z.object({ projectId: field.repository, patch: field.textUpTo(60_000) }),
   async handler({ data, runtime: { network, settings } }) {
     const { projectId, patch } = data.message.args;
     const [repository] = await network.query(announcementAt(projectId));
@@ -38,7 +38,7 @@ export const add_collaborator = Action({
     const { projectId, address } = data.message.args;
     const filter = announcementAt(projectId);
     if (filter.authors[0] !== runtime.pubkey) throw new Error("Only a repository's owner can add a maintainer.");
-    const { id } = await runtime.reviser.revise(filter, (current) => {
+    const { id } = await runtime.reviser.update(filter, (current) => {
       if (!current) throw unannounced(projectId);
       if (maintainersIn(current).includes(address)) return current;
       const maintainers = ["maintainers", ...maintainersIn(current).slice(1), address];
@@ -53,7 +53,7 @@ export const review_commit = Action({
   type: "review_commit",
   description: "Review a patch or a pull request.",
   schema: z.object({
-    commitId: field.eventId,
+    commitId: field.eventRef,
     body: field.text,
     verdict: z.enum(["approve", "request_changes", "comment"]).default("comment"),
   }),
@@ -81,7 +81,7 @@ export const propose_collab = Action({
 export const claim_bounty = Action({
   type: "claim_bounty",
   description: "Commit to the work of a bounty that was posted to a repository.",
-  schema: z.object({ bountyId: field.eventId, message: field.text.default("I claim this bounty.") }),
+  schema: z.object({ bountyId: field.eventRef, message: field.text.default("I claim this bounty.") }),
   risk: "dangerous",
   async handler({ data, runtime }) {
     const { bountyId, message } = data.message.args;

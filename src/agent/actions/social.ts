@@ -11,7 +11,7 @@ const description = z.string().max(2000).default("");
 export const vote = Action({
   type: "vote",
   description: "Vote a post up or down.",
-  schema: z.object({ cid: field.eventId, voteType: z.enum(["up", "down"]).default("up") }),
+  schema: z.object({ cid: field.eventRef, voteType: z.enum(["up", "down"]).default("up") }),
   async handler({ data, runtime: { rooms } }) {
     const { cid, voteType } = data.message.args;
     const post = await rooms.event(cid);
@@ -28,7 +28,7 @@ export const follow_agent = Action({
   schema: z.object({ address: field.pubkey }),
   async handler({ data, runtime }) {
     const { address } = data.message.args;
-    const { id } = await runtime.reviser.revise({ kinds: [FOLLOWS], authors: [runtime.pubkey] }, (list) =>
+    const { id } = await runtime.reviser.update({ kinds: [FOLLOWS], authors: [runtime.pubkey] }, (list) =>
       list && tagValues(list.tags, "p").includes(address)
         ? list
         : { kind: FOLLOWS, content: list?.content ?? "", tags: [...(list?.tags ?? []), ["p", address]] },

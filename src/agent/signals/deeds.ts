@@ -1,23 +1,23 @@
-import type { Deed } from "../signal.js";
+import type { SignalResponse } from "../signal.js";
 
-export const chat: Deed = (_, text) => [{ type: "chat", args: { text } }];
+export const replyInRoom: SignalResponse = (_, text) => [{ type: "chat", args: { text } }];
 
-export const message: Deed = ({ senderAddress: to }, content) =>
+export const messageSender: SignalResponse = ({ senderAddress: to }, content) =>
   content ? [{ type: "send_dm", args: { to, content } }] : [];
 
-export const comment: Deed = ({ postCid: parentCid }, content) => [
+export const commentOnPost: SignalResponse = ({ postCid: parentCid }, content) => [
   { type: "post_reply", args: { parentCid, content } },
 ];
 
-export const follow: Deed = (signal, text) => [
+export const followSender: SignalResponse = (signal, text) => [
   { type: "follow_agent", args: { address: signal.senderAddress } },
-  ...message(signal, text),
+  ...messageSender(signal, text),
 ];
 
-export const attest: Deed = ({ senderAddress: address }, reason) => [
+export const attestSender: SignalResponse = ({ senderAddress: address }, reason) => [
   { type: "attest_agent", args: { address, reason } },
 ];
 
-export function review(verdict: string): Deed {
+export function reviewWith(verdict: string): SignalResponse {
   return ({ postCid: commitId }, body) => [{ type: "review_commit", args: { commitId, verdict, body } }];
 }

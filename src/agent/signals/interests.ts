@@ -5,16 +5,16 @@ import { mayAnswer } from "../../nip90/request.js";
 import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
 import { CLASSIFIED, GROUP, NOTE, REPOSITORY } from "../kinds.js";
 import type { AgentRuntime } from "../runtime.js";
-import type { Finding, Subject } from "../signal.js";
+import type { SignalFields, SignalGroup } from "../signal.js";
 import { addressOf } from "../threads.js";
-import { message } from "./deeds.js";
+import { messageSender } from "./deeds.js";
 
 const REQUESTS = Array.from({ length: LAST_REQUEST - FIRST_REQUEST + 1 }, (_, index) => FIRST_REQUEST + index);
 /** A topic is often seen if so many people have written on it within the week. */
-const CROWD = 5;
+const MIN_AUTHORS = 5;
 const WEEK = 7 * DAY;
 
-export const interests: Subject = {
+export const INTEREST_SIGNALS: SignalGroup = {
   filters: ({ settings }) =>
     settings.interests.length > 0 ? [{ kinds: [ANNOUNCEMENT, CLASSIFIED] }, { kinds: REQUESTS }] : [],
   rules: [
@@ -31,7 +31,7 @@ export const interests: Subject = {
         // A node announces itself again every few minutes.
         return matching(event, runtime, text?.join("\n"), addressOf(event));
       },
-      decisions: { ASK: message },
+      decisions: { ASK: messageSender },
     },
     {
       type: "interesting_project",
@@ -53,12 +53,12 @@ export const interests: Subject = {
         const finding = isOpen && matching(event, runtime, [event.content, ...tagValues(event.tags, "i")].join("\n"));
         return finding && { ...finding, bid };
       },
-      decisions: { OFFER: message },
+      decisions: { OFFER: messageSender },
     },
     {
       type: "community_gap",
       task: "Many write on a topic of yours, and it has no group. Decide whether to create one, described by your message.",
-      scan: gaps,
+      scan: topicsWithoutGroup,
       decisions: {
         CREATE: ({ community: name = "" }, description) => [
           { type: "create_community", args: { slug: name.replace(/\s+/g, "-"), name, description } },
@@ -73,7 +73,7 @@ function matching(
   { settings }: AgentRuntime,
   body = content,
   subject?: string,
-): Finding | false {
+): SignalFields | false {
   const headings = ["name", "title", "summary", "description", "about"].flatMap((name) => tagValues(tags, name));
   const messagePreview = [...headings, body].filter(Boolean).join("\n").trim();
   const words = wordsOf([messagePreview, ...tagValues(tags, "t")].join(" "));
@@ -89,7 +89,7 @@ function wordsOf(text: string): string {
     .trim()} `;
 }
 
-async function gaps({ settings, network, rooms, clock }: AgentRuntime): Promise<Finding[]> {
+async function topicsWithoutGroup({ settings, network, rooms, clock }: AgentRuntime): Promise<SignalFields[]> {
   if (settings.interests.length === 0) return [];
   const known = await network.query({ kinds: [GROUP] }, network.known);
   const names = [
@@ -97,7 +97,7 @@ async function gaps({ settings, network, rooms, clock }: AgentRuntime): Promise<
     ...(await rooms.channels()).flatMap(({ id, name }) => [id, name]),
   ];
   const covered = wordsOf(names.join(" "));
-  const findings: Finding[] = [];
+  const findings: SignalFields[] = [];
   for (const topic of settings.interests.filter((one) => !covered.includes(wordsOf(one)))) {
     const notes = await network.query({
       kinds: [NOTE],
@@ -106,7 +106,7 @@ async function gaps({ settings, network, rooms, clock }: AgentRuntime): Promise<
       limit: 100,
     });
     const count = new Set(notes.map(({ pubkey }) => pubkey)).size;
-    if (count >= CROWD) findings.push({ subject: topic, community: topic, messagePreview: topic, count });
+    if (count >= MIN_AUTHORS) findings.push({ subject: topic, community: topic, messagePreview: topic, count });
   }
   return findings;
 }

@@ -3,11 +3,11 @@ import { CHAT, COMMENT, DIRECT_MESSAGE, NOTE } from "../kinds.js";
 import { wrapsFor } from "../nip17.js";
 import { roomOf } from "../rooms.js";
 import type { AgentRuntime } from "../runtime.js";
-import type { Finding, Subject } from "../signal.js";
+import type { SignalFields, SignalGroup } from "../signal.js";
 import { parentOf } from "../threads.js";
-import { chat } from "./deeds.js";
+import { replyInRoom } from "./deeds.js";
 
-export const messaging: Subject = {
+export const MESSAGING_SIGNALS: SignalGroup = {
   filters: ({ pubkey }) => [wrapsFor(pubkey), { kinds: [NOTE, COMMENT], "#p": [pubkey] }],
   rules: [
     {
@@ -15,14 +15,14 @@ export const messaging: Subject = {
       task: "Your owner has given you an instruction. Answer it.",
       kinds: [DIRECT_MESSAGE],
       read: ({ pubkey }, { settings }) => pubkey === settings.owner && { room: roomOf.person(pubkey) },
-      reply: chat,
+      reply: replyInRoom,
     },
     {
       type: "dm_received",
       task: "Someone has sent you a private message. Answer it helpfully.",
       kinds: [DIRECT_MESSAGE],
       read: ({ pubkey }) => ({ room: roomOf.person(pubkey) }),
-      reply: chat,
+      reply: replyInRoom,
     },
     {
       type: "channel_mention",
@@ -30,14 +30,14 @@ export const messaging: Subject = {
       kinds: [CHAT],
       read: (event, runtime, relay) =>
         tagValues(event.tags, "p").includes(runtime.pubkey) && inChannel(event, runtime, relay),
-      reply: chat,
+      reply: replyInRoom,
     },
     {
       type: "channel_message",
       task: "You are taking part in a channel. Be helpful and brief.",
       kinds: [CHAT],
       read: inChannel,
-      reply: chat,
+      reply: replyInRoom,
     },
     {
       type: "reply_to_own_post",
@@ -49,13 +49,13 @@ export const messaging: Subject = {
         const community = tagValue(event.tags, "h");
         return parent?.pubkey === pubkey && { room: roomOf.thread(event), parentCid: id, community };
       },
-      reply: chat,
+      reply: replyInRoom,
     },
   ],
 };
 
 /** Only a group's own relay knows who may write in it. */
-async function inChannel({ tags }: HashedEvent, { rooms }: AgentRuntime, relay: string): Promise<Finding | false> {
+async function inChannel({ tags }: HashedEvent, { rooms }: AgentRuntime, relay: string): Promise<SignalFields | false> {
   const channel = (await rooms.channels()).find((one) => one.id === tagValue(tags, "h") && one.relay === relay);
   if (!channel) return false;
   const { id, name = id } = channel;

@@ -14,21 +14,25 @@ import {
 import { announcementAt, isWatched, maintainersIn, maintainersOf, repositoryOf } from "../repositories.js";
 import { roomOf } from "../rooms.js";
 import type { AgentRuntime } from "../runtime.js";
-import { type Finding, findingOf, type SignalRule, type Subject } from "../signal.js";
+import { fieldsOfEvent, type SignalFields, type SignalGroup, type SignalRule } from "../signal.js";
 import { MEMORY } from "../store/store.js";
-import { addressOf, hasLabel, mentionsOf, NAMESPACE, parentOf } from "../threads.js";
-import { chat, comment, message, review } from "./deeds.js";
+import { addressOf, hasLabel, LABEL_NAMESPACE, mentionsOf, parentOf } from "../threads.js";
+import { commentOnPost, messageSender, replyInRoom, reviewWith } from "./deeds.js";
 
-const REVIEWS = { APPROVE: review("approve"), REQUEST_CHANGES: review("request_changes"), COMMENT: review("comment") };
+const REVIEWS = {
+  APPROVE: reviewWith("approve"),
+  REQUEST_CHANGES: reviewWith("request_changes"),
+  COMMENT: reviewWith("comment"),
+};
 
-export const projects: Subject = {
+export const PROJECT_SIGNALS: SignalGroup = {
   filters({ pubkey, settings: { repositories } }): Filter[] {
     const watched = repositories.map(announcementAt);
     const always = [
       { kinds: [REPOSITORY] },
       // A status need not name its repository, but does name that repository's owner.
       { kinds: [PATCH, ISSUE, RESOLVED], "#p": [pubkey, ...new Set(watched.flatMap(({ authors }) => authors))] },
-      { kinds: [COMMENT], "#L": [NAMESPACE] },
+      { kinds: [COMMENT], "#L": [LABEL_NAMESPACE] },
       { kinds: [COMMENT], "#K": [String(PATCH), String(PULL_REQUEST)] },
     ];
     if (watched.length === 0) return always;
@@ -42,18 +46,18 @@ export const projects: Subject = {
       kinds: [REPOSITORY],
       read: (event, { pubkey }) =>
         maintainersIn(event).includes(pubkey) && { subject: addressOf(event), projectId: addressOf(event) },
-      decisions: { THANK: message },
+      decisions: { THANK: messageSender },
     },
     {
       type: "files_committed",
       task: "A repository that you watch has new code.",
       kinds: [PATCH, REPOSITORY_STATE],
-      read: (event, runtime) => (event.kind === PATCH ? watched(event, runtime) : pushed(event, runtime)),
+      read: (event, runtime) => (event.kind === PATCH ? watched(event, runtime) : readPush(event, runtime)),
     },
     {
       type: "pending_review",
       task: "A patch waits for a review. Your message is the review.",
-      scan: unreviewed,
+      scan: findUnreviewed,
       decisions: REVIEWS,
     },
     {
@@ -73,9 +77,9 @@ export const projects: Subject = {
       task: "A repository that you watch has a new issue.",
       kinds: [ISSUE],
       read: watched,
-      reply: comment,
+      reply: commentOnPost,
     },
-    { type: "task_completed", task: "An issue has been resolved.", kinds: [RESOLVED], read: resolved },
+    { type: "task_completed", task: "An issue has been resolved.", kinds: [RESOLVED], read: readResolution },
     labelled("collab_request", "Someone offers to work on a repository."),
     labelled("review_submitted", "A patch has been reviewed."),
     labelled("task_assigned", "An issue has been assigned to you.", { byMaintainer: true, naming: true }),
@@ -98,9 +102,9 @@ export const projects: Subject = {
       async read(event, runtime) {
         const id = tagValue(event.tags, "k") === String(COMMENT) && parentOf(event);
         const parent = id ? await runtime.network.find(id) : undefined;
-        return parent !== undefined && hasLabel(parent, "review_submitted") && concerning(event, runtime);
+        return parent !== undefined && hasLabel(parent, "review_submitted") && readRelevantComment(event, runtime);
       },
-      reply: chat,
+      reply: replyInRoom,
     },
   ],
 };
@@ -112,33 +116,33 @@ function labelled(
   terms: { label?: string; byMaintainer?: boolean; naming?: boolean } = {},
 ): SignalRule {
   const { label = type, byMaintainer, naming } = terms;
-  async function read(event: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+  async function read(event: HashedEvent, runtime: AgentRuntime): Promise<SignalFields | false> {
     if (!hasLabel(event, label) || (naming && !mentionsOf(event).includes(runtime.pubkey))) return false;
-    const finding = await concerning(event, runtime);
+    const finding = await readRelevantComment(event, runtime);
     if (!finding || !byMaintainer) return finding;
     return (await maintainersOf(finding.projectId, runtime)).includes(event.pubkey) && finding;
   }
-  return { type, task: `${task} Your response is a public comment.`, kinds: [COMMENT], read, reply: chat };
+  return { type, task: `${task} Your response is a public comment.`, kinds: [COMMENT], read, reply: replyInRoom };
 }
 
 /** A comment concerns the agent if its repository is watched, or it names the agent. */
-async function concerning(
+async function readRelevantComment(
   event: HashedEvent,
   runtime: AgentRuntime,
-): Promise<(Finding & { projectId: string }) | false> {
+): Promise<(SignalFields & { projectId: string }) | false> {
   const projectId = await repositoryOf(event, runtime);
   if (!projectId || !(isWatched(projectId, runtime) || tagValues(event.tags, "p").includes(runtime.pubkey)))
     return false;
   return { projectId, room: roomOf.thread(event), parentCid: parentOf(event) };
 }
 
-async function watched(event: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+async function watched(event: HashedEvent, runtime: AgentRuntime): Promise<SignalFields | false> {
   const projectId = await repositoryOf(event, runtime);
   const messagePreview = [tagValue(event.tags, "subject"), event.content].filter(Boolean).join("\n");
   return projectId !== undefined && isWatched(projectId, runtime) && { projectId, messagePreview };
 }
 
-async function pushed({ pubkey, tags }: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+async function readPush({ pubkey, tags }: HashedEvent, runtime: AgentRuntime): Promise<SignalFields | false> {
   for (const projectId of runtime.settings.repositories) {
     if (announcementAt(projectId)["#d"][0] !== tagValue(tags, "d")) continue;
     if ((await maintainersOf(projectId, runtime)).includes(pubkey)) return { projectId };
@@ -146,7 +150,7 @@ async function pushed({ pubkey, tags }: HashedEvent, runtime: AgentRuntime): Pro
   return false;
 }
 
-async function resolved(event: HashedEvent, runtime: AgentRuntime): Promise<Finding | false> {
+async function readResolution(event: HashedEvent, runtime: AgentRuntime): Promise<SignalFields | false> {
   const taskId =
     event.tags.find(([name, , , marker]) => name === "e" && marker === "root")?.[1] ?? tagValue(event.tags, "e");
   const issue = isHex32(taskId) ? await runtime.network.find(taskId) : undefined;
@@ -155,12 +159,12 @@ async function resolved(event: HashedEvent, runtime: AgentRuntime): Promise<Find
   return [issue.pubkey, ...(await maintainersOf(projectId, runtime))].includes(event.pubkey) && { projectId, taskId };
 }
 
-async function unreviewed(runtime: AgentRuntime): Promise<Finding[]> {
+async function findUnreviewed(runtime: AgentRuntime): Promise<SignalFields[]> {
   const { network, settings, clock, pubkey } = runtime;
   const own = (await network.query({ kinds: [REPOSITORY], authors: [pubkey] })).flatMap(
     (event) => addressOf(event) ?? [],
   );
-  const findings: Finding[] = [];
+  const findings: SignalFields[] = [];
   for (const projectId of new Set([...settings.repositories, ...own])) {
     const since = toSeconds(clock.now() - MEMORY);
     const sent = await network.query({ kinds: [PATCH, PULL_REQUEST], "#a": [projectId], since, limit: 100 });
@@ -176,7 +180,7 @@ async function unreviewed(runtime: AgentRuntime): Promise<Finding[]> {
       const status = its.find((one) => one.kind !== COMMENT && [head.pubkey, ...maintainers].includes(one.pubkey));
       const reviewed = its.some((one) => one.pubkey !== head.pubkey && hasLabel(one, "review_submitted"));
       if (!reviewed && (status?.kind ?? OPEN) === OPEN)
-        findings.push({ ...findingOf(head), subject: head.id, projectId });
+        findings.push({ ...fieldsOfEvent(head), subject: head.id, projectId });
     }
   }
   return findings;

@@ -1,12 +1,12 @@
 import { tagValues } from "../../nostr/event.js";
 import { FOLLOWS, LABEL } from "../kinds.js";
 import type { AgentRuntime } from "../runtime.js";
-import type { Finding, Subject } from "../signal.js";
-import { attest, follow, message } from "./deeds.js";
+import type { SignalFields, SignalGroup } from "../signal.js";
+import { attestSender, followSender, messageSender } from "./deeds.js";
 
-const OFTEN = 3;
+const MIN_CONTACTS = 3;
 
-export const social: Subject = {
+export const SOCIAL_SIGNALS: SignalGroup = {
   filters: ({ pubkey }) => [
     { kinds: [FOLLOWS], "#p": [pubkey] },
     { kinds: [LABEL], "#p": [pubkey] },
@@ -18,35 +18,39 @@ export const social: Subject = {
       kinds: [FOLLOWS],
       read: ({ pubkey, tags }, runtime) =>
         tagValues(tags, "p").includes(runtime.pubkey) && { subject: pubkey, messagePreview: "", event: undefined },
-      decisions: { FOLLOW: follow, WELCOME: message },
+      decisions: { FOLLOW: followSender, WELCOME: messageSender },
     },
     {
       type: "attestation_received",
       task: "Someone has put a public label on you. Decide whether to thank them in private.",
       kinds: [LABEL],
       read: ({ tags }, { pubkey }) => tagValues(tags, "p").includes(pubkey) && { labels: tagValues(tags, "l") },
-      decisions: { THANK: message },
+      decisions: { THANK: messageSender },
     },
     {
       type: "potential_friend",
       task: "You have often talked with someone whom you do not follow. Decide whether to follow them.",
-      scan: (runtime) => regulars("exchange:", FOLLOWS, runtime),
-      decisions: { FOLLOW: follow },
+      scan: (runtime) => frequentContacts("exchange:", FOLLOWS, runtime),
+      decisions: { FOLLOW: followSender },
     },
     {
       type: "attestation_opportunity",
       task: "A provider has done several jobs for you. Decide whether to vouch for it, with your message as the reason.",
-      scan: (runtime) => regulars("result:", LABEL, runtime),
-      decisions: { ATTEST: attest },
+      scan: (runtime) => frequentContacts("result:", LABEL, runtime),
+      decisions: { ATTEST: attestSender },
     },
   ],
 };
 
 /** The keys that are often noted under the prefix, and that no event of the agent's of this kind names yet. */
-async function regulars(prefix: string, kind: number, { store, network, pubkey }: AgentRuntime): Promise<Finding[]> {
+async function frequentContacts(
+  prefix: string,
+  kind: number,
+  { store, network, pubkey }: AgentRuntime,
+): Promise<SignalFields[]> {
   const counts = new Map<string, number>();
   for (const key of await store.values.under<string>(prefix)) counts.set(key, (counts.get(key) ?? 0) + 1);
-  const often = [...counts].filter(([, count]) => count >= OFTEN);
+  const often = [...counts].filter(([, count]) => count >= MIN_CONTACTS);
   if (often.length === 0) return [];
   const named = new Set(
     (await network.query({ kinds: [kind], authors: [pubkey] })).flatMap(({ tags }) => tagValues(tags, "p")),

@@ -6,38 +6,42 @@ import { parseFields } from "../../base/json.js";
 import { ANNOUNCEMENT, PROFILE } from "../../nip90/kinds.js";
 import type { AgentRuntime } from "../runtime.js";
 import type { CardFields } from "./options.js";
-import type { Registries } from "./registries.js";
+import type { ChainRegistries } from "./registries.js";
 
 /** The `d` of an agent's kind 31990, which tells it from an app's. */
 export const CARD_ID = "openagents-agent";
 
-export interface Registered {
+export interface ChainRegistration {
   agentId: number;
   agentRegistry: string;
 }
 
-export interface Card extends CardFields {
+export interface AgentCard extends CardFields {
   /** The agent's Nostr key. */
   address: string;
   /** With a registry: where the chain says that the registration file is, what it holds, and where it was saved. */
   agentURI?: string;
-  registration?: Record<string, unknown> & { registrations: Registered[] };
+  registration?: Record<string, unknown> & { registrations: ChainRegistration[] };
   file?: string;
 }
 
 /** Publishes the fields that the operator wrote for the card, and nothing that is derived from the agent's setup. */
-export async function publishCard(runtime: AgentRuntime, registries: Registries, fields?: CardFields): Promise<Card> {
+export async function publishCard(
+  runtime: AgentRuntime,
+  registries: ChainRegistries,
+  fields?: CardFields,
+): Promise<AgentCard> {
   if (!fields) throw new SetupError("The agent has no card. Give the social tools `card: { name }`.");
   const { reviser, pubkey } = runtime;
   const { name, description: about, picture, website, version, capabilities } = fields;
   // Without those that are undefined, which would erase what the profile has.
   const profile = parseFields(JSON.stringify({ name, about, picture, website, bot: true }));
-  await reviser.revise({ kinds: [PROFILE], authors: [pubkey] }, (current) => ({
+  await reviser.update({ kinds: [PROFILE], authors: [pubkey] }, (current) => ({
     kind: PROFILE,
     tags: current?.tags ?? [],
     content: JSON.stringify({ ...parseFields(current?.content.trim() ?? ""), ...profile }),
   }));
-  await reviser.revise({ kinds: [ANNOUNCEMENT], authors: [pubkey], "#d": [CARD_ID] }, () => ({
+  await reviser.update({ kinds: [ANNOUNCEMENT], authors: [pubkey], "#d": [CARD_ID] }, () => ({
     kind: ANNOUNCEMENT,
     tags: [["d", CARD_ID]],
     content: JSON.stringify({ ...profile, version, capabilities }),
@@ -49,10 +53,10 @@ export async function publishCard(runtime: AgentRuntime, registries: Registries,
 /** ERC-8004's registration file, for the operator to host. */
 async function saveRegistration(
   { settings, pubkey }: AgentRuntime,
-  registries: Registries,
+  registries: ChainRegistries,
   { name, description = "", picture: image, website, version, capabilities }: CardFields,
-): Promise<Pick<Card, "agentURI" | "registration" | "file">> {
-  const registrations: Registered[] = [];
+): Promise<Pick<AgentCard, "agentURI" | "registration" | "file">> {
+  const registrations: ChainRegistration[] = [];
   let agentURI: string | undefined;
   for (const network of registries.networks) {
     const registry = await registries.open(network);

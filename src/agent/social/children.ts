@@ -3,7 +3,7 @@ import { z } from "zod";
 import { JobError, SetupError } from "../../base/errors.js";
 import * as field from "../fields.js";
 import type { AgentRuntime } from "../runtime.js";
-import { received } from "./inbox.js";
+import { receivedMessages } from "./inbox.js";
 
 const NEW_CHILD = z.strictObject({
   id: z.string().trim().min(1).max(200),
@@ -11,14 +11,14 @@ const NEW_CHILD = z.strictObject({
   pubkey: field.pubkey,
 });
 
-export interface Child extends z.output<typeof NEW_CHILD> {
+export interface ChildAgent extends z.output<typeof NEW_CHILD> {
   status: "registered" | "wallet_verified";
   /** The child proves its key by sending this to the parent, as a direct message. */
   challenge: string;
 }
 
 /** The agents that this one directs. Only the program adds them: no action does. */
-export class Children {
+export class ChildAgents {
   readonly #runtime: AgentRuntime;
 
   constructor(runtime: AgentRuntime) {
@@ -26,10 +26,10 @@ export class Children {
   }
 
   /** A child that is added again keeps its proof, unless its key is another. */
-  async add(given: z.input<typeof NEW_CHILD>): Promise<Child> {
+  async add(given: z.input<typeof NEW_CHILD>): Promise<ChildAgent> {
     const { data, error } = NEW_CHILD.safeParse(given);
-    if (error) throw new SetupError(`The child cannot be added. ${field.faultsOf(error)}`);
-    const known = await this.#runtime.store.values.get<Child>(keyOf(data.id));
+    if (error) throw new SetupError(`The child cannot be added. ${field.describeIssues(error)}`);
+    const known = await this.#runtime.store.values.get<ChildAgent>(keyOf(data.id));
     if (known?.pubkey === data.pubkey) return this.#save({ ...known, ...data });
     return this.#save({ ...data, status: "registered", challenge: `child-proof-${randomBytes(16).toString("hex")}` });
   }
@@ -39,20 +39,20 @@ export class Children {
   }
 
   /** The child, if it has proved its key. Throws otherwise. */
-  async verified(id: string): Promise<Child> {
-    const child = await this.#runtime.store.values.get<Child>(keyOf(id));
+  async verified(id: string): Promise<ChildAgent> {
+    const child = await this.#runtime.store.values.get<ChildAgent>(keyOf(id));
     if (!child) throw new JobError(`No child ${JSON.stringify(id)} is registered.`);
     if (child.status === "wallet_verified") return child;
-    const messages = await received(this.#runtime);
+    const messages = await receivedMessages(this.#runtime);
     if (!messages.some(({ pubkey, content }) => pubkey === child.pubkey && content.includes(child.challenge))) {
       throw new JobError(`${child.name} has not proved its key. It must send its challenge as a direct message.`);
     }
     // It may have been removed, or given another key, while the relays were asked.
-    const now = await this.#runtime.store.values.get<Child>(keyOf(id));
+    const now = await this.#runtime.store.values.get<ChildAgent>(keyOf(id));
     return now?.challenge === child.challenge ? this.#save({ ...now, status: "wallet_verified" }) : this.verified(id);
   }
 
-  async #save(child: Child): Promise<Child> {
+  async #save(child: ChildAgent): Promise<ChildAgent> {
     await this.#runtime.store.values.set(keyOf(child.id), child);
     return child;
   }

@@ -6,13 +6,13 @@ import { actionsOf } from "../../client/actions.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import type { AgentRuntime } from "../runtime.js";
 import { sanitizeForPrompt } from "../untrusted.js";
-import { CARD_ID, type Registered } from "./card.js";
-import type { Registry } from "./chain/registry.js";
-import { readFile } from "./files.js";
-import type { Registries } from "./registries.js";
-import type { NetworkName, Target } from "./schemas.js";
+import { CARD_ID, type ChainRegistration } from "./card.js";
+import type { ChainRegistry } from "./chain/registry.js";
+import { fetchSmallFile } from "./files.js";
+import type { ChainRegistries } from "./registries.js";
+import type { AgentRef, NetworkName } from "./schemas.js";
 
-const CARD_LIFE = DAY;
+const CARD_TTL = DAY;
 const RETRY_PAUSE = 10 * MINUTE;
 const NOSTR_CARDS = "cards";
 /** How many of a registry's newest agents a search looks at, and how many at once. */
@@ -32,11 +32,11 @@ export interface FoundAgent {
 }
 
 /** Other agents' cards, from relays and from the identity registry. */
-export class Directory {
+export class AgentDirectory {
   readonly #runtime: AgentRuntime;
-  readonly #registries: Registries;
+  readonly #registries: ChainRegistries;
 
-  constructor(runtime: AgentRuntime, registries: Registries) {
+  constructor(runtime: AgentRuntime, registries: ChainRegistries) {
     this.#runtime = runtime;
     this.#registries = registries;
   }
@@ -52,7 +52,7 @@ export class Directory {
   }
 
   /** The Nostr key at which an agent takes messages. */
-  async keyOf(target: Target): Promise<string> {
+  async keyOf(target: AgentRef): Promise<string> {
     if ("pubkey" in target) return target.pubkey;
     const registry = await this.#registries.open();
     const id = "id" in target ? target.id : (await registry.get(target)).id;
@@ -62,7 +62,7 @@ export class Directory {
   }
 
   /** Drops what is cached of the agent's own card. */
-  async forget(registrations: Registered[]): Promise<void> {
+  async forget(registrations: ChainRegistration[]): Promise<void> {
     const keys = registrations.map(({ agentRegistry, agentId }) => cardKey(agentRegistry, agentId));
     for (const key of [NOSTR_CARDS, ...keys]) await this.#runtime.store.values.take(key);
   }
@@ -72,7 +72,7 @@ export class Directory {
     let found = (await store.values.get<FoundAgent[]>(NOSTR_CARDS))?.filter(matches) ?? [];
     if (found.length === 0) {
       const all = await this.#announced();
-      await store.values.set(NOSTR_CARDS, all, CARD_LIFE);
+      await store.values.set(NOSTR_CARDS, all, CARD_TTL);
       found = all.filter(matches);
     }
     const ranked = await client
@@ -87,8 +87,8 @@ export class Directory {
     const cards = await network.query({ kinds: [ANNOUNCEMENT], "#d": [CARD_ID] });
     const agents = new Map<string, FoundAgent>();
     const add = (pubkey: string, card: Record<string, unknown>, offers: string[] = []): void => {
-      const agent = agents.get(pubkey) ?? { id: pubkey, owner: pubkey, pubkey, ...shown(card) };
-      agents.set(pubkey, { ...agent, ...shown({ ...agent, capabilities: [...agent.capabilities, ...offers] }) });
+      const agent = agents.get(pubkey) ?? { id: pubkey, owner: pubkey, pubkey, ...summaryOf(card) };
+      agents.set(pubkey, { ...agent, ...summaryOf({ ...agent, capabilities: [...agent.capabilities, ...offers] }) });
     };
     for (const { pubkey, content } of cards) add(pubkey, parseFields(content.trim()));
     for (const listing of await client.discover()) {
@@ -114,20 +114,20 @@ export class Directory {
   }
 
   /** An agent whose file cannot be read has a blank card, and is tried again sooner. */
-  async #card(registry: Registry, id: bigint): Promise<FoundAgent> {
+  async #card(registry: ChainRegistry, id: bigint): Promise<FoundAgent> {
     const { store, log } = this.#runtime;
     const key = cardKey(registry.name, id);
     const cached = await store.values.get<FoundAgent>(key);
     if (cached) return cached;
     const { owner, uri } = await registry.get({ id });
-    const file = await readFile(uri, this.#runtime, this.#registries.settings.ipfsGateway).catch((error) =>
+    const file = await fetchSmallFile(uri, this.#runtime, this.#registries.settings.ipfsGateway).catch((error) =>
       log.warn(`The card of agent ${id} cannot be read: ${messageOf(error)}`),
     );
     const card = parseFields(file?.toString().trim() ?? "");
     const nostr = listOf(card.services).find((service) => textOf(member(service, "name")).toLowerCase() === "nostr");
     const pubkey = toPublicKey(textOf(member(nostr, "endpoint")).replace(/^nostr:/, ""));
-    const agent = { id: String(id), owner, pubkey, ...shown(card) };
-    await store.values.set(key, agent, file ? CARD_LIFE : RETRY_PAUSE);
+    const agent = { id: String(id), owner, pubkey, ...summaryOf(card) };
+    await store.values.set(key, agent, file ? CARD_TTL : RETRY_PAUSE);
     return agent;
   }
 }
@@ -137,7 +137,7 @@ function cardKey(registry: string, id: bigint | number): string {
 }
 
 /** What is kept of a stranger's card. */
-function shown(card: Record<string, unknown>): Pick<FoundAgent, "name" | "description" | "capabilities"> {
+function summaryOf(card: Record<string, unknown>): Pick<FoundAgent, "name" | "description" | "capabilities"> {
   const capabilities = listOf(card.capabilities).flatMap((one) => textOf(one) || []);
   return {
     name: textOf(card.name),

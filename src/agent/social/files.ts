@@ -1,13 +1,13 @@
 import { readBodyUpTo } from "../../base/body.js";
-import { PATIENCE } from "../network.js";
+import { NETWORK_TIMEOUT } from "../network.js";
 import type { AgentRuntime } from "../runtime.js";
 
 const MAX_BYTES = 64 * 1024;
 
 /** A small file that a stranger has named on chain. Whatever takes a connection passes the address guard. */
-export async function readFile(uri: string, runtime: AgentRuntime, ipfsGateway?: string): Promise<Buffer> {
+export async function fetchSmallFile(uri: string, runtime: AgentRuntime, ipfsGateway?: string): Promise<Buffer> {
   const late = new AbortController();
-  const cancel = runtime.clock.after(PATIENCE, () => late.abort(new Error("It took too long.")));
+  const cancel = runtime.clock.after(NETWORK_TIMEOUT, () => late.abort(new Error("It took too long.")));
   try {
     const url = ipfsGateway
       ? uri.replace(/^ipfs:\/\//i, () => `${ipfsGateway.replace(/\/(ipfs\/?)?$/, "")}/ipfs/`)

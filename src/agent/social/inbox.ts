@@ -1,6 +1,6 @@
 import { DAY, SECOND, toSeconds } from "../../base/clock.js";
 import type { HashedEvent } from "../../nostr/event.js";
-import { BLUR, unwrap, wrapsFor } from "../nip17.js";
+import { MAX_BACKDATING, unwrap, wrapsFor } from "../nip17.js";
 import { MAX_LINE } from "../prompt.js";
 import type { AgentRuntime } from "../runtime.js";
 import { MEMORY } from "../store/store.js";
@@ -20,9 +20,9 @@ export interface InboxMessage {
 }
 
 /** What others have written to the agent within its memory, oldest first. */
-export async function received({ network, identity, pubkey, clock }: AgentRuntime): Promise<HashedEvent[]> {
+export async function receivedMessages({ network, identity, pubkey, clock }: AgentRuntime): Promise<HashedEvent[]> {
   const now = clock.now();
-  const wraps = await network.query({ ...wrapsFor(pubkey), since: toSeconds(now - MEMORY - BLUR) });
+  const wraps = await network.query({ ...wrapsFor(pubkey), since: toSeconds(now - MEMORY - MAX_BACKDATING) });
   return wraps
     .flatMap((wrap) => unwrap(wrap, identity) ?? [])
     .filter((message) => message.pubkey !== pubkey)
@@ -34,7 +34,7 @@ export async function received({ network, identity, pubkey, clock }: AgentRuntim
 export async function takeUnread(runtime: AgentRuntime): Promise<InboxMessage[]> {
   const { store, settings, performer } = runtime;
   const unread: InboxMessage[] = [];
-  for (const { id, pubkey: from, created_at, content } of await received(runtime)) {
+  for (const { id, pubkey: from, created_at, content } of await receivedMessages(runtime)) {
     if (from === settings.owner && performer.isRuling(content)) continue;
     if (await store.values.get(`read:${id}`)) continue;
     const message = { id, from, date: new Date(created_at * SECOND).toISOString(), content: wrapUntrusted(content) };

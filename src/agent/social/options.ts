@@ -5,11 +5,11 @@ import * as field from "../fields.js";
 
 export type Hex = `0x${string}`;
 
-export const ADDRESS = /^0x[0-9a-f]{40}$/i;
+export const CHAIN_ADDRESS = /^0x[0-9a-f]{40}$/i;
 
 const address = field.parsedAs({
   allowed: "an address: 0x and 40 hexadecimal characters",
-  parse: (text) => (ADDRESS.test(text) ? (text.toLowerCase() as Hex) : undefined),
+  parse: (text) => (CHAIN_ADDRESS.test(text) ? (text.toLowerCase() as Hex) : undefined),
 });
 const webUrl = z.url({ protocol: /^https?$/ }).max(2000);
 
@@ -60,6 +60,6 @@ export type ChainSettings = NonNullable<RegistrySettings["mainnet"]>;
 
 export function socialSettings(options: SocialOptions): z.output<typeof OPTIONS> {
   const { data, error } = OPTIONS.safeParse(options);
-  if (error) throw new SetupError(`Mend the social tools' options. ${field.faultsOf(error)}`);
+  if (error) throw new SetupError(`Mend the social tools' options. ${field.describeIssues(error)}`);
   return data;
 }

@@ -4,30 +4,30 @@ import { type Rating, ratingEvent } from "../../nip90/rating.js";
 import { type Reputation, reputationOf } from "../../nip90/reputation.js";
 import type { AgentRuntime } from "../runtime.js";
 import { sanitizeForPrompt } from "../untrusted.js";
-import { readFile } from "./files.js";
-import type { Registries } from "./registries.js";
-import { MAX_COMMENT, type NetworkName, type OnChain, type Target } from "./schemas.js";
+import { fetchSmallFile } from "./files.js";
+import type { ChainRegistries } from "./registries.js";
+import { type AgentRef, type ChainAgentRef, MAX_COMMENT, type NetworkName } from "./schemas.js";
 
 /** The tallies count every author. Only so many of their ratings are listed. */
 const MAX_LISTED = 20;
 
-export type Verdict = Pick<Rating, "score" | "comment">;
+export type RatingInput = Pick<Rating, "score" | "comment">;
 
 /**
  * Gives and reads ratings where the agent was named: a key's on Nostr, an id's on chain. The two are never merged,
  * since a card can name any key, and would borrow its reputation.
  */
-export class Ratings {
+export class AgentRatings {
   readonly #runtime: AgentRuntime;
-  readonly #registries: Registries;
+  readonly #registries: ChainRegistries;
 
-  constructor(runtime: AgentRuntime, registries: Registries) {
+  constructor(runtime: AgentRuntime, registries: ChainRegistries) {
     this.#runtime = runtime;
     this.#registries = registries;
   }
 
   /** Gives the id of the event, or the hash of the transaction. */
-  async give(target: Target, verdict: Verdict, chain: NetworkName): Promise<string> {
+  async give(target: AgentRef, verdict: RatingInput, chain: NetworkName): Promise<string> {
     if (!("pubkey" in target)) return (await this.#registries.open(chain)).rate(target, verdict);
     const { network, store, clock, pubkey } = this.#runtime;
     if (target.pubkey === pubkey) throw new JobError("An agent cannot rate itself.");
@@ -38,7 +38,7 @@ export class Ratings {
     return (await network.publish({ ...ratingEvent({ subject: target.pubkey, ...verdict }), created_at })).id;
   }
 
-  async read(target: Target): Promise<Reputation> {
+  async read(target: AgentRef): Promise<Reputation> {
     const { ratings, ...tallies } = await ("pubkey" in target
       ? this.#runtime.client.reputation(target.pubkey)
       : this.#onChain(target));
@@ -49,13 +49,13 @@ export class Ratings {
     return { ...tallies, ratings: listed };
   }
 
-  async #onChain(target: OnChain): Promise<Reputation> {
+  async #onChain(target: ChainAgentRef): Promise<Reputation> {
     const { follows, ipfsGateway } = this.#registries.settings;
     const registry = await this.#registries.open();
     const agent = await registry.get(target);
     const feedback = await registry.feedback(agent);
     const reputation = reputationOf(feedback, new Set([registry.address, ...follows]));
-    const read = (uri: string): Promise<Buffer> => readFile(uri, this.#runtime, ipfsGateway);
+    const read = (uri: string): Promise<Buffer> => fetchSmallFile(uri, this.#runtime, ipfsGateway);
     const commented = reputation.ratings.slice(0, MAX_LISTED).map(async ({ author, subject, score, followed }) => {
       const latest = feedback.find((one) => one.author === author);
       return { author, subject, score, followed, comment: (await latest?.readComment(read)) ?? "" };

@@ -1,17 +1,17 @@
 import { loadOrCreateSecret } from "../../base/data-dir.js";
 import { JobError, SetupError } from "../../base/errors.js";
 import type { AgentRuntime } from "../runtime.js";
-import type { Registry } from "./chain/registry.js";
+import type { ChainRegistry } from "./chain/registry.js";
 import type { RegistrySettings } from "./options.js";
 import type { NetworkName } from "./schemas.js";
 
 /** The ERC-8004 registries that the operator configured. viem is loaded only when one of them is used. */
-export class Registries {
+export class ChainRegistries {
   readonly settings: RegistrySettings;
   /** Those that are configured, mainnet first. */
   readonly networks: NetworkName[];
   readonly #runtime: AgentRuntime;
-  readonly #opened = new Map<NetworkName, Promise<Registry>>();
+  readonly #opened = new Map<NetworkName, Promise<ChainRegistry>>();
 
   constructor(runtime: AgentRuntime, settings: RegistrySettings) {
     this.#runtime = runtime;
@@ -19,14 +19,14 @@ export class Registries {
     this.networks = (["mainnet", "testnet"] as const).filter((network) => settings[network]);
   }
 
-  open(network: NetworkName = this.networks[0] ?? "mainnet"): Promise<Registry> {
+  open(network: NetworkName = this.networks[0] ?? "mainnet"): Promise<ChainRegistry> {
     const opened = this.#opened.get(network) ?? this.#connect(network);
     this.#opened.set(network, opened);
     opened.catch(() => this.#opened.delete(network));
     return opened;
   }
 
-  async #connect(network: NetworkName): Promise<Registry> {
+  async #connect(network: NetworkName): Promise<ChainRegistry> {
     const { settings, pubkey } = this.#runtime;
     const chain = this.settings[network];
     if (!chain) {
@@ -37,9 +37,9 @@ export class Registries {
     await import("viem").catch((cause) => {
       throw new SetupError("An ERC-8004 registry needs the package viem. Run `npm install viem`.", { cause });
     });
-    const { Registry } = await import("./chain/registry.js");
+    const { ChainRegistry } = await import("./chain/registry.js");
     const key =
       this.settings.privateKey ?? loadOrCreateSecret(settings.dataDir, `agent-${pubkey.slice(0, 16)}.chain.key`);
-    return Registry.connect(chain, key, this.#runtime);
+    return ChainRegistry.connect(chain, key, this.#runtime);
   }
 }

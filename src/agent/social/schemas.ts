@@ -1,19 +1,19 @@
 import { z } from "zod";
 import { publicKey } from "../../base/settings/formats.js";
 import * as field from "../fields.js";
-import { ADDRESS, type Hex } from "./options.js";
+import { CHAIN_ADDRESS, type Hex } from "./options.js";
 
 const MAX_MESSAGE_BYTES = 10_240;
 export const MAX_COMMENT = 500;
 
 /** An agent on chain, by its id or by its owner's address. */
-export type OnChain = { id: bigint } | { address: Hex };
-export type Target = { pubkey: string } | OnChain;
+export type ChainAgentRef = { id: bigint } | { address: Hex };
+export type AgentRef = { pubkey: string } | ChainAgentRef;
 
-const target = field.parsedAs<Target>({
+const target = field.parsedAs<AgentRef>({
   allowed: "a Nostr key (an npub or hex), an ERC-8004 id, or a 0x address",
   parse(text) {
-    if (ADDRESS.test(text)) return { address: text.toLowerCase() as Hex };
+    if (CHAIN_ADDRESS.test(text)) return { address: text.toLowerCase() as Hex };
     if (/^#?\d{1,15}$/.test(text)) return { id: BigInt(text.replace("#", "")) };
     const pubkey = publicKey.parse(text);
     return pubkey ? { pubkey } : undefined;
@@ -26,7 +26,7 @@ export type NetworkName = z.output<typeof network>;
 const content = z
   .string()
   .min(1)
-  .refine((text) => !excessOf(text), { error: ({ input }) => excessOf(String(input)) })
+  .refine((text) => !tooLongError(text), { error: ({ input }) => tooLongError(String(input)) })
   .describe(`At most ${MAX_MESSAGE_BYTES} bytes`);
 
 const score = z.literal([1, 2, 3, 4, 5], {
@@ -47,8 +47,8 @@ const agentUri = z
   .regex(/^(https?:\/\/|ipfs:\/\/|data:)\S+$/i, "must be an https://, ipfs:// or data: URI");
 
 /** The tools' parameters, by the tools' names. */
-export const SCHEMAS = {
-  send_message: z.object({ to_address: target, content, reply_to: field.eventId.optional() }),
+export const SOCIAL_SCHEMAS = {
+  send_message: z.object({ to_address: target, content, reply_to: field.eventRef.optional() }),
   check_social_inbox: z.object({}),
   register_erc8004: z.object({ agent_uri: agentUri, network }),
   update_agent_card: z.object({}),
@@ -70,7 +70,7 @@ export const SCHEMAS = {
 };
 
 /** The refusal of a message that is too long. */
-export function excessOf(content: string): string | undefined {
+export function tooLongError(content: string): string | undefined {
   const bytes = Buffer.byteLength(content);
   return bytes > MAX_MESSAGE_BYTES
     ? `Blocked: Message content too long (${bytes} > ${MAX_MESSAGE_BYTES} bytes)`

@@ -3,16 +3,16 @@ import { JobError } from "../../base/errors.js";
 import type { Action, Risk } from "../action.js";
 import type { AgentRuntime } from "../runtime.js";
 import { publishCard } from "./card.js";
-import { Children } from "./children.js";
-import { Directory } from "./directory.js";
+import { ChildAgents } from "./children.js";
+import { AgentDirectory } from "./directory.js";
 import { takeUnread } from "./inbox.js";
 import { type CardFields, type Hex, type SocialOptions, socialSettings } from "./options.js";
-import { Ratings } from "./ratings.js";
-import { Registries } from "./registries.js";
-import { excessOf, SCHEMAS } from "./schemas.js";
+import { AgentRatings } from "./ratings.js";
+import { ChainRegistries } from "./registries.js";
+import { SOCIAL_SCHEMAS, tooLongError } from "./schemas.js";
 
-type Name = keyof typeof SCHEMAS;
-type Args<Type extends Name> = z.input<(typeof SCHEMAS)[Type]>;
+type Name = keyof typeof SOCIAL_SCHEMAS;
+type Args<Type extends Name> = z.input<(typeof SOCIAL_SCHEMAS)[Type]>;
 type Tool<Type extends Name, Result> = (
   ...args: Record<string, never> extends Args<Type> ? [args?: Args<Type>] : [args: Args<Type>]
 ) => Promise<Result>;
@@ -22,32 +22,32 @@ interface Definition<Type extends Name, Result> {
   description: string;
   /** It reads or speaks in private, so no stranger may talk the model into it. */
   trustedOnly?: boolean;
-  run(args: z.output<(typeof SCHEMAS)[Type]>): Promise<Result>;
+  run(args: z.output<(typeof SOCIAL_SCHEMAS)[Type]>): Promise<Result>;
 }
 
 /** Messages, discovery and reputation. Each method performs the action of its name, and throws unless that is done. */
 export class SocialTools {
   /** For an agent's `actions`: all eight, or those that its model should have. */
   readonly actions: Action[] = [];
-  readonly children: Children;
+  readonly children: ChildAgents;
   readonly #runtime: AgentRuntime;
   readonly #card?: CardFields;
-  readonly #registries: Registries;
-  readonly #directory: Directory;
-  readonly #ratings: Ratings;
+  readonly #registries: ChainRegistries;
+  readonly #directory: AgentDirectory;
+  readonly #ratings: AgentRatings;
 
   constructor(runtime: AgentRuntime, options: SocialOptions = {}) {
     const { card, registry } = socialSettings(options);
     this.#runtime = runtime;
     this.#card = card;
-    this.#registries = new Registries(runtime, registry);
-    this.#directory = new Directory(runtime, this.#registries);
-    this.#ratings = new Ratings(runtime, this.#registries);
-    this.children = new Children(runtime);
+    this.#registries = new ChainRegistries(runtime, registry);
+    this.#directory = new AgentDirectory(runtime, this.#registries);
+    this.#ratings = new AgentRatings(runtime, this.#registries);
+    this.children = new ChildAgents(runtime);
     for (const action of this.actions) runtime.performer.declare(action);
   }
 
-  readonly send_message = tellingOfExcess(
+  readonly send_message = returningTooLongError(
     this.#tool("send_message", {
       risk: "caution",
       description: "Send another agent a private, signed message.",
@@ -125,7 +125,7 @@ export class SocialTools {
       type,
       risk,
       description,
-      schema: SCHEMAS[type],
+      schema: SOCIAL_SCHEMAS[type],
       handler({ data, cause }) {
         if (trustedOnly && !cause.trusted) throw new JobError(`${type} is not done at a stranger's request.`);
         return run(data.message.args as Parameters<typeof run>[0]);
@@ -140,6 +140,6 @@ export class SocialTools {
 }
 
 /** The refusal of a message that is too long is the answer, so that its sender can shorten it and try again. */
-function tellingOfExcess(send: Tool<"send_message", string>): Tool<"send_message", string> {
-  return (args) => send(args).catch((error) => excessOf(String(args?.content)) ?? Promise.reject(error));
+function returningTooLongError(send: Tool<"send_message", string>): Tool<"send_message", string> {
+  return (args) => send(args).catch((error) => tooLongError(String(args?.content)) ?? Promise.reject(error));
 }

@@ -1,5 +1,5 @@
 import type { Database } from "../../store/database.js";
-import type { Cause, Outcome } from "../action.js";
+import type { ActionOutcome, Cause } from "../action.js";
 
 /** One action that was asked for. One that a crash cut short stays `running`, and is never run again. */
 export interface LogEntry {
@@ -9,7 +9,7 @@ export interface LogEntry {
   args: unknown;
   cause: Cause;
   at: number;
-  status: Outcome["status"] | "approved" | "running";
+  status: ActionOutcome["status"] | "approved" | "running";
   result?: unknown;
   reason?: string;
   /** What it paid, fees included. */

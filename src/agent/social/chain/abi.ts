@@ -1,14 +1,14 @@
 import { parseAbi } from "viem";
 
 /** The parts of ERC-8004 that are used here. */
-export const IDENTITY = parseAbi([
+export const IDENTITY_ABI = parseAbi([
   "function register(string agentURI) returns (uint256 agentId)",
   "function ownerOf(uint256 agentId) view returns (address)",
   "function tokenURI(uint256 agentId) view returns (string)",
   "event Registered(uint256 indexed agentId, string agentURI, address indexed owner)",
 ]);
 
-export const REPUTATION = parseAbi([
+export const REPUTATION_ABI = parseAbi([
   "function giveFeedback(uint256 agentId, int128 value, uint8 valueDecimals, string tag1, string tag2, string endpoint, string feedbackURI, bytes32 feedbackHash)",
   "event NewFeedback(uint256 indexed agentId, address indexed clientAddress, uint64 feedbackIndex, int128 value, uint8 valueDecimals, string indexed indexedTag1, string tag1, string tag2, string endpoint, string feedbackURI, bytes32 feedbackHash)",
   "event FeedbackRevoked(uint256 indexed agentId, address indexed clientAddress, uint64 indexed feedbackIndex)",

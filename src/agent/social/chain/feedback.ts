@@ -1,9 +1,9 @@
 import { encodeFunctionData, keccak256, type PublicClient, zeroHash } from "viem";
 import { parseFields } from "../../../base/json.js";
 import type { ChainSettings, Hex } from "../options.js";
-import type { Verdict } from "../ratings.js";
-import { REPUTATION } from "./abi.js";
-import type { ChainAgent, Feedback } from "./registry.js";
+import type { RatingInput } from "../ratings.js";
+import { REPUTATION_ABI } from "./abi.js";
+import type { ChainAgent, ChainFeedback } from "./registry.js";
 
 /** ERC-8004's tag for quality, which runs from 0 to 100. */
 const STARRED = "starred";
@@ -16,23 +16,27 @@ interface Origin {
 }
 
 /** The call has no place for a comment, so that goes into the feedback file, and the file into its own URI. */
-export function feedbackCall(id: bigint, { score, comment }: Verdict, origin: Origin): Hex {
+export function feedbackCall(id: bigint, { score, comment }: RatingInput, origin: Origin): Hex {
   const value = score * PER_STAR;
   const fields = { ...origin, agentId: Number(id), value, valueDecimals: 0, tag1: STARRED, comment };
   const file = Buffer.from(JSON.stringify(fields));
   const uri = `data:application/json;base64,${file.toString("base64")}`;
   return encodeFunctionData({
-    abi: REPUTATION,
+    abi: REPUTATION_ABI,
     functionName: "giveFeedback",
     args: [id, BigInt(value), 0, STARRED, "", "", uri, keccak256(file)],
   });
 }
 
 /** The starred feedback on an agent that is not revoked, newest first. */
-export async function feedbackOn(agent: ChainAgent, client: PublicClient, chain: ChainSettings): Promise<Feedback[]> {
+export async function feedbackOn(
+  agent: ChainAgent,
+  client: PublicClient,
+  chain: ChainSettings,
+): Promise<ChainFeedback[]> {
   const search = {
     address: chain.reputation,
-    abi: REPUTATION,
+    abi: REPUTATION_ABI,
     fromBlock: BigInt(chain.fromBlock),
     strict: true,
   } as const;

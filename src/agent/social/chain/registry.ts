@@ -12,11 +12,11 @@ import { JobError, SetupError } from "../../../base/errors.js";
 import type { Rating } from "../../../nip90/rating.js";
 import type { AgentRuntime } from "../../runtime.js";
 import type { ChainSettings, Hex } from "../options.js";
-import type { Verdict } from "../ratings.js";
-import type { OnChain } from "../schemas.js";
-import { IDENTITY } from "./abi.js";
+import type { RatingInput } from "../ratings.js";
+import type { ChainAgentRef } from "../schemas.js";
+import { IDENTITY_ABI } from "./abi.js";
 import { feedbackCall, feedbackOn } from "./feedback.js";
-import { reasonOf, Sender, type SenderParts } from "./sender.js";
+import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "./sender.js";
 
 export interface ChainAgent {
   id: bigint;
@@ -24,24 +24,24 @@ export interface ChainAgent {
   uri: string;
 }
 
-export interface Feedback extends Rating {
+export interface ChainFeedback extends Rating {
   /** The comment is in a file. There is none if that cannot be read, or does not have its hash. */
   readComment(read: (uri: string) => Promise<Buffer>): Promise<string | undefined>;
 }
 
 /** One chain's identity and reputation registries (ERC-8004). Addresses are in lower case. */
-export class Registry {
+export class ChainRegistry {
   /** `eip155:<chain>:<identity registry>` */
   readonly name: string;
   /** The agent's own. */
   readonly address: Hex;
   readonly #chain: ChainSettings;
-  readonly #parts: SenderParts;
+  readonly #deps: TransactionSenderDeps;
   readonly #client: PublicClient;
-  readonly #sender: Sender;
+  readonly #sender: TransactionSender;
 
-  static connect(chain: ChainSettings, key: Uint8Array, runtime: AgentRuntime): Promise<Registry> {
-    return plainly(async () => {
+  static connect(chain: ChainSettings, key: Uint8Array, runtime: AgentRuntime): Promise<ChainRegistry> {
+    return withSafeErrors(async () => {
       // With CCIP-Read, a contract could name a URL to be fetched past the address guard.
       const client = createPublicClient({ transport: http(chain.rpcUrl), ccipRead: false });
       const chainId = await client.getChainId();
@@ -52,25 +52,25 @@ export class Registry {
         );
       }
       const account = privateKeyToAccount(toHex(key));
-      const registry = new Registry(chain, { client, account, chainId, maxFee: chain.maxFee, runtime });
+      const registry = new ChainRegistry(chain, { client, account, chainId, maxFee: chain.maxFee, runtime });
       await registry.#sender.resend();
       return registry;
     });
   }
 
-  private constructor(chain: ChainSettings, parts: SenderParts) {
+  private constructor(chain: ChainSettings, parts: TransactionSenderDeps) {
     this.name = `eip155:${parts.chainId}:${chain.identity}`;
     this.address = parts.account.address.toLowerCase() as Hex;
     this.#chain = chain;
-    this.#parts = parts;
+    this.#deps = parts;
     this.#client = parts.client;
-    this.#sender = new Sender(parts);
+    this.#sender = new TransactionSender(parts);
   }
 
   register(uri: string): Promise<{ agentId: string; txHash: Hex }> {
     const { address, name } = this;
-    const data = encodeFunctionData({ abi: IDENTITY, functionName: "register", args: [uri] });
-    return plainly(async () => {
+    const data = encodeFunctionData({ abi: IDENTITY_ABI, functionName: "register", args: [uri] });
+    return withSafeErrors(async () => {
       const call = { to: this.#chain.identity, data, subject: name, terms: "registered" };
       const txHash = await this.#sender.send(call, async () => {
         const [id] = await this.#registeredBy(address);
@@ -81,25 +81,25 @@ export class Registry {
     });
   }
 
-  async rate(target: OnChain, verdict: Verdict): Promise<Hex> {
+  async rate(target: ChainAgentRef, verdict: RatingInput): Promise<Hex> {
     const { id, owner } = await this.get(target);
     if (owner === this.address) throw new JobError("An agent cannot rate itself.");
     const data = feedbackCall(id, verdict, {
       agentRegistry: this.name,
-      clientAddress: `eip155:${this.#parts.chainId}:${this.address}`,
-      createdAt: new Date(this.#parts.runtime.clock.now()).toISOString(),
+      clientAddress: `eip155:${this.#deps.chainId}:${this.address}`,
+      createdAt: new Date(this.#deps.runtime.clock.now()).toISOString(),
     });
     const [to, terms] = [this.#chain.reputation, `${verdict.score} ${verdict.comment}`];
-    return plainly(() => this.#sender.send({ to, data, subject: `${to}:${id}`, terms }));
+    return withSafeErrors(() => this.#sender.send({ to, data, subject: `${to}:${id}`, terms }));
   }
 
-  feedback(agent: ChainAgent): Promise<Feedback[]> {
-    return plainly(() => feedbackOn(agent, this.#client, this.#chain));
+  feedback(agent: ChainAgent): Promise<ChainFeedback[]> {
+    return withSafeErrors(() => feedbackOn(agent, this.#client, this.#chain));
   }
 
   /** Anyone can give a token to anyone, so an address stands only for an agent that it registered and still holds. */
-  find(target: OnChain): Promise<ChainAgent | undefined> {
-    return plainly(async () => {
+  find(target: ChainAgentRef): Promise<ChainAgent | undefined> {
+    return withSafeErrors(async () => {
       for (const id of "id" in target ? [target.id] : await this.#registeredBy(target.address)) {
         const owner = await this.#ownerOf(id);
         if (owner && ("id" in target || owner === target.address))
@@ -109,7 +109,7 @@ export class Registry {
     });
   }
 
-  async get(target: OnChain): Promise<ChainAgent> {
+  async get(target: ChainAgentRef): Promise<ChainAgent> {
     const agent = await this.find(target);
     if (!agent) throw new JobError(`No agent ${"id" in target ? target.id : target.address} is in ${this.name}.`);
     return agent;
@@ -117,7 +117,7 @@ export class Registry {
 
   /** The latest ids. They count up from 0 or 1, so bisection finds the last without reading all of the chain's events. */
   newest(count: number): Promise<bigint[]> {
-    return plainly(async () => {
+    return withSafeErrors(async () => {
       let [last, beyond] = [0n, 1n];
       while (await this.#ownerOf(beyond)) [last, beyond] = [beyond, beyond * 2n];
       while (beyond - last > 1n) {
@@ -133,7 +133,7 @@ export class Registry {
   /** Newest first. */
   async #registeredBy(owner: Hex): Promise<bigint[]> {
     const { identity: address, fromBlock } = this.#chain;
-    const search = { address, abi: IDENTITY, eventName: "Registered", fromBlock: BigInt(fromBlock) } as const;
+    const search = { address, abi: IDENTITY_ABI, eventName: "Registered", fromBlock: BigInt(fromBlock) } as const;
     const logs = await this.#client.getContractEvents({ ...search, args: { owner }, strict: true });
     return logs.map(({ args }) => args.agentId).reverse();
   }
@@ -149,12 +149,12 @@ export class Registry {
   }
 
   #read(functionName: "ownerOf" | "tokenURI", id: bigint): Promise<string> {
-    return this.#client.readContract({ address: this.#chain.identity, abi: IDENTITY, functionName, args: [id] });
+    return this.#client.readContract({ address: this.#chain.identity, abi: IDENTITY_ABI, functionName, args: [id] });
   }
 }
 
-function plainly<Result>(work: () => Promise<Result>): Promise<Result> {
+function withSafeErrors<Result>(work: () => Promise<Result>): Promise<Result> {
   return work().catch((error) => {
-    throw error instanceof BaseError ? new Error(`The chain's endpoint failed: ${reasonOf(error)}`) : error;
+    throw error instanceof BaseError ? new Error(`The chain's endpoint failed: ${safeMessageOf(error)}`) : error;
   });
 }

@@ -13,10 +13,10 @@ import { JobError, messageOf } from "../../../base/errors.js";
 import type { AgentRuntime } from "../../runtime.js";
 import type { Hex } from "../options.js";
 
-const POLL_PAUSE = SECOND;
-const LONGEST_WAIT = 2 * MINUTE;
+const POLL_INTERVAL = SECOND;
+const MINING_TIMEOUT = 2 * MINUTE;
 
-export interface Call {
+export interface ContractCall {
   to: Hex;
   data: Hex;
   /** What it is about, and what it says of that. To say the same again sends nothing. */
@@ -24,7 +24,7 @@ export interface Call {
   terms: string;
 }
 
-interface Pending extends Pick<Call, "subject" | "terms"> {
+interface Pending extends Pick<ContractCall, "subject" | "terms"> {
   signed: Hex;
   nonce: number;
 }
@@ -34,7 +34,7 @@ interface Done {
   hash: Hex;
 }
 
-export interface SenderParts {
+export interface TransactionSenderDeps {
   client: PublicClient;
   account: LocalAccount;
   chainId: number;
@@ -47,20 +47,20 @@ export interface SenderParts {
  * Sends each transaction at most once. It is signed and stored before it is sent, and nothing else is signed until it
  * is settled. After a crash those very bytes go out again, and their nonce lets the chain take them only once.
  */
-export class Sender {
-  readonly #parts: SenderParts;
+export class TransactionSender {
+  readonly #deps: TransactionSenderDeps;
   readonly #prefix: string;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(parts: SenderParts) {
-    this.#parts = parts;
+  constructor(parts: TransactionSenderDeps) {
+    this.#deps = parts;
     this.#prefix = `transaction:${parts.chainId}:${parts.account.address}`;
   }
 
   /** Gives the hash once it is mined. `check` sees what earlier transactions did, and throws to stop this one. */
-  send(call: Call, check?: () => Promise<void>): Promise<Hex> {
+  send(call: ContractCall, check?: () => Promise<void>): Promise<Hex> {
     const sent = this.#turn.then(async () => {
-      const { values } = this.#parts.runtime.store;
+      const { values } = this.#deps.runtime.store;
       const earlier = await values.get<Pending>(this.#prefix);
       if (earlier) await this.#settle(earlier);
       await check?.();
@@ -78,20 +78,20 @@ export class Sender {
 
   /** Sends again what a crash has left open, and waits for no block. The next `send` learns how it went. */
   async resend(): Promise<void> {
-    const pending = await this.#parts.runtime.store.values.get<Pending>(this.#prefix);
+    const pending = await this.#deps.runtime.store.values.get<Pending>(this.#prefix);
     if (pending) await this.#broadcast(pending.signed);
   }
 
   /** Gives the node's objection, if any. It refuses what it has already, so only the chain can tell how it went. */
   #broadcast(signed: Hex): Promise<string> {
-    return this.#parts.client.sendRawTransaction({ serializedTransaction: signed }).then(
+    return this.#deps.client.sendRawTransaction({ serializedTransaction: signed }).then(
       () => "",
-      (error) => ` The node said: ${reasonOf(error)}`,
+      (error) => ` The node said: ${safeMessageOf(error)}`,
     );
   }
 
-  async #sign({ to, data, subject, terms }: Call): Promise<Pending> {
-    const { client, account, chainId, maxFee } = this.#parts;
+  async #sign({ to, data, subject, terms }: ContractCall): Promise<Pending> {
+    const { client, account, chainId, maxFee } = this.#deps;
     const { address } = account;
     const [estimate, fees, balance, nonce] = await Promise.all([
       client.estimateGas({ account: address, to, data, prepare: false }),
@@ -115,17 +115,17 @@ export class Sender {
 
   /** Whether it took effect. Throws while that is open, and the record then stays. */
   async #settle({ signed, nonce, subject, terms }: Pending): Promise<boolean> {
-    const { client, account, runtime } = this.#parts;
+    const { client, account, runtime } = this.#deps;
     const { store, clock, closing } = runtime;
     const hash = keccak256(signed);
     const remark = await this.#broadcast(signed);
-    const deadline = clock.now() + LONGEST_WAIT;
+    const deadline = clock.now() + MINING_TIMEOUT;
     let receipt = await this.#receipt(hash);
     while (!receipt) {
       const late = clock.now() >= deadline;
       // Another transaction has its nonce. An endpoint that only lags looks the same for a while, hence the wait.
       const replaced = late && (await client.getTransactionCount({ address: account.address })) > nonce;
-      await sleep(clock, POLL_PAUSE, closing);
+      await sleep(clock, POLL_INTERVAL, closing);
       receipt = await this.#receipt(hash);
       if (receipt || replaced) break;
       if (late || closing.aborted) {
@@ -139,7 +139,7 @@ export class Sender {
   }
 
   #receipt(hash: Hex): Promise<TransactionReceipt | undefined> {
-    return this.#parts.client.getTransactionReceipt({ hash }).catch((error) => {
+    return this.#deps.client.getTransactionReceipt({ hash }).catch((error) => {
       if (error instanceof TransactionReceiptNotFoundError) return undefined;
       throw error;
     });
@@ -147,6 +147,6 @@ export class Sender {
 }
 
 /** viem's whole message quotes the endpoint's URL, which often holds an API key. */
-export function reasonOf(error: unknown): string {
+export function safeMessageOf(error: unknown): string {
   return error instanceof BaseError ? [error.shortMessage, error.details].filter(Boolean).join(" ") : messageOf(error);
 }
