@@ -1,12 +1,12 @@
 import { JobError } from "../base/errors.js";
 import { defineRunner, type RunnerDefinition } from "../node/runner/define-runner.js";
 import type { JobRunner } from "../node/runner/job-runner.js";
-import type { ActionOutcome } from "./action.js";
-import type { SignalConsumer } from "./loop.js";
-import { type AgentDefinition, hasFeedback } from "./mind.js";
-import { chatTextOf } from "./prompt.js";
-import { roomOf } from "./rooms.js";
-import type { AgentRuntime } from "./runtime.js";
+import type { AgentRuntime } from "./agent-runtime.js";
+import type { ActionOutcome } from "./core/action.js";
+import { type AgentDefinition, hasFeedback } from "./engine/model-driver.js";
+import { chatTextOf } from "./engine/prompt.js";
+import type { SignalConsumer } from "./engine/signal-loop.js";
+import { roomOf } from "./nostr/rooms.js";
 
 /** How often the model is asked for one message, while its actions give it something new to read. */
 const MAX_STEPS = 4;

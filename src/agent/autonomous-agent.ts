@@ -1,13 +1,13 @@
 import { z } from "zod";
-import type { ActionMessage } from "./action.js";
-import type { ActionHandler } from "./delegation.js";
-import type { SignalConsumer } from "./loop.js";
-import { isSkip, SKIP } from "./mind.js";
-import { MAX_LINE, transcriptOf } from "./prompt.js";
-import type { AgentRuntime } from "./runtime.js";
-import type { SignalEvent, SignalRule } from "./signal.js";
+import type { AgentRuntime } from "./agent-runtime.js";
+import type { ActionMessage } from "./core/action.js";
+import type { SignalEvent, SignalRule } from "./core/signal.js";
+import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "./core/untrusted.js";
+import type { ActionHandler } from "./engine/delegation.js";
+import { isSkip, SKIP } from "./engine/model-driver.js";
+import { MAX_LINE, transcriptOf } from "./engine/prompt.js";
+import type { SignalConsumer } from "./engine/signal-loop.js";
 import { SIGNAL_RULES } from "./signals/index.js";
-import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "./untrusted.js";
 
 export type SignalHandler = (signal: SignalEvent, runtime: AgentRuntime) => unknown;
 export type GenerateResponseFn = (prompt: string) => Promise<string | null | undefined> | string | null | undefined;

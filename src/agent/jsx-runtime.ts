@@ -1,6 +1,6 @@
 import { SetupError } from "../base/errors.js";
-import type { Action } from "./action.js";
-import type { AgentDefinition } from "./mind.js";
+import type { Action } from "./core/action.js";
+import type { AgentDefinition } from "./engine/model-driver.js";
 
 /** Actions, and what a condition or a `map` in JSX leaves among them. */
 export type Children = Action | boolean | null | undefined | readonly Children[];

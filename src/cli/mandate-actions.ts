@@ -1,4 +1,4 @@
-import { agentSettings } from "../agent/options.js";
+import { agentSettings } from "../agent/core/options.js";
 import { MINUTE, systemClock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { readEnvironment, setting } from "../base/settings/environment.js";

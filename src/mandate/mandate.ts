@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import * as field from "../agent/fields.js";
+import * as field from "../agent/core/fields.js";
 import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";

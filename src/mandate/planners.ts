@@ -1,8 +1,8 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { type LanguageModel, streamText } from "ai";
 import { z } from "zod";
-import * as field from "../agent/fields.js";
-import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../agent/untrusted.js";
+import * as field from "../agent/core/fields.js";
+import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../agent/core/untrusted.js";
 import { MINUTE } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";

@@ -1,4 +1,4 @@
-import * as field from "../agent/fields.js";
+import * as field from "../agent/core/fields.js";
 import { type Clock, SECOND, systemClock, toSeconds } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Logger, silentLogger } from "../base/logger.js";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import * as field from "../agent/fields.js";
+import * as field from "../agent/core/fields.js";
 import { httpUrl } from "../base/settings/formats.js";
 import type { OfferedAction } from "../client/actions.js";
 import { actionDraft } from "../client/drafts.js";

@@ -1,4 +1,4 @@
-import { agentSettings } from "../agent/options.js";
+import { agentSettings } from "../agent/core/options.js";
 import { AddressGuard } from "../base/address-guard.js";
 import { SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";

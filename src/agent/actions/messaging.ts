@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { Action } from "../action.js";
-import * as field from "../fields.js";
-import { NOTE } from "../kinds.js";
+import { Action } from "../core/action.js";
+import * as field from "../core/fields.js";
+import { NOTE } from "../core/kinds.js";
 
 export const chat = Action({
   type: "chat",

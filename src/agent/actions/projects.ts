@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { NostrEvent } from "../../nostr/event.js";
-import { Action } from "../action.js";
-import * as field from "../fields.js";
-import { ISSUE, PATCH, PULL_REQUEST, REPOSITORY } from "../kinds.js";
-import { announcementAt, maintainersIn } from "../repositories.js";
-import type { AgentRuntime } from "../runtime.js";
-import { labelTags } from "../threads.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { Action } from "../core/action.js";
+import * as field from "../core/fields.js";
+import { ISSUE, PATCH, PULL_REQUEST, REPOSITORY } from "../core/kinds.js";
+import { announcementAt, maintainersIn } from "../nostr/repositories.js";
+import { labelTags } from "../nostr/threads.js";
 
 export const gateway_commit = Action({
   type: "gateway_commit",

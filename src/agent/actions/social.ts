@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { tagValue, tagValues } from "../../nostr/event.js";
-import { Action } from "../action.js";
-import * as field from "../fields.js";
-import { CREATE_GROUP, EDIT_GROUP, FOLLOWS, LABEL, REACTION, STARTER_PACK } from "../kinds.js";
-import { addressOf, labelTags } from "../threads.js";
+import { Action } from "../core/action.js";
+import * as field from "../core/fields.js";
+import { CREATE_GROUP, EDIT_GROUP, FOLLOWS, LABEL, REACTION, STARTER_PACK } from "../core/kinds.js";
+import { addressOf, labelTags } from "../nostr/threads.js";
 
 const name = z.string().trim().min(1).max(200);
 const description = z.string().max(2000).default("");

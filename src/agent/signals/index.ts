@@ -1,4 +1,4 @@
-import type { SignalGroup, SignalRule } from "../signal.js";
+import type { SignalGroup, SignalRule } from "../core/signal.js";
 import { INTEREST_SIGNALS } from "./interests.js";
 import { MESSAGING_SIGNALS } from "./messaging.js";
 import { PROJECT_SIGNALS } from "./projects.js";

@@ -3,11 +3,11 @@ import { ANNOUNCEMENT, FIRST_REQUEST, LAST_REQUEST } from "../../nip90/kinds.js"
 import { parseListing } from "../../nip90/listing.js";
 import { mayAnswer } from "../../nip90/request.js";
 import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
-import { CLASSIFIED, GROUP, NOTE, REPOSITORY } from "../kinds.js";
-import type { AgentRuntime } from "../runtime.js";
-import type { SignalFields, SignalGroup } from "../signal.js";
-import { addressOf } from "../threads.js";
-import { messageSender } from "./deeds.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { CLASSIFIED, GROUP, NOTE, REPOSITORY } from "../core/kinds.js";
+import type { SignalFields, SignalGroup } from "../core/signal.js";
+import { addressOf } from "../nostr/threads.js";
+import { messageSender } from "./responses.js";
 
 const REQUESTS = Array.from({ length: LAST_REQUEST - FIRST_REQUEST + 1 }, (_, index) => FIRST_REQUEST + index);
 /** A topic is often seen if so many people have written on it within the week. */

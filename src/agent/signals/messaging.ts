@@ -1,11 +1,11 @@
 import { type HashedEvent, tagValue, tagValues } from "../../nostr/event.js";
-import { CHAT, COMMENT, DIRECT_MESSAGE, NOTE } from "../kinds.js";
-import { wrapsFor } from "../nip17.js";
-import { roomOf } from "../rooms.js";
-import type { AgentRuntime } from "../runtime.js";
-import type { SignalFields, SignalGroup } from "../signal.js";
-import { parentOf } from "../threads.js";
-import { replyInRoom } from "./deeds.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { CHAT, COMMENT, DIRECT_MESSAGE, NOTE } from "../core/kinds.js";
+import type { SignalFields, SignalGroup } from "../core/signal.js";
+import { wrapsFor } from "../nostr/nip17.js";
+import { roomOf } from "../nostr/rooms.js";
+import { parentOf } from "../nostr/threads.js";
+import { replyInRoom } from "./responses.js";
 
 export const MESSAGING_SIGNALS: SignalGroup = {
   filters: ({ pubkey }) => [wrapsFor(pubkey), { kinds: [NOTE, COMMENT], "#p": [pubkey] }],

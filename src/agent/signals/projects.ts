@@ -1,5 +1,6 @@
 import { toSeconds } from "../../base/clock.js";
 import { type Filter, type HashedEvent, isHex32, tagValue, tagValues } from "../../nostr/event.js";
+import type { AgentRuntime } from "../agent-runtime.js";
 import {
   COMMENT,
   ISSUE,
@@ -10,14 +11,13 @@ import {
   REPOSITORY_STATE,
   RESOLVED,
   STATUSES,
-} from "../kinds.js";
-import { announcementAt, isWatched, maintainersIn, maintainersOf, repositoryOf } from "../repositories.js";
-import { roomOf } from "../rooms.js";
-import type { AgentRuntime } from "../runtime.js";
-import { fieldsOfEvent, type SignalFields, type SignalGroup, type SignalRule } from "../signal.js";
+} from "../core/kinds.js";
+import { fieldsOfEvent, type SignalFields, type SignalGroup, type SignalRule } from "../core/signal.js";
+import { announcementAt, isWatched, maintainersIn, maintainersOf, repositoryOf } from "../nostr/repositories.js";
+import { roomOf } from "../nostr/rooms.js";
+import { addressOf, hasLabel, LABEL_NAMESPACE, mentionsOf, parentOf } from "../nostr/threads.js";
 import { MEMORY } from "../store/store.js";
-import { addressOf, hasLabel, LABEL_NAMESPACE, mentionsOf, parentOf } from "../threads.js";
-import { commentOnPost, messageSender, replyInRoom, reviewWith } from "./deeds.js";
+import { commentOnPost, messageSender, replyInRoom, reviewWith } from "./responses.js";
 
 const REVIEWS = {
   APPROVE: reviewWith("approve"),

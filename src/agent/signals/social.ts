@@ -1,8 +1,8 @@
 import { tagValues } from "../../nostr/event.js";
-import { FOLLOWS, LABEL } from "../kinds.js";
-import type { AgentRuntime } from "../runtime.js";
-import type { SignalFields, SignalGroup } from "../signal.js";
-import { attestSender, followSender, messageSender } from "./deeds.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { FOLLOWS, LABEL } from "../core/kinds.js";
+import type { SignalFields, SignalGroup } from "../core/signal.js";
+import { attestSender, followSender, messageSender } from "./responses.js";
 
 const MIN_CONTACTS = 3;
 

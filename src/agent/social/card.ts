@@ -4,9 +4,9 @@ import { dataFile } from "../../base/data-dir.js";
 import { SetupError } from "../../base/errors.js";
 import { parseFields } from "../../base/json.js";
 import { ANNOUNCEMENT, PROFILE } from "../../nip90/kinds.js";
-import type { AgentRuntime } from "../runtime.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { ChainRegistries } from "./chain-registries.js";
 import type { CardFields } from "./options.js";
-import type { ChainRegistries } from "./registries.js";
 
 /** The `d` of an agent's kind 31990, which tells it from an app's. */
 export const CARD_ID = "openagents-agent";

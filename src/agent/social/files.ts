@@ -1,6 +1,6 @@
 import { readBodyUpTo } from "../../base/body.js";
-import { NETWORK_TIMEOUT } from "../network.js";
-import type { AgentRuntime } from "../runtime.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { NETWORK_TIMEOUT } from "../nostr/agent-network.js";
 
 const MAX_BYTES = 64 * 1024;
 

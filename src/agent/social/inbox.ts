@@ -1,10 +1,10 @@
 import { DAY, SECOND, toSeconds } from "../../base/clock.js";
 import type { HashedEvent } from "../../nostr/event.js";
-import { MAX_BACKDATING, unwrap, wrapsFor } from "../nip17.js";
-import { MAX_LINE } from "../prompt.js";
-import type { AgentRuntime } from "../runtime.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { wrapUntrusted } from "../core/untrusted.js";
+import { MAX_LINE } from "../engine/prompt.js";
+import { MAX_BACKDATING, unwrap, wrapsFor } from "../nostr/nip17.js";
 import { MEMORY } from "../store/store.js";
-import { wrapUntrusted } from "../untrusted.js";
 
 /** In characters. A prompt cuts a longer result, and what it cut would count as read. */
 const PAGE = MAX_LINE - 100;

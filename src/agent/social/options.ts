@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { SetupError } from "../../base/errors.js";
 import { toSecretKey } from "../../base/keys.js";
-import * as field from "../fields.js";
+import * as field from "../core/fields.js";
 
 export type Hex = `0x${string}`;
 

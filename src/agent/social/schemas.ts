@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { publicKey } from "../../base/settings/formats.js";
-import * as field from "../fields.js";
+import * as field from "../core/fields.js";
 import { CHAIN_ADDRESS, type Hex } from "./options.js";
 
 const MAX_MESSAGE_BYTES = 10_240;

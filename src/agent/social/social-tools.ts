@@ -1,14 +1,14 @@
 import type { z } from "zod";
 import { JobError } from "../../base/errors.js";
-import type { Action, Risk } from "../action.js";
-import type { AgentRuntime } from "../runtime.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { Action, Risk } from "../core/action.js";
+import { AgentDirectory } from "./agent-directory.js";
+import { AgentRatings } from "./agent-ratings.js";
 import { publishCard } from "./card.js";
-import { ChildAgents } from "./children.js";
-import { AgentDirectory } from "./directory.js";
+import { ChainRegistries } from "./chain-registries.js";
+import { ChildAgents } from "./child-agents.js";
 import { takeUnread } from "./inbox.js";
 import { type CardFields, type Hex, type SocialOptions, socialSettings } from "./options.js";
-import { AgentRatings } from "./ratings.js";
-import { ChainRegistries } from "./registries.js";
 import { SOCIAL_SCHEMAS, tooLongError } from "./schemas.js";
 
 type Name = keyof typeof SOCIAL_SCHEMAS;

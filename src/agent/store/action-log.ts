@@ -1,5 +1,5 @@
 import type { Database } from "../../store/database.js";
-import type { ActionOutcome, Cause } from "../action.js";
+import type { ActionOutcome, Cause } from "../core/action.js";
 
 /** One action that was asked for. One that a crash cut short stays `running`, and is never run again. */
 export interface LogEntry {

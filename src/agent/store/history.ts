@@ -1,5 +1,5 @@
 import type { Database } from "../../store/database.js";
-import type { ActionMessage } from "../action.js";
+import type { ActionMessage } from "../core/action.js";
 
 const KEPT_PER_ROOM = 100;
 

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { Database } from "../../store/database.js";
-import type { SignalEvent } from "../signal.js";
+import type { SignalEvent } from "../core/signal.js";
 
 export interface Taken {
   key: string;

@@ -1,9 +1,9 @@
 import { encodeFunctionData, keccak256, type PublicClient, zeroHash } from "viem";
 import { parseFields } from "../../../base/json.js";
+import type { RatingInput } from "../agent-ratings.js";
 import type { ChainSettings, Hex } from "../options.js";
-import type { RatingInput } from "../ratings.js";
 import { REPUTATION_ABI } from "./abi.js";
-import type { ChainAgent, ChainFeedback } from "./registry.js";
+import type { ChainAgent, ChainFeedback } from "./chain-registry.js";
 
 /** ERC-8004's tag for quality, which runs from 0 to 100. */
 const STARRED = "starred";

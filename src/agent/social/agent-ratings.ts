@@ -2,10 +2,10 @@ import { DAY, toSeconds } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
 import { type Rating, ratingEvent } from "../../nip90/rating.js";
 import { type Reputation, reputationOf } from "../../nip90/reputation.js";
-import type { AgentRuntime } from "../runtime.js";
-import { sanitizeForPrompt } from "../untrusted.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { sanitizeForPrompt } from "../core/untrusted.js";
+import type { ChainRegistries } from "./chain-registries.js";
 import { fetchSmallFile } from "./files.js";
-import type { ChainRegistries } from "./registries.js";
 import { type AgentRef, type ChainAgentRef, MAX_COMMENT, type NetworkName } from "./schemas.js";
 
 /** The tallies count every author. Only so many of their ratings are listed. */

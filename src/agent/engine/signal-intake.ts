@@ -1,20 +1,20 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { DAY, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
-import { messageOf } from "../base/errors.js";
-import { DELETION, GENERIC_REQUEST } from "../nip90/kinds.js";
-import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../nostr/event.js";
-import { verifyEvent } from "../nostr/schnorr.js";
-import { CHAT, COMMENT, DIRECT_MESSAGE, FOLLOWS, NOTE, WRAP } from "./kinds.js";
-import { ACTION_REQUEST } from "./loop.js";
-import { NETWORK_TIMEOUT, UnreachableError } from "./network.js";
-import { MAX_BACKDATING, unwrap } from "./nip17.js";
-import type { Channel } from "./options.js";
-import { roomKindOf } from "./rooms.js";
-import type { AgentRuntime } from "./runtime.js";
-import { fieldsOfEvent, type SignalEvent, type SignalFields } from "./signal.js";
-import { SIGNAL_GROUPS, SIGNAL_RULES } from "./signals/index.js";
-import { MEMORY } from "./store/store.js";
+import { DAY, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import { DELETION, GENERIC_REQUEST } from "../../nip90/kinds.js";
+import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../../nostr/event.js";
+import { verifyEvent } from "../../nostr/schnorr.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { CHAT, COMMENT, DIRECT_MESSAGE, FOLLOWS, NOTE, WRAP } from "../core/kinds.js";
+import type { Channel } from "../core/options.js";
+import { fieldsOfEvent, type SignalEvent, type SignalFields } from "../core/signal.js";
+import { NETWORK_TIMEOUT, UnreachableError } from "../nostr/agent-network.js";
+import { MAX_BACKDATING, unwrap } from "../nostr/nip17.js";
+import { roomKindOf } from "../nostr/rooms.js";
+import { SIGNAL_GROUPS, SIGNAL_RULES } from "../signals/index.js";
+import { MEMORY } from "../store/store.js";
+import { ACTION_REQUEST } from "./signal-loop.js";
 
 /** The look-back at the first start, and the overlap on resuming. */
 const LOOK_BACK = 5 * MINUTE;

@@ -1,9 +1,9 @@
 import { decode } from "nostr-tools/nip19";
 import { z } from "zod";
-import type { Format } from "../base/settings/environment.js";
-import { publicKey } from "../base/settings/formats.js";
-import { isHex32 } from "../nostr/event.js";
-import { relayUrl } from "../relay-client/url.js";
+import type { Format } from "../../base/settings/environment.js";
+import { publicKey } from "../../base/settings/formats.js";
+import { isHex32 } from "../../nostr/event.js";
+import { relayUrl } from "../../relay-client/url.js";
 import { REPOSITORY } from "./kinds.js";
 
 /** A text, read as a setting of this format is. The fault never quotes it, since it may be a secret. */

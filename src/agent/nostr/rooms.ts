@@ -1,13 +1,13 @@
-import { toSeconds } from "../base/clock.js";
-import { LIMITS } from "../base/limits.js";
-import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../nostr/event.js";
-import { relayUrl } from "../relay-client/url.js";
-import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "./kinds.js";
-import type { EventDraft } from "./network.js";
+import { toSeconds } from "../../base/clock.js";
+import { LIMITS } from "../../base/limits.js";
+import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
+import { relayUrl } from "../../relay-client/url.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "../core/kinds.js";
+import type { Channel } from "../core/options.js";
+import { MEMORY } from "../store/store.js";
+import type { EventDraft } from "./agent-network.js";
 import { wrap } from "./nip17.js";
-import type { Channel } from "./options.js";
-import type { AgentRuntime } from "./runtime.js";
-import { MEMORY } from "./store/store.js";
 import { replyTo, rootOf } from "./threads.js";
 
 /** The room of whatever no signal caused. What is said in it goes to every channel. */

@@ -1,16 +1,16 @@
 import { generateText, type JSONSchema7, jsonSchema, type LanguageModel, type ToolSet } from "ai";
 import { z } from "zod";
-import { MINUTE } from "../base/clock.js";
-import { SetupError } from "../base/errors.js";
-import { modelSettings } from "../base/settings/model.js";
-import type { Action, ActionMessage, ActionOutcome } from "./action.js";
-import { BUILT_IN_ACTIONS } from "./actions/index.js";
-import { endpointModel } from "./model.js";
+import { MINUTE } from "../../base/clock.js";
+import { SetupError } from "../../base/errors.js";
+import { modelSettings } from "../../base/settings/model.js";
+import { BUILT_IN_ACTIONS } from "../actions/index.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { Action, ActionMessage, ActionOutcome } from "../core/action.js";
+import { UNTRUSTED_CONTENT_INSTRUCTION } from "../core/untrusted.js";
+import { LOCAL_ROOM } from "../nostr/rooms.js";
+import type { Line } from "../store/history.js";
+import { endpointModel } from "./agent-model.js";
 import { chatTextOf, transcriptOf } from "./prompt.js";
-import { LOCAL_ROOM } from "./rooms.js";
-import type { AgentRuntime } from "./runtime.js";
-import type { Line } from "./store/history.js";
-import { UNTRUSTED_CONTENT_INSTRUCTION } from "./untrusted.js";
 
 export const SKIP = "[SKIP]";
 const AFTER_RESULT = "An action's result may have prompted it. A new message must ask for it (policy.trustResults).";

@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
 import { generateSecretKey } from "nostr-tools/pure";
-import { DAY, toSeconds } from "../base/clock.js";
-import { type Filter, type HashedEvent, type NostrEvent, toEvent } from "../nostr/event.js";
-import { Identity } from "../nostr/identity.js";
-import { eventId, verifyEvent } from "../nostr/schnorr.js";
-import { DIRECT_MESSAGE, SEAL, WRAP } from "./kinds.js";
+import { DAY, toSeconds } from "../../base/clock.js";
+import { type Filter, type HashedEvent, type NostrEvent, toEvent } from "../../nostr/event.js";
+import { Identity } from "../../nostr/identity.js";
+import { eventId, verifyEvent } from "../../nostr/schnorr.js";
+import { DIRECT_MESSAGE, SEAL, WRAP } from "../core/kinds.js";
 
 /** A seal and a wrap are dated at random up to this far back. */
 export const MAX_BACKDATING = 2 * DAY;

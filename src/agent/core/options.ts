@@ -1,14 +1,14 @@
 import { z } from "zod";
-import type { AddressGuard } from "../base/address-guard.js";
-import type { Clock } from "../base/clock.js";
-import { loadOrCreateSecret } from "../base/data-dir.js";
-import { SetupError } from "../base/errors.js";
-import type { Logger } from "../base/logger.js";
-import { type CommonSettings, commonSettings } from "../base/settings/common.js";
-import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
-import { publicKey, secretKey } from "../base/settings/formats.js";
-import { relayList } from "../pool/settings.js";
-import type { Wallet } from "../wallet/wallet.js";
+import type { AddressGuard } from "../../base/address-guard.js";
+import type { Clock } from "../../base/clock.js";
+import { loadOrCreateSecret } from "../../base/data-dir.js";
+import { SetupError } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
+import { type CommonSettings, commonSettings } from "../../base/settings/common.js";
+import { type Environment, readEnvironment, setting } from "../../base/settings/environment.js";
+import { publicKey, secretKey } from "../../base/settings/formats.js";
+import { relayList } from "../../pool/settings.js";
+import type { Wallet } from "../../wallet/wallet.js";
 import * as field from "./fields.js";
 
 const amount = z.int().min(0);

@@ -1,14 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
-import { DAY } from "../base/clock.js";
-import { JobError, messageOf, SetupError } from "../base/errors.js";
-import { CallError } from "../client/call-error.js";
-import type { Action, ActionEvent, ActionOutcome } from "./action.js";
-import { BUILT_IN_ACTIONS } from "./actions/index.js";
-import { describeIssues } from "./fields.js";
-import type { PolicyWallet } from "./purse.js";
-import type { AgentRuntime } from "./runtime.js";
-import type { LogEntry } from "./store/action-log.js";
+import { DAY } from "../../base/clock.js";
+import { JobError, messageOf, SetupError } from "../../base/errors.js";
+import { CallError } from "../../client/call-error.js";
+import { BUILT_IN_ACTIONS } from "../actions/index.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { Action, ActionEvent, ActionOutcome } from "../core/action.js";
+import { describeIssues } from "../core/fields.js";
+import type { LogEntry } from "../store/action-log.js";
+import type { PolicyWallet } from "./policy-wallet.js";
 
 const ANY_ARGUMENTS = z.looseObject({});
 const APPROVAL_TTL = DAY;

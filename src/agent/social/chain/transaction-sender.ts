@@ -10,7 +10,7 @@ import {
 } from "viem";
 import { MINUTE, SECOND, sleep } from "../../../base/clock.js";
 import { JobError, messageOf } from "../../../base/errors.js";
-import type { AgentRuntime } from "../../runtime.js";
+import type { AgentRuntime } from "../../agent-runtime.js";
 import type { Hex } from "../options.js";
 
 const POLL_INTERVAL = SECOND;

@@ -1,18 +1,18 @@
 import { EventEmitter } from "node:events";
-import type { AddressGuard } from "../base/address-guard.js";
-import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
-import { LIMITS } from "../base/limits.js";
-import type { Logger } from "../base/logger.js";
-import { withTimeout } from "../base/timeout.js";
-import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from "../nostr/event.js";
-import type { Identity } from "../nostr/identity.js";
-import { verifyEvent } from "../nostr/schnorr.js";
-import { Outbox } from "../outbox/outbox.js";
-import { Relays } from "../pool/relays.js";
-import { dialTrusted, guardedDial } from "../relay-client/dial.js";
-import type { PublishResult } from "../relay-client/relay-link.js";
-import type { AgentSettings } from "./options.js";
-import type { AgentStore } from "./store/store.js";
+import type { AddressGuard } from "../../base/address-guard.js";
+import { type Clock, SECOND, sleep, toSeconds } from "../../base/clock.js";
+import { LIMITS } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
+import { withTimeout } from "../../base/timeout.js";
+import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
+import { verifyEvent } from "../../nostr/schnorr.js";
+import { Outbox } from "../../outbox/outbox.js";
+import { Relays } from "../../pool/relays.js";
+import { dialTrusted, guardedDial } from "../../relay-client/dial.js";
+import type { PublishResult } from "../../relay-client/relay-link.js";
+import type { AgentSettings } from "../core/options.js";
+import type { AgentStore } from "../store/store.js";
 
 /** How long a relay may hold the agent up. */
 export const NETWORK_TIMEOUT = 5 * SECOND;

@@ -1,13 +1,13 @@
 import { LRUCache } from "lru-cache";
-import { minuteOf, SECOND, sleep } from "../base/clock.js";
-import { messageOf, SetupError } from "../base/errors.js";
-import { TIMING } from "../base/limits.js";
-import type { NostrEvent } from "../nostr/event.js";
+import { minuteOf, SECOND, sleep } from "../../base/clock.js";
+import { messageOf, SetupError } from "../../base/errors.js";
+import { TIMING } from "../../base/limits.js";
+import type { NostrEvent } from "../../nostr/event.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { SignalEvent } from "../core/signal.js";
+import { roomOf } from "../nostr/rooms.js";
+import type { Taken } from "../store/queue.js";
 import type { ActionHandler } from "./delegation.js";
-import { roomOf } from "./rooms.js";
-import type { AgentRuntime } from "./runtime.js";
-import type { SignalEvent } from "./signal.js";
-import type { Taken } from "./store/queue.js";
 
 /** A delegated request waits in the queue as a signal of this type. */
 export const ACTION_REQUEST = "action_request";

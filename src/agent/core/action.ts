@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import type { Spending } from "../client/options.js";
-import type { ModelDriver } from "./mind.js";
-import type { AgentRuntime } from "./runtime.js";
+import type { Spending } from "../../client/options.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { ModelDriver } from "../engine/model-driver.js";
 
 /** `safe` always runs. `caution` is rationed when a stranger is its cause. `dangerous` waits for the owner. */
 export type Risk = "safe" | "caution" | "dangerous";

@@ -1,15 +1,15 @@
-import { DAY } from "../base/clock.js";
-import { messageOf } from "../base/errors.js";
-import { isRecord, parseJson } from "../base/json.js";
-import { TIMING } from "../base/limits.js";
-import { type Answerer, feedbackEvent, resultEvent } from "../nip90/answer.js";
-import { cancelledIds } from "../nip90/cancellation.js";
-import { parseRequest, type Request } from "../nip90/request.js";
-import type { EventTemplate, NostrEvent } from "../nostr/event.js";
-import { schemeOf } from "../nostr/scheme.js";
-import type { ActionOutcome } from "./action.js";
-import type { AgentRuntime } from "./runtime.js";
-import { MEMORY } from "./store/store.js";
+import { DAY } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import { isRecord, parseJson } from "../../base/json.js";
+import { TIMING } from "../../base/limits.js";
+import { type Answerer, feedbackEvent, resultEvent } from "../../nip90/answer.js";
+import { cancelledIds } from "../../nip90/cancellation.js";
+import { parseRequest, type Request } from "../../nip90/request.js";
+import type { EventTemplate, NostrEvent } from "../../nostr/event.js";
+import { schemeOf } from "../../nostr/scheme.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { ActionOutcome } from "../core/action.js";
+import { MEMORY } from "../store/store.js";
 
 export interface ActionRequestEvent {
   actionType: string;

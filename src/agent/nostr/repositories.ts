@@ -1,6 +1,6 @@
-import { type Filter, type HashedEvent, isHex32, tagValue, tagValues } from "../nostr/event.js";
-import { COMMENT, REPOSITORY } from "./kinds.js";
-import type { AgentRuntime } from "./runtime.js";
+import { type Filter, type HashedEvent, isHex32, tagValue, tagValues } from "../../nostr/event.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { COMMENT, REPOSITORY } from "../core/kinds.js";
 
 /** The filter for the announcement at an address. */
 export function announcementAt(address: string): Filter & { authors: [string]; "#d": [string] } {

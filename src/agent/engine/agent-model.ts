@@ -1,7 +1,7 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import type { LanguageModel } from "ai";
-import type { Environment } from "../base/settings/environment.js";
-import { modelSettings } from "../base/settings/model.js";
+import type { Environment } from "../../base/settings/environment.js";
+import { modelSettings } from "../../base/settings/model.js";
 
 /** The first model of MODEL_NAME, at the endpoint in MODEL_URL. Gives nothing unless both are set. */
 export function endpointModel(env: Environment): LanguageModel | undefined {

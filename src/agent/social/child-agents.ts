@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { JobError, SetupError } from "../../base/errors.js";
-import * as field from "../fields.js";
-import type { AgentRuntime } from "../runtime.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import * as field from "../core/fields.js";
 import { receivedMessages } from "./inbox.js";
 
 const NEW_CHILD = z.strictObject({

@@ -10,13 +10,13 @@ import {
 import { privateKeyToAccount } from "viem/accounts";
 import { JobError, SetupError } from "../../../base/errors.js";
 import type { Rating } from "../../../nip90/rating.js";
-import type { AgentRuntime } from "../../runtime.js";
+import type { AgentRuntime } from "../../agent-runtime.js";
+import type { RatingInput } from "../agent-ratings.js";
 import type { ChainSettings, Hex } from "../options.js";
-import type { RatingInput } from "../ratings.js";
 import type { ChainAgentRef } from "../schemas.js";
 import { IDENTITY_ABI } from "./abi.js";
 import { feedbackCall, feedbackOn } from "./feedback.js";
-import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "./sender.js";
+import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "./transaction-sender.js";
 
 export interface ChainAgent {
   id: bigint;

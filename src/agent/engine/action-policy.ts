@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { DAY, HOUR, MINUTE } from "../base/clock.js";
-import { JobError } from "../base/errors.js";
-import type { Action, Cause } from "./action.js";
-import { roomKindOf } from "./rooms.js";
-import type { AgentRuntime } from "./runtime.js";
-import type { SignalEvent } from "./signal.js";
+import { DAY, HOUR, MINUTE } from "../../base/clock.js";
+import { JobError } from "../../base/errors.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { Action, Cause } from "../core/action.js";
+import type { SignalEvent } from "../core/signal.js";
+import { roomKindOf } from "../nostr/rooms.js";
 
 const UNKNOWN =
   "Its cause is not known. For the program's own work, use runtime.policy.because({ trusted: true }, work).";

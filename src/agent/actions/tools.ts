@@ -1,11 +1,11 @@
-import { messageOf } from "../base/errors.js";
-import type { OfferedAction } from "../client/actions.js";
-import type { CallOptions, DiscoverOptions } from "../client/options.js";
-import { schemaOf } from "../template/schema.js";
-import type { Action, Risk } from "./action.js";
-import type { AgentRuntime } from "./runtime.js";
-import { MEMORY } from "./store/store.js";
-import { sanitizeForPrompt } from "./untrusted.js";
+import { messageOf } from "../../base/errors.js";
+import type { OfferedAction } from "../../client/actions.js";
+import type { CallOptions, DiscoverOptions } from "../../client/options.js";
+import { schemaOf } from "../../template/schema.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { Action, Risk } from "../core/action.js";
+import { sanitizeForPrompt } from "../core/untrusted.js";
+import { MEMORY } from "../store/store.js";
 
 /** Every prompt carries each tool's schema. */
 const MAX_TOOLS = 32;

@@ -1,8 +1,8 @@
 import { isAddressableKind, isReplaceableKind } from "nostr-tools/kinds";
 import { parse } from "nostr-tools/nip10";
-import { type HashedEvent, isHex32, type Tag, tagValue, tagValues } from "../nostr/event.js";
-import { COMMENT, NOTE } from "./kinds.js";
-import type { EventDraft } from "./network.js";
+import { type HashedEvent, isHex32, type Tag, tagValue, tagValues } from "../../nostr/event.js";
+import { COMMENT, NOTE } from "../core/kinds.js";
+import type { EventDraft } from "./agent-network.js";
 
 /** The NIP-32 namespace of attestations and of labelled comments. */
 export const LABEL_NAMESPACE = "openagents";

@@ -1,14 +1,14 @@
-import { messageOf } from "../base/errors.js";
-import type { Spending } from "../client/options.js";
-import { dialTrusted } from "../relay-client/dial.js";
-import type { Attempts } from "../wallet/attempts.js";
-import { FileAttempts } from "../wallet/file-attempts.js";
-import { readInvoice } from "../wallet/invoice.js";
-import { parseNwc } from "../wallet/nwc-url.js";
-import { NwcWallet } from "../wallet/nwc-wallet.js";
-import { type PayResult, type Wallet, WalletRefusal } from "../wallet/wallet.js";
-import type { Cause } from "./action.js";
-import type { AgentRuntime } from "./runtime.js";
+import { messageOf } from "../../base/errors.js";
+import type { Spending } from "../../client/options.js";
+import { dialTrusted } from "../../relay-client/dial.js";
+import type { Attempts } from "../../wallet/attempts.js";
+import { FileAttempts } from "../../wallet/file-attempts.js";
+import { readInvoice } from "../../wallet/invoice.js";
+import { parseNwc } from "../../wallet/nwc-url.js";
+import { NwcWallet } from "../../wallet/nwc-wallet.js";
+import { type PayResult, type Wallet, WalletRefusal } from "../../wallet/wallet.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { Cause } from "../core/action.js";
 
 /** One action's claim on the wallet. A payment begins on a socket's turn, where the current cause is not the action's. */
 export interface Spender {

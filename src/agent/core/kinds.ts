@@ -1,4 +1,4 @@
-export { FOLLOWS, LABEL } from "../nip90/kinds.js";
+export { FOLLOWS, LABEL } from "../../nip90/kinds.js";
 
 export const NOTE = 1;
 export const REACTION = 7;

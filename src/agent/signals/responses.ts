@@ -1,4 +1,4 @@
-import type { SignalResponse } from "../signal.js";
+import type { SignalResponse } from "../core/signal.js";
 
 export const replyInRoom: SignalResponse = (_, text) => [{ type: "chat", args: { text } }];
 

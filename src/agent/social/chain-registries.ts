@@ -1,7 +1,7 @@
 import { loadOrCreateSecret } from "../../base/data-dir.js";
 import { JobError, SetupError } from "../../base/errors.js";
-import type { AgentRuntime } from "../runtime.js";
-import type { ChainRegistry } from "./chain/registry.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { ChainRegistry } from "./chain/chain-registry.js";
 import type { RegistrySettings } from "./options.js";
 import type { NetworkName } from "./schemas.js";
 
@@ -37,7 +37,7 @@ export class ChainRegistries {
     await import("viem").catch((cause) => {
       throw new SetupError("An ERC-8004 registry needs the package viem. Run `npm install viem`.", { cause });
     });
-    const { ChainRegistry } = await import("./chain/registry.js");
+    const { ChainRegistry } = await import("./chain/chain-registry.js");
     const key =
       this.settings.privateKey ?? loadOrCreateSecret(settings.dataDir, `agent-${pubkey.slice(0, 16)}.chain.key`);
     return ChainRegistry.connect(chain, key, this.#runtime);

@@ -1,7 +1,7 @@
-import { isRecord } from "../base/json.js";
-import type { AgentRuntime } from "./runtime.js";
-import type { Line } from "./store/history.js";
-import { sanitizeForPrompt, wrapUntrusted } from "./untrusted.js";
+import { isRecord } from "../../base/json.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { sanitizeForPrompt, wrapUntrusted } from "../core/untrusted.js";
+import type { Line } from "../store/history.js";
 
 const MAX_LINES = 20;
 const MAX_CHARACTERS = 16_000;

@@ -1,7 +1,7 @@
-import { toSeconds } from "../base/clock.js";
-import type { Filter, NostrEvent } from "../nostr/event.js";
-import type { EventDraft } from "./network.js";
-import type { AgentRuntime } from "./runtime.js";
+import { toSeconds } from "../../base/clock.js";
+import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import type { EventDraft } from "./agent-network.js";
 
 /** Changes the agent's replaceable events without losing what is in them. */
 export class ReplaceableEvents {

@@ -1,6 +1,6 @@
-import type { Filter, HashedEvent } from "../nostr/event.js";
+import type { Filter, HashedEvent } from "../../nostr/event.js";
+import type { AgentRuntime } from "../agent-runtime.js";
 import type { ActionMessage } from "./action.js";
-import type { AgentRuntime } from "./runtime.js";
 
 /** Something on the network that concerns the agent. Keys and ids are in hex. */
 export interface SignalEvent {

@@ -4,12 +4,12 @@ import { member, parseFields } from "../../base/json.js";
 import { toPublicKey } from "../../base/keys.js";
 import { actionsOf } from "../../client/actions.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
-import type { AgentRuntime } from "../runtime.js";
-import { sanitizeForPrompt } from "../untrusted.js";
+import type { AgentRuntime } from "../agent-runtime.js";
+import { sanitizeForPrompt } from "../core/untrusted.js";
 import { CARD_ID, type ChainRegistration } from "./card.js";
-import type { ChainRegistry } from "./chain/registry.js";
+import type { ChainRegistry } from "./chain/chain-registry.js";
+import type { ChainRegistries } from "./chain-registries.js";
 import { fetchSmallFile } from "./files.js";
-import type { ChainRegistries } from "./registries.js";
 import type { AgentRef, NetworkName } from "./schemas.js";
 
 const CARD_TTL = DAY;
