@@ -8,7 +8,7 @@ import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
-import type { DashboardParts } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/start.js";
 import type { ActionTemplate } from "../template/template.js";
 import { formId, formOf } from "./forms.js";
 import { runTrial } from "./trials.js";
@@ -23,7 +23,7 @@ const SERIES_QUERY = z.object({ step: whole, points: whole });
 const TRIAL = z.object({ values: z.array(z.tuple([text, text])), encrypt: z.boolean() });
 
 /** The pool's `Admin` as JSON over HTTP, and trials of its runners. */
-export function apiRoutes(parts: DashboardParts): Hono {
+export function apiRoutes(parts: DashboardDeps): Hono {
   const { pool, log } = parts;
   const { admin, store } = pool;
   const outage = (): HTTPException => new HTTPException(503, { message: OUTAGE });

@@ -1,8 +1,8 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { SECOND, sleep } from "../base/clock.js";
 import { OUTCOMES } from "../pool/admin/admin.js";
-import type { Round } from "../pool/round.js";
-import type { DashboardParts } from "../pool/start.js";
+import type { JobBatch } from "../pool/round.js";
+import type { DashboardDeps } from "../pool/start.js";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600];
 const DATABASE_PATIENCE = 3 * SECOND;
@@ -10,7 +10,7 @@ const DATABASE_PATIENCE = 3 * SECOND;
 /** A label's values are our own words or the operator's relays, so no customer or node can add a series. */
 export class Metrics {
   readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
-  readonly #parts: DashboardParts;
+  readonly #parts: DashboardDeps;
   readonly #counted = new Registry();
   readonly #received = new Counter({
     name: "openagents_jobs_received_total",
@@ -30,7 +30,7 @@ export class Metrics {
     registers: [this.#counted],
   });
 
-  constructor(parts: DashboardParts) {
+  constructor(parts: DashboardDeps) {
     this.#parts = parts;
     collectDefaultMetrics({ register: this.#counted });
     // The library's gauges of these names break Prometheus's rule that only a counter ends in _total.
@@ -38,7 +38,7 @@ export class Metrics {
       this.#counted.removeSingleMetric(`nodejs_active_${what}_total`);
     }
     for (const outcome of OUTCOMES) this.#finished.inc({ outcome }, 0);
-    parts.pool.board.follow(async (round) => round.tx.afterCommit(() => this.#count(round)));
+    parts.pool.writer.follow(async (round) => round.tx.afterCommit(() => this.#count(round)));
   }
 
   async text(): Promise<string> {
@@ -64,7 +64,7 @@ export class Metrics {
     return Registry.merge([this.#counted, current]).metrics();
   }
 
-  #count({ touched, tx }: Round): void {
+  #count({ touched, tx }: JobBatch): void {
     for (const { before, record } of touched) {
       if (!before) this.#received.inc();
       if (record.state.name !== "finished" || before?.state.name === "finished") continue;

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
-import type { DashboardParts } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/start.js";
 import { Metrics } from "./metrics.js";
 import { Readiness } from "./readiness.js";
 
 /** What machines ask. It needs no token, and tells nothing of any one job. */
-export function probeRoutes(parts: DashboardParts): Hono {
+export function probeRoutes(parts: DashboardDeps): Hono {
   const metrics = new Metrics(parts);
   const readiness = new Readiness(parts);
   return new Hono()

@@ -1,5 +1,5 @@
 import { SECOND, sleep } from "../base/clock.js";
-import type { DashboardParts } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/start.js";
 
 /** Under the second that Kubernetes gives a probe. */
 const PATIENCE = 0.8 * SECOND;
@@ -12,10 +12,10 @@ export interface Checks {
 
 /** Whether the pool can take a request and answer it. Nodes do not count: they may need it ready in order to join. */
 export class Readiness {
-  readonly #parts: DashboardParts;
+  readonly #parts: DashboardDeps;
   readonly #dialling = new Map<string, Promise<unknown>>();
 
-  constructor(parts: DashboardParts) {
+  constructor(parts: DashboardDeps) {
     this.#parts = parts;
   }
 

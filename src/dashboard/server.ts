@@ -6,14 +6,14 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { messageOf, SetupError } from "../base/errors.js";
 import { hostAndPort } from "../base/settings/formats.js";
-import type { Dashboard, DashboardParts } from "../pool/start.js";
+import type { Dashboard, DashboardDeps } from "../pool/start.js";
 import { apiRoutes } from "./api.js";
 import { assetRoutes } from "./assets.js";
 import { ownSiteOnly, strictHeaders, tokenOnly } from "./guards.js";
 import { probeRoutes } from "./probes.js";
 import type { DashboardSettings, HttpPort } from "./settings.js";
 
-export async function serveDashboard(parts: DashboardParts, settings: DashboardSettings): Promise<Dashboard> {
+export async function serveDashboard(parts: DashboardDeps, settings: DashboardSettings): Promise<Dashboard> {
   const probes = probeRoutes(parts);
   // New at each start, so that a link in an old log opens nothing.
   const token = randomBytes(24).toString("hex");

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import { CallError, Client, secretKeySigner } from "../client/index.js";
-import type { DashboardParts } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/start.js";
 import { inputFromText } from "../template/from-text.js";
 import type { ActionTemplate } from "../template/template.js";
 import type { Trial, TrialNews } from "./views.js";
@@ -10,7 +10,7 @@ import type { Trial, TrialNews } from "./views.js";
  * which every allow-list lets in. The signal cancels it.
  */
 export async function* runTrial(
-  { pool, secretKey }: DashboardParts,
+  { pool, secretKey }: DashboardDeps,
   action: ActionTemplate,
   { values, encrypt }: Trial,
   signal: AbortSignal,

@@ -7,11 +7,11 @@ import type { Request } from "../nip90/request.js";
 import type { Rate } from "../store/customers.js";
 import type { Origin } from "../store/job-record.js";
 import { Orders } from "../store/orders.js";
-import type { Round } from "./round.js";
-import { received } from "./transitions.js";
+import type { JobBatch } from "./round.js";
+import { initialRecord } from "./transitions.js";
 
 /** A verified request that some runner could take. */
-export interface Arrival {
+export interface IncomingRequest {
   request: Request;
   service?: string;
   /** When it was sent, as far as we can tell. A backlog arrives all at once, and is no flood for that. */
@@ -44,16 +44,16 @@ export class Admission {
     return this.openJobs >= this.#limits.openJobs || this.#spent.has(keyOf({ customer, minute: minuteOf(sentAt) }));
   }
 
-  async admit(round: Round, arrivals: Arrival[]): Promise<void> {
+  async admit(round: JobBatch, incomingRequests: IncomingRequest[]): Promise<void> {
     const { tx } = round;
-    const numbers = await tx.jobs.insert(arrivals.map(({ request }) => request.event));
-    const fresh = arrivals.flatMap((arrival) => {
-      const { id, pubkey } = arrival.request.event;
+    const numbers = await tx.jobs.insert(incomingRequests.map(({ request }) => request.event));
+    const fresh = incomingRequests.flatMap((incoming) => {
+      const { id, pubkey } = incoming.request.event;
       const seq = numbers.get(id);
       numbers.delete(id);
       return seq === undefined
         ? []
-        : [{ seq, rate: { customer: pubkey, minute: minuteOf(arrival.sentAt) }, ...arrival }];
+        : [{ seq, rate: { customer: pubkey, minute: minuteOf(incoming.sentAt) }, ...incoming }];
     });
     if (fresh.length === 0) return;
 
@@ -66,7 +66,7 @@ export class Admission {
     const origins = await originsOf(round, fresh);
     for (const { seq, request, service, refusal, rate } of fresh) {
       const origin = origins.get(request.event.id);
-      const entry = round.add(seq, request, { service, origin, ...received(request.job, tx.now) });
+      const entry = round.add(seq, request, { service, origin, ...initialRecord(request.job, tx.now) });
       // The pool's own request was counted against its origin when it was sent.
       const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);
@@ -100,8 +100,8 @@ export class Admission {
   }
 }
 
-async function originsOf({ tx }: Round, arrivals: Arrival[]): Promise<Map<string, Origin>> {
-  const own = arrivals.flatMap(({ request, own }) => (own ? [request.event.id] : []));
+async function originsOf({ tx }: JobBatch, incomingRequests: IncomingRequest[]): Promise<Map<string, Origin>> {
+  const own = incomingRequests.flatMap(({ request, own }) => (own ? [request.event.id] : []));
   const orders = own.length > 0 ? await tx.of(Orders).find(own) : [];
   return new Map(orders.map(({ event, origin }) => [event.id, origin]));
 }
@@ -111,7 +111,7 @@ function keyOf({ minute, customer }: Omit<Rate, "count">): string {
 }
 
 /** Counts the requests, and gives what each customer's count for that minute was before. */
-async function countsBefore({ tx }: Round, requests: Omit<Rate, "count">[]): Promise<Map<string, number>> {
+async function countsBefore({ tx }: JobBatch, requests: Omit<Rate, "count">[]): Promise<Map<string, number>> {
   const added = new Map<string, Rate>();
   for (const rate of requests) added.set(keyOf(rate), { count: (added.get(keyOf(rate))?.count ?? 0) + 1, ...rate });
   const totals = await tx.customers.count([...added.values()]);

@@ -4,26 +4,26 @@ import type { Identity } from "../nostr/identity.js";
 import type { Outbox } from "../outbox/outbox.js";
 import type { Store } from "../store/store.js";
 import type { ActionTemplate } from "../template/template.js";
-import type { Relays } from "./relays.js";
+import type { PoolRelays } from "./relays.js";
 
-export interface AnnouncerParts {
+export interface NodeAnnouncerDeps {
   store: Store;
   outbox: Outbox;
-  relays: Relays;
+  relays: PoolRelays;
   identity: Identity;
 }
 
 /** Tells the relays what each node offers. An announcement that is not repeated expires. */
-export class Announcer {
-  readonly #parts: AnnouncerParts;
+export class NodeAnnouncer {
+  readonly #deps: NodeAnnouncerDeps;
 
-  constructor(parts: AnnouncerParts) {
-    this.#parts = parts;
+  constructor(deps: NodeAnnouncerDeps) {
+    this.#deps = deps;
   }
 
   /** `actions` are by their ids. They join those that the node's other processes have announced lately. */
   announce(node: string, given: NodeProfile | undefined, actions: Map<string, ActionTemplate>): Promise<void> {
-    const { store, outbox, relays, identity } = this.#parts;
+    const { store, outbox, relays, identity } = this.#deps;
     return store.write(async (tx) => {
       const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };
       const date = await tx.nodes.announce(node, profile, tx.now);

@@ -4,28 +4,28 @@ import type { Limits } from "../base/limits.js";
 import { cancelledIds } from "../nip90/cancellation.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Store } from "../store/store.js";
-import type { Board } from "./board.js";
+import type { JobWriter } from "./board.js";
 
-export interface CancellationsParts {
+export interface CancellationsDeps {
   store: Store;
-  board: Board;
+  writer: JobWriter;
   limits: Limits;
   verify(event: NostrEvent): boolean;
 }
 
 /** Turns deletions into cancellations. Most on a relay are of no job of ours, and only so many are kept for later. */
 export class Cancellations {
-  readonly #parts: CancellationsParts;
+  readonly #deps: CancellationsDeps;
   /** How many ids each customer has named in a minute. */
   readonly #named = new LRUCache<string, number>({ max: 10_000 });
 
-  constructor(parts: CancellationsParts) {
-    this.#parts = parts;
+  constructor(deps: CancellationsDeps) {
+    this.#deps = deps;
   }
 
   /** Resolves once the deletion has had its effect. */
   async take(deletion: NostrEvent, sentAt: number): Promise<void> {
-    const { store, board, limits, verify } = this.#parts;
+    const { store, writer, limits, verify } = this.#deps;
     const author = deletion.pubkey;
     const key = `${minuteOf(sentAt)} ${author}`;
     let ids = cancelledIds(deletion).slice(0, limits.tagsPerRequest);
@@ -41,6 +41,6 @@ export class Cancellations {
       await tx.customers.addCancellations(cancellations, tx.now);
       return tx.jobs.known(ids);
     });
-    await Promise.all([...ours].map((id) => board.apply(id, { type: "cancel", author })));
+    await Promise.all([...ours].map((id) => writer.apply(id, { type: "cancel", author })));
   }
 }

@@ -6,10 +6,10 @@ import { schemeOf } from "../nostr/scheme.js";
 import type { Letter } from "../outbox/outbox.js";
 import type { StoredJob } from "../store/jobs.js";
 import type { Keyring } from "./keyring.js";
-import type { Relays } from "./relays.js";
-import { veil } from "./veil.js";
+import type { PoolRelays } from "./relays.js";
+import { encryptRelayUrl } from "./veil.js";
 
-export interface Reply {
+export interface JobReply {
   result?: string;
   feedback: Feedback;
   invoice?: Answerer["invoice"];
@@ -18,39 +18,39 @@ export interface Reply {
 }
 
 /** The border between a job's plain text, which lives only in memory, and what is stored or published. */
-export class Correspondence {
+export class JobCodec {
   readonly #keyring: Keyring;
-  readonly #relays: Relays;
+  readonly #relays: PoolRelays;
 
-  constructor(keyring: Keyring, relays: Relays) {
+  constructor(keyring: Keyring, relays: PoolRelays) {
     this.#keyring = keyring;
     this.#relays = relays;
   }
 
   /** A stored job's request, with its inputs filled in if they have been resolved. */
-  open({ event, record, inputs }: StoredJob): Request {
+  decodeRequest({ event, record, inputs }: StoredJob): Request {
     const request = parseRequest(event, this.#keyring.of(record.service), record.expiresAt);
     // A job that is paid for outlives its request's own expiration.
     request.job.expiration = record.expiresAt;
     if (inputs === undefined) return request;
-    const values: string[] = JSON.parse(this.unseal(request, inputs));
+    const values: string[] = JSON.parse(this.decrypt(request, inputs));
     for (const [index, input] of request.job.input.filter(isReference).entries()) input.data = values[index] ?? "";
     return request;
   }
 
   /** A text that belongs to a request, as secret as the request is, and in the same scheme. */
-  seal({ event, job }: Request, text: string): string {
+  encrypt({ event, job }: Request, text: string): string {
     return job.encrypted
       ? this.#keyring.withPubkey(job.provider).encrypt(event.pubkey, text, schemeOf(event.content))
       : text;
   }
 
-  unseal({ event, job }: Request, text: string): string {
+  decrypt({ event, job }: Request, text: string): string {
     return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
   }
 
-  letter(request: Request, { result, feedback, ...rest }: Reply): Letter {
-    const answerer: Answerer = { request, seal: (text) => this.seal(request, text), ...rest };
+  encodeReply(request: Request, { result, feedback, ...rest }: JobReply): Letter {
+    const answerer: Answerer = { request, seal: (text) => this.encrypt(request, text), ...rest };
     const identity = this.#keyring.withPubkey(request.job.provider);
     // The outbox signs on the way out, but in another process it might not know a service's key.
     const fix = (event: EventTemplate): HashedEvent =>
@@ -69,6 +69,8 @@ export class Correspondence {
 
   #destinationsOf({ event, job }: Request): readonly string[] {
     const urls = this.#relays.destinationsFor(event.pubkey, job.relays);
-    return job.encrypted ? urls.map((url) => (this.#relays.isOwn(url) ? url : veil(this.#keyring.pool, url))) : urls;
+    return job.encrypted
+      ? urls.map((url) => (this.#relays.isOwn(url) ? url : encryptRelayUrl(this.#keyring.pool, url)))
+      : urls;
   }
 }

@@ -5,7 +5,7 @@ import { DELETION } from "../nip90/kinds.js";
 import type { RelayLink } from "../relay-client/relay-link.js";
 import { inBackground } from "../store/background.js";
 import type { Store } from "../store/store.js";
-import type { Delivery, Intake } from "./intake.js";
+import type { EventIntake, ReceivedEvent } from "./intake.js";
 
 /** How far back a subscription reaches before its cursor. That is also how far a new filter looks back. */
 const OVERLAP = 5 * MINUTE;
@@ -13,33 +13,33 @@ const OVERLAP = 5 * MINUTE;
 const BATCH = 32;
 const MAX_WAITING = 256;
 
-export interface FeedParts {
+export interface RelaySubscriberDeps {
   store: Store;
-  intake: Intake;
+  intake: EventIntake;
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
 }
 
 /** One relay's requests and cancellations on their way in, and the cursors from which a restart goes on. */
-export class Feed {
+export class RelaySubscriber {
   readonly #link: RelayLink;
-  readonly #parts: FeedParts;
+  readonly #deps: RelaySubscriberDeps;
   #cursors = new Map<number, number>();
   /** The batch that is still being filled. */
-  #batch?: Delivery[];
+  #batch?: ReceivedEvent[];
   #waiting = 0;
   /** Resolves once all that has been delivered so far is stored. */
   #stored: Promise<void> = Promise.resolve();
   #unfollow?: Cancel;
 
-  constructor(link: RelayLink, parts: FeedParts) {
+  constructor(link: RelayLink, deps: RelaySubscriberDeps) {
     this.#link = link;
-    this.#parts = parts;
+    this.#deps = deps;
   }
 
   async load(): Promise<void> {
-    this.#cursors = await this.#parts.store.read((tables) => tables.cursors.of(this.#link.url));
+    this.#cursors = await this.#deps.store.read((tables) => tables.cursors.of(this.#link.url));
   }
 
   /** Follows these request kinds in place of the earlier ones, and reads the overlap again. */
@@ -50,7 +50,7 @@ export class Feed {
   }
 
   #subscribe(kinds: number[]): Cancel {
-    const { clock } = this.#parts;
+    const { clock } = this.#deps;
     // A new kind's cursor is stored at once, since the relay may be down for longer than the overlap.
     const uncharted = kinds.filter((kind) => !this.#cursors.has(kind));
     if (uncharted.length > 0) this.#advance(uncharted, clock.now());
@@ -67,9 +67,9 @@ export class Feed {
     );
   }
 
-  #receive(delivery: Delivery): Promise<void> | undefined {
+  #receive(delivery: ReceivedEvent): Promise<void> | undefined {
     if (!this.#batch || this.#batch.length === BATCH) {
-      const batch: Delivery[] = [];
+      const batch: ReceivedEvent[] = [];
       this.#batch = batch;
       this.#stored = this.#stored.then(() => this.#take(batch));
     }
@@ -77,17 +77,17 @@ export class Feed {
     return ++this.#waiting >= MAX_WAITING ? this.#stored : undefined;
   }
 
-  async #take(batch: Delivery[]): Promise<void> {
-    const { intake, clock, log } = this.#parts;
+  async #take(batch: ReceivedEvent[]): Promise<void> {
+    const { intake, clock, log } = this.#deps;
     // Whatever else the socket has already read joins the batch, and other work gets its turn.
     await sleep(clock, 0);
     if (this.#batch === batch) this.#batch = undefined;
-    await inBackground(intake.take(batch), log);
+    await inBackground(intake.ingest(batch), log);
     this.#waiting -= batch.length;
   }
 
   #advance(kinds: number[], time: number): void {
-    const { store, log, signal } = this.#parts;
+    const { store, log, signal } = this.#deps;
     // At shutdown a batch may be dropped, and must then be read again.
     if (signal.aborted) return;
     for (const kind of kinds) this.#cursors.set(kind, time);

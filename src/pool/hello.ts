@@ -9,7 +9,7 @@ import type { ActionTemplate } from "../template/template.js";
 import { describeRunner } from "./registry.js";
 
 /** What a node says of itself when it joins, checked. */
-export interface Introduction {
+export interface NodeHello {
   worker: string;
   profile: NodeProfile;
   wallet?: string;
@@ -19,7 +19,7 @@ export interface Introduction {
 }
 
 /** Throws a SetupError that names what is wrong. */
-export function readHello(node: string, hello: Hello | null, limits: Limits): Introduction {
+export function readHello(node: string, hello: Hello | null, limits: Limits): NodeHello {
   if (!hello || !/^[\w-]{1,64}$/.test(hello.process)) {
     throw new SetupError("The first message must have a hello, with a process name of up to 64 letters and digits.");
   }

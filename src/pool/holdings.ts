@@ -6,17 +6,17 @@ import type { Closure, PoolMessage, Report as WireReport } from "../rpc/stream.j
 import { inBackground } from "../store/background.js";
 import type { JobRecord } from "../store/job-record.js";
 import { readInvoice } from "../wallet/invoice.js";
-import type { Board } from "./board.js";
-import type { Introduction } from "./hello.js";
-import type { Ledger } from "./payments/ledger.js";
-import type { Bill, Report } from "./steps.js";
+import type { JobWriter } from "./board.js";
+import type { NodeHello } from "./hello.js";
+import type { PaymentLedger } from "./payments/ledger.js";
+import type { ReportCommand, SellerInvoice } from "./steps.js";
 import { mustRunAlone } from "./transitions.js";
 
 const QUICK_STREAK = 4;
 
-export interface HoldingsParts {
-  board: Board;
-  ledger: Ledger;
+export interface SessionClaimsDeps {
+  writer: JobWriter;
+  ledger: PaymentLedger;
   clock: Clock;
   log: Logger;
 }
@@ -29,10 +29,10 @@ interface Holding {
 }
 
 /** The jobs that one connection holds: turns its reports into steps, and tells it when each hold is over. */
-export class Holdings {
+export class SessionClaims {
   readonly #worker: string;
   readonly #wallet?: string;
-  readonly #parts: HoldingsParts;
+  readonly #deps: SessionClaimsDeps;
   readonly #message: () => PoolMessage;
   readonly #byToken = new Map<string, Holding>();
   /** For each runner, how many jobs have ended before their claims were stored, since any claim last was. */
@@ -40,10 +40,10 @@ export class Holdings {
   #alone?: string;
 
   /** `message` gives the one that the connection is to send next. */
-  constructor({ worker, wallet }: Introduction, parts: HoldingsParts, message: () => PoolMessage) {
+  constructor({ worker, wallet }: NodeHello, deps: SessionClaimsDeps, message: () => PoolMessage) {
     this.#worker = worker;
     this.#wallet = wallet;
-    this.#parts = parts;
+    this.#deps = deps;
     this.#message = message;
   }
 
@@ -75,13 +75,13 @@ export class Holdings {
       case "partial": {
         const claim = this.#byToken.get(token)?.cancelClaim && this.#storeClaim(jobId, token);
         const status = type === "partial" ? type : "processing";
-        await Promise.all([claim, this.#parts.board.apply(jobId, { type: "feedback", status, text, ...holder })]);
+        await Promise.all([claim, this.#deps.writer.apply(jobId, { type: "feedback", status, text, ...holder })]);
         return;
       }
       case "bill": {
         const claim = this.#storeClaim(jobId, token);
         const billing =
-          invoice && this.#parts.board.apply(jobId, { type, bill: this.#billOf(invoice), total: amount, ...holder });
+          invoice && this.#deps.writer.apply(jobId, { type, bill: this.#billOf(invoice), total: amount, ...holder });
         await Promise.all([claim, billing]);
         return;
       }
@@ -89,7 +89,7 @@ export class Holdings {
         return this.#end(jobId, { type, bill: this.#billOf(invoice), ...holder });
       case "waive": {
         this.#drop(token);
-        const applied = await this.#parts.ledger.waive(jobId, holder, this.#wallet ?? "", amount);
+        const applied = await this.#deps.ledger.waive(jobId, holder, this.#wallet ?? "", amount);
         return this.#close({ token, reason: applied ? "settled" : "lost" });
       }
       case "complete":
@@ -119,7 +119,7 @@ export class Holdings {
   /** Stores the claims that were put off, since no outcome will now come by this connection. */
   flush(): void {
     for (const [token, { id, cancelClaim }] of this.#byToken) {
-      if (cancelClaim) void inBackground(this.#storeClaim(id, token), this.#parts.log);
+      if (cancelClaim) void inBackground(this.#storeClaim(id, token), this.#deps.log);
     }
   }
 
@@ -128,8 +128,8 @@ export class Holdings {
     // Any later claim is a heartbeat. Checking it against the store catches a revocation that went unheard.
     if (!holding || holding.claimed) return this.#storeClaim(id, token);
     holding.claimed = true;
-    holding.cancelClaim = this.#parts.clock.after(TIMING.quiet, () => {
-      void inBackground(this.#storeClaim(id, token), this.#parts.log);
+    holding.cancelClaim = this.#deps.clock.after(TIMING.quiet, () => {
+      void inBackground(this.#storeClaim(id, token), this.#deps.log);
     });
   }
 
@@ -137,19 +137,19 @@ export class Holdings {
     this.#byToken.get(token)?.cancelClaim?.();
     this.#byToken.set(token, { id, claimed: true });
     this.#streaks.clear();
-    const record = await this.#parts.board.apply(id, { type: "claim", worker: this.#worker, token });
+    const record = await this.#deps.writer.apply(id, { type: "claim", worker: this.#worker, token });
     if (record && mustRunAlone(record)) this.#alone = token;
     if (record?.account) this.credit(token, record.account.paid);
     if (!record && this.#byToken.has(token)) this.revoke(token, "lost");
   }
 
-  async #end(id: string, report: Report): Promise<void> {
+  async #end(id: string, report: ReportCommand): Promise<void> {
     this.#drop(report.token);
-    const record = await this.#parts.board.apply(id, report);
+    const record = await this.#deps.writer.apply(id, report);
     this.#close({ token: report.token, reason: record ? "settled" : "lost" });
   }
 
-  #billOf(bolt11: string): Bill {
+  #billOf(bolt11: string): SellerInvoice {
     if (!this.#wallet) throw new SetupError("A node that sends invoices must name its wallet in its hello.");
     return { wallet: this.#wallet, invoice: readInvoice(bolt11) };
   }

@@ -4,17 +4,17 @@ import type { Logger } from "../base/logger.js";
 import { isReference } from "../nip90/job.js";
 import { inBackground } from "../store/background.js";
 import type { Store } from "../store/store.js";
-import type { Board } from "./board.js";
-import type { Correspondence } from "./correspondence.js";
-import type { Resolver } from "./resolver.js";
+import type { JobWriter } from "./board.js";
+import type { JobCodec } from "./correspondence.js";
+import type { InputResolver } from "./resolver.js";
 
 const MAX_ATTEMPTS_AT_ONCE = 1000;
 
-export interface InputsParts {
+export interface PendingInputsDeps {
   store: Store;
-  board: Board;
-  correspondence: Correspondence;
-  resolver: Resolver;
+  writer: JobWriter;
+  codec: JobCodec;
+  resolver: InputResolver;
   log: Logger;
 }
 
@@ -22,16 +22,16 @@ export interface InputsParts {
  * Sees to the jobs that await an input. The store says when to try again, so a wait outlasts this process; and a
  * job of our own that ends wakes those that wait for it.
  */
-export class Inputs {
-  readonly #parts: InputsParts;
+export class PendingInputs {
+  readonly #deps: PendingInputsDeps;
   /** The jobs that are being tried, and whether each is to be tried again at once. */
   readonly #attempts = new Map<string, boolean>();
   /** For each id, the jobs that name it as an input. It only saves time, so it may forget. */
   readonly #dependants = new LRUCache<string, Set<string>>({ max: 10_000 });
 
-  constructor(parts: InputsParts) {
-    this.#parts = parts;
-    parts.board.on("changed", (id, { state }) => {
+  constructor(deps: PendingInputsDeps) {
+    this.#deps = deps;
+    deps.writer.on("changed", (id, { state }) => {
       if (state.name === "awaiting-input") this.#try(id);
       if (state.name !== "finished") return;
       for (const dependant of this.#dependants.get(id) ?? []) this.#try(dependant);
@@ -43,7 +43,7 @@ export class Inputs {
     if (this.#attempts.has(id)) this.#attempts.set(id, true);
     else if (this.#attempts.size < MAX_ATTEMPTS_AT_ONCE) {
       this.#attempts.set(id, false);
-      void inBackground(this.#attempt(id), this.#parts.log).then(() => {
+      void inBackground(this.#attempt(id), this.#deps.log).then(() => {
         const again = this.#attempts.get(id);
         this.#attempts.delete(id);
         if (again) this.#try(id);
@@ -52,19 +52,19 @@ export class Inputs {
   }
 
   async #attempt(id: string): Promise<void> {
-    const { store, board, correspondence, resolver } = this.#parts;
+    const { store, writer, codec, resolver } = this.#deps;
     const stored = await store.read((tables) => tables.jobs.find(id));
     if (stored?.record.state.name !== "awaiting-input") return;
-    const request = correspondence.open(stored);
+    const request = codec.decodeRequest(stored);
     for (const { ref } of request.job.input.filter(isReference)) {
       this.#dependants.set(ref, (this.#dependants.get(ref) ?? new Set<string>()).add(id));
     }
     try {
       const inputs = await resolver.resolve(request, stored.record.receivedAt);
-      if (inputs) await board.apply(id, { type: "resolve", ...inputs });
+      if (inputs) await writer.apply(id, { type: "resolve", ...inputs });
     } catch (error) {
       if (!(error instanceof JobError)) throw error;
-      await board.apply(id, { type: "refuse", message: error.message });
+      await writer.apply(id, { type: "refuse", message: error.message });
     }
   }
 }

@@ -10,23 +10,23 @@ import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { ClosedError, type Store } from "../store/store.js";
 import { type Access, SUBMIT_REQUEST } from "./access.js";
-import type { Admission, Arrival } from "./admission.js";
-import type { Board } from "./board.js";
+import type { Admission, IncomingRequest } from "./admission.js";
+import type { JobWriter } from "./board.js";
 import { Cancellations } from "./cancellations.js";
 import type { Keyring } from "./keyring.js";
-import type { Registry } from "./registry.js";
+import type { RunnerRegistry } from "./registry.js";
 
 /** An event as a relay gave it: of the right shape, and otherwise not to be trusted. */
-export interface Delivery {
+export interface ReceivedEvent {
   event: NostrEvent;
   /** It was stored on the relay, rather than sent just now. */
   backlog: boolean;
 }
 
-export interface IntakeParts {
+export interface EventIntakeDeps {
   store: Store;
-  board: Board;
-  registry: Registry;
+  writer: JobWriter;
+  registry: RunnerRegistry;
   admission: Admission;
   access: Access;
   identity: Identity;
@@ -39,20 +39,20 @@ export interface IntakeParts {
 }
 
 /** Turns relays' events into jobs and cancellations. Verifying is the dearest check, so it comes last. */
-export class Intake {
-  readonly #parts: IntakeParts;
+export class EventIntake {
+  readonly #deps: EventIntakeDeps;
   /** Ids enter only once verified, so that a forged copy cannot hide the real event. */
   readonly #verified = new LRUCache<string, true>({ max: 10_000 });
   readonly #cancellations: Cancellations;
 
-  constructor(parts: IntakeParts) {
-    this.#parts = parts;
-    this.#cancellations = new Cancellations({ ...parts, verify: (event) => this.#verify(event) });
+  constructor(deps: EventIntakeDeps) {
+    this.#deps = deps;
+    this.#cancellations = new Cancellations({ ...deps, verify: (event) => this.#verify(event) });
   }
 
   /** Resolves once all that matters in the deliveries is stored. */
-  async take(deliveries: Delivery[]): Promise<void> {
-    const { store, identity, clock } = this.#parts;
+  async ingest(deliveries: ReceivedEvent[]): Promise<void> {
+    const { store, identity, clock } = this.#deps;
     const unseen = deliveries.filter(({ event }) => !this.#verified.has(event.id));
     const deletions = unseen.filter(({ event }) => event.kind === DELETION);
     const requests = unseen.filter(
@@ -70,8 +70,8 @@ export class Intake {
     ]);
   }
 
-  async #request(delivery: Delivery): Promise<void> {
-    const { board, registry, admission, identity, keyring, clock } = this.#parts;
+  async #request(delivery: ReceivedEvent): Promise<void> {
+    const { writer, registry, admission, identity, keyring, clock } = this.#deps;
     const { event } = delivery;
     const sentAt = this.#sentAt(delivery);
     if (admission.ignores(event.pubkey, sentAt)) return;
@@ -80,34 +80,34 @@ export class Intake {
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
     if (!wanted || request.job.expiration <= clock.now() || !this.#verify(event)) return;
 
-    const arrival: Arrival = { request, service, sentAt, own: event.pubkey === identity.pubkey };
-    if (arrival.own || (await this.#allows(event.pubkey))) return board.admit(arrival);
+    const incoming: IncomingRequest = { request, service, sentAt, own: event.pubkey === identity.pubkey };
+    if (incoming.own || (await this.#allows(event.pubkey))) return writer.admit(incoming);
     // A request that names no provider is someone else's to answer.
     if (addresseesOf(event).length > 0)
-      await board.admit({ ...arrival, refusal: "This provider does not serve your key." });
+      await writer.admit({ ...incoming, refusal: "This provider does not serve your key." });
   }
 
-  #sentAt({ event, backlog }: Delivery): number {
-    const now = this.#parts.clock.now();
+  #sentAt({ event, backlog }: ReceivedEvent): number {
+    const now = this.#deps.clock.now();
     return backlog ? Math.min(now, event.created_at * SECOND) : now;
   }
 
   /** The service that a request names, unless it names the pool too. */
   #serviceOf(event: NostrEvent): string | undefined {
-    const { registry, identity } = this.#parts;
+    const { registry, identity } = this.#deps;
     const named = registry.services.size > 0 ? addresseesOf(event) : [];
     return named.includes(identity.pubkey) ? undefined : named.map((key) => registry.services.get(key)).find(Boolean);
   }
 
   #verify(event: NostrEvent): boolean {
-    if (this.#verified.has(event.id) || !this.#parts.verify(event)) return false;
+    if (this.#verified.has(event.id) || !this.#deps.verify(event)) return false;
     this.#verified.set(event.id, true);
     return true;
   }
 
   /** While the allow-list cannot be asked, the request waits: to guess would either lose it or let a stranger in. */
   async #allows(customer: string): Promise<boolean> {
-    const { access, clock, log, signal } = this.#parts;
+    const { access, clock, log, signal } = this.#deps;
     for (let failures = 1; !signal.aborted; failures++) {
       try {
         return await access.allows(customer, SUBMIT_REQUEST);

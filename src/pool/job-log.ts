@@ -1,9 +1,9 @@
 import type { Logger } from "../base/logger.js";
-import type { Board } from "./board.js";
+import type { JobWriter } from "./board.js";
 
 /** Logs what becomes of each job. A record holds no text of its job, so nothing of an encrypted one can show. */
-export function logJobs(board: Board, log: Logger): void {
-  board.on("changed", (job, { state, takenBy: node }) => {
+export function logJobs(writer: JobWriter, log: Logger): void {
+  writer.on("changed", (job, { state, takenBy: node }) => {
     if (state.name !== "finished") log.debug({ job, node, state: state.name }, "A job has moved on.");
     else if (state.outcome === "result" || !node) log.debug({ job, node, state: state.outcome }, "A job has ended.");
     else log.info({ job, node, state: state.outcome }, "A job has ended with no result.");

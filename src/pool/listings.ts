@@ -19,7 +19,7 @@ import type { Keyring } from "./keyring.js";
 /** Well within an announcement's life, and seldom enough for a relay that rations events. */
 const RELIST = TIMING.absence / 2;
 
-export interface ListingsParts {
+export interface ServiceListingsDeps {
   store: Store;
   outbox: Outbox;
   keyring: Keyring;
@@ -27,16 +27,16 @@ export interface ListingsParts {
 }
 
 /** Advertises each service under its own key, for as long as one of its replicas is there. */
-export class Listings {
-  readonly #parts: ListingsParts;
+export class ServiceListings {
+  readonly #deps: ServiceListingsDeps;
 
-  constructor(parts: ListingsParts) {
-    this.#parts = parts;
+  constructor(deps: ServiceListingsDeps) {
+    this.#deps = deps;
   }
 
   /** Each replica calls this when it joins, and then every `SERVICE_BEAT`. Only what is due is published. */
-  async keep(service: Service): Promise<void> {
-    const { store, urls } = this.#parts;
+  async renew(service: Service): Promise<void> {
+    const { store, urls } = this.#deps;
     const listing = hash("sha256", JSON.stringify([service, urls]));
     await store.write(async (tx) => {
       const last = await tx.of(Services).lock(service.id);
@@ -61,14 +61,14 @@ export class Listings {
       await this.#publish(
         tx,
         id,
-        [withdrawalEvent(id, this.#parts.keyring.of(id).pubkey, tx.now - SECOND)],
+        [withdrawalEvent(id, this.#deps.keyring.of(id).pubkey, tx.now - SECOND)],
         TIMING.absence,
       );
     }
   }
 
   #publish(tx: Transaction, id: string, events: EventTemplate[], life: number): Promise<void> {
-    const { outbox, keyring, urls } = this.#parts;
+    const { outbox, keyring, urls } = this.#deps;
     const signed = events.map((event) => keyring.of(id).sign(event));
     return outbox.post(
       tx,

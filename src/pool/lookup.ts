@@ -1,29 +1,29 @@
 import { LRUCache } from "lru-cache";
 import { type Clock, SECOND } from "../base/clock.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
-import type { Relays } from "./relays.js";
+import type { PoolRelays } from "./relays.js";
 
 const PATIENCE = 10 * SECOND;
 /** Room for forged copies beside the real event. */
 const CANDIDATES = 20;
 
-export interface LookupParts {
-  relays: Relays;
+export interface EventLookupDeps {
+  relays: PoolRelays;
   clock: Clock;
   verify(event: NostrEvent): boolean;
 }
 
 /** Asks relays for one event. */
-export class Lookup {
-  readonly #parts: LookupParts;
+export class EventLookup {
+  readonly #deps: EventLookupDeps;
   /** A job with several inputs asks for them all again until the last has come. */
   readonly #found = new LRUCache<string, NostrEvent>({
     maxSize: 16_000_000,
     sizeCalculation: (event) => JSON.stringify(event).length,
   });
 
-  constructor(parts: LookupParts) {
-    this.#parts = parts;
+  constructor(deps: EventLookupDeps) {
+    this.#deps = deps;
   }
 
   /** The oldest genuine match on whichever of our relays, or of those that a customer named, first has one. */
@@ -35,7 +35,7 @@ export class Lookup {
   }
 
   async #ask(filter: Filter, named: readonly string[]): Promise<NostrEvent | undefined> {
-    const { relays, clock, verify } = this.#parts;
+    const { relays, clock, verify } = this.#deps;
     const done = new AbortController();
     const cancel = clock.after(PATIENCE, () => done.abort());
     const answers = relays.destinations(named).map(async (url) => {

@@ -12,10 +12,10 @@ import type { StoredJob } from "../store/jobs.js";
 import { QueueHeads } from "../store/queue-heads.js";
 import type { RunnerRecord } from "../store/runners.js";
 import type { Store } from "../store/store.js";
-import type { Board } from "./board.js";
-import type { Correspondence } from "./correspondence.js";
-import { describeRunner, type Registry } from "./registry.js";
-import type { Word } from "./steps.js";
+import type { JobWriter } from "./board.js";
+import type { JobCodec } from "./correspondence.js";
+import { describeRunner, type RunnerRegistry } from "./registry.js";
+import type { ClaimReport } from "./steps.js";
 
 const JOBS_PER_POLL = 256;
 /** A poll that excludes more than this many jobs at the head of the queue does not see past them. */
@@ -23,11 +23,11 @@ const MAX_EXCLUDED = 10_000;
 const LONGEST_WAIT = 5 * MINUTE;
 const REREGISTER = 60 * SECOND;
 
-export interface PollingParts {
+export interface JobPollingDeps {
   store: Store;
-  board: Board;
-  registry: Registry;
-  correspondence: Correspondence;
+  writer: JobWriter;
+  registry: RunnerRegistry;
+  codec: JobCodec;
   limits: Limits;
   clock: Clock;
   log: Logger;
@@ -43,15 +43,15 @@ export interface Poll {
  * Nodes that ask for jobs instead of being offered them. They see the same queues as the others, and reserve nothing:
  * the first to take a job has it. They send no token and no heartbeat, so a node's key stands for its claim.
  */
-export class Polling {
-  readonly #parts: PollingParts;
+export class JobPolling {
+  readonly #deps: JobPollingDeps;
   readonly #waiters: LongPolls;
   readonly #registeredAt = new LRUCache<string, number>({ max: 10_000 });
 
-  constructor(parts: PollingParts) {
-    this.#parts = parts;
-    this.#waiters = new LongPolls(parts.clock);
-    parts.store.on("queued", ({ queue }) => this.#waiters.wake(queue));
+  constructor(deps: JobPollingDeps) {
+    this.#deps = deps;
+    this.#waiters = new LongPolls(deps.clock);
+    deps.store.on("queued", ({ queue }) => this.#waiters.wake(queue));
   }
 
   /** The jobs that wait and pass the filter, as soon as there is one. Throws a SetupError if the filter is unusable. */
@@ -64,10 +64,10 @@ export class Polling {
 
   /** Gives nothing if the job is not there for the taking. */
   async take(node: string, job: Job): Promise<JobRecord | undefined> {
-    const { board, registry, clock, log } = this.#parts;
+    const { writer, registry, clock, log } = this.#deps;
     if (!registry.serves(node, job)) return undefined;
     const hold: Hold = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
-    const record = await board.apply(job.id, { type: "take", hold });
+    const record = await writer.apply(job.id, { type: "take", hold });
     const announce = (): void =>
       void inBackground(this.report(node, job.id, { type: "feedback", status: "processing", text: "" }), log);
     if (record) clock.after(TIMING.quiet, announce);
@@ -75,12 +75,12 @@ export class Polling {
   }
 
   /** Gives nothing if the node does not hold the job. */
-  report(node: string, id: string, word: Word): Promise<JobRecord | undefined> {
-    return this.#parts.board.apply(id, { ...word, ...claimOf(node) });
+  report(node: string, id: string, word: ClaimReport): Promise<JobRecord | undefined> {
+    return this.#deps.writer.apply(id, { ...word, ...claimOf(node) });
   }
 
   async #register(node: string, filter: JobFilter): Promise<RunnerRecord> {
-    const { registry, limits, clock } = this.#parts;
+    const { registry, limits, clock } = this.#deps;
     const runner = describeRunner(node, "", filter);
     const known = registry.runnersOf(node);
     if (known.includes(runner.id)) {
@@ -94,7 +94,7 @@ export class Polling {
   }
 
   async #peek(queues: string[], excluded: Set<string>): Promise<Job[]> {
-    const { store, correspondence, limits, clock } = this.#parts;
+    const { store, codec, limits, clock } = this.#deps;
     const depth = JOBS_PER_POLL + Math.min(excluded.size, MAX_EXCLUDED);
     // A character takes up to three bytes on the wire.
     let room = limits.rpcMessageBytes / 3;
@@ -111,7 +111,7 @@ export class Polling {
       }
       return stored;
     });
-    return found.filter(({ record }) => record.expiresAt > clock.now()).map((job) => correspondence.open(job).job);
+    return found.filter(({ record }) => record.expiresAt > clock.now()).map((job) => codec.decodeRequest(job).job);
   }
 }
 

@@ -14,33 +14,33 @@ import type { Admin } from "./admin/admin.js";
 import { openAdmin } from "./admin/open.js";
 import { openRefunds, type Refunds } from "./admin/refunds.js";
 import { Admission } from "./admission.js";
-import { Announcer } from "./announcer.js";
-import { Board } from "./board.js";
+import { NodeAnnouncer } from "./announcer.js";
+import { JobWriter } from "./board.js";
 import type { AnnouncingParts } from "./connector/announcing.js";
 import type { DiscoveryParts } from "./connector/discovery.js";
 import type { EventsParts } from "./connector/events.js";
 import type { PaymentParts } from "./connector/payments.js";
-import { Correspondence } from "./correspondence.js";
+import { JobCodec } from "./correspondence.js";
 import { Dispatcher } from "./dispatcher.js";
-import { Feed } from "./feed.js";
-import { Inputs } from "./inputs.js";
-import { Intake } from "./intake.js";
+import { RelaySubscriber } from "./feed.js";
+import { PendingInputs } from "./inputs.js";
+import { EventIntake } from "./intake.js";
 import { Keyring } from "./keyring.js";
-import { Listings } from "./listings.js";
-import { Lookup } from "./lookup.js";
+import { ServiceListings } from "./listings.js";
+import { EventLookup } from "./lookup.js";
 import { Ordering } from "./orders/ordering.js";
 import { Replies } from "./orders/replies.js";
 import { Sender } from "./orders/sender.js";
-import { Ledger } from "./payments/ledger.js";
-import { LentWallets } from "./payments/lent-wallets.js";
-import { Polling } from "./polling.js";
-import { Registry } from "./registry.js";
-import { Relays } from "./relays.js";
+import { PaymentLedger } from "./payments/ledger.js";
+import { PollingNodeWallets } from "./payments/lent-wallets.js";
+import { JobPolling } from "./polling.js";
+import { RunnerRegistry } from "./registry.js";
+import { PoolRelays } from "./relays.js";
 import { rerouting } from "./rerouting.js";
-import { Resolver } from "./resolver.js";
-import { Sessions } from "./sessions.js";
+import { InputResolver } from "./resolver.js";
+import { NodeSessions } from "./sessions.js";
 import { Storage } from "./storage/storage.js";
-import { Sweeper } from "./sweeper.js";
+import { JobSweeper } from "./sweeper.js";
 import { Webhooks } from "./webhooks.js";
 
 /** How long a stopping pool lets its last events go out. What is left goes out at the next start. */
@@ -68,8 +68,8 @@ export interface PoolOptions {
 /** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
 export interface Pool extends AnnouncingParts, DiscoveryParts, EventsParts, PaymentParts {
   readonly pubkey: string;
-  readonly relays: Relays;
-  readonly sessions: Sessions;
+  readonly relays: PoolRelays;
+  readonly sessions: NodeSessions;
   readonly storage: Storage;
   readonly admin: Admin;
   readonly refunds: Refunds;
@@ -85,46 +85,46 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const keyring = new Keyring(identity);
   const base = { ...options, limits, store, pubkey, keyring, signal: closing.signal };
 
-  const relays = new Relays(base);
+  const relays = new PoolRelays(base);
   const outbox = new Outbox({
     ...base,
     courier: relays,
     sign: async (event) => thread?.sign(event) ?? identity.sign(event).sig,
   });
-  const registry = new Registry(store, keyring);
+  const registry = new RunnerRegistry(store, keyring);
   const jobs = {
     ...base,
     relays,
     outbox,
     registry,
-    correspondence: new Correspondence(keyring, relays),
+    codec: new JobCodec(keyring, relays),
     admission: new Admission(limits, clock),
     webhooks: new Webhooks(options.webhooks ?? [], keyring),
     dispatcher: new Dispatcher(),
   };
-  const board = new Board(jobs);
-  const intake = new Intake({ ...jobs, board });
-  const ledger = new Ledger({ store, board });
-  const parts = {
+  const writer = new JobWriter(jobs);
+  const intake = new EventIntake({ ...jobs, writer });
+  const ledger = new PaymentLedger({ store, writer });
+  const deps = {
     ...jobs,
-    board,
+    writer,
     intake,
     ledger,
-    lookup: new Lookup(jobs),
-    listings: new Listings(jobs),
-    announcer: new Announcer(jobs),
+    lookup: new EventLookup(jobs),
+    listings: new ServiceListings(jobs),
+    announcer: new NodeAnnouncer(jobs),
   };
-  const admin = openAdmin(parts);
-  const sessions = new Sessions(parts);
-  const customer = { sender: new Sender(parts), replies: new Replies(parts) };
-  const ordering = new Ordering({ ...parts, ...customer });
-  const polling = new Polling(parts);
-  board.follow((round) => customer.sender.cancelOrphans(round));
-  board.follow(({ tx, touched }) => outbox.post(tx, parts.webhooks.letters(touched, tx.now)));
-  new Inputs({ ...parts, resolver: new Resolver(parts) });
+  const admin = openAdmin(deps);
+  const sessions = new NodeSessions(deps);
+  const customer = { sender: new Sender(deps), replies: new Replies(deps) };
+  const ordering = new Ordering({ ...deps, ...customer });
+  const polling = new JobPolling(deps);
+  writer.follow((round) => customer.sender.cancelOrphans(round));
+  writer.follow(({ tx, touched }) => outbox.post(tx, deps.webhooks.letters(touched, tx.now)));
+  new PendingInputs({ ...deps, resolver: new InputResolver(deps) });
 
-  const feeds = [...relays.own.values()].map((link) => new Feed(link, parts));
-  const reroute = rerouting(parts);
+  const feeds = [...relays.own.values()].map((link) => new RelaySubscriber(link, deps));
+  const reroute = rerouting(deps);
   registry.on("changed", (added) => {
     if (added.runners) reroute(added.filters);
     if (added.filters || !added.runners) for (const feed of feeds) feed.follow(registry.kinds());
@@ -136,7 +136,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   await registry.load();
   await outbox.start();
   await customer.replies.start();
-  new Sweeper(parts).start();
+  new JobSweeper(deps).start();
 
   async function close(): Promise<void> {
     closing.abort();
@@ -153,15 +153,15 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   }
 
   return {
-    ...parts,
+    ...deps,
     ...customer,
     ordering,
     polling,
-    wallets: new LentWallets(parts),
+    wallets: new PollingNodeWallets(deps),
     storage: new Storage(base),
     sessions,
     admin,
-    refunds: openRefunds(parts),
+    refunds: openRefunds(deps),
     close,
   };
 }

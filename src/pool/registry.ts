@@ -44,7 +44,7 @@ function digest(value: unknown): string {
 }
 
 /** This process's copy of the stored runners, which says what requests are wanted and where each job waits. */
-export class Registry extends EventEmitter<{
+export class RunnerRegistry extends EventEmitter<{
   /** Runners have come or gone. `filters` says whether one has brought a filter that was not there before. */
   changed: [added: { runners: boolean; filters: boolean }];
 }> {

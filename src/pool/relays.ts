@@ -11,12 +11,12 @@ import { ACCEPTED, categorizeReason, resultOfRejection } from "../relay-client/r
 import { type PublishResult, RelayLink } from "../relay-client/relay-link.js";
 import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";
-import { unveil } from "./veil.js";
+import { decryptRelayUrl } from "./veil.js";
 
 const MAX_STRANGER_LINKS = 256;
 const STRANGER_IDLE = MINUTE;
 
-export interface RelaysParts {
+export interface PoolRelaysDeps {
   /** The operator's relays, in the form that `relayUrl` gives. */
   urls: readonly string[];
   dial: Dial;
@@ -29,9 +29,9 @@ export interface RelaysParts {
 }
 
 /** The pool's links: one to each of the operator's relays, and a bounded number to those that customers name. */
-export class Relays implements Courier {
+export class PoolRelays implements Courier {
   readonly own: ReadonlyMap<string, RelayLink>;
-  readonly #parts: RelaysParts;
+  readonly #deps: PoolRelaysDeps;
   readonly #strangers = new LRUCache<string, { link: RelayLink; usedAt: number }>({
     max: MAX_STRANGER_LINKS,
     dispose: ({ link }) => link.close(),
@@ -40,21 +40,21 @@ export class Relays implements Courier {
   /** The relays that each customer has named in an hour. */
   readonly #named = new LRUCache<string, Set<string>>({ max: 2000, memoMethod: () => new Set() });
 
-  constructor(parts: RelaysParts) {
-    this.#parts = parts;
-    this.own = new Map(parts.urls.map((url) => [url, this.#connect(url, parts.dial, parts.log)]));
+  constructor(deps: PoolRelaysDeps) {
+    this.#deps = deps;
+    this.own = new Map(deps.urls.map((url) => [url, this.#connect(url, deps.dial, deps.log)]));
   }
 
   /** Our relays, and the usable ones of those that a customer named. A request that names too many gets none. */
   destinations(named: readonly string[]): readonly string[] {
-    const { urls, limits } = this.#parts;
+    const { urls, limits } = this.#deps;
     if (named.length === 0 || named.length > limits.relaysPerRequest) return urls;
     return [...new Set([...urls, ...named.flatMap((text) => relayUrl(text) ?? [])])];
   }
 
   /** The same, less those past the customer's allowance: ever new relays would crowd out other customers' links. */
   destinationsFor(customer: string, named: readonly string[]): readonly string[] {
-    const { urls, limits, clock } = this.#parts;
+    const { urls, limits, clock } = this.#deps;
     if (named.length === 0) return urls;
     const known = this.#named.memo(`${Math.floor(clock.now() / HOUR)} ${customer}`);
     return this.destinations(named).filter(
@@ -67,16 +67,16 @@ export class Relays implements Courier {
     if (own) return own;
     // The address may come from an encrypted request, so it stays out of the log.
     const entry = this.#strangers.get(url) ?? {
-      link: this.#connect(url, this.#parts.dialStranger, silentLogger),
+      link: this.#connect(url, this.#deps.dialStranger, silentLogger),
       usedAt: 0,
     };
-    entry.usedAt = this.#parts.clock.now();
+    entry.usedAt = this.#deps.clock.now();
     this.#strangers.set(url, entry);
     return entry.link;
   }
 
   async deliver(destination: string, event: NostrEvent): Promise<PublishResult> {
-    const link = this.link(unveil(this.#parts.identity, destination));
+    const link = this.link(decryptRelayUrl(this.#deps.identity, destination));
     const receipt = await link.publish(event);
     if (receipt.status !== "refused" || !isResultKind(event.kind)) return receipt;
     // The relay may have taken an earlier copy, whose OK was lost. An error in its place would be a second outcome.
@@ -94,7 +94,7 @@ export class Relays implements Courier {
   }
 
   closeIdle(): void {
-    const before = this.#parts.clock.now() - STRANGER_IDLE;
+    const before = this.#deps.clock.now() - STRANGER_IDLE;
     for (const [url, { usedAt }] of [...this.#strangers]) if (usedAt < before) this.#strangers.delete(url);
   }
 
@@ -104,7 +104,7 @@ export class Relays implements Courier {
   }
 
   #connect(url: string, dial: Dial, log: Logger): RelayLink {
-    const { clock, identity } = this.#parts;
+    const { clock, identity } = this.#deps;
     return new RelayLink(url, { dial, clock, log, sign: (draft) => identity.sign(draft) });
   }
 }

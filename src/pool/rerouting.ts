@@ -1,7 +1,7 @@
 import type { Logger } from "../base/logger.js";
 import { inBackground } from "../store/background.js";
 import type { Store } from "../store/store.js";
-import type { Board } from "./board.js";
+import type { JobWriter } from "./board.js";
 
 const PAGE = 200;
 
@@ -11,11 +11,11 @@ const PAGE = 200;
  */
 export function rerouting({
   store,
-  board,
+  writer,
   log,
 }: {
   store: Store;
-  board: Board;
+  writer: JobWriter;
   log: Logger;
 }): (newFilter: boolean) => void {
   let last: Promise<unknown> = Promise.resolve();
@@ -30,7 +30,7 @@ export function rerouting({
       const after: number = seq;
       const page = await store.write((tx) => tx.jobs.openAfter(after, PAGE));
       const affected = page.filter(({ record }) => all || record.account || record.declinedBy.length > 0);
-      await Promise.all(affected.map(({ id }) => board.apply(id, { type: "reroute" })));
+      await Promise.all(affected.map(({ id }) => writer.apply(id, { type: "reroute" })));
       seq = page.at(-1)?.seq;
     }
   };

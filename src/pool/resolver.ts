@@ -8,22 +8,22 @@ import { addresseesOf, isEncrypted, type Request } from "../nip90/request.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { StoredJob } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
-import type { Correspondence } from "./correspondence.js";
-import type { Intake } from "./intake.js";
-import type { Lookup } from "./lookup.js";
-import type { Registry } from "./registry.js";
-import type { Relays } from "./relays.js";
+import type { JobCodec } from "./correspondence.js";
+import type { EventIntake } from "./intake.js";
+import type { EventLookup } from "./lookup.js";
+import type { RunnerRegistry } from "./registry.js";
+import type { PoolRelays } from "./relays.js";
 
 /** An event that exists is on its relay already. A job's result may take as long as the request lives. */
 const EVENT_PATIENCE = MINUTE;
 
-export interface ResolverParts {
+export interface InputResolverDeps {
   store: Store;
-  intake: Intake;
-  registry: Registry;
-  correspondence: Correspondence;
-  lookup: Lookup;
-  relays: Relays;
+  intake: EventIntake;
+  registry: RunnerRegistry;
+  codec: JobCodec;
+  lookup: EventLookup;
+  relays: PoolRelays;
   pubkey: string;
   limits: Limits;
   clock: Clock;
@@ -38,18 +38,18 @@ interface Resolved {
 type Reference = JobInput & { ref: string };
 
 /** Finds what a request's `event` and `job` inputs stand for. */
-export class Resolver {
-  readonly #parts: ResolverParts;
+export class InputResolver {
+  readonly #deps: InputResolverDeps;
   readonly #misses: RateLimiter;
 
-  constructor(parts: ResolverParts) {
-    this.#parts = parts;
-    this.#misses = new RateLimiter(parts.clock, parts.limits.missedLookupsPerCustomerMinute);
+  constructor(deps: InputResolverDeps) {
+    this.#deps = deps;
+    this.#misses = new RateLimiter(deps.clock, deps.limits.missedLookupsPerCustomerMinute);
   }
 
   /** Gives nothing while an input is still to come, and throws a JobError if one never will. */
   async resolve(request: Request, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
-    const { limits } = this.#parts;
+    const { limits } = this.#deps;
     const all = { inputs: [] as string[], depth: 0 };
     let bytes = 0;
     for (const input of request.job.input.filter(isReference)) {
@@ -66,7 +66,7 @@ export class Resolver {
   }
 
   async #event(input: Reference, request: Request, receivedAt: number): Promise<Resolved | undefined> {
-    const { relays, clock } = this.#parts;
+    const { relays, clock } = this.#deps;
     const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (event) return { data: JSON.stringify(event), depth: 0 };
     const asked = this.#misses.allows(request.event.pubkey) && [...relays.own.values()].some((link) => link.connected);
@@ -75,14 +75,14 @@ export class Resolver {
   }
 
   async #result(input: Reference, request: Request): Promise<Resolved | undefined> {
-    const { intake, registry, correspondence } = this.#parts;
+    const { intake, registry, codec } = this.#deps;
     let parent = await this.#find(input.ref);
     // Only the request itself says whose results count, so it is needed first. It may turn out to be ours.
     const event = parent?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (!event) return undefined;
     if (!isRequestKind(event.kind)) throw new JobError(`The job input ${input.ref} is not a job request.`);
     if (!parent) {
-      await intake.take([{ event, backlog: true }]);
+      await intake.ingest([{ event, backlog: true }]);
       parent = await this.#find(input.ref);
     }
     if (isEncrypted(event) && !(request.job.encrypted && request.event.pubkey === event.pubkey)) {
@@ -93,13 +93,13 @@ export class Resolver {
     if (!parent) return this.#foreignResult(event, input, request);
 
     const { state, takenBy, depth } = parent.record;
-    const parentRequest = correspondence.open(parent);
+    const parentRequest = codec.decodeRequest(parent);
     if (state.name !== "finished") {
       const ours = takenBy !== undefined || registry.queuesFor(parentRequest.job, parent.record).length > 0;
       return ours ? undefined : this.#foreignResult(event, input, request);
     }
     if (state.outcome === "result" && parent.answer) {
-      return { data: correspondence.unseal(parentRequest, parent.answer.content), depth: depth + 1 };
+      return { data: codec.decrypt(parentRequest, parent.answer.content), depth: depth + 1 };
     }
     if (parent.answer || state.outcome === "cancelled") {
       throw new JobError(`The input job ${input.ref} has no result: it ended as "${state.outcome}".`);
@@ -110,7 +110,7 @@ export class Resolver {
   async #foreignResult(parent: NostrEvent, input: Reference, request: Request): Promise<Resolved | undefined> {
     if (isEncrypted(parent)) {
       // One that is addressed to us may yet be stored: its runner can join within the look-back.
-      const { pubkey, registry } = this.#parts;
+      const { pubkey, registry } = this.#deps;
       if (addresseesOf(parent).some((key) => key === pubkey || registry.services.has(key))) return undefined;
       throw new JobError(`The input job ${parent.id} is encrypted for another provider.`);
     }
@@ -122,12 +122,12 @@ export class Resolver {
 
   async #lookUp(filter: Filter, { source }: Reference, { event, job }: Request): Promise<NostrEvent | undefined> {
     if (!this.#misses.allows(event.pubkey)) return undefined;
-    const found = await this.#parts.lookup.first(filter, source ? [source] : job.relays);
+    const found = await this.#deps.lookup.first(filter, source ? [source] : job.relays);
     if (!found) this.#misses.spend(event.pubkey);
     return found;
   }
 
   #find(id: string): Promise<StoredJob | undefined> {
-    return this.#parts.store.read((tables) => tables.jobs.find(id));
+    return this.#deps.store.read((tables) => tables.jobs.find(id));
   }
 }

@@ -7,15 +7,15 @@ import type { StoredJob } from "../store/jobs.js";
 import type { Payment } from "../store/payments.js";
 import type { Place } from "../store/queues.js";
 import type { Transaction } from "../store/transaction.js";
-import type { Correspondence } from "./correspondence.js";
-import type { Registry } from "./registry.js";
-import { descendantsIn } from "./seat.js";
-import type { Bill, Step } from "./steps.js";
-import { marked } from "./timeline.js";
+import type { JobCodec } from "./correspondence.js";
+import type { RunnerRegistry } from "./registry.js";
+import { descendantQueue } from "./seat.js";
+import type { JobCommand, SellerInvoice } from "./steps.js";
+import { withTimelineEntry } from "./timeline.js";
 import { transition } from "./transitions.js";
 
 /** A job as a round has it. */
-export interface Entry extends StoredJob {
+export interface BatchJob extends StoredJob {
   /** The record in the store, if the job was there before this round. */
   readonly before?: JobRecord;
   request?: Request;
@@ -23,9 +23,9 @@ export interface Entry extends StoredJob {
   touched: boolean;
 }
 
-export interface RoundParts {
-  correspondence: Correspondence;
-  registry: Registry;
+export interface JobBatchDeps {
+  codec: JobCodec;
+  registry: RunnerRegistry;
   outbox: Outbox;
   limits: Limits;
 }
@@ -34,33 +34,33 @@ export interface RoundParts {
  * The jobs that one transaction works on. They are locked and read once, changed in memory, and written once, so
  * a job that arrives and is offered in the same round never stands in a queue.
  */
-export class Round {
+export class JobBatch {
   readonly tx: Transaction;
   /** The invoices that its letters carry. */
-  readonly bills: Payment[] = [];
-  readonly #parts: RoundParts;
-  readonly #entries = new Map<string, Entry>();
+  readonly invoices: Payment[] = [];
+  readonly #deps: JobBatchDeps;
+  readonly #entries = new Map<string, BatchJob>();
   readonly #letters: Letter[] = [];
-  readonly #resolved: Entry[] = [];
+  readonly #resolved: BatchJob[] = [];
 
-  constructor(tx: Transaction, parts: RoundParts) {
+  constructor(tx: Transaction, deps: JobBatchDeps) {
     this.tx = tx;
-    this.#parts = parts;
+    this.#deps = deps;
   }
 
-  get touched(): Entry[] {
+  get touched(): BatchJob[] {
     return [...this.#entries.values()].filter(({ touched }) => touched);
   }
 
   /** Takes in a job whose request this transaction has just stored. */
-  add(seq: number, request: Request, record: JobRecord): Entry {
+  add(seq: number, request: Request, record: JobRecord): BatchJob {
     const entry = { seq, event: request.event, request, record, touched: true };
     this.#entries.set(request.event.id, entry);
     return entry;
   }
 
   /** Takes in jobs that this transaction has locked. What the round has already made of one stands. */
-  adopt(jobs: StoredJob[]): Entry[] {
+  adopt(jobs: StoredJob[]): BatchJob[] {
     return jobs.map((job) => {
       const entry = this.#entries.get(job.event.id) ?? { before: job.record, touched: false, ...job };
       this.#entries.set(job.event.id, entry);
@@ -68,42 +68,42 @@ export class Round {
     });
   }
 
-  get(id: string): Entry | undefined {
+  get(id: string): BatchJob | undefined {
     return this.#entries.get(id);
   }
 
-  requestOf(entry: Entry): Request {
-    entry.request ??= this.#parts.correspondence.open(entry);
+  requestOf(entry: BatchJob): Request {
+    entry.request ??= this.#deps.codec.decodeRequest(entry);
     return entry.request;
   }
 
-  queuesOf(entry: Entry): string[] {
+  queuesOf(entry: BatchJob): string[] {
     const { state, origin } = entry.record;
     if (state.name !== "queued") return [];
-    const queues = this.#parts.registry.queuesFor(this.requestOf(entry).job, entry.record);
+    const queues = this.#deps.registry.queuesFor(this.requestOf(entry).job, entry.record);
     return origin
-      ? queues.flatMap((queue) => [queue, ...origin.ancestors.map((id) => descendantsIn(queue, id))])
+      ? queues.flatMap((queue) => [queue, ...origin.ancestors.map((id) => descendantQueue(queue, id))])
       : queues;
   }
 
   /** Says whether the step applied. */
-  apply(entry: Entry, step: Step): boolean {
-    const { correspondence, limits } = this.#parts;
+  apply(entry: BatchJob, command: JobCommand): boolean {
+    const { codec, limits } = this.#deps;
     const { now } = this.tx;
-    const change = transition(entry.record, step, { customer: entry.event.pubkey, now, limits });
+    const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits });
     if (!change) return false;
     const { record, result, feedback, bill } = change;
     const hold = holdOf(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
-    if (hold && !holdOf(record) && !("worker" in step)) {
+    if (hold && !holdOf(record) && !("worker" in command)) {
       this.tx.notify("revoked", { worker: hold.worker, token: hold.token, outcome });
     }
-    if (step.type === "pay" && hold) {
+    if (command.type === "pay" && hold) {
       this.tx.notify("credited", { worker: hold.worker, token: hold.token, paid: record.account?.paid ?? 0 });
     }
     let answer: Letter | undefined;
     if (feedback) {
-      const letter = correspondence.letter(this.requestOf(entry), {
+      const letter = codec.encodeReply(this.requestOf(entry), {
         result,
         feedback,
         invoice: bill?.invoice,
@@ -115,12 +115,12 @@ export class Round {
       if (outcome) entry.answer = { id: letter.events[0].id, content: letter.events[0].content };
     }
     if (bill) this.#bill(entry, record, bill, result === undefined ? undefined : answer);
-    if (step.type === "resolve") {
-      entry.inputs = correspondence.seal(this.requestOf(entry), JSON.stringify(step.inputs));
+    if (command.type === "resolve") {
+      entry.inputs = codec.encrypt(this.requestOf(entry), JSON.stringify(command.inputs));
       entry.request = undefined;
       this.#resolved.push(entry);
     }
-    entry.record = marked(entry.record, record, step, now);
+    entry.record = withTimelineEntry(entry.record, record, command, now);
     entry.touched = true;
     return true;
   }
@@ -134,21 +134,26 @@ export class Round {
       tx.now,
     );
     await this.#requeue(touched);
-    await this.#parts.outbox.post(tx, this.#letters);
+    await this.#deps.outbox.post(tx, this.#letters);
   }
 
-  #bill(entry: Entry, { takenBy: node, account }: JobRecord, { wallet, invoice }: Bill, answer?: Letter): void {
+  #bill(
+    entry: BatchJob,
+    { takenBy: node, account }: JobRecord,
+    { wallet, invoice }: SellerInvoice,
+    answer?: Letter,
+  ): void {
     const { now } = this.tx;
     const { hash, bolt11, msats, expiresAt } = invoice;
     const request = this.requestOf(entry);
-    const letter = this.#parts.correspondence.letter(request, {
+    const letter = this.#deps.codec.encodeReply(request, {
       feedback: paymentRequest(request.job, invoice),
       invoice,
       node,
       now,
     });
     this.#letters.push(letter);
-    this.bills.push({
+    this.invoices.push({
       hash,
       job: entry.event.id,
       wallet,
@@ -163,7 +168,7 @@ export class Round {
     });
   }
 
-  async #requeue(touched: Entry[]): Promise<void> {
+  async #requeue(touched: BatchJob[]): Promise<void> {
     const { queues } = this.tx;
     const queued = (record?: JobRecord): boolean => record?.state.name === "queued";
     const staying = touched.filter(({ before, record }) => queued(before) && queued(record)).map(({ seq }) => seq);

@@ -2,14 +2,14 @@ import type { Job } from "../nip90/job.js";
 import type { JobRecord } from "../store/job-record.js";
 import type { RunnerRecord } from "../store/runners.js";
 
-export interface Offer {
+export interface JobOffer {
   token: string;
   job: Job;
   record: JobRecord;
 }
 
 /** A connected node process, as far as handing out jobs goes. */
-export interface Worker {
+export interface NodeProcess {
   readonly id: string;
   /** How many jobs it holds. */
   readonly load: number;
@@ -18,23 +18,23 @@ export interface Worker {
   /** Whether that runner's last few jobs have all ended at once. */
   isQuick(runner: RunnerRecord): boolean;
   /** Called once the offer is committed. */
-  offer(seat: Seat, offer: Offer): void;
+  offer(slots: RunnerSlots, offer: JobOffer): void;
 }
 
 /** A runner on a worker. */
-export interface Seat {
-  readonly worker: Worker;
+export interface RunnerSlots {
+  readonly worker: NodeProcess;
   readonly runner: RunnerRecord;
   readonly timeout: number;
   /** The job whose slot this is. Only its descendants may sit here. */
   readonly lender?: string;
   /** How many more offers the worker has asked for. */
-  wanted: number;
+  free: number;
   /** When it was last offered a job. */
   offeredAt: number;
 }
 
 /** The part of a queue that descends from one job. */
-export function descendantsIn(queue: string, ancestor: string): string {
+export function descendantQueue(queue: string, ancestor: string): string {
   return `${queue}/${ancestor}`;
 }

@@ -1,50 +1,50 @@
 import { SetupError } from "../base/errors.js";
 import type { Want } from "../rpc/stream.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { Introduction } from "./hello.js";
-import type { Seat, Worker } from "./seat.js";
+import type { NodeHello } from "./hello.js";
+import type { NodeProcess, RunnerSlots } from "./seat.js";
 
 /** One connection's seats: one for each runner, and one for each job that lends its slot while it waits. */
-export class Seats {
+export class SessionSlots {
   readonly #dispatcher: Dispatcher;
   readonly #limit: number;
-  readonly #own: Map<string, Seat>;
-  readonly #lent = new Map<string, Seat>();
+  readonly #own: Map<string, RunnerSlots>;
+  readonly #lent = new Map<string, RunnerSlots>();
   #closed = false;
 
-  constructor(worker: Worker, { runners }: Introduction, dispatcher: Dispatcher, limit: number) {
+  constructor(worker: NodeProcess, { runners }: NodeHello, dispatcher: Dispatcher, limit: number) {
     this.#dispatcher = dispatcher;
     this.#limit = limit;
-    this.#own = new Map(runners.map((one) => [one.runner.name, { ...one, worker, wanted: 0, offeredAt: 0 }]));
+    this.#own = new Map(runners.map((one) => [one.runner.name, { ...one, worker, free: 0, offeredAt: 0 }]));
   }
 
-  of(runner: string): Seat {
-    const seat = this.#own.get(runner);
-    if (!seat) throw new SetupError(`The hello named no runner ${JSON.stringify(runner)}.`);
-    return seat;
+  of(runner: string): RunnerSlots {
+    const slots = this.#own.get(runner);
+    if (!slots) throw new SetupError(`The hello named no runner ${JSON.stringify(runner)}.`);
+    return slots;
   }
 
   open(): void {
-    if (!this.#closed) for (const seat of this.#own.values()) this.#dispatcher.add(seat);
+    if (!this.#closed) for (const slots of this.#own.values()) this.#dispatcher.add(slots);
   }
 
   want({ runner, count, lender }: Want): void {
-    const seat = this.of(runner);
-    if (lender) this.#lend({ ...seat, lender, wanted: Math.min(count, 1) }, lender);
-    else seat.wanted = Math.min(seat.wanted + count, this.#limit);
+    const slots = this.of(runner);
+    if (lender) this.#lend({ ...slots, lender, free: Math.min(count, 1) }, lender);
+    else slots.free = Math.min(slots.free + count, this.#limit);
   }
 
   close(): void {
     this.#closed = true;
-    for (const seat of [...this.#own.values(), ...this.#lent.values()]) this.#dispatcher.remove(seat);
+    for (const slots of [...this.#own.values(), ...this.#lent.values()]) this.#dispatcher.remove(slots);
   }
 
-  #lend(seat: Seat, lender: string): void {
+  #lend(slots: RunnerSlots, lender: string): void {
     const earlier = this.#lent.get(lender);
     if (earlier) this.#dispatcher.remove(earlier);
     this.#lent.delete(lender);
-    if (seat.wanted === 0 || this.#closed || this.#lent.size >= this.#limit) return;
-    this.#lent.set(lender, seat);
-    this.#dispatcher.add(seat);
+    if (slots.free === 0 || this.#closed || this.#lent.size >= this.#limit) return;
+    this.#lent.set(lender, slots);
+    this.#dispatcher.add(slots);
   }
 }

@@ -13,12 +13,12 @@ import { inBackground } from "../store/background.js";
 import { ClosedError, type Store } from "../store/store.js";
 import type { WatchRequest } from "../wallet/payment-monitor.js";
 import type { Dispatcher } from "./dispatcher.js";
-import { type Introduction, readHello } from "./hello.js";
-import { Holdings, type HoldingsParts } from "./holdings.js";
-import { Watch, type WatchParts } from "./payments/watch.js";
-import { Presence, type PresenceParts } from "./presence.js";
-import type { Offer, Seat, Worker } from "./seat.js";
-import { Seats } from "./seats.js";
+import { type NodeHello, readHello } from "./hello.js";
+import { SessionClaims, type SessionClaimsDeps } from "./holdings.js";
+import { InvoiceWatcher, type InvoiceWatcherDeps } from "./payments/watch.js";
+import { NodePresence, type NodePresenceDeps } from "./presence.js";
+import type { JobOffer, NodeProcess, RunnerSlots } from "./seat.js";
+import { SessionSlots } from "./seats.js";
 
 /** With the sweep after it, a silent node's jobs are offered again within 30 s, and a cut-off one's within 15 s. */
 const LEASE = 25 * SECOND;
@@ -26,7 +26,7 @@ export const LEASE_AFTER_DROP = 10 * SECOND;
 /** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
 const RESPONSIVE = 1.5 * TIMING.heartbeat;
 
-export interface SessionParts extends HoldingsParts, PresenceParts, WatchParts {
+export interface NodeSessionDeps extends SessionClaimsDeps, NodePresenceDeps, InvoiceWatcherDeps {
   store: Store;
   dispatcher: Dispatcher;
   limits: Limits;
@@ -34,33 +34,33 @@ export interface SessionParts extends HoldingsParts, PresenceParts, WatchParts {
 }
 
 /** The pool's end of one stream, from the node's hello on. */
-export class Session implements StreamReceiver<NodeMessage>, Worker {
+export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   readonly id: string;
   /** Tells this connection from the worker's earlier and later ones. */
   readonly name = randomUUID();
-  readonly holdings: Holdings;
-  readonly #introduction: Introduction;
+  readonly claims: SessionClaims;
+  readonly #hello: NodeHello;
   readonly #node: string;
   readonly #sender: StreamSender<PoolMessage>;
-  readonly #parts: SessionParts;
-  readonly #seats: Seats;
+  readonly #deps: NodeSessionDeps;
+  readonly #allSlots: SessionSlots;
   readonly #ended = new AbortController();
   readonly #joined: Promise<unknown>;
   #heardAt: number;
   #outgoing?: { message: PoolMessage; cancel: Cancel };
 
   /** Throws a SetupError if the first message is not a usable hello. */
-  constructor(node: string, first: NodeMessage, sender: StreamSender<PoolMessage>, parts: SessionParts) {
-    this.#introduction = readHello(node, first.hello, parts.limits);
-    this.id = this.#introduction.worker;
+  constructor(node: string, first: NodeMessage, sender: StreamSender<PoolMessage>, deps: NodeSessionDeps) {
+    this.#hello = readHello(node, first.hello, deps.limits);
+    this.id = this.#hello.worker;
     this.#node = node;
     this.#sender = sender;
-    this.#parts = parts;
-    this.#heardAt = parts.clock.now();
-    this.holdings = new Holdings(this.#introduction, parts, () => this.#next());
-    this.#seats = new Seats(this, this.#introduction, parts.dispatcher, parts.limits.slotsPerRunner);
+    this.#deps = deps;
+    this.#heardAt = deps.clock.now();
+    this.claims = new SessionClaims(this.#hello, deps, () => this.#next());
+    this.#allSlots = new SessionSlots(this, this.#hello, deps.dispatcher, deps.limits.slotsPerRunner);
     this.#joined = this.#guard(this.#join(first));
-    void repeat(parts.clock, TIMING.heartbeat, this.#ended.signal, () => this.#beat());
+    void repeat(deps.clock, TIMING.heartbeat, this.#ended.signal, () => this.#beat());
   }
 
   get ended(): AbortSignal {
@@ -68,28 +68,28 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   get load(): number {
-    return this.holdings.size;
+    return this.claims.size;
   }
 
   get available(): boolean {
-    return !this.holdings.alone && this.#parts.clock.now() - this.#heardAt < RESPONSIVE;
+    return !this.claims.alone && this.#deps.clock.now() - this.#heardAt < RESPONSIVE;
   }
 
-  isQuick({ id }: Seat["runner"]): boolean {
-    return this.holdings.isQuick(id);
+  isQuick({ id }: RunnerSlots["runner"]): boolean {
+    return this.claims.isQuick(id);
   }
 
   receive(message: NodeMessage): void {
-    this.#heardAt = this.#parts.clock.now();
+    this.#heardAt = this.#deps.clock.now();
     void this.#guard(this.#joined.then(() => this.#handle(message)));
   }
 
-  offer({ runner, timeout, lender = "" }: Seat, { token, job, record }: Offer): void {
+  offer({ runner, timeout, lender = "" }: RunnerSlots, { token, job, record }: JobOffer): void {
     if (this.ended.aborted) {
-      void this.#guard(this.#parts.board.apply(job.id, { type: "release", worker: this.id, token }));
+      void this.#guard(this.#deps.writer.apply(job.id, { type: "release", worker: this.id, token }));
       return;
     }
-    this.holdings.offered(job.id, token, record);
+    this.claims.offered(job.id, token, record);
     const { addressed, ...fields } = job;
     const sent = { maxExecutionTime: timeout, nodeId: "", results: [], ...fields };
     this.#next().offers.push({
@@ -107,8 +107,8 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     if (this.ended.aborted) return;
     this.#ended.abort();
     this.#outgoing?.cancel();
-    this.#seats.close();
-    this.holdings.flush();
+    this.#allSlots.close();
+    this.claims.flush();
     void this.#lease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
   }
 
@@ -119,8 +119,8 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   async #join(first: NodeMessage): Promise<void> {
-    const { store, board, pubkey } = this.#parts;
-    const presence = new Presence(this.#node, this.#introduction, this.#parts);
+    const { store, writer, pubkey } = this.#deps;
+    const presence = new NodePresence(this.#node, this.#hello, this.#deps);
     await presence.check();
     await store.write(async (tx) => {
       if (this.ended.aborted) return;
@@ -134,25 +134,25 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
     // The node may since have joined by another stream, and taken jobs that this hello knows nothing of.
     if (this.ended.aborted) return;
     const forgotten = held.filter(({ token }) => !mentioned.has(token));
-    await Promise.all(forgotten.map(({ id, token }) => board.apply(id, { type: "release", worker: this.id, token })));
+    await Promise.all(forgotten.map(({ id, token }) => writer.apply(id, { type: "release", worker: this.id, token })));
     await presence.keep(this.ended, (renewal) => this.#guard(renewal));
     if (this.ended.aborted) return;
     this.#next().pool = pubkey;
-    this.#seats.open();
-    const { wallet } = this.#introduction;
+    this.#allSlots.open();
+    const { wallet } = this.#hello;
     const inquire = (inquiry: Partial<WatchRequest>): void =>
       void this.#next().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
-    if (wallet) new Watch(wallet, this.#parts, inquire, this.ended);
-    board.wake();
+    if (wallet) new InvoiceWatcher(wallet, this.#deps, inquire, this.ended);
+    writer.wake();
   }
 
   async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {
-    const { wallet } = this.#introduction;
-    const stored = reports.map((report) => this.holdings.report(report, this.#seats.of(report.runner).runner.id));
-    if (wallet) stored.push(...findings.map((finding) => this.#parts.ledger.hear(wallet, finding)));
-    for (const want of wants) this.#seats.want(want);
-    if (leaving) this.#seats.close();
-    this.#parts.board.wake();
+    const { wallet } = this.#hello;
+    const stored = reports.map((report) => this.claims.report(report, this.#allSlots.of(report.runner).runner.id));
+    if (wallet) stored.push(...findings.map((finding) => this.#deps.ledger.record(wallet, finding)));
+    for (const want of wants) this.#allSlots.want(want);
+    if (leaving) this.#allSlots.close();
+    this.#deps.writer.wake();
     await Promise.all(stored);
   }
 
@@ -166,11 +166,11 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   }
 
   #leaseLeft(): number {
-    return this.#heardAt + LEASE - this.#parts.clock.now();
+    return this.#heardAt + LEASE - this.#deps.clock.now();
   }
 
   #lease(duration: number): Promise<unknown> {
-    const { store, log } = this.#parts;
+    const { store, log } = this.#deps;
     return inBackground(
       store.write((tx) => tx.workers.lease(this.id, this.name, tx.now + duration), "lazy"),
       log,
@@ -181,7 +181,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   #next(): PoolMessage {
     const message: PoolMessage = this.#outgoing?.message ?? emptyPoolMessage();
     if (this.#outgoing || this.ended.aborted) return message;
-    const cancel = this.#parts.clock.after(0, () => {
+    const cancel = this.#deps.clock.after(0, () => {
       this.#outgoing = undefined;
       this.#sender.send(message);
     });
@@ -193,7 +193,7 @@ export class Session implements StreamReceiver<NodeMessage>, Worker {
   #guard(work: Promise<unknown>): Promise<unknown> {
     return work.catch((error: Error) => {
       if (!(error instanceof ClosedError || error instanceof SetupError)) {
-        this.#parts.log.error({ err: error, node: this.#node }, "A node's message could not be handled.");
+        this.#deps.log.error({ err: error, node: this.#node }, "A node's message could not be handled.");
       }
       this.close(error);
     });

@@ -1,20 +1,20 @@
 import { messageOf } from "../base/errors.js";
 import type { NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../rpc/stream.js";
-import { Session, type SessionParts } from "./session.js";
+import { NodeSession, type NodeSessionDeps } from "./session.js";
 
 /** The nodes that are connected to this process. */
-export class Sessions {
-  readonly #parts: SessionParts;
-  readonly #byWorker = new Map<string, Session>();
+export class NodeSessions {
+  readonly #deps: NodeSessionDeps;
+  readonly #byWorker = new Map<string, NodeSession>();
 
-  constructor(parts: SessionParts) {
-    this.#parts = parts;
-    parts.store.on("revoked", ({ worker, token, outcome }) => {
+  constructor(deps: NodeSessionDeps) {
+    this.#deps = deps;
+    deps.store.on("revoked", ({ worker, token, outcome }) => {
       const reason = outcome === "cancelled" || outcome === "expired" ? outcome : "lost";
-      this.#byWorker.get(worker)?.holdings.revoke(token, reason);
+      this.#byWorker.get(worker)?.claims.revoke(token, reason);
     });
-    parts.store.on("credited", ({ worker, token, paid }) => this.#byWorker.get(worker)?.holdings.credit(token, paid));
-    parts.store.on("joined", ({ worker, session }) => this.#supersede(worker, session));
+    deps.store.on("credited", ({ worker, token, paid }) => this.#byWorker.get(worker)?.claims.credit(token, paid));
+    deps.store.on("joined", ({ worker, session }) => this.#supersede(worker, session));
   }
 
   /** Serves the stream of a node that has been let in under this key. */
@@ -34,10 +34,10 @@ export class Sessions {
   }
 
   #open(node: string, first: NodeMessage, sender: StreamSender<PoolMessage>): StreamReceiver<NodeMessage> {
-    const { log } = this.#parts;
-    let session: Session;
+    const { log } = this.#deps;
+    let session: NodeSession;
     try {
-      session = new Session(node, first, sender, this.#parts);
+      session = new NodeSession(node, first, sender, this.#deps);
     } catch (error) {
       log.warn({ node }, `A node could not join: ${messageOf(error)}`);
       sender.close(error as Error);

@@ -34,9 +34,9 @@ export interface StartPoolOptions {
   dashboard?: OpenDashboard;
 }
 
-export type OpenDashboard = (parts: DashboardParts, env: Environment) => Promise<Dashboard | undefined>;
+export type OpenDashboard = (deps: DashboardDeps, env: Environment) => Promise<Dashboard | undefined>;
 
-export interface DashboardParts {
+export interface DashboardDeps {
   pool: Pool;
   secretKey: Uint8Array;
   clock: Clock;
@@ -106,9 +106,9 @@ async function start(
     limits: options.limits,
     verify: (event) => verifyEvent(event, schnorr),
   });
-  logJobs(pool.board, log);
-  const parts = { pool, database, adminToken: token, access, clock: systemClock, log };
-  const server = await serveGrpc(parts, listening).catch(async (error: unknown) => {
+  logJobs(pool.writer, log);
+  const deps = { pool, database, adminToken: token, access, clock: systemClock, log };
+  const server = await serveGrpc(deps, listening).catch(async (error: unknown) => {
     await pool.close();
     throw error;
   });

@@ -3,24 +3,24 @@ import type { Job } from "../nip90/job.js";
 import type { Hold } from "../store/job-record.js";
 import type { Invoice } from "../wallet/wallet.js";
 
-export interface Bill {
+export interface SellerInvoice {
   /** The id of the wallet that made the invoice. */
   wallet: string;
   invoice: Invoice;
 }
 
 /** What a worker can say of a job. */
-export type Word =
+export type ClaimReport =
   | { type: "claim" }
   | { type: "feedback"; status: Feedback["status"]; text: string }
   /** A result that does not end the job. */
   | { type: "output"; result: string }
   /** With a bill, the customer pays afterwards. */
-  | { type: "complete"; result: string; bill?: Bill }
+  | { type: "complete"; result: string; bill?: SellerInvoice }
   /** The job is to wait, with no node, until the bill is paid. */
-  | { type: "quote"; bill: Bill }
+  | { type: "quote"; bill: SellerInvoice }
   /** The run goes on once its customer has paid `total` in all. The bill is for what that lacks of having been asked. */
-  | { type: "bill"; bill: Bill; total: number }
+  | { type: "bill"; bill: SellerInvoice; total: number }
   /** The customer's free allowance covers the job, or does not. It is offered again, and then says which. */
   | { type: "waive"; wallet: string; granted: boolean }
   /** The job cannot be priced just now. */
@@ -31,11 +31,11 @@ export type Word =
   | { type: "release" };
 
 /** A word counts only while the worker holds the job under that token. */
-export type Report = Word & Pick<Hold, "worker" | "token">;
+export type ReportCommand = ClaimReport & Pick<Hold, "worker" | "token">;
 
 /** All that can happen to a job. */
-export type Step =
-  | Report
+export type JobCommand =
+  | ReportCommand
   /** The job cannot be served. With no message, its customer is not told. */
   | { type: "refuse"; message?: string }
   | { type: "resolve"; inputs: string[]; depth: number }

@@ -10,13 +10,13 @@ import type { Store } from "../store/store.js";
 import { Tallies } from "../store/tallies.js";
 import type { Transaction } from "../store/transaction.js";
 import type { Admission } from "./admission.js";
-import type { Board } from "./board.js";
-import type { Correspondence } from "./correspondence.js";
+import type { JobWriter } from "./board.js";
+import type { JobCodec } from "./correspondence.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { Listings } from "./listings.js";
+import type { ServiceListings } from "./listings.js";
 import { settleAccount } from "./payments/ledger.js";
-import type { Registry } from "./registry.js";
-import type { Relays } from "./relays.js";
+import type { RunnerRegistry } from "./registry.js";
+import type { PoolRelays } from "./relays.js";
 
 const PAGE = 1000;
 /** A longer gap between two sweeps means that the pool or its database was away, and nodes could not be heard. */
@@ -25,33 +25,33 @@ const GAP = 5 * SECOND;
 const HOLD_GRACE = 13 * SECOND;
 const FILTER_GRACE = 5 * MINUTE;
 
-export interface SweeperParts {
+export interface JobSweeperDeps {
   store: Store;
-  board: Board;
+  writer: JobWriter;
   dispatcher: Dispatcher;
   admission: Admission;
-  registry: Registry;
+  registry: RunnerRegistry;
   outbox: Outbox;
-  listings: Listings;
-  relays: Relays;
-  correspondence: Correspondence;
+  listings: ServiceListings;
+  relays: PoolRelays;
+  codec: JobCodec;
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
 }
 
 /** All that time does to a pool, and the safety net under its wake-ups. No job's usual path waits for it. */
-export class Sweeper {
-  readonly #parts: SweeperParts;
+export class JobSweeper {
+  readonly #deps: JobSweeperDeps;
   #sweptAt = Number.NEGATIVE_INFINITY;
   #steadySince = 0;
 
-  constructor(parts: SweeperParts) {
-    this.#parts = parts;
+  constructor(deps: JobSweeperDeps) {
+    this.#deps = deps;
   }
 
   start(): void {
-    const { clock, log, signal } = this.#parts;
+    const { clock, log, signal } = this.#deps;
     const every = (pause: number, task: () => Promise<void>): void =>
       void repeat(clock, pause, signal, () => inBackground(task(), log));
     every(SECOND, () => this.#sweepJobs());
@@ -60,7 +60,7 @@ export class Sweeper {
   }
 
   async #sweepJobs(): Promise<void> {
-    const { store, board, dispatcher } = this.#parts;
+    const { store, writer, dispatcher } = this.#deps;
     for (let more = true; more; ) {
       const { due, orphans, occupied, spareHolds } = await store.write(async (tx) => {
         const spareHolds = this.#steadyFor(tx) < HOLD_GRACE;
@@ -69,14 +69,14 @@ export class Sweeper {
           spareHolds,
           due: await tx.jobs.due(tx.now, PAGE),
           orphans: spareHolds ? [] : await tx.workers.orphans(tx.now),
-          occupied: await tx.queues.occupied(dispatcher.hungry),
+          occupied: await tx.queues.occupied(dispatcher.queuesWithFreeSlots),
         };
       });
-      for (const queue of occupied) dispatcher.markOccupied(queue);
-      board.wake();
+      for (const queue of occupied) dispatcher.markNonEmpty(queue);
+      writer.wake();
       const changed = await Promise.all([
-        ...due.map((id) => board.apply(id, { type: "tick", spareHolds })),
-        ...orphans.map(({ id, token }) => board.apply(id, { type: "lapse", token })),
+        ...due.map((id) => writer.apply(id, { type: "tick", spareHolds })),
+        ...orphans.map(({ id, token }) => writer.apply(id, { type: "lapse", token })),
       ]);
       more = due.length === PAGE && changed.some(Boolean);
     }
@@ -84,7 +84,7 @@ export class Sweeper {
 
   /** How long the pool has been sweeping without a gap. */
   #steadyFor(tx: Transaction): number {
-    const now = this.#parts.clock.now();
+    const now = this.#deps.clock.now();
     if (now - this.#sweptAt > GAP) this.#steadySince = now;
     // An attempt that fails does not count, since the nodes' heartbeats wait behind it.
     tx.afterCommit(() => {
@@ -94,19 +94,19 @@ export class Sweeper {
   }
 
   async #replaceUndeliverable(tx: Transaction): Promise<void> {
-    const { correspondence, outbox } = this.#parts;
+    const { codec, outbox } = this.#deps;
     for (const [id, reason] of await tx.letters.takeUndeliverable()) {
       const job = await tx.jobs.find(id);
       if (!job) continue;
       const text = `The job is done, but every relay refused its result. One said: ${reason}`;
       const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
       if (job.record.account) await settleAccount(tx, id, "refused");
-      await outbox.post(tx, [correspondence.letter(correspondence.open(job), reply)]);
+      await outbox.post(tx, [codec.encodeReply(codec.decodeRequest(job), reply)]);
     }
   }
 
   async #catchUp(): Promise<void> {
-    const { store, admission, registry, outbox, relays } = this.#parts;
+    const { store, admission, registry, outbox, relays } = this.#deps;
     admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
     await registry.load();
     await outbox.sweep();
@@ -114,7 +114,7 @@ export class Sweeper {
   }
 
   async #prune(): Promise<void> {
-    const { store, outbox, listings, clock, log } = this.#parts;
+    const { store, outbox, listings, clock, log } = this.#deps;
     const unsent = await store.write(async (tx) => {
       const absent = tx.now - TIMING.absence;
       const stale = tx.now - 2 * TIMING.requestTtl;

@@ -3,7 +3,7 @@ import { type Limits, TIMING, tooLarge } from "../base/limits.js";
 import type { Feedback } from "../nip90/answer.js";
 import { isReference, type Job } from "../nip90/job.js";
 import { type Account, type Hold, holdOf, type JobRecord, type JobState, type Outcome } from "../store/job-record.js";
-import type { Bill, Report, Step } from "./steps.js";
+import type { JobCommand, ReportCommand, SellerInvoice } from "./steps.js";
 
 /** After this many deaths a job runs alone on its node, and at the next it fails. */
 const DEATHS_BEFORE_ALONE = 2;
@@ -17,10 +17,10 @@ export interface Transition {
   result?: string;
   feedback?: Feedback;
   /** What the customer is then asked to pay. */
-  bill?: Bill;
+  bill?: SellerInvoice;
 }
 
-export interface Circumstances {
+export interface TransitionContext {
   customer: string;
   now: number;
   limits: Limits;
@@ -30,7 +30,7 @@ export function mustRunAlone({ deaths }: JobRecord): boolean {
   return deaths >= DEATHS_BEFORE_ALONE;
 }
 
-export function received(job: Job, now: number): JobRecord {
+export function initialRecord(job: Job, now: number): JobRecord {
   const state: JobState = job.input.some(isReference) ? awaitingInput(now, now) : { name: "queued" };
   return {
     state,
@@ -53,96 +53,103 @@ export function received(job: Job, now: number): JobRecord {
  *                          ↑←──── (delayed) ←───┘
  *                          ↑← (awaiting-payment) ← offered
  */
-export function transition(record: JobRecord, step: Step, at: Circumstances): Transition | undefined {
+export function transition(record: JobRecord, command: JobCommand, at: TransitionContext): Transition | undefined {
   const { state } = record;
-  if (step.type === "revive") return revive(record, step.job, at.now);
+  if (command.type === "revive") return revive(record, command.job, at.now);
   if (state.name === "finished") return undefined;
-  switch (step.type) {
+  switch (command.type) {
     case "refuse":
-      return holdOf(record) ? undefined : finish(record, "error", step.message);
+      return holdOf(record) ? undefined : finish(record, "error", command.message);
     case "resolve":
-      return state.name === "awaiting-input" ? queue({ ...record, depth: step.depth }) : undefined;
+      return state.name === "awaiting-input" ? queue({ ...record, depth: command.depth }) : undefined;
     case "offer": {
       if (state.name !== "queued") return undefined;
       const until = at.now + TIMING.offer + OFFER_SLACK;
-      return { record: { ...record, state: { name: "offered", until, hold: step.hold } } };
+      return { record: { ...record, state: { name: "offered", until, hold: command.hold } } };
     }
     case "take":
       return state.name === "queued" &&
         record.expiresAt > at.now &&
-        (!record.account || record.takenBy === step.hold.node)
-        ? { record: claimed(record, step.hold, at.now) }
+        (!record.account || record.takenBy === command.hold.node)
+        ? { record: claimed(record, command.hold, at.now) }
         : undefined;
     case "pay":
-      return pay(record, step.msats, at.now);
+      return pay(record, command.msats, at.now);
     case "unpaid":
       return finish(record, "expired", "The invoice expired unpaid.");
     case "cancel":
-      if (step.author !== at.customer) return undefined;
+      if (command.author !== at.customer) return undefined;
       return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
     case "dismiss":
       return finish(
         record,
         "cancelled",
-        record.takenBy || step.addressed ? "The job was cancelled by its provider." : "",
+        record.takenBy || command.addressed ? "The job was cancelled by its provider." : "",
       );
     case "lapse":
-      return holdOf(record)?.token === step.token ? lapse(record) : undefined;
+      return holdOf(record)?.token === command.token ? lapse(record) : undefined;
     case "tick":
-      return step.spareHolds && holdOf(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
+      return command.spareHolds && holdOf(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
       const hold = holdOf(record);
-      if (hold?.token === step.token && hold.worker === step.worker) return report(record, hold, step, at);
+      if (hold?.token === command.token && hold.worker === command.worker) return report(record, hold, command, at);
       // A `canRun` that took too long answers after its offer has lapsed, and is still not to be asked again.
-      return step.type === "decline" ? { record: declined(record, step.runner) } : undefined;
+      return command.type === "decline" ? { record: declined(record, command.runner) } : undefined;
     }
   }
 }
 
-function report(record: JobRecord, hold: Hold, step: Report, { now, limits }: Circumstances): Transition {
+function report(record: JobRecord, hold: Hold, command: ReportCommand, { now, limits }: TransitionContext): Transition {
   const taken = takenUnder(record, hold);
-  switch (step.type) {
+  switch (command.type) {
     case "claim":
       if (record.state.name === "claimed") return { record };
       return inform(claimed(record, hold, now), { status: "processing" }, limits);
     case "feedback":
-      return inform(taken, { status: step.status, text: step.text }, limits);
+      return inform(taken, { status: command.status, text: command.text }, limits);
     case "output":
     case "complete": {
-      const bytes = Buffer.byteLength(step.result);
+      const bytes = Buffer.byteLength(command.result);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
-      if (step.type === "complete") {
-        const { record, bill } = billed(taken, hold, step.bill);
-        return { record: finish(record, "result").record, result: step.result, feedback: { status: "success" }, bill };
+      if (command.type === "complete") {
+        const { record, bill } = billed(taken, hold, command.bill);
+        return {
+          record: finish(record, "result").record,
+          result: command.result,
+          feedback: { status: "success" },
+          bill,
+        };
       }
       const informed = inform(taken, { status: "partial" }, limits);
-      return informed.feedback?.status === "partial" ? { ...informed, result: step.result } : informed;
+      return informed.feedback?.status === "partial" ? { ...informed, result: command.result } : informed;
     }
     case "quote": {
       // A customer is asked once, even if the price has changed since.
       if (record.account?.billed) return queue(record);
-      const { msats, expiresAt } = step.bill.invoice;
-      const account = { ...accountOf(record, hold, step.bill.wallet), price: msats };
+      const { msats, expiresAt } = command.bill.invoice;
+      const account = { ...accountOf(record, hold, command.bill.wallet), price: msats };
       // It ends when its invoice is found unpaid. Until a wallet can be asked, it may have been paid.
       const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidJobTtl };
-      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, step.bill);
+      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, command.bill);
     }
     case "bill": {
-      const due = step.total - (record.account?.billed ?? 0);
-      return due === step.bill.invoice.msats ? billed(taken, hold, step.bill) : { record };
+      const due = command.total - (record.account?.billed ?? 0);
+      return due === command.bill.invoice.msats ? billed(taken, hold, command.bill) : { record };
     }
     case "waive":
-      return queue({ ...record, account: { ...accountOf(record, hold, step.wallet), free: step.granted } });
+      return queue({ ...record, account: { ...accountOf(record, hold, command.wallet), free: command.granted } });
     case "defer":
-      return { record: { ...taken, state: { name: "delayed", until: now + step.delay } } };
+      return { record: { ...taken, state: { name: "delayed", until: now + command.delay } } };
     case "fail":
-      return finish(taken, "error", step.message || "The job failed.");
+      return finish(taken, "error", command.message || "The job failed.");
     case "retry":
-      return { record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + step.delay } } };
+      return {
+        record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + command.delay } },
+      };
     case "decline":
-      return queue(declined(record, step.runner));
+      return queue(declined(record, command.runner));
     case "release":
       return queue(record);
   }
@@ -163,7 +170,7 @@ function tick(record: JobRecord, now: number): Transition | undefined {
 /** It counts as a retry, so that the run does not pick up the sub-jobs that ended with the job. */
 function revive(record: JobRecord, job: Job, now: number): Transition | undefined {
   if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
-  const { state, declinedBy, deaths } = received(job, now);
+  const { state, declinedBy, deaths } = initialRecord(job, now);
   const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
   return { record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1 } };
 }
@@ -200,7 +207,7 @@ function accountOf({ account }: JobRecord, { runner }: Hold, wallet: string): Ac
   return account ?? { wallet, runner, price: 0, billed: 0, paid: 0 };
 }
 
-function billed(record: JobRecord, hold: Hold, bill?: Bill): Transition {
+function billed(record: JobRecord, hold: Hold, bill?: SellerInvoice): Transition {
   if (!bill) return { record };
   const account = accountOf(record, hold, bill.wallet);
   return {

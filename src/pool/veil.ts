@@ -5,13 +5,13 @@ const PREFIX = "veiled ";
 const IV_BYTES = 16;
 
 /** Hides a relay's address in the outbox. The same address always gives the same text, so it keeps one lane. */
-export function veil(identity: Identity, url: string): string {
+export function encryptRelayUrl(identity: Identity, url: string): string {
   const iv = identity.derive(`veil of ${url}`).subarray(0, IV_BYTES);
   return PREFIX + Buffer.concat([iv, crypt(identity, iv, Buffer.from(url))]).toString("base64");
 }
 
 /** The address of a destination, veiled or not. */
-export function unveil(identity: Identity, destination: string): string {
+export function decryptRelayUrl(identity: Identity, destination: string): string {
   if (!destination.startsWith(PREFIX)) return destination;
   const bytes = Buffer.from(destination.slice(PREFIX.length), "base64");
   return crypt(identity, bytes.subarray(0, IV_BYTES), bytes.subarray(IV_BYTES)).toString();

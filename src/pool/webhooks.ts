@@ -5,7 +5,7 @@ import type { JobRecord, JobState, Outcome } from "../store/job-record.js";
 import type { Parcel } from "../store/letters.js";
 import { jobMessage } from "./connector/job-message.js";
 import type { Keyring } from "./keyring.js";
-import type { Entry } from "./round.js";
+import type { BatchJob } from "./round.js";
 
 type Stage = Exclude<JobState["name"], "offered" | "finished"> | Outcome;
 
@@ -22,7 +22,7 @@ export class Webhooks {
     this.#keyring = keyring;
   }
 
-  letters(entries: readonly Entry[], now: number): Letter<Parcel>[] {
+  letters(entries: readonly BatchJob[], now: number): Letter<Parcel>[] {
     if (!this.#wanted) return [];
     const parcels = entries.flatMap((entry): Parcel[] => {
       const { event, before, record, answer } = entry;
@@ -33,7 +33,7 @@ export class Webhooks {
     return parcels.map((parcel) => ({ events: [parcel], destinations: [], priority: "outcome" }));
   }
 
-  #notice({ event, record, answer }: Entry, timestamp: number): Parcel {
+  #notice({ event, record, answer }: BatchJob, timestamp: number): Parcel {
     // It has no key, so nothing of an encrypted request can get into a message.
     const reader: Reader = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
     const { job } = parseRequest(event, reader, record.expiresAt);

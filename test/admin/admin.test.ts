@@ -7,7 +7,7 @@ import { defineRunner } from "../../src/index.js";
 import type { JobQuery } from "../../src/pool/admin/admin.js";
 import { earningsOf, paymentPage } from "../../src/pool/admin/books.js";
 import { searchJobs } from "../../src/pool/admin/job-search.js";
-import { marked } from "../../src/pool/timeline.js";
+import { withTimelineEntry } from "../../src/pool/timeline.js";
 import { transition } from "../../src/pool/transitions.js";
 import { Payments } from "../../src/store/payments.js";
 import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "../store/rig.js";
@@ -161,7 +161,12 @@ test("a timeline tells of a lost node, and keeps its two ends", () => {
   const hold = { token: "t", worker: "w", node: "n", runner: "r", timeout: 1 };
   let job = record({ name: "queued" }, 1e9);
   const apply = (step: Parameters<typeof transition>[1], now: number) => {
-    job = marked(job, transition(job, step, { customer: "", now, limits: LIMITS })?.record ?? job, step, now);
+    job = withTimelineEntry(
+      job,
+      transition(job, step, { customer: "", now, limits: LIMITS })?.record ?? job,
+      step,
+      now,
+    );
   };
   for (let now = 0; now < 50; now++) {
     apply({ type: "offer", hold }, now);

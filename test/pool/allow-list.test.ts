@@ -9,7 +9,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { defineRunner } from "../../src/index.js";
 import { AllowListFile } from "../../src/pool/allow-list/file.js";
-import { Rules } from "../../src/pool/allow-list/rules.js";
+import { AllowListRules } from "../../src/pool/allow-list/rules.js";
 import { AllowListService } from "../../src/pool/allow-list/service.js";
 import { Customer } from "../support/customer.js";
 import { FakeClock } from "../support/fake-clock.js";
@@ -59,12 +59,12 @@ test.each([
   [{ [ID]: { "*": NO }, "*": { join: YES } }, "join", false],
   [{ "*": { submitJobRequestEvent: YES } }, "join", false],
 ])("the closest rule decides (%#)", (list, action, verdict) => {
-  expect(new Rules(JSON.stringify(list)).allows(ID, action)).toBe(verdict);
+  expect(new AllowListRules(JSON.stringify(list)).allows(ID, action)).toBe(verdict);
 });
 
 test("a list may be saved with a byte order mark, CRLF, comments and last commas", () => {
   const text = `\uFEFF{\r\n  // The office\r\n  "${ID}": { "*": { "authorized": true, }, },\r\n\r\n}\r\n`;
-  expect(new Rules(text).allows(ID, "getJob")).toBe(true);
+  expect(new AllowListRules(text).allows(ID, "getJob")).toBe(true);
 });
 
 test.each([
@@ -78,7 +78,7 @@ test.each([
   [`{"*": {}, "${nip19.nsecEncode(TOKEN)}": {}}`, /^The name of entry 2 must be \* or a public key: [^1]*$/],
   ['{"npub1typo": {}}', "entry 1"],
 ])("the list %j is refused with its cause", (text, cause) => {
-  expect(() => new Rules(text)).toThrow(cause);
+  expect(() => new AllowListRules(text)).toThrow(cause);
 });
 
 test("a file is read again when it changes, and lets nobody in while it is broken or gone", async () => {

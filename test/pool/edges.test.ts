@@ -56,7 +56,7 @@ test("an interim result that every relay refuses is no outcome", async () => {
     ["output", "draft"],
     ["complete", "final"],
   ] as const) {
-    void pool.board.apply(request.id, { type, result, worker, token });
+    void pool.writer.apply(request.id, { type, result, worker, token });
     await clock.advance(5 * SECOND);
   }
   expect(told(request)).toEqual(["final"]);
@@ -146,9 +146,9 @@ test("an encrypted chain from a service's job to the pool's waits for the input 
 test("a commit that is repeated spends a customer's refusals once", async () => {
   const { customer, clock, send, told, stop, start } = await openMarket({ limits: { refusalsPerCustomerMinute: 2 } });
   await stop();
-  const { board } = await start();
+  const { writer } = await start();
   let failures = 2;
-  board.follow(async ({ touched }) => {
+  writer.follow(async ({ touched }) => {
     if (touched.length > 0 && failures-- > 0) throw new OutageError("the disk is full");
   });
   const request = await send(customer.request("echo", [["i", "no id", "event"]]));
@@ -159,13 +159,13 @@ test("a commit that is repeated spends a customer's refusals once", async () => 
 test("a pool that has closed dials no relay for what its last commit posted", async () => {
   const { addRelay, customer, clock, send, told, stop, start } = await openMarket({ run: untilAborted });
   await stop();
-  const { store, board } = await start();
+  const { store, writer } = await start();
   const named = addRelay();
   const request = await send(customer.request("echo", [["relays", named.url]]));
   await clock.advance(2 * MINUTE);
   void store.write(() => sleep(clock, 30 * SECOND));
   await clock.advance(0);
-  void board.apply(request.id, { type: "dismiss", addressed: true });
+  void writer.apply(request.id, { type: "dismiss", addressed: true });
   await stop();
   await clock.advance(SECOND);
   expect(named.connections).toBe(0);

@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { JobBilling } from "../../src/node/worker/job-billing.js";
-import { Correspondence } from "../../src/pool/correspondence.js";
-import { Relays } from "../../src/pool/relays.js";
-import { Round } from "../../src/pool/round.js";
+import { JobCodec } from "../../src/pool/correspondence.js";
+import { PoolRelays } from "../../src/pool/relays.js";
+import { JobBatch } from "../../src/pool/round.js";
 import { holdOf } from "../../src/store/job-record.js";
 import { Letters } from "../../src/store/letters.js";
 import { type Payment, Payments } from "../../src/store/payments.js";
@@ -18,8 +18,8 @@ const SEEDS = 200;
 afterEach(() => void vi.restoreAllMocks());
 
 test("it notices a pool that takes a report under any claim, and says how to replay that", async () => {
-  const { apply } = Round.prototype;
-  vi.spyOn(Round.prototype, "apply").mockImplementation(function (this: Round, entry, step) {
+  const { apply } = JobBatch.prototype;
+  vi.spyOn(JobBatch.prototype, "apply").mockImplementation(function (this: JobBatch, entry, step) {
     const hold = holdOf(entry.record);
     const forged = hold && "worker" in step ? { ...step, worker: hold.worker, token: hold.token } : step;
     return apply.call(this, entry, forged);
@@ -33,10 +33,10 @@ test("it notices an outbox that stores nothing", async () => {
 });
 
 test("it notices an outbox that makes a new event for each attempt", async () => {
-  const { deliver } = Relays.prototype;
+  const { deliver } = PoolRelays.prototype;
   let attempts = 0;
   const sent = new Set<string>();
-  vi.spyOn(Relays.prototype, "deliver").mockImplementation(function (this: Relays, url, event) {
+  vi.spyOn(PoolRelays.prototype, "deliver").mockImplementation(function (this: PoolRelays, url, event) {
     const resend = sent.has(url + event.id);
     sent.add(url + event.id);
     const again = () => POOL.sign(POOL.hash({ ...event, created_at: event.created_at + ++attempts }));
@@ -46,8 +46,8 @@ test("it notices an outbox that makes a new event for each attempt", async () =>
 });
 
 test("it notices a pool that does not encrypt", async () => {
-  vi.spyOn(Correspondence.prototype, "seal").mockImplementation((_, text) => text);
-  vi.spyOn(Correspondence.prototype, "unseal").mockImplementation((_, text) => text);
+  vi.spyOn(JobCodec.prototype, "encrypt").mockImplementation((_, text) => text);
+  vi.spyOn(JobCodec.prototype, "decrypt").mockImplementation((_, text) => text);
   await expect(explore(0, SEEDS)).rejects.toThrow(/leak: a relay.*leak: the database/s);
 });
 

@@ -8,7 +8,7 @@ import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from ".
 import type { Identity } from "../../nostr/identity.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { Outbox } from "../../outbox/outbox.js";
-import { Relays } from "../../pool/relays.js";
+import { PoolRelays } from "../../pool/relays.js";
 import { dialTrusted, guardedDial } from "../../relay-client/dial.js";
 import type { PublishResult } from "../../relay-client/relay-link.js";
 import type { AgentSettings } from "../core/options.js";
@@ -34,7 +34,7 @@ export class UnreachableError extends Error {
 
 /** An agent's dealings with relays: its own, its groups', and through the address guard those that others name. */
 export class AgentNetwork {
-  readonly relays: Relays;
+  readonly relays: PoolRelays;
   readonly outbox: Outbox;
   readonly #parts: AgentNetworkDeps;
   readonly #receipts = new EventEmitter().setMaxListeners(0);
@@ -43,7 +43,7 @@ export class AgentNetwork {
     const { settings, identity, store, guard, clock, log } = parts;
     const urls = [...new Set([...settings.relays, ...settings.channels.map(({ relay }) => relay)])];
     const dials = { dial: dialTrusted, dialStranger: guardedDial(guard) };
-    const relays = new Relays({ urls, ...dials, limits: LIMITS, identity, clock, log });
+    const relays = new PoolRelays({ urls, ...dials, limits: LIMITS, identity, clock, log });
     const deliver = async (url: string, event: NostrEvent): Promise<PublishResult> => {
       const receipt = await relays.deliver(url, event);
       this.#receipts.emit(event.id, url, receipt);

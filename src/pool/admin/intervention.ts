@@ -4,17 +4,17 @@ import { JobHistory } from "../../store/job-history.js";
 import { type JobRecord, statusOf } from "../../store/job-record.js";
 import { type Payment, Payments } from "../../store/payments.js";
 import { isForLostJob } from "../payments/ledger.js";
-import type { Round } from "../round.js";
+import type { JobBatch } from "../round.js";
 
 // Each gives the reason if it does nothing. To throw would roll back the other jobs of the round.
 
-export function cancel(round: Round, id: string): string | undefined {
+export function cancel(round: JobBatch, id: string): string | undefined {
   const entry = round.get(id);
   const done = entry && round.apply(entry, { type: "dismiss", addressed: round.requestOf(entry).job.addressed });
   return done ? undefined : "It has ended already.";
 }
 
-export async function retry(round: Round, id: string, limits: Limits): Promise<string | undefined> {
+export async function retry(round: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
   const { tx } = round;
   const stored = round.get(id) ? undefined : await tx.of(JobHistory).lockFinished(id);
   const [entry] = round.adopt(stored ? [stored] : []);

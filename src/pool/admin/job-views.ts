@@ -2,8 +2,8 @@ import { isEncrypted } from "../../nip90/request.js";
 import type { PastJob } from "../../store/job-history.js";
 import { type Mark, statusOf } from "../../store/job-record.js";
 import { DEBT_REASONS, type Payment } from "../../store/payments.js";
-import type { Correspondence } from "../correspondence.js";
-import type { Step } from "../steps.js";
+import type { JobCodec } from "../correspondence.js";
+import type { JobCommand } from "../steps.js";
 import type { JobDetail, JobSummary, Moment, PaymentView } from "./admin.js";
 
 const WORDS: Readonly<Record<string, string>> = {
@@ -31,7 +31,7 @@ const WORDS: Readonly<Record<string, string>> = {
   dismiss: "cancelled by the operator",
   revive: "retried by the operator",
   reroute: "rerouted",
-} satisfies Record<Step["type"], string>;
+} satisfies Record<JobCommand["type"], string>;
 
 export function summaryOf({ event, record, finishedAt }: PastJob): JobSummary {
   return {
@@ -48,7 +48,7 @@ export function summaryOf({ event, record, finishedAt }: PastJob): JobSummary {
   };
 }
 
-export function detailOf(job: PastJob, payments: Payment[], correspondence: Correspondence): JobDetail {
+export function detailOf(job: PastJob, payments: Payment[], codec: JobCodec): JobDetail {
   const { receivedAt, expiresAt, marks, omitted = 0 } = job.record;
   const moment = ([after, step, state, runner, node]: Mark): Moment => ({
     time: receivedAt + after,
@@ -57,7 +57,7 @@ export function detailOf(job: PastJob, payments: Payment[], correspondence: Corr
     runner,
     node,
   });
-  const clear = isEncrypted(job.event) ? undefined : correspondence.open(job).job;
+  const clear = isEncrypted(job.event) ? undefined : codec.decodeRequest(job).job;
   return {
     ...summaryOf(job),
     expiresAt,

@@ -2,9 +2,9 @@ import { SetupError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { Census } from "../../store/census.js";
 import { Payments } from "../../store/payments.js";
-import type { Correspondence } from "../correspondence.js";
-import type { Relays } from "../relays.js";
-import type { Round } from "../round.js";
+import type { JobCodec } from "../correspondence.js";
+import type { PoolRelays } from "../relays.js";
+import type { JobBatch } from "../round.js";
 import type { Admin, JobDetail } from "./admin.js";
 import { earningsOf, paymentPage } from "./books.js";
 import { cancel, retry } from "./intervention.js";
@@ -14,26 +14,26 @@ import { nodeViews } from "./nodes.js";
 import { Series, type SeriesParts } from "./series.js";
 
 export interface AdminParts extends SeriesParts {
-  correspondence: Correspondence;
-  relays: Relays;
+  codec: JobCodec;
+  relays: PoolRelays;
   limits: Limits;
   pubkey: string;
 }
 
-type Intervention = (round: Round, id: string, limits: Limits) => string | undefined | Promise<string | undefined>;
+type Intervention = (round: JobBatch, id: string, limits: Limits) => string | undefined | Promise<string | undefined>;
 
 export function openAdmin(parts: AdminParts): Admin {
-  const { store, board, correspondence, relays, limits, pubkey, clock } = parts;
+  const { store, writer, codec, relays, limits, pubkey, clock } = parts;
   const series = new Series(parts);
 
   async function job(id: string): Promise<JobDetail> {
     const found = await findJob(store, id);
-    return detailOf(found, await store.read((tables) => tables.of(Payments).ofJob(found.event.id)), correspondence);
+    return detailOf(found, await store.read((tables) => tables.of(Payments).ofJob(found.event.id)), codec);
   }
 
   async function intervene(start: string, done: string, intervention: Intervention): Promise<JobDetail> {
     const { id } = (await findJob(store, start)).event;
-    const obstacle = await board.within(id, (round) => intervention(round, id, limits));
+    const obstacle = await writer.withJob(id, (round) => intervention(round, id, limits));
     if (obstacle) throw new SetupError(`Job ${id} cannot be ${done}. ${obstacle}`);
     return job(id);
   }

@@ -9,7 +9,7 @@ import { Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
-import type { Relays } from "../relays.js";
+import type { PoolRelays } from "../relays.js";
 import { required } from "./arguments.js";
 
 const PATIENCE = 10 * SECOND;
@@ -26,7 +26,7 @@ export interface Refunds extends Attempts {
 
 export interface RefundsParts {
   store: Store;
-  relays: Relays;
+  relays: PoolRelays;
   clock: Clock;
   verify(event: NostrEvent): boolean;
 }

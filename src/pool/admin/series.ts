@@ -5,8 +5,8 @@ import { wholeNumber } from "../../base/settings/formats.js";
 import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
 import { Tallies, type Tally } from "../../store/tallies.js";
-import type { Board } from "../board.js";
-import type { Round } from "../round.js";
+import type { JobWriter } from "../board.js";
+import type { JobBatch } from "../round.js";
 import type { Point, SeriesQuery } from "./admin.js";
 import { optional } from "./arguments.js";
 
@@ -17,7 +17,7 @@ const GROWTH = 1.2;
 
 export interface SeriesParts {
   store: Store;
-  board: Board;
+  writer: JobWriter;
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
@@ -31,7 +31,7 @@ export class Series {
 
   constructor(parts: SeriesParts) {
     this.#parts = parts;
-    parts.board.follow(async (round) => round.tx.afterCommit(() => this.#note(round)));
+    parts.writer.follow(async (round) => round.tx.afterCommit(() => this.#note(round)));
     parts.signal.addEventListener("abort", () => this.#flush());
   }
 
@@ -48,7 +48,7 @@ export class Series {
     return groups.map((tallies, index) => pointOf(start + index * step, tallies));
   }
 
-  #note({ tx: { now }, touched }: Round): void {
+  #note({ tx: { now }, touched }: JobBatch): void {
     const time = now - (now % FINEST);
     for (const { before, record } of touched) {
       const { state } = record;

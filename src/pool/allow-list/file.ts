@@ -3,7 +3,7 @@ import { type Clock, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { type Access, SUBMIT_REQUEST } from "../access.js";
-import { Rules } from "./rules.js";
+import { AllowListRules } from "./rules.js";
 
 const RECHECK = SECOND;
 
@@ -13,7 +13,7 @@ export class AllowListFile implements Access {
   readonly #clock: Clock;
   readonly #log: Logger;
   #text?: string;
-  #rules: Rules | SetupError;
+  #rules: AllowListRules | SetupError;
   #readAt: number;
 
   /** Throws a SetupError if the file cannot be used. */
@@ -39,18 +39,18 @@ export class AllowListFile implements Access {
     const before = this.#rules;
     this.#readAt = this.#clock.now();
     this.#rules = this.#read();
-    if (this.#rules instanceof Rules) {
+    if (this.#rules instanceof AllowListRules) {
       if (this.#rules !== before) this.#log.info(`The allow-list ${this.#path} has changed, and is in force.`);
     } else if (this.#rules.message !== messageOf(before)) {
       this.#log.error(`${this.#rules.message} Until it is mended nobody is let in, and requests wait.`);
     }
   }
 
-  #read(): Rules | SetupError {
+  #read(): AllowListRules | SetupError {
     try {
       const text = readFileSync(this.#path, "utf8");
       if (text === this.#text) return this.#rules;
-      const rules = new Rules(text);
+      const rules = new AllowListRules(text);
       this.#text = text;
       return rules;
     } catch (error) {

@@ -25,7 +25,7 @@ const NAMES: ReadonlyMap<string, string> = new Map(
 );
 
 /** An allow-list. The closest rule decides, a key's before those for `*`, and what no rule allows is refused. */
-export class Rules {
+export class AllowListRules {
   /** By id and action, with a space between. */
   readonly #verdicts = new Map<string, boolean>();
 

@@ -4,7 +4,7 @@ import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { withTimeout } from "../../base/timeout.js";
 import { type Access, JOIN_STREAM, POLLING_CALLS } from "../access.js";
-import { Rules } from "./rules.js";
+import { AllowListRules } from "./rules.js";
 
 const KEPT_ANSWERS = 10_000;
 const ANSWER_LIFE = MINUTE;
@@ -67,11 +67,11 @@ export class AllowListService implements Access {
   }
 }
 
-async function rulesAt(url: URL, signal: AbortSignal): Promise<Rules> {
+async function rulesAt(url: URL, signal: AbortSignal): Promise<AllowListRules> {
   const response = await fetch(url, { signal });
   const text = await response.text();
   // Were these an outage, one unknown customer's request would wait for ever, and hold up the rest.
-  if (response.status === 403 || response.status === 404) return new Rules("{}");
+  if (response.status === 403 || response.status === 404) return new AllowListRules("{}");
   if (!response.ok) throw new Error(`It answers with status ${response.status}.`);
-  return new Rules(text);
+  return new AllowListRules(text);
 }

@@ -6,14 +6,14 @@ import type { NodeProfile } from "../../nip90/announcement.js";
 import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import type { ActionTemplate } from "../../template/template.js";
-import type { Announcer } from "../announcer.js";
+import type { NodeAnnouncer } from "../announcer.js";
 import { readAction } from "../hello.js";
 
 const DONE = { success: true, refreshInterval: TIMING.reannounce };
 
 export interface AnnouncingParts {
   store: Store;
-  announcer: Announcer;
+  announcer: NodeAnnouncer;
   limits: Limits;
   clock: Clock;
 }

@@ -4,14 +4,14 @@ import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import { CallError } from "../../rpc/connector.js";
-import { Relays, type RelaysParts } from "../relays.js";
+import { PoolRelays, type PoolRelaysDeps } from "../relays.js";
 import { canvass } from "./canvass.js";
 
 const SEARCHES_AT_ONCE = 16;
 const KEPT_CHARACTERS = 16 * 2 ** 20;
 const CHECKS_PER_TURN = 32;
 
-export interface DirectoryParts extends RelaysParts {
+export interface DirectoryParts extends PoolRelaysDeps {
   signal: AbortSignal;
   verify(event: NostrEvent): boolean;
 }
@@ -19,7 +19,7 @@ export interface DirectoryParts extends RelaysParts {
 /** What is announced on the pool's relays. It reads them only when asked, over links that carry no jobs. */
 export class Directory {
   readonly #parts: DirectoryParts;
-  readonly #relays: Relays;
+  readonly #relays: PoolRelays;
   readonly #searches = new Map<string, Promise<Listing[]>>();
   readonly #verified = new LRUCache<string, NostrEvent>({
     maxSize: KEPT_CHARACTERS,
@@ -28,7 +28,7 @@ export class Directory {
 
   constructor(parts: DirectoryParts) {
     this.#parts = parts;
-    this.#relays = new Relays(parts);
+    this.#relays = new PoolRelays(parts);
     parts.signal.addEventListener("abort", () => this.#relays.close());
   }
 

@@ -9,16 +9,16 @@ import { Orders } from "../../store/orders.js";
 import { Payments } from "../../store/payments.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import { isUnpaid } from "../payments/ledger.js";
-import type { LentWallets } from "../payments/lent-wallets.js";
+import type { PollingNodeWallets } from "../payments/lent-wallets.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
-import type { Bill } from "../steps.js";
+import type { SellerInvoice } from "../steps.js";
 import { payInvoices } from "./paying.js";
 import type { RequestParts } from "./requests.js";
 import { notHeld, report, servedJob } from "./work.js";
 
 export interface PaymentParts extends RequestParts {
   log: Logger;
-  wallets: LentWallets;
+  wallets: PollingNodeWallets;
 }
 
 type JobCall = "getPendingJobs" | "completeJob" | "getJob";
@@ -37,7 +37,7 @@ export function paymentHandlers(
     throw new CallError("FAILED_PRECONDITION", "This call needs a wallet. Send its URL in the nwc header.");
   }
 
-  async function billFor(job: Job, msats: number, caller: Caller): Promise<Bill> {
+  async function billFor(job: Job, msats: number, caller: Caller): Promise<SellerInvoice> {
     const wallet = walletOf(caller);
     const order = { msats, life: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
     const invoice = await wallet.makeInvoice(order, caller.signal).catch((error: unknown) => {

@@ -11,7 +11,7 @@ import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import { METADATA, newsIn } from "../../rpc/metadata.js";
 import { holdOf } from "../../store/job-record.js";
 import { type Order, Orders } from "../../store/orders.js";
-import type { Board } from "../board.js";
+import type { JobWriter } from "../board.js";
 import type { Commission, Ordering } from "../orders/ordering.js";
 import { type Progress, progressOf, readOwn } from "../orders/progress.js";
 import type { Replies } from "../orders/replies.js";
@@ -23,7 +23,7 @@ import { report, type ServedJob, servedJob, type WorkParts } from "./work.js";
 const SHORTEST_LIFE = 15 * MINUTE;
 
 export interface RequestParts extends WorkParts {
-  board: Board;
+  writer: JobWriter;
   ordering: Ordering;
   replies: Replies;
   sender: Sender;
@@ -35,10 +35,10 @@ type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "c
 
 /** The calls by which a node is a customer, under its pool's key. */
 export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall> {
-  const { store, board, ordering, replies, sender, identity, clock } = parts;
+  const { store, writer, ordering, replies, sender, identity, clock } = parts;
   const waiters = new LongPolls(clock);
   store.on("replied", ({ order }) => waiters.wake(order));
-  board.on("changed", (id, { state }) => state.name === "finished" && waiters.wake(id));
+  writer.on("changed", (id, { state }) => state.name === "finished" && waiters.wake(id));
 
   /** One of the pool's own requests, if the node may read it as its customer. */
   function look(id: string, node: string): Promise<Progress | undefined> {

@@ -4,14 +4,14 @@ import { type Filter, isHex32 } from "../../nostr/event.js";
 import { CallError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
-import { Relays, type RelaysParts } from "../relays.js";
+import { PoolRelays, type PoolRelaysDeps } from "../relays.js";
 import { canvass } from "./canvass.js";
 import { Subscription, type SubscriptionParts } from "./subscription.js";
 
 const UNREAD_LIFE = 5 * MINUTE;
 const SWEEP = 5 * SECOND;
 
-export interface SubscriptionsParts extends SubscriptionParts, RelaysParts {
+export interface SubscriptionsParts extends SubscriptionParts, PoolRelaysDeps {
   store: Store;
   signal: AbortSignal;
 }
@@ -20,13 +20,13 @@ export interface SubscriptionsParts extends SubscriptionParts, RelaysParts {
 export class Subscriptions {
   readonly #parts: SubscriptionsParts;
   /** Links of their own: relays limit the subscriptions on a connection, and these must not crowd out the jobs'. */
-  readonly #relays: Relays;
+  readonly #relays: PoolRelays;
   readonly #all = new Map<string, Subscription>();
   #cancelSweep?: Cancel;
 
   constructor(parts: SubscriptionsParts) {
     this.#parts = parts;
-    this.#relays = new Relays(parts);
+    this.#relays = new PoolRelays(parts);
     parts.signal.addEventListener("abort", () => {
       this.#cancelSweep?.();
       this.#remove(() => true);

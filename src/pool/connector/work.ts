@@ -4,17 +4,17 @@ import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import type { JobRecord } from "../../store/job-record.js";
 import type { Store } from "../../store/store.js";
-import type { Correspondence } from "../correspondence.js";
-import type { Polling } from "../polling.js";
-import type { Registry } from "../registry.js";
-import type { Word } from "../steps.js";
+import type { JobCodec } from "../correspondence.js";
+import type { JobPolling } from "../polling.js";
+import type { RunnerRegistry } from "../registry.js";
+import type { ClaimReport } from "../steps.js";
 import { jobMessage, statesOfRecord } from "./job-message.js";
 
 export interface WorkParts {
   store: Store;
-  polling: Polling;
-  registry: Registry;
-  correspondence: Correspondence;
+  polling: JobPolling;
+  registry: RunnerRegistry;
+  codec: JobCodec;
 }
 
 export interface ServedJob {
@@ -55,7 +55,7 @@ export function workHandlers(parts: WorkParts): Pick<Handlers, WorkCall> {
   };
 }
 
-export async function report(parts: WorkParts, node: string, id: string, word: Word): Promise<JobMessage> {
+export async function report(parts: WorkParts, node: string, id: string, word: ClaimReport): Promise<JobMessage> {
   const { job } = await servedJob(parts, node, id);
   const record = await parts.polling.report(node, id, word);
   if (record) return jobMessage(job, statesOfRecord(job, record));
@@ -70,15 +70,11 @@ export function notHeld(id: string): CallError {
 }
 
 /** A job that this pool serves, as it stands, if the node has taken it or has a filter that it passes. */
-export async function servedJob(
-  { store, registry, correspondence }: WorkParts,
-  node: string,
-  id: string,
-): Promise<ServedJob> {
+export async function servedJob({ store, registry, codec }: WorkParts, node: string, id: string): Promise<ServedJob> {
   const stored = isHex32(id) && (await store.read((tables) => tables.jobs.find(id)));
   if (!stored) throw new CallError("NOT_FOUND", `This pool knows no job ${JSON.stringify(id.slice(0, 64))}.`);
   const { record, answer } = stored;
-  const request = correspondence.open(stored);
+  const request = codec.decodeRequest(stored);
   const { job } = request;
   if (record.takenBy !== node && !registry.serves(node, job)) {
     throw new CallError(
@@ -87,6 +83,6 @@ export async function servedJob(
     );
   }
   const succeeded = record.state.name === "finished" && record.state.outcome === "result";
-  const result = succeeded && answer ? { id: answer.id, content: correspondence.unseal(request, answer.content) } : {};
+  const result = succeeded && answer ? { id: answer.id, content: codec.decrypt(request, answer.content) } : {};
   return { job, record, message: jobMessage(job, statesOfRecord(job, record, result)) };
 }

@@ -4,11 +4,11 @@ import { TIMING } from "../../base/limits.js";
 import { CallError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
 import { JOIN_STREAM } from "../access.js";
-import type { Sessions } from "../sessions.js";
+import type { NodeSessions } from "../sessions.js";
 import type { Gate } from "./gate.js";
 
 /** Carries the job stream between gRPC and the pool's sessions. */
-export function jobStreamService(sessions: Sessions, gate: Gate, clock: Clock): JobStreamHandlers {
+export function jobStreamService(sessions: NodeSessions, gate: Gate, clock: Clock): JobStreamHandlers {
   return {
     async join(call) {
       const fail = (error: unknown): void => void call.emit("error", gate.statusOf(error, JOIN_STREAM));

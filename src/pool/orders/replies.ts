@@ -6,7 +6,7 @@ import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { inBackground } from "../../store/background.js";
 import { Orders, type Tally } from "../../store/orders.js";
 import type { Store } from "../../store/store.js";
-import type { Relays } from "../relays.js";
+import type { PoolRelays } from "../relays.js";
 
 /** Providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;
@@ -14,7 +14,7 @@ const TELLING_STATUS = /^(success|error|payment-required)$/;
 
 export interface RepliesParts {
   store: Store;
-  relays: Relays;
+  relays: PoolRelays;
   pubkey: string;
   limits: Limits;
   clock: Clock;

@@ -7,13 +7,13 @@ import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/background.js";
 import { type Order, Orders } from "../../store/orders.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { Intake } from "../intake.js";
-import type { Round } from "../round.js";
+import type { EventIntake } from "../intake.js";
+import type { JobBatch } from "../round.js";
 
 export interface SenderParts {
   identity: Identity;
   outbox: Outbox;
-  intake: Intake;
+  intake: EventIntake;
   urls: readonly string[];
   log: Logger;
 }
@@ -34,7 +34,7 @@ export class Sender {
   async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
     const { intake, log } = this.#parts;
     await this.publish(tx, event, until);
-    tx.afterCommit(() => void inBackground(intake.take([{ event, backlog: false }]), log));
+    tx.afterCommit(() => void inBackground(intake.ingest([{ event, backlog: false }]), log));
   }
 
   async cancel(tx: Transaction, order: Order): Promise<void> {
@@ -51,7 +51,7 @@ export class Sender {
   }
 
   /** Cancels the sub-jobs of the jobs that a round has ended with no result. */
-  async cancelOrphans({ tx, touched }: Round): Promise<void> {
+  async cancelOrphans({ tx, touched }: JobBatch): Promise<void> {
     const parents = touched.filter(
       ({ before, record: { state } }) => before && state.name === "finished" && state.outcome !== "result",
     );

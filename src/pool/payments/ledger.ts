@@ -5,33 +5,33 @@ import { type DebtReason, type Payment, Payments } from "../../store/payments.js
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
-import type { Board } from "../board.js";
-import type { Round } from "../round.js";
-import type { Report } from "../steps.js";
+import type { JobWriter } from "../board.js";
+import type { JobBatch } from "../round.js";
+import type { ReportCommand } from "../steps.js";
 
-export interface LedgerParts {
+export interface PaymentLedgerDeps {
   store: Store;
-  board: Board;
+  writer: JobWriter;
 }
 
 /** Accounts for every sat. A payment and its job change in one transaction, so the two never disagree. */
-export class Ledger {
-  readonly #parts: LedgerParts;
+export class PaymentLedger {
+  readonly #deps: PaymentLedgerDeps;
 
-  constructor(parts: LedgerParts) {
-    this.#parts = parts;
-    parts.board.follow((round) => this.#keep(round));
+  constructor(deps: PaymentLedgerDeps) {
+    this.#deps = deps;
+    deps.writer.follow((round) => this.#keep(round));
   }
 
   /** Takes a wallet's word on one of its invoices, or on a zap. It may be said any number of times. */
-  async hear(wallet: string, finding: PaymentUpdate): Promise<void> {
-    const { store, board } = this.#parts;
+  async record(wallet: string, finding: PaymentUpdate): Promise<void> {
+    const { store, writer } = this.#deps;
     const { hash, msats, zapped } = finding;
     const known = await store.read((tables) =>
       zapped ? tables.of(Payments).carriedBy(zapped) : tables.of(Payments).find(hash),
     );
     if (known?.wallet !== wallet) return;
-    await board.within(known.job, async (round) => {
+    await writer.withJob(known.job, async (round) => {
       const bill = (await round.tx.of(Payments).lock(known.hash)) ?? known;
       if (zapped) await this.#zapped(round, bill, finding);
       else if (msats === 0) await this.#closed(round, bill);
@@ -40,8 +40,8 @@ export class Ledger {
   }
 
   /** Gives a held job for free if its customer has had fewer than `perDay` from this runner today. */
-  waive(id: string, holder: Pick<Report, "worker" | "token">, wallet: string, perDay: number): Promise<boolean> {
-    return this.#parts.board.within(id, async (round) => {
+  waive(id: string, holder: Pick<ReportCommand, "worker" | "token">, wallet: string, perDay: number): Promise<boolean> {
+    return this.#deps.writer.withJob(id, async (round) => {
       const entry = round.get(id);
       const hold = entry && holdOf(entry.record);
       if (!entry || hold?.token !== holder.token || hold.worker !== holder.worker) return false;
@@ -52,8 +52,8 @@ export class Ledger {
   }
 
   /** Stores the invoices that a round is about to publish, and settles the accounts of the jobs that it has ended. */
-  async #keep({ tx, bills, touched }: Round): Promise<void> {
-    for (const bill of bills) {
+  async #keep({ tx, invoices, touched }: JobBatch): Promise<void> {
+    for (const bill of invoices) {
       await tx.of(Payments).add(bill);
       tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
     }
@@ -64,14 +64,14 @@ export class Ledger {
     }
   }
 
-  async #closed(round: Round, bill: Payment): Promise<void> {
+  async #closed(round: JobBatch, bill: Payment): Promise<void> {
     if (bill.state !== "open") return;
     await round.tx.of(Payments).update({ ...bill, state: "closed" });
     const entry = round.get(bill.job);
     if (entry && !bill.superseded) round.apply(entry, { type: "unpaid" });
   }
 
-  async #zapped(round: Round, bill: Payment, finding: PaymentUpdate): Promise<void> {
+  async #zapped(round: JobBatch, bill: Payment, finding: PaymentUpdate): Promise<void> {
     const payments = round.tx.of(Payments);
     const { job, wallet, runner, customer } = bill;
     const zap: Payment = {
@@ -91,7 +91,7 @@ export class Ledger {
   }
 
   /** Applies money to the job that a bill is for, if that still wants it, and gives the bill as it then stands. */
-  async #credit(round: Round, bill: Payment, { msats }: PaymentUpdate): Promise<Payment> {
+  async #credit(round: JobBatch, bill: Payment, { msats }: PaymentUpdate): Promise<Payment> {
     const paid = { ...bill, msats, time: round.tx.now };
     const owed = (reason: DebtReason): Payment => ({ ...paid, state: "owed", reason });
     const asked = bill.invoice?.msats ?? 0;

@@ -9,15 +9,15 @@ import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { PaymentMonitor } from "../../wallet/payment-monitor.js";
 import type { Wallet } from "../../wallet/wallet.js";
-import type { Ledger } from "./ledger.js";
-import { Watch, type WatchParts } from "./watch.js";
+import type { PaymentLedger } from "./ledger.js";
+import { InvoiceWatcher, type InvoiceWatcherDeps } from "./watch.js";
 
 const MAX_WALLETS = 256;
 /** Longer than an invoice lives, so that the last one is followed to its end. */
 const KEPT = 2 * TIMING.requestTtl;
 
-export interface LentWalletsParts extends WatchParts {
-  ledger: Ledger;
+export interface PollingNodeWalletsDeps extends InvoiceWatcherDeps {
+  ledger: PaymentLedger;
   dialStranger: Dial;
   clock: Clock;
   signal: AbortSignal;
@@ -30,13 +30,13 @@ interface Lent {
 }
 
 /** The wallets whose secrets polling nodes send with their calls. They are kept in memory alone, and never logged. */
-export class LentWallets {
-  readonly #parts: LentWalletsParts;
+export class PollingNodeWallets {
+  readonly #deps: PollingNodeWalletsDeps;
   readonly #wallets = new LRUCache<string, Lent>({ max: MAX_WALLETS, dispose: (lent) => lent.close() });
 
-  constructor(parts: LentWalletsParts) {
-    const { clock, signal } = parts;
-    this.#parts = parts;
+  constructor(deps: PollingNodeWalletsDeps) {
+    const { clock, signal } = deps;
+    this.#deps = deps;
     signal.addEventListener("abort", () => this.#wallets.clear());
     void repeat(clock, TIMING.reannounce, signal, () => {
       for (const [key, { usedAt }] of [...this.#wallets]) if (usedAt < clock.now() - KEPT) this.#wallets.delete(key);
@@ -47,20 +47,20 @@ export class LentWallets {
   of(url: string): Wallet {
     const key = hash("sha256", url);
     const lent = this.#wallets.get(key) ?? this.#open(url);
-    lent.usedAt = this.#parts.clock.now();
+    lent.usedAt = this.#deps.clock.now();
     this.#wallets.set(key, lent);
     return lent.wallet;
   }
 
   #open(url: string): Lent {
-    const { ledger, dialStranger, clock, log } = this.#parts;
+    const { ledger, dialStranger, clock, log } = this.#deps;
     const wallet = new NwcWallet(parseNwc(url, "The nwc header"), { dial: dialStranger, clock, log: silentLogger });
     const closed = new AbortController();
     const cashier = new PaymentMonitor(
       { wallet, clock, log },
-      (finding) => void inBackground(ledger.hear(wallet.id, finding), log),
+      (finding) => void inBackground(ledger.record(wallet.id, finding), log),
     );
-    new Watch(wallet.id, this.#parts, (inquiry) => cashier.watch(inquiry), closed.signal);
+    new InvoiceWatcher(wallet.id, this.#deps, (inquiry) => cashier.watch(inquiry), closed.signal);
     const close = (): void => {
       closed.abort();
       cashier.close();

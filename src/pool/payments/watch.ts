@@ -10,25 +10,25 @@ import type { Store } from "../../store/store.js";
 import { Wallets } from "../../store/wallets.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
-import type { Registry } from "../registry.js";
-import type { Relays } from "../relays.js";
+import type { RunnerRegistry } from "../registry.js";
+import type { PoolRelays } from "../relays.js";
 
 const LEASE = 3 * TIMING.heartbeat;
 
-export interface WatchParts {
+export interface InvoiceWatcherDeps {
   store: Store;
-  relays: Relays;
-  registry: Registry;
+  relays: PoolRelays;
+  registry: RunnerRegistry;
   pubkey: string;
   clock: Clock;
   log: Logger;
 }
 
 /** Keeps one cashier told of what to ask its wallet, for as long as it is that wallet's watcher and its signal lasts. */
-export class Watch {
+export class InvoiceWatcher {
   readonly #name = randomUUID();
   readonly #wallet: string;
-  readonly #parts: WatchParts;
+  readonly #deps: InvoiceWatcherDeps;
   readonly #inquire: (inquiry: Partial<WatchRequest>) => void;
   readonly #signal: AbortSignal;
   /** The open invoices that the cashier knows of. */
@@ -40,13 +40,13 @@ export class Watch {
 
   constructor(
     wallet: string,
-    parts: WatchParts,
+    deps: InvoiceWatcherDeps,
     inquire: (inquiry: Partial<WatchRequest>) => void,
     signal: AbortSignal,
   ) {
-    const { store, clock, log } = parts;
+    const { store, clock, log } = deps;
     this.#wallet = wallet;
-    this.#parts = parts;
+    this.#deps = deps;
     this.#inquire = inquire;
     this.#signal = signal;
     const review = (): Promise<unknown> => inBackground(this.#review(), log);
@@ -65,12 +65,12 @@ export class Watch {
   }
 
   async #review(): Promise<void> {
-    const open = await this.#parts.store.write(async (tx) => {
+    const open = await this.#deps.store.write(async (tx) => {
       const leased = await tx.of(Wallets).lease(this.#wallet, this.#name, tx.now, tx.now + LEASE);
       return leased ? tx.of(Payments).inState("open", this.#wallet) : undefined;
     });
     if (this.#signal.aborted) return;
-    const recipients = [this.#parts.pubkey, ...this.#parts.registry.services.keys()];
+    const recipients = [this.#deps.pubkey, ...this.#deps.registry.services.keys()];
     if (!open || recipients.some((key) => !this.#recipients.includes(key))) this.#resign();
     this.#recipients = recipients;
     if (open) this.#unfollow ??= this.#followReceipts(open[0]?.time);
@@ -82,7 +82,7 @@ export class Watch {
   }
 
   async #add(hash: string): Promise<void> {
-    const payment = await this.#parts.store.read((tables) => tables.of(Payments).find(hash));
+    const payment = await this.#deps.store.read((tables) => tables.of(Payments).find(hash));
     if (payment?.state === "open") this.#tell([payment]);
   }
 
@@ -99,7 +99,7 @@ export class Watch {
 
   /** Receipts are not stored, since anyone can make them. Each new watcher reads the relays' again. */
   #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel[] {
-    const { relays, clock } = this.#parts;
+    const { relays, clock } = this.#deps;
     return [...relays.own.values()].map((link) => {
       const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
       return link.follow(
@@ -114,7 +114,7 @@ export class Watch {
     // A receipt that came before its payment must not hide the true one.
     const name = zap && digest("sha256", `${receipt.id} ${zap.hash} ${zap.msats} ${zap.text}`);
     if (!zap || !name || this.#receipts.has(name)) return;
-    const wanted = await this.#parts.store.read(async (tables) => {
+    const wanted = await this.#deps.store.read(async (tables) => {
       const payments = tables.of(Payments);
       return (await payments.carriedBy(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
     });
