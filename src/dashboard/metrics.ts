@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { SECOND, sleep } from "../base/clock.js";
 import { OUTCOMES } from "../pool/admin/admin.js";
-import type { JobBatch } from "../pool/round.js";
+import type { JobBatch } from "../pool/jobs/job-batch.js";
 import type { DashboardDeps } from "../pool/start.js";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600];

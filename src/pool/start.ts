@@ -12,14 +12,14 @@ import { verifyEvent, wasmSchnorr } from "../nostr/schnorr.js";
 import { SigningThread } from "../nostr/signing-thread.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
 import { openDatabase } from "../store/open.js";
-import { type Access, openAccess, SUBMIT_REQUEST } from "./access.js";
 import type { Admin } from "./admin/admin.js";
 import { adminToken, leaveContact } from "./admin/contact.js";
+import { type Access, openAccess, SUBMIT_REQUEST } from "./allow-list/access.js";
 import { AllowListFile } from "./allow-list/file.js";
 import { AllowListService } from "./allow-list/service.js";
 import { serveGrpc } from "./grpc/server.js";
 import { type PortSettings, portSettings } from "./grpc/settings.js";
-import { logJobs } from "./job-log.js";
+import { logJobs } from "./jobs/job-log.js";
 import { openPool, type Pool } from "./pool.js";
 import { type AllowListSource, poolSettings } from "./settings.js";
 

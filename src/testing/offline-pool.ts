@@ -7,7 +7,7 @@ import { silentLogger as log } from "../base/logger.js";
 import { Client } from "../client/client.js";
 import { Identity } from "../nostr/identity.js";
 import { verifyEvent } from "../nostr/schnorr.js";
-import { openAccess } from "../pool/access.js";
+import { openAccess } from "../pool/allow-list/access.js";
 import { connectorHandlers } from "../pool/connector/handlers.js";
 import { openPool } from "../pool/pool.js";
 import { Relay } from "../relay-server/relay.js";

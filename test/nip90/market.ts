@@ -5,7 +5,7 @@ import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "../..
 import { NodeWorker } from "../../src/node/worker/node-worker.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
-import { openAccess } from "../../src/pool/access.js";
+import { openAccess } from "../../src/pool/allow-list/access.js";
 import { openPool, type Pool, type PoolOptions } from "../../src/pool/pool.js";
 import type { Dial } from "../../src/relay-client/socket.js";
 import { SqliteDatabase } from "../../src/store/sqlite.js";

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
-import { Keyring } from "../../src/pool/keyring.js";
+import { Keyring } from "../../src/pool/routing/keyring.js";
 import { OutageError } from "../../src/store/database.js";
 import { holdOf } from "../../src/store/job-record.js";
 import { openMarket, text, untilAborted } from "../nip90/market.js";

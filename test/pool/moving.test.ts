@@ -4,7 +4,7 @@ import { silentLogger } from "../../src/base/logger.js";
 import { defineRunner, NodeConfig, OpenAgentsNode } from "../../src/index.js";
 import { NodeWorker } from "../../src/node/worker/node-worker.js";
 import { Identity } from "../../src/nostr/identity.js";
-import { openAccess } from "../../src/pool/access.js";
+import { openAccess } from "../../src/pool/allow-list/access.js";
 import { openPool } from "../../src/pool/pool.js";
 import type { Database, Listener } from "../../src/store/database.js";
 import { SqliteDatabase } from "../../src/store/sqlite.js";

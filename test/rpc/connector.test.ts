@@ -7,7 +7,7 @@ import { getPublicKey } from "nostr-tools/pure";
 import { expect, onTestFinished, test } from "vitest";
 import { SetupError } from "../../src/base/errors.js";
 import { LIMITS } from "../../src/base/limits.js";
-import { openAccess } from "../../src/pool/access.js";
+import { openAccess } from "../../src/pool/allow-list/access.js";
 import { connectorService } from "../../src/pool/grpc/connector.js";
 import { Gate } from "../../src/pool/grpc/gate.js";
 import { PoolChannel } from "../../src/rpc/channel.js";

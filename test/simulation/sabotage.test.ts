@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { JobBilling } from "../../src/node/worker/job-billing.js";
-import { JobCodec } from "../../src/pool/correspondence.js";
-import { PoolRelays } from "../../src/pool/relays.js";
-import { JobBatch } from "../../src/pool/round.js";
+import { JobBatch } from "../../src/pool/jobs/job-batch.js";
+import { JobCodec } from "../../src/pool/jobs/job-codec.js";
+import { PoolRelays } from "../../src/pool/routing/pool-relays.js";
 import { holdOf } from "../../src/store/job-record.js";
 import { Letters } from "../../src/store/letters.js";
 import { type Payment, Payments } from "../../src/store/payments.js";

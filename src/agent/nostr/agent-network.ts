@@ -8,7 +8,7 @@ import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from ".
 import type { Identity } from "../../nostr/identity.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { Outbox } from "../../outbox/outbox.js";
-import { PoolRelays } from "../../pool/relays.js";
+import { PoolRelays } from "../../pool/routing/pool-relays.js";
 import { dialTrusted, guardedDial } from "../../relay-client/dial.js";
 import type { PublishResult } from "../../relay-client/relay-link.js";
 import type { AgentSettings } from "../core/options.js";

@@ -3,8 +3,8 @@ import { faultOf } from "../../nip90/refusal.js";
 import { JobHistory } from "../../store/job-history.js";
 import { type JobRecord, statusOf } from "../../store/job-record.js";
 import { type Payment, Payments } from "../../store/payments.js";
-import { isForLostJob } from "../payments/ledger.js";
-import type { JobBatch } from "../round.js";
+import type { JobBatch } from "../jobs/job-batch.js";
+import { isForLostJob } from "../payments/payment-ledger.js";
 
 // Each gives the reason if it does nothing. To throw would roll back the other jobs of the round.
 

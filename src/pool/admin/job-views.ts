@@ -2,8 +2,8 @@ import { isEncrypted } from "../../nip90/request.js";
 import type { PastJob } from "../../store/job-history.js";
 import { type Mark, statusOf } from "../../store/job-record.js";
 import { DEBT_REASONS, type Payment } from "../../store/payments.js";
-import type { JobCodec } from "../correspondence.js";
-import type { JobCommand } from "../steps.js";
+import type { JobCommand } from "../jobs/commands.js";
+import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobDetail, JobSummary, Moment, PaymentView } from "./admin.js";
 
 const WORDS: Readonly<Record<string, string>> = {

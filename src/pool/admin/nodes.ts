@@ -2,7 +2,7 @@ import { MINUTE } from "../../base/clock.js";
 import { Matcher } from "../../nip90/filter.js";
 import { Census } from "../../store/census.js";
 import type { Tables } from "../../store/tables.js";
-import { LEASE_AFTER_DROP } from "../session.js";
+import { LEASE_AFTER_DROP } from "../nodes/node-session.js";
 import type { NodeView, RunnerView } from "./admin.js";
 
 /** A polling node has no connection to show. Its polls are noted once a minute. */

@@ -9,7 +9,7 @@ import { Payments } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
-import type { PoolRelays } from "../relays.js";
+import type { PoolRelays } from "../routing/pool-relays.js";
 import { required } from "./arguments.js";
 
 const PATIENCE = 10 * SECOND;

@@ -5,8 +5,8 @@ import { wholeNumber } from "../../base/settings/formats.js";
 import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
 import { Tallies, type Tally } from "../../store/tallies.js";
-import type { JobWriter } from "../board.js";
-import type { JobBatch } from "../round.js";
+import type { JobBatch } from "../jobs/job-batch.js";
+import type { JobWriter } from "../jobs/job-writer.js";
 import type { Point, SeriesQuery } from "./admin.js";
 import { optional } from "./arguments.js";
 

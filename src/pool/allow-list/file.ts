@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { type Clock, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
-import { type Access, SUBMIT_REQUEST } from "../access.js";
+import { type Access, SUBMIT_REQUEST } from "./access.js";
 import { AllowListRules } from "./rules.js";
 
 const RECHECK = SECOND;

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.js";
 import { isRecord } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
 import { CALLS } from "../../rpc/services.js";
-import { JOIN_STREAM, POLLING_CALLS, SERVICE_PREFIX, SUBMIT_REQUEST } from "../access.js";
+import { JOIN_STREAM, POLLING_CALLS, SERVICE_PREFIX, SUBMIT_REQUEST } from "./access.js";
 
 const ANY = "*";
 const SHAPE = '{ "<public key or *>": { "<call or *>": { "authorized": true } } }';

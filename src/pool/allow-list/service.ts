@@ -3,7 +3,7 @@ import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { withTimeout } from "../../base/timeout.js";
-import { type Access, JOIN_STREAM, POLLING_CALLS } from "../access.js";
+import { type Access, JOIN_STREAM, POLLING_CALLS } from "./access.js";
 import { AllowListRules } from "./rules.js";
 
 const KEPT_ANSWERS = 10_000;

@@ -6,8 +6,8 @@ import type { NodeProfile } from "../../nip90/announcement.js";
 import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import type { ActionTemplate } from "../../template/template.js";
-import type { NodeAnnouncer } from "../announcer.js";
-import { readAction } from "../hello.js";
+import { readAction } from "../nodes/hello.js";
+import type { NodeAnnouncer } from "../nodes/node-announcer.js";
 
 const DONE = { success: true, refreshInterval: TIMING.reannounce };
 

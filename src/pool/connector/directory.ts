@@ -4,7 +4,7 @@ import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import { CallError } from "../../rpc/connector.js";
-import { PoolRelays, type PoolRelaysDeps } from "../relays.js";
+import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
 
 const SEARCHES_AT_ONCE = 16;

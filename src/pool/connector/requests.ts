@@ -11,13 +11,13 @@ import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import { METADATA, newsIn } from "../../rpc/metadata.js";
 import { holdOf } from "../../store/job-record.js";
 import { type Order, Orders } from "../../store/orders.js";
-import type { JobWriter } from "../board.js";
+import type { JobWriter } from "../jobs/job-writer.js";
 import type { Commission, Ordering } from "../orders/ordering.js";
 import { type Progress, progressOf, readOwn } from "../orders/progress.js";
 import type { Replies } from "../orders/replies.js";
 import type { Sender } from "../orders/sender.js";
-import { claimOf } from "../polling.js";
 import { jobMessage, stateOfStanding } from "./job-message.js";
+import { claimOf } from "./job-polling.js";
 import { report, type ServedJob, servedJob, type WorkParts } from "./work.js";
 
 const SHORTEST_LIFE = 15 * MINUTE;

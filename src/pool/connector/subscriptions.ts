@@ -4,7 +4,7 @@ import { type Filter, isHex32 } from "../../nostr/event.js";
 import { CallError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
-import { PoolRelays, type PoolRelaysDeps } from "../relays.js";
+import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
 import { Subscription, type SubscriptionParts } from "./subscription.js";
 

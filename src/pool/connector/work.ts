@@ -4,11 +4,11 @@ import { CallError, type Handlers } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import type { JobRecord } from "../../store/job-record.js";
 import type { Store } from "../../store/store.js";
-import type { JobCodec } from "../correspondence.js";
-import type { JobPolling } from "../polling.js";
-import type { RunnerRegistry } from "../registry.js";
-import type { ClaimReport } from "../steps.js";
+import type { ClaimReport } from "../jobs/commands.js";
+import type { JobCodec } from "../jobs/job-codec.js";
+import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { jobMessage, statesOfRecord } from "./job-message.js";
+import type { JobPolling } from "./job-polling.js";
 
 export interface WorkParts {
   store: Store;

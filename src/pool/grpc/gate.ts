@@ -6,7 +6,7 @@ import type { Logger } from "../../base/logger.js";
 import { secretKey } from "../../base/settings/formats.js";
 import { Identity } from "../../nostr/identity.js";
 import { CallError } from "../../rpc/connector.js";
-import type { Access } from "../access.js";
+import type { Access } from "../allow-list/access.js";
 
 /** A status travels in a header, and a client drops the connection over one that is too long. */
 const LONGEST_DETAILS = 600;

@@ -3,8 +3,8 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import { CallError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
-import { JOIN_STREAM } from "../access.js";
-import type { NodeSessions } from "../sessions.js";
+import { JOIN_STREAM } from "../allow-list/access.js";
+import type { NodeSessions } from "../nodes/node-sessions.js";
 import type { Gate } from "./gate.js";
 
 /** Carries the job stream between gRPC and the pool's sessions. */

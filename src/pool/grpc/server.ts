@@ -4,7 +4,7 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
 import { CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
-import type { Access } from "../access.js";
+import type { Access } from "../allow-list/access.js";
 import { connectorHandlers } from "../connector/handlers.js";
 import { type AdminServiceParts, addAdminServices } from "./admin.js";
 import { connectorService } from "./connector.js";

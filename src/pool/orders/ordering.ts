@@ -13,7 +13,7 @@ import type { StoredJob } from "../../store/jobs.js";
 import { type Order, Orders } from "../../store/orders.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { Keyring } from "../keyring.js";
+import type { Keyring } from "../routing/keyring.js";
 import { progressOf, readOwn } from "./progress.js";
 import type { Replies } from "./replies.js";
 import type { Sender } from "./sender.js";

@@ -6,7 +6,7 @@ import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { inBackground } from "../../store/background.js";
 import { Orders, type Tally } from "../../store/orders.js";
 import type { Store } from "../../store/store.js";
-import type { PoolRelays } from "../relays.js";
+import type { PoolRelays } from "../routing/pool-relays.js";
 
 /** Providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;

@@ -7,8 +7,8 @@ import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/background.js";
 import { type Order, Orders } from "../../store/orders.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { EventIntake } from "../intake.js";
-import type { JobBatch } from "../round.js";
+import type { EventIntake } from "../intake/event-intake.js";
+import type { JobBatch } from "../jobs/job-batch.js";
 
 export interface SenderParts {
   identity: Identity;

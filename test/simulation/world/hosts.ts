@@ -8,7 +8,7 @@ import { OpenAgentsNode } from "../../../src/node/node.js";
 import { NodeConfig } from "../../../src/node/node-config.js";
 import { JobLineage } from "../../../src/node/pool/job-lineage.js";
 import { NodeWorker } from "../../../src/node/worker/node-worker.js";
-import { openAccess } from "../../../src/pool/access.js";
+import { openAccess } from "../../../src/pool/allow-list/access.js";
 import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
 import type { Handlers } from "../../../src/rpc/connector.js";

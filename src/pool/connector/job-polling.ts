@@ -1,0 +1,121 @@
+import { LRUCache } from "lru-cache";
+import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
+import { SetupError } from "../../base/errors.js";
+import { type Limits, TIMING } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
+import { LongPolls } from "../../base/long-polls.js";
+import type { JobFilter } from "../../nip90/filter.js";
+import type { Job } from "../../nip90/job.js";
+import { inBackground } from "../../store/background.js";
+import type { Hold, JobRecord } from "../../store/job-record.js";
+import type { StoredJob } from "../../store/jobs.js";
+import { QueueHeads } from "../../store/queue-heads.js";
+import type { RunnerRecord } from "../../store/runners.js";
+import type { Store } from "../../store/store.js";
+import type { ClaimReport } from "../jobs/commands.js";
+import type { JobCodec } from "../jobs/job-codec.js";
+import type { JobWriter } from "../jobs/job-writer.js";
+import { describeRunner, type RunnerRegistry } from "../routing/runner-registry.js";
+
+const JOBS_PER_POLL = 256;
+/** A poll that excludes more than this many jobs at the head of the queue does not see past them. */
+const MAX_EXCLUDED = 10_000;
+const LONGEST_WAIT = 5 * MINUTE;
+const REREGISTER = 60 * SECOND;
+
+export interface JobPollingDeps {
+  store: Store;
+  writer: JobWriter;
+  registry: RunnerRegistry;
+  codec: JobCodec;
+  limits: Limits;
+  clock: Clock;
+  log: Logger;
+}
+
+export interface Poll {
+  filter: JobFilter;
+  exclude: readonly string[];
+  wait: number;
+}
+
+/**
+ * Nodes that ask for jobs instead of being offered them. They see the same queues as the others, and reserve nothing:
+ * the first to take a job has it. They send no token and no heartbeat, so a node's key stands for its claim.
+ */
+export class JobPolling {
+  readonly #deps: JobPollingDeps;
+  readonly #waiters: LongPolls;
+  readonly #registeredAt = new LRUCache<string, number>({ max: 10_000 });
+
+  constructor(deps: JobPollingDeps) {
+    this.#deps = deps;
+    this.#waiters = new LongPolls(deps.clock);
+    deps.store.on("queued", ({ queue }) => this.#waiters.wake(queue));
+  }
+
+  /** The jobs that wait and pass the filter, as soon as there is one. Throws a SetupError if the filter is unusable. */
+  async pending(node: string, { filter, exclude, wait }: Poll, signal: AbortSignal): Promise<Job[]> {
+    const runner = await this.#register(node, filter);
+    const queues = [runner.queue, runner.id];
+    const look = (): Promise<Job[]> => this.#peek(queues, new Set(exclude));
+    return this.#waiters.until(queues, look, (jobs) => jobs.length > 0, Math.min(wait, LONGEST_WAIT), signal);
+  }
+
+  /** Gives nothing if the job is not there for the taking. */
+  async take(node: string, job: Job): Promise<JobRecord | undefined> {
+    const { writer, registry, clock, log } = this.#deps;
+    if (!registry.serves(node, job)) return undefined;
+    const hold: Hold = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
+    const record = await writer.apply(job.id, { type: "take", hold });
+    const announce = (): void =>
+      void inBackground(this.report(node, job.id, { type: "feedback", status: "processing", text: "" }), log);
+    if (record) clock.after(TIMING.quiet, announce);
+    return record;
+  }
+
+  /** Gives nothing if the node does not hold the job. */
+  report(node: string, id: string, word: ClaimReport): Promise<JobRecord | undefined> {
+    return this.#deps.writer.apply(id, { ...word, ...claimOf(node) });
+  }
+
+  async #register(node: string, filter: JobFilter): Promise<RunnerRecord> {
+    const { registry, limits, clock } = this.#deps;
+    const runner = describeRunner(node, "", filter);
+    const known = registry.runnersOf(node);
+    if (known.includes(runner.id)) {
+      if (clock.now() - (this.#registeredAt.get(runner.id) ?? 0) < REREGISTER) return runner;
+    } else if (known.length >= limits.runnersPerNode) {
+      throw new SetupError(`A node may poll with ${limits.runnersPerNode} different filters in an hour.`);
+    }
+    await registry.register([runner]);
+    this.#registeredAt.set(runner.id, clock.now());
+    return runner;
+  }
+
+  async #peek(queues: string[], excluded: Set<string>): Promise<Job[]> {
+    const { store, codec, limits, clock } = this.#deps;
+    const depth = JOBS_PER_POLL + Math.min(excluded.size, MAX_EXCLUDED);
+    // A character takes up to three bytes on the wire.
+    let room = limits.rpcMessageBytes / 3;
+    const found = await store.read(async (tables) => {
+      const stored: StoredJob[] = [];
+      for (const queue of queues) {
+        for (const { id, size } of await tables.of(QueueHeads).of(queue, depth)) {
+          if (excluded.has(id)) continue;
+          room -= size;
+          if (stored.length === JOBS_PER_POLL || (room < 0 && stored.length > 0)) return stored;
+          const job = await tables.jobs.find(id);
+          if (job) stored.push(job);
+        }
+      }
+      return stored;
+    });
+    return found.filter(({ record }) => record.expiresAt > clock.now()).map((job) => codec.decodeRequest(job).job);
+  }
+}
+
+/** The claim of a polling node on any job. */
+export function claimOf(node: string): Pick<Hold, "worker" | "token"> {
+  return { worker: `${node} polling`, token: node };
+}

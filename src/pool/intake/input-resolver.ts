@@ -1,0 +1,133 @@
+import { type Clock, MINUTE } from "../../base/clock.js";
+import { JobError } from "../../base/errors.js";
+import { type Limits, tooLarge } from "../../base/limits.js";
+import { RateLimiter } from "../../base/rate-limiter.js";
+import { isReference, type JobInput } from "../../nip90/job.js";
+import { isRequestKind, resultKind } from "../../nip90/kinds.js";
+import { addresseesOf, isEncrypted, type Request } from "../../nip90/request.js";
+import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { StoredJob } from "../../store/jobs.js";
+import type { Store } from "../../store/store.js";
+import type { JobCodec } from "../jobs/job-codec.js";
+import type { PoolRelays } from "../routing/pool-relays.js";
+import type { RunnerRegistry } from "../routing/runner-registry.js";
+import type { EventIntake } from "./event-intake.js";
+import type { EventLookup } from "./event-lookup.js";
+
+/** An event that exists is on its relay already. A job's result may take as long as the request lives. */
+const EVENT_PATIENCE = MINUTE;
+
+export interface InputResolverDeps {
+  store: Store;
+  intake: EventIntake;
+  registry: RunnerRegistry;
+  codec: JobCodec;
+  lookup: EventLookup;
+  relays: PoolRelays;
+  pubkey: string;
+  limits: Limits;
+  clock: Clock;
+}
+
+interface Resolved {
+  data: string;
+  /** How many jobs led up to it. */
+  depth: number;
+}
+
+type Reference = JobInput & { ref: string };
+
+/** Finds what a request's `event` and `job` inputs stand for. */
+export class InputResolver {
+  readonly #deps: InputResolverDeps;
+  readonly #misses: RateLimiter;
+
+  constructor(deps: InputResolverDeps) {
+    this.#deps = deps;
+    this.#misses = new RateLimiter(deps.clock, deps.limits.missedLookupsPerCustomerMinute);
+  }
+
+  /** Gives nothing while an input is still to come, and throws a JobError if one never will. */
+  async resolve(request: Request, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
+    const { limits } = this.#deps;
+    const all = { inputs: [] as string[], depth: 0 };
+    let bytes = 0;
+    for (const input of request.job.input.filter(isReference)) {
+      const one = await (input.type === "job" ? this.#result(input, request) : this.#event(input, request, receivedAt));
+      if (!one) return undefined;
+      all.inputs.push(one.data);
+      all.depth = Math.max(all.depth, one.depth);
+      bytes += Buffer.byteLength(one.data);
+      if (bytes > limits.resolvedInputBytes)
+        throw new JobError(tooLarge("job's input", bytes, limits.resolvedInputBytes));
+    }
+    if (all.depth <= limits.chainDepth) return all;
+    throw new JobError(`This provider follows chains of ${limits.chainDepth} job inputs at most.`);
+  }
+
+  async #event(input: Reference, request: Request, receivedAt: number): Promise<Resolved | undefined> {
+    const { relays, clock } = this.#deps;
+    const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
+    if (event) return { data: JSON.stringify(event), depth: 0 };
+    const asked = this.#misses.allows(request.event.pubkey) && [...relays.own.values()].some((link) => link.connected);
+    if (!asked || clock.now() - receivedAt < EVENT_PATIENCE) return undefined;
+    throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
+  }
+
+  async #result(input: Reference, request: Request): Promise<Resolved | undefined> {
+    const { intake, registry, codec } = this.#deps;
+    let parent = await this.#find(input.ref);
+    // Only the request itself says whose results count, so it is needed first. It may turn out to be ours.
+    const event = parent?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
+    if (!event) return undefined;
+    if (!isRequestKind(event.kind)) throw new JobError(`The job input ${input.ref} is not a job request.`);
+    if (!parent) {
+      await intake.ingest([{ event, backlog: true }]);
+      parent = await this.#find(input.ref);
+    }
+    if (isEncrypted(event) && !(request.job.encrypted && request.event.pubkey === event.pubkey)) {
+      throw new JobError(
+        `The job ${input.ref} is encrypted, so only its customer can use it, in an encrypted request.`,
+      );
+    }
+    if (!parent) return this.#foreignResult(event, input, request);
+
+    const { state, takenBy, depth } = parent.record;
+    const parentRequest = codec.decodeRequest(parent);
+    if (state.name !== "finished") {
+      const ours = takenBy !== undefined || registry.queuesFor(parentRequest.job, parent.record).length > 0;
+      return ours ? undefined : this.#foreignResult(event, input, request);
+    }
+    if (state.outcome === "result" && parent.answer) {
+      return { data: codec.decrypt(parentRequest, parent.answer.content), depth: depth + 1 };
+    }
+    if (parent.answer || state.outcome === "cancelled") {
+      throw new JobError(`The input job ${input.ref} has no result: it ended as "${state.outcome}".`);
+    }
+    return this.#foreignResult(event, input, request);
+  }
+
+  async #foreignResult(parent: NostrEvent, input: Reference, request: Request): Promise<Resolved | undefined> {
+    if (isEncrypted(parent)) {
+      // One that is addressed to us may yet be stored: its runner can join within the look-back.
+      const { pubkey, registry } = this.#deps;
+      if (addresseesOf(parent).some((key) => key === pubkey || registry.services.has(key))) return undefined;
+      throw new JobError(`The input job ${parent.id} is encrypted for another provider.`);
+    }
+    const authors = addresseesOf(parent);
+    const filter = { kinds: [resultKind(parent.kind)], "#e": [parent.id], ...(authors.length > 0 && { authors }) };
+    const result = await this.#lookUp(filter, input, request);
+    return result && { data: result.content, depth: 1 };
+  }
+
+  async #lookUp(filter: Filter, { source }: Reference, { event, job }: Request): Promise<NostrEvent | undefined> {
+    if (!this.#misses.allows(event.pubkey)) return undefined;
+    const found = await this.#deps.lookup.first(filter, source ? [source] : job.relays);
+    if (!found) this.#misses.spend(event.pubkey);
+    return found;
+  }
+
+  #find(id: string): Promise<StoredJob | undefined> {
+    return this.#deps.store.read((tables) => tables.jobs.find(id));
+  }
+}

@@ -1,0 +1,76 @@
+import { type Answerer, type Feedback, feedbackEvent, resultEvent } from "../../nip90/answer.js";
+import { isReference } from "../../nip90/job.js";
+import { parseRequest, type Request } from "../../nip90/request.js";
+import type { EventTemplate, HashedEvent } from "../../nostr/event.js";
+import { schemeOf } from "../../nostr/scheme.js";
+import type { Letter } from "../../outbox/outbox.js";
+import type { StoredJob } from "../../store/jobs.js";
+import type { Keyring } from "../routing/keyring.js";
+import type { PoolRelays } from "../routing/pool-relays.js";
+import { encryptRelayUrl } from "../routing/relay-url-cipher.js";
+
+export interface JobReply {
+  result?: string;
+  feedback: Feedback;
+  invoice?: Answerer["invoice"];
+  node?: string;
+  now: number;
+}
+
+/** The border between a job's plain text, which lives only in memory, and what is stored or published. */
+export class JobCodec {
+  readonly #keyring: Keyring;
+  readonly #relays: PoolRelays;
+
+  constructor(keyring: Keyring, relays: PoolRelays) {
+    this.#keyring = keyring;
+    this.#relays = relays;
+  }
+
+  /** A stored job's request, with its inputs filled in if they have been resolved. */
+  decodeRequest({ event, record, inputs }: StoredJob): Request {
+    const request = parseRequest(event, this.#keyring.of(record.service), record.expiresAt);
+    // A job that is paid for outlives its request's own expiration.
+    request.job.expiration = record.expiresAt;
+    if (inputs === undefined) return request;
+    const values: string[] = JSON.parse(this.decrypt(request, inputs));
+    for (const [index, input] of request.job.input.filter(isReference).entries()) input.data = values[index] ?? "";
+    return request;
+  }
+
+  /** A text that belongs to a request, as secret as the request is, and in the same scheme. */
+  encrypt({ event, job }: Request, text: string): string {
+    return job.encrypted
+      ? this.#keyring.withPubkey(job.provider).encrypt(event.pubkey, text, schemeOf(event.content))
+      : text;
+  }
+
+  decrypt({ event, job }: Request, text: string): string {
+    return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
+  }
+
+  encodeReply(request: Request, { result, feedback, ...rest }: JobReply): Letter {
+    const answerer: Answerer = { request, seal: (text) => this.encrypt(request, text), ...rest };
+    const identity = this.#keyring.withPubkey(request.job.provider);
+    // The outbox signs on the way out, but in another process it might not know a service's key.
+    const fix = (event: EventTemplate): HashedEvent =>
+      identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
+    const status = fix(feedbackEvent(answerer, feedback));
+    const destinations = this.#destinationsOf(request);
+    if (result === undefined) {
+      const awaited = feedback.status === "error" || feedback.status === "payment-required";
+      return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
+    }
+    const events: Letter["events"] = [fix(resultEvent(answerer, result)), status];
+    // An interim result that no relay takes must not be replaced by an error, since the outcome is still to come.
+    const job = feedback.status === "success" ? request.job.id : undefined;
+    return { events, destinations, priority: "outcome", job };
+  }
+
+  #destinationsOf({ event, job }: Request): readonly string[] {
+    const urls = this.#relays.destinationsFor(event.pubkey, job.relays);
+    return job.encrypted
+      ? urls.map((url) => (this.#relays.isOwn(url) ? url : encryptRelayUrl(this.#keyring.pool, url)))
+      : urls;
+  }
+}

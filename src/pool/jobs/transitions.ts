@@ -1,0 +1,255 @@
+import { SECOND } from "../../base/clock.js";
+import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
+import type { Feedback } from "../../nip90/answer.js";
+import { isReference, type Job } from "../../nip90/job.js";
+import {
+  type Account,
+  type Hold,
+  holdOf,
+  type JobRecord,
+  type JobState,
+  type Outcome,
+} from "../../store/job-record.js";
+import type { JobCommand, ReportCommand, SellerInvoice } from "./commands.js";
+
+/** After this many deaths a job runs alone on its node, and at the next it fails. */
+const DEATHS_BEFORE_ALONE = 2;
+/** The node times `canRun` and `run` itself. The pool's deadlines leave room for its word to arrive. */
+const OFFER_SLACK = SECOND;
+const RUN_SLACK = 30 * SECOND;
+
+export interface Transition {
+  record: JobRecord;
+  /** What the customer is told: a result, feedback, or both in that order. */
+  result?: string;
+  feedback?: Feedback;
+  /** What the customer is then asked to pay. */
+  bill?: SellerInvoice;
+}
+
+export interface TransitionContext {
+  customer: string;
+  now: number;
+  limits: Limits;
+}
+
+export function mustRunAlone({ deaths }: JobRecord): boolean {
+  return deaths >= DEATHS_BEFORE_ALONE;
+}
+
+export function initialRecord(job: Job, now: number): JobRecord {
+  const state: JobState = job.input.some(isReference) ? awaitingInput(now, now) : { name: "queued" };
+  return {
+    state,
+    receivedAt: now,
+    expiresAt: job.expiration,
+    declinedBy: [],
+    deaths: 0,
+    retries: 0,
+    feedback: 0,
+    depth: 0,
+    marks: [],
+  };
+}
+
+/**
+ * The job contract: every change of a job's state is decided here. A step that does not apply gives nothing, which
+ * is what makes a repeated, late or forged one harmless.
+ *
+ *     (awaiting-input) → queued ⇄ offered → claimed → finished
+ *                          ↑←──── (delayed) ←───┘
+ *                          ↑← (awaiting-payment) ← offered
+ */
+export function transition(record: JobRecord, command: JobCommand, at: TransitionContext): Transition | undefined {
+  const { state } = record;
+  if (command.type === "revive") return revive(record, command.job, at.now);
+  if (state.name === "finished") return undefined;
+  switch (command.type) {
+    case "refuse":
+      return holdOf(record) ? undefined : finish(record, "error", command.message);
+    case "resolve":
+      return state.name === "awaiting-input" ? queue({ ...record, depth: command.depth }) : undefined;
+    case "offer": {
+      if (state.name !== "queued") return undefined;
+      const until = at.now + TIMING.offer + OFFER_SLACK;
+      return { record: { ...record, state: { name: "offered", until, hold: command.hold } } };
+    }
+    case "take":
+      return state.name === "queued" &&
+        record.expiresAt > at.now &&
+        (!record.account || record.takenBy === command.hold.node)
+        ? { record: claimed(record, command.hold, at.now) }
+        : undefined;
+    case "pay":
+      return pay(record, command.msats, at.now);
+    case "unpaid":
+      return finish(record, "expired", "The invoice expired unpaid.");
+    case "cancel":
+      if (command.author !== at.customer) return undefined;
+      return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
+    case "dismiss":
+      return finish(
+        record,
+        "cancelled",
+        record.takenBy || command.addressed ? "The job was cancelled by its provider." : "",
+      );
+    case "lapse":
+      return holdOf(record)?.token === command.token ? lapse(record) : undefined;
+    case "tick":
+      return command.spareHolds && holdOf(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
+    case "reroute":
+      return state.name === "queued" ? { record } : undefined;
+    default: {
+      const hold = holdOf(record);
+      if (hold?.token === command.token && hold.worker === command.worker) return report(record, hold, command, at);
+      // A `canRun` that took too long answers after its offer has lapsed, and is still not to be asked again.
+      return command.type === "decline" ? { record: declined(record, command.runner) } : undefined;
+    }
+  }
+}
+
+function report(record: JobRecord, hold: Hold, command: ReportCommand, { now, limits }: TransitionContext): Transition {
+  const taken = takenUnder(record, hold);
+  switch (command.type) {
+    case "claim":
+      if (record.state.name === "claimed") return { record };
+      return inform(claimed(record, hold, now), { status: "processing" }, limits);
+    case "feedback":
+      return inform(taken, { status: command.status, text: command.text }, limits);
+    case "output":
+    case "complete": {
+      const bytes = Buffer.byteLength(command.result);
+      if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
+      if (command.type === "complete") {
+        const { record, bill } = billed(taken, hold, command.bill);
+        return {
+          record: finish(record, "result").record,
+          result: command.result,
+          feedback: { status: "success" },
+          bill,
+        };
+      }
+      const informed = inform(taken, { status: "partial" }, limits);
+      return informed.feedback?.status === "partial" ? { ...informed, result: command.result } : informed;
+    }
+    case "quote": {
+      // A customer is asked once, even if the price has changed since.
+      if (record.account?.billed) return queue(record);
+      const { msats, expiresAt } = command.bill.invoice;
+      const account = { ...accountOf(record, hold, command.bill.wallet), price: msats };
+      // It ends when its invoice is found unpaid. Until a wallet can be asked, it may have been paid.
+      const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidJobTtl };
+      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, command.bill);
+    }
+    case "bill": {
+      const due = command.total - (record.account?.billed ?? 0);
+      return due === command.bill.invoice.msats ? billed(taken, hold, command.bill) : { record };
+    }
+    case "waive":
+      return queue({ ...record, account: { ...accountOf(record, hold, command.wallet), free: command.granted } });
+    case "defer":
+      return { record: { ...taken, state: { name: "delayed", until: now + command.delay } } };
+    case "fail":
+      return finish(taken, "error", command.message || "The job failed.");
+    case "retry":
+      return {
+        record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + command.delay } },
+      };
+    case "decline":
+      return queue(declined(record, command.runner));
+    case "release":
+      return queue(record);
+  }
+}
+
+function tick(record: JobRecord, now: number): Transition | undefined {
+  const { state, expiresAt, takenBy } = record;
+  if (expiresAt <= now) {
+    if (state.name === "awaiting-input")
+      return finish(record, "error", "An input had not come when the request expired.");
+    return finish(record, "expired", takenBy && "The request expired before the job was done.");
+  }
+  if (!("until" in state) || state.until > now) return undefined;
+  if (state.name === "awaiting-input") return { record: { ...record, state: awaitingInput(record.receivedAt, now) } };
+  return state.name === "delayed" ? queue(record) : lapse(record);
+}
+
+/** It counts as a retry, so that the run does not pick up the sub-jobs that ended with the job. */
+function revive(record: JobRecord, job: Job, now: number): Transition | undefined {
+  if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
+  const { state, declinedBy, deaths } = initialRecord(job, now);
+  const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
+  return { record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1 } };
+}
+
+function lapse(record: JobRecord): Transition {
+  const deaths = record.deaths + 1;
+  if (deaths <= DEATHS_BEFORE_ALONE) return queue({ ...record, deaths });
+  return finish(
+    { ...record, deaths },
+    "error",
+    `The job was given up: its node was lost ${deaths} times while it ran.`,
+  );
+}
+
+/** The longer an input has been missing, the more rarely it is looked for. */
+function awaitingInput(since: number, now: number): JobState {
+  return { name: "awaiting-input", until: now + Math.min(SECOND + Math.round((now - since) / 4), 15 * SECOND) };
+}
+
+function inform(record: JobRecord, feedback: Feedback, { feedbackPerJob }: Limits): Transition {
+  if (record.feedback > feedbackPerJob) return { record };
+  const sequence = record.feedback + 1;
+  const last: Feedback = {
+    status: "processing",
+    text: `The job has sent its ${feedbackPerJob} messages of feedback. The next will be its outcome.`,
+  };
+  return {
+    record: { ...record, feedback: sequence },
+    feedback: { ...(sequence > feedbackPerJob ? last : feedback), sequence },
+  };
+}
+
+function accountOf({ account }: JobRecord, { runner }: Hold, wallet: string): Account {
+  return account ?? { wallet, runner, price: 0, billed: 0, paid: 0 };
+}
+
+function billed(record: JobRecord, hold: Hold, bill?: SellerInvoice): Transition {
+  if (!bill) return { record };
+  const account = accountOf(record, hold, bill.wallet);
+  return {
+    record: { ...record, account: { ...account, billed: account.billed + bill.invoice.msats } },
+    bill,
+  };
+}
+
+function pay(record: JobRecord, msats: number, now: number): Transition | undefined {
+  const { account, state } = record;
+  if (!account) return undefined;
+  const paid = { ...record, account: { ...account, paid: account.paid + msats }, expiresAt: now + TIMING.paidJobTtl };
+  return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
+}
+
+/** A spread that gains fields would be slow here: see "Writing for the job's path" in docs/performance.md. */
+function takenUnder(record: JobRecord, { node, runner }: Hold): JobRecord {
+  return Object.assign({}, record, { takenBy: node, runner });
+}
+
+function claimed(record: JobRecord, hold: Hold, now: number): JobRecord {
+  return { ...takenUnder(record, hold), state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold } };
+}
+
+function declined(record: JobRecord, runner: string): JobRecord {
+  return { ...record, declinedBy: [...new Set([...record.declinedBy, runner])] };
+}
+
+function queue(record: JobRecord): Transition {
+  return { record: { ...record, state: { name: "queued" } } };
+}
+
+function finish(record: JobRecord, outcome: Outcome, message?: string): Transition {
+  return {
+    record: { ...record, state: { name: "finished", outcome } },
+    feedback: message ? { status: "error", text: message } : undefined,
+  };
+}

@@ -1,0 +1,70 @@
+import { messageOf, SetupError } from "../../base/errors.js";
+import { isRecord, parseJson } from "../../base/json.js";
+import { type Limits, TIMING } from "../../base/limits.js";
+import type { NodeProfile } from "../../nip90/announcement.js";
+import { type Service, serviceOf } from "../../nip90/service.js";
+import type { Hello } from "../../rpc/stream.js";
+import type { RunnerRecord } from "../../store/runners.js";
+import type { ActionTemplate } from "../../template/template.js";
+import { describeRunner } from "../routing/runner-registry.js";
+
+/** What a node says of itself when it joins, checked. */
+export interface NodeHello {
+  worker: string;
+  profile: NodeProfile;
+  wallet?: string;
+  runners: { runner: RunnerRecord; timeout: number }[];
+  actions: Map<string, ActionTemplate>;
+  services: Service[];
+}
+
+/** Throws a SetupError that names what is wrong. */
+export function readHello(node: string, hello: Hello | null, limits: Limits): NodeHello {
+  if (!hello || !/^[\w-]{1,64}$/.test(hello.process)) {
+    throw new SetupError("The first message must have a hello, with a process name of up to 64 letters and digits.");
+  }
+  if (hello.runners.length > limits.runnersPerNode) {
+    throw new SetupError(`A node may have ${limits.runnersPerNode} runners; this one has ${hello.runners.length}.`);
+  }
+  if (!/^[\w:-]{0,128}$/.test(hello.wallet)) throw new SetupError("A wallet's id has up to 128 letters and digits.");
+  const wallet = hello.wallet || undefined;
+  const actions = new Map<string, ActionTemplate>();
+  const services: Service[] = [];
+  const runners = hello.runners.map(({ name, filter, timeout, ...announced }) => {
+    try {
+      const action = readAction(announced);
+      const service = serviceOf(action);
+      if (service && !/^[\w.-]{1,64}$/.test(service.id))
+        throw new Error("meta.id must be up to 64 letters, digits, dots and hyphens.");
+      actions.set(name, action);
+      if (service) services.push(service);
+      return {
+        runner: describeRunner(node, name, filter ?? {}, { wallet, service: service?.id }),
+        timeout: timeout || TIMING.run,
+      };
+    } catch (error) {
+      throw new SetupError(`Runner ${JSON.stringify(name)}: ${messageOf(error)}`);
+    }
+  });
+  const { name, description, picture } = hello;
+  // The node's key is part of the name, so that no node can speak for another's process.
+  return {
+    worker: `${node}/${hello.process}`,
+    profile: { name, description, picture },
+    wallet,
+    runners,
+    actions,
+    services,
+  };
+}
+
+/** Throws a SetupError if `meta` or `sockets` is not what it should be. */
+export function readAction({ template, meta, sockets }: Record<keyof ActionTemplate, string>): ActionTemplate {
+  return { template, meta: jsonObject(meta, "meta"), sockets: jsonObject(sockets, "sockets") };
+}
+
+function jsonObject(text: string, name: string): Record<string, unknown> {
+  const value = parseJson(text || "{}");
+  if (isRecord(value)) return value;
+  throw new SetupError(`${name} must be a JSON object.`);
+}

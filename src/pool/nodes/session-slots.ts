@@ -1,0 +1,50 @@
+import { SetupError } from "../../base/errors.js";
+import type { Want } from "../../rpc/stream.js";
+import type { Dispatcher } from "../jobs/dispatcher.js";
+import type { NodeProcess, RunnerSlots } from "../jobs/runner-slots.js";
+import type { NodeHello } from "./hello.js";
+
+/** One connection's seats: one for each runner, and one for each job that lends its slot while it waits. */
+export class SessionSlots {
+  readonly #dispatcher: Dispatcher;
+  readonly #limit: number;
+  readonly #own: Map<string, RunnerSlots>;
+  readonly #lent = new Map<string, RunnerSlots>();
+  #closed = false;
+
+  constructor(worker: NodeProcess, { runners }: NodeHello, dispatcher: Dispatcher, limit: number) {
+    this.#dispatcher = dispatcher;
+    this.#limit = limit;
+    this.#own = new Map(runners.map((one) => [one.runner.name, { ...one, worker, free: 0, offeredAt: 0 }]));
+  }
+
+  of(runner: string): RunnerSlots {
+    const slots = this.#own.get(runner);
+    if (!slots) throw new SetupError(`The hello named no runner ${JSON.stringify(runner)}.`);
+    return slots;
+  }
+
+  open(): void {
+    if (!this.#closed) for (const slots of this.#own.values()) this.#dispatcher.add(slots);
+  }
+
+  want({ runner, count, lender }: Want): void {
+    const slots = this.of(runner);
+    if (lender) this.#lend({ ...slots, lender, free: Math.min(count, 1) }, lender);
+    else slots.free = Math.min(slots.free + count, this.#limit);
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const slots of [...this.#own.values(), ...this.#lent.values()]) this.#dispatcher.remove(slots);
+  }
+
+  #lend(slots: RunnerSlots, lender: string): void {
+    const earlier = this.#lent.get(lender);
+    if (earlier) this.#dispatcher.remove(earlier);
+    this.#lent.delete(lender);
+    if (slots.free === 0 || this.#closed || this.#lent.size >= this.#limit) return;
+    this.#lent.set(lender, slots);
+    this.#dispatcher.add(slots);
+  }
+}
