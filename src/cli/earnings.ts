@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { Admin, PaymentQuery, PaymentView, Totals } from "../pool/admin/admin.js";
+import type { Admin, PaymentQuery, PaymentTotals, PaymentView } from "../pool/admin/admin.js";
 import { type CommonOptions, command } from "./command.js";
 import { withPool } from "./find-pool.js";
 import { csvRow, formatTable, formatTime } from "./format.js";
@@ -41,7 +41,10 @@ async function printTotals(admin: Admin, options: CommonOptions): Promise<void> 
   const debts: PaymentView[] = [];
   for await (const debt of eachPayment(admin, { state: "owed" })) debts.push(debt);
   const head = (name: string): string[] => [name, ...STATES.map((state) => state.toUpperCase())];
-  const row = (name: string, totals: Totals): string[] => [name, ...STATES.map((state) => String(totals[state]))];
+  const row = (name: string, totals: PaymentTotals): string[] => [
+    name,
+    ...STATES.map((state) => String(totals[state])),
+  ];
   const tables = [
     [head("MSATS"), row("total", earnings.total)],
     [head("RUNNER"), ...earnings.byRunner.map((totals) => row(totals.runner, totals))],

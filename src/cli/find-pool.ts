@@ -7,9 +7,9 @@ import { commonSettings } from "../base/settings/common.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { secretKey, text } from "../base/settings/formats.js";
 import { poolSetting } from "../node/settings.js";
-import { adminToken, contactIn, TOKEN_FILE } from "../pool/admin/contact.js";
+import { adminToken, readAdminAddress, TOKEN_FILE } from "../pool/admin/contact.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
-import type { Endpoint } from "../rpc/channel.js";
+import type { PoolEndpoint } from "../rpc/channel.js";
 import { printProgress } from "./output.js";
 
 export const SANDBOX_PREFIX = "openagents-sandbox-";
@@ -49,13 +49,13 @@ export async function findPool(env: Environment): Promise<FoundPool | undefined>
   return undefined;
 }
 
-function namedEndpoint(env: Environment): Endpoint | undefined {
+function namedEndpoint(env: Environment): PoolEndpoint | undefined {
   const place = poolSetting(env, "POOL_ADMIN_ADDRESS");
   return place === "embedded" ? localEndpoint(env) : { ...place, token: tokenOf(env) };
 }
 
-function localEndpoint(env: Environment): Endpoint | undefined {
-  const contact = contactIn(commonSettings(env).dataDir);
+function localEndpoint(env: Environment): PoolEndpoint | undefined {
+  const contact = readAdminAddress(commonSettings(env).dataDir);
   if (!contact) return undefined;
   const { address, certificate } = contact;
   const tls = certificate
@@ -82,7 +82,7 @@ function sandboxes(): string[] {
     .flatMap((path) => {
       const stats = lstatSync(path, { throwIfNoEntry: false });
       const ours = stats && stats.uid === (process.getuid?.() ?? stats.uid);
-      return ours && contactIn(path)?.cwd === process.cwd() ? [{ path, made: stats.birthtimeMs }] : [];
+      return ours && readAdminAddress(path)?.cwd === process.cwd() ? [{ path, made: stats.birthtimeMs }] : [];
     });
   return folders.sort((a, b) => b.made - a.made).map(({ path }) => path);
 }

@@ -3,7 +3,7 @@ import { systemClock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { text } from "../base/settings/formats.js";
-import { idStart } from "../pool/admin/arguments.js";
+import { idPrefix } from "../pool/admin/arguments.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { type CommonOptions, command, parsedAs } from "./command.js";
 import { withPool } from "./find-pool.js";
@@ -22,7 +22,7 @@ export function refundCommand(): Command {
     "Pay back what the wallet in NWC owes, to each customer's Lightning address",
     "openagents refund 3fa9c1d27b04 --to name@example.com",
   )
-    .argument("[job]", "only what is owed for this job, by its id or the start of it", parsedAs(idStart))
+    .argument("[job]", "only what is owed for this job, by its id or the start of it", parsedAs(idPrefix))
     .option("--to <address>", "a Lightning address to use for that job, in place of the one in the customer's profile")
     .option("--dry-run", "show what would be paid to whom, and pay nothing")
     .action(refund);

@@ -13,7 +13,7 @@ import type { ActionTemplate } from "../template/template.js";
 import { formId, formOf } from "./forms.js";
 import { runTrial } from "./trials.js";
 
-const PATIENCE = 10 * SECOND;
+const REQUEST_TIMEOUT = 10 * SECOND;
 const OUTAGE = "The pool's database does not answer. Jobs wait, and none is lost.";
 
 const whole = z.coerce.number().int().nonnegative();
@@ -23,8 +23,8 @@ const SERIES_QUERY = z.object({ step: whole, points: whole });
 const TRIAL = z.object({ values: z.array(z.tuple([text, text])), encrypt: z.boolean() });
 
 /** The pool's `Admin` as JSON over HTTP, and trials of its runners. */
-export function apiRoutes(parts: DashboardDeps): Hono {
-  const { pool, log } = parts;
+export function apiRoutes(deps: DashboardDeps): Hono {
+  const { pool, log } = deps;
   const { admin, store } = pool;
   const outage = (): HTTPException => new HTTPException(503, { message: OUTAGE });
   const tooLarge = (): never => {
@@ -37,7 +37,7 @@ export function apiRoutes(parts: DashboardDeps): Hono {
   }
 
   return new Hono()
-    .use(timeout(PATIENCE, outage), (context, next) => {
+    .use(timeout(REQUEST_TIMEOUT, outage), (context, next) => {
       context.header("cache-control", "no-store");
       if (!store.available) throw outage();
       return next();
@@ -62,8 +62,7 @@ export function apiRoutes(parts: DashboardDeps): Hono {
       return stream(c, async (answer) => {
         const left = new AbortController();
         answer.onAbort(() => left.abort());
-        for await (const news of runTrial(parts, action, trial, left.signal))
-          await answer.writeln(JSON.stringify(news));
+        for await (const news of runTrial(deps, action, trial, left.signal)) await answer.writeln(JSON.stringify(news));
       });
     })
     .onError((error, c) => {

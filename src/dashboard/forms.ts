@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import { isOnly, type Schema, schemaOf, typesOf } from "../template/schema.js";
 import type { ActionTemplate } from "../template/template.js";
-import type { Field, Form } from "./views.js";
+import type { FormField, RunnerForm } from "./views.js";
 
 /** The same on every node that offers the action. */
 export function formId(action: ActionTemplate): string {
@@ -11,7 +11,7 @@ export function formId(action: ActionTemplate): string {
 }
 
 /** The page gets plain fields. Schemas are compiled to code, which it is not allowed to run. */
-export function formOf(action: ActionTemplate): Form {
+export function formOf(action: ActionTemplate): RunnerForm {
   const { name, id, description, kind } = action.meta;
   const about = { id: formId(action), name: toText(name || id), description: toText(description), kind: toText(kind) };
   try {
@@ -23,7 +23,7 @@ export function formOf(action: ActionTemplate): Form {
   }
 }
 
-function fieldOf(name: string, socket: Schema, required: boolean): Field {
+function fieldOf(name: string, socket: Schema, required: boolean): FormField {
   const choices = Array.isArray(socket.enum) ? socket.enum : isOnly("boolean", socket) ? [true, false] : undefined;
   const [example] = Array.isArray(socket.examples) ? socket.examples : [];
   return {

@@ -7,7 +7,7 @@ import { host, isLoopback } from "../base/settings/formats.js";
  * Any site can point a name of its own at 127.0.0.1, or have a browser post there. The port is not checked, since a
  * tunnel may have another.
  */
-export const ownSiteOnly: MiddlewareHandler = async (context, next) => {
+export const sameOriginOnly: MiddlewareHandler = async (context, next) => {
   const named = context.req.header("host")?.toLowerCase() ?? "";
   const origin = context.req.header("origin");
   if (!isLoopback(host.parse(named.replace(/:\d+$/, "")) ?? "")) {
@@ -20,7 +20,7 @@ export const ownSiteOnly: MiddlewareHandler = async (context, next) => {
 };
 
 /** The token travels in a header. A cookie would be sent to every other port of this machine too. */
-export function tokenOnly(token: string): MiddlewareHandler {
+export function requireToken(token: string): MiddlewareHandler {
   const message = { error: "Open the link that the pool printed when it last started." };
   return bearerAuth({
     token,

@@ -5,51 +5,51 @@ import type { JobBatch } from "../pool/jobs/job-batch.js";
 import type { DashboardDeps } from "../pool/start.js";
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600];
-const DATABASE_PATIENCE = 3 * SECOND;
+const DATABASE_TIMEOUT = 3 * SECOND;
 
 /** A label's values are our own words or the operator's relays, so no customer or node can add a series. */
 export class Metrics {
   readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
-  readonly #parts: DashboardDeps;
-  readonly #counted = new Registry();
+  readonly #deps: DashboardDeps;
+  readonly #counters = new Registry();
   readonly #received = new Counter({
     name: "openagents_jobs_received_total",
     help: "Requests that this process has stored.",
-    registers: [this.#counted],
+    registers: [this.#counters],
   });
   readonly #finished = new Counter({
     name: "openagents_jobs_finished_total",
     help: "Jobs that this process has finished.",
     labelNames: ["outcome"],
-    registers: [this.#counted],
+    registers: [this.#counters],
   });
   readonly #duration = new Histogram({
     name: "openagents_job_duration_seconds",
     help: "The time from a request's receipt to its result.",
     buckets: BUCKETS,
-    registers: [this.#counted],
+    registers: [this.#counters],
   });
 
-  constructor(parts: DashboardDeps) {
-    this.#parts = parts;
-    collectDefaultMetrics({ register: this.#counted });
+  constructor(deps: DashboardDeps) {
+    this.#deps = deps;
+    collectDefaultMetrics({ register: this.#counters });
     // The library's gauges of these names break Prometheus's rule that only a counter ends in _total.
     for (const what of ["handles", "requests", "resources"]) {
-      this.#counted.removeSingleMetric(`nodejs_active_${what}_total`);
+      this.#counters.removeSingleMetric(`nodejs_active_${what}_total`);
     }
     for (const outcome of OUTCOMES) this.#finished.inc({ outcome }, 0);
-    parts.pool.writer.follow(async (round) => round.tx.afterCommit(() => this.#count(round)));
+    deps.pool.writer.follow(async (round) => round.tx.afterCommit(() => this.#count(round)));
   }
 
   async text(): Promise<string> {
-    const { pool, clock } = this.#parts;
+    const { pool, clock } = this.#deps;
     const current = new Registry();
     const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
       new Gauge({ name: `openagents_${name}`, help, labelNames, registers: [current] });
     const { admin, store } = pool;
     // A scrape matters most during an outage, in which a read would wait.
     const reading = store.available && Promise.all([admin.status(), admin.nodes(), admin.relays()]);
-    const stored = await Promise.race([reading, sleep(clock, DATABASE_PATIENCE)]);
+    const stored = await Promise.race([reading, sleep(clock, DATABASE_TIMEOUT)]);
 
     gauge("database_up", "Whether the database takes reads and writes.").set(stored ? 1 : 0);
     const up = gauge("relay_up", "Whether this process is connected to the relay.", "relay");
@@ -61,7 +61,7 @@ export class Metrics {
       const depth = gauge("outbox_depth", "Messages that the relay has yet to acknowledge.", "relay");
       for (const { url, outbox } of relays) depth.inc({ relay: labelOf(url) }, outbox);
     }
-    return Registry.merge([this.#counted, current]).metrics();
+    return Registry.merge([this.#counters, current]).metrics();
   }
 
   #count({ touched, tx }: JobBatch): void {

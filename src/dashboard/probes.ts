@@ -4,9 +4,9 @@ import { Metrics } from "./metrics.js";
 import { Readiness } from "./readiness.js";
 
 /** What machines ask. It needs no token, and tells nothing of any one job. */
-export function probeRoutes(parts: DashboardDeps): Hono {
-  const metrics = new Metrics(parts);
-  const readiness = new Readiness(parts);
+export function probeRoutes(deps: DashboardDeps): Hono {
+  const metrics = new Metrics(deps);
+  const readiness = new Readiness(deps);
   return new Hono()
     .get("/healthz", (context) => context.json({ alive: true }))
     .get("/readyz", async (context) => {

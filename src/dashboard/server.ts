@@ -9,12 +9,12 @@ import { hostAndPort } from "../base/settings/formats.js";
 import type { Dashboard, DashboardDeps } from "../pool/start.js";
 import { apiRoutes } from "./api.js";
 import { assetRoutes } from "./assets.js";
-import { ownSiteOnly, strictHeaders, tokenOnly } from "./guards.js";
+import { requireToken, sameOriginOnly, strictHeaders } from "./guards.js";
 import { probeRoutes } from "./probes.js";
 import type { DashboardSettings, HttpPort } from "./settings.js";
 
-export async function serveDashboard(parts: DashboardDeps, settings: DashboardSettings): Promise<Dashboard> {
-  const probes = probeRoutes(parts);
+export async function serveDashboard(deps: DashboardDeps, settings: DashboardSettings): Promise<Dashboard> {
+  const probes = probeRoutes(deps);
   // New at each start, so that a link in an old log opens nothing.
   const token = randomBytes(24).toString("hex");
   const servers: Server[] = [];
@@ -36,15 +36,15 @@ export async function serveDashboard(parts: DashboardDeps, settings: DashboardSe
   }
 
   if (settings.probes) {
-    parts.log.info({ address: await listen(probes, settings.probes) }, "Serving /metrics, /healthz and /readyz.");
+    deps.log.info({ address: await listen(probes, settings.probes) }, "Serving /metrics, /healthz and /readyz.");
   }
   if (!settings.page) return { close };
   const app = new Hono()
-    .use(ownSiteOnly, strictHeaders())
+    .use(sameOriginOnly, strictHeaders())
     .route("/", probes)
     .route("/", assetRoutes())
-    .use("/api/*", tokenOnly(token))
-    .route("/api", apiRoutes(parts));
+    .use("/api/*", requireToken(token))
+    .route("/api", apiRoutes(deps));
   // A browser sends no fragment to any server.
   return { link: `${await listen(app, settings.page)}/#token=${token}`, close };
 }

@@ -3,7 +3,7 @@ import { CallError, Client, secretKeySigner } from "../client/index.js";
 import type { DashboardDeps } from "../pool/start.js";
 import { inputFromText } from "../template/from-text.js";
 import type { ActionTemplate } from "../template/template.js";
-import type { Trial, TrialNews } from "./views.js";
+import type { Trial, TrialEvent } from "./views.js";
 
 /**
  * Sends a job through the pool's relays as a customer would, and tells how it goes. The pool's own key signs it,
@@ -14,7 +14,7 @@ export async function* runTrial(
   action: ActionTemplate,
   { values, encrypt }: Trial,
   signal: AbortSignal,
-): AsyncGenerator<TrialNews> {
+): AsyncGenerator<TrialEvent> {
   const client = new Client({ relays: [...pool.relays.own.keys()], signer: secretKeySigner(secretKey) });
   try {
     const offered = { ...action, name: "", provider: pool.pubkey };

@@ -1,15 +1,15 @@
 /** A runner's sockets, as the page needs them to make a form. */
-export interface Form {
+export interface RunnerForm {
   id: string;
   name: string;
   description: string;
   kind: string;
-  fields: Field[];
+  fields: FormField[];
   /** Why it has no fields. */
   fault?: string;
 }
 
-export interface Field {
+export interface FormField {
   name: string;
   /** Its JSON types, such as "string or null". */
   type: string;
@@ -26,5 +26,5 @@ export interface Trial {
 }
 
 /** One line of the answer to a trial. The text of `sent` is the job's id. */
-export type TrialNews =
+export type TrialEvent =
   { type: "sent" | "result" | "error"; text: string } | { type: "feedback"; status: string; text: string };

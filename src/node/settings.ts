@@ -3,7 +3,7 @@ import { certificate, tlsIdentity } from "../base/settings/certificates.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
 import { flag, host, hostAndPort, isLoopback, listOf, secretKey, text, wholeNumber } from "../base/settings/formats.js";
-import type { Endpoint } from "../rpc/channel.js";
+import type { PoolEndpoint } from "../rpc/channel.js";
 
 const PUBLIC_POOL = "playground.openagents.com";
 
@@ -20,7 +20,7 @@ const hostWithPort: Format<{ name: string; port?: number }> = {
 };
 
 export interface NodeSettings extends CommonSettings {
-  pool: "embedded" | Omit<Endpoint, "token">;
+  pool: "embedded" | Omit<PoolEndpoint, "token">;
   token?: Uint8Array;
   name?: string;
   description?: string;

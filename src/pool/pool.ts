@@ -10,14 +10,14 @@ import { inBackground } from "../store/background.js";
 import type { Database } from "../store/database.js";
 import { Store } from "../store/store.js";
 import type { Admin } from "./admin/admin.js";
-import { openAdmin } from "./admin/open.js";
-import { openRefunds, type Refunds } from "./admin/refunds.js";
+import { createAdmin } from "./admin/open.js";
+import { createRefunds, type Refunds } from "./admin/refunds.js";
 import type { Access } from "./allow-list/access.js";
-import type { AnnouncingParts } from "./connector/announcing.js";
-import type { DiscoveryParts } from "./connector/discovery.js";
-import type { EventsParts } from "./connector/events.js";
+import type { AnnouncementHandlerDeps } from "./connector/announcing.js";
+import type { DiscoveryHandlerDeps } from "./connector/discovery.js";
+import type { EventHandlerDeps } from "./connector/events.js";
 import { JobPolling } from "./connector/job-polling.js";
-import type { PaymentParts } from "./connector/payments.js";
+import type { PaymentHandlerDeps } from "./connector/payments.js";
 import { Webhooks } from "./connector/webhooks.js";
 import { EventIntake } from "./intake/event-intake.js";
 import { EventLookup } from "./intake/event-lookup.js";
@@ -33,15 +33,15 @@ import { rerouting } from "./jobs/rerouter.js";
 import { NodeAnnouncer } from "./nodes/node-announcer.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
-import { Ordering } from "./orders/ordering.js";
-import { Replies } from "./orders/replies.js";
-import { Sender } from "./orders/sender.js";
+import { SubJobSender } from "./orders/ordering.js";
+import { ReplySubscriber } from "./orders/replies.js";
+import { RequestPublisher } from "./orders/sender.js";
 import { PaymentLedger } from "./payments/payment-ledger.js";
 import { PollingNodeWallets } from "./payments/polling-node-wallets.js";
 import { Keyring } from "./routing/keyring.js";
 import { PoolRelays } from "./routing/pool-relays.js";
 import { RunnerRegistry } from "./routing/runner-registry.js";
-import { Storage } from "./storage/storage.js";
+import { NodeStorage } from "./storage/storage.js";
 
 /** How long a stopping pool lets its last events go out. What is left goes out at the next start. */
 const LAST_SENDS = 2 * SECOND;
@@ -66,11 +66,11 @@ export interface PoolOptions {
 }
 
 /** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
-export interface Pool extends AnnouncingParts, DiscoveryParts, EventsParts, PaymentParts {
+export interface Pool extends AnnouncementHandlerDeps, DiscoveryHandlerDeps, EventHandlerDeps, PaymentHandlerDeps {
   readonly pubkey: string;
   readonly relays: PoolRelays;
   readonly sessions: NodeSessions;
-  readonly storage: Storage;
+  readonly storage: NodeStorage;
   readonly admin: Admin;
   readonly refunds: Refunds;
   close(): Promise<void>;
@@ -114,10 +114,10 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     listings: new ServiceListings(jobs),
     announcer: new NodeAnnouncer(jobs),
   };
-  const admin = openAdmin(deps);
+  const admin = createAdmin(deps);
   const sessions = new NodeSessions(deps);
-  const customer = { sender: new Sender(deps), replies: new Replies(deps) };
-  const ordering = new Ordering({ ...deps, ...customer });
+  const customer = { sender: new RequestPublisher(deps), replies: new ReplySubscriber(deps) };
+  const subJobs = new SubJobSender({ ...deps, ...customer });
   const polling = new JobPolling(deps);
   writer.follow((round) => customer.sender.cancelOrphans(round));
   writer.follow(({ tx, touched }) => outbox.post(tx, deps.webhooks.letters(touched, tx.now)));
@@ -155,13 +155,13 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   return {
     ...deps,
     ...customer,
-    ordering,
+    subJobs,
     polling,
     wallets: new PollingNodeWallets(deps),
-    storage: new Storage(base),
+    storage: new NodeStorage(base),
     sessions,
     admin,
-    refunds: openRefunds(deps),
+    refunds: createRefunds(deps),
     close,
   };
 }

@@ -13,7 +13,7 @@ import { SigningThread } from "../nostr/signing-thread.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
 import { openDatabase } from "../store/open.js";
 import type { Admin } from "./admin/admin.js";
-import { adminToken, leaveContact } from "./admin/contact.js";
+import { adminToken, writeAdminAddress } from "./admin/contact.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./allow-list/access.js";
 import { AllowListFile } from "./allow-list/file.js";
 import { AllowListService } from "./allow-list/service.js";
@@ -121,7 +121,7 @@ async function start(
     });
   const { pubkey } = identity;
   const address = hostAndPort(listening.host, server.port);
-  const removeContact = leaveContact(settings.dataDir, { ...listening, port: server.port }, log);
+  const removeContact = writeAdminAddress(settings.dataDir, { ...listening, port: server.port }, log);
   log.info({ address, pubkey, relays: settings.relays, signatures: schnorr.name }, "The pool is ready.");
   return {
     pubkey,

@@ -2,7 +2,7 @@ import { createSecureContext } from "node:tls";
 import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
 import { SECOND } from "../base/clock.js";
 import { isLoopback } from "../base/settings/formats.js";
-import { CallError } from "./connector.js";
+import { RpcError } from "./connector.js";
 
 const OPTIONS: ChannelOptions = {
   "grpc.enable_channelz": 0,
@@ -17,7 +17,7 @@ const OPTIONS: ChannelOptions = {
 };
 
 /** Where a pool is, and how to be let in. */
-export interface Endpoint {
+export interface PoolEndpoint {
   /** Host and port of each of the pool's processes. */
   addresses: readonly string[];
   /** Absent for plain text. With no `ca`, the system's roots are trusted. A `pinned` one is the pool's own certificate. */
@@ -28,24 +28,24 @@ export interface Endpoint {
 /** A node's one connection to its pool. When it fails, the next use opens another, to the next address in turn. */
 export class PoolChannel {
   readonly #addresses: readonly string[];
-  readonly #security: ChannelCredentials;
+  readonly #credentials: ChannelCredentials;
   readonly #options: ChannelOptions;
   readonly #authorization: string;
   #client?: Client;
-  #turn = 0;
+  #nextAddress = 0;
   #closed = false;
 
-  constructor({ addresses, tls, token }: Endpoint) {
+  constructor({ addresses, tls, token }: PoolEndpoint) {
     this.#addresses = addresses;
-    this.#security = tls ? securityOf(tls) : credentials.createInsecure();
+    this.#credentials = tls ? tlsCredentials(tls) : credentials.createInsecure();
     // A pinned pool is dialled by its IP address, which TLS does not allow as a server's name.
     this.#options = tls?.pinned ? { ...OPTIONS, "grpc.ssl_target_name_override": "localhost" } : OPTIONS;
     this.#authorization = Buffer.from(token).toString("hex");
   }
 
   client(): Client {
-    if (this.#closed) throw new CallError("UNAVAILABLE", "The node has left its pool.");
-    this.#client ??= this.#open(this.#addresses[this.#turn++ % this.#addresses.length] ?? "");
+    if (this.#closed) throw new RpcError("UNAVAILABLE", "The node has left its pool.");
+    this.#client ??= this.#open(this.#addresses[this.#nextAddress++ % this.#addresses.length] ?? "");
     return this.#client;
   }
 
@@ -71,11 +71,14 @@ export class PoolChannel {
   #open(address: string): Client {
     // grpc-js would send even a loopback address, and the token with it, to the machine's HTTP proxy.
     const local = isLoopback(address.replace(/^\[|\]?:\d+$/g, ""));
-    return new Client(`dns:${address}`, this.#security, { ...this.#options, "grpc.enable_http_proxy": local ? 0 : 1 });
+    return new Client(`dns:${address}`, this.#credentials, {
+      ...this.#options,
+      "grpc.enable_http_proxy": local ? 0 : 1,
+    });
   }
 }
 
-function securityOf({ ca, pinned, key, certificate }: NonNullable<Endpoint["tls"]>): ChannelCredentials {
+function tlsCredentials({ ca, pinned, key, certificate }: NonNullable<PoolEndpoint["tls"]>): ChannelCredentials {
   if (!pinned) return credentials.createSsl(ca, key, certificate);
   // The certificate itself is trusted, whoever signed it and whichever names it has.
   const context = createSecureContext({ ca, key, cert: certificate, allowPartialTrustChain: true });

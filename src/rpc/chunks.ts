@@ -1,7 +1,7 @@
 /** Files and cache values travel, and are stored, in pieces of this size. A commit with one in it is still quick. */
 export const CHUNK_BYTES = 256 * 1024;
 
-export type Parts = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 export interface Chunk {
   data: Buffer;
@@ -9,7 +9,7 @@ export interface Chunk {
 }
 
 /** Cuts and joins parts of any size into full chunks and a last one. No bytes at all make one empty chunk. */
-export async function* chunksOf(parts: Parts): AsyncGenerator<Chunk> {
+export async function* toChunks(parts: ByteSource): AsyncGenerator<Chunk> {
   // Parts are copied at once, since their owner may fill them again as soon as it is asked for the next.
   let data = Buffer.alloc(0);
   let filled = 0;
@@ -32,8 +32,11 @@ export async function* chunksOf(parts: Parts): AsyncGenerator<Chunk> {
 }
 
 /** The messages that send the parts: one with these fields for each chunk. */
-export async function* uploadOf<Fields>(fields: Fields, parts: Parts): AsyncGenerator<Fields & { data: Buffer }> {
-  for await (const { data } of chunksOf(parts)) yield { ...fields, data };
+export async function* uploadMessages<Fields>(
+  fields: Fields,
+  parts: ByteSource,
+): AsyncGenerator<Fields & { data: Buffer }> {
+  for await (const { data } of toChunks(parts)) yield { ...fields, data };
 }
 
 /** The whole of a file or cache value, or nothing if the pool says that there is none. */

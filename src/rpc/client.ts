@@ -1,8 +1,8 @@
 import { type ServiceError, status } from "@grpc/grpc-js";
 import { SetupError } from "../base/errors.js";
 import type { PoolChannel } from "./channel.js";
-import { CallError } from "./connector.js";
-import { JOIN } from "./services.js";
+import { RpcError } from "./connector.js";
+import { JOIN_METHOD } from "./services.js";
 import type { Connect } from "./stream.js";
 
 /** The node's end of the job stream. */
@@ -10,15 +10,15 @@ export function connectByGrpc(channel: PoolChannel): Connect {
   return (receiver) => {
     const client = channel.client();
     const call = client.makeBidiStreamRequest(
-      JOIN.path,
-      JOIN.requestSerialize,
-      JOIN.responseDeserialize,
+      JOIN_METHOD.path,
+      JOIN_METHOD.requestSerialize,
+      JOIN_METHOD.responseDeserialize,
       channel.metadata(),
     );
     const end = (error?: ServiceError): void => {
       // The connection could be half-open, or in the middle of its own back-off, unless the pool merely has no stream.
       if (error?.code !== status.UNIMPLEMENTED) channel.abandon(client);
-      receiver.closed(error && reasonOf(error));
+      receiver.closed(error && closeReason(error));
     };
     call.on("data", (message) => receiver.receive(message));
     call.on("error", end);
@@ -27,8 +27,8 @@ export function connectByGrpc(channel: PoolChannel): Connect {
   };
 }
 
-function reasonOf({ code, details }: ServiceError): Error {
-  if (code === status.UNIMPLEMENTED) return new CallError("UNIMPLEMENTED", details);
+function closeReason({ code, details }: ServiceError): Error {
+  if (code === status.UNIMPLEMENTED) return new RpcError("UNIMPLEMENTED", details);
   return code === status.UNAUTHENTICATED || code === status.INVALID_ARGUMENT
     ? new SetupError(details)
     : new Error(details);

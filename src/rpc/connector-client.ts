@@ -1,25 +1,25 @@
 import { type Client, type ServiceError, status } from "@grpc/grpc-js";
 import type { PoolChannel } from "./channel.js";
-import { type CallCode, CallError, type CallOptions, type Connector } from "./connector.js";
+import { type Connector, RpcError, type RpcErrorCode, type RpcOptions } from "./connector.js";
 import { readEach, writeEach } from "./flow.js";
-import { CALLS, type Method } from "./services.js";
+import { CONNECTOR_CALLS, type ConnectorMethod } from "./services.js";
 
 /**
  * Ends an upload that must not count. Node ends a stream in the ordinary way just before it cancels it, so a pool would
  * take half a file for the whole. No pool can decode this message, so the call fails there.
  */
-const BROKEN_OFF = Buffer.of(0xff);
+const ABORT_MARKER = Buffer.of(0xff);
 
 /** The node's end of `PoolConnector`. A call whose signal aborts fails as CANCELLED. */
 export function connectorByGrpc(channel: PoolChannel): Connector {
-  const calls = CALLS.map(([name, method]) => {
-    const make = method.responseStream ? download : method.requestStream ? upload : ask;
-    return [name, (request: never, options: CallOptions = {}) => make(channel, method, request, options)];
+  const calls = CONNECTOR_CALLS.map(([name, method]) => {
+    const make = method.responseStream ? download : method.requestStream ? upload : unary;
+    return [name, (request: never, options: RpcOptions = {}) => make(channel, method, request, options)];
   });
   return Object.fromEntries(calls);
 }
 
-function ask(channel: PoolChannel, method: Method, request: object, options: CallOptions): Promise<unknown> {
+function unary(channel: PoolChannel, method: ConnectorMethod, request: object, options: RpcOptions): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const client = clientFor(channel, options);
     const { path, requestSerialize, responseDeserialize } = method;
@@ -30,7 +30,7 @@ function ask(channel: PoolChannel, method: Method, request: object, options: Cal
       responseDeserialize,
       request,
       metadata,
-      (error, got) => (error ? reject(failure(channel, client, error)) : resolve(got)),
+      (error, got) => (error ? reject(toRpcError(channel, client, error)) : resolve(got)),
     );
     call.on("status", cancelOnAbort(call, options));
   });
@@ -38,37 +38,38 @@ function ask(channel: PoolChannel, method: Method, request: object, options: Cal
 
 function upload(
   channel: PoolChannel,
-  method: Method,
+  method: ConnectorMethod,
   requests: AsyncIterable<object>,
-  options: CallOptions,
+  options: RpcOptions,
 ): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const client = clientFor(channel, options);
     const { path, requestSerialize, responseDeserialize } = method;
     const metadata = channel.metadata(options.metadata);
-    const serialize = (message: object): Buffer => (message === BROKEN_OFF ? BROKEN_OFF : requestSerialize(message));
+    const serialize = (message: object): Buffer =>
+      message === ABORT_MARKER ? ABORT_MARKER : requestSerialize(message);
     const call = client.makeClientStreamRequest(path, serialize, responseDeserialize, metadata, (error, got) =>
-      error ? reject(failure(channel, client, error)) : resolve(got),
+      error ? reject(toRpcError(channel, client, error)) : resolve(got),
     );
     const ended = new AbortController();
-    const breakOff = (error: unknown): void => {
+    const abortUpload = (error: unknown): void => {
       reject(error);
-      if (!ended.signal.aborted && !call.writableEnded) call.end(BROKEN_OFF);
+      if (!ended.signal.aborted && !call.writableEnded) call.end(ABORT_MARKER);
       ended.abort();
     };
-    call.on("status", cancelOnAbort({ cancel: () => breakOff(cancelled()) }, options));
+    call.on("status", cancelOnAbort({ cancel: () => abortUpload(cancelled()) }, options));
     call.on("status", () => ended.abort());
     // A write fails only with the call, whose status says why.
     call.on("error", () => {});
-    writeEach(call, requests, ended.signal).then(() => ended.signal.aborted || call.end(), breakOff);
+    writeEach(call, requests, ended.signal).then(() => ended.signal.aborted || call.end(), abortUpload);
   });
 }
 
 async function* download(
   channel: PoolChannel,
-  method: Method,
+  method: ConnectorMethod,
   request: object,
-  options: CallOptions,
+  options: RpcOptions,
 ): AsyncIterable<unknown> {
   const client = clientFor(channel, options);
   const { path, requestSerialize, responseDeserialize } = method;
@@ -80,29 +81,29 @@ async function* download(
   try {
     yield* readEach(call);
   } catch (error) {
-    throw failure(channel, client, error as ServiceError);
+    throw toRpcError(channel, client, error as ServiceError);
   } finally {
     call.cancel();
   }
 }
 
-function clientFor(channel: PoolChannel, { signal }: CallOptions): Client {
+function clientFor(channel: PoolChannel, { signal }: RpcOptions): Client {
   if (signal?.aborted) throw cancelled();
   return channel.client();
 }
 
-function cancelled(): CallError {
-  return new CallError("CANCELLED", "The call was cancelled.");
+function cancelled(): RpcError {
+  return new RpcError("CANCELLED", "The call was cancelled.");
 }
 
 /** Gives what undoes it. */
-function cancelOnAbort(call: { cancel(): void }, { signal }: CallOptions): () => void {
+function cancelOnAbort(call: { cancel(): void }, { signal }: RpcOptions): () => void {
   const cancel = (): void => call.cancel();
   signal?.addEventListener("abort", cancel);
   return () => signal?.removeEventListener("abort", cancel);
 }
 
-function failure(channel: PoolChannel, client: Client, { code, details }: ServiceError): CallError {
+function toRpcError(channel: PoolChannel, client: Client, { code, details }: ServiceError): RpcError {
   if (code === status.UNAVAILABLE) channel.abandon(client);
-  return new CallError(status[code] as CallCode, details);
+  return new RpcError(status[code] as RpcErrorCode, details);
 }

@@ -3,18 +3,18 @@ import type { MethodDefinition } from "@grpc/proto-loader";
 import type { AttemptsDefinition } from "./generated/openagents/v1/Attempts.js";
 import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
 
-type Named<Service> = { [Name in keyof Service as string extends Name ? never : Name]: Service[Name] };
-type Calls = Named<PoolConnectorDefinition> & Named<AttemptsDefinition>;
+type WithoutIndexSignature<Service> = { [Name in keyof Service as string extends Name ? never : Name]: Service[Name] };
+type Calls = WithoutIndexSignature<PoolConnectorDefinition> & WithoutIndexSignature<AttemptsDefinition>;
 
 /** The calls of proto/pool_connector.proto and proto/attempts.proto. */
 export type CallName = keyof Calls;
 
 type Messages<Name extends CallName> =
   Calls[Name] extends MethodDefinition<infer A, infer B, infer C, infer D>
-    ? { request: A; response: B; readRequest: C; readResponse: D }
+    ? { request: A; response: B; decodedRequest: C; decodedResponse: D }
     : never;
 
-type Shaped<Name extends CallName, Request, Response, Context> = Name extends "diskWriteFile" | "cacheSet"
+type CallSignature<Name extends CallName, Request, Response, Context> = Name extends "diskWriteFile" | "cacheSet"
   ? (requests: AsyncIterable<Request>, context: Context) => Promise<Response>
   : Name extends "diskReadFile" | "cacheGet"
     ? (request: Request, context: Context) => AsyncIterable<Response>
@@ -30,28 +30,28 @@ export interface Caller {
 }
 
 /** The pool's side of the calls, with no gRPC in it. A call fails by throwing a CallError. */
-export type Handlers = {
-  [Name in CallName]: Shaped<Name, Messages<Name>["readRequest"], Messages<Name>["response"], Caller>;
+export type ConnectorHandlers = {
+  [Name in CallName]: CallSignature<Name, Messages<Name>["decodedRequest"], Messages<Name>["response"], Caller>;
 };
 
-export interface CallOptions {
+export interface RpcOptions {
   signal?: AbortSignal;
   metadata?: Readonly<Record<string, string>>;
 }
 
 /** The node's side of the calls. Each fails with a CallError. */
 export type Connector = {
-  [Name in CallName]: Shaped<Name, Messages<Name>["request"], Messages<Name>["readResponse"], CallOptions>;
+  [Name in CallName]: CallSignature<Name, Messages<Name>["request"], Messages<Name>["decodedResponse"], RpcOptions>;
 };
 
 /** The name of a gRPC status. */
-export type CallCode = Exclude<keyof typeof status, "OK">;
+export type RpcErrorCode = Exclude<keyof typeof status, "OK">;
 
-export class CallError extends Error {
-  override readonly name = "CallError";
-  readonly code: CallCode;
+export class RpcError extends Error {
+  override readonly name = "RpcError";
+  readonly code: RpcErrorCode;
 
-  constructor(code: CallCode, message: string) {
+  constructor(code: RpcErrorCode, message: string) {
     super(message);
     this.code = code;
   }

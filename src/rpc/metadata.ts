@@ -11,7 +11,7 @@ export const METADATA = {
 } as const;
 
 /** How many things have happened to a request that its customer may have to act on. */
-export function newsIn(states: readonly { status?: unknown; paymentRequests?: readonly unknown[] }[]): number {
+export function countUpdates(states: readonly { status?: unknown; paymentRequests?: readonly unknown[] }[]): number {
   return states.reduce(
     (sum, { status, paymentRequests = [] }) => sum + Number(status === "ERROR") + paymentRequests.length,
     0,

@@ -23,10 +23,13 @@ export const { JobStream } = services.openagents.v1;
 export const { PoolConnector } = services;
 const { Attempts } = services.openagents.v1;
 
-export const JOIN = JobStream.service.join;
+export const JOIN_METHOD = JobStream.service.join;
 
-export type Method = MethodDefinition<object, object>;
-export const CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service }) as [CallName, Method][];
+export type ConnectorMethod = MethodDefinition<object, object>;
+export const CONNECTOR_CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service }) as [
+  CallName,
+  ConnectorMethod,
+][];
 
 // Channelz stays on: without it, grpc-js loses track of connections, and `forceShutdown` leaves them open.
 export const SERVER_OPTIONS: ChannelOptions = { "grpc.max_receive_message_length": LIMITS.rpcMessageBytes };

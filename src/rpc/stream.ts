@@ -11,9 +11,9 @@ import type { Want__Output } from "./generated/openagents/v1/Want.js";
 export type Closure = Closure__Output;
 export type Hello = Hello__Output;
 export type NodeMessage = NodeMessage__Output;
-export type Offer = Offer__Output;
+export type OfferMessage = Offer__Output;
 export type PoolMessage = PoolMessage__Output;
-export type Report = Report__Output;
+export type ReportMessage = Report__Output;
 export type RunnerDescription = Runner__Output;
 export type Want = Want__Output;
 

@@ -1,8 +1,8 @@
 import type { Pool } from "../pool/pool.js";
 import type { Dial } from "../relay-client/socket.js";
 import type { Relay } from "../relay-server/relay.js";
-import type { Caller, CallOptions, Connector, Handlers } from "../rpc/connector.js";
-import { CALLS } from "../rpc/services.js";
+import type { Caller, Connector, ConnectorHandlers, RpcOptions } from "../rpc/connector.js";
+import { CONNECTOR_CALLS } from "../rpc/services.js";
 import type { Connect } from "../rpc/stream.js";
 
 // What sockets carry otherwise. Like them, these deliver nothing before the sender has returned.
@@ -41,12 +41,12 @@ export function connectInMemory(pool: Pool, node: string): Connect {
 }
 
 /** Each message is encoded and decoded, which fills in its defaults as gRPC would. */
-export function connectorInMemory(handlers: Handlers, node: string): Connector {
-  const calls = CALLS.map(([name, method]) => {
+export function connectorInMemory(handlers: ConnectorHandlers, node: string): Connector {
+  const calls = CONNECTOR_CALLS.map(([name, method]) => {
     const handler = handlers[name] as (request: unknown, caller: Caller) => unknown;
     const request = (message: object): object => method.requestDeserialize(method.requestSerialize(message));
     const response = (message: object): object => method.responseDeserialize(method.responseSerialize(message));
-    const call = (sent: object, { signal = new AbortController().signal, metadata }: CallOptions = {}): unknown => {
+    const call = (sent: object, { signal = new AbortController().signal, metadata }: RpcOptions = {}): unknown => {
       const read = method.requestStream ? recoded(sent, request) : request(sent);
       const answer = handler(read, { node, signal, metadata: (key) => metadata?.[key] });
       return method.responseStream ? recoded(answer, response) : (answer as Promise<object>).then(response);

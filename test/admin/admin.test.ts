@@ -5,7 +5,7 @@ import { systemClock } from "../../src/base/clock.js";
 import { LIMITS } from "../../src/base/limits.js";
 import { defineRunner } from "../../src/index.js";
 import type { JobQuery } from "../../src/pool/admin/admin.js";
-import { earningsOf, paymentPage } from "../../src/pool/admin/books.js";
+import { readEarnings, readPaymentPage } from "../../src/pool/admin/books.js";
 import { searchJobs } from "../../src/pool/admin/job-search.js";
 import { withTimelineEntry } from "../../src/pool/jobs/timeline.js";
 import { transition } from "../../src/pool/jobs/transitions.js";
@@ -147,13 +147,15 @@ describe.for(DATABASES)("on $name", ({ use }) => {
         select 'h' || i, '', '', 'earned', 3000000000, i / 7 * cast(100000 as bigint), '"a"', '{}' from n`);
     });
     expect((await searchJobs(parts, { state: "queued" })).jobs).toMatchObject([{ id: old.event.id }]);
-    const { total, byDay } = await earningsOf(parts);
+    const { total, byDay } = await readEarnings(parts);
     expect([total.earned, byDay.map(({ day }) => day)]).toEqual([count * 3e9, ["1970-01-02", "1970-01-01"]]);
 
     const debt = { job: "", wallet: "", state: "owed", msats: 1, time: 5, runner: AWKWARD, customer: "" } as const;
     for (const hash of ["a", "b", "c"]) await store.write((tx) => tx.of(Payments).add({ ...debt, hash }));
-    const { next } = await paymentPage(parts, { state: "owed", limit: 2 });
-    expect(await paymentPage(parts, { state: "owed", after: next })).toEqual({ payments: [{ ...debt, hash: "c" }] });
+    const { next } = await readPaymentPage(parts, { state: "owed", limit: 2 });
+    expect(await readPaymentPage(parts, { state: "owed", after: next })).toEqual({
+      payments: [{ ...debt, hash: "c" }],
+    });
   });
 });
 

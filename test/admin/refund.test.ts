@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
 import { walletFromSettings } from "../../src/cli/refund.js";
 import { type RefundDeps, type RefundSelection, refundDebts } from "../../src/cli/refund-debts.js";
-import { openRefunds } from "../../src/pool/admin/refunds.js";
+import { createRefunds } from "../../src/pool/admin/refunds.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import type { Wallet } from "../../src/wallet/wallet.js";
 import { DATABASES } from "../store/rig.js";
@@ -88,7 +88,7 @@ test("the address is from the latest profile that the customer has signed", asyn
     [profile(customer, "new@example.com", 2)],
   ];
   const own = new Map(relays.map((events, index) => [index, { query: async () => events }]));
-  const refunds = openRefunds({
+  const refunds = createRefunds({
     relays: { own },
     clock: systemClock,
     verify: (event: unknown) => event !== forged,

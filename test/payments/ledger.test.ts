@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { LIMITS } from "../../src/base/limits.js";
-import { CallError } from "../../src/rpc/connector.js";
+import { RpcError } from "../../src/rpc/connector.js";
 import { RAN_AGAIN, RAN_ONCE } from "../faults/scene.js";
 import { SECRET } from "../simulation/world/customer.js";
 import { TIMEOUT } from "../simulation/world/runner.js";
@@ -201,7 +201,7 @@ test("a sub-job is paid for, once, though the reply to the record of the attempt
     const end = callee(node) ?? expect.unreachable();
     const beginAttempt = async (request) => {
       const reply = await end.connector.beginAttempt(request, {});
-      if (lost++ === 0) throw new CallError("UNAVAILABLE", "The connection dropped.");
+      if (lost++ === 0) throw new RpcError("UNAVAILABLE", "The connection dropped.");
       return reply;
     };
     return { ...end, connector: { ...end.connector, beginAttempt } };

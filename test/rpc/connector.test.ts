@@ -9,10 +9,10 @@ import { SetupError } from "../../src/base/errors.js";
 import { LIMITS } from "../../src/base/limits.js";
 import { openAccess } from "../../src/pool/allow-list/access.js";
 import { connectorService } from "../../src/pool/grpc/connector.js";
-import { Gate } from "../../src/pool/grpc/gate.js";
+import { CallGuard } from "../../src/pool/grpc/gate.js";
 import { PoolChannel } from "../../src/rpc/channel.js";
 import { connectByGrpc } from "../../src/rpc/client.js";
-import { CallError, type Caller, type Handlers } from "../../src/rpc/connector.js";
+import { type Caller, type ConnectorHandlers, RpcError } from "../../src/rpc/connector.js";
 import { connectorByGrpc } from "../../src/rpc/connector-client.js";
 import { PoolConnector, SERVER_OPTIONS } from "../../src/rpc/services.js";
 import { connectorAt, recordingLog } from "../support/rig.js";
@@ -20,10 +20,10 @@ import { connectorAt, recordingLog } from "../support/rig.js";
 const MIB = 1024 * 1024;
 
 /** A server of these calls alone, with no job stream. */
-async function serve(handlers: Partial<Handlers>) {
+async function serve(handlers: Partial<ConnectorHandlers>) {
   const { log, lines } = recordingLog();
   const server = new Server(SERVER_OPTIONS);
-  server.addService(PoolConnector.service, connectorService(handlers, new Gate(openAccess, log)));
+  server.addService(PoolConnector.service, connectorService(handlers, new CallGuard(openAccess, log)));
   const port = await promisify(server.bindAsync.bind(server))("127.0.0.1:0", ServerCredentials.createInsecure());
   onTestFinished(() => server.forceShutdown());
   return { port, lines, server, connector: connectorAt(port) };
@@ -43,7 +43,7 @@ function plainClient(port: number) {
   };
 }
 
-const whoAmI: Partial<Handlers> = { getJob: async (_, { node }) => ({ nodeId: node }) };
+const whoAmI: Partial<ConnectorHandlers> = { getJob: async (_, { node }) => ({ nodeId: node }) };
 
 async function collect<Item>(items: AsyncIterable<Item>) {
   const all: Item[] = [];
@@ -84,9 +84,9 @@ test.each(["secret", `Bearer ${"1".repeat(64)}`, "1".repeat(63), "0".repeat(64),
 );
 
 test.each([
-  [new CallError("NOT_FOUND", "No job «a»."), "NOT_FOUND", "No job «a»."],
+  [new RpcError("NOT_FOUND", "No job «a»."), "NOT_FOUND", "No job «a»."],
   [new SetupError("A bad filter."), "INVALID_ARGUMENT", "A bad filter."],
-  [new CallError("NOT_FOUND", "é".repeat(100_000)), "NOT_FOUND", "é".repeat(300)],
+  [new RpcError("NOT_FOUND", "é".repeat(100_000)), "NOT_FOUND", "é".repeat(300)],
   [new Error("A secret."), "INTERNAL", expect.not.stringContaining("secret")],
 ])("what a handler throws becomes a status (%#)", async (error, code, message) => {
   const { connector, lines } = await serve({
@@ -100,7 +100,7 @@ test.each([
   async function* endless() {
     for (;;) yield { data: Buffer.alloc(10_000) };
   }
-  const failure = { name: "CallError", code, message };
+  const failure = { name: "RpcError", code, message };
   await expect(connector.getJob({}, {})).rejects.toMatchObject(failure);
   await expect(connector.cacheSet(endless(), {})).rejects.toMatchObject(failure);
   await expect(collect(connector.cacheGet({}, {}))).rejects.toMatchObject(failure);
@@ -112,7 +112,7 @@ test("a stream to a pool that has none is UNIMPLEMENTED", async () => {
   const channel = new PoolChannel({ addresses: [`127.0.0.1:${port}`], token: randomBytes(32) });
   onTestFinished(() => channel.close());
   const error = await new Promise((closed) => connectByGrpc(channel)({ receive() {}, closed }));
-  expect(error).toMatchObject({ name: "CallError", code: "UNIMPLEMENTED" });
+  expect(error).toMatchObject({ name: "RpcError", code: "UNIMPLEMENTED" });
 });
 
 test("a message may have 20 MiB, and a larger one leaves the pool up", async () => {

@@ -1,7 +1,7 @@
 import { Client, credentials, Metadata, Server, ServerCredentials } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import type { CallName } from "../../src/rpc/connector.js";
-import { CALLS } from "../../src/rpc/services.js";
+import { CONNECTOR_CALLS } from "../../src/rpc/services.js";
 import { startRig } from "./rig.js";
 
 /** A pool that has only the unary calls of `PoolConnector` and knows none of our metadata, in front of one of ours. */
@@ -12,7 +12,7 @@ export async function startPolledRig(options: Parameters<typeof startRig>[0] = {
   const server = new Server();
   /** By a call's name, what is done in its place. `pass` forwards the call, and a throw with a `code` fails it. */
   const overrides: Partial<Record<CallName, (request, pass: () => Promise<object>) => Promise<object>>> = {};
-  for (const [name, method] of CALLS) {
+  for (const [name, method] of CONNECTOR_CALLS) {
     if (method.requestStream || method.responseStream) continue;
     const { path, requestSerialize, requestDeserialize, responseSerialize, responseDeserialize } = method;
     const forward = (call, done) => {

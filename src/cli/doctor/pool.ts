@@ -5,7 +5,7 @@ import { type Environment, setting } from "../../base/settings/environment.js";
 import { text } from "../../base/settings/formats.js";
 import { poolSetting } from "../../node/settings.js";
 import type { Admin } from "../../pool/admin/admin.js";
-import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
+import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
 import { findPool } from "../find-pool.js";
 import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./check-result.js";
 
@@ -43,7 +43,7 @@ async function checkOwnPool(admin: Admin, offsets: ClockOffsets): Promise<CheckR
 }
 
 /** Any answer to gRPC's standard health check shows a server, even "unimplemented". It gets no token of ours. */
-async function checkReachable(address: string, tls: Endpoint["tls"]): Promise<CheckResult> {
+async function checkReachable(address: string, tls: PoolEndpoint["tls"]): Promise<CheckResult> {
   const channel = new PoolChannel({ addresses: [address], tls, token: randomBytes(32) });
   const same = (bytes: Buffer): Buffer => bytes;
   const deadline = systemClock.now() + CHECK_TIMEOUT;

@@ -1,19 +1,19 @@
 import type { JSX } from "preact";
-import type { Point } from "../../pool/admin/admin.js";
+import type { SeriesPoint } from "../../pool/admin/admin.js";
 import { timeOfDay } from "./format.js";
 import { Card, type Tone } from "./parts.js";
 
 export interface Series {
   label: string;
   tone: Tone;
-  of(point: Point): number | undefined;
+  of(point: SeriesPoint): number | undefined;
 }
 
 interface ChartProps {
   title: string;
   /** Bars stand on top of each other. */
   shape: "bars" | "lines";
-  points: Point[];
+  points: SeriesPoint[];
   series: Series[];
   format(value: number): string;
 }

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
-import type { Earnings as Ledger, Totals } from "../../pool/admin/admin.js";
+import type { EarningsReport as Ledger, PaymentTotals } from "../../pool/admin/admin.js";
 import { sats } from "./format.js";
 import { Card, type Column, Empty, Figure, Loaded, Table } from "./parts.js";
 import { useLive } from "./server.js";
 
-const SUMS: { key: keyof Totals; title: string; note: string; wide?: true }[] = [
+const SUMS: { key: keyof PaymentTotals; title: string; note: string; wide?: true }[] = [
   { key: "earned", title: "Earned", note: "for jobs that are done" },
   { key: "held", title: "Held", note: "for jobs that are open", wide: true },
   { key: "owed", title: "Owed", note: "to customers" },
@@ -12,7 +12,7 @@ const SUMS: { key: keyof Totals; title: string; note: string; wide?: true }[] = 
 ];
 
 const AMOUNTS = SUMS.map(
-  ({ key, title, wide }): Column<Totals> => ({
+  ({ key, title, wide }): Column<PaymentTotals> => ({
     title,
     class: wide ? "wide number" : "number",
     cell: (totals) => (totals[key] ? sats(totals[key]) : "–"),
@@ -45,7 +45,7 @@ export function Earnings(): JSX.Element {
   );
 }
 
-function Sums<Row extends Totals>(props: {
+function Sums<Row extends PaymentTotals>(props: {
   title: string;
   heading: string;
   rows: Row[];

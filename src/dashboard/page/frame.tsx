@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { PoolStatus } from "../../pool/admin/admin.js";
+import type { PoolSummary } from "../../pool/admin/admin.js";
 import { Earnings } from "./earnings.js";
 import { Job } from "./job.js";
 import { Jobs } from "./jobs.js";
@@ -12,7 +12,7 @@ import { type Route, useRoute } from "./route.js";
 import { useLive } from "./server.js";
 import { Try } from "./try.js";
 
-const VIEWS: { name: string; title: string; show(route: Route, status?: PoolStatus): JSX.Element }[] = [
+const VIEWS: { name: string; title: string; show(route: Route, status?: PoolSummary): JSX.Element }[] = [
   { name: "", title: "Overview", show: (_, status) => <Overview status={status} /> },
   { name: "jobs", title: "Jobs", show: ({ id, query }) => (id ? <Job key={id} id={id} /> : <Jobs query={query} />) },
   { name: "nodes", title: "Nodes", show: () => <Nodes /> },
@@ -23,7 +23,7 @@ const VIEWS: { name: string; title: string; show(route: Route, status?: PoolStat
 
 export function Frame(): JSX.Element {
   const route = useRoute();
-  const { data: status, error, reload } = useLive<PoolStatus>("status");
+  const { data: status, error, reload } = useLive<PoolSummary>("status");
   const view = VIEWS.find(({ name }) => name === route.view);
   const main = useRef<HTMLElement>(null);
   useEffect(() => {

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { JobPage, NodeView, Point, PoolStatus, RelayView } from "../../pool/admin/admin.js";
+import type { JobPage, NodeView, PoolSummary, RelayView, SeriesPoint } from "../../pool/admin/admin.js";
 import { Chart, type Series, sum } from "./chart.js";
 import { count, duration } from "./format.js";
 import { JobTable, NoJobs } from "./jobs.js";
@@ -16,10 +16,10 @@ const LATENCY: Series[] = [
   { label: "Median", tone: "busy", of: ({ latency }) => latency?.p50 },
 ];
 
-export function Overview({ status }: { status?: PoolStatus }): JSX.Element {
+export function Overview({ status }: { status?: PoolSummary }): JSX.Element {
   const [range, setRange] = useState<Range>("10 minutes");
   const step = RANGES[range];
-  const series = useLive<Point[]>(`series?step=${step}&points=60`, Math.min(step * 200, 30_000));
+  const series = useLive<SeriesPoint[]>(`series?step=${step}&points=60`, Math.min(step * 200, 30_000));
   const nodes = useLive<NodeView[]>("nodes", 5000).data?.filter(({ connected }) => connected);
   const relays = useLive<RelayView[]>("relays").data;
   const total = (outcome: "result" | "error"): string | undefined =>

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Field, Form, Trial, TrialNews } from "../views.js";
+import type { FormField, RunnerForm, Trial, TrialEvent } from "../views.js";
 import { Alert, Badge, Card, Empty, Key, Loaded } from "./parts.js";
 import { request, useLive } from "./server.js";
 
 export function Try({ id }: { id?: string }): JSX.Element {
   return (
-    <Loaded live={useLive<Form[]>("forms", 10_000)}>
+    <Loaded live={useLive<RunnerForm[]>("forms", 10_000)}>
       {(forms) => {
         const form = forms.find((one) => one.id === id) ?? forms[0];
         if (!form) return <Empty title="No runner to try">Start a node, and its runners appear here.</Empty>;
@@ -33,8 +33,8 @@ export function Try({ id }: { id?: string }): JSX.Element {
   );
 }
 
-function Bench({ form }: { form: Form }): JSX.Element {
-  const [news, setNews] = useState<TrialNews[]>([]);
+function Bench({ form }: { form: RunnerForm }): JSX.Element {
+  const [news, setNews] = useState<TrialEvent[]>([]);
   const [running, setRunning] = useState<AbortController>();
   const encrypt = useRef<HTMLInputElement>(null);
   const answer = useRef<HTMLDivElement>(null);
@@ -47,7 +47,7 @@ function Bench({ form }: { form: Form }): JSX.Element {
   async function send(element: HTMLFormElement): Promise<void> {
     const trial = new AbortController();
     const values = valuesOf(form, new FormData(element));
-    const tell = (item: TrialNews): void => setNews((earlier) => [...earlier, item]);
+    const tell = (item: TrialEvent): void => setNews((earlier) => [...earlier, item]);
     setNews([]);
     setRunning(trial);
     await follow(form.id, { values, encrypt: encrypt.current?.checked ?? true }, trial.signal, tell).catch(
@@ -100,7 +100,7 @@ function Bench({ form }: { form: Form }): JSX.Element {
   );
 }
 
-function Input({ field, name }: { field: Field; name: string }): JSX.Element {
+function Input({ field, name }: { field: FormField; name: string }): JSX.Element {
   const { type, required, placeholder, choices } = field;
   const hints = [type === "array" ? "list, one item a line" : type, required && "required"].filter(Boolean);
   const shared = { id: name, name, required };
@@ -126,7 +126,7 @@ function Input({ field, name }: { field: Field; name: string }): JSX.Element {
   );
 }
 
-function News({ item }: { item: TrialNews }): JSX.Element {
+function News({ item }: { item: TrialEvent }): JSX.Element {
   if (item.type === "error") return <Alert>{item.text}</Alert>;
   if (item.type === "result") return <pre>{item.text || "The result is empty."}</pre>;
   if (item.type === "feedback") {
@@ -147,7 +147,7 @@ function News({ item }: { item: TrialNews }): JSX.Element {
 }
 
 /** An empty field is left out, so that its default holds. */
-function valuesOf({ fields }: Form, entered: FormData): Trial["values"] {
+function valuesOf({ fields }: RunnerForm, entered: FormData): Trial["values"] {
   return fields.flatMap(({ name, type }, index) => {
     const text = String(entered.get(`field${index}`));
     const texts = type === "array" && !text.trimStart().startsWith("[") ? text.split(/\r?\n/) : [text];
@@ -155,7 +155,7 @@ function valuesOf({ fields }: Form, entered: FormData): Trial["values"] {
   });
 }
 
-async function follow(id: string, trial: Trial, signal: AbortSignal, tell: (item: TrialNews) => void): Promise<void> {
+async function follow(id: string, trial: Trial, signal: AbortSignal, tell: (item: TrialEvent) => void): Promise<void> {
   const { body } = await request(`forms/${id}`, { method: "POST", body: JSON.stringify(trial), signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

@@ -2,7 +2,7 @@ import { isRecord } from "../../base/json.js";
 import { actionsOf, type OfferedAction } from "../../client/actions.js";
 import type { Listing } from "../../nip90/listing.js";
 import { Search, type SearchRequest } from "../../nip90/search.js";
-import type { CallOptions, Connector } from "../../rpc/connector.js";
+import type { Connector, RpcOptions } from "../../rpc/connector.js";
 
 export type ActionFilter = SearchRequest;
 
@@ -11,7 +11,7 @@ export async function discoverActions(
   connector: Connector,
   scope: "nearby" | "anywhere",
   filter: ActionFilter,
-  options: CallOptions,
+  options: RpcOptions,
 ): Promise<OfferedAction[]> {
   const search = new Search(filter);
   const { nodes } = await connector[scope === "nearby" ? "discoverNearbyNodes" : "discoverNodes"](filter, options);

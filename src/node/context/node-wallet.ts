@@ -5,7 +5,7 @@ import { LIMITS, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Amount } from "../../nip90/job.js";
 import { dialTrusted } from "../../relay-client/dial.js";
-import { CallError, type Connector } from "../../rpc/connector.js";
+import { type Connector, RpcError } from "../../rpc/connector.js";
 import { type Attempt, type Attempts, MemoryAttempts } from "../../wallet/attempts.js";
 import type { Budget } from "../../wallet/budget.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
@@ -91,7 +91,7 @@ export class NodeWallet {
         const { json } = await retryPoolCall(() => connector[call]({ ...request, job }, { signal }), clock, signal);
         return json ? JSON.parse(json) : undefined;
       } catch (error) {
-        if (error instanceof CallError && error.code === "UNIMPLEMENTED") return local();
+        if (error instanceof RpcError && error.code === "UNIMPLEMENTED") return local();
         throw error;
       }
     }

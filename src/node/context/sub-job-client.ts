@@ -6,10 +6,10 @@ import type { Logger } from "../../base/logger.js";
 import { termsOf, timeless, toDraft } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { type Draft, draftFault } from "../../nip90/order.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import type { Job__Output } from "../../rpc/generated/Job.js";
 import type { JobState__Output } from "../../rpc/generated/JobState.js";
-import { METADATA, newsIn } from "../../rpc/metadata.js";
+import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { Budget } from "../../wallet/budget.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 import type { NodeServices } from "./node-services.js";
@@ -108,7 +108,7 @@ export class SubJobClient {
       }
       if (done) return subJob;
       if (clock.now() >= Math.min(deadline, subJob.expiration)) throw new JobError(timeoutMessage(subJob, count));
-      seen = newsIn(subJob.results);
+      seen = countUpdates(subJob.results);
       await sleep(clock, asked + SHORTEST_POLL - clock.now(), signal);
     }
   }
@@ -143,6 +143,6 @@ function timeoutMessage(subJob: SubJob, count: number): string {
 /** A refusal for a limit is the customer's to hear of. */
 function toJobError(error: unknown): never {
   const refused =
-    error instanceof CallError && /^(RESOURCE_EXHAUSTED|INVALID_ARGUMENT|PERMISSION_DENIED)$/.test(error.code);
+    error instanceof RpcError && /^(RESOURCE_EXHAUSTED|INVALID_ARGUMENT|PERMISSION_DENIED)$/.test(error.code);
   throw refused ? new JobError(`A sub-job was refused: ${error.message}`) : error;
 }

@@ -2,7 +2,7 @@ import { loadOrCreateSecret } from "../../base/data-dir.js";
 import type { Logger } from "../../base/logger.js";
 import type { Environment } from "../../base/settings/environment.js";
 import { openDashboard } from "../../dashboard/open.js";
-import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
+import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
 import { connectByGrpc } from "../../rpc/client.js";
 import type { Connector } from "../../rpc/connector.js";
 import { connectorByGrpc } from "../../rpc/connector-client.js";
@@ -35,7 +35,7 @@ export async function openPoolConnection(
   return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
 }
 
-function connectionTo(endpoint: Endpoint, closePool?: () => Promise<void>): PoolConnection {
+function connectionTo(endpoint: PoolEndpoint, closePool?: () => Promise<void>): PoolConnection {
   const channel = new PoolChannel(endpoint);
   return {
     address: endpoint.addresses.join(", "),

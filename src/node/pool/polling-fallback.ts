@@ -1,4 +1,4 @@
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import type { Connect, NodeMessage, StreamSender } from "../../rpc/stream.js";
 import { JobLineage } from "./job-lineage.js";
 import { PolledStream } from "./polling/polled-stream.js";
@@ -31,7 +31,7 @@ export class PoolLink {
         receiver.receive(message);
       },
       closed: (error) => {
-        if (!unanswered || !(error instanceof CallError) || error.code !== "UNIMPLEMENTED")
+        if (!unanswered || !(error instanceof RpcError) || error.code !== "UNIMPLEMENTED")
           return receiver.closed(error);
         if (this.#refusal) return receiver.closed(this.#refusal);
         this.lineage.enable();

@@ -6,9 +6,9 @@ import type {
   Connect,
   Hello,
   NodeMessage,
-  Offer,
+  OfferMessage,
   PoolMessage,
-  Report,
+  ReportMessage,
   StreamSender,
   Want,
 } from "../../rpc/stream.js";
@@ -19,7 +19,7 @@ const SILENCE_TIMEOUT = 2.5 * TIMING.heartbeat;
 
 export interface PoolStreamListener {
   joined(pool: string): void;
-  offered(offer: Offer): void;
+  offered(offer: OfferMessage): void;
   closed(closure: Closure): void;
   credited(credit: PoolMessage["credits"][number]): void;
   inquired(inquiry: PoolMessage["inquiries"][number]): void;
@@ -62,7 +62,7 @@ export class PoolStream {
     void repeat(this.#clock, TIMING.heartbeat, this.#closing.signal, () => this.#heartbeat());
   }
 
-  report(report: Report): void {
+  report(report: ReportMessage): void {
     this.#reports.add(report);
     this.#flushSoon();
   }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Clock, toSeconds } from "../../base/clock.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import { CallError, type Connector } from "../../rpc/connector.js";
+import { type Connector, RpcError } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 
@@ -50,7 +50,7 @@ async function newest(connector: Connector, filter: Filter, limit: number, signa
       found.push(...events.map((text): NostrEvent => JSON.parse(text)));
     }
   } catch (error) {
-    const overflowed = error instanceof CallError && error.code === "RESOURCE_EXHAUSTED";
+    const overflowed = error instanceof RpcError && error.code === "RESOURCE_EXHAUSTED";
     if (!overflowed || limit === 1) throw error;
   } finally {
     connector.unsubscribeFromEvents({ groupId, subscriptionId }, {}).catch(() => {});

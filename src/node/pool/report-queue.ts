@@ -1,14 +1,15 @@
 import { JobError } from "../../base/errors.js";
 import { LIMITS, tooLarge } from "../../base/limits.js";
-import type { Report } from "../../rpc/stream.js";
+import type { ReportMessage } from "../../rpc/stream.js";
 
 /** In UTF-16 units, of which one takes three bytes at most. */
 const MAX_TEXT_PER_MESSAGE = LIMITS.rpcMessageBytes / 4;
 
 /** What a run says of its job. */
-export type ReportBody = Pick<Report, "type"> & Partial<Pick<Report, "text" | "delay" | "invoice" | "amount">>;
+export type ReportBody = Pick<ReportMessage, "type"> &
+  Partial<Pick<ReportMessage, "text" | "delay" | "invoice" | "amount">>;
 
-export function toReport(body: ReportBody, about: Pick<Report, "jobId" | "token" | "runner">): Report {
+export function toReport(body: ReportBody, about: Pick<ReportMessage, "jobId" | "token" | "runner">): ReportMessage {
   return { text: "", delay: 0, invoice: "", amount: 0, ...body, ...about };
 }
 
@@ -22,8 +23,8 @@ export function checkReportSize(text: string, what: string): string {
 /** What a node has to tell its pool, and what it must tell again if the stream breaks. */
 export class ReportQueue {
   /** By token, the claim or the last word of each job that the pool has not closed. */
-  readonly #open = new Map<string, Report>();
-  #unsent: Report[] = [];
+  readonly #open = new Map<string, ReportMessage>();
+  #unsent: ReportMessage[] = [];
 
   /** The pool has acknowledged everything. */
   get settled(): boolean {
@@ -34,7 +35,7 @@ export class ReportQueue {
     return this.#unsent.length > 0;
   }
 
-  add(report: Report): void {
+  add(report: ReportMessage): void {
     if (!isFeedback(report)) this.#open.set(report.token, report);
     this.#unsent.push(report);
   }
@@ -50,7 +51,7 @@ export class ReportQueue {
   }
 
   /** As many of the unsent reports as fit in one message. */
-  take(): Report[] {
+  take(): ReportMessage[] {
     let length = 0;
     const overflow = this.#unsent.findIndex(({ text }) => {
       length += text.length;
@@ -60,17 +61,17 @@ export class ReportQueue {
   }
 
   /** The reports for a new stream's hello, which must mention every job. Outcomes may be large, so they follow it. */
-  restart(): Report[] {
+  restart(): ReportMessage[] {
     const open = [...this.#open.values()];
     this.#unsent = [...this.#unsent.filter(isFeedback), ...open.filter(isOutcome)];
     return open.map((report) => (isOutcome(report) ? { ...report, type: "claim", text: "" } : report));
   }
 }
 
-function isFeedback({ type }: Report): boolean {
+function isFeedback({ type }: ReportMessage): boolean {
   return type === "progress" || type === "partial";
 }
 
-function isOutcome({ type }: Report): boolean {
+function isOutcome({ type }: ReportMessage): boolean {
   return type === "complete" || type === "fail";
 }

@@ -1,10 +1,10 @@
 import { backoff } from "../../base/backoff.js";
 import { type Clock, sleep } from "../../base/clock.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 
 /** The call may not have reached the pool, or its answer may not have come back. */
 export function isTransientCallError(error: unknown): boolean {
-  return error instanceof CallError && /^(UNAVAILABLE|DEADLINE_EXCEEDED|CANCELLED)$/.test(error.code);
+  return error instanceof RpcError && /^(UNAVAILABLE|DEADLINE_EXCEEDED|CANCELLED)$/.test(error.code);
 }
 
 /** Repeats a call for as long as the pool is away, since a job outlives the loss of its pool. */

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, sleep, toSeconds } from "../../base/clock.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import { CallError, type Connector } from "../../rpc/connector.js";
+import { type Connector, RpcError } from "../../rpc/connector.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 
 const PAGE = 500;
@@ -43,7 +43,7 @@ export async function* subscribeToPoolEvents(
       if (events.length < PAGE) drainedAt = clock.now();
       return events;
     } catch (error) {
-      if (!(error instanceof CallError) || error.code !== "NOT_FOUND") throw error;
+      if (!(error instanceof RpcError) || error.code !== "NOT_FOUND") throw error;
       subscriptionId = undefined;
       return [];
     }

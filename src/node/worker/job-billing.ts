@@ -5,7 +5,7 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
-import type { Offer } from "../../rpc/stream.js";
+import type { OfferMessage } from "../../rpc/stream.js";
 import type { JobContext } from "../context/job-context.js";
 import type { NodeWallet } from "../context/node-wallet.js";
 import type { ReportBody } from "../pool/report-queue.js";
@@ -24,7 +24,7 @@ const TOO_MANY_UNPAID: ReportBody = {
 export interface JobBillingDeps {
   job: Job;
   runner: JobRunner;
-  account: Offer["account"];
+  account: OfferMessage["account"];
   nodeWallet?: NodeWallet;
   defaultPrice: number;
   signal: AbortSignal;

@@ -3,7 +3,7 @@ import type { Clock } from "../../base/clock.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
-import type { Offer } from "../../rpc/stream.js";
+import type { OfferMessage } from "../../rpc/stream.js";
 import type { Run } from "../context/job-context.js";
 import type { NodeServices } from "../context/node-services.js";
 import { SubJobClient, type SubJobClientDeps } from "../context/sub-job-client.js";
@@ -22,7 +22,7 @@ export interface RunParts {
   log: Logger;
 }
 
-export type OfferedJob = Pick<Offer, "token" | "retries" | "account"> & { job: Job };
+export type OfferedJob = Pick<OfferMessage, "token" | "retries" | "account"> & { job: Job };
 
 /** The execution that a run belongs to. */
 export interface Course {
@@ -37,7 +37,7 @@ export class JobRun implements Run {
   readonly node: OpenAgentsNode;
   readonly runner: JobRunner;
   readonly retries: number;
-  readonly #account: Offer["account"];
+  readonly #account: OfferMessage["account"];
   readonly #parts: RunParts;
   readonly #course: Course;
   #input?: { value: Record<string, unknown> } | { error: unknown };

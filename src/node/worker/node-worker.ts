@@ -4,7 +4,7 @@ import type { Logger } from "../../base/logger.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import { anchor } from "../../nip90/filter.js";
 import type { Job } from "../../nip90/job.js";
-import type { Closure, Connect, Offer, RunnerDescription } from "../../rpc/stream.js";
+import type { Closure, Connect, OfferMessage, RunnerDescription } from "../../rpc/stream.js";
 import type { PaymentMonitor } from "../../wallet/payment-monitor.js";
 import type { NodeServices } from "../context/node-services.js";
 import type { OpenAgentsNode } from "../node.js";
@@ -121,7 +121,7 @@ export class NodeWorker {
     this.#options.dropped(error);
   }
 
-  #onOffer({ runner, token, retries, job, addressed, lender, account }: Offer): void {
+  #onOffer({ runner, token, retries, job, addressed, lender, account }: OfferMessage): void {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
     const run = async (): Promise<void> => {
@@ -174,7 +174,7 @@ function describe(runner: JobRunner, defaultPrice: number): RunnerDescription {
 }
 
 function toJob(
-  { results: _results, nodeId: _nodeId, input, encrypted, bid, ...job }: NonNullable<Offer["job"]>,
+  { results: _results, nodeId: _nodeId, input, encrypted, bid, ...job }: NonNullable<OfferMessage["job"]>,
   addressed: boolean,
 ): Job {
   return {

@@ -15,14 +15,14 @@ export interface Admin {
   cancel(id: string): Promise<JobDetail>;
   /** Gives a job that failed, expired or was cancelled a fresh life. */
   retry(id: string): Promise<JobDetail>;
-  status(): Promise<PoolStatus>;
+  status(): Promise<PoolSummary>;
   nodes(): Promise<NodeView[]>;
   relays(): Promise<RelayView[]>;
-  earnings(): Promise<Earnings>;
+  earnings(): Promise<EarningsReport>;
   /** The payments that were made, the oldest first. */
   payments(query?: PaymentQuery): Promise<PaymentPage>;
   /** The oldest first, with no gaps. The last point is still filling, and lags by up to 2 seconds. */
-  series(query?: SeriesQuery): Promise<Point[]>;
+  series(query?: SeriesQuery): Promise<SeriesPoint[]>;
 }
 
 export type { JobStatus };
@@ -68,7 +68,7 @@ export interface JobSummary {
 
 export interface JobDetail extends JobSummary {
   expiresAt: number;
-  timeline: Moment[];
+  timeline: TimelineEvent[];
   /** How many moments are left out of the middle of a long timeline. */
   omitted: number;
   /** Absent if the job is encrypted. `answer` is its result, or the error that its customer was told. */
@@ -76,7 +76,7 @@ export interface JobDetail extends JobSummary {
   payments: PaymentView[];
 }
 
-export interface Moment {
+export interface TimelineEvent {
   time: number;
   /** A few words of ours, such as "received", "offered" or "node lost". */
   event: string;
@@ -87,7 +87,7 @@ export interface Moment {
   node?: string;
 }
 
-export interface PoolStatus {
+export interface PoolSummary {
   pubkey: string;
   /** The clock of the process that was asked. */
   now: number;
@@ -122,17 +122,17 @@ export interface RelayView {
 }
 
 /** In millisats. `held` is paid for jobs that are still open. */
-export type Totals = Record<"earned" | "held" | "owed" | "refunded", number>;
+export type PaymentTotals = Record<"earned" | "held" | "owed" | "refunded", number>;
 
-export interface Earnings {
-  total: Totals;
-  byRunner: (Totals & { runner: string })[];
+export interface EarningsReport {
+  total: PaymentTotals;
+  byRunner: (PaymentTotals & { runner: string })[];
   /** By the UTC day of payment, as 2026-01-31, the latest first. */
-  byDay: (Totals & { day: string })[];
+  byDay: (PaymentTotals & { day: string })[];
 }
 
 export interface PaymentQuery {
-  state?: keyof Totals;
+  state?: keyof PaymentTotals;
   wallet?: string;
   /** The `next` of the page before. */
   after?: { time: number; hash: string };
@@ -161,7 +161,7 @@ export interface SeriesQuery {
 }
 
 /** How many jobs were received, and how many had each outcome. */
-export interface Point extends Record<"received" | Outcome, number> {
+export interface SeriesPoint extends Record<"received" | Outcome, number> {
   /** Its start. */
   time: number;
   /** From receipt to result, rounded up by at most a fifth. Absent if there was no result. */

@@ -3,7 +3,7 @@ import { type Format, setting } from "../../base/settings/environment.js";
 import { wholeNumber } from "../../base/settings/formats.js";
 import { MAX_PAGE } from "./admin.js";
 
-export const idStart: Format<string> = {
+export const idPrefix: Format<string> = {
   allowed: "an id in hexadecimal, or its first 4 characters or more",
   parse: (value) => (/^[0-9a-f]{4,64}$/i.test(value) ? value.toLowerCase() : undefined),
 };
@@ -12,12 +12,12 @@ export const anyNumber = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 export const pageSize = wholeNumber(1, MAX_PAGE);
 
 /** Reads a part of a query as a setting is read. */
-export function optional<Value>(name: string, value: unknown, format: Format<Value>): Value | undefined {
+export function optionalArgument<Value>(name: string, value: unknown, format: Format<Value>): Value | undefined {
   return setting({ [name]: String(value ?? "") }, name, format);
 }
 
-export function required<Value>(name: string, value: unknown, format: Format<Value>): Value {
-  const parsed = optional(name, value, format);
+export function requiredArgument<Value>(name: string, value: unknown, format: Format<Value>): Value {
+  const parsed = optionalArgument(name, value, format);
   if (parsed === undefined) throw new SetupError(`${name} is missing. It must be ${format.allowed}.`);
   return parsed;
 }

@@ -1,15 +1,15 @@
 import { sleep } from "../../base/clock.js";
 import { oneOf, text } from "../../base/settings/formats.js";
 import { type Sum, Takings } from "../../store/takings.js";
-import { type Earnings, MAX_PAGE, type PaymentPage, type PaymentQuery, type Totals } from "./admin.js";
-import { anyNumber, optional, pageSize, required } from "./arguments.js";
-import type { SearchParts } from "./job-search.js";
-import { viewOf } from "./job-views.js";
+import { type EarningsReport, MAX_PAGE, type PaymentPage, type PaymentQuery, type PaymentTotals } from "./admin.js";
+import { anyNumber, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
+import type { AdminQueryDeps } from "./job-search.js";
+import { paymentView } from "./job-views.js";
 
 const SLICE = 5000;
 const paidState = oneOf(["earned", "held", "owed", "refunded"]);
 
-export async function earningsOf({ store, clock }: SearchParts): Promise<Earnings> {
+export async function readEarnings({ store, clock }: AdminQueryDeps): Promise<EarningsReport> {
   const sums: Sum[] = [];
   for (let after = -1; ; await sleep(clock, 0)) {
     const slice = await store.read((tables) => tables.of(Takings).sums(after, SLICE));
@@ -19,38 +19,38 @@ export async function earningsOf({ store, clock }: SearchParts): Promise<Earning
   }
   const byDay = totalsBy(sums, ({ day }) => new Date(day).toISOString().slice(0, 10));
   return {
-    total: totalsBy(sums, () => "")[0]?.[1] ?? nothing(),
+    total: totalsBy(sums, () => "")[0]?.[1] ?? zeroTotals(),
     byRunner: totalsBy(sums, ({ runner }) => runner).map(([runner, totals]) => ({ runner, ...totals })),
     byDay: byDay.map(([day, totals]) => ({ day, ...totals })).reverse(),
   };
 }
 
-export async function paymentPage({ store }: SearchParts, query: PaymentQuery): Promise<PaymentPage> {
-  const limit = optional("limit", query.limit, pageSize) ?? MAX_PAGE;
+export async function readPaymentPage({ store }: AdminQueryDeps, query: PaymentQuery): Promise<PaymentPage> {
+  const limit = optionalArgument("limit", query.limit, pageSize) ?? MAX_PAGE;
   const search = {
-    state: optional("state", query.state, paidState),
-    wallet: optional("wallet", query.wallet, text),
+    state: optionalArgument("state", query.state, paidState),
+    wallet: optionalArgument("wallet", query.wallet, text),
     after: query.after && {
-      time: required("after.time", query.after.time, anyNumber),
-      hash: required("after.hash", query.after.hash, text),
+      time: requiredArgument("after.time", query.after.time, anyNumber),
+      hash: requiredArgument("after.hash", query.after.hash, text),
     },
   };
   const found = await store.read((tables) => tables.of(Takings).page(search, limit + 1));
   const last = found.length > limit ? found[limit - 1] : undefined;
-  return { payments: found.slice(0, limit).map(viewOf), next: last && { time: last.time, hash: last.hash } };
+  return { payments: found.slice(0, limit).map(paymentView), next: last && { time: last.time, hash: last.hash } };
 }
 
 /** In the order of their keys. */
-function totalsBy(sums: Sum[], keyOf: (sum: Sum) => string): [string, Totals][] {
-  const groups = new Map<string, Totals>();
+function totalsBy(sums: Sum[], keyOf: (sum: Sum) => string): [string, PaymentTotals][] {
+  const groups = new Map<string, PaymentTotals>();
   for (const sum of sums) {
-    const totals = groups.get(keyOf(sum)) ?? nothing();
+    const totals = groups.get(keyOf(sum)) ?? zeroTotals();
     totals[sum.state] += sum.msats;
     groups.set(keyOf(sum), totals);
   }
   return [...groups].sort(([a], [b]) => a.localeCompare(b));
 }
 
-function nothing(): Totals {
+function zeroTotals(): PaymentTotals {
   return { earned: 0, held: 0, owed: 0, refunded: 0 };
 }

@@ -9,11 +9,11 @@ import { hostAndPort, secretKey } from "../../base/settings/formats.js";
 import type { PortSettings } from "../grpc/settings.js";
 
 export const TOKEN_FILE = "admin.key";
-const CONTACT_FILE = "admin.json";
+const ADDRESS_FILE = "admin.json";
 const LOOPBACK_OF: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
 /** What a running pool leaves in DATA_DIR, so that commands find it whichever port it has. */
-interface Contact {
+interface AdminAddress {
   address: string;
   /** The pool's own, in PEM, if it speaks TLS. */
   certificate?: string;
@@ -27,12 +27,12 @@ export function adminToken(env: Environment): Uint8Array {
 }
 
 /** Gives what removes it again, unless another process has left its own since. */
-export function leaveContact(dataDir: string, { host, port, tls }: PortSettings, log: Logger): () => void {
+export function writeAdminAddress(dataDir: string, { host, port, tls }: PortSettings, log: Logger): () => void {
   const address = hostAndPort(LOOPBACK_OF[host] ?? host, port);
-  const contact: Contact = { address, certificate: tls?.certificate.toString(), cwd: process.cwd() };
-  const path = join(dataDir, CONTACT_FILE);
+  const contact: AdminAddress = { address, certificate: tls?.certificate.toString(), cwd: process.cwd() };
+  const path = join(dataDir, ADDRESS_FILE);
   try {
-    const draft = dataFile(dataDir, `${CONTACT_FILE}.${process.pid}`);
+    const draft = dataFile(dataDir, `${ADDRESS_FILE}.${process.pid}`);
     writeFileSync(draft, JSON.stringify(contact), { mode: 0o600 });
     renameSync(draft, path);
   } catch (error) {
@@ -40,11 +40,11 @@ export function leaveContact(dataDir: string, { host, port, tls }: PortSettings,
     log.warn(`Commands will need POOL_ADMIN_ADDRESS to find this pool: ${messageOf(error)}`);
   }
   return () => {
-    if (contactIn(dataDir)?.address === address) rmSync(path, { force: true });
+    if (readAdminAddress(dataDir)?.address === address) rmSync(path, { force: true });
   };
 }
 
-export function contactIn(dataDir: string): Contact | undefined {
-  const path = join(dataDir, CONTACT_FILE);
+export function readAdminAddress(dataDir: string): AdminAddress | undefined {
+  const path = join(dataDir, ADDRESS_FILE);
   return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
 }

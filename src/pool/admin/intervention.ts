@@ -8,20 +8,20 @@ import { isForLostJob } from "../payments/payment-ledger.js";
 
 // Each gives the reason if it does nothing. To throw would roll back the other jobs of the round.
 
-export function cancel(round: JobBatch, id: string): string | undefined {
+export function cancelJob(round: JobBatch, id: string): string | undefined {
   const entry = round.get(id);
   const done = entry && round.apply(entry, { type: "dismiss", addressed: round.requestOf(entry).job.addressed });
   return done ? undefined : "It has ended already.";
 }
 
-export async function retry(round: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
+export async function retryJob(round: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
   const { tx } = round;
   const stored = round.get(id) ? undefined : await tx.of(JobHistory).lockFinished(id);
   const [entry] = round.adopt(stored ? [stored] : []);
   if (!entry) return "It has not ended.";
   const request = round.requestOf(entry);
   const payments = await tx.of(Payments).lockOfJob(id);
-  const obstacle = obstacleTo(entry.record, payments) ?? faultOf(request, limits);
+  const obstacle = whyNotRetryable(entry.record, payments) ?? faultOf(request, limits);
   if (obstacle) return obstacle;
 
   await tx.of(JobHistory).reopen(entry.seq);
@@ -33,7 +33,7 @@ export async function retry(round: JobBatch, id: string, limits: Limits): Promis
   return undefined;
 }
 
-function obstacleTo(record: JobRecord, payments: Payment[]): string | undefined {
+function whyNotRetryable(record: JobRecord, payments: Payment[]): string | undefined {
   const { origin, account } = record;
   if (statusOf(record) === "result") return "It has a result, and a job is answered once.";
   if (origin?.ancestors.length) return `It is a sub-job. Retry the job that asked for it, ${origin.ancestors[0]}.`;

@@ -4,24 +4,24 @@ import { oneOf, publicKey } from "../../base/settings/formats.js";
 import { JobHistory, type JobSearch, type PastJob } from "../../store/job-history.js";
 import type { Store } from "../../store/store.js";
 import { type JobPage, type JobQuery, type JobSummary, OPEN_STATES, STATE_FILTERS } from "./admin.js";
-import { anyNumber, idStart, optional, pageSize, required } from "./arguments.js";
-import { summaryOf } from "./job-views.js";
+import { anyNumber, idPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
+import { jobSummary } from "./job-views.js";
 
 /** SQLite reads on the pool's own thread, so a search goes in slices, and jobs have their turn between them. */
 const SLICE = 20_000;
 const REQUESTS_AT_ONCE = 50;
 
-export interface SearchParts {
+export interface AdminQueryDeps {
   store: Store;
   clock: Clock;
 }
 
-export async function searchJobs({ store, clock }: SearchParts, query: JobQuery): Promise<JobPage> {
-  const search = searchOf(query);
-  const limit = optional("limit", query.limit, pageSize) ?? 50;
+export async function searchJobs({ store, clock }: AdminQueryDeps, query: JobQuery): Promise<JobPage> {
+  const search = parseJobQuery(query);
+  const limit = optionalArgument("limit", query.limit, pageSize) ?? 50;
   const { first, last } = await store.read((tables) => tables.of(JobHistory).span());
   const numbers: number[] = [];
-  let to = Math.min(optional("before", query.before, anyNumber) ?? last + 1, last + 1);
+  let to = Math.min(optionalArgument("before", query.before, anyNumber) ?? last + 1, last + 1);
   // One more than a page tells whether there is another.
   for (; to > first && numbers.length <= limit; to -= SLICE) {
     const wanted = limit + 1 - numbers.length;
@@ -33,26 +33,26 @@ export async function searchJobs({ store, clock }: SearchParts, query: JobQuery)
   for (let start = 0; start < page.length; start += REQUESTS_AT_ONCE) {
     if (start > 0) await sleep(clock, 0);
     const some = page.slice(start, start + REQUESTS_AT_ONCE);
-    jobs.push(...(await store.read((tables) => tables.of(JobHistory).numbered(some))).map(summaryOf));
+    jobs.push(...(await store.read((tables) => tables.of(JobHistory).numbered(some))).map(jobSummary));
   }
   return { jobs, next: numbers.length > limit ? page.at(-1) : undefined };
 }
 
 export async function findJob(store: Store, id: string): Promise<PastJob> {
-  const start = required("The job's id", id, idStart);
+  const start = requiredArgument("The job's id", id, idPrefix);
   const [job, other] = await store.read((tables) => tables.of(JobHistory).startingWith(start));
   if (!job) throw new SetupError(`This pool has no job ${start}. A finished job is kept for 7 days.`);
   if (other) throw new SetupError(`Several jobs start with ${start}. Give more of the id.`);
   return job;
 }
 
-function searchOf(query: JobQuery): JobSearch {
-  const state = optional("state", query.state, oneOf(STATE_FILTERS));
+function parseJobQuery(query: JobQuery): JobSearch {
+  const state = optionalArgument("state", query.state, oneOf(STATE_FILTERS));
   return {
     open: state && (state === "open" || OPEN_STATES.some((name) => name === state)),
     status: state === "open" || state === "finished" ? undefined : state,
     runner: query.runner ? String(query.runner) : undefined,
-    customer: optional("customer", query.customer, publicKey),
-    id: optional("id", query.id, idStart),
+    customer: optionalArgument("customer", query.customer, publicKey),
+    id: optionalArgument("id", query.id, idPrefix),
   };
 }

@@ -4,9 +4,9 @@ import { type Mark, statusOf } from "../../store/job-record.js";
 import { DEBT_REASONS, type Payment } from "../../store/payments.js";
 import type { JobCommand } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
-import type { JobDetail, JobSummary, Moment, PaymentView } from "./admin.js";
+import type { JobDetail, JobSummary, PaymentView, TimelineEvent } from "./admin.js";
 
-const WORDS: Readonly<Record<string, string>> = {
+const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   refuse: "refused",
   resolve: "inputs fetched",
   offer: "offered",
@@ -33,7 +33,7 @@ const WORDS: Readonly<Record<string, string>> = {
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 
-export function summaryOf({ event, record, finishedAt }: PastJob): JobSummary {
+export function jobSummary({ event, record, finishedAt }: PastJob): JobSummary {
   return {
     id: event.id,
     kind: event.kind,
@@ -48,27 +48,27 @@ export function summaryOf({ event, record, finishedAt }: PastJob): JobSummary {
   };
 }
 
-export function detailOf(job: PastJob, payments: Payment[], codec: JobCodec): JobDetail {
+export function jobDetail(job: PastJob, payments: Payment[], codec: JobCodec): JobDetail {
   const { receivedAt, expiresAt, marks, omitted = 0 } = job.record;
-  const moment = ([after, step, state, runner, node]: Mark): Moment => ({
+  const moment = ([after, step, state, runner, node]: Mark): TimelineEvent => ({
     time: receivedAt + after,
-    event: WORDS[step] ?? step,
+    event: TIMELINE_LABELS[step] ?? step,
     state,
     runner,
     node,
   });
   const clear = isEncrypted(job.event) ? undefined : codec.decodeRequest(job).job;
   return {
-    ...summaryOf(job),
+    ...jobSummary(job),
     expiresAt,
     timeline: [{ time: receivedAt, event: "received" }, ...marks.map(moment)],
     omitted,
     content: clear && { input: clear.input, param: clear.param, answer: job.answer?.content },
-    payments: payments.map(viewOf),
+    payments: payments.map(paymentView),
   };
 }
 
-export function viewOf({ hash, job, wallet, state, msats, time, runner, customer, reason }: Payment): PaymentView {
+export function paymentView({ hash, job, wallet, state, msats, time, runner, customer, reason }: Payment): PaymentView {
   const unpaid = state === "open" || state === "closed";
   return {
     hash,

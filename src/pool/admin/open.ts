@@ -6,14 +6,14 @@ import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
 import type { Admin, JobDetail } from "./admin.js";
-import { earningsOf, paymentPage } from "./books.js";
-import { cancel, retry } from "./intervention.js";
+import { readEarnings, readPaymentPage } from "./books.js";
+import { cancelJob, retryJob } from "./intervention.js";
 import { findJob, searchJobs } from "./job-search.js";
-import { detailOf } from "./job-views.js";
+import { jobDetail } from "./job-views.js";
 import { nodeViews } from "./nodes.js";
-import { Series, type SeriesParts } from "./series.js";
+import { JobSeries, type JobSeriesDeps } from "./series.js";
 
-export interface AdminParts extends SeriesParts {
+export interface AdminDeps extends JobSeriesDeps {
   codec: JobCodec;
   relays: PoolRelays;
   limits: Limits;
@@ -22,13 +22,13 @@ export interface AdminParts extends SeriesParts {
 
 type Intervention = (round: JobBatch, id: string, limits: Limits) => string | undefined | Promise<string | undefined>;
 
-export function openAdmin(parts: AdminParts): Admin {
-  const { store, writer, codec, relays, limits, pubkey, clock } = parts;
-  const series = new Series(parts);
+export function createAdmin(deps: AdminDeps): Admin {
+  const { store, writer, codec, relays, limits, pubkey, clock } = deps;
+  const series = new JobSeries(deps);
 
   async function job(id: string): Promise<JobDetail> {
     const found = await findJob(store, id);
-    return detailOf(found, await store.read((tables) => tables.of(Payments).ofJob(found.event.id)), codec);
+    return jobDetail(found, await store.read((tables) => tables.of(Payments).ofJob(found.event.id)), codec);
   }
 
   async function intervene(start: string, done: string, intervention: Intervention): Promise<JobDetail> {
@@ -39,10 +39,10 @@ export function openAdmin(parts: AdminParts): Admin {
   }
 
   return {
-    jobs: (query = {}) => searchJobs(parts, query),
+    jobs: (query = {}) => searchJobs(deps, query),
     job,
-    cancel: (id) => intervene(id, "cancelled", cancel),
-    retry: (id) => intervene(id, "retried", retry),
+    cancel: (id) => intervene(id, "cancelled", cancelJob),
+    retry: (id) => intervene(id, "retried", retryJob),
     async status() {
       const openJobs = await store.read((tables) => tables.jobs.countOpen());
       return { pubkey, now: clock.now(), openJobs };
@@ -60,8 +60,8 @@ export function openAdmin(parts: AdminParts): Admin {
           outbox: await store.read((tables) => tables.of(Census).unsent(url)),
         })),
       ),
-    earnings: () => earningsOf(parts),
-    payments: (query = {}) => paymentPage(parts, query),
+    earnings: () => readEarnings(deps),
+    payments: (query = {}) => readPaymentPage(deps, query),
     series: (query = {}) => series.read(query),
   };
 }

@@ -10,9 +10,9 @@ import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
-import { required } from "./arguments.js";
+import { requiredArgument } from "./arguments.js";
 
-const PATIENCE = 10 * SECOND;
+const PROFILE_TIMEOUT = 10 * SECOND;
 /** Room for forged profiles beside the real one. */
 const CANDIDATES = 20;
 
@@ -24,20 +24,20 @@ export interface Refunds extends Attempts {
   settle(debt: string): Promise<void>;
 }
 
-export interface RefundsParts {
+export interface RefundsDeps {
   store: Store;
   relays: PoolRelays;
   clock: Clock;
   verify(event: NostrEvent): boolean;
 }
 
-export function openRefunds(parts: RefundsParts): Refunds {
-  const { store } = parts;
+export function createRefunds(deps: RefundsDeps): Refunds {
+  const { store } = deps;
   const attempts = new StoredAttempts(store, "refunds");
   return {
     find: (debt) => attempts.find(debt),
     end: (hash, ending) => attempts.end(hash, ending),
-    addressOf: async (customer) => addressOf(parts, required("customer", customer, publicKey)),
+    addressOf: async (customer) => addressOf(deps, requiredArgument("customer", customer, publicKey)),
 
     async begin(attempt) {
       // From this commit on the job cannot be retried, so no customer gets both the money and the result.
@@ -62,9 +62,9 @@ export function openRefunds(parts: RefundsParts): Refunds {
   };
 }
 
-async function addressOf({ relays, clock, verify }: RefundsParts, customer: string): Promise<string | undefined> {
+async function addressOf({ relays, clock, verify }: RefundsDeps, customer: string): Promise<string | undefined> {
   const filter = { kinds: [PROFILE], authors: [customer], limit: CANDIDATES };
-  const answers = await withTimeout(clock, PATIENCE, (late) =>
+  const answers = await withTimeout(clock, PROFILE_TIMEOUT, (late) =>
     Promise.all([...relays.own.values()].map((link) => link.query(filter, late).catch(() => []))),
   );
   const profile = answers

@@ -7,15 +7,15 @@ import type { Store } from "../../store/store.js";
 import { Tallies, type Tally } from "../../store/tallies.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
-import type { Point, SeriesQuery } from "./admin.js";
-import { optional } from "./arguments.js";
+import type { SeriesPoint, SeriesQuery } from "./admin.js";
+import { optionalArgument } from "./arguments.js";
 
-const FINEST = 10 * SECOND;
+const RESOLUTION = 10 * SECOND;
 const FLUSH_DELAY = 2 * SECOND;
 /** Each bin of latency ends this many times later than the one before. */
-const GROWTH = 1.2;
+const BIN_GROWTH = 1.2;
 
-export interface SeriesParts {
+export interface JobSeriesDeps {
   store: Store;
   writer: JobWriter;
   clock: Clock;
@@ -24,23 +24,23 @@ export interface SeriesParts {
 }
 
 /** Counts jobs in memory, and adds the counts to the store now and then. A crash costs a chart its last seconds. */
-export class Series {
-  readonly #parts: SeriesParts;
-  readonly #counted = new Map<string, Tally>();
+export class JobSeries {
+  readonly #deps: JobSeriesDeps;
+  readonly #unflushed = new Map<string, Tally>();
   #cancelFlush?: Cancel;
 
-  constructor(parts: SeriesParts) {
-    this.#parts = parts;
-    parts.writer.follow(async (round) => round.tx.afterCommit(() => this.#note(round)));
-    parts.signal.addEventListener("abort", () => this.#flush());
+  constructor(deps: JobSeriesDeps) {
+    this.#deps = deps;
+    deps.writer.follow(async (round) => round.tx.afterCommit(() => this.#countBatch(round)));
+    deps.signal.addEventListener("abort", () => this.#flush());
   }
 
-  async read(query: SeriesQuery): Promise<Point[]> {
-    const { store, clock } = this.#parts;
-    const step = (optional("step", query.step, wholeNumber(10, 3600)) ?? 60) * SECOND;
-    if (step % FINEST !== 0) throw new SetupError("step must be a multiple of 10 seconds.");
+  async read(query: SeriesQuery): Promise<SeriesPoint[]> {
+    const { store, clock } = this.#deps;
+    const step = (optionalArgument("step", query.step, wholeNumber(10, 3600)) ?? 60) * SECOND;
+    if (step % RESOLUTION !== 0) throw new SetupError("step must be a multiple of 10 seconds.");
     const most = Math.floor(DAY / step);
-    const count = optional("points", query.points, wholeNumber(1, most)) ?? Math.min(60, most);
+    const count = optionalArgument("points", query.points, wholeNumber(1, most)) ?? Math.min(60, most);
     const start = (Math.floor(clock.now() / step) - count + 1) * step;
     const groups = Array.from({ length: count }, (): Tally[] => []);
     for (const tally of await store.read((tables) => tables.of(Tallies).since(start, step)))
@@ -48,30 +48,30 @@ export class Series {
     return groups.map((tallies, index) => pointOf(start + index * step, tallies));
   }
 
-  #note({ tx: { now }, touched }: JobBatch): void {
-    const time = now - (now % FINEST);
+  #countBatch({ tx: { now }, touched }: JobBatch): void {
+    const time = now - (now % RESOLUTION);
     for (const { before, record } of touched) {
       const { state } = record;
       if (!before) this.#count(time, "received", 0);
       if (state.name !== "finished") continue;
       const latency = state.outcome === "result" ? Math.max(1, now - record.receivedAt) : 1;
-      this.#count(time, state.outcome, Math.ceil(Math.log(latency) / Math.log(GROWTH)));
+      this.#count(time, state.outcome, Math.ceil(Math.log(latency) / Math.log(BIN_GROWTH)));
     }
   }
 
   #count(time: number, what: string, bin: number): void {
-    const { clock, signal } = this.#parts;
+    const { clock, signal } = this.#deps;
     const key = `${time} ${what} ${bin}`;
-    const tally = this.#counted.get(key);
+    const tally = this.#unflushed.get(key);
     if (tally) tally.count++;
-    else this.#counted.set(key, { time, what, bin, count: 1 });
+    else this.#unflushed.set(key, { time, what, bin, count: 1 });
     if (!signal.aborted) this.#cancelFlush ??= clock.after(FLUSH_DELAY, () => this.#flush());
   }
 
   #flush(): void {
-    const { store, log } = this.#parts;
-    const tallies = [...this.#counted.values()];
-    this.#counted.clear();
+    const { store, log } = this.#deps;
+    const tallies = [...this.#unflushed.values()];
+    this.#unflushed.clear();
     this.#cancelFlush?.();
     this.#cancelFlush = undefined;
     if (tallies.length === 0) return;
@@ -82,7 +82,7 @@ export class Series {
   }
 }
 
-function pointOf(time: number, tallies: Tally[]): Point {
+function pointOf(time: number, tallies: Tally[]): SeriesPoint {
   const sum = (name: string): number =>
     tallies.reduce((total, { what, count }) => total + (what === name ? count : 0), 0);
   const result = sum("result");
@@ -90,7 +90,7 @@ function pointOf(time: number, tallies: Tally[]): Point {
     let seen = 0;
     for (const { what, bin, count } of tallies) {
       seen += what === "result" ? count : 0;
-      if (seen >= share * result) return Math.floor(GROWTH ** bin);
+      if (seen >= share * result) return Math.floor(BIN_GROWTH ** bin);
     }
     return 0;
   };

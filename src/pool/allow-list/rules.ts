@@ -2,7 +2,7 @@ import JSON5 from "json5";
 import { messageOf } from "../../base/errors.js";
 import { isRecord } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
-import { CALLS } from "../../rpc/services.js";
+import { CONNECTOR_CALLS } from "../../rpc/services.js";
 import { JOIN_STREAM, POLLING_CALLS, SERVICE_PREFIX, SUBMIT_REQUEST } from "./access.js";
 
 const ANY = "*";
@@ -18,7 +18,7 @@ const UNUSED_NAMES = [
 ];
 
 const NAMES: ReadonlyMap<string, string> = new Map(
-  [ANY, JOIN_STREAM, SUBMIT_REQUEST, ...UNUSED_NAMES, ...CALLS.map(([name]) => name)].map((name) => [
+  [ANY, JOIN_STREAM, SUBMIT_REQUEST, ...UNUSED_NAMES, ...CONNECTOR_CALLS.map(([name]) => name)].map((name) => [
     name.toLowerCase(),
     name,
   ]),

@@ -3,7 +3,7 @@ import type { Clock } from "../../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
-import { CallError, type Handlers } from "../../rpc/connector.js";
+import { type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import type { ActionTemplate } from "../../template/template.js";
 import { readAction } from "../nodes/hello.js";
@@ -11,7 +11,7 @@ import type { NodeAnnouncer } from "../nodes/node-announcer.js";
 
 const DONE = { success: true, refreshInterval: TIMING.reannounce };
 
-export interface AnnouncingParts {
+export interface AnnouncementHandlerDeps {
   store: Store;
   announcer: NodeAnnouncer;
   limits: Limits;
@@ -19,8 +19,10 @@ export interface AnnouncingParts {
 }
 
 /** The calls by which a polling node says what it offers. They may come in any order. */
-export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "announceNode" | "announceEventTemplate"> {
-  const { store, announcer, limits, clock } = parts;
+export function announcementHandlers(
+  deps: AnnouncementHandlerDeps,
+): Pick<ConnectorHandlers, "announceNode" | "announceEventTemplate"> {
+  const { store, announcer, limits, clock } = deps;
   const calls = new RateLimiter(clock, limits.announcementsPerNodeMinute);
   let turn: Promise<unknown> = Promise.resolve();
 
@@ -36,10 +38,7 @@ export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "anno
     const bytes = Buffer.byteLength(JSON.stringify([profile ?? earlier, ...byId([...known, ...given]).values()]));
     if (bytes > limits.announcementBytes) {
       const fault = tooLarge("node's announcement", bytes, limits.announcementBytes);
-      throw new CallError(
-        "RESOURCE_EXHAUSTED",
-        `${fault} A template counts until an hour after it was last announced.`,
-      );
+      throw new RpcError("RESOURCE_EXHAUSTED", `${fault} A template counts until an hour after it was last announced.`);
     }
     await announcer.announce(node, profile, byId(given));
   }
@@ -50,7 +49,7 @@ export function announcingHandlers(parts: AnnouncingParts): Pick<Handlers, "anno
     actions: ActionTemplate[],
   ): Promise<typeof DONE> {
     if (!calls.spend(node)) {
-      throw new CallError(
+      throw new RpcError(
         "RESOURCE_EXHAUSTED",
         `A node may announce ${limits.announcementsPerNodeMinute} times a minute.`,
       );

@@ -3,33 +3,33 @@ import { sleep } from "../../base/clock.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
 
-const SEARCHES_AT_ONCE = 16;
-const KEPT_CHARACTERS = 16 * 2 ** 20;
+const MAX_SEARCHES = 16;
+const CACHE_CHARACTERS = 16 * 2 ** 20;
 const CHECKS_PER_TURN = 32;
 
-export interface DirectoryParts extends PoolRelaysDeps {
+export interface ListingDirectoryDeps extends PoolRelaysDeps {
   signal: AbortSignal;
   verify(event: NostrEvent): boolean;
 }
 
 /** What is announced on the pool's relays. It reads them only when asked, over links that carry no jobs. */
-export class Directory {
-  readonly #parts: DirectoryParts;
+export class ListingDirectory {
+  readonly #deps: ListingDirectoryDeps;
   readonly #relays: PoolRelays;
   readonly #searches = new Map<string, Promise<Listing[]>>();
   readonly #verified = new LRUCache<string, NostrEvent>({
-    maxSize: KEPT_CHARACTERS,
+    maxSize: CACHE_CHARACTERS,
     sizeCalculation: (event) => JSON.stringify(event).length,
   });
 
-  constructor(parts: DirectoryParts) {
-    this.#parts = parts;
-    this.#relays = new PoolRelays(parts);
-    parts.signal.addEventListener("abort", () => this.#relays.close());
+  constructor(deps: ListingDirectoryDeps) {
+    this.#deps = deps;
+    this.#relays = new PoolRelays(deps);
+    deps.signal.addEventListener("abort", () => this.#relays.close());
   }
 
   /** Newest first. Those who ask the same at the same time share one search. */
@@ -37,8 +37,8 @@ export class Directory {
     const key = JSON.stringify(filter);
     const running = this.#searches.get(key);
     if (running) return running;
-    if (this.#searches.size >= SEARCHES_AT_ONCE) {
-      throw new CallError("RESOURCE_EXHAUSTED", `The pool runs ${SEARCHES_AT_ONCE} searches at once. Try again.`);
+    if (this.#searches.size >= MAX_SEARCHES) {
+      throw new RpcError("RESOURCE_EXHAUSTED", `The pool runs ${MAX_SEARCHES} searches at once. Try again.`);
     }
     const search = this.#search(filter).finally(() => this.#searches.delete(key));
     this.#searches.set(key, search);
@@ -46,7 +46,7 @@ export class Directory {
   }
 
   async #search(wanted: Filter): Promise<Listing[]> {
-    const { clock, limits } = this.#parts;
+    const { clock, limits } = this.#deps;
     const filter = { ...wanted, kinds: [ANNOUNCEMENT], limit: limits.announcementsPerSearch };
     const over = new AbortController();
     const answers = await canvass(
@@ -54,18 +54,18 @@ export class Directory {
       clock,
     );
     over.abort();
-    if (answers.length === 0) throw new CallError("UNAVAILABLE", "None of the pool's relays answers. Try again.");
-    return currentListings(await this.#genuine(answers.flat()), clock.now());
+    if (answers.length === 0) throw new RpcError("UNAVAILABLE", "None of the pool's relays answers. Try again.");
+    return currentListings(await this.#keepVerified(answers.flat()), clock.now());
   }
 
-  async #genuine(events: NostrEvent[]): Promise<NostrEvent[]> {
+  async #keepVerified(events: NostrEvent[]): Promise<NostrEvent[]> {
     const genuine: NostrEvent[] = [];
     let checks = 0;
     for (const event of events) {
       const known = this.#verified.get(event.id);
       // Jobs go on between the signatures.
-      if (!known && ++checks % CHECKS_PER_TURN === 0) await sleep(this.#parts.clock, 0);
-      if (!known && !this.#parts.verify(event)) continue;
+      if (!known && ++checks % CHECKS_PER_TURN === 0) await sleep(this.#deps.clock, 0);
+      if (!known && !this.#deps.verify(event)) continue;
       if (!known) this.#verified.set(event.id, event);
       genuine.push(known ?? event);
     }

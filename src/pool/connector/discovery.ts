@@ -2,21 +2,23 @@ import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
 import { Search, type SearchRequest } from "../../nip90/search.js";
-import type { CallName, Handlers } from "../../rpc/connector.js";
+import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
-import { Directory, type DirectoryParts } from "./directory.js";
+import { ListingDirectory, type ListingDirectoryDeps } from "./directory.js";
 
 /** More than a text's framing in a message. */
 const ITEM_BYTES = 8;
 
-export interface DiscoveryParts extends DirectoryParts {
+export interface DiscoveryHandlerDeps extends ListingDirectoryDeps {
   store: Store;
 }
 
 /** The calls that find pools, nodes and actions: on the relays, or nearby, which means on this pool. */
-export function discoveryHandlers(parts: DiscoveryParts): Pick<Handlers, Extract<CallName, `discover${string}`>> {
-  const { store, identity, clock, limits } = parts;
-  const directory = new Directory(parts);
+export function discoveryHandlers(
+  deps: DiscoveryHandlerDeps,
+): Pick<ConnectorHandlers, Extract<CallName, `discover${string}`>> {
+  const { store, identity, clock, limits } = deps;
+  const directory = new ListingDirectory(deps);
   const onRelays = ({ filter }: Search): Promise<Listing[]> => directory.listings(filter);
 
   /** Read as their announcements would be, so that an action has one id wherever it is found. */
@@ -30,7 +32,7 @@ export function discoveryHandlers(parts: DiscoveryParts): Pick<Handlers, Extract
 
   async function find(what: "nodes" | "actions", request: SearchRequest, source: typeof onRelays): Promise<string[]> {
     const search = new Search(request);
-    return textsOf(search[what](await source(search)), limits.rpcMessageBytes);
+    return serializeWithin(search[what](await source(search)), limits.rpcMessageBytes);
   }
 
   return {
@@ -43,11 +45,11 @@ export function discoveryHandlers(parts: DiscoveryParts): Pick<Handlers, Extract
 }
 
 /** Each different item as JSON, as many as fit one message. */
-function textsOf(items: object[], room: number): string[] {
+function serializeWithin(items: object[], room: number): string[] {
   const texts = new Set<string>();
   let bytes = 0;
   for (const item of items) {
-    const text = jsonOf(item);
+    const text = tryStringify(item);
     if (!text || texts.has(text)) continue;
     bytes += Buffer.byteLength(text) + ITEM_BYTES;
     if (bytes > room) break;
@@ -56,7 +58,7 @@ function textsOf(items: object[], room: number): string[] {
   return [...texts];
 }
 
-function jsonOf(item: object): string | undefined {
+function tryStringify(item: object): string | undefined {
   try {
     return JSON.stringify(item);
   } catch {

@@ -27,10 +27,10 @@ function fieldOf(name: string): Field | undefined {
 }
 
 /** A NIP-01 filter from its JSON. Throws a SetupError that names what is wrong. */
-export function readFilter(text: string): Filter {
+export function parseEventFilter(text: string): Filter {
   const bytes = Buffer.byteLength(text);
   if (bytes > FILTER_BYTES) throw new SetupError(tooLarge("filter", bytes, FILTER_BYTES));
-  const filter = readJson(text, "filter");
+  const filter = parseJsonObject(text, "filter");
   for (const [name, value] of Object.entries(filter)) {
     const field = fieldOf(name);
     // To ignore a misspelt field would subscribe to everything.
@@ -40,7 +40,7 @@ export function readFilter(text: string): Filter {
   return filter as Filter;
 }
 
-export function readJson(text: string, what: string): Record<string, unknown> {
+export function parseJsonObject(text: string, what: string): Record<string, unknown> {
   const value = parseJson(text);
   if (isRecord(value)) return value;
   throw new SetupError(`The ${what} must be the JSON text of an object.`);

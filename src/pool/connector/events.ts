@@ -4,33 +4,35 @@ import { tooLarge } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
 import { toEvent } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { CallError, type CallName, type Handlers } from "../../rpc/connector.js";
+import { type CallName, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
-import { readFilter, readJson } from "./event-filter.js";
-import { Subscriptions, type SubscriptionsParts } from "./subscriptions.js";
+import { parseEventFilter, parseJsonObject } from "./event-filter.js";
+import { EventSubscriptions, type EventSubscriptionsDeps } from "./subscriptions.js";
 
-const LONGEST_GROUP = 256;
+const MAX_GROUP_LENGTH = 256;
 
-export interface EventsParts extends SubscriptionsParts {
+export interface EventHandlerDeps extends EventSubscriptionsDeps {
   outbox: Outbox;
 }
 
 /** The calls by which a node uses the pool's relays for events of its own. */
-export function eventHandlers(parts: EventsParts): Pick<Handlers, Extract<CallName, `${string}Event${"" | "s"}`>> {
-  const { store, outbox, urls, clock, limits, verify } = parts;
-  const subscriptions = new Subscriptions(parts);
+export function eventHandlers(
+  deps: EventHandlerDeps,
+): Pick<ConnectorHandlers, Extract<CallName, `${string}Event${"" | "s"}`>> {
+  const { store, outbox, urls, clock, limits, verify } = deps;
+  const subscriptions = new EventSubscriptions(deps);
   const sends = new RateLimiter(clock, limits.eventsPerNodeMinute);
 
   return {
     async sendSignedEvent({ groupId, event: text }, { node }) {
       const bytes = Buffer.byteLength(text);
       if (bytes > limits.requestBytes) {
-        throw new CallError("RESOURCE_EXHAUSTED", tooLarge("event", bytes, limits.requestBytes));
+        throw new RpcError("RESOURCE_EXHAUSTED", tooLarge("event", bytes, limits.requestBytes));
       }
       if (!sends.spend(node)) {
-        throw new CallError("RESOURCE_EXHAUSTED", `A node may send ${limits.eventsPerNodeMinute} events a minute.`);
+        throw new RpcError("RESOURCE_EXHAUSTED", `A node may send ${limits.eventsPerNodeMinute} events a minute.`);
       }
-      const event = toEvent(readJson(text, "event"));
+      const event = toEvent(parseJsonObject(text, "event"));
       if (!event)
         throw new SetupError("The event needs an id, pubkey, created_at, kind, tags, content and sig (NIP-01).");
       if (!verify(event)) throw new SetupError("The event's id or signature is wrong.");
@@ -41,14 +43,17 @@ export function eventHandlers(parts: EventsParts): Pick<Handlers, Extract<CallNa
     },
 
     async subscribeToEvents({ groupId, filters }, { node, metadata }) {
-      if (groupId.length > LONGEST_GROUP) throw new SetupError(`A groupId may have ${LONGEST_GROUP} characters.`);
+      if (groupId.length > MAX_GROUP_LENGTH) throw new SetupError(`A groupId may have ${MAX_GROUP_LENGTH} characters.`);
       if (filters.length === 0 || filters.length > limits.filtersPerSubscription) {
         throw new SetupError(
           `A subscription takes 1 to ${limits.filtersPerSubscription} filters, not ${filters.length}.`,
         );
       }
       const needsStored = metadata(METADATA.stored) !== undefined;
-      return { groupId, subscriptionId: await subscriptions.open(node, groupId, filters.map(readFilter), needsStored) };
+      return {
+        groupId,
+        subscriptionId: await subscriptions.open(node, groupId, filters.map(parseEventFilter), needsStored),
+      };
     },
 
     async getEvents({ groupId, subscriptionId, limit }, { node }) {

@@ -1,6 +1,6 @@
-import type { Handlers } from "../../rpc/connector.js";
+import type { ConnectorHandlers } from "../../rpc/connector.js";
 import type { Pool } from "../pool.js";
-import { announcingHandlers } from "./announcing.js";
+import { announcementHandlers } from "./announcing.js";
 import { discoveryHandlers } from "./discovery.js";
 import { eventHandlers } from "./events.js";
 import { paymentHandlers } from "./payments.js";
@@ -9,10 +9,10 @@ import { storageHandlers } from "./storage.js";
 import { workHandlers } from "./work.js";
 
 /** The calls of `PoolConnector`, over the same parts as the job stream. */
-export function connectorHandlers(pool: Pool): Handlers {
+export function connectorHandlers(pool: Pool): ConnectorHandlers {
   const jobs = { ...workHandlers(pool), ...requestHandlers(pool) };
   return {
-    ...announcingHandlers(pool),
+    ...announcementHandlers(pool),
     ...jobs,
     ...paymentHandlers(pool, jobs),
     ...storageHandlers(pool.storage),

@@ -17,7 +17,7 @@ export function jobMessage(job: Job, results: JobState[] = [], nodeId = ""): Job
 }
 
 /** What a worker has said in answer to one of the pool's own requests. */
-export function stateOfStanding({ provider, node, logs, charges, result, ...standing }: Standing): JobState {
+export function providerState({ provider, node, logs, charges, result, ...standing }: Standing): JobState {
   return {
     ...standing,
     acceptedBy: provider,
@@ -37,7 +37,7 @@ export function stateOfStanding({ provider, node, logs, charges, result, ...stan
 }
 
 /** How far this pool has got with a job that it serves. */
-export function statesOfRecord(
+export function servedJobStates(
   job: Job,
   { state, takenBy, receivedAt }: JobRecord,
   result: JobState["result"] = {},

@@ -1,30 +1,30 @@
 import { toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { PAYMENT_PROOF } from "../../nip90/kinds.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import { Orders } from "../../store/orders.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
 import type { Wallet } from "../../wallet/wallet.js";
-import { progressOf } from "../orders/progress.js";
-import type { RequestParts } from "./requests.js";
+import { readProgress } from "../orders/progress.js";
+import type { RequestHandlerDeps } from "./requests.js";
 
 /**
  * Pays the invoices of one of the pool's own requests, up to `msats` in all over any number of calls. If the request
  * names no provider, anyone can send an invoice, so only this pool's own are paid.
  */
 export async function payInvoices(
-  parts: RequestParts,
+  deps: RequestHandlerDeps,
   id: string,
   msats: number,
   purse: { wallet: Wallet; attempts: Attempts },
   signal: AbortSignal,
 ): Promise<void> {
-  const { store, identity, sender, clock } = parts;
+  const { store, identity, sender, clock } = deps;
   const progress = await store.read(async (tables) => {
     const [order] = await tables.of(Orders).find([id]);
-    return order && progressOf(tables, identity, order, clock.now());
+    return order && readProgress(tables, identity, order, clock.now());
   });
   const provider = progress?.order.provider ?? identity.pubkey;
   const charges =
@@ -45,7 +45,7 @@ export async function payInvoices(
     .sort((a, b) => Number(b.begun) - Number(a.begun))) {
     const { preimage = "" } = await payer.pay(bill, signal).catch((error: unknown) => {
       throw error instanceof PaymentError
-        ? new CallError(error.fault === "unknown" ? "UNKNOWN" : "FAILED_PRECONDITION", error.message)
+        ? new RpcError(error.fault === "unknown" ? "UNKNOWN" : "FAILED_PRECONDITION", error.message)
         : error;
     });
     if (begun) continue;

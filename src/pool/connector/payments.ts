@@ -3,7 +3,7 @@ import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
 import { isHex32 } from "../../nostr/event.js";
-import { CallError, type Caller, type Handlers } from "../../rpc/connector.js";
+import { type Caller, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import type { JobRecord } from "../../store/job-record.js";
 import { Orders } from "../../store/orders.js";
 import { Payments } from "../../store/payments.js";
@@ -13,10 +13,10 @@ import { isUnpaid } from "../payments/payment-ledger.js";
 import type { PollingNodeWallets } from "../payments/polling-node-wallets.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
 import { payInvoices } from "./paying.js";
-import type { RequestParts } from "./requests.js";
-import { notHeld, report, servedJob } from "./work.js";
+import type { RequestHandlerDeps } from "./requests.js";
+import { applyReport, findServedJob, notClaimedError } from "./work.js";
 
-export interface PaymentParts extends RequestParts {
+export interface PaymentHandlerDeps extends RequestHandlerDeps {
   log: Logger;
   wallets: PollingNodeWallets;
 }
@@ -26,22 +26,22 @@ type PaymentCall = "requestPayment" | "waitForPayments" | "payJob" | `${"find" |
 
 /** The calls about money, and what a wallet in the `nwc` header adds to the plain calls about jobs. */
 export function paymentHandlers(
-  parts: PaymentParts,
-  plain: Pick<Handlers, JobCall>,
-): Pick<Handlers, JobCall | PaymentCall> {
-  const { store, wallets, polling } = parts;
+  deps: PaymentHandlerDeps,
+  plain: Pick<ConnectorHandlers, JobCall>,
+): Pick<ConnectorHandlers, JobCall | PaymentCall> {
+  const { store, wallets, polling } = deps;
 
   function walletOf({ metadata }: Caller): Wallet {
     const url = metadata("nwc");
     if (url) return wallets.of(url);
-    throw new CallError("FAILED_PRECONDITION", "This call needs a wallet. Send its URL in the nwc header.");
+    throw new RpcError("FAILED_PRECONDITION", "This call needs a wallet. Send its URL in the nwc header.");
   }
 
   async function billFor(job: Job, msats: number, caller: Caller): Promise<SellerInvoice> {
     const wallet = walletOf(caller);
     const order = { msats, life: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
     const invoice = await wallet.makeInvoice(order, caller.signal).catch((error: unknown) => {
-      throw new CallError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
+      throw new RpcError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
     });
     return { wallet: wallet.id, invoice };
   }
@@ -49,12 +49,12 @@ export function paymentHandlers(
   async function attemptsFor(job: string, { node }: Caller): Promise<StoredAttempts> {
     const [order] = isHex32(job) ? await store.read((tables) => tables.of(Orders).find([job])) : [];
     if (order?.node === node) return new StoredAttempts(store, job);
-    throw new CallError("PERMISSION_DENIED", "Only the node that asked for a job can pay for it.");
+    throw new RpcError("PERMISSION_DENIED", "Only the node that asked for a job can pay for it.");
   }
 
   async function pay(job: string, msats: number, caller: Caller): Promise<void> {
     await payInvoices(
-      parts,
+      deps,
       job,
       msats,
       { wallet: walletOf(caller), attempts: await attemptsFor(job, caller) },
@@ -71,21 +71,21 @@ export function paymentHandlers(
 
     async completeJob(request, caller) {
       if (!caller.metadata("nwc")) return plain.completeJob(request, caller);
-      const { job, record } = await servedJob(parts, caller.node, request.jobId);
-      const left = leftOfBid(job, record);
+      const { job, record } = await findServedJob(deps, caller.node, request.jobId);
+      const left = unbilledBid(job, record);
       // Existing nodes do not call again, so a wallet that fails must not cost the result.
       const bill =
         left > 0
           ? await billFor(job, left, caller).catch(
-              (error: Error) => void parts.log.warn({ job: job.id }, `A result goes unbilled. ${error.message}`),
+              (error: Error) => void deps.log.warn({ job: job.id }, `A result goes unbilled. ${error.message}`),
             )
           : undefined;
-      return report(parts, caller.node, job.id, { type: "complete", result: request.output, bill });
+      return applyReport(deps, caller.node, job.id, { type: "complete", result: request.output, bill });
     },
 
     async requestPayment({ jobId, payment }, caller) {
-      const { job, record } = await servedJob(parts, caller.node, jobId);
-      const left = leftOfBid(job, record);
+      const { job, record } = await findServedJob(deps, caller.node, jobId);
+      const left = unbilledBid(job, record);
       const msats = Math.min(payment?.amount || left, left);
       if (payment) checkUnit(payment.currency, payment.protocol);
       if (msats <= 0) return { status: false };
@@ -96,13 +96,13 @@ export function paymentHandlers(
         total,
       });
       if (billed) return { status: billed.account?.billed === total };
-      throw notHeld(jobId);
+      throw notClaimedError(jobId);
     },
 
     /** `true` says that something is still unpaid. */
     async waitForPayments({ jobId }, caller) {
       if (caller.metadata("nwc")) walletOf(caller);
-      await servedJob(parts, caller.node, jobId);
+      await findServedJob(deps, caller.node, jobId);
       const payments = await store.read((tables) => tables.of(Payments).ofJob(jobId));
       return { status: payments.some((payment) => isUnpaid(payment) && !payment.superseded) };
     },
@@ -136,7 +136,7 @@ export function paymentHandlers(
   };
 }
 
-function leftOfBid({ bid }: Job, { account }: JobRecord): number {
+function unbilledBid({ bid }: Job, { account }: JobRecord): number {
   return (bid && isLightning(bid.currency, bid.protocol) ? bid.amount : 0) - (account?.billed ?? 0);
 }
 
@@ -146,7 +146,7 @@ function isLightning(currency?: string, protocol?: string): boolean {
 
 function checkUnit(currency?: string, protocol?: string): void {
   if (!isLightning(currency, protocol))
-    throw new CallError(
+    throw new RpcError(
       "INVALID_ARGUMENT",
       'This pool knows the currency "bitcoin" and the protocol "lightning" alone.',
     );

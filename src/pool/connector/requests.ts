@@ -6,27 +6,27 @@ import { GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
 import { isHex32 } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import { CallError, type Caller, type Handlers } from "../../rpc/connector.js";
+import { type Caller, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
-import { METADATA, newsIn } from "../../rpc/metadata.js";
+import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { holdOf } from "../../store/job-record.js";
 import { type Order, Orders } from "../../store/orders.js";
 import type { JobWriter } from "../jobs/job-writer.js";
-import type { Commission, Ordering } from "../orders/ordering.js";
-import { type Progress, progressOf, readOwn } from "../orders/progress.js";
-import type { Replies } from "../orders/replies.js";
-import type { Sender } from "../orders/sender.js";
-import { jobMessage, stateOfStanding } from "./job-message.js";
+import type { SubJobRequest, SubJobSender } from "../orders/ordering.js";
+import { parseOwnRequest, type RequestProgress, readProgress } from "../orders/progress.js";
+import type { ReplySubscriber } from "../orders/replies.js";
+import type { RequestPublisher } from "../orders/sender.js";
+import { jobMessage, providerState } from "./job-message.js";
 import { claimOf } from "./job-polling.js";
-import { report, type ServedJob, servedJob, type WorkParts } from "./work.js";
+import { applyReport, findServedJob, type ServedJob, type WorkHandlerDeps } from "./work.js";
 
-const SHORTEST_LIFE = 15 * MINUTE;
+const MIN_REQUEST_TTL = 15 * MINUTE;
 
-export interface RequestParts extends WorkParts {
+export interface RequestHandlerDeps extends WorkHandlerDeps {
   writer: JobWriter;
-  ordering: Ordering;
-  replies: Replies;
-  sender: Sender;
+  subJobs: SubJobSender;
+  replies: ReplySubscriber;
+  sender: RequestPublisher;
   identity: Identity;
   clock: Clock;
 }
@@ -34,43 +34,43 @@ export interface RequestParts extends WorkParts {
 type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "cancelJob";
 
 /** The calls by which a node is a customer, under its pool's key. */
-export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall> {
-  const { store, writer, ordering, replies, sender, identity, clock } = parts;
+export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandlers, RequestCall> {
+  const { store, writer, subJobs, replies, sender, identity, clock } = deps;
   const waiters = new LongPolls(clock);
   store.on("replied", ({ order }) => waiters.wake(order));
   writer.on("changed", (id, { state }) => state.name === "finished" && waiters.wake(id));
 
   /** One of the pool's own requests, if the node may read it as its customer. */
-  function look(id: string, node: string): Promise<Progress | undefined> {
+  function findOwnRequest(id: string, node: string): Promise<RequestProgress | undefined> {
     return store.read(async (tables) => {
       const [order] = isHex32(id) ? await tables.of(Orders).find([id]) : [];
-      return order && mayRead(order, node) ? progressOf(tables, identity, order, clock.now()) : undefined;
+      return order && mayRead(order, node) ? readProgress(tables, identity, order, clock.now()) : undefined;
     });
   }
 
-  async function answer(id: string, node: string, progress?: Progress): Promise<JobMessage> {
-    if (!progress) return (await servedJob(parts, node, id)).message;
+  async function answer(id: string, node: string, progress?: RequestProgress): Promise<JobMessage> {
+    if (!progress) return (await findServedJob(deps, node, id)).message;
     const { order, standings } = progress;
-    return jobMessage(readOwn(identity, order).job, standings.map(stateOfStanding), order.node);
+    return jobMessage(parseOwnRequest(identity, order).job, standings.map(providerState), order.node);
   }
 
-  async function place(
-    commission: Omit<Commission, "node" | "parent">,
+  async function sendRequest(
+    subJob: Omit<SubJobRequest, "node" | "parent">,
     { node, metadata }: Caller,
   ): Promise<JobMessage> {
-    const provider = commission.provider?.toLowerCase();
+    const provider = subJob.provider?.toLowerCase();
     if (provider && !isHex32(provider))
-      throw new CallError("INVALID_ARGUMENT", "A provider is a public key of 64 hexadecimal characters.");
+      throw new RpcError("INVALID_ARGUMENT", "A provider is a public key of 64 hexadecimal characters.");
     const id = metadata(METADATA.parent);
     const parent = id ? { id, subJob: metadata(METADATA.subJob) } : undefined;
-    const placed = await ordering.place({
-      ...commission,
+    const placed = await subJobs.send({
+      ...subJob,
       provider,
       node,
       parent,
-      user: commission.user || metadata("userid"),
+      user: subJob.user || metadata("userid"),
     });
-    return answer(placed, node, await look(placed, node));
+    return answer(placed, node, await findOwnRequest(placed, node));
   }
 
   return {
@@ -79,30 +79,30 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
         ...wish,
         kind: kind || GENERIC_REQUEST,
         outputFormat: outputFormat || "application/json",
-        expiration: clock.now() + Math.min(Math.max(expireAfter, SHORTEST_LIFE), TIMING.requestTtl),
+        expiration: clock.now() + Math.min(Math.max(expireAfter, MIN_REQUEST_TTL), TIMING.requestTtl),
         minWorkers: minWorkers || 1,
       });
-      return place({ draft, provider: requestProvider, encrypted, user: userId }, caller);
+      return sendRequest({ draft, provider: requestProvider, encrypted, user: userId }, caller);
     },
     sendJobRequest: async ({ event, provider, encrypted }, caller) =>
-      place({ draft: toDraft(event), provider, encrypted }, caller),
+      sendRequest({ draft: toDraft(event), provider, encrypted }, caller),
 
     async getJob({ jobId, wait = 0, nResultsToWait }, { node, signal, metadata }) {
       const seen = metadata(METADATA.seen);
-      const enough = (progress?: Progress): boolean => {
+      const enough = (progress?: RequestProgress): boolean => {
         if (!progress || progress.over || progress.done >= (nResultsToWait || 1)) return true;
-        replies.expect(progress.order.event.kind);
-        return seen !== undefined && Number(seen) !== newsIn(progress.standings.map(stateOfStanding));
+        replies.watch(progress.order.event.kind);
+        return seen !== undefined && Number(seen) !== countUpdates(progress.standings.map(providerState));
       };
-      const progress = await waiters.until([jobId], () => look(jobId, node), enough, wait, signal);
+      const progress = await waiters.until([jobId], () => findOwnRequest(jobId, node), enough, wait, signal);
       if (progress) return answer(jobId, node, progress);
-      const served = (): Promise<ServedJob> => servedJob(parts, node, jobId);
+      const served = (): Promise<ServedJob> => findServedJob(deps, node, jobId);
       const ended = ({ record }: ServedJob): boolean => record.state.name === "finished";
       return (await waiters.until([jobId], served, ended, wait, signal)).message;
     },
 
     async isJobDone({ jobId, nResultsToWait }, { node }) {
-      const progress = await look(jobId, node);
+      const progress = await findOwnRequest(jobId, node);
       if (progress) return { isDone: progress.done >= (nResultsToWait || termsOf(progress.order.event).minWorkers) };
       const { results = [] } = await answer(jobId, node);
       return { isDone: results.some(({ status }) => status === "SUCCESS") };
@@ -120,8 +120,8 @@ export function requestHandlers(parts: RequestParts): Pick<Handlers, RequestCall
           return true;
         }));
       return withdrawn
-        ? answer(jobId, node, await look(jobId, node))
-        : report(parts, node, jobId, { type: "fail", message: reason });
+        ? answer(jobId, node, await findOwnRequest(jobId, node))
+        : applyReport(deps, node, jobId, { type: "fail", message: reason });
     },
   };
 }

@@ -1,48 +1,48 @@
 import { LIMITS } from "../../base/limits.js";
-import type { Parts } from "../../rpc/chunks.js";
-import { CallError, type Handlers } from "../../rpc/connector.js";
+import type { ByteSource } from "../../rpc/chunks.js";
+import { type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import { DiskAddress } from "../storage/disk-address.js";
 import { filePath, folderPath } from "../storage/path.js";
-import { type Entry, NEVER, type Shelf } from "../storage/shelves.js";
-import type { Storage } from "../storage/storage.js";
+import { type BlobContent, type Bucket, NEVER } from "../storage/shelves.js";
+import type { NodeStorage } from "../storage/storage.js";
 
 /** What one answer may hold, with room left for its framing. */
-const ANSWER_BYTES = LIMITS.rpcMessageBytes - 1024;
+const RESPONSE_BYTES = LIMITS.rpcMessageBytes - 1024;
 /** What a text adds to a list in a message, besides its own bytes. */
 const ITEM_BYTES = 3;
 const DONE = { success: true };
 
-type StorageCall = Extract<keyof Handlers, `cache${string}` | `disk${string}` | `${string}Disk`>;
+type StorageCall = Extract<keyof ConnectorHandlers, `cache${string}` | `disk${string}` | `${string}Disk`>;
 
 /** The calls for the cache and for disks. */
-export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
-  const { shelves } = storage;
-  const diskOf = (diskId: string): Promise<Shelf> => storage.disk(DiskAddress.fromDiskId(diskId));
-  const findFile = async (file: { diskId: string; path: string }): Promise<Entry | undefined> =>
-    shelves.find(await diskOf(file.diskId), filePath(file.path));
+export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, StorageCall> {
+  const { blobs } = storage;
+  const diskOf = (diskId: string): Promise<Bucket> => storage.disk(DiskAddress.fromDiskId(diskId));
+  const findFile = async (file: { diskId: string; path: string }): Promise<BlobContent | undefined> =>
+    blobs.find(await diskOf(file.diskId), filePath(file.path));
 
   async function writeFile(
     file: { diskId: string; path: string },
-    parts: Parts,
+    source: ByteSource,
     signal: AbortSignal,
   ): Promise<typeof DONE> {
     const path = filePath(file.path);
-    await shelves.put(await diskOf(file.diskId), { key: path, label: path, expiresAt: NEVER, parts, signal });
+    await blobs.put(await diskOf(file.diskId), { key: path, label: path, expiresAt: NEVER, source, signal });
     return DONE;
   }
 
   return {
     async cacheSet(requests, { node, signal }) {
-      const { first, parts } = await begin(requests);
+      const { first, source } = await splitUpload(requests);
       const { key, version = 0, expireAt } = first;
       const expiresAt = Math.min(expireAt || NEVER, NEVER);
-      await shelves.put(storage.cacheOf(node), { key, label: String(version), expiresAt, parts, signal });
+      await blobs.put(storage.cacheOf(node), { key, label: String(version), expiresAt, source, signal });
       return DONE;
     },
 
     async *cacheGet({ key, lastVersion }, { node }) {
-      const entry = await shelves.find(storage.cacheOf(node), key);
-      yield* messagesOf(!lastVersion || entry?.label === String(lastVersion) ? entry : undefined);
+      const entry = await blobs.find(storage.cacheOf(node), key);
+      yield* downloadMessages(!lastVersion || entry?.label === String(lastVersion) ? entry : undefined);
     },
 
     async createDisk({ encryptionKey = "", includeEncryptionKeyInUrl }, { node }) {
@@ -63,7 +63,7 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
     },
 
     async diskDeleteFile({ diskId, path }) {
-      await shelves.delete(await diskOf(diskId), filePath(path));
+      await blobs.delete(await diskOf(diskId), filePath(path));
       return DONE;
     },
 
@@ -71,17 +71,17 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
       const prefix = `${folderPath(path)}/`;
       const files: string[] = [];
       let bytes = 0;
-      for await (const file of shelves.labels(await diskOf(diskId))) {
+      for await (const file of blobs.labels(await diskOf(diskId))) {
         if (!`${file}/`.startsWith(prefix)) continue;
         bytes += Buffer.byteLength(file) + ITEM_BYTES;
-        if (bytes > ANSWER_BYTES) throw tooLong("list", "List a folder further down.");
+        if (bytes > RESPONSE_BYTES) throw tooLong("list", "List a folder further down.");
         files.push(file);
       }
       return { files: files.sort() };
     },
 
     async *diskReadFile(request) {
-      yield* messagesOf(await findFile(request));
+      yield* downloadMessages(await findFile(request));
     },
 
     async diskReadSmallFile(request) {
@@ -90,15 +90,15 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
       let bytes = 0;
       for await (const chunk of entry?.chunks ?? []) {
         bytes += chunk.length;
-        if (bytes > ANSWER_BYTES) throw tooLong("file", "Read it with diskReadFile.");
+        if (bytes > RESPONSE_BYTES) throw tooLong("file", "Read it with diskReadFile.");
         chunks.push(chunk);
       }
       return { exists: entry !== undefined, data: Buffer.concat(chunks) };
     },
 
     async diskWriteFile(requests, { signal }) {
-      const { first, parts } = await begin(requests);
-      return writeFile(first, parts, signal);
+      const { first, source } = await splitUpload(requests);
+      return writeFile(first, source, signal);
     },
 
     diskWriteSmallFile: (request, { signal }) => writeFile(request, [request.data], signal),
@@ -106,25 +106,25 @@ export function storageHandlers(storage: Storage): Pick<Handlers, StorageCall> {
 }
 
 /** The first message of a write says where it goes. Of the others, only the data counts. */
-async function begin<Message extends { data: Buffer }>(
+async function splitUpload<Message extends { data: Buffer }>(
   messages: AsyncIterable<Message>,
-): Promise<{ first: Omit<Message, "data">; parts: Parts }> {
+): Promise<{ first: Omit<Message, "data">; source: ByteSource }> {
   const iterator = messages[Symbol.asyncIterator]();
   let next = await iterator.next();
-  if (next.done) throw new CallError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
+  if (next.done) throw new RpcError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
   // Its data may have 20 MiB, which must not stay in memory until the write ends.
   const { data: _data, ...first } = next.value;
-  async function* parts(): AsyncGenerator<Buffer> {
+  async function* source(): AsyncGenerator<Buffer> {
     for (; !next.done; next = await iterator.next()) yield next.value.data;
   }
-  return { first, parts: parts() };
+  return { first, source: source() };
 }
 
-async function* messagesOf(entry: Entry | undefined): AsyncGenerator<{ exists: boolean; data: Buffer }> {
+async function* downloadMessages(entry: BlobContent | undefined): AsyncGenerator<{ exists: boolean; data: Buffer }> {
   if (!entry) yield { exists: false, data: Buffer.alloc(0) };
   for await (const data of entry?.chunks ?? []) yield { exists: true, data };
 }
 
-function tooLong(what: string, advice: string): CallError {
-  return new CallError("RESOURCE_EXHAUSTED", `The ${what} does not fit a message of ${ANSWER_BYTES} bytes. ${advice}`);
+function tooLong(what: string, advice: string): RpcError {
+  return new RpcError("RESOURCE_EXHAUSTED", `The ${what} does not fit a message of ${RESPONSE_BYTES} bytes. ${advice}`);
 }

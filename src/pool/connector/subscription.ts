@@ -3,7 +3,7 @@ import { type Cancel, type Clock, MINUTE, toSeconds } from "../../base/clock.js"
 import type { Limits } from "../../base/limits.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 
 const STORED_BY_DEFAULT = 100;
 const STORED_AT_MOST = 1000;
@@ -11,34 +11,34 @@ const REMEMBERED_IDS = 20_000;
 /** How far a mended link looks back, for events whose authors' clocks are slow. */
 const OVERLAP = MINUTE;
 
-export interface SubscriptionParts {
+export interface EventSubscriptionDeps {
   clock: Clock;
   limits: Limits;
   verify(event: NostrEvent): boolean;
 }
 
 /** The genuine events that match a node's filters, each once, kept until the node reads them. */
-export class Subscription {
+export class EventSubscription {
   readonly node: string;
   readonly group: string;
   readAt: number;
-  readonly #parts: SubscriptionParts;
-  readonly #following = new AbortController();
+  readonly #deps: EventSubscriptionDeps;
+  readonly #active = new AbortController();
   readonly #cancels: Cancel[] = [];
   readonly #seen = new LRUCache<string, true>({ maxSize: REMEMBERED_IDS, sizeCalculation: () => 1 });
   readonly #unread: string[] = [];
   #bytes = 0;
 
-  constructor(node: string, group: string, parts: SubscriptionParts) {
+  constructor(node: string, group: string, deps: EventSubscriptionDeps) {
     this.node = node;
     this.group = group;
-    this.readAt = parts.clock.now();
-    this.#parts = parts;
+    this.readAt = deps.clock.now();
+    this.#deps = deps;
   }
 
   /** Resolves once the relay has given its stored events and will send the new ones. */
   async follow(link: RelayLink, filter: Filter): Promise<void> {
-    let since = Math.max(filter.since ?? 0, toSeconds(this.#parts.clock.now()));
+    let since = Math.max(filter.since ?? 0, toSeconds(this.#deps.clock.now()));
     const live = new Promise<void>((resolve) => {
       const cancel = link.follow(filter, {
         since: () => since,
@@ -51,15 +51,15 @@ export class Subscription {
       this.#cancels.push(cancel);
     });
     const limit = Math.min(filter.limit ?? STORED_BY_DEFAULT, STORED_AT_MOST);
-    for (const event of (await link.query({ ...filter, limit }, this.#following.signal)).reverse()) this.#add(event);
+    for (const event of (await link.query({ ...filter, limit }, this.#active.signal)).reverse()) this.#add(event);
     await live;
   }
 
   /** The oldest unread events, as JSON; all of them for a limit of 0. */
   read(limit: number): string[] {
-    const { clock, limits } = this.#parts;
-    if (this.#unread.length === 0 && this.#following.signal.aborted) {
-      throw new CallError(
+    const { clock, limits } = this.#deps;
+    if (this.#unread.length === 0 && this.#active.signal.aborted) {
+      throw new RpcError(
         "RESOURCE_EXHAUSTED",
         `The subscription stopped when ${limits.unreadEventBytes} bytes of events lay unread. ` +
           "Subscribe again, and read more often or narrow the filters.",
@@ -72,17 +72,17 @@ export class Subscription {
   }
 
   stop(): void {
-    this.#following.abort();
+    this.#active.abort();
     for (const cancel of this.#cancels.splice(0)) cancel();
   }
 
   #add(event: NostrEvent): void {
-    if (this.#following.signal.aborted || this.#seen.has(event.id) || !this.#parts.verify(event)) return;
+    if (this.#active.signal.aborted || this.#seen.has(event.id) || !this.#deps.verify(event)) return;
     this.#seen.set(event.id, true);
     const text = JSON.stringify(event);
     this.#bytes += Buffer.byteLength(text);
     // To drop some and go on would leave a gap that the node could not know of.
-    if (this.#bytes > this.#parts.limits.unreadEventBytes) this.stop();
+    if (this.#bytes > this.#deps.limits.unreadEventBytes) this.stop();
     else this.#unread.push(text);
   }
 }

@@ -1,33 +1,33 @@
 import { randomUUID } from "node:crypto";
 import { type Cancel, MINUTE, SECOND } from "../../base/clock.js";
 import { type Filter, isHex32 } from "../../nostr/event.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
 import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
-import { Subscription, type SubscriptionParts } from "./subscription.js";
+import { EventSubscription, type EventSubscriptionDeps } from "./subscription.js";
 
-const UNREAD_LIFE = 5 * MINUTE;
-const SWEEP = 5 * SECOND;
+const UNREAD_TTL = 5 * MINUTE;
+const SWEEP_INTERVAL = 5 * SECOND;
 
-export interface SubscriptionsParts extends SubscriptionParts, PoolRelaysDeps {
+export interface EventSubscriptionsDeps extends EventSubscriptionDeps, PoolRelaysDeps {
   store: Store;
   signal: AbortSignal;
 }
 
 /** The nodes' subscriptions to raw events, which live in this process. */
-export class Subscriptions {
-  readonly #parts: SubscriptionsParts;
+export class EventSubscriptions {
+  readonly #deps: EventSubscriptionsDeps;
   /** Links of their own: relays limit the subscriptions on a connection, and these must not crowd out the jobs'. */
   readonly #relays: PoolRelays;
-  readonly #all = new Map<string, Subscription>();
+  readonly #all = new Map<string, EventSubscription>();
   #cancelSweep?: Cancel;
 
-  constructor(parts: SubscriptionsParts) {
-    this.#parts = parts;
-    this.#relays = new PoolRelays(parts);
-    parts.signal.addEventListener("abort", () => {
+  constructor(deps: EventSubscriptionsDeps) {
+    this.#deps = deps;
+    this.#relays = new PoolRelays(deps);
+    deps.signal.addEventListener("abort", () => {
       this.#cancelSweep?.();
       this.#remove(() => true);
       this.#relays.close();
@@ -36,18 +36,18 @@ export class Subscriptions {
 
   /** Gives its id. */
   async open(node: string, group: string, filters: Filter[], needsStored = false): Promise<string> {
-    const { limits, clock } = this.#parts;
+    const { limits, clock } = this.#deps;
     if ([...this.#all.values()].filter((one) => one.node === node).length >= limits.subscriptionsPerNode) {
-      throw new CallError(
+      throw new RpcError(
         "RESOURCE_EXHAUSTED",
         `A node may have ${limits.subscriptionsPerNode} subscriptions. End one.`,
       );
     }
     if (this.#all.size >= limits.subscriptions) {
-      throw new CallError("RESOURCE_EXHAUSTED", `The pool holds its limit of ${limits.subscriptions} subscriptions.`);
+      throw new RpcError("RESOURCE_EXHAUSTED", `The pool holds its limit of ${limits.subscriptions} subscriptions.`);
     }
     const id = randomUUID();
-    const subscription = new Subscription(node, group, this.#parts);
+    const subscription = new EventSubscription(node, group, this.#deps);
     this.#all.set(id, subscription);
     this.#sweepLater();
     const links = [...this.#relays.own.values()];
@@ -58,16 +58,16 @@ export class Subscriptions {
     if (answers.length > 0 || !needsStored) return id;
     this.close(node, group, id);
     // At UNAVAILABLE a node would give up a connection that has nothing wrong with it.
-    throw new CallError("DEADLINE_EXCEEDED", "None of the pool's relays has answered. Try again.");
+    throw new RpcError("DEADLINE_EXCEEDED", "None of the pool's relays has answered. Try again.");
   }
 
   read(node: string, group: string, id: string, limit: number): string[] {
     const subscription = this.#all.get(id);
     if (subscription?.node === node && subscription.group === group) return subscription.read(limit);
-    throw new CallError(
+    throw new RpcError(
       "NOT_FOUND",
       "This node has no such subscription in that group. One ends with its job, with the pool's process, " +
-        `or after ${UNREAD_LIFE / MINUTE} minutes unread. Subscribe again.`,
+        `or after ${UNREAD_TTL / MINUTE} minutes unread. Subscribe again.`,
     );
   }
 
@@ -76,7 +76,7 @@ export class Subscriptions {
     return this.#remove((one, its) => one.node === node && one.group === group && (!id || id === its));
   }
 
-  #remove(matches: (subscription: Subscription, id: string) => boolean): boolean {
+  #remove(matches: (subscription: EventSubscription, id: string) => boolean): boolean {
     const before = this.#all.size;
     for (const [id, subscription] of this.#all) {
       if (!matches(subscription, id)) continue;
@@ -87,9 +87,9 @@ export class Subscriptions {
   }
 
   #sweepLater(): void {
-    const { clock, log, signal } = this.#parts;
+    const { clock, log, signal } = this.#deps;
     if (this.#all.size === 0 || signal.aborted) return;
-    this.#cancelSweep ??= clock.after(SWEEP, async () => {
+    this.#cancelSweep ??= clock.after(SWEEP_INTERVAL, async () => {
       await inBackground(this.#sweep(), log);
       this.#cancelSweep = undefined;
       this.#sweepLater();
@@ -97,8 +97,8 @@ export class Subscriptions {
   }
 
   async #sweep(): Promise<void> {
-    const { clock, store } = this.#parts;
-    this.#remove(({ readAt }) => clock.now() - readAt >= UNREAD_LIFE);
+    const { clock, store } = this.#deps;
+    this.#remove(({ readAt }) => clock.now() - readAt >= UNREAD_TTL);
     for (const id of new Set([...this.#all.values()].map(({ group }) => group).filter(isHex32))) {
       const job = await store.read((tables) => tables.jobs.find(id));
       if (job?.record.state.name === "finished") this.#remove(({ group }) => group === id);

@@ -2,17 +2,17 @@ import { hash, timingSafeEqual } from "node:crypto";
 import type { Server, ServerUnaryCall, ServerWritableStream, sendUnaryData } from "@grpc/grpc-js";
 import { type Clock, MINUTE } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
-import { ADMIN, BACKUP, type Json, type JsonService, REFUNDS } from "../../rpc/admin.js";
-import { CallError } from "../../rpc/connector.js";
+import { ADMIN_SERVICE, BACKUP_SERVICE, type JsonMessage, type JsonService, REFUNDS_SERVICE } from "../../rpc/admin.js";
+import { RpcError } from "../../rpc/connector.js";
 import { writeEach } from "../../rpc/flow.js";
 import type { Database } from "../../store/database.js";
 import type { Pool } from "../pool.js";
-import type { Gate, IncomingCall } from "./gate.js";
+import type { CallGuard, IncomingCall } from "./gate.js";
 
 /** SQLite's log grows for as long as a snapshot is being read, so a reader may not rest for longer. */
-const LONGEST_PAUSE = MINUTE;
+const SNAPSHOT_IDLE_TIMEOUT = MINUTE;
 
-export interface AdminServiceParts {
+export interface AdminServiceDeps {
   pool: Pool;
   database: Database;
   adminToken: Uint8Array;
@@ -22,29 +22,31 @@ export interface AdminServiceParts {
 type Methods = Record<string, (...values: unknown[]) => Promise<unknown>>;
 
 /** The services of proto/admin.proto. The allow-list is for nodes, and has no say here. */
-export function addAdminServices(server: Server, gate: Gate, parts: AdminServiceParts): void {
-  const { pool, database, clock } = parts;
+export function addAdminServices(server: Server, guard: CallGuard, deps: AdminServiceDeps): void {
+  const { pool, database, clock } = deps;
   const digest = (token: string): Buffer => hash("sha256", token, "buffer");
-  const expected = digest(Buffer.from(parts.adminToken).toString("hex"));
+  const expected = digest(Buffer.from(deps.adminToken).toString("hex"));
 
-  function admit({ metadata }: IncomingCall): void {
+  function checkToken({ metadata }: IncomingCall): void {
     if (timingSafeEqual(digest(String(metadata.get("authorization")[0])), expected)) return;
-    throw new CallError(
+    throw new RpcError(
       "UNAUTHENTICATED",
       "The pool refused the token. Set POOL_ADMIN_TOKEN as the pool has it, or to what admin.key in its DATA_DIR holds.",
     );
   }
 
   function add(service: JsonService, target: object): void {
-    const handler = (name: string) => async (call: ServerUnaryCall<Json, Json>, respond: sendUnaryData<Json>) => {
-      try {
-        admit(call);
-        const result = await (target as Methods)[name]?.(...JSON.parse(call.request.json));
-        respond(null, { json: JSON.stringify(result) ?? "" });
-      } catch (error) {
-        respond(gate.statusOf(error, name));
-      }
-    };
+    const handler =
+      (name: string) =>
+      async (call: ServerUnaryCall<JsonMessage, JsonMessage>, respond: sendUnaryData<JsonMessage>) => {
+        try {
+          checkToken(call);
+          const result = await (target as Methods)[name]?.(...JSON.parse(call.request.json));
+          respond(null, { json: JSON.stringify(result) ?? "" });
+        } catch (error) {
+          respond(guard.statusOf(error, name));
+        }
+      };
     server.addService(service, Object.fromEntries(Object.keys(service).map((name) => [name, handler(name)])));
   }
 
@@ -56,7 +58,7 @@ export function addAdminServices(server: Server, gate: Gate, parts: AdminService
       );
     }
     for await (const data of database.snapshot()) {
-      const cancel = clock.after(LONGEST_PAUSE, giveUp);
+      const cancel = clock.after(SNAPSHOT_IDLE_TIMEOUT, giveUp);
       try {
         yield { data };
       } finally {
@@ -65,11 +67,11 @@ export function addAdminServices(server: Server, gate: Gate, parts: AdminService
     }
   }
 
-  async function snapshot(call: ServerWritableStream<Json, unknown>): Promise<void> {
+  async function snapshot(call: ServerWritableStream<JsonMessage, unknown>): Promise<void> {
     const gone = new AbortController();
     call.once("cancelled", () => gone.abort());
     try {
-      admit(call);
+      checkToken(call);
       await writeEach(
         call,
         chunks(() => gone.abort()),
@@ -79,12 +81,12 @@ export function addAdminServices(server: Server, gate: Gate, parts: AdminService
       gone.signal.throwIfAborted();
       call.end();
     } catch (error) {
-      const cause = gone.signal.aborted ? new CallError("ABORTED", "The backup was read too slowly.") : error;
-      if (!call.cancelled) call.emit("error", gate.statusOf(cause, "snapshot"));
+      const cause = gone.signal.aborted ? new RpcError("ABORTED", "The backup was read too slowly.") : error;
+      if (!call.cancelled) call.emit("error", guard.statusOf(cause, "snapshot"));
     }
   }
 
-  add(ADMIN, pool.admin);
-  add(REFUNDS, pool.refunds);
-  server.addService(BACKUP, { snapshot });
+  add(ADMIN_SERVICE, pool.admin);
+  add(REFUNDS_SERVICE, pool.refunds);
+  server.addService(BACKUP_SERVICE, { snapshot });
 }

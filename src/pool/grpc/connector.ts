@@ -3,50 +3,50 @@ import type { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
 import { freeBuffers } from "../../base/free-buffers.js";
-import type { Caller, CallName, Handlers } from "../../rpc/connector.js";
+import type { Caller, CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import { readEach, writeEach } from "../../rpc/flow.js";
-import { CALLS } from "../../rpc/services.js";
-import type { Gate, IncomingCall } from "./gate.js";
+import { CONNECTOR_CALLS } from "../../rpc/services.js";
+import type { CallGuard, IncomingCall } from "./gate.js";
 
 type Call = IncomingCall & EventEmitter;
 type Handler = (request: unknown, caller: Caller) => unknown;
 
 /** Carries the calls of `PoolConnector` between gRPC and their handlers. */
-export function connectorService(handlers: Handlers, gate: Gate): UntypedServiceImplementation {
+export function connectorService(handlers: ConnectorHandlers, guard: CallGuard): UntypedServiceImplementation {
   async function handle(name: CallName, call: Call, request: unknown, signal: AbortSignal): Promise<unknown> {
-    const node = await gate.admit(call, name);
+    const node = await guard.authorize(call, name);
     signal.throwIfAborted();
     const handler = handlers[name] as Handler;
     return handler(request, { node, signal, metadata: (key) => call.metadata.get(key)[0]?.toString() });
   }
 
-  const answering =
+  const singleResponse =
     (name: CallName, streamed: boolean) =>
     async (call: Call & Readable & { request?: object }, respond: sendUnaryData<unknown>): Promise<void> => {
-      const signal = goneSignal(call);
+      const signal = cancellationSignal(call);
       try {
         respond(null, await handle(name, call, streamed ? wholeUpload(call, signal) : call.request, signal));
       } catch (error) {
-        if (!signal.aborted) respond(gate.statusOf(error, name));
+        if (!signal.aborted) respond(guard.statusOf(error, name));
       }
     };
 
-  const streaming =
+  const streamedResponse =
     (name: CallName) =>
     async (call: ServerWritableStream<object, unknown>): Promise<void> => {
-      const signal = goneSignal(call);
+      const signal = cancellationSignal(call);
       try {
         await writeEach(call, (await handle(name, call, call.request, signal)) as AsyncIterable<unknown>, signal);
         call.end();
       } catch (error) {
-        if (!signal.aborted) call.emit("error", gate.statusOf(error, name));
+        if (!signal.aborted) call.emit("error", guard.statusOf(error, name));
       }
     };
 
   return Object.fromEntries(
-    CALLS.map(([name, method]) => [
+    CONNECTOR_CALLS.map(([name, method]) => [
       name,
-      method.responseStream ? streaming(name) : answering(name, method.requestStream),
+      method.responseStream ? streamedResponse(name) : singleResponse(name, method.requestStream),
     ]),
   ) as UntypedServiceImplementation;
 }
@@ -65,7 +65,7 @@ async function* wholeUpload(call: Readable, gone: AbortSignal): AsyncIterable<un
   gone.throwIfAborted();
 }
 
-function goneSignal(call: Call): AbortSignal {
+function cancellationSignal(call: Call): AbortSignal {
   const gone = new AbortController();
   call.once("cancelled", () => gone.abort());
   return gone.signal;

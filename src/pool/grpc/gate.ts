@@ -5,11 +5,11 @@ import { JobError, messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { secretKey } from "../../base/settings/formats.js";
 import { Identity } from "../../nostr/identity.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import type { Access } from "../allow-list/access.js";
 
 /** A status travels in a header, and a client drops the connection over one that is too long. */
-const LONGEST_DETAILS = 600;
+const MAX_DETAILS_BYTES = 600;
 
 export interface IncomingCall {
   metadata: Metadata;
@@ -17,7 +17,7 @@ export interface IncomingCall {
 }
 
 /** What stands between every gRPC call and the pool: who is calling, whether they may, and what they are told. */
-export class Gate {
+export class CallGuard {
   readonly #access: Access;
   readonly #log: Logger;
   // Deriving a public key costs more than most calls do.
@@ -29,20 +29,20 @@ export class Gate {
   }
 
   /** Gives the caller's id, or throws a CallError. */
-  async admit(call: IncomingCall, name: string): Promise<string> {
+  async authorize(call: IncomingCall, name: string): Promise<string> {
     const token = String(call.metadata.get("authorization")[0] ?? "");
     const node = token ? this.#nodes.memo(token) : createHash("sha256").update(call.getPeer()).digest("hex");
     const allowed = await this.#access.allows(node, name).catch(() => {
-      throw new CallError("UNAVAILABLE", "The pool cannot read its allow-list just now. Try again.");
+      throw new RpcError("UNAVAILABLE", "The pool cannot read its allow-list just now. Try again.");
     });
     if (allowed) return node;
     const who = token ? `the node ${node}` : "a node with no token";
-    throw new CallError("UNAUTHENTICATED", `The pool's allow-list does not let ${who} call ${name}.`);
+    throw new RpcError("UNAUTHENTICATED", `The pool's allow-list does not let ${who} call ${name}.`);
   }
 
   statusOf(error: unknown, name: string): Pick<StatusObject, "code" | "details"> {
-    const details = Buffer.from(messageOf(error)).toString("utf8", 0, LONGEST_DETAILS);
-    if (error instanceof CallError) return { code: status[error.code], details };
+    const details = Buffer.from(messageOf(error)).toString("utf8", 0, MAX_DETAILS_BYTES);
+    if (error instanceof RpcError) return { code: status[error.code], details };
     if (error instanceof SetupError || error instanceof JobError) return { code: status.INVALID_ARGUMENT, details };
     this.#log.error({ err: error, call: name }, "A call failed.");
     return { code: status.INTERNAL, details: `The pool failed to serve ${name}. Its log has the cause.` };
@@ -52,7 +52,7 @@ export class Gate {
 function nodeOf(token: string): string {
   const key = /^[0-9a-f]{64}$/i.test(token) && secretKey.parse(token);
   if (key) return new Identity(key).pubkey;
-  throw new CallError(
+  throw new RpcError(
     "UNAUTHENTICATED",
     "The authorization must be the node's token: a secret key as 64 hexadecimal characters, with no prefix.",
   );

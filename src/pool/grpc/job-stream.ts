@@ -1,23 +1,23 @@
 import { type Clock, repeat } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
 import { JOIN_STREAM } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
-import type { Gate } from "./gate.js";
+import type { CallGuard } from "./gate.js";
 
 /** Carries the job stream between gRPC and the pool's sessions. */
-export function jobStreamService(sessions: NodeSessions, gate: Gate, clock: Clock): JobStreamHandlers {
+export function jobStreamService(sessions: NodeSessions, guard: CallGuard, clock: Clock): JobStreamHandlers {
   return {
     async join(call) {
-      const fail = (error: unknown): void => void call.emit("error", gate.statusOf(error, JOIN_STREAM));
-      const node = await gate.admit(call, JOIN_STREAM).catch(fail);
+      const fail = (error: unknown): void => void call.emit("error", guard.statusOf(error, JOIN_STREAM));
+      const node = await guard.authorize(call, JOIN_STREAM).catch(fail);
       if (!node || call.cancelled) return;
 
       const receiver = sessions.accept(node, {
         send: (message) => void call.write(message),
-        close: (error) => fail(error instanceof SetupError ? error : new CallError("UNAVAILABLE", messageOf(error))),
+        close: (error) => fail(error instanceof SetupError ? error : new RpcError("UNAVAILABLE", messageOf(error))),
       });
       const ended = new AbortController();
       ended.signal.addEventListener("abort", () => receiver.closed());
@@ -27,7 +27,7 @@ export function jobStreamService(sessions: NodeSessions, gate: Gate, clock: Cloc
 
       // A node that is struck off the list leaves. While the list cannot be read it stays, for no request gets in.
       await repeat(clock, TIMING.heartbeat, ended.signal, () =>
-        gate.admit(call, JOIN_STREAM).catch((error: CallError) => {
+        guard.authorize(call, JOIN_STREAM).catch((error: RpcError) => {
           if (error.code !== "UNAUTHENTICATED") return;
           fail(error);
           ended.abort();

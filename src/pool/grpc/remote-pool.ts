@@ -1,26 +1,26 @@
 import { type ServiceError, status } from "@grpc/grpc-js";
 import { MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
-import { ADMIN, BACKUP, type JsonService, REFUNDS } from "../../rpc/admin.js";
-import { type Endpoint, PoolChannel } from "../../rpc/channel.js";
+import { ADMIN_SERVICE, BACKUP_SERVICE, type JsonService, REFUNDS_SERVICE } from "../../rpc/admin.js";
+import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
 import type { Admin } from "../admin/admin.js";
 import type { Refunds } from "../admin/refunds.js";
 
-const TO_CONNECT = 10 * SECOND;
+const CONNECT_TIMEOUT = 10 * SECOND;
 
 /** The operator's end of proto/admin.proto. Whatever fails, fails with a SetupError. */
 export class RemotePool {
-  readonly admin = this.#stub<Admin>(ADMIN, MINUTE);
-  readonly refunds = this.#stub<Refunds>(REFUNDS, MINUTE);
+  readonly admin = this.#stub<Admin>(ADMIN_SERVICE, MINUTE);
+  readonly refunds = this.#stub<Refunds>(REFUNDS_SERVICE, MINUTE);
   readonly #channel: PoolChannel;
   readonly #addresses: readonly string[];
 
   /** Connects to the first of the pool's processes that answers. */
-  static async connect(endpoint: Endpoint): Promise<RemotePool> {
+  static async connect(endpoint: PoolEndpoint): Promise<RemotePool> {
     const pool = new RemotePool(endpoint);
     for (let left = endpoint.addresses.length; ; left--) {
       try {
-        await pool.#stub<Admin>(ADMIN, TO_CONNECT).status();
+        await pool.#stub<Admin>(ADMIN_SERVICE, CONNECT_TIMEOUT).status();
         return pool;
       } catch (error) {
         pool.#channel.abandon(pool.#channel.client());
@@ -29,13 +29,13 @@ export class RemotePool {
     }
   }
 
-  private constructor(endpoint: Endpoint) {
+  private constructor(endpoint: PoolEndpoint) {
     this.#channel = new PoolChannel(endpoint);
     this.#addresses = endpoint.addresses;
   }
 
   async *snapshot(): AsyncIterable<Buffer> {
-    const { path, requestSerialize, responseDeserialize } = BACKUP.snapshot;
+    const { path, requestSerialize, responseDeserialize } = BACKUP_SERVICE.snapshot;
     const call = this.#channel
       .client()
       .makeServerStreamRequest(path, requestSerialize, responseDeserialize, { json: "[]" }, this.#channel.metadata());
@@ -52,7 +52,7 @@ export class RemotePool {
     this.#channel.close();
   }
 
-  #stub<Service>(service: JsonService, patience: number): Service {
+  #stub<Service>(service: JsonService, timeout: number): Service {
     const methods = Object.entries(service).map(([name, { path, requestSerialize, responseDeserialize }]) => [
       name,
       (...values: unknown[]) =>
@@ -65,7 +65,7 @@ export class RemotePool {
               responseDeserialize,
               { json: JSON.stringify(values) },
               this.#channel.metadata(),
-              { deadline: Date.now() + patience },
+              { deadline: Date.now() + timeout },
               (error, reply) =>
                 error ? reject(this.#explain(error)) : resolve(reply?.json ? JSON.parse(reply.json) : undefined),
             );

@@ -3,12 +3,12 @@ import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
-import { CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
+import { CONNECTOR_CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../allow-list/access.js";
 import { connectorHandlers } from "../connector/handlers.js";
-import { type AdminServiceParts, addAdminServices } from "./admin.js";
+import { type AdminServiceDeps, addAdminServices } from "./admin.js";
 import { connectorService } from "./connector.js";
-import { Gate } from "./gate.js";
+import { CallGuard } from "./gate.js";
 import { jobStreamService } from "./job-stream.js";
 import type { PortSettings } from "./settings.js";
 
@@ -17,18 +17,18 @@ export interface GrpcServer {
   close(): void;
 }
 
-export interface GrpcParts extends AdminServiceParts {
+export interface GrpcServerDeps extends AdminServiceDeps {
   access: Access;
   log: Logger;
 }
 
-export async function serveGrpc(parts: GrpcParts, { host, port, tls }: PortSettings): Promise<GrpcServer> {
-  const { pool, access, clock, log } = parts;
+export async function serveGrpc(deps: GrpcServerDeps, { host, port, tls }: PortSettings): Promise<GrpcServer> {
+  const { pool, access, clock, log } = deps;
   const server = new Server(SERVER_OPTIONS);
-  const gate = new Gate(access, log);
-  server.addService(JobStream.service, jobStreamService(pool.sessions, gate, clock));
-  server.addService(Object.fromEntries(CALLS), connectorService(connectorHandlers(pool), gate));
-  addAdminServices(server, gate, parts);
+  const guard = new CallGuard(access, log);
+  server.addService(JobStream.service, jobStreamService(pool.sessions, guard, clock));
+  server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(connectorHandlers(pool), guard));
+  addAdminServices(server, guard, deps);
   const address = hostAndPort(host, port);
   const security = tls
     ? ServerCredentials.createSsl(

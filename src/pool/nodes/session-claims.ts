@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
-import type { Closure, PoolMessage, Report as WireReport } from "../../rpc/stream.js";
+import type { Closure, PoolMessage, ReportMessage as WireReport } from "../../rpc/stream.js";
 import { inBackground } from "../../store/background.js";
 import type { JobRecord } from "../../store/job-record.js";
 import { readInvoice } from "../../wallet/invoice.js";

@@ -7,30 +7,30 @@ import { type Draft, orderEvent } from "../../nip90/order.js";
 import { faultOf } from "../../nip90/refusal.js";
 import { isEncrypted, type Request } from "../../nip90/request.js";
 import type { Identity } from "../../nostr/identity.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import { holdOf, type Origin } from "../../store/job-record.js";
 import type { StoredJob } from "../../store/jobs.js";
 import { type Order, Orders } from "../../store/orders.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
-import { progressOf, readOwn } from "./progress.js";
-import type { Replies } from "./replies.js";
-import type { Sender } from "./sender.js";
+import { parseOwnRequest, readProgress } from "./progress.js";
+import type { ReplySubscriber } from "./replies.js";
+import type { RequestPublisher } from "./sender.js";
 
-export interface OrderingParts {
+export interface SubJobSenderDeps {
   store: Store;
   identity: Identity;
   keyring: Keyring;
-  sender: Sender;
-  replies: Replies;
+  sender: RequestPublisher;
+  replies: ReplySubscriber;
   urls: readonly string[];
   limits: Limits;
   clock: Clock;
 }
 
 /** What a node asks its pool to send. */
-export interface Commission {
+export interface SubJobRequest {
   node: string;
   draft: Draft;
   provider?: string;
@@ -42,79 +42,79 @@ export interface Commission {
 }
 
 /** The pool as a customer: it signs its nodes' requests with its own key, and sends each once. */
-export class Ordering {
-  readonly #parts: OrderingParts;
+export class SubJobSender {
+  readonly #deps: SubJobSenderDeps;
 
-  constructor(parts: OrderingParts) {
-    this.#parts = parts;
+  constructor(deps: SubJobSenderDeps) {
+    this.#deps = deps;
   }
 
   /** Gives the request's id once it is stored. Throws a CallError or a JobError if it is not to be sent. */
-  async place(commission: Commission): Promise<string> {
-    const { store, replies } = this.#parts;
+  async send(subJob: SubJobRequest): Promise<string> {
+    const { store, replies } = this.#deps;
     // A throw would undo the whole commit, and the jobs that share it would each need one of their own.
-    const placed = await store.write((tx) => this.#orderFor(tx, commission).catch(keepRefusal));
+    const placed = await store.write((tx) => this.#reuseOrSend(tx, subJob).catch(returnRefusal));
     if (placed instanceof Error) throw placed;
-    replies.expect(placed.event.kind);
+    replies.watch(placed.event.kind);
     return placed.event.id;
   }
 
-  async #orderFor(tx: Transaction, commission: Commission): Promise<Order> {
-    const { node, parent } = commission;
+  async #reuseOrSend(tx: Transaction, subJob: SubJobRequest): Promise<Order> {
+    const { node, parent } = subJob;
     // The lock keeps the parent from ending, and its sub-jobs with it, before this one is among them.
     const [job] = parent ? await tx.jobs.lock([parent.id]) : [];
     if (parent && (!job || holdOf(job.record)?.node !== node)) {
-      throw new CallError(
+      throw new RpcError(
         "FAILED_PRECONDITION",
         `This node does not hold the job ${parent.id}, so it can send no sub-job of it.`,
       );
     }
-    const key = parent?.subJob && this.#parts.identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
+    const key = parent?.subJob && this.#deps.identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
     const earlier = key && (await tx.of(Orders).withKey(key));
-    if (!earlier || (await this.#isSpent(tx, earlier, job))) return this.#send(tx, commission, job, key);
+    if (!earlier || (await this.#needsResend(tx, earlier, job))) return this.#sendNew(tx, subJob, job, key);
     await tx.of(Orders).update({ ...earlier, node });
     return earlier;
   }
 
   /** No run picks up a sub-job that can have no result now. A retry is for a failure that may pass, so it asks anew. */
-  async #isSpent(tx: Transaction, earlier: Order, parent?: StoredJob): Promise<boolean> {
+  async #needsResend(tx: Transaction, earlier: Order, parent?: StoredJob): Promise<boolean> {
     const lapsed = earlier.cancelled || earlier.expiresAt <= tx.now;
     if (!lapsed && earlier.retries === parent?.record.retries) return false;
-    const { done, standings } = await progressOf(tx, this.#parts.identity, earlier, tx.now);
+    const { done, standings } = await readProgress(tx, this.#deps.identity, earlier, tx.now);
     return done === 0 && (lapsed || standings.some(({ status }) => status === "ERROR"));
   }
 
-  async #send(tx: Transaction, commission: Commission, parent?: StoredJob, key?: string): Promise<Order> {
-    const { node } = commission;
+  async #sendNew(tx: Transaction, subJob: SubJobRequest, parent?: StoredJob, key?: string): Promise<Order> {
+    const { node } = subJob;
     const origin: Origin = {
       account: parent?.record.origin?.account ?? parent?.event.pubkey ?? node,
       ancestors: parent ? [...(parent.record.origin?.ancestors ?? []), parent.event.id] : [],
     };
-    const encrypted = commission.encrypted || isEncrypted(commission.draft) || (parent && isEncrypted(parent.event));
+    const encrypted = subJob.encrypted || isEncrypted(subJob.draft) || (parent && isEncrypted(parent.event));
     // "The same provider" as a service's job is the pool, or the sub-job could go to no other runner.
-    const { identity, keyring } = this.#parts;
-    const same = commission.provider === keyring.of(parent?.record.service).pubkey;
-    const request = await this.#compose({
-      ...commission,
+    const { identity, keyring } = this.#deps;
+    const same = subJob.provider === keyring.of(parent?.record.service).pubkey;
+    const request = await this.#sign({
+      ...subJob,
       encrypted,
-      provider: same ? identity.pubkey : commission.provider,
+      provider: same ? identity.pubkey : subJob.provider,
     });
-    await this.#check(tx, request, origin);
+    await this.#checkLimits(tx, request, origin);
     const { event, job } = request;
     const { provider } = termsOf(event);
     const order = { event, node, provider, origin, expiresAt: job.expiration, retries: parent?.record.retries ?? 0 };
     await tx.of(Orders).add(order, key);
-    await this.#parts.sender.send(tx, event, job.expiration);
+    await this.#deps.sender.send(tx, event, job.expiration);
     return order;
   }
 
-  async #compose({ node, draft, provider: named, encrypted, user }: Commission): Promise<Request> {
-    const { identity, urls, limits, clock } = this.#parts;
+  async #sign({ node, draft, provider: named, encrypted, user }: SubJobRequest): Promise<Request> {
+    const { identity, urls, limits, clock } = this.#deps;
     const now = clock.now();
     const terms = termsOf(draft);
     const provider = named || terms.provider || (encrypted ? identity.pubkey : undefined);
     const expiration = Math.min(now + TIMING.requestTtl, terms.expiration ?? Number.POSITIVE_INFINITY);
-    if (expiration <= now) throw new CallError("INVALID_ARGUMENT", "The request's expiration has passed.");
+    if (expiration <= now) throw new RpcError("INVALID_ARGUMENT", "The request's expiration has passed.");
     const tags = [
       ["d", node],
       ["expiration", String(toSeconds(expiration))],
@@ -125,33 +125,30 @@ export class Ordering {
     const scheme = provider === identity.pubkey ? "nip44" : "nip04";
     const encrypt = encrypted && provider ? (text: string) => identity.encrypt(provider, text, scheme) : undefined;
     const event = identity.sign(await orderEvent(draft, { provider, now, nonce: randomUUID(), tags, encrypt }));
-    return readOwn(identity, { event, provider, expiresAt: expiration });
+    return parseOwnRequest(identity, { event, provider, expiresAt: expiration });
   }
 
-  async #check(tx: Transaction, request: Request, { account, ancestors }: Origin): Promise<void> {
-    const { limits } = this.#parts;
+  async #checkLimits(tx: Transaction, request: Request, { account, ancestors }: Origin): Promise<void> {
+    const { limits } = this.#deps;
     const fault = faultOf(request, limits);
-    if (fault) throw new CallError("INVALID_ARGUMENT", fault);
+    if (fault) throw new RpcError("INVALID_ARGUMENT", fault);
     if (ancestors.length > limits.subJobDepth) {
-      throw new CallError("RESOURCE_EXHAUSTED", `Sub-jobs may nest ${limits.subJobDepth} deep.`);
+      throw new RpcError("RESOURCE_EXHAUSTED", `Sub-jobs may nest ${limits.subJobDepth} deep.`);
     }
     // All of the pool's requests have one author, so the rule that keeps an encrypted result to its author needs this.
     const inputs = await tx.of(Orders).find(request.job.input.flatMap(({ ref }) => ref ?? []));
     if (inputs.some(({ event, origin }) => isEncrypted(event) && origin.account !== account)) {
-      throw new CallError("PERMISSION_DENIED", "An input names an encrypted job that was run for someone else.");
+      throw new RpcError("PERMISSION_DENIED", "An input names an encrypted job that was run for someone else.");
     }
     const limit = limits.requestsPerCustomerMinute;
     const [rate] = await tx.customers.count([{ customer: account, minute: minuteOf(tx.now), count: 1 }]);
     if (rate && rate.count > limit) {
-      throw new CallError(
-        "RESOURCE_EXHAUSTED",
-        `One customer may cause ${limit} requests a minute, sub-jobs included.`,
-      );
+      throw new RpcError("RESOURCE_EXHAUSTED", `One customer may cause ${limit} requests a minute, sub-jobs included.`);
     }
   }
 }
 
-function keepRefusal(error: unknown): Error {
-  if (error instanceof CallError || error instanceof JobError) return error;
+function returnRefusal(error: unknown): Error {
+  if (error instanceof RpcError || error instanceof JobError) return error;
   throw error;
 }

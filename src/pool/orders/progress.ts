@@ -6,7 +6,7 @@ import { type Order, Orders } from "../../store/orders.js";
 import type { Tables } from "../../store/tables.js";
 
 /** Where one of the pool's own requests stands. It is decrypted, and lives in memory alone. */
-export interface Progress {
+export interface RequestProgress {
   order: Order;
   standings: Standing[];
   /** How many workers have given their result. */
@@ -16,14 +16,19 @@ export interface Progress {
 }
 
 /** Reads a request that this key wrote. */
-export function readOwn(
+export function parseOwnRequest(
   identity: Identity,
   { event, provider = "", expiresAt }: Pick<Order, "event" | "provider" | "expiresAt">,
 ): Request {
   return parseRequest(event, { pubkey: provider, decrypt: (_, text) => identity.decrypt(provider, text) }, expiresAt);
 }
 
-export async function progressOf(tables: Tables, identity: Identity, order: Order, now: number): Promise<Progress> {
+export async function readProgress(
+  tables: Tables,
+  identity: Identity,
+  order: Order,
+  now: number,
+): Promise<RequestProgress> {
   const { event, provider, cancelled = false, expiresAt } = order;
   const replies: Reply[] = [];
   for (const reply of await tables.of(Orders).repliesTo(event.id)) {

@@ -10,9 +10,9 @@ import type { PoolRelays } from "../routing/pool-relays.js";
 
 /** Providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;
-const TELLING_STATUS = /^(success|error|payment-required)$/;
+const DECISIVE_STATUS = /^(success|error|payment-required)$/;
 
-export interface RepliesParts {
+export interface ReplySubscriberDeps {
   store: Store;
   relays: PoolRelays;
   pubkey: string;
@@ -24,46 +24,46 @@ export interface RepliesParts {
 }
 
 /** Follows and stores the answers to the pool's own requests, for as long as one of those is open. */
-export class Replies {
-  readonly #parts: RepliesParts;
+export class ReplySubscriber {
+  readonly #deps: ReplySubscriberDeps;
   /** The request kinds whose answers are followed, each with the time until which that is known to be needed. */
   readonly #kinds = new Map<number, number>();
-  #unfollow: Cancel[] = [];
+  #unsubscribes: Cancel[] = [];
 
-  constructor(parts: RepliesParts) {
-    this.#parts = parts;
+  constructor(deps: ReplySubscriberDeps) {
+    this.#deps = deps;
   }
 
   async start(): Promise<void> {
-    const { clock, log, signal } = this.#parts;
-    await this.#review();
-    void repeat(clock, MINUTE, signal, () => inBackground(this.#review(), log));
+    const { clock, log, signal } = this.#deps;
+    await this.#refreshKinds();
+    void repeat(clock, MINUTE, signal, () => inBackground(this.#refreshKinds(), log));
   }
 
-  expect(kind: number): void {
+  watch(kind: number): void {
     const known = this.#kinds.has(kind);
-    this.#kinds.set(kind, this.#parts.clock.now() + MINUTE);
-    if (!known) this.#follow();
+    this.#kinds.set(kind, this.#deps.clock.now() + MINUTE);
+    if (!known) this.#resubscribe();
   }
 
   /** Takes up the orders of earlier and other processes, and lets go of those that have expired. */
-  async #review(): Promise<void> {
-    const { store, clock } = this.#parts;
-    for (const kind of await store.read((tables) => tables.of(Orders).kindsAfter(clock.now()))) this.expect(kind);
+  async #refreshKinds(): Promise<void> {
+    const { store, clock } = this.#deps;
+    for (const kind of await store.read((tables) => tables.of(Orders).kindsAfter(clock.now()))) this.watch(kind);
     const stale = [...this.#kinds].filter(([, until]) => until < clock.now());
     for (const [kind] of stale) this.#kinds.delete(kind);
-    if (stale.length > 0) this.#follow();
+    if (stale.length > 0) this.#resubscribe();
   }
 
-  #follow(): void {
-    const { relays, pubkey, clock } = this.#parts;
-    const earlier = this.#unfollow;
+  #resubscribe(): void {
+    const { relays, pubkey, clock } = this.#deps;
+    const earlier = this.#unsubscribes;
     const filter = { kinds: [FEEDBACK, ...[...this.#kinds.keys()].map(resultKind)], "#p": [pubkey] };
-    this.#unfollow = [...(this.#kinds.size > 0 ? relays.own.values() : [])].map((link) => {
+    this.#unsubscribes = [...(this.#kinds.size > 0 ? relays.own.values() : [])].map((link) => {
       let from = clock.now() - TIMING.requestTtl;
       return link.follow(filter, {
         since: () => toSeconds(from - OVERLAP),
-        event: (event) => this.#take(event),
+        event: (event) => this.#storeReply(event),
         caughtUp: (time) => {
           from = time;
         },
@@ -72,25 +72,25 @@ export class Replies {
     for (const unfollow of earlier) unfollow();
   }
 
-  async #take(reply: NostrEvent): Promise<void> {
-    const { store, verify } = this.#parts;
+  async #storeReply(reply: NostrEvent): Promise<void> {
+    const { store, verify } = this.#deps;
     const id = tagValue(reply.tags, "e");
     if (!isHex32(id)) return;
     await store.write(async (tx) => {
       const tally = await tx.of(Orders).lock(id);
-      if (!tally || !this.#admits(tally, reply) || !verify(reply)) return;
+      if (!tally || !this.#accepts(tally, reply) || !verify(reply)) return;
       const added = await tx.of(Orders).addReply(tally, reply);
       // Whoever is woken reads all the replies again, so a job that talks much would cost the square of that.
-      if (added && (!isChatter(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
+      if (added && (!isProgressFeedback(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
     });
   }
 
   /** Chatter gets half of the room, so that it cannot crowd out what a customer waits for. */
-  #admits({ order, replies, bytes }: Tally, reply: NostrEvent): boolean {
-    const { limits } = this.#parts;
+  #accepts({ order, replies, bytes }: Tally, reply: NostrEvent): boolean {
+    const { limits } = this.#deps;
     if ((order.provider ?? reply.pubkey) !== reply.pubkey) return false;
     if (reply.kind !== FEEDBACK && reply.kind !== resultKind(order.event.kind)) return false;
-    const share = isChatter(reply) ? 0.5 : 1;
+    const share = isProgressFeedback(reply) ? 0.5 : 1;
     return (
       replies < limits.repliesPerOrder * share &&
       bytes + Buffer.byteLength(JSON.stringify(reply)) <= limits.replyBytesPerOrder * share
@@ -98,6 +98,6 @@ export class Replies {
   }
 }
 
-function isChatter({ kind, tags }: NostrEvent): boolean {
-  return kind === FEEDBACK && !TELLING_STATUS.test(tagValue(tags, "status") ?? "");
+function isProgressFeedback({ kind, tags }: NostrEvent): boolean {
+  return kind === FEEDBACK && !DECISIVE_STATUS.test(tagValue(tags, "status") ?? "");
 }

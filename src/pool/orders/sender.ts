@@ -10,7 +10,7 @@ import type { Transaction } from "../../store/transaction.js";
 import type { EventIntake } from "../intake/event-intake.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 
-export interface SenderParts {
+export interface RequestPublisherDeps {
   identity: Identity;
   outbox: Outbox;
   intake: EventIntake;
@@ -19,20 +19,20 @@ export interface SenderParts {
 }
 
 /** Sends the pool's requests and their cancellations: to the relays, and straight to its own nodes. */
-export class Sender {
-  readonly #parts: SenderParts;
+export class RequestPublisher {
+  readonly #deps: RequestPublisherDeps;
 
-  constructor(parts: SenderParts) {
-    this.#parts = parts;
+  constructor(deps: RequestPublisherDeps) {
+    this.#deps = deps;
   }
 
   publish(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
-    const { outbox, urls } = this.#parts;
+    const { outbox, urls } = this.#deps;
     return outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome", life: until - tx.now }]);
   }
 
   async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
-    const { intake, log } = this.#parts;
+    const { intake, log } = this.#deps;
     await this.publish(tx, event, until);
     tx.afterCommit(() => void inBackground(intake.ingest([{ event, backlog: false }]), log));
   }
@@ -45,7 +45,7 @@ export class Sender {
       ["e", event.id],
       ["k", String(event.kind)],
     ];
-    const deletion = this.#parts.identity.sign({ kind: DELETION, created_at: toSeconds(tx.now), tags, content: "" });
+    const deletion = this.#deps.identity.sign({ kind: DELETION, created_at: toSeconds(tx.now), tags, content: "" });
     await this.send(tx, deletion, expiresAt);
     tx.notify("replied", { order: event.id });
   }

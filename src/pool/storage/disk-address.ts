@@ -1,6 +1,6 @@
 import { hash, randomBytes, scrypt } from "node:crypto";
 import { type AtRestCipher, cipherOf, noCipher } from "../../base/at-rest-cipher.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 
 const SCHEME = "openagents-disk:";
 
@@ -23,20 +23,20 @@ export class DiskAddress {
   static async fromUrl(text: string, password: string): Promise<DiskAddress> {
     const url = URL.parse(text);
     if (url?.protocol.startsWith("hyperdrive")) {
-      throw new CallError(
+      throw new RpcError(
         "UNIMPLEMENTED",
         "This pool cannot open a hyperdrive URL: its disks are local to it. Make the disk on this pool.",
       );
     }
     if (url?.protocol !== SCHEME || !/^[0-9a-f]{64}$/.test(url.host)) {
-      throw new CallError("INVALID_ARGUMENT", `A disk's URL is ${SCHEME}// and 64 hexadecimal characters.`);
+      throw new RpcError("INVALID_ARGUMENT", `A disk's URL is ${SCHEME}// and 64 hexadecimal characters.`);
     }
     return DiskAddress.#unlock(url.host, password || (url.searchParams.get("key") ?? ""));
   }
 
   static fromDiskId(diskId: string): DiskAddress {
     const [, secret, key = ""] = /^([0-9a-f]{64})([0-9a-f]{64})?$/.exec(diskId) ?? [];
-    if (!secret) throw new CallError("INVALID_ARGUMENT", "The diskId is not one that openDisk gave.");
+    if (!secret) throw new RpcError("INVALID_ARGUMENT", "The diskId is not one that openDisk gave.");
     return new DiskAddress(secret, key);
   }
 

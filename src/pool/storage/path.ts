@@ -1,11 +1,11 @@
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 
 const PATH_BYTES = 1024;
 
 /** A path in its one form, `/a/b`. The root is the empty text. */
 export function folderPath(text: string): string {
   const refuse = (reason: string): never => {
-    throw new CallError("INVALID_ARGUMENT", `A path on a disk ${reason}.`);
+    throw new RpcError("INVALID_ARGUMENT", `A path on a disk ${reason}.`);
   };
   if (Buffer.byteLength(text) > PATH_BYTES) refuse(`may have ${PATH_BYTES} bytes at most`);
   if (/\p{Cc}/u.test(text)) refuse("may not hold control characters");
@@ -17,6 +17,6 @@ export function folderPath(text: string): string {
 
 export function filePath(text: string): string {
   const path = folderPath(text);
-  if (!path) throw new CallError("INVALID_ARGUMENT", "The path names no file. Give one such as /notes.txt.");
+  if (!path) throw new RpcError("INVALID_ARGUMENT", "The path names no file. Give one such as /notes.txt.");
   return path;
 }

@@ -2,53 +2,53 @@ import { randomUUID } from "node:crypto";
 import type { AtRestCipher } from "../../base/at-rest-cipher.js";
 import { MINUTE, sleep } from "../../base/clock.js";
 import { freeBuffers } from "../../base/free-buffers.js";
-import { chunksOf, type Parts } from "../../rpc/chunks.js";
-import { CallError } from "../../rpc/connector.js";
+import { type ByteSource, toChunks } from "../../rpc/chunks.js";
+import { RpcError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
 import { Blobs, type StoredBlob } from "../../store/blobs.js";
 import { Disks } from "../../store/disks.js";
 import type { Transaction } from "../../store/transaction.js";
-import { ENTRY_BYTES, type Space, type StorageParts } from "./space.js";
+import { ENTRY_BYTES, type StorageDeps, type StorageQuota } from "./space.js";
 
 export const NEVER = Number.MAX_SAFE_INTEGER;
 /** A write that pauses for longer is given up, as one whose pool process died must be. */
-const DRAFT_LIFE = 15 * MINUTE;
-const SMALL_BYTES = 16 * 1024;
-const PAGE = 500;
+const DRAFT_TTL = 15 * MINUTE;
+const SMALL_CHUNK_BYTES = 16 * 1024;
+const LABELS_PER_PAGE = 500;
 
 /** A disk, or a node's cache. */
-export interface Shelf {
+export interface Bucket {
   id: string;
   /** The node whose quota it counts against. */
   owner: string;
   seal: AtRestCipher;
 }
 
-export interface Upload {
+export interface BlobUpload {
   key: string;
   label: string;
   expiresAt: number;
-  parts: Parts;
+  source: ByteSource;
   signal: AbortSignal;
 }
 
-export interface Entry {
+export interface BlobContent {
   label: string;
   chunks: AsyncIterable<Buffer>;
 }
 
 /** Bytes under keys, moved a chunk at a time. An entry appears whole or not at all, and is read as it was when found. */
-export class Shelves {
-  readonly #parts: StorageParts;
-  readonly #space: Space;
+export class BlobStore {
+  readonly #parts: StorageDeps;
+  readonly #quota: StorageQuota;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(parts: StorageParts, space: Space) {
+  constructor(parts: StorageDeps, space: StorageQuota) {
     this.#parts = parts;
-    this.#space = space;
+    this.#quota = space;
   }
 
-  async put(shelf: Shelf, { key, label, expiresAt, parts, signal }: Upload): Promise<void> {
+  async put(shelf: Bucket, { key, label, expiresAt, source, signal }: BlobUpload): Promise<void> {
     // This is how a cache entry is deleted, so it must work when there is no room.
     if (expiresAt <= this.#parts.clock.now()) return this.delete(shelf, key);
     const { owner, seal } = shelf;
@@ -58,49 +58,49 @@ export class Shelves {
     let chunks = 0;
     let bytes = 0;
     try {
-      for await (const { data, last } of chunksOf(parts)) {
+      for await (const { data, last } of toChunks(source)) {
         const cost = data.length + (chunks === 0 ? ENTRY_BYTES : 0);
-        const sealed = seal.encrypt(data, placeOf(name, id, chunks, last));
+        const sealed = seal.encrypt(data, chunkContext(name, id, chunks, last));
         bytes += cost;
         chunks++;
         const append = (): Promise<void> =>
-          this.#space.take(owner, cost, (tx) => {
-            if (signal.aborted) throw new CallError("CANCELLED", "The caller left before the write was complete.");
-            const state = last ? { name, expiresAt } : { name: null, expiresAt: tx.now + DRAFT_LIFE };
+          this.#quota.allocate(owner, cost, (tx) => {
+            if (signal.aborted) throw new RpcError("CANCELLED", "The caller left before the write was complete.");
+            const state = last ? { name, expiresAt } : { name: null, expiresAt: tx.now + DRAFT_TTL };
             return addChunk(tx, { ...blob, ...state, bytes, chunks }, sealed);
           });
-        await (data.length > SMALL_BYTES ? this.#inTurn(append) : append());
+        await (data.length > SMALL_CHUNK_BYTES ? this.#inTurn(append) : append());
         freeBuffers(data, sealed);
       }
     } catch (error) {
       const abandon = (tx: Transaction): Promise<void> => tx.of(Blobs).abandonDraft(id);
-      if (chunks > 0) await inBackground(this.#space.change(owner, abandon), this.#parts.log);
+      if (chunks > 0) await inBackground(this.#quota.withOwnerLock(owner, abandon), this.#parts.log);
       throw error;
     }
   }
 
-  async find({ id, seal }: Shelf, key: string): Promise<Entry | undefined> {
+  async find({ id, seal }: Bucket, key: string): Promise<BlobContent | undefined> {
     const { store, clock } = this.#parts;
     const name = seal.hashName(key);
     const blob = await store.read((tables) => tables.of(Blobs).find(id, name, clock.now()));
-    return blob && { label: openLabel(seal, name, blob.label), chunks: this.#read(blob, name, seal) };
+    return blob && { label: decryptLabel(seal, name, blob.label), chunks: this.#read(blob, name, seal) };
   }
 
-  delete({ id, owner, seal }: Shelf, key: string): Promise<void> {
-    return this.#space.change(owner, async (tx) => {
+  delete({ id, owner, seal }: Bucket, key: string): Promise<void> {
+    return this.#quota.withOwnerLock(owner, async (tx) => {
       if (await tx.of(Blobs).retire(id, seal.hashName(key), tx.now)) await tx.of(Disks).countChange(id);
     });
   }
 
-  async *labels({ id, seal }: Shelf): AsyncGenerator<string> {
+  async *labels({ id, seal }: Bucket): AsyncGenerator<string> {
     const { store, clock } = this.#parts;
     for (let after = ""; ; await sleep(clock, 0)) {
-      const page = await store.read((tables) => tables.of(Blobs).labelsAfter(id, after, PAGE));
+      const page = await store.read((tables) => tables.of(Blobs).labelsAfter(id, after, LABELS_PER_PAGE));
       for (const { name, label } of page) {
-        yield openLabel(seal, name, label);
+        yield decryptLabel(seal, name, label);
         after = name;
       }
-      if (page.length < PAGE) return;
+      if (page.length < LABELS_PER_PAGE) return;
     }
   }
 
@@ -110,8 +110,8 @@ export class Shelves {
       // SQLite answers without a turn of the event loop, in which jobs would move.
       if (number > 0) await sleep(clock, 0);
       const sealed = await store.read((tables) => tables.of(Blobs).chunk(id, number));
-      if (!sealed) throw new CallError("ABORTED", "It was replaced or deleted while it was being read. Read it again.");
-      yield seal.decrypt(sealed, placeOf(name, id, number, number === chunks - 1));
+      if (!sealed) throw new RpcError("ABORTED", "It was replaced or deleted while it was being read. Read it again.");
+      yield seal.decrypt(sealed, chunkContext(name, id, number, number === chunks - 1));
     }
   }
 
@@ -127,7 +127,7 @@ export class Shelves {
 async function addChunk(tx: Transaction, blob: StoredBlob, data: Buffer): Promise<void> {
   const blobs = tx.of(Blobs);
   if (blob.chunks > 1 && !(await blobs.lives(blob.id, tx.now))) {
-    throw new CallError("ABORTED", `The write paused for over ${DRAFT_LIFE / MINUTE} minutes. Start it again.`);
+    throw new RpcError("ABORTED", `The write paused for over ${DRAFT_TTL / MINUTE} minutes. Start it again.`);
   }
   if (blob.name) {
     await blobs.retire(blob.shelf, blob.name, tx.now);
@@ -137,10 +137,10 @@ async function addChunk(tx: Transaction, blob: StoredBlob, data: Buffer): Promis
   await blobs.addChunk(blob.id, blob.chunks - 1, data);
 }
 
-function placeOf(name: string, id: string, number: number, last: boolean): string {
+function chunkContext(name: string, id: string, number: number, last: boolean): string {
   return `${name} ${id} ${number} ${last}`;
 }
 
-function openLabel(seal: AtRestCipher, name: string, label: string): string {
+function decryptLabel(seal: AtRestCipher, name: string, label: string): string {
   return seal.decrypt(Buffer.from(label, "base64"), name).toString();
 }

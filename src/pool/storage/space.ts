@@ -1,7 +1,7 @@
 import { type Clock, MINUTE, repeat, SECOND } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
 import { Blobs } from "../../store/blobs.js";
 import { Disks } from "../../store/disks.js";
@@ -15,9 +15,9 @@ export const ENTRY_BYTES = 4096;
 const READERS_GRACE = 15 * MINUTE;
 const CHUNKS_PER_DELETE = 16;
 /** A running total in the database would be one row that every process waits to write. */
-const RECOUNT = 5 * SECOND;
+const RECOUNT_INTERVAL = 5 * SECOND;
 
-export interface StorageParts {
+export interface StorageDeps {
   store: Store;
   limits: Limits;
   clock: Clock;
@@ -26,31 +26,31 @@ export interface StorageParts {
 }
 
 /** The room that each node's cache and disks take: given out under its quota, and taken back from what has expired. */
-export class Space {
-  readonly #parts: StorageParts;
+export class StorageQuota {
+  readonly #deps: StorageDeps;
   /** The bytes of all nodes: those last counted, and those that this process has given out since. */
   #total?: { bytes: number; countedAt: number };
 
-  constructor(parts: StorageParts) {
-    this.#parts = parts;
+  constructor(deps: StorageDeps) {
+    this.#deps = deps;
   }
 
   startSweeping(): void {
-    const { clock, log, signal } = this.#parts;
+    const { clock, log, signal } = this.#deps;
     void repeat(clock, MINUTE, signal, () => inBackground(this.#sweep(), log));
   }
 
   /** Changes what a node has stored, while no other process does. */
-  change<Result>(owner: string, work: (tx: Transaction, used: number) => Promise<Result>): Promise<Result> {
-    return this.#parts.store.write(async (tx) => work(tx, await tx.of(StorageOwners).lock(owner)));
+  withOwnerLock<Result>(owner: string, work: (tx: Transaction, used: number) => Promise<Result>): Promise<Result> {
+    return this.#deps.store.write(async (tx) => work(tx, await tx.of(StorageOwners).lock(owner)));
   }
 
   /** Does the work that stores the bytes, if the node and the pool have room for them. */
-  async take(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>): Promise<void> {
-    const quota = this.#parts.limits.storageBytesPerNode;
+  async allocate(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>): Promise<void> {
+    const quota = this.#deps.limits.storageBytesPerNode;
     await this.#reserve(bytes);
     for (;;) {
-      const outcome = await this.change(owner, async (tx, used) => {
+      const outcome = await this.withOwnerLock(owner, async (tx, used) => {
         if (used + bytes > quota) return (await reclaim(tx, owner, tx.now)) ? "again" : "full";
         await work(tx);
         await tx.of(StorageOwners).charge(owner, bytes);
@@ -59,7 +59,7 @@ export class Space {
       if (outcome === "done") return;
       this.#total = undefined;
       if (outcome === "again") continue;
-      throw new CallError(
+      throw new RpcError(
         "RESOURCE_EXHAUSTED",
         `This pool keeps ${quota} bytes for one node's cache and disks together, and they are used up. ` +
           "Delete files, or let cache entries expire.",
@@ -69,9 +69,9 @@ export class Space {
 
   /** Node ids are free, so their quotas alone would not keep the database from filling. */
   async #reserve(bytes: number): Promise<void> {
-    const { store, clock, limits } = this.#parts;
+    const { store, clock, limits } = this.#deps;
     do {
-      if (!this.#total || clock.now() - this.#total.countedAt >= RECOUNT) {
+      if (!this.#total || clock.now() - this.#total.countedAt >= RECOUNT_INTERVAL) {
         this.#total = { bytes: await store.read((tables) => tables.of(StorageOwners).total()), countedAt: clock.now() };
       }
       if (this.#total.bytes + bytes <= limits.storageBytes) {
@@ -79,7 +79,7 @@ export class Space {
         return;
       }
     } while (await this.#reclaimAny(clock.now()));
-    throw new CallError(
+    throw new RpcError(
       "RESOURCE_EXHAUSTED",
       `This pool keeps ${limits.storageBytes} bytes for the caches and disks of all its nodes, and they are used up. ` +
         "Delete files, or ask its operator for more room.",
@@ -87,16 +87,16 @@ export class Space {
   }
 
   async #sweep(): Promise<void> {
-    const { clock, signal } = this.#parts;
+    const { clock, signal } = this.#deps;
     const time = clock.now() - READERS_GRACE;
     while (!signal.aborted && (await this.#reclaimAny(time)));
   }
 
   /** Says whether any node had something that expired by this time. */
   async #reclaimAny(time: number): Promise<boolean> {
-    const owner = await this.#parts.store.read((tables) => tables.of(StorageOwners).withExpired(time));
+    const owner = await this.#deps.store.read((tables) => tables.of(StorageOwners).withExpired(time));
     if (!owner) return false;
-    await this.change(owner, (tx) => reclaim(tx, owner, time));
+    await this.withOwnerLock(owner, (tx) => reclaim(tx, owner, time));
     this.#total = undefined;
     return true;
   }

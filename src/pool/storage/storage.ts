@@ -1,56 +1,56 @@
 import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
-import { CallError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/connector.js";
 import { Disks } from "../../store/disks.js";
 import type { DiskAddress } from "./disk-address.js";
-import { type Shelf, Shelves } from "./shelves.js";
-import { ENTRY_BYTES, Space, type StorageParts } from "./space.js";
+import { BlobStore, type Bucket } from "./shelves.js";
+import { ENTRY_BYTES, type StorageDeps, StorageQuota } from "./space.js";
 
 /** Counted from a disk's last use. */
-const DISK_LIFE = 30 * DAY;
+const DISK_TTL = 30 * DAY;
 
 /** The nodes' caches and disks. They are in the database, so every process of a pool sees the same. */
-export class Storage {
-  readonly shelves: Shelves;
-  readonly #parts: StorageParts;
-  readonly #space: Space;
+export class NodeStorage {
+  readonly blobs: BlobStore;
+  readonly #deps: StorageDeps;
+  readonly #quota: StorageQuota;
 
-  constructor(parts: StorageParts) {
-    this.#parts = parts;
-    this.#space = new Space(parts);
-    this.shelves = new Shelves(parts, this.#space);
-    this.#space.startSweeping();
+  constructor(deps: StorageDeps) {
+    this.#deps = deps;
+    this.#quota = new StorageQuota(deps);
+    this.blobs = new BlobStore(deps, this.#quota);
+    this.#quota.startSweeping();
   }
 
-  cacheOf(node: string): Shelf {
+  cacheOf(node: string): Bucket {
     return { id: `cache ${node}`, owner: node, seal: noCipher };
   }
 
   createDisk(owner: string, { id, keyCheck }: DiskAddress): Promise<void> {
-    return this.#space.take(owner, ENTRY_BYTES, (tx) =>
-      tx.of(Disks).insert({ id, owner, keyCheck, version: 1, expiresAt: tx.now + DISK_LIFE }),
+    return this.#quota.allocate(owner, ENTRY_BYTES, (tx) =>
+      tx.of(Disks).insert({ id, owner, keyCheck, version: 1, expiresAt: tx.now + DISK_TTL }),
     );
   }
 
-  async disk({ id, keyCheck, seal }: DiskAddress): Promise<Shelf & { version: number }> {
-    const { store, clock } = this.#parts;
+  async disk({ id, keyCheck, seal }: DiskAddress): Promise<Bucket & { version: number }> {
+    const { store, clock } = this.#deps;
     const disk = await store.read((tables) => tables.of(Disks).find(id, clock.now()));
     if (!disk) {
-      throw new CallError(
+      throw new RpcError(
         "NOT_FOUND",
-        `This pool has no such disk. A disk stays on the pool that made it, until ${DISK_LIFE / DAY} days after its last use.`,
+        `This pool has no such disk. A disk stays on the pool that made it, until ${DISK_TTL / DAY} days after its last use.`,
       );
     }
-    if (disk.keyCheck !== keyCheck) throw new CallError("PERMISSION_DENIED", keyFault(disk.keyCheck, keyCheck));
+    if (disk.keyCheck !== keyCheck) throw new RpcError("PERMISSION_DENIED", wrongKeyMessage(disk.keyCheck, keyCheck));
     // Not every read is worth a commit.
-    if (disk.expiresAt < clock.now() + DISK_LIFE - HOUR) {
-      await this.#space.change(disk.owner, (tx) => tx.of(Disks).prolong(id, tx.now + DISK_LIFE));
+    if (disk.expiresAt < clock.now() + DISK_TTL - HOUR) {
+      await this.#quota.withOwnerLock(disk.owner, (tx) => tx.of(Disks).prolong(id, tx.now + DISK_TTL));
     }
     return { id, owner: disk.owner, seal, version: disk.version };
   }
 }
 
-function keyFault(expected: string, given: string): string {
+function wrongKeyMessage(expected: string, given: string): string {
   if (!expected) return "This disk is not encrypted. Open it without a key.";
   return given ? "That is not this disk's key." : "This disk is encrypted. Give its key, or a URL that includes it.";
 }

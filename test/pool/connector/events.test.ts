@@ -6,7 +6,7 @@ import { silentLogger } from "../../../src/base/logger.js";
 import { defineRunner } from "../../../src/index.js";
 import { Identity } from "../../../src/nostr/identity.js";
 import { verifyEvent } from "../../../src/nostr/schnorr.js";
-import { Subscriptions } from "../../../src/pool/connector/subscriptions.js";
+import { EventSubscriptions } from "../../../src/pool/connector/subscriptions.js";
 import type { Store } from "../../../src/store/store.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { FaultyRelay } from "../../support/faulty-relay.js";
@@ -23,7 +23,7 @@ function inMemory(limits: Partial<Limits> = {}) {
   const closing = new AbortController();
   onTestFinished(() => closing.abort());
   const dial: FaultyRelay["dial"] = (url, listener) => (url === "ws://first" ? first : second).dial(url, listener);
-  const subscriptions = new Subscriptions({
+  const subscriptions = new EventSubscriptions({
     urls: ["ws://first", "ws://second"],
     dial,
     dialStranger: dial,

@@ -112,7 +112,7 @@ describe("the pool as a customer", () => {
   test("refuses a request without undoing the commit that it shares", async () => {
     const { pool, settle } = await openBarePool();
     const neighbour = vi.fn(async () => {});
-    const refused = pool.ordering.place({ node: "node", draft: { kind: 1, tags: [] } });
+    const refused = pool.subJobs.send({ node: "node", draft: { kind: 1, tags: [] } });
     await settle(Promise.all([pool.store.write(neighbour), expect(refused).rejects.toThrow(/not a job request/)]));
     expect(neighbour).toHaveBeenCalledTimes(1);
   });
@@ -121,7 +121,7 @@ describe("the pool as a customer", () => {
     const { pool, settle, customer: provider, send } = await openBarePool();
     const woken = vi.fn();
     pool.store.on("replied", woken);
-    const jobId = await settle(pool.ordering.place({ node: "node", draft: { kind: 5050, tags: [] } }));
+    const jobId = await settle(pool.subJobs.send({ node: "node", draft: { kind: 5050, tags: [] } }));
     const say = (...tags: string[][]) => send(provider.sign(7000, [["e", jobId], ["p", pool.pubkey], ...tags]));
     await say(["status", "processing", "busy"]);
     const { results } = await settle(connectorHandlers(pool).getJob({ jobId }, as("node")));

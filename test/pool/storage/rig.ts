@@ -2,7 +2,7 @@ import { onTestFinished } from "vitest";
 import { type Clock, systemClock } from "../../../src/base/clock.js";
 import { LIMITS } from "../../../src/base/limits.js";
 import { storageHandlers } from "../../../src/pool/connector/storage.js";
-import { Storage } from "../../../src/pool/storage/storage.js";
+import { NodeStorage } from "../../../src/pool/storage/storage.js";
 import { joinChunks } from "../../../src/rpc/chunks.js";
 import { openStore } from "../../store/rig.js";
 import { recordingLog } from "../../support/rig.js";
@@ -37,7 +37,7 @@ export async function storageRig(
   onTestFinished(() => closing.abort());
   const limits = { ...LIMITS, storageBytesPerNode: quota, storageBytes: cap };
   const calls = storageHandlers(
-    new Storage({ store: opened.store, limits, clock, log: recordingLog().log, signal: closing.signal }),
+    new NodeStorage({ store: opened.store, limits, clock, log: recordingLog().log, signal: closing.signal }),
   );
 
   async function open(url: string, encryptionKey?: string, node = "alice") {

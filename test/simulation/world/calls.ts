@@ -1,5 +1,5 @@
 import { sleep } from "../../../src/base/clock.js";
-import { CallError, type Connector } from "../../../src/rpc/connector.js";
+import { type Connector, RpcError } from "../../../src/rpc/connector.js";
 import { ClosedError } from "../../../src/store/store.js";
 import type { Timing } from "./network.js";
 import type { Process } from "./process.js";
@@ -11,7 +11,7 @@ export interface CallEnd {
 
 /** A node's unary calls. `reach` gives the pool that a call finds, if any. One that dies leaves its calls unanswered. */
 export function callsFrom(node: Process, reach: () => CallEnd | undefined, { latency }: Timing) {
-  const away = () => new CallError("UNAVAILABLE", "The pool is away.");
+  const away = () => new RpcError("UNAVAILABLE", "The pool is away.");
   const travel = () => sleep(node, latency());
 
   async function call(name: string, parameters: unknown[]) {

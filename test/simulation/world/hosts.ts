@@ -11,7 +11,7 @@ import { NodeWorker } from "../../../src/node/worker/node-worker.js";
 import { openAccess } from "../../../src/pool/allow-list/access.js";
 import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
-import type { Handlers } from "../../../src/rpc/connector.js";
+import type { ConnectorHandlers } from "../../../src/rpc/connector.js";
 import { connectorInMemory } from "../../../src/testing/in-memory.js";
 import { type CallEnd, callsFrom } from "./calls.js";
 import { POOL, verify } from "./keys.js";
@@ -65,7 +65,7 @@ export abstract class Host {
 
 export class PoolHost extends Host {
   #pool?: Pool;
-  #handlers?: Handlers;
+  #handlers?: ConnectorHandlers;
 
   /** Nothing while its port is closed. */
   listener(node: string): PoolEnd | undefined {

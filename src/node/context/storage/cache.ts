@@ -2,7 +2,7 @@ import { deserialize, serialize } from "node:v8";
 import { LRUCache } from "lru-cache";
 import { type AtRestCipher, cipherOf } from "../../../base/at-rest-cipher.js";
 import type { Clock } from "../../../base/clock.js";
-import { joinChunks, uploadOf } from "../../../rpc/chunks.js";
+import { joinChunks, uploadMessages } from "../../../rpc/chunks.js";
 import type { Connector } from "../../../rpc/connector.js";
 import { checkSuccess } from "./check-success.js";
 
@@ -76,7 +76,7 @@ export class PoolCache implements JobCache {
   async set(key: string, { value, version, expireAt }: CacheEntry, signal: AbortSignal): Promise<void> {
     const name = this.#seal.hashName(key);
     const sealed = this.#seal.encrypt(serialize(value), name);
-    const upload = uploadOf({ key: name, version, expireAt }, [sealed]);
+    const upload = uploadMessages({ key: name, version, expireAt }, [sealed]);
     checkSuccess(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
   }
 

@@ -1,6 +1,6 @@
-import { CallError } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/connector.js";
 
 /** Our own pool fails a call with its reason, but the protocol also allows a bare no. */
 export function checkSuccess({ success }: { success: boolean }, what: string): void {
-  if (!success) throw new CallError("UNKNOWN", `The pool did not ${what}, and gave no reason.`);
+  if (!success) throw new RpcError("UNKNOWN", `The pool did not ${what}, and gave no reason.`);
 }

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { type Parts, uploadOf } from "../../../rpc/chunks.js";
-import { CallError, type Connector } from "../../../rpc/connector.js";
+import { type ByteSource, uploadMessages } from "../../../rpc/chunks.js";
+import { type Connector, RpcError } from "../../../rpc/connector.js";
 import { checkSuccess } from "./check-success.js";
 import { FileWriter } from "./file-writer.js";
 
@@ -74,19 +74,19 @@ export class Disk {
     const { connector, diskId, signal } = this.#disk;
     for await (const { data, exists } of connector.diskReadFile({ diskId, path }, { signal })) {
       // The path may be an encrypted job's, and the error will be logged.
-      if (!exists) throw new CallError("NOT_FOUND", "The disk has no file at that path.");
+      if (!exists) throw new RpcError("NOT_FOUND", "The disk has no file at that path.");
       yield data;
     }
   }
 
-  async #write(path: string, parts: Parts): Promise<void> {
+  async #write(path: string, parts: ByteSource): Promise<void> {
     const { connector, diskId, writable, signal } = this.#disk;
     if (!writable) {
-      throw new CallError(
+      throw new RpcError(
         "FAILED_PRECONDITION",
         "This job is encrypted and the disk is not, so the job may only read it. Write to a disk from createStorage.",
       );
     }
-    checkSuccess(await connector.diskWriteFile(uploadOf({ diskId, path }, parts), { signal }), "write the file");
+    checkSuccess(await connector.diskWriteFile(uploadMessages({ diskId, path }, parts), { signal }), "write the file");
   }
 }

@@ -1,7 +1,7 @@
 import { backoff } from "../../../base/backoff.js";
 import { MINUTE, sleep } from "../../../base/clock.js";
-import { CallError } from "../../../rpc/connector.js";
-import type { Closure, Report } from "../../../rpc/stream.js";
+import { RpcError } from "../../../rpc/connector.js";
+import type { Closure, ReportMessage } from "../../../rpc/stream.js";
 import { isTransientCallError } from "../retry-pool-call.js";
 import type { PollingDeps } from "./poller.js";
 import type { PolledJob } from "./polling-state.js";
@@ -19,7 +19,7 @@ const OUTCOME_ATTEMPTS = 4;
  */
 export async function forwardReport(
   claim: PolledJob,
-  { type, text, delay }: Report,
+  { type, text, delay }: ReportMessage,
   deps: PollingDeps,
   signal: AbortSignal,
 ): Promise<Closure["reason"] | undefined> {
@@ -82,17 +82,17 @@ async function sendOutcome(
   }
 }
 
-async function refusalOf(call: Promise<unknown>): Promise<CallError | undefined> {
+async function refusalOf(call: Promise<unknown>): Promise<RpcError | undefined> {
   try {
     await call;
     return undefined;
   } catch (error) {
-    if (!(error instanceof CallError) || isTransientCallError(error)) throw error;
+    if (!(error instanceof RpcError) || isTransientCallError(error)) throw error;
     return error;
   }
 }
 
 /** The job has ended, or is not this node's. */
-function isFinal(refusal?: CallError): boolean {
+function isFinal(refusal?: RpcError): boolean {
   return refusal?.code === "FAILED_PRECONDITION" || refusal?.code === "NOT_FOUND";
 }

@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { MINUTE, sleep } from "../../../base/clock.js";
 import { SetupError } from "../../../base/errors.js";
-import { CallError } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/connector.js";
 import type {
   Closure,
   Hello,
   NodeMessage,
   PoolMessage,
-  Report,
+  ReportMessage,
   StreamReceiver,
   StreamSender,
 } from "../../../rpc/stream.js";
@@ -99,7 +99,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
     this.#deliver({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender, account: null }] });
   }
 
-  #enqueue(report: Report): Promise<void> {
+  #enqueue(report: ReportMessage): Promise<void> {
     const { token } = report;
     const call = (this.#calls.get(token) ?? Promise.resolve())
       .then(() => (this.#ended.signal.aborted ? undefined : this.#report(report)))
@@ -109,7 +109,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
     return call;
   }
 
-  async #report(report: Report): Promise<void> {
+  async #report(report: ReportMessage): Promise<void> {
     const claim = this.#deps.claims.byToken.get(report.token);
     const reason = claim ? await forwardReport(claim, report, this.#deps, this.#ended.signal) : "lost";
     if (reason) this.#close(report.token, reason);
@@ -126,7 +126,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
   #fail(error: Error): void {
     if (this.#ended.signal.aborted) return;
     this.close();
-    const refused = error instanceof CallError && !isTransientCallError(error);
+    const refused = error instanceof RpcError && !isTransientCallError(error);
     this.#receiver.closed(refused ? new SetupError(error.message) : error);
   }
 

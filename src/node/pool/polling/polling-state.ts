@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
-import type { Offer } from "../../../rpc/stream.js";
+import type { OfferMessage } from "../../../rpc/stream.js";
 
 /** A job that a poll has brought, and that a runner has been offered or is to be. */
-export interface PolledJob extends Pick<Offer, "runner" | "retries"> {
-  job: NonNullable<Offer["job"]>;
+export interface PolledJob extends Pick<OfferMessage, "runner" | "retries"> {
+  job: NonNullable<OfferMessage["job"]>;
   /** The pool has given it to this node. */
   accepted: boolean;
 }
