@@ -7,7 +7,7 @@ import { commonSettings } from "../base/settings/common.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { secretKey, text } from "../base/settings/formats.js";
 import { poolSetting } from "../node/settings.js";
-import { adminToken, readAdminAddress, TOKEN_FILE } from "../pool/admin/contact.js";
+import { adminToken, readAdminAddress, TOKEN_FILE } from "../pool/admin/address-file.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
 import type { PoolEndpoint } from "../rpc/channel.js";
 import { printProgress } from "./output.js";

@@ -1,7 +1,7 @@
 import { type Client, type ServiceError, status } from "@grpc/grpc-js";
+import { readEach, writeEach } from "./backpressure.js";
 import type { PoolChannel } from "./channel.js";
 import { type Connector, RpcError, type RpcErrorCode, type RpcOptions } from "./connector.js";
-import { readEach, writeEach } from "./flow.js";
 import { CONNECTOR_CALLS, type ConnectorMethod } from "./services.js";
 
 /**

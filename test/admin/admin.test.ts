@@ -5,14 +5,14 @@ import { systemClock } from "../../src/base/clock.js";
 import { LIMITS } from "../../src/base/limits.js";
 import { defineRunner } from "../../src/index.js";
 import type { JobQuery } from "../../src/pool/admin/admin.js";
-import { readEarnings, readPaymentPage } from "../../src/pool/admin/books.js";
+import { readEarnings, readPaymentPage } from "../../src/pool/admin/earnings.js";
 import { searchJobs } from "../../src/pool/admin/job-search.js";
 import { withTimelineEntry } from "../../src/pool/jobs/timeline.js";
 import { transition } from "../../src/pool/jobs/transitions.js";
 import { Payments } from "../../src/store/payments.js";
 import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "../store/rig.js";
 import { Customer } from "../support/customer.js";
-import { openOffice, remoteOf } from "./office.js";
+import { openOffice, remoteOf } from "./rig.js";
 
 describe.for(DATABASES)("on $name", ({ use }) => {
   const fresh = use();

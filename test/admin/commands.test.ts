@@ -12,7 +12,7 @@ import { startPool } from "../../src/pool/index.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import { COMMAND, EXAMPLE_NODE, freePort, Programs, ROOT } from "../support/processes.js";
 import { makeNode, recordingLog, scratchDir, startRig } from "../support/rig.js";
-import { openOffice, remoteOf } from "./office.js";
+import { openOffice, remoteOf } from "./rig.js";
 
 function startPrograms() {
   const programs = new Programs();

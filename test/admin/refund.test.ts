@@ -7,7 +7,7 @@ import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import type { Wallet } from "../../src/wallet/wallet.js";
 import { DATABASES } from "../store/rig.js";
 import { Author } from "../support/customer.js";
-import { openOffice } from "./office.js";
+import { openOffice } from "./rig.js";
 
 async function openWithDebt(url?: string, faults = {}) {
   const office = await openOffice(url, { faults });

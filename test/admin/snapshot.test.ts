@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { checkSnapshot } from "../../src/store/snapshot-check.js";
 import { addJobs, NO_POSTGRES, openStore, request, usePostgres } from "../store/rig.js";
 import { scratchDir, startRig } from "../support/rig.js";
-import { remoteOf } from "./office.js";
+import { remoteOf } from "./rig.js";
 
 async function openFilled() {
   const opened = await openStore();

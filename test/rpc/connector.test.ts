@@ -8,13 +8,13 @@ import { expect, onTestFinished, test } from "vitest";
 import { SetupError } from "../../src/base/errors.js";
 import { LIMITS } from "../../src/base/limits.js";
 import { openAccess } from "../../src/pool/allow-list/access.js";
+import { CallGuard } from "../../src/pool/grpc/call-guard.js";
 import { connectorService } from "../../src/pool/grpc/connector.js";
-import { CallGuard } from "../../src/pool/grpc/gate.js";
 import { PoolChannel } from "../../src/rpc/channel.js";
-import { connectByGrpc } from "../../src/rpc/client.js";
 import { type Caller, type ConnectorHandlers, RpcError } from "../../src/rpc/connector.js";
 import { connectorByGrpc } from "../../src/rpc/connector-client.js";
 import { PoolConnector, SERVER_OPTIONS } from "../../src/rpc/services.js";
+import { connectByGrpc } from "../../src/rpc/stream-client.js";
 import { connectorAt, recordingLog } from "../support/rig.js";
 
 const MIB = 1024 * 1024;

@@ -3,10 +3,10 @@ import type { Logger } from "../../base/logger.js";
 import type { Environment } from "../../base/settings/environment.js";
 import { openDashboard } from "../../dashboard/open.js";
 import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
-import { connectByGrpc } from "../../rpc/client.js";
 import type { Connector } from "../../rpc/connector.js";
 import { connectorByGrpc } from "../../rpc/connector-client.js";
 import type { Connect } from "../../rpc/stream.js";
+import { connectByGrpc } from "../../rpc/stream-client.js";
 import type { NodeSettings } from "../settings.js";
 
 /** The way to a node's pool. */

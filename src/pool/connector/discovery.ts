@@ -4,7 +4,7 @@ import { type Listing, parseListing } from "../../nip90/listing.js";
 import { Search, type SearchRequest } from "../../nip90/search.js";
 import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
-import { ListingDirectory, type ListingDirectoryDeps } from "./directory.js";
+import { ListingDirectory, type ListingDirectoryDeps } from "./listing-directory.js";
 
 /** More than a text's framing in a message. */
 const ITEM_BYTES = 8;

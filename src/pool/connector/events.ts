@@ -7,7 +7,7 @@ import type { Outbox } from "../../outbox/outbox.js";
 import { type CallName, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
 import { parseEventFilter, parseJsonObject } from "./event-filter.js";
-import { EventSubscriptions, type EventSubscriptionsDeps } from "./subscriptions.js";
+import { EventSubscriptions, type EventSubscriptionsDeps } from "./event-subscriptions.js";
 
 const MAX_GROUP_LENGTH = 256;
 

@@ -1,6 +1,6 @@
 import type { ConnectorHandlers } from "../../rpc/connector.js";
 import type { Pool } from "../pool.js";
-import { announcementHandlers } from "./announcing.js";
+import { announcementHandlers } from "./announcements.js";
 import { discoveryHandlers } from "./discovery.js";
 import { eventHandlers } from "./events.js";
 import { paymentHandlers } from "./payments.js";

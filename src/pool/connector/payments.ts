@@ -12,7 +12,7 @@ import type { SellerInvoice } from "../jobs/commands.js";
 import { isUnpaid } from "../payments/payment-ledger.js";
 import type { PollingNodeWallets } from "../payments/polling-node-wallets.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
-import { payInvoices } from "./paying.js";
+import { payInvoices } from "./pay-invoices.js";
 import type { RequestHandlerDeps } from "./requests.js";
 import { applyReport, findServedJob, notClaimedError } from "./work.js";
 

@@ -1,10 +1,10 @@
 import { LIMITS } from "../../base/limits.js";
 import type { ByteSource } from "../../rpc/chunks.js";
 import { type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
+import { type BlobContent, type Bucket, NEVER } from "../storage/blob-store.js";
 import { DiskAddress } from "../storage/disk-address.js";
+import type { NodeStorage } from "../storage/node-storage.js";
 import { filePath, folderPath } from "../storage/path.js";
-import { type BlobContent, type Bucket, NEVER } from "../storage/shelves.js";
-import type { NodeStorage } from "../storage/storage.js";
 
 /** What one answer may hold, with room left for its framing. */
 const RESPONSE_BYTES = LIMITS.rpcMessageBytes - 1024;

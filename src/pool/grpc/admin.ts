@@ -3,11 +3,11 @@ import type { Server, ServerUnaryCall, ServerWritableStream, sendUnaryData } fro
 import { type Clock, MINUTE } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { ADMIN_SERVICE, BACKUP_SERVICE, type JsonMessage, type JsonService, REFUNDS_SERVICE } from "../../rpc/admin.js";
+import { writeEach } from "../../rpc/backpressure.js";
 import { RpcError } from "../../rpc/connector.js";
-import { writeEach } from "../../rpc/flow.js";
 import type { Database } from "../../store/database.js";
 import type { Pool } from "../pool.js";
-import type { CallGuard, IncomingCall } from "./gate.js";
+import type { CallGuard, IncomingCall } from "./call-guard.js";
 
 /** SQLite's log grows for as long as a snapshot is being read, so a reader may not rest for longer. */
 const SNAPSHOT_IDLE_TIMEOUT = MINUTE;

@@ -3,10 +3,10 @@ import type { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation } from "@grpc/grpc-js";
 import { freeBuffers } from "../../base/free-buffers.js";
+import { readEach, writeEach } from "../../rpc/backpressure.js";
 import type { Caller, CallName, ConnectorHandlers } from "../../rpc/connector.js";
-import { readEach, writeEach } from "../../rpc/flow.js";
 import { CONNECTOR_CALLS } from "../../rpc/services.js";
-import type { CallGuard, IncomingCall } from "./gate.js";
+import type { CallGuard, IncomingCall } from "./call-guard.js";
 
 type Call = IncomingCall & EventEmitter;
 type Handler = (request: unknown, caller: Caller) => unknown;

@@ -5,7 +5,7 @@ import { RpcError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
 import { JOIN_STREAM } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
-import type { CallGuard } from "./gate.js";
+import type { CallGuard } from "./call-guard.js";
 
 /** Carries the job stream between gRPC and the pool's sessions. */
 export function jobStreamService(sessions: NodeSessions, guard: CallGuard, clock: Clock): JobStreamHandlers {

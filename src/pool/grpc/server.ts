@@ -7,8 +7,8 @@ import { CONNECTOR_CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.j
 import type { Access } from "../allow-list/access.js";
 import { connectorHandlers } from "../connector/handlers.js";
 import { type AdminServiceDeps, addAdminServices } from "./admin.js";
+import { CallGuard } from "./call-guard.js";
 import { connectorService } from "./connector.js";
-import { CallGuard } from "./gate.js";
 import { jobStreamService } from "./job-stream.js";
 import type { PortSettings } from "./settings.js";
 

@@ -6,7 +6,7 @@ import { silentLogger } from "../../../src/base/logger.js";
 import { defineRunner } from "../../../src/index.js";
 import { Identity } from "../../../src/nostr/identity.js";
 import { verifyEvent } from "../../../src/nostr/schnorr.js";
-import { EventSubscriptions } from "../../../src/pool/connector/subscriptions.js";
+import { EventSubscriptions } from "../../../src/pool/connector/event-subscriptions.js";
 import type { Store } from "../../../src/store/store.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { FaultyRelay } from "../../support/faulty-relay.js";

@@ -2,7 +2,7 @@ import { onTestFinished } from "vitest";
 import { type Clock, systemClock } from "../../../src/base/clock.js";
 import { LIMITS } from "../../../src/base/limits.js";
 import { storageHandlers } from "../../../src/pool/connector/storage.js";
-import { NodeStorage } from "../../../src/pool/storage/storage.js";
+import { NodeStorage } from "../../../src/pool/storage/node-storage.js";
 import { joinChunks } from "../../../src/rpc/chunks.js";
 import { openStore } from "../../store/rig.js";
 import { recordingLog } from "../../support/rig.js";

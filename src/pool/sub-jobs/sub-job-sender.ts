@@ -15,8 +15,8 @@ import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
 import { parseOwnRequest, readProgress } from "./progress.js";
-import type { ReplySubscriber } from "./replies.js";
-import type { RequestPublisher } from "./sender.js";
+import type { ReplySubscriber } from "./reply-subscriber.js";
+import type { RequestPublisher } from "./request-publisher.js";
 
 export interface SubJobSenderDeps {
   store: Store;

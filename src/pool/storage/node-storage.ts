@@ -2,9 +2,9 @@ import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
 import { RpcError } from "../../rpc/connector.js";
 import { Disks } from "../../store/disks.js";
+import { BlobStore, type Bucket } from "./blob-store.js";
 import type { DiskAddress } from "./disk-address.js";
-import { BlobStore, type Bucket } from "./shelves.js";
-import { ENTRY_BYTES, type StorageDeps, StorageQuota } from "./space.js";
+import { ENTRY_BYTES, type StorageDeps, StorageQuota } from "./storage-quota.js";
 
 /** Counted from a disk's last use. */
 const DISK_TTL = 30 * DAY;

@@ -7,7 +7,7 @@ import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
 import type { Wallet } from "../../wallet/wallet.js";
-import { readProgress } from "../orders/progress.js";
+import { readProgress } from "../sub-jobs/progress.js";
 import type { RequestHandlerDeps } from "./requests.js";
 
 /**

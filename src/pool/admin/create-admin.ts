@@ -6,12 +6,12 @@ import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
 import type { Admin, JobDetail } from "./admin.js";
-import { readEarnings, readPaymentPage } from "./books.js";
-import { cancelJob, retryJob } from "./intervention.js";
+import { readEarnings, readPaymentPage } from "./earnings.js";
+import { cancelJob, retryJob } from "./job-actions.js";
 import { findJob, searchJobs } from "./job-search.js";
+import { JobSeries, type JobSeriesDeps } from "./job-series.js";
 import { jobDetail } from "./job-views.js";
-import { nodeViews } from "./nodes.js";
-import { JobSeries, type JobSeriesDeps } from "./series.js";
+import { nodeViews } from "./node-views.js";
 
 export interface AdminDeps extends JobSeriesDeps {
   codec: JobCodec;

@@ -8,7 +8,7 @@ import { inBackground } from "../../store/background.js";
 import { Blobs, type StoredBlob } from "../../store/blobs.js";
 import { Disks } from "../../store/disks.js";
 import type { Transaction } from "../../store/transaction.js";
-import { ENTRY_BYTES, type StorageDeps, type StorageQuota } from "./space.js";
+import { ENTRY_BYTES, type StorageDeps, type StorageQuota } from "./storage-quota.js";
 
 export const NEVER = Number.MAX_SAFE_INTEGER;
 /** A write that pauses for longer is given up, as one whose pool process died must be. */

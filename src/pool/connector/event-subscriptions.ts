@@ -6,7 +6,7 @@ import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
 import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
-import { EventSubscription, type EventSubscriptionDeps } from "./subscription.js";
+import { EventSubscription, type EventSubscriptionDeps } from "./event-subscription.js";
 
 const UNREAD_TTL = 5 * MINUTE;
 const SWEEP_INTERVAL = 5 * SECOND;
