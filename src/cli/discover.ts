@@ -6,7 +6,7 @@ import { publicKey, wholeNumber } from "../base/settings/formats.js";
 import { actionsOf, type OfferedAction } from "../client/actions.js";
 import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
 import type { Listing } from "../nip90/listing.js";
-import type { Reputation, Tally } from "../nip90/reputation.js";
+import type { RatingSummary, Reputation } from "../nip90/reputation.js";
 import { command, parsedAs } from "./command.js";
 import { addCustomerOptions, type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { printProgress, printResult } from "./output.js";
@@ -59,7 +59,7 @@ function describeReputation({ followed, strangers }: Reputation): string {
   return `  rated by keys you follow: ${stars(followed)}; by strangers: ${stars(strangers)}`;
 }
 
-function stars({ count, average }: Tally): string {
+function stars({ count, average }: RatingSummary): string {
   return average === undefined ? "none" : `${average.toFixed(1)} of 5 (${count})`;
 }
 

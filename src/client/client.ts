@@ -3,7 +3,7 @@ import { JobError, messageOf, SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { ANNOUNCEMENT, DELETION } from "../nip90/kinds.js";
 import { currentListings, type Listing } from "../nip90/listing.js";
-import { type Draft, orderEvent } from "../nip90/order.js";
+import { buildRequestEvent, type RequestDraft } from "../nip90/order.js";
 import { byReputation, type Reputation } from "../nip90/reputation.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Sockets } from "../template/sockets.js";
@@ -137,14 +137,16 @@ export class Client {
     );
   }
 
-  async #submit(key: string, options: CallOptions, draft: (relay: string) => Draft): Promise<Job> {
+  async #submit(key: string, options: CallOptions, draft: (relay: string) => RequestDraft): Promise<Job> {
     const own = this.#payment;
     const { signal, wallet = own.wallet, budget = own.budget, attempts = own.attempts } = options;
     const means = { ...own, wallet, budget: toBudget(budget), attempts };
     this.#checkOpen(signal);
     const { urls } = this.#relays;
     const terms = resolveCallOptions(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
-    const request = await this.#signer.signEvent(await checked(() => orderEvent(draft(urls[0] ?? ""), terms.order)));
+    const request = await this.#signer.signEvent(
+      await checked(() => buildRequestEvent(draft(urls[0] ?? ""), terms.order)),
+    );
     // A signer may have waited for its user.
     this.#checkOpen(signal);
     const exchange = new JobCall(

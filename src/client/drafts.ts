@@ -1,4 +1,4 @@
-import type { Draft } from "../nip90/order.js";
+import type { RequestDraft } from "../nip90/order.js";
 import type { Tag } from "../nostr/event.js";
 import type { InputOf } from "../template/input-of.js";
 import type { Sockets } from "../template/sockets.js";
@@ -32,7 +32,7 @@ export interface PlainRequest {
 }
 
 /** `relay` is where the jobs among the input can be found. */
-export function actionDraft(action: ActionTemplate, input: object, relay: string, now: number): Draft {
+export function actionDraft(action: ActionTemplate, input: object, relay: string, now: number): RequestDraft {
   const jobs = new Set<string | undefined>();
   const json = JSON.stringify(input, (_, value: unknown) => {
     if (!(value instanceof Job)) return value;
@@ -49,7 +49,10 @@ export function actionDraft(action: ActionTemplate, input: object, relay: string
   return { ...draft, tags };
 }
 
-export function plainDraft({ kind, inputs = [], params = {}, output, tags = [] }: PlainRequest, relay: string): Draft {
+export function plainDraft(
+  { kind, inputs = [], params = {}, output, tags = [] }: PlainRequest,
+  relay: string,
+): RequestDraft {
   const inputTags = inputs.map((input) => {
     const full = typeof input === "string" || input instanceof Job ? { data: input } : input;
     const { data, type = "text", marker = "" } = full;

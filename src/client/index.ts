@@ -1,7 +1,7 @@
 export { SetupError } from "../base/errors.js";
 export type { ListedAction, Listing } from "../nip90/listing.js";
 export type { Charge, FeedbackReply } from "../nip90/reply.js";
-export type { Reputation, Tally } from "../nip90/reputation.js";
+export type { RatingSummary, Reputation } from "../nip90/reputation.js";
 export type { Attempts } from "../wallet/attempts.js";
 export { Budget } from "../wallet/budget.js";
 export type { Wallet } from "../wallet/wallet.js";

@@ -1,6 +1,6 @@
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { type Decrypt, type FeedbackReply, parseReply, type Reply, type ResultReply } from "../nip90/reply.js";
+import { type Decrypt, type FeedbackReply, type JobReply, parseReply, type ResultReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
@@ -100,7 +100,7 @@ export class JobCall {
     }
   }
 
-  #handle(reply: Reply): void {
+  #handle(reply: JobReply): void {
     if (this.ended.aborted || this.#result) return;
     if (reply.type === "result") {
       void this.#accept(reply);

@@ -3,8 +3,8 @@ import { type Clock, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS, TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
-import type { Order } from "../nip90/order.js";
-import { type Scheme, schemeOf } from "../nostr/scheme.js";
+import type { RequestEventOptions } from "../nip90/order.js";
+import { type EncryptionScheme, schemeOf } from "../nostr/scheme.js";
 import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
@@ -50,7 +50,7 @@ export interface ReputationOptions {
 
 export interface CallOptions extends Spending {
   /** Hides the input and the answers from relays. `true` is NIP-44, or NIP-04 if the signer has no other. */
-  encrypt?: boolean | Scheme;
+  encrypt?: boolean | EncryptionScheme;
   /** Cancels the job. */
   signal?: AbortSignal;
   /** After this many milliseconds the request expires and is cancelled. The default is 15 minutes. */
@@ -74,7 +74,7 @@ export function resolveCallOptions(
   provider: string,
   { encrypt, timeout = TIMING.run, bid }: CallOptions,
   { signer, urls, now }: { signer: Signer; urls: readonly string[]; now: number },
-): Pick<JobCallOptions, "provider" | "timeout" | "decrypt"> & { order: Order } {
+): Pick<JobCallOptions, "provider" | "timeout" | "decrypt"> & { order: RequestEventOptions } {
   if (!(Number.isFinite(timeout) && timeout > 0)) {
     throw new SetupError(`timeout must be a number of milliseconds above 0, not ${timeout}.`);
   }

@@ -1,7 +1,7 @@
 import { type Clock, systemClock } from "../base/clock.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { Identity } from "../nostr/identity.js";
-import type { Scheme } from "../nostr/scheme.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { dialTrusted } from "../relay-client/dial.js";
 import type { ConnectionOptions } from "../relay-client/relay-connection.js";
@@ -27,7 +27,7 @@ export const platform: Platform = {
   nwcWallet: (url, options) => new NwcWallet(parseNwc(url), options),
   signer(secretKey) {
     const identity = new Identity(secretKey);
-    const cipher = (scheme: Scheme): Cipher => ({
+    const cipher = (scheme: EncryptionScheme): Cipher => ({
       encrypt: async (peer, text) => identity.encrypt(peer, text, scheme),
       decrypt: async (peer, ciphertext) => identity.decrypt(peer, ciphertext),
     });

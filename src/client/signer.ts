@@ -1,5 +1,5 @@
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
-import type { Scheme } from "../nostr/scheme.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import { CallError } from "./call-error.js";
 
 export interface Cipher {
@@ -16,7 +16,7 @@ export interface Signer {
 }
 
 /** The signer's cipher for a scheme. For `true`, that is NIP-44 if it has it. */
-export function cipherOf(signer: Signer, scheme: Scheme | true): Cipher {
+export function cipherOf(signer: Signer, scheme: EncryptionScheme | true): Cipher {
   const cipher = scheme === true ? (signer.nip44 ?? signer.nip04) : signer[scheme];
   if (cipher) return cipher;
   throw new CallError("invalid", `The signer has no ${scheme === true ? "nip44 or nip04" : scheme}. Use one that has.`);

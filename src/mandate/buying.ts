@@ -1,4 +1,4 @@
-import type { Reply } from "../nip90/reply.js";
+import type { JobReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { MandateError, PolicyError } from "./errors.js";
 import type { MandateReceipt } from "./order.js";
@@ -54,7 +54,7 @@ export async function buy(
   const reply = await session.reply(
     purchase,
     job,
-    (one): one is Reply => one.type === "result" || one.status === "payment-required",
+    (one): one is JobReply => one.type === "result" || one.status === "payment-required",
   );
   if (reply.type === "result" && !reply.charge) return { job, content: reply.content };
   return collect(session, purchase, await pay(reply.id));

@@ -1,4 +1,4 @@
-import type { Values } from "../agent/store/values.js";
+import type { KeyValueStore } from "../agent/store/values.js";
 import { type Clock, MINUTE } from "../base/clock.js";
 import { withTimeout } from "../base/timeout.js";
 import type { Attempts } from "../wallet/attempts.js";
@@ -15,7 +15,7 @@ const WALLET_TIMEOUT = MINUTE;
 export interface MandateLedgerDeps {
   wallet: Wallet;
   attempts: Attempts;
-  values: Values;
+  values: KeyValueStore;
   clock: Clock;
   closing: AbortSignal;
 }

@@ -4,7 +4,7 @@ import * as field from "../agent/core/fields.js";
 import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
-import type { Draft } from "../nip90/order.js";
+import type { RequestDraft } from "../nip90/order.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
 import { describeSeller, PURCHASE, payeeOf, SELLER } from "./purchase.js";
 
@@ -62,7 +62,7 @@ export function majorityOf(voters: readonly string[]): number {
 }
 
 /** The poll (NIP-88) for these terms, less its relays. Throws a SetupError for terms that cannot stand. */
-export function pollOf(given: MandateTerms): Required<Draft> {
+export function pollOf(given: MandateTerms): Required<RequestDraft> {
   const terms = check(given);
   const { title, agent, job, sellers, cap, endsAt, deadline } = terms;
   const content = [

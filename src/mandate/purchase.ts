@@ -5,7 +5,7 @@ import { httpUrl } from "../base/settings/formats.js";
 import type { OfferedAction } from "../client/actions.js";
 import { actionDraft } from "../client/drafts.js";
 import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
-import type { Draft } from "../nip90/order.js";
+import type { RequestDraft } from "../nip90/order.js";
 import { runOnOf } from "../nip90/request.js";
 import type { Tag } from "../nostr/event.js";
 
@@ -40,7 +40,7 @@ export function payeeOf(seller: Seller): string {
   return "url" in seller ? seller.url : seller.provider;
 }
 
-export function asksFor(request: Draft, { kind, tags, content }: Purchase): boolean {
+export function asksFor(request: RequestDraft, { kind, tags, content }: Purchase): boolean {
   return request.kind === kind && request.content === content && isDeepStrictEqual(withoutEnvelope(request.tags), tags);
 }
 

@@ -4,8 +4,8 @@ import { messageOf } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
 import { TIMING } from "../base/limits.js";
 import { FEEDBACK, resultKind } from "../nip90/kinds.js";
-import { orderEvent } from "../nip90/order.js";
-import { parseReply, type Reply } from "../nip90/reply.js";
+import { buildRequestEvent } from "../nip90/order.js";
+import { type JobReply, parseReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { MandateError, PolicyError, type PolicyGate } from "./errors.js";
@@ -61,17 +61,17 @@ export class MandateSession {
       ["expiration", String(toSeconds(now + TIMING.run))],
       ...(bid ? [["bid", String(bid)]] : []),
     ];
-    const draft = await orderEvent(purchase, { provider: purchase.provider, now, nonce: randomUUID(), tags });
+    const draft = await buildRequestEvent(purchase, { provider: purchase.provider, now, nonce: randomUUID(), tags });
     const request = identity.sign(draft);
     await polls.board.publish(request);
     return request.id;
   }
 
   /** The first of the provider's replies to a job that is wanted. It may have come before this run began. */
-  reply<Wanted extends Reply>(
+  reply<Wanted extends JobReply>(
     { provider, kind }: Purchase,
     job: string,
-    isWanted: (reply: Reply) => reply is Wanted,
+    isWanted: (reply: JobReply) => reply is Wanted,
   ): Promise<Wanted> {
     const { polls, clock, signal } = this.deps;
     const ended = new AbortController();

@@ -3,7 +3,7 @@ import { TIMING } from "../base/limits.js";
 import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
 import type { Job } from "./job.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
-import type { Request } from "./request.js";
+import type { ParsedRequest } from "./request.js";
 
 // strfry, the most common relay, refuses larger events and longer values in single-letter tags.
 const RELAY_EVENT_BYTES = 65_536;
@@ -14,7 +14,7 @@ const MAX_DETAIL_LENGTH = 4000;
 /** Well under the 15 minutes by which strfry lets an event be ahead. */
 const MAX_LEAD = 5 * MINUTE;
 
-export interface Feedback {
+export interface FeedbackDraft {
   status: "processing" | "log" | "payment-required" | "partial" | "success" | "error";
   text?: string;
   /** Puts a job's feedback in order within a second, and keeps two with the same text apart. */
@@ -22,20 +22,20 @@ export interface Feedback {
 }
 
 /** Who answers a request, and when. */
-export interface Answerer {
-  request: Request;
+export interface ReplyContext {
+  request: ParsedRequest;
   /** The node that worked on the job, if one did. Existing pools pair feedback with a result by it. */
   node?: string;
   now: number;
   /** What the customer is to pay. It stays in clear, where wallets and existing pools look for it. */
   invoice?: { msats: number; bolt11: string };
   /** Encrypts a text for the customer of an encrypted request. */
-  seal(text: string): string;
+  encrypt(text: string): string;
 }
 
-export function resultEvent(answerer: Answerer, result: string): EventTemplate {
-  const { event, job } = answerer.request;
-  const bare = answerEvent(answerer, resultKind(job.kind), [], result);
+export function resultEvent(context: ReplyContext, result: string): EventTemplate {
+  const { event, job } = context.request;
+  const bare = replyEvent(context, resultKind(job.kind), [], result);
   const request = ["request", JSON.stringify(event)];
   const inputs = event.tags.filter(
     ([name, value]) => name === "i" && !job.encrypted && value && Buffer.byteLength(value) <= RELAY_TAG_BYTES,
@@ -48,42 +48,42 @@ export function resultEvent(answerer: Answerer, result: string): EventTemplate {
   return bare;
 }
 
-export function paymentRequest({ bid }: Job, { msats }: { msats: number }): Feedback {
+export function paymentRequest({ bid }: Job, { msats }: { msats: number }): FeedbackDraft {
   const short = bid && bid.amount > 0 && bid.amount < msats ? ` That is more than the bid of ${bid.amount}.` : "";
   return { status: "payment-required", text: `Please pay ${msats} msats.${short}` };
 }
 
-export function feedbackEvent(answerer: Answerer, { status, text = "", sequence }: Feedback): EventTemplate {
+export function feedbackEvent(context: ReplyContext, { status, text = "", sequence }: FeedbackDraft): EventTemplate {
   const shown = status === "partial" ? text : text.slice(0, MAX_DETAIL_LENGTH).toWellFormed();
   const bare = ["status", status];
   const detailed = shown ? [...bare, shown] : bare;
   const order = sequence === undefined ? [] : [["sequence", String(sequence)]];
-  if (isSealed(answerer.request))
-    return answerEvent(answerer, FEEDBACK, [bare, ...order], JSON.stringify([detailed, ...amountTags(answerer)]));
+  if (mustEncrypt(context.request))
+    return replyEvent(context, FEEDBACK, [bare, ...order], JSON.stringify([detailed, ...amountTags(context)]));
   // Some clients read the text from the status tag, and some from the content.
-  return answerEvent(answerer, FEEDBACK, [status === "partial" ? bare : detailed, ...order], shown);
+  return replyEvent(context, FEEDBACK, [status === "partial" ? bare : detailed, ...order], shown);
 }
 
 /** A customer whose request we could not decrypt could not decrypt our answer either, and it holds no secret. */
-function isSealed({ job, unreadable }: Request): boolean {
+function mustEncrypt({ job, unreadable }: ParsedRequest): boolean {
   return job.encrypted && !unreadable;
 }
 
-function amountTags({ invoice }: Answerer): Tag[] {
+function amountTags({ invoice }: ReplyContext): Tag[] {
   return invoice ? [["amount", String(invoice.msats), invoice.bolt11, "bitcoin", "lightning"]] : [];
 }
 
-function answerEvent(answerer: Answerer, kind: number, own: Tag[], text: string): EventTemplate {
-  const { request, node, now, seal } = answerer;
+function replyEvent(context: ReplyContext, kind: number, own: Tag[], text: string): EventTemplate {
+  const { request, node, now, encrypt } = context;
   const { event } = request;
   const user = tagValue(event.tags, "userid");
   const tags = [...own, ["e", event.id], ["p", event.pubkey], ["expiration", `${toSeconds(now + TIMING.retention)}`]];
-  tags.push(...amountTags(answerer));
+  tags.push(...amountTags(context));
   if (node) tags.push(["d", node]);
   if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
   // Existing pools miss the bare tag that NIP-90 shows.
-  if (isSealed(request)) tags.push(["encrypted", "true"]);
+  if (mustEncrypt(request)) tags.push(["encrypted", "true"]);
   // A customer whose clock is fast may listen only from its own time on.
   const created_at = Math.max(toSeconds(now), Math.min(event.created_at, toSeconds(now + MAX_LEAD)));
-  return { kind, created_at, tags, content: isSealed(request) ? seal(text) : text };
+  return { kind, created_at, tags, content: mustEncrypt(request) ? encrypt(text) : text };
 }

@@ -3,10 +3,10 @@ import { JobError } from "../base/errors.js";
 import { fieldsOf } from "../base/json.js";
 import { expirationOf, isTags, type Tag, tagValue } from "../nostr/event.js";
 import type { Amount, JobInput, JobParam } from "./job.js";
-import type { Draft } from "./order.js";
+import type { RequestDraft } from "./order.js";
 
 /** A request in the words of `requestJob`. */
-export interface Wish {
+export interface RequestFields {
   kind: number;
   runOn: string;
   input: Partial<JobInput>[];
@@ -19,13 +19,13 @@ export interface Wish {
 }
 
 /** What a draft says of itself, where it does. */
-export interface Terms {
+export interface DraftSettings {
   provider?: string;
   expiration?: number;
   minWorkers: number;
 }
 
-export function draftOf({
+export function draftFromFields({
   kind,
   runOn,
   input,
@@ -35,7 +35,7 @@ export function draftOf({
   expiration,
   minWorkers,
   bid,
-}: Wish): Draft {
+}: RequestFields): RequestDraft {
   const tags: Tag[] = [
     ...input.map(({ data = "", ref, type, source = "", marker = "" }) => [
       "i",
@@ -56,7 +56,7 @@ export function draftOf({
 }
 
 /** Reads an unsigned event, or its JSON. Throws a JobError that says what it lacks. */
-export function toDraft(event: unknown): Draft {
+export function toDraft(event: unknown): RequestDraft {
   let value = event;
   try {
     if (typeof event === "string") value = JSON.parse(event);
@@ -70,7 +70,7 @@ export function toDraft(event: unknown): Draft {
   return { kind, tags, content };
 }
 
-export function termsOf({ tags }: Draft): Terms {
+export function draftSettingsOf({ tags }: RequestDraft): DraftSettings {
   const seconds = expirationOf(tags);
   return {
     provider: tagValue(tags, "p")?.toLowerCase(),
@@ -80,6 +80,6 @@ export function termsOf({ tags }: Draft): Terms {
 }
 
 /** What is left of a draft when the time of its making is taken out. */
-export function timeless({ kind, tags, content }: Draft): Draft {
+export function withoutExpiration({ kind, tags, content }: RequestDraft): RequestDraft {
   return { kind, tags: tags.filter(([name]) => name !== "expiration"), content };
 }

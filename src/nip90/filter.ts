@@ -22,7 +22,7 @@ export function anchor(filter: JobFilter): Record<PatternField, string> & { filt
   return { ...Object.fromEntries(anchored), filterByBids: [...(filter.filterByBids ?? [])] };
 }
 
-export class Matcher {
+export class JobMatcher {
   readonly #patterns: { [Field in PatternField]?: Pattern } = {};
   readonly #bids: readonly Amount[];
 

@@ -8,13 +8,13 @@ import { isEncrypted } from "./request.js";
 const CLEAR_TAGS = new Set(["p", "expiration", "relays", "bid", "nonce", "d", "userid", "min-workers"]);
 
 /** A request before it is dated and addressed. */
-export interface Draft {
+export interface RequestDraft {
   kind: number;
   tags: Tag[];
   content?: string;
 }
 
-export interface Order {
+export interface RequestEventOptions {
   /** Without one, any provider may answer. */
   provider?: string;
   now: number;
@@ -27,11 +27,11 @@ export interface Order {
 }
 
 /** The event to sign for a draft, which a stranger may have written. Throws a JobError if it must not be signed. */
-export async function orderEvent(draft: Draft, order: Order): Promise<EventTemplate> {
-  const fault = draftFault(draft, order.provider) ?? encryptionFault(draft, order);
-  if (fault) throw new JobError(fault);
-  const { provider, now, nonce, encrypt } = order;
-  const own = [...(provider ? [["p", provider]] : []), ...(order.tags ?? []), ["nonce", nonce]];
+export async function buildRequestEvent(draft: RequestDraft, options: RequestEventOptions): Promise<EventTemplate> {
+  const problem = checkDraft(draft, options.provider) ?? checkEncryption(draft, options);
+  if (problem) throw new JobError(problem);
+  const { provider, now, nonce, encrypt } = options;
+  const own = [...(provider ? [["p", provider]] : []), ...(options.tags ?? []), ["nonce", nonce]];
   const replaced = new Set(["encrypted", ...own.map(([name]) => name)]);
   const tags = [...draft.tags.filter(([name]) => !replaced.has(name)), ...own];
   const event = { kind: draft.kind, created_at: toSeconds(now), tags, content: draft.content ?? "" };
@@ -43,7 +43,7 @@ export async function orderEvent(draft: Draft, order: Order): Promise<EventTempl
 }
 
 /** Why the draft must not be signed for this provider, if it must not. */
-export function draftFault(draft: Draft, provider?: string): string | undefined {
+export function checkDraft(draft: RequestDraft, provider?: string): string | undefined {
   if (!isRequestKind(draft.kind)) {
     return `Kind ${draft.kind} is not a job request (${FIRST_REQUEST} to ${LAST_REQUEST}), so it is not signed.`;
   }
@@ -53,7 +53,7 @@ export function draftFault(draft: Draft, provider?: string): string | undefined 
   return undefined;
 }
 
-function encryptionFault(draft: Draft, { provider, encrypt }: Order): string | undefined {
+function checkEncryption(draft: RequestDraft, { provider, encrypt }: RequestEventOptions): string | undefined {
   if (!encrypt) return isEncrypted(draft) ? "The request is marked as encrypted. Turn encryption on." : undefined;
   if (!provider) return "A request is encrypted for one provider. Name it.";
   return draft.content ? "A request that has a content cannot be encrypted: its secret tags go there." : undefined;

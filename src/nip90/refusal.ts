@@ -1,10 +1,10 @@
 import type { Limits } from "../base/limits.js";
 import { isHex32 } from "../nostr/event.js";
 import { isReference } from "./job.js";
-import type { Request } from "./request.js";
+import type { ParsedRequest } from "./request.js";
 
 /** What the customer is told if the request cannot be served as it is written. */
-export function faultOf({ event, job, unreadable }: Request, limits: Limits): string | undefined {
+export function checkRequest({ event, job, unreadable }: ParsedRequest, limits: Limits): string | undefined {
   if (unreadable) {
     return "The request is marked as encrypted, but its content is not a JSON list of tags encrypted to this provider with NIP-04 or NIP-44.";
   }

@@ -12,7 +12,7 @@ export interface Charge extends Amount {
   bolt11?: string;
 }
 
-interface Envelope {
+interface ReplyBase {
   /** The id of the event. */
   id: string;
   provider: string;
@@ -23,7 +23,7 @@ interface Envelope {
   charge?: Charge;
 }
 
-export interface FeedbackReply extends Envelope {
+export interface FeedbackReply extends ReplyBase {
   type: "feedback";
   /** `processing`, `partial`, `payment-required`, `success`, `error`, or a word of the provider's own, such as `log`. */
   status: string;
@@ -33,12 +33,12 @@ export interface FeedbackReply extends Envelope {
   sequence?: number;
 }
 
-export interface ResultReply extends Envelope {
+export interface ResultReply extends ReplyBase {
   type: "result";
   content: string;
 }
 
-export type Reply = FeedbackReply | ResultReply;
+export type JobReply = FeedbackReply | ResultReply;
 
 /** Opens what the reply's author encrypted for the customer, by NIP-04 or NIP-44. */
 export type Decrypt = (ciphertext: string) => string | Promise<string>;
@@ -47,26 +47,26 @@ export type Decrypt = (ciphertext: string) => string | Promise<string>;
  * Reads a feedback or result event. Give `decrypt` if the request was encrypted; its throw is the only one here.
  * The content's shape decides whether it is used: some providers mark a clear text as encrypted, and some mark nothing.
  */
-export async function parseReply(event: NostrEvent, decrypt?: Decrypt): Promise<Reply> {
-  const sealed = decrypt && CIPHERTEXT.test(event.content);
-  const content = sealed ? await decrypt(event.content) : event.content;
-  if (event.kind !== FEEDBACK) return { type: "result", ...envelopeOf(event, event.tags), content };
+export async function parseReply(event: NostrEvent, decrypt?: Decrypt): Promise<JobReply> {
+  const encrypted = decrypt && CIPHERTEXT.test(event.content);
+  const content = encrypted ? await decrypt(event.content) : event.content;
+  if (event.kind !== FEEDBACK) return { type: "result", ...commonFields(event, event.tags), content };
 
-  const hidden = sealed ? tagsIn(content) : undefined;
+  const hidden = encrypted ? tagsIn(content) : undefined;
   const tags = [...(hidden ?? []), ...event.tags];
   const [, word = "", detail = ""] = tags.find(([name, value]) => name === "status" && value) ?? [];
   const status = word.trim().toLowerCase();
   const body = hidden ? (tagValue(hidden, "content") ?? "") : content;
   return {
     type: "feedback",
-    ...envelopeOf(event, tags),
+    ...commonFields(event, tags),
     status,
     text: status === "partial" ? body || detail : detail || body,
     sequence: wholeNumber(tagValue(tags, "sequence")),
   };
 }
 
-function envelopeOf({ id, pubkey, created_at }: NostrEvent, tags: Tag[]): Envelope {
+function commonFields({ id, pubkey, created_at }: NostrEvent, tags: Tag[]): ReplyBase {
   return { id, provider: pubkey, node: tagValue(tags, "d"), timestamp: created_at * SECOND, charge: chargeOf(tags) };
 }
 

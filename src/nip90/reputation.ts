@@ -2,7 +2,7 @@ import type { Rating } from "./rating.js";
 
 const NEUTRAL = 3;
 
-export interface Tally {
+export interface RatingSummary {
   count: number;
   /** There is none while the count is 0. */
   average?: number;
@@ -10,8 +10,8 @@ export interface Tally {
 
 /** Keys are free, so what strangers say is never mixed with what the user and the keys that they follow say. */
 export interface Reputation {
-  followed: Tally;
-  strangers: Tally;
+  followed: RatingSummary;
+  strangers: RatingSummary;
   /** One for each author: the followed first, then the newest. */
   ratings: (Rating & { followed: boolean })[];
 }
@@ -22,23 +22,26 @@ export function reputationOf(all: readonly Rating[], follows: ReadonlySet<string
   for (const rating of all) {
     if (rating.author !== rating.subject && !latest.has(rating.author)) latest.set(rating.author, rating);
   }
-  const voices = [...latest.values()].map((rating) => ({ ...rating, followed: follows.has(rating.author) }));
-  const followed = voices.filter((voice) => voice.followed);
-  const strangers = voices.filter((voice) => !voice.followed);
-  return { followed: tally(followed), strangers: tally(strangers), ratings: [...followed, ...strangers] };
+  const ratings = [...latest.values()].map((rating) => ({ ...rating, followed: follows.has(rating.author) }));
+  const followed = ratings.filter((rating) => rating.followed);
+  const strangers = ratings.filter((rating) => !rating.followed);
+  return { followed: summarize(followed), strangers: summarize(strangers), ratings: [...followed, ...strangers] };
 }
 
 /** Sorts the best first. Strangers only break ties, so no number of them outweighs one followed key. */
 export function byReputation(a: Reputation, b: Reputation): number {
-  return merit(b.followed) - merit(a.followed) || merit(b.strangers) - merit(a.strangers);
+  return (
+    smoothedAverage(b.followed) - smoothedAverage(a.followed) ||
+    smoothedAverage(b.strangers) - smoothedAverage(a.strangers)
+  );
 }
 
-function tally(ratings: readonly Rating[]): Tally {
+function summarize(ratings: readonly Rating[]): RatingSummary {
   const count = ratings.length;
   return count === 0 ? { count } : { count, average: ratings.reduce((sum, { score }) => sum + score, 0) / count };
 }
 
 /** The average with one neutral rating added, so that many good ratings beat one, and no rating beats a bad one. */
-function merit({ count, average = NEUTRAL }: Tally): number {
+function smoothedAverage({ count, average = NEUTRAL }: RatingSummary): number {
   return (average * count + NEUTRAL) / (count + 1);
 }

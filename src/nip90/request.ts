@@ -3,7 +3,7 @@ import { expirationOf, isTags, type NostrEvent, type Tag, tagValue, tagValues } 
 import type { Amount, Job, JobInput } from "./job.js";
 
 /** A request event and the job that it asks for. */
-export interface Request {
+export interface ParsedRequest {
   event: NostrEvent;
   job: Job;
   /** It is marked as encrypted, but its content gave no tags. `job` then has what was in clear. */
@@ -11,7 +11,7 @@ export interface Request {
 }
 
 /** The provider that reads a request. */
-export interface Reader {
+export interface RequestRecipient {
   pubkey: string;
   decrypt(peer: string, ciphertext: string): string;
 }
@@ -32,9 +32,9 @@ export function mayAnswer(event: NostrEvent, provider: string): boolean {
 }
 
 /** Reads any event as a request, leniently: tags arrive short, empty and repeated. The job expires by `deadline`. */
-export function parseRequest(event: NostrEvent, reader: Reader, deadline: number): Request {
+export function parseRequest(event: NostrEvent, recipient: RequestRecipient, deadline: number): ParsedRequest {
   const encrypted = isEncrypted(event);
-  const hidden = encrypted ? hiddenTags(event, reader) : [];
+  const hidden = encrypted ? hiddenTags(event, recipient) : [];
   const tags = hidden?.length ? [...hidden, ...event.tags] : event.tags;
   const param = tags.flatMap(([name, key, ...value]) => (name === "param" && key ? [{ key, value }] : []));
   const inputs = tags.flatMap((tag) => (tag[0] === "i" && tag.length > 1 ? [parseInput(tag)] : []));
@@ -44,8 +44,8 @@ export function parseRequest(event: NostrEvent, reader: Reader, deadline: number
     runOn: runOnOf(tags) ?? "generic",
     description: tagValue(tags, "about") ?? paramValue(tags, "description") ?? "",
     customerPublicKey: event.pubkey,
-    provider: reader.pubkey,
-    addressed: addresseesOf(event).includes(reader.pubkey),
+    provider: recipient.pubkey,
+    addressed: addresseesOf(event).includes(recipient.pubkey),
     timestamp: Math.max(0, event.created_at * SECOND),
     expiration: Math.min(deadline, (expirationOf(tags) ?? Number.POSITIVE_INFINITY) * SECOND),
     input: inputs.sort((a, b) => Number(b.marker === "main") - Number(a.marker === "main")),
@@ -66,9 +66,9 @@ function paramValue(tags: Tag[], key: string): string | undefined {
   return tags.find((tag) => tag[0] === "param" && tag[1] === key && tag[2])?.[2];
 }
 
-function hiddenTags(event: NostrEvent, reader: Reader): Tag[] | undefined {
+function hiddenTags(event: NostrEvent, recipient: RequestRecipient): Tag[] | undefined {
   try {
-    const tags: unknown = JSON.parse(reader.decrypt(event.pubkey, event.content));
+    const tags: unknown = JSON.parse(recipient.decrypt(event.pubkey, event.content));
     return isTags(tags) ? tags : undefined;
   } catch {
     return undefined;

@@ -3,7 +3,7 @@ import { publicKey } from "../base/settings/formats.js";
 import type { Filter } from "../nostr/event.js";
 import type { ListedAction, Listing } from "./listing.js";
 
-const LONGEST_LIST = 256;
+const MAX_LIST_LENGTH = 256;
 
 /** The filters of discovery. A result matches one item of each list that is not empty. */
 export interface SearchRequest {
@@ -16,7 +16,7 @@ export interface SearchRequest {
 }
 
 /** What a node looks for. */
-export class Search {
+export class ListingSearch {
   /** As much of the search as a relay can do. */
   readonly filter: Filter;
   readonly #ranges: [number, number][];
@@ -27,8 +27,8 @@ export class Search {
   /** Throws a SetupError that names what is wrong. */
   constructor(request: SearchRequest) {
     for (const [name, list = []] of Object.entries(request)) {
-      if (list.length > LONGEST_LIST)
-        throw new SetupError(`${name} may have ${LONGEST_LIST} items, not ${list.length}.`);
+      if (list.length > MAX_LIST_LENGTH)
+        throw new SetupError(`${name} may have ${MAX_LIST_LENGTH} items, not ${list.length}.`);
     }
     const { filterByKinds: kinds = [], filterByKindRanges: ranges = [] } = request;
     this.#ranges = [...kinds.map((kind): [number, number] => [kind, kind]), ...ranges.map(rangeOf)];
@@ -46,7 +46,7 @@ export class Search {
       ({ id, pool, kinds }) =>
         passes(this.#pools, (wanted) => wanted === pool) &&
         passes(this.#nodes, (wanted) => wanted === id || `${pool}.${wanted}` === id) &&
-        this.#takes(kinds),
+        this.#matchesKinds(kinds),
     );
   }
 
@@ -54,13 +54,13 @@ export class Search {
     return this.nodes(listings).flatMap(({ actions, kinds }) =>
       actions.filter(
         ({ meta: { kind, tags } }) =>
-          this.#takes(typeof kind === "number" || typeof kind === "string" ? [Number(kind)] : kinds) &&
+          this.#matchesKinds(typeof kind === "number" || typeof kind === "string" ? [Number(kind)] : kinds) &&
           passes(this.#tags, (wanted) => Array.isArray(tags) && tags.includes(wanted)),
       ),
     );
   }
 
-  #takes(kinds: number[]): boolean {
+  #matchesKinds(kinds: number[]): boolean {
     return passes(this.#ranges, ([least, most]) => kinds.some((kind) => kind >= least && kind <= most));
   }
 }

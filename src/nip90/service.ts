@@ -8,11 +8,11 @@ import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind, PROFILE } from 
 const RELAY_LIST = 10_002;
 /** In no NIP. Amethyst hides a provider that has sent none for `SERVICE_SILENCE`. */
 const HEARTBEAT = 11_998;
-export const SERVICE_BEAT = 5 * MINUTE;
-export const SERVICE_SILENCE = 15 * MINUTE;
+export const SERVICE_HEARTBEAT_INTERVAL = 5 * MINUTE;
+export const SERVICE_HEARTBEAT_TTL = 15 * MINUTE;
 
 /** A runner of a standard kind, as ordinary clients list it. They tell providers apart by their keys alone. */
-export interface Service {
+export interface ListedService {
   id: string;
   kind: number;
   /** What its profile and its announcement say. */
@@ -20,7 +20,7 @@ export interface Service {
 }
 
 /** Gives nothing unless the action is of a standard kind and has an id, from which its key will follow. */
-export function serviceOf({ meta }: ActionTemplate): Service | undefined {
+export function serviceOf({ meta }: ActionTemplate): ListedService | undefined {
   const { id, kind, name, description, picture, lud16, prices } = meta;
   if (typeof id !== "string" || !id || typeof kind !== "number" || !isRequestKind(kind) || kind === GENERIC_REQUEST)
     return undefined;
@@ -38,7 +38,11 @@ export function serviceOf({ meta }: ActionTemplate): Service | undefined {
 }
 
 /** The announcement has no `web` tag, by which noStrudel would take the service for an app. */
-export function listingEvents({ id, kind, profile }: Service, relays: readonly string[], now: number): EventTemplate[] {
+export function listingEvents(
+  { id, kind, profile }: ListedService,
+  relays: readonly string[],
+  now: number,
+): EventTemplate[] {
   const content = JSON.stringify(profile);
   return [
     event(ANNOUNCEMENT, now, [["d", id], ["k", String(kind)], expiration(now + TIMING.absence)], content),
@@ -52,7 +56,7 @@ export function listingEvents({ id, kind, profile }: Service, relays: readonly s
 }
 
 export function heartbeatEvent(id: string, now: number): EventTemplate {
-  return event(HEARTBEAT, now, [["d", id], ["status", "online"], expiration(now + SERVICE_SILENCE)]);
+  return event(HEARTBEAT, now, [["d", id], ["status", "online"], expiration(now + SERVICE_HEARTBEAT_TTL)]);
 }
 
 export function withdrawalEvent(id: string, pubkey: string, now: number): EventTemplate {

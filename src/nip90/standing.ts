@@ -1,7 +1,7 @@
-import type { Charge, FeedbackReply, Reply, ResultReply } from "./reply.js";
+import type { Charge, FeedbackReply, JobReply, ResultReply } from "./reply.js";
 
 /** How far one worker has got with a request. A worker is a provider, or one node of a provider's pool. */
-export interface Standing {
+export interface WorkerProgress {
   provider: string;
   node: string;
   status: "PROCESSING" | "PAYMENT_REQUIRED" | "PARTIAL" | "SUCCESS" | "ERROR";
@@ -15,24 +15,24 @@ export interface Standing {
 }
 
 /** The same whatever order the replies came in, since relays keep none. */
-export function standingsOf(replies: readonly Reply[]): Standing[] {
-  const byWorker = new Map<string, [Reply, ...Reply[]]>();
-  for (const reply of replies.toSorted((a, b) => a.timestamp - b.timestamp || placeOf(a) - placeOf(b))) {
+export function progressByWorker(replies: readonly JobReply[]): WorkerProgress[] {
+  const byWorker = new Map<string, [JobReply, ...JobReply[]]>();
+  for (const reply of replies.toSorted((a, b) => a.timestamp - b.timestamp || sequenceOf(a) - sequenceOf(b))) {
     const worker = `${reply.provider} ${reply.node ?? ""}`;
     byWorker.get(worker)?.push(reply) ?? byWorker.set(worker, [reply]);
   }
-  return [...byWorker.values()].map(standingOf);
+  return [...byWorker.values()].map(progressOf);
 }
 
-export function isDone({ status, result }: Standing): boolean {
+export function isDone({ status, result }: WorkerProgress): boolean {
   return status === "SUCCESS" && result !== undefined;
 }
 
-function placeOf(reply: Reply): number {
+function sequenceOf(reply: JobReply): number {
   return (reply.type === "feedback" ? reply.sequence : undefined) ?? Number.MAX_SAFE_INTEGER;
 }
 
-function standingOf(replies: [Reply, ...Reply[]]): Standing {
+function progressOf(replies: [JobReply, ...JobReply[]]): WorkerProgress {
   const [{ provider, node = "", timestamp: acceptedAt }] = replies;
   const feedback = replies.filter((reply) => reply.type === "feedback");
   const result = replies.findLast((reply) => reply.type === "result");
@@ -48,7 +48,7 @@ function standingOf(replies: [Reply, ...Reply[]]): Standing {
   };
 }
 
-function statusOf(feedback: FeedbackReply[], result?: ResultReply): Standing["status"] {
+function statusOf(feedback: FeedbackReply[], result?: ResultReply): WorkerProgress["status"] {
   const said = (word: string): boolean => feedback.some(({ status }) => status === word);
   // A pool's node may publish results before its last, and then says `success`. A plain provider need not say it.
   if (result && (said("success") || !result.node)) return "SUCCESS";

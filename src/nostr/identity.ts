@@ -3,8 +3,8 @@ import { LRUCache } from "lru-cache";
 import { xOnlyPointFromScalar } from "tiny-secp256k1";
 import type { EventTemplate, HashedEvent, NostrEvent } from "./event.js";
 import { decryptNip44, encryptNip44 } from "./nip44.js";
-import { type Scheme, schemeOf } from "./scheme.js";
-import { eventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
+import { type EncryptionScheme, schemeOf } from "./scheme.js";
+import { computeEventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
 
 /** A secret key and what it can do: sign events, and talk in private to another key. */
 export class Identity {
@@ -27,7 +27,7 @@ export class Identity {
 
   hash({ created_at, kind, tags, content }: EventTemplate): HashedEvent {
     const event = { pubkey: this.pubkey, created_at, kind, tags, content };
-    return { id: eventId(event), ...event };
+    return { id: computeEventId(event), ...event };
   }
 
   sign(draft: EventTemplate | HashedEvent): NostrEvent {
@@ -45,7 +45,7 @@ export class Identity {
     return new Identity(this.derive(label), this.#schnorr);
   }
 
-  encrypt(peer: string, text: string, scheme: Scheme): string {
+  encrypt(peer: string, text: string, scheme: EncryptionScheme): string {
     const secret = this.#sharedSecrets.memo(peer);
     // NIP-44 has no form for an empty text.
     if (scheme === "nip44") return text && encryptNip44(secret, text);

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { randomness, type Schnorr, wasmSchnorr } from "./schnorr.js";
+import { bufferedRandom, type Schnorr, wasmSchnorr } from "./schnorr.js";
 
 /** The part of koffi that is used here. Its own types are missing wherever it is not installed. */
 interface Koffi {
@@ -65,7 +65,7 @@ function bind(koffi: Koffi, path: string): Schnorr {
       if (secretKey.length !== 32 || !createKeypair(context, keypair, secretKey)) {
         throw new TypeError("A secret key must be 32 bytes, above zero and below the order of the curve.");
       }
-      const auxiliary = randomness();
+      const auxiliary = bufferedRandom();
       return (digest) => {
         if (digest.length !== 32) throw new TypeError(`A digest must be 32 bytes; this one has ${digest.length}.`);
         const signature = Buffer.allocUnsafe(64);

@@ -1,5 +1,5 @@
-export type Scheme = "nip04" | "nip44";
+export type EncryptionScheme = "nip04" | "nip44";
 
-export function schemeOf(ciphertext: string): Scheme {
+export function schemeOf(ciphertext: string): EncryptionScheme {
   return ciphertext.includes("?iv=") ? "nip04" : "nip44";
 }

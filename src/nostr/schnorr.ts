@@ -11,12 +11,12 @@ export interface Schnorr {
 }
 
 /** Gives 32 fresh random bytes at each call. Asking the system for each costs a third as much as a native signature. */
-export function randomness(): () => Uint8Array {
-  let stock = new Uint8Array();
+export function bufferedRandom(): () => Uint8Array {
+  let buffer = new Uint8Array();
   return () => {
-    if (stock.length === 0) stock = randomFillSync(new Uint8Array(64 * 32));
-    const bytes = stock.subarray(0, 32);
-    stock = stock.subarray(32);
+    if (buffer.length === 0) buffer = randomFillSync(new Uint8Array(64 * 32));
+    const bytes = buffer.subarray(0, 32);
+    buffer = buffer.subarray(32);
     return bytes;
   };
 }
@@ -24,7 +24,7 @@ export function randomness(): () => Uint8Array {
 export const wasmSchnorr: Schnorr = {
   name: "tiny-secp256k1 (WASM)",
   signer(secretKey) {
-    const auxiliary = randomness();
+    const auxiliary = bufferedRandom();
     return (digest) => wasm.signSchnorr(digest, secretKey, auxiliary());
   },
   verify(digest, publicKey, signature) {
@@ -36,13 +36,14 @@ export const wasmSchnorr: Schnorr = {
   },
 };
 
-export function eventId({ pubkey, created_at, kind, tags, content }: UnsignedEvent): string {
+export function computeEventId({ pubkey, created_at, kind, tags, content }: UnsignedEvent): string {
   return hash("sha256", JSON.stringify([0, pubkey, created_at, kind, tags, content]));
 }
 
 export function verifyEvent(event: NostrEvent, schnorr: Schnorr = wasmSchnorr): boolean {
   const { id, pubkey, sig } = event;
   return (
-    eventId(event) === id && schnorr.verify(Buffer.from(id, "hex"), Buffer.from(pubkey, "hex"), Buffer.from(sig, "hex"))
+    computeEventId(event) === id &&
+    schnorr.verify(Buffer.from(id, "hex"), Buffer.from(pubkey, "hex"), Buffer.from(sig, "hex"))
   );
 }

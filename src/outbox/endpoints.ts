@@ -16,12 +16,12 @@ interface Endpoint {
   failing: boolean;
 }
 
-export function isEndpoint(destination: string): boolean {
+export function isWebhook(destination: string): boolean {
   return destination.startsWith(PREFIX);
 }
 
 /** The operator's webhooks. A URL may hold a secret, so the store and the log know each by its host and a hash. */
-export class Endpoints {
+export class WebhookEndpoints {
   readonly destinations: readonly string[];
   readonly #all: Map<string, Endpoint>;
   readonly #clock: Clock;

@@ -1,19 +1,21 @@
-import type { Copy } from "../store/letters.js";
-import type { Store, Urgency } from "../store/store.js";
+import type { OutboxRow } from "../store/letters.js";
+import type { Store, WriteUrgency } from "../store/store.js";
 
 /** How an attempt to send a copy ended. */
-export type Settlement =
-  { type: "sent"; copy: Copy } | { type: "postponed"; copy: Copy } | { type: "refused"; copy: Copy; reason: string };
+export type SendResult =
+  | { type: "sent"; copy: OutboxRow }
+  | { type: "postponed"; copy: OutboxRow }
+  | { type: "refused"; copy: OutboxRow; reason: string };
 
-export type Settle = (settlement: Settlement, urgency: Urgency) => Promise<void>;
+export type SaveSendResult = (result: SendResult, urgency: WriteUrgency) => Promise<void>;
 
-export function settler(store: Store): Settle {
-  return store.batch<Settlement, void>(async (tx, settlements) => {
-    const sent = settlements.flatMap((one) => (one.type === "sent" ? [one.copy] : []));
-    const postponed = settlements.flatMap((one) => (one.type === "postponed" ? [{ ...one.copy, dueAt: tx.now }] : []));
-    if (sent.length > 0) await tx.letters.remove(sent);
-    if (postponed.length > 0) await tx.letters.postpone(postponed);
-    for (const one of settlements) if (one.type === "refused") await tx.letters.refuse(one.copy, one.reason);
+export function sendResultSaver(store: Store): SaveSendResult {
+  return store.batch<SendResult, void>(async (tx, results) => {
+    const sent = results.flatMap((one) => (one.type === "sent" ? [one.copy] : []));
+    const postponed = results.flatMap((one) => (one.type === "postponed" ? [{ ...one.copy, dueAt: tx.now }] : []));
+    if (sent.length > 0) await tx.outbox.remove(sent);
+    if (postponed.length > 0) await tx.outbox.postpone(postponed);
+    for (const one of results) if (one.type === "refused") await tx.outbox.markRefused(one.copy, one.reason);
     return undefined;
   });
 }

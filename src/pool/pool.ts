@@ -88,7 +88,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const relays = new PoolRelays(base);
   const outbox = new Outbox({
     ...base,
-    courier: relays,
+    transport: relays,
     sign: async (event) => thread?.sign(event) ?? identity.sign(event).sig,
   });
   const registry = new RunnerRegistry(store, keyring);
@@ -120,7 +120,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const subJobs = new SubJobSender({ ...deps, ...customer });
   const polling = new JobPolling(deps);
   writer.follow((round) => customer.sender.cancelOrphans(round));
-  writer.follow(({ tx, touched }) => outbox.post(tx, deps.webhooks.letters(touched, tx.now)));
+  writer.follow(({ tx, touched }) => outbox.enqueue(tx, deps.webhooks.letters(touched, tx.now)));
   new PendingInputs({ ...deps, resolver: new InputResolver(deps) });
 
   const feeds = [...relays.own.values()].map((link) => new RelaySubscriber(link, deps));

@@ -2,7 +2,7 @@ import { isAddressableKind, isReplaceableKind } from "nostr-tools/kinds";
 import { expirationOf, type NostrEvent, type Tag } from "../nostr/event.js";
 
 /** An event as the relay holds it: its text, ready to send, and what filters can ask of it. */
-export interface Entry extends Pick<NostrEvent, "id" | "pubkey" | "kind" | "created_at"> {
+export interface StoredEvent extends Pick<NostrEvent, "id" | "pubkey" | "kind" | "created_at"> {
   json: string;
   bytes: number;
   /** The single-letter tags, each with its first value alone. */
@@ -12,7 +12,7 @@ export interface Entry extends Pick<NostrEvent, "id" | "pubkey" | "kind" | "crea
   address: string | undefined;
 }
 
-export function toEntry(event: NostrEvent): Entry {
+export function toStoredEvent(event: NostrEvent): StoredEvent {
   const { id, pubkey, kind, created_at } = event;
   const json = JSON.stringify(event);
   const tags = event.tags.filter((tag) => tag.length > 1 && tag[0]?.length === 1).map((tag) => tag.slice(0, 2));

@@ -1,22 +1,22 @@
 import { LRUCache } from "lru-cache";
 import { EventDeletion } from "nostr-tools/kinds";
 import { newestFirst, tagValues } from "../nostr/event.js";
-import type { Entry } from "./entry.js";
+import type { StoredEvent } from "./entry.js";
 import type { RelayLimits } from "./limits.js";
-import { matches, type Query } from "./query.js";
-import { Refusal } from "./refusal.js";
+import { matchesFilter, type ParsedFilter } from "./query.js";
+import { RelayRefusal } from "./refusal.js";
 
 // Roughly what the heap spends beyond the text. Without them, small events would take many times the limit.
 const BYTES_PER_EVENT = 512;
 const BYTES_PER_KEY = 256;
 
-type Index<Key> = Map<Key, Set<Entry>>;
+type Index<Key> = Map<Key, Set<StoredEvent>>;
 
 /** Events in memory. Adding or dropping one costs the same however many there are. */
 export class EventStore {
   // Read only with `peek` and `has`, so the least recently used is the first that arrived.
-  readonly #byId: LRUCache<string, Entry>;
-  readonly #byAddress = new Map<string, Entry>();
+  readonly #byId: LRUCache<string, StoredEvent>;
+  readonly #byAddress = new Map<string, StoredEvent>();
   readonly #byReference: Index<string> = new Map();
   readonly #byKindAndSecond = new Map<number, Index<number>>();
   /** From an author and an id or address, to the time up to which that is deleted. */
@@ -28,10 +28,11 @@ export class EventStore {
   }
 
   /** Returns false if the event, or a newer version of it, is here already. */
-  add(entry: Entry): boolean {
-    if (this.#isDeleted(entry)) throw new Refusal("blocked", "its author has deleted this event");
+  add(entry: StoredEvent): boolean {
+    if (this.#isDeleted(entry)) throw new RelayRefusal("blocked", "its author has deleted this event");
     const size = entry.bytes + BYTES_PER_EVENT + entry.tags.length * BYTES_PER_KEY;
-    if (size > this.#byId.maxSize) throw new Refusal("invalid", "the event is larger than all of this relay's storage");
+    if (size > this.#byId.maxSize)
+      throw new RelayRefusal("invalid", "the event is larger than all of this relay's storage");
     const rival = entry.address ? this.#byAddress.get(entry.address) : undefined;
     if (this.#byId.has(entry.id) || (rival && newestFirst(rival, entry) < 0)) return false;
 
@@ -43,18 +44,18 @@ export class EventStore {
   }
 
   /** The newest matches that have not expired by `now`, in seconds. */
-  find(query: Query, now: number): Entry[] {
-    const found: Entry[] = [];
+  find(query: ParsedFilter, now: number): StoredEvent[] {
+    const found: StoredEvent[] = [];
     for (const group of this.#candidates(query)) {
       if (found.length >= query.limit) break;
-      const matching = group.filter((entry) => entry.expiration > now && matches(query, entry)).sort(newestFirst);
+      const matching = group.filter((entry) => entry.expiration > now && matchesFilter(query, entry)).sort(newestFirst);
       for (const entry of matching.slice(0, query.limit - found.length)) found.push(entry);
     }
     return found;
   }
 
   /** Groups of events that may match, each group newer than the next. */
-  *#candidates({ ids, tags, kinds, since, until }: Query): Iterable<Entry[]> {
+  *#candidates({ ids, tags, kinds, since, until }: ParsedFilter): Iterable<StoredEvent[]> {
     const references = tags.get("e");
     if (ids) {
       yield [...ids].flatMap((id) => this.#byId.peek(id) ?? []);
@@ -65,7 +66,7 @@ export class EventStore {
         .flatMap((kind) => [...(this.#byKindAndSecond.get(kind) ?? [])])
         .filter(([second]) => since <= second && second <= until)
         .sort(([a], [b]) => b - a);
-      let group: Entry[] = [];
+      let group: StoredEvent[] = [];
       for (const [position, [second, entries]] of buckets.entries()) {
         for (const entry of entries) group.push(entry);
         if (buckets[position + 1]?.[0] === second) continue;
@@ -75,7 +76,7 @@ export class EventStore {
     }
   }
 
-  #applyDeletion({ pubkey, tags, created_at }: Entry): void {
+  #applyDeletion({ pubkey, tags, created_at }: StoredEvent): void {
     for (const [name, target = ""] of tags) {
       if (name !== "e" && name !== "a") continue;
       const key = pubkey + target;
@@ -85,12 +86,12 @@ export class EventStore {
     }
   }
 
-  #isDeleted({ id, pubkey, kind, created_at, address }: Entry): boolean {
+  #isDeleted({ id, pubkey, kind, created_at, address }: StoredEvent): boolean {
     const covers = (target: string): boolean => created_at <= (this.#deletions.get(pubkey + target) ?? -Infinity);
     return kind !== EventDeletion && (covers(id) || (address !== undefined && covers(address)));
   }
 
-  #index(entry: Entry): void {
+  #index(entry: StoredEvent): void {
     if (entry.address) this.#byAddress.set(entry.address, entry);
     for (const id of tagValues(entry.tags, "e")) insert(this.#byReference, id, entry);
     const seconds = this.#byKindAndSecond.get(entry.kind) ?? new Map();
@@ -98,7 +99,7 @@ export class EventStore {
     insert(seconds, entry.created_at, entry);
   }
 
-  #unindex(entry: Entry): void {
+  #unindex(entry: StoredEvent): void {
     if (entry.address) this.#byAddress.delete(entry.address);
     for (const id of tagValues(entry.tags, "e")) remove(this.#byReference, id, entry);
     const seconds = this.#byKindAndSecond.get(entry.kind);
@@ -107,11 +108,11 @@ export class EventStore {
   }
 }
 
-function insert<Key>(index: Index<Key>, key: Key, entry: Entry): void {
-  index.set(key, (index.get(key) ?? new Set<Entry>()).add(entry));
+function insert<Key>(index: Index<Key>, key: Key, entry: StoredEvent): void {
+  index.set(key, (index.get(key) ?? new Set<StoredEvent>()).add(entry));
 }
 
-function remove<Key>(index: Index<Key>, key: Key, entry: Entry): void {
+function remove<Key>(index: Index<Key>, key: Key, entry: StoredEvent): void {
   const entries = index.get(key);
   if (entries?.delete(entry) && entries.size === 0) index.delete(key);
 }

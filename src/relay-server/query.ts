@@ -1,10 +1,10 @@
 import { isRecord } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
-import type { Entry } from "./entry.js";
-import { Refusal } from "./refusal.js";
+import type { StoredEvent } from "./entry.js";
+import { RelayRefusal } from "./refusal.js";
 
 /** A checked filter. Its lists are sets, so that a long one matches as fast as a short one. */
-export interface Query {
+export interface ParsedFilter {
   ids?: Set<string>;
   authors?: Set<string>;
   kinds?: Set<number>;
@@ -14,9 +14,9 @@ export interface Query {
   limit: number;
 }
 
-export function toQuery(filter: unknown, maxLimit: number): Query {
-  if (!isRecord(filter)) throw new Refusal("invalid", "a filter must be an object");
-  const query: Query = { tags: new Map(), since: -Infinity, until: Infinity, limit: maxLimit };
+export function parseFilter(filter: unknown, maxLimit: number): ParsedFilter {
+  if (!isRecord(filter)) throw new RelayRefusal("invalid", "a filter must be an object");
+  const query: ParsedFilter = { tags: new Map(), since: -Infinity, until: Infinity, limit: maxLimit };
   for (const [field, value] of Object.entries(filter)) {
     if (field === "ids" || field === "authors") {
       query[field] = toSet(field, value, isHex32, "64-character lowercase hex values");
@@ -25,17 +25,17 @@ export function toQuery(filter: unknown, maxLimit: number): Query {
     } else if (/^#[a-zA-Z]$/.test(field)) {
       query.tags.set(field.slice(1), toSet(field, value, isString, "strings"));
     } else if (field === "since" || field === "until" || field === "limit") {
-      if (!isInteger(value)) throw new Refusal("invalid", `"${field}" must be an integer`);
-      if (field === "limit" && value < 0) throw new Refusal("invalid", `"limit" must not be negative`);
+      if (!isInteger(value)) throw new RelayRefusal("invalid", `"${field}" must be an integer`);
+      if (field === "limit" && value < 0) throw new RelayRefusal("invalid", `"limit" must not be negative`);
       query[field] = field === "limit" ? Math.min(value, maxLimit) : value;
     } else {
-      throw new Refusal("invalid", `"${field.slice(0, 64)}" is not a field of a NIP-01 filter`);
+      throw new RelayRefusal("invalid", `"${field.slice(0, 64)}" is not a field of a NIP-01 filter`);
     }
   }
   return query;
 }
 
-export function matches({ ids, authors, kinds, tags, since, until }: Query, entry: Entry): boolean {
+export function matchesFilter({ ids, authors, kinds, tags, since, until }: ParsedFilter, entry: StoredEvent): boolean {
   if (entry.created_at < since || entry.created_at > until) return false;
   if (kinds?.has(entry.kind) === false || ids?.has(entry.id) === false) return false;
   if (authors?.has(entry.pubkey) === false) return false;
@@ -47,7 +47,7 @@ export function matches({ ids, authors, kinds, tags, since, until }: Query, entr
 
 function toSet<T>(field: string, list: unknown, isItem: (item: unknown) => item is T, items: string): Set<T> {
   if (Array.isArray(list) && list.every(isItem)) return new Set(list);
-  throw new Refusal("invalid", `"${field}" must be a list of ${items}`);
+  throw new RelayRefusal("invalid", `"${field}" must be a list of ${items}`);
 }
 
 function isInteger(value: unknown): value is number {

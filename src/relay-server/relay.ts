@@ -3,20 +3,20 @@ import { type Clock, toSeconds } from "../base/clock.js";
 import { parseJson } from "../base/json.js";
 import { type NostrEvent, newestFirst, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
-import { type Entry, toEntry } from "./entry.js";
+import { type StoredEvent, toStoredEvent } from "./entry.js";
 import { EventStore } from "./event-store.js";
 import { DEFAULT_LIMITS, type RelayLimits } from "./limits.js";
-import type { Query } from "./query.js";
-import { Refusal } from "./refusal.js";
-import { Subscriptions } from "./subscriptions.js";
+import type { ParsedFilter } from "./query.js";
+import { RelayRefusal } from "./refusal.js";
+import { ConnectionSubscriptions } from "./subscriptions.js";
 
-export interface RelayOptions {
+export interface MemoryRelayOptions {
   clock: Clock;
   verify?: (event: NostrEvent) => boolean;
   limits?: Partial<RelayLimits>;
 }
 
-export interface RelayConnection {
+export interface MemoryRelayConnection {
   /** Handles one message from the client. Every answer is sent before it returns. */
   receive(text: string): void;
   close(): void;
@@ -24,27 +24,30 @@ export interface RelayConnection {
 
 interface Client {
   send(text: string): void;
-  subscriptions: Subscriptions;
+  subscriptions: ConnectionSubscriptions;
 }
 
 /** A Nostr relay in memory (NIP-01, NIP-09 and NIP-40), with no transport of its own. */
-export class Relay {
+export class MemoryRelay {
   readonly limits: RelayLimits;
   readonly #clock: Clock;
   readonly #verify: (event: NostrEvent) => boolean;
   readonly #store: EventStore;
   readonly #clients = new Set<Client>();
 
-  constructor({ clock, verify = verifyEvent, limits }: RelayOptions) {
+  constructor({ clock, verify = verifyEvent, limits }: MemoryRelayOptions) {
     this.limits = { ...DEFAULT_LIMITS, ...limits };
     this.#clock = clock;
     this.#verify = verify;
     this.#store = new EventStore(this.limits);
   }
 
-  connect(send: (text: string) => void): RelayConnection {
+  connect(send: (text: string) => void): MemoryRelayConnection {
     const isOpen = (): boolean => this.#clients.has(client);
-    const client: Client = { send: (text) => isOpen() && send(text), subscriptions: new Subscriptions(this.limits) };
+    const client: Client = {
+      send: (text) => isOpen() && send(text),
+      subscriptions: new ConnectionSubscriptions(this.limits),
+    };
     this.#clients.add(client);
     return {
       receive: (text) => isOpen() && this.#receive(client, text),
@@ -60,26 +63,32 @@ export class Relay {
     if ((type === "REQ" || type === "CLOSE") && id !== undefined) client.subscriptions.close(id);
     try {
       if (bytes > this.limits.messageBytes) {
-        throw new Refusal("invalid", `a message may have ${this.limits.messageBytes} bytes; this one has ${bytes}`);
+        throw new RelayRefusal(
+          "invalid",
+          `a message may have ${this.limits.messageBytes} bytes; this one has ${bytes}`,
+        );
       }
       if (type === "EVENT") this.#publish(client, subject);
       else if (type === "REQ" && id !== undefined)
         this.#answer(client, id, client.subscriptions.open(id, filters, bytes));
       else if (type !== "CLOSE" || id === undefined) {
-        throw new Refusal("invalid", 'a message must be ["EVENT", event], ["REQ", id, filter, ...] or ["CLOSE", id]');
+        throw new RelayRefusal(
+          "invalid",
+          'a message must be ["EVENT", event], ["REQ", id, filter, ...] or ["CLOSE", id]',
+        );
       }
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof RelayRefusal)) throw error;
       client.send(JSON.stringify([...refusalHead(type, subject), error.message]));
     }
   }
 
   #publish(sender: Client, value: unknown): void {
     const event = toEvent(value);
-    if (!event) throw new Refusal("invalid", "a field of the event is missing or has the wrong form");
-    if (!this.#verify(event)) throw new Refusal("invalid", "the id or the signature is wrong");
-    const entry = toEntry(event);
-    if (entry.expiration <= toSeconds(this.#clock.now())) throw new Refusal("invalid", "the event has expired");
+    if (!event) throw new RelayRefusal("invalid", "a field of the event is missing or has the wrong form");
+    if (!this.#verify(event)) throw new RelayRefusal("invalid", "the id or the signature is wrong");
+    const entry = toStoredEvent(event);
+    if (entry.expiration <= toSeconds(this.#clock.now())) throw new RelayRefusal("invalid", "the event has expired");
 
     const isNew = isEphemeralKind(entry.kind) || this.#store.add(entry);
     sender.send(`["OK","${entry.id}",true,"${isNew ? "" : "duplicate: this event or a newer version is stored"}"]`);
@@ -89,7 +98,7 @@ export class Relay {
     }
   }
 
-  #answer(client: Client, id: string, queries: Query[]): void {
+  #answer(client: Client, id: string, queries: ParsedFilter[]): void {
     const now = toSeconds(this.#clock.now());
     const entries = new Set(queries.flatMap((query) => this.#store.find(query, now)));
     // An answer is sent all at once, so one that filled the send buffer would cut off even the fastest reader.
@@ -112,7 +121,7 @@ function parseArray(text: string): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-function eventMessage(subscriptionId: string, { json }: Entry): string {
+function eventMessage(subscriptionId: string, { json }: StoredEvent): string {
   return `["EVENT",${JSON.stringify(subscriptionId)},${json}]`;
 }
 

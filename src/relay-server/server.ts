@@ -5,7 +5,7 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { systemClock } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { type RelayLimits, relayInformation } from "./limits.js";
-import { Relay, type RelayOptions } from "./relay.js";
+import { MemoryRelay, type MemoryRelayOptions } from "./relay.js";
 
 const HOST = "127.0.0.1";
 const INFORMATION_TYPE = "application/nostr+json";
@@ -19,9 +19,9 @@ export interface RunningRelay {
 }
 
 /** Serves a relay on loopback. Without a port, the system picks one. */
-export async function startRelay(options: { port?: number } & Partial<RelayOptions> = {}): Promise<RunningRelay> {
+export async function startRelay(options: { port?: number } & Partial<MemoryRelayOptions> = {}): Promise<RunningRelay> {
   const { port = 0, clock = systemClock, verify, limits } = options;
-  const relay = new Relay({ clock, verify, limits });
+  const relay = new MemoryRelay({ clock, verify, limits });
   const { connections, messageBytes } = relay.limits;
   const webSockets: WebSocketServer = new WebSocketServer({
     noServer: true,
@@ -51,7 +51,7 @@ export async function startRelay(options: { port?: number } & Partial<RelayOptio
   };
 }
 
-function serve(relay: Relay, webSocket: WebSocket, socket: Socket): void {
+function serve(relay: MemoryRelay, webSocket: WebSocket, socket: Socket): void {
   const connection = relay.connect((text) => {
     if (webSocket.bufferedAmount > relay.limits.sendBufferBytes) {
       connection.close();

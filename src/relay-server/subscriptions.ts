@@ -1,12 +1,12 @@
-import type { Entry } from "./entry.js";
+import type { StoredEvent } from "./entry.js";
 import { MAX_SUBSCRIPTION_ID_LENGTH, type RelayLimits } from "./limits.js";
-import { matches, type Query, toQuery } from "./query.js";
-import { Refusal } from "./refusal.js";
+import { matchesFilter, type ParsedFilter, parseFilter } from "./query.js";
+import { RelayRefusal } from "./refusal.js";
 
 /** The open subscriptions of one connection. */
-export class Subscriptions {
+export class ConnectionSubscriptions {
   readonly #limits: RelayLimits;
-  readonly #byId = new Map<string, { queries: Query[]; bytes: number }>();
+  readonly #byId = new Map<string, { queries: ParsedFilter[]; bytes: number }>();
   #bytes = 0;
 
   constructor(limits: RelayLimits) {
@@ -14,21 +14,24 @@ export class Subscriptions {
   }
 
   /** Opens a subscription under an id that is not in use. `bytes` is the size of its REQ. */
-  open(id: string, filters: unknown[], bytes: number): Query[] {
+  open(id: string, filters: unknown[], bytes: number): ParsedFilter[] {
     const { subscriptionsPerConnection, filtersPerSubscription, filterBytesPerConnection } = this.#limits;
     if (id === "" || id.length > MAX_SUBSCRIPTION_ID_LENGTH) {
-      throw new Refusal("invalid", `a subscription id must have 1 to ${MAX_SUBSCRIPTION_ID_LENGTH} characters`);
+      throw new RelayRefusal("invalid", `a subscription id must have 1 to ${MAX_SUBSCRIPTION_ID_LENGTH} characters`);
     }
     if (filters.length === 0 || filters.length > filtersPerSubscription) {
-      throw new Refusal("invalid", `a subscription must have 1 to ${filtersPerSubscription} filters`);
+      throw new RelayRefusal("invalid", `a subscription must have 1 to ${filtersPerSubscription} filters`);
     }
     if (this.#byId.size >= subscriptionsPerConnection) {
-      throw new Refusal("rate-limited", `a connection may have ${subscriptionsPerConnection} subscriptions; close one`);
+      throw new RelayRefusal(
+        "rate-limited",
+        `a connection may have ${subscriptionsPerConnection} subscriptions; close one`,
+      );
     }
     if (this.#bytes + bytes > filterBytesPerConnection) {
-      throw new Refusal("rate-limited", `a connection may have ${filterBytesPerConnection} bytes of filters open`);
+      throw new RelayRefusal("rate-limited", `a connection may have ${filterBytesPerConnection} bytes of filters open`);
     }
-    const queries = filters.map((filter) => toQuery(filter, this.#limits.eventsPerFilter));
+    const queries = filters.map((filter) => parseFilter(filter, this.#limits.eventsPerFilter));
     this.#byId.set(id, { queries, bytes });
     this.#bytes += bytes;
     return queries;
@@ -40,9 +43,9 @@ export class Subscriptions {
   }
 
   /** The ids of the subscriptions that want the event. */
-  matching(entry: Entry): string[] {
+  matching(entry: StoredEvent): string[] {
     const ids: string[] = [];
-    for (const [id, { queries }] of this.#byId) if (queries.some((query) => matches(query, entry))) ids.push(id);
+    for (const [id, { queries }] of this.#byId) if (queries.some((query) => matchesFilter(query, entry))) ids.push(id);
     return ids;
   }
 }

@@ -1,7 +1,7 @@
 import type { Sql } from "./database.js";
 
 /** The jobs that customers have had for free. */
-export class Allowances {
+export class AllowanceTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {

@@ -1,7 +1,7 @@
 import type { Sql } from "./database.js";
 
 /** Payments that we set out to make, as JSON. A purpose has one at a time, until that one has failed. */
-export class AttemptRows {
+export class AttemptTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {

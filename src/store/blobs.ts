@@ -18,14 +18,14 @@ export interface StoredBlob {
 
 const COLUMNS = 'id, owner, shelf, name, label, bytes, chunks, expires_at as "expiresAt"';
 
-export class Blobs {
+export class BlobTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
     this.#sql = sql;
   }
 
-  async lives(id: string, now: number): Promise<boolean> {
+  async exists(id: string, now: number): Promise<boolean> {
     return (await this.#sql.all("select id from blobs where id = $1 and expires_at > $2", id, now)).length > 0;
   }
 
@@ -75,7 +75,7 @@ export class Blobs {
   }
 
   /** Frees the name, and lets the blob that had it expire. Says whether there was one. */
-  async retire(shelf: string, name: string, now: number): Promise<boolean> {
+  async unlink(shelf: string, name: string, now: number): Promise<boolean> {
     const rows = await this.#sql.all(
       "update blobs set name = null, expires_at = $3 where shelf = $1 and name = $2 returning id",
       shelf,
@@ -85,11 +85,11 @@ export class Blobs {
     return rows.length > 0;
   }
 
-  async retireShelf(shelf: string): Promise<void> {
+  async unlinkAll(shelf: string): Promise<void> {
     await this.#sql.run("update blobs set name = null, expires_at = 0 where shelf = $1", shelf);
   }
 
-  async abandonDraft(id: string): Promise<void> {
+  async abandonUpload(id: string): Promise<void> {
     await this.#sql.run("update blobs set expires_at = 0 where id = $1 and name is null", id);
   }
 

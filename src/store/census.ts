@@ -3,7 +3,7 @@ import type { Sql } from "./database.js";
 import type { RunnerRecord } from "./runners.js";
 
 /** Who is there, and what waits, across all of a pool's processes. */
-export class Census {
+export class PoolStatsView {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -24,7 +24,7 @@ export class Census {
     return rows.map(({ id }) => id);
   }
 
-  holds(): Promise<{ worker: string; count: number }[]> {
+  claimCounts(): Promise<{ worker: string; count: number }[]> {
     return this.#sql.all("select worker, count(*) as count from open_jobs where worker is not null group by worker");
   }
 
@@ -37,7 +37,7 @@ export class Census {
     return new Map(rows.map(({ id, action }) => [JSON.parse(id), JSON.parse(action)]));
   }
 
-  async unsent(destination: string): Promise<number> {
+  async countUnsent(destination: string): Promise<number> {
     const [row] = await this.#sql.all<{ count: number }>(
       "select count(*) as count from outbox where destination = $1 and refusal is null",
       destination,

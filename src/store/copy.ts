@@ -57,7 +57,7 @@ async function copyTable(from: Sql, to: Sql, table: string, progress: CopyProgre
 
   let copied = 0;
   for (let after = Number.MIN_SAFE_INTEGER; ; ) {
-    const last = endOfPage(
+    const last = lastRowIdOfPage(
       await from.all(
         `select rowid as id, ${size} as bytes from ${table} where rowid > $1 order by rowid limit ${PAGE_ROWS}`,
         after,
@@ -93,7 +93,7 @@ async function copyTable(from: Sql, to: Sql, table: string, progress: CopyProgre
   return total;
 }
 
-function endOfPage(rows: { id: number; bytes: number }[]): number | undefined {
+function lastRowIdOfPage(rows: { id: number; bytes: number }[]): number | undefined {
   let end = rows[0]?.id;
   let sum = 0;
   for (const { id, bytes } of rows) {

@@ -1,14 +1,14 @@
 import type { Sql } from "./database.js";
 
 /** For each relay and kind, the time by our own clock up to which everything has been taken in. */
-export class Cursors {
+export class CursorTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
     this.#sql = sql;
   }
 
-  async of(relay: string): Promise<Map<number, number>> {
+  async forRelay(relay: string): Promise<Map<number, number>> {
     const rows = await this.#sql.all<{ kind: number; time: number }>(
       "select kind, time from cursors where relay = $1",
       relay,

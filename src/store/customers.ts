@@ -1,7 +1,7 @@
 import type { Sql } from "./database.js";
 
 /** A customer's requests in one minute, counted from the epoch. */
-export interface Rate {
+export interface RequestRate {
   customer: string;
   minute: number;
   count: number;
@@ -13,7 +13,7 @@ export interface Cancellation {
 }
 
 /** What is remembered of customers apart from their jobs: how fast they ask, and what they have withdrawn. */
-export class Customers {
+export class CustomerTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -21,7 +21,7 @@ export class Customers {
   }
 
   /** Adds to the counts, of which no two may be for the same customer and minute, and gives the new totals. */
-  count(rates: Rate[]): Promise<Rate[]> {
+  countRequests(rates: RequestRate[]): Promise<RequestRate[]> {
     return this.#sql.all(
       `insert into rates (minute, customer, count)
        select * from json_to_recordset($1) as r (minute bigint, customer text, count integer) order by minute, customer

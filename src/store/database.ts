@@ -1,7 +1,7 @@
 /** Objects whose fields are texts and numbers. */
-export type Rows = readonly object[];
+export type SqlRows = readonly object[];
 
-export type Parameter = string | number | null | Uint8Array | Rows;
+export type SqlParameter = string | number | null | Uint8Array | SqlRows;
 
 /**
  * Runs SQL as PostgreSQL reads it; the SQLite driver translates. A list of rows is the first parameter, read
@@ -11,9 +11,9 @@ export type Parameter = string | number | null | Uint8Array | Rows;
  * is free to turn those round, and reads the whole of a table that was empty when it last looked.
  */
 export interface Sql {
-  all<Row>(text: string, ...parameters: Parameter[]): Promise<Row[]>;
+  all<Row>(text: string, ...parameters: SqlParameter[]): Promise<Row[]>;
   /** In a transaction, its failure may show only at a later statement or at the commit. */
-  run(text: string, ...parameters: Parameter[]): Promise<void>;
+  run(text: string, ...parameters: SqlParameter[]): Promise<void>;
 }
 
 export interface SqlTransaction extends Sql {
@@ -24,10 +24,10 @@ export interface SqlTransaction extends Sql {
 }
 
 /** Hears other processes' broadcasts. Some may be missed, so each is only a reason to look sooner. */
-export interface Listener {
-  hear(message: string): void;
+export interface BroadcastListener {
+  onMessage(message: string): void;
   /** It hears again, after a time in which it did not. */
-  missed(): void;
+  onReconnect(): void;
 }
 
 export interface Database {
@@ -37,7 +37,7 @@ export interface Database {
    */
   transaction<Result>(work: (sql: SqlTransaction) => Promise<Result>): Promise<Result>;
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
-  listen(listener: Listener): void;
+  listen(listener: BroadcastListener): void;
   /** The bytes of a database that is one file, as it was when they were first asked for. Work goes on meanwhile. */
   snapshot?(): AsyncIterable<Uint8Array>;
   close(): Promise<void>;

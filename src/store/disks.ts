@@ -11,7 +11,7 @@ export interface StoredDisk {
 }
 
 /** The disks that nodes have made. Their files are blobs, on the shelf with the disk's id. */
-export class Disks {
+export class DiskTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -39,11 +39,11 @@ export class Disks {
     return disk;
   }
 
-  async prolong(id: string, expiresAt: number): Promise<void> {
+  async setExpiry(id: string, expiresAt: number): Promise<void> {
     await this.#sql.run("update disks set expires_at = $2 where id = $1", id, expiresAt);
   }
 
-  async countChange(id: string): Promise<void> {
+  async incrementVersion(id: string): Promise<void> {
     await this.#sql.run("update disks set version = version + 1 where id = $1", id);
   }
 

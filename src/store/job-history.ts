@@ -1,4 +1,4 @@
-import type { Parameter, Sql } from "./database.js";
+import type { Sql, SqlParameter } from "./database.js";
 import { runnerKey } from "./job-record.js";
 import { type JobRow, RECORD_OF_JOB, type StoredJob, toStoredJob } from "./jobs.js";
 
@@ -13,12 +13,12 @@ export interface JobSearch {
   id?: string;
 }
 
-export interface PastJob extends StoredJob {
+export interface HistoryJob extends StoredJob {
   finishedAt?: number;
 }
 
 /** Jobs as an operator looks for them. None of this is on a job's path. */
-export class JobHistory {
+export class JobHistoryTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -26,7 +26,7 @@ export class JobHistory {
   }
 
   /** The lowest and the highest number in use. */
-  async span(): Promise<{ first: number; last: number }> {
+  async seqRange(): Promise<{ first: number; last: number }> {
     const [row] = await this.#sql.all<{ first: number | null; last: number | null }>(
       "select (select min(seq) from jobs) as first, (select max(seq) from jobs) as last",
     );
@@ -37,8 +37,8 @@ export class JobHistory {
   async search(search: JobSearch, from: number, to: number, limit: number): Promise<number[]> {
     const { open, status, runner, customer, id } = search;
     const matches = async (table: string, statusColumn: string, customerColumn: string): Promise<number[]> => {
-      const parameters: Parameter[] = [];
-      const bound = (value: Parameter): string => `$${parameters.push(value)}`;
+      const parameters: SqlParameter[] = [];
+      const bound = (value: SqlParameter): string => `$${parameters.push(value)}`;
       const conditions = [
         `seq >= ${bound(from)} and seq < ${bound(to)}`,
         status && `${statusColumn} = ${bound(status)}`,
@@ -61,23 +61,23 @@ export class JobHistory {
   }
 
   /** The newest first, without their answers. */
-  async numbered(numbers: number[]): Promise<PastJob[]> {
-    const rows = await this.#sql.all<PastRow>(
+  async findBySeq(numbers: number[]): Promise<HistoryJob[]> {
+    const rows = await this.#sql.all<HistoryRow>(
       `select ${COLUMNS} from jobs j
        where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint))) order by seq desc`,
       numbers.map((seq) => ({ seq })),
     );
-    return rows.map(toPastJob);
+    return rows.map(toHistoryJob);
   }
 
   /** Two at most, which tells whether the start is enough. */
-  async startingWith(id: string): Promise<PastJob[]> {
-    const rows = await this.#sql.all<PastRow>(
+  async startingWith(id: string): Promise<HistoryJob[]> {
+    const rows = await this.#sql.all<HistoryRow>(
       `select ${COLUMNS}, (select answer from outcomes where seq = j.seq) as answer from jobs j where id between $1 and $2 order by id limit 2`,
       id,
       id.padEnd(64, "f"),
     );
-    return rows.map(toPastJob);
+    return rows.map(toHistoryJob);
   }
 
   async lockFinished(id: string): Promise<StoredJob | undefined> {
@@ -97,8 +97,8 @@ export class JobHistory {
 
 const COLUMNS = `seq, request, ${RECORD_OF_JOB}, (select finished_at from outcomes where seq = j.seq) as finished_at`;
 
-type PastRow = JobRow & { finished_at: number | null };
+type HistoryRow = JobRow & { finished_at: number | null };
 
-function toPastJob(row: PastRow): PastJob {
+function toHistoryJob(row: HistoryRow): HistoryJob {
   return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined };
 }

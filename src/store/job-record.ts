@@ -1,5 +1,5 @@
 /** One process's right to one job. */
-export interface Hold {
+export interface Claim {
   token: string;
   /** The process. */
   worker: string;
@@ -10,20 +10,20 @@ export interface Hold {
   timeout: number;
 }
 
-export type Outcome = "result" | "error" | "cancelled" | "expired";
+export type JobOutcome = "result" | "error" | "cancelled" | "expired";
 
 /** Where a job stands. At `until` the pool looks at it again. */
 export type JobState =
   | { name: "awaiting-input"; until: number }
   | { name: "queued" }
   | { name: "awaiting-payment" }
-  | { name: "offered"; until: number; hold: Hold }
-  | { name: "claimed"; until: number; hold: Hold }
+  | { name: "offered"; until: number; hold: Claim }
+  | { name: "claimed"; until: number; hold: Claim }
   | { name: "delayed"; until: number }
-  | { name: "finished"; outcome: Outcome };
+  | { name: "finished"; outcome: JobOutcome };
 
 /** On whose account the pool sent a request of its own. */
-export interface Origin {
+export interface JobOrigin {
   /** The first customer, or else the node that asked. */
   account: string;
   /** The jobs that led to it, the first one first. */
@@ -31,7 +31,7 @@ export interface Origin {
 }
 
 /** What a job's customer has been asked for and has paid, in millisats. Only its seller may run the job. */
-export interface Account {
+export interface JobAccount {
   /** The seller: the runners of this name on the nodes with this wallet. */
   wallet: string;
   runner: string;
@@ -44,10 +44,10 @@ export interface Account {
 }
 
 /** An open job's state, or a finished one's outcome. */
-export type JobStatus = Exclude<JobState["name"], "finished"> | Outcome;
+export type JobStatus = Exclude<JobState["name"], "finished"> | JobOutcome;
 
 /** A step in a job's timeline, as short as it can be: every job has some. `after` counts from the job's receipt. */
-export type Mark = [after: number, step: string, status: JobStatus, runner?: string, node?: string];
+export type TimelineEntry = [after: number, step: string, status: JobStatus, runner?: string, node?: string];
 
 /** All that changes about a job. It holds no text of the request or of its answer, so it is never a secret. */
 export interface JobRecord {
@@ -67,9 +67,9 @@ export interface JobRecord {
   depth: number;
   /** The service whose key the request names, and which alone may take it. Without one, the pool's key answers. */
   service?: string;
-  origin?: Origin;
-  account?: Account;
-  marks: Mark[];
+  origin?: JobOrigin;
+  account?: JobAccount;
+  marks: TimelineEntry[];
   /** How many marks have been dropped. */
   omitted?: number;
 }
@@ -83,7 +83,7 @@ export function runnerKey(name: string): string {
   return JSON.stringify(name.slice(0, 200));
 }
 
-export function holdOf({ state }: JobRecord): Hold | undefined {
+export function currentClaim({ state }: JobRecord): Claim | undefined {
   return "hold" in state ? state.hold : undefined;
 }
 

@@ -1,9 +1,9 @@
 import type { NostrEvent } from "../nostr/event.js";
 import type { Sql } from "./database.js";
-import { dueAt, holdOf, type JobRecord, runnerKey, statusOf } from "./job-record.js";
+import { currentClaim, dueAt, type JobRecord, runnerKey, statusOf } from "./job-record.js";
 
 /** The event that told the customer the outcome. The content is as published, so it may be ciphertext. */
-export interface Answer {
+export interface OutcomeEvent {
   id: string;
   content: string;
 }
@@ -14,7 +14,7 @@ export interface StoredJob {
   record: JobRecord;
   /** What its `event` and `job` inputs resolved to, as a JSON list; encrypted if the request is. */
   inputs?: string;
-  answer?: Answer;
+  answer?: OutcomeEvent;
 }
 
 export interface JobRow {
@@ -53,7 +53,7 @@ function columnsOf(record: JobRecord): { record: string; status: string; runner?
  * `jobs` has every request and `outcomes` every end, each written once. `open_jobs` has the unfinished ones' changing
  * state, so that the work on them does not grow with the history, and whoever waits for a job's lock reads all of it anew.
  */
-export class Jobs {
+export class JobTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -154,7 +154,7 @@ export class Jobs {
   #saveOpen(jobs: StoredJob[]): Promise<void> {
     const rows = jobs.map(({ seq, record }) => ({
       seq,
-      worker: holdOf(record)?.worker,
+      worker: currentClaim(record)?.worker,
       due_at: dueAt(record),
       ...columnsOf(record),
     }));

@@ -1,21 +1,21 @@
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
-import type { Rows, Sql } from "./database.js";
+import type { Sql, SqlRows } from "./database.js";
 
 /** An event of ours, which is signed on its way out; another's, signed already; or, for webhooks, a job's state. */
-export type Parcel = HashedEvent | NostrEvent | { id: string; job: object };
+export type OutboxItem = HashedEvent | NostrEvent | { id: string; job: object };
 
 /** One destination's copy of a letter: events that it is to get in order, each once it has the one before. */
-export interface Copy {
+export interface OutboxRow {
   /** The id of the letter's first event. */
   letter: string;
   destination: string;
-  events: Parcel[];
+  events: OutboxItem[];
   /** Lower goes first. */
   priority: number;
   expiresAt: number;
 }
 
-export interface NewCopy extends Copy {
+export interface NewOutboxRow extends OutboxRow {
   dueAt: number;
   /** The job whose result this is. Its customer is told if every destination refuses it. */
   job?: string;
@@ -23,12 +23,12 @@ export interface NewCopy extends Copy {
   copies: number;
 }
 
-type CopyKey = Pick<Copy, "letter" | "destination">;
+type RowKey = Pick<OutboxRow, "letter" | "destination">;
 
 /** It changes no result, but without it PostgreSQL reads the whole outbox. */
-const AMONG_LETTERS = "outbox.letter = any(array(select letter from json_to_recordset($1) as k (letter text)))";
+const AMONG_MESSAGES = "outbox.letter = any(array(select letter from json_to_recordset($1) as k (letter text)))";
 
-function toRows(copies: (Copy & { dueAt: number })[]): Rows {
+function toSqlRows(copies: (OutboxRow & { dueAt: number })[]): SqlRows {
   return copies.map(({ events, dueAt, expiresAt, ...copy }) => ({
     events: JSON.stringify(events),
     due_at: dueAt,
@@ -38,26 +38,26 @@ function toRows(copies: (Copy & { dueAt: number })[]): Rows {
 }
 
 /** The outbox's rows. One that is being sent has its `due_at` moved on, so that no other process sends it meanwhile. */
-export class Letters {
+export class OutboxTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
     this.#sql = sql;
   }
 
-  async add(copies: NewCopy[]): Promise<void> {
+  async add(copies: NewOutboxRow[]): Promise<void> {
     await this.#sql.run(
       `insert into outbox (letter, destination, events, priority, due_at, expires_at, job, copies)
        select letter, destination, events, priority, due_at, expires_at, job, copies from json_to_recordset($1) as r (
          letter text, destination text, events text, priority integer, due_at bigint, expires_at bigint, job text,
          copies integer)
        where true on conflict do nothing`,
-      toRows(copies),
+      toSqlRows(copies),
     );
   }
 
-  async lease(destination: string, now: number, until: number, limit: number): Promise<Copy[]> {
-    const rows = await this.#sql.all<Omit<Copy, "events"> & { events: string }>(
+  async lease(destination: string, now: number, until: number, limit: number): Promise<OutboxRow[]> {
+    const rows = await this.#sql.all<Omit<OutboxRow, "events"> & { events: string }>(
       `update outbox set due_at = $3 where destination = $1 and letter in (
          select letter from outbox where destination = $1 and refusal is null and due_at <= $2
          order by priority, due_at limit $4 for update skip locked)
@@ -67,32 +67,32 @@ export class Letters {
       until,
       limit,
     );
-    const copies = rows.map((row): Copy => ({ ...row, events: JSON.parse(row.events) }));
+    const copies = rows.map((row): OutboxRow => ({ ...row, events: JSON.parse(row.events) }));
     return copies.sort((a, b) => a.priority - b.priority || a.expiresAt - b.expiresAt);
   }
 
-  async remove(copies: CopyKey[]): Promise<void> {
+  async remove(copies: RowKey[]): Promise<void> {
     await this.#sql.run(
       `delete from outbox where (letter, destination) in (
          select letter, destination from json_to_recordset($1) as r (letter text, destination text))
-       and ${AMONG_LETTERS}`,
+       and ${AMONG_MESSAGES}`,
       copies.map(({ letter, destination }) => ({ letter, destination })),
     );
   }
 
   /** Stores what is left of each copy, to be sent at its time. */
-  async postpone(copies: (Copy & { dueAt: number })[]): Promise<void> {
+  async postpone(copies: (OutboxRow & { dueAt: number })[]): Promise<void> {
     await this.#sql.run(
       `update outbox set events = r.events, priority = r.priority, due_at = r.due_at
        from json_to_recordset($1) as r (
          letter text, destination text, events text, priority integer, due_at bigint)
-       where outbox.letter = r.letter and outbox.destination = r.destination and ${AMONG_LETTERS}`,
-      toRows(copies),
+       where outbox.letter = r.letter and outbox.destination = r.destination and ${AMONG_MESSAGES}`,
+      toSqlRows(copies),
     );
   }
 
   /** A refused result is remembered until it is known whether every destination refuses it. */
-  async refuse({ letter, destination }: CopyKey, reason: string): Promise<void> {
+  async markRefused({ letter, destination }: RowKey, reason: string): Promise<void> {
     const copy = "letter = $1 and destination = $2";
     await this.#sql.run(`delete from outbox where ${copy} and job is null`, letter, destination);
     await this.#sql.run(
@@ -122,12 +122,12 @@ export class Letters {
   }
 
   /** Ends every lease. Sending an event twice does no harm, so this is safe while other processes run. */
-  async makeDue(now: number): Promise<void> {
+  async releaseLeases(now: number): Promise<void> {
     await this.#sql.run("update outbox set due_at = $1 where refusal is null and due_at > $1", now);
   }
 
   /** The jobs whose results are about to be given up with no destination having taken them. */
-  async neverTaken(now: number): Promise<string[]> {
+  async expiringUndelivered(now: number): Promise<string[]> {
     // Once a destination has the result, what is left of its copy has a later priority.
     const rows = await this.#sql.all<{ job: string }>(
       `select max(job) as job from outbox where expires_at <= $1 and job is not null and priority = 0

@@ -11,7 +11,7 @@ export interface AnnouncedNode {
 }
 
 /** What is announced of each node. Processes that share a node's token each add their own actions. */
-export class Nodes {
+export class NodeTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -39,7 +39,7 @@ export class Nodes {
   }
 
   /** An action replaces the node's earlier one of the same id. */
-  async seeActions(node: string, actions: Map<string, ActionTemplate>, now: number): Promise<void> {
+  async saveActions(node: string, actions: Map<string, ActionTemplate>, now: number): Promise<void> {
     await this.#sql.run(
       `insert into actions (node, id, action, seen_at)
        select $2, id, action, $3 from json_to_recordset($1) as r (id text, action text) order by id

@@ -26,7 +26,7 @@ export const DEBT_REASONS = {
 export type DebtReason = keyof typeof DEBT_REASONS;
 
 /** An invoice of ours or a zap, and what has become of it. It holds nothing of the job's text. */
-export interface Payment {
+export interface StoredPayment {
   hash: string;
   job: string;
   /** The wallet that made the invoice, and alone can confirm or refund it. */
@@ -52,7 +52,7 @@ export interface Payment {
 }
 
 /** The ledger. A payment's hash is its key, so one payment pays for one job. */
-export class Payments {
+export class PaymentTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -60,7 +60,7 @@ export class Payments {
   }
 
   /** Says whether its hash was new. */
-  async add(payment: Payment): Promise<boolean> {
+  async add(payment: StoredPayment): Promise<boolean> {
     const { hash, job, wallet, state, msats, time, runner, askedIn = null, result = null } = payment;
     const added = await this.#sql.all(
       `insert into payments (hash, job, wallet, state, msats, time, runner, asked_in, result, record)
@@ -70,7 +70,7 @@ export class Payments {
     return added.length > 0;
   }
 
-  async update(payment: Payment): Promise<void> {
+  async update(payment: StoredPayment): Promise<void> {
     const { hash, state, msats, time } = payment;
     await this.#sql.run(
       "update payments set state = $2, msats = $3, time = $4, record = $5 where hash = $1",
@@ -78,29 +78,29 @@ export class Payments {
     );
   }
 
-  async find(hash: string): Promise<Payment | undefined> {
+  async find(hash: string): Promise<StoredPayment | undefined> {
     return (await this.#where("hash = $1", hash))[0];
   }
 
-  async lock(hash: string): Promise<Payment | undefined> {
+  async lock(hash: string): Promise<StoredPayment | undefined> {
     return (await this.#where("hash = $1 for update", hash))[0];
   }
 
-  ofJob(job: string): Promise<Payment[]> {
+  ofJob(job: string): Promise<StoredPayment[]> {
     return this.#where("job = $1 order by time", job);
   }
 
-  lockOfJob(job: string): Promise<Payment[]> {
+  lockOfJob(job: string): Promise<StoredPayment[]> {
     return this.#where("job = $1 order by hash for update", job);
   }
 
   /** The invoice that an event of ours carries. */
-  async carriedBy(event: string): Promise<Payment | undefined> {
+  async findByEvent(event: string): Promise<StoredPayment | undefined> {
     return (await this.#where("asked_in = $1 or result = $1", event))[0];
   }
 
   /** A wallet's payments in one state, the oldest first. */
-  inState(state: PaymentState, wallet: string): Promise<Payment[]> {
+  inState(state: PaymentState, wallet: string): Promise<StoredPayment[]> {
     return this.#where("state = $1 and wallet = $2 order by time", state, wallet);
   }
 
@@ -109,7 +109,7 @@ export class Payments {
     await this.#sql.run("delete from payments where state = 'closed' and time < $1", before);
   }
 
-  async #where(condition: string, ...parameters: string[]): Promise<Payment[]> {
+  async #where(condition: string, ...parameters: string[]): Promise<StoredPayment[]> {
     const rows = await this.#sql.all<{ record: string }>(
       `select record from payments where ${condition}`,
       ...parameters,

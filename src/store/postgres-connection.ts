@@ -1,10 +1,10 @@
 import pg from "pg";
 import { type Cancel, type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { OutageError, type Parameter } from "./database.js";
+import { OutageError, type SqlParameter } from "./database.js";
 
 /** A session that owes an answer may be silent for this long. After that it must be seen to be at work. */
-export const SILENCE = 5 * SECOND;
+export const RESPONSE_TIMEOUT = 5 * SECOND;
 
 /** The SQLSTATEs that say that the server is full, away, shutting down, locked or no longer the primary. */
 const OUTAGE_CODES = /^(08|53|57|58|25006|25P03|55P03)/;
@@ -13,12 +13,12 @@ const NO_ANSWER = "the server does not answer";
 
 const SETTINGS = [
   // A process that is frozen or cut off loses its locks, before those who wait for them give up.
-  `idle_in_transaction_session_timeout = ${SILENCE}`,
-  `lock_timeout = ${3 * SILENCE}`,
+  `idle_in_transaction_session_timeout = ${RESPONSE_TIMEOUT}`,
+  `lock_timeout = ${3 * RESPONSE_TIMEOUT}`,
   "tcp_keepalives_idle = 5",
   "tcp_keepalives_interval = 2",
   "tcp_keepalives_count = 3",
-  `tcp_user_timeout = ${2 * SILENCE}`,
+  `tcp_user_timeout = ${2 * RESPONSE_TIMEOUT}`,
   "default_transaction_isolation = 'read committed'",
   // A queue is empty one second and long the next, so its statistics mislead. Plans are made once, on indexes.
   "plan_cache_mode = force_generic_plan",
@@ -30,7 +30,7 @@ const SETTINGS = [
 
 /** Process ids are used again, so a session is known by its start too. */
 const SESSION = "pid || ' ' || extract(epoch from backend_start)";
-const AT_WORK = `select 1 from pg_stat_activity
+const IS_ACTIVE = `select 1 from pg_stat_activity
   where ${SESSION} = $1 and state = 'active' and wait_event_type is distinct from 'Client'`;
 
 /** One session with the server. Statements go out without waiting for those before. After a fault it stays broken. */
@@ -40,9 +40,9 @@ export class PostgresConnection {
   readonly #clock: Clock;
   readonly #names = new Map<string, string>();
   #session?: string;
-  #fault?: OutageError;
-  #owed = 0;
-  #cancelWatch?: Cancel;
+  #failure?: OutageError;
+  #pending = 0;
+  #cancelWatchdog?: Cancel;
 
   static async open(url: string, clock: Clock): Promise<PostgresConnection> {
     const connection = new PostgresConnection(url, clock);
@@ -54,7 +54,7 @@ export class PostgresConnection {
       );
       connection.#session = own?.session;
     } catch (error) {
-      throw connection.#break(error);
+      throw connection.#fail(error);
     }
     return connection;
   }
@@ -65,15 +65,15 @@ export class PostgresConnection {
     this.#client = new pg.Client({ connectionString: url, fallback_application_name: "openagents", pipeline: true });
     this.#client.setTypeParser(pg.types.builtins.INT8, Number);
     this.#client.setTypeParser(pg.types.builtins.NUMERIC, Number);
-    this.#client.on("error", (error) => this.#break(error));
+    this.#client.on("error", (error) => this.#fail(error));
   }
 
   get broken(): boolean {
-    return this.#fault !== undefined;
+    return this.#failure !== undefined;
   }
 
   /** Runs one statement, which is prepared the first time. */
-  async query<Row>(text: string, parameters: Parameter[] = []): Promise<Row[]> {
+  async query<Row>(text: string, parameters: SqlParameter[] = []): Promise<Row[]> {
     const name = this.#names.get(text) ?? `s${this.#names.size}`;
     this.#names.set(text, name);
     // All that is asked before the next wait leaves in one packet.
@@ -103,63 +103,65 @@ export class PostgresConnection {
   }
 
   async #watch<Result>(answer: Promise<Result>): Promise<Result> {
-    if (this.#owed++ === 0) this.#resetWatch();
+    if (this.#pending++ === 0) this.#resetWatchdog();
     try {
       return await answer;
     } catch (error) {
-      if (this.broken || OUTAGE_CODES.test(stateOf(error))) throw this.#break(error);
+      if (this.broken || OUTAGE_CODES.test(sqlStateOf(error))) throw this.#fail(error);
       throw error;
     } finally {
-      this.#owed--;
-      this.#resetWatch();
+      this.#pending--;
+      this.#resetWatchdog();
     }
   }
 
-  #resetWatch(): void {
-    this.#cancelWatch?.();
-    this.#cancelWatch = undefined;
-    if (this.#owed === 0) return;
-    const cancel = this.#clock.after(SILENCE, async () => {
-      const atWork = this.#session !== undefined && (await this.#isAtWork(this.#session));
-      if (this.#cancelWatch !== cancel) return;
-      if (atWork) this.#resetWatch();
-      else this.#break(NO_ANSWER);
+  #resetWatchdog(): void {
+    this.#cancelWatchdog?.();
+    this.#cancelWatchdog = undefined;
+    if (this.#pending === 0) return;
+    const cancel = this.#clock.after(RESPONSE_TIMEOUT, async () => {
+      const active = this.#session !== undefined && (await this.#isActive(this.#session));
+      if (this.#cancelWatchdog !== cancel) return;
+      if (active) this.#resetWatchdog();
+      else this.#fail(NO_ANSWER);
     });
-    this.#cancelWatch = cancel;
+    this.#cancelWatchdog = cancel;
   }
 
   /** Tells a slow statement, such as a migration's, from a half-open connection, by asking over a new one. */
-  async #isAtWork(session: string): Promise<boolean> {
-    const witness = new PostgresConnection(this.#url, this.#clock);
+  async #isActive(session: string): Promise<boolean> {
+    const probe = new PostgresConnection(this.#url, this.#clock);
     try {
-      await witness.#connect();
-      return (await witness.query(AT_WORK, [session])).length > 0;
+      await probe.#connect();
+      return (await probe.query(IS_ACTIVE, [session])).length > 0;
     } catch (error) {
-      witness.#break(error);
+      probe.#fail(error);
       return false;
     } finally {
-      void witness.close();
+      void probe.close();
     }
   }
 
-  #break(error: unknown): OutageError {
+  #fail(error: unknown): OutageError {
     // When each of a name's addresses refuses, Node's error has no message of its own.
     const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
-    this.#fault ??= new OutageError(messageOf(cause), { cause });
+    this.#failure ??= new OutageError(messageOf(cause), { cause });
     this.#client.connection.stream.destroy();
-    return this.#fault;
+    return this.#failure;
   }
 }
 
 /** Whether a connection failed for want of a server that is up, rather than for its URL, password or certificate. */
-export function isAbsence(error: unknown): boolean {
+export function isServerDown(error: unknown): boolean {
   if (!(error instanceof OutageError)) return false;
   const { cause, message } = error;
   const ofSocket = cause instanceof Error && "syscall" in cause;
-  return ofSocket || OUTAGE_CODES.test(stateOf(cause)) || cause === NO_ANSWER || /^Connection terminated/.test(message);
+  return (
+    ofSocket || OUTAGE_CODES.test(sqlStateOf(cause)) || cause === NO_ANSWER || /^Connection terminated/.test(message)
+  );
 }
 
 /** The SQLSTATE of an error that the server sent. */
-export function stateOf(error: unknown): string {
+export function sqlStateOf(error: unknown): string {
   return (error instanceof pg.DatabaseError && error.code) || "";
 }

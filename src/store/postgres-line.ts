@@ -2,7 +2,7 @@ import { OutageError } from "./database.js";
 import type { PostgresConnection } from "./postgres-connection.js";
 
 /** One connection at a time: the next is opened when it is needed and the last has broken. */
-export class PostgresLine {
+export class ReconnectingConnection {
   readonly #open: () => Promise<PostgresConnection>;
   #current?: PostgresConnection;
   #opening?: Promise<PostgresConnection>;

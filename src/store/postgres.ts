@@ -3,9 +3,9 @@ import { backoff } from "../base/backoff.js";
 import { type Clock, repeat, SECOND, sleep } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
-import type { Database, Listener, Parameter, Sql, SqlTransaction } from "./database.js";
-import { isAbsence, PostgresConnection, stateOf } from "./postgres-connection.js";
-import { PostgresLine } from "./postgres-line.js";
+import type { BroadcastListener, Database, Sql, SqlParameter, SqlTransaction } from "./database.js";
+import { isServerDown, PostgresConnection, sqlStateOf } from "./postgres-connection.js";
+import { ReconnectingConnection } from "./postgres-line.js";
 
 /** A password with a bare @, /, ? or # would be read as part of the address, and so be shown in errors. */
 const URL_FORM = /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/i;
@@ -13,7 +13,7 @@ const DEADLOCK = "40P01";
 const CHANNEL = "openagents";
 /** PostgreSQL refuses a notification of 8000 bytes. This leaves room for the sender's name. */
 const MAX_PAYLOAD = 7900;
-const PROBE = 2 * SECOND;
+const PROBE_INTERVAL = 2 * SECOND;
 
 const SET_UP = `
   select pg_advisory_xact_lock(hashtext('openagents commits'));
@@ -24,7 +24,7 @@ const SET_UP = `
  * Each transaction first stamps its process's row with its number. When the reply to a commit is lost, the next
  * attempt waits on that row for the earlier one to end, and gets nothing back if it committed.
  */
-const STAMP = `
+const RECORD_TRANSACTION = `
   insert into commits values ($1, $2, now())
   on conflict (process) do update set number = excluded.number, at = excluded.at where commits.number <> excluded.number
   returning floor(extract(epoch from clock_timestamp()) * 1000) as now`;
@@ -42,10 +42,10 @@ interface Attempt<Result> {
 export class PostgresDatabase implements Database {
   readonly #process = randomUUID();
   readonly #log: Logger;
-  readonly #writer: PostgresLine;
-  readonly #reader: PostgresLine;
+  readonly #writer: ReconnectingConnection;
+  readonly #reader: ReconnectingConnection;
   readonly #closing = new AbortController();
-  #listener?: Listener;
+  #listener?: BroadcastListener;
   #transactions = 0;
   #unfinished?: Attempt<unknown>;
 
@@ -65,7 +65,7 @@ export class PostgresDatabase implements Database {
       throw new SetupError(message, { cause: error });
     }
     // An idle connection can die unnoticed, and nothing would be heard from then on. The store reports outages.
-    void repeat(clock, PROBE, database.#closing.signal, () =>
+    void repeat(clock, PROBE_INTERVAL, database.#closing.signal, () =>
       database.read((sql) => sql.run("select 1")).catch(() => {}),
     );
     return database;
@@ -77,7 +77,7 @@ export class PostgresDatabase implements Database {
       try {
         return await PostgresDatabase.open(url, clock, log);
       } catch (error) {
-        if (!(error instanceof SetupError && isAbsence(error.cause))) throw error;
+        if (!(error instanceof SetupError && isServerDown(error.cause))) throw error;
         if (failures === 1) log.error(`${error.message} The pool waits, and starts once it can connect.`);
         await sleep(clock, backoff(failures));
       }
@@ -86,11 +86,11 @@ export class PostgresDatabase implements Database {
 
   private constructor(url: string, clock: Clock, log: Logger) {
     this.#log = log;
-    this.#writer = new PostgresLine(() => PostgresConnection.open(url, clock));
-    this.#reader = new PostgresLine(async () => {
+    this.#writer = new ReconnectingConnection(() => PostgresConnection.open(url, clock));
+    this.#reader = new ReconnectingConnection(async () => {
       const connection = await PostgresConnection.open(url, clock);
-      await connection.listen(CHANNEL, (payload) => this.#hear(payload));
-      this.#listener?.missed();
+      await connection.listen(CHANNEL, (payload) => this.#onNotification(payload));
+      this.#listener?.onReconnect();
       return connection;
     });
   }
@@ -106,7 +106,7 @@ export class PostgresDatabase implements Database {
         return attempt.result as Result;
       } catch (error) {
         if (!connection.broken) await connection.query("rollback");
-        if (stateOf(error) !== DEADLOCK) throw error;
+        if (sqlStateOf(error) !== DEADLOCK) throw error;
         this.#log.debug("A transaction met another process's in a deadlock, and runs again.");
       }
     }
@@ -120,7 +120,7 @@ export class PostgresDatabase implements Database {
     });
   }
 
-  listen(listener: Listener): void {
+  listen(listener: BroadcastListener): void {
     this.#listener = listener;
   }
 
@@ -139,21 +139,21 @@ export class PostgresDatabase implements Database {
 
   async #run<Result>(connection: PostgresConnection, attempt: Attempt<Result>): Promise<void> {
     // `run` does not wait for its answer, so writes cost no round trip. The next `all` fails with the first failure.
-    const unanswered: Promise<unknown>[] = [];
-    const send = <Row>(text: string, parameters?: Parameter[]): Promise<Row[]> => {
+    const pending: Promise<unknown>[] = [];
+    const send = <Row>(text: string, parameters?: SqlParameter[]): Promise<Row[]> => {
       const answer = connection.query<Row>(text, parameters);
       answer.catch(() => {});
-      unanswered.push(answer);
+      pending.push(answer);
       return answer;
     };
-    const all = async <Row>(text: string, ...parameters: Parameter[]): Promise<Row[]> => {
+    const all = async <Row>(text: string, ...parameters: SqlParameter[]): Promise<Row[]> => {
       const answer = send<Row>(text, parameters);
-      await Promise.all(unanswered.splice(0));
+      await Promise.all(pending.splice(0));
       return answer;
     };
 
     void send("begin");
-    const [stamp] = await all<{ now: number }>(STAMP, this.#process, attempt.number);
+    const [stamp] = await all<{ now: number }>(RECORD_TRANSACTION, this.#process, attempt.number);
     if (stamp) {
       const messages: string[] = [];
       attempt.result = await attempt.work({
@@ -167,9 +167,9 @@ export class PostgresDatabase implements Database {
     await all("commit");
   }
 
-  #hear(payload: string): void {
+  #onNotification(payload: string): void {
     const [sender, ...messages] = payload.split("\n");
-    if (sender !== this.#process) for (const message of messages) this.#listener?.hear(message);
+    if (sender !== this.#process) for (const message of messages) this.#listener?.onMessage(message);
   }
 }
 

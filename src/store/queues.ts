@@ -2,14 +2,14 @@ import type { Sql } from "./database.js";
 import { type JobRow, type StoredJob, toStoredJob } from "./jobs.js";
 
 /** A job's place in one of the queues that it waits in. */
-export interface Place {
+export interface QueueEntry {
   queue: string;
   job: number;
   customer: string;
 }
 
 /** The jobs that wait for a runner. Within a queue the customers take turns, so one's flood holds up no other. */
-export class Queues {
+export class QueueTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -17,12 +17,12 @@ export class Queues {
   }
 
   /** A job gets the turn after its customer's last. A newcomer's gets the turn after the one being served. */
-  async add(places: Place[]): Promise<void> {
+  async add(entries: QueueEntry[]): Promise<void> {
     const counts = new Map<string, number>();
-    const rows = places.map((place) => {
-      const nth = (counts.get(place.queue + place.customer) ?? 0) + 1;
-      counts.set(place.queue + place.customer, nth);
-      return { nth, ...place };
+    const rows = entries.map((entry) => {
+      const nth = (counts.get(entry.queue + entry.customer) ?? 0) + 1;
+      counts.set(entry.queue + entry.customer, nth);
+      return { nth, ...entry };
     });
     await this.#sql.run(
       `insert into queues (job, queue, customer, turn)
@@ -44,7 +44,7 @@ export class Queues {
   }
 
   /** The queues that each of these jobs is in. */
-  placesOf(jobs: number[]): Promise<Place[]> {
+  entriesOf(jobs: number[]): Promise<QueueEntry[]> {
     return this.#sql.all(
       "select job, queue, customer from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
       jobs.map((job) => ({ job })),
@@ -66,7 +66,7 @@ export class Queues {
   }
 
   /** Those of the queues in which a job waits. */
-  async occupied(queues: string[]): Promise<string[]> {
+  async nonEmpty(queues: string[]): Promise<string[]> {
     const rows = await this.#sql.all<{ queue: string }>(
       `select r.queue from json_to_recordset($1) as r (queue text)
        where (select min(turn) from queues q where q.queue = r.queue) is not null`,

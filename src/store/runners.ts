@@ -16,7 +16,7 @@ export interface RunnerRecord {
 }
 
 /** The runners that have joined. They outlast their connections, so that jobs wait for a node that is away. */
-export class Runners {
+export class RunnerTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -28,7 +28,7 @@ export class Runners {
     return rows.map(({ record }) => JSON.parse(record));
   }
 
-  async see(runners: RunnerRecord[], now: number): Promise<void> {
+  async markSeen(runners: RunnerRecord[], now: number): Promise<void> {
     await this.#sql.run(
       `insert into runners (id, record, seen_at) select id, record, $2 from json_to_recordset($1) as r (id text, record text)
        order by id on conflict (id) do update set seen_at = excluded.seen_at`,

@@ -1,5 +1,5 @@
 import type Libsql from "libsql";
-import type { Parameter, Rows } from "./database.js";
+import type { SqlParameter, SqlRows } from "./database.js";
 
 const RECORDSET = /json_to_recordset\(\$1\)\s+as (\w+)\s*\(([^)]+)\)/g;
 /** Binding rows value by value takes half the time that reading them from JSON does, but a statement for each size. */
@@ -12,7 +12,7 @@ interface Translation {
 }
 
 /** The store's statements, translated for SQLite and prepared once. */
-export class Statements {
+export class SqliteStatements {
   readonly #prepare: (text: string) => Libsql.Statement;
   readonly #translations = new Map<string, Translation>();
 
@@ -21,7 +21,7 @@ export class Statements {
   }
 
   /** The values are bound as one array, since libsql aborts the process on a lone Buffer. */
-  execute(method: "all" | "run", text: string, parameters: Parameter[]): unknown {
+  execute(method: "all" | "run", text: string, parameters: SqlParameter[]): unknown {
     const translation = this.#translations.get(text) ?? { columns: columnsOf(text), bySize: new Map() };
     this.#translations.set(text, translation);
     const { columns, bySize } = translation;
@@ -41,7 +41,7 @@ function columnsOf(text: string): string[] {
   return [...new Set(lists.join().match(/\w+(?= \w)/g))];
 }
 
-function valuesOf(rows: Rows, columns: string[], size: number): unknown[] {
+function valuesOf(rows: SqlRows, columns: string[], size: number): unknown[] {
   const values: unknown[] = [];
   for (let index = 0; index < size; index++) {
     const row = rows[index] as Record<string, unknown> | undefined;

@@ -3,8 +3,8 @@ import { type FileHandle, open } from "node:fs/promises";
 import Libsql from "libsql";
 import type { Clock } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
-import { type Database, OutageError, type Parameter, type Sql, type SqlTransaction } from "./database.js";
-import { Statements } from "./sqlite-statements.js";
+import { type Database, OutageError, type Sql, type SqlParameter, type SqlTransaction } from "./database.js";
+import { SqliteStatements } from "./sqlite-statements.js";
 
 const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
 
@@ -17,16 +17,16 @@ export class SqliteDatabase implements Database {
   readonly #connection: Libsql.Database;
   readonly #path: string;
   readonly #clock: Clock;
-  readonly #statements = new Statements((text) => this.#connection.prepare(text));
+  readonly #statements = new SqliteStatements((text) => this.#connection.prepare(text));
   readonly #sql: Sql = {
-    all: async <Row>(text: string, ...parameters: Parameter[]) =>
+    all: async <Row>(text: string, ...parameters: SqlParameter[]) =>
       this.#statements.execute("all", text, parameters) as Row[],
     run: async (text, ...parameters) => void this.#statements.execute("run", text, parameters),
   };
   #turn: Promise<unknown> = Promise.resolve();
   /** It stays open, since a process that closes any handle on a file loses its locks on that file. */
   #file?: Promise<FileHandle>;
-  #frozen = false;
+  #backingUp = false;
   #closed = false;
 
   constructor(path: string, clock: Clock) {
@@ -73,9 +73,9 @@ export class SqliteDatabase implements Database {
   /** Commits go to the log, and only a checkpoint writes to the file. With those held back, it can be read at leisure. */
   async *snapshot(): AsyncIterable<Uint8Array> {
     await this.read(async () => {
-      if (this.#frozen) throw new SetupError("Another backup is under way. Wait until it is done.");
+      if (this.#backingUp) throw new SetupError("Another backup is under way. Wait until it is done.");
       this.#connection.exec("pragma wal_checkpoint(truncate); pragma wal_autocheckpoint = 0");
-      this.#frozen = true;
+      this.#backingUp = true;
     });
     try {
       this.#file ??= open(this.#path);
@@ -89,9 +89,9 @@ export class SqliteDatabase implements Database {
         yield buffer.subarray(0, bytesRead);
       }
     } finally {
-      this.#frozen = false;
-      const thaw = `${CHECKPOINTS}; pragma wal_checkpoint(truncate)`;
-      if (!this.#closed) await this.read(async () => void this.#connection.exec(thaw));
+      this.#backingUp = false;
+      const resumeCheckpoints = `${CHECKPOINTS}; pragma wal_checkpoint(truncate)`;
+      if (!this.#closed) await this.read(async () => void this.#connection.exec(resumeCheckpoints));
     }
   }
 

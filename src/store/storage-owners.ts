@@ -1,7 +1,7 @@
 import type { Sql } from "./database.js";
 
 /** How many bytes each node's cache and disks take. */
-export class StorageOwners {
+export class StorageUsageTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -18,7 +18,7 @@ export class StorageOwners {
     return row?.bytes ?? 0;
   }
 
-  async charge(owner: string, bytes: number): Promise<void> {
+  async add(owner: string, bytes: number): Promise<void> {
     await this.#sql.run("update storage_owners set bytes = bytes + $2 where id = $1", owner, bytes);
     if (bytes < 0) await this.#sql.run("delete from storage_owners where id = $1 and bytes = 0", owner);
   }
@@ -31,7 +31,7 @@ export class StorageOwners {
   }
 
   /** A node that has something which expired by this time. */
-  async withExpired(time: number): Promise<string | undefined> {
+  async ownerWithExpired(time: number): Promise<string | undefined> {
     const [row] = await this.#sql.all<{ owner: string }>(
       `select owner from disks where expires_at <= $1
        union all select owner from blobs where expires_at <= $1 limit 1`,

@@ -6,7 +6,7 @@ import type { Logger } from "../base/logger.js";
 import { type Database, OutageError, type SqlTransaction } from "./database.js";
 import { migrate } from "./migrate.js";
 import { Tables } from "./tables.js";
-import { type Notice, type Notices, Transaction } from "./transaction.js";
+import { type StoreNotification, type StoreNotifications, Transaction } from "./transaction.js";
 
 const MAX_GROUP = 1000;
 const LAZY_DELAY = SECOND;
@@ -15,7 +15,7 @@ const LAZY_DELAY = SECOND;
 export type BatchWork<Item, Result> = (tx: Transaction, items: Item[]) => Promise<Result[] | undefined>;
 
 /** A lazy write starts no commit of its own, but rides with the next. It waits a second at most. */
-export type Urgency = "now" | "lazy";
+export type WriteUrgency = "now" | "lazy";
 
 interface Write {
   work: BatchWork<never, unknown>;
@@ -25,7 +25,7 @@ interface Write {
 }
 
 /** What is asked of a store after it has closed. None of it was done, so it is still to do at the next start. */
-export class ClosedError extends Error {
+export class StoreClosedError extends Error {
   override readonly name = "ClosedError";
 }
 
@@ -37,10 +37,10 @@ export class Store {
   readonly #database: Database;
   readonly #clock: Clock;
   readonly #log: Logger;
-  readonly #notices = new EventEmitter().setMaxListeners(0);
+  readonly #notifications = new EventEmitter().setMaxListeners(0);
   readonly #closing = new AbortController();
   #waiting: Write[] = [];
-  #next?: { urgency: Urgency; cancel: Cancel };
+  #next?: { urgency: WriteUrgency; cancel: Cancel };
   #committing?: Promise<void>;
   #stalled = 0;
 
@@ -58,7 +58,10 @@ export class Store {
     this.#database = database;
     this.#clock = clock;
     this.#log = log;
-    database.listen({ hear: (message) => this.#hear(JSON.parse(message)), missed: () => this.#hear(["missed", {}]) });
+    database.listen({
+      onMessage: (message) => this.#emit(JSON.parse(message)),
+      onReconnect: () => this.#emit(["missed", {}]),
+    });
   }
 
   /** False while a read or a write waits for the database. */
@@ -67,27 +70,30 @@ export class Store {
   }
 
   read<Result>(work: (tables: Tables) => Promise<Result>): Promise<Result> {
-    if (this.#closing.signal.aborted) return Promise.reject(new ClosedError());
-    return this.#persist(() => this.#database.read((sql) => work(new Tables(sql))));
+    if (this.#closing.signal.aborted) return Promise.reject(new StoreClosedError());
+    return this.#retryOutages(() => this.#database.read((sql) => work(new Tables(sql))));
   }
 
-  write<Result>(work: (tx: Transaction) => Promise<Result>, urgency: Urgency = "now"): Promise<Result> {
+  write<Result>(work: (tx: Transaction) => Promise<Result>, urgency: WriteUrgency = "now"): Promise<Result> {
     return this.batch(async (tx) => [await work(tx)])(undefined, urgency);
   }
 
   /** Makes a write whose calls are done together, in the order in which they were made. */
-  batch<Item, Result>(work: BatchWork<Item, Result>): (item: Item, urgency?: Urgency) => Promise<Result> {
+  batch<Item, Result>(work: BatchWork<Item, Result>): (item: Item, urgency?: WriteUrgency) => Promise<Result> {
     return (item, urgency = "now") =>
       new Promise((resolve, reject) => {
-        if (this.#closing.signal.aborted) return reject(new ClosedError());
+        if (this.#closing.signal.aborted) return reject(new StoreClosedError());
         this.#waiting.push({ work, item, resolve, reject });
         this.#schedule(urgency);
       });
   }
 
-  on<Topic extends keyof Notices>(topic: Topic, listener: (notice: Notices[Topic]) => void): Cancel {
-    this.#notices.on(topic, listener);
-    return () => void this.#notices.off(topic, listener);
+  on<Topic extends keyof StoreNotifications>(
+    topic: Topic,
+    listener: (notification: StoreNotifications[Topic]) => void,
+  ): Cancel {
+    this.#notifications.on(topic, listener);
+    return () => void this.#notifications.off(topic, listener);
   }
 
   /** Commits what is waiting, if the database is there. */
@@ -99,7 +105,7 @@ export class Store {
     await this.#database.close();
   }
 
-  #schedule(urgency: Urgency): void {
+  #schedule(urgency: WriteUrgency): void {
     if (this.#next?.urgency === "now" || this.#next?.urgency === urgency) return;
     this.#next?.cancel();
     const cancel = this.#clock.after(urgency === "now" ? 0 : LAZY_DELAY, async () => {
@@ -119,20 +125,21 @@ export class Store {
 
   async #commit(group: Write[]): Promise<void> {
     if (group.length === 0) return;
-    const work = (sql: SqlTransaction) => perform(new Transaction(sql, (notice) => this.#hear(notice)), group);
+    const work = (sql: SqlTransaction) =>
+      runGroup(new Transaction(sql, (notification) => this.#emit(notification)), group);
     let effects: (() => void)[];
     try {
-      effects = await this.#persist(() => this.#database.transaction(work));
+      effects = await this.#retryOutages(() => this.#database.transaction(work));
     } catch (error) {
       // One faulty write must not take the rest of its group with it.
-      const isolate = group.length > 1 && !(error instanceof ClosedError);
+      const isolate = group.length > 1 && !(error instanceof StoreClosedError);
       for (const write of group) isolate ? await this.#commit([write]) : write.reject(error);
       return;
     }
     for (const effect of effects) effect();
   }
 
-  async #persist<Result>(attempt: () => Promise<Result>): Promise<Result> {
+  async #retryOutages<Result>(attempt: () => Promise<Result>): Promise<Result> {
     let failures = 0;
     try {
       for (;;) {
@@ -140,7 +147,7 @@ export class Store {
           return await attempt();
         } catch (error) {
           if (!(error instanceof OutageError)) throw error;
-          if (this.#closing.signal.aborted) throw new ClosedError();
+          if (this.#closing.signal.aborted) throw new StoreClosedError();
           if (failures++ === 0 && this.#stalled++ === 0) {
             this.#log.error(`The database is unavailable (${error.message}). Jobs wait, and none is lost.`);
           }
@@ -153,13 +160,13 @@ export class Store {
     }
   }
 
-  #hear([topic, notice]: Notice): void {
-    this.#notices.emit(topic, notice);
+  #emit([topic, notification]: StoreNotification): void {
+    this.#notifications.emit(topic, notification);
   }
 }
 
 /** Does a group's work, and gives what is to follow its commit. */
-async function perform(tx: Transaction, group: Write[]): Promise<(() => void)[]> {
+async function runGroup(tx: Transaction, group: Write[]): Promise<(() => void)[]> {
   const batches = new Map<Write["work"], Write[]>();
   for (const write of group) batches.get(write.work)?.push(write) ?? batches.set(write.work, [write]);
   for (const [work, writes] of batches) {

@@ -1,10 +1,10 @@
 import { DAY } from "../base/clock.js";
-import type { Parameter, Sql } from "./database.js";
-import type { Payment, PaymentState } from "./payments.js";
+import type { Sql, SqlParameter } from "./database.js";
+import type { PaymentState, StoredPayment } from "./payments.js";
 
 const PAID = "state not in ('open', 'closed')";
 
-export interface Sum {
+export interface DailyTotal {
   runner: string;
   /** The time at which it starts. */
   day: number;
@@ -15,11 +15,11 @@ export interface Sum {
 export interface PaymentSearch {
   state?: string;
   wallet?: string;
-  after?: Pick<Payment, "time" | "hash">;
+  after?: Pick<StoredPayment, "time" | "hash">;
 }
 
 /** The payments that were made, as the books show them. */
-export class Takings {
+export class EarningsView {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -27,13 +27,13 @@ export class Takings {
   }
 
   /** The sums of about `rows` payments after the time, and the time to go on from if there may be more. */
-  async sums(after: number, rows: number): Promise<{ sums: Sum[]; next?: number }> {
+  async sums(after: number, rows: number): Promise<{ sums: DailyTotal[]; next?: number }> {
     const [end] = await this.#sql.all<{ time: number }>(
       "select time from payments where time > $1 order by time limit 1 offset $2",
       after,
       rows,
     );
-    const sums = await this.#sql.all<Sum>(
+    const sums = await this.#sql.all<DailyTotal>(
       `select runner, time - time % ${DAY} as day, state, cast(sum(msats) as bigint) as msats from payments
        where time > $1 and time <= $2 and ${PAID} group by 1, 2, 3`,
       after,
@@ -43,9 +43,9 @@ export class Takings {
   }
 
   /** The oldest first. */
-  async page({ state, wallet, after }: PaymentSearch, limit: number): Promise<Payment[]> {
-    const parameters: Parameter[] = [];
-    const bound = (value: Parameter): string => `$${parameters.push(value)}`;
+  async page({ state, wallet, after }: PaymentSearch, limit: number): Promise<StoredPayment[]> {
+    const parameters: SqlParameter[] = [];
+    const bound = (value: SqlParameter): string => `$${parameters.push(value)}`;
     const conditions = [
       state ? `state = ${bound(state)}` : PAID,
       wallet && `wallet = ${bound(wallet)}`,

@@ -1,13 +1,13 @@
 import type { SqlTransaction } from "./database.js";
-import type { Outcome } from "./job-record.js";
+import type { JobOutcome } from "./job-record.js";
 import { Tables } from "./tables.js";
 
 /** What every process of a pool is told of a commit. */
-export interface Notices {
+export interface StoreNotifications {
   /** A job waits in this queue. */
   queued: { queue: string };
   /** A worker's hold was ended by something other than its own report; by the job's outcome, if it has one. */
-  revoked: { worker: string; token: string; outcome?: Outcome };
+  revoked: { worker: string; token: string; outcome?: JobOutcome };
   /** A worker has a new connection, so any other that it had is dead. */
   joined: { worker: string; session: string };
   /** A runner has joined for the first time. */
@@ -22,7 +22,9 @@ export interface Notices {
   missed: Record<string, never>;
 }
 
-export type Notice = { [Topic in keyof Notices]: [Topic, Notices[Topic]] }[keyof Notices];
+export type StoreNotification = {
+  [Topic in keyof StoreNotifications]: [Topic, StoreNotifications[Topic]];
+}[keyof StoreNotifications];
 
 /** Work in a transaction may run again after a failure, so it changes nothing outside but through `afterCommit`. */
 export class Transaction extends Tables {
@@ -30,21 +32,21 @@ export class Transaction extends Tables {
   readonly now: number;
   readonly effects: (() => void)[] = [];
   readonly #sql: SqlTransaction;
-  readonly #hear: (notice: Notice) => void;
+  readonly #emit: (notification: StoreNotification) => void;
 
-  constructor(sql: SqlTransaction, hear: (notice: Notice) => void) {
+  constructor(sql: SqlTransaction, emit: (notification: StoreNotification) => void) {
     super(sql);
     this.now = sql.now;
     this.#sql = sql;
-    this.#hear = hear;
+    this.#emit = emit;
   }
 
   afterCommit(effect: () => void): void {
     this.effects.push(effect);
   }
 
-  notify(...notice: Notice): void {
-    this.#sql.broadcast(JSON.stringify(notice));
-    this.afterCommit(() => this.#hear(notice));
+  notify(...notification: StoreNotification): void {
+    this.#sql.broadcast(JSON.stringify(notification));
+    this.afterCommit(() => this.#emit(notification));
   }
 }

@@ -1,7 +1,7 @@
 import type { Sql } from "./database.js";
 
 /** Which connection looks up each wallet's invoices. There is one, so the wallet's load does not grow with the nodes. */
-export class Wallets {
+export class WalletLeaseTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {

@@ -1,14 +1,14 @@
 import type { Sql } from "./database.js";
-import { holdOf } from "./job-record.js";
+import { currentClaim } from "./job-record.js";
 import { ID_OF_OPEN_JOB } from "./jobs.js";
 
-export interface HeldJob {
+export interface ClaimedJob {
   id: string;
   token: string;
 }
 
 /** Node processes. One lease covers all that a process holds, so a heartbeat is one write however busy it is. */
-export class Workers {
+export class WorkerTable {
   readonly #sql: Sql;
 
   constructor(sql: Sql) {
@@ -26,17 +26,17 @@ export class Workers {
   }
 
   /** Does nothing if the worker has joined again since: the end of an old connection must not cut its lease short. */
-  async lease(worker: string, session: string, until: number): Promise<void> {
+  async setLease(worker: string, session: string, until: number): Promise<void> {
     await this.#sql.run("update workers set lease_until = $3 where id = $1 and session = $2", worker, session, until);
   }
 
-  heldBy(worker: string): Promise<HeldJob[]> {
-    return this.#held("worker = $1", worker);
+  claimedBy(worker: string): Promise<ClaimedJob[]> {
+    return this.#claimedJobs("worker = $1", worker);
   }
 
   /** The jobs of the workers whose lease has run out. */
-  orphans(now: number): Promise<HeldJob[]> {
-    return this.#held("worker = any(array(select id from workers where lease_until <= $1))", now);
+  orphans(now: number): Promise<ClaimedJob[]> {
+    return this.#claimedJobs("worker = any(array(select id from workers where lease_until <= $1))", now);
   }
 
   async prune(before: number): Promise<void> {
@@ -46,11 +46,11 @@ export class Workers {
     );
   }
 
-  async #held(condition: string, parameter: string | number): Promise<HeldJob[]> {
+  async #claimedJobs(condition: string, parameter: string | number): Promise<ClaimedJob[]> {
     const rows = await this.#sql.all<{ id: string; record: string }>(
       `select ${ID_OF_OPEN_JOB}, record from open_jobs where ${condition}`,
       parameter,
     );
-    return rows.map(({ id, record }) => ({ id, token: holdOf(JSON.parse(record))?.token ?? "" }));
+    return rows.map(({ id, record }) => ({ id, token: currentClaim(JSON.parse(record))?.token ?? "" }));
   }
 }

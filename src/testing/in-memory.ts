@@ -1,13 +1,13 @@
 import type { Pool } from "../pool/pool.js";
 import type { Dial } from "../relay-client/socket.js";
-import type { Relay } from "../relay-server/relay.js";
+import type { MemoryRelay } from "../relay-server/relay.js";
 import type { Caller, Connector, ConnectorHandlers, RpcOptions } from "../rpc/connector.js";
 import { CONNECTOR_CALLS } from "../rpc/services.js";
 import type { Connect } from "../rpc/stream.js";
 
 // What sockets carry otherwise. Like them, these deliver nothing before the sender has returned.
 
-export function dialInMemory(relay: Relay): Dial {
+export function dialInMemory(relay: MemoryRelay): Dial {
   return (_url, listener) => {
     queueMicrotask(() => listener.open());
     const connection = relay.connect((text) => queueMicrotask(() => listener.message(text)));

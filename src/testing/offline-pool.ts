@@ -10,7 +10,7 @@ import { verifyEvent } from "../nostr/schnorr.js";
 import { openAccess } from "../pool/allow-list/access.js";
 import { connectorHandlers } from "../pool/connector/handlers.js";
 import { openPool } from "../pool/pool.js";
-import { Relay } from "../relay-server/relay.js";
+import { MemoryRelay } from "../relay-server/relay.js";
 import type { Connector } from "../rpc/connector.js";
 import type { Connect } from "../rpc/stream.js";
 import { openDatabase } from "../store/open.js";
@@ -30,7 +30,7 @@ export interface OfflinePool {
 
 export async function openOfflinePool(): Promise<OfflinePool> {
   const dataDir = mkdtempSync(join(tmpdir(), "openagents-"));
-  const dial = dialInMemory(new Relay({ clock }));
+  const dial = dialInMemory(new MemoryRelay({ clock }));
   const pool = await openPool({
     database: await openDatabase(undefined, dataDir, clock, log),
     identity: new Identity(randomBytes(32)),

@@ -1,13 +1,13 @@
 import type { Fields } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
-import type { Scheme } from "../nostr/scheme.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import { readInvoice } from "./invoice.js";
 import { isMsats, quoteUntrusted } from "./untrusted.js";
 import { type Invoice, OutcomeUnknown, type PaymentLookup, type PayResult, WalletRefusal } from "./wallet.js";
 
 export const NWC_KINDS = { info: 13194, request: 23194, response: 23195 };
-export const NOTIFICATION_KINDS: Record<Scheme, number> = { nip04: 23196, nip44: 23197 };
-export const ENCRYPTION_NAMES: Record<Scheme, string> = { nip04: "nip04", nip44: "nip44_v2" };
+export const NOTIFICATION_KINDS: Record<EncryptionScheme, number> = { nip04: 23196, nip44: 23197 };
+export const ENCRYPTION_NAMES: Record<EncryptionScheme, string> = { nip04: "nip04", nip44: "nip44_v2" };
 
 export type Nip47Method = "make_invoice" | "lookup_invoice" | "pay_invoice" | "get_info" | "get_balance";
 

@@ -2,7 +2,7 @@ import { type Cancel, SECOND, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Fields, parseFields } from "../base/json.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
-import type { Scheme } from "../nostr/scheme.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import type { ConnectionOptions } from "../relay-client/relay-connection.js";
 import { RelayLink } from "../relay-client/relay-link.js";
@@ -19,8 +19,8 @@ export class NwcChannel {
   readonly #links: RelayLink[];
   readonly #waiting = new Map<string, (reply: Fields) => void>();
   #listening = false;
-  #scheme: Scheme | undefined;
-  #fetchingScheme: Promise<Scheme> | undefined;
+  #scheme: EncryptionScheme | undefined;
+  #fetchingScheme: Promise<EncryptionScheme> | undefined;
 
   constructor(connection: NwcConnection, options: ConnectionOptions, notified: (notification: Fields) => void) {
     this.#connection = connection;
@@ -45,7 +45,7 @@ export class NwcChannel {
   }
 
   /** Gives the wallet's encryption scheme once a relay can be reached. */
-  async open(): Promise<Scheme> {
+  async open(): Promise<EncryptionScheme> {
     this.listen();
     if (this.#scheme && this.#links.some((link) => link.connected)) return this.#scheme;
     this.#fetchingScheme ??= this.#fetchScheme().finally(() => {
@@ -69,7 +69,7 @@ export class NwcChannel {
     for (const link of this.#links) link.close();
   }
 
-  async #fetchScheme(): Promise<Scheme> {
+  async #fetchScheme(): Promise<EncryptionScheme> {
     const timeout = new AbortController();
     const cancel = this.#options.clock.after(INFO_TIMEOUT, () =>
       timeout.abort(new Error(`its relay gave no answer within ${INFO_TIMEOUT / SECOND} s`)),
@@ -84,7 +84,7 @@ export class NwcChannel {
     }
   }
 
-  async #schemeAt(link: RelayLink, signal: AbortSignal): Promise<Scheme> {
+  async #schemeAt(link: RelayLink, signal: AbortSignal): Promise<EncryptionScheme> {
     const filter = { kinds: [NWC_KINDS.info], authors: [this.#connection.walletPubkey], limit: 1 };
     const [info] = await link.query(filter, signal);
     if (!info || !verifyEvent(info))

@@ -3,7 +3,7 @@ import { type Cancel, type Clock, SECOND, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Fields, fieldsOf } from "../base/json.js";
 import type { EventTemplate, NostrEvent } from "../nostr/event.js";
-import type { Scheme } from "../nostr/scheme.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import { ENCRYPTION_NAMES, type Nip47Method, nip47Error, notSentError } from "./nip47.js";
 import type { NwcChannel } from "./nwc-channel.js";
 import type { NwcConnection } from "./nwc-url.js";
@@ -66,7 +66,11 @@ export async function exchange(asked: Exchange): Promise<Fields> {
  * What the SDK is given in place of its own keys and sockets. Its sockets cannot be guarded or aborted, and a reply
  * that it cannot decrypt is an unhandled rejection.
  */
-function fittings({ connection, channel, clock, timeout }: Exchange, scheme: Scheme, ended: AbortController): object {
+function fittings(
+  { connection, channel, clock, timeout }: Exchange,
+  scheme: EncryptionScheme,
+  ended: AbortController,
+): object {
   let answer: (event: { content: string }) => void;
   let forget: Cancel | undefined;
   // An empty reply is the one way to make the SDK drop its timer.

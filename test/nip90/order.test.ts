@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { orderEvent } from "../../src/nip90/order.js";
+import { buildRequestEvent } from "../../src/nip90/order.js";
 
 const provider = "a".repeat(64);
 const order = { provider, now: 7500, nonce: "n" };
@@ -9,7 +9,7 @@ const input = ["i", "secret", "text"];
 test("dates and addresses a draft, and the customer's tags replace the draft's", async () => {
   const tags = [input, ["p", provider.toUpperCase()], ["p", ""], ["relays", "wss://theirs"], ["nonce", "fixed"]];
   const draft = { kind: 5003, created_at: 1, tags, content: "c" };
-  expect(await orderEvent(draft, { ...order, tags: [["relays", "wss://ours"]] })).toEqual({
+  expect(await buildRequestEvent(draft, { ...order, tags: [["relays", "wss://ours"]] })).toEqual({
     kind: 5003,
     created_at: 7,
     tags: [input, ["p", provider], ["relays", "wss://ours"], ["nonce", "n"]],
@@ -20,7 +20,7 @@ test("dates and addresses a draft, and the customer's tags replace the draft's",
 test("encrypts every tag that routing does not need", async () => {
   const hidden = [input, ["param", "k", "secret"], ["output", "secret"], ["about", "secret"]];
   const draft = { kind: 5003, tags: [...hidden, ["expiration", "9"], ["encrypted"]] };
-  expect(await orderEvent(draft, { ...order, encrypt })).toMatchObject({
+  expect(await buildRequestEvent(draft, { ...order, encrypt })).toMatchObject({
     tags: [
       ["expiration", "9"],
       ["p", provider],
@@ -38,5 +38,5 @@ test.each([
   [{}, { encrypt, provider: undefined }, "Name it"],
   [{ content: "secret" }, { encrypt }, "cannot be encrypted"],
 ] as [object, object, string][])("refuses %j", async (draft, terms, message) => {
-  await expect(orderEvent({ kind: 5003, tags: [], ...draft }, { ...order, ...terms })).rejects.toThrow(message);
+  await expect(buildRequestEvent({ kind: 5003, tags: [], ...draft }, { ...order, ...terms })).rejects.toThrow(message);
 });

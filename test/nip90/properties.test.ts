@@ -4,8 +4,8 @@ import { LIMITS } from "../../src/base/limits.js";
 import { announcementEvent } from "../../src/nip90/announcement.js";
 import { feedbackEvent, resultEvent } from "../../src/nip90/answer.js";
 import { cancelledIds } from "../../src/nip90/cancellation.js";
-import { Matcher } from "../../src/nip90/filter.js";
-import { faultOf } from "../../src/nip90/refusal.js";
+import { JobMatcher } from "../../src/nip90/filter.js";
+import { checkRequest } from "../../src/nip90/refusal.js";
 import { mayAnswer, parseRequest } from "../../src/nip90/request.js";
 import { isHex32, isTags, type NostrEvent, toEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
@@ -68,7 +68,7 @@ test("any JSON in place of an event, or of one of its fields, is an event of the
 });
 
 test("any event reads as a job whose fields have their types, and can be judged", () => {
-  const matcher = new Matcher({ filterByRunOn: "a+", filterByDescription: "^.*$" });
+  const matcher = new JobMatcher({ filterByRunOn: "a+", filterByDescription: "^.*$" });
   const property = fc.property(event, (event) => {
     const request = parseRequest(event, provider, NOW);
     const { job } = request;
@@ -82,7 +82,8 @@ test("any event reads as a job whose fields have their types, and can be judged"
     for (const count of [job.expiration, job.bid?.amount ?? 0])
       expect(Number.isSafeInteger(count) && count >= 0).toBe(true);
     expect(job.expiration).toBeLessThanOrEqual(NOW);
-    if (!faultOf(request, LIMITS)) expect(job.input.every(({ ref }) => ref === undefined || isHex32(ref))).toBe(true);
+    if (!checkRequest(request, LIMITS))
+      expect(job.input.every(({ ref }) => ref === undefined || isHex32(ref))).toBe(true);
     expect(cancelledIds(event).every(isHex32)).toBe(true);
     for (const verdict of [mayAnswer(event, provider.pubkey), matcher.servesKind(job), matcher.servesDetails(job)]) {
       expect(verdict).toBeTypeOf("boolean");

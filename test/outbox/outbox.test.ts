@@ -3,7 +3,7 @@ import { systemClock } from "../../src/base/clock.js";
 import type { NostrEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
-import { type Letter, Outbox } from "../../src/outbox/outbox.js";
+import { Outbox, type OutboxMessage } from "../../src/outbox/outbox.js";
 import type { PublishResult } from "../../src/relay-client/relay-link.js";
 import type { Store } from "../../src/store/store.js";
 import { AWKWARD, DATABASES, openStore } from "../store/rig.js";
@@ -11,7 +11,7 @@ import { recordingLog } from "../support/rig.js";
 
 const identity = new Identity(new Uint8Array(32).fill(1));
 const event = (content: string) => identity.hash({ kind: 1, created_at: 1, tags: [], content });
-const letter = (name: string, destinations: string[]): Letter => ({
+const letter = (name: string, destinations: string[]): OutboxMessage => ({
   events: [event(name), event(`after ${name}`)],
   destinations,
   priority: "outcome",
@@ -30,13 +30,13 @@ function outboxOn(store: Store, mended = false) {
   const courier = { deliver, isOwn: () => true };
   const outbox = new Outbox({
     store,
-    courier,
+    transport,
     clock: systemClock,
     log: recordingLog().log,
     sign: async (event) => identity.sign(event).sig,
   });
   onTestFinished(() => outbox.close());
-  const post = (...letters: Letter[]) => store.write((tx) => outbox.post(tx, letters));
+  const post = (...letters: OutboxMessage[]) => store.write((tx) => outbox.enqueue(tx, letters));
   const contents = (destination: string) => () => sent[destination]?.map(({ content }) => content) ?? [];
   return { outbox, sent, post, contents };
 }
@@ -48,7 +48,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const { store } = await openStore(await fresh());
     const { outbox, post, contents } = outboxOn(store);
     const failing = store.write(async (tx) => {
-      await outbox.post(tx, [letter("undone", ["takes"])]);
+      await outbox.enqueue(tx, [letter("undone", ["takes"])]);
       throw new Error("undone");
     });
     await expect(failing).rejects.toThrow("undone");
@@ -81,7 +81,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       letter("open", ["refuses", "defers"]),
     );
     await expect.poll(() => outbox.idle).toBe(true);
-    const take = () => store.write((tx) => tx.letters.takeUndeliverable());
+    const take = () => store.write((tx) => tx.outbox.takeUndeliverable());
     await expect.poll(take).toEqual(new Map([["lost", AWKWARD]]));
     expect([await take(), contents("refuses")()]).toEqual([new Map(), ["lost", "taken", "open"]]);
   });

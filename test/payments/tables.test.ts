@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { StoredAttempts } from "../../src/pool/payments/stored-attempts.js";
-import { Allowances } from "../../src/store/allowances.js";
-import { type Payment, Payments } from "../../src/store/payments.js";
-import { Wallets } from "../../src/store/wallets.js";
+import { AllowanceTable } from "../../src/store/allowances.js";
+import { PaymentTable, type StoredPayment } from "../../src/store/payments.js";
+import { WalletLeaseTable } from "../../src/store/wallets.js";
 import { AWKWARD, DATABASES, openStore } from "../store/rig.js";
 
 const TIME = Date.UTC(2030, 0, 1);
 
-function payment(hash: string, fields: Partial<Payment> = {}): Payment {
+function payment(hash: string, fields: Partial<StoredPayment> = {}): StoredPayment {
   const names = { job: "job", wallet: "wallet", runner: AWKWARD, customer: "customer" };
   return { ...names, hash, state: "open", msats: 2 ** 50, time: TIME, ...fields };
 }
@@ -20,10 +20,10 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const [a, b] = [payment("a", { askedIn: "asked", result: "result" }), payment("b", { time: TIME - 1 })];
     const [closed, owed] = [payment("c", { job: "other", state: "closed" }), { ...a, state: "owed" as const }];
     await store.write(async (tx) => {
-      const payments = tx.of(Payments);
+      const payments = tx.of(PaymentTable);
       for (const one of [a, b, closed]) expect(await payments.add(one)).toBe(true);
       expect(await payments.add({ ...a, job: "other" })).toBe(false);
-      expect([await payments.carriedBy("asked"), await payments.carriedBy("result")]).toEqual([a, a]);
+      expect([await payments.findByEvent("asked"), await payments.findByEvent("result")]).toEqual([a, a]);
       expect([await payments.inState("open", "wallet"), await payments.inState("open", "other")]).toEqual([[b, a], []]);
       await payments.update(owed);
       expect([await payments.lock("a"), await payments.inState("owed", "wallet")]).toEqual([owed, [owed]]);
@@ -38,12 +38,12 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const { store } = await openStore(await fresh());
     await store.write(async (tx) => {
       const lease = (watcher: string, after: number) =>
-        tx.of(Wallets).lease("w", watcher, TIME + after, TIME + after + 10);
+        tx.of(WalletLeaseTable).lease("w", watcher, TIME + after, TIME + after + 10);
       expect([await lease("a", 0), await lease("b", 5), await lease("a", 5)]).toEqual([true, false, true]);
       expect([await lease("b", 14), await lease("b", 15)]).toEqual([false, true]);
-      await tx.of(Wallets).release("w", "a");
+      await tx.of(WalletLeaseTable).release("w", "a");
       expect(await lease("a", 16)).toBe(false);
-      await tx.of(Wallets).release("w", "b");
+      await tx.of(WalletLeaseTable).release("w", "b");
       expect(await lease("a", 16)).toBe(true);
     });
   });
@@ -51,7 +51,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   test("an allowance counts each job once, by account and day", async () => {
     const { store } = await openStore(await fresh());
     const spend = (job: string, account = "a", day = 1) =>
-      store.write((tx) => tx.of(Allowances).spend(job, account, day, 2));
+      store.write((tx) => tx.of(AllowanceTable).spend(job, account, day, 2));
     expect([await spend("1"), await spend("1"), await spend("2"), await spend("3")]).toEqual([true, true, true, false]);
     expect([await spend("1"), await spend("4", "b"), await spend("5", "a", 2)]).toEqual([true, true, true]);
   });

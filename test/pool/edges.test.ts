@@ -6,7 +6,7 @@ import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { Keyring } from "../../src/pool/routing/keyring.js";
 import { OutageError } from "../../src/store/database.js";
-import { holdOf } from "../../src/store/job-record.js";
+import { currentClaim } from "../../src/store/job-record.js";
 import { openMarket, text, untilAborted } from "../nip90/market.js";
 
 const ECHO = ["param", "run-on", "echo"];
@@ -50,7 +50,7 @@ test("an interim result that every relay refuses is no outcome", async () => {
   const pool = await start();
   const request = await send(customer.request("echo"));
   const stored = await pool.store.read((tables) => tables.jobs.find(request.id));
-  const { worker, token } = (stored && holdOf(stored.record)) ?? expect.unreachable();
+  const { worker, token } = (stored && currentClaim(stored.record)) ?? expect.unreachable();
   relay.faults.refuseEvent = ({ content }) => (content === "draft" ? "blocked: no drafts" : undefined);
   for (const [type, result] of [
     ["output", "draft"],

@@ -6,7 +6,7 @@ import { NodeWorker } from "../../src/node/worker/node-worker.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { openAccess } from "../../src/pool/allow-list/access.js";
 import { openPool } from "../../src/pool/pool.js";
-import type { Database, Listener } from "../../src/store/database.js";
+import type { BroadcastListener, Database } from "../../src/store/database.js";
 import { SqliteDatabase } from "../../src/store/sqlite.js";
 import { connectInMemory } from "../../src/testing/in-memory.js";
 import { Author } from "../support/customer.js";
@@ -18,7 +18,7 @@ async function twoProcesses() {
   const clock = new FakeClock();
   const relay = new FaultyRelay({ clock, verify: () => true });
   const shared = new SqliteDatabase(":memory:", clock);
-  const listeners = new Map<Database, Listener>();
+  const listeners = new Map<Database, BroadcastListener>();
   async function finish<T>(work: Promise<T>) {
     let done = false;
     const result = work.finally(() => (done = true));
@@ -37,7 +37,7 @@ async function twoProcesses() {
         await stalls.writes;
         const messages: string[] = [];
         const result = await shared.transaction((sql) => work({ ...sql, broadcast: (text) => messages.push(text) }));
-        for (const [other, { hear }] of listeners) if (other !== database) messages.forEach(hear);
+        for (const [other, { onMessage }] of listeners) if (other !== database) messages.forEach(onMessage);
         return result;
       },
       listen: (listener) => void listeners.set(database, listener),

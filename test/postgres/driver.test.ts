@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { SILENCE } from "../../src/store/postgres-connection.js";
+import { RESPONSE_TIMEOUT } from "../../src/store/postgres-connection.js";
 import type { Store } from "../../src/store/store.js";
 import { addJobs, gate, NO_POSTGRES, openStore, record, request, usePostgres } from "../store/rig.js";
 import { query } from "../support/databases.js";
@@ -77,14 +77,14 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     const cross = (store: Store, mine: "a" | "b", theirs: "a" | "b") =>
       store.write(async ({ customers }) => {
         runs++;
-        await customers.count(rate(mine));
+        await customers.countRequests(rate(mine));
         gates[mine].open();
         await gates[theirs].opened;
-        await customers.count(rate(theirs));
+        await customers.countRequests(rate(theirs));
       });
     await Promise.all([cross(a, "a", "b"), cross(b, "b", "a")]);
     expect(runs).toBeGreaterThan(2);
-    expect(await a.write(({ customers }) => customers.count(rate("a", 0)))).toEqual(rate("a", 2));
+    expect(await a.write(({ customers }) => customers.countRequests(rate("a", 0)))).toEqual(rate("a", 2));
   });
 
   test("each process hears a commit's notices once, however many, and none of a failed one", async () => {
@@ -115,7 +115,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     proxy.cutAt(packet);
     const [total] = await store.write(async (tx) => {
       runs++;
-      const totals = await tx.customers.count([{ customer: "a", minute: 0, count: 1 }]);
+      const totals = await tx.customers.countRequests([{ customer: "a", minute: 0, count: 1 }]);
       tx.notify("queued", { queue: "lost on its way" });
       return totals;
     });
@@ -136,7 +136,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     const work = [store.write((tx) => addJobs(tx, [request()])), store.read(({ runners }) => runners.all())];
     // The probe's timer, and one for each connection that is owed an answer.
     await expect.poll(() => clock.pending).toBe(3);
-    await clock.advance(SILENCE);
+    await clock.advance(RESPONSE_TIMEOUT);
     await Promise.all([...work, missed.opened]);
     expect(lines).toEqual(OUTAGE);
     expect(await store.read(({ jobs }) => jobs.countOpen())).toBe(1);
@@ -150,12 +150,12 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     const [{ store, lines }, other] = await Promise.all([openStore(url, { clock }), openStore(url)]);
     const rates = [{ customer: "a", minute: 0, count: 1 }];
     const { slow } = await other.store.write(async ({ customers }) => {
-      await customers.count(rates);
-      const slow = store.write((tx) => tx.customers.count(rates));
+      await customers.countRequests(rates);
+      const slow = store.write((tx) => tx.customers.countRequests(rates));
       await someoneWaits(url);
       const ended = vi.spyOn(pg.Client.prototype, "end");
       onTestFinished(() => ended.mockRestore());
-      await clock.advance(SILENCE);
+      await clock.advance(RESPONSE_TIMEOUT);
       // The connection over which it asked after the statement has been closed again.
       await expect.poll(() => ended).toHaveBeenCalled();
       return { slow };

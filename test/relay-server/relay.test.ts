@@ -4,19 +4,19 @@ import { sortEvents } from "nostr-tools/pure";
 import { describe, expect, test } from "vitest";
 import { SECOND } from "../../src/base/clock.js";
 import type { Filter, NostrEvent } from "../../src/nostr/event.js";
-import { eventId } from "../../src/nostr/schnorr.js";
+import { computeEventId } from "../../src/nostr/schnorr.js";
 import type { RelayLimits } from "../../src/relay-server/limits.js";
-import { Relay } from "../../src/relay-server/relay.js";
+import { MemoryRelay } from "../../src/relay-server/relay.js";
 import { FakeClock } from "../support/fake-clock.js";
 
 const [ALICE, BOB] = ["a".repeat(64), "b".repeat(64)];
 
 function event(fields: Partial<NostrEvent> = {}): NostrEvent {
   const draft = { pubkey: ALICE, created_at: 10, kind: 1, tags: [], content: "", sig: ALICE + BOB, ...fields };
-  return { id: eventId(draft), ...draft };
+  return { id: computeEventId(draft), ...draft };
 }
 
-function connect(relay: Relay) {
+function connect(relay: MemoryRelay) {
   const received: unknown[][] = [];
   const connection = relay.connect((text) => received.push(JSON.parse(text)));
   const take = () => received.splice(0);
@@ -37,7 +37,7 @@ function connect(relay: Relay) {
 
 function setUp(limits?: Partial<RelayLimits>) {
   const clock = new FakeClock(100 * SECOND);
-  const relay = new Relay({ clock, verify: () => true, limits });
+  const relay = new MemoryRelay({ clock, verify: () => true, limits });
   return { clock, client: connect(relay), ...connect(relay) };
 }
 

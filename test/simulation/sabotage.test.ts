@@ -3,9 +3,9 @@ import { JobBilling } from "../../src/node/worker/job-billing.js";
 import { JobBatch } from "../../src/pool/jobs/job-batch.js";
 import { JobCodec } from "../../src/pool/jobs/job-codec.js";
 import { PoolRelays } from "../../src/pool/routing/pool-relays.js";
-import { holdOf } from "../../src/store/job-record.js";
-import { Letters } from "../../src/store/letters.js";
-import { type Payment, Payments } from "../../src/store/payments.js";
+import { currentClaim } from "../../src/store/job-record.js";
+import { OutboxTable } from "../../src/store/letters.js";
+import { PaymentTable, type StoredPayment } from "../../src/store/payments.js";
 import { Budget } from "../../src/wallet/budget.js";
 import { explore } from "./simulate.js";
 import { POOL } from "./world/keys.js";
@@ -20,7 +20,7 @@ afterEach(() => void vi.restoreAllMocks());
 test("it notices a pool that takes a report under any claim, and says how to replay that", async () => {
   const { apply } = JobBatch.prototype;
   vi.spyOn(JobBatch.prototype, "apply").mockImplementation(function (this: JobBatch, entry, step) {
-    const hold = holdOf(entry.record);
+    const hold = currentClaim(entry.record);
     const forged = hold && "worker" in step ? { ...step, worker: hold.worker, token: hold.token } : step;
     return apply.call(this, entry, forged);
   });
@@ -28,7 +28,7 @@ test("it notices a pool that takes a report under any claim, and says how to rep
 });
 
 test("it notices an outbox that stores nothing", async () => {
-  vi.spyOn(Letters.prototype, "add").mockResolvedValue();
+  vi.spyOn(OutboxTable.prototype, "add").mockResolvedValue();
   await expect(explore(0, SEEDS)).rejects.toThrow("lost: ");
 });
 
@@ -73,9 +73,9 @@ const MONEY: Record<string, () => unknown> = {
   },
 };
 
-function rewritePayments(change: (payment: Payment) => Payment) {
-  const { update } = Payments.prototype;
-  vi.spyOn(Payments.prototype, "update").mockImplementation(function (this: Payments, payment) {
+function rewritePayments(change: (payment: StoredPayment) => StoredPayment) {
+  const { update } = PaymentTable.prototype;
+  vi.spyOn(PaymentTable.prototype, "update").mockImplementation(function (this: PaymentTable, payment) {
     return update.call(this, change(payment));
   });
 }

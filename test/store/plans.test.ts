@@ -1,15 +1,15 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import type { Database, Parameter, SqlTransaction } from "../../src/store/database.js";
+import type { Database, SqlParameter, SqlTransaction } from "../../src/store/database.js";
 import { PostgresConnection } from "../../src/store/postgres-connection.js";
 import { Transaction } from "../../src/store/transaction.js";
 import { addJobs, NO_POSTGRES, openStore, record, request, usePostgres } from "./rig.js";
 
 /** Takes jobs through every statement on their path and in the sweep of each second, and gives the statements. */
 async function statementsOn(database: Database) {
-  const statements = new Map<string, Parameter[]>();
+  const statements = new Map<string, SqlParameter[]>();
   await database.transaction(async (sql) => {
-    const note = (text: string, parameters: Parameter[]) => statements.set(text, parameters);
+    const note = (text: string, parameters: SqlParameter[]) => statements.set(text, parameters);
     const noting: SqlTransaction = {
       ...sql,
       all: (text, ...parameters) => note(text, parameters) && sql.all(text, ...parameters),
@@ -20,27 +20,27 @@ async function statementsOn(database: Database) {
     const ids = [job.event.id];
     const copy = { letter: "l", destination: "d", events: [], priority: 0, dueAt: 0, expiresAt: 0, copies: 1 };
     await tx.jobs.known(ids);
-    await tx.customers.count([{ customer: "a", minute: 0, count: 1 }]);
+    await tx.customers.countRequests([{ customer: "a", minute: 0, count: 1 }]);
     await tx.customers.cancellationsOf(ids);
     await tx.jobs.saveInputs(job);
     await tx.jobs.find(job.event.id);
     await tx.jobs.due(0, 10);
     await tx.jobs.openAfter(0, 10);
-    await tx.queues.occupied(["queue"]);
-    await tx.queues.placesOf([job.seq]);
+    await tx.queues.nonEmpty(["queue"]);
+    await tx.queues.entriesOf([job.seq]);
     await tx.queues.lockFirst("queue", 10);
     await tx.queues.remove([job.seq]);
-    await tx.workers.heldBy("worker");
-    await tx.workers.lease("worker", "session", 0);
+    await tx.workers.claimedBy("worker");
+    await tx.workers.setLease("worker", "session", 0);
     await tx.jobs.lock(ids);
     await tx.jobs.save([{ ...job, record: record({ name: "finished", outcome: "result" }) }], 0);
-    await tx.letters.add([copy]);
-    await tx.letters.lease("d", 0, 1, 10);
-    await tx.letters.postpone([copy]);
-    await tx.letters.remove([copy]);
+    await tx.outbox.add([copy]);
+    await tx.outbox.lease("d", 0, 1, 10);
+    await tx.outbox.postpone([copy]);
+    await tx.outbox.remove([copy]);
   });
   expect(statements.size).toBeGreaterThan(20);
-  return [...statements, ["select 1 from jobs where customer = $1", ["a"]] as [string, Parameter[]]];
+  return [...statements, ["select 1 from jobs where customer = $1", ["a"]] as [string, SqlParameter[]]];
 }
 
 /** The one statement that has no index to use, which shows that the check can fail. */

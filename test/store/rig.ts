@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { type Clock, systemClock } from "../../src/base/clock.js";
-import type { Request } from "../../src/nip90/request.js";
+import type { ParsedRequest } from "../../src/nip90/request.js";
 import type { JobRecord, JobState } from "../../src/store/job-record.js";
 import type { StoredJob } from "../../src/store/jobs.js";
 import { openDatabase } from "../../src/store/open.js";
@@ -49,7 +49,7 @@ export async function openStore(
 
 export function request(customer = "customer", content = "") {
   const event = { id: randomBytes(32).toString("hex"), pubkey: customer, kind: 5003, tags: [["i", content]], content };
-  return { event, job: { provider: PUBKEY } } as Request;
+  return { event, job: { provider: PUBKEY } } as ParsedRequest;
 }
 
 export function record(state: JobState = { name: "queued" }, expiresAt = 5000): JobRecord {
@@ -57,7 +57,7 @@ export function record(state: JobState = { name: "queued" }, expiresAt = 5000): 
 }
 
 /** Stores the requests as open jobs, in this order, and puts them in the queues. */
-export async function addJobs(tx: Transaction, requests: Request[], queues: string[] = []) {
+export async function addJobs(tx: Transaction, requests: ParsedRequest[], queues: string[] = []) {
   const numbers = await tx.jobs.insert(requests.map(({ event }) => event));
   const jobs = requests.map(({ event }): StoredJob => ({ seq: numbers.get(event.id) ?? 0, event, record: record() }));
   await tx.jobs.save(jobs, tx.now);

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { ClosedError } from "../../src/store/store.js";
+import { StoreClosedError } from "../../src/store/store.js";
 import { addJobs, DATABASES, openStore, request } from "./rig.js";
 
 describe.for(DATABASES)("on $name", ({ use }) => {
@@ -45,8 +45,8 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const written = store.write((tx) => addJobs(tx, [request()]), "lazy");
     await close();
     const [job] = await written;
-    await expect(store.write(async () => {})).rejects.toThrow(ClosedError);
-    await expect(store.read(({ jobs }) => jobs.countOpen())).rejects.toThrow(ClosedError);
+    await expect(store.write(async () => {})).rejects.toThrow(StoreClosedError);
+    await expect(store.read(({ jobs }) => jobs.countOpen())).rejects.toThrow(StoreClosedError);
     const next = await openStore(url, { dir });
     expect(await next.store.read(({ jobs }) => jobs.find(job.event.id))).toEqual(job);
   });

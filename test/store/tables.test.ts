@@ -46,9 +46,9 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       await tx.jobs.save([done], tx.now);
       expect(await tx.jobs.find(job.event.id)).toEqual(done);
       await tx.nodes.announce("node", { name: AWKWARD, description: AWKWARD, picture: AWKWARD }, tx.now);
-      await tx.nodes.seeActions("node", new Map([[AWKWARD, action]]), tx.now);
+      await tx.nodes.saveActions("node", new Map([[AWKWARD, action]]), tx.now);
       expect(await tx.nodes.actionsOf("node")).toEqual([action]);
-      await tx.runners.see([runner], tx.now);
+      await tx.runners.markSeen([runner], tx.now);
       expect(await tx.runners.all()).toEqual([runner]);
     });
   });
@@ -74,9 +74,9 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       const flood = await addJobs(tx, [request("a"), request("a"), request("a")], ["one", "two"]);
       const [late] = await addJobs(tx, [request("b")], ["one"]);
       expect(await tx.queues.lockFirst("one", 3)).toEqual([flood[0], flood[1], late]);
-      expect(await tx.queues.placesOf([late.seq])).toEqual([{ job: late.seq, queue: "one", customer: "b" }]);
+      expect(await tx.queues.entriesOf([late.seq])).toEqual([{ job: late.seq, queue: "one", customer: "b" }]);
       await tx.queues.remove(flood.map(({ seq }) => seq));
-      expect(await tx.queues.occupied(["one", "two", "three"])).toEqual(["one"]);
+      expect(await tx.queues.nonEmpty(["one", "two", "three"])).toEqual(["one"]);
     });
   });
 
@@ -88,10 +88,10 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       await tx.jobs.save([held(job, "worker")], 0);
       await tx.workers.join("worker", "old", 10);
       await tx.workers.join("worker", "new", 100);
-      await tx.workers.lease("worker", "old", 20);
-      expect(await tx.workers.heldBy("worker")).toEqual(holds);
+      await tx.workers.setLease("worker", "old", 20);
+      expect(await tx.workers.claimedBy("worker")).toEqual(holds);
       expect(await tx.workers.orphans(99)).toEqual([]);
-      await tx.workers.lease("worker", "new", 50);
+      await tx.workers.setLease("worker", "new", 50);
       await tx.workers.prune(1000);
       expect(await tx.workers.orphans(99)).toEqual(holds);
     });
@@ -102,12 +102,12 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const rate = { customer: "a", minute: 5, count: 2 };
     const cancellation = { job: "job", author: "a" };
     await store.write(async ({ customers }) => {
-      await customers.count([rate, { ...rate, minute: 6 }]);
-      expect(await customers.count([rate])).toEqual([{ ...rate, count: 4 }]);
+      await customers.countRequests([rate, { ...rate, minute: 6 }]);
+      expect(await customers.countRequests([rate])).toEqual([{ ...rate, count: 4 }]);
       await customers.addCancellations([cancellation, cancellation], 10);
       expect(await customers.cancellationsOf(["job", "other"])).toEqual([cancellation]);
       await customers.prune(6, 11);
-      expect(await customers.count([rate])).toEqual([rate]);
+      expect(await customers.countRequests([rate])).toEqual([rate]);
       expect(await customers.cancellationsOf(["job"])).toEqual([]);
     });
   });
@@ -128,7 +128,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     await store.write(async ({ cursors, nodes, now }) => {
       await cursors.advance("relay", [5, 5003], now);
       await cursors.advance("relay", [5003, 5004], now - 1);
-      expect(Object.fromEntries(await cursors.of("relay"))).toEqual({ 5: now, 5003: now, 5004: now - 1 });
+      expect(Object.fromEntries(await cursors.forRelay("relay"))).toEqual({ 5: now, 5003: now, 5004: now - 1 });
       expect(await nodes.announce("node", profile, now)).toBe(now);
       expect(await nodes.announce("node", profile, now + 1)).toBe(now + 1000);
       expect(await nodes.announce("node", profile, now + 9000)).toBe(now + 9000);

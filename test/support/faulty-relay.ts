@@ -7,7 +7,7 @@ import { systemClock } from "../../src/base/clock.js";
 import type { Filter, NostrEvent } from "../../src/nostr/event.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import type { Dial } from "../../src/relay-client/socket.js";
-import { Relay, type RelayOptions } from "../../src/relay-server/relay.js";
+import { MemoryRelay, type MemoryRelayOptions } from "../../src/relay-server/relay.js";
 
 /** Set and unset these at any time. */
 export interface Faults {
@@ -62,7 +62,7 @@ export class FaultyRelay {
   faults: Faults = {};
   /** Every message that clients have sent, parsed. */
   readonly received: unknown[][] = [];
-  readonly core: Relay;
+  readonly core: MemoryRelay;
   /** How often a client has tried to connect. */
   dials = 0;
   url = "ws://relay.invalid";
@@ -70,8 +70,8 @@ export class FaultyRelay {
   readonly #streams = new Set<Duplex>();
   #server: Server | undefined;
 
-  constructor(options: Partial<RelayOptions> = {}) {
-    this.core = new Relay({ clock: systemClock, ...options });
+  constructor(options: Partial<MemoryRelayOptions> = {}) {
+    this.core = new MemoryRelay({ clock: systemClock, ...options });
   }
 
   get connections() {

@@ -5,7 +5,7 @@ import { schemaOf } from "../../template/schema.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { Action, Risk } from "../core/action.js";
 import { sanitizeForPrompt } from "../core/untrusted.js";
-import { MEMORY } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/store.js";
 
 /** Every prompt carries each tool's schema. */
 const MAX_TOOLS = 32;
@@ -46,7 +46,7 @@ function toAction(offered: OfferedAction, { encrypt = true, timeout, risk }: Too
     async handler({ data, runtime, spending }) {
       const job = await runtime.client.call(offered, data.message.args, { encrypt, timeout, ...spending });
       const { content } = await job.result();
-      await runtime.store.values.set(`result:${job.id}`, provider, MEMORY);
+      await runtime.store.values.set(`result:${job.id}`, provider, AGENT_RETENTION);
       return content;
     },
   };

@@ -9,9 +9,9 @@ import { roomKindOf } from "../nostr/rooms.js";
 const UNKNOWN =
   "Its cause is not known. For the program's own work, use runtime.policy.because({ trusted: true }, work).";
 /** No person writes so much without a pause, but two agents that trust each other do. */
-const TRUSTED_TURNS = { limit: 200, life: 5 * MINUTE, renew: true };
+const TRUSTED_TURNS = { limit: 200, ttl: 5 * MINUTE, renew: true };
 /** How often strangers can have the owner asked. */
-const QUESTIONS = { limit: 10, life: HOUR };
+const QUESTIONS = { limit: 10, ttl: HOUR };
 
 export type PolicyDecision = "allow" | "ask" | { refuse: string };
 
@@ -65,17 +65,17 @@ export class ActionPolicy {
       return !room || (await store.values.count(speaker, TRUSTED_TURNS)) ? undefined : "a trusted key's limit of turns";
     }
     // The count outlasts the conversation however slow that is, so two agents come to an end.
-    const turns = { limit: turnsPerConversation, life: HOUR, renew: true };
+    const turns = { limit: turnsPerConversation, ttl: HOUR, renew: true };
     if (room && !(await store.values.count(speaker, turns))) return "policy.turnsPerConversation";
     // Keys are free, so only a limit on all strangers together protects a bill.
-    const all = { limit: signalsPerHour, life: HOUR };
+    const all = { limit: signalsPerHour, ttl: HOUR };
     return (await store.values.count(`signals:${place}`, all)) ? undefined : "policy.signalsPerHour";
   }
 
   async countModelCall(): Promise<void> {
     const { settings, store } = this.#runtime;
     const limit = settings.policy.modelCallsPerDay;
-    if (await store.values.count(`model:${this.cause.trusted}`, { limit, life: DAY })) return;
+    if (await store.values.count(`model:${this.cause.trusted}`, { limit, ttl: DAY })) return;
     throw new JobError(`The agent has made its ${limit} model calls for the day (policy.modelCallsPerDay).`);
   }
 
@@ -83,7 +83,7 @@ export class ActionPolicy {
     const { settings, store } = this.#runtime;
     const { actionsPerHour: limit, preapproved } = settings.policy;
     if (risk === "safe") return "allow";
-    if (!trusted && !(await store.values.count("actions", { limit, life: HOUR }))) {
+    if (!trusted && !(await store.values.count("actions", { limit, ttl: HOUR }))) {
       return { refuse: `Strangers have caused ${limit} actions within the hour (policy.actionsPerHour).` };
     }
     if (risk === "caution" || (trusted && !doubt && preapproved.includes(type))) return "allow";
@@ -100,12 +100,12 @@ export class ActionPolicy {
     const { msatsPerDay: limit, strangersMaySpend } = settings.policy;
     if (!trusted && !strangersMaySpend) throw new Error("The agent spends nothing for strangers.");
     if (doubt && !strangersMaySpend) throw new Error(`The agent does not pay for this action. ${doubt}`);
-    if (await store.values.count("spent", { amount, limit, life: DAY })) return;
+    if (await store.values.count("spent", { amount, limit, ttl: DAY })) return;
     throw new Error("That is more than the agent may still spend today (policy.msatsPerDay).");
   }
 
   /** Adds a fee to what was reserved, or gives back what was not paid. */
   async correct(amount: number): Promise<void> {
-    await this.#runtime.store.values.count("spent", { amount, life: DAY });
+    await this.#runtime.store.values.count("spent", { amount, ttl: DAY });
   }
 }

@@ -2,14 +2,14 @@ import { DAY } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { isRecord, parseJson } from "../../base/json.js";
 import { TIMING } from "../../base/limits.js";
-import { type Answerer, feedbackEvent, resultEvent } from "../../nip90/answer.js";
+import { feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/answer.js";
 import { cancelledIds } from "../../nip90/cancellation.js";
-import { parseRequest, type Request } from "../../nip90/request.js";
+import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import type { EventTemplate, NostrEvent } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { ActionOutcome } from "../core/action.js";
-import { MEMORY } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/store.js";
 
 export interface ActionRequestEvent {
   actionType: string;
@@ -49,7 +49,8 @@ export class Delegation {
   /** Notes a deletion (NIP-09). It may arrive before its request, and counts only from that request's author. */
   async cancel(deletion: NostrEvent): Promise<void> {
     const { values } = this.#runtime.store;
-    for (const id of cancelledIds(deletion)) await values.set(`cancelled:${deletion.pubkey}:${id}`, true, MEMORY);
+    for (const id of cancelledIds(deletion))
+      await values.set(`cancelled:${deletion.pubkey}:${id}`, true, AGENT_RETENTION);
   }
 
   async isCancelled(requester?: string, id?: string): Promise<boolean> {
@@ -70,17 +71,17 @@ export class Delegation {
   }
 
   /** Only a request's first answer is sent. */
-  async #answer(id: string, draft: (answerer: Answerer) => EventTemplate): Promise<void> {
+  async #answer(id: string, draft: (answerer: ReplyContext) => EventTemplate): Promise<void> {
     const { store, network, identity, clock, settings, log } = this.#runtime;
     const event = await store.values.take<NostrEvent>(`request:${id}`);
     if (!event) return log.warn(`No request ${id} is open, so its answer was not sent.`);
     const request = this.#read(event);
-    const seal = (text: string): string => identity.encrypt(event.pubkey, text, schemeOf(event.content));
+    const encrypt = (text: string): string => identity.encrypt(event.pubkey, text, schemeOf(event.content));
     const named = network.relays.destinations(request.job.relays).filter((url) => !network.relays.isOwn(url));
-    await network.publish(draft({ request, now: clock.now(), seal }), [...settings.relays, ...named]);
+    await network.publish(draft({ request, now: clock.now(), encrypt }), [...settings.relays, ...named]);
   }
 
-  #read(event: NostrEvent): Request {
+  #read(event: NostrEvent): ParsedRequest {
     const { identity, clock } = this.#runtime;
     return parseRequest(event, identity, clock.now() + TIMING.requestTtl);
   }

@@ -8,7 +8,7 @@ import type { AgentRuntime } from "../agent-runtime.js";
 import type { Action, ActionMessage, ActionOutcome } from "../core/action.js";
 import { UNTRUSTED_CONTENT_INSTRUCTION } from "../core/untrusted.js";
 import { LOCAL_ROOM } from "../nostr/rooms.js";
-import type { Line } from "../store/history.js";
+import type { HistoryEntry } from "../store/history.js";
 import { endpointModel } from "./agent-model.js";
 import { chatTextOf, transcriptOf } from "./prompt.js";
 
@@ -93,7 +93,7 @@ export class ModelDriver {
   }
 
   async #generate(
-    lines: readonly Line[],
+    lines: readonly HistoryEntry[],
     hint?: string,
     tools?: ToolSet,
     abortSignal?: AbortSignal,
@@ -129,7 +129,7 @@ export function isSkip(text: string): boolean {
 }
 
 /** Whether an action has given the model something to read since anyone last wrote to it. */
-function endsInResult(lines: readonly Line[]): boolean {
+function endsInResult(lines: readonly HistoryEntry[]): boolean {
   return lines.slice(lines.findLastIndex(({ sender }) => sender) + 1).some((line) => chatTextOf(line) === undefined);
 }
 

@@ -1,14 +1,14 @@
 import { isRecord } from "../../base/json.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import { sanitizeForPrompt, wrapUntrusted } from "../core/untrusted.js";
-import type { Line } from "../store/history.js";
+import type { HistoryEntry } from "../store/history.js";
 
 const MAX_LINES = 20;
 const MAX_CHARACTERS = 16_000;
 export const MAX_LINE = 4000;
 
 /** The end of one room's history, for a prompt. */
-export function transcriptOf(lines: readonly Line[], runtime: AgentRuntime): string {
+export function transcriptOf(lines: readonly HistoryEntry[], runtime: AgentRuntime): string {
   const kept: string[] = [];
   let room = MAX_CHARACTERS;
   for (const line of lines.slice(-MAX_LINES).reverse()) {
@@ -20,11 +20,11 @@ export function transcriptOf(lines: readonly Line[], runtime: AgentRuntime): str
   return kept.join("\n");
 }
 
-export function chatTextOf({ type, args }: Line): string | undefined {
+export function chatTextOf({ type, args }: HistoryEntry): string | undefined {
   return type === "chat" && isRecord(args) && typeof args.text === "string" ? args.text : undefined;
 }
 
-function render(line: Line, { settings }: AgentRuntime): string {
+function render(line: HistoryEntry, { settings }: AgentRuntime): string {
   const { sender, type, args } = line;
   const said = chatTextOf(line);
   const text = sanitizeForPrompt(said ?? JSON.stringify(args) ?? "", MAX_LINE);

@@ -13,7 +13,7 @@ import { NETWORK_TIMEOUT, UnreachableError } from "../nostr/agent-network.js";
 import { MAX_BACKDATING, unwrap } from "../nostr/nip17.js";
 import { roomKindOf } from "../nostr/rooms.js";
 import { SIGNAL_GROUPS, SIGNAL_RULES } from "../signals/index.js";
-import { MEMORY } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/store.js";
 import { ACTION_REQUEST } from "./signal-loop.js";
 
 /** The look-back at the first start, and the overlap on resuming. */
@@ -74,7 +74,9 @@ export class SignalIntake {
     const overlap = LOOK_BACK + (filter.kinds?.includes(WRAP) ? MAX_BACKDATING : 0);
     let cursor = await store.values.get<number>(key);
     // Those who followed before the first start must be known, or their next list would make them new.
-    const first = filter.kinds?.includes(FOLLOWS) ? 0 : Math.max(this.#firstStart, clock.now() - MEMORY) - overlap;
+    const first = filter.kinds?.includes(FOLLOWS)
+      ? 0
+      : Math.max(this.#firstStart, clock.now() - AGENT_RETENTION) - overlap;
     const ready = new AbortController();
     network.relays.link(url).follow(filter, {
       overlap: filter.kinds?.includes(WRAP) ? overlap : undefined,
@@ -90,7 +92,7 @@ export class SignalIntake {
       caughtUp: (time) => {
         if (closing.aborted) return;
         cursor = time;
-        loop.spawn(() => store.values.set(key, time, MEMORY));
+        loop.spawn(() => store.values.set(key, time, AGENT_RETENTION));
         loop.wake();
         ready.abort();
       },
@@ -106,9 +108,9 @@ export class SignalIntake {
     const event = outer.kind === WRAP ? unwrap(outer, identity) : outer;
     if (!event || event.pubkey === identity.pubkey || (await store.queue.has(event.id))) return false;
     const date = event.created_at * SECOND;
-    const isPast = date < Math.max(this.#firstStart - SECOND, clock.now() - MEMORY);
+    const isPast = date < Math.max(this.#firstStart - SECOND, clock.now() - AGENT_RETENTION);
     if ((isPast && event.kind !== FOLLOWS) || date > clock.now() + DAY) return false;
-    const expiresAt = date + MEMORY + DAY;
+    const expiresAt = date + AGENT_RETENTION + DAY;
     if (event.kind === DIRECT_MESSAGE && event.pubkey === settings.owner && performer.isRuling(event.content)) {
       if (await store.queue.add(event.id, undefined, expiresAt)) loop.spawn(() => performer.rule(event.content));
       return false;

@@ -6,7 +6,7 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { SignalEvent } from "../core/signal.js";
 import { roomOf } from "../nostr/rooms.js";
-import type { Taken } from "../store/queue.js";
+import type { QueuedSignal } from "../store/queue.js";
 import type { ActionHandler } from "./delegation.js";
 
 /** A delegated request waits in the queue as a signal of this type. */
@@ -116,7 +116,7 @@ export class SignalLoop {
     }
   }
 
-  async #handle(taken: Taken, responder: SignalConsumer): Promise<void> {
+  async #handle(taken: QueuedSignal, responder: SignalConsumer): Promise<void> {
     const { store, policy, delegation } = this.#runtime;
     const { key, signal, tries } = taken;
     const { signalType, senderAddress: requester, postCid: id = key, messagePreview: text } = signal;

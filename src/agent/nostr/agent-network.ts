@@ -49,11 +49,11 @@ export class AgentNetwork {
       this.#receipts.emit(event.id, url, receipt);
       return receipt;
     };
-    const courier = { deliver, isOwn: (url: string) => relays.isOwn(url) };
+    const transport = { deliver, isOwn: (url: string) => relays.isOwn(url) };
     this.relays = relays;
     this.outbox = new Outbox({
-      store: store.mail,
-      courier,
+      store: store.outboxStore,
+      transport,
       clock,
       log,
       sign: async (event) => identity.sign(event).sig,
@@ -85,8 +85,8 @@ export class AgentNetwork {
     };
     this.#receipts.on(event.id, hear);
     try {
-      await store.mail.write((tx) =>
-        this.outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome" }]),
+      await store.outboxStore.write((tx) =>
+        this.outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "outcome" }]),
       );
       await sleep(clock, NETWORK_TIMEOUT, settled.signal);
     } finally {

@@ -3,7 +3,7 @@ import { generateSecretKey } from "nostr-tools/pure";
 import { DAY, toSeconds } from "../../base/clock.js";
 import { type Filter, type HashedEvent, type NostrEvent, toEvent } from "../../nostr/event.js";
 import { Identity } from "../../nostr/identity.js";
-import { eventId, verifyEvent } from "../../nostr/schnorr.js";
+import { computeEventId, verifyEvent } from "../../nostr/schnorr.js";
 import { DIRECT_MESSAGE, SEAL, WRAP } from "../core/kinds.js";
 
 /** A seal and a wrap are dated at random up to this far back. */
@@ -34,7 +34,7 @@ export function unwrap(event: NostrEvent, recipient: Identity): HashedEvent | un
     const inner = toEvent({ ...open(seal), id: seal.id, sig: seal.sig });
     if (inner?.kind !== DIRECT_MESSAGE || inner.pubkey !== seal.pubkey) return undefined;
     const { sig: _sig, ...message } = inner;
-    return { ...message, id: eventId(message) };
+    return { ...message, id: computeEventId(message) };
   } catch {
     return undefined;
   }

@@ -5,7 +5,7 @@ import { relayUrl } from "../../relay-client/url.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "../core/kinds.js";
 import type { Channel } from "../core/options.js";
-import { MEMORY } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/store.js";
 import type { EventDraft } from "./agent-network.js";
 import { wrap } from "./nip17.js";
 import { replyTo, rootOf } from "./threads.js";
@@ -118,7 +118,8 @@ export class Rooms {
     const { cause } = policy;
     // What a stranger has had the agent say elsewhere is fenced there, as an action is.
     await store.history.add(room, { type: cause.trusted || cause.room === room ? "chat" : "say", args: { text } });
-    await store.values.set(`spoke:${room}`, clock.now(), MEMORY);
-    if (cause.room === room && cause.requester) await store.values.set(`exchange:${cause.id}`, cause.requester, MEMORY);
+    await store.values.set(`spoke:${room}`, clock.now(), AGENT_RETENTION);
+    if (cause.room === room && cause.requester)
+      await store.values.set(`exchange:${cause.id}`, cause.requester, AGENT_RETENTION);
   }
 }

@@ -16,7 +16,7 @@ import { fieldsOfEvent, type SignalFields, type SignalGroup, type SignalRule } f
 import { announcementAt, isWatched, maintainersIn, maintainersOf, repositoryOf } from "../nostr/repositories.js";
 import { roomOf } from "../nostr/rooms.js";
 import { addressOf, hasLabel, LABEL_NAMESPACE, mentionsOf, parentOf } from "../nostr/threads.js";
-import { MEMORY } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/store.js";
 import { commentOnPost, messageSender, replyInRoom, reviewWith } from "./responses.js";
 
 const REVIEWS = {
@@ -166,7 +166,7 @@ async function findUnreviewed(runtime: AgentRuntime): Promise<SignalFields[]> {
   );
   const findings: SignalFields[] = [];
   for (const projectId of new Set([...settings.repositories, ...own])) {
-    const since = toSeconds(clock.now() - MEMORY);
+    const since = toSeconds(clock.now() - AGENT_RETENTION);
     const sent = await network.query({ kinds: [PATCH, PULL_REQUEST], "#a": [projectId], since, limit: 100 });
     // The later patches of a series point to the one before, and share the first one's status.
     const heads = sent.filter(

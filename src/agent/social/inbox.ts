@@ -4,12 +4,12 @@ import type { AgentRuntime } from "../agent-runtime.js";
 import { wrapUntrusted } from "../core/untrusted.js";
 import { MAX_LINE } from "../engine/prompt.js";
 import { MAX_BACKDATING, unwrap, wrapsFor } from "../nostr/nip17.js";
-import { MEMORY } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/store.js";
 
 /** In characters. A prompt cuts a longer result, and what it cut would count as read. */
 const PAGE = MAX_LINE - 100;
 /** A mark outlasts the time in which its message can be read. */
-const ONCE = { limit: 1, life: MEMORY + 2 * DAY };
+const ONCE = { limit: 1, ttl: AGENT_RETENTION + 2 * DAY };
 
 export interface InboxMessage {
   id: string;
@@ -22,11 +22,11 @@ export interface InboxMessage {
 /** What others have written to the agent within its memory, oldest first. */
 export async function receivedMessages({ network, identity, pubkey, clock }: AgentRuntime): Promise<HashedEvent[]> {
   const now = clock.now();
-  const wraps = await network.query({ ...wrapsFor(pubkey), since: toSeconds(now - MEMORY - MAX_BACKDATING) });
+  const wraps = await network.query({ ...wrapsFor(pubkey), since: toSeconds(now - AGENT_RETENTION - MAX_BACKDATING) });
   return wraps
     .flatMap((wrap) => unwrap(wrap, identity) ?? [])
     .filter((message) => message.pubkey !== pubkey)
-    .filter(({ created_at }) => created_at >= toSeconds(now - MEMORY) && created_at <= toSeconds(now + DAY))
+    .filter(({ created_at }) => created_at >= toSeconds(now - AGENT_RETENTION) && created_at <= toSeconds(now + DAY))
     .sort((a, b) => a.created_at - b.created_at);
 }
 

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Database } from "../../store/database.js";
 import type { SignalEvent } from "../core/signal.js";
 
-export interface Taken {
+export interface QueuedSignal {
   key: string;
   signal: SignalEvent;
   /** This one included. More than one means that the process ended while it was being handled. */
@@ -10,7 +10,7 @@ export interface Taken {
 }
 
 /** The signals that wait for the agent, and the keys of those that it has had. */
-export class Queue {
+export class SignalQueue {
   readonly #database: Database;
 
   constructor(database: Database) {
@@ -51,17 +51,17 @@ export class Queue {
   }
 
   /** A room's oldest signal. It stays first until it is finished. */
-  async take(room: string): Promise<Taken | undefined> {
+  async take(room: string): Promise<QueuedSignal | undefined> {
     const text = `update agent_signals set tries = tries + 1 where key = (
                     select key from agent_signals where room = $1 order by tries desc, sent_at, rowid limit 1)
                   returning key, json, tries`;
     const [row] = await this.#database.transaction((sql) =>
-      sql.all<Omit<Taken, "signal"> & { json: string }>(text, room),
+      sql.all<Omit<QueuedSignal, "signal"> & { json: string }>(text, room),
     );
     return row && { key: row.key, signal: JSON.parse(row.json), tries: row.tries };
   }
 
-  finish({ key }: Taken): Promise<void> {
+  finish({ key }: QueuedSignal): Promise<void> {
     const text = "update agent_signals set room = null, json = null where key = $1 and room is not null";
     return this.#database.transaction((sql) => sql.run(text, key));
   }

@@ -4,12 +4,12 @@ import type { Database } from "../../store/database.js";
 import { SqliteDatabase } from "../../store/sqlite.js";
 import { Store } from "../../store/store.js";
 import { ActionLog } from "./action-log.js";
-import { History } from "./history.js";
-import { Queue } from "./queue.js";
-import { Values } from "./values.js";
+import { RoomHistory } from "./history.js";
+import { SignalQueue } from "./queue.js";
+import { KeyValueStore } from "./values.js";
 
 /** How far back an agent reads, and how long it keeps its history and its log. */
-export const MEMORY = 30 * DAY;
+export const AGENT_RETENTION = 30 * DAY;
 
 const SCHEMA = `
   create table if not exists agent_values (key text primary key, json text not null, expires_at bigint not null);
@@ -24,47 +24,47 @@ const SCHEMA = `
 
 /** All that an agent keeps, in one SQLite file. Strangers' text is stored only inside JSON. */
 export class AgentStore {
-  readonly values: Values;
-  readonly queue: Queue;
-  readonly history: History;
+  readonly values: KeyValueStore;
+  readonly queue: SignalQueue;
+  readonly history: RoomHistory;
   readonly log: ActionLog;
   /** The tables that the outbox works on. */
-  readonly mail: Store;
+  readonly outboxStore: Store;
   readonly #database: Database;
 
   static async open(path: string, pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
     const database = new SqliteDatabase(path, clock);
-    const mail = await Store.open(database, pubkey, clock, log);
+    const outboxStore = await Store.open(database, pubkey, clock, log);
     await database.transaction(async (sql) => {
       for (const statement of SCHEMA.split(";")) await sql.run(statement);
     });
-    return new AgentStore(database, mail);
+    return new AgentStore(database, outboxStore);
   }
 
-  private constructor(database: Database, mail: Store) {
+  private constructor(database: Database, outboxStore: Store) {
     this.#database = database;
-    this.values = new Values(this.#database);
-    this.queue = new Queue(this.#database);
-    this.history = new History(this.#database);
+    this.values = new KeyValueStore(this.#database);
+    this.queue = new SignalQueue(this.#database);
+    this.history = new RoomHistory(this.#database);
     this.log = new ActionLog(this.#database);
-    this.mail = mail;
+    this.outboxStore = outboxStore;
   }
 
   /** What was paid for, or is not settled, stays in the log for good. */
   async prune(): Promise<void> {
-    await this.mail.write((tx) => tx.letters.prune(tx.now));
+    await this.outboxStore.write((tx) => tx.outbox.prune(tx.now));
     await this.#database.transaction(async (sql) => {
       await sql.run("delete from agent_values where expires_at <= $1", sql.now);
       await sql.run("delete from agent_signals where expires_at <= $1", sql.now);
-      await sql.run("delete from agent_history where at <= $1", sql.now - MEMORY);
+      await sql.run("delete from agent_history where at <= $1", sql.now - AGENT_RETENTION);
       await sql.run(
         "delete from agent_log where at <= $1 and status != 'running' and json ->> 'msats' is null",
-        sql.now - MEMORY,
+        sql.now - AGENT_RETENTION,
       );
     });
   }
 
   close(): Promise<void> {
-    return this.mail.close();
+    return this.outboxStore.close();
   }
 }

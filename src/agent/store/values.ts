@@ -1,6 +1,6 @@
 import type { Database, SqlTransaction } from "../../store/database.js";
 
-const FOR_GOOD = Number.MAX_SAFE_INTEGER;
+const NEVER = Number.MAX_SAFE_INTEGER;
 
 interface Row {
   json: string;
@@ -8,7 +8,7 @@ interface Row {
 }
 
 /** What an agent remembers by name: cursors, counters, caches. Lives are in milliseconds. */
-export class Values {
+export class KeyValueStore {
   readonly #database: Database;
 
   constructor(database: Database) {
@@ -19,8 +19,8 @@ export class Values {
     return this.#database.transaction(async (sql) => parse<Value>(await read(sql, key)));
   }
 
-  set(key: string, value: unknown, life?: number): Promise<void> {
-    return this.#database.transaction((sql) => write(sql, key, value, life === undefined ? FOR_GOOD : sql.now + life));
+  set(key: string, value: unknown, ttl?: number): Promise<void> {
+    return this.#database.transaction((sql) => write(sql, key, value, ttl === undefined ? NEVER : sql.now + ttl));
   }
 
   /** Gives the value and forgets it, so that of several callers only one gets it. */
@@ -33,12 +33,12 @@ export class Values {
   }
 
   /** Adds to a counter, unless that takes it past the limit. It lives from its first use, or if `renew` from its last. */
-  count(key: string, terms: { amount?: number; limit?: number; life: number; renew?: boolean }): Promise<boolean> {
-    const { amount = 1, limit = Number.POSITIVE_INFINITY, life, renew } = terms;
+  count(key: string, options: { amount?: number; limit?: number; ttl: number; renew?: boolean }): Promise<boolean> {
+    const { amount = 1, limit = Number.POSITIVE_INFINITY, ttl, renew } = options;
     return this.#database.transaction(async (sql) => {
       const row = await read(sql, key);
       const sum = Math.max(0, (parse<number>(row) ?? 0) + amount);
-      if (sum <= limit) await write(sql, key, sum, row && !renew ? row.expires_at : sql.now + life);
+      if (sum <= limit) await write(sql, key, sum, row && !renew ? row.expires_at : sql.now + ttl);
       return sum <= limit;
     });
   }

@@ -1,7 +1,7 @@
 import { isRecord } from "../../base/json.js";
 import { actionsOf, type OfferedAction } from "../../client/actions.js";
 import type { Listing } from "../../nip90/listing.js";
-import { Search, type SearchRequest } from "../../nip90/search.js";
+import { ListingSearch, type SearchRequest } from "../../nip90/search.js";
 import type { Connector, RpcOptions } from "../../rpc/connector.js";
 
 export type ActionFilter = SearchRequest;
@@ -13,7 +13,7 @@ export async function discoverActions(
   filter: ActionFilter,
   options: RpcOptions,
 ): Promise<OfferedAction[]> {
-  const search = new Search(filter);
+  const search = new ListingSearch(filter);
   const { nodes } = await connector[scope === "nearby" ? "discoverNearbyNodes" : "discoverNodes"](filter, options);
   return nodes.flatMap(listingsIn).flatMap((listing) => actionsOf({ ...listing, actions: search.actions([listing]) }));
 }

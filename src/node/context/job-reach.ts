@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.js";
 import { type OfferedAction, pickAction } from "../../client/actions.js";
 import type { Job } from "../../nip90/job.js";
-import type { Draft } from "../../nip90/order.js";
+import type { RequestDraft } from "../../nip90/order.js";
 import { Template } from "../../template/template.js";
 import { Budget } from "../../wallet/budget.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
@@ -89,12 +89,12 @@ export class JobReach implements JobStorage {
   }
 
   /** Sends an unsigned request, or its JSON. That of an encrypted job is encrypted, by default for this pool. */
-  sendJobRequest(event: Draft | string, provider?: string, encrypted?: boolean): Promise<SubJob> {
+  sendJobRequest(event: RequestDraft | string, provider?: string, encrypted?: boolean): Promise<SubJob> {
     return this.#run.subJobs.send(event, provider, encrypted);
   }
 
   /** Sends a request to the provider that this job was sent to. */
-  sendSubJobRequest(event: Draft | string): Promise<SubJob> {
+  sendSubJobRequest(event: RequestDraft | string): Promise<SubJob> {
     return this.sendJobRequest(event, this.#run.job.provider);
   }
 

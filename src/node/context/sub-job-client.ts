@@ -3,9 +3,9 @@ import { type Clock, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.j
 import { JobError, messageOf } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
-import { termsOf, timeless, toDraft } from "../../nip90/draft.js";
+import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
-import { type Draft, draftFault } from "../../nip90/order.js";
+import { checkDraft, type RequestDraft } from "../../nip90/order.js";
 import { RpcError } from "../../rpc/connector.js";
 import type { Job__Output } from "../../rpc/generated/Job.js";
 import type { JobState__Output } from "../../rpc/generated/JobState.js";
@@ -46,18 +46,18 @@ export class SubJobClient {
     this.#deps = deps;
   }
 
-  async send(event: Draft | string, named?: string, secret = false): Promise<SubJob> {
+  async send(event: RequestDraft | string, named?: string, secret = false): Promise<SubJob> {
     const { job, signal, services, clock } = this.#deps;
     const draft = toDraft(event);
     const encrypted = secret || job.encrypted;
-    const provider = named || termsOf(draft).provider || (job.encrypted ? job.provider : undefined);
+    const provider = named || draftSettingsOf(draft).provider || (job.encrypted ? job.provider : undefined);
     // Our own pool sees to both of these. Another would sign whatever a stranger's template has rendered.
-    const fault = draftFault(draft, provider?.toLowerCase());
+    const fault = checkDraft(draft, provider?.toLowerCase());
     if (fault) throw new JobError(`A sub-job was refused: ${fault}`);
     if (services.lineage.ancestorsOf(job.id).length >= LIMITS.subJobDepth) {
       throw new JobError(`A sub-job was refused: Sub-jobs may nest ${LIMITS.subJobDepth} deep.`);
     }
-    const name = hash("sha256", JSON.stringify([timeless(draft), provider, encrypted]));
+    const name = hash("sha256", JSON.stringify([withoutExpiration(draft), provider, encrypted]));
     const count = (this.#counts.get(name) ?? 0) + 1;
     this.#counts.set(name, count);
     const request = { event: JSON.stringify({ created_at: toSeconds(clock.now()), ...draft }), provider, encrypted };

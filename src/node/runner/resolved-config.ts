@@ -1,6 +1,6 @@
 import { DAY } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
-import { anchor, type JobFilter, Matcher, PATTERN_FIELDS } from "../../nip90/filter.js";
+import { anchor, type JobFilter, JobMatcher, PATTERN_FIELDS } from "../../nip90/filter.js";
 import type { Amount } from "../../nip90/job.js";
 import { GENERIC_REQUEST, isRequestKind } from "../../nip90/kinds.js";
 import { runOnOf } from "../../nip90/request.js";
@@ -66,7 +66,7 @@ function checkFilter({ filterByBids = [], ...patterns }: JobFilter): void {
     }
   }
   // Before they are anchored, so that an error shows the pattern as it was typed.
-  new Matcher(patterns);
+  new JobMatcher(patterns);
 }
 
 function isAmount(bid: Amount | undefined): boolean {
@@ -101,7 +101,7 @@ function withDefaults(config: RunnerConfig): ResolvedRunnerConfig {
     filterByKind: config.filter.filterByKind ?? String(meta.kind),
     filterByRunOn: config.filter.filterByRunOn ?? runOn?.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"),
   };
-  const matcher = new Matcher(anchor(filter));
+  const matcher = new JobMatcher(anchor(filter));
   if (!matcher.kinds().includes(sample.kind)) {
     throw new SetupError(
       `its template makes kind ${sample.kind}, which filterByKind "${filter.filterByKind}" does not match. Make them agree.`,

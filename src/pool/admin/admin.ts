@@ -1,6 +1,6 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
-import type { JobStatus, Outcome } from "../../store/job-record.js";
-import type { Payment } from "../../store/payments.js";
+import type { JobOutcome, JobStatus } from "../../store/job-record.js";
+import type { StoredPayment } from "../../store/payments.js";
 import type { ActionTemplate } from "../../template/template.js";
 
 /**
@@ -146,7 +146,7 @@ export interface PaymentPage {
 }
 
 export type PaymentView = Pick<
-  Payment,
+  StoredPayment,
   "hash" | "job" | "wallet" | "state" | "msats" | "time" | "runner" | "customer"
 > & {
   /** Why the payment is owed, as a sentence. */
@@ -161,7 +161,7 @@ export interface SeriesQuery {
 }
 
 /** How many jobs were received, and how many had each outcome. */
-export interface SeriesPoint extends Record<"received" | Outcome, number> {
+export interface SeriesPoint extends Record<"received" | JobOutcome, number> {
   /** Its start. */
   time: number;
   /** From receipt to result, rounded up by at most a fifth. Absent if there was no result. */

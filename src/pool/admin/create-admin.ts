@@ -1,7 +1,7 @@
 import { SetupError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
-import { Census } from "../../store/census.js";
-import { Payments } from "../../store/payments.js";
+import { PoolStatsView } from "../../store/census.js";
+import { PaymentTable } from "../../store/payments.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
@@ -28,7 +28,7 @@ export function createAdmin(deps: AdminDeps): Admin {
 
   async function job(id: string): Promise<JobDetail> {
     const found = await findJob(store, id);
-    return jobDetail(found, await store.read((tables) => tables.of(Payments).ofJob(found.event.id)), codec);
+    return jobDetail(found, await store.read((tables) => tables.of(PaymentTable).ofJob(found.event.id)), codec);
   }
 
   async function intervene(start: string, done: string, intervention: Intervention): Promise<JobDetail> {
@@ -57,7 +57,7 @@ export function createAdmin(deps: AdminDeps): Admin {
         [...relays.own.values()].map(async ({ url, connected }) => ({
           url,
           connected,
-          outbox: await store.read((tables) => tables.of(Census).unsent(url)),
+          outbox: await store.read((tables) => tables.of(PoolStatsView).countUnsent(url)),
         })),
       ),
     earnings: () => readEarnings(deps),

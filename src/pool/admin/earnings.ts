@@ -1,6 +1,6 @@
 import { sleep } from "../../base/clock.js";
 import { oneOf, text } from "../../base/settings/formats.js";
-import { type Sum, Takings } from "../../store/takings.js";
+import { type DailyTotal, EarningsView } from "../../store/takings.js";
 import { type EarningsReport, MAX_PAGE, type PaymentPage, type PaymentQuery, type PaymentTotals } from "./admin.js";
 import { anyNumber, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import type { AdminQueryDeps } from "./job-search.js";
@@ -10,9 +10,9 @@ const SLICE = 5000;
 const paidState = oneOf(["earned", "held", "owed", "refunded"]);
 
 export async function readEarnings({ store, clock }: AdminQueryDeps): Promise<EarningsReport> {
-  const sums: Sum[] = [];
+  const sums: DailyTotal[] = [];
   for (let after = -1; ; await sleep(clock, 0)) {
-    const slice = await store.read((tables) => tables.of(Takings).sums(after, SLICE));
+    const slice = await store.read((tables) => tables.of(EarningsView).sums(after, SLICE));
     sums.push(...slice.sums);
     if (slice.next === undefined) break;
     after = slice.next;
@@ -35,13 +35,13 @@ export async function readPaymentPage({ store }: AdminQueryDeps, query: PaymentQ
       hash: requiredArgument("after.hash", query.after.hash, text),
     },
   };
-  const found = await store.read((tables) => tables.of(Takings).page(search, limit + 1));
+  const found = await store.read((tables) => tables.of(EarningsView).page(search, limit + 1));
   const last = found.length > limit ? found[limit - 1] : undefined;
   return { payments: found.slice(0, limit).map(paymentView), next: last && { time: last.time, hash: last.hash } };
 }
 
 /** In the order of their keys. */
-function totalsBy(sums: Sum[], keyOf: (sum: Sum) => string): [string, PaymentTotals][] {
+function totalsBy(sums: DailyTotal[], keyOf: (sum: DailyTotal) => string): [string, PaymentTotals][] {
   const groups = new Map<string, PaymentTotals>();
   for (const sum of sums) {
     const totals = groups.get(keyOf(sum)) ?? zeroTotals();

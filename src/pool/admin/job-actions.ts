@@ -1,8 +1,8 @@
 import type { Limits } from "../../base/limits.js";
-import { faultOf } from "../../nip90/refusal.js";
-import { JobHistory } from "../../store/job-history.js";
+import { checkRequest } from "../../nip90/refusal.js";
+import { JobHistoryTable } from "../../store/job-history.js";
 import { type JobRecord, statusOf } from "../../store/job-record.js";
-import { type Payment, Payments } from "../../store/payments.js";
+import { PaymentTable, type StoredPayment } from "../../store/payments.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import { isForLostJob } from "../payments/payment-ledger.js";
 
@@ -16,24 +16,24 @@ export function cancelJob(round: JobBatch, id: string): string | undefined {
 
 export async function retryJob(round: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
   const { tx } = round;
-  const stored = round.get(id) ? undefined : await tx.of(JobHistory).lockFinished(id);
+  const stored = round.get(id) ? undefined : await tx.of(JobHistoryTable).lockFinished(id);
   const [entry] = round.adopt(stored ? [stored] : []);
   if (!entry) return "It has not ended.";
   const request = round.requestOf(entry);
-  const payments = await tx.of(Payments).lockOfJob(id);
-  const obstacle = whyNotRetryable(entry.record, payments) ?? faultOf(request, limits);
+  const payments = await tx.of(PaymentTable).lockOfJob(id);
+  const obstacle = whyNotRetryable(entry.record, payments) ?? checkRequest(request, limits);
   if (obstacle) return obstacle;
 
-  await tx.of(JobHistory).reopen(entry.seq);
+  await tx.of(JobHistoryTable).reopen(entry.seq);
   for (const payment of payments.filter(isForLostJob))
-    await tx.of(Payments).update({ ...payment, state: "held", reason: undefined });
+    await tx.of(PaymentTable).update({ ...payment, state: "held", reason: undefined });
   round.apply(entry, { type: "revive", job: request.job });
   // It was read with the expiry of its former life.
   entry.request = undefined;
   return undefined;
 }
 
-function whyNotRetryable(record: JobRecord, payments: Payment[]): string | undefined {
+function whyNotRetryable(record: JobRecord, payments: StoredPayment[]): string | undefined {
   const { origin, account } = record;
   if (statusOf(record) === "result") return "It has a result, and a job is answered once.";
   if (origin?.ancestors.length) return `It is a sub-job. Retry the job that asked for it, ${origin.ancestors[0]}.`;

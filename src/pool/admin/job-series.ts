@@ -4,7 +4,7 @@ import type { Logger } from "../../base/logger.js";
 import { wholeNumber } from "../../base/settings/formats.js";
 import { inBackground } from "../../store/background.js";
 import type { Store } from "../../store/store.js";
-import { Tallies, type Tally } from "../../store/tallies.js";
+import { type JobCount, JobCounterTable } from "../../store/tallies.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import type { SeriesPoint, SeriesQuery } from "./admin.js";
@@ -26,7 +26,7 @@ export interface JobSeriesDeps {
 /** Counts jobs in memory, and adds the counts to the store now and then. A crash costs a chart its last seconds. */
 export class JobSeries {
   readonly #deps: JobSeriesDeps;
-  readonly #unflushed = new Map<string, Tally>();
+  readonly #unflushed = new Map<string, JobCount>();
   #cancelFlush?: Cancel;
 
   constructor(deps: JobSeriesDeps) {
@@ -42,8 +42,8 @@ export class JobSeries {
     const most = Math.floor(DAY / step);
     const count = optionalArgument("points", query.points, wholeNumber(1, most)) ?? Math.min(60, most);
     const start = (Math.floor(clock.now() / step) - count + 1) * step;
-    const groups = Array.from({ length: count }, (): Tally[] => []);
-    for (const tally of await store.read((tables) => tables.of(Tallies).since(start, step)))
+    const groups = Array.from({ length: count }, (): JobCount[] => []);
+    for (const tally of await store.read((tables) => tables.of(JobCounterTable).since(start, step)))
       groups[(tally.time - start) / step]?.push(tally);
     return groups.map((tallies, index) => pointOf(start + index * step, tallies));
   }
@@ -76,13 +76,13 @@ export class JobSeries {
     this.#cancelFlush = undefined;
     if (tallies.length === 0) return;
     void inBackground(
-      store.write((tx) => tx.of(Tallies).add(tallies)),
+      store.write((tx) => tx.of(JobCounterTable).add(tallies)),
       log,
     );
   }
 }
 
-function pointOf(time: number, tallies: Tally[]): SeriesPoint {
+function pointOf(time: number, tallies: JobCount[]): SeriesPoint {
   const sum = (name: string): number =>
     tallies.reduce((total, { what, count }) => total + (what === name ? count : 0), 0);
   const result = sum("result");

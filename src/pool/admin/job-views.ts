@@ -1,7 +1,7 @@
 import { isEncrypted } from "../../nip90/request.js";
-import type { PastJob } from "../../store/job-history.js";
-import { type Mark, statusOf } from "../../store/job-record.js";
-import { DEBT_REASONS, type Payment } from "../../store/payments.js";
+import type { HistoryJob } from "../../store/job-history.js";
+import { statusOf, type TimelineEntry } from "../../store/job-record.js";
+import { DEBT_REASONS, type StoredPayment } from "../../store/payments.js";
 import type { JobCommand } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobDetail, JobSummary, PaymentView, TimelineEvent } from "./admin.js";
@@ -33,7 +33,7 @@ const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 
-export function jobSummary({ event, record, finishedAt }: PastJob): JobSummary {
+export function jobSummary({ event, record, finishedAt }: HistoryJob): JobSummary {
   return {
     id: event.id,
     kind: event.kind,
@@ -48,9 +48,9 @@ export function jobSummary({ event, record, finishedAt }: PastJob): JobSummary {
   };
 }
 
-export function jobDetail(job: PastJob, payments: Payment[], codec: JobCodec): JobDetail {
+export function jobDetail(job: HistoryJob, payments: StoredPayment[], codec: JobCodec): JobDetail {
   const { receivedAt, expiresAt, marks, omitted = 0 } = job.record;
-  const moment = ([after, step, state, runner, node]: Mark): TimelineEvent => ({
+  const moment = ([after, step, state, runner, node]: TimelineEntry): TimelineEvent => ({
     time: receivedAt + after,
     event: TIMELINE_LABELS[step] ?? step,
     state,
@@ -68,7 +68,17 @@ export function jobDetail(job: PastJob, payments: Payment[], codec: JobCodec): J
   };
 }
 
-export function paymentView({ hash, job, wallet, state, msats, time, runner, customer, reason }: Payment): PaymentView {
+export function paymentView({
+  hash,
+  job,
+  wallet,
+  state,
+  msats,
+  time,
+  runner,
+  customer,
+  reason,
+}: StoredPayment): PaymentView {
   const unpaid = state === "open" || state === "closed";
   return {
     hash,

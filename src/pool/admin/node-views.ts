@@ -1,6 +1,6 @@
 import { MINUTE } from "../../base/clock.js";
-import { Matcher } from "../../nip90/filter.js";
-import { Census } from "../../store/census.js";
+import { JobMatcher } from "../../nip90/filter.js";
+import { PoolStatsView } from "../../store/census.js";
 import type { Tables } from "../../store/tables.js";
 import { LEASE_AFTER_DROP } from "../nodes/node-session.js";
 import type { NodeView, RunnerView } from "./admin.js";
@@ -10,12 +10,12 @@ const POLLING_WITHIN = 2 * MINUTE;
 
 /** `now` is the database's. */
 export async function nodeViews(tables: Tables, now: number): Promise<NodeView[]> {
-  const census = tables.of(Census);
+  const census = tables.of(PoolStatsView);
   const runners = await census.runners();
   const announced = new Map((await tables.nodes.announcedSince(0)).map((node) => [node.id, node]));
   // A connection that drops cuts its worker's lease to this, and a live one's is always longer.
   const leased = await census.leasedBeyond(now + LEASE_AFTER_DROP);
-  const holds = await census.holds();
+  const holds = await census.claimCounts();
 
   const views: NodeView[] = [];
   for (const id of new Set([...announced.keys(), ...runners.map(({ node }) => node)])) {
@@ -25,7 +25,7 @@ export async function nodeViews(tables: Tables, now: number): Promise<NodeView[]
     const named = new Map<string, RunnerView>();
     for (const [name, action] of actions) named.set(name, { name, kinds: [Number(action.meta.kind)], action });
     for (const { name, filter } of own.filter(({ name }) => name))
-      named.set(name, { name, kinds: new Matcher(filter).kinds(), action: actions.get(name) });
+      named.set(name, { name, kinds: new JobMatcher(filter).kinds(), action: actions.get(name) });
     const polls = own.some(({ name, seenAt }) => !name && seenAt > now - POLLING_WITHIN);
     const streams = leased.some((worker) => worker.startsWith(id));
     views.push({

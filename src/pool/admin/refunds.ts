@@ -5,7 +5,7 @@ import { publicKey } from "../../base/settings/formats.js";
 import { withTimeout } from "../../base/timeout.js";
 import { PROFILE } from "../../nip90/kinds.js";
 import { type NostrEvent, newestFirst } from "../../nostr/event.js";
-import { Payments } from "../../store/payments.js";
+import { PaymentTable } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
@@ -42,9 +42,9 @@ export function createRefunds(deps: RefundsDeps): Refunds {
     async begin(attempt) {
       // From this commit on the job cannot be retried, so no customer gets both the money and the result.
       const reserved = await store.write(async (tx) => {
-        const debt = await tx.of(Payments).lock(attempt.purpose);
+        const debt = await tx.of(PaymentTable).lock(attempt.purpose);
         if (debt?.wallet !== attempt.walletId || debt.msats !== attempt.msats) return false;
-        if (debt.state === "owed") await tx.of(Payments).update({ ...debt, refunding: true });
+        if (debt.state === "owed") await tx.of(PaymentTable).update({ ...debt, refunding: true });
         return debt.state === "owed" || debt.state === "refunded";
       });
       if (!reserved) throw new SetupError("This wallet does not owe that any more: the job may have been retried.");
@@ -55,8 +55,8 @@ export function createRefunds(deps: RefundsDeps): Refunds {
       if ((await attempts.find(hash))?.ending?.state !== "paid")
         throw new SetupError("The pool has not recorded the refund as paid. Run the command again; it pays once.");
       await store.write(async (tx) => {
-        const debt = await tx.of(Payments).lock(hash);
-        if (debt) await tx.of(Payments).update({ ...debt, state: "refunded" });
+        const debt = await tx.of(PaymentTable).lock(hash);
+        if (debt) await tx.of(PaymentTable).update({ ...debt, state: "refunded" });
       });
     },
   };

@@ -1,7 +1,7 @@
 import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
-import { Search, type SearchRequest } from "../../nip90/search.js";
+import { ListingSearch, type SearchRequest } from "../../nip90/search.js";
 import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import { ListingDirectory, type ListingDirectoryDeps } from "./listing-directory.js";
@@ -19,7 +19,7 @@ export function discoveryHandlers(
 ): Pick<ConnectorHandlers, Extract<CallName, `discover${string}`>> {
   const { store, identity, clock, limits } = deps;
   const directory = new ListingDirectory(deps);
-  const onRelays = ({ filter }: Search): Promise<Listing[]> => directory.listings(filter);
+  const onRelays = ({ filter }: ListingSearch): Promise<Listing[]> => directory.listings(filter);
 
   /** Read as their announcements would be, so that an action has one id wherever it is found. */
   async function nearby(): Promise<Listing[]> {
@@ -31,7 +31,7 @@ export function discoveryHandlers(
   }
 
   async function find(what: "nodes" | "actions", request: SearchRequest, source: typeof onRelays): Promise<string[]> {
-    const search = new Search(request);
+    const search = new ListingSearch(request);
     return serializeWithin(search[what](await source(search)), limits.rpcMessageBytes);
   }
 

@@ -37,7 +37,7 @@ export function eventHandlers(
         throw new SetupError("The event needs an id, pubkey, created_at, kind, tags, content and sig (NIP-01).");
       if (!verify(event)) throw new SetupError("The event's id or signature is wrong.");
       await store.write((tx) =>
-        outbox.post(tx, [{ events: [event], destinations: urls, priority: "progress", life: HOUR }]),
+        outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "progress", ttl: HOUR }]),
       );
       return { groupId, success: true };
     },

@@ -1,6 +1,6 @@
 import { TIMING } from "../../base/limits.js";
 import type { Job } from "../../nip90/job.js";
-import type { Standing } from "../../nip90/standing.js";
+import type { WorkerProgress } from "../../nip90/standing.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import type { JobState } from "../../rpc/generated/JobState.js";
 import type { JobRecord } from "../../store/job-record.js";
@@ -17,7 +17,7 @@ export function jobMessage(job: Job, results: JobState[] = [], nodeId = ""): Job
 }
 
 /** What a worker has said in answer to one of the pool's own requests. */
-export function providerState({ provider, node, logs, charges, result, ...standing }: Standing): JobState {
+export function providerState({ provider, node, logs, charges, result, ...standing }: WorkerProgress): JobState {
   return {
     ...standing,
     acceptedBy: provider,

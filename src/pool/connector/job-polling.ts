@@ -7,7 +7,7 @@ import { LongPolls } from "../../base/long-polls.js";
 import type { JobFilter } from "../../nip90/filter.js";
 import type { Job } from "../../nip90/job.js";
 import { inBackground } from "../../store/background.js";
-import type { Hold, JobRecord } from "../../store/job-record.js";
+import type { Claim, JobRecord } from "../../store/job-record.js";
 import type { StoredJob } from "../../store/jobs.js";
 import { QueueHeads } from "../../store/queue-heads.js";
 import type { RunnerRecord } from "../../store/runners.js";
@@ -66,7 +66,7 @@ export class JobPolling {
   async take(node: string, job: Job): Promise<JobRecord | undefined> {
     const { writer, registry, clock, log } = this.#deps;
     if (!registry.serves(node, job)) return undefined;
-    const hold: Hold = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
+    const hold: Claim = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
     const record = await writer.apply(job.id, { type: "take", hold });
     const announce = (): void =>
       void inBackground(this.report(node, job.id, { type: "feedback", status: "processing", text: "" }), log);
@@ -116,6 +116,6 @@ export class JobPolling {
 }
 
 /** The claim of a polling node on any job. */
-export function claimOf(node: string): Pick<Hold, "worker" | "token"> {
+export function claimOf(node: string): Pick<Claim, "worker" | "token"> {
   return { worker: `${node} polling`, token: node };
 }

@@ -2,7 +2,7 @@ import { toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { PAYMENT_PROOF } from "../../nip90/kinds.js";
 import { RpcError } from "../../rpc/connector.js";
-import { Orders } from "../../store/orders.js";
+import { OutgoingRequestTable } from "../../store/orders.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
@@ -23,7 +23,7 @@ export async function payInvoices(
 ): Promise<void> {
   const { store, identity, sender, clock } = deps;
   const progress = await store.read(async (tables) => {
-    const [order] = await tables.of(Orders).find([id]);
+    const [order] = await tables.of(OutgoingRequestTable).find([id]);
     return order && readProgress(tables, identity, order, clock.now());
   });
   const provider = progress?.order.provider ?? identity.pubkey;

@@ -1,7 +1,7 @@
 import { type Clock, MINUTE } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { LongPolls } from "../../base/long-polls.js";
-import { draftOf, termsOf, toDraft } from "../../nip90/draft.js";
+import { draftFromFields, draftSettingsOf, toDraft } from "../../nip90/draft.js";
 import { GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
 import { isHex32 } from "../../nostr/event.js";
@@ -9,8 +9,8 @@ import type { Identity } from "../../nostr/identity.js";
 import { type Caller, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import { countUpdates, METADATA } from "../../rpc/metadata.js";
-import { holdOf } from "../../store/job-record.js";
-import { type Order, Orders } from "../../store/orders.js";
+import { currentClaim } from "../../store/job-record.js";
+import { type OutgoingRequest, OutgoingRequestTable } from "../../store/orders.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { parseOwnRequest, type RequestProgress, readProgress } from "../sub-jobs/progress.js";
 import type { ReplySubscriber } from "../sub-jobs/reply-subscriber.js";
@@ -43,7 +43,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
   /** One of the pool's own requests, if the node may read it as its customer. */
   function findOwnRequest(id: string, node: string): Promise<RequestProgress | undefined> {
     return store.read(async (tables) => {
-      const [order] = isHex32(id) ? await tables.of(Orders).find([id]) : [];
+      const [order] = isHex32(id) ? await tables.of(OutgoingRequestTable).find([id]) : [];
       return order && mayRead(order, node) ? readProgress(tables, identity, order, clock.now()) : undefined;
     });
   }
@@ -75,7 +75,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
 
   return {
     requestJob({ kind, outputFormat, expireAfter, minWorkers, requestProvider, encrypted, userId, ...wish }, caller) {
-      const draft = draftOf({
+      const draft = draftFromFields({
         ...wish,
         kind: kind || GENERIC_REQUEST,
         outputFormat: outputFormat || "application/json",
@@ -103,7 +103,8 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
 
     async isJobDone({ jobId, nResultsToWait }, { node }) {
       const progress = await findOwnRequest(jobId, node);
-      if (progress) return { isDone: progress.done >= (nResultsToWait || termsOf(progress.order.event).minWorkers) };
+      if (progress)
+        return { isDone: progress.done >= (nResultsToWait || draftSettingsOf(progress.order.event).minWorkers) };
       const { results = [] } = await answer(jobId, node);
       return { isDone: results.some(({ status }) => status === "SUCCESS") };
     },
@@ -113,9 +114,10 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
       const withdrawn =
         isHex32(jobId) &&
         (await store.write(async (tx) => {
-          const [order] = await tx.of(Orders).find([jobId]);
+          const [order] = await tx.of(OutgoingRequestTable).find([jobId]);
           const served = await tx.jobs.find(jobId);
-          if (order?.node !== node || (served && holdOf(served.record)?.worker === claimOf(node).worker)) return false;
+          if (order?.node !== node || (served && currentClaim(served.record)?.worker === claimOf(node).worker))
+            return false;
           await sender.cancel(tx, order);
           return true;
         }));
@@ -126,6 +128,6 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
   };
 }
 
-function mayRead({ event, node: asker }: Order, node: string): boolean {
+function mayRead({ event, node: asker }: OutgoingRequest, node: string): boolean {
   return node === asker || !isEncrypted(event);
 }

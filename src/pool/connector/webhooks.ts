@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { parseRequest, type Reader } from "../../nip90/request.js";
-import type { Letter } from "../../outbox/outbox.js";
-import type { JobRecord, JobState, Outcome } from "../../store/job-record.js";
-import type { Parcel } from "../../store/letters.js";
+import { parseRequest, type RequestRecipient } from "../../nip90/request.js";
+import type { OutboxMessage } from "../../outbox/outbox.js";
+import type { JobOutcome, JobRecord, JobState } from "../../store/job-record.js";
+import type { OutboxItem } from "../../store/letters.js";
 import type { BatchJob } from "../jobs/job-batch.js";
 import type { Keyring } from "../routing/keyring.js";
 import { jobMessage } from "./job-message.js";
 
-type Stage = Exclude<JobState["name"], "offered" | "finished"> | Outcome;
+type Stage = Exclude<JobState["name"], "offered" | "finished"> | JobOutcome;
 
 /** The pool protocol's `JobStatus` for each stage that a node's work can reach. */
 const STATUS: { [Name in Stage]?: number } = { claimed: 1, error: 2, cancelled: 2, expired: 2, result: 3 };
@@ -22,9 +22,9 @@ export class Webhooks {
     this.#keyring = keyring;
   }
 
-  letters(entries: readonly BatchJob[], now: number): Letter<Parcel>[] {
+  letters(entries: readonly BatchJob[], now: number): OutboxMessage<OutboxItem>[] {
     if (!this.#wanted) return [];
-    const parcels = entries.flatMap((entry): Parcel[] => {
+    const parcels = entries.flatMap((entry): OutboxItem[] => {
       const { event, before, record, answer } = entry;
       if (before) return stageOf(before) === stageOf(record) ? [] : [this.#notice(entry, now)];
       // A flood that is refused in silence is not passed on.
@@ -33,9 +33,9 @@ export class Webhooks {
     return parcels.map((parcel) => ({ events: [parcel], destinations: [], priority: "outcome" }));
   }
 
-  #notice({ event, record, answer }: BatchJob, timestamp: number): Parcel {
+  #notice({ event, record, answer }: BatchJob, timestamp: number): OutboxItem {
     // It has no key, so nothing of an encrypted request can get into a message.
-    const reader: Reader = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
+    const reader: RequestRecipient = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
     const { job } = parseRequest(event, reader, record.expiresAt);
     const stage = stageOf(record);
     const state = {

@@ -8,7 +8,7 @@ import { DELETION } from "../../nip90/kinds.js";
 import { addresseesOf, mayAnswer, parseRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import { ClosedError, type Store } from "../../store/store.js";
+import { type Store, StoreClosedError } from "../../store/store.js";
 import { type Access, SUBMIT_REQUEST } from "../allow-list/access.js";
 import type { Admission, IncomingRequest } from "../jobs/admission.js";
 import type { JobWriter } from "../jobs/job-writer.js";
@@ -116,6 +116,6 @@ export class EventIntake {
         await sleep(clock, backoff(failures), signal);
       }
     }
-    throw new ClosedError();
+    throw new StoreClosedError();
   }
 }

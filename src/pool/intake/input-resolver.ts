@@ -4,7 +4,7 @@ import { type Limits, tooLarge } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
 import { isReference, type JobInput } from "../../nip90/job.js";
 import { isRequestKind, resultKind } from "../../nip90/kinds.js";
-import { addresseesOf, isEncrypted, type Request } from "../../nip90/request.js";
+import { addresseesOf, isEncrypted, type ParsedRequest } from "../../nip90/request.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { StoredJob } from "../../store/jobs.js";
 import type { Store } from "../../store/store.js";
@@ -48,7 +48,7 @@ export class InputResolver {
   }
 
   /** Gives nothing while an input is still to come, and throws a JobError if one never will. */
-  async resolve(request: Request, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
+  async resolve(request: ParsedRequest, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
     const { limits } = this.#deps;
     const all = { inputs: [] as string[], depth: 0 };
     let bytes = 0;
@@ -65,7 +65,7 @@ export class InputResolver {
     throw new JobError(`This provider follows chains of ${limits.chainDepth} job inputs at most.`);
   }
 
-  async #event(input: Reference, request: Request, receivedAt: number): Promise<Resolved | undefined> {
+  async #event(input: Reference, request: ParsedRequest, receivedAt: number): Promise<Resolved | undefined> {
     const { relays, clock } = this.#deps;
     const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (event) return { data: JSON.stringify(event), depth: 0 };
@@ -74,7 +74,7 @@ export class InputResolver {
     throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
   }
 
-  async #result(input: Reference, request: Request): Promise<Resolved | undefined> {
+  async #result(input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
     const { intake, registry, codec } = this.#deps;
     let parent = await this.#find(input.ref);
     // Only the request itself says whose results count, so it is needed first. It may turn out to be ours.
@@ -107,7 +107,7 @@ export class InputResolver {
     return this.#foreignResult(event, input, request);
   }
 
-  async #foreignResult(parent: NostrEvent, input: Reference, request: Request): Promise<Resolved | undefined> {
+  async #foreignResult(parent: NostrEvent, input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
     if (isEncrypted(parent)) {
       // One that is addressed to us may yet be stored: its runner can join within the look-back.
       const { pubkey, registry } = this.#deps;
@@ -120,7 +120,7 @@ export class InputResolver {
     return result && { data: result.content, depth: 1 };
   }
 
-  async #lookUp(filter: Filter, { source }: Reference, { event, job }: Request): Promise<NostrEvent | undefined> {
+  async #lookUp(filter: Filter, { source }: Reference, { event, job }: ParsedRequest): Promise<NostrEvent | undefined> {
     if (!this.#misses.allows(event.pubkey)) return undefined;
     const found = await this.#deps.lookup.first(filter, source ? [source] : job.relays);
     if (!found) this.#misses.spend(event.pubkey);

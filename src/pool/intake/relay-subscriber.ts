@@ -39,7 +39,7 @@ export class RelaySubscriber {
   }
 
   async load(): Promise<void> {
-    this.#cursors = await this.#deps.store.read((tables) => tables.cursors.of(this.#link.url));
+    this.#cursors = await this.#deps.store.read((tables) => tables.cursors.forRelay(this.#link.url));
   }
 
   /** Follows these request kinds in place of the earlier ones, and reads the overlap again. */

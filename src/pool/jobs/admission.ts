@@ -2,17 +2,17 @@ import { LRUCache } from "lru-cache";
 import { type Clock, minuteOf } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
-import { faultOf } from "../../nip90/refusal.js";
-import type { Request } from "../../nip90/request.js";
-import type { Rate } from "../../store/customers.js";
-import type { Origin } from "../../store/job-record.js";
-import { Orders } from "../../store/orders.js";
+import { checkRequest } from "../../nip90/refusal.js";
+import type { ParsedRequest } from "../../nip90/request.js";
+import type { RequestRate } from "../../store/customers.js";
+import type { JobOrigin } from "../../store/job-record.js";
+import { OutgoingRequestTable } from "../../store/orders.js";
 import type { JobBatch } from "./job-batch.js";
 import { initialRecord } from "./transitions.js";
 
 /** A verified request that some runner could take. */
 export interface IncomingRequest {
-  request: Request;
+  request: ParsedRequest;
   service?: string;
   /** When it was sent, as far as we can tell. A backlog arrives all at once, and is no flood for that. */
   sentAt: number;
@@ -31,7 +31,7 @@ export class Admission {
   /** The customers' minutes that are known to be used up. */
   readonly #spent = new LRUCache<string, true>({ max: 10_000 });
   /** The requests on which a refusal has been spent, so that a commit that is repeated spends no other. */
-  readonly #told = new WeakSet<Request>();
+  readonly #told = new WeakSet<ParsedRequest>();
 
   constructor(limits: Limits, clock: Clock) {
     this.#limits = limits;
@@ -75,17 +75,18 @@ export class Admission {
         round.apply(entry, { type: "cancel", author });
         continue;
       }
-      const reason = this.#pastRate(rate, count) ?? refusal ?? faultOf(request, this.#limits) ?? this.#pastCapacity();
+      const reason =
+        this.#pastRate(rate, count) ?? refusal ?? checkRequest(request, this.#limits) ?? this.#pastCapacity();
       if (reason) round.apply(entry, { type: "refuse", message: this.#tells(request) ? reason : undefined });
     }
   }
 
-  #tells(request: Request): boolean {
+  #tells(request: ParsedRequest): boolean {
     if (!this.#told.has(request) && this.#refusals.spend(request.event.pubkey)) this.#told.add(request);
     return this.#told.has(request);
   }
 
-  #pastRate(rate: Omit<Rate, "count">, count: number): string | undefined {
+  #pastRate(rate: Omit<RequestRate, "count">, count: number): string | undefined {
     const limit = this.#limits.requestsPerCustomerMinute;
     if (count <= limit) return undefined;
     this.#spent.set(keyOf(rate), true);
@@ -100,20 +101,20 @@ export class Admission {
   }
 }
 
-async function originsOf({ tx }: JobBatch, incomingRequests: IncomingRequest[]): Promise<Map<string, Origin>> {
+async function originsOf({ tx }: JobBatch, incomingRequests: IncomingRequest[]): Promise<Map<string, JobOrigin>> {
   const own = incomingRequests.flatMap(({ request, own }) => (own ? [request.event.id] : []));
-  const orders = own.length > 0 ? await tx.of(Orders).find(own) : [];
+  const orders = own.length > 0 ? await tx.of(OutgoingRequestTable).find(own) : [];
   return new Map(orders.map(({ event, origin }) => [event.id, origin]));
 }
 
-function keyOf({ minute, customer }: Omit<Rate, "count">): string {
+function keyOf({ minute, customer }: Omit<RequestRate, "count">): string {
   return `${minute} ${customer}`;
 }
 
 /** Counts the requests, and gives what each customer's count for that minute was before. */
-async function countsBefore({ tx }: JobBatch, requests: Omit<Rate, "count">[]): Promise<Map<string, number>> {
-  const added = new Map<string, Rate>();
+async function countsBefore({ tx }: JobBatch, requests: Omit<RequestRate, "count">[]): Promise<Map<string, number>> {
+  const added = new Map<string, RequestRate>();
   for (const rate of requests) added.set(keyOf(rate), { count: (added.get(keyOf(rate))?.count ?? 0) + 1, ...rate });
-  const totals = await tx.customers.count([...added.values()]);
+  const totals = await tx.customers.countRequests([...added.values()]);
   return new Map(totals.map((total) => [keyOf(total), total.count - (added.get(keyOf(total))?.count ?? 0)]));
 }

@@ -1,6 +1,6 @@
-import type { Feedback } from "../../nip90/answer.js";
+import type { FeedbackDraft } from "../../nip90/answer.js";
 import type { Job } from "../../nip90/job.js";
-import type { Hold } from "../../store/job-record.js";
+import type { Claim } from "../../store/job-record.js";
 import type { Invoice } from "../../wallet/wallet.js";
 
 export interface SellerInvoice {
@@ -12,7 +12,7 @@ export interface SellerInvoice {
 /** What a worker can say of a job. */
 export type ClaimReport =
   | { type: "claim" }
-  | { type: "feedback"; status: Feedback["status"]; text: string }
+  | { type: "feedback"; status: FeedbackDraft["status"]; text: string }
   /** A result that does not end the job. */
   | { type: "output"; result: string }
   /** With a bill, the customer pays afterwards. */
@@ -31,7 +31,7 @@ export type ClaimReport =
   | { type: "release" };
 
 /** A word counts only while the worker holds the job under that token. */
-export type ReportCommand = ClaimReport & Pick<Hold, "worker" | "token">;
+export type ReportCommand = ClaimReport & Pick<Claim, "worker" | "token">;
 
 /** All that can happen to a job. */
 export type JobCommand =
@@ -39,9 +39,9 @@ export type JobCommand =
   /** The job cannot be served. With no message, its customer is not told. */
   | { type: "refuse"; message?: string }
   | { type: "resolve"; inputs: string[]; depth: number }
-  | { type: "offer"; hold: Hold }
+  | { type: "offer"; hold: Claim }
   /** A polling node claims it, with no offer before. */
-  | { type: "take"; hold: Hold }
+  | { type: "take"; hold: Claim }
   | { type: "pay"; msats: number }
   /** One of its invoices has expired unpaid. */
   | { type: "unpaid" }

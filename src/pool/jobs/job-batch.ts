@@ -1,11 +1,11 @@
 import type { Limits } from "../../base/limits.js";
 import { paymentRequest } from "../../nip90/answer.js";
-import type { Request } from "../../nip90/request.js";
-import type { Letter, Outbox } from "../../outbox/outbox.js";
-import { holdOf, type JobRecord } from "../../store/job-record.js";
+import type { ParsedRequest } from "../../nip90/request.js";
+import type { Outbox, OutboxMessage } from "../../outbox/outbox.js";
+import { currentClaim, type JobRecord } from "../../store/job-record.js";
 import type { StoredJob } from "../../store/jobs.js";
-import type { Payment } from "../../store/payments.js";
-import type { Place } from "../../store/queues.js";
+import type { StoredPayment } from "../../store/payments.js";
+import type { QueueEntry } from "../../store/queues.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { JobCommand, SellerInvoice } from "./commands.js";
@@ -18,7 +18,7 @@ import { transition } from "./transitions.js";
 export interface BatchJob extends StoredJob {
   /** The record in the store, if the job was there before this round. */
   readonly before?: JobRecord;
-  request?: Request;
+  request?: ParsedRequest;
   /** A step has applied to it. */
   touched: boolean;
 }
@@ -37,10 +37,10 @@ export interface JobBatchDeps {
 export class JobBatch {
   readonly tx: Transaction;
   /** The invoices that its letters carry. */
-  readonly invoices: Payment[] = [];
+  readonly invoices: StoredPayment[] = [];
   readonly #deps: JobBatchDeps;
   readonly #entries = new Map<string, BatchJob>();
-  readonly #letters: Letter[] = [];
+  readonly #letters: OutboxMessage[] = [];
   readonly #resolved: BatchJob[] = [];
 
   constructor(tx: Transaction, deps: JobBatchDeps) {
@@ -53,7 +53,7 @@ export class JobBatch {
   }
 
   /** Takes in a job whose request this transaction has just stored. */
-  add(seq: number, request: Request, record: JobRecord): BatchJob {
+  add(seq: number, request: ParsedRequest, record: JobRecord): BatchJob {
     const entry = { seq, event: request.event, request, record, touched: true };
     this.#entries.set(request.event.id, entry);
     return entry;
@@ -72,7 +72,7 @@ export class JobBatch {
     return this.#entries.get(id);
   }
 
-  requestOf(entry: BatchJob): Request {
+  requestOf(entry: BatchJob): ParsedRequest {
     entry.request ??= this.#deps.codec.decodeRequest(entry);
     return entry.request;
   }
@@ -93,15 +93,15 @@ export class JobBatch {
     const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits });
     if (!change) return false;
     const { record, result, feedback, bill } = change;
-    const hold = holdOf(entry.record);
+    const hold = currentClaim(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
-    if (hold && !holdOf(record) && !("worker" in command)) {
+    if (hold && !currentClaim(record) && !("worker" in command)) {
       this.tx.notify("revoked", { worker: hold.worker, token: hold.token, outcome });
     }
     if (command.type === "pay" && hold) {
       this.tx.notify("credited", { worker: hold.worker, token: hold.token, paid: record.account?.paid ?? 0 });
     }
-    let answer: Letter | undefined;
+    let answer: OutboxMessage | undefined;
     if (feedback) {
       const letter = codec.encodeReply(this.requestOf(entry), {
         result,
@@ -134,14 +134,14 @@ export class JobBatch {
       tx.now,
     );
     await this.#requeue(touched);
-    await this.#deps.outbox.post(tx, this.#letters);
+    await this.#deps.outbox.enqueue(tx, this.#letters);
   }
 
   #bill(
     entry: BatchJob,
     { takenBy: node, account }: JobRecord,
     { wallet, invoice }: SellerInvoice,
-    answer?: Letter,
+    answer?: OutboxMessage,
   ): void {
     const { now } = this.tx;
     const { hash, bolt11, msats, expiresAt } = invoice;
@@ -173,10 +173,10 @@ export class JobBatch {
     const queued = (record?: JobRecord): boolean => record?.state.name === "queued";
     const staying = touched.filter(({ before, record }) => queued(before) && queued(record)).map(({ seq }) => seq);
     const current = new Map<number, string[]>(staying.map((seq) => [seq, []]));
-    if (staying.length > 0) for (const { job, queue } of await queues.placesOf(staying)) current.get(job)?.push(queue);
+    if (staying.length > 0) for (const { job, queue } of await queues.entriesOf(staying)) current.get(job)?.push(queue);
 
     const leaving: number[] = [];
-    const places: Place[] = [];
+    const places: QueueEntry[] = [];
     for (const entry of touched) {
       const wanted = this.queuesOf(entry);
       // A job that stays in the same queues keeps its turn.

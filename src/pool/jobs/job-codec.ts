@@ -1,9 +1,9 @@
-import { type Answerer, type Feedback, feedbackEvent, resultEvent } from "../../nip90/answer.js";
+import { type FeedbackDraft, feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/answer.js";
 import { isReference } from "../../nip90/job.js";
-import { parseRequest, type Request } from "../../nip90/request.js";
+import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import type { EventTemplate, HashedEvent } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
-import type { Letter } from "../../outbox/outbox.js";
+import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { StoredJob } from "../../store/jobs.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
@@ -11,8 +11,8 @@ import { encryptRelayUrl } from "../routing/relay-url-cipher.js";
 
 export interface JobReply {
   result?: string;
-  feedback: Feedback;
-  invoice?: Answerer["invoice"];
+  feedback: FeedbackDraft;
+  invoice?: ReplyContext["invoice"];
   node?: string;
   now: number;
 }
@@ -28,7 +28,7 @@ export class JobCodec {
   }
 
   /** A stored job's request, with its inputs filled in if they have been resolved. */
-  decodeRequest({ event, record, inputs }: StoredJob): Request {
+  decodeRequest({ event, record, inputs }: StoredJob): ParsedRequest {
     const request = parseRequest(event, this.#keyring.of(record.service), record.expiresAt);
     // A job that is paid for outlives its request's own expiration.
     request.job.expiration = record.expiresAt;
@@ -39,18 +39,18 @@ export class JobCodec {
   }
 
   /** A text that belongs to a request, as secret as the request is, and in the same scheme. */
-  encrypt({ event, job }: Request, text: string): string {
+  encrypt({ event, job }: ParsedRequest, text: string): string {
     return job.encrypted
       ? this.#keyring.withPubkey(job.provider).encrypt(event.pubkey, text, schemeOf(event.content))
       : text;
   }
 
-  decrypt({ event, job }: Request, text: string): string {
+  decrypt({ event, job }: ParsedRequest, text: string): string {
     return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
   }
 
-  encodeReply(request: Request, { result, feedback, ...rest }: JobReply): Letter {
-    const answerer: Answerer = { request, seal: (text) => this.encrypt(request, text), ...rest };
+  encodeReply(request: ParsedRequest, { result, feedback, ...rest }: JobReply): OutboxMessage {
+    const answerer: ReplyContext = { request, encrypt: (text) => this.encrypt(request, text), ...rest };
     const identity = this.#keyring.withPubkey(request.job.provider);
     // The outbox signs on the way out, but in another process it might not know a service's key.
     const fix = (event: EventTemplate): HashedEvent =>
@@ -61,13 +61,13 @@ export class JobCodec {
       const awaited = feedback.status === "error" || feedback.status === "payment-required";
       return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
     }
-    const events: Letter["events"] = [fix(resultEvent(answerer, result)), status];
+    const events: OutboxMessage["events"] = [fix(resultEvent(answerer, result)), status];
     // An interim result that no relay takes must not be replaced by an error, since the outcome is still to come.
     const job = feedback.status === "success" ? request.job.id : undefined;
     return { events, destinations, priority: "outcome", job };
   }
 
-  #destinationsOf({ event, job }: Request): readonly string[] {
+  #destinationsOf({ event, job }: ParsedRequest): readonly string[] {
     const urls = this.#relays.destinationsFor(event.pubkey, job.relays);
     return job.encrypted
       ? urls.map((url) => (this.#relays.isOwn(url) ? url : encryptRelayUrl(this.#keyring.pool, url)))

@@ -2,12 +2,12 @@ import { type Clock, DAY, MINUTE, minuteOf, repeat, SECOND } from "../../base/cl
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { Allowances } from "../../store/allowances.js";
+import { AllowanceTable } from "../../store/allowances.js";
 import { inBackground } from "../../store/background.js";
-import { Orders } from "../../store/orders.js";
-import { Payments } from "../../store/payments.js";
+import { OutgoingRequestTable } from "../../store/orders.js";
+import { PaymentTable } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
-import { Tallies } from "../../store/tallies.js";
+import { JobCounterTable } from "../../store/tallies.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { ServiceListings } from "../nodes/service-listings.js";
 import { settleAccount } from "../payments/payment-ledger.js";
@@ -69,7 +69,7 @@ export class JobSweeper {
           spareHolds,
           due: await tx.jobs.due(tx.now, PAGE),
           orphans: spareHolds ? [] : await tx.workers.orphans(tx.now),
-          occupied: await tx.queues.occupied(dispatcher.queuesWithFreeSlots),
+          occupied: await tx.queues.nonEmpty(dispatcher.queuesWithFreeSlots),
         };
       });
       for (const queue of occupied) dispatcher.markNonEmpty(queue);
@@ -95,13 +95,13 @@ export class JobSweeper {
 
   async #replaceUndeliverable(tx: Transaction): Promise<void> {
     const { codec, outbox } = this.#deps;
-    for (const [id, reason] of await tx.letters.takeUndeliverable()) {
+    for (const [id, reason] of await tx.outbox.takeUndeliverable()) {
       const job = await tx.jobs.find(id);
       if (!job) continue;
       const text = `The job is done, but every relay refused its result. One said: ${reason}`;
       const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
       if (job.record.account) await settleAccount(tx, id, "refused");
-      await outbox.post(tx, [codec.encodeReply(codec.decodeRequest(job), reply)]);
+      await outbox.enqueue(tx, [codec.encodeReply(codec.decodeRequest(job), reply)]);
     }
   }
 
@@ -123,14 +123,14 @@ export class JobSweeper {
         await listings.withdrawSilent(tx);
       }
       await tx.nodes.prune(absent);
-      await tx.of(Orders).prune(tx.now - TIMING.retention);
-      await tx.of(Payments).prune(tx.now - TIMING.retention);
-      await tx.of(Allowances).prune(Math.floor(tx.now / DAY) - 1);
-      await tx.of(Tallies).prune(tx.now - DAY);
+      await tx.of(OutgoingRequestTable).prune(tx.now - TIMING.retention);
+      await tx.of(PaymentTable).prune(tx.now - TIMING.retention);
+      await tx.of(AllowanceTable).prune(Math.floor(tx.now / DAY) - 1);
+      await tx.of(JobCounterTable).prune(tx.now - DAY);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
-      for (const job of await tx.letters.neverTaken(tx.now)) await settleAccount(tx, job, "undelivered");
-      return tx.letters.prune(tx.now);
+      for (const job of await tx.outbox.expiringUndelivered(tx.now)) await settleAccount(tx, job, "undelivered");
+      return tx.outbox.prune(tx.now);
     });
     for (const { destination, count } of unsent.filter(({ destination }) => outbox.isOwn(destination))) {
       log.error({ to: destination, count }, "Events were given up, since the relay never took them.");

@@ -1,4 +1,4 @@
-import { type JobRecord, type Mark, statusOf } from "../../store/job-record.js";
+import { type JobRecord, statusOf, type TimelineEntry } from "../../store/job-record.js";
 import type { JobCommand } from "./commands.js";
 
 /** A longer timeline loses its middle. */
@@ -9,7 +9,11 @@ const NAME_LENGTH = 64;
 export function withTimelineEntry(before: JobRecord, record: JobRecord, command: JobCommand, now: number): JobRecord {
   const status = statusOf(record);
   if (status === statusOf(before) && record.account === before.account) return record;
-  const mark: Mark = [now - record.receivedAt, command.type === "tick" ? tickOf(before, record) : command.type, status];
+  const mark: TimelineEntry = [
+    now - record.receivedAt,
+    command.type === "tick" ? tickOf(before, record) : command.type,
+    status,
+  ];
   if ("hold" in command) mark.push(command.hold.runner.slice(0, NAME_LENGTH), command.hold.node.slice(0, 8));
   const marks = [...record.marks, mark];
   if (marks.length <= MAX_MARKS) return { ...record, marks };

@@ -1,14 +1,14 @@
 import { SECOND } from "../../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
-import type { Feedback } from "../../nip90/answer.js";
+import type { FeedbackDraft } from "../../nip90/answer.js";
 import { isReference, type Job } from "../../nip90/job.js";
 import {
-  type Account,
-  type Hold,
-  holdOf,
+  type Claim,
+  currentClaim,
+  type JobAccount,
+  type JobOutcome,
   type JobRecord,
   type JobState,
-  type Outcome,
 } from "../../store/job-record.js";
 import type { JobCommand, ReportCommand, SellerInvoice } from "./commands.js";
 
@@ -22,7 +22,7 @@ export interface Transition {
   record: JobRecord;
   /** What the customer is told: a result, feedback, or both in that order. */
   result?: string;
-  feedback?: Feedback;
+  feedback?: FeedbackDraft;
   /** What the customer is then asked to pay. */
   bill?: SellerInvoice;
 }
@@ -66,7 +66,7 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
   if (state.name === "finished") return undefined;
   switch (command.type) {
     case "refuse":
-      return holdOf(record) ? undefined : finish(record, "error", command.message);
+      return currentClaim(record) ? undefined : finish(record, "error", command.message);
     case "resolve":
       return state.name === "awaiting-input" ? queue({ ...record, depth: command.depth }) : undefined;
     case "offer": {
@@ -94,13 +94,13 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
         record.takenBy || command.addressed ? "The job was cancelled by its provider." : "",
       );
     case "lapse":
-      return holdOf(record)?.token === command.token ? lapse(record) : undefined;
+      return currentClaim(record)?.token === command.token ? lapse(record) : undefined;
     case "tick":
-      return command.spareHolds && holdOf(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
+      return command.spareHolds && currentClaim(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
-      const hold = holdOf(record);
+      const hold = currentClaim(record);
       if (hold?.token === command.token && hold.worker === command.worker) return report(record, hold, command, at);
       // A `canRun` that took too long answers after its offer has lapsed, and is still not to be asked again.
       return command.type === "decline" ? { record: declined(record, command.runner) } : undefined;
@@ -108,7 +108,12 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
   }
 }
 
-function report(record: JobRecord, hold: Hold, command: ReportCommand, { now, limits }: TransitionContext): Transition {
+function report(
+  record: JobRecord,
+  hold: Claim,
+  command: ReportCommand,
+  { now, limits }: TransitionContext,
+): Transition {
   const taken = takenUnder(record, hold);
   switch (command.type) {
     case "claim":
@@ -197,10 +202,10 @@ function awaitingInput(since: number, now: number): JobState {
   return { name: "awaiting-input", until: now + Math.min(SECOND + Math.round((now - since) / 4), 15 * SECOND) };
 }
 
-function inform(record: JobRecord, feedback: Feedback, { feedbackPerJob }: Limits): Transition {
+function inform(record: JobRecord, feedback: FeedbackDraft, { feedbackPerJob }: Limits): Transition {
   if (record.feedback > feedbackPerJob) return { record };
   const sequence = record.feedback + 1;
-  const last: Feedback = {
+  const last: FeedbackDraft = {
     status: "processing",
     text: `The job has sent its ${feedbackPerJob} messages of feedback. The next will be its outcome.`,
   };
@@ -210,11 +215,11 @@ function inform(record: JobRecord, feedback: Feedback, { feedbackPerJob }: Limit
   };
 }
 
-function accountOf({ account }: JobRecord, { runner }: Hold, wallet: string): Account {
+function accountOf({ account }: JobRecord, { runner }: Claim, wallet: string): JobAccount {
   return account ?? { wallet, runner, price: 0, billed: 0, paid: 0 };
 }
 
-function billed(record: JobRecord, hold: Hold, bill?: SellerInvoice): Transition {
+function billed(record: JobRecord, hold: Claim, bill?: SellerInvoice): Transition {
   if (!bill) return { record };
   const account = accountOf(record, hold, bill.wallet);
   return {
@@ -231,11 +236,11 @@ function pay(record: JobRecord, msats: number, now: number): Transition | undefi
 }
 
 /** A spread that gains fields would be slow here: see "Writing for the job's path" in docs/performance.md. */
-function takenUnder(record: JobRecord, { node, runner }: Hold): JobRecord {
+function takenUnder(record: JobRecord, { node, runner }: Claim): JobRecord {
   return Object.assign({}, record, { takenBy: node, runner });
 }
 
-function claimed(record: JobRecord, hold: Hold, now: number): JobRecord {
+function claimed(record: JobRecord, hold: Claim, now: number): JobRecord {
   return { ...takenUnder(record, hold), state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold } };
 }
 
@@ -247,7 +252,7 @@ function queue(record: JobRecord): Transition {
   return { record: { ...record, state: { name: "queued" } } };
 }
 
-function finish(record: JobRecord, outcome: Outcome, message?: string): Transition {
+function finish(record: JobRecord, outcome: JobOutcome, message?: string): Transition {
   return {
     record: { ...record, state: { name: "finished", outcome } },
     feedback: message ? { status: "error", text: message } : undefined,

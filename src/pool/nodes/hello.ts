@@ -2,7 +2,7 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import { isRecord, parseJson } from "../../base/json.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
-import { type Service, serviceOf } from "../../nip90/service.js";
+import { type ListedService, serviceOf } from "../../nip90/service.js";
 import type { Hello } from "../../rpc/stream.js";
 import type { RunnerRecord } from "../../store/runners.js";
 import type { ActionTemplate } from "../../template/template.js";
@@ -15,7 +15,7 @@ export interface NodeHello {
   wallet?: string;
   runners: { runner: RunnerRecord; timeout: number }[];
   actions: Map<string, ActionTemplate>;
-  services: Service[];
+  services: ListedService[];
 }
 
 /** Throws a SetupError that names what is wrong. */
@@ -29,7 +29,7 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): No
   if (!/^[\w:-]{0,128}$/.test(hello.wallet)) throw new SetupError("A wallet's id has up to 128 letters and digits.");
   const wallet = hello.wallet || undefined;
   const actions = new Map<string, ActionTemplate>();
-  const services: Service[] = [];
+  const services: ListedService[] = [];
   const runners = hello.runners.map(({ name, filter, timeout, ...announced }) => {
     try {
       const action = readAction(announced);

@@ -27,10 +27,10 @@ export class NodeAnnouncer {
     return store.write(async (tx) => {
       const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };
       const date = await tx.nodes.announce(node, profile, tx.now);
-      await tx.nodes.seeActions(node, actions, tx.now);
+      await tx.nodes.saveActions(node, actions, tx.now);
       const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));
-      await outbox.post(tx, [
-        { events: [event], destinations: relays.destinations([]), priority: "sequel", life: TIMING.absence },
+      await outbox.enqueue(tx, [
+        { events: [event], destinations: relays.destinations([]), priority: "sequel", ttl: TIMING.absence },
       ]);
     });
   }

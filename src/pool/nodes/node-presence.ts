@@ -1,7 +1,7 @@
 import { type Clock, repeat } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
-import { SERVICE_BEAT } from "../../nip90/service.js";
+import { SERVICE_HEARTBEAT_INTERVAL } from "../../nip90/service.js";
 import { type Access, SERVICE_PREFIX } from "../allow-list/access.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { NodeHello } from "./hello.js";
@@ -41,7 +41,8 @@ export class NodePresence {
     const { clock } = this.#deps;
     await Promise.all([this.#advertise(), this.#list()]);
     void repeat(clock, TIMING.reannounce, signal, () => guard(this.#advertise()));
-    if (this.#hello.services.length > 0) void repeat(clock, SERVICE_BEAT, signal, () => guard(this.#list()));
+    if (this.#hello.services.length > 0)
+      void repeat(clock, SERVICE_HEARTBEAT_INTERVAL, signal, () => guard(this.#list()));
   }
 
   async #advertise(): Promise<void> {

@@ -10,7 +10,7 @@ import {
   type StreamSender,
 } from "../../rpc/stream.js";
 import { inBackground } from "../../store/background.js";
-import { ClosedError, type Store } from "../../store/store.js";
+import { type Store, StoreClosedError } from "../../store/store.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import type { Dispatcher } from "../jobs/dispatcher.js";
 import type { JobOffer, NodeProcess, RunnerSlots } from "../jobs/runner-slots.js";
@@ -130,7 +130,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     await this.#handle(first);
     // An offer that the node does not mention never reached it.
     const mentioned = new Set(first.reports.map(({ token }) => token));
-    const held = await store.read((tables) => tables.workers.heldBy(this.id));
+    const held = await store.read((tables) => tables.workers.claimedBy(this.id));
     // The node may since have joined by another stream, and taken jobs that this hello knows nothing of.
     if (this.ended.aborted) return;
     const forgotten = held.filter(({ token }) => !mentioned.has(token));
@@ -172,7 +172,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   #lease(duration: number): Promise<unknown> {
     const { store, log } = this.#deps;
     return inBackground(
-      store.write((tx) => tx.workers.lease(this.id, this.name, tx.now + duration), "lazy"),
+      store.write((tx) => tx.workers.setLease(this.id, this.name, tx.now + duration), "lazy"),
       log,
     );
   }
@@ -192,7 +192,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   /** After a failure the node joins again, and repeats what was not acknowledged. */
   #guard(work: Promise<unknown>): Promise<unknown> {
     return work.catch((error: Error) => {
-      if (!(error instanceof ClosedError || error instanceof SetupError)) {
+      if (!(error instanceof StoreClosedError || error instanceof SetupError)) {
         this.#deps.log.error({ err: error, node: this.#node }, "A node's message could not be handled.");
       }
       this.close(error);

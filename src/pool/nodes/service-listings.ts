@@ -3,15 +3,15 @@ import { MINUTE, SECOND } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import {
   heartbeatEvent,
+  type ListedService,
   listingEvents,
-  SERVICE_BEAT,
-  SERVICE_SILENCE,
-  type Service,
+  SERVICE_HEARTBEAT_INTERVAL,
+  SERVICE_HEARTBEAT_TTL,
   withdrawalEvent,
 } from "../../nip90/service.js";
 import type { EventTemplate } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { Services } from "../../store/services.js";
+import { ServiceTable } from "../../store/services.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
@@ -35,28 +35,28 @@ export class ServiceListings {
   }
 
   /** Each replica calls this when it joins, and then every `SERVICE_BEAT`. Only what is due is published. */
-  async renew(service: Service): Promise<void> {
+  async renew(service: ListedService): Promise<void> {
     const { store, urls } = this.#deps;
     const listing = hash("sha256", JSON.stringify([service, urls]));
     await store.write(async (tx) => {
-      const last = await tx.of(Services).lock(service.id);
+      const last = await tx.of(ServiceTable).lock(service.id);
       const next = { ...last };
       if (last.listing !== listing || tx.now - last.listedAt >= RELIST) {
         // Of two that have the same date, a relay may keep the earlier.
         Object.assign(next, { listing, listedAt: Math.max(tx.now, last.listedAt + SECOND) });
         await this.#publish(tx, service.id, listingEvents(service, urls, next.listedAt), TIMING.absence);
       }
-      if (tx.now - last.beatAt >= SERVICE_BEAT - MINUTE) {
+      if (tx.now - last.beatAt >= SERVICE_HEARTBEAT_INTERVAL - MINUTE) {
         next.beatAt = tx.now;
-        await this.#publish(tx, service.id, [heartbeatEvent(service.id, tx.now)], SERVICE_BEAT);
+        await this.#publish(tx, service.id, [heartbeatEvent(service.id, tx.now)], SERVICE_HEARTBEAT_INTERVAL);
       }
-      await tx.of(Services).save(service.id, next);
+      await tx.of(ServiceTable).save(service.id, next);
     });
   }
 
   /** For the relays that keep an announcement past its expiration. */
   async withdrawSilent(tx: Transaction): Promise<void> {
-    for (const id of await tx.of(Services).takeSilent(tx.now - SERVICE_SILENCE)) {
+    for (const id of await tx.of(ServiceTable).deleteStale(tx.now - SERVICE_HEARTBEAT_TTL)) {
       // Dated back, so that it cannot delete the announcement of a replica that joins this very second.
       await this.#publish(
         tx,
@@ -70,7 +70,7 @@ export class ServiceListings {
   #publish(tx: Transaction, id: string, events: EventTemplate[], life: number): Promise<void> {
     const { outbox, keyring, urls } = this.#deps;
     const signed = events.map((event) => keyring.of(id).sign(event));
-    return outbox.post(
+    return outbox.enqueue(
       tx,
       signed.map((event) => ({ events: [event], destinations: urls, priority: "sequel", life })),
     );

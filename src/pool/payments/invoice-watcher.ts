@@ -5,9 +5,9 @@ import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import { inBackground } from "../../store/background.js";
-import { type Payment, Payments } from "../../store/payments.js";
+import { PaymentTable, type StoredPayment } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
-import { Wallets } from "../../store/wallets.js";
+import { WalletLeaseTable } from "../../store/wallets.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
@@ -57,7 +57,7 @@ export class InvoiceWatcher {
       unlisten();
       this.#resign();
       void inBackground(
-        store.write((tx) => tx.of(Wallets).release(wallet, this.#name)),
+        store.write((tx) => tx.of(WalletLeaseTable).release(wallet, this.#name)),
         log,
       );
     });
@@ -66,8 +66,8 @@ export class InvoiceWatcher {
 
   async #review(): Promise<void> {
     const open = await this.#deps.store.write(async (tx) => {
-      const leased = await tx.of(Wallets).lease(this.#wallet, this.#name, tx.now, tx.now + LEASE);
-      return leased ? tx.of(Payments).inState("open", this.#wallet) : undefined;
+      const leased = await tx.of(WalletLeaseTable).lease(this.#wallet, this.#name, tx.now, tx.now + LEASE);
+      return leased ? tx.of(PaymentTable).inState("open", this.#wallet) : undefined;
     });
     if (this.#signal.aborted) return;
     const recipients = [this.#deps.pubkey, ...this.#deps.registry.services.keys()];
@@ -82,11 +82,11 @@ export class InvoiceWatcher {
   }
 
   async #add(hash: string): Promise<void> {
-    const payment = await this.#deps.store.read((tables) => tables.of(Payments).find(hash));
+    const payment = await this.#deps.store.read((tables) => tables.of(PaymentTable).find(hash));
     if (payment?.state === "open") this.#tell([payment]);
   }
 
-  #tell(open: Payment[]): void {
+  #tell(open: StoredPayment[]): void {
     const fresh = open.filter(({ hash }) => !this.#told.has(hash));
     for (const { hash } of fresh) this.#told.add(hash);
     const invoices = fresh.map(({ hash, time, invoice }) => ({
@@ -115,8 +115,8 @@ export class InvoiceWatcher {
     const name = zap && digest("sha256", `${receipt.id} ${zap.hash} ${zap.msats} ${zap.text}`);
     if (!zap || !name || this.#receipts.has(name)) return;
     const wanted = await this.#deps.store.read(async (tables) => {
-      const payments = tables.of(Payments);
-      return (await payments.carriedBy(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
+      const payments = tables.of(PaymentTable);
+      return (await payments.findByEvent(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
     });
     this.#receipts.set(name, true);
     if (wanted) this.#inquire({ zaps: [zap] });

@@ -1,7 +1,7 @@
 import { DAY } from "../../base/clock.js";
-import { Allowances } from "../../store/allowances.js";
-import { holdOf, type JobRecord } from "../../store/job-record.js";
-import { type DebtReason, type Payment, Payments } from "../../store/payments.js";
+import { AllowanceTable } from "../../store/allowances.js";
+import { currentClaim, type JobRecord } from "../../store/job-record.js";
+import { type DebtReason, PaymentTable, type StoredPayment } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
@@ -28,14 +28,14 @@ export class PaymentLedger {
     const { store, writer } = this.#deps;
     const { hash, msats, zapped } = finding;
     const known = await store.read((tables) =>
-      zapped ? tables.of(Payments).carriedBy(zapped) : tables.of(Payments).find(hash),
+      zapped ? tables.of(PaymentTable).findByEvent(zapped) : tables.of(PaymentTable).find(hash),
     );
     if (known?.wallet !== wallet) return;
     await writer.withJob(known.job, async (round) => {
-      const bill = (await round.tx.of(Payments).lock(known.hash)) ?? known;
+      const bill = (await round.tx.of(PaymentTable).lock(known.hash)) ?? known;
       if (zapped) await this.#zapped(round, bill, finding);
       else if (msats === 0) await this.#closed(round, bill);
-      else if (isUnpaid(bill)) await round.tx.of(Payments).update(await this.#credit(round, bill, finding));
+      else if (isUnpaid(bill)) await round.tx.of(PaymentTable).update(await this.#credit(round, bill, finding));
     });
   }
 
@@ -43,10 +43,10 @@ export class PaymentLedger {
   waive(id: string, holder: Pick<ReportCommand, "worker" | "token">, wallet: string, perDay: number): Promise<boolean> {
     return this.#deps.writer.withJob(id, async (round) => {
       const entry = round.get(id);
-      const hold = entry && holdOf(entry.record);
+      const hold = entry && currentClaim(entry.record);
       if (!entry || hold?.token !== holder.token || hold.worker !== holder.worker) return false;
       const account = JSON.stringify([hold.runner, entry.record.origin?.account ?? entry.event.pubkey]);
-      const granted = await round.tx.of(Allowances).spend(id, account, Math.floor(round.tx.now / DAY), perDay);
+      const granted = await round.tx.of(AllowanceTable).spend(id, account, Math.floor(round.tx.now / DAY), perDay);
       return round.apply(entry, { ...holder, type: "waive", wallet, granted });
     });
   }
@@ -54,7 +54,7 @@ export class PaymentLedger {
   /** Stores the invoices that a round is about to publish, and settles the accounts of the jobs that it has ended. */
   async #keep({ tx, invoices, touched }: JobBatch): Promise<void> {
     for (const bill of invoices) {
-      await tx.of(Payments).add(bill);
+      await tx.of(PaymentTable).add(bill);
       tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
     }
     for (const { event, record } of touched) {
@@ -64,17 +64,17 @@ export class PaymentLedger {
     }
   }
 
-  async #closed(round: JobBatch, bill: Payment): Promise<void> {
+  async #closed(round: JobBatch, bill: StoredPayment): Promise<void> {
     if (bill.state !== "open") return;
-    await round.tx.of(Payments).update({ ...bill, state: "closed" });
+    await round.tx.of(PaymentTable).update({ ...bill, state: "closed" });
     const entry = round.get(bill.job);
     if (entry && !bill.superseded) round.apply(entry, { type: "unpaid" });
   }
 
-  async #zapped(round: JobBatch, bill: Payment, finding: PaymentUpdate): Promise<void> {
-    const payments = round.tx.of(Payments);
+  async #zapped(round: JobBatch, bill: StoredPayment, finding: PaymentUpdate): Promise<void> {
+    const payments = round.tx.of(PaymentTable);
     const { job, wallet, runner, customer } = bill;
-    const zap: Payment = {
+    const zap: StoredPayment = {
       hash: finding.hash,
       msats: finding.msats,
       job,
@@ -91,9 +91,9 @@ export class PaymentLedger {
   }
 
   /** Applies money to the job that a bill is for, if that still wants it, and gives the bill as it then stands. */
-  async #credit(round: JobBatch, bill: Payment, { msats }: PaymentUpdate): Promise<Payment> {
+  async #credit(round: JobBatch, bill: StoredPayment, { msats }: PaymentUpdate): Promise<StoredPayment> {
     const paid = { ...bill, msats, time: round.tx.now };
-    const owed = (reason: DebtReason): Payment => ({ ...paid, state: "owed", reason });
+    const owed = (reason: DebtReason): StoredPayment => ({ ...paid, state: "owed", reason });
     const asked = bill.invoice?.msats ?? 0;
     if (bill.superseded || !isUnpaid(bill)) return owed("duplicate");
     if (msats < asked) return owed("underpaid");
@@ -107,19 +107,19 @@ export class PaymentLedger {
 
 /** What was paid for a job that has ended is earned, or else owed for the reason given. So is what is paid later. */
 export async function settleAccount(tx: Transaction, job: string, reason?: DebtReason): Promise<void> {
-  for (const payment of await tx.of(Payments).lockOfJob(job)) {
+  for (const payment of await tx.of(PaymentTable).lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
-    if (paid) await tx.of(Payments).update({ ...payment, state: reason ? "owed" : "earned", reason });
-    else if (reason && isUnpaid(payment)) await tx.of(Payments).update({ ...payment, reason });
+    if (paid) await tx.of(PaymentTable).update({ ...payment, state: reason ? "owed" : "earned", reason });
+    else if (reason && isUnpaid(payment)) await tx.of(PaymentTable).update({ ...payment, reason });
   }
 }
 
 /** Whether it is owed only because its job had no result, and so would pay for another try. */
-export function isForLostJob({ state, reason }: Payment): boolean {
+export function isForLostJob({ state, reason }: StoredPayment): boolean {
   return state === "owed" && (reason === "error" || reason === "cancelled" || reason === "expired");
 }
 
-export function isUnpaid({ state }: Payment): boolean {
+export function isUnpaid({ state }: StoredPayment): boolean {
   return state === "open" || state === "closed";
 }
 

@@ -1,4 +1,4 @@
-import { AttemptRows } from "../../store/attempts.js";
+import { AttemptTable } from "../../store/attempts.js";
 import type { Store } from "../../store/store.js";
 import type { Attempt, AttemptEnding, Attempts } from "../../wallet/attempts.js";
 
@@ -14,13 +14,13 @@ export class StoredAttempts implements Attempts {
   }
 
   async find(purpose: string): Promise<Attempt | undefined> {
-    return parse(await this.#store.read((tables) => tables.of(AttemptRows).forPurpose(this.#key(purpose))));
+    return parse(await this.#store.read((tables) => tables.of(AttemptTable).forPurpose(this.#key(purpose))));
   }
 
   begin(attempt: Attempt): Promise<Attempt | undefined> {
     const purpose = this.#key(attempt.purpose);
     return this.#store.write(async (tx) => {
-      const rows = tx.of(AttemptRows);
+      const rows = tx.of(AttemptTable);
       if (await rows.add(attempt.hash, purpose, JSON.stringify({ ...attempt, scope: this.#scope }))) return undefined;
       const earlier = parse((await rows.forPurpose(purpose)) ?? (await rows.lock(attempt.hash)));
       // An invoice that was used in another scope was used for another purpose, whatever that one's name.
@@ -30,10 +30,10 @@ export class StoredAttempts implements Attempts {
 
   end(hash: string, ending: AttemptEnding): Promise<void> {
     return this.#store.write(async (tx) => {
-      const attempt = parse(await tx.of(AttemptRows).lock(hash));
+      const attempt = parse(await tx.of(AttemptTable).lock(hash));
       if (attempt?.scope !== this.#scope || attempt.ending) return;
       const purpose = ending.state === "failed" ? null : this.#key(attempt.purpose);
-      await tx.of(AttemptRows).update(hash, purpose, JSON.stringify({ ...attempt, ending }));
+      await tx.of(AttemptTable).update(hash, purpose, JSON.stringify({ ...attempt, ending }));
     });
   }
 

@@ -5,7 +5,7 @@ import { type Logger, silentLogger } from "../../base/logger.js";
 import { isResultKind } from "../../nip90/kinds.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import type { Courier } from "../../outbox/parts.js";
+import type { OutboxTransport } from "../../outbox/parts.js";
 import { RelayError } from "../../relay-client/page-fetcher.js";
 import { ACCEPTED, categorizeReason, resultOfRejection } from "../../relay-client/reasons.js";
 import { type PublishResult, RelayLink } from "../../relay-client/relay-link.js";
@@ -29,7 +29,7 @@ export interface PoolRelaysDeps {
 }
 
 /** The pool's links: one to each of the operator's relays, and a bounded number to those that customers name. */
-export class PoolRelays implements Courier {
+export class PoolRelays implements OutboxTransport {
   readonly own: ReadonlyMap<string, RelayLink>;
   readonly #deps: PoolRelaysDeps;
   readonly #strangers = new LRUCache<string, { link: RelayLink; usedAt: number }>({

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { LRUCache } from "lru-cache";
-import { type JobFilter, Matcher, PATTERN_FIELDS } from "../../nip90/filter.js";
+import { type JobFilter, JobMatcher, PATTERN_FIELDS } from "../../nip90/filter.js";
 import type { Job } from "../../nip90/job.js";
 import type { JobRecord } from "../../store/job-record.js";
 import type { RunnerRecord } from "../../store/runners.js";
@@ -11,7 +11,7 @@ import type { Keyring } from "./keyring.js";
 /** The runners that have the same filter. */
 interface Group {
   queue: string;
-  matcher: Matcher;
+  matcher: JobMatcher;
   kinds: number[];
   /** The key of their service. */
   key?: string;
@@ -25,7 +25,7 @@ export function describeRunner(
   filter: JobFilter,
   { wallet, service }: Pick<RunnerRecord, "wallet" | "service"> = {},
 ): RunnerRecord {
-  new Matcher(filter);
+  new JobMatcher(filter);
   const bids = (filter.filterByBids ?? []).map(({ amount, currency, protocol }) => ({ amount, currency, protocol }));
   const queue = digest([PATTERN_FIELDS.map((field) => filter[field] ?? ""), bids, service]);
   return {
@@ -106,7 +106,7 @@ export class RunnerRegistry extends EventEmitter<{
   async register(runners: RunnerRecord[]): Promise<void> {
     const unknown = runners.find(({ id }) => !this.#ids.has(id));
     await this.#store.write(async (tx) => {
-      await tx.runners.see(runners, tx.now);
+      await tx.runners.markSeen(runners, tx.now);
       if (unknown) tx.notify("registered", { runner: unknown.id });
     });
     if (unknown) await this.load();
@@ -150,6 +150,6 @@ export class RunnerRegistry extends EventEmitter<{
 }
 
 function compile({ queue, filter, service }: RunnerRecord, keyring: Keyring): Omit<Group, "runners"> {
-  const matcher = new Matcher(filter);
+  const matcher = new JobMatcher(filter);
   return { queue, matcher, kinds: matcher.kinds(), key: service && keyring.of(service).pubkey };
 }

@@ -5,8 +5,8 @@ import { freeBuffers } from "../../base/free-buffers.js";
 import { type ByteSource, toChunks } from "../../rpc/chunks.js";
 import { RpcError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
-import { Blobs, type StoredBlob } from "../../store/blobs.js";
-import { Disks } from "../../store/disks.js";
+import { BlobTable, type StoredBlob } from "../../store/blobs.js";
+import { DiskTable } from "../../store/disks.js";
 import type { Transaction } from "../../store/transaction.js";
 import { ENTRY_BYTES, type StorageDeps, type StorageQuota } from "./storage-quota.js";
 
@@ -73,7 +73,7 @@ export class BlobStore {
         freeBuffers(data, sealed);
       }
     } catch (error) {
-      const abandon = (tx: Transaction): Promise<void> => tx.of(Blobs).abandonDraft(id);
+      const abandon = (tx: Transaction): Promise<void> => tx.of(BlobTable).abandonUpload(id);
       if (chunks > 0) await inBackground(this.#quota.withOwnerLock(owner, abandon), this.#parts.log);
       throw error;
     }
@@ -82,20 +82,20 @@ export class BlobStore {
   async find({ id, seal }: Bucket, key: string): Promise<BlobContent | undefined> {
     const { store, clock } = this.#parts;
     const name = seal.hashName(key);
-    const blob = await store.read((tables) => tables.of(Blobs).find(id, name, clock.now()));
+    const blob = await store.read((tables) => tables.of(BlobTable).find(id, name, clock.now()));
     return blob && { label: decryptLabel(seal, name, blob.label), chunks: this.#read(blob, name, seal) };
   }
 
   delete({ id, owner, seal }: Bucket, key: string): Promise<void> {
     return this.#quota.withOwnerLock(owner, async (tx) => {
-      if (await tx.of(Blobs).retire(id, seal.hashName(key), tx.now)) await tx.of(Disks).countChange(id);
+      if (await tx.of(BlobTable).unlink(id, seal.hashName(key), tx.now)) await tx.of(DiskTable).incrementVersion(id);
     });
   }
 
   async *labels({ id, seal }: Bucket): AsyncGenerator<string> {
     const { store, clock } = this.#parts;
     for (let after = ""; ; await sleep(clock, 0)) {
-      const page = await store.read((tables) => tables.of(Blobs).labelsAfter(id, after, LABELS_PER_PAGE));
+      const page = await store.read((tables) => tables.of(BlobTable).labelsAfter(id, after, LABELS_PER_PAGE));
       for (const { name, label } of page) {
         yield decryptLabel(seal, name, label);
         after = name;
@@ -109,7 +109,7 @@ export class BlobStore {
     for (let number = 0; number < chunks; number++) {
       // SQLite answers without a turn of the event loop, in which jobs would move.
       if (number > 0) await sleep(clock, 0);
-      const sealed = await store.read((tables) => tables.of(Blobs).chunk(id, number));
+      const sealed = await store.read((tables) => tables.of(BlobTable).chunk(id, number));
       if (!sealed) throw new RpcError("ABORTED", "It was replaced or deleted while it was being read. Read it again.");
       yield seal.decrypt(sealed, chunkContext(name, id, number, number === chunks - 1));
     }
@@ -125,13 +125,13 @@ export class BlobStore {
 
 /** Takes a blob one chunk on, to the state given. */
 async function addChunk(tx: Transaction, blob: StoredBlob, data: Buffer): Promise<void> {
-  const blobs = tx.of(Blobs);
-  if (blob.chunks > 1 && !(await blobs.lives(blob.id, tx.now))) {
+  const blobs = tx.of(BlobTable);
+  if (blob.chunks > 1 && !(await blobs.exists(blob.id, tx.now))) {
     throw new RpcError("ABORTED", `The write paused for over ${DRAFT_TTL / MINUTE} minutes. Start it again.`);
   }
   if (blob.name) {
-    await blobs.retire(blob.shelf, blob.name, tx.now);
-    await tx.of(Disks).countChange(blob.shelf);
+    await blobs.unlink(blob.shelf, blob.name, tx.now);
+    await tx.of(DiskTable).incrementVersion(blob.shelf);
   }
   await blobs.save(blob);
   await blobs.addChunk(blob.id, blob.chunks - 1, data);

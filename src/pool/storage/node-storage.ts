@@ -1,7 +1,7 @@
 import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
 import { RpcError } from "../../rpc/connector.js";
-import { Disks } from "../../store/disks.js";
+import { DiskTable } from "../../store/disks.js";
 import { BlobStore, type Bucket } from "./blob-store.js";
 import type { DiskAddress } from "./disk-address.js";
 import { ENTRY_BYTES, type StorageDeps, StorageQuota } from "./storage-quota.js";
@@ -28,13 +28,13 @@ export class NodeStorage {
 
   createDisk(owner: string, { id, keyCheck }: DiskAddress): Promise<void> {
     return this.#quota.allocate(owner, ENTRY_BYTES, (tx) =>
-      tx.of(Disks).insert({ id, owner, keyCheck, version: 1, expiresAt: tx.now + DISK_TTL }),
+      tx.of(DiskTable).insert({ id, owner, keyCheck, version: 1, expiresAt: tx.now + DISK_TTL }),
     );
   }
 
   async disk({ id, keyCheck, seal }: DiskAddress): Promise<Bucket & { version: number }> {
     const { store, clock } = this.#deps;
-    const disk = await store.read((tables) => tables.of(Disks).find(id, clock.now()));
+    const disk = await store.read((tables) => tables.of(DiskTable).find(id, clock.now()));
     if (!disk) {
       throw new RpcError(
         "NOT_FOUND",
@@ -44,7 +44,7 @@ export class NodeStorage {
     if (disk.keyCheck !== keyCheck) throw new RpcError("PERMISSION_DENIED", wrongKeyMessage(disk.keyCheck, keyCheck));
     // Not every read is worth a commit.
     if (disk.expiresAt < clock.now() + DISK_TTL - HOUR) {
-      await this.#quota.withOwnerLock(disk.owner, (tx) => tx.of(Disks).prolong(id, tx.now + DISK_TTL));
+      await this.#quota.withOwnerLock(disk.owner, (tx) => tx.of(DiskTable).setExpiry(id, tx.now + DISK_TTL));
     }
     return { id, owner: disk.owner, seal, version: disk.version };
   }

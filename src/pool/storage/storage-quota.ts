@@ -3,9 +3,9 @@ import type { Limits } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { RpcError } from "../../rpc/connector.js";
 import { inBackground } from "../../store/background.js";
-import { Blobs } from "../../store/blobs.js";
-import { Disks } from "../../store/disks.js";
-import { StorageOwners } from "../../store/storage-owners.js";
+import { BlobTable } from "../../store/blobs.js";
+import { DiskTable } from "../../store/disks.js";
+import { StorageUsageTable } from "../../store/storage-owners.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 
@@ -42,7 +42,7 @@ export class StorageQuota {
 
   /** Changes what a node has stored, while no other process does. */
   withOwnerLock<Result>(owner: string, work: (tx: Transaction, used: number) => Promise<Result>): Promise<Result> {
-    return this.#deps.store.write(async (tx) => work(tx, await tx.of(StorageOwners).lock(owner)));
+    return this.#deps.store.write(async (tx) => work(tx, await tx.of(StorageUsageTable).lock(owner)));
   }
 
   /** Does the work that stores the bytes, if the node and the pool have room for them. */
@@ -53,7 +53,7 @@ export class StorageQuota {
       const outcome = await this.withOwnerLock(owner, async (tx, used) => {
         if (used + bytes > quota) return (await reclaim(tx, owner, tx.now)) ? "again" : "full";
         await work(tx);
-        await tx.of(StorageOwners).charge(owner, bytes);
+        await tx.of(StorageUsageTable).add(owner, bytes);
         return "done";
       });
       if (outcome === "done") return;
@@ -72,7 +72,10 @@ export class StorageQuota {
     const { store, clock, limits } = this.#deps;
     do {
       if (!this.#total || clock.now() - this.#total.countedAt >= RECOUNT_INTERVAL) {
-        this.#total = { bytes: await store.read((tables) => tables.of(StorageOwners).total()), countedAt: clock.now() };
+        this.#total = {
+          bytes: await store.read((tables) => tables.of(StorageUsageTable).total()),
+          countedAt: clock.now(),
+        };
       }
       if (this.#total.bytes + bytes <= limits.storageBytes) {
         this.#total.bytes += bytes;
@@ -94,7 +97,7 @@ export class StorageQuota {
 
   /** Says whether any node had something that expired by this time. */
   async #reclaimAny(time: number): Promise<boolean> {
-    const owner = await this.#deps.store.read((tables) => tables.of(StorageOwners).withExpired(time));
+    const owner = await this.#deps.store.read((tables) => tables.of(StorageUsageTable).ownerWithExpired(time));
     if (!owner) return false;
     await this.withOwnerLock(owner, (tx) => reclaim(tx, owner, time));
     this.#total = undefined;
@@ -104,9 +107,9 @@ export class StorageQuota {
 
 /** Deletes a little of what expired by this time, since jobs share the commit. Says whether there was any. */
 async function reclaim(tx: Transaction, owner: string, time: number): Promise<boolean> {
-  const blobs = tx.of(Blobs);
-  const disk = await tx.of(Disks).deleteExpired(owner, time);
-  if (disk) await blobs.retireShelf(disk);
+  const blobs = tx.of(BlobTable);
+  const disk = await tx.of(DiskTable).deleteExpired(owner, time);
+  if (disk) await blobs.unlinkAll(disk);
   let freed = disk ? ENTRY_BYTES : 0;
   let budget = CHUNKS_PER_DELETE;
   const expired = await blobs.expired(owner, time, budget);
@@ -121,6 +124,6 @@ async function reclaim(tx: Transaction, owner: string, time: number): Promise<bo
     budget -= blob.chunks;
     freed += blob.bytes;
   }
-  await tx.of(StorageOwners).charge(owner, -freed);
+  await tx.of(StorageUsageTable).add(owner, -freed);
   return freed > 0 || expired.length > 0;
 }

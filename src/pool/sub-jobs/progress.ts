@@ -1,14 +1,14 @@
-import { parseReply, type Reply } from "../../nip90/reply.js";
-import { isEncrypted, parseRequest, type Request } from "../../nip90/request.js";
-import { isDone, type Standing, standingsOf } from "../../nip90/standing.js";
+import { type JobReply, parseReply } from "../../nip90/reply.js";
+import { isEncrypted, type ParsedRequest, parseRequest } from "../../nip90/request.js";
+import { isDone, progressByWorker, type WorkerProgress } from "../../nip90/standing.js";
 import type { Identity } from "../../nostr/identity.js";
-import { type Order, Orders } from "../../store/orders.js";
+import { type OutgoingRequest, OutgoingRequestTable } from "../../store/orders.js";
 import type { Tables } from "../../store/tables.js";
 
 /** Where one of the pool's own requests stands. It is decrypted, and lives in memory alone. */
 export interface RequestProgress {
-  order: Order;
-  standings: Standing[];
+  order: OutgoingRequest;
+  standings: WorkerProgress[];
   /** How many workers have given their result. */
   done: number;
   /** No more results are to be expected. */
@@ -18,20 +18,20 @@ export interface RequestProgress {
 /** Reads a request that this key wrote. */
 export function parseOwnRequest(
   identity: Identity,
-  { event, provider = "", expiresAt }: Pick<Order, "event" | "provider" | "expiresAt">,
-): Request {
+  { event, provider = "", expiresAt }: Pick<OutgoingRequest, "event" | "provider" | "expiresAt">,
+): ParsedRequest {
   return parseRequest(event, { pubkey: provider, decrypt: (_, text) => identity.decrypt(provider, text) }, expiresAt);
 }
 
 export async function readProgress(
   tables: Tables,
   identity: Identity,
-  order: Order,
+  order: OutgoingRequest,
   now: number,
 ): Promise<RequestProgress> {
   const { event, provider, cancelled = false, expiresAt } = order;
-  const replies: Reply[] = [];
-  for (const reply of await tables.of(Orders).repliesTo(event.id)) {
+  const replies: JobReply[] = [];
+  for (const reply of await tables.of(OutgoingRequestTable).repliesTo(event.id)) {
     const decrypt = isEncrypted(event) ? (text: string) => identity.decrypt(reply.pubkey, text) : undefined;
     // A reply that does not decrypt says nothing.
     await parseReply(reply, decrypt).then(
@@ -39,7 +39,7 @@ export async function readProgress(
       () => {},
     );
   }
-  const standings = standingsOf(replies);
+  const standings = progressByWorker(replies);
   const refused = provider !== undefined && standings.some(({ status }) => status === "ERROR");
   return { order, standings, done: standings.filter(isDone).length, over: cancelled || refused || expiresAt <= now };
 }

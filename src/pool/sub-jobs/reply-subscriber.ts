@@ -4,7 +4,7 @@ import type { Logger } from "../../base/logger.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { inBackground } from "../../store/background.js";
-import { Orders, type Tally } from "../../store/orders.js";
+import { type LockedRequest, OutgoingRequestTable } from "../../store/orders.js";
 import type { Store } from "../../store/store.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
 
@@ -49,7 +49,8 @@ export class ReplySubscriber {
   /** Takes up the orders of earlier and other processes, and lets go of those that have expired. */
   async #refreshKinds(): Promise<void> {
     const { store, clock } = this.#deps;
-    for (const kind of await store.read((tables) => tables.of(Orders).kindsAfter(clock.now()))) this.watch(kind);
+    for (const kind of await store.read((tables) => tables.of(OutgoingRequestTable).kindsAfter(clock.now())))
+      this.watch(kind);
     const stale = [...this.#kinds].filter(([, until]) => until < clock.now());
     for (const [kind] of stale) this.#kinds.delete(kind);
     if (stale.length > 0) this.#resubscribe();
@@ -77,19 +78,19 @@ export class ReplySubscriber {
     const id = tagValue(reply.tags, "e");
     if (!isHex32(id)) return;
     await store.write(async (tx) => {
-      const tally = await tx.of(Orders).lock(id);
+      const tally = await tx.of(OutgoingRequestTable).lock(id);
       if (!tally || !this.#accepts(tally, reply) || !verify(reply)) return;
-      const added = await tx.of(Orders).addReply(tally, reply);
+      const added = await tx.of(OutgoingRequestTable).addReply(tally, reply);
       // Whoever is woken reads all the replies again, so a job that talks much would cost the square of that.
       if (added && (!isProgressFeedback(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
     });
   }
 
   /** Chatter gets half of the room, so that it cannot crowd out what a customer waits for. */
-  #accepts({ order, replies, bytes }: Tally, reply: NostrEvent): boolean {
+  #accepts({ request, replies, bytes }: LockedRequest, reply: NostrEvent): boolean {
     const { limits } = this.#deps;
-    if ((order.provider ?? reply.pubkey) !== reply.pubkey) return false;
-    if (reply.kind !== FEEDBACK && reply.kind !== resultKind(order.event.kind)) return false;
+    if ((request.provider ?? reply.pubkey) !== reply.pubkey) return false;
+    if (reply.kind !== FEEDBACK && reply.kind !== resultKind(request.event.kind)) return false;
     const share = isProgressFeedback(reply) ? 0.5 : 1;
     return (
       replies < limits.repliesPerOrder * share &&

@@ -5,7 +5,7 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/background.js";
-import { type Order, Orders } from "../../store/orders.js";
+import { type OutgoingRequest, OutgoingRequestTable } from "../../store/orders.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { EventIntake } from "../intake/event-intake.js";
 import type { JobBatch } from "../jobs/job-batch.js";
@@ -28,7 +28,7 @@ export class RequestPublisher {
 
   publish(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
     const { outbox, urls } = this.#deps;
-    return outbox.post(tx, [{ events: [event], destinations: urls, priority: "outcome", life: until - tx.now }]);
+    return outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "outcome", ttl: until - tx.now }]);
   }
 
   async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
@@ -37,10 +37,10 @@ export class RequestPublisher {
     tx.afterCommit(() => void inBackground(intake.ingest([{ event, backlog: false }]), log));
   }
 
-  async cancel(tx: Transaction, order: Order): Promise<void> {
+  async cancel(tx: Transaction, order: OutgoingRequest): Promise<void> {
     const { event, expiresAt, cancelled } = order;
     if (cancelled || expiresAt <= tx.now) return;
-    await tx.of(Orders).update({ ...order, cancelled: true });
+    await tx.of(OutgoingRequestTable).update({ ...order, cancelled: true });
     const tags = [
       ["e", event.id],
       ["k", String(event.kind)],
@@ -56,7 +56,7 @@ export class RequestPublisher {
       ({ before, record: { state } }) => before && state.name === "finished" && state.outcome !== "result",
     );
     if (parents.length === 0) return;
-    for (const order of await tx.of(Orders).childrenOf(parents.map(({ event }) => event.id)))
+    for (const order of await tx.of(OutgoingRequestTable).childrenOf(parents.map(({ event }) => event.id)))
       await this.cancel(tx, order);
   }
 }

@@ -4,7 +4,7 @@ import { type Fields, fieldsOf, parseFields } from "../../base/json.js";
 import { type Logger, silentLogger } from "../../base/logger.js";
 import { expirationOf, type NostrEvent, type Tag, tagValue } from "../../nostr/event.js";
 import { Identity } from "../../nostr/identity.js";
-import { type Scheme, schemeOf } from "../../nostr/scheme.js";
+import { type EncryptionScheme, schemeOf } from "../../nostr/scheme.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/relay-link.js";
@@ -25,7 +25,7 @@ export interface PlayServiceOptions {
   bank: PlayBank;
   relay: string;
   /** Both by default. */
-  schemes?: Scheme[];
+  schemes?: EncryptionScheme[];
   /** Whether it sends notifications, as it does by default. */
   notifies?: boolean;
   faults?: PlayFaults;
@@ -161,7 +161,7 @@ export class PlayWalletService {
     delay: number,
     kind: number,
     client: string,
-    scheme: Scheme,
+    scheme: EncryptionScheme,
     body: object,
     tags: Tag[] = [],
   ): Promise<void> {

@@ -1,6 +1,6 @@
 import { sleep } from "../../../src/base/clock.js";
 import { type Connector, RpcError } from "../../../src/rpc/connector.js";
-import { ClosedError } from "../../../src/store/store.js";
+import { StoreClosedError } from "../../../src/store/store.js";
 import type { Timing } from "./network.js";
 import type { Process } from "./process.js";
 
@@ -24,7 +24,7 @@ export function callsFrom(node: Process, reach: () => CallEnd | undefined, { lat
         Reflect.get(
           pool.connector,
           name,
-        )(...parameters).then(resolve, (error: Error) => reject(error instanceof ClosedError ? away() : error)),
+        )(...parameters).then(resolve, (error: Error) => reject(error instanceof StoreClosedError ? away() : error)),
       );
     }).finally(travel);
   }

@@ -1,6 +1,6 @@
 import { type Clock, toSeconds } from "../../../src/base/clock.js";
 import { type NostrEvent, tagValue } from "../../../src/nostr/event.js";
-import type { Scheme } from "../../../src/nostr/scheme.js";
+import type { EncryptionScheme } from "../../../src/nostr/scheme.js";
 import type { PlayBank } from "../../../src/testing/play-wallet/index.js";
 import { readInvoice } from "../../../src/wallet/invoice.js";
 import type { FaultyRelay } from "../../support/faulty-relay.js";
@@ -12,7 +12,7 @@ export const SECRET = "top-secret";
 
 export interface Wish extends Script {
   service?: "parallel" | "serial";
-  scheme?: Scheme;
+  scheme?: EncryptionScheme;
   /** The job whose result is its input. */
   parent?: Order;
   /** Milliseconds until it expires. */

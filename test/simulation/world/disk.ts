@@ -1,7 +1,7 @@
 import { sleep } from "../../../src/base/clock.js";
 import {
+  type BroadcastListener,
   type Database,
-  type Listener,
   OutageError,
   type Sql,
   type SqlTransaction,
@@ -23,7 +23,7 @@ export class Disk {
   readonly texts = new Set<string>();
   readonly #sqlite: SqliteDatabase;
   readonly #timing: Timing;
-  readonly #listeners = new Map<Process, Listener>();
+  readonly #listeners = new Map<Process, BroadcastListener>();
 
   constructor(timing: Timing) {
     this.#timing = timing;
@@ -66,7 +66,7 @@ export class Disk {
     for (const [other, listener] of this.#listeners) {
       if (other === process || this.mute || messages.length === 0) continue;
       other.after(this.#timing.latency(), () => {
-        for (const message of messages) listener.hear(message);
+        for (const message of messages) listener.onMessage(message);
       });
     }
     return result;
