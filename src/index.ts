@@ -6,7 +6,7 @@ export { type ModelSettings, modelSettings } from "./base/settings/model.js";
 export type { OfferedAction } from "./client/actions.js";
 export type { JobFilter } from "./nip90/filter.js";
 export type { Amount, Job, JobInput, JobParam } from "./nip90/job.js";
-export type { RequestDraft } from "./nip90/order.js";
+export type { RequestDraft } from "./nip90/request-event.js";
 export type { ActionFilter } from "./node/context/discovery.js";
 export { JobContext } from "./node/context/job-context.js";
 export type { SubJobOptions } from "./node/context/job-reach.js";

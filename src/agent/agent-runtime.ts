@@ -21,7 +21,7 @@ import { SignalLoop } from "./engine/signal-loop.js";
 import { AgentNetwork, type EventDraft } from "./nostr/agent-network.js";
 import { ReplaceableEvents } from "./nostr/replaceable-events.js";
 import { Rooms } from "./nostr/rooms.js";
-import { AgentStore } from "./store/store.js";
+import { AgentStore } from "./store/agent-store.js";
 
 const SCAN_PAUSE = 10 * MINUTE;
 

@@ -46,8 +46,8 @@ export function backupCommand(): Command {
 
 /** The folder appears only once it is whole and checked. */
 async function backUp(pool: RemotePool, env: Environment, folder: string): Promise<{ jobs: number; bytes: number }> {
-  const { SQLITE_FILE } = await import("../store/open.js");
-  const { checkSnapshot } = await import("../store/snapshot-check.js");
+  const { SQLITE_FILE } = await import("../store/drivers/open-database.js");
+  const { checkSnapshot } = await import("../store/tools/check-snapshot.js");
   if (existsSync(folder)) throw new SetupError(`${folder} is there already. Name a new folder.`);
   const keys = await keysOf(env, (await pool.admin.status()).pubkey);
   const draft = `${folder}.partial-${process.pid}`;

@@ -6,8 +6,8 @@ import { SetupError } from "../base/errors.js";
 import { silentLogger } from "../base/logger.js";
 import { commonSettings } from "../base/settings/common.js";
 import { readEnvironment } from "../base/settings/environment.js";
-import { type CopyProgress, copyPool } from "../store/copy.js";
-import { type Database, OutageError } from "../store/database.js";
+import { type Database, OutageError } from "../store/drivers/database.js";
+import { type CopyProgress, copyPool } from "../store/tools/copy-pool.js";
 import { type CommonOptions, command } from "./command.js";
 import { printProgress, printResult } from "./output.js";
 
@@ -31,9 +31,9 @@ export function migrateCommand(): Command {
 }
 
 async function copy(dataDir: string, url: string): Promise<Record<string, number>> {
-  const { SQLITE_FILE } = await import("../store/open.js");
-  const { SqliteDatabase } = await import("../store/sqlite.js");
-  const { PostgresDatabase } = await import("../store/postgres.js");
+  const { SQLITE_FILE } = await import("../store/drivers/open-database.js");
+  const { SqliteDatabase } = await import("../store/drivers/sqlite-database.js");
+  const { PostgresDatabase } = await import("../store/drivers/postgres-database.js");
   const path = join(dataDir, SQLITE_FILE);
   if (!existsSync(path)) throw new SetupError(`There is no ${path}. Set DATA_DIR to the pool's folder.`);
   const source = new SqliteDatabase(path, systemClock);

@@ -1,4 +1,4 @@
-import type { RequestDraft } from "../nip90/order.js";
+import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
 import type { InputOf } from "../template/input-of.js";
 import type { Sockets } from "../template/sockets.js";

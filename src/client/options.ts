@@ -3,7 +3,7 @@ import { type Clock, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS, TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
-import type { RequestEventOptions } from "../nip90/order.js";
+import type { RequestEventOptions } from "../nip90/request-event.js";
 import { type EncryptionScheme, schemeOf } from "../nostr/scheme.js";
 import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";

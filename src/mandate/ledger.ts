@@ -1,4 +1,4 @@
-import type { KeyValueStore } from "../agent/store/values.js";
+import type { KeyValueStore } from "../agent/store/key-value-store.js";
 import { type Clock, MINUTE } from "../base/clock.js";
 import { withTimeout } from "../base/timeout.js";
 import type { Attempts } from "../wallet/attempts.js";

@@ -4,7 +4,7 @@ import * as field from "../agent/core/fields.js";
 import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
-import type { RequestDraft } from "../nip90/order.js";
+import type { RequestDraft } from "../nip90/request-event.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
 import { describeSeller, PURCHASE, payeeOf, SELLER } from "./purchase.js";
 

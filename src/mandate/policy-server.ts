@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { AgentStore } from "../agent/store/store.js";
+import { AgentStore } from "../agent/store/agent-store.js";
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
 import { dataFile } from "../base/data-dir.js";

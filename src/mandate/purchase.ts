@@ -5,8 +5,8 @@ import { httpUrl } from "../base/settings/formats.js";
 import type { OfferedAction } from "../client/actions.js";
 import { actionDraft } from "../client/drafts.js";
 import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
-import type { RequestDraft } from "../nip90/order.js";
 import { runOnOf } from "../nip90/request.js";
+import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
 
 /** The tags that are set anew for each request, and say nothing of what is bought. */

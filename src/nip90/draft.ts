@@ -3,7 +3,7 @@ import { JobError } from "../base/errors.js";
 import { fieldsOf } from "../base/json.js";
 import { expirationOf, isTags, type Tag, tagValue } from "../nostr/event.js";
 import type { Amount, JobInput, JobParam } from "./job.js";
-import type { RequestDraft } from "./order.js";
+import type { RequestDraft } from "./request-event.js";
 
 /** A request in the words of `requestJob`. */
 export interface RequestFields {

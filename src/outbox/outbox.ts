@@ -2,12 +2,18 @@ import { LRUCache } from "lru-cache";
 import { DAY } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
-import type { NewOutboxRow, OutboxItem } from "../store/letters.js";
+import type { NewOutboxRow, OutboxItem } from "../store/tables/outbox-table.js";
 import type { Transaction } from "../store/transaction.js";
-import { isWebhook, WebhookEndpoints } from "./endpoints.js";
-import { DestinationQueue, type DestinationQueueDeps, type DestinationRoute, PRIORITY, SEND_LEASE } from "./lane.js";
+import {
+  DestinationQueue,
+  type DestinationQueueDeps,
+  type DestinationRoute,
+  PRIORITY,
+  SEND_LEASE,
+} from "./destination-queue.js";
 import type { OutboxDeps } from "./parts.js";
-import { sendResultSaver } from "./settlement.js";
+import { sendResultSaver } from "./send-result.js";
+import { isWebhook, WebhookEndpoints } from "./webhook-endpoints.js";
 
 const RELAY_CONCURRENCY = 256;
 /** Each POST in flight takes a connection. */

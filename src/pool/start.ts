@@ -11,7 +11,7 @@ import { fastestSchnorr } from "../nostr/native-schnorr.js";
 import { verifyEvent, wasmSchnorr } from "../nostr/schnorr.js";
 import { SigningThread } from "../nostr/signing-thread.js";
 import { dialTrusted, guardedDial } from "../relay-client/dial.js";
-import { openDatabase } from "../store/open.js";
+import { openDatabase } from "../store/drivers/open-database.js";
 import { adminToken, writeAdminAddress } from "./admin/address-file.js";
 import type { Admin } from "./admin/admin.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./allow-list/access.js";

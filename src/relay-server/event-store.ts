@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { EventDeletion } from "nostr-tools/kinds";
 import { newestFirst, tagValues } from "../nostr/event.js";
-import type { StoredEvent } from "./entry.js";
 import type { RelayLimits } from "./limits.js";
-import { matchesFilter, type ParsedFilter } from "./query.js";
-import { RelayRefusal } from "./refusal.js";
+import { matchesFilter, type ParsedFilter } from "./parsed-filter.js";
+import { RelayRefusal } from "./relay-refusal.js";
+import type { StoredEvent } from "./stored-event.js";
 
 // Roughly what the heap spends beyond the text. Without them, small events would take many times the limit.
 const BYTES_PER_EVENT = 512;

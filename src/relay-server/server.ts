@@ -5,7 +5,7 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { systemClock } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { type RelayLimits, relayInformation } from "./limits.js";
-import { MemoryRelay, type MemoryRelayOptions } from "./relay.js";
+import { MemoryRelay, type MemoryRelayOptions } from "./memory-relay.js";
 
 const HOST = "127.0.0.1";
 const INFORMATION_TYPE = "application/nostr+json";

@@ -3,9 +3,9 @@ import { backoff } from "../base/backoff.js";
 import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
-import { type Database, OutageError, type SqlTransaction } from "./database.js";
-import { migrate } from "./migrate.js";
-import { Tables } from "./tables.js";
+import { type Database, OutageError, type SqlTransaction } from "./drivers/database.js";
+import { migrate } from "./migrations/migrate.js";
+import { Tables } from "./tables/tables.js";
 import { type StoreNotification, type StoreNotifications, Transaction } from "./transaction.js";
 
 const MAX_GROUP = 1000;

@@ -1,6 +1,6 @@
-import type { SqlTransaction } from "./database.js";
-import type { JobOutcome } from "./job-record.js";
-import { Tables } from "./tables.js";
+import type { SqlTransaction } from "./drivers/database.js";
+import type { JobOutcome } from "./tables/job-record.js";
+import { Tables } from "./tables/tables.js";
 
 /** What every process of a pool is told of a commit. */
 export interface StoreNotifications {

@@ -1,6 +1,6 @@
 import type { Pool } from "../pool/pool.js";
 import type { Dial } from "../relay-client/socket.js";
-import type { MemoryRelay } from "../relay-server/relay.js";
+import type { MemoryRelay } from "../relay-server/memory-relay.js";
 import type { Caller, Connector, ConnectorHandlers, RpcOptions } from "../rpc/connector.js";
 import { CONNECTOR_CALLS } from "../rpc/services.js";
 import type { Connect } from "../rpc/stream.js";

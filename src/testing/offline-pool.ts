@@ -10,10 +10,10 @@ import { verifyEvent } from "../nostr/schnorr.js";
 import { openAccess } from "../pool/allow-list/access.js";
 import { connectorHandlers } from "../pool/connector/handlers.js";
 import { openPool } from "../pool/pool.js";
-import { MemoryRelay } from "../relay-server/relay.js";
+import { MemoryRelay } from "../relay-server/memory-relay.js";
 import type { Connector } from "../rpc/connector.js";
 import type { Connect } from "../rpc/stream.js";
-import { openDatabase } from "../store/open.js";
+import { openDatabase } from "../store/drivers/open-database.js";
 import { connectInMemory, connectorInMemory, dialInMemory } from "./in-memory.js";
 
 const RELAY = "ws://relay.invalid";

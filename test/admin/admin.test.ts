@@ -9,7 +9,7 @@ import { readEarnings, readPaymentPage } from "../../src/pool/admin/earnings.js"
 import { searchJobs } from "../../src/pool/admin/job-search.js";
 import { withTimelineEntry } from "../../src/pool/jobs/timeline.js";
 import { transition } from "../../src/pool/jobs/transitions.js";
-import { PaymentTable } from "../../src/store/payments.js";
+import { PaymentTable } from "../../src/store/tables/payment-table.js";
 import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "../store/rig.js";
 import { Customer } from "../support/customer.js";
 import { openOffice, remoteOf } from "./rig.js";

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { checkSnapshot } from "../../src/store/snapshot-check.js";
+import { checkSnapshot } from "../../src/store/tools/check-snapshot.js";
 import { addJobs, NO_POSTGRES, openStore, request, usePostgres } from "../store/rig.js";
 import { scratchDir, startRig } from "../support/rig.js";
 import { remoteOf } from "./rig.js";

@@ -8,7 +8,7 @@ import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { openAccess } from "../../src/pool/allow-list/access.js";
 import { openPool, type Pool, type PoolOptions } from "../../src/pool/pool.js";
 import type { Dial } from "../../src/relay-client/socket.js";
-import { SqliteDatabase } from "../../src/store/sqlite.js";
+import { SqliteDatabase } from "../../src/store/drivers/sqlite-database.js";
 import { connectInMemory } from "../../src/testing/in-memory.js";
 import { Author, statusOf } from "../support/customer.js";
 import { FakeClock } from "../support/fake-clock.js";

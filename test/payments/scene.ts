@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { MINUTE } from "../../src/base/clock.js";
 import { LIMITS, type Limits } from "../../src/base/limits.js";
-import { DEBT_REASONS, PaymentTable } from "../../src/store/payments.js";
+import { DEBT_REASONS, PaymentTable } from "../../src/store/tables/payment-table.js";
 import type { PlayFaults } from "../../src/testing/play-wallet/index.js";
 import { scene } from "../faults/scene.js";
 import type { Order, Wish } from "../simulation/world/customer.js";

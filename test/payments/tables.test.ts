@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { StoredAttempts } from "../../src/pool/payments/stored-attempts.js";
-import { AllowanceTable } from "../../src/store/allowances.js";
-import { PaymentTable, type StoredPayment } from "../../src/store/payments.js";
-import { WalletLeaseTable } from "../../src/store/wallets.js";
+import { AllowanceTable } from "../../src/store/tables/allowance-table.js";
+import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
+import { WalletLeaseTable } from "../../src/store/tables/wallet-lease-table.js";
 import { AWKWARD, DATABASES, openStore } from "../store/rig.js";
 
 const TIME = Date.UTC(2030, 0, 1);

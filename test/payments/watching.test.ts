@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND, toSeconds } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
-import { PaymentTable } from "../../src/store/payments.js";
+import { PaymentTable } from "../../src/store/tables/payment-table.js";
 import { encodeInvoice } from "../../src/testing/play-wallet/encode-invoice.js";
 import { hashOfDescription } from "../../src/wallet/invoice.js";
 import { RAN_ONCE } from "../faults/scene.js";

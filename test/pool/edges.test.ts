@@ -5,8 +5,8 @@ import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import { Keyring } from "../../src/pool/routing/keyring.js";
-import { OutageError } from "../../src/store/database.js";
-import { currentClaim } from "../../src/store/job-record.js";
+import { OutageError } from "../../src/store/drivers/database.js";
+import { currentClaim } from "../../src/store/tables/job-record.js";
 import { openMarket, text, untilAborted } from "../nip90/market.js";
 
 const ECHO = ["param", "run-on", "echo"];

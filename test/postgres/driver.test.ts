@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { RESPONSE_TIMEOUT } from "../../src/store/postgres-connection.js";
+import { RESPONSE_TIMEOUT } from "../../src/store/drivers/postgres-connection.js";
 import type { Store } from "../../src/store/store.js";
 import { addJobs, gate, NO_POSTGRES, openStore, record, request, usePostgres } from "../store/rig.js";
 import { query } from "../support/databases.js";

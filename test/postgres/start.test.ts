@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import { openDatabase } from "../../src/store/open.js";
+import { openDatabase } from "../../src/store/drivers/open-database.js";
 import { POSTGRES_BIN, startPostgres } from "../support/databases.js";
 import { recordingLog } from "../support/rig.js";
 import { startProxy } from "./proxy.js";

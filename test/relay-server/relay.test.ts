@@ -6,7 +6,7 @@ import { SECOND } from "../../src/base/clock.js";
 import type { Filter, NostrEvent } from "../../src/nostr/event.js";
 import { computeEventId } from "../../src/nostr/schnorr.js";
 import type { RelayLimits } from "../../src/relay-server/limits.js";
-import { MemoryRelay } from "../../src/relay-server/relay.js";
+import { MemoryRelay } from "../../src/relay-server/memory-relay.js";
 import { FakeClock } from "../support/fake-clock.js";
 
 const [ALICE, BOB] = ["a".repeat(64), "b".repeat(64)];

@@ -1,5 +1,5 @@
-import { PaymentTable } from "../../src/store/payments.js";
-import { EarningsView } from "../../src/store/takings.js";
+import { EarningsView } from "../../src/store/tables/earnings-view.js";
+import { PaymentTable } from "../../src/store/tables/payment-table.js";
 import type { Invariant } from "./invariants.js";
 import { jobOf, paidFor } from "./world/wallet.js";
 import type { World } from "./world/world.js";

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
-import type { Database, SqlParameter, SqlTransaction } from "../../src/store/database.js";
-import { PostgresConnection } from "../../src/store/postgres-connection.js";
+import type { Database, SqlParameter, SqlTransaction } from "../../src/store/drivers/database.js";
+import { PostgresConnection } from "../../src/store/drivers/postgres-connection.js";
 import { Transaction } from "../../src/store/transaction.js";
 import { addJobs, NO_POSTGRES, openStore, record, request, usePostgres } from "./rig.js";
 

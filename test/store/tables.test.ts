@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { StoredJob } from "../../src/store/jobs.js";
+import type { StoredJob } from "../../src/store/tables/job-table.js";
 import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "./rig.js";
 
 const finished = record({ name: "finished", outcome: "result" });

@@ -7,7 +7,7 @@ import { systemClock } from "../../src/base/clock.js";
 import type { Filter, NostrEvent } from "../../src/nostr/event.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 import type { Dial } from "../../src/relay-client/socket.js";
-import { MemoryRelay, type MemoryRelayOptions } from "../../src/relay-server/relay.js";
+import { MemoryRelay, type MemoryRelayOptions } from "../../src/relay-server/memory-relay.js";
 
 /** Set and unset these at any time. */
 export interface Faults {

@@ -5,7 +5,7 @@ import { schemaOf } from "../../template/schema.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { Action, Risk } from "../core/action.js";
 import { sanitizeForPrompt } from "../core/untrusted.js";
-import { AGENT_RETENTION } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/agent-store.js";
 
 /** Every prompt carries each tool's schema. */
 const MAX_TOOLS = 32;

@@ -2,14 +2,14 @@ import { DAY } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { isRecord, parseJson } from "../../base/json.js";
 import { TIMING } from "../../base/limits.js";
-import { feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/answer.js";
 import { cancelledIds } from "../../nip90/cancellation.js";
+import { feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import type { EventTemplate, NostrEvent } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { ActionOutcome } from "../core/action.js";
-import { AGENT_RETENTION } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/agent-store.js";
 
 export interface ActionRequestEvent {
   actionType: string;

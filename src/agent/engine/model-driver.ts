@@ -8,7 +8,7 @@ import type { AgentRuntime } from "../agent-runtime.js";
 import type { Action, ActionMessage, ActionOutcome } from "../core/action.js";
 import { UNTRUSTED_CONTENT_INSTRUCTION } from "../core/untrusted.js";
 import { LOCAL_ROOM } from "../nostr/rooms.js";
-import type { HistoryEntry } from "../store/history.js";
+import type { HistoryEntry } from "../store/room-history.js";
 import { endpointModel } from "./agent-model.js";
 import { chatTextOf, transcriptOf } from "./prompt.js";
 

@@ -1,7 +1,7 @@
 import { isRecord } from "../../base/json.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import { sanitizeForPrompt, wrapUntrusted } from "../core/untrusted.js";
-import type { HistoryEntry } from "../store/history.js";
+import type { HistoryEntry } from "../store/room-history.js";
 
 const MAX_LINES = 20;
 const MAX_CHARACTERS = 16_000;

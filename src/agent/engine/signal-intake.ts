@@ -13,7 +13,7 @@ import { NETWORK_TIMEOUT, UnreachableError } from "../nostr/agent-network.js";
 import { MAX_BACKDATING, unwrap } from "../nostr/nip17.js";
 import { roomKindOf } from "../nostr/rooms.js";
 import { SIGNAL_GROUPS, SIGNAL_RULES } from "../signals/index.js";
-import { AGENT_RETENTION } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/agent-store.js";
 import { ACTION_REQUEST } from "./signal-loop.js";
 
 /** The look-back at the first start, and the overlap on resuming. */

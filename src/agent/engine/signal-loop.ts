@@ -6,7 +6,7 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { SignalEvent } from "../core/signal.js";
 import { roomOf } from "../nostr/rooms.js";
-import type { QueuedSignal } from "../store/queue.js";
+import type { QueuedSignal } from "../store/signal-queue.js";
 import type { ActionHandler } from "./delegation.js";
 
 /** A delegated request waits in the queue as a signal of this type. */

@@ -12,7 +12,7 @@ import { PoolRelays } from "../../pool/routing/pool-relays.js";
 import { dialTrusted, guardedDial } from "../../relay-client/dial.js";
 import type { PublishResult } from "../../relay-client/relay-link.js";
 import type { AgentSettings } from "../core/options.js";
-import type { AgentStore } from "../store/store.js";
+import type { AgentStore } from "../store/agent-store.js";
 
 /** How long a relay may hold the agent up. */
 export const NETWORK_TIMEOUT = 5 * SECOND;

@@ -5,7 +5,7 @@ import { relayUrl } from "../../relay-client/url.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "../core/kinds.js";
 import type { Channel } from "../core/options.js";
-import { AGENT_RETENTION } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/agent-store.js";
 import type { EventDraft } from "./agent-network.js";
 import { wrap } from "./nip17.js";
 import { replyTo, rootOf } from "./threads.js";

@@ -16,7 +16,7 @@ import { fieldsOfEvent, type SignalFields, type SignalGroup, type SignalRule } f
 import { announcementAt, isWatched, maintainersIn, maintainersOf, repositoryOf } from "../nostr/repositories.js";
 import { roomOf } from "../nostr/rooms.js";
 import { addressOf, hasLabel, LABEL_NAMESPACE, mentionsOf, parentOf } from "../nostr/threads.js";
-import { AGENT_RETENTION } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/agent-store.js";
 import { commentOnPost, messageSender, replyInRoom, reviewWith } from "./responses.js";
 
 const REVIEWS = {

@@ -4,7 +4,7 @@ import type { AgentRuntime } from "../agent-runtime.js";
 import { wrapUntrusted } from "../core/untrusted.js";
 import { MAX_LINE } from "../engine/prompt.js";
 import { MAX_BACKDATING, unwrap, wrapsFor } from "../nostr/nip17.js";
-import { AGENT_RETENTION } from "../store/store.js";
+import { AGENT_RETENTION } from "../store/agent-store.js";
 
 /** In characters. A prompt cuts a longer result, and what it cut would count as read. */
 const PAGE = MAX_LINE - 100;

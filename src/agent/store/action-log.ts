@@ -1,4 +1,4 @@
-import type { Database } from "../../store/database.js";
+import type { Database } from "../../store/drivers/database.js";
 import type { ActionOutcome, Cause } from "../core/action.js";
 
 /** One action that was asked for. One that a crash cut short stays `running`, and is never run again. */

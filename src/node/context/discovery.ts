@@ -1,7 +1,7 @@
 import { isRecord } from "../../base/json.js";
 import { actionsOf, type OfferedAction } from "../../client/actions.js";
 import type { Listing } from "../../nip90/listing.js";
-import { ListingSearch, type SearchRequest } from "../../nip90/search.js";
+import { ListingSearch, type SearchRequest } from "../../nip90/listing-search.js";
 import type { Connector, RpcOptions } from "../../rpc/connector.js";
 
 export type ActionFilter = SearchRequest;

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.js";
 import { type OfferedAction, pickAction } from "../../client/actions.js";
 import type { Job } from "../../nip90/job.js";
-import type { RequestDraft } from "../../nip90/order.js";
+import type { RequestDraft } from "../../nip90/request-event.js";
 import { Template } from "../../template/template.js";
 import { Budget } from "../../wallet/budget.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";

@@ -5,7 +5,7 @@ import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
-import { checkDraft, type RequestDraft } from "../../nip90/order.js";
+import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
 import { RpcError } from "../../rpc/connector.js";
 import type { Job__Output } from "../../rpc/generated/Job.js";
 import type { JobState__Output } from "../../rpc/generated/JobState.js";

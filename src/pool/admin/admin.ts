@@ -1,6 +1,6 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
-import type { JobOutcome, JobStatus } from "../../store/job-record.js";
-import type { StoredPayment } from "../../store/payments.js";
+import type { JobOutcome, JobStatus } from "../../store/tables/job-record.js";
+import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 
 /**

@@ -1,7 +1,7 @@
 import { SetupError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
-import { PoolStatsView } from "../../store/census.js";
-import { PaymentTable } from "../../store/payments.js";
+import { PaymentTable } from "../../store/tables/payment-table.js";
+import { PoolStatsView } from "../../store/tables/pool-stats-view.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { PoolRelays } from "../routing/pool-relays.js";

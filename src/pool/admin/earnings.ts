@@ -1,6 +1,6 @@
 import { sleep } from "../../base/clock.js";
 import { oneOf, text } from "../../base/settings/formats.js";
-import { type DailyTotal, EarningsView } from "../../store/takings.js";
+import { type DailyTotal, EarningsView } from "../../store/tables/earnings-view.js";
 import { type EarningsReport, MAX_PAGE, type PaymentPage, type PaymentQuery, type PaymentTotals } from "./admin.js";
 import { anyNumber, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import type { AdminQueryDeps } from "./job-search.js";

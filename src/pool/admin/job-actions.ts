@@ -1,8 +1,8 @@
 import type { Limits } from "../../base/limits.js";
-import { checkRequest } from "../../nip90/refusal.js";
-import { JobHistoryTable } from "../../store/job-history.js";
-import { type JobRecord, statusOf } from "../../store/job-record.js";
-import { PaymentTable, type StoredPayment } from "../../store/payments.js";
+import { checkRequest } from "../../nip90/check-request.js";
+import { JobHistoryTable } from "../../store/tables/job-history-table.js";
+import { type JobRecord, statusOf } from "../../store/tables/job-record.js";
+import { PaymentTable, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import { isForLostJob } from "../payments/payment-ledger.js";
 

@@ -1,8 +1,8 @@
 import { type Clock, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { oneOf, publicKey } from "../../base/settings/formats.js";
-import { type HistoryJob, JobHistoryTable, type JobSearch } from "../../store/job-history.js";
 import type { Store } from "../../store/store.js";
+import { type HistoryJob, JobHistoryTable, type JobSearch } from "../../store/tables/job-history-table.js";
 import { type JobPage, type JobQuery, type JobSummary, OPEN_STATES, STATE_FILTERS } from "./admin.js";
 import { anyNumber, idPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import { jobSummary } from "./job-views.js";

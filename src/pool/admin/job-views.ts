@@ -1,7 +1,7 @@
 import { isEncrypted } from "../../nip90/request.js";
-import type { HistoryJob } from "../../store/job-history.js";
-import { statusOf, type TimelineEntry } from "../../store/job-record.js";
-import { DEBT_REASONS, type StoredPayment } from "../../store/payments.js";
+import type { HistoryJob } from "../../store/tables/job-history-table.js";
+import { statusOf, type TimelineEntry } from "../../store/tables/job-record.js";
+import { DEBT_REASONS, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { JobCommand } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobDetail, JobSummary, PaymentView, TimelineEvent } from "./admin.js";

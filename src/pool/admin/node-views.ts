@@ -1,7 +1,7 @@
 import { MINUTE } from "../../base/clock.js";
 import { JobMatcher } from "../../nip90/filter.js";
-import { PoolStatsView } from "../../store/census.js";
-import type { Tables } from "../../store/tables.js";
+import { PoolStatsView } from "../../store/tables/pool-stats-view.js";
+import type { Tables } from "../../store/tables/tables.js";
 import { LEASE_AFTER_DROP } from "../nodes/node-session.js";
 import type { NodeView, RunnerView } from "./admin.js";
 

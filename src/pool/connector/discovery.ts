@@ -1,7 +1,7 @@
 import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
-import { ListingSearch, type SearchRequest } from "../../nip90/search.js";
+import { ListingSearch, type SearchRequest } from "../../nip90/listing-search.js";
 import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import { ListingDirectory, type ListingDirectoryDeps } from "./listing-directory.js";

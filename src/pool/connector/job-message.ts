@@ -1,9 +1,9 @@
 import { TIMING } from "../../base/limits.js";
 import type { Job } from "../../nip90/job.js";
-import type { WorkerProgress } from "../../nip90/standing.js";
+import type { WorkerProgress } from "../../nip90/worker-progress.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import type { JobState } from "../../rpc/generated/JobState.js";
-import type { JobRecord } from "../../store/job-record.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
 
 /** A job as existing SDKs read it. */
 export function jobMessage(job: Job, results: JobState[] = [], nodeId = ""): JobMessage {

@@ -2,7 +2,7 @@ import { toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { PAYMENT_PROOF } from "../../nip90/kinds.js";
 import { RpcError } from "../../rpc/connector.js";
-import { OutgoingRequestTable } from "../../store/orders.js";
+import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { parseRequest, type RequestRecipient } from "../../nip90/request.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
-import type { JobOutcome, JobRecord, JobState } from "../../store/job-record.js";
-import type { OutboxItem } from "../../store/letters.js";
+import type { JobOutcome, JobRecord, JobState } from "../../store/tables/job-record.js";
+import type { OutboxItem } from "../../store/tables/outbox-table.js";
 import type { BatchJob } from "../jobs/job-batch.js";
 import type { Keyring } from "../routing/keyring.js";
 import { jobMessage } from "./job-message.js";

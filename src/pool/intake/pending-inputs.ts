@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { JobError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { isReference } from "../../nip90/job.js";
-import { inBackground } from "../../store/background.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";

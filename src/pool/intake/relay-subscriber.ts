@@ -3,7 +3,7 @@ import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { DELETION } from "../../nip90/kinds.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
-import { inBackground } from "../../store/background.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { EventIntake, ReceivedEvent } from "./event-intake.js";
 

@@ -2,11 +2,11 @@ import { LRUCache } from "lru-cache";
 import { type Clock, minuteOf } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
-import { checkRequest } from "../../nip90/refusal.js";
+import { checkRequest } from "../../nip90/check-request.js";
 import type { ParsedRequest } from "../../nip90/request.js";
-import type { RequestRate } from "../../store/customers.js";
-import type { JobOrigin } from "../../store/job-record.js";
-import { OutgoingRequestTable } from "../../store/orders.js";
+import type { RequestRate } from "../../store/tables/customer-table.js";
+import type { JobOrigin } from "../../store/tables/job-record.js";
+import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
 import type { JobBatch } from "./job-batch.js";
 import { initialRecord } from "./transitions.js";
 

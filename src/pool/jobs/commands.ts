@@ -1,6 +1,6 @@
-import type { FeedbackDraft } from "../../nip90/answer.js";
 import type { Job } from "../../nip90/job.js";
-import type { Claim } from "../../store/job-record.js";
+import type { FeedbackDraft } from "../../nip90/reply-events.js";
+import type { Claim } from "../../store/tables/job-record.js";
 import type { Invoice } from "../../wallet/wallet.js";
 
 export interface SellerInvoice {

@@ -1,11 +1,11 @@
 import type { Limits } from "../../base/limits.js";
-import { paymentRequest } from "../../nip90/answer.js";
+import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
 import type { Outbox, OutboxMessage } from "../../outbox/outbox.js";
-import { currentClaim, type JobRecord } from "../../store/job-record.js";
-import type { StoredJob } from "../../store/jobs.js";
-import type { StoredPayment } from "../../store/payments.js";
-import type { QueueEntry } from "../../store/queues.js";
+import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
+import type { StoredJob } from "../../store/tables/job-table.js";
+import type { StoredPayment } from "../../store/tables/payment-table.js";
+import type { QueueEntry } from "../../store/tables/queue-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { JobCommand, SellerInvoice } from "./commands.js";

@@ -1,10 +1,10 @@
-import { type FeedbackDraft, feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/answer.js";
 import { isReference } from "../../nip90/job.js";
+import { type FeedbackDraft, feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import type { EventTemplate, HashedEvent } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
-import type { StoredJob } from "../../store/jobs.js";
+import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
 import { encryptRelayUrl } from "../routing/relay-url-cipher.js";

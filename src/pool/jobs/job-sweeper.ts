@@ -2,12 +2,12 @@ import { type Clock, DAY, MINUTE, minuteOf, repeat, SECOND } from "../../base/cl
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { AllowanceTable } from "../../store/allowances.js";
-import { inBackground } from "../../store/background.js";
-import { OutgoingRequestTable } from "../../store/orders.js";
-import { PaymentTable } from "../../store/payments.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { JobCounterTable } from "../../store/tallies.js";
+import { AllowanceTable } from "../../store/tables/allowance-table.js";
+import { JobCounterTable } from "../../store/tables/job-counter-table.js";
+import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
+import { PaymentTable } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { ServiceListings } from "../nodes/service-listings.js";
 import { settleAccount } from "../payments/payment-ledger.js";

@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import type { Logger } from "../../base/logger.js";
-import { inBackground } from "../../store/background.js";
-import type { JobRecord } from "../../store/job-record.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Admission, IncomingRequest } from "./admission.js";
 import type { JobCommand } from "./commands.js";

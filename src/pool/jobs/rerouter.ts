@@ -1,5 +1,5 @@
 import type { Logger } from "../../base/logger.js";
-import { inBackground } from "../../store/background.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { JobWriter } from "./job-writer.js";
 

@@ -1,6 +1,6 @@
 import type { Job } from "../../nip90/job.js";
-import type { JobRecord } from "../../store/job-record.js";
-import type { RunnerRecord } from "../../store/runners.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
+import type { RunnerRecord } from "../../store/tables/runner-table.js";
 
 export interface JobOffer {
   token: string;

@@ -1,4 +1,4 @@
-import { type JobRecord, statusOf, type TimelineEntry } from "../../store/job-record.js";
+import { type JobRecord, statusOf, type TimelineEntry } from "../../store/tables/job-record.js";
 import type { JobCommand } from "./commands.js";
 
 /** A longer timeline loses its middle. */

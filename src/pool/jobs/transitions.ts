@@ -1,7 +1,7 @@
 import { SECOND } from "../../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
-import type { FeedbackDraft } from "../../nip90/answer.js";
 import { isReference, type Job } from "../../nip90/job.js";
+import type { FeedbackDraft } from "../../nip90/reply-events.js";
 import {
   type Claim,
   currentClaim,
@@ -9,7 +9,7 @@ import {
   type JobOutcome,
   type JobRecord,
   type JobState,
-} from "../../store/job-record.js";
+} from "../../store/tables/job-record.js";
 import type { JobCommand, ReportCommand, SellerInvoice } from "./commands.js";
 
 /** After this many deaths a job runs alone on its node, and at the next it fails. */

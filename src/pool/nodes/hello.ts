@@ -4,7 +4,7 @@ import { type Limits, TIMING } from "../../base/limits.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import { type ListedService, serviceOf } from "../../nip90/service.js";
 import type { Hello } from "../../rpc/stream.js";
-import type { RunnerRecord } from "../../store/runners.js";
+import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 import { describeRunner } from "../routing/runner-registry.js";
 

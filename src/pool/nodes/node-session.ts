@@ -9,7 +9,7 @@ import {
   type StreamReceiver,
   type StreamSender,
 } from "../../rpc/stream.js";
-import { inBackground } from "../../store/background.js";
+import { inBackground } from "../../store/in-background.js";
 import { type Store, StoreClosedError } from "../../store/store.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import type { Dispatcher } from "../jobs/dispatcher.js";

@@ -11,8 +11,8 @@ import {
 } from "../../nip90/service.js";
 import type { EventTemplate } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { ServiceTable } from "../../store/services.js";
 import type { Store } from "../../store/store.js";
+import { ServiceTable } from "../../store/tables/service-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
 

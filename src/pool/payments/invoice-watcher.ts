@@ -4,10 +4,10 @@ import { type Cancel, type Clock, DAY, repeat, toSeconds } from "../../base/cloc
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
-import { inBackground } from "../../store/background.js";
-import { PaymentTable, type StoredPayment } from "../../store/payments.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { WalletLeaseTable } from "../../store/wallets.js";
+import { PaymentTable, type StoredPayment } from "../../store/tables/payment-table.js";
+import { WalletLeaseTable } from "../../store/tables/wallet-lease-table.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
 import type { PoolRelays } from "../routing/pool-relays.js";

@@ -1,8 +1,8 @@
 import { DAY } from "../../base/clock.js";
-import { AllowanceTable } from "../../store/allowances.js";
-import { currentClaim, type JobRecord } from "../../store/job-record.js";
-import { type DebtReason, PaymentTable, type StoredPayment } from "../../store/payments.js";
 import type { Store } from "../../store/store.js";
+import { AllowanceTable } from "../../store/tables/allowance-table.js";
+import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
+import { type DebtReason, PaymentTable, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { ReportCommand } from "../jobs/commands.js";

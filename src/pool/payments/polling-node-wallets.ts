@@ -4,7 +4,7 @@ import { type Clock, repeat } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { silentLogger } from "../../base/logger.js";
 import type { Dial } from "../../relay-client/socket.js";
-import { inBackground } from "../../store/background.js";
+import { inBackground } from "../../store/in-background.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { PaymentMonitor } from "../../wallet/payment-monitor.js";

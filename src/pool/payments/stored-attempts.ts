@@ -1,5 +1,5 @@
-import { AttemptTable } from "../../store/attempts.js";
 import type { Store } from "../../store/store.js";
+import { AttemptTable } from "../../store/tables/attempt-table.js";
 import type { Attempt, AttemptEnding, Attempts } from "../../wallet/attempts.js";
 
 /** The attempts of one payer, kept by the pool. No payer can see or end another's. */

@@ -3,9 +3,9 @@ import { EventEmitter } from "node:events";
 import { LRUCache } from "lru-cache";
 import { type JobFilter, JobMatcher, PATTERN_FIELDS } from "../../nip90/filter.js";
 import type { Job } from "../../nip90/job.js";
-import type { JobRecord } from "../../store/job-record.js";
-import type { RunnerRecord } from "../../store/runners.js";
 import type { Store } from "../../store/store.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
+import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { Keyring } from "./keyring.js";
 
 /** The runners that have the same filter. */

@@ -4,9 +4,9 @@ import { MINUTE, sleep } from "../../base/clock.js";
 import { freeBuffers } from "../../base/free-buffers.js";
 import { type ByteSource, toChunks } from "../../rpc/chunks.js";
 import { RpcError } from "../../rpc/connector.js";
-import { inBackground } from "../../store/background.js";
-import { BlobTable, type StoredBlob } from "../../store/blobs.js";
-import { DiskTable } from "../../store/disks.js";
+import { inBackground } from "../../store/in-background.js";
+import { BlobTable, type StoredBlob } from "../../store/tables/blob-table.js";
+import { DiskTable } from "../../store/tables/disk-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import { ENTRY_BYTES, type StorageDeps, type StorageQuota } from "./storage-quota.js";
 

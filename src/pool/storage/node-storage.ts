@@ -1,7 +1,7 @@
 import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
 import { RpcError } from "../../rpc/connector.js";
-import { DiskTable } from "../../store/disks.js";
+import { DiskTable } from "../../store/tables/disk-table.js";
 import { BlobStore, type Bucket } from "./blob-store.js";
 import type { DiskAddress } from "./disk-address.js";
 import { ENTRY_BYTES, type StorageDeps, StorageQuota } from "./storage-quota.js";

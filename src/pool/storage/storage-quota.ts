@@ -2,11 +2,11 @@ import { type Clock, MINUTE, repeat, SECOND } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { RpcError } from "../../rpc/connector.js";
-import { inBackground } from "../../store/background.js";
-import { BlobTable } from "../../store/blobs.js";
-import { DiskTable } from "../../store/disks.js";
-import { StorageUsageTable } from "../../store/storage-owners.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
+import { BlobTable } from "../../store/tables/blob-table.js";
+import { DiskTable } from "../../store/tables/disk-table.js";
+import { StorageUsageTable } from "../../store/tables/storage-usage-table.js";
 import type { Transaction } from "../../store/transaction.js";
 
 /** What a disk, a file or a cache entry counts besides its bytes, so that the quota bounds their number too. */

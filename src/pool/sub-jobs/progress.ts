@@ -1,9 +1,9 @@
 import { type JobReply, parseReply } from "../../nip90/reply.js";
 import { isEncrypted, type ParsedRequest, parseRequest } from "../../nip90/request.js";
-import { isDone, progressByWorker, type WorkerProgress } from "../../nip90/standing.js";
+import { isDone, progressByWorker, type WorkerProgress } from "../../nip90/worker-progress.js";
 import type { Identity } from "../../nostr/identity.js";
-import { type OutgoingRequest, OutgoingRequestTable } from "../../store/orders.js";
-import type { Tables } from "../../store/tables.js";
+import { type OutgoingRequest, OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
+import type { Tables } from "../../store/tables/tables.js";
 
 /** Where one of the pool's own requests stands. It is decrypted, and lives in memory alone. */
 export interface RequestProgress {

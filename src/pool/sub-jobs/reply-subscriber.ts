@@ -3,9 +3,9 @@ import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
-import { inBackground } from "../../store/background.js";
-import { type LockedRequest, OutgoingRequestTable } from "../../store/orders.js";
+import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
+import { type LockedRequest, OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
 
 /** Providers' clocks may be behind ours. */

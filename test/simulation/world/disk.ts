@@ -5,9 +5,9 @@ import {
   OutageError,
   type Sql,
   type SqlTransaction,
-} from "../../../src/store/database.js";
-import { SqliteDatabase } from "../../../src/store/sqlite.js";
-import { Tables } from "../../../src/store/tables.js";
+} from "../../../src/store/drivers/database.js";
+import { SqliteDatabase } from "../../../src/store/drivers/sqlite-database.js";
+import { Tables } from "../../../src/store/tables/tables.js";
 import type { Timing } from "./network.js";
 import type { Process } from "./process.js";
 

@@ -1,0 +1,42 @@
+import type { Database } from "../../store/drivers/database.js";
+import type { ActionMessage } from "../core/action.js";
+
+const KEPT_PER_ROOM = 100;
+
+/** Something said or done in a room. It is the agent's own unless it has a sender. */
+export interface HistoryEntry extends ActionMessage<unknown> {
+  sender?: string;
+}
+
+/** What was said and done, by room. It is read one room at a time, which keeps people's messages apart. */
+export class RoomHistory {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** A line with a key is added once, however often its signal is tried. */
+  add(room: string, entry: HistoryEntry, key: string | null = null): Promise<void> {
+    return this.#database.transaction(async (sql) => {
+      const insert = "insert into agent_history values (null, $1, $2, $3, $4) on conflict do nothing";
+      await sql.run(insert, room, JSON.stringify(entry), sql.now, key);
+      await sql.run(
+        `delete from agent_history where room = $1 and id <= (
+           select id from agent_history where room = $1 order by id desc limit 1 offset ${KEPT_PER_ROOM})`,
+        room,
+      );
+    });
+  }
+
+  forget(room: string): Promise<void> {
+    return this.#database.transaction((sql) => sql.run("delete from agent_history where room = $1", room));
+  }
+
+  /** Oldest first. */
+  async of(room: string): Promise<HistoryEntry[]> {
+    const text = "select json from agent_history where room = $1 order by id";
+    const rows = await this.#database.read((sql) => sql.all<{ json: string }>(text, room));
+    return rows.map(({ json }) => JSON.parse(json));
+  }
+}

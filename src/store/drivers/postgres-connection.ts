@@ -1,0 +1,167 @@
+import pg from "pg";
+import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import { OutageError, type SqlParameter } from "./database.js";
+
+/** A session that owes an answer may be silent for this long. After that it must be seen to be at work. */
+export const RESPONSE_TIMEOUT = 5 * SECOND;
+
+/** The SQLSTATEs that say that the server is full, away, shutting down, locked or no longer the primary. */
+const OUTAGE_CODES = /^(08|53|57|58|25006|25P03|55P03)/;
+
+const NO_ANSWER = "the server does not answer";
+
+const SETTINGS = [
+  // A process that is frozen or cut off loses its locks, before those who wait for them give up.
+  `idle_in_transaction_session_timeout = ${RESPONSE_TIMEOUT}`,
+  `lock_timeout = ${3 * RESPONSE_TIMEOUT}`,
+  "tcp_keepalives_idle = 5",
+  "tcp_keepalives_interval = 2",
+  "tcp_keepalives_count = 3",
+  `tcp_user_timeout = ${2 * RESPONSE_TIMEOUT}`,
+  "default_transaction_isolation = 'read committed'",
+  // A queue is empty one second and long the next, so its statistics mislead. Plans are made once, on indexes.
+  "plan_cache_mode = force_generic_plan",
+  "enable_seqscan = off",
+  "enable_bitmapscan = off",
+  "enable_sort = off",
+  "jit = off",
+];
+
+/** Process ids are used again, so a session is known by its start too. */
+const SESSION = "pid || ' ' || extract(epoch from backend_start)";
+const IS_ACTIVE = `select 1 from pg_stat_activity
+  where ${SESSION} = $1 and state = 'active' and wait_event_type is distinct from 'Client'`;
+
+/** One session with the server. Statements go out without waiting for those before. After a fault it stays broken. */
+export class PostgresConnection {
+  readonly #client: pg.Client;
+  readonly #url: string;
+  readonly #clock: Clock;
+  readonly #names = new Map<string, string>();
+  #session?: string;
+  #failure?: OutageError;
+  #pending = 0;
+  #cancelWatchdog?: Cancel;
+
+  static async open(url: string, clock: Clock): Promise<PostgresConnection> {
+    const connection = new PostgresConnection(url, clock);
+    try {
+      await connection.#connect();
+      await connection.script(SETTINGS.map((setting) => `set ${setting}`).join(";"));
+      const [own] = await connection.query<{ session: string }>(
+        `select ${SESSION} as session from pg_stat_activity where pid = pg_backend_pid()`,
+      );
+      connection.#session = own?.session;
+    } catch (error) {
+      throw connection.#fail(error);
+    }
+    return connection;
+  }
+
+  private constructor(url: string, clock: Clock) {
+    this.#url = url;
+    this.#clock = clock;
+    this.#client = new pg.Client({ connectionString: url, fallback_application_name: "openagents", pipeline: true });
+    this.#client.setTypeParser(pg.types.builtins.INT8, Number);
+    this.#client.setTypeParser(pg.types.builtins.NUMERIC, Number);
+    this.#client.on("error", (error) => this.#fail(error));
+  }
+
+  get broken(): boolean {
+    return this.#failure !== undefined;
+  }
+
+  /** Runs one statement, which is prepared the first time. */
+  async query<Row>(text: string, parameters: SqlParameter[] = []): Promise<Row[]> {
+    const name = this.#names.get(text) ?? `s${this.#names.size}`;
+    this.#names.set(text, name);
+    // All that is asked before the next wait leaves in one packet.
+    const { stream } = this.#client.connection;
+    stream.cork();
+    process.nextTick(() => stream.uncork());
+    const values = parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
+    return (await this.#watch(this.#client.query({ name, text, values }))).rows;
+  }
+
+  /** Runs several statements as one transaction. */
+  async script(text: string): Promise<void> {
+    await this.#watch(this.#client.query(text));
+  }
+
+  async listen(channel: string, listener: (payload: string) => void): Promise<void> {
+    this.#client.on("notification", ({ payload = "" }) => listener(payload));
+    await this.script(`listen ${channel}`);
+  }
+
+  async close(): Promise<void> {
+    if (!this.broken) await this.#watch(this.#client.end());
+  }
+
+  async #connect(): Promise<void> {
+    await this.#watch(this.#client.connect());
+  }
+
+  async #watch<Result>(answer: Promise<Result>): Promise<Result> {
+    if (this.#pending++ === 0) this.#resetWatchdog();
+    try {
+      return await answer;
+    } catch (error) {
+      if (this.broken || OUTAGE_CODES.test(sqlStateOf(error))) throw this.#fail(error);
+      throw error;
+    } finally {
+      this.#pending--;
+      this.#resetWatchdog();
+    }
+  }
+
+  #resetWatchdog(): void {
+    this.#cancelWatchdog?.();
+    this.#cancelWatchdog = undefined;
+    if (this.#pending === 0) return;
+    const cancel = this.#clock.after(RESPONSE_TIMEOUT, async () => {
+      const active = this.#session !== undefined && (await this.#isActive(this.#session));
+      if (this.#cancelWatchdog !== cancel) return;
+      if (active) this.#resetWatchdog();
+      else this.#fail(NO_ANSWER);
+    });
+    this.#cancelWatchdog = cancel;
+  }
+
+  /** Tells a slow statement, such as a migration's, from a half-open connection, by asking over a new one. */
+  async #isActive(session: string): Promise<boolean> {
+    const probe = new PostgresConnection(this.#url, this.#clock);
+    try {
+      await probe.#connect();
+      return (await probe.query(IS_ACTIVE, [session])).length > 0;
+    } catch (error) {
+      probe.#fail(error);
+      return false;
+    } finally {
+      void probe.close();
+    }
+  }
+
+  #fail(error: unknown): OutageError {
+    // When each of a name's addresses refuses, Node's error has no message of its own.
+    const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
+    this.#failure ??= new OutageError(messageOf(cause), { cause });
+    this.#client.connection.stream.destroy();
+    return this.#failure;
+  }
+}
+
+/** Whether a connection failed for want of a server that is up, rather than for its URL, password or certificate. */
+export function isServerDown(error: unknown): boolean {
+  if (!(error instanceof OutageError)) return false;
+  const { cause, message } = error;
+  const ofSocket = cause instanceof Error && "syscall" in cause;
+  return (
+    ofSocket || OUTAGE_CODES.test(sqlStateOf(cause)) || cause === NO_ANSWER || /^Connection terminated/.test(message)
+  );
+}
+
+/** The SQLSTATE of an error that the server sent. */
+export function sqlStateOf(error: unknown): string {
+  return (error instanceof pg.DatabaseError && error.code) || "";
+}

@@ -1,0 +1,188 @@
+import { randomUUID } from "node:crypto";
+import { backoff } from "../../base/backoff.js";
+import { type Clock, repeat, SECOND, sleep } from "../../base/clock.js";
+import { messageOf, SetupError } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
+import type { BroadcastListener, Database, Sql, SqlParameter, SqlTransaction } from "./database.js";
+import { isServerDown, PostgresConnection, sqlStateOf } from "./postgres-connection.js";
+import { ReconnectingConnection } from "./reconnecting-connection.js";
+
+/** A password with a bare @, /, ? or # would be read as part of the address, and so be shown in errors. */
+const URL_FORM = /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/i;
+const DEADLOCK = "40P01";
+const CHANNEL = "openagents";
+/** PostgreSQL refuses a notification of 8000 bytes. This leaves room for the sender's name. */
+const MAX_PAYLOAD = 7900;
+const PROBE_INTERVAL = 2 * SECOND;
+
+const SET_UP = `
+  select pg_advisory_xact_lock(hashtext('openagents commits'));
+  create table if not exists commits (process text primary key, number bigint not null, at timestamptz not null);
+  delete from commits where at < now() - interval '30 days'`;
+
+/**
+ * Each transaction first stamps its process's row with its number. When the reply to a commit is lost, the next
+ * attempt waits on that row for the earlier one to end, and gets nothing back if it committed.
+ */
+const RECORD_TRANSACTION = `
+  insert into commits values ($1, $2, now())
+  on conflict (process) do update set number = excluded.number, at = excluded.at where commits.number <> excluded.number
+  returning floor(extract(epoch from clock_timestamp()) * 1000) as now`;
+
+type Work<Result> = (sql: SqlTransaction) => Promise<Result>;
+
+interface Attempt<Result> {
+  work: Work<Result>;
+  number: number;
+  /** What the work gave when it last ran. */
+  result?: Result;
+}
+
+/** A database that any number of processes share. Each has one connection to write, and one to read and listen. */
+export class PostgresDatabase implements Database {
+  readonly #process = randomUUID();
+  readonly #log: Logger;
+  readonly #writer: ReconnectingConnection;
+  readonly #reader: ReconnectingConnection;
+  readonly #closing = new AbortController();
+  #listener?: BroadcastListener;
+  #transactions = 0;
+  #unfinished?: Attempt<unknown>;
+
+  static async open(url: string, clock: Clock, log: Logger): Promise<PostgresDatabase> {
+    if (!URL_FORM.test(url)) {
+      throw new SetupError(
+        "The database's URL must look like postgres://user:password@host:5432/name. " +
+          "In the password, write @ as %40, / as %2F, ? as %3F and # as %23.",
+      );
+    }
+    const database = new PostgresDatabase(url, clock, log);
+    try {
+      await database.#setUp();
+    } catch (error) {
+      await database.close();
+      const message = `Cannot use PostgreSQL: ${messageOf(error)}. Check the database's URL and its server.`;
+      throw new SetupError(message, { cause: error });
+    }
+    // An idle connection can die unnoticed, and nothing would be heard from then on. The store reports outages.
+    void repeat(clock, PROBE_INTERVAL, database.#closing.signal, () =>
+      database.read((sql) => sql.run("select 1")).catch(() => {}),
+    );
+    return database;
+  }
+
+  /** The same, but it waits for a server that is down, since the two may be starting together. */
+  static async openWhenUp(url: string, clock: Clock, log: Logger): Promise<PostgresDatabase> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await PostgresDatabase.open(url, clock, log);
+      } catch (error) {
+        if (!(error instanceof SetupError && isServerDown(error.cause))) throw error;
+        if (failures === 1) log.error(`${error.message} The pool waits, and starts once it can connect.`);
+        await sleep(clock, backoff(failures));
+      }
+    }
+  }
+
+  private constructor(url: string, clock: Clock, log: Logger) {
+    this.#log = log;
+    this.#writer = new ReconnectingConnection(() => PostgresConnection.open(url, clock));
+    this.#reader = new ReconnectingConnection(async () => {
+      const connection = await PostgresConnection.open(url, clock);
+      await connection.listen(CHANNEL, (payload) => this.#onNotification(payload));
+      this.#listener?.onReconnect();
+      return connection;
+    });
+  }
+
+  async transaction<Result>(work: Work<Result>): Promise<Result> {
+    if (this.#unfinished?.work !== work) this.#unfinished = { work, number: ++this.#transactions };
+    const attempt = this.#unfinished as Attempt<Result>;
+    for (;;) {
+      const connection = await this.#writer.connection();
+      try {
+        await this.#run(connection, attempt);
+        this.#unfinished = undefined;
+        return attempt.result as Result;
+      } catch (error) {
+        if (!connection.broken) await connection.query("rollback");
+        if (sqlStateOf(error) !== DEADLOCK) throw error;
+        this.#log.debug("A transaction met another process's in a deadlock, and runs again.");
+      }
+    }
+  }
+
+  async read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    const connection = await this.#reader.connection();
+    return work({
+      all: (text, ...parameters) => connection.query(text, parameters),
+      run: async (text, ...parameters) => void (await connection.query(text, parameters)),
+    });
+  }
+
+  listen(listener: BroadcastListener): void {
+    this.#listener = listener;
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.all([this.#writer.close(), this.#reader.close()]);
+  }
+
+  async #setUp(): Promise<void> {
+    const connection = await this.#reader.connection();
+    const [row] = await connection.query<{ server_encoding: string }>("show server_encoding");
+    if (row?.server_encoding !== "UTF8")
+      throw new Error(`the database's encoding is ${row?.server_encoding}, not UTF8`);
+    await connection.script(SET_UP);
+  }
+
+  async #run<Result>(connection: PostgresConnection, attempt: Attempt<Result>): Promise<void> {
+    // `run` does not wait for its answer, so writes cost no round trip. The next `all` fails with the first failure.
+    const pending: Promise<unknown>[] = [];
+    const send = <Row>(text: string, parameters?: SqlParameter[]): Promise<Row[]> => {
+      const answer = connection.query<Row>(text, parameters);
+      answer.catch(() => {});
+      pending.push(answer);
+      return answer;
+    };
+    const all = async <Row>(text: string, ...parameters: SqlParameter[]): Promise<Row[]> => {
+      const answer = send<Row>(text, parameters);
+      await Promise.all(pending.splice(0));
+      return answer;
+    };
+
+    void send("begin");
+    const [stamp] = await all<{ now: number }>(RECORD_TRANSACTION, this.#process, attempt.number);
+    if (stamp) {
+      const messages: string[] = [];
+      attempt.result = await attempt.work({
+        all,
+        run: async (text, ...parameters) => void send(text, parameters),
+        now: stamp.now,
+        broadcast: (message) => messages.push(message),
+      });
+      for (const payload of pack(messages)) void send("select pg_notify($1, $2)", [CHANNEL, this.#process + payload]);
+    }
+    await all("commit");
+  }
+
+  #onNotification(payload: string): void {
+    const [sender, ...messages] = payload.split("\n");
+    if (sender !== this.#process) for (const message of messages) this.#listener?.onMessage(message);
+  }
+}
+
+/** Puts messages, each after a line break, into as few payloads as fit. One that fits in none is left to the polls. */
+function pack(messages: string[]): string[] {
+  const payloads: string[] = [];
+  let room = 0;
+  for (const message of messages) {
+    const size = Buffer.byteLength(message) + 1;
+    if (size > MAX_PAYLOAD) continue;
+    const start = size > room ? "" : payloads.pop();
+    payloads.push(`${start}\n${message}`);
+    room = (start ? room : MAX_PAYLOAD) - size;
+  }
+  return payloads;
+}

@@ -1,0 +1,116 @@
+import type { Sql } from "../drivers/database.js";
+
+/** The bytes of one file or cache entry. They never change: a write makes a new blob, which then takes the name. */
+export interface StoredBlob {
+  id: string;
+  owner: string;
+  /** The disk or the cache that it is in. */
+  shelf: string;
+  /** Absent while it is being written, and once it is replaced. */
+  name: string | null;
+  /** A file's path, or a cache entry's version. */
+  label: string;
+  /** What it counts against its owner's quota. */
+  bytes: number;
+  chunks: number;
+  expiresAt: number;
+}
+
+const COLUMNS = 'id, owner, shelf, name, label, bytes, chunks, expires_at as "expiresAt"';
+
+export class BlobTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async exists(id: string, now: number): Promise<boolean> {
+    return (await this.#sql.all("select id from blobs where id = $1 and expires_at > $2", id, now)).length > 0;
+  }
+
+  async find(shelf: string, name: string, now: number): Promise<StoredBlob | undefined> {
+    const [blob] = await this.#sql.all<StoredBlob>(
+      `select ${COLUMNS} from blobs where shelf = $1 and name = $2 and expires_at > $3`,
+      shelf,
+      name,
+      now,
+    );
+    return blob;
+  }
+
+  /** A page of the shelf, in the order of the names. */
+  labelsAfter(shelf: string, name: string, limit: number): Promise<{ name: string; label: string }[]> {
+    return this.#sql.all(
+      "select name, label from blobs where shelf = $1 and name > $2 order by name limit $3",
+      shelf,
+      name,
+      limit,
+    );
+  }
+
+  expired(owner: string, time: number, limit: number): Promise<StoredBlob[]> {
+    return this.#sql.all(
+      `select ${COLUMNS} from blobs where owner = $1 and expires_at <= $2 order by expires_at limit $3`,
+      owner,
+      time,
+      limit,
+    );
+  }
+
+  async save({ id, owner, shelf, name, label, bytes, chunks, expiresAt }: StoredBlob): Promise<void> {
+    await this.#sql.run(
+      `insert into blobs (id, owner, shelf, name, label, bytes, chunks, expires_at)
+       values ($1, $2, $3, $4, $5, $6, $7, $8) on conflict (id) do update
+       set name = excluded.name, bytes = excluded.bytes, chunks = excluded.chunks, expires_at = excluded.expires_at`,
+      id,
+      owner,
+      shelf,
+      name,
+      label,
+      bytes,
+      chunks,
+      expiresAt,
+    );
+  }
+
+  /** Frees the name, and lets the blob that had it expire. Says whether there was one. */
+  async unlink(shelf: string, name: string, now: number): Promise<boolean> {
+    const rows = await this.#sql.all(
+      "update blobs set name = null, expires_at = $3 where shelf = $1 and name = $2 returning id",
+      shelf,
+      name,
+      now,
+    );
+    return rows.length > 0;
+  }
+
+  async unlinkAll(shelf: string): Promise<void> {
+    await this.#sql.run("update blobs set name = null, expires_at = 0 where shelf = $1", shelf);
+  }
+
+  async abandonUpload(id: string): Promise<void> {
+    await this.#sql.run("update blobs set expires_at = 0 where id = $1 and name is null", id);
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.#sql.run("delete from blobs where id = $1", id);
+  }
+
+  async addChunk(id: string, number: number, data: Buffer): Promise<void> {
+    await this.#sql.run("insert into chunks (blob_id, number, data) values ($1, $2, $3)", id, number, data);
+  }
+
+  async chunk(id: string, number: number): Promise<Buffer | undefined> {
+    const [row] = await this.#sql.all<{ data: Uint8Array }>(
+      "select data from chunks where blob_id = $1 and number = $2",
+      id,
+      number,
+    );
+    return row && Buffer.from(row.data);
+  }
+
+  async deleteChunksFrom(id: string, number: number): Promise<void> {
+    await this.#sql.run("delete from chunks where blob_id = $1 and number >= $2", id, number);
+  }
+}

@@ -1,0 +1,28 @@
+import type { Sql } from "../drivers/database.js";
+
+/** For each relay and kind, the time by our own clock up to which everything has been taken in. */
+export class CursorTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async forRelay(relay: string): Promise<Map<number, number>> {
+    const rows = await this.#sql.all<{ kind: number; time: number }>(
+      "select kind, time from cursors where relay = $1",
+      relay,
+    );
+    return new Map(rows.map(({ kind, time }) => [kind, time]));
+  }
+
+  async advance(relay: string, kinds: number[], time: number): Promise<void> {
+    await this.#sql.run(
+      `insert into cursors (relay, kind, time) select $2, kind, $3 from json_to_recordset($1) as r (kind integer)
+       order by kind on conflict (relay, kind) do update set time = excluded.time where excluded.time > cursors.time`,
+      kinds.map((kind) => ({ kind })),
+      relay,
+      time,
+    );
+  }
+}

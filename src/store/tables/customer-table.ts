@@ -1,0 +1,66 @@
+import type { Sql } from "../drivers/database.js";
+
+/** A customer's requests in one minute, counted from the epoch. */
+export interface RequestRate {
+  customer: string;
+  minute: number;
+  count: number;
+}
+
+export interface Cancellation {
+  job: string;
+  author: string;
+}
+
+/** What is remembered of customers apart from their jobs: how fast they ask, and what they have withdrawn. */
+export class CustomerTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** Adds to the counts, of which no two may be for the same customer and minute, and gives the new totals. */
+  countRequests(rates: RequestRate[]): Promise<RequestRate[]> {
+    return this.#sql.all(
+      `insert into rates (minute, customer, count)
+       select * from json_to_recordset($1) as r (minute bigint, customer text, count integer) order by minute, customer
+       on conflict (minute, customer) do update set count = rates.count + excluded.count returning *`,
+      rates,
+    );
+  }
+
+  /** A cancellation can arrive before its request: a backlog is read newest first. */
+  async addCancellations(cancellations: Cancellation[], now: number): Promise<void> {
+    await this.#sql.run(
+      `insert into cancellations (job, author, seen_at)
+       select job, author, $2 from json_to_recordset($1) as r (job text, author text) order by job, author
+       on conflict do nothing`,
+      cancellations,
+      now,
+    );
+  }
+
+  cancellationsOf(jobs: string[]): Promise<Cancellation[]> {
+    return this.#sql.all(
+      "select job, author from cancellations where job = any(array(select job from json_to_recordset($1) as r (job text)))",
+      jobs.map((job) => ({ job })),
+    );
+  }
+
+  /** Those of the jobs that are open, and this customer's. */
+  async openAmong(customer: string, jobs: string[]): Promise<string[]> {
+    const rows = await this.#sql.all<{ id: string }>(
+      `select id from jobs j where id = any(array(select job from json_to_recordset($1) as r (job text)))
+       and customer = $2 and (select seq from open_jobs where seq = j.seq) is not null`,
+      jobs.map((job) => ({ job })),
+      customer,
+    );
+    return rows.map(({ id }) => id);
+  }
+
+  async prune(minute: number, time: number): Promise<void> {
+    await this.#sql.run("delete from rates where minute < $1", minute);
+    await this.#sql.run("delete from cancellations where seen_at < $1", time);
+  }
+}

@@ -1,0 +1,104 @@
+import type { Sql, SqlParameter } from "../drivers/database.js";
+import { runnerKey } from "./job-record.js";
+import { type JobRow, RECORD_OF_JOB, type StoredJob, toStoredJob } from "./job-table.js";
+
+export interface JobSearch {
+  /** Only the open jobs, or only the finished. */
+  open?: boolean;
+  /** A state or an outcome. */
+  status?: string;
+  runner?: string;
+  customer?: string;
+  /** The start of an id. */
+  id?: string;
+}
+
+export interface HistoryJob extends StoredJob {
+  finishedAt?: number;
+}
+
+/** Jobs as an operator looks for them. None of this is on a job's path. */
+export class JobHistoryTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** The lowest and the highest number in use. */
+  async seqRange(): Promise<{ first: number; last: number }> {
+    const [row] = await this.#sql.all<{ first: number | null; last: number | null }>(
+      "select (select min(seq) from jobs) as first, (select max(seq) from jobs) as last",
+    );
+    return { first: row?.first ?? 1, last: row?.last ?? 0 };
+  }
+
+  /** The highest matching numbers from `from` up to, but not with, `to`. The cost is that of the range. */
+  async search(search: JobSearch, from: number, to: number, limit: number): Promise<number[]> {
+    const { open, status, runner, customer, id } = search;
+    const matches = async (table: string, statusColumn: string, customerColumn: string): Promise<number[]> => {
+      const parameters: SqlParameter[] = [];
+      const bound = (value: SqlParameter): string => `$${parameters.push(value)}`;
+      const conditions = [
+        `seq >= ${bound(from)} and seq < ${bound(to)}`,
+        status && `${statusColumn} = ${bound(status)}`,
+        runner && `runner = ${bound(runnerKey(runner))}`,
+        customer && `${customerColumn} = ${bound(customer)}`,
+        id && `seq = any(array(select seq from jobs where id between ${bound(id)} and ${bound(id.padEnd(64, "f"))}))`,
+      ];
+      const rows = await this.#sql.all<{ seq: number }>(
+        `select seq from ${table} where ${conditions.filter(Boolean).join(" and ")} order by seq desc limit ${bound(limit)}`,
+        ...parameters,
+      );
+      return rows.map(({ seq }) => seq);
+    };
+    // In this order, a job that ends between the two reads is found by both rather than by neither.
+    const found = [
+      ...(open === false ? [] : await matches("open_jobs o", "state", "(select customer from jobs where seq = o.seq)")),
+      ...(open === true ? [] : await matches("outcomes", "outcome", "customer")),
+    ];
+    return [...new Set(found)].sort((a, b) => b - a).slice(0, limit);
+  }
+
+  /** The newest first, without their answers. */
+  async findBySeq(numbers: number[]): Promise<HistoryJob[]> {
+    const rows = await this.#sql.all<HistoryRow>(
+      `select ${COLUMNS} from jobs j
+       where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint))) order by seq desc`,
+      numbers.map((seq) => ({ seq })),
+    );
+    return rows.map(toHistoryJob);
+  }
+
+  /** Two at most, which tells whether the start is enough. */
+  async startingWith(id: string): Promise<HistoryJob[]> {
+    const rows = await this.#sql.all<HistoryRow>(
+      `select ${COLUMNS}, (select answer from outcomes where seq = j.seq) as answer from jobs j where id between $1 and $2 order by id limit 2`,
+      id,
+      id.padEnd(64, "f"),
+    );
+    return rows.map(toHistoryJob);
+  }
+
+  async lockFinished(id: string): Promise<StoredJob | undefined> {
+    const [row] = await this.#sql.all<JobRow>(
+      `select seq, record, (select request from jobs where seq = o.seq) as request from outcomes o
+       where seq = (select seq from jobs where id = $1) for update`,
+      id,
+    );
+    return row && toStoredJob(row);
+  }
+
+  /** The same transaction must then save the job. */
+  async reopen(seq: number): Promise<void> {
+    await this.#sql.run("delete from outcomes where seq = $1", seq);
+  }
+}
+
+const COLUMNS = `seq, request, ${RECORD_OF_JOB}, (select finished_at from outcomes where seq = j.seq) as finished_at`;
+
+type HistoryRow = JobRow & { finished_at: number | null };
+
+function toHistoryJob(row: HistoryRow): HistoryJob {
+  return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined };
+}

@@ -1,0 +1,190 @@
+import type { NostrEvent } from "../../nostr/event.js";
+import type { Sql } from "../drivers/database.js";
+import { currentClaim, dueAt, type JobRecord, runnerKey, statusOf } from "./job-record.js";
+
+/** The event that told the customer the outcome. The content is as published, so it may be ciphertext. */
+export interface OutcomeEvent {
+  id: string;
+  content: string;
+}
+
+export interface StoredJob {
+  seq: number;
+  event: NostrEvent;
+  record: JobRecord;
+  /** What its `event` and `job` inputs resolved to, as a JSON list; encrypted if the request is. */
+  inputs?: string;
+  answer?: OutcomeEvent;
+}
+
+export interface JobRow {
+  seq: number;
+  request: string;
+  record: string;
+  inputs: string | null;
+  answer?: string | null;
+}
+
+export const ID_OF_OPEN_JOB = "(select id from jobs where seq = open_jobs.seq) as id";
+
+export const RECORD_OF_JOB =
+  "coalesce((select record from open_jobs where seq = j.seq), (select record from outcomes where seq = j.seq)) as record";
+
+export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): StoredJob {
+  return {
+    seq,
+    event: JSON.parse(request),
+    record: JSON.parse(record),
+    inputs: inputs ?? undefined,
+    answer: answer ? JSON.parse(answer) : undefined,
+  };
+}
+
+/** The record, and what of it an operator searches by. */
+function columnsOf(record: JobRecord): { record: string; status: string; runner?: string } {
+  return {
+    record: JSON.stringify(record),
+    status: statusOf(record),
+    runner: record.runner && runnerKey(record.runner),
+  };
+}
+
+/**
+ * `jobs` has every request and `outcomes` every end, each written once. `open_jobs` has the unfinished ones' changing
+ * state, so that the work on them does not grow with the history, and whoever waits for a job's lock reads all of it anew.
+ */
+export class JobTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  async known(ids: string[]): Promise<Set<string>> {
+    const rows = await this.#sql.all<{ id: string }>(
+      "select id from jobs where id = any(array(select id from json_to_recordset($1) as r (id text)))",
+      ids.map((id) => ({ id })),
+    );
+    return new Set(rows.map(({ id }) => id));
+  }
+
+  /** Gives the number of each request that was not stored already. The same transaction must then `save` it. */
+  async insert(events: NostrEvent[]): Promise<Map<string, number>> {
+    const rows = await this.#sql.all<{ id: string; seq: number }>(
+      `insert into jobs (id, customer, request)
+       select * from json_to_recordset($1) as r (id text, customer text, request text)
+       order by id on conflict do nothing returning id, seq`,
+      events.map((event) => ({ id: event.id, customer: event.pubkey, request: JSON.stringify(event) })),
+    );
+    return new Map(rows.map(({ id, seq }) => [id, seq]));
+  }
+
+  /** The open jobs among these, which no other process can change until the transaction ends. */
+  async lock(ids: string[]): Promise<StoredJob[]> {
+    const rows = await this.#sql.all<JobRow>(
+      `select seq, record, inputs, (select request from jobs where seq = o.seq) as request from open_jobs o
+       where seq = any(array(select (select seq from jobs where id = r.id) from json_to_recordset($1) as r (id text)))
+       order by seq for update`,
+      ids.map((id) => ({ id })),
+    );
+    return rows.map(toStoredJob);
+  }
+
+  async find(id: string): Promise<StoredJob | undefined> {
+    const [row] = await this.#sql.all<JobRow>(
+      `select seq, request, ${RECORD_OF_JOB}, (select answer from outcomes where seq = j.seq) as answer,
+         (select inputs from open_jobs where seq = j.seq) as inputs
+       from jobs j where id = $1`,
+      id,
+    );
+    return row && toStoredJob(row);
+  }
+
+  async save(jobs: StoredJob[], now: number): Promise<void> {
+    const open = jobs.filter(({ record }) => record.state.name !== "finished");
+    const finished = jobs.filter(({ record }) => record.state.name === "finished");
+    if (open.length > 0) await this.#saveOpen(open);
+    if (finished.length > 0) await this.#saveFinished(finished, now);
+  }
+
+  async saveInputs({ seq, inputs }: StoredJob): Promise<void> {
+    await this.#sql.run("update open_jobs set inputs = $2 where seq = $1", seq, inputs ?? null);
+  }
+
+  /** The jobs that have reached their expiry, or the end of their state's time. */
+  async due(now: number, limit: number): Promise<string[]> {
+    const rows = await this.#sql.all<{ id: string }>(
+      `select ${ID_OF_OPEN_JOB} from open_jobs where due_at <= $1 order by due_at limit $2`,
+      now,
+      limit,
+    );
+    return rows.map(({ id }) => id);
+  }
+
+  /** A page of the open jobs, in the order of their numbers. */
+  async openAfter(seq: number, limit: number): Promise<{ id: string; seq: number; record: JobRecord }[]> {
+    const rows = await this.#sql.all<{ id: string; seq: number; record: string }>(
+      `select ${ID_OF_OPEN_JOB}, seq, record from open_jobs where seq > $1 order by seq limit $2`,
+      seq,
+      limit,
+    );
+    return rows.map((row) => ({ ...row, record: JSON.parse(row.record) }));
+  }
+
+  async countOpen(): Promise<number> {
+    const [row] = await this.#sql.all<{ count: number }>("select count(*) as count from open_jobs");
+    return row?.count ?? 0;
+  }
+
+  /** Deletes those of the oldest jobs that finished before the time, and says how many that was. */
+  async prune(before: number, limit: number): Promise<number> {
+    const rows = await this.#sql.all<{ seq: number }>(
+      `delete from outcomes where seq = any(array(select seq from outcomes order by seq limit $2)) and finished_at < $1
+       returning seq`,
+      before,
+      limit,
+    );
+    await this.#sql.run(
+      "delete from jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
+      rows,
+    );
+    return rows.length;
+  }
+
+  #saveOpen(jobs: StoredJob[]): Promise<void> {
+    const rows = jobs.map(({ seq, record }) => ({
+      seq,
+      worker: currentClaim(record)?.worker,
+      due_at: dueAt(record),
+      ...columnsOf(record),
+    }));
+    return this.#sql.run(
+      `insert into open_jobs (seq, worker, due_at, record, state, runner)
+       select * from json_to_recordset($1) as r (
+         seq bigint, worker text, due_at bigint, record text, status text, runner text) where true
+       on conflict (seq) do update set worker = excluded.worker, due_at = excluded.due_at, record = excluded.record,
+         state = excluded.state, runner = excluded.runner`,
+      rows,
+    );
+  }
+
+  async #saveFinished(jobs: StoredJob[], now: number): Promise<void> {
+    const rows = jobs.map(({ seq, event, record, answer }) => ({
+      seq,
+      customer: event.pubkey,
+      ...columnsOf(record),
+      answer: JSON.stringify(answer),
+    }));
+    await this.#sql.run(
+      "delete from open_jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
+      jobs.map(({ seq }) => ({ seq })),
+    );
+    await this.#sql.run(
+      `insert into outcomes (seq, outcome, runner, customer, record, answer, finished_at)
+       select r.*, $2 from json_to_recordset($1) as r (
+         seq bigint, status text, runner text, customer text, record text, answer text)`,
+      rows,
+      now,
+    );
+  }
+}

@@ -1,0 +1,77 @@
+import type { Sql } from "../drivers/database.js";
+import { type JobRow, type StoredJob, toStoredJob } from "./job-table.js";
+
+/** A job's place in one of the queues that it waits in. */
+export interface QueueEntry {
+  queue: string;
+  job: number;
+  customer: string;
+}
+
+/** The jobs that wait for a runner. Within a queue the customers take turns, so one's flood holds up no other. */
+export class QueueTable {
+  readonly #sql: Sql;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** A job gets the turn after its customer's last. A newcomer's gets the turn after the one being served. */
+  async add(entries: QueueEntry[]): Promise<void> {
+    const counts = new Map<string, number>();
+    const rows = entries.map((entry) => {
+      const nth = (counts.get(entry.queue + entry.customer) ?? 0) + 1;
+      counts.set(entry.queue + entry.customer, nth);
+      return { nth, ...entry };
+    });
+    await this.#sql.run(
+      `insert into queues (job, queue, customer, turn)
+       select r.job, r.queue, r.customer, r.nth + coalesce(
+         (select max(turn) from queues q where q.queue = r.queue and q.customer = r.customer),
+         (select min(turn) from queues q where q.queue = r.queue),
+         0)
+       from json_to_recordset($1) as r (job bigint, queue text, customer text, nth bigint)`,
+      rows,
+    );
+  }
+
+  /** Takes the jobs out of all their queues. */
+  async remove(jobs: number[]): Promise<void> {
+    await this.#sql.run(
+      "delete from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
+      jobs.map((job) => ({ job })),
+    );
+  }
+
+  /** The queues that each of these jobs is in. */
+  entriesOf(jobs: number[]): Promise<QueueEntry[]> {
+    return this.#sql.all(
+      "select job, queue, customer from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
+      jobs.map((job) => ({ job })),
+    );
+  }
+
+  /** Locks the first jobs of a queue, passing over those that another process is taking. */
+  async lockFirst(queue: string, limit: number): Promise<StoredJob[]> {
+    const locked = (column: string): string =>
+      `(select ${column} from open_jobs where seq = q.job for update skip locked)`;
+    const rows = await this.#sql.all<JobRow>(
+      `select job as seq, ${locked("record")} as record, ${locked("inputs")} as inputs,
+         (select request from jobs where seq = q.job) as request
+       from queues q where queue = $1 and ${locked("seq")} is not null order by turn, job limit $2`,
+      queue,
+      limit,
+    );
+    return rows.map(toStoredJob);
+  }
+
+  /** Those of the queues in which a job waits. */
+  async nonEmpty(queues: string[]): Promise<string[]> {
+    const rows = await this.#sql.all<{ queue: string }>(
+      `select r.queue from json_to_recordset($1) as r (queue text)
+       where (select min(turn) from queues q where q.queue = r.queue) is not null`,
+      queues.map((queue) => ({ queue })),
+    );
+    return rows.map(({ queue }) => queue);
+  }
+}

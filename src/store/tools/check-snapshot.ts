@@ -1,0 +1,17 @@
+import { systemClock } from "../../base/clock.js";
+import { SqliteDatabase } from "../drivers/sqlite-database.js";
+
+/** Throws unless the SQLite file is sound, and gives the number of its jobs. */
+export async function checkSnapshot(path: string): Promise<number> {
+  const database = new SqliteDatabase(path, systemClock);
+  try {
+    return await database.read(async (sql) => {
+      const [check] = await sql.all<{ quick_check: string }>("pragma quick_check(1)");
+      if (check?.quick_check !== "ok") throw new Error(`the copy is damaged (${check?.quick_check})`);
+      const [jobs] = await sql.all<{ count: number }>("select count(*) as count from jobs");
+      return jobs?.count ?? 0;
+    });
+  } finally {
+    await database.close();
+  }
+}
