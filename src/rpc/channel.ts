@@ -2,7 +2,7 @@ import { createSecureContext } from "node:tls";
 import { type ChannelCredentials, type ChannelOptions, Client, credentials, Metadata } from "@grpc/grpc-js";
 import { SECOND } from "../base/clock.js";
 import { isLoopback } from "../base/settings/formats.js";
-import { RpcError } from "./connector.js";
+import { RpcError } from "./rpc-error.js";
 
 const OPTIONS: ChannelOptions = {
   "grpc.enable_channelz": 0,

@@ -1,7 +1,8 @@
 import { type Client, type ServiceError, status } from "@grpc/grpc-js";
 import { readEach, writeEach } from "./backpressure.js";
 import type { PoolChannel } from "./channel.js";
-import { type Connector, RpcError, type RpcErrorCode, type RpcOptions } from "./connector.js";
+import type { Connector, RpcOptions } from "./connector.js";
+import { RpcError, type RpcErrorCode } from "./rpc-error.js";
 import { CONNECTOR_CALLS, type ConnectorMethod } from "./services.js";
 
 /**

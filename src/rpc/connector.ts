@@ -1,4 +1,3 @@
-import type { status } from "@grpc/grpc-js";
 import type { MethodDefinition } from "@grpc/proto-loader";
 import type { AttemptsDefinition } from "./generated/openagents/v1/Attempts.js";
 import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
@@ -43,16 +42,4 @@ export interface RpcOptions {
 export type Connector = {
   [Name in CallName]: CallSignature<Name, Messages<Name>["request"], Messages<Name>["decodedResponse"], RpcOptions>;
 };
-
-/** The name of a gRPC status. */
-export type RpcErrorCode = Exclude<keyof typeof status, "OK">;
-
-export class RpcError extends Error {
-  override readonly name = "RpcError";
-  readonly code: RpcErrorCode;
-
-  constructor(code: RpcErrorCode, message: string) {
-    super(message);
-    this.code = code;
-  }
-}
+export { RpcError } from "./rpc-error.js";

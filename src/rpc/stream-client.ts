@@ -1,7 +1,7 @@
 import { type ServiceError, status } from "@grpc/grpc-js";
 import { SetupError } from "../base/errors.js";
 import type { PoolChannel } from "./channel.js";
-import { RpcError } from "./connector.js";
+import { RpcError } from "./rpc-error.js";
 import { JOIN_METHOD } from "./services.js";
 import type { Connect } from "./stream.js";
 

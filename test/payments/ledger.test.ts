@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { LIMITS } from "../../src/base/limits.js";
-import { RpcError } from "../../src/rpc/connector.js";
+import { RpcError } from "../../src/rpc/rpc-error.js";
 import { RAN_AGAIN, RAN_ONCE } from "../faults/scene.js";
 import { SECRET } from "../simulation/world/customer.js";
 import { TIMEOUT } from "../simulation/world/runner.js";

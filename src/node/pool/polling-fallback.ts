@@ -1,4 +1,4 @@
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import type { Connect, NodeMessage, StreamSender } from "../../rpc/stream.js";
 import { JobLineage } from "./job-lineage.js";
 import { PolledStream } from "./polling/polled-stream.js";

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { type Clock, toSeconds } from "../../base/clock.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import { type Connector, RpcError } from "../../rpc/connector.js";
+import type { Connector } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 
 const PAGE = 500;

@@ -1,6 +1,6 @@
 import { backoff } from "../../base/backoff.js";
 import { type Clock, sleep } from "../../base/clock.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 
 /** The call may not have reached the pool, or its answer may not have come back. */
 export function isTransientCallError(error: unknown): boolean {

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, sleep, toSeconds } from "../../base/clock.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import { type Connector, RpcError } from "../../rpc/connector.js";
+import type { Connector } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 
 const PAGE = 500;

@@ -3,7 +3,7 @@ import { type Cancel, type Clock, MINUTE, toSeconds } from "../../base/clock.js"
 import type { Limits } from "../../base/limits.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 
 const STORED_BY_DEFAULT = 100;
 const STORED_AT_MOST = 1000;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Cancel, MINUTE, SECOND } from "../../base/clock.js";
 import { type Filter, isHex32 } from "../../nostr/event.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";

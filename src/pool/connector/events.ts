@@ -4,8 +4,9 @@ import { tooLarge } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
 import { toEvent } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
-import { type CallName, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
+import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { parseEventFilter, parseJsonObject } from "./event-filter.js";
 import { EventSubscriptions, type EventSubscriptionsDeps } from "./event-subscriptions.js";
 

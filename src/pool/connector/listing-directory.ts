@@ -3,7 +3,7 @@ import { sleep } from "../../base/clock.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
 

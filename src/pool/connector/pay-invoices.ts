@@ -1,7 +1,7 @@
 import { toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { PAYMENT_PROOF } from "../../nip90/kinds.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";

@@ -1,6 +1,7 @@
 import { LIMITS } from "../../base/limits.js";
 import type { ByteSource } from "../../rpc/chunks.js";
-import { type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
+import type { ConnectorHandlers } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { type BlobContent, type Bucket, NEVER } from "../storage/blob-store.js";
 import { DiskAddress } from "../storage/disk-address.js";
 import type { NodeStorage } from "../storage/node-storage.js";

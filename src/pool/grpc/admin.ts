@@ -4,7 +4,7 @@ import { type Clock, MINUTE } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { ADMIN_SERVICE, BACKUP_SERVICE, type JsonMessage, type JsonService, REFUNDS_SERVICE } from "../../rpc/admin.js";
 import { writeEach } from "../../rpc/backpressure.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import type { Database } from "../../store/drivers/database.js";
 import type { Pool } from "../pool.js";
 import type { CallGuard, IncomingCall } from "./call-guard.js";

@@ -5,7 +5,7 @@ import { JobError, messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { secretKey } from "../../base/settings/formats.js";
 import { Identity } from "../../nostr/identity.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import type { Access } from "../allow-list/access.js";
 
 /** A status travels in a header, and a client drops the connection over one that is too long. */

@@ -1,8 +1,8 @@
 import { type Clock, repeat } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
-import { RpcError } from "../../rpc/connector.js";
 import type { JobStreamHandlers } from "../../rpc/generated/openagents/v1/JobStream.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { JOIN_STREAM } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
 import type { CallGuard } from "./call-guard.js";

@@ -3,7 +3,7 @@ import type { AtRestCipher } from "../../base/at-rest-cipher.js";
 import { MINUTE, sleep } from "../../base/clock.js";
 import { freeBuffers } from "../../base/free-buffers.js";
 import { type ByteSource, toChunks } from "../../rpc/chunks.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import { BlobTable, type StoredBlob } from "../../store/tables/blob-table.js";
 import { DiskTable } from "../../store/tables/disk-table.js";

@@ -1,6 +1,6 @@
 import { hash, randomBytes, scrypt } from "node:crypto";
 import { type AtRestCipher, cipherOf, noCipher } from "../../base/at-rest-cipher.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 
 const SCHEME = "openagents-disk:";
 

@@ -1,6 +1,6 @@
 import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { DiskTable } from "../../store/tables/disk-table.js";
 import { BlobStore, type Bucket } from "./blob-store.js";
 import type { DiskAddress } from "./disk-address.js";

@@ -1,4 +1,4 @@
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 
 const PATH_BYTES = 1024;
 

@@ -1,7 +1,7 @@
 import { type Clock, MINUTE, repeat, SECOND } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import { BlobTable } from "../../store/tables/blob-table.js";

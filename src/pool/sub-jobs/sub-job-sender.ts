@@ -7,7 +7,7 @@ import { draftSettingsOf } from "../../nip90/draft.js";
 import { isEncrypted, type ParsedRequest } from "../../nip90/request.js";
 import { buildRequestEvent, type RequestDraft } from "../../nip90/request-event.js";
 import type { Identity } from "../../nostr/identity.js";
-import { RpcError } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import type { Store } from "../../store/store.js";
 import { currentClaim, type JobOrigin } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";

@@ -1,5 +1,6 @@
 import { sleep } from "../../../src/base/clock.js";
-import { type Connector, RpcError } from "../../../src/rpc/connector.js";
+import type { Connector } from "../../../src/rpc/connector.js";
+import { RpcError } from "../../../src/rpc/rpc-error.js";
 import { StoreClosedError } from "../../../src/store/store.js";
 import type { Timing } from "./network.js";
 import type { Process } from "./process.js";

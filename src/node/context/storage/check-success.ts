@@ -1,4 +1,4 @@
-import { RpcError } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/rpc-error.js";
 
 /** Our own pool fails a call with its reason, but the protocol also allows a bare no. */
 export function checkSuccess({ success }: { success: boolean }, what: string): void {

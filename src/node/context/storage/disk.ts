@@ -1,7 +1,8 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type ByteSource, uploadMessages } from "../../../rpc/chunks.js";
-import { type Connector, RpcError } from "../../../rpc/connector.js";
+import type { Connector } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/rpc-error.js";
 import { checkSuccess } from "./check-success.js";
 import { FileWriter } from "./file-writer.js";
 

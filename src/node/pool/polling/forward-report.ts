@@ -1,6 +1,6 @@
 import { backoff } from "../../../base/backoff.js";
 import { MINUTE, sleep } from "../../../base/clock.js";
-import { RpcError } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/rpc-error.js";
 import type { Closure, ReportMessage } from "../../../rpc/stream.js";
 import { isTransientCallError } from "../retry-pool-call.js";
 import type { PollingDeps } from "./poller.js";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { MINUTE, sleep } from "../../../base/clock.js";
 import { SetupError } from "../../../base/errors.js";
-import { RpcError } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/rpc-error.js";
 import type {
   Closure,
   Hello,
