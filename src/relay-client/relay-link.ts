@@ -61,6 +61,10 @@ export class RelayLink {
     return this.#connection.isOpen;
   }
 
+  get closed(): boolean {
+    return this.#connection.isClosed;
+  }
+
   /** Makes one attempt, which always settles and never rejects. */
   publish(event: NostrEvent): Promise<PublishResult> {
     return this.#publisher.publish(event);
