@@ -3,6 +3,25 @@ import { lookup } from "node:dns/promises";
 import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 
+/**
+ * Thrown when a URL that a stranger named leads to an address that is not public, such as one on a private network.
+ *
+ * @example
+ * ```ts
+ * import { BlockedAddressError, defineRunner, JobError } from "openagents-node";
+ *
+ * export const status = defineRunner({
+ *   name: "status",
+ *   sockets: { in: { url: { type: "string", required: true } } },
+ *   async run(ctx) {
+ *     const response = await ctx.fetch(ctx.input.url).catch((error: unknown) => {
+ *       throw error instanceof BlockedAddressError ? new JobError("Name a public address.") : error;
+ *     });
+ *     return String(response.status);
+ *   },
+ * });
+ * ```
+ */
 export class BlockedAddressError extends Error {
   override readonly name = "BlockedAddressError";
   readonly code = "ERR_BLOCKED_ADDRESS";
@@ -21,19 +40,33 @@ export function isPublicAddress(text: string): boolean {
   // On a network with IPv6 alone, NAT64 is how every IPv4 host is reached.
   if (address.match(ipaddr.parseCIDR("64:ff9b::/96")))
     return isPublicAddress(address.toByteArray().slice(12).join("."));
-  // The other forms that wrap an IPv4 address (mapped, compatible, 6to4, Teredo) fail one test or the other.
+  // The other forms that wrap an IPv4 address (mapped, compatible, 6to4, Teredo) each fail one of these two tests.
   return address.range() === "unicast" && address.match(ipaddr.parseCIDR("2000::/3"));
 }
 
+/** Replaces the parts of an `AddressGuard`, so that a test can stay on loopback. */
 export interface AddressGuardOptions {
   /** All the IP addresses of a name. By default, the system's resolver. */
   resolve?: (hostname: string) => Promise<string[]>;
+  /** Returns whether an IP address may be dialled. By default, only those of the open Internet may. */
   isPublic?: (address: string) => boolean;
 }
 
 /**
- * Keeps a stranger from pointing us at a private network. A connection needs both halves, `checkHost` before it and
- * `lookup` among its options, because Node looks up no host that is an IP address already.
+ * Protects against server-side request forgery: it keeps a stranger's URL from reaching a private network. A connection
+ * needs both `checkHost` before it and `lookup` among its options, because Node skips the look-up for a host that is
+ * already an IP address.
+ *
+ * @example
+ * ```ts
+ * import { get } from "node:https";
+ * import { AddressGuard } from "openagents-node";
+ *
+ * const guard = new AddressGuard();
+ * const url = new URL("https://example.com");
+ * guard.checkHost(url.hostname);
+ * get(url, { lookup: guard.lookup }, (response) => response.resume());
+ * ```
  */
 export class AddressGuard {
   readonly #resolve: (hostname: string) => Promise<string[]>;
@@ -50,7 +83,7 @@ export class AddressGuard {
     if (isIP(host) !== 0 && !this.#isPublic(host)) throw new BlockedAddressError(hostname);
   }
 
-  /** The connection goes to the very addresses that were checked, so a name cannot change its answer in between. */
+  /** A DNS look-up for sockets. They connect to the addresses that it checked, which rules out DNS rebinding. */
   readonly lookup: LookupFunction = (hostname, { all }, callback) => {
     this.#publicAddresses(hostname).then(
       (addresses) => (all ? callback(null, addresses) : callback(null, addresses[0].address, addresses[0].family)),

@@ -4,13 +4,13 @@ import { freeBuffers } from "./free-buffers.js";
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** How data is kept at rest. */
+/** Encrypts data for storage, and hides the names under which it is stored. */
 export interface AtRestCipher {
-  /** A name of fixed length to look the text up by. */
+  /** Returns a hash of fixed length, under which the name can be looked up. */
   hashName(text: string): string;
-  /** The data opens only under the same `place`, so it cannot be moved to another unnoticed. */
+  /** The data decrypts only with the same `location`, so it cannot be moved to another one unnoticed. */
   encrypt(data: Buffer, location: string): Buffer;
-  /** Throws if the key or the place is another, or the data has changed. */
+  /** Throws if the key or the location differs, or the ciphertext has been changed. */
   decrypt(ciphertext: Buffer, location: string): Buffer;
 }
 
@@ -20,7 +20,7 @@ export const noCipher: AtRestCipher = {
   decrypt: (data) => data,
 };
 
-/** AES-256-GCM for data and HMAC-SHA-256 for names, each under its own key, drawn from a random secret. */
+/** AES-256-GCM for data and HMAC-SHA-256 for names, each under its own key, derived from a random secret. */
 export function cipherOf(secret: Uint8Array): AtRestCipher {
   const mac = (key: Uint8Array, text: string): Buffer => createHmac("sha256", key).update(text).digest();
   const nameKey = mac(secret, "openagents seal: names");

@@ -1,4 +1,4 @@
-/** A response's body, or nothing if it has more bytes than this. The rest is then not read. */
+/** Reads a response's body. Stops reading and returns `undefined` as soon as it is longer than `maxBytes`. */
 export async function readBodyUpTo({ body }: Pick<Response, "body">, maxBytes: number): Promise<Buffer | undefined> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;

@@ -8,10 +8,10 @@ const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 export type Cancel = () => void;
 
-/** All that the product knows of time, so that a simulation can stand in for it. Times are in milliseconds. */
+/** The source of all times and timers, in milliseconds. It is injected, so that the simulation can replace it. */
 export interface Clock {
   now(): number;
-  /** With a delay of 0, the task runs as soon as the input that has already arrived is handled. */
+  /** Runs a task after a delay. With a delay of 0, it runs once the I/O that has already arrived is handled. */
   after(delay: number, task: () => void): Cancel;
 }
 
@@ -33,7 +33,7 @@ export const systemClock: Clock = {
   },
 };
 
-/** Nostr's unit of time. */
+/** Converts to whole seconds, which is how Nostr events are dated. */
 export function toSeconds(milliseconds: number): number {
   return Math.floor(milliseconds / SECOND);
 }

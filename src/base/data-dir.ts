@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { messageOf, SetupError } from "./errors.js";
 import { secretKey } from "./settings/formats.js";
 
-/** The path of a file in DATA_DIR, which is made, for its owner alone, if it is not there. */
+/** Returns the path of a file in DATA_DIR. If the folder is missing, it is created so that only its owner can read it. */
 export function dataFile(dataDir: string, name: string): string {
   try {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
@@ -14,7 +14,7 @@ export function dataFile(dataDir: string, name: string): string {
   return join(dataDir, name);
 }
 
-/** The secret key in a file of DATA_DIR, made the first time that it is asked for. */
+/** Reads a secret key from a file in DATA_DIR, and first creates the file with a random key if it is missing. */
 export function loadOrCreateSecret(dataDir: string, name: string): Uint8Array {
   const path = dataFile(dataDir, name);
   if (!existsSync(path)) createOnce(path, `${randomBytes(32).toString("hex")}\n`);
@@ -23,7 +23,7 @@ export function loadOrCreateSecret(dataDir: string, name: string): Uint8Array {
   return key;
 }
 
-/** The file appears whole or not at all, and of two processes that start together, both get the first one's. */
+/** Creates a file atomically. If two processes do so at once, the first one's content stays and both read that. */
 function createOnce(path: string, content: string): void {
   const temporary = `${path}.${randomBytes(6).toString("hex")}`;
   try {

@@ -2,8 +2,8 @@
 const LARGE_BYTES = 128 * 1024;
 
 /**
- * Frees large buffers now, and with them all that shares their memory. They read as empty afterwards.
- * V8 lets tens of megabytes of dead buffers pile up before it collects them, and a file in transit makes little else.
+ * Frees large buffers now, and any others that share their memory. They read as empty afterwards.
+ * V8 lets tens of megabytes of dead buffers pile up before it collects them, which a large file in transit would do.
  */
 export function freeBuffers(...buffers: Buffer[]): void {
   const large = new Set(buffers.filter(({ length }) => length >= LARGE_BYTES).map(({ buffer }) => buffer));

@@ -11,7 +11,7 @@ export function guardedFetch(guard: AddressGuard): typeof fetch {
       throw new TypeError(`Only http and https URLs are fetched, and this one starts with ${protocol}`);
     }
     agent ??= guardedAgent(guard);
-    // Node's types describe its own copy of undici, which takes this one's dispatchers all the same.
+    // Node's types describe its own copy of undici, which accepts the installed copy's dispatchers too.
     const dispatcher = (await agent) as unknown as RequestInit["dispatcher"];
     return fetch(input, { ...init, dispatcher }).catch((error: Error) => {
       throw error?.cause instanceof BlockedAddressError ? error.cause : error;
@@ -19,7 +19,7 @@ export function guardedFetch(guard: AddressGuard): typeof fetch {
   };
 }
 
-/** Every connection, a redirect's too, is made here. undici is loaded only now, which keeps imports quick. */
+/** Makes the agent that checks every connection, redirects included. undici loads on first use, to keep imports quick. */
 async function guardedAgent(guard: AddressGuard): Promise<Dispatcher> {
   const { Agent, buildConnector } = await import("undici");
   const connect = buildConnector({ lookup: guard.lookup });

@@ -1,4 +1,4 @@
-/** The way to a value within another. A number is a loop's place in a list. */
+/** The keys that lead to a nested value. A number is an index in a list. */
 export type Path = readonly (string | number)[];
 
 export type Fields = Record<string, unknown>;
@@ -7,12 +7,12 @@ export function isRecord(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The fields of a value that another program sent: none, unless it is an object. */
+/** Returns an untrusted value as an object, or an empty object if it is anything else. */
 export function fieldsOf(value: unknown): Fields {
   return isRecord(value) ? value : {};
 }
 
-/** Gives nothing for a text that is not JSON. */
+/** Parses JSON, or returns `undefined` if the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -25,7 +25,7 @@ export function parseFields(text: string): Fields {
   return fieldsOf(parseJson(text));
 }
 
-/** Never an inherited member, since strangers choose the names. */
+/** Reads an own property. Inherited ones such as `constructor` are never returned, since strangers choose the keys. */
 export function member(value: unknown, key: string | number): unknown {
   return typeof value === "object" && value !== null && Object.hasOwn(value, key) ? Reflect.get(value, key) : undefined;
 }
@@ -37,7 +37,7 @@ export function mapValues<T, U>(
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
 }
 
-/** A value as it stands in a tag: text as it is, anything else as JSON. */
+/** Turns a value into the text of a Nostr tag: a string stays as it is, and anything else becomes JSON. */
 export function toText(value: unknown): string {
   return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 }

@@ -3,12 +3,12 @@ import { bytesToHex, hexToBytes } from "nostr-tools/utils";
 
 const CURVE_ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n;
 
-/** A public key in hex, from hex or an npub. */
+/** Converts hex or an npub to a public key in hex. Returns `undefined` for anything else. */
 export function toPublicKey(text: string): string | undefined {
   return hexOf(text, "npub");
 }
 
-/** A secret key from its bytes, hex or an nsec. */
+/** Converts bytes, hex or an nsec to a secret key. Returns `undefined` for anything else. */
 export function toSecretKey(key: string | Uint8Array): Uint8Array | undefined {
   const hex = hexOf(key instanceof Uint8Array ? bytesToHex(key) : key, "nsec");
   return hex && BigInt(`0x${hex}`) > 0n && BigInt(`0x${hex}`) < CURVE_ORDER ? hexToBytes(hex) : undefined;

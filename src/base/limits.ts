@@ -3,7 +3,7 @@ import { DAY, HOUR, MINUTE, SECOND } from "./clock.js";
 const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-/** What a pool refuses to go beyond. docs/limits.md says what happens at each. */
+/** A pool's limits on sizes and rates. docs/limits.md says what happens past each. */
 export const LIMITS = {
   requestBytes: 512 * KIB,
   tagsPerRequest: 2000,
@@ -43,21 +43,25 @@ export type Limits = typeof LIMITS;
 
 /** The durations of the job contract, on which pool and node agree. */
 export const TIMING = {
+  /** How long a request that is not paid for waits for its outcome. */
   requestTtl: HOUR,
-  /** From its payment on, a job waits this long for its seller. */
+  /** How long a paid job waits for a node that can run it, counted from the payment. */
   paidJobTtl: DAY,
   invoiceTtl: 10 * MINUTE,
+  /** How long a runner has to accept or decline a job. */
   offer: 10 * SECOND,
-  /** A job that ends within this time needs no write for its claim, and its customer no `processing`. */
+  /** A job that ends within this time skips the write for its claim, and the `processing` feedback. */
   quiet: 50,
+  /** A runner's default `timeout`. */
   run: 15 * MINUTE,
   grace: 30 * SECOND,
   heartbeat: 5 * SECOND,
-  /** How long a runner's filter and announcement count after its node was last seen. */
+  /** How long a runner's filter and announcement stay in force after its node was last seen. */
   absence: HOUR,
   reannounce: 15 * MINUTE,
   /** A request's date may be this far from our clock. It must stay well under `retention`, or a replay could pass. */
   clockSkew: DAY,
+  /** How long a finished job is kept. */
   retention: 7 * DAY,
 };
 

@@ -6,7 +6,7 @@ interface LogMethod {
   (fields: object, message?: string): void;
 }
 
-/** The part of pino's interface that the product uses. */
+/** A structured logger. It is a subset of pino's interface, so any pino logger will do. */
 export interface Logger {
   debug: LogMethod;
   info: LogMethod;

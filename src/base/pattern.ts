@@ -32,7 +32,7 @@ export function compilePattern(source: string): Pattern {
   return pattern;
 }
 
-/** Spells out what RE2 would read otherwise even after re2js's own translation, and refuses what it cannot run. */
+/** Rewrites a token that RE2 reads differently from JavaScript, and throws for one that RE2 cannot run. */
 function asJavaScriptReadsIt(token: string): string {
   if (token.startsWith("(")) throw new Error("look-around cannot run in linear time, so write it without");
   if (/^\\([1-9]|k<)/.test(token)) throw new Error("a back-reference cannot run in linear time, so write it without");

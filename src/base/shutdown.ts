@@ -1,12 +1,12 @@
 import type { Cancel } from "./clock.js";
 
 const SIGNALS = ["SIGINT", "SIGTERM"] as const;
-/** npm passes a terminal's Ctrl-C on to a process that has had it already. */
+/** npm forwards a terminal's Ctrl-C to a process that has already had it. A repeat within this time is not a new one. */
 const DUPLICATE_SIGNAL_WINDOW = 500;
 
 /**
- * Calls `stop` on SIGINT and SIGTERM, with `again` if the operator has asked before. The process exits when the last
- * of all that listen has stopped, since a runner may hold handles that would keep it alive.
+ * Calls `stop` on SIGINT and SIGTERM, with `again` set on a repeated signal. The process exits once every listener has
+ * stopped, since a runner may hold handles that would keep it alive. Returns a function that removes the listener.
  */
 export function onShutdown(stop: (again: boolean) => Promise<void>): Cancel {
   let firstAt: number | undefined;

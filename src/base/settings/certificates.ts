@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { SetupError } from "../errors.js";
 import { type Environment, type Format, setting } from "./environment.js";
 
-/** What one end of a TLS connection shows of itself, in PEM. */
+/** The certificate and private key of one end of a TLS connection, in PEM. */
 export interface TlsIdentity {
   certificate: Buffer;
   key: Buffer;
@@ -26,7 +26,7 @@ const certificateKey: Format<Buffer> = {
   },
 };
 
-/** Reads two settings that go together. */
+/** Reads a certificate and its key from two settings, and checks that they match. */
 export function tlsIdentity(env: Environment, certificateName: string, keyName: string): TlsIdentity | undefined {
   const shown = setting(env, certificateName, certificate);
   const key = setting(env, keyName, certificateKey);

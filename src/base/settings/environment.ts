@@ -2,12 +2,13 @@ import { existsSync, readFileSync } from "node:fs";
 import { parse } from "dotenv";
 import { messageOf, SetupError } from "../errors.js";
 
-/** A key or a password, pasted into a setting that takes none. */
+/** Matches a key or a password, so that one pasted into the wrong setting is not shown in the error. */
 const LOOKS_SECRET = /nsec1|[0-9a-f]{64}|-----BEGIN|:\/\/[^/\s]*@/i;
 
+/** Settings by name, in the shape of `process.env`. */
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** The process's variables, over those of the `.env` file in the working directory. */
+/** Reads the `.env` file in the working directory and the process's variables, which take precedence. */
 export function readEnvironment(file = ".env"): Environment {
   return { ...(existsSync(file) && readDotEnv(file)), ...process.env };
 }
@@ -23,17 +24,17 @@ function readDotEnv(file: string): Environment {
   return Object.fromEntries(values);
 }
 
-/** A kind of value. */
+/** How a setting's text is parsed, and how an error describes what is allowed. */
 export interface Format<Value> {
   /** Completes "It must be …". */
   allowed: string;
   /** Its value is never shown. */
   secret?: boolean;
-  /** Gives nothing, or throws the reason, for a text that is not allowed. */
+  /** For a text that is not allowed, returns `undefined` or throws the reason. */
   parse(text: string): Value | undefined;
 }
 
-/** A setting that is empty counts as not set. */
+/** Reads and parses one setting. An empty one counts as not set, and a bad one throws a `SetupError`. */
 export function setting<Value>(env: Environment, name: string, format: Format<Value>): Value | undefined {
   const text = env[name]?.trim();
   if (!text) return undefined;

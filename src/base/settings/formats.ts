@@ -24,7 +24,7 @@ export function wholeNumber(least: number, most: number): Format<number> {
   };
 }
 
-/** Items may be parted by commas or spaces, and a last comma is no item. */
+/** A list whose items are separated by commas or spaces. A trailing comma is ignored. */
 export function listOf<Value>({ allowed, secret, parse }: Format<Value>): Format<Value[]> {
   return {
     allowed: `a comma-separated list, each item ${allowed}`,
@@ -70,7 +70,7 @@ export const publicKey: Format<string> = {
 
 export const httpUrl: Format<string> = {
   allowed: "an http:// or https:// URL with no user name or password",
-  // Its path or query often is one.
+  // A URL's path or query often holds a secret.
   secret: true,
   parse(value) {
     const url = /^https?:\/\/\S+$/i.test(value) && URL.canParse(value) ? new URL(value) : undefined;

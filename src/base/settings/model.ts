@@ -4,7 +4,7 @@ import { flag, httpUrl, listOf, text, wholeNumber } from "./formats.js";
 
 /** An OpenAI-compatible endpoint, and how much of it strangers may use. */
 export interface ModelSettings {
-  /** What comes before `/chat/completions`. */
+  /** The base URL, without `/chat/completions`. */
   url: string;
   apiKey?: string;
   /** The chat models. The first is the default. */
@@ -15,11 +15,21 @@ export interface ModelSettings {
   /** The most characters in one prompt. */
   maxInput: number;
   jobsPerDay: number;
-  /** Requests that name no provider are answered too. */
+  /** Whether requests that name no provider are answered too. */
   answerAnyone: boolean;
 }
 
-/** Gives nothing if no endpoint is set. */
+/**
+ * Reads the `MODEL_…` settings. Returns `undefined` if no endpoint is set.
+ *
+ * @example
+ * ```ts
+ * import { modelSettings } from "openagents-node";
+ *
+ * const model = modelSettings({ MODEL_URL: "http://127.0.0.1:11434/v1", MODEL_NAME: "llama3.2" });
+ * console.log(model?.names);
+ * ```
+ */
 export function modelSettings(env: Environment): ModelSettings | undefined {
   const url = setting(env, "MODEL_URL", httpUrl);
   const settings = {
