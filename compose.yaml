@@ -1,4 +1,4 @@
-# A node with its own pool. It publishes no port. See docs/deploying.md.
+# A node with its own pool. It publishes no port. See docs/operating/deploying.md.
 services:
   node:
     build: .

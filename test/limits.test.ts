@@ -7,7 +7,7 @@ const UNITS: Record<string, number> = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30
 const TABLES: Record<string, object> = { pool: LIMITS, relay: DEFAULT_LIMITS };
 
 const read = (path: string) => readFileSync(new URL(`../${path}`, import.meta.url), "utf8");
-const rows = [...read("docs/limits.md").matchAll(/^\|.+?\| ([^|]+) \|.+\| `(.+?)` \|$/gm)].map(
+const rows = [...read("docs/reference/limits.md").matchAll(/^\|.+?\| ([^|]+) \|.+\| `(.+?)` \|$/gm)].map(
   ([, figure = "", name = ""]) => ({ figure, name }),
 );
 
@@ -28,7 +28,7 @@ function coded(name: string) {
     .reduce((all, [base = 0, times = 1]) => all * base ** times, 1);
 }
 
-test("every figure in docs/limits.md is the code's", () => {
+test("every figure in docs/reference/limits.md is the code's", () => {
   expect(rows.map(({ name, figure }) => [name, stated(figure)])).toEqual(rows.map(({ name }) => [name, coded(name)]));
 });
 

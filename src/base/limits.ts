@@ -3,7 +3,7 @@ import { DAY, HOUR, MINUTE, SECOND } from "./clock.js";
 const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-/** A pool's limits on sizes and rates. docs/limits.md says what happens past each. */
+/** A pool's limits on sizes and rates. docs/reference/limits.md says what happens past each. */
 export const LIMITS = {
   requestBytes: 512 * KIB,
   tagsPerRequest: 2000,

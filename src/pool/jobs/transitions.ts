@@ -235,7 +235,7 @@ function pay(record: JobRecord, msats: number, now: number): Transition | undefi
   return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
 }
 
-/** A spread that gains fields would be slow here: see "Writing for the job's path" in docs/performance.md. */
+/** A spread that gains fields would be slow here: see "Writing for the job's path" in docs/internals/performance.md. */
 function takenUnder(record: JobRecord, { node, runner }: Claim): JobRecord {
   return Object.assign({}, record, { takenBy: node, runner });
 }

@@ -11,7 +11,7 @@ test("grpcurl, given only proto/, requests a job and reads its result by the com
   skip,
 }) => {
   skip(spawnSync("grpcurl", ["-version"]).status !== 0, "grpcurl is not on the PATH.");
-  const page = readFileSync(join(ROOT, "docs/protocol.md"), "utf8").replaceAll("\r\n", "\n");
+  const page = readFileSync(join(ROOT, "docs/reference/protocol.md"), "utf8").replaceAll("\r\n", "\n");
   const [, commands = "", shown = ""] = /```sh\n([^`]*grpcurl[^`]*)```[^`]*```json\n([^`]*)```/.exec(page) ?? [];
   const { pool, join: joinPool } = await startRig();
   await joinPool([defineRunner({ name: "shout", run: (ctx) => ctx.getJobInput()?.data.toUpperCase() })]);
