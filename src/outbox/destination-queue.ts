@@ -7,7 +7,7 @@ import type { OutboxDeps } from "./parts.js";
 import type { SaveSendResult, SendResult } from "./send-result.js";
 
 /** Lower goes first, so that a relay that takes few events gets the results. */
-export const PRIORITY = { outcome: 0, sequel: 1, progress: 2 } as const;
+export const PRIORITY = { outcome: 0, followUp: 1, progress: 2 } as const;
 /** How long a copy is left to the process that is sending it. */
 export const SEND_LEASE = 30 * SECOND;
 const WINDOW_AFTER_FAILURE = 8;
@@ -94,7 +94,7 @@ export class DestinationQueue {
   async #attempt(copy: OutboxRow): Promise<SendResult> {
     const { own, concurrency, deliver } = this.#route;
     for (const [index, event] of copy.events.entries()) {
-      const rest = index === 0 ? copy : { ...copy, events: copy.events.slice(index), priority: PRIORITY.sequel };
+      const rest = index === 0 ? copy : { ...copy, events: copy.events.slice(index), priority: PRIORITY.followUp };
       // A relay that is rationing its events gets the other results before this one's sequel.
       if (index > 0 && this.#window < concurrency && this.#hasBacklog) return { type: "postponed", copy: rest };
       const receipt = await deliver(event);

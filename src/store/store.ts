@@ -1,10 +1,10 @@
 import { EventEmitter } from "node:events";
 import { backoff } from "../base/backoff.js";
 import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
-import { SetupError } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { type Database, OutageError, type SqlTransaction } from "./drivers/database.js";
-import { migrate } from "./migrations/migrate.js";
+import { migrateOrClose } from "./migrations/migrate.js";
+import { migratePool } from "./migrations/migrate-pool.js";
 import { Tables } from "./tables/tables.js";
 import { type StoreNotification, type StoreNotifications, Transaction } from "./transaction.js";
 
@@ -44,17 +44,14 @@ export class Store {
   #committing?: Promise<void>;
   #stalled = 0;
 
+  /** Opens a pool's store: migrates the database, and checks that it belongs to this public key. */
   static async open(database: Database, pubkey: string, clock: Clock, log: Logger): Promise<Store> {
-    try {
-      await database.transaction((sql) => migrate(sql, pubkey));
-    } catch (error) {
-      await database.close();
-      throw error instanceof OutageError ? new SetupError(`The database is unavailable (${error.message}).`) : error;
-    }
+    await migrateOrClose(database, (sql) => migratePool(sql, pubkey));
     return new Store(database, clock, log);
   }
 
-  private constructor(database: Database, clock: Clock, log: Logger) {
+  /** Takes over a database that is already migrated. */
+  constructor(database: Database, clock: Clock, log: Logger) {
     this.#database = database;
     this.#clock = clock;
     this.#log = log;

@@ -9,7 +9,6 @@ import { readEarnings, readPaymentPage } from "../../src/pool/admin/earnings.js"
 import { searchJobs } from "../../src/pool/admin/job-search.js";
 import { withTimelineEntry } from "../../src/pool/jobs/timeline.js";
 import { transition } from "../../src/pool/jobs/transitions.js";
-import { PaymentTable } from "../../src/store/tables/payment-table.js";
 import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "../store/rig.js";
 import { Customer } from "../support/customer.js";
 import { openOffice, remoteOf } from "./rig.js";
@@ -151,7 +150,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     expect([total.earned, byDay.map(({ day }) => day)]).toEqual([count * 3e9, ["1970-01-02", "1970-01-01"]]);
 
     const debt = { job: "", wallet: "", state: "owed", msats: 1, time: 5, runner: AWKWARD, customer: "" } as const;
-    for (const hash of ["a", "b", "c"]) await store.write((tx) => tx.of(PaymentTable).add({ ...debt, hash }));
+    for (const hash of ["a", "b", "c"]) await store.write((tx) => tx.payments.add({ ...debt, hash }));
     const { next } = await readPaymentPage(parts, { state: "owed", limit: 2 });
     expect(await readPaymentPage(parts, { state: "owed", after: next })).toEqual({
       payments: [{ ...debt, hash: "c" }],

@@ -27,7 +27,7 @@ function outboxOn(store: Store, mended = false) {
     if (destination === "hangs") return new Promise(() => {});
     return { status: destination === "defers" ? "retry" : "refused", reason: AWKWARD };
   }
-  const courier = { deliver, isOwn: () => true };
+  const transport = { deliver, isOwn: () => true };
   const outbox = new Outbox({
     store,
     transport,

@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { MINUTE } from "../../src/base/clock.js";
 import { LIMITS, type Limits } from "../../src/base/limits.js";
-import { DEBT_REASONS, PaymentTable } from "../../src/store/tables/payment-table.js";
+import { DEBT_REASONS } from "../../src/store/tables/payment-table.js";
 import type { PlayFaults } from "../../src/testing/play-wallet/index.js";
 import { scene } from "../faults/scene.js";
 import type { Order, Wish } from "../simulation/world/customer.js";
@@ -34,7 +34,7 @@ export async function sellingScene({ wallets = ["shop"] }: Pick<Shape, "wallets"
 
     /** The job's lines in the ledger, in alphabetical order. */
     async books({ id }: Order) {
-      const payments = await world.disk.inspect((tables) => tables.of(PaymentTable).ofJob(id));
+      const payments = await world.disk.inspect((tables) => tables.payments.ofJob(id));
       const lines = payments.map(({ state, msats, reason }) => [
         state,
         msats,

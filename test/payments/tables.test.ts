@@ -1,8 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { StoredAttempts } from "../../src/pool/payments/stored-attempts.js";
-import { AllowanceTable } from "../../src/store/tables/allowance-table.js";
-import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
-import { WalletLeaseTable } from "../../src/store/tables/wallet-lease-table.js";
+import type { StoredPayment } from "../../src/store/tables/payment-table.js";
 import { AWKWARD, DATABASES, openStore } from "../store/rig.js";
 
 const TIME = Date.UTC(2030, 0, 1);
@@ -20,7 +18,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const [a, b] = [payment("a", { askedIn: "asked", result: "result" }), payment("b", { time: TIME - 1 })];
     const [closed, owed] = [payment("c", { job: "other", state: "closed" }), { ...a, state: "owed" as const }];
     await store.write(async (tx) => {
-      const payments = tx.of(PaymentTable);
+      const { payments } = tx;
       for (const one of [a, b, closed]) expect(await payments.add(one)).toBe(true);
       expect(await payments.add({ ...a, job: "other" })).toBe(false);
       expect([await payments.findByEvent("asked"), await payments.findByEvent("result")]).toEqual([a, a]);
@@ -38,12 +36,12 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const { store } = await openStore(await fresh());
     await store.write(async (tx) => {
       const lease = (watcher: string, after: number) =>
-        tx.of(WalletLeaseTable).lease("w", watcher, TIME + after, TIME + after + 10);
+        tx.walletLeases.lease("w", watcher, TIME + after, TIME + after + 10);
       expect([await lease("a", 0), await lease("b", 5), await lease("a", 5)]).toEqual([true, false, true]);
       expect([await lease("b", 14), await lease("b", 15)]).toEqual([false, true]);
-      await tx.of(WalletLeaseTable).release("w", "a");
+      await tx.walletLeases.release("w", "a");
       expect(await lease("a", 16)).toBe(false);
-      await tx.of(WalletLeaseTable).release("w", "b");
+      await tx.walletLeases.release("w", "b");
       expect(await lease("a", 16)).toBe(true);
     });
   });
@@ -51,7 +49,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   test("an allowance counts each job once, by account and day", async () => {
     const { store } = await openStore(await fresh());
     const spend = (job: string, account = "a", day = 1) =>
-      store.write((tx) => tx.of(AllowanceTable).spend(job, account, day, 2));
+      store.write((tx) => tx.allowances.spend(job, account, day, 2));
     expect([await spend("1"), await spend("1"), await spend("2"), await spend("3")]).toEqual([true, true, true, false]);
     expect([await spend("1"), await spend("4", "b"), await spend("5", "a", 2)]).toEqual([true, true, true]);
   });

@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND, toSeconds } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
-import { PaymentTable } from "../../src/store/tables/payment-table.js";
 import { encodeInvoice } from "../../src/testing/play-wallet/encode-invoice.js";
 import { hashOfDescription } from "../../src/wallet/invoice.js";
 import { RAN_ONCE } from "../faults/scene.js";
@@ -42,7 +41,7 @@ describe("a wallet's invoices", () => {
     const open = { wallet: "play:shop", state: "open", msats: PRICE, time: clock.now(), invoice } as const;
     await world.disk.inspect(async (tables) => {
       for (let n = 0; n < 1000; n++)
-        await tables.of(PaymentTable).add({ ...open, hash: `hash ${n}`, job: `job ${n}`, runner: "", customer: "" });
+        await tables.payments.add({ ...open, hash: `hash ${n}`, job: `job ${n}`, runner: "", customer: "" });
     });
     trouble(SILENT);
     await clock.advance(10 * SECOND);

@@ -1,5 +1,3 @@
-import { EarningsView } from "../../src/store/tables/earnings-view.js";
-import { PaymentTable } from "../../src/store/tables/payment-table.js";
 import type { Invariant } from "./invariants.js";
 import { jobOf, paidFor } from "./world/wallet.js";
 import type { World } from "./world/world.js";
@@ -14,7 +12,7 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
   async *"lost sat"({ bank, disk, customer }) {
     if (customer.paying > 0) yield "the customer has yet to pay";
     if (bank.payments.length === 0) return;
-    const booked = await disk.inspect((tables) => tables.of(EarningsView).page({}, 1000));
+    const booked = await disk.inspect((tables) => tables.earnings.page({}, 1000));
     const ledger = booked.map(({ hash, job, wallet, msats }) => `${hash} of ${msats} to ${wallet} for ${job}`);
     const wallets = bank.payments.map(
       (one) => `${one.invoice.hash} of ${one.invoice.msats} to play:${one.to} for ${jobOf(one)}`,
@@ -26,7 +24,7 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
   async *"wrong debt"(world) {
     for (const job of new Set(world.bank.payments.map(jobOf))) {
       const due = (await hasResult(world, job)) ? "earned" : "owed";
-      for (const { state, msats } of await world.disk.inspect((tables) => tables.of(PaymentTable).ofJob(job))) {
+      for (const { state, msats } of await world.disk.inspect((tables) => tables.payments.ofJob(job))) {
         if (![due, "open", "closed"].includes(state)) yield `${msats} msats for ${job} are ${state}, not ${due}`;
       }
     }

@@ -1,26 +1,16 @@
 import { type Clock, DAY } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
 import type { Database } from "../../store/drivers/database.js";
-import { SqliteDatabase } from "../../store/drivers/sqlite-database.js";
+import { openSqliteFile } from "../../store/migrations/sqlite-file.js";
 import { Store } from "../../store/store.js";
 import { ActionLog } from "./action-log.js";
 import { KeyValueStore } from "./key-value-store.js";
+import { AGENT_MIGRATIONS } from "./migrations.js";
 import { RoomHistory } from "./room-history.js";
 import { SignalQueue } from "./signal-queue.js";
 
 /** How far back an agent reads, and how long it keeps its history and its log. */
 export const AGENT_RETENTION = 30 * DAY;
-
-const SCHEMA = `
-  create table if not exists agent_values (key text primary key, json text not null, expires_at bigint not null);
-  create table if not exists agent_signals (
-    key text primary key, room text, json text, sent_at bigint not null, expires_at bigint, tries integer not null);
-  create index if not exists agent_signals_waiting on agent_signals (room, sent_at) where room is not null;
-  create table if not exists agent_history (
-    id integer primary key, room text not null, json text not null, at bigint not null, key text unique);
-  create index if not exists agent_history_by_room on agent_history (room, id);
-  create table if not exists agent_log (
-    id text primary key, type text not null, status text not null, at bigint not null, json text not null)`;
 
 /** All that an agent keeps, in one SQLite file. Strangers' text is stored only inside JSON. */
 export class AgentStore {
@@ -32,13 +22,9 @@ export class AgentStore {
   readonly outboxStore: Store;
   readonly #database: Database;
 
-  static async open(path: string, pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
-    const database = new SqliteDatabase(path, clock);
-    const outboxStore = await Store.open(database, pubkey, clock, log);
-    await database.transaction(async (sql) => {
-      for (const statement of SCHEMA.split(";")) await sql.run(statement);
-    });
-    return new AgentStore(database, outboxStore);
+  static async open(path: string, _pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
+    const database = await openSqliteFile(path, AGENT_MIGRATIONS, clock);
+    return new AgentStore(database, new Store(database, clock, log));
   }
 
   private constructor(database: Database, outboxStore: Store) {

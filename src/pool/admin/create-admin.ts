@@ -1,7 +1,5 @@
 import { SetupError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
-import { PaymentTable } from "../../store/tables/payment-table.js";
-import { PoolStatsView } from "../../store/tables/pool-stats-view.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
@@ -28,7 +26,7 @@ export function createAdmin(deps: AdminDeps): Admin {
 
   async function job(id: string): Promise<JobDetail> {
     const found = await findJob(store, id);
-    return jobDetail(found, await store.read((tables) => tables.of(PaymentTable).ofJob(found.event.id)), codec);
+    return jobDetail(found, await store.read((tables) => tables.payments.ofJob(found.event.id)), codec);
   }
 
   async function intervene(start: string, done: string, intervention: Intervention): Promise<JobDetail> {
@@ -57,7 +55,7 @@ export function createAdmin(deps: AdminDeps): Admin {
         [...relays.own.values()].map(async ({ url, connected }) => ({
           url,
           connected,
-          outbox: await store.read((tables) => tables.of(PoolStatsView).countUnsent(url)),
+          outbox: await store.read((tables) => tables.stats.countUnsent(url)),
         })),
       ),
     earnings: () => readEarnings(deps),

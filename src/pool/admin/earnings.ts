@@ -1,6 +1,6 @@
 import { sleep } from "../../base/clock.js";
 import { oneOf, text } from "../../base/settings/formats.js";
-import { type DailyTotal, EarningsView } from "../../store/tables/earnings-view.js";
+import type { DailyTotal } from "../../store/tables/earnings-view.js";
 import { type EarningsReport, MAX_PAGE, type PaymentPage, type PaymentQuery, type PaymentTotals } from "./admin.js";
 import { anyNumber, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import type { AdminQueryDeps } from "./job-search.js";
@@ -12,7 +12,7 @@ const paidState = oneOf(["earned", "held", "owed", "refunded"]);
 export async function readEarnings({ store, clock }: AdminQueryDeps): Promise<EarningsReport> {
   const sums: DailyTotal[] = [];
   for (let after = -1; ; await sleep(clock, 0)) {
-    const slice = await store.read((tables) => tables.of(EarningsView).sums(after, SLICE));
+    const slice = await store.read((tables) => tables.earnings.sums(after, SLICE));
     sums.push(...slice.sums);
     if (slice.next === undefined) break;
     after = slice.next;
@@ -35,7 +35,7 @@ export async function readPaymentPage({ store }: AdminQueryDeps, query: PaymentQ
       hash: requiredArgument("after.hash", query.after.hash, text),
     },
   };
-  const found = await store.read((tables) => tables.of(EarningsView).page(search, limit + 1));
+  const found = await store.read((tables) => tables.earnings.page(search, limit + 1));
   const last = found.length > limit ? found[limit - 1] : undefined;
   return { payments: found.slice(0, limit).map(paymentView), next: last && { time: last.time, hash: last.hash } };
 }

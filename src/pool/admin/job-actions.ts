@@ -1,8 +1,7 @@
 import type { Limits } from "../../base/limits.js";
 import { checkRequest } from "../../nip90/check-request.js";
-import { JobHistoryTable } from "../../store/tables/job-history-table.js";
 import { type JobRecord, statusOf } from "../../store/tables/job-record.js";
-import { PaymentTable, type StoredPayment } from "../../store/tables/payment-table.js";
+import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import { isForLostJob } from "../payments/payment-ledger.js";
 
@@ -16,17 +15,17 @@ export function cancelJob(round: JobBatch, id: string): string | undefined {
 
 export async function retryJob(round: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
   const { tx } = round;
-  const stored = round.get(id) ? undefined : await tx.of(JobHistoryTable).lockFinished(id);
+  const stored = round.get(id) ? undefined : await tx.jobHistory.lockFinished(id);
   const [entry] = round.adopt(stored ? [stored] : []);
   if (!entry) return "It has not ended.";
   const request = round.requestOf(entry);
-  const payments = await tx.of(PaymentTable).lockOfJob(id);
+  const payments = await tx.payments.lockOfJob(id);
   const obstacle = whyNotRetryable(entry.record, payments) ?? checkRequest(request, limits);
   if (obstacle) return obstacle;
 
-  await tx.of(JobHistoryTable).reopen(entry.seq);
+  await tx.jobHistory.reopen(entry.seq);
   for (const payment of payments.filter(isForLostJob))
-    await tx.of(PaymentTable).update({ ...payment, state: "held", reason: undefined });
+    await tx.payments.update({ ...payment, state: "held", reason: undefined });
   round.apply(entry, { type: "revive", job: request.job });
   // It was read with the expiry of its former life.
   entry.request = undefined;

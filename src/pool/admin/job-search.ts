@@ -2,7 +2,7 @@ import { type Clock, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { oneOf, publicKey } from "../../base/settings/formats.js";
 import type { Store } from "../../store/store.js";
-import { type HistoryJob, JobHistoryTable, type JobSearch } from "../../store/tables/job-history-table.js";
+import type { HistoryJob, JobSearch } from "../../store/tables/job-history-table.js";
 import { type JobPage, type JobQuery, type JobSummary, OPEN_STATES, STATE_FILTERS } from "./admin.js";
 import { anyNumber, idPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import { jobSummary } from "./job-views.js";
@@ -19,13 +19,13 @@ export interface AdminQueryDeps {
 export async function searchJobs({ store, clock }: AdminQueryDeps, query: JobQuery): Promise<JobPage> {
   const search = parseJobQuery(query);
   const limit = optionalArgument("limit", query.limit, pageSize) ?? 50;
-  const { first, last } = await store.read((tables) => tables.of(JobHistoryTable).seqRange());
+  const { first, last } = await store.read((tables) => tables.jobHistory.seqRange());
   const numbers: number[] = [];
   let to = Math.min(optionalArgument("before", query.before, anyNumber) ?? last + 1, last + 1);
   // One more than a page tells whether there is another.
   for (; to > first && numbers.length <= limit; to -= SLICE) {
     const wanted = limit + 1 - numbers.length;
-    numbers.push(...(await store.read((tables) => tables.of(JobHistoryTable).search(search, to - SLICE, to, wanted))));
+    numbers.push(...(await store.read((tables) => tables.jobHistory.search(search, to - SLICE, to, wanted))));
     if (to - SLICE > first) await sleep(clock, 0);
   }
   const page = numbers.slice(0, limit);
@@ -33,14 +33,14 @@ export async function searchJobs({ store, clock }: AdminQueryDeps, query: JobQue
   for (let start = 0; start < page.length; start += REQUESTS_AT_ONCE) {
     if (start > 0) await sleep(clock, 0);
     const some = page.slice(start, start + REQUESTS_AT_ONCE);
-    jobs.push(...(await store.read((tables) => tables.of(JobHistoryTable).findBySeq(some))).map(jobSummary));
+    jobs.push(...(await store.read((tables) => tables.jobHistory.findBySeq(some))).map(jobSummary));
   }
   return { jobs, next: numbers.length > limit ? page.at(-1) : undefined };
 }
 
 export async function findJob(store: Store, id: string): Promise<HistoryJob> {
   const start = requiredArgument("The job's id", id, idPrefix);
-  const [job, other] = await store.read((tables) => tables.of(JobHistoryTable).startingWith(start));
+  const [job, other] = await store.read((tables) => tables.jobHistory.startingWith(start));
   if (!job) throw new SetupError(`This pool has no job ${start}. A finished job is kept for 7 days.`);
   if (other) throw new SetupError(`Several jobs start with ${start}. Give more of the id.`);
   return job;

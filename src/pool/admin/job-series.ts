@@ -4,7 +4,7 @@ import type { Logger } from "../../base/logger.js";
 import { wholeNumber } from "../../base/settings/formats.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { type JobCount, JobCounterTable } from "../../store/tables/job-counter-table.js";
+import type { JobCount } from "../../store/tables/job-counter-table.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import type { SeriesPoint, SeriesQuery } from "./admin.js";
@@ -43,7 +43,7 @@ export class JobSeries {
     const count = optionalArgument("points", query.points, wholeNumber(1, most)) ?? Math.min(60, most);
     const start = (Math.floor(clock.now() / step) - count + 1) * step;
     const groups = Array.from({ length: count }, (): JobCount[] => []);
-    for (const tally of await store.read((tables) => tables.of(JobCounterTable).since(start, step)))
+    for (const tally of await store.read((tables) => tables.jobCounters.since(start, step)))
       groups[(tally.time - start) / step]?.push(tally);
     return groups.map((tallies, index) => pointOf(start + index * step, tallies));
   }
@@ -76,7 +76,7 @@ export class JobSeries {
     this.#cancelFlush = undefined;
     if (tallies.length === 0) return;
     void inBackground(
-      store.write((tx) => tx.of(JobCounterTable).add(tallies)),
+      store.write((tx) => tx.jobCounters.add(tallies)),
       log,
     );
   }

@@ -1,6 +1,5 @@
 import { MINUTE } from "../../base/clock.js";
 import { JobMatcher } from "../../nip90/filter.js";
-import { PoolStatsView } from "../../store/tables/pool-stats-view.js";
 import type { Tables } from "../../store/tables/tables.js";
 import { LEASE_AFTER_DROP } from "../nodes/node-session.js";
 import type { NodeView, RunnerView } from "./admin.js";
@@ -10,7 +9,7 @@ const POLLING_WITHIN = 2 * MINUTE;
 
 /** `now` is the database's. */
 export async function nodeViews(tables: Tables, now: number): Promise<NodeView[]> {
-  const census = tables.of(PoolStatsView);
+  const census = tables.stats;
   const runners = await census.runners();
   const announced = new Map((await tables.nodes.announcedSince(0)).map((node) => [node.id, node]));
   // A connection that drops cuts its worker's lease to this, and a live one's is always longer.

@@ -6,7 +6,6 @@ import { withTimeout } from "../../base/timeout.js";
 import { PROFILE } from "../../nip90/kinds.js";
 import { type NostrEvent, newestFirst } from "../../nostr/event.js";
 import type { Store } from "../../store/store.js";
-import { PaymentTable } from "../../store/tables/payment-table.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
@@ -42,9 +41,9 @@ export function createRefunds(deps: RefundsDeps): Refunds {
     async begin(attempt) {
       // From this commit on the job cannot be retried, so no customer gets both the money and the result.
       const reserved = await store.write(async (tx) => {
-        const debt = await tx.of(PaymentTable).lock(attempt.purpose);
+        const debt = await tx.payments.lock(attempt.purpose);
         if (debt?.wallet !== attempt.walletId || debt.msats !== attempt.msats) return false;
-        if (debt.state === "owed") await tx.of(PaymentTable).update({ ...debt, refunding: true });
+        if (debt.state === "owed") await tx.payments.update({ ...debt, refunding: true });
         return debt.state === "owed" || debt.state === "refunded";
       });
       if (!reserved) throw new SetupError("This wallet does not owe that any more: the job may have been retried.");
@@ -55,8 +54,8 @@ export function createRefunds(deps: RefundsDeps): Refunds {
       if ((await attempts.find(hash))?.ending?.state !== "paid")
         throw new SetupError("The pool has not recorded the refund as paid. Run the command again; it pays once.");
       await store.write(async (tx) => {
-        const debt = await tx.of(PaymentTable).lock(hash);
-        if (debt) await tx.of(PaymentTable).update({ ...debt, state: "refunded" });
+        const debt = await tx.payments.lock(hash);
+        if (debt) await tx.payments.update({ ...debt, state: "refunded" });
       });
     },
   };

@@ -10,7 +10,6 @@ import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { Claim, JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
-import { QueueHeads } from "../../store/tables/queue-heads.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { ClaimReport } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
@@ -101,7 +100,7 @@ export class JobPolling {
     const found = await store.read(async (tables) => {
       const stored: StoredJob[] = [];
       for (const queue of queues) {
-        for (const { id, size } of await tables.of(QueueHeads).of(queue, depth)) {
+        for (const { id, size } of await tables.queues.peek(queue, depth)) {
           if (excluded.has(id)) continue;
           room -= size;
           if (stored.length === JOBS_PER_POLL || (room < 0 && stored.length > 0)) return stored;

@@ -5,8 +5,6 @@ import type { Job } from "../../nip90/job.js";
 import { isHex32 } from "../../nostr/event.js";
 import { type Caller, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
-import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
-import { PaymentTable } from "../../store/tables/payment-table.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { SellerInvoice } from "../jobs/commands.js";
 import { isUnpaid } from "../payments/payment-ledger.js";
@@ -47,7 +45,7 @@ export function paymentHandlers(
   }
 
   async function attemptsFor(job: string, { node }: Caller): Promise<StoredAttempts> {
-    const [order] = isHex32(job) ? await store.read((tables) => tables.of(OutgoingRequestTable).find([job])) : [];
+    const [order] = isHex32(job) ? await store.read((tables) => tables.outgoingRequests.find([job])) : [];
     if (order?.node === node) return new StoredAttempts(store, job);
     throw new RpcError("PERMISSION_DENIED", "Only the node that asked for a job can pay for it.");
   }
@@ -103,7 +101,7 @@ export function paymentHandlers(
     async waitForPayments({ jobId }, caller) {
       if (caller.metadata("nwc")) walletOf(caller);
       await findServedJob(deps, caller.node, jobId);
-      const payments = await store.read((tables) => tables.of(PaymentTable).ofJob(jobId));
+      const payments = await store.read((tables) => tables.payments.ofJob(jobId));
       return { status: payments.some((payment) => isUnpaid(payment) && !payment.superseded) };
     },
 

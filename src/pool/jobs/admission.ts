@@ -6,7 +6,6 @@ import { checkRequest } from "../../nip90/check-request.js";
 import type { ParsedRequest } from "../../nip90/request.js";
 import type { RequestRate } from "../../store/tables/customer-table.js";
 import type { JobOrigin } from "../../store/tables/job-record.js";
-import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
 import type { JobBatch } from "./job-batch.js";
 import { initialRecord } from "./transitions.js";
 
@@ -103,7 +102,7 @@ export class Admission {
 
 async function originsOf({ tx }: JobBatch, incomingRequests: IncomingRequest[]): Promise<Map<string, JobOrigin>> {
   const own = incomingRequests.flatMap(({ request, own }) => (own ? [request.event.id] : []));
-  const orders = own.length > 0 ? await tx.of(OutgoingRequestTable).find(own) : [];
+  const orders = own.length > 0 ? await tx.outgoingRequests.find(own) : [];
   return new Map(orders.map(({ event, origin }) => [event.id, origin]));
 }
 

@@ -4,10 +4,6 @@ import type { Logger } from "../../base/logger.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { AllowanceTable } from "../../store/tables/allowance-table.js";
-import { JobCounterTable } from "../../store/tables/job-counter-table.js";
-import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
-import { PaymentTable } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { ServiceListings } from "../nodes/service-listings.js";
 import { settleAccount } from "../payments/payment-ledger.js";
@@ -123,10 +119,10 @@ export class JobSweeper {
         await listings.withdrawSilent(tx);
       }
       await tx.nodes.prune(absent);
-      await tx.of(OutgoingRequestTable).prune(tx.now - TIMING.retention);
-      await tx.of(PaymentTable).prune(tx.now - TIMING.retention);
-      await tx.of(AllowanceTable).prune(Math.floor(tx.now / DAY) - 1);
-      await tx.of(JobCounterTable).prune(tx.now - DAY);
+      await tx.outgoingRequests.prune(tx.now - TIMING.retention);
+      await tx.payments.prune(tx.now - TIMING.retention);
+      await tx.allowances.prune(Math.floor(tx.now / DAY) - 1);
+      await tx.jobCounters.prune(tx.now - DAY);
       await tx.workers.prune(absent);
       await tx.customers.prune(minuteOf(stale), stale);
       for (const job of await tx.outbox.expiringUndelivered(tx.now)) await settleAccount(tx, job, "undelivered");

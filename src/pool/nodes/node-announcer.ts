@@ -30,7 +30,7 @@ export class NodeAnnouncer {
       await tx.nodes.saveActions(node, actions, tx.now);
       const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));
       await outbox.enqueue(tx, [
-        { events: [event], destinations: relays.destinations([]), priority: "sequel", ttl: TIMING.absence },
+        { events: [event], destinations: relays.destinations([]), priority: "followUp", ttl: TIMING.absence },
       ]);
     });
   }

@@ -12,7 +12,6 @@ import {
 import type { EventTemplate } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import type { Store } from "../../store/store.js";
-import { ServiceTable } from "../../store/tables/service-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
 
@@ -39,7 +38,7 @@ export class ServiceListings {
     const { store, urls } = this.#deps;
     const listing = hash("sha256", JSON.stringify([service, urls]));
     await store.write(async (tx) => {
-      const last = await tx.of(ServiceTable).lock(service.id);
+      const last = await tx.services.lock(service.id);
       const next = { ...last };
       if (last.listing !== listing || tx.now - last.listedAt >= RELIST) {
         // Of two that have the same date, a relay may keep the earlier.
@@ -50,13 +49,13 @@ export class ServiceListings {
         next.beatAt = tx.now;
         await this.#publish(tx, service.id, [heartbeatEvent(service.id, tx.now)], SERVICE_HEARTBEAT_INTERVAL);
       }
-      await tx.of(ServiceTable).save(service.id, next);
+      await tx.services.save(service.id, next);
     });
   }
 
   /** For the relays that keep an announcement past its expiration. */
   async withdrawSilent(tx: Transaction): Promise<void> {
-    for (const id of await tx.of(ServiceTable).deleteStale(tx.now - SERVICE_HEARTBEAT_TTL)) {
+    for (const id of await tx.services.deleteStale(tx.now - SERVICE_HEARTBEAT_TTL)) {
       // Dated back, so that it cannot delete the announcement of a replica that joins this very second.
       await this.#publish(
         tx,
@@ -72,7 +71,7 @@ export class ServiceListings {
     const signed = events.map((event) => keyring.of(id).sign(event));
     return outbox.enqueue(
       tx,
-      signed.map((event) => ({ events: [event], destinations: urls, priority: "sequel", life })),
+      signed.map((event) => ({ events: [event], destinations: urls, priority: "followUp", life })),
     );
   }
 }

@@ -6,8 +6,7 @@ import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { PaymentTable, type StoredPayment } from "../../store/tables/payment-table.js";
-import { WalletLeaseTable } from "../../store/tables/wallet-lease-table.js";
+import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
@@ -57,7 +56,7 @@ export class InvoiceWatcher {
       unlisten();
       this.#resign();
       void inBackground(
-        store.write((tx) => tx.of(WalletLeaseTable).release(wallet, this.#name)),
+        store.write((tx) => tx.walletLeases.release(wallet, this.#name)),
         log,
       );
     });
@@ -66,8 +65,8 @@ export class InvoiceWatcher {
 
   async #review(): Promise<void> {
     const open = await this.#deps.store.write(async (tx) => {
-      const leased = await tx.of(WalletLeaseTable).lease(this.#wallet, this.#name, tx.now, tx.now + LEASE);
-      return leased ? tx.of(PaymentTable).inState("open", this.#wallet) : undefined;
+      const leased = await tx.walletLeases.lease(this.#wallet, this.#name, tx.now, tx.now + LEASE);
+      return leased ? tx.payments.inState("open", this.#wallet) : undefined;
     });
     if (this.#signal.aborted) return;
     const recipients = [this.#deps.pubkey, ...this.#deps.registry.services.keys()];
@@ -82,7 +81,7 @@ export class InvoiceWatcher {
   }
 
   async #add(hash: string): Promise<void> {
-    const payment = await this.#deps.store.read((tables) => tables.of(PaymentTable).find(hash));
+    const payment = await this.#deps.store.read((tables) => tables.payments.find(hash));
     if (payment?.state === "open") this.#tell([payment]);
   }
 
@@ -115,7 +114,7 @@ export class InvoiceWatcher {
     const name = zap && digest("sha256", `${receipt.id} ${zap.hash} ${zap.msats} ${zap.text}`);
     if (!zap || !name || this.#receipts.has(name)) return;
     const wanted = await this.#deps.store.read(async (tables) => {
-      const payments = tables.of(PaymentTable);
+      const { payments } = tables;
       return (await payments.findByEvent(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
     });
     this.#receipts.set(name, true);

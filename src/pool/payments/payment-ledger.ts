@@ -1,8 +1,7 @@
 import { DAY } from "../../base/clock.js";
 import type { Store } from "../../store/store.js";
-import { AllowanceTable } from "../../store/tables/allowance-table.js";
 import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
-import { type DebtReason, PaymentTable, type StoredPayment } from "../../store/tables/payment-table.js";
+import type { DebtReason, StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { ReportCommand } from "../jobs/commands.js";
@@ -28,14 +27,14 @@ export class PaymentLedger {
     const { store, writer } = this.#deps;
     const { hash, msats, zapped } = finding;
     const known = await store.read((tables) =>
-      zapped ? tables.of(PaymentTable).findByEvent(zapped) : tables.of(PaymentTable).find(hash),
+      zapped ? tables.payments.findByEvent(zapped) : tables.payments.find(hash),
     );
     if (known?.wallet !== wallet) return;
     await writer.withJob(known.job, async (round) => {
-      const bill = (await round.tx.of(PaymentTable).lock(known.hash)) ?? known;
+      const bill = (await round.tx.payments.lock(known.hash)) ?? known;
       if (zapped) await this.#zapped(round, bill, finding);
       else if (msats === 0) await this.#closed(round, bill);
-      else if (isUnpaid(bill)) await round.tx.of(PaymentTable).update(await this.#credit(round, bill, finding));
+      else if (isUnpaid(bill)) await round.tx.payments.update(await this.#credit(round, bill, finding));
     });
   }
 
@@ -46,7 +45,7 @@ export class PaymentLedger {
       const hold = entry && currentClaim(entry.record);
       if (!entry || hold?.token !== holder.token || hold.worker !== holder.worker) return false;
       const account = JSON.stringify([hold.runner, entry.record.origin?.account ?? entry.event.pubkey]);
-      const granted = await round.tx.of(AllowanceTable).spend(id, account, Math.floor(round.tx.now / DAY), perDay);
+      const granted = await round.tx.allowances.spend(id, account, Math.floor(round.tx.now / DAY), perDay);
       return round.apply(entry, { ...holder, type: "waive", wallet, granted });
     });
   }
@@ -54,7 +53,7 @@ export class PaymentLedger {
   /** Stores the invoices that a round is about to publish, and settles the accounts of the jobs that it has ended. */
   async #keep({ tx, invoices, touched }: JobBatch): Promise<void> {
     for (const bill of invoices) {
-      await tx.of(PaymentTable).add(bill);
+      await tx.payments.add(bill);
       tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
     }
     for (const { event, record } of touched) {
@@ -66,13 +65,13 @@ export class PaymentLedger {
 
   async #closed(round: JobBatch, bill: StoredPayment): Promise<void> {
     if (bill.state !== "open") return;
-    await round.tx.of(PaymentTable).update({ ...bill, state: "closed" });
+    await round.tx.payments.update({ ...bill, state: "closed" });
     const entry = round.get(bill.job);
     if (entry && !bill.superseded) round.apply(entry, { type: "unpaid" });
   }
 
   async #zapped(round: JobBatch, bill: StoredPayment, finding: PaymentUpdate): Promise<void> {
-    const payments = round.tx.of(PaymentTable);
+    const { payments } = round.tx;
     const { job, wallet, runner, customer } = bill;
     const zap: StoredPayment = {
       hash: finding.hash,
@@ -107,10 +106,10 @@ export class PaymentLedger {
 
 /** What was paid for a job that has ended is earned, or else owed for the reason given. So is what is paid later. */
 export async function settleAccount(tx: Transaction, job: string, reason?: DebtReason): Promise<void> {
-  for (const payment of await tx.of(PaymentTable).lockOfJob(job)) {
+  for (const payment of await tx.payments.lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
-    if (paid) await tx.of(PaymentTable).update({ ...payment, state: reason ? "owed" : "earned", reason });
-    else if (reason && isUnpaid(payment)) await tx.of(PaymentTable).update({ ...payment, reason });
+    if (paid) await tx.payments.update({ ...payment, state: reason ? "owed" : "earned", reason });
+    else if (reason && isUnpaid(payment)) await tx.payments.update({ ...payment, reason });
   }
 }
 

@@ -1,5 +1,4 @@
 import type { Store } from "../../store/store.js";
-import { AttemptTable } from "../../store/tables/attempt-table.js";
 import type { Attempt, AttemptEnding, Attempts } from "../../wallet/attempts.js";
 
 /** The attempts of one payer, kept by the pool. No payer can see or end another's. */
@@ -14,13 +13,13 @@ export class StoredAttempts implements Attempts {
   }
 
   async find(purpose: string): Promise<Attempt | undefined> {
-    return parse(await this.#store.read((tables) => tables.of(AttemptTable).forPurpose(this.#key(purpose))));
+    return parse(await this.#store.read((tables) => tables.attempts.forPurpose(this.#key(purpose))));
   }
 
   begin(attempt: Attempt): Promise<Attempt | undefined> {
     const purpose = this.#key(attempt.purpose);
     return this.#store.write(async (tx) => {
-      const rows = tx.of(AttemptTable);
+      const rows = tx.attempts;
       if (await rows.add(attempt.hash, purpose, JSON.stringify({ ...attempt, scope: this.#scope }))) return undefined;
       const earlier = parse((await rows.forPurpose(purpose)) ?? (await rows.lock(attempt.hash)));
       // An invoice that was used in another scope was used for another purpose, whatever that one's name.
@@ -30,10 +29,10 @@ export class StoredAttempts implements Attempts {
 
   end(hash: string, ending: AttemptEnding): Promise<void> {
     return this.#store.write(async (tx) => {
-      const attempt = parse(await tx.of(AttemptTable).lock(hash));
+      const attempt = parse(await tx.attempts.lock(hash));
       if (attempt?.scope !== this.#scope || attempt.ending) return;
       const purpose = ending.state === "failed" ? null : this.#key(attempt.purpose);
-      await tx.of(AttemptTable).update(hash, purpose, JSON.stringify({ ...attempt, ending }));
+      await tx.attempts.update(hash, purpose, JSON.stringify({ ...attempt, ending }));
     });
   }
 

@@ -2,7 +2,7 @@ import { type JobReply, parseReply } from "../../nip90/reply.js";
 import { isEncrypted, type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import { isDone, progressByWorker, type WorkerProgress } from "../../nip90/worker-progress.js";
 import type { Identity } from "../../nostr/identity.js";
-import { type OutgoingRequest, OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
+import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
 import type { Tables } from "../../store/tables/tables.js";
 
 /** Where one of the pool's own requests stands. It is decrypted, and lives in memory alone. */
@@ -31,7 +31,7 @@ export async function readProgress(
 ): Promise<RequestProgress> {
   const { event, provider, cancelled = false, expiresAt } = order;
   const replies: JobReply[] = [];
-  for (const reply of await tables.of(OutgoingRequestTable).repliesTo(event.id)) {
+  for (const reply of await tables.outgoingRequests.repliesTo(event.id)) {
     const decrypt = isEncrypted(event) ? (text: string) => identity.decrypt(reply.pubkey, text) : undefined;
     // A reply that does not decrypt says nothing.
     await parseReply(reply, decrypt).then(

@@ -5,7 +5,7 @@ import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { type LockedRequest, OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
+import type { LockedRequest } from "../../store/tables/outgoing-request-table.js";
 import type { PoolRelays } from "../routing/pool-relays.js";
 
 /** Providers' clocks may be behind ours. */
@@ -49,8 +49,7 @@ export class ReplySubscriber {
   /** Takes up the orders of earlier and other processes, and lets go of those that have expired. */
   async #refreshKinds(): Promise<void> {
     const { store, clock } = this.#deps;
-    for (const kind of await store.read((tables) => tables.of(OutgoingRequestTable).kindsAfter(clock.now())))
-      this.watch(kind);
+    for (const kind of await store.read((tables) => tables.outgoingRequests.kindsAfter(clock.now()))) this.watch(kind);
     const stale = [...this.#kinds].filter(([, until]) => until < clock.now());
     for (const [kind] of stale) this.#kinds.delete(kind);
     if (stale.length > 0) this.#resubscribe();
@@ -78,9 +77,9 @@ export class ReplySubscriber {
     const id = tagValue(reply.tags, "e");
     if (!isHex32(id)) return;
     await store.write(async (tx) => {
-      const tally = await tx.of(OutgoingRequestTable).lock(id);
+      const tally = await tx.outgoingRequests.lock(id);
       if (!tally || !this.#accepts(tally, reply) || !verify(reply)) return;
-      const added = await tx.of(OutgoingRequestTable).addReply(tally, reply);
+      const added = await tx.outgoingRequests.addReply(tally, reply);
       // Whoever is woken reads all the replies again, so a job that talks much would cost the square of that.
       if (added && (!isProgressFeedback(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
     });

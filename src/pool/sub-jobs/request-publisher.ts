@@ -5,7 +5,7 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/in-background.js";
-import { type OutgoingRequest, OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
+import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { EventIntake } from "../intake/event-intake.js";
 import type { JobBatch } from "../jobs/job-batch.js";
@@ -40,7 +40,7 @@ export class RequestPublisher {
   async cancel(tx: Transaction, order: OutgoingRequest): Promise<void> {
     const { event, expiresAt, cancelled } = order;
     if (cancelled || expiresAt <= tx.now) return;
-    await tx.of(OutgoingRequestTable).update({ ...order, cancelled: true });
+    await tx.outgoingRequests.update({ ...order, cancelled: true });
     const tags = [
       ["e", event.id],
       ["k", String(event.kind)],
@@ -56,7 +56,7 @@ export class RequestPublisher {
       ({ before, record: { state } }) => before && state.name === "finished" && state.outcome !== "result",
     );
     if (parents.length === 0) return;
-    for (const order of await tx.of(OutgoingRequestTable).childrenOf(parents.map(({ event }) => event.id)))
+    for (const order of await tx.outgoingRequests.childrenOf(parents.map(({ event }) => event.id)))
       await this.cancel(tx, order);
   }
 }

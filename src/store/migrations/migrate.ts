@@ -1,34 +1,28 @@
 import { SetupError } from "../../base/errors.js";
-import type { Sql } from "../drivers/database.js";
-import { DEBT_CODES } from "./debt-codes.js";
-import { JOBS } from "./jobs.js";
-import { ORDERS } from "./orders.js";
-import { PAYMENTS } from "./payments.js";
-import { STORAGE } from "./storage.js";
+import { type Database, OutageError, type Sql } from "../drivers/database.js";
 
 /**
- * Each entry takes a database one version on. A released entry never changes.
- * Strangers' text is stored only inside JSON, since libsql cuts a text at NUL and PostgreSQL refuses it.
+ * The history of a schema. Each entry is a list of statements, separated by semicolons, that takes a database to the
+ * next version, so a database's version is the number of entries that it has run. A released entry never changes.
+ *
+ * In every schema, text from strangers is stored only inside JSON: libsql cuts a text at NUL, and PostgreSQL refuses it.
  */
-const MIGRATIONS: readonly string[] = [JOBS, STORAGE, ORDERS, PAYMENTS, DEBT_CODES];
+export type Migrations = readonly string[];
 
-/** Brings the schema up to date, and ties the data to the key that answers its jobs. */
-export async function migrate(sql: Sql, pubkey: string): Promise<void> {
-  // Of several processes that start together, one migrates and the others wait.
-  await sql.run("select pg_advisory_xact_lock(hashtext('openagents migrations'))");
-  await sql.run("create table if not exists pool (pubkey text not null, version integer not null)");
-  const [pool = { pubkey, version: 0 }] = await sql.all<{ pubkey: string; version: number }>("select * from pool");
-  if (pool.pubkey !== pubkey) {
-    throw new SetupError(
-      `This database belongs to the pool ${pool.pubkey}, but this process has the key of ${pubkey}. ` +
-        "Set POOL_NOSTR_SECRET_KEY to that pool's key, or use another database.",
-    );
-  }
-  if (pool.version > MIGRATIONS.length) {
+/** Runs the migrations that a database at `version` lacks. The caller stores the new version in the same transaction. */
+export async function runMigrations(sql: Sql, migrations: Migrations, version: number): Promise<void> {
+  if (version > migrations.length) {
     throw new SetupError("This database was written by a later release of openagents-node. Upgrade to open it.");
   }
-  if (pool.version === MIGRATIONS.length) return;
-  for (const statement of MIGRATIONS.slice(pool.version).flatMap((step) => step.split(";"))) await sql.run(statement);
-  await sql.run("delete from pool");
-  await sql.run("insert into pool values ($1, $2)", pubkey, MIGRATIONS.length);
+  for (const statement of migrations.slice(version).flatMap((step) => step.split(";"))) await sql.run(statement);
+}
+
+/** Runs `migrate` as one transaction on a database that was just opened. If it fails, the database is closed. */
+export async function migrateOrClose(database: Database, migrate: (sql: Sql) => Promise<void>): Promise<void> {
+  try {
+    await database.transaction(migrate);
+  } catch (error) {
+    await database.close();
+    throw error instanceof OutageError ? new SetupError(`The database is unavailable (${error.message}).`) : error;
+  }
 }

@@ -65,6 +65,16 @@ export class QueueTable {
     return rows.map(toStoredJob);
   }
 
+  /** Returns the first jobs of a queue without locking them. `size` counts the characters of the request and its inputs. */
+  peek(queue: string, limit: number): Promise<{ id: string; size: number }[]> {
+    return this.#sql.all(
+      `select j.id, length(j.request) + coalesce((select length(inputs) from open_jobs where seq = q.job), 0) as size
+       from queues q join jobs j on j.seq = q.job where q.queue = $1 order by q.turn, q.job limit $2`,
+      queue,
+      limit,
+    );
+  }
+
   /** Those of the queues in which a job waits. */
   async nonEmpty(queues: string[]): Promise<string[]> {
     const rows = await this.#sql.all<{ queue: string }>(

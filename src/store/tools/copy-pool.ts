@@ -1,6 +1,6 @@
 import { SetupError } from "../../base/errors.js";
 import type { Database, Sql } from "../drivers/database.js";
-import { migrate } from "../migrations/migrate.js";
+import { migratePool } from "../migrations/migrate-pool.js";
 
 const PAGE_ROWS = 2000;
 /** A page has this many bytes at most, or one row. */
@@ -21,12 +21,12 @@ export async function copyPool(
   const pubkey = await source.transaction(async (sql) => {
     const [pool] = await sql.all<{ pubkey: string }>("select pubkey from pool");
     if (!pool) throw new SetupError("The SQLite file holds no pool.");
-    await migrate(sql, pool.pubkey);
+    await migratePool(sql, pool.pubkey);
     return pool.pubkey;
   });
   return source.read((from) =>
     target.transaction(async (to) => {
-      await migrate(to, pubkey);
+      await migratePool(to, pubkey);
       // The transaction is idle while SQLite counts a large table.
       await to.run("set local idle_in_transaction_session_timeout = 0");
       const tables = await from.all<{ name: string }>(
