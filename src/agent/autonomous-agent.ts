@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
 import type { AgentRuntime } from "./agent-runtime.js";
 import type { ActionMessage } from "./core/action.js";
 import type { SignalEvent, SignalRule } from "./core/signal.js";
-import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "./core/untrusted.js";
 import type { ActionHandler } from "./engine/delegation.js";
 import { isSkip, SKIP } from "./engine/model-driver.js";
 import { MAX_LINE, transcriptOf } from "./engine/prompt.js";

@@ -1,3 +1,4 @@
+export { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
 export * from "../mandate/index.js";
 export { ActingAgent } from "./acting-agent.js";
 export { BUILT_IN_ACTIONS } from "./actions/index.js";
@@ -19,7 +20,6 @@ export {
 } from "./core/action.js";
 export type { Channel, PolicyOptions, RuntimeOptions } from "./core/options.js";
 export type { SignalEvent } from "./core/signal.js";
-export { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "./core/untrusted.js";
 export type { ActionRequestEvent } from "./engine/delegation.js";
 export type { AgentDefinition } from "./engine/model-driver.js";
 export { Agent } from "./jsx-runtime.js";

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import * as field from "../agent/core/fields.js";
 import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
 import type { RequestDraft } from "../nip90/request-event.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
+import * as field from "../nostr/fields.js";
 import { describeSeller, PURCHASE, payeeOf, SELLER } from "./purchase.js";
 
 export const POLL = 1068;

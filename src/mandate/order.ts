@@ -1,5 +1,5 @@
 import { z } from "zod";
-import * as field from "../agent/core/fields.js";
+import * as field from "../nostr/fields.js";
 
 /** An order is an event, so that it has a signature, but goes only to the policy. Relays would not keep this kind. */
 export const ORDER_KIND = 21068;

@@ -1,11 +1,11 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { type LanguageModel, streamText } from "ai";
 import { z } from "zod";
-import * as field from "../agent/core/fields.js";
-import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../agent/core/untrusted.js";
 import { MINUTE } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
+import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
+import * as field from "../nostr/fields.js";
 import type { MarketData } from "./data-client.js";
 import { MandateError } from "./errors.js";
 import { describeSeller, type Purchase } from "./purchase.js";

@@ -1,4 +1,3 @@
-import * as field from "../agent/core/fields.js";
 import { type Clock, SECOND, systemClock, toSeconds } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Logger, silentLogger } from "../base/logger.js";
@@ -7,9 +6,10 @@ import { httpUrl } from "../base/settings/formats.js";
 import { relayUrls } from "../client/options.js";
 import type { Signer } from "../client/signer.js";
 import { type NostrEvent, newestFirst, tagValue } from "../nostr/event.js";
+import * as field from "../nostr/fields.js";
 import { verifyEvent } from "../nostr/schnorr.js";
-import { relayList } from "../pool/settings.js";
 import { dialTrusted } from "../relay-client/dial.js";
+import { relayList } from "../relay-client/settings.js";
 import { Beacon } from "./beacon.js";
 import { Board } from "./board.js";
 import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from "./mandate.js";

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import * as field from "../agent/core/fields.js";
 import { httpUrl } from "../base/settings/formats.js";
 import type { OfferedAction } from "../client/actions.js";
 import { actionDraft } from "../client/drafts.js";
@@ -8,6 +7,7 @@ import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
 import { runOnOf } from "../nip90/request.js";
 import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
+import * as field from "../nostr/fields.js";
 
 /** The tags that are set anew for each request, and say nothing of what is bought. */
 const ENVELOPE = new Set<string | undefined>(["p", "expiration", "relays", "bid", "nonce"]);

@@ -1,5 +1,5 @@
 import type { LanguageModel } from "ai";
-import { endpointModel } from "../agent/engine/agent-model.js";
+import { endpointModel } from "../base/endpoint-model.js";
 import { readEnvironment } from "../base/settings/environment.js";
 import { collect, receiptOf } from "./buying.js";
 import { DataClient } from "./data-client.js";

@@ -1,10 +1,10 @@
 import { messageOf } from "../../base/errors.js";
+import { sanitizeForPrompt } from "../../base/prompt-fence.js";
 import type { OfferedAction } from "../../client/actions.js";
 import type { CallOptions, DiscoverOptions } from "../../client/options.js";
 import { schemaOf } from "../../template/schema.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { Action, Risk } from "../core/action.js";
-import { sanitizeForPrompt } from "../core/untrusted.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
 
 /** Every prompt carries each tool's schema. */

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { AddressGuard } from "../../base/address-guard.js";
 import type { Clock } from "../../base/clock.js";
-import { loadOrCreateSecret } from "../../base/data-dir.js";
 import { SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { agentSecretKey } from "../../base/settings/agent-key.js";
 import { type CommonSettings, commonSettings } from "../../base/settings/common.js";
 import { type Environment, readEnvironment, setting } from "../../base/settings/environment.js";
 import { publicKey, secretKey } from "../../base/settings/formats.js";
-import { relayList } from "../../pool/settings.js";
+import { relayList } from "../../relay-client/settings.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import * as field from "./fields.js";
 
@@ -94,8 +94,7 @@ export function agentSettings(options: RuntimeOptions): AgentSettings {
     ...common,
     env,
     relays,
-    privateKey:
-      data.privateKey ?? setting(env, "AGENT_SECRET_KEY", secretKey) ?? loadOrCreateSecret(common.dataDir, "agent.key"),
+    privateKey: data.privateKey ?? agentSecretKey(env),
     owner: data.owner ?? setting(env, "AGENT_OWNER", publicKey),
     channels: data.channels.map((channel) => ({ ...channel, relay: channel.relay ?? home })),
   };

@@ -1,15 +1,15 @@
 import { generateText, type JSONSchema7, jsonSchema, type LanguageModel, type ToolSet } from "ai";
 import { z } from "zod";
 import { MINUTE } from "../../base/clock.js";
+import { endpointModel } from "../../base/endpoint-model.js";
 import { SetupError } from "../../base/errors.js";
+import { UNTRUSTED_CONTENT_INSTRUCTION } from "../../base/prompt-fence.js";
 import { modelSettings } from "../../base/settings/model.js";
 import { BUILT_IN_ACTIONS } from "../actions/index.js";
 import type { AgentRuntime } from "../agent-runtime.js";
 import type { Action, ActionMessage, ActionOutcome } from "../core/action.js";
-import { UNTRUSTED_CONTENT_INSTRUCTION } from "../core/untrusted.js";
 import { LOCAL_ROOM } from "../nostr/rooms.js";
 import type { HistoryEntry } from "../store/room-history.js";
-import { endpointModel } from "./agent-model.js";
 import { chatTextOf, transcriptOf } from "./prompt.js";
 
 export const SKIP = "[SKIP]";

@@ -1,6 +1,6 @@
 import { isRecord } from "../../base/json.js";
+import { sanitizeForPrompt, wrapUntrusted } from "../../base/prompt-fence.js";
 import type { AgentRuntime } from "../agent-runtime.js";
-import { sanitizeForPrompt, wrapUntrusted } from "../core/untrusted.js";
 import type { HistoryEntry } from "../store/room-history.js";
 
 const MAX_LINES = 20;

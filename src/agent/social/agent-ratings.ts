@@ -1,9 +1,9 @@
 import { DAY, toSeconds } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
+import { sanitizeForPrompt } from "../../base/prompt-fence.js";
 import { type Rating, ratingEvent } from "../../nip90/rating.js";
 import { type Reputation, reputationOf } from "../../nip90/reputation.js";
 import type { AgentRuntime } from "../agent-runtime.js";
-import { sanitizeForPrompt } from "../core/untrusted.js";
 import type { ChainRegistries } from "./chain-registries.js";
 import { fetchSmallFile } from "./files.js";
 import { type AgentRef, type ChainAgentRef, MAX_COMMENT, type NetworkName } from "./schemas.js";

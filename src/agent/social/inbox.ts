@@ -1,7 +1,7 @@
 import { DAY, SECOND, toSeconds } from "../../base/clock.js";
+import { wrapUntrusted } from "../../base/prompt-fence.js";
 import type { HashedEvent } from "../../nostr/event.js";
 import type { AgentRuntime } from "../agent-runtime.js";
-import { wrapUntrusted } from "../core/untrusted.js";
 import { MAX_LINE } from "../engine/prompt.js";
 import { MAX_BACKDATING, unwrap, wrapsFor } from "../nostr/nip17.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";

@@ -1,9 +1,9 @@
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import type { LanguageModel } from "ai";
-import type { Environment } from "../../base/settings/environment.js";
-import { modelSettings } from "../../base/settings/model.js";
+import type { Environment } from "./settings/environment.js";
+import { modelSettings } from "./settings/model.js";
 
-/** The first model of MODEL_NAME, at the endpoint in MODEL_URL. Gives nothing unless both are set. */
+/** The first model of MODEL_NAME, at the endpoint in MODEL_URL. Returns nothing unless both are set. */
 export function endpointModel(env: Environment): LanguageModel | undefined {
   const settings = modelSettings(env);
   const name = settings?.names[0];
