@@ -2,6 +2,7 @@ import type { MethodDefinition } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { protoPath } from "./services.js";
 
+/** The one message type of proto/admin.proto: a method's arguments, or its result, as JSON text. */
 export interface JsonMessage {
   json: string;
 }

@@ -1,13 +1,13 @@
 import type { Readable, Writable } from "node:stream";
 
-/** A call's messages, each taken off the wire only when it is asked for. */
+/** Iterates over a call's messages, reading each from the connection only when the consumer asks for it. */
 export function readEach<Message>(call: Readable): AsyncIterable<Message> {
-  // grpc-js has no option for this. It would read 16 messages ahead, and each may have 20 MiB.
+  // grpc-js has no option for this. By default it reads 16 messages ahead, and each can be 20 MiB.
   (call as Readable & { _readableState: { highWaterMark: number } })._readableState.highWaterMark = 0;
   return call;
 }
 
-/** Takes each message only when the one before it has left. Stops early when the call has `ended`. */
+/** Writes messages to a call, taking the next only when the last one was flushed. Returns early if `ended` aborts. */
 export async function writeEach(call: Writable, messages: AsyncIterable<unknown>, ended: AbortSignal): Promise<void> {
   for await (const message of messages) {
     if (ended.aborted) return;

@@ -7,25 +7,28 @@ import { RpcError } from "./rpc-error.js";
 const OPTIONS: ChannelOptions = {
   "grpc.enable_channelz": 0,
   "grpc.service_config_disable_resolution": 1,
-  // A connection from the process-wide pool could be the very one that has just failed.
+  // Otherwise a new client could reuse the connection that has just failed, from grpc-js's process-wide pool.
   "grpc.use_local_subchannel_pool": 1,
   "grpc.enable_retries": 0,
-  // A batch of offers is bounded by the slots that the node itself asked to fill.
+  // No limit is needed: a batch of offers is bounded by the number of free slots that the node reported.
   "grpc.max_receive_message_length": -1,
   // Without pings, a call on a half-open connection would wait for ever.
   "grpc.keepalive_time_ms": 20 * SECOND,
 };
 
-/** Where a pool is, and how to be let in. */
+/** A pool's addresses, and the credentials to connect with. */
 export interface PoolEndpoint {
   /** Host and port of each of the pool's processes. */
   addresses: readonly string[];
-  /** Absent for plain text. With no `ca`, the system's roots are trusted. A `pinned` one is the pool's own certificate. */
+  /**
+   * Absent for a plain-text connection. Without `ca`, the system's root certificates are trusted. With `pinned`, `ca`
+   * is the pool's own certificate.
+   */
   tls?: { ca?: Buffer; pinned?: boolean; certificate?: Buffer; key?: Buffer };
   token: Uint8Array;
 }
 
-/** A node's one connection to its pool. When it fails, the next use opens another, to the next address in turn. */
+/** A node's gRPC connection to its pool. After a failure, the next use connects to the next address in the list. */
 export class PoolChannel {
   readonly #addresses: readonly string[];
   readonly #credentials: ChannelCredentials;
@@ -38,7 +41,7 @@ export class PoolChannel {
   constructor({ addresses, tls, token }: PoolEndpoint) {
     this.#addresses = addresses;
     this.#credentials = tls ? tlsCredentials(tls) : credentials.createInsecure();
-    // A pinned pool is dialled by its IP address, which TLS does not allow as a server's name.
+    // A pool with a pinned certificate is dialled by IP address, which TLS does not allow as a server name.
     this.#options = tls?.pinned ? { ...OPTIONS, "grpc.ssl_target_name_override": "localhost" } : OPTIONS;
     this.#authorization = Buffer.from(token).toString("hex");
   }
@@ -56,7 +59,7 @@ export class PoolChannel {
     return metadata;
   }
 
-  /** Calls that are under way on it go on for as long as they can. */
+  /** Drops a failed connection, so that the next call opens a new one. Calls in progress on it are not cancelled. */
   abandon(client: Client): void {
     if (client !== this.#client) return;
     this.#client = undefined;
@@ -80,7 +83,7 @@ export class PoolChannel {
 
 function tlsCredentials({ ca, pinned, key, certificate }: NonNullable<PoolEndpoint["tls"]>): ChannelCredentials {
   if (!pinned) return credentials.createSsl(ca, key, certificate);
-  // The certificate itself is trusted, whoever signed it and whichever names it has.
+  // Trust exactly this certificate, whoever signed it and whichever host names it lists.
   const context = createSecureContext({ ca, key, cert: certificate, allowPartialTrustChain: true });
   return credentials.createFromSecureContext(context, { checkServerIdentity: () => undefined });
 }

@@ -1,6 +1,7 @@
-/** Files and cache values travel, and are stored, in pieces of this size. A commit with one in it is still quick. */
+/** Files and cache values are sent and stored in chunks of this size, which is small enough to keep a commit quick. */
 export const CHUNK_BYTES = 256 * 1024;
 
+/** Bytes in pieces of any size. */
 export type ByteSource = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 export interface Chunk {
@@ -8,12 +9,15 @@ export interface Chunk {
   last: boolean;
 }
 
-/** Cuts and joins parts of any size into full chunks and a last one. No bytes at all make one empty chunk. */
-export async function* toChunks(parts: ByteSource): AsyncGenerator<Chunk> {
-  // Parts are copied at once, since their owner may fill them again as soon as it is asked for the next.
+/**
+ * Regroups the bytes into chunks of `CHUNK_BYTES`, of which the last may be shorter. An empty source yields one empty
+ * chunk.
+ */
+export async function* toChunks(source: ByteSource): AsyncGenerator<Chunk> {
+  // Copy each piece at once: the source may reuse its buffer for the next one.
   let data = Buffer.alloc(0);
   let filled = 0;
-  for await (const part of parts) {
+  for await (const part of source) {
     for (let taken = 0; taken < part.length; ) {
       if (filled === CHUNK_BYTES) {
         yield { data, last: false };
@@ -31,15 +35,15 @@ export async function* toChunks(parts: ByteSource): AsyncGenerator<Chunk> {
   yield { data: data.subarray(0, filled), last: true };
 }
 
-/** The messages that send the parts: one with these fields for each chunk. */
+/** Yields the messages of an upload: one for each chunk, each with the given fields. */
 export async function* uploadMessages<Fields>(
   fields: Fields,
-  parts: ByteSource,
+  source: ByteSource,
 ): AsyncGenerator<Fields & { data: Buffer }> {
-  for await (const { data } of toChunks(parts)) yield { ...fields, data };
+  for await (const { data } of toChunks(source)) yield { ...fields, data };
 }
 
-/** The whole of a file or cache value, or nothing if the pool says that there is none. */
+/** Joins a download's messages into one buffer. Returns `undefined` if the file or cache entry does not exist. */
 export async function joinChunks(
   messages: AsyncIterable<{ data: Buffer; exists: boolean }>,
 ): Promise<Buffer | undefined> {

@@ -6,12 +6,12 @@ import { RpcError, type RpcErrorCode } from "./rpc-error.js";
 import { CONNECTOR_CALLS, type ConnectorMethod } from "./services.js";
 
 /**
- * Ends an upload that must not count. Node ends a stream in the ordinary way just before it cancels it, so a pool would
- * take half a file for the whole. No pool can decode this message, so the call fails there.
+ * The last message of an upload that must be discarded. Node.js ends a stream normally just before it cancels it, so a
+ * pool could mistake half a file for the whole. No pool can decode these bytes, so the call fails there instead.
  */
 const ABORT_MARKER = Buffer.of(0xff);
 
-/** The node's end of `PoolConnector`. A call whose signal aborts fails as CANCELLED. */
+/** Creates the node's gRPC client for `PoolConnector`. A call whose signal aborts fails with CANCELLED. */
 export function connectorByGrpc(channel: PoolChannel): Connector {
   const calls = CONNECTOR_CALLS.map(([name, method]) => {
     const make = method.responseStream ? download : method.requestStream ? upload : unary;
@@ -31,7 +31,7 @@ function unary(channel: PoolChannel, method: ConnectorMethod, request: object, o
       responseDeserialize,
       request,
       metadata,
-      (error, got) => (error ? reject(toRpcError(channel, client, error)) : resolve(got)),
+      (error, response) => (error ? reject(toRpcError(channel, client, error)) : resolve(response)),
     );
     call.on("status", cancelOnAbort(call, options));
   });
@@ -49,8 +49,8 @@ function upload(
     const metadata = channel.metadata(options.metadata);
     const serialize = (message: object): Buffer =>
       message === ABORT_MARKER ? ABORT_MARKER : requestSerialize(message);
-    const call = client.makeClientStreamRequest(path, serialize, responseDeserialize, metadata, (error, got) =>
-      error ? reject(toRpcError(channel, client, error)) : resolve(got),
+    const call = client.makeClientStreamRequest(path, serialize, responseDeserialize, metadata, (error, response) =>
+      error ? reject(toRpcError(channel, client, error)) : resolve(response),
     );
     const ended = new AbortController();
     const abortUpload = (error: unknown): void => {
@@ -60,7 +60,7 @@ function upload(
     };
     call.on("status", cancelOnAbort({ cancel: () => abortUpload(cancelled()) }, options));
     call.on("status", () => ended.abort());
-    // A write fails only with the call, whose status says why.
+    // A write fails only when the call does, and the call's callback reports the cause.
     call.on("error", () => {});
     writeEach(call, requests, ended.signal).then(() => ended.signal.aborted || call.end(), abortUpload);
   });
@@ -77,7 +77,7 @@ async function* download(
   const metadata = channel.metadata(options.metadata);
   const call = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, metadata);
   call.on("status", cancelOnAbort(call, options));
-  // For the error that cancelling raises, after a reader has stopped early.
+  // Ignore the error that `cancel()` raises when the reader stops early.
   call.on("error", () => {});
   try {
     yield* readEach(call);
@@ -97,7 +97,7 @@ function cancelled(): RpcError {
   return new RpcError("CANCELLED", "The call was cancelled.");
 }
 
-/** Gives what undoes it. */
+/** Cancels the call when the signal aborts. Returns a function that removes the listener. */
 function cancelOnAbort(call: { cancel(): void }, { signal }: RpcOptions): () => void {
   const cancel = (): void => call.cancel();
   signal?.addEventListener("abort", cancel);

@@ -5,7 +5,7 @@ import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
 type WithoutIndexSignature<Service> = { [Name in keyof Service as string extends Name ? never : Name]: Service[Name] };
 type Calls = WithoutIndexSignature<PoolConnectorDefinition> & WithoutIndexSignature<AttemptsDefinition>;
 
-/** The calls of proto/pool_connector.proto and proto/attempts.proto. */
+/** The name of a call in proto/pool_connector.proto or proto/attempts.proto. */
 export type CallName = keyof Calls;
 
 type Messages<Name extends CallName> =
@@ -13,22 +13,23 @@ type Messages<Name extends CallName> =
     ? { request: A; response: B; decodedRequest: C; decodedResponse: D }
     : never;
 
+/** A call's function type: a streamed upload, a streamed download, or one request and one response. */
 type CallSignature<Name extends CallName, Request, Response, Context> = Name extends "diskWriteFile" | "cacheSet"
   ? (requests: AsyncIterable<Request>, context: Context) => Promise<Response>
   : Name extends "diskReadFile" | "cacheGet"
     ? (request: Request, context: Context) => AsyncIterable<Response>
     : (request: Request, context: Context) => Promise<Response>;
 
-/** Who makes a call. */
+/** The node that made a call, as the call's handler sees it. */
 export interface Caller {
-  /** The public key of its token. */
+  /** The node's id: the public key of its token. */
   node: string;
-  /** Aborts when the caller has gone. */
+  /** Aborts when the node cancels the call or disconnects. */
   signal: AbortSignal;
   metadata(name: string): string | undefined;
 }
 
-/** The pool's side of the calls, with no gRPC in it. A call fails by throwing a CallError. */
+/** The pool's implementation of the calls, independent of gRPC. A handler fails by throwing an `RpcError`. */
 export type ConnectorHandlers = {
   [Name in CallName]: CallSignature<Name, Messages<Name>["decodedRequest"], Messages<Name>["response"], Caller>;
 };
@@ -38,7 +39,7 @@ export interface RpcOptions {
   metadata?: Readonly<Record<string, string>>;
 }
 
-/** The node's side of the calls. Each fails with a CallError. */
+/** The node's client for the calls. Each one rejects with an `RpcError`. */
 export type Connector = {
   [Name in CallName]: CallSignature<Name, Messages<Name>["request"], Messages<Name>["decodedResponse"], RpcOptions>;
 };

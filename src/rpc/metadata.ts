@@ -1,16 +1,16 @@
-/** What our node adds to the calls of `PoolConnector`. Other pools ignore it. */
+/** The gRPC metadata keys with which our nodes extend `PoolConnector`. Other pool implementations ignore them. */
 export const METADATA = {
-  /** On `sendJobRequest`: the id of the job whose sub-job this is. */
+  /** On `sendJobRequest`: the id of the sub-job's parent job. */
   parent: "parent-job",
-  /** With it: a name for the sub-job, which a re-run of that job would give it too. */
+  /** On `sendJobRequest`: a name for the sub-job that stays the same if the parent runs again. */
   subJob: "sub-job",
-  /** On `getJob`: the caller's count of `newsIn`. The wait ends as soon as the pool's differs. */
+  /** On `getJob`: the caller's last `countUpdates`. The long poll returns as soon as the pool's count differs. */
   seen: "seen-news",
-  /** On `subscribeToEvents`: the call is to fail unless some relay has given its stored events. */
+  /** On `subscribeToEvents`: fail unless at least one relay has sent its stored events. */
   stored: "needs-stored",
 } as const;
 
-/** How many things have happened to a request that its customer may have to act on. */
+/** Counts the updates that a request's customer may have to act on: errors and payment requests. */
 export function countUpdates(states: readonly { status?: unknown; paymentRequests?: readonly unknown[] }[]): number {
   return states.reduce(
     (sum, { status, paymentRequests = [] }) => sum + Number(status === "ERROR") + paymentRequests.length,

@@ -26,6 +26,7 @@ const { Attempts } = services.openagents.v1;
 export const JOIN_METHOD = JobStream.service.join;
 
 export type ConnectorMethod = MethodDefinition<object, object>;
+/** Every call of `PoolConnector` and `Attempts`, with its gRPC definition. */
 export const CONNECTOR_CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service }) as [
   CallName,
   ConnectorMethod,

@@ -5,7 +5,7 @@ import { RpcError } from "./rpc-error.js";
 import { JOIN_METHOD } from "./services.js";
 import type { Connect } from "./stream.js";
 
-/** The node's end of the job stream. */
+/** Returns a function that opens the job stream to the pool over gRPC. */
 export function connectByGrpc(channel: PoolChannel): Connect {
   return (receiver) => {
     const client = channel.client();
@@ -16,7 +16,8 @@ export function connectByGrpc(channel: PoolChannel): Connect {
       channel.metadata(),
     );
     const end = (error?: ServiceError): void => {
-      // The connection could be half-open, or in the middle of its own back-off, unless the pool merely has no stream.
+      // Reconnect from scratch, since the connection may be half-open or in grpc-js's own back-off. UNIMPLEMENTED only
+      // means that this pool has no job stream, so that connection is kept for polling.
       if (error?.code !== status.UNIMPLEMENTED) channel.abandon(client);
       receiver.closed(error && closeReason(error));
     };

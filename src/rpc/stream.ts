@@ -17,21 +17,21 @@ export type ReportMessage = Report__Output;
 export type RunnerDescription = Runner__Output;
 export type Want = Want__Output;
 
-/** One end of a stream, to send on. Whatever carries it delivers in order, and loses messages only by closing. */
+/** The sending side of a stream. The transport delivers messages in order, and loses them only when it closes. */
 export interface StreamSender<Message> {
-  /** Calls back once the message has left this process, or never will. */
+  /** `sent` is called once the message has left this process, or has been dropped. */
   send(message: Message, sent?: () => void): void;
   close(error?: Error): void;
 }
 
-/** One end of a stream, to be told what arrives. */
+/** The receiving side of a stream. */
 export interface StreamReceiver<Message> {
   receive(message: Message): void;
-  /** A SetupError says that the other end refused this one, and a CallError that it has no job stream. */
+  /** A `SetupError` means that the peer refused the connection, and an `RpcError` that the peer has no job stream. */
   closed(error?: Error): void;
 }
 
-/** How a node reaches its pool. A failure to connect is told as `closed`, never before this returns. */
+/** Opens a job stream to the pool. A failure to connect is reported through `closed`, never synchronously. */
 export type Connect = (receiver: StreamReceiver<PoolMessage>) => StreamSender<NodeMessage>;
 
 export function emptyPoolMessage(): PoolMessage {

@@ -2,7 +2,6 @@ import { toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { PAYMENT_PROOF } from "../../nip90/kinds.js";
 import { RpcError } from "../../rpc/rpc-error.js";
-import { OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { Budget } from "../../wallet/budget.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
@@ -23,12 +22,11 @@ export async function payInvoices(
 ): Promise<void> {
   const { store, identity, sender, clock } = deps;
   const progress = await store.read(async (tables) => {
-    const [order] = await tables.of(OutgoingRequestTable).find([id]);
-    return order && readProgress(tables, identity, order, clock.now());
+    const [request] = await tables.outgoingRequests.find([id]);
+    return request && readProgress(tables, identity, request, clock.now());
   });
   const provider = progress?.order.provider ?? identity.pubkey;
-  const charges =
-    progress?.standings.flatMap((standing) => (standing.provider === provider ? standing.charges : [])) ?? [];
+  const charges = progress?.standings.flatMap((worker) => (worker.provider === provider ? worker.charges : [])) ?? [];
   const payer = new Payer({ ...purse, clock });
   const budget = new Budget(msats);
   const bills = await Promise.all(

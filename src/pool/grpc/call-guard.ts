@@ -8,7 +8,7 @@ import { Identity } from "../../nostr/identity.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Access } from "../allow-list/access.js";
 
-/** A status travels in a header, and a client drops the connection over one that is too long. */
+/** A gRPC status is sent in a header, and clients drop the connection if a header is too long. */
 const MAX_DETAILS_BYTES = 600;
 
 export interface IncomingCall {
@@ -16,11 +16,11 @@ export interface IncomingCall {
   getPeer(): string;
 }
 
-/** What stands between every gRPC call and the pool: who is calling, whether they may, and what they are told. */
+/** Checks every gRPC call against the allow-list, and turns errors into statuses that are safe to show the caller. */
 export class CallGuard {
   readonly #access: Access;
   readonly #log: Logger;
-  // Deriving a public key costs more than most calls do.
+  // Node ids by token. Cached because deriving a public key costs more than most calls do.
   readonly #nodes = new LRUCache<string, string>({ max: 10_000, memoMethod: nodeOf });
 
   constructor(access: Access, log: Logger) {
@@ -28,7 +28,7 @@ export class CallGuard {
     this.#log = log;
   }
 
-  /** Gives the caller's id, or throws a CallError. */
+  /** Returns the calling node's id. Throws an `RpcError` if the node may not make this call. */
   async authorize(call: IncomingCall, name: string): Promise<string> {
     const token = String(call.metadata.get("authorization")[0] ?? "");
     const node = token ? this.#nodes.memo(token) : createHash("sha256").update(call.getPeer()).digest("hex");
@@ -40,6 +40,7 @@ export class CallGuard {
     throw new RpcError("UNAUTHENTICATED", `The pool's allow-list does not let ${who} call ${name}.`);
   }
 
+  /** Returns the gRPC status for an error. An unexpected error is logged, and its message is not sent. */
   statusOf(error: unknown, name: string): Pick<StatusObject, "code" | "details"> {
     const details = Buffer.from(messageOf(error)).toString("utf8", 0, MAX_DETAILS_BYTES);
     if (error instanceof RpcError) return { code: status[error.code], details };

@@ -11,7 +11,7 @@ import type { CallGuard, IncomingCall } from "./call-guard.js";
 type Call = IncomingCall & EventEmitter;
 type Handler = (request: unknown, caller: Caller) => unknown;
 
-/** Carries the calls of `PoolConnector` between gRPC and their handlers. */
+/** Adapts the `PoolConnector` handlers to a gRPC service. */
 export function connectorService(handlers: ConnectorHandlers, guard: CallGuard): UntypedServiceImplementation {
   async function handle(name: CallName, call: Call, request: unknown, signal: AbortSignal): Promise<unknown> {
     const node = await guard.authorize(call, name);
@@ -52,21 +52,21 @@ export function connectorService(handlers: ConnectorHandlers, guard: CallGuard):
 }
 
 /**
- * Throws at its end if the caller has gone, so that no handler takes half an upload for the whole.
- * A message's data lasts until the next message is asked for.
+ * Yields an upload's messages, and throws at the end if the caller disconnected, so that no handler mistakes half an
+ * upload for the whole. Each message's buffer is freed when the next message is requested.
  */
-async function* wholeUpload(call: Readable, gone: AbortSignal): AsyncIterable<unknown> {
+async function* wholeUpload(call: Readable, cancellation: AbortSignal): AsyncIterable<unknown> {
   for await (const message of readEach<{ data: Buffer }>(call)) {
     yield message;
     freeBuffers(message.data);
   }
   // When a connection drops, grpc-js first reports an ordinary end, and the loss a few ticks later.
   await setImmediate();
-  gone.throwIfAborted();
+  cancellation.throwIfAborted();
 }
 
 function cancellationSignal(call: Call): AbortSignal {
-  const gone = new AbortController();
-  call.once("cancelled", () => gone.abort());
-  return gone.signal;
+  const cancellation = new AbortController();
+  call.once("cancelled", () => cancellation.abort());
+  return cancellation.signal;
 }

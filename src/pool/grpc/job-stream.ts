@@ -7,7 +7,7 @@ import { JOIN_STREAM } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
 import type { CallGuard } from "./call-guard.js";
 
-/** Carries the job stream between gRPC and the pool's sessions. */
+/** Adapts the pool's node sessions to the `JobStream` gRPC service. */
 export function jobStreamService(sessions: NodeSessions, guard: CallGuard, clock: Clock): JobStreamHandlers {
   return {
     async join(call) {
@@ -25,7 +25,8 @@ export function jobStreamService(sessions: NodeSessions, guard: CallGuard, clock
       call.on("end", () => call.end());
       call.on("close", () => ended.abort());
 
-      // A node that is struck off the list leaves. While the list cannot be read it stays, for no request gets in.
+      // Disconnect a node that is removed from the allow-list. If the list cannot be read, the node stays connected: no
+      // new request is admitted in that time either.
       await repeat(clock, TIMING.heartbeat, ended.signal, () =>
         guard.authorize(call, JOIN_STREAM).catch((error: RpcError) => {
           if (error.code !== "UNAUTHENTICATED") return;

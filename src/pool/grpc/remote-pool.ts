@@ -8,7 +8,7 @@ import type { Refunds } from "../admin/refunds.js";
 
 const CONNECT_TIMEOUT = 10 * SECOND;
 
-/** The operator's end of proto/admin.proto. Whatever fails, fails with a SetupError. */
+/** The client for proto/admin.proto, used by the operator's commands. Every failure is thrown as a `SetupError`. */
 export class RemotePool {
   readonly admin = this.#stub<Admin>(ADMIN_SERVICE, MINUTE);
   readonly refunds = this.#stub<Refunds>(REFUNDS_SERVICE, MINUTE);
@@ -34,6 +34,7 @@ export class RemotePool {
     this.#addresses = endpoint.addresses;
   }
 
+  /** Streams a consistent copy of the pool's SQLite database. */
   async *snapshot(): AsyncIterable<Buffer> {
     const { path, requestSerialize, responseDeserialize } = BACKUP_SERVICE.snapshot;
     const call = this.#channel
@@ -76,15 +77,15 @@ export class RemotePool {
 
   #explain(error: ServiceError): SetupError {
     const where = this.#addresses.join(", ");
-    const said = error.details ?? messageOf(error);
+    const details = error.details ?? messageOf(error);
     if (error.code === status.UNAVAILABLE)
-      return new SetupError(`No pool answers at ${where} (${said}). Start it, or check POOL_ADMIN_ADDRESS.`);
+      return new SetupError(`No pool answers at ${where} (${details}). Start it, or check POOL_ADMIN_ADDRESS.`);
     if (error.code === status.DEADLINE_EXCEEDED)
       return new SetupError(
         `The pool at ${where} did not answer in time. See in its log whether its database is away.`,
       );
     if (error.code === status.UNIMPLEMENTED)
       return new SetupError(`What answers at ${where} is not an openagents-node pool. Check POOL_ADMIN_ADDRESS.`);
-    return new SetupError(said);
+    return new SetupError(details);
   }
 }

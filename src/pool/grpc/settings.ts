@@ -3,15 +3,18 @@ import { certificate, type TlsIdentity, tlsIdentity } from "../../base/settings/
 import { type Environment, setting } from "../../base/settings/environment.js";
 import { flag, host, isLoopback, text, wholeNumber } from "../../base/settings/formats.js";
 
-/** The port that nodes join. */
+/** Where and how the pool listens for nodes. */
 export interface PortSettings {
   host: string;
   /** 0 lets the system pick one. */
   port: number;
-  /** With `ca`, each node must show a certificate that it has signed. */
+  /** With `ca`, the pool requires mutual TLS: each node must present a certificate signed by that authority. */
   tls?: TlsIdentity & { ca?: Buffer };
 }
 
+/**
+ * Reads the `POOL_GRPC_…` settings. Beyond loopback it requires TLS and an allow-list, unless the operator opts out.
+ */
 export function portSettings(env: Environment): PortSettings {
   const own = tlsIdentity(env, "POOL_GRPC_SERVER_CRT", "POOL_GRPC_SERVER_KEY");
   const ca = setting(env, "POOL_GRPC_CA_CRT", certificate);

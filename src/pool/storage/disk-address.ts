@@ -5,12 +5,14 @@ import { RpcError } from "../../rpc/rpc-error.js";
 const SCHEME = "openagents-disk:";
 
 /**
- * All that it takes to reach a disk. The pool stores hashes of it alone, and a `diskId` is the address itself, so any
- * pool process can serve any call, with no list of open disks.
+ * A disk's secret and its encryption key, if it has one. The pool stores only hashes of them. The `diskId` that a node
+ * sends with each call contains both, so any pool process can serve any call without a list of open disks.
  */
 export class DiskAddress {
+  /** The disk's id in the database: the hash of its secret. */
   readonly id: string;
-  readonly seal: AtRestCipher;
+  readonly cipher: AtRestCipher;
+  /** Stored with the disk, to detect a wrong key. Empty for a disk that is not encrypted. */
   readonly keyCheck: string;
   readonly #secret: string;
   readonly #key: string;
@@ -19,7 +21,7 @@ export class DiskAddress {
     return DiskAddress.#unlock(randomBytes(32).toString("hex"), password);
   }
 
-  /** A key that is given goes before the one in the URL. */
+  /** Parses a disk's URL. A non-empty `password` takes precedence over the key in the URL. */
   static async fromUrl(text: string, password: string): Promise<DiskAddress> {
     const url = URL.parse(text);
     if (url?.protocol.startsWith("hyperdrive")) {
@@ -40,7 +42,10 @@ export class DiskAddress {
     return new DiskAddress(secret, key);
   }
 
-  /** The key may be a weak password, and the URL may be in the database, in a job's result. So guessing is made slow. */
+  /**
+   * Derives the encryption key with scrypt, to make guessing slow: the password may be weak, and the disk's URL may be
+   * in the database as part of a job's result.
+   */
   static async #unlock(secret: string, password: string): Promise<DiskAddress> {
     if (!password) return new DiskAddress(secret, "");
     const key = await new Promise<Buffer>((resolve, reject) =>
@@ -53,8 +58,8 @@ export class DiskAddress {
     this.#secret = secret;
     this.#key = key;
     this.id = hash("sha256", secret);
-    this.seal = key ? cipherOf(Buffer.from(key, "hex")) : noCipher;
-    this.keyCheck = key && this.seal.hashName("key check");
+    this.cipher = key ? cipherOf(Buffer.from(key, "hex")) : noCipher;
+    this.keyCheck = key && this.cipher.hashName("key check");
   }
 
   get diskId(): string {

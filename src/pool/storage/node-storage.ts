@@ -1,15 +1,14 @@
 import { noCipher } from "../../base/at-rest-cipher.js";
 import { DAY, HOUR } from "../../base/clock.js";
 import { RpcError } from "../../rpc/rpc-error.js";
-import { DiskTable } from "../../store/tables/disk-table.js";
 import { BlobStore, type Bucket } from "./blob-store.js";
 import type { DiskAddress } from "./disk-address.js";
 import { ENTRY_BYTES, type StorageDeps, StorageQuota } from "./storage-quota.js";
 
-/** Counted from a disk's last use. */
+/** A disk is deleted this long after its last use. */
 const DISK_TTL = 30 * DAY;
 
-/** The nodes' caches and disks. They are in the database, so every process of a pool sees the same. */
+/** The nodes' caches and disks. They are stored in the database, so all processes of a pool share them. */
 export class NodeStorage {
   readonly blobs: BlobStore;
   readonly #deps: StorageDeps;
@@ -23,18 +22,19 @@ export class NodeStorage {
   }
 
   cacheOf(node: string): Bucket {
-    return { id: `cache ${node}`, owner: node, seal: noCipher };
+    return { id: `cache ${node}`, owner: node, cipher: noCipher };
   }
 
   createDisk(owner: string, { id, keyCheck }: DiskAddress): Promise<void> {
     return this.#quota.allocate(owner, ENTRY_BYTES, (tx) =>
-      tx.of(DiskTable).insert({ id, owner, keyCheck, version: 1, expiresAt: tx.now + DISK_TTL }),
+      tx.disks.insert({ id, owner, keyCheck, version: 1, expiresAt: tx.now + DISK_TTL }),
     );
   }
 
-  async disk({ id, keyCheck, seal }: DiskAddress): Promise<Bucket & { version: number }> {
+  /** Finds a disk, checks the key, and extends the disk's expiry. */
+  async disk({ id, keyCheck, cipher }: DiskAddress): Promise<Bucket & { version: number }> {
     const { store, clock } = this.#deps;
-    const disk = await store.read((tables) => tables.of(DiskTable).find(id, clock.now()));
+    const disk = await store.read((tables) => tables.disks.find(id, clock.now()));
     if (!disk) {
       throw new RpcError(
         "NOT_FOUND",
@@ -42,11 +42,11 @@ export class NodeStorage {
       );
     }
     if (disk.keyCheck !== keyCheck) throw new RpcError("PERMISSION_DENIED", wrongKeyMessage(disk.keyCheck, keyCheck));
-    // Not every read is worth a commit.
+    // Extend the expiry at most once an hour, so that most reads need no commit.
     if (disk.expiresAt < clock.now() + DISK_TTL - HOUR) {
-      await this.#quota.withOwnerLock(disk.owner, (tx) => tx.of(DiskTable).setExpiry(id, tx.now + DISK_TTL));
+      await this.#quota.withOwnerLock(disk.owner, (tx) => tx.disks.setExpiry(id, tx.now + DISK_TTL));
     }
-    return { id, owner: disk.owner, seal, version: disk.version };
+    return { id, owner: disk.owner, cipher, version: disk.version };
   }
 }
 

@@ -4,17 +4,17 @@ import type { Logger } from "../../base/logger.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { BlobTable } from "../../store/tables/blob-table.js";
-import { DiskTable } from "../../store/tables/disk-table.js";
-import { StorageUsageTable } from "../../store/tables/storage-usage-table.js";
 import type { Transaction } from "../../store/transaction.js";
 
-/** What a disk, a file or a cache entry counts besides its bytes, so that the quota bounds their number too. */
+/** Each disk, file and cache entry is charged this on top of its size, so that the quota also limits their number. */
 export const ENTRY_BYTES = 4096;
-/** What has expired or been replaced stays this long for those who are reading it, unless its room is needed. */
+/** An expired or replaced blob is kept this long for reads in progress, unless its space is needed. */
 const READERS_GRACE = 15 * MINUTE;
 const CHUNKS_PER_DELETE = 16;
-/** A running total in the database would be one row that every process waits to write. */
+/**
+ * How often the pool's total is summed again. A running total in the database would be one row that every process
+ * contends for.
+ */
 const RECOUNT_INTERVAL = 5 * SECOND;
 
 export interface StorageDeps {
@@ -25,10 +25,10 @@ export interface StorageDeps {
   signal: AbortSignal;
 }
 
-/** The room that each node's cache and disks take: given out under its quota, and taken back from what has expired. */
+/** Enforces the storage quotas of each node and of the whole pool, and frees the space of expired blobs and disks. */
 export class StorageQuota {
   readonly #deps: StorageDeps;
-  /** The bytes of all nodes: those last counted, and those that this process has given out since. */
+  /** The bytes used by all nodes: the last sum, plus what this process has allocated since. */
   #total?: { bytes: number; countedAt: number };
 
   constructor(deps: StorageDeps) {
@@ -40,12 +40,12 @@ export class StorageQuota {
     void repeat(clock, MINUTE, signal, () => inBackground(this.#sweep(), log));
   }
 
-  /** Changes what a node has stored, while no other process does. */
+  /** Runs a transaction that locks the node's storage against other processes. `used` is the node's usage in bytes. */
   withOwnerLock<Result>(owner: string, work: (tx: Transaction, used: number) => Promise<Result>): Promise<Result> {
-    return this.#deps.store.write(async (tx) => work(tx, await tx.of(StorageUsageTable).lock(owner)));
+    return this.#deps.store.write(async (tx) => work(tx, await tx.storageUsage.lock(owner)));
   }
 
-  /** Does the work that stores the bytes, if the node and the pool have room for them. */
+  /** Charges `bytes` to the node and runs `work` in the same transaction. Throws an `RpcError` if a quota is full. */
   async allocate(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>): Promise<void> {
     const quota = this.#deps.limits.storageBytesPerNode;
     await this.#reserve(bytes);
@@ -53,7 +53,7 @@ export class StorageQuota {
       const outcome = await this.withOwnerLock(owner, async (tx, used) => {
         if (used + bytes > quota) return (await reclaim(tx, owner, tx.now)) ? "again" : "full";
         await work(tx);
-        await tx.of(StorageUsageTable).add(owner, bytes);
+        await tx.storageUsage.add(owner, bytes);
         return "done";
       });
       if (outcome === "done") return;
@@ -67,13 +67,16 @@ export class StorageQuota {
     }
   }
 
-  /** Node ids are free, so their quotas alone would not keep the database from filling. */
+  /**
+   * Reserves space in the pool's total. Anyone can create node ids, so per-node quotas alone would not bound the
+   * database.
+   */
   async #reserve(bytes: number): Promise<void> {
     const { store, clock, limits } = this.#deps;
     do {
       if (!this.#total || clock.now() - this.#total.countedAt >= RECOUNT_INTERVAL) {
         this.#total = {
-          bytes: await store.read((tables) => tables.of(StorageUsageTable).total()),
+          bytes: await store.read((tables) => tables.storageUsage.total()),
           countedAt: clock.now(),
         };
       }
@@ -95,9 +98,9 @@ export class StorageQuota {
     while (!signal.aborted && (await this.#reclaimAny(time)));
   }
 
-  /** Says whether any node had something that expired by this time. */
+  /** Frees some of one node's data that expired by `time`. Returns `false` if no node has any. */
   async #reclaimAny(time: number): Promise<boolean> {
-    const owner = await this.#deps.store.read((tables) => tables.of(StorageUsageTable).ownerWithExpired(time));
+    const owner = await this.#deps.store.read((tables) => tables.storageUsage.ownerWithExpired(time));
     if (!owner) return false;
     await this.withOwnerLock(owner, (tx) => reclaim(tx, owner, time));
     this.#total = undefined;
@@ -105,10 +108,13 @@ export class StorageQuota {
   }
 }
 
-/** Deletes a little of what expired by this time, since jobs share the commit. Says whether there was any. */
+/**
+ * Deletes the node's data that expired by `time`, only a few chunks per call because jobs share the commit. Returns
+ * whether there was any.
+ */
 async function reclaim(tx: Transaction, owner: string, time: number): Promise<boolean> {
-  const blobs = tx.of(BlobTable);
-  const disk = await tx.of(DiskTable).deleteExpired(owner, time);
+  const { blobs } = tx;
+  const disk = await tx.disks.deleteExpired(owner, time);
   if (disk) await blobs.unlinkAll(disk);
   let freed = disk ? ENTRY_BYTES : 0;
   let budget = CHUNKS_PER_DELETE;
@@ -124,6 +130,6 @@ async function reclaim(tx: Transaction, owner: string, time: number): Promise<bo
     budget -= blob.chunks;
     freed += blob.bytes;
   }
-  await tx.of(StorageUsageTable).add(owner, -freed);
+  await tx.storageUsage.add(owner, -freed);
   return freed > 0 || expired.length > 0;
 }

@@ -5,17 +5,20 @@ import type { Identity } from "../../nostr/identity.js";
 import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
 import type { Tables } from "../../store/tables/tables.js";
 
-/** Where one of the pool's own requests stands. It is decrypted, and lives in memory alone. */
+/**
+ * The state of a request that the pool sent, worked out from its replies. It holds decrypted text, so it is never
+ * stored.
+ */
 export interface RequestProgress {
   order: OutgoingRequest;
   standings: WorkerProgress[];
-  /** How many workers have given their result. */
+  /** How many workers have sent a result. */
   done: number;
-  /** No more results are to be expected. */
+  /** Whether no more results can come: the request was cancelled, has expired, or was failed by its named provider. */
   over: boolean;
 }
 
-/** Reads a request that this key wrote. */
+/** Parses a request that the pool itself signed, and decrypts it if necessary. */
 export function parseOwnRequest(
   identity: Identity,
   { event, provider = "", expiresAt }: Pick<OutgoingRequest, "event" | "provider" | "expiresAt">,
@@ -23,23 +26,29 @@ export function parseOwnRequest(
   return parseRequest(event, { pubkey: provider, decrypt: (_, text) => identity.decrypt(provider, text) }, expiresAt);
 }
 
+/** Reads and decrypts the stored replies to a request. */
 export async function readProgress(
   tables: Tables,
   identity: Identity,
-  order: OutgoingRequest,
+  request: OutgoingRequest,
   now: number,
 ): Promise<RequestProgress> {
-  const { event, provider, cancelled = false, expiresAt } = order;
+  const { event, provider, cancelled = false, expiresAt } = request;
   const replies: JobReply[] = [];
   for (const reply of await tables.outgoingRequests.repliesTo(event.id)) {
     const decrypt = isEncrypted(event) ? (text: string) => identity.decrypt(reply.pubkey, text) : undefined;
-    // A reply that does not decrypt says nothing.
+    // A reply that cannot be decrypted is ignored.
     await parseReply(reply, decrypt).then(
       (read) => replies.push(read),
       () => {},
     );
   }
-  const standings = progressByWorker(replies);
-  const refused = provider !== undefined && standings.some(({ status }) => status === "ERROR");
-  return { order, standings, done: standings.filter(isDone).length, over: cancelled || refused || expiresAt <= now };
+  const workers = progressByWorker(replies);
+  const failed = provider !== undefined && workers.some(({ status }) => status === "ERROR");
+  return {
+    order: request,
+    standings: workers,
+    done: workers.filter(isDone).length,
+    over: cancelled || failed || expiresAt <= now,
+  };
 }

@@ -18,7 +18,7 @@ export interface RequestPublisherDeps {
   log: Logger;
 }
 
-/** Sends the pool's requests and their cancellations: to the relays, and straight to its own nodes. */
+/** Publishes the pool's own requests and their cancellations. */
 export class RequestPublisher {
   readonly #deps: RequestPublisherDeps;
 
@@ -26,21 +26,24 @@ export class RequestPublisher {
     this.#deps = deps;
   }
 
+  /** Queues the event in the outbox for the pool's relays, to be retried until the time `until`. */
   publish(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
     const { outbox, urls } = this.#deps;
     return outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "outcome", ttl: until - tx.now }]);
   }
 
+  /** Publishes the event and also hands it to the pool's own intake, so that its nodes need not wait for a relay. */
   async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
     const { intake, log } = this.#deps;
     await this.publish(tx, event, until);
     tx.afterCommit(() => void inBackground(intake.ingest([{ event, backlog: false }]), log));
   }
 
-  async cancel(tx: Transaction, order: OutgoingRequest): Promise<void> {
-    const { event, expiresAt, cancelled } = order;
+  /** Marks an open request as cancelled, and sends a NIP-09 deletion for it. */
+  async cancel(tx: Transaction, request: OutgoingRequest): Promise<void> {
+    const { event, expiresAt, cancelled } = request;
     if (cancelled || expiresAt <= tx.now) return;
-    await tx.outgoingRequests.update({ ...order, cancelled: true });
+    await tx.outgoingRequests.update({ ...request, cancelled: true });
     const tags = [
       ["e", event.id],
       ["k", String(event.kind)],
@@ -50,13 +53,13 @@ export class RequestPublisher {
     tx.notify("replied", { order: event.id });
   }
 
-  /** Cancels the sub-jobs of the jobs that a round has ended with no result. */
+  /** A commit hook: cancels the sub-jobs of each job in the batch that ended without a result. */
   async cancelOrphans({ tx, touched }: JobBatch): Promise<void> {
     const parents = touched.filter(
       ({ before, record: { state } }) => before && state.name === "finished" && state.outcome !== "result",
     );
     if (parents.length === 0) return;
-    for (const order of await tx.outgoingRequests.childrenOf(parents.map(({ event }) => event.id)))
-      await this.cancel(tx, order);
+    for (const request of await tx.outgoingRequests.childrenOf(parents.map(({ event }) => event.id)))
+      await this.cancel(tx, request);
   }
 }

@@ -11,7 +11,7 @@ import { RpcError } from "../../rpc/rpc-error.js";
 import type { Store } from "../../store/store.js";
 import { currentClaim, type JobOrigin } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
-import { type OutgoingRequest, OutgoingRequestTable } from "../../store/tables/outgoing-request-table.js";
+import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
 import { parseOwnRequest, readProgress } from "./progress.js";
@@ -29,19 +29,22 @@ export interface SubJobSenderDeps {
   clock: Clock;
 }
 
-/** What a node asks its pool to send. */
+/** A request that a node asks its pool to send. */
 export interface SubJobRequest {
   node: string;
   draft: RequestDraft;
   provider?: string;
   encrypted?: boolean;
-  /** An opaque name of the end user. */
+  /** An opaque id of the end user. It is sent only as a pseudonym derived from it. */
   user?: string;
-  /** The job whose sub-job this is, and a name for the sub-job that a re-run of that job would give it too. */
+  /** The parent job, and a name for the sub-job that stays the same if the parent runs again. */
   parent?: { id: string; subJob?: string };
 }
 
-/** The pool as a customer: it signs its nodes' requests with its own key, and sends each once. */
+/**
+ * Sends requests on behalf of nodes, signed with the pool's key. A parent job that runs again gets its earlier sub-job
+ * back instead of sending a second one.
+ */
 export class SubJobSender {
   readonly #deps: SubJobSenderDeps;
 
@@ -49,19 +52,20 @@ export class SubJobSender {
     this.#deps = deps;
   }
 
-  /** Gives the request's id once it is stored. Throws a CallError or a JobError if it is not to be sent. */
+  /** Returns the request's id once it is stored. Throws an `RpcError` or a `JobError` if the request is refused. */
   async send(subJob: SubJobRequest): Promise<string> {
     const { store, replies } = this.#deps;
-    // A throw would undo the whole commit, and the jobs that share it would each need one of their own.
-    const placed = await store.write((tx) => this.#reuseOrSend(tx, subJob).catch(returnRefusal));
-    if (placed instanceof Error) throw placed;
-    replies.watch(placed.event.kind);
-    return placed.event.id;
+    // A refusal is returned, not thrown: a throw would roll back the group commit, and its other writes would have to
+    // be redone one by one.
+    const sent = await store.write((tx) => this.#reuseOrSend(tx, subJob).catch(returnRefusal));
+    if (sent instanceof Error) throw sent;
+    replies.watch(sent.event.kind);
+    return sent.event.id;
   }
 
   async #reuseOrSend(tx: Transaction, subJob: SubJobRequest): Promise<OutgoingRequest> {
     const { node, parent } = subJob;
-    // The lock keeps the parent from ending, and its sub-jobs with it, before this one is among them.
+    // Lock the parent, so that it cannot end and cancel its sub-jobs before this one is recorded.
     const [job] = parent ? await tx.jobs.lock([parent.id]) : [];
     if (parent && (!job || currentClaim(job.record)?.node !== node)) {
       throw new RpcError(
@@ -70,18 +74,21 @@ export class SubJobSender {
       );
     }
     const key = parent?.subJob && this.#deps.identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
-    const earlier = key && (await tx.of(OutgoingRequestTable).withKey(key));
+    const earlier = key && (await tx.outgoingRequests.withKey(key));
     if (!earlier || (await this.#needsResend(tx, earlier, job))) return this.#sendNew(tx, subJob, job, key);
-    await tx.of(OutgoingRequestTable).update({ ...earlier, node });
+    await tx.outgoingRequests.update({ ...earlier, node });
     return earlier;
   }
 
-  /** No run picks up a sub-job that can have no result now. A retry is for a failure that may pass, so it asks anew. */
+  /**
+   * Returns whether an earlier sub-job must be replaced by a new one. That is so if it has no result and was cancelled
+   * or has expired, or if it failed and the parent has been retried since, because the failure may be temporary.
+   */
   async #needsResend(tx: Transaction, earlier: OutgoingRequest, parent?: StoredJob): Promise<boolean> {
-    const lapsed = earlier.cancelled || earlier.expiresAt <= tx.now;
-    if (!lapsed && earlier.retries === parent?.record.retries) return false;
-    const { done, standings } = await readProgress(tx, this.#deps.identity, earlier, tx.now);
-    return done === 0 && (lapsed || standings.some(({ status }) => status === "ERROR"));
+    const ended = earlier.cancelled || earlier.expiresAt <= tx.now;
+    if (!ended && earlier.retries === parent?.record.retries) return false;
+    const { done, standings: workers } = await readProgress(tx, this.#deps.identity, earlier, tx.now);
+    return done === 0 && (ended || workers.some(({ status }) => status === "ERROR"));
   }
 
   async #sendNew(tx: Transaction, subJob: SubJobRequest, parent?: StoredJob, key?: string): Promise<OutgoingRequest> {
@@ -91,7 +98,8 @@ export class SubJobSender {
       ancestors: parent ? [...(parent.record.origin?.ancestors ?? []), parent.event.id] : [],
     };
     const encrypted = subJob.encrypted || isEncrypted(subJob.draft) || (parent && isEncrypted(parent.event));
-    // "The same provider" as a service's job is the pool, or the sub-job could go to no other runner.
+    // A sub-job that names its parent's service key as the provider is addressed to the pool's key instead. Otherwise
+    // no runner outside that service could take it.
     const { identity, keyring } = this.#deps;
     const same = subJob.provider === keyring.of(parent?.record.service).pubkey;
     const request = await this.#sign({
@@ -102,18 +110,18 @@ export class SubJobSender {
     await this.#checkLimits(tx, request, origin);
     const { event, job } = request;
     const { provider } = draftSettingsOf(event);
-    const order = { event, node, provider, origin, expiresAt: job.expiration, retries: parent?.record.retries ?? 0 };
-    await tx.of(OutgoingRequestTable).add(order, key);
+    const outgoing = { event, node, provider, origin, expiresAt: job.expiration, retries: parent?.record.retries ?? 0 };
+    await tx.outgoingRequests.add(outgoing, key);
     await this.#deps.sender.send(tx, event, job.expiration);
-    return order;
+    return outgoing;
   }
 
   async #sign({ node, draft, provider: named, encrypted, user }: SubJobRequest): Promise<ParsedRequest> {
     const { identity, urls, limits, clock } = this.#deps;
     const now = clock.now();
-    const terms = draftSettingsOf(draft);
-    const provider = named || terms.provider || (encrypted ? identity.pubkey : undefined);
-    const expiration = Math.min(now + TIMING.requestTtl, terms.expiration ?? Number.POSITIVE_INFINITY);
+    const settings = draftSettingsOf(draft);
+    const provider = named || settings.provider || (encrypted ? identity.pubkey : undefined);
+    const expiration = Math.min(now + TIMING.requestTtl, settings.expiration ?? Number.POSITIVE_INFINITY);
     if (expiration <= now) throw new RpcError("INVALID_ARGUMENT", "The request's expiration has passed.");
     const tags = [
       ["d", node],
@@ -121,7 +129,7 @@ export class SubJobSender {
       ["relays", ...urls.slice(0, limits.relaysPerRequest)],
     ];
     if (user) tags.push(["userid", identity.child(`user ${node} ${user}`).pubkey]);
-    // Existing pools read NIP-04 alone.
+    // Other pool implementations can only decrypt NIP-04.
     const scheme = provider === identity.pubkey ? "nip44" : "nip04";
     const encrypt = encrypted && provider ? (text: string) => identity.encrypt(provider, text, scheme) : undefined;
     const event = identity.sign(await buildRequestEvent(draft, { provider, now, nonce: randomUUID(), tags, encrypt }));
@@ -135,8 +143,9 @@ export class SubJobSender {
     if (ancestors.length > limits.subJobDepth) {
       throw new RpcError("RESOURCE_EXHAUSTED", `Sub-jobs may nest ${limits.subJobDepth} deep.`);
     }
-    // All of the pool's requests have one author, so the rule that keeps an encrypted result to its author needs this.
-    const inputs = await tx.of(OutgoingRequestTable).find(request.job.input.flatMap(({ ref }) => ref ?? []));
+    // Only a job's author may use its encrypted result as an input. The pool signs all sub-jobs with one key, so that
+    // rule is checked here against the original customer.
+    const inputs = await tx.outgoingRequests.find(request.job.input.flatMap(({ ref }) => ref ?? []));
     if (inputs.some(({ event, origin }) => isEncrypted(event) && origin.account !== account)) {
       throw new RpcError("PERMISSION_DENIED", "An input names an encrypted job that was run for someone else.");
     }
