@@ -10,7 +10,7 @@ const FILES = [
   ["/icon.svg", "icon.svg", "image/svg+xml"],
 ] as const;
 
-/** The built page. It holds nothing of the pool's, so it needs no token. */
+/** Serves the built page. These files contain no pool data, so they need no token. */
 export function assetRoutes(): Hono {
   const manifest = createRequire(import.meta.url).resolve("openagents-node/package.json");
   const routes = new Hono();

@@ -5,12 +5,15 @@ import { isOnly, type Schema, schemaOf, typesOf } from "../template/schema.js";
 import type { ActionTemplate } from "../template/template.js";
 import type { FormField, RunnerForm } from "./views.js";
 
-/** The same on every node that offers the action. */
+/** An id for an action's form, which is the same on every node that offers the action. */
 export function formId(action: ActionTemplate): string {
   return hash("sha256", JSON.stringify(action)).slice(0, 16);
 }
 
-/** The page gets plain fields. Schemas are compiled to code, which it is not allowed to run. */
+/**
+ * Turns an action's input schema into plain form fields. The page cannot do this itself: schemas are compiled to code,
+ * which its content security policy forbids.
+ */
 export function formOf(action: ActionTemplate): RunnerForm {
   const { name, id, description, kind } = action.meta;
   const about = { id: formId(action), name: toText(name || id), description: toText(description), kind: toText(kind) };
@@ -19,7 +22,7 @@ export function formOf(action: ActionTemplate): RunnerForm {
     const fields = Object.entries(properties).map(([key, socket]) => fieldOf(key, socket, required.includes(key)));
     return { ...about, fields };
   } catch (error) {
-    return { ...about, fields: [], fault: messageOf(error) };
+    return { ...about, fields: [], error: messageOf(error) };
   }
 }
 

@@ -4,8 +4,8 @@ import { secureHeaders } from "hono/secure-headers";
 import { host, isLoopback } from "../base/settings/formats.js";
 
 /**
- * Any site can point a name of its own at 127.0.0.1, or have a browser post there. The port is not checked, since a
- * tunnel may have another.
+ * Guards against DNS rebinding and cross-site requests: the Host must be loopback, and the Origin must match it. The
+ * port is not checked, since a tunnel may use another one.
  */
 export const sameOriginOnly: MiddlewareHandler = async (context, next) => {
   const named = context.req.header("host")?.toLowerCase() ?? "";
@@ -19,7 +19,7 @@ export const sameOriginOnly: MiddlewareHandler = async (context, next) => {
   return next();
 };
 
-/** The token travels in a header. A cookie would be sent to every other port of this machine too. */
+/** Requires the token as a bearer header. A cookie would also be sent to every other port of this machine. */
 export function requireToken(token: string): MiddlewareHandler {
   const message = { error: "Open the link that the pool printed when it last started." };
   return bearerAuth({
@@ -43,7 +43,7 @@ export function strictHeaders(): MiddlewareHandler {
       baseUri: none,
       formAction: none,
       frameAncestors: none,
-      // With this the browser itself refuses to turn a text into markup.
+      // Trusted Types make the browser itself refuse to turn a string into markup.
       requireTrustedTypesFor: ["'script'"],
     },
   });

@@ -6,14 +6,14 @@ export interface HttpPort {
   host: string;
   /** 0 lets the system pick one. */
   port: number;
-  /** The setting that names it. */
+  /** The name of the port's setting, for error messages. */
   name: string;
 }
 
 export interface DashboardSettings {
-  /** The page, and the probes too. */
+  /** The port that serves both the page and the probes. It is always on loopback. */
   page?: HttpPort;
-  /** The probes alone, which may therefore listen beyond loopback. */
+  /** A port that serves only the probes, and so may listen beyond loopback. */
   probes?: HttpPort;
 }
 

@@ -1,12 +1,12 @@
-/** A runner's sockets, as the page needs them to make a form. */
+/** A runner's inputs, described for the page's form. */
 export interface RunnerForm {
   id: string;
   name: string;
   description: string;
   kind: string;
   fields: FormField[];
-  /** Why it has no fields. */
-  fault?: string;
+  /** Set if the runner's schema could not be read. The form then has no fields. */
+  error?: string;
 }
 
 export interface FormField {
@@ -19,12 +19,12 @@ export interface FormField {
   choices?: string[];
 }
 
-/** A form, filled in. A list's name comes once for each item. */
+/** A test job sent from the page. A list input has one entry in `values` for each item. */
 export interface Trial {
   values: [name: string, text: string][];
   encrypt: boolean;
 }
 
-/** One line of the answer to a trial. The text of `sent` is the job's id. */
+/** One line of the streamed response to a trial. For `sent`, the text is the job's id. */
 export type TrialEvent =
   { type: "sent" | "result" | "error"; text: string } | { type: "feedback"; status: string; text: string };

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import type { SeriesPoint } from "../../pool/admin/admin.js";
+import { Card, type Tone } from "./components.js";
 import { timeOfDay } from "./format.js";
-import { Card, type Tone } from "./parts.js";
 
-export interface Series {
+export interface ChartSeries {
   label: string;
   tone: Tone;
   of(point: SeriesPoint): number | undefined;
@@ -11,25 +11,25 @@ export interface Series {
 
 interface ChartProps {
   title: string;
-  /** Bars stand on top of each other. */
+  /** Bars are stacked. */
   shape: "bars" | "lines";
   points: SeriesPoint[];
-  series: Series[];
+  series: ChartSeries[];
   format(value: number): string;
 }
 
-/** Drawn with one unit for each point across, and from 0 to 1 down. */
+/** An SVG chart. Its coordinates are one unit per point horizontally, and 0 (top) to 1 (bottom) vertically. */
 export function Chart({ title, shape, points, series, format }: ChartProps): JSX.Element {
   const rows = points.map((point) => series.map((one) => one.of(point)));
   const peak = Math.max(...rows.flatMap((row) => (shape === "bars" ? sum(row) : row.map((value) => value ?? 0))));
   const top = roundedUp(peak);
   const legend = series.map(({ label, tone }) => <small class={tone}>{label}</small>);
-  const told = (row: (number | undefined)[]): string =>
+  const describe = (row: (number | undefined)[]): string =>
     row.flatMap((value, at) => (value === undefined ? [] : `${series[at]?.label} ${format(value)}`)).join(", ");
 
   const bars = (at: number): string[] =>
     rows.map((row, x) => `M${x + 0.12} ${1 - sum(row.slice(0, at)) / top}h.76v${-(row[at] ?? 0) / top}h-.76z`);
-  // The step of no length makes a dot of a point that has no neighbour.
+  // The zero-length segment `h0` draws a dot for a point that has no neighbour.
   const line = (at: number): string[] =>
     rows.map(({ [at]: value }, x) =>
       value === undefined ? "" : `${rows[x - 1]?.[at] === undefined ? "M" : "L"}${x + 0.5} ${1 - value / top}h0`,
@@ -55,7 +55,7 @@ export function Chart({ title, shape, points, series, format }: ChartProps): JSX
           ))}
           {points.map(({ time }, x) => (
             <rect class="slot" x={x} width={1} height={1}>
-              <title>{`${timeOfDay(time)}: ${told(rows[x] ?? []) || "none"}`}</title>
+              <title>{`${timeOfDay(time)}: ${describe(rows[x] ?? []) || "none"}`}</title>
             </rect>
           ))}
         </svg>
@@ -73,7 +73,7 @@ export function sum(values: (number | undefined)[]): number {
   return values.reduce<number>((total, value = 0) => total + value, 0);
 }
 
-/** To a number whose half is round too. */
+/** Rounds the axis maximum up to a number whose half is also round. */
 function roundedUp(peak: number): number {
   const unit = 10 ** Math.floor(Math.log10(Math.max(peak, 2)));
   return unit * ([2, 4, 6, 8].find((multiple) => multiple * unit >= peak) ?? 10);

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
-import type { EarningsReport as Ledger, PaymentTotals } from "../../pool/admin/admin.js";
+import type { EarningsReport, PaymentTotals } from "../../pool/admin/admin.js";
+import { useLive } from "./api.js";
+import { Card, type Column, Empty, Figure, Loaded, Table } from "./components.js";
 import { sats } from "./format.js";
-import { Card, type Column, Empty, Figure, Loaded, Table } from "./parts.js";
-import { useLive } from "./server.js";
 
 const SUMS: { key: keyof PaymentTotals; title: string; note: string; wide?: true }[] = [
   { key: "earned", title: "Earned", note: "for jobs that are done" },
@@ -19,9 +19,9 @@ const AMOUNTS = SUMS.map(
   }),
 );
 
-export function Earnings(): JSX.Element {
+export function EarningsScreen(): JSX.Element {
   return (
-    <Loaded live={useLive<Ledger>("earnings", 15_000)}>
+    <Loaded live={useLive<EarningsReport>("earnings", 15_000)}>
       {({ total, byRunner, byDay }) => (
         <>
           <div class="figures">

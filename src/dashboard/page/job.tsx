@@ -1,10 +1,10 @@
 import { Fragment, type JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { JobDetail, PaymentView } from "../../pool/admin/admin.js";
+import { request, useLive } from "./api.js";
+import { Ago, Alert, Card, type Column, Empty, Key, Loaded, Table } from "./components.js";
 import { duration, sats } from "./format.js";
-import { Ago, Alert, Card, type Column, Empty, Key, Loaded, Table } from "./parts.js";
 import { jobsLink } from "./route.js";
-import { request, useLive } from "./server.js";
 import { STATES, State } from "./states.js";
 
 const PAYMENT_COLUMNS: Column<PaymentView>[] = [
@@ -13,7 +13,7 @@ const PAYMENT_COLUMNS: Column<PaymentView>[] = [
   { title: "Amount", class: "number", cell: ({ msats }) => sats(msats) },
 ];
 
-export function Job({ id }: { id: string }): JSX.Element {
+export function JobScreen({ id }: { id: string }): JSX.Element {
   const live = useLive<JobDetail>(`jobs/${id}`);
   const [refusal, setRefusal] = useState<string>();
 

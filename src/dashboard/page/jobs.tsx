@@ -1,10 +1,10 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { JobPage, JobSummary, NodeView } from "../../pool/admin/admin.js";
+import { useLive } from "./api.js";
+import { Ago, Card, type Column, Empty, Key, Loaded, Table } from "./components.js";
 import { duration, sats } from "./format.js";
-import { Ago, Card, type Column, Empty, Key, Loaded, Table } from "./parts.js";
 import { jobsLink } from "./route.js";
-import { useLive } from "./server.js";
 import { STATES, State } from "./states.js";
 
 const COLUMNS: Column<JobSummary>[] = [
@@ -48,12 +48,12 @@ export function NoJobs(): JSX.Element {
   );
 }
 
-export function Jobs({ query }: { query: URLSearchParams }): JSX.Element {
+export function JobsScreen({ query }: { query: URLSearchParams }): JSX.Element {
   const live = useLive<JobPage>(`jobs?${query}`);
   const nodes = useLive<NodeView[]>("nodes", 30_000).data ?? [];
-  // In a busy pool a row would be gone before it could be read.
-  const [held, setHeld] = useState<{ query: URLSearchParams; page?: JobPage }>();
-  const paused = held?.query === query ? held.page : undefined;
+  // The list can be paused, since in a busy pool a row would scroll away before it could be read.
+  const [frozen, setFrozen] = useState<{ query: URLSearchParams; page?: JobPage }>();
+  const paused = frozen?.query === query ? frozen.page : undefined;
   const { before, ...filters } = Object.fromEntries(query);
   const filtered = Object.keys(filters).length > 0;
   const runners = new Set([...nodes.flatMap((node) => node.runners.map(({ name }) => name)), filters.runner ?? ""]);
@@ -92,7 +92,7 @@ export function Jobs({ query }: { query: URLSearchParams }): JSX.Element {
             {live.data?.next !== undefined && (
               <a href={jobsLink({ ...filters, before: String((paused ?? live.data).next) })}>Older</a>
             )}
-            <button type="button" onClick={() => setHeld({ query, page: paused ? undefined : live.data })}>
+            <button type="button" onClick={() => setFrozen({ query, page: paused ? undefined : live.data })}>
               {paused ? "Resume" : "Pause"}
             </button>
           </span>
@@ -127,7 +127,7 @@ function Filter({ label, name, value = "", children }: Criterion & { children: C
   );
 }
 
-/** What is being typed outlives the page's refreshes, and gives way to a new address. */
+/** A text filter. What the user is typing survives refreshes, and is replaced when the URL changes. */
 function Search({ label, name, value = "", hint }: Criterion & { hint: string }): JSX.Element {
   const [typed, setTyped] = useState(value);
   useLayoutEffect(() => setTyped(value), [value]);

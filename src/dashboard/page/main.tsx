@@ -1,4 +1,4 @@
 import { render } from "preact";
-import { Frame } from "./frame.js";
+import { App } from "./app.js";
 
-render(<Frame />, document.body);
+render(<App />, document.body);

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { toText } from "../../base/json.js";
 import type { NodeView, RunnerView } from "../../pool/admin/admin.js";
+import { useLive } from "./api.js";
+import { Ago, Badge, Card, type Column, Empty, Key, Loaded, Table } from "./components.js";
 import { count } from "./format.js";
-import { Ago, Badge, Card, type Column, Empty, Key, Loaded, Table } from "./parts.js";
 import { jobsLink } from "./route.js";
-import { useLive } from "./server.js";
 
 const COLUMNS: Column<RunnerView>[] = [
   { title: "Runner", class: "third", cell: ({ name }) => <a href={jobsLink({ runner: name })}>{name}</a> },
@@ -16,7 +16,7 @@ const COLUMNS: Column<RunnerView>[] = [
   },
 ];
 
-export function Nodes(): JSX.Element {
+export function NodesScreen(): JSX.Element {
   return (
     <Loaded live={useLive<NodeView[]>("nodes")}>
       {(nodes) =>

@@ -1,22 +1,22 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { JobPage, NodeView, PoolSummary, RelayView, SeriesPoint } from "../../pool/admin/admin.js";
-import { Chart, type Series, sum } from "./chart.js";
+import { useLive } from "./api.js";
+import { Chart, type ChartSeries, sum } from "./chart.js";
+import { Card, Figure, Loaded } from "./components.js";
 import { count, duration } from "./format.js";
 import { JobTable, NoJobs } from "./jobs.js";
-import { Card, Figure, Loaded } from "./parts.js";
-import { useLive } from "./server.js";
 
-/** Each is 60 points of this many seconds. */
+/** Each range is drawn as 60 points. The value is the seconds per point. */
 const RANGES = { "10 minutes": 10, hour: 60, "6 hours": 360, day: 1440 };
 type Range = keyof typeof RANGES;
 
-const LATENCY: Series[] = [
+const LATENCY: ChartSeries[] = [
   { label: "p95", tone: "waiting", of: ({ latency }) => latency?.p95 },
   { label: "Median", tone: "busy", of: ({ latency }) => latency?.p50 },
 ];
 
-export function Overview({ status }: { status?: PoolSummary }): JSX.Element {
+export function OverviewScreen({ status }: { status?: PoolSummary }): JSX.Element {
   const [range, setRange] = useState<Range>("10 minutes");
   const step = RANGES[range];
   const series = useLive<SeriesPoint[]>(`series?step=${step}&points=60`, Math.min(step * 200, 30_000));
@@ -26,7 +26,7 @@ export function Overview({ status }: { status?: PoolSummary }): JSX.Element {
     series.data && count(sum(series.data.map((point) => point[outcome])));
   const runners = nodes && sum(nodes.map((node) => node.runners.length));
   const perMinute = 60 / step;
-  const rate: Series[] = [
+  const rate: ChartSeries[] = [
     { label: "Done", tone: "busy", of: ({ result }) => result * perMinute },
     { label: "Failed", tone: "bad", of: ({ error }) => error * perMinute },
     { label: "Other", tone: "quiet", of: ({ cancelled, expired }) => (cancelled + expired) * perMinute },

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import type { RelayView } from "../../pool/admin/admin.js";
+import { useLive } from "./api.js";
+import { Badge, Card, type Column, Loaded, Table } from "./components.js";
 import { count } from "./format.js";
-import { Badge, Card, type Column, Loaded, Table } from "./parts.js";
-import { useLive } from "./server.js";
 
 const COLUMNS: Column<RelayView>[] = [
   { title: "Relay", cell: ({ url }) => url },
@@ -15,7 +15,7 @@ const COLUMNS: Column<RelayView>[] = [
   { title: "Outbox", class: "number", cell: ({ outbox }) => count(outbox) },
 ];
 
-export function Relays(): JSX.Element {
+export function RelaysScreen(): JSX.Element {
   return (
     <>
       <Card title="Relays">

@@ -1,20 +1,20 @@
 import { useEffect, useState } from "preact/hooks";
-import { adoptToken } from "./server.js";
+import { saveToken } from "./api.js";
 
-/** `#/view/id?query`, so that every view has a link and the back button works. */
-export interface Route {
+/** The location in the URL's fragment, `#/view/id?query`, so that every view has a link and the back button works. */
+export interface PageRoute {
   view: string;
   id?: string;
   query: URLSearchParams;
 }
 
-export function useRoute(): Route {
+export function useRoute(): PageRoute {
   const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
-    const follow = (): void => setRoute(currentRoute());
-    addEventListener("hashchange", follow);
-    follow();
-    return () => removeEventListener("hashchange", follow);
+    const update = (): void => setRoute(currentRoute());
+    addEventListener("hashchange", update);
+    update();
+    return () => removeEventListener("hashchange", update);
   }, []);
   return route;
 }
@@ -23,8 +23,8 @@ export function jobsLink(filters: Record<string, string>): string {
   return `#/jobs?${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`;
 }
 
-function currentRoute(): Route {
-  adoptToken();
+function currentRoute(): PageRoute {
+  saveToken();
   const [path = "", query] = location.hash.split("?");
   const [, view = "", id] = path.split("/");
   return { view, id: id && encodeURIComponent(id), query: new URLSearchParams(query) };

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { FormField, RunnerForm, Trial, TrialEvent } from "../views.js";
-import { Alert, Badge, Card, Empty, Key, Loaded } from "./parts.js";
-import { request, useLive } from "./server.js";
+import { request, useLive } from "./api.js";
+import { Alert, Badge, Card, Empty, Key, Loaded } from "./components.js";
 
-export function Try({ id }: { id?: string }): JSX.Element {
+export function TryScreen({ id }: { id?: string }): JSX.Element {
   return (
     <Loaded live={useLive<RunnerForm[]>("forms", 10_000)}>
       {(forms) => {
@@ -25,7 +25,7 @@ export function Try({ id }: { id?: string }): JSX.Element {
                 </select>
               </label>
             </div>
-            <Bench key={form.id} form={form} />
+            <TrialForm key={form.id} form={form} />
           </>
         );
       }}
@@ -33,25 +33,25 @@ export function Try({ id }: { id?: string }): JSX.Element {
   );
 }
 
-function Bench({ form }: { form: RunnerForm }): JSX.Element {
-  const [news, setNews] = useState<TrialEvent[]>([]);
+function TrialForm({ form }: { form: RunnerForm }): JSX.Element {
+  const [events, setEvents] = useState<TrialEvent[]>([]);
   const [running, setRunning] = useState<AbortController>();
   const encrypt = useRef<HTMLInputElement>(null);
   const answer = useRef<HTMLDivElement>(null);
   // On a phone the answer is below the form.
   useEffect(() => {
-    if (news.length > 0) answer.current?.scrollIntoView({ block: "nearest" });
-  }, [news]);
+    if (events.length > 0) answer.current?.scrollIntoView({ block: "nearest" });
+  }, [events]);
   useEffect(() => () => running?.abort(), [running]);
 
   async function send(element: HTMLFormElement): Promise<void> {
     const trial = new AbortController();
     const values = valuesOf(form, new FormData(element));
-    const tell = (item: TrialEvent): void => setNews((earlier) => [...earlier, item]);
-    setNews([]);
+    const onEvent = (item: TrialEvent): void => setEvents((earlier) => [...earlier, item]);
+    setEvents([]);
     setRunning(trial);
-    await follow(form.id, { values, encrypt: encrypt.current?.checked ?? true }, trial.signal, tell).catch(
-      (error: Error) => tell({ type: "error", text: trial.signal.aborted ? "Cancelled." : error.message }),
+    await streamTrial(form.id, { values, encrypt: encrypt.current?.checked ?? true }, trial.signal, onEvent).catch(
+      (error: Error) => onEvent({ type: "error", text: trial.signal.aborted ? "Cancelled." : error.message }),
     );
     setRunning(undefined);
   }
@@ -67,7 +67,7 @@ function Bench({ form }: { form: RunnerForm }): JSX.Element {
           }}
         >
           {form.description && <p>{form.description}</p>}
-          {form.fault && <Alert>{form.fault}</Alert>}
+          {form.error && <Alert>{form.error}</Alert>}
           {form.fields.map((field, index) => (
             <Input field={field} name={`field${index}`} />
           ))}
@@ -88,11 +88,11 @@ function Bench({ form }: { form: RunnerForm }): JSX.Element {
       </Card>
       <Card title="Answer" aside={running && <Badge tone="busy">Waiting</Badge>}>
         <div class="body fields" role="log" ref={answer}>
-          {news.length === 0 && !running && (
+          {events.length === 0 && !running && (
             <Empty title="Nothing sent yet">The job goes through the pool's relays, as a customer's would.</Empty>
           )}
-          {news.map((item) => (
-            <News item={item} />
+          {events.map((item) => (
+            <TrialLine item={item} />
           ))}
         </div>
       </Card>
@@ -126,7 +126,7 @@ function Input({ field, name }: { field: FormField; name: string }): JSX.Element
   );
 }
 
-function News({ item }: { item: TrialEvent }): JSX.Element {
+function TrialLine({ item }: { item: TrialEvent }): JSX.Element {
   if (item.type === "error") return <Alert>{item.text}</Alert>;
   if (item.type === "result") return <pre>{item.text || "The result is empty."}</pre>;
   if (item.type === "feedback") {
@@ -146,7 +146,7 @@ function News({ item }: { item: TrialEvent }): JSX.Element {
   );
 }
 
-/** An empty field is left out, so that its default holds. */
+/** Reads the form's values. Empty fields are left out, so that their defaults apply. */
 function valuesOf({ fields }: RunnerForm, entered: FormData): Trial["values"] {
   return fields.flatMap(({ name, type }, index) => {
     const text = String(entered.get(`field${index}`));
@@ -155,13 +155,18 @@ function valuesOf({ fields }: RunnerForm, entered: FormData): Trial["values"] {
   });
 }
 
-async function follow(id: string, trial: Trial, signal: AbortSignal, tell: (item: TrialEvent) => void): Promise<void> {
+async function streamTrial(
+  id: string,
+  trial: Trial,
+  signal: AbortSignal,
+  onEvent: (item: TrialEvent) => void,
+): Promise<void> {
   const { body } = await request(`forms/${id}`, { method: "POST", body: JSON.stringify(trial), signal });
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
     const lines = (rest + piece.value).split("\n");
     rest = lines.pop() ?? "";
-    for (const line of lines) tell(JSON.parse(line));
+    for (const line of lines) onEvent(JSON.parse(line));
   }
 }

@@ -12,29 +12,29 @@ export const TOKEN_FILE = "admin.key";
 const ADDRESS_FILE = "admin.json";
 const LOOPBACK_OF: Readonly<Record<string, string>> = { "0.0.0.0": "127.0.0.1", "::": "::1" };
 
-/** What a running pool leaves in DATA_DIR, so that commands find it whichever port it has. */
+/** The content of admin.json, which a running pool writes to DATA_DIR so that commands can find it on any port. */
 interface AdminAddress {
   address: string;
-  /** The pool's own, in PEM, if it speaks TLS. */
+  /** The pool's certificate in PEM, if it uses TLS. */
   certificate?: string;
-  /** The folder that it was started in. */
+  /** The pool's working directory. */
   cwd: string;
 }
 
-/** The operator's token, made the first time that it is asked for. */
+/** Returns the admin token: POOL_ADMIN_TOKEN, or else the one in DATA_DIR, which is created on first use. */
 export function adminToken(env: Environment): Uint8Array {
   return setting(env, "POOL_ADMIN_TOKEN", secretKey) ?? loadOrCreateSecret(commonSettings(env).dataDir, TOKEN_FILE);
 }
 
-/** Gives what removes it again, unless another process has left its own since. */
+/** Writes admin.json. Returns a function that removes it, unless another process has since replaced it. */
 export function writeAdminAddress(dataDir: string, { host, port, tls }: PortSettings, log: Logger): () => void {
   const address = hostAndPort(LOOPBACK_OF[host] ?? host, port);
-  const contact: AdminAddress = { address, certificate: tls?.certificate.toString(), cwd: process.cwd() };
+  const entry: AdminAddress = { address, certificate: tls?.certificate.toString(), cwd: process.cwd() };
   const path = join(dataDir, ADDRESS_FILE);
   try {
-    const draft = dataFile(dataDir, `${ADDRESS_FILE}.${process.pid}`);
-    writeFileSync(draft, JSON.stringify(contact), { mode: 0o600 });
-    renameSync(draft, path);
+    const temporary = dataFile(dataDir, `${ADDRESS_FILE}.${process.pid}`);
+    writeFileSync(temporary, JSON.stringify(entry), { mode: 0o600 });
+    renameSync(temporary, path);
   } catch (error) {
     // A pool on PostgreSQL may have no disk to write to.
     log.warn(`Commands will need POOL_ADMIN_ADDRESS to find this pool: ${messageOf(error)}`);

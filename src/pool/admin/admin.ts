@@ -4,24 +4,29 @@ import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 
 /**
- * What an operator can ask of a pool, whichever of its processes is asked. All that goes in and out is plain JSON,
- * with times in milliseconds. What cannot be done throws a SetupError that says why. Any text may be a stranger's.
+ * The operator's API, behind the command line and the dashboard. Any process of a pool can serve it.
+ *
+ * Arguments and results are plain JSON, with times in milliseconds. A request that cannot be carried out throws a
+ * `SetupError` that says why. Any text in a result may come from an untrusted customer or node.
  */
 export interface Admin {
-  /** The newest first. */
+  /** Lists jobs, newest first. */
   jobs(query?: JobQuery): Promise<JobPage>;
-  /** Here and below, `id` may be the start of an id, if no other job's starts so. */
+  /** Returns one job. As in `cancel` and `retry`, `id` may be any unambiguous prefix of its id. */
   job(id: string): Promise<JobDetail>;
   cancel(id: string): Promise<JobDetail>;
-  /** Gives a job that failed, expired or was cancelled a fresh life. */
+  /** Queues a failed, expired or cancelled job again, with a new expiry. */
   retry(id: string): Promise<JobDetail>;
   status(): Promise<PoolSummary>;
   nodes(): Promise<NodeView[]>;
   relays(): Promise<RelayView[]>;
   earnings(): Promise<EarningsReport>;
-  /** The payments that were made, the oldest first. */
+  /** Lists the payments received, oldest first. */
   payments(query?: PaymentQuery): Promise<PaymentPage>;
-  /** The oldest first, with no gaps. The last point is still filling, and lags by up to 2 seconds. */
+  /**
+   * Returns job counts over time, oldest first and without gaps. The last point is incomplete, and lags by up to 2
+   * seconds.
+   */
   series(query?: SeriesQuery): Promise<SeriesPoint[]>;
 }
 
@@ -32,16 +37,16 @@ export const OUTCOMES = ["result", "error", "cancelled", "expired"] as const;
 export const STATE_FILTERS = ["open", ...OPEN_STATES, "finished", ...OUTCOMES] as const;
 export const MAX_PAGE = 1000;
 
-/** An empty text filters nothing. */
+/** Filters for the list of jobs. An empty string means no filter. */
 export interface JobQuery {
   state?: (typeof STATE_FILTERS)[number];
   /** The name of the runner that took it. */
   runner?: string;
-  /** Hex or an npub. */
+  /** The customer's public key, as hex or an npub. */
   customer?: string;
   /** An id, or its first 4 characters or more. */
   id?: string;
-  /** The `next` of the page before. */
+  /** The previous page's `next`. */
   before?: number;
   /** 50 by default. */
   limit?: number;
@@ -58,7 +63,7 @@ export interface JobSummary {
   customer: string;
   encrypted: boolean;
   state: JobStatus;
-  /** Who last took it. */
+  /** The runner, and below it the node, that last claimed the job. */
   runner?: string;
   node?: string;
   receivedAt: number;
@@ -69,7 +74,7 @@ export interface JobSummary {
 export interface JobDetail extends JobSummary {
   expiresAt: number;
   timeline: TimelineEvent[];
-  /** How many moments are left out of the middle of a long timeline. */
+  /** How many events were left out of the middle of a long timeline. */
   omitted: number;
   /** Absent if the job is encrypted. `answer` is its result, or the error that its customer was told. */
   content?: { input: JobInput[]; param: JobParam[]; answer?: string };
@@ -78,9 +83,9 @@ export interface JobDetail extends JobSummary {
 
 export interface TimelineEvent {
   time: number;
-  /** A few words of ours, such as "received", "offered" or "node lost". */
+  /** A short label, such as "received", "offered" or "node lost". */
   event: string;
-  /** The state in which it left the job. */
+  /** The job's state after the event. */
   state?: JobStatus;
   /** For an offer or a claim: the runner, and the first 8 characters of its node's key. */
   runner?: string;
@@ -89,18 +94,18 @@ export interface TimelineEvent {
 
 export interface PoolSummary {
   pubkey: string;
-  /** The clock of the process that was asked. */
+  /** The current time in the process that answered. */
   now: number;
   openJobs: number;
 }
 
-/** A node is listed until an hour after it has left. */
+/** A node of the pool. It stays listed for an hour after it disconnects. */
 export interface NodeView {
   id: string;
   name: string;
   description: string;
   connected: boolean;
-  /** How many jobs it is offered or is running. */
+  /** How many jobs it has been offered or is running. */
   jobs: number;
   seenAt: number;
   runners: RunnerView[];
@@ -109,19 +114,22 @@ export interface NodeView {
 export interface RunnerView {
   name: string;
   kinds: number[];
-  /** What it announces. */
+  /** The action that the runner announces. */
   action?: ActionTemplate;
 }
 
 export interface RelayView {
   url: string;
-  /** To the process that was asked. A pool connects once it has a runner, or something to send. */
+  /**
+   * Whether the process that answered is connected to it. A pool connects only once it has a runner, or something to
+   * send.
+   */
   connected: boolean;
-  /** How many letters it has yet to acknowledge. */
+  /** How many outbox messages the relay has not yet acknowledged. */
   outbox: number;
 }
 
-/** In millisats. `held` is paid for jobs that are still open. */
+/** Sums of payments by state, in millisats. `held` is money paid for jobs that are still open. */
 export type PaymentTotals = Record<"earned" | "held" | "owed" | "refunded", number>;
 
 export interface EarningsReport {
@@ -134,7 +142,7 @@ export interface EarningsReport {
 export interface PaymentQuery {
   state?: keyof PaymentTotals;
   wallet?: string;
-  /** The `next` of the page before. */
+  /** The previous page's `next`. */
   after?: { time: number; hash: string };
   /** `MAX_PAGE` by default. */
   limit?: number;
@@ -156,14 +164,14 @@ export type PaymentView = Pick<
 export interface SeriesQuery {
   /** The length of a point, in seconds: a multiple of 10, and 60 by default. */
   step?: number;
-  /** 60 by default. They may reach back a day. */
+  /** How many points, 60 by default. Together they may cover up to a day. */
   points?: number;
 }
 
 /** How many jobs were received, and how many had each outcome. */
 export interface SeriesPoint extends Record<"received" | JobOutcome, number> {
-  /** Its start. */
+  /** The start of the point's interval. */
   time: number;
-  /** From receipt to result, rounded up by at most a fifth. Absent if there was no result. */
+  /** Milliseconds from receipt to result, rounded up by at most 20%. Absent if no job had a result. */
   latency?: { p50: number; p95: number; p99: number };
 }

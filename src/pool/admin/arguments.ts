@@ -11,7 +11,7 @@ export const idPrefix: Format<string> = {
 export const anyNumber = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 export const pageSize = wholeNumber(1, MAX_PAGE);
 
-/** Reads a part of a query as a setting is read. */
+/** Validates one field of a query with a settings parser, so that both give the same error messages. */
 export function optionalArgument<Value>(name: string, value: unknown, format: Format<Value>): Value | undefined {
   return setting({ [name]: String(value ?? "") }, name, format);
 }

@@ -9,6 +9,7 @@ import { paymentView } from "./job-views.js";
 const SLICE = 5000;
 const paidState = oneOf(["earned", "held", "owed", "refunded"]);
 
+/** Sums all payments. It reads them in slices, and lets jobs run in between. */
 export async function readEarnings({ store, clock }: AdminQueryDeps): Promise<EarningsReport> {
   const sums: DailyTotal[] = [];
   for (let after = -1; ; await sleep(clock, 0)) {
@@ -40,7 +41,7 @@ export async function readPaymentPage({ store }: AdminQueryDeps, query: PaymentQ
   return { payments: found.slice(0, limit).map(paymentView), next: last && { time: last.time, hash: last.hash } };
 }
 
-/** In the order of their keys. */
+/** Adds up the sums by key, and sorts the groups by key. */
 function totalsBy(sums: DailyTotal[], keyOf: (sum: DailyTotal) => string): [string, PaymentTotals][] {
   const groups = new Map<string, PaymentTotals>();
   for (const sum of sums) {

@@ -5,30 +5,31 @@ import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import { isForLostJob } from "../payments/payment-ledger.js";
 
-// Each gives the reason if it does nothing. To throw would roll back the other jobs of the round.
+// The operator's actions on a job. Each returns the reason if it refuses, because a throw would roll back the other
+// jobs in the batch.
 
-export function cancelJob(round: JobBatch, id: string): string | undefined {
-  const entry = round.get(id);
-  const done = entry && round.apply(entry, { type: "dismiss", addressed: round.requestOf(entry).job.addressed });
+export function cancelJob(batch: JobBatch, id: string): string | undefined {
+  const job = batch.get(id);
+  const done = job && batch.apply(job, { type: "dismiss", addressed: batch.requestOf(job).job.addressed });
   return done ? undefined : "It has ended already.";
 }
 
-export async function retryJob(round: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
-  const { tx } = round;
-  const stored = round.get(id) ? undefined : await tx.jobHistory.lockFinished(id);
-  const [entry] = round.adopt(stored ? [stored] : []);
-  if (!entry) return "It has not ended.";
-  const request = round.requestOf(entry);
+export async function retryJob(batch: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
+  const { tx } = batch;
+  const stored = batch.get(id) ? undefined : await tx.jobHistory.lockFinished(id);
+  const [job] = batch.adopt(stored ? [stored] : []);
+  if (!job) return "It has not ended.";
+  const request = batch.requestOf(job);
   const payments = await tx.payments.lockOfJob(id);
-  const obstacle = whyNotRetryable(entry.record, payments) ?? checkRequest(request, limits);
-  if (obstacle) return obstacle;
+  const refusal = whyNotRetryable(job.record, payments) ?? checkRequest(request, limits);
+  if (refusal) return refusal;
 
-  await tx.jobHistory.reopen(entry.seq);
+  await tx.jobHistory.reopen(job.seq);
   for (const payment of payments.filter(isForLostJob))
     await tx.payments.update({ ...payment, state: "held", reason: undefined });
-  round.apply(entry, { type: "revive", job: request.job });
-  // It was read with the expiry of its former life.
-  entry.request = undefined;
+  batch.apply(job, { type: "revive", job: request.job });
+  // Drop the cached request, which was parsed with the old expiry.
+  job.request = undefined;
   return undefined;
 }
 

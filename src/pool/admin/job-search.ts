@@ -7,7 +7,10 @@ import { type JobPage, type JobQuery, type JobSummary, OPEN_STATES, STATE_FILTER
 import { anyNumber, idPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import { jobSummary } from "./job-views.js";
 
-/** SQLite reads on the pool's own thread, so a search goes in slices, and jobs have their turn between them. */
+/**
+ * How many jobs one read scans. SQLite reads block the event loop, so a search runs in slices and lets jobs run in
+ * between.
+ */
 const SLICE = 20_000;
 const REQUESTS_AT_ONCE = 50;
 
@@ -22,7 +25,7 @@ export async function searchJobs({ store, clock }: AdminQueryDeps, query: JobQue
   const { first, last } = await store.read((tables) => tables.jobHistory.seqRange());
   const numbers: number[] = [];
   let to = Math.min(optionalArgument("before", query.before, anyNumber) ?? last + 1, last + 1);
-  // One more than a page tells whether there is another.
+  // Find one job more than the page holds, to learn whether there is a next page.
   for (; to > first && numbers.length <= limit; to -= SLICE) {
     const wanted = limit + 1 - numbers.length;
     numbers.push(...(await store.read((tables) => tables.jobHistory.search(search, to - SLICE, to, wanted))));

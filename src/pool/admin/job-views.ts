@@ -6,6 +6,7 @@ import type { JobCommand } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobDetail, JobSummary, PaymentView, TimelineEvent } from "./admin.js";
 
+/** The label that an operator sees for each command in a job's stored timeline. */
 const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   refuse: "refused",
   resolve: "inputs fetched",
@@ -48,11 +49,12 @@ export function jobSummary({ event, record, finishedAt }: HistoryJob): JobSummar
   };
 }
 
+/** The full view of a job. An encrypted job's input and answer are left out. */
 export function jobDetail(job: HistoryJob, payments: StoredPayment[], codec: JobCodec): JobDetail {
   const { receivedAt, expiresAt, marks, omitted = 0 } = job.record;
-  const moment = ([after, step, state, runner, node]: TimelineEntry): TimelineEvent => ({
+  const toEvent = ([after, command, state, runner, node]: TimelineEntry): TimelineEvent => ({
     time: receivedAt + after,
-    event: TIMELINE_LABELS[step] ?? step,
+    event: TIMELINE_LABELS[command] ?? command,
     state,
     runner,
     node,
@@ -61,24 +63,15 @@ export function jobDetail(job: HistoryJob, payments: StoredPayment[], codec: Job
   return {
     ...jobSummary(job),
     expiresAt,
-    timeline: [{ time: receivedAt, event: "received" }, ...marks.map(moment)],
+    timeline: [{ time: receivedAt, event: "received" }, ...marks.map(toEvent)],
     omitted,
     content: clear && { input: clear.input, param: clear.param, answer: job.answer?.content },
     payments: payments.map(paymentView),
   };
 }
 
-export function paymentView({
-  hash,
-  job,
-  wallet,
-  state,
-  msats,
-  time,
-  runner,
-  customer,
-  reason,
-}: StoredPayment): PaymentView {
+export function paymentView(payment: StoredPayment): PaymentView {
+  const { hash, job, wallet, state, msats, time, runner, customer, reason } = payment;
   const unpaid = state === "open" || state === "closed";
   return {
     hash,

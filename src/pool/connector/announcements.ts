@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type { Clock } from "../../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
+import { Mutex } from "../../base/mutex.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import type { ConnectorHandlers } from "../../rpc/connector.js";
@@ -19,15 +20,15 @@ export interface AnnouncementHandlerDeps {
   clock: Clock;
 }
 
-/** The calls by which a polling node says what it offers. They may come in any order. */
+/** The calls with which a polling node announces its profile and its actions, in any order. */
 export function announcementHandlers(
   deps: AnnouncementHandlerDeps,
 ): Pick<ConnectorHandlers, "announceNode" | "announceEventTemplate"> {
   const { store, announcer, limits, clock } = deps;
   const calls = new RateLimiter(clock, limits.announcementsPerNodeMinute);
-  let turn: Promise<unknown> = Promise.resolve();
+  const mutex = new Mutex();
 
-  /** Each call publishes all that the node has announced in the last hour, so that must not grow without end. */
+  /** Every call republishes all that the node has announced in the last hour, so the total size must be limited. */
   async function announceIfItFits(
     node: string,
     profile: NodeProfile | undefined,
@@ -55,10 +56,8 @@ export function announcementHandlers(
         `A node may announce ${limits.announcementsPerNodeMinute} times a minute.`,
       );
     }
-    // In turn, or calls that come together would each find room.
-    const announced = turn.then(() => announceIfItFits(node, profile, actions));
-    turn = announced.catch(() => {});
-    await announced;
+    // One at a time, or concurrent calls could each pass the size check.
+    await mutex.run(() => announceIfItFits(node, profile, actions));
     return DONE;
   }
 
@@ -69,7 +68,7 @@ export function announcementHandlers(
   };
 }
 
-/** Existing SDKs give all unnamed runners the same name, so the template is part of the id. */
+/** Keys actions by name and template, because the OpenAgents SDKs give all unnamed runners the same name. */
 function byId(actions: ActionTemplate[]): Map<string, ActionTemplate> {
   return new Map(
     actions.map((action) => [hash("sha256", JSON.stringify([action.meta.name, action.template])), action]),

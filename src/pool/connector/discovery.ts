@@ -6,14 +6,16 @@ import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import { ListingDirectory, type ListingDirectoryDeps } from "./listing-directory.js";
 
-/** More than a text's framing in a message. */
+/** An upper bound on the protobuf overhead of one string in a list. */
 const ITEM_BYTES = 8;
 
 export interface DiscoveryHandlerDeps extends ListingDirectoryDeps {
   store: Store;
 }
 
-/** The calls that find pools, nodes and actions: on the relays, or nearby, which means on this pool. */
+/**
+ * The calls that find pools, nodes and actions. The "nearby" calls search this pool only, and the others its relays.
+ */
 export function discoveryHandlers(
   deps: DiscoveryHandlerDeps,
 ): Pick<ConnectorHandlers, Extract<CallName, `discover${string}`>> {
@@ -21,7 +23,9 @@ export function discoveryHandlers(
   const directory = new ListingDirectory(deps);
   const onRelays = ({ filter }: ListingSearch): Promise<Listing[]> => directory.listings(filter);
 
-  /** Read as their announcements would be, so that an action has one id wherever it is found. */
+  /**
+   * Lists this pool's nodes. Each is parsed from its announcement, so that an action has the same id as on the relays.
+   */
   async function nearby(): Promise<Listing[]> {
     const nodes = await store.read((tables) => tables.nodes.announcedSince(clock.now() - TIMING.absence));
     return nodes.flatMap(({ id, profile, actions, announcedAt }) => {
@@ -44,15 +48,15 @@ export function discoveryHandlers(
   };
 }
 
-/** Each different item as JSON, as many as fit one message. */
-function serializeWithin(items: object[], room: number): string[] {
+/** Returns the distinct items as JSON, as many as fit in `maxBytes`. */
+function serializeWithin(items: object[], maxBytes: number): string[] {
   const texts = new Set<string>();
   let bytes = 0;
   for (const item of items) {
     const text = tryStringify(item);
     if (!text || texts.has(text)) continue;
     bytes += Buffer.byteLength(text) + ITEM_BYTES;
-    if (bytes > room) break;
+    if (bytes > maxBytes) break;
     texts.add(text);
   }
   return [...texts];
@@ -62,6 +66,6 @@ function tryStringify(item: object): string | undefined {
   try {
     return JSON.stringify(item);
   } catch {
-    return undefined; // A stranger has nested it as deeply as the stack allows.
+    return undefined; // An untrusted announcement can be nested deeply enough to overflow the stack.
   }
 }

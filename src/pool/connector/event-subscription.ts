@@ -5,10 +5,10 @@ import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 
-const STORED_BY_DEFAULT = 100;
-const STORED_AT_MOST = 1000;
+const DEFAULT_STORED_EVENTS = 100;
+const MAX_STORED_EVENTS = 1000;
 const REMEMBERED_IDS = 20_000;
-/** How far a mended link looks back, for events whose authors' clocks are slow. */
+/** How far a subscription reaches back after a reconnect, for events whose authors' clocks are slow. */
 const OVERLAP = MINUTE;
 
 export interface EventSubscriptionDeps {
@@ -17,7 +17,10 @@ export interface EventSubscriptionDeps {
   verify(event: NostrEvent): boolean;
 }
 
-/** The genuine events that match a node's filters, each once, kept until the node reads them. */
+/**
+ * One subscription of a node. It buffers the matching events, verified and without duplicates, until the node reads
+ * them.
+ */
 export class EventSubscription {
   readonly node: string;
   readonly group: string;
@@ -36,7 +39,7 @@ export class EventSubscription {
     this.#deps = deps;
   }
 
-  /** Resolves once the relay has given its stored events and will send the new ones. */
+  /** Subscribes on one relay. Resolves once the relay has sent its stored events and the live subscription is open. */
   async follow(link: RelayLink, filter: Filter): Promise<void> {
     let since = Math.max(filter.since ?? 0, toSeconds(this.#deps.clock.now()));
     const live = new Promise<void>((resolve) => {
@@ -50,12 +53,12 @@ export class EventSubscription {
       });
       this.#cancels.push(cancel);
     });
-    const limit = Math.min(filter.limit ?? STORED_BY_DEFAULT, STORED_AT_MOST);
+    const limit = Math.min(filter.limit ?? DEFAULT_STORED_EVENTS, MAX_STORED_EVENTS);
     for (const event of (await link.query({ ...filter, limit }, this.#active.signal)).reverse()) this.#add(event);
     await live;
   }
 
-  /** The oldest unread events, as JSON; all of them for a limit of 0. */
+  /** Removes and returns the oldest unread events, as JSON. A limit of 0 returns all of them. */
   read(limit: number): string[] {
     const { clock, limits } = this.#deps;
     if (this.#unread.length === 0 && this.#active.signal.aborted) {
@@ -81,7 +84,7 @@ export class EventSubscription {
     this.#seen.set(event.id, true);
     const text = JSON.stringify(event);
     this.#bytes += Buffer.byteLength(text);
-    // To drop some and go on would leave a gap that the node could not know of.
+    // Stop when the buffer is full. Dropping events and carrying on would leave a gap that the node could not detect.
     if (this.#bytes > this.#deps.limits.unreadEventBytes) this.stop();
     else this.#unread.push(text);
   }

@@ -16,7 +16,7 @@ export interface EventHandlerDeps extends EventSubscriptionsDeps {
   outbox: Outbox;
 }
 
-/** The calls by which a node uses the pool's relays for events of its own. */
+/** The calls with which a node publishes and subscribes to arbitrary events on the pool's relays. */
 export function eventHandlers(
   deps: EventHandlerDeps,
 ): Pick<ConnectorHandlers, Extract<CallName, `${string}Event${"" | "s"}`>> {

@@ -5,7 +5,7 @@ import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import type { JobState } from "../../rpc/generated/JobState.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 
-/** A job as existing SDKs read it. */
+/** Converts a job to the `Job` message of `PoolConnector`, with the defaults that the OpenAgents SDKs expect. */
 export function jobMessage(job: Job, results: JobState[] = [], nodeId = ""): JobMessage {
   return {
     ...job,
@@ -16,13 +16,13 @@ export function jobMessage(job: Job, results: JobState[] = [], nodeId = ""): Job
   };
 }
 
-/** What a worker has said in answer to one of the pool's own requests. */
-export function providerState({ provider, node, logs, charges, result, ...standing }: WorkerProgress): JobState {
+/** Converts one worker's progress on a request that the pool sent to a `JobState` message. */
+export function providerState({ provider, node, logs, charges, result, ...progress }: WorkerProgress): JobState {
   return {
-    ...standing,
+    ...progress,
     acceptedBy: provider,
     acceptedByNode: node,
-    // Existing SDKs read a result's fields without asking whether there is one.
+    // The OpenAgents SDKs read a result's fields without checking that there is one.
     result: result ?? {},
     logs: logs.map(({ id, text, status, timestamp }) => ({
       id,
@@ -36,7 +36,7 @@ export function providerState({ provider, node, logs, charges, result, ...standi
   };
 }
 
-/** How far this pool has got with a job that it serves. */
+/** The `JobState` messages of a job that this pool serves: one, or none if no node has claimed it yet. */
 export function servedJobStates(
   job: Job,
   { state, takenBy, receivedAt }: JobRecord,

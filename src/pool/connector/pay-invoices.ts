@@ -10,14 +10,14 @@ import { readProgress } from "../sub-jobs/progress.js";
 import type { RequestHandlerDeps } from "./requests.js";
 
 /**
- * Pays the invoices of one of the pool's own requests, up to `msats` in all over any number of calls. If the request
- * names no provider, anyone can send an invoice, so only this pool's own are paid.
+ * Pays the invoices of a request that the pool sent, up to `msats` in total across all calls, and publishes a proof of
+ * each payment. If the request names no provider, anyone could send an invoice, so only this pool's own are paid.
  */
 export async function payInvoices(
   deps: RequestHandlerDeps,
   id: string,
   msats: number,
-  purse: { wallet: Wallet; attempts: Attempts },
+  funds: { wallet: Wallet; attempts: Attempts },
   signal: AbortSignal,
 ): Promise<void> {
   const { store, identity, sender, clock } = deps;
@@ -27,17 +27,17 @@ export async function payInvoices(
   });
   const provider = progress?.order.provider ?? identity.pubkey;
   const charges = progress?.standings.flatMap((worker) => (worker.provider === provider ? worker.charges : [])) ?? [];
-  const payer = new Payer({ ...purse, clock });
+  const payer = new Payer({ ...funds, clock });
   const budget = new Budget(msats);
   const bills = await Promise.all(
     [...new Map(charges.map(({ bolt11 = "", amount }) => [bolt11.toLowerCase(), amount]))].map(
       async ([bolt11, amount]) => ({
         bill: { purpose: bolt11, bolt11, msats: amount, budget },
-        begun: (await purse.attempts.find(bolt11)) !== undefined,
+        begun: (await funds.attempts.find(bolt11)) !== undefined,
       }),
     ),
   );
-  // What has been paid already counts against the budget first.
+  // Invoices that were already attempted come first, so that they count against the budget before new ones.
   for (const { bill, begun } of bills
     .filter(({ bill }) => bill.bolt11)
     .sort((a, b) => Number(b.begun) - Number(a.begun))) {

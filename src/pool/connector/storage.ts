@@ -7,9 +7,9 @@ import { DiskAddress } from "../storage/disk-address.js";
 import type { NodeStorage } from "../storage/node-storage.js";
 import { filePath, folderPath } from "../storage/path.js";
 
-/** What one answer may hold, with room left for its framing. */
+/** The largest payload of one response, leaving room for the message's other fields. */
 const RESPONSE_BYTES = LIMITS.rpcMessageBytes - 1024;
-/** What a text adds to a list in a message, besides its own bytes. */
+/** The protobuf overhead of one path in a list. */
 const ITEM_BYTES = 3;
 const DONE = { success: true };
 
@@ -106,14 +106,14 @@ export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, S
   };
 }
 
-/** The first message of a write says where it goes. Of the others, only the data counts. */
+/** Splits an upload into its first message's fields, which name the destination, and the data of all its messages. */
 async function splitUpload<Message extends { data: Buffer }>(
   messages: AsyncIterable<Message>,
 ): Promise<{ first: Omit<Message, "data">; source: ByteSource }> {
   const iterator = messages[Symbol.asyncIterator]();
   let next = await iterator.next();
   if (next.done) throw new RpcError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
-  // Its data may have 20 MiB, which must not stay in memory until the write ends.
+  // Keep only the fields: the data can be 20 MiB, and must not stay in memory until the upload ends.
   const { data: _data, ...first } = next.value;
   async function* source(): AsyncGenerator<Buffer> {
     for (; !next.done; next = await iterator.next()) yield next.value.data;

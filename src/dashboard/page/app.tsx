@@ -1,34 +1,38 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { PoolSummary } from "../../pool/admin/admin.js";
-import { Earnings } from "./earnings.js";
-import { Job } from "./job.js";
-import { Jobs } from "./jobs.js";
-import { Nodes } from "./nodes.js";
-import { Overview } from "./overview.js";
-import { Alert, Badge, Empty, Key } from "./parts.js";
-import { Relays } from "./relays.js";
-import { type Route, useRoute } from "./route.js";
-import { useLive } from "./server.js";
-import { Try } from "./try.js";
+import { useLive } from "./api.js";
+import { Alert, Badge, Empty, Key } from "./components.js";
+import { EarningsScreen } from "./earnings.js";
+import { JobScreen } from "./job.js";
+import { JobsScreen } from "./jobs.js";
+import { NodesScreen } from "./nodes.js";
+import { OverviewScreen } from "./overview.js";
+import { RelaysScreen } from "./relays.js";
+import { type PageRoute, useRoute } from "./route.js";
+import { TryScreen } from "./try.js";
 
-const VIEWS: { name: string; title: string; show(route: Route, status?: PoolSummary): JSX.Element }[] = [
-  { name: "", title: "Overview", show: (_, status) => <Overview status={status} /> },
-  { name: "jobs", title: "Jobs", show: ({ id, query }) => (id ? <Job key={id} id={id} /> : <Jobs query={query} />) },
-  { name: "nodes", title: "Nodes", show: () => <Nodes /> },
-  { name: "relays", title: "Relays", show: () => <Relays /> },
-  { name: "earnings", title: "Earnings", show: () => <Earnings /> },
-  { name: "try", title: "Try", show: ({ id }) => <Try id={id} /> },
+const VIEWS: { name: string; title: string; show(route: PageRoute, status?: PoolSummary): JSX.Element }[] = [
+  { name: "", title: "Overview", show: (_, status) => <OverviewScreen status={status} /> },
+  {
+    name: "jobs",
+    title: "Jobs",
+    show: ({ id, query }) => (id ? <JobScreen key={id} id={id} /> : <JobsScreen query={query} />),
+  },
+  { name: "nodes", title: "Nodes", show: () => <NodesScreen /> },
+  { name: "relays", title: "Relays", show: () => <RelaysScreen /> },
+  { name: "earnings", title: "Earnings", show: () => <EarningsScreen /> },
+  { name: "try", title: "Try", show: ({ id }) => <TryScreen id={id} /> },
 ];
 
-export function Frame(): JSX.Element {
+export function App(): JSX.Element {
   const route = useRoute();
   const { data: status, error, reload } = useLive<PoolSummary>("status");
   const view = VIEWS.find(({ name }) => name === route.view);
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     document.title = `${view?.title ?? "Not found"} · OpenAgents pool`;
-    // The link that was followed may be gone, and the keyboard's place with it.
+    // The link that had the keyboard focus may be gone, so move the focus to the new view.
     if (document.activeElement === document.body && status) main.current?.focus({ preventScroll: true });
     if (error) reload();
   }, [route]);

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
+import type { Live } from "./api.js";
 import { ago } from "./format.js";
-import type { Live } from "./server.js";
 
 export type Tone = "good" | "bad" | "busy" | "waiting" | "quiet";
 
@@ -51,7 +51,7 @@ export function Figure({ label, note, children }: Parent & { label: string; note
   );
 }
 
-/** The start of a key or an id. */
+/** Shows the first characters of a key or an id. */
 export function Key({ value }: { value: string }): JSX.Element {
   return <code title={value}>{value.slice(0, 8)}</code>;
 }
@@ -65,7 +65,7 @@ export function Ago({ time }: { time: number }): JSX.Element {
   );
 }
 
-/** A pool that is away is told of once, by the frame. */
+/** Renders polled data once it has loaded. An unreachable pool is not reported here, since `App` reports it once. */
 export function Loaded<Data>(props: { live: Live<Data>; children(data: Data): ComponentChildren }): JSX.Element {
   const { data, error } = props.live;
   return (

@@ -1,12 +1,12 @@
 import { useCallback, useEffect, useState } from "preact/hooks";
 
-const REFRESH = 2000;
-/** The least pause after an answer, as a multiple of the time that it took. */
-const REST = 10;
-const LONGEST_REST = 10_000;
+const REFRESH_INTERVAL = 2000;
+/** After a response, wait at least this many times as long as it took, up to `MAX_PAUSE`. */
+const PAUSE_FACTOR = 10;
+const MAX_PAUSE = 10_000;
 
 class ServerError extends Error {
-  /** 0 if there was no answer. */
+  /** The HTTP status, or 0 if there was no response. */
   readonly status: number;
 
   constructor(message: string, status: number) {
@@ -15,8 +15,8 @@ class ServerError extends Error {
   }
 }
 
-/** Keeps the token of the printed link, and takes it out of the address bar. */
-export function adoptToken(): void {
+/** Saves the token from the link that the pool printed, and removes it from the address bar. */
+export function saveToken(): void {
   const [, token] = /^#token=(\w+)/.exec(location.hash) ?? [];
   if (!token) return;
   localStorage.setItem("token", token);
@@ -34,38 +34,38 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
 }
 
 export interface Live<Data> {
-  /** The last answer, which an error leaves standing. */
+  /** The last successful response. It is kept after an error. */
   data?: Data;
   error?: ServerError;
   reload(): void;
 }
 
-/** Asks again and again, one question at a time, for as long as the tab is in view. */
-export function useLive<Data>(path: string, pause = REFRESH): Live<Data> {
+/** Polls an API path, one request at a time, for as long as the tab is visible. */
+export function useLive<Data>(path: string, pause = REFRESH_INTERVAL): Live<Data> {
   const [answer, setAnswer] = useState<{ path: string; data?: Data; error?: ServerError }>();
-  const [round, setRound] = useState(0);
-  const reload = useCallback(() => setRound((count) => count + 1), []);
+  const [reloads, setReloads] = useState(0);
+  const reload = useCallback(() => setReloads((count) => count + 1), []);
   useEffect(() => {
-    const leaving = new AbortController();
-    const { signal } = leaving;
+    const unmounted = new AbortController();
+    const { signal } = unmounted;
     let timer: number | undefined;
-    const ask = async (): Promise<void> => {
+    const poll = async (): Promise<void> => {
       const start = performance.now();
-      const news = await request(path, { signal })
+      const outcome = await request(path, { signal })
         .then(async (response) => ({ data: (await response.json()) as Data, error: undefined }))
         .catch((error: ServerError) => ({ error }));
       if (signal.aborted) return;
-      setAnswer((last) => ({ ...(last?.path === path && last), path, ...news }));
-      // A search of many jobs must not keep the pool busy.
-      const wait = Math.max(pause, Math.min(REST * (performance.now() - start), LONGEST_REST));
-      if (document.hidden) document.addEventListener("visibilitychange", ask, { once: true, signal });
-      else timer = window.setTimeout(ask, wait);
+      setAnswer((last) => ({ ...(last?.path === path && last), path, ...outcome }));
+      // Slow requests are repeated less often, so that searching many jobs does not keep the pool busy.
+      const wait = Math.max(pause, Math.min(PAUSE_FACTOR * (performance.now() - start), MAX_PAUSE));
+      if (document.hidden) document.addEventListener("visibilitychange", poll, { once: true, signal });
+      else timer = window.setTimeout(poll, wait);
     };
-    void ask();
+    void poll();
     return () => {
-      leaving.abort();
+      unmounted.abort();
       clearTimeout(timer);
     };
-  }, [path, pause, round]);
+  }, [path, pause, reloads]);
   return { ...(answer?.path === path && answer), reload };
 }
