@@ -1,4 +1,5 @@
 import type { Charge } from "../nip90/reply.js";
+import { NoRelayError } from "../relay-client/relay-set.js";
 
 /**
  * - `not-found`: no action has the name, or several providers' do
@@ -22,4 +23,9 @@ export class CallError extends Error {
     this.code = code;
     this.charge = options.charge;
   }
+}
+
+/** Rethrows an error, turning a NoRelayError into the CallError that users are told to expect. */
+export function throwAsCallError(cause: unknown): never {
+  throw cause instanceof NoRelayError ? new CallError("unreachable", cause.message, { cause }) : cause;
 }

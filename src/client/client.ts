@@ -1,19 +1,22 @@
-import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { type Clock, SECOND, toSeconds } from "../base/clock.js";
 import { JobError, messageOf, SetupError } from "../base/errors.js";
+import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
+import { waitAtMost } from "../base/timeout.js";
 import { ANNOUNCEMENT, DELETION } from "../nip90/kinds.js";
 import { currentListings, type Listing } from "../nip90/listing.js";
 import { byReputation, type Reputation } from "../nip90/reputation.js";
 import { buildRequestEvent, type RequestDraft } from "../nip90/request-event.js";
-import type { NostrEvent } from "../nostr/event.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
+import { RelaySet } from "../relay-client/relay-set.js";
 import type { Sockets } from "../template/sockets.js";
 import { MemoryAttempts } from "../wallet/attempts.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { actionsOf, type OfferedAction, pickAction } from "./actions.js";
-import { CallError } from "./call-error.js";
+import { CallError, throwAsCallError } from "./call-error.js";
 import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
 import type { Job } from "./job.js";
-import { JobCall } from "./job-call.js";
+import { JobCall, type JobCallOptions } from "./job-call.js";
 import { JobPayer, type JobPayerDeps } from "./job-payer.js";
 import { providerKey, secretKeySigner } from "./keys.js";
 import {
@@ -21,19 +24,22 @@ import {
   type ClientOptions,
   type DiscoverOptions,
   type ReputationOptions,
+  type ResolvedCall,
   relayUrls,
   resolveCallOptions,
   toBudget,
 } from "./options.js";
 import { platform } from "./platform.js";
-import { Relays } from "./relays.js";
-import { ReplyRouter } from "./reply-router.js";
+import { type JobRef, ReplyRouter } from "./reply-router.js";
+import type { Result } from "./reply-stream.js";
 import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
 
 /** How long closing waits for cancellations to reach a relay. */
 const CLOSE_TIMEOUT = 5 * SECOND;
-/** Not the one in base/logger, which would bring pino into a browser. */
+/** How long to wait for the other relays once one has answered. */
+const SLOW_RELAY_GRACE = 2 * SECOND;
+/** A copy of base/logger's silent logger. Importing that file would bundle pino for browsers. */
 const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
 
 /** A customer: finds what providers offer, and has them run jobs. It holds connections until it is closed. */
@@ -44,7 +50,7 @@ export class Client {
   readonly #ownWallet?: Wallet;
   readonly #clock: Clock;
   readonly #log: Logger;
-  readonly #relays: Relays;
+  readonly #relays: RelaySet;
   readonly #router: ReplyRouter;
   readonly #open = new Set<JobCall>();
   readonly #cancellations = new Set<Promise<void>>();
@@ -60,7 +66,13 @@ export class Client {
     this.#signer = signer;
     this.#clock = clock;
     this.#log = log;
-    this.#relays = new Relays(relayUrls(options.relays), { dial, clock, log, sign: (auth) => signer.signEvent(auth) });
+    this.#relays = new RelaySet(relayUrls(options.relays), {
+      dial,
+      clock,
+      log,
+      verify: platform.verify,
+      sign: (auth) => signer.signEvent(auth),
+    });
     this.#router = new ReplyRouter(this.#relays, clock);
   }
 
@@ -72,7 +84,7 @@ export class Client {
       ...(kinds && { "#k": kinds.map(String) }),
       ...(providers && { authors: providers.map((key) => providerKey(key)) }),
     };
-    return currentListings(await this.#relays.query(filter, signal), this.#clock.now());
+    return currentListings(await this.#query(filter, signal), this.#clock.now());
   }
 
   /** The actions of the nodes that `discover` gives. */
@@ -114,50 +126,82 @@ export class Client {
     return this.#submit(request.provider, options, (relay) => plainDraft(request, relay));
   }
 
-  /** Jobs that are still open fail here, but are not cancelled. */
+  /**
+   * @internal
+   * Sends a request that the client neither pays for nor cancels. It is for a caller that has another process pay.
+   */
+  async requestUnmanaged(
+    provider: string,
+    draft: RequestDraft,
+    options: Pick<CallOptions, "bid" | "signal">,
+  ): Promise<Job> {
+    const { request, ...call } = await this.#sign(provider, options, () => draft);
+    return this.#openCall({ ...call, signal: options.signal }).start(request, call.provider);
+  }
+
+  /**
+   * @internal
+   * Waits for the result of an unencrypted job that was requested earlier, perhaps by another process. It neither pays
+   * for the job nor cancels it.
+   */
+  async resume(job: JobRef, signal?: AbortSignal): Promise<Result> {
+    return this.#openCall({ timeout: TIMING.run, signal }).resume(job);
+  }
+
+  /** Closes the connections. Jobs that are still open fail with the code `closed`, but are not cancelled. */
   async close(): Promise<void> {
     this.#closed = true;
-    for (const exchange of this.#open) exchange.abandon(new CallError("closed", "The client was closed first."));
-    await Promise.race([
-      Promise.all(this.#cancellations),
-      sleep(this.#clock, CLOSE_TIMEOUT, this.#disconnected.signal),
-    ]);
+    for (const call of this.#open) call.abandon(new CallError("closed", "The client was closed first."));
+    await waitAtMost(this.#clock, CLOSE_TIMEOUT, Promise.all(this.#cancellations));
     this.#disconnected.abort();
     this.#relays.close();
     this.#ownWallet?.close();
   }
 
+  async #query(filter: Filter, signal?: AbortSignal): Promise<NostrEvent[]> {
+    return (await this.#relays.query(filter, { grace: SLOW_RELAY_GRACE, signal }).catch(throwAsCallError)).events;
+  }
+
   async #reputations(keys: string[], { viewer, signal }: ReputationOptions): ReturnType<typeof readReputations> {
     this.#checkOpen(signal);
-    return readReputations(
-      this.#relays,
-      keys,
-      providerKey(viewer ?? (await this.#signer.getPublicKey()), "viewer"),
-      signal,
-    );
+    const viewerKey = providerKey(viewer ?? (await this.#signer.getPublicKey()), "viewer");
+    return readReputations((filter) => this.#query(filter, signal), keys, viewerKey);
   }
 
   async #submit(key: string, options: CallOptions, draft: (relay: string) => RequestDraft): Promise<Job> {
     const own = this.#payment;
     const { signal, wallet = own.wallet, budget = own.budget, attempts = own.attempts } = options;
-    const means = { ...own, wallet, budget: toBudget(budget), attempts };
-    this.#checkOpen(signal);
-    const { urls } = this.#relays;
-    const terms = resolveCallOptions(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
-    const request = await this.#signer.signEvent(
-      await checked(() => buildRequestEvent(draft(urls[0] ?? ""), terms.order)),
+    const payment = { ...own, wallet, budget: toBudget(budget), attempts };
+    const { request, ...call } = await this.#sign(key, options, draft);
+    const payer = new JobPayer(request.id, payment);
+    return this.#openCall({ ...call, signal, payer, cancel: () => this.#cancel(request) }).start(
+      request,
+      call.provider,
     );
-    // A signer may have waited for its user.
-    this.#checkOpen(signal);
-    const exchange = new JobCall(
-      { ...terms, request, payer: new JobPayer(request.id, means), signal },
-      { relays: this.#relays, router: this.#router, clock: this.#clock, cancel: () => this.#cancel(request) },
-    );
-    this.#open.add(exchange);
-    exchange.ended.addEventListener("abort", () => this.#open.delete(exchange));
-    return exchange.start();
   }
 
+  async #sign(
+    key: string,
+    options: CallOptions,
+    draft: (relay: string) => RequestDraft,
+  ): Promise<ResolvedCall & { request: NostrEvent }> {
+    this.#checkOpen(options.signal);
+    const { urls } = this.#relays;
+    const call = resolveCallOptions(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
+    const event = await asInvalidCall(() => buildRequestEvent(draft(urls[0] ?? ""), call.event));
+    return { ...call, request: await this.#signer.signEvent(event) };
+  }
+
+  #openCall(options: JobCallOptions): JobCall {
+    // Checked again after signing, since a signer may have waited for its user.
+    this.#checkOpen(options.signal);
+    const call = new JobCall(options, { relays: this.#relays, router: this.#router, clock: this.#clock });
+    this.#open.add(call);
+    call.ended.addEventListener("abort", () => this.#open.delete(call));
+    return call;
+  }
+
+  /** Publishes a NIP-09 deletion of the request, in the background. */
   #cancel({ id, kind }: NostrEvent): void {
     const publish = async (): Promise<void> => {
       const tags = [
@@ -165,7 +209,8 @@ export class Client {
         ["k", String(kind)],
       ];
       const deletion = { kind: DELETION, created_at: toSeconds(this.#clock.now()), tags, content: "" };
-      await this.#relays.broadcast(await this.#signer.signEvent(deletion), this.#disconnected.signal);
+      const options = { grace: SLOW_RELAY_GRACE, signal: this.#disconnected.signal };
+      await this.#relays.publish(await this.#signer.signEvent(deletion), options);
     };
     const cancellation = publish()
       .catch((error: unknown) =>
@@ -182,7 +227,7 @@ export class Client {
 }
 
 /** To a customer, a value that a socket refuses and a template that is broken are both a call that cannot be made. */
-async function checked<Value>(work: () => Promise<Value>): Promise<Value> {
+async function asInvalidCall<Value>(work: () => Promise<Value>): Promise<Value> {
   try {
     return await work();
   } catch (cause) {

@@ -1,55 +1,80 @@
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { Mutex } from "../base/mutex.js";
 import { type Decrypt, type FeedbackReply, type JobReply, parseReply, type ResultReply } from "../nip90/reply.js";
 import type { NostrEvent } from "../nostr/event.js";
-import { CallError } from "./call-error.js";
+import type { RelaySet } from "../relay-client/relay-set.js";
+import { CallError, throwAsCallError } from "./call-error.js";
 import { Job } from "./job.js";
 import type { JobPayer } from "./job-payer.js";
-import type { Relays } from "./relays.js";
-import type { ReplyRouter } from "./reply-router.js";
+import type { JobRef, ReplyRouter } from "./reply-router.js";
 import { ReplyStream, type Result } from "./reply-stream.js";
 
 export interface JobCallOptions {
-  request: NostrEvent;
-  provider: string;
   timeout: number;
   decrypt?: Decrypt;
-  payer: JobPayer;
   signal?: AbortSignal;
+  /** Pays what the provider asks. Without it, a demand for payment is only passed on as feedback. */
+  payer?: JobPayer;
+  /** Tells the provider that the request is no longer wanted. Without it, the provider is not told. */
+  cancel?(): void;
 }
 
 export interface JobCallDeps {
-  relays: Relays;
+  relays: RelaySet;
   router: ReplyRouter;
   clock: Clock;
-  /** Tells the provider that the request is no longer wanted. */
-  cancel(request: NostrEvent): void;
 }
 
-/** One job's dealings with its provider, from the signed request to the outcome. */
+/** Runs the customer's side of one job: sends the request, reads the replies, pays, and settles the outcome. */
 export class JobCall {
   readonly #options: JobCallOptions;
   readonly #deps: JobCallDeps;
   readonly #replies = new ReplyStream();
-  /** A signer decrypts at its own pace, and replies must keep their order. */
-  #reading = Promise.resolve();
-  /** Held back while payments are under way. Nothing that goes wrong after it has come can lose it. */
+  /** Keeps replies in order, since a signer may take any time to decrypt each. */
+  readonly #reading = new Mutex();
+  /** Held here while payments are in flight. Once it has arrived, no later failure replaces it. */
   #result?: Result;
-  #stage: "signed" | "sent" | "taken" = "signed";
+  #stage: "signed" | "sent" | "accepted" = "signed";
 
-  constructor(terms: JobCallOptions, parts: JobCallDeps) {
-    this.#options = terms;
-    this.#deps = parts;
+  constructor(options: JobCallOptions, deps: JobCallDeps) {
+    this.#options = options;
+    this.#deps = deps;
   }
 
+  /** Aborts when the job has its outcome. */
   get ended(): AbortSignal {
     return this.#replies.ended;
   }
 
-  /** Resolves once a relay has the request. */
-  async start(): Promise<Job> {
-    const { request, provider, timeout, signal } = this.#options;
-    const replies = this.#replies;
+  /** Sends the request, and resolves once a relay has it. */
+  async start(request: NostrEvent, provider: string): Promise<Job> {
+    this.#watchTimeoutAndSignal();
+    await new Promise((resolve) => {
+      this.ended.addEventListener("abort", resolve);
+      this.#send(request, provider).then(resolve, (error: unknown) => this.#giveUp(error));
+    });
+    // The job ended before any relay accepted it, so this throws the reason.
+    if (this.#stage !== "accepted") await this.#replies.outcome;
+    return new Job(request, provider, this.#replies, this.#options.payer);
+  }
+
+  /** In place of `start`: waits for the result of a request that was sent earlier. */
+  resume(job: JobRef): Promise<Result> {
+    this.#watchTimeoutAndSignal();
+    const forget = this.#deps.router.resume(job, (event) => this.#receive(event));
+    this.ended.addEventListener("abort", forget);
+    return this.#replies.outcome;
+  }
+
+  /** Stops listening without cancelling the job. If the result has already arrived, the job succeeds with it. */
+  abandon(error: unknown): void {
+    if (this.#result) this.#replies.succeed(this.#result);
+    else this.#replies.fail(error);
+  }
+
+  #watchTimeoutAndSignal(): void {
+    const { timeout, signal } = this.#options;
     const late = `The provider gave no result within ${timeout / SECOND} s. It may be offline, or need longer.`;
     const cancelTimeout = this.#deps.clock.after(timeout, () => this.#giveUp(new CallError("timeout", late)));
     const abort = (): void => this.#giveUp(signal?.reason);
@@ -58,35 +83,24 @@ export class JobCall {
       cancelTimeout();
       signal?.removeEventListener("abort", abort);
     });
-    await new Promise((resolve) => {
-      this.ended.addEventListener("abort", resolve);
-      this.#send().then(resolve, (error: unknown) => this.#giveUp(error));
-    });
-    // The job has ended before it began, and its outcome says why.
-    if (this.#stage !== "taken") await replies.outcome;
-    return new Job(request, provider, replies, this.#options.payer);
   }
 
-  /** Stops listening, and leaves the job to the provider. A result that has come stands. */
-  abandon(error: unknown): void {
-    if (this.#result) this.#replies.succeed(this.#result);
-    else this.#replies.fail(error);
-  }
-
-  async #send(): Promise<void> {
-    const { request, provider } = this.#options;
+  async #send(request: NostrEvent, provider: string): Promise<void> {
     const { relays, router } = this.#deps;
     await router.listen(request);
     if (this.ended.aborted) return;
-    const forget = router.expect(request, provider, (event) => {
-      // The provider's answer may come before the relay's OK, which some never send.
-      this.#stage = "taken";
-      this.#reading = this.#reading.then(() => this.#read(event));
-    });
+    const { id, kind, created_at } = request;
+    const forget = router.expect({ id, kind, provider }, created_at, (event) => this.#receive(event));
     this.ended.addEventListener("abort", forget);
     this.#stage = "sent";
-    await relays.publish(request, this.ended);
-    this.#stage = "taken";
+    await relays.publish(request, { grace: 0, signal: this.ended }).catch(throwAsCallError);
+    this.#stage = "accepted";
+  }
+
+  #receive(event: NostrEvent): void {
+    // A reply proves that a relay has the request. It may come before the relay's OK, which some relays never send.
+    this.#stage = "accepted";
+    void this.#reading.run(() => this.#read(event));
   }
 
   async #read(event: NostrEvent): Promise<void> {
@@ -117,7 +131,9 @@ export class JobCall {
   }
 
   async #pay({ charge, text }: FeedbackReply): Promise<void> {
-    if (charge) return this.#options.payer.pay(charge, this.ended);
+    const { payer } = this.#options;
+    if (!payer) return;
+    if (charge) return payer.pay(charge, this.ended);
     throw new CallError("payment-required", `The provider asks to be paid, and names no price. ${text}`.trim());
   }
 
@@ -125,21 +141,21 @@ export class JobCall {
     const { payer } = this.#options;
     const result: Result = { ...reply };
     this.#result = result;
-    if (reply.charge) {
+    if (reply.charge && payer) {
       result.unpaid = "The wait for the wallet was ended. Look the payment up there.";
       await payer.pay(reply.charge, this.ended).then(
         () => delete result.unpaid,
         (error: unknown) => (result.unpaid = messageOf(error)),
       );
     }
-    // A provider may hear of a payment before we do, and a caller may close the wallet once it has the result.
-    await payer.settled();
+    // The result can arrive before the wallet confirms the payment, and the caller may close the wallet once it has it.
+    await payer?.settled();
     this.#replies.succeed(result);
   }
 
   #giveUp(error: unknown): void {
     if (this.ended.aborted) return;
     this.abandon(error);
-    if (this.#stage !== "signed" && !this.#result) this.#deps.cancel(this.#options.request);
+    if (this.#stage !== "signed" && !this.#result) this.#options.cancel?.();
   }
 }

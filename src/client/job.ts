@@ -10,9 +10,10 @@ export class Job {
   readonly request: NostrEvent;
   readonly provider: string;
   readonly #replies: ReplyStream;
-  readonly #payer: JobPayer;
+  readonly #payer: JobPayer | undefined;
 
-  constructor(request: NostrEvent, provider: string, replies: ReplyStream, payer: JobPayer) {
+  /** @internal */
+  constructor(request: NostrEvent, provider: string, replies: ReplyStream, payer?: JobPayer) {
     this.id = request.id;
     this.request = request;
     this.provider = provider;
@@ -22,7 +23,7 @@ export class Job {
 
   /** The millisats that the wallet has confirmed paying for it so far, with fees. */
   get paid(): number {
-    return this.#payer.paid;
+    return this.#payer?.paid ?? 0;
   }
 
   /** All feedback from the start, as it comes. It ends with the job and never throws: `result` tells how that went. */

@@ -3,6 +3,7 @@ import { type Clock, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS, TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
+import type { Decrypt } from "../nip90/reply.js";
 import type { RequestEventOptions } from "../nip90/request-event.js";
 import { type EncryptionScheme, schemeOf } from "../nostr/scheme.js";
 import type { Dial } from "../relay-client/socket.js";
@@ -10,7 +11,6 @@ import { relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
 import type { Wallet } from "../wallet/wallet.js";
-import type { JobCallOptions } from "./job-call.js";
 import { cipherOf, type Signer } from "./signer.js";
 
 /** How jobs are paid for. What a call gives takes the place of what its client has. */
@@ -69,12 +69,20 @@ export function relayUrls(given: readonly string[]): string[] {
   throw new SetupError('`relays` must list ws:// or wss:// addresses, as in ["wss://relay.example.com"].');
 }
 
-/** What a call's options come to: how its request is to be written, and how its replies are to be read. */
+/** How to write one call's request, and how to read its replies. */
+export interface ResolvedCall {
+  provider: string;
+  timeout: number;
+  event: RequestEventOptions;
+  decrypt?: Decrypt;
+}
+
+/** Checks a call's options and applies their defaults. */
 export function resolveCallOptions(
   provider: string,
   { encrypt, timeout = TIMING.run, bid }: CallOptions,
   { signer, urls, now }: { signer: Signer; urls: readonly string[]; now: number },
-): Pick<JobCallOptions, "provider" | "timeout" | "decrypt"> & { order: RequestEventOptions } {
+): ResolvedCall {
   if (!(Number.isFinite(timeout) && timeout > 0)) {
     throw new SetupError(`timeout must be a number of milliseconds above 0, not ${timeout}.`);
   }
@@ -86,13 +94,13 @@ export function resolveCallOptions(
     ["expiration", String(Math.ceil((now + timeout) / SECOND) + 1)],
     ...(bid === undefined ? [] : [["bid", String(bid)]]),
   ];
-  const order = { provider, now, tags, nonce: bytesToHex(crypto.getRandomValues(new Uint8Array(12))) };
-  if (!encrypt) return { provider, timeout, order };
+  const event = { provider, now, tags, nonce: bytesToHex(crypto.getRandomValues(new Uint8Array(12))) };
+  if (!encrypt) return { provider, timeout, event };
   const cipher = cipherOf(signer, encrypt);
   return {
     provider,
     timeout,
-    order: { ...order, encrypt: (text) => cipher.encrypt(provider, text) },
+    event: { ...event, encrypt: (text) => cipher.encrypt(provider, text) },
     // Not every provider answers in the scheme of the request.
     decrypt: (ciphertext) => cipherOf(signer, schemeOf(ciphertext)).decrypt(provider, ciphertext),
   };

@@ -1,27 +1,25 @@
 import { FOLLOWS } from "../nip90/kinds.js";
 import { parseRatings, type Rating, ratingsOn } from "../nip90/rating.js";
 import { type Reputation, reputationOf } from "../nip90/reputation.js";
-import { isHex32, type NostrEvent, newestFirst, tagValues } from "../nostr/event.js";
-import type { Relays } from "./relays.js";
+import { type Filter, isHex32, type NostrEvent, newestFirst, tagValues } from "../nostr/event.js";
 
 /** Relays refuse a filter that is too long. */
 const KEYS_PER_FILTER = 250;
 
 /** Reads the subjects' ratings, and gives each one's reputation as the viewer sees it. */
 export async function readReputations(
-  relays: Relays,
+  query: (filter: Filter) => Promise<NostrEvent[]>,
   subjects: readonly string[],
   viewer: string,
-  signal?: AbortSignal,
 ): Promise<(subject: string) => Reputation> {
-  const lists = await relays.query({ kinds: [FOLLOWS], authors: [viewer] }, signal);
+  const lists = await query({ kinds: [FOLLOWS], authors: [viewer] });
   const [list] = lists.sort(newestFirst);
   const follows = new Set([viewer, ...tagValues(list?.tags ?? [], "p").filter(isHex32)]);
   const events: NostrEvent[][] = [];
   for (const filter of batches(new Set(subjects)).map(ratingsOn)) {
     // The followed are asked for by name, or a flood of strangers would push them out of a relay's answer.
     const filters = [filter, ...batches(follows).map((authors) => ({ ...filter, authors }))];
-    events.push(...(await Promise.all(filters.map((one) => relays.query(one, signal)))));
+    events.push(...(await Promise.all(filters.map((one) => query(one)))));
   }
   const ratings = new Map<string, Rating[]>(subjects.map((subject) => [subject, []]));
   for (const rating of parseRatings(events.flat())) ratings.get(rating.subject)?.push(rating);

@@ -2,10 +2,12 @@ import type { ChainClient } from "tlock-js";
 import { z } from "zod";
 import { type Clock, SECOND, sleep } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
+import { retry } from "../base/retry.js";
+import { withTimeout } from "../base/timeout.js";
 
 const TIMEOUT = 10 * SECOND;
-/** A round is served a moment after its time. */
-const TRIES = 10;
+/** A beacon serves a round a moment after its time, so the first attempts may fail. */
+const ATTEMPTS = 7;
 
 const CHAIN = z.looseObject({
   public_key: z.string(),
@@ -57,14 +59,8 @@ export class Beacon {
     const chain = await this.#chain();
     const round = roundFrom(until, chain);
     await sleep(this.#clock, (chain.genesis_time + (round - 1) * chain.period) * SECOND - this.#clock.now());
-    for (let tries = 1; ; tries++) {
-      try {
-        return Buffer.from(ROUND.parse(await this.#get(`public/${round}`)).signature, "hex");
-      } catch (error) {
-        if (tries === TRIES) throw error;
-        await sleep(this.#clock, SECOND);
-      }
-    }
+    const fetchRound = async (): Promise<string> => ROUND.parse(await this.#get(`public/${round}`)).signature;
+    return Buffer.from(await retry(this.#clock, fetchRound, { when: (_, failures) => failures < ATTEMPTS }), "hex");
   }
 
   async #chain(): Promise<Chain> {
@@ -76,10 +72,13 @@ export class Beacon {
   }
 
   async #get(path: string): Promise<unknown> {
-    try {
-      const response = await fetch(`${this.#url}/${path}`, { signal: AbortSignal.timeout(TIMEOUT) });
+    const get = async (signal: AbortSignal): Promise<unknown> => {
+      const response = await fetch(`${this.#url}/${path}`, { signal });
       if (!response.ok) throw new Error(`status ${response.status}`);
-      return await response.json();
+      return response.json();
+    };
+    try {
+      return await withTimeout(this.#clock, TIMEOUT, get, `no answer within ${TIMEOUT / SECOND} s`);
     } catch (error) {
       throw new SetupError(`The beacon in DRAND_URL did not give /${path} (${messageOf(error)}).`);
     }

@@ -1,4 +1,6 @@
-import type { JobReply } from "../nip90/reply.js";
+import { CallError } from "../client/call-error.js";
+import type { Job } from "../client/job.js";
+import type { Result } from "../client/reply-stream.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { MandateError, PolicyError } from "./errors.js";
 import type { MandateReceipt } from "./order.js";
@@ -13,12 +15,52 @@ export interface PurchaseResult {
   receipt?: MandateReceipt;
 }
 
+/**
+ * Requests a job through the client. If the provider names a price, `pay` is called with the id of that event.
+ *
+ * The job is never cancelled, even if this run fails or is aborted: the policy may have paid for it, and the next run
+ * then collects its result.
+ */
+export async function buy(
+  session: MandateSession,
+  purchase: Purchase,
+  pay: (demand: string) => Promise<MandateReceipt>,
+  bid?: number,
+): Promise<PurchaseResult> {
+  const { client, signal } = session.deps;
+  const job = await client.requestUnmanaged(purchase.provider, purchase, { bid: bid || undefined, signal });
+  const demand = await demandOf(job);
+  const receipt = demand ? await pay(demand) : undefined;
+  // Another run paid first, for a request of its own.
+  if (receipt && receipt.job !== job.id) return collect(session, purchase, receipt);
+  return { job: job.id, content: (await resultOf(job.id, job.result())).content, receipt };
+}
+
+/** Waits for the result of a job that another run requested and paid for. */
+export async function collect(
+  session: MandateSession,
+  { provider, kind }: Purchase,
+  receipt: MandateReceipt,
+): Promise<PurchaseResult> {
+  const { client, signal } = session.deps;
+  const id = receipt.job ?? "";
+  const { content } = await resultOf(id, client.resume({ id, kind, provider }, signal));
+  return { job: id, content, receipt };
+}
+
+/** The id of the event in which the provider asks to be paid: feedback, or the result itself. A free job has none. */
+export async function demandOf(job: Job): Promise<string | undefined> {
+  for await (const { id, status } of job.feedback()) if (status === "payment-required") return id;
+  const { id, charge } = await resultOf(job.id, job.result());
+  return charge && id;
+}
+
 /** What this mandate has paid the payee, in this run or another. */
 export async function receiptOf(session: MandateSession, payee: string): Promise<MandateReceipt | undefined> {
   return (await session.statement()).receipts.find((receipt) => receipt.payee === payee);
 }
 
-/** Submits an order. If another run has just paid its payee, that payment serves this run too. */
+/** Submits an order and returns its receipt. If another run has just paid the payee, returns that run's receipt. */
 export async function settle(session: MandateSession, payee: string, order: NostrEvent): Promise<MandateReceipt> {
   const refusal = await session.submit(order).then(
     () => undefined,
@@ -32,30 +74,8 @@ export async function settle(session: MandateSession, payee: string, order: Nost
   throw refusal ?? new MandateError(`The policy has no record of paying ${payee}.`);
 }
 
-/** The result of a job that is paid for. */
-export async function collect(
-  session: MandateSession,
-  purchase: Purchase,
-  receipt: MandateReceipt,
-): Promise<PurchaseResult> {
-  const job = receipt.job ?? "";
-  const { content } = await session.reply(purchase, job, (reply) => reply.type === "result");
-  return { job, content, receipt };
-}
-
-/** Requests a job, and has `pay` settle the event in which its provider names a price. */
-export async function buy(
-  session: MandateSession,
-  purchase: Purchase,
-  pay: (demand: string) => Promise<MandateReceipt>,
-  bid?: number,
-): Promise<PurchaseResult> {
-  const job = await session.request(purchase, bid);
-  const reply = await session.reply(
-    purchase,
-    job,
-    (one): one is JobReply => one.type === "result" || one.status === "payment-required",
-  );
-  if (reply.type === "result" && !reply.charge) return { job, content: reply.content };
-  return collect(session, purchase, await pay(reply.id));
+function resultOf(job: string, result: Promise<Result>): Promise<Result> {
+  return result.catch((cause: unknown) => {
+    throw cause instanceof CallError ? new MandateError(`Job ${job} failed: ${cause.message}`, { cause }) : cause;
+  });
 }

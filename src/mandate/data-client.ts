@@ -62,18 +62,16 @@ export class DataClient {
     const paid = await receiptOf(session, payee);
     if (!("url" in seller)) return paid ? collect(session, seller, paid) : buy(session, seller, pay);
 
-    const { fetch } = session.deps;
     if (!paid) {
-      const response = await fetchEndpoint(fetch, payee);
-      if (response.status !== 402) return { content: await readEndpointBody(response) };
-      await response.body?.cancel();
+      const free = await fetchEndpoint(session.deps, payee, (response) =>
+        response.status === 402 ? undefined : readEndpointBody(response),
+      );
+      if (free !== undefined) return { content: free };
     }
     const receipt = paid ?? (await pay());
     if (!receipt.preimage) throw new MandateError(`${payee} is paid, but the wallet gave no preimage to prove it.`);
-    return {
-      content: await readEndpointBody(await fetchEndpoint(fetch, payee, `L402 ${receipt.token}:${receipt.preimage}`)),
-      receipt,
-    };
+    const authorization = `L402 ${receipt.token}:${receipt.preimage}`;
+    return { content: await fetchEndpoint(session.deps, payee, readEndpointBody, authorization), receipt };
   }
 }
 

@@ -5,10 +5,10 @@ import { parseReply } from "../nip90/reply.js";
 import { isHex32, tagValue } from "../nostr/event.js";
 import { readInvoice } from "../wallet/invoice.js";
 import type { Invoice } from "../wallet/wallet.js";
-import type { Board } from "./board.js";
 import { PolicyError } from "./errors.js";
-import { challengeOf, fetchEndpoint } from "./l402.js";
+import { challengeOf, type EndpointDeps, fetchEndpoint } from "./l402.js";
 import type { Entitlement } from "./order.js";
+import type { Polls } from "./polls.js";
 import { asksFor, type Purchase } from "./purchase.js";
 
 // An invoice does not say whose it is. So the policy takes none from the agent, and gets each from its payee.
@@ -18,23 +18,23 @@ export interface PayeeInvoice {
   /** The amount that was quoted. */
   msats: number;
   hash: string;
-  claim: Entitlement;
+  entitlement: Entitlement;
 }
 
 /** The invoice in an event that the provider signed, in answer to the agent's request for this very job. */
 export async function jobInvoice(
-  board: Board,
+  relays: Pick<Polls, "findEvent">,
   purchase: Purchase,
   agent: string,
   demandId?: string,
 ): Promise<PayeeInvoice> {
-  const demand = demandId ? await board.find(demandId) : undefined;
+  const demand = demandId ? await relays.findEvent(demandId) : undefined;
   if (demand?.pubkey !== purchase.provider) {
     throw new PolicyError("payee", `The relays hold no such demand that ${purchase.provider} has signed.`);
   }
   const job = tagValue(demand.tags, "e");
   const answers = isHex32(job) && [FEEDBACK, resultKind(purchase.kind)].includes(demand.kind);
-  const request = answers ? await board.find(job) : undefined;
+  const request = answers ? await relays.findEvent(job) : undefined;
   if (request?.pubkey !== agent || !asksFor(request, purchase)) {
     throw new PolicyError("action", "The demand is not for the agent's request for the job that was approved.");
   }
@@ -44,17 +44,16 @@ export async function jobInvoice(
     throw new PolicyError("asset", `The provider asks ${asked}, and a mandate pays only bitcoin over Lightning.`);
   }
   const { bolt11, hash } = invoiceOf(charge.bolt11 ?? "");
-  return { bolt11, hash, msats: charge.amount, claim: { job } };
+  return { bolt11, hash, msats: charge.amount, entitlement: { job } };
 }
 
 /** The invoice with which the endpoint answers the policy itself. */
-export async function endpointInvoice(fetcher: typeof fetch, url: string): Promise<PayeeInvoice> {
-  const response = await fetchEndpoint(fetcher, url);
-  await response.body?.cancel();
+export async function endpointInvoice(deps: EndpointDeps, url: string): Promise<PayeeInvoice> {
+  const response = await fetchEndpoint(deps, url, (unread) => unread);
   const challenge = challengeOf(response);
   if (!challenge) throw new PolicyError("asset", `${url} answers ${response.status} with no L402 challenge.`);
   const { bolt11, hash, msats } = invoiceOf(challenge.bolt11);
-  return { bolt11, hash, msats, claim: { token: challenge.token } };
+  return { bolt11, hash, msats, entitlement: { token: challenge.token } };
 }
 
 /** The fees on the dearest route that the invoice suggests. Its payee sets them, and may be the one who collects them. */

@@ -1,17 +1,39 @@
 import { readBodyUpTo } from "../base/body.js";
-import { SECOND } from "../base/clock.js";
+import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { withTimeout } from "../base/timeout.js";
 import { MandateError } from "./errors.js";
 
 const TIMEOUT = 30 * SECOND;
 const MAX_BYTES = 64 * 1024;
 
-/** GETs a seller's URL. A redirect is refused: it would lead to a payee that nobody voted for. */
-export async function fetchEndpoint(fetcher: typeof fetch, url: string, authorization?: string): Promise<Response> {
+export interface EndpointDeps {
+  fetch: typeof fetch;
+  clock: Clock;
+}
+
+/**
+ * GETs a seller's URL and passes the response to `read`, all within one time-out. A redirect is refused, because it
+ * would lead to a payee that nobody voted for.
+ */
+export function fetchEndpoint<Value>(
+  { fetch, clock }: EndpointDeps,
+  url: string,
+  read: (response: Response) => Value | Promise<Value>,
+  authorization?: string,
+): Promise<Value> {
   const headers = authorization ? { authorization } : undefined;
-  return fetcher(url, { headers, redirect: "error", signal: AbortSignal.timeout(TIMEOUT) }).catch((error: Error) => {
-    throw new MandateError(`${url} cannot be fetched: ${messageOf(error.cause ?? error)}.`);
-  });
+  const get = async (signal: AbortSignal): Promise<Value> => {
+    const response = await fetch(url, { headers, redirect: "error", signal }).catch((error: Error) => {
+      throw new MandateError(`${url} cannot be fetched: ${messageOf(error.cause ?? error)}.`);
+    });
+    try {
+      return await read(response);
+    } finally {
+      if (!response.bodyUsed) await response.body?.cancel();
+    }
+  };
+  return withTimeout(clock, TIMEOUT, get, `no full answer within ${TIMEOUT / SECOND} s`);
 }
 
 /** The L402 challenge of a response. Older servers call the token a macaroon. */

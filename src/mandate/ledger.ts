@@ -1,13 +1,13 @@
-import type { KeyValueStore } from "../agent/store/key-value-store.js";
 import { type Clock, MINUTE } from "../base/clock.js";
 import { withTimeout } from "../base/timeout.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
-import { type CompletedPayment, Payer, type InvoiceToPay as PayerBill, PaymentError } from "../wallet/payer.js";
+import { type CompletedPayment, type InvoiceToPay, Payer, PaymentError } from "../wallet/payer.js";
 import type { Wallet } from "../wallet/wallet.js";
 import type { PayeeInvoice } from "./invoices.js";
 import type { Mandate } from "./mandate.js";
-import type { Entitlement, MandateReceipt, MandateStatement } from "./order.js";
+import type { MandateReceipt, MandateStatement } from "./order.js";
+import type { PolicyStore } from "./policy-store.js";
 import { payeeOf } from "./purchase.js";
 
 const WALLET_TIMEOUT = MINUTE;
@@ -15,7 +15,7 @@ const WALLET_TIMEOUT = MINUTE;
 export interface MandateLedgerDeps {
   wallet: Wallet;
   attempts: Attempts;
-  values: KeyValueStore;
+  store: PolicyStore;
   clock: Clock;
   closing: AbortSignal;
 }
@@ -25,9 +25,9 @@ export class MandateLedger {
   readonly #deps: MandateLedgerDeps;
   readonly #payer: Payer;
 
-  constructor(parts: MandateLedgerDeps) {
-    this.#deps = parts;
-    this.#payer = new Payer(parts);
+  constructor(deps: MandateLedgerDeps) {
+    this.#deps = deps;
+    this.#payer = new Payer(deps);
   }
 
   /** Looks up each payment that a crash left open, and throws while the outcome of one is unknown. */
@@ -40,13 +40,8 @@ export class MandateLedger {
       try {
         // A purpose that has an attempt needs no invoice: the payer only learns how that one ended.
         const { hash, msats, preimage } = await this.#pay({ ...attempt, bolt11: "", budget });
-        receipts.push({
-          payee,
-          hash,
-          msats,
-          preimage,
-          ...(await this.#deps.values.get<Entitlement>(claimKey(attempt.purpose, hash))),
-        });
+        const entitlement = await this.#deps.store.findEntitlement(attempt.purpose, hash);
+        receipts.push({ payee, hash, msats, preimage, ...entitlement });
       } catch (error) {
         if (!(error instanceof PaymentError && error.fault === "failed")) throw error;
       }
@@ -55,23 +50,25 @@ export class MandateLedger {
   }
 
   /** Records the attempt, and then pays. */
-  async pay(id: string, payee: string, { bolt11, msats, hash, claim }: PayeeInvoice, most: number): Promise<void> {
+  async pay(
+    id: string,
+    payee: string,
+    { bolt11, msats, hash, entitlement }: PayeeInvoice,
+    limit: number,
+  ): Promise<void> {
     const purpose = purposeOf(id, payee);
-    await this.#deps.values.set(claimKey(purpose, hash), claim);
-    await this.#pay({ purpose, bolt11, msats, budget: new Budget(most) });
+    await this.#deps.store.saveEntitlement(purpose, hash, entitlement);
+    await this.#pay({ purpose, bolt11, msats, budget: new Budget(limit) });
   }
 
-  async #pay(bill: PayerBill): Promise<CompletedPayment> {
+  async #pay(invoice: InvoiceToPay): Promise<CompletedPayment> {
     const { clock, closing } = this.#deps;
-    return withTimeout(clock, WALLET_TIMEOUT, (late) => this.#payer.pay(bill, AbortSignal.any([late, closing])));
+    return withTimeout(clock, WALLET_TIMEOUT, (timeout) =>
+      this.#payer.pay(invoice, AbortSignal.any([timeout, closing])),
+    );
   }
 }
 
 function purposeOf(mandate: string, payee: string): string {
   return `${mandate} ${payee}`;
-}
-
-/** By purpose, or a seller could repeat another's invoice, and so replace what that one's payment bought. */
-function claimKey(purpose: string, hash: string): string {
-  return `claim:${purpose}:${hash}`;
 }

@@ -4,7 +4,6 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { AgentStore } from "../agent/store/agent-store.js";
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
 import { dataFile } from "../base/data-dir.js";
@@ -20,12 +19,11 @@ import { NwcWallet } from "../wallet/nwc-wallet.js";
 import { PolicyError } from "./errors.js";
 import { MandateLedger } from "./ledger.js";
 import { AgentPolicy } from "./policy.js";
+import { PolicyStore } from "./policy-store.js";
 import { Polls, type PollsOptions } from "./polls.js";
 import { policySettings } from "./settings.js";
 
 const MAX_ORDER_BYTES = 32 * 1024;
-/** The store belongs to a key, and the policy has none. */
-const NO_KEY = "0".repeat(64);
 
 export interface StartPolicyOptions extends PollsOptions {
   /** Decides which sellers' URLs may be fetched. By default, public ones. */
@@ -46,13 +44,13 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
   const log = options.log ?? (await createLogger(logLevel));
   const polls = new Polls({ ...options, env, log });
   // The store's lock keeps a second policy off this ledger, where the two could pass the cap together.
-  const store = await AgentStore.open(dataFile(dataDir, "policy.db"), NO_KEY, clock, log);
+  const store = await PolicyStore.open(dataFile(dataDir, "policy.db"), clock);
   const wallet = new NwcWallet(nwc, { dial: dialTrusted, clock, log });
   const attempts = new FileAttempts(dataFile(dataDir, "policy-payments.jsonl"));
   const closing = new AbortController();
-  const ledger = new MandateLedger({ wallet, attempts, values: store.values, clock, closing: closing.signal });
+  const ledger = new MandateLedger({ wallet, attempts, store, clock, closing: closing.signal });
   const fetch = guardedFetch(guard);
-  const policy = new AgentPolicy({ voters, quorum, polls, ledger, orders: store.log, fetch, clock, log });
+  const policy = new AgentPolicy({ voters, quorum, polls, ledger, store, fetch, clock, log });
 
   const server = createServer(getRequestListener(routes(policy).fetch, { overrideGlobalObjects: false }));
   const close = async (): Promise<void> => {

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { ActionLog, LogEntry } from "../agent/store/action-log.js";
 import type { Clock } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
 import type { Logger } from "../base/logger.js";
+import { Mutex } from "../base/mutex.js";
 import { toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { PolicyError } from "./errors.js";
@@ -12,6 +12,7 @@ import { endpointInvoice, jobInvoice, routeFeeOf } from "./invoices.js";
 import type { MandateLedger } from "./ledger.js";
 import type { Mandate } from "./mandate.js";
 import { type MandateStatement, ORDER, ORDER_KIND, type PayOrder } from "./order.js";
+import type { OrderLogEntry, PolicyStore } from "./policy-store.js";
 import type { Polls } from "./polls.js";
 import { payeeOf } from "./purchase.js";
 
@@ -21,7 +22,7 @@ export interface AgentPolicyDeps {
   quorum: number;
   polls: Polls;
   ledger: MandateLedger;
-  orders: ActionLog;
+  store: PolicyStore;
   fetch: typeof fetch;
   clock: Clock;
   log: Logger;
@@ -30,11 +31,11 @@ export interface AgentPolicyDeps {
 /** The gates between an agent and the wallet. It believes nothing that the agent says. */
 export class AgentPolicy {
   readonly #deps: AgentPolicyDeps;
-  /** The last order of each mandate that has one under way. The next waits for it, and so sees what it paid. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  /** Orders under one mandate run one at a time, so that each sees what the earlier ones paid. */
+  readonly #queues = new Map<string, { mutex: Mutex; size: number }>();
 
-  constructor(parts: AgentPolicyDeps) {
-    this.#deps = parts;
+  constructor(deps: AgentPolicyDeps) {
+    this.#deps = deps;
   }
 
   /** Carries out a signed order, or throws a PolicyError that names the gate. */
@@ -48,13 +49,13 @@ export class AgentPolicy {
       if (pay) await this.#pay(mandate, pay);
       return this.#deps.ledger.statement(mandate);
     };
-    const cause = { trusted: false, requester: event.pubkey, id: proposal };
-    return this.#inTurn(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);
+    const cause = { trusted: false as const, requester: event.pubkey, id: proposal };
+    return this.#serialized(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);
   }
 
   /** Resolves once no order is under way. */
   async idle(): Promise<void> {
-    await Promise.all(this.#turns.values());
+    await Promise.all([...this.#queues.values()].map(({ mutex }) => mutex.run(() => {})));
   }
 
   async #mandate(proposal: string, signer: string): Promise<Mandate> {
@@ -66,7 +67,7 @@ export class AgentPolicy {
   }
 
   async #pay(mandate: Mandate, { payee, amountIn, demand }: PayOrder): Promise<void> {
-    const { ledger, polls, fetch, clock } = this.#deps;
+    const { ledger, polls, clock } = this.#deps;
     const { id, agent, job, sellers, cap, deadline } = mandate;
     await this.#requireApproval(mandate);
 
@@ -76,25 +77,28 @@ export class AgentPolicy {
 
     const seller = [job, ...sellers].find((one) => payeeOf(one) === payee);
     if (!seller) throw new PolicyError("payee", "The mandate does not name this payee.");
-    const bill = await ("url" in seller
-      ? endpointInvoice(fetch, seller.url)
-      : jobInvoice(polls.board, seller, agent, demand));
+    const invoice = await ("url" in seller
+      ? endpointInvoice(this.#deps, seller.url)
+      : jobInvoice(polls, seller, agent, demand));
 
     if (amountIn > left) {
       throw new PolicyError("cap", `The order is for ${amountIn} msats, and ${spent} of the cap of ${cap} are spent.`);
     }
-    if (bill.msats > amountIn) {
-      throw new PolicyError("cap", `The price is ${bill.msats} msats, and the order allows ${amountIn}.`);
+    if (invoice.msats > amountIn) {
+      throw new PolicyError("cap", `The price is ${invoice.msats} msats, and the order allows ${amountIn}.`);
     }
-    const toll = routeFeeOf(bill);
-    if (bill.msats + toll > left) {
-      throw new PolicyError("cap", `The invoice's route adds ${toll} msats to ${bill.msats}, and ${left} are left.`);
+    const routeFee = routeFeeOf(invoice);
+    if (invoice.msats + routeFee > left) {
+      throw new PolicyError(
+        "cap",
+        `The invoice's route adds ${routeFee} msats to ${invoice.msats}, and ${left} are left.`,
+      );
     }
     // Last, since all of the above takes time.
     if (clock.now() >= deadline) {
       throw new PolicyError("deadline", `The mandate ended at ${new Date(deadline).toISOString()}.`);
     }
-    await ledger.pay(id, payee, bill, amountIn);
+    await ledger.pay(id, payee, invoice, amountIn);
   }
 
   async #requireApproval(mandate: Mandate): Promise<void> {
@@ -105,35 +109,34 @@ export class AgentPolicy {
     const { status, yes } = await polls.count(mandate);
     if (status === "approved") return;
     const state = `The poll is ${status}, with ${yes} of the ${mandate.quorum} votes that it needs.`;
-    const strays = await polls.countInvalid(mandate);
-    if (strays === 0) throw new PolicyError("approved", state);
-    throw new PolicyError("vote", `${state} Ballots that are forged or from outside do not count: ${strays}.`);
+    const invalid = await polls.countInvalid(mandate);
+    if (invalid === 0) throw new PolicyError("approved", state);
+    throw new PolicyError("vote", `${state} Ballots that are forged or from outside do not count: ${invalid}.`);
   }
 
   async #logged(
-    order: Pick<LogEntry, "args" | "cause">,
+    order: Pick<OrderLogEntry, "args" | "cause">,
     work: () => Promise<MandateStatement>,
   ): Promise<MandateStatement> {
-    const { orders, clock, log } = this.#deps;
-    const entry = { ...order, id: randomUUID(), type: "pay", at: clock.now() };
+    const { store, clock, log } = this.#deps;
+    const entry = { ...order, id: randomUUID(), type: "pay" as const, at: clock.now() };
     const fields = { proposal: order.cause.id, order: order.args };
-    await orders.save({ ...entry, status: "running" });
+    await store.logOrder({ ...entry, status: "running" });
     const statement = await work().catch(async (error: unknown) => {
       const reason = messageOf(error);
       log.warn(fields, reason);
-      await orders.save({ ...entry, status: error instanceof PolicyError ? "refused" : "failed", reason });
+      await store.logOrder({ ...entry, status: error instanceof PolicyError ? "refused" : "failed", reason });
       throw error;
     });
     log.info({ ...fields, spent: statement.spent }, "Paid an order.");
-    await orders.save({ ...entry, status: "done" });
+    await store.logOrder({ ...entry, status: "done" });
     return statement;
   }
 
-  #inTurn(proposal: string, work: () => Promise<MandateStatement>): Promise<MandateStatement> {
-    const result = (this.#turns.get(proposal) ?? Promise.resolve()).then(work);
-    const end = (): unknown => this.#turns.get(proposal) === turn && this.#turns.delete(proposal);
-    const turn: Promise<unknown> = result.then(end, end);
-    this.#turns.set(proposal, turn);
-    return result;
+  #serialized(proposal: string, work: () => Promise<MandateStatement>): Promise<MandateStatement> {
+    const queue = this.#queues.get(proposal) ?? { mutex: new Mutex(), size: 0 };
+    this.#queues.set(proposal, queue);
+    queue.size++;
+    return queue.mutex.run(work).finally(() => --queue.size === 0 && this.#queues.delete(proposal));
   }
 }

@@ -1,18 +1,27 @@
 import { type Clock, SECOND, systemClock, toSeconds } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Logger, silentLogger } from "../base/logger.js";
+import { retry } from "../base/retry.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { httpUrl } from "../base/settings/formats.js";
+import { CallError, throwAsCallError } from "../client/call-error.js";
+import { secretKeySigner } from "../client/keys.js";
 import { relayUrls } from "../client/options.js";
 import type { Signer } from "../client/signer.js";
-import { type NostrEvent, newestFirst, tagValue } from "../nostr/event.js";
+import { type Filter, type NostrEvent, newestFirst, tagValue } from "../nostr/event.js";
 import * as field from "../nostr/fields.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { dialTrusted } from "../relay-client/dial.js";
+import { RelayError } from "../relay-client/page-fetcher.js";
+import { resultOfRejection } from "../relay-client/reasons.js";
+import type { RelayLink } from "../relay-client/relay-link.js";
+import { RelaySet } from "../relay-client/relay-set.js";
 import { relayList } from "../relay-client/settings.js";
 import { Beacon } from "./beacon.js";
-import { Board } from "./board.js";
 import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from "./mandate.js";
+
+const RELAY_TIMEOUT = 15 * SECOND;
+const QUERY_ATTEMPTS = 3;
 
 export type Choice = "yes" | "no";
 
@@ -30,6 +39,8 @@ export interface PollsOptions {
   relays?: readonly string[];
   /** One relay, in place of `relays`. */
   rpcUrl?: string;
+  /** Answers relays that demand authentication (NIP-42). By default, a new key. */
+  signer?: Signer;
   /** The settings. By default, the environment's and those in `.env`. */
   env?: Environment;
   clock?: Clock;
@@ -38,17 +49,23 @@ export interface PollsOptions {
 
 /** Proposes mandates, votes on them and counts the votes. It holds connections until it is closed. */
 export class Polls {
-  readonly board: Board;
+  /** @internal */
+  readonly relays: RelaySet;
   readonly #drandUrl: string | undefined;
   readonly #clock: Clock;
 
   constructor(options: PollsOptions = {}) {
-    const { env = readEnvironment(), clock = systemClock, log = silentLogger } = options;
-    const urls = namedRelays(options) ?? setting(env, "NOSTR_RELAYS", relayList);
-    if (!urls) throw new SetupError("No relay is named. Set NOSTR_RELAYS.");
+    const { env = readEnvironment(), clock = systemClock, log = silentLogger, signer = secretKeySigner() } = options;
+    const urls = relaysOf(options, env);
     this.#drandUrl = setting(env, "DRAND_URL", httpUrl);
     this.#clock = clock;
-    this.board = new Board(relayUrls(urls), { dial: dialTrusted, clock, log });
+    this.relays = new RelaySet(urls, {
+      dial: dialTrusted,
+      clock,
+      log,
+      verify: verifyEvent,
+      sign: (auth) => signer.signEvent(auth),
+    });
   }
 
   /** Anyone may propose: only the votes give a mandate force. */
@@ -56,22 +73,22 @@ export class Polls {
     const { tags, content } = pollOf(terms);
     const now = this.#clock.now();
     if (terms.endsAt <= now) throw new SetupError("endsAt has passed. It is a time in milliseconds, as Date.now() is.");
-    const relays = this.board.urls.map((url) => ["relay", url]);
+    const relays = this.relays.urls.map((url) => ["relay", url]);
     const poll = await signer.signEvent({
       kind: POLL,
       created_at: toSeconds(now),
       tags: [...tags, ...relays],
       content,
     });
-    await this.board.publish(poll);
+    await this.#publish(poll);
     return mandateOf(poll);
   }
 
   async read(proposalId: string): Promise<Mandate> {
     const { data: id, error } = field.eventRef.safeParse(proposalId);
     if (error) throw new SetupError(`A proposal's id ${field.describeIssues(error)}`);
-    const poll = await this.board.find(id);
-    if (poll?.kind !== POLL) throw new SetupError(`No proposal ${id} is on ${this.board.urls.join(", ")}.`);
+    const poll = await this.findEvent(id);
+    if (poll?.kind !== POLL) throw new SetupError(`No proposal ${id} is on ${this.relays.urls.join(", ")}.`);
     return mandateOf(poll);
   }
 
@@ -86,7 +103,7 @@ export class Polls {
     if (created_at * SECOND >= endsAt) throw new SetupError(`The poll closed at ${new Date(endsAt).toISOString()}.`);
     const tags = [["e", id], ...(sealed ? [] : [["response", choice]])];
     const ballot = await signer.signEvent({ kind: BALLOT, created_at, tags, content });
-    await this.board.publish(ballot);
+    await this.#publish(ballot);
     return ballot;
   }
 
@@ -106,19 +123,42 @@ export class Polls {
 
   /** How many ballots are forged or not a voter's. Anyone can make this slow, so no count waits for it. */
   async countInvalid({ id, voters }: Mandate): Promise<number> {
-    const all = await this.board.query({ kinds: [BALLOT], "#e": [id] });
+    const all = await this.#queryAll({ kinds: [BALLOT], "#e": [id] });
     return new Set(all.filter((one) => !voters.includes(one.pubkey) || !verifyEvent(one)).map((one) => one.id)).size;
   }
 
+  /** @internal The verified event with this id. Throws unless every relay answers. */
+  async findEvent(id: string): Promise<NostrEvent | undefined> {
+    return (await this.#queryAll({ ids: [id] })).find((event) => verifyEvent(event));
+  }
+
+  /** Closes the connections to the relays. */
   close(): void {
-    this.board.close();
+    this.relays.close();
+  }
+
+  #publish(event: NostrEvent): Promise<void> {
+    return this.relays.publish(event, { timeout: RELAY_TIMEOUT }).catch(throwAsCallError);
+  }
+
+  /** The matching events of all relays, unverified. Every relay must answer, as any may hold the deciding ballot. */
+  async #queryAll(filter: Filter): Promise<NostrEvent[]> {
+    const query = (link: RelayLink, signal: AbortSignal): Promise<NostrEvent[]> =>
+      retry(this.#clock, () => link.query(filter, signal), {
+        when: (error, failures) => failures < QUERY_ATTEMPTS && !link.closed && isTemporary(error),
+        signal,
+      });
+    const { answers, failures } = await this.relays.ask(query, { timeout: RELAY_TIMEOUT });
+    const [failure] = failures;
+    if (!failure) return answers.flat();
+    throw new CallError("unreachable", `${failure.url} did not answer, and every relay must: ${failure.reason}.`);
   }
 
   /** Each voter's last. They are asked for one voter at a time, so that nobody's flood can push another's out. */
   async #ballots({ id, voters, endsAt }: Mandate): Promise<Map<string, NostrEvent>> {
     const last = new Map<string, NostrEvent>();
     for (const voter of voters) {
-      const found = await this.board.query({ kinds: [BALLOT], "#e": [id], authors: [voter] });
+      const found = await this.#queryAll({ kinds: [BALLOT], "#e": [id], authors: [voter] });
       const ballot = found
         .filter((one) => tagValue(one.tags, "e") === id && one.created_at * SECOND < endsAt)
         .sort(newestFirst)
@@ -145,8 +185,15 @@ export class Polls {
   }
 }
 
-export function namedRelays({ relays, rpcUrl }: PollsOptions): string[] | undefined {
-  return relays ? [...relays] : rpcUrl ? [rpcUrl] : undefined;
+/** The relays that the options name, or else those in NOSTR_RELAYS. */
+export function relaysOf({ relays, rpcUrl }: PollsOptions, env: Environment): string[] {
+  const urls = relays ?? (rpcUrl ? [rpcUrl] : setting(env, "NOSTR_RELAYS", relayList));
+  if (!urls) throw new SetupError("No relay is named. Set NOSTR_RELAYS.");
+  return relayUrls(urls);
+}
+
+function isTemporary(error: unknown): boolean {
+  return error instanceof RelayError && resultOfRejection(error.end.reason).status === "retry";
 }
 
 /** It names its voter, so that a ballot cannot be copied, and has one length, so that its size tells nothing. */

@@ -56,7 +56,7 @@ export class AgentRunner {
     this.#deps = deps;
     this.#sessions = new SessionFactory(config);
     this.pubkey = this.#sessions.identity.pubkey;
-    this.#watcher = new Watcher(config);
+    this.#watcher = new Watcher(this.#sessions.pollsOptions);
     this.#dataClient = new DataClient({ ...config, url: config.premiumDataUrl, signerSecret: config.sessionSecretKey });
     this.#planner = plannerOf({ ...config, model: config.model ?? endpointModel(env) });
     this.#executor = new Executor(config);

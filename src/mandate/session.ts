@@ -1,93 +1,72 @@
-import { randomUUID } from "node:crypto";
-import { SECOND, toSeconds } from "../base/clock.js";
+import { toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
-import { TIMING } from "../base/limits.js";
-import { FEEDBACK, resultKind } from "../nip90/kinds.js";
-import { type JobReply, parseReply } from "../nip90/reply.js";
-import { buildRequestEvent } from "../nip90/request-event.js";
+import type { Client } from "../client/client.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { MandateError, PolicyError, type PolicyGate } from "./errors.js";
+import type { Mandate } from "./mandate.js";
 import { type MandateStatement, ORDER_KIND, type PayOrder } from "./order.js";
 import type { Proposal } from "./proposal.js";
-import type { Purchase } from "./purchase.js";
 
-export interface MandateSessionDeps extends Proposal {
+/** @internal */
+export interface MandateSessionDeps extends Omit<Proposal, "polls"> {
+  /** The session key. */
   identity: Identity;
+  /** Signs with the session key, and has no wallet. */
+  client: Client;
   policyUrl: string;
-  /** For sellers' URLs. */
+  /** Fetches sellers' URLs through the address guard. */
   fetch: typeof fetch;
 }
 
-/** One run's means: the session key, the relays, and the way to the policy. The wallet is not among them. */
+/**
+ * An agent's work under one mandate. It holds the session key and sends orders to the policy, and never has the wallet.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, DeterministicPlanner, type MandateSession } from "openagents-node/agent";
+ *
+ * const planner = ({ mandate }: MandateSession) =>
+ *   new DeterministicPlanner({ slippageBps: mandate.cap > 100_000 ? 10 : 100 });
+ * const runner = new AgentRunner({}, { planner });
+ * ```
+ */
 export class MandateSession {
+  /** The terms that the voters were asked to approve. */
+  readonly mandate: Mandate;
+  /** @internal */
   readonly deps: MandateSessionDeps;
 
-  constructor(parts: MandateSessionDeps) {
-    this.deps = parts;
+  /** @internal */
+  constructor(deps: MandateSessionDeps) {
+    this.mandate = deps.mandate;
+    this.deps = deps;
   }
 
-  /** With nothing to pay, the order asks for the statement. */
+  /** @internal Signs an order. An order with nothing to pay only asks for the statement. */
   sign(pay?: PayOrder): NostrEvent {
-    const { identity, mandate, clock } = this.deps;
-    const content = JSON.stringify({ proposal: mandate.id, pay });
+    const { identity, clock } = this.deps;
+    const content = JSON.stringify({ proposal: this.mandate.id, pay });
     return identity.sign({ kind: ORDER_KIND, created_at: toSeconds(clock.now()), tags: [], content });
   }
 
+  /** @internal Sends an order to the policy. Throws a PolicyError if the policy refuses it. */
   async submit(order: NostrEvent): Promise<MandateStatement> {
     const { policyUrl, signal } = this.deps;
     const request = { method: "POST", body: JSON.stringify(order), signal };
     const response = await fetch(new URL("/orders", policyUrl), request).catch((error: Error) => {
       signal?.throwIfAborted();
-      const mend = "Start `openagents policy`, and run again: nothing is paid twice.";
-      throw new MandateError(`The policy at ${policyUrl} did not answer (${messageOf(error.cause ?? error)}). ${mend}`);
+      const fix = "Start `openagents policy`, and run again: nothing is paid twice.";
+      throw new MandateError(`The policy at ${policyUrl} did not answer (${messageOf(error.cause ?? error)}). ${fix}`);
     });
     if (response.ok) return (await response.json()) as MandateStatement;
     const { gate, reason = `status ${response.status}` } = parseFields(await response.text());
     throw gate ? new PolicyError(gate as PolicyGate, String(reason)) : new MandateError(`The policy failed: ${reason}`);
   }
 
+  /** @internal Asks the policy what the mandate has paid so far. */
   statement(): Promise<MandateStatement> {
     return this.submit(this.sign());
-  }
-
-  /** Sends the request for a job, and gives its id. */
-  async request(purchase: Purchase, bid?: number): Promise<string> {
-    const { identity, polls, clock } = this.deps;
-    const now = clock.now();
-    const tags = [
-      ["relays", ...polls.board.urls],
-      ["expiration", String(toSeconds(now + TIMING.run))],
-      ...(bid ? [["bid", String(bid)]] : []),
-    ];
-    const draft = await buildRequestEvent(purchase, { provider: purchase.provider, now, nonce: randomUUID(), tags });
-    const request = identity.sign(draft);
-    await polls.board.publish(request);
-    return request.id;
-  }
-
-  /** The first of the provider's replies to a job that is wanted. It may have come before this run began. */
-  reply<Wanted extends JobReply>(
-    { provider, kind }: Purchase,
-    job: string,
-    isWanted: (reply: JobReply) => reply is Wanted,
-  ): Promise<Wanted> {
-    const { polls, clock, signal } = this.deps;
-    const ended = new AbortController();
-    return new Promise<Wanted>((resolve, reject) => {
-      signal?.throwIfAborted();
-      signal?.addEventListener("abort", () => reject(signal.reason), { signal: ended.signal });
-      const late = `${provider} gave no answer to job ${job} within ${TIMING.run / SECOND} s.`;
-      const cancel = clock.after(TIMING.run, () => reject(new MandateError(late)));
-      const filter = { kinds: [FEEDBACK, resultKind(kind)], authors: [provider], "#e": [job] };
-      const unfollow = polls.board.follow(filter, async (event) => {
-        const reply = await parseReply(event);
-        if (isWanted(reply)) resolve(reply);
-        else if (reply.type === "feedback" && reply.status === "error")
-          reject(new MandateError(`Job ${job} failed: ${reply.text}`));
-      });
-      for (const end of [cancel, unfollow]) ended.signal.addEventListener("abort", end);
-    }).finally(() => ended.abort());
   }
 }

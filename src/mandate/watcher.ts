@@ -1,4 +1,6 @@
 import { SECOND, sleep } from "../base/clock.js";
+import type { NostrEvent } from "../nostr/event.js";
+import { verifyEvent } from "../nostr/schnorr.js";
 import { PolicyError } from "./errors.js";
 import { BALLOT, type Mandate } from "./mandate.js";
 import type { PollsOptions } from "./polls.js";
@@ -21,20 +23,26 @@ export class Watcher {
 async function watch({ mandate, polls, clock, signal, say }: Proposal): Promise<Mandate> {
   const { id, title, voters, quorum, sealed, endsAt } = mandate;
   say("watch", `"${title}" needs ${quorum} of ${voters.length} votes by ${new Date(endsAt).toISOString()}.`);
-  let news = new AbortController();
-  const unfollow = polls.board.follow({ kinds: [BALLOT], "#e": [id], authors: voters }, () => news.abort());
+  let newBallot = new AbortController();
+  const seen = new Set<string>();
+  const event = (ballot: NostrEvent): undefined => {
+    if (seen.has(ballot.id) || !verifyEvent(ballot)) return;
+    seen.add(ballot.id);
+    newBallot.abort();
+  };
+  const unfollow = polls.relays.follow({ kinds: [BALLOT], "#e": [id], authors: voters }, { since: () => 0, event });
   try {
-    for (let told = 0; ; ) {
-      news = new AbortController();
+    for (let reported = 0; ; ) {
+      newBallot = new AbortController();
       const { status, cast, yes, no } = await polls.count(mandate);
-      if (cast > told) say("watch", `${cast} of ${voters.length} have voted.`);
-      told = cast;
+      if (cast > reported) say("watch", `${cast} of ${voters.length} have voted.`);
+      reported = cast;
       if (status !== "open") {
         say("reveal", `${sealed ? "Opened the sealed ballots: " : ""}${yes} yes, ${no} no. It is ${status}.`);
         if (status === "approved") return mandate;
         throw new PolicyError("approved", `The proposal has ${yes} of the ${quorum} votes that it needs.`);
       }
-      const woken = AbortSignal.any([news.signal, ...(signal ? [signal] : [])]);
+      const woken = AbortSignal.any([newBallot.signal, ...(signal ? [signal] : [])]);
       await sleep(clock, Math.max(endsAt - clock.now(), SECOND / 10), woken);
       signal?.throwIfAborted();
     }

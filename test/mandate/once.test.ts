@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { expect, test } from "vitest";
+import type { AgentLog } from "../../src/mandate/log-bus.js";
 import { COMMAND } from "../support/processes.js";
 import { openRig, type Rig } from "./rig.js";
 import { startEndpoint } from "./sellers.js";
@@ -34,6 +36,20 @@ test("an agent that is killed in every phase pays each payee once", { timeout: 1
   expect(payments).toEqual([0, 0, 1, 1, 1, 2]);
   expect(await rig.runner().run(id)).toMatchObject({ content: "HELLO", spent: 3500 });
   expect(rig.paid()).toEqual(["seller 500", "provider 3000"]);
+});
+
+test("a run that is aborted after paying does not cancel the job, and the next run collects it", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  const finish = new AbortController();
+  const id = rig.approved({ job: rig.provider({ ready: once(finish.signal, "abort") }) });
+  const stop = new AbortController();
+  const abortOncePaid = ({ message }: AgentLog) => message.startsWith("Payment") && stop.abort(new Error("Enough."));
+  await expect(rig.runner().run(id, abortOncePaid, stop.signal)).rejects.toThrow("Enough.");
+  expect(rig.relay.stored({ kinds: [5] })).toEqual([]);
+  const next = rig.runner().run(id, ({ message }) => message.includes("executed already") && finish.abort());
+  expect(await next).toMatchObject({ content: "HELLO", spent: 3000 });
+  expect(rig.paid()).toEqual(["provider 3000"]);
 });
 
 test("a policy that is killed before it hears of its payment looks it up, and shares its ledger with no other", async () => {

@@ -1,6 +1,7 @@
 import { bech32 } from "@scure/base";
 import { expect, test } from "vitest";
 import { HOUR } from "../../src/base/clock.js";
+import { demandOf } from "../../src/mandate/buying.js";
 import type { AgentDeps, PolicyGate, Purchase } from "../../src/mandate/index.js";
 import type { PayOrder } from "../../src/mandate/order.js";
 import type { MandateSession } from "../../src/mandate/session.js";
@@ -10,8 +11,8 @@ import { serve } from "./serve.js";
 
 type Trick = (session: MandateSession, job: Purchase) => Promise<Partial<PayOrder>>;
 
-async function demandOf(session: MandateSession, job: Purchase) {
-  return (await session.reply(job, await session.request(job), (reply) => reply.type === "feedback")).id;
+async function requestDemand(session: MandateSession, job: Purchase) {
+  return demandOf(await session.deps.client.requestUnmanaged(job.provider, job, {}));
 }
 
 /** An agent that waits for no vote, plans what it likes, and has no guard. It sends its order this often. */
@@ -22,7 +23,7 @@ function hostile(amountIn = 3000, trick?: Trick, times = 1): AgentDeps {
     executor: (session) => ({
       async executeSwap(plan, job) {
         for (let sent = 0; sent < times; sent++) {
-          const honest = { payee: job.provider, amountIn: plan.amountIn, demand: await demandOf(session, job) };
+          const honest = { payee: job.provider, amountIn: plan.amountIn, demand: await requestDemand(session, job) };
           await session.submit(session.sign({ ...honest, ...(await trick?.(session, job)) }));
         }
         return { job: "", content: "" };
@@ -32,7 +33,7 @@ function hostile(amountIn = 3000, trick?: Trick, times = 1): AgentDeps {
 }
 
 /** An endpoint that asks 1000 msats, by a route whose one hop takes this fee. */
-async function tollEndpoint({ bank }: Rig, base: number, millionths: number) {
+async function endpointWithRouteFee({ bank }: Rig, base: number, millionths: number) {
   bank.deposit("endpoint");
   const { bolt11 } = bank.issue("endpoint", { msats: 1000, description: "", life: HOUR });
   const { prefix, words } = bech32.decode(bolt11 as `${string}1${string}`, false);
@@ -134,7 +135,7 @@ const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, str
       const other = rig.provider({ account: "thief" });
       return [
         rig.approved(),
-        hostile(3000, async (session) => ({ payee: other.provider, demand: await demandOf(session, other) })),
+        hostile(3000, async (session) => ({ payee: other.provider, demand: await requestDemand(session, other) })),
       ];
     },
   ],
@@ -143,7 +144,7 @@ const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, str
     "the order names the provider, with another's invoice",
     async (rig) => {
       const other = rig.provider({ account: "thief" });
-      return [rig.approved(), hostile(3000, async (session) => ({ demand: await demandOf(session, other) }))];
+      return [rig.approved(), hostile(3000, async (session) => ({ demand: await requestDemand(session, other) }))];
     },
   ],
   [
@@ -172,7 +173,7 @@ const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, str
     "the job has another input",
     async (rig) => {
       const trick: Trick = async (session, job) => ({
-        demand: await demandOf(session, { ...job, tags: [["i", "mine"]] }),
+        demand: await requestDemand(session, { ...job, tags: [["i", "mine"]] }),
       });
       return [rig.approved(), hostile(3000, trick)];
     },
@@ -194,12 +195,12 @@ const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, str
   [
     "cap",
     "a route's base fee passes it",
-    async (rig) => [rig.approved({ sellers: [await tollEndpoint(rig, 4001, 0)] })],
+    async (rig) => [rig.approved({ sellers: [await endpointWithRouteFee(rig, 4001, 0)] })],
   ],
   [
     "cap",
     "a route's share passes it",
-    async (rig) => [rig.approved({ sellers: [await tollEndpoint(rig, 0, 4_001_000)] })],
+    async (rig) => [rig.approved({ sellers: [await endpointWithRouteFee(rig, 0, 4_001_000)] })],
   ],
   [
     "deadline",

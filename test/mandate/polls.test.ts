@@ -79,7 +79,7 @@ test("a proposal is a NIP-88 poll, in which a voter's last ballot counts", async
     expect.arrayContaining([
       ["option", "yes", "Yes"],
       ["endsAt", `${mandate.endsAt / 1000}`],
-      ["relay", polls.board.urls[0]],
+      ["relay", polls.relays.urls[0]],
     ]),
   );
   await polls.vote(mandate, "yes", voters[0].signer);
@@ -100,6 +100,30 @@ test("no vote is counted while a relay withholds its ballots", async () => {
   const polls = new Polls({ relays: [rig.relay.url, other.url], env: {} });
   onTestFinished(() => polls.close());
   await expect(polls.count(mandate)).rejects.toThrow("did not answer, and every relay must");
+});
+
+test("a mandate is proposed, voted on and run on a relay that demands authentication", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  rig.relay.faults.auth = "required";
+  const mandate = await rig.polls.propose(rig.terms(), rig.agent.signer);
+  for (const { signer } of rig.voters) await rig.polls.vote(mandate, "yes", signer);
+  expect(await rig.runner().run(mandate.id)).toMatchObject({ content: "HELLO", spent: 3000 });
+  const answers = rig.relay.received.filter(([type]) => type === "AUTH");
+  expect(answers).toContainEqual(["AUTH", expect.objectContaining({ pubkey: rig.agent.pubkey })]);
+});
+
+test("a ballot and a count are tried again after a relay's temporary refusal", async () => {
+  const rig = await openRig();
+  const mandate = await rig.polls.read(rig.propose());
+  const refuseOnce = () => {
+    const reasons = ["rate-limited: slow down"];
+    return () => reasons.pop();
+  };
+  rig.relay.faults.refuseEvent = refuseOnce();
+  await rig.polls.vote(mandate, "yes", rig.voters[0].signer);
+  rig.relay.faults.refuseFilter = refuseOnce();
+  expect(await rig.polls.count(mandate)).toMatchObject({ cast: 1, yes: 1 });
 });
 
 test("a poll whose question or options hide its terms is no proposal", async () => {

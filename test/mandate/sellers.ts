@@ -38,24 +38,41 @@ export interface Offer {
   /** The invoice goes with the result. */
   after?: boolean;
   fails?: boolean;
+  /** The result of a paid job waits for this. */
+  ready?: Promise<unknown>;
 }
 
-/** A NIP-90 provider that can be made to misbehave, as a pool cannot. Gives the job that it sells. */
+/** A NIP-90 provider that can be made to misbehave, as a pool cannot. Returns the job that it sells. */
 export function startProvider(relay: FaultyRelay, bank: PlayBank, offer: Offer) {
   const { account, msats, result = "HELLO", currency = "bitcoin", invoiced = msats } = offer;
   const identity = new Identity(randomBytes(32));
-  const answer = ({ id }: NostrEvent, kind: number, tags: string[][], content = "") =>
-    relay.add(identity.sign({ kind, created_at: Math.floor(Date.now() / 1000), tags: [["e", id], ...tags], content }));
+  const answer = ({ id, pubkey }: NostrEvent, kind: number, tags: string[][], content = "") =>
+    relay.add(
+      identity.sign({
+        kind,
+        created_at: Math.floor(Date.now() / 1000),
+        tags: [["e", id], ["p", pubkey], ...tags],
+        content,
+      }),
+    );
   const event = (request: NostrEvent): undefined => {
     if (offer.fails) return void answer(request, 7000, [["status", "error", "Out of ink."]]);
     if (msats === 0) return void answer(request, 6003, [], result);
     const { bolt11, hash: wanted } = invoice(bank, account, invoiced);
     const amount = ["amount", String(msats), bolt11, currency];
     if (offer.after) return void answer(request, 6003, [amount], result);
-    bank.onPayment((payment) => payment.invoice.hash === wanted && answer(request, 6003, [], result));
+    bank.onPayment(async (payment) => {
+      await offer.ready;
+      if (payment.invoice.hash === wanted) answer(request, 6003, [], result);
+    });
     answer(request, 7000, [["status", "payment-required"], amount]);
   };
-  const link = new RelayLink(relay.url, { dial: relay.dial, clock: systemClock, log: silentLogger });
+  const link = new RelayLink(relay.url, {
+    dial: relay.dial,
+    clock: systemClock,
+    log: silentLogger,
+    sign: (auth) => identity.sign(auth),
+  });
   onTestFinished(() => link.close());
   link.follow({ kinds: [5003], "#p": [identity.pubkey] }, { since: () => 0, event });
   const tags = [
