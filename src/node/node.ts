@@ -9,36 +9,64 @@ import { onShutdown } from "../base/shutdown.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { Connector } from "../rpc/connector.js";
 import type { Sockets } from "../template/sockets.js";
-import type { NodeConfig, NodeMeta } from "./node-config.js";
+import type { NodeMeta, RunnerHost } from "./context/runner-host.js";
+import type { NodeConfig } from "./node-config.js";
 import { queryPoolEvents } from "./pool/query-events.js";
 import { subscribeToPoolEvents } from "./pool/subscribe-events.js";
 import { JobRunner } from "./runner/job-runner.js";
 import { nodeSettings } from "./settings.js";
 
+/**
+ * The options of `node.start`.
+ *
+ * @example
+ * ```ts
+ * import type { OpenAgentsNode, StartOptions } from "openagents-node";
+ *
+ * declare const node: OpenAgentsNode;
+ * const options: StartOptions = { env: { POOL_ADDRESS: "127.0.0.1", NODE_NAME: "Staging" } };
+ * await node.start(options);
+ * ```
+ */
 export interface StartOptions {
-  /** The settings. By default, the environment's and those in `.env`. */
+  /** The settings. The default is the process's environment, together with the `.env` file. */
   env?: Environment;
+  /** Where to log. The default is a logger at the level of `LOG_LEVEL`. */
   log?: Logger;
-  /** Decides which addresses `ctx.fetch` may dial. By default, public ones. */
+  /**
+   * Decides which addresses `ctx.fetch` may connect to. Tests use it to allow loopback.
+   * @internal
+   */
   guard?: AddressGuard;
 }
 
-/** What a node has from the time that its runners' `init` is called. */
-interface Opened {
+/** What a node has once it is connected, from the time that its runners' `init` is called. */
+interface OpenState {
   connector: Connector;
   env: Environment;
   dataDir: string;
 }
 
-/** A process's runners, and its place in a pool. */
-export class OpenAgentsNode {
+/**
+ * A process that offers runners to customers. It joins a pool, and runs the jobs that the pool offers it.
+ *
+ * @example
+ * ```ts
+ * import { defineRunner, NodeConfig, OpenAgentsNode } from "openagents-node";
+ *
+ * const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Clock", description: "Tells the time", version: "1" } }));
+ * node.registerRunner(defineRunner({ name: "time", run: () => new Date().toISOString() }));
+ * await node.start();
+ * ```
+ */
+export class OpenAgentsNode implements RunnerHost {
   readonly #runners: JobRunner[] = [];
   readonly #stopping = new AbortController();
   readonly #graceOver = new AbortController();
   #meta: NodeMeta;
   #log = silentLogger;
-  #opened?: Opened;
-  /** Gives what ends the node's work. */
+  #opened?: OpenState;
+  /** Resolves to a function that stops the node. */
   #started?: Promise<() => Promise<void>>;
   #stopped?: Promise<void>;
 
@@ -46,40 +74,48 @@ export class OpenAgentsNode {
     this.#meta = config.meta;
   }
 
+  /** Returns the node's name, description and version. After `start`, they include any overrides from the settings. */
   getMeta(): Readonly<NodeMeta> {
     return this.#meta;
   }
 
+  /** Returns the node's logger, which is silent until `start`. */
   getLogger(): Logger {
     return this.#log;
   }
 
-  /** The events on the pool's relays that pass a filter, stored ones first. Call it in `init` or later. It ends with the node. */
+  /**
+   * Yields the matching events on the pool's relays: stored ones first, then new ones until the node stops. Call it in
+   * `init` or later.
+   */
   subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {
     return subscribeToPoolEvents(
-      this.#onceOpened("subscribe").connector,
+      this.#requireOpen("subscribe").connector,
       [filters].flat(),
       systemClock,
       this.#stopping.signal,
     );
   }
 
-  /** All the stored events on the pool's relays that pass a filter, newest first. Call it in `init` or later. */
+  /** Yields all the matching events that the pool's relays have stored, newest first. Call it in `init` or later. */
   query(filter: Filter): AsyncGenerator<NostrEvent> {
-    return queryPoolEvents(this.#onceOpened("query").connector, filter, systemClock, this.#stopping.signal);
+    return queryPoolEvents(this.#requireOpen("query").connector, filter, systemClock, this.#stopping.signal);
   }
 
-  /** The settings that the node was started with. Call it in `init` or later. */
+  /** Returns the settings that the node was started with. Call it in `init` or later. */
   getEnvironment(): Environment {
-    return this.#onceOpened("getEnvironment").env;
+    return this.#requireOpen("getEnvironment").env;
   }
 
-  /** The path of a file or folder in DATA_DIR, for what a runner keeps across restarts. Call it in `init` or later. */
+  /**
+   * Returns the path of a file or folder in `DATA_DIR`, for data that a runner keeps across restarts. Call it in `init`
+   * or later.
+   */
   getDataPath(name: string): string {
-    return dataFile(this.#onceOpened("getDataPath").dataDir, name);
+    return dataFile(this.#requireOpen("getDataPath").dataDir, name);
   }
 
-  /** Throws a SetupError, which says how to mend it, if the runner could not work. */
+  /** Adds a runner, before `start`. If its configuration is invalid, throws a `SetupError` that says how to fix it. */
   registerRunner<S extends Sockets>(runner: JobRunner<S>): void {
     const { name } = runner.getResolvedConfig().config.meta;
     if (this.#started) throw new SetupError(`Register the runner "${name}" before the node starts.`);
@@ -92,7 +128,10 @@ export class OpenAgentsNode {
     this.#runners.push(runner as unknown as JobRunner);
   }
 
-  /** Resolves once the node has joined its pool, or is stopped. It then runs until `stop()`, SIGINT or SIGTERM. */
+  /**
+   * Starts the node, and resolves once it has joined its pool or has been stopped. It runs until `stop()`, SIGINT or
+   * SIGTERM.
+   */
   async start(options: StartOptions = {}): Promise<void> {
     if (this.#started || this.#stopped) throw new SetupError("A node starts once. Make a new one to start again.");
     if (this.#runners.length === 0) throw new SetupError("The node has no runner. Call registerRunner before start.");
@@ -103,7 +142,10 @@ export class OpenAgentsNode {
     });
   }
 
-  /** Takes no more jobs, gives the running ones `grace` milliseconds to finish, and hands back the rest. */
+  /**
+   * Stops taking jobs, gives the running ones `grace` milliseconds (30 s by default) to finish, and returns the rest to
+   * the pool.
+   */
   async stop(grace = TIMING.grace): Promise<void> {
     const cancel = systemClock.after(grace, () => this.#graceOver.abort());
     this.#stopping.abort();
@@ -149,11 +191,11 @@ export class OpenAgentsNode {
         incompatible,
       });
       for (const runner of runners) this.#loop(runner, SECOND / settings.loopsPerSecond);
-      const ignoreSignals = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
+      const removeSignalHandlers = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
       return async () => {
         await stopWorker(this.#graceOver.signal);
         await connection.close();
-        ignoreSignals();
+        removeSignalHandlers();
       };
     } catch (error) {
       failed(error as Error);
@@ -163,13 +205,13 @@ export class OpenAgentsNode {
     }
   }
 
-  #onceOpened(method: string): Opened {
+  #requireOpen(method: string): OpenState {
     if (this.#opened) return this.#opened;
     throw new SetupError(`The node has no pool yet. Call ${method} in a runner's init, or after start.`);
   }
 
   #loop(runner: JobRunner, pause: number): void {
-    // An idle node has no reason to wake ten times a second.
+    // Skip a runner that does not override `loop`, so that an idle node does not wake ten times a second.
     if (runner.loop === JobRunner.prototype.loop) return;
     void repeat(systemClock, pause, this.#stopping.signal, async () => {
       try {

@@ -3,7 +3,7 @@ import { certificate, tlsIdentity } from "../base/settings/certificates.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
 import { flag, host, hostAndPort, isLoopback, listOf, secretKey, text, wholeNumber } from "../base/settings/formats.js";
-import type { PoolEndpoint } from "../rpc/channel.js";
+import type { ConnectionSettings } from "./pool/connection.js";
 
 const PUBLIC_POOL = "playground.openagents.com";
 
@@ -19,18 +19,18 @@ const hostWithPort: Format<{ name: string; port?: number }> = {
   },
 };
 
-export interface NodeSettings extends CommonSettings {
-  pool: "embedded" | Omit<PoolEndpoint, "token">;
-  token?: Uint8Array;
+export interface NodeSettings extends CommonSettings, ConnectionSettings {
   name?: string;
   description?: string;
   version?: string;
   loopsPerSecond: number;
-  /** The wallet's URL, secret included. */
+  /** The wallet's Nostr Wallet Connect URL, which includes its secret. */
   nwc?: string;
+  /** In millisats, for runners that set no price. */
   price: number;
 }
 
+/** Reads a node's settings. Throws a SetupError that names an invalid one. */
 export function nodeSettings(env: Environment): NodeSettings {
   return {
     ...commonSettings(env),
@@ -45,6 +45,10 @@ export function nodeSettings(env: Environment): NodeSettings {
   };
 }
 
+/**
+ * Reads the pool's addresses and TLS settings. TLS is on by default, unless all addresses are loopback and no
+ * certificate is set.
+ */
 export function poolSetting(env: Environment, variable = "POOL_ADDRESS"): NodeSettings["pool"] {
   const hosts = setting(env, variable, listOf(hostWithPort)) ?? [{ name: PUBLIC_POOL }];
   if (hosts.some(({ name }) => name === "embedded")) {

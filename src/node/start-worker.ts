@@ -3,29 +3,30 @@ import { systemClock as clock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
 import type { Logger } from "../base/logger.js";
+import type { RunnerHost } from "./context/runner-host.js";
 import { nodeStorage } from "./context/storage/storage.js";
-import type { OpenAgentsNode } from "./node.js";
 import type { PoolConnection } from "./pool/connection.js";
 import { ConnectionLog } from "./pool/connection-log.js";
-import { PoolLink } from "./pool/polling-fallback.js";
+import { JobLineage } from "./pool/job-lineage.js";
+import { withPollingFallback } from "./pool/polling-fallback.js";
 import type { JobRunner } from "./runner/job-runner.js";
 import { isPriced } from "./runner/price.js";
 import type { NodeSettings } from "./settings.js";
 import { NodeWorker } from "./worker/node-worker.js";
 
 export interface WorkerStartup {
-  node: OpenAgentsNode;
+  node: RunnerHost;
   runners: readonly JobRunner[];
   settings: NodeSettings;
   connection: PoolConnection;
   guard: AddressGuard;
   log: Logger;
   joined(): void;
-  /** The pool is one that this node cannot work on. */
+  /** Called if the node cannot work on this pool at all: it has a priced runner, and the pool is foreign. */
   incompatible(error: SetupError): void;
 }
 
-/** Puts a node to work on the real clock, network and wallet. Gives what ends that work. */
+/** Starts a `NodeWorker` with the real clock, network and wallet. Returns a function that stops it. */
 export async function startWorker(startup: WorkerStartup): Promise<(graceOver: AbortSignal) => Promise<void>> {
   const { node, runners, settings, connection, guard, log } = startup;
   const { address, connector, token } = connection;
@@ -46,8 +47,9 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
             "secret, which never leaves this node. Join an openagents-node pool, set POOL_ADDRESS=embedded, or take the price away.",
         );
 
-  const status = new ConnectionLog(address, log);
-  const { connect, lineage } = new PoolLink(connection.connect, { connector, clock, log }, pollingRefusal);
+  const connectionLog = new ConnectionLog(address, log);
+  const lineage = new JobLineage();
+  const connect = withPollingFallback(connection.connect, { connector, lineage, clock, log }, pollingRefusal);
   const { name, description, picture = "" } = node.getMeta();
   const worker = new NodeWorker({
     node,
@@ -65,11 +67,13 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
     clock,
     log,
     joined(pool) {
-      status.joined(pool);
+      connectionLog.joined(pool);
       startup.joined();
     },
     dropped: (error) =>
-      pollingRefusal === error && !status.everJoined ? startup.incompatible(pollingRefusal) : status.dropped(error),
+      pollingRefusal === error && !connectionLog.everJoined
+        ? startup.incompatible(pollingRefusal)
+        : connectionLog.dropped(error),
   });
   return async (graceOver) => {
     await worker.stop(graceOver);

@@ -4,13 +4,14 @@ import type { Listing } from "../../nip90/listing.js";
 import { ListingSearch, type SearchRequest } from "../../nip90/listing-search.js";
 import type { Connector, RpcOptions } from "../../rpc/connector.js";
 
-export type ActionFilter = SearchRequest;
-
-/** The pool's calls for actions leave out who offers each, without which it cannot be addressed. So this asks for nodes. */
+/**
+ * Finds actions through the pool. It asks for nodes, not actions, because the pool's calls for actions leave out the
+ * provider, which a request needs as its address.
+ */
 export async function discoverActions(
   connector: Connector,
   scope: "nearby" | "anywhere",
-  filter: ActionFilter,
+  filter: SearchRequest,
   options: RpcOptions,
 ): Promise<OfferedAction[]> {
   const search = new ListingSearch(filter);
@@ -18,7 +19,7 @@ export async function discoverActions(
   return nodes.flatMap(listingsIn).flatMap((listing) => actionsOf({ ...listing, actions: search.actions([listing]) }));
 }
 
-/** Another pool passes on whatever strangers have announced. */
+/** Parses one listing, and drops what is malformed. A foreign pool passes on strangers' announcements unchecked. */
 function listingsIn(text: string): Listing[] {
   try {
     const listing: Listing = JSON.parse(text);

@@ -3,12 +3,13 @@ import type { JobLineage } from "../pool/job-lineage.js";
 import type { NodeWallet } from "./node-wallet.js";
 import type { JobStorageFactory } from "./storage/storage.js";
 
-/** What a node's jobs can reach beyond their own process. */
+/** The services that all jobs of a node share, and that `JobContext` gives them access to. */
 export interface NodeServices {
   connector: Connector;
   lineage: JobLineage;
   storage: JobStorageFactory;
-  /** Through the address guard. */
+  /** Connects only to addresses that the address guard allows. */
   fetch: typeof fetch;
+  /** Absent if the node has no wallet. */
   nodeWallet?: NodeWallet;
 }

@@ -23,18 +23,23 @@ export interface NodeWalletDeps {
   log: Logger;
 }
 
-/** Throws a SetupError, which does not show the secret, if the URL is unusable. */
+/**
+ * Connects to the wallet at a Nostr Wallet Connect URL. Throws a SetupError, without the secret, if the URL is invalid.
+ */
 export function openNodeWallet(nwc: string, deps: Omit<NodeWalletDeps, "wallet">): NodeWallet {
   return new NodeWallet({ ...deps, wallet: new NwcWallet(parseNwc(nwc), { ...deps, dial: dialTrusted }) });
 }
 
-/** A node's wallet, and all that the node does with it. Only a node that has one loads this. */
+/** A node's wallet: it issues invoices for jobs and pays for sub-jobs. This module is loaded only if `NWC` is set. */
 export class NodeWallet {
   readonly wallet: Wallet;
   readonly #deps: NodeWalletDeps;
-  /** Another pool keeps no attempts, and there a re-run sends its sub-jobs anew in any case. */
+  /**
+   * Payment attempts on a foreign pool, which cannot store them. Memory is enough, since a re-run there sends new
+   * sub-jobs anyway.
+   */
   readonly #localAttempts = new MemoryAttempts();
-  /** When each invoice that is not known to be paid was made, the oldest first. */
+  /** The creation time of each invoice that is not known to be paid, by payment hash, oldest first. */
   readonly #unpaid = new Map<string, number>();
 
   constructor(deps: NodeWalletDeps) {
@@ -42,7 +47,10 @@ export class NodeWallet {
     this.#deps = deps;
   }
 
-  /** Asking is free, and each invoice costs the wallet lookups, so a flood of requests must end somewhere. */
+  /**
+   * Whether the limit on open invoices is reached. Requests are free and each invoice costs wallet lookups, so the
+   * number must be bounded.
+   */
   get hasTooManyUnpaid(): boolean {
     for (const [hash, madeAt] of this.#unpaid) {
       if (madeAt > this.#deps.clock.now() - TIMING.invoiceTtl) break;
@@ -51,20 +59,21 @@ export class NodeWallet {
     return this.#unpaid.size >= LIMITS.unpaidInvoices;
   }
 
-  async makeInvoice(order: InvoiceParams, signal: AbortSignal): Promise<string> {
-    const { hash, bolt11 } = await this.wallet.makeInvoice(order, signal);
+  async makeInvoice(params: InvoiceParams, signal: AbortSignal): Promise<string> {
+    const { hash, bolt11 } = await this.wallet.makeInvoice(params, signal);
     if (!this.hasTooManyUnpaid) this.#unpaid.set(hash, this.#deps.clock.now());
     return bolt11;
   }
 
-  cashier(tell: (finding: PaymentUpdate) => void): PaymentMonitor {
-    return new PaymentMonitor(this.#deps, (finding) => {
-      if (finding.msats > 0) this.#unpaid.delete(finding.hash);
-      tell(finding);
+  /** Returns a monitor that watches this wallet's invoices on the pool's behalf. */
+  createMonitor(onUpdate: (update: PaymentUpdate) => void): PaymentMonitor {
+    return new PaymentMonitor(this.#deps, (update) => {
+      if (update.msats > 0) this.#unpaid.delete(update.hash);
+      onUpdate(update);
     });
   }
 
-  /** Pays one of a sub-job's invoices, unless this run or an earlier one has. */
+  /** Pays one of a sub-job's invoices, unless this run or an earlier one already has. */
   async pay(
     job: string,
     { amount, bolt11 }: Amount & { bolt11: string },
@@ -75,15 +84,16 @@ export class NodeWallet {
     await payer
       .pay({ purpose: bolt11.toLowerCase(), bolt11, msats: amount, budget }, signal)
       .catch((error: unknown) => {
-        // What a wallet says, of its balance for one, is not the customer's to hear.
+        // Other wallet errors can reveal private facts, such as the balance, so the customer does not see them.
         const safeToShow = error instanceof PaymentError && (error.fault === "budget" || error.fault === "invoice");
         throw safeToShow ? new JobError(`A sub-job was not paid for: ${error.message}`) : error;
       });
   }
 
+  /** Returns a store of payment attempts that lives on the pool, so that it survives a crash of this node. */
   #attempts(job: string, signal: AbortSignal): Attempts {
     const { connector, clock } = this.#deps;
-    async function ask<Local>(
+    async function callPool<Local>(
       call: "findAttempt" | "beginAttempt" | "endAttempt",
       request: object,
       local: () => Promise<Local>,
@@ -97,17 +107,18 @@ export class NodeWallet {
       }
     }
     return {
-      find: (purpose) => ask("findAttempt", { purpose }, () => this.#localAttempts.find(purpose)),
+      find: (purpose) => callPool("findAttempt", { purpose }, () => this.#localAttempts.find(purpose)),
       begin: async (attempt) => {
         const nonce = randomUUID();
         const json = JSON.stringify({ ...attempt, nonce });
-        const earlier = await ask("beginAttempt", { json }, () => this.#localAttempts.begin(attempt));
-        // A call that is repeated after a lost reply finds its own record, for which nothing has been sent yet.
+        const earlier = await callPool("beginAttempt", { json }, () => this.#localAttempts.begin(attempt));
+        // If the reply was lost and the call retried, the pool returns our own record. The nonce identifies it, and no
+        // payment has been sent for it yet.
         return earlier && "nonce" in earlier && earlier.nonce === nonce ? undefined : earlier;
       },
-      end: async (hash, ending) =>
-        void (await ask("endAttempt", { hash, json: JSON.stringify(ending) }, () =>
-          this.#localAttempts.end(hash, ending),
+      end: async (hash, outcome) =>
+        void (await callPool("endAttempt", { hash, json: JSON.stringify(outcome) }, () =>
+          this.#localAttempts.end(hash, outcome),
         )),
     };
   }

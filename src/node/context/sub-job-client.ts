@@ -6,24 +6,20 @@ import type { Logger } from "../../base/logger.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
-import type { Job__Output } from "../../rpc/generated/Job.js";
-import type { JobState__Output } from "../../rpc/generated/JobState.js";
 import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { Budget } from "../../wallet/budget.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 import type { NodeServices } from "./node-services.js";
-
-/** A request that a job has sent, with what each worker has said of it so far. */
-export type SubJob = Job__Output;
-
-/** A sub-job, its id, or the promise of either. */
-export type SubJobRef = Pick<SubJob, "id"> | string | Promise<Pick<SubJob, "id"> | string>;
+import type { SubJob, SubJobRef, SubJobState } from "./sub-job.js";
 
 export const DEFAULT_SUB_JOB_TIMEOUT = 2 * MINUTE;
-/** Another pool ends no wait for an error, so this is how late one may be noticed there. */
+/**
+ * How long one poll waits. A foreign pool does not end a poll when the sub-job fails, so a failure can be noticed this
+ * late.
+ */
 const LONG_POLL = 5 * SECOND;
-/** A pool that answers a long poll at once is not asked again sooner than this. */
+/** The least time between two polls, in case the pool answers at once. */
 const SHORTEST_POLL = 100;
 
 export interface SubJobClientDeps {
@@ -32,49 +28,57 @@ export interface SubJobClientDeps {
   services: NodeServices;
   clock: Clock;
   log: Logger;
-  /** Lends the job's slot to its descendants while it waits. */
+  /** Lends the job's slot to its descendants until `wait` settles. */
   lend<Result>(wait: Promise<Result>): Promise<Result>;
 }
 
-/** The requests that one run of a job sends, under its pool's key. */
+/**
+ * Sends the sub-jobs of one run, waits for their results and pays their invoices. The pool signs them with its own key.
+ */
 export class SubJobClient {
   readonly #deps: SubJobClientDeps;
-  /** How often this run has sent each request. */
+  /**
+   * How often this run has sent each request, by fingerprint. With the fingerprint and the count, the pool recognises
+   * the sub-jobs of an earlier run and does not send them again.
+   */
   readonly #counts = new Map<string, number>();
 
   constructor(deps: SubJobClientDeps) {
     this.#deps = deps;
   }
 
-  async send(event: RequestDraft | string, named?: string, secret = false): Promise<SubJob> {
+  async send(event: RequestDraft | string, givenProvider?: string, encrypt = false): Promise<SubJob> {
     const { job, signal, services, clock } = this.#deps;
     const draft = toDraft(event);
-    const encrypted = secret || job.encrypted;
-    const provider = named || draftSettingsOf(draft).provider || (job.encrypted ? job.provider : undefined);
-    // Our own pool sees to both of these. Another would sign whatever a stranger's template has rendered.
+    const encrypted = encrypt || job.encrypted;
+    const provider = givenProvider || draftSettingsOf(draft).provider || (job.encrypted ? job.provider : undefined);
+    // Our own pool makes these two checks as well. A foreign pool would sign whatever a stranger's template has
+    // rendered.
     const fault = checkDraft(draft, provider?.toLowerCase());
     if (fault) throw new JobError(`A sub-job was refused: ${fault}`);
     if (services.lineage.ancestorsOf(job.id).length >= LIMITS.subJobDepth) {
       throw new JobError(`A sub-job was refused: Sub-jobs may nest ${LIMITS.subJobDepth} deep.`);
     }
-    const name = hash("sha256", JSON.stringify([withoutExpiration(draft), provider, encrypted]));
-    const count = (this.#counts.get(name) ?? 0) + 1;
-    this.#counts.set(name, count);
+    const fingerprint = hash("sha256", JSON.stringify([withoutExpiration(draft), provider, encrypted]));
+    const count = (this.#counts.get(fingerprint) ?? 0) + 1;
+    this.#counts.set(fingerprint, count);
     const request = { event: JSON.stringify({ created_at: toSeconds(clock.now()), ...draft }), provider, encrypted };
-    const metadata = { [METADATA.parent]: job.id, [METADATA.subJob]: `${name} ${count}` };
+    const metadata = { [METADATA.parent]: job.id, [METADATA.subJob]: `${fingerprint} ${count}` };
     const send = (): Promise<SubJob> => services.connector.sendJobRequest(request, { signal, metadata });
     const subJob = await retryPoolCall(send, clock, signal).catch(toJobError);
     services.lineage.add(job.id, subJob.id);
     return subJob;
   }
 
-  /** The sub-job once `count` workers have given their results. Throws a JobError if that is not to be. */
+  /** Returns the sub-job once `count` providers have sent a result. Throws a JobError if it fails or times out. */
   async waitFor(subJob: SubJobRef, count: number, timeout: number, budget = new Budget()): Promise<SubJob> {
-    const named = await subJob;
-    return this.#deps.lend(this.#wait(typeof named === "string" ? named : named.id, count, timeout, budget));
+    const ref = await subJob;
+    return this.#deps.lend(this.#wait(typeof ref === "string" ? ref : ref.id, count, timeout, budget));
   }
 
-  /** A result that has come is kept, even if what its provider then asks for it cannot be paid. */
+  /**
+   * Pays one invoice. If the result has already arrived (`done`), a failure to pay is logged and the result is kept.
+   */
   async #pay(jobId: string, charge: Amount & { bolt11: string }, budget: Budget, done: boolean): Promise<void> {
     const { services, signal, log } = this.#deps;
     try {
@@ -95,8 +99,8 @@ export class SubJobClient {
     const deadline = clock.now() + timeout;
     const paid = new Set<string>();
     for (let seen = 0; ; ) {
-      const asked = clock.now();
-      const request = { jobId, nResultsToWait: count, wait: Math.max(0, Math.min(deadline - asked, LONG_POLL)) };
+      const polledAt = clock.now();
+      const request = { jobId, nResultsToWait: count, wait: Math.max(0, Math.min(deadline - polledAt, LONG_POLL)) };
       const metadata = { [METADATA.seen]: String(seen) };
       const subJob = await retryPoolCall(() => services.connector.getJob(request, { signal, metadata }), clock, signal);
       const done = subJobResults(subJob).length >= count;
@@ -109,28 +113,32 @@ export class SubJobClient {
       if (done) return subJob;
       if (clock.now() >= Math.min(deadline, subJob.expiration)) throw new JobError(timeoutMessage(subJob, count));
       seen = countUpdates(subJob.results);
-      await sleep(clock, asked + SHORTEST_POLL - clock.now(), signal);
+      await sleep(clock, polledAt + SHORTEST_POLL - clock.now(), signal);
     }
   }
 }
 
+/** Returns the texts of the results that have arrived. */
 export function subJobResults({ results }: SubJob): string[] {
   return results.flatMap(({ status, result }) => (status === "SUCCESS" && result?.id ? [result.content] : []));
 }
 
-/** Anyone can answer a request that names no provider, so there only the word of the job's own pool is final. */
-function isFromAddressee({ provider, customerPublicKey }: SubJob, { acceptedBy }: JobState__Output): boolean {
+/**
+ * Returns whether an answer comes from the provider that the request named or, if it named none, from our own pool.
+ * Anyone can answer a request, so only these may fail it or charge for it.
+ */
+function isFromAddressee({ provider, customerPublicKey }: SubJob, { acceptedBy }: SubJobState): boolean {
   return acceptedBy === (provider || customerPublicKey);
 }
 
 function chargesOf(subJob: SubJob): (Amount & { bolt11: string })[] {
-  const asked = subJob.results.filter((state) => isFromAddressee(subJob, state));
-  return asked.flatMap(({ paymentRequests }) =>
+  const states = subJob.results.filter((state) => isFromAddressee(subJob, state));
+  return states.flatMap(({ paymentRequests }) =>
     paymentRequests.flatMap(({ data, ...charge }) => (data ? [{ ...charge, bolt11: data }] : [])),
   );
 }
 
-function errorOf({ logs }: JobState__Output): string {
+function errorOf({ logs }: SubJobState): string {
   return (logs.findLast(({ level }) => level === "error") ?? logs.at(-1))?.log ?? "its provider gave no reason.";
 }
 
@@ -140,7 +148,7 @@ function timeoutMessage(subJob: SubJob, count: number): string {
   return failure ? `${got} One provider said: ${errorOf(failure)}` : got;
 }
 
-/** A refusal for a limit is the customer's to hear of. */
+/** Turns the pool's refusal into a JobError, so that the customer sees the reason. */
 function toJobError(error: unknown): never {
   const refused =
     error instanceof RpcError && /^(RESOURCE_EXHAUSTED|INVALID_ARGUMENT|PERMISSION_DENIED)$/.test(error.code);

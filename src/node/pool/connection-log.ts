@@ -1,11 +1,11 @@
 import { SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 
-/** Tells the operator when a node finds and loses its pool, and not at every attempt in between. */
+/** Logs when a node joins and loses its pool, without repeating the same failure at every attempt to reconnect. */
 export class ConnectionLog {
   readonly #address: string;
   readonly #log: Logger;
-  /** The failures that have been told since the node last joined. */
+  /** The failures that have been logged since the node last joined. */
   readonly #logged = new Set<string>();
   everJoined = false;
 

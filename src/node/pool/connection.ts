@@ -7,24 +7,34 @@ import type { Connector } from "../../rpc/connector.js";
 import { connectorByGrpc } from "../../rpc/connector-client.js";
 import type { Connect } from "../../rpc/stream.js";
 import { connectByGrpc } from "../../rpc/stream-client.js";
-import type { NodeSettings } from "../settings.js";
 
-/** The way to a node's pool. */
+export interface ConnectionSettings {
+  /** Where the pool is, or `embedded` for one that runs in this process. */
+  pool: "embedded" | Omit<PoolEndpoint, "token">;
+  /** The node's secret. By default, one is generated and kept in `dataDir`. */
+  token?: Uint8Array;
+  dataDir: string;
+}
+
+/** A node's gRPC channel to its pool. */
 export interface PoolConnection {
   address: string;
+  /** Opens a job stream. */
   connect: Connect;
+  /** Makes all other calls. */
   connector: Connector;
   token: Uint8Array;
   close(): Promise<void>;
 }
 
+/** Creates the channel to the pool, and first starts the pool if it is embedded. */
 export async function openPoolConnection(
-  settings: NodeSettings,
+  settings: ConnectionSettings,
   env: Environment,
   log: Logger,
 ): Promise<PoolConnection> {
   const { pool, dataDir } = settings;
-  // A pool sees the token, and could pass for the node with it. So each pool is shown one of its own.
+  // A pool sees the token and could impersonate the node with it, so the node keeps a separate token for each pool.
   const name = pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_");
   const token = settings.token ?? loadOrCreateSecret(dataDir, `node-${name}.key`);
   if (pool !== "embedded") return connectionTo({ ...pool, token });

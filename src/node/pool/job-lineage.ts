@@ -1,21 +1,24 @@
 import { EventEmitter } from "node:events";
 import { LRUCache } from "lru-cache";
 
-/** Which of this process's jobs sent which sub-job. Another pool does not know, so a polling node has to. */
-export class JobLineage extends EventEmitter<{ grown: [] }> {
+/**
+ * Records which of this process's jobs sent which sub-job, for slot lending and the limit on nesting. Our own pool
+ * tracks this itself, so it is needed only on a foreign pool.
+ */
+export class JobLineage extends EventEmitter<{ added: [] }> {
   #ancestors?: LRUCache<string, string[]>;
 
-  /** Until this is called it knows nothing, which leaves it all to the pool. */
+  /** Starts recording. Until then, no job has any ancestors. */
   enable(): void {
     this.#ancestors ??= new LRUCache({ max: 100_000 });
   }
 
   add(parent: string, child: string): void {
     this.#ancestors?.set(child, [parent, ...this.ancestorsOf(parent)]);
-    this.emit("grown");
+    this.emit("added");
   }
 
-  /** The nearest first. */
+  /** Returns the ids of a job's parent, grandparent and so on. */
   ancestorsOf(id: string): string[] {
     return this.#ancestors?.get(id) ?? [];
   }

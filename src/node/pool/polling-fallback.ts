@@ -1,31 +1,21 @@
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Connect, NodeMessage, StreamSender } from "../../rpc/stream.js";
-import { JobLineage } from "./job-lineage.js";
 import { PolledStream } from "./polling/polled-stream.js";
 import type { PollingDeps } from "./polling/poller.js";
 import { PollingState } from "./polling/polling-state.js";
 
 /**
- * The way to a pool that may have nothing but `PoolConnector`. Each connection tries the job stream first, and on
- * UNIMPLEMENTED goes on with polls that look the same to the rest of the node.
+ * Adds support for foreign pools, which have only the `PoolConnector` service. Each connection tries the job stream
+ * first. Only if the pool answers UNIMPLEMENTED does a `PolledStream` take its place, unnoticed by the rest of the node.
+ *
+ * If `refusal` is given, the node does not poll, and the connection closes with that error instead.
  */
-export class PoolLink {
-  readonly lineage = new JobLineage();
-  readonly #stream: Connect;
-  readonly #deps: PollingDeps;
-  readonly #refusal?: Error;
-
-  /** With a `refusal`, the node does not poll, and is told that instead. */
-  constructor(stream: Connect, deps: Omit<PollingDeps, "claims" | "lineage">, refusal?: Error) {
-    this.#refusal = refusal;
-    this.#stream = stream;
-    this.#deps = { ...deps, claims: new PollingState(), lineage: this.lineage };
-  }
-
-  readonly connect: Connect = (receiver) => {
-    /** What has been sent while it is not known who serves it. */
+export function withPollingFallback(openStream: Connect, deps: Omit<PollingDeps, "state">, refusal?: Error): Connect {
+  const state = new PollingState();
+  return (receiver) => {
+    /** The messages sent before the pool's first answer. They are replayed if the node falls back to polling. */
     let unanswered: [NodeMessage, (() => void)?][] | undefined = [];
-    let sender: StreamSender<NodeMessage> = this.#stream({
+    let sender: StreamSender<NodeMessage> = openStream({
       receive: (message) => {
         unanswered = undefined;
         receiver.receive(message);
@@ -33,9 +23,9 @@ export class PoolLink {
       closed: (error) => {
         if (!unanswered || !(error instanceof RpcError) || error.code !== "UNIMPLEMENTED")
           return receiver.closed(error);
-        if (this.#refusal) return receiver.closed(this.#refusal);
-        this.lineage.enable();
-        sender = new PolledStream(receiver, this.#deps);
+        if (refusal) return receiver.closed(refusal);
+        deps.lineage.enable();
+        sender = new PolledStream(receiver, { ...deps, state });
         for (const [message, sent] of unanswered) sender.send(message, sent);
         unanswered = undefined;
       },

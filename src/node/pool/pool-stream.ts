@@ -1,6 +1,7 @@
 import { backoff } from "../../base/backoff.js";
 import { type Cancel, type Clock, repeat } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
+import type { JobReport } from "../../rpc/report.js";
 import type {
   Closure,
   Connect,
@@ -14,20 +15,30 @@ import type {
 } from "../../rpc/stream.js";
 import { ReportQueue } from "./report-queue.js";
 
-/** Well within the pool's lease, so that a node on a half-open link is back before its jobs are given away. */
+/**
+ * How long the pool may stay silent before the node reconnects. It is well below the pool's lease, so that a node on a
+ * half-open connection is back before its jobs are reassigned.
+ */
 const SILENCE_TIMEOUT = 2.5 * TIMING.heartbeat;
 
 export interface PoolStreamListener {
+  /** The pool has accepted the hello. `pool` is its public key. */
   joined(pool: string): void;
   offered(offer: OfferMessage): void;
+  /** The pool has ended a claim. */
   closed(closure: Closure): void;
+  /** A customer has paid toward a running job. */
   credited(credit: PoolMessage["credits"][number]): void;
+  /** The pool asks the node's wallet about an invoice. */
   inquired(inquiry: PoolMessage["inquiries"][number]): void;
-  /** The stream has broken, or could not be opened. What was asked for on it is void. */
+  /** The stream has broken or could not be opened. Jobs that were requested on it must be requested again. */
   dropped(error: Error): void;
 }
 
-/** A node's end of the stream. It batches what the node says, and joins again whenever the stream breaks. */
+/**
+ * The node's end of the job stream. It batches outgoing messages, sends heartbeats, and reconnects whenever the stream
+ * breaks.
+ */
 export class PoolStream {
   readonly #connect: Connect;
   readonly #hello: Hello;
@@ -35,9 +46,9 @@ export class PoolStream {
   readonly #clock: Clock;
   readonly #reports = new ReportQueue();
   readonly #wants = new Map<string, Want>();
-  readonly #findings: NodeMessage["findings"] = [];
+  readonly #paymentUpdates: NodeMessage["findings"] = [];
   readonly #closing = new AbortController();
-  /** Those who wait for what has been said so far to leave. */
+  /** The resolvers of pending `flushed()` calls. */
   readonly #flushes = new Set<() => void>();
   #sender?: StreamSender<NodeMessage>;
   #cancelFlush?: Cancel;
@@ -53,6 +64,7 @@ export class PoolStream {
     this.#clock = clock;
   }
 
+  /** Whether the pool has closed every claim. */
   get settled(): boolean {
     return this.#reports.settled;
   }
@@ -62,31 +74,34 @@ export class PoolStream {
     void repeat(this.#clock, TIMING.heartbeat, this.#closing.signal, () => this.#heartbeat());
   }
 
-  report(report: ReportMessage): void {
-    this.#reports.add(report);
+  /** Queues a report on a job. `claim` says which job, and carries the fencing token of its offer. */
+  report(report: JobReport, claim: Pick<ReportMessage, "jobId" | "token" | "runner">): void {
+    this.#reports.add({ text: "", delay: 0, invoice: "", amount: 0, ...report, ...claim });
     this.#flushSoon();
   }
 
+  /** Requests more offers for a runner, or opens or closes a loan of a slot. */
   want(want: Want): void {
     const key = want.lender || want.runner;
-    // A runner's wants add up. Of a loan, the last word counts.
+    // A runner's requests add up. For a loan, only the latest one counts.
     const earlier = want.lender ? 0 : (this.#wants.get(key)?.count ?? 0);
     if (this.#sender) this.#wants.set(key, { ...want, count: earlier + want.count });
     this.#flushSoon();
   }
 
-  /** A finding that is lost with its stream is asked for again on the next. */
-  sendFinding(finding: NodeMessage["findings"][number]): void {
-    if (this.#sender) this.#findings.push(finding);
+  /** Queues news of an invoice. If it is lost with the stream, the pool asks again on the next one. */
+  sendPaymentUpdate(update: NodeMessage["findings"][number]): void {
+    if (this.#sender) this.#paymentUpdates.push(update);
     this.#flushSoon();
   }
 
+  /** Tells the pool that the node is shutting down and wants no more offers. */
   leave(): void {
     this.#leaving = true;
     this.#flushSoon();
   }
 
-  /** Resolves once the reports so far have left this process, or the stream has broken. */
+  /** Resolves once all reports so far have left this process, or the stream has broken. */
   flushed(): Promise<void> {
     if (!this.#sender) return Promise.resolve();
     return new Promise((resolve) => this.#flushes.add(resolve));
@@ -167,7 +182,13 @@ export class PoolStream {
     this.#wants.clear();
     do {
       const reports = this.#reports.take();
-      const message = { hello: null, reports, wants: [], findings: this.#findings.splice(0), leaving: this.#leaving };
+      const message = {
+        hello: null,
+        reports,
+        wants: [],
+        findings: this.#paymentUpdates.splice(0),
+        leaving: this.#leaving,
+      };
       if (this.#reports.hasUnsent) this.#sender?.send(message);
       else this.#sender?.send({ ...message, wants }, () => this.#resolveFlushes(waiting));
     } while (this.#reports.hasUnsent);

@@ -8,7 +8,7 @@ import { retryPoolCall } from "./retry-pool-call.js";
 
 const PAGE = 500;
 
-/** The stored events on the pool's relays that pass a filter, newest first, until the signal aborts. */
+/** Yields the matching events that the pool's relays have stored, newest first. Ends early if the signal aborts. */
 export async function* queryPoolEvents(
   connector: Connector,
   filter: Filter,
@@ -16,7 +16,7 @@ export async function* queryPoolEvents(
   signal: AbortSignal,
 ): AsyncGenerator<NostrEvent> {
   let { until = toSeconds(clock.now()), limit: wanted = Number.POSITIVE_INFINITY } = filter;
-  /** The events of the second `until` that have been given. */
+  /** The ids of the previous page. Pages overlap by one second, and these must not be yielded twice. */
   let yielded = new Set<string>();
   try {
     while (wanted > 0 && until >= (filter.since ?? 0)) {
@@ -27,7 +27,8 @@ export async function* queryPoolEvents(
       yield* fresh;
       wanted -= fresh.length;
       yielded = new Set(page.map(({ id }) => id));
-      // A page may end within a second, so the next starts with that second, unless it filled the page.
+      // A page may end partway through a second, so the next page starts with that second. If that second filled the
+      // whole page, move past it.
       until = oldest < until ? oldest : until - 1;
     }
   } catch (error) {
@@ -35,18 +36,21 @@ export async function* queryPoolEvents(
   }
 }
 
-/** A pool has no call for a query, but a subscription holds the stored events by the time that it is open. */
+/**
+ * Returns one page. A pool has no query call, so this opens a subscription, reads its stored events and closes it. If
+ * the page is too large for the pool to buffer, it tries a smaller one.
+ */
 async function newest(connector: Connector, filter: Filter, limit: number, signal: AbortSignal): Promise<NostrEvent[]> {
   const groupId = randomUUID();
   const filters = [JSON.stringify({ ...filter, limit })];
-  // Silent relays would otherwise look like the end of the events.
+  // Have the pool fail the call if no relay answers. Silence would otherwise look like the end of the events.
   const metadata = { [METADATA.stored]: "1" };
   const { subscriptionId } = await connector.subscribeToEvents({ groupId, filters }, { signal, metadata });
   const found: NostrEvent[] = [];
   try {
     for (;;) {
       const { events } = await connector.getEvents({ groupId, subscriptionId, limit: PAGE }, { signal });
-      // Each relay gives its own newest, so only the newest of them all are sure to have no gap.
+      // Each relay returns its own newest events, so only the newest `limit` of them all are sure to have no gaps.
       if (events.length === 0) return found.sort((a, b) => b.created_at - a.created_at).slice(0, limit);
       found.push(...events.map((text): NostrEvent => JSON.parse(text)));
     }

@@ -2,31 +2,23 @@ import { JobError } from "../../base/errors.js";
 import { LIMITS, tooLarge } from "../../base/limits.js";
 import type { ReportMessage } from "../../rpc/stream.js";
 
-/** In UTF-16 units, of which one takes three bytes at most. */
+/** In UTF-16 code units. Each takes at most three bytes, which leaves room for the rest of the message. */
 const MAX_TEXT_PER_MESSAGE = LIMITS.rpcMessageBytes / 4;
 
-/** What a run says of its job. */
-export type ReportBody = Pick<ReportMessage, "type"> &
-  Partial<Pick<ReportMessage, "text" | "delay" | "invoice" | "amount">>;
-
-export function toReport(body: ReportBody, about: Pick<ReportMessage, "jobId" | "token" | "runner">): ReportMessage {
-  return { text: "", delay: 0, invoice: "", amount: 0, ...body, ...about };
-}
-
-/** Throws a JobError if the text is too large to be reported. */
+/** Returns the text, or throws a JobError if it is too large for a report. */
 export function checkReportSize(text: string, what: string): string {
   const bytes = Buffer.byteLength(text);
   if (bytes > LIMITS.resultBytes) throw new JobError(tooLarge(what, bytes, LIMITS.resultBytes));
   return text;
 }
 
-/** What a node has to tell its pool, and what it must tell again if the stream breaks. */
+/** The reports that a node has yet to send, and those that it must send again if the stream breaks. */
 export class ReportQueue {
-  /** By token, the claim or the last word of each job that the pool has not closed. */
+  /** By token, the latest report other than feedback for each claim that the pool has not closed. */
   readonly #open = new Map<string, ReportMessage>();
   #unsent: ReportMessage[] = [];
 
-  /** The pool has acknowledged everything. */
+  /** Whether the pool has closed every claim. */
   get settled(): boolean {
     return this.#open.size === 0;
   }
@@ -40,17 +32,18 @@ export class ReportQueue {
     this.#unsent.push(report);
   }
 
+  /** Forgets a claim that the pool has closed. */
   close(token: string): void {
     this.#open.delete(token);
   }
 
-  /** Says again which jobs are running. */
+  /** Queues the claim of each running job again, which renews its lease. */
   addHeartbeat(): void {
     for (const report of this.#open.values())
       if (report.type === "claim" || report.type === "bill") this.#unsent.push(report);
   }
 
-  /** As many of the unsent reports as fit in one message. */
+  /** Removes and returns as many unsent reports as fit in one message. */
   take(): ReportMessage[] {
     let length = 0;
     const overflow = this.#unsent.findIndex(({ text }) => {
@@ -60,7 +53,10 @@ export class ReportQueue {
     return this.#unsent.splice(0, overflow > 0 ? overflow : this.#unsent.length);
   }
 
-  /** The reports for a new stream's hello, which must mention every job. Outcomes may be large, so they follow it. */
+  /**
+   * Returns the reports for a new stream's hello, which must mention every job. An outcome can be large, so the hello
+   * has a claim in its place and the outcome is queued to follow.
+   */
   restart(): ReportMessage[] {
     const open = [...this.#open.values()];
     this.#unsent = [...this.#unsent.filter(isFeedback), ...open.filter(isOutcome)];

@@ -1,25 +1,13 @@
-import { backoff } from "../../base/backoff.js";
-import { type Clock, sleep } from "../../base/clock.js";
+import type { Clock } from "../../base/clock.js";
+import { retry } from "../../base/retry.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 
-/** The call may not have reached the pool, or its answer may not have come back. */
+/** Returns whether a call failed in transit: it may not have reached the pool, or the reply may have been lost. */
 export function isTransientCallError(error: unknown): boolean {
   return error instanceof RpcError && /^(UNAVAILABLE|DEADLINE_EXCEEDED|CANCELLED)$/.test(error.code);
 }
 
-/** Repeats a call for as long as the pool is away, since a job outlives the loss of its pool. */
-export async function retryPoolCall<Result>(
-  call: () => Promise<Result>,
-  clock: Clock,
-  signal: AbortSignal,
-): Promise<Result> {
-  for (let failures = 1; ; failures++) {
-    signal.throwIfAborted();
-    try {
-      return await call();
-    } catch (error) {
-      if (!isTransientCallError(error)) throw error;
-      await sleep(clock, backoff(failures), signal);
-    }
-  }
+/** Retries a call for as long as the pool is unreachable, since a running job survives a restart of its pool. */
+export function retryPoolCall<Result>(call: () => Promise<Result>, clock: Clock, signal: AbortSignal): Promise<Result> {
+  return retry(clock, call, { when: isTransientCallError, signal });
 }

@@ -7,13 +7,14 @@ import { RpcError } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 
 const PAGE = 500;
-/** `getEvents` answers at once, so an empty answer is followed by this pause. */
+/** The pause after an empty answer, since `getEvents` is not a long poll. */
 const PAUSE = 250;
-/** A new subscription makes up for the time without one: from this long before the last read, up to so many events. */
+/** After the pool has lost a subscription, the new one starts this long before the last complete read. */
 const OVERLAP = MINUTE;
+/** The most events to fetch from each relay to fill that gap. */
 const MISSED_EVENTS = 1000;
 
-/** The events on the pool's relays that pass the filters, until the signal aborts. It outlasts a restart of the pool. */
+/** Yields the matching events on the pool's relays until the signal aborts. It resubscribes if the pool restarts. */
 export async function* subscribeToPoolEvents(
   connector: Connector,
   filters: readonly Filter[],
@@ -25,7 +26,7 @@ export async function* subscribeToPoolEvents(
   const seen = new LRUCache<string, true>({ max: 10_000 });
   let subscriptionId: string | undefined;
 
-  /** When a read last left nothing unread. */
+  /** The time of the last read that left nothing unread. */
   let drainedAt: number | undefined;
 
   function resumed(filter: Filter): Filter {
@@ -63,7 +64,7 @@ export async function* subscribeToPoolEvents(
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
-    // A pool also drops a subscription that is left unread.
+    // A failure is harmless, because the pool also drops a subscription that nobody reads.
     if (subscriptionId) connector.unsubscribeFromEvents({ groupId, subscriptionId }, {}).catch(() => {});
   }
 }

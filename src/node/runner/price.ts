@@ -2,7 +2,10 @@ import { SetupError } from "../../base/errors.js";
 import type { Amount } from "../../nip90/job.js";
 import { JobRunner } from "./job-runner.js";
 
-/** The price that a runner announces, in millisats. `fallback` is the node's, for a runner that names none. */
+/**
+ * Returns the price that a runner announces, in millisats. `fallback` is the node's default, for a runner that sets
+ * none.
+ */
 export function listPrice(runner: JobRunner, fallback: number): number {
   const { name, prices } = runner.getMeta();
   if (prices === undefined) return computesPrice(runner) ? 0 : fallback;
@@ -14,6 +17,7 @@ export function listPrice(runner: JobRunner, fallback: number): number {
   return prices[0]?.amount ?? 0;
 }
 
+/** Returns whether any job of this runner may cost money. */
 export function isPriced(runner: JobRunner, fallback: number): boolean {
   return listPrice(runner, fallback) > 0 || computesPrice(runner);
 }

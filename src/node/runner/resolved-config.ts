@@ -8,14 +8,16 @@ import { defaultTemplate } from "../../template/default-template.js";
 import { Template } from "../../template/template.js";
 import type { RunnerConfig } from "./runner-config.js";
 
-/** A runner's configuration, with what it left out filled in, and found to be sound. */
+/** A runner's configuration after validation, with the default filter and template filled in. */
 export interface ResolvedRunnerConfig {
   config: RunnerConfig;
   filter: JobFilter;
+  /** The template's text. */
   source: string;
   template: Template;
 }
 
+/** Validates and completes a configuration. Throws a SetupError that names the runner and says what to fix. */
 export function resolveRunnerConfig(config: RunnerConfig): ResolvedRunnerConfig {
   const name = config?.meta?.name;
   if (typeof name !== "string" || !name.trim()) {
@@ -65,7 +67,7 @@ function checkFilter({ filterByBids = [], ...patterns }: JobFilter): void {
       throw new SetupError(`filter.${field} must be a regular expression written as a text, in quotes.`);
     }
   }
-  // Before they are anchored, so that an error shows the pattern as it was typed.
+  // Compile the patterns before they are anchored, so that an error shows a pattern as it was typed.
   new JobMatcher(patterns);
 }
 
@@ -116,7 +118,7 @@ function withDefaults(config: RunnerConfig): ResolvedRunnerConfig {
   return { config, filter, source, template };
 }
 
-/** What the filter asks for, if that is a plain name, and otherwise the runner's name in lower case with hyphens. */
+/** Returns `filterByRunOn` if that is a plain name, and otherwise the runner's name in lower case with hyphens. */
 function defaultRunOn({ filter, meta }: RunnerConfig): string {
   if (filter.filterByRunOn && !/[\\^$*+?()[\]{}|]/.test(filter.filterByRunOn)) return filter.filterByRunOn;
   return meta.name.trim().toLowerCase().replace(/\s+/g, "-");

@@ -5,12 +5,12 @@ import { JobError } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
-import type { ReportBody } from "../pool/report-queue.js";
+import type { JobReport } from "../../rpc/report.js";
 import type { JobRunner } from "../runner/job-runner.js";
 
 const LONGEST_RETRY_DELAY = 5 * MINUTE;
 
-/** The run in which something was thrown. */
+/** The parts of a `JobRun` that error handling needs. */
 interface FailedRun {
   readonly job: Job;
   readonly runner: JobRunner;
@@ -18,10 +18,10 @@ interface FailedRun {
   readonly log: Logger;
 }
 
-/** What the pool is told of an error that ends a run. */
-export function failureReport(run: FailedRun, error: unknown): ReportBody {
+/** Returns the report for an error that ends a run: a failure, or a retry if the runner has retries left. */
+export function failureReport(run: FailedRun, error: unknown): JobReport {
   if (error instanceof JobError) return { type: "fail", text: error.message.slice(0, LIMITS.resultBytes) };
-  // Any other error may hold the operator's secrets.
+  // Any other error may contain the operator's secrets, so the customer gets only a reference to the log.
   const reference = randomBytes(4).toString("hex");
   const retry = retryReport(run);
   run.log.error(
@@ -31,14 +31,17 @@ export function failureReport(run: FailedRun, error: unknown): ReportBody {
   return retry ?? { type: "fail", text: `The job failed. The provider's log has the cause, under ${reference}.` };
 }
 
-/** Gives nothing once the runner's retries are used up. */
-export function retryReport({ runner, retries }: FailedRun): ReportBody | undefined {
+/** Returns a report that asks for a retry with back-off, or `undefined` if the runner has no retries left. */
+export function retryReport({ runner, retries }: FailedRun): JobReport | undefined {
   const { retries: allowed, retryDelay } = runner.getResolvedConfig().config;
   if (retries >= allowed) return undefined;
   return { type: "retry", delay: backoff(retries + 1, retryDelay, Math.max(2 * retryDelay, LONGEST_RETRY_DELAY)) };
 }
 
-/** An error's message and fields may quote an encrypted job's input. */
+/**
+ * Returns what may be logged of an error. For an encrypted job that is only its name and stack frames, since its
+ * message and fields may quote the input.
+ */
 export function loggableError({ job }: FailedRun, error: unknown): unknown {
   if (!job.encrypted) return error;
   if (!(error instanceof Error)) return typeof error;

@@ -1,22 +1,25 @@
 import { EventEmitter, once } from "node:events";
-import { backoff } from "../../base/backoff.js";
-import { type Clock, MINUTE, SECOND, sleep } from "../../base/clock.js";
+import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { retry } from "../../base/retry.js";
 import type { Job } from "../../nip90/job.js";
+import type { JobReport } from "../../rpc/report.js";
 import type { OfferMessage } from "../../rpc/stream.js";
 import type { JobContext } from "../context/job-context.js";
 import type { NodeWallet } from "../context/node-wallet.js";
-import type { ReportBody } from "../pool/report-queue.js";
 import type { JobRunner } from "../runner/job-runner.js";
 import { isPrice, listPrice } from "../runner/price.js";
 
-/** While the wallet gives no invoice, a job is tried again this often. */
-export const DEFER_PRICING: ReportBody = { type: "defer", delay: 5 * SECOND };
-/** A run tries this long for an invoice. With the wallet's last reply, that is less than its pool waits past a time-out. */
+/** Asks the pool to offer the job again later, because it cannot be priced now. */
+export const DEFER_PRICING: JobReport = { type: "defer", delay: 5 * SECOND };
+/**
+ * How long a run retries to get an invoice. Together with the wallet's last reply, this must stay below the time that
+ * the pool waits beyond a job's time-out.
+ */
 const INVOICE_TIMEOUT = 8 * SECOND;
-const TOO_MANY_UNPAID: ReportBody = {
+const TOO_MANY_UNPAID: JobReport = {
   type: "fail",
   text: "This provider has too many unpaid invoices. Try again in a few minutes.",
 };
@@ -24,25 +27,36 @@ const TOO_MANY_UNPAID: ReportBody = {
 export interface JobBillingDeps {
   job: Job;
   runner: JobRunner;
+  /** What earlier runs of this job have billed and been paid, according to the pool. */
   account: OfferMessage["account"];
   nodeWallet?: NodeWallet;
   defaultPrice: number;
   signal: AbortSignal;
   clock: Clock;
   log: Logger;
-  report(word: ReportBody): void;
+  report(report: JobReport): void;
 }
 
-/** The money side of one run. It counts in totals, so a re-run asks for nothing that an earlier run has asked for. */
+/**
+ * Prices one run and collects its payments. It counts in running totals, so a re-run never asks for money that an
+ * earlier run has already asked for.
+ */
 export class JobBilling {
   readonly #deps: JobBillingDeps;
   readonly #credits = new EventEmitter<{ paid: [] }>();
-  /** What this run has needed so far, what the customer has been asked for by any run, and what has come. */
+  /** The total that this run has needed so far, in millisats. */
   #needed: number;
+  /** The total that any run has invoiced. */
   #billed: number;
+  /** The total that the customer has paid. */
   #paid: number;
+  /** The price, if it is to be invoiced with the result. */
   #dueAfterwards = 0;
-  #turn: Promise<unknown> = Promise.resolve();
+  /**
+   * Each request waits for the one before it, and fails if that one failed, because its total includes the earlier
+   * amount.
+   */
+  #lastRequest: Promise<unknown> = Promise.resolve();
 
   constructor(deps: JobBillingDeps) {
     this.#deps = deps;
@@ -51,8 +65,8 @@ export class JobBilling {
     this.#paid = deps.account?.paid ?? 0;
   }
 
-  /** What is to be said in place of running the job, if it may not run yet. */
-  async beforeRun(context: JobContext): Promise<ReportBody | undefined> {
+  /** Prices the job. Returns `undefined` if it may run now, and otherwise the report to send instead of a claim. */
+  async beforeRun(context: JobContext): Promise<JobReport | undefined> {
     const { job, runner, account, nodeWallet, defaultPrice, clock, log } = this.#deps;
     if (account?.free || account?.price) return undefined;
     const price = (await runner.getPrice(context)) ?? listPrice(runner, defaultPrice);
@@ -65,36 +79,40 @@ export class JobBilling {
       this.#dueAfterwards = price;
       return undefined;
     }
-    // A job that has been billed in an earlier run was free to start then.
+    // An earlier run billed this job while it ran, so it was free to start. It stays free to start.
     if (this.#billed > 0) return undefined;
     try {
-      const life = Math.min(Math.max(job.expiration - clock.now(), MINUTE), TIMING.invoiceTtl);
-      return { type: "quote", invoice: await this.#invoice(price, life) };
+      const ttl = Math.min(Math.max(job.expiration - clock.now(), MINUTE), TIMING.invoiceTtl);
+      return { type: "quote", invoice: await this.#invoice(price, ttl) };
     } catch (error) {
       log.warn(`The job waits, since the wallet gave no invoice: ${messageOf(error)}`);
       return DEFER_PRICING;
     }
   }
 
-  /** Resolves once the customer has paid this much more. */
+  /** Asks for `msats` more, and resolves once the customer has paid them. */
   request(msats: number): Promise<void> {
     if (!isPrice(msats))
       return Promise.reject(new RangeError(`A payment is a whole number of millisats, not ${msats}.`));
     this.#needed += msats;
     const total = this.#needed;
-    const paid = this.#turn.then(() => this.#collect(total));
-    this.#turn = paid;
-    // The rejection is the caller's to handle, once.
+    const paid = this.#lastRequest.then(() => this.#collect(total));
+    this.#lastRequest = paid;
+    // The runner may await this much later. Until then, a rejection must not count as unhandled.
     paid.catch(() => {});
     return paid;
   }
 
+  /** Records the total that the pool says has been paid. */
   credit(paid: number): void {
     this.#paid = Math.max(this.#paid, paid);
     this.#credits.emit("paid");
   }
 
-  /** The invoice that goes with the result, if the customer pays afterwards. The result does not wait long for it. */
+  /**
+   * Returns the invoice to send with the result, or an empty string if nothing is due or the wallet gives no invoice in
+   * time.
+   */
   async invoiceForResult(): Promise<string> {
     if (this.#dueAfterwards === 0) return "";
     return this.#invoiceWithRetries(this.#dueAfterwards, TIMING.requestTtl).catch((error: unknown) => {
@@ -112,22 +130,18 @@ export class JobBilling {
     while (this.#paid < total) await once(this.#credits, "paid", { signal });
   }
 
-  async #invoiceWithRetries(msats: number, life: number): Promise<string> {
+  async #invoiceWithRetries(msats: number, ttl: number): Promise<string> {
     const { clock, signal } = this.#deps;
     const deadline = clock.now() + INVOICE_TIMEOUT;
-    for (let failures = 1; ; failures++) {
-      try {
-        return await this.#invoice(msats, life);
-      } catch (error) {
-        if (clock.now() >= deadline || signal.aborted || error instanceof SetupError) throw error;
-        await sleep(clock, backoff(failures), signal);
-      }
-    }
+    return retry(clock, () => this.#invoice(msats, ttl), {
+      when: (error) => clock.now() < deadline && !signal.aborted && !(error instanceof SetupError),
+      signal,
+    });
   }
 
-  async #invoice(msats: number, life: number): Promise<string> {
+  async #invoice(msats: number, ttl: number): Promise<string> {
     const { nodeWallet, job, signal } = this.#deps;
     if (!nodeWallet) throw new SetupError("Asking for a payment needs a wallet. Set NWC.");
-    return nodeWallet.makeInvoice({ msats, life, description: `NIP-90 job ${job.id}` }, signal);
+    return nodeWallet.makeInvoice({ msats, life: ttl, description: `NIP-90 job ${job.id}` }, signal);
   }
 }

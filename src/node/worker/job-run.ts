@@ -1,113 +1,255 @@
 import { setMaxListeners } from "node:events";
-import type { Clock } from "../../base/clock.js";
-import { LIMITS } from "../../base/limits.js";
+import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
+import { JobError } from "../../base/errors.js";
+import { LIMITS, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
+import type { JobReport } from "../../rpc/report.js";
 import type { OfferMessage } from "../../rpc/stream.js";
-import type { Run } from "../context/job-context.js";
+import { JobContext } from "../context/job-context.js";
 import type { NodeServices } from "../context/node-services.js";
-import { SubJobClient, type SubJobClientDeps } from "../context/sub-job-client.js";
-import type { OpenAgentsNode } from "../node.js";
-import { checkReportSize, type ReportBody } from "../pool/report-queue.js";
+import type { RunHandle } from "../context/run-handle.js";
+import type { RunnerHost } from "../context/runner-host.js";
+import { SubJobClient } from "../context/sub-job-client.js";
+import type { PoolStream } from "../pool/pool-stream.js";
+import { checkReportSize } from "../pool/report-queue.js";
 import type { JobRunner } from "../runner/job-runner.js";
-import { JobBilling } from "./job-billing.js";
+import { failureReport, loggableError, retryReport } from "./failure.js";
+import { DEFER_PRICING, JobBilling } from "./job-billing.js";
 import type { SlotLending } from "./slot-lending.js";
 
-export interface RunParts {
-  node: OpenAgentsNode;
+export interface JobRunDeps {
+  node: RunnerHost;
+  stream: PoolStream;
   lending: SlotLending;
   services: NodeServices;
+  /** In millisats, for runners that set no price. */
   defaultPrice: number;
   clock: Clock;
   log: Logger;
 }
 
-export type OfferedJob = Pick<OfferMessage, "token" | "retries" | "account"> & { job: Job };
+type OfferedJob = Pick<OfferMessage, "token" | "retries" | "account"> & { job: Job };
 
-/** The execution that a run belongs to. */
-export interface Course {
-  readonly signal: AbortSignal;
-  readonly running: boolean;
-  tell(word: ReportBody): void;
-}
-
-/** What one run of a job works with. Most jobs need little of it, so each part is made at its first use. */
-export class JobRun implements Run {
+/**
+ * Takes one offered job through its runner: `canRun`, pricing, the claim, `preRun`, `run` and `postRun`. It enforces
+ * the time limit of each step, and sends the pool at most one final report.
+ *
+ * Most jobs need no logger, billing or sub-jobs, so each of those is created on first use.
+ */
+export class JobRun implements RunHandle {
   readonly job: Job;
-  readonly node: OpenAgentsNode;
   readonly runner: JobRunner;
   readonly retries: number;
-  readonly #account: OfferMessage["account"];
-  readonly #parts: RunParts;
-  readonly #course: Course;
+  readonly #offer: OfferedJob;
+  readonly #deps: JobRunDeps;
+  readonly #abort = new AbortController();
+  readonly #context = new JobContext(this);
+  #phase: "offered" | "running" | "ended" = "offered";
+  #cancelDeadline?: Cancel;
+  #freeSlot = (): void => {};
+  #feedbackCount = 0;
   #input?: { value: Record<string, unknown> } | { error: unknown };
   #log?: Logger;
   #subJobs?: SubJobClient;
   #billing?: JobBilling;
-  #feedback = 0;
 
-  constructor(offer: OfferedJob, runner: JobRunner, parts: RunParts, course: Course) {
+  constructor(offer: OfferedJob, runner: JobRunner, deps: JobRunDeps) {
     this.job = offer.job;
-    this.node = parts.node;
     this.runner = runner;
     this.retries = offer.retries;
-    this.#account = offer.account;
-    this.#parts = parts;
-    this.#course = course;
+    this.#offer = offer;
+    this.#deps = deps;
+  }
+
+  /** A run is `offered` until it claims its job, and `ended` once it has nothing more to report. */
+  get phase(): "offered" | "running" | "ended" {
+    return this.#phase;
+  }
+
+  /** Runs the job. Resolves once the runner's slot is free again. */
+  start(): Promise<void> {
+    return new Promise<void>((resolve) => {
+      this.#freeSlot = resolve;
+      void this.#claimAndRun().then(resolve);
+    }).then(() => this.#cancelDeadline?.());
+  }
+
+  /** Aborts the job. The pool gets `report`, if one is given, and nothing after it. */
+  stop(reason: string, report?: JobReport): void {
+    if (this.#phase === "ended") return;
+    if (this.#phase === "offered") this.freeSlot();
+    this.#end(report);
+    this.#abort.abort(new Error(reason));
+    // A runner that ignores its signal keeps the slot for a while, but must not block all later jobs.
+    this.#setDeadline(TIMING.grace, () => {
+      this.log.warn("The runner has not returned since its job was aborted, so its slot goes to the next job.");
+      this.freeSlot();
+    });
+  }
+
+  /** Frees the slot without waiting for the runner to return. */
+  freeSlot(): void {
+    this.#freeSlot();
+  }
+
+  async #claimAndRun(): Promise<void> {
+    const deadline = this.clock.now() + TIMING.offer;
+    const wanted = await this.#askCanRun(deadline);
+    if (this.#phase !== "offered") return;
+    if (!wanted) return this.#end({ type: "decline" });
+    const insteadOfClaim = this.#deps.services.nodeWallet && (await this.#price(deadline));
+    if (this.#phase !== "offered") return;
+    if (insteadOfClaim) return this.#end(insteadOfClaim);
+    this.#phase = "running";
+    this.#report({ type: "claim" });
+    // The claim must be sent before the runner gets a chance to block the event loop or crash the process.
+    await this.#deps.stream.flushed();
+    if (!this.signal.aborted) await this.#run();
+  }
+
+  async #askCanRun(deadline: number): Promise<boolean> {
+    const tooSlow = (): void => {
+      this.log.warn(`canRun took over ${TIMING.offer / SECOND} s, so the job is left to other runners.`);
+      this.stop("canRun took too long.", { type: "decline" });
+    };
+    this.#setDeadline(TIMING.offer, tooSlow);
+    try {
+      return await this.runner.canRun(this.#context);
+    } catch (error) {
+      // If `canRun` read an invalid input, take the job. It then fails with that error, which the customer needs to see.
+      if (error instanceof JobError && this.#input && "error" in this.#input) return true;
+      this.log.error({ err: loggableError(this, error) }, "canRun threw, so the job is left to other runners.");
+      return false;
+    } finally {
+      // A `canRun` that blocks the event loop also keeps the timer from firing.
+      if (this.#phase === "offered" && this.clock.now() > deadline) tooSlow();
+    }
+  }
+
+  /**
+   * Returns the report to send instead of a claim, if the job may not run yet. The input is validated first, so that
+   * nobody pays only to learn of a typing error.
+   */
+  async #price(deadline: number): Promise<JobReport | undefined> {
+    this.#setDeadline(deadline - this.clock.now(), () => this.stop("Pricing took too long.", DEFER_PRICING));
+    try {
+      this.#validateInput();
+      return await this.billing.beforeRun(this.#context);
+    } catch (error) {
+      return failureReport(this, error);
+    }
+  }
+
+  async #run(): Promise<void> {
+    const { timeout } = this.runner.getResolvedConfig().config;
+    this.#setDeadline(timeout, () => {
+      const message = `The job took longer than ${timeout / SECOND} s.`;
+      this.log.warn(message);
+      this.stop(message, retryReport(this) ?? { type: "fail", text: message });
+    });
+    let ran = false;
+    try {
+      this.#validateInput();
+      await this.runner.preRun(this.#context);
+      this.signal.throwIfAborted();
+      ran = true;
+      const result = await this.runner.run(this.#context);
+      const text = typeof result === "string" ? result : (JSON.stringify(result) ?? "");
+      // The work is done, so a slow wallet must not turn it into a time-out.
+      if (this.#phase === "running") this.#cancelDeadline?.();
+      this.#end({
+        type: "complete",
+        text: checkReportSize(text, "result"),
+        invoice: (this.#billing && (await this.#billing.invoiceForResult())) ?? "",
+      });
+    } catch (error) {
+      if (this.#phase === "running") this.#end(failureReport(this, error));
+    }
+    try {
+      if (ran) await this.runner.postRun(this.#context);
+    } catch (error) {
+      this.log.error({ err: loggableError(this, error) }, "postRun threw. The job's outcome stands.");
+    }
+  }
+
+  #validateInput(): void {
+    if (!this.runner.getResolvedConfig().template.unreadable) this.input();
+  }
+
+  #end(report?: JobReport): void {
+    if (this.#phase === "ended") return;
+    this.#phase = "ended";
+    this.#setDeadline(this.runner.getResolvedConfig().config.timeout, () => {
+      this.log.warn("postRun has not returned in time, so its slot goes to the next job.");
+      this.freeSlot();
+    });
+    if (report) this.#report(report);
+  }
+
+  #report(report: JobReport): void {
+    const runner = this.runner.getMeta().name;
+    this.#deps.stream.report(report, { jobId: this.job.id, token: this.#offer.token, runner });
+  }
+
+  /** Replaces the current deadline. A run has one at a time. */
+  #setDeadline(delay: number, task: () => void): void {
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = this.clock.after(delay, task);
+  }
+
+  // The rest implements RunHandle, for the JobContext.
+
+  get node(): RunnerHost {
+    return this.#deps.node;
+  }
+
+  get clock(): Clock {
+    return this.#deps.clock;
   }
 
   get signal(): AbortSignal {
-    return this.#course.signal;
+    return this.#abort.signal;
   }
 
   get log(): Logger {
-    this.#log ??= this.#parts.log.child({ job: this.job.id, runner: this.runner.getMeta().name });
+    this.#log ??= this.#deps.log.child({ job: this.job.id, runner: this.runner.getMeta().name });
     return this.#log;
   }
 
   get services(): NodeServices {
-    // Every call that the job has under way listens.
+    // Each pending call of the job listens to its signal, and Node.js would warn of a leak after ten.
     setMaxListeners(0, this.signal);
-    return this.#parts.services;
-  }
-
-  get clock(): Clock {
-    return this.#parts.clock;
+    return this.#deps.services;
   }
 
   get subJobs(): SubJobClient {
     const { job, signal, services, clock, log } = this;
-    const lend: SubJobClientDeps["lend"] = (wait) =>
-      this.#parts.lending.lendDuring(job.id, this.runner.getMeta().name, wait);
-    this.#subJobs ??= new SubJobClient({ job, signal, services, clock, log, lend });
+    this.#subJobs ??= new SubJobClient({
+      job,
+      signal,
+      services,
+      clock,
+      log,
+      lend: (wait) => this.#deps.lending.lendDuring(job.id, this.runner.getMeta().name, wait),
+    });
     return this.#subJobs;
   }
 
   get billing(): JobBilling {
     const { job, runner, signal, clock, log } = this;
-    const { services, defaultPrice } = this.#parts;
     this.#billing ??= new JobBilling({
       job,
       runner,
       signal,
       clock,
       log,
-      defaultPrice,
-      report: (word) => this.#course.tell(word),
-      account: this.#account,
-      nodeWallet: services.nodeWallet,
+      account: this.#offer.account,
+      defaultPrice: this.#deps.defaultPrice,
+      nodeWallet: this.#deps.services.nodeWallet,
+      report: (report) => this.#phase === "running" && this.#report(report),
     });
     return this.#billing;
-  }
-
-  /** The sale, if anything has needed one. */
-  get saleSoFar(): JobBilling | undefined {
-    return this.#billing;
-  }
-
-  /** The input has been read, and did not fit the sockets. */
-  get inputRefused(): boolean {
-    return this.#input !== undefined && "error" in this.#input;
   }
 
   input(): Record<string, unknown> {
@@ -120,9 +262,9 @@ export class JobRun implements Run {
     return this.#input.value;
   }
 
-  inform(type: "progress" | "partial", text: string): void {
-    // The pool says when the limit is reached, so it is sent one more than that.
-    if (!this.#course.running || this.#feedback++ > LIMITS.feedbackPerJob) return;
-    this.#course.tell({ type, text: checkReportSize(String(text), "feedback") });
+  sendFeedback(type: "progress" | "partial", text: string): void {
+    // One report beyond the limit is sent, so that the pool notices the limit and says so.
+    if (this.#phase !== "running" || this.#feedbackCount++ > LIMITS.feedbackPerJob) return;
+    this.#report({ type, text: checkReportSize(String(text), "feedback") });
   }
 }

@@ -2,12 +2,16 @@ import type { PoolStream } from "../pool/pool-stream.js";
 
 interface Loan {
   runner: string;
+  /** How many sub-jobs the lender is waiting for. */
   waits: number;
-  /** Resolves when the job that has the slot gives it back. */
+  /** Set while another job runs in the slot. Resolves when that job is done. */
   borrower?: Promise<void>;
 }
 
-/** The slots of jobs that wait for sub-jobs. Each is open to its job's descendants, or a serial runner would deadlock. */
+/**
+ * Lends the slot of a job that waits for sub-jobs to that job's descendants. Without this, a runner with one slot would
+ * deadlock when it calls itself.
+ */
 export class SlotLending {
   readonly #stream: PoolStream;
   readonly #byLender = new Map<string, Loan>();
@@ -16,7 +20,7 @@ export class SlotLending {
     this.#stream = stream;
   }
 
-  /** Lends the job's slot for as long as it waits. */
+  /** Lends a job's slot until `wait` settles. Returns its result once any borrower has finished. */
   async lendDuring<Result>(lender: string, runner: string, wait: Promise<Result>): Promise<Result> {
     const loan = this.#byLender.get(lender) ?? { runner, waits: 0 };
     this.#byLender.set(lender, loan);
@@ -26,7 +30,7 @@ export class SlotLending {
     return result;
   }
 
-  /** Runs a job in the lender's slot. Says no if that is no longer to be had. */
+  /** Runs a job in the lender's slot. Returns false if the slot is no longer on loan, or is in use. */
   borrow(lender: string, run: () => Promise<void>): boolean {
     const loan = this.#byLender.get(lender);
     if (!loan || loan.borrower) return false;
@@ -37,7 +41,7 @@ export class SlotLending {
     return true;
   }
 
-  /** Tells a new stream of the open loans. */
+  /** Sends the open loans again, after a reconnect. */
   resend(): void {
     for (const [lender, loan] of this.#byLender) this.#update(lender, loan);
   }

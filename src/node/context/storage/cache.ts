@@ -7,26 +7,26 @@ import type { Connector } from "../../../rpc/connector.js";
 import { checkSuccess } from "./check-success.js";
 
 const LOCAL_BYTES = 64 * 2 ** 20;
-/** About what an entry takes besides its value. */
+/** The approximate memory overhead of one entry. */
 const ENTRY_BYTES = 512;
-/** As milliseconds this is in 1973, and as seconds in the year 5138. */
+/** Catches an expiry given in seconds: as milliseconds this is in 1973, and as seconds in the year 5138. */
 const EARLIEST_EXPIRY = 1e11;
 
 export interface CacheEntry {
   value: unknown;
   version: number;
-  /** In milliseconds since the epoch. 0 is never. */
+  /** In milliseconds since the epoch, or 0 for never. */
   expireAt: number;
 }
 
-/** Values are copied in and out as by `structuredClone`, so no job can change another's. */
+/** A key-value cache. Values are copied in and out, as by `structuredClone`, so no job can change another's value. */
 export interface JobCache {
   set(key: string, entry: CacheEntry, signal: AbortSignal): Promise<void>;
-  /** A `lastVersion` other than 0 must be the entry's. */
+  /** Returns `undefined` if there is no entry, or if `lastVersion` is neither 0 nor the entry's version. */
   get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown>;
 }
 
-/** Throws if the numbers could only be a mistake. */
+/** Validates the arguments of `cacheSet`. Throws a RangeError for numbers that can only be a mistake. */
 export function cacheEntry(value: unknown, version: number, expireAt: number): CacheEntry {
   if (!Number.isSafeInteger(version) || version < 0) {
     throw new RangeError(`A cache entry's version must be a whole number from 0 up, and ${version} is not.`);
@@ -37,7 +37,7 @@ export function cacheEntry(value: unknown, version: number, expireAt: number): C
   return { value, version, expireAt: Math.min(Math.ceil(expireAt), Number.MAX_SAFE_INTEGER) };
 }
 
-/** In this process's memory. What was used longest ago makes room. */
+/** A cache in this process's memory. When it is full, the least recently used entries are evicted. */
 export class LocalCache implements JobCache {
   readonly #clock: Clock;
   readonly #entries = new LRUCache<string, Omit<CacheEntry, "value"> & { data: Buffer }>({
@@ -58,31 +58,35 @@ export class LocalCache implements JobCache {
     const entry = this.#entries.get(key);
     if (!entry || (lastVersion !== 0 && lastVersion !== entry.version)) return undefined;
     if (entry.expireAt !== 0 && entry.expireAt <= this.#clock.now()) return undefined;
-    // A typed array that is deserialized is a view of the bytes that it was read from.
+    // Copy first: a deserialized typed array is a view of its source bytes, so the caller could change the cached
+    // entry.
     return deserialize(Buffer.from(entry.data));
   }
 }
 
-/** On the pool. Keys and values are sealed under the node's token, whichever job they come from. */
+/**
+ * A cache in the pool's database. Keys and values are always encrypted with the node's token, whether or not the job
+ * is.
+ */
 export class PoolCache implements JobCache {
   readonly #connector: Connector;
-  readonly #seal: AtRestCipher;
+  readonly #cipher: AtRestCipher;
 
   constructor(connector: Connector, token: Uint8Array) {
     this.#connector = connector;
-    this.#seal = cipherOf(token);
+    this.#cipher = cipherOf(token);
   }
 
   async set(key: string, { value, version, expireAt }: CacheEntry, signal: AbortSignal): Promise<void> {
-    const name = this.#seal.hashName(key);
-    const sealed = this.#seal.encrypt(serialize(value), name);
-    const upload = uploadMessages({ key: name, version, expireAt }, [sealed]);
+    const name = this.#cipher.hashName(key);
+    const ciphertext = this.#cipher.encrypt(serialize(value), name);
+    const upload = uploadMessages({ key: name, version, expireAt }, [ciphertext]);
     checkSuccess(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
   }
 
   async get(key: string, lastVersion: number, signal: AbortSignal): Promise<unknown> {
-    const name = this.#seal.hashName(key);
-    const sealed = await joinChunks(this.#connector.cacheGet({ key: name, lastVersion }, { signal }));
-    return sealed && deserialize(this.#seal.decrypt(sealed, name));
+    const name = this.#cipher.hashName(key);
+    const ciphertext = await joinChunks(this.#connector.cacheGet({ key: name, lastVersion }, { signal }));
+    return ciphertext && deserialize(this.#cipher.decrypt(ciphertext, name));
   }
 }

@@ -3,16 +3,30 @@ import { finished } from "node:stream/promises";
 
 type Callback = (error?: Error | null) => void;
 
-/** A file on its way to a disk. It finishes only once the pool has all of it, and if destroyed leaves nothing. */
+/**
+ * A writable stream to a file on a `Disk`. It finishes only once the pool has stored the whole file. If it is
+ * destroyed, nothing is stored.
+ *
+ * @example
+ * ```ts
+ * import type { Disk, FileWriter } from "openagents-node";
+ *
+ * declare const disk: Disk;
+ * const writer: FileWriter = await disk.openWriteStream("/log.txt");
+ * writer.write("First line\n");
+ * await writer.close();
+ * ```
+ */
 export class FileWriter extends Writable {
-  readonly #parts = new PassThrough();
+  readonly #chunks = new PassThrough();
   readonly #sent: Promise<void>;
 
-  constructor(send: (parts: AsyncIterable<Buffer>) => Promise<void>) {
+  /** @internal */
+  constructor(send: (chunks: AsyncIterable<Buffer>) => Promise<void>) {
     super();
-    // A failure that nobody is listening for yet must not end the node. `close` and `pipeline` still report it.
-    for (const stream of [this, this.#parts]) stream.on("error", () => {});
-    this.#sent = send(this.#parts);
+    // An error event with no listener would crash the node. `close` and `pipeline` still report the error.
+    for (const stream of [this, this.#chunks]) stream.on("error", () => {});
+    this.#sent = send(this.#chunks);
     this.#sent.catch((error) => this.destroy(error));
   }
 
@@ -21,18 +35,22 @@ export class FileWriter extends Writable {
     await Promise.all([finished(this.end()), this.#sent]);
   }
 
+  /** @internal */
   override _write(data: Buffer, _encoding: string, done: Callback): void {
-    // The caller may fill its buffer again as soon as this calls back. If the parts fail, `send` gives the reason.
-    this.#parts.write(Buffer.from(data), (error) => error || done());
+    // Copy the data, since the caller may reuse its buffer after the callback. A write error is ignored here, because
+    // `send` rejects with the real cause.
+    this.#chunks.write(Buffer.from(data), (error) => error || done());
   }
 
+  /** @internal */
   override _final(done: Callback): void {
-    this.#parts.end();
+    this.#chunks.end();
     this.#sent.then(() => done(), done);
   }
 
+  /** @internal */
   override _destroy(error: Error | null, done: Callback): void {
-    this.#parts.destroy(error ?? undefined);
+    this.#chunks.destroy(error ?? undefined);
     done(error);
   }
 }

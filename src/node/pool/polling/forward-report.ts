@@ -1,37 +1,37 @@
-import { backoff } from "../../../base/backoff.js";
-import { MINUTE, sleep } from "../../../base/clock.js";
+import { MINUTE } from "../../../base/clock.js";
+import { retry } from "../../../base/retry.js";
 import { RpcError } from "../../../rpc/rpc-error.js";
 import type { Closure, ReportMessage } from "../../../rpc/stream.js";
 import { isTransientCallError } from "../retry-pool-call.js";
 import type { PollingDeps } from "./poller.js";
 import type { PolledJob } from "./polling-state.js";
 
-/** Another pool would publish the real reason in clear. */
+/** Replaces the error of an encrypted job, which a foreign pool would publish in clear. */
 const REDACTED_FAILURE = "The job failed.";
 const NO_PAYMENTS = "This provider cannot take a payment through its pool.";
-/** How long a job that could not be accepted or answered is left alone. The pool may go on listing it. */
-const SKIP = MINUTE;
+/** How long to ignore a job that could not be accepted or answered, since the pool may keep listing it. */
+const SKIP_DURATION = MINUTE;
 const OUTCOME_ATTEMPTS = 4;
 
 /**
- * Makes the call of `PoolConnector` that stands for a report. Gives the reason if the claim ends with it.
- * Throws only if the pool cannot be reached, and the report is then sent again on the next connection.
+ * Makes the `PoolConnector` call that corresponds to a report. If the report ends the claim, returns the reason. Throws
+ * only if the pool is unreachable, and the report is then sent again on the next connection.
  */
 export async function forwardReport(
-  claim: PolledJob,
+  polled: PolledJob,
   { type, text, delay }: ReportMessage,
   deps: PollingDeps,
   signal: AbortSignal,
 ): Promise<Closure["reason"] | undefined> {
-  const { connector, claims, clock } = deps;
-  const { id: jobId, encrypted, expiration } = claim.job;
-  const answer = (call: () => Promise<unknown>): Promise<Closure["reason"]> => sendOutcome(claim, call, deps, signal);
+  const { connector, state, clock } = deps;
+  const { id: jobId, encrypted, expiration } = polled.job;
+  const answer = (call: () => Promise<unknown>): Promise<Closure["reason"]> => sendOutcome(polled, call, deps, signal);
   switch (type) {
     case "claim":
       if (expiration <= clock.now()) return "expired";
-      claim.accepted ||= !(await refusalOf(connector.acceptJob({ jobId }, { signal })));
-      if (claim.accepted) return undefined;
-      claims.skip(claim, clock.now() + SKIP);
+      polled.accepted ||= !(await refusalOf(connector.acceptJob({ jobId }, { signal })));
+      if (polled.accepted) return undefined;
+      state.skip(polled, clock.now() + SKIP_DURATION);
       return "lost";
     case "progress":
     case "partial":
@@ -45,54 +45,59 @@ export async function forwardReport(
       await answer(() => connector.cancelJob({ jobId, reason: NO_PAYMENTS }, { signal }));
       return "lost";
     case "retry":
-      claims.retries.set({ ...claim, retries: claim.retries + 1 }, clock.now() + delay);
+      state.retries.set({ ...polled, retries: polled.retries + 1 }, clock.now() + delay);
       return "settled";
     case "decline":
-      claims.skip(claim);
+      state.skip(polled);
       return "settled";
     default:
       return "settled";
   }
 }
 
-/** An outcome is dear, and another pool's error does not say whether it will pass. */
+/**
+ * Sends a result or an error, and retries if the pool refuses it: losing an outcome is costly, and foreign pools do not
+ * say which errors are temporary.
+ */
 async function sendOutcome(
-  claim: PolledJob,
+  polled: PolledJob,
   call: () => Promise<unknown>,
-  { claims, clock, log }: PollingDeps,
+  { state, clock, log }: PollingDeps,
   signal: AbortSignal,
 ): Promise<Closure["reason"]> {
-  const job = claim.job.id;
-  for (let attempt = 1; ; attempt++) {
-    const refusal = await refusalOf(call());
-    if (!refusal) {
-      claims.answered.set(job, true);
-      return "settled";
-    }
-    if (isFinal(refusal) || attempt === OUTCOME_ATTEMPTS) {
-      // The message may quote the outcome.
-      log.warn(
-        { job },
-        `The pool did not take the job's outcome: ${claim.job.encrypted ? refusal.code : refusal.message}`,
-      );
-      claims.skip(claim, clock.now() + SKIP);
-      return "lost";
-    }
-    await sleep(clock, backoff(attempt), signal);
+  const job = polled.job.id;
+  const when = (error: unknown, failures: number): boolean =>
+    isRefusal(error) && !isFinal(error) && failures < OUTCOME_ATTEMPTS;
+  const refusal = await refusalOf(retry(clock, call, { when, signal }));
+  if (!refusal) {
+    state.answered.set(job, true);
+    return "settled";
   }
+  // The message may quote the outcome, so only the code is logged for an encrypted job.
+  log.warn(
+    { job },
+    `The pool did not take the job's outcome: ${polled.job.encrypted ? refusal.code : refusal.message}`,
+  );
+  state.skip(polled, clock.now() + SKIP_DURATION);
+  return "lost";
 }
 
+/** Returns the error with which the pool refused a call, or `undefined` on success. Other errors are thrown. */
 async function refusalOf(call: Promise<unknown>): Promise<RpcError | undefined> {
   try {
     await call;
     return undefined;
   } catch (error) {
-    if (!(error instanceof RpcError) || isTransientCallError(error)) throw error;
+    if (!isRefusal(error)) throw error;
     return error;
   }
 }
 
-/** The job has ended, or is not this node's. */
+function isRefusal(error: unknown): error is RpcError {
+  return error instanceof RpcError && !isTransientCallError(error);
+}
+
+/** Returns whether a refusal means that the job has ended or is not assigned to this node. */
 function isFinal(refusal?: RpcError): boolean {
   return refusal?.code === "FAILED_PRECONDITION" || refusal?.code === "NOT_FOUND";
 }

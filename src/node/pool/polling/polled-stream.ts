@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { MINUTE, sleep } from "../../../base/clock.js";
 import { SetupError } from "../../../base/errors.js";
+import { Mutex } from "../../../base/mutex.js";
 import { RpcError } from "../../../rpc/rpc-error.js";
 import type {
   Closure,
@@ -18,19 +19,22 @@ import { forwardReport } from "./forward-report.js";
 import { Poller, type PollingDeps } from "./poller.js";
 import type { PolledJob } from "./polling-state.js";
 
-/** The calls of `PoolConnector` do not tell a pool's key. */
+/** Stands in for the pool's public key, which `PoolConnector` does not reveal. */
 const UNNAMED_POOL = "unknown";
 
-/** Plays a pool's end of the job stream, with the calls of `PoolConnector`. */
+/** Emulates the pool's end of the job stream with `PoolConnector` calls, for a foreign pool that has no stream. */
 export class PolledStream implements StreamSender<NodeMessage> {
   readonly #receiver: StreamReceiver<PoolMessage>;
   readonly #deps: PollingDeps;
   readonly #pollers = new Map<string, Poller>();
   readonly #ended = new AbortController();
   readonly #leaving = new AbortController();
-  /** By token, the last call on each job. A job's calls are made in turn, so that its outcome overtakes nothing. */
-  readonly #calls = new Map<string, Promise<void>>();
-  /** Resolves once every claim so far has been decided. */
+  /**
+   * One mutex for each claim token. A job's calls are made in order, so that its outcome never overtakes its claim or
+   * feedback.
+   */
+  readonly #calls = new Map<string, Mutex>();
+  /** Resolves once the pool has accepted or refused every claim so far. */
   #decided: Promise<unknown> = Promise.resolve();
   readonly #reconsider = (): void => {
     for (const poller of this.#pollers.values()) poller.reconsider();
@@ -40,36 +44,36 @@ export class PolledStream implements StreamSender<NodeMessage> {
     this.#receiver = receiver;
     this.#deps = deps;
     setMaxListeners(0, this.#ended.signal, this.#leaving.signal);
-    deps.lineage.on("grown", this.#reconsider);
+    deps.lineage.on("added", this.#reconsider);
   }
 
-  /** Calls back once the pool has accepted the claims, earlier ones too, or the node has been told that they are lost. */
+  /** Calls `sent` once each claim so far has been accepted by the pool, or reported to the node as lost. */
   send({ hello, reports, wants, leaving }: NodeMessage, sent?: () => void): void {
     if (leaving) this.#leaving.abort();
     if (hello) this.#join(hello).catch((error: Error) => this.#fail(error));
     for (const want of wants) this.#pollers.get(want.runner)?.want(want);
     for (const report of reports) {
-      const claim = this.#deps.claims.byToken.get(report.token);
+      const polled = this.#deps.state.byToken.get(report.token);
       const call = this.#enqueue(report);
-      if (report.type === "claim" && !claim?.accepted) this.#decided = this.#decided.then(() => call);
+      if (report.type === "claim" && !polled?.accepted) this.#decided = this.#decided.then(() => call);
     }
     void this.#decided.then(sent);
-    // This answers the node's heartbeat. A pool that has gone shows in the calls that fail.
+    // Answer the node's heartbeat. If the pool is gone, the failing calls reveal it.
     this.#deps.clock.after(0, () => this.#deliver({}));
   }
 
   close(): void {
-    // A job whose acceptance is in doubt must not run, or it might be answered twice.
-    for (const [token, { accepted }] of this.#deps.claims.byToken) if (!accepted) this.#close(token, "lost");
+    // A job that the pool may not have assigned to us must not run, or it could be answered twice.
+    for (const [token, { accepted }] of this.#deps.state.byToken) if (!accepted) this.#close(token, "lost");
     this.#ended.abort();
     this.#leaving.abort();
-    this.#deps.lineage.off("grown", this.#reconsider);
+    this.#deps.lineage.off("added", this.#reconsider);
   }
 
   async #join(hello: Hello): Promise<void> {
     let refresh = await this.#announce(hello);
     for (const runner of hello.runners) {
-      const poller = new Poller(runner, this.#deps, (claim, lender) => this.#offer(claim, lender));
+      const poller = new Poller(runner, this.#deps, (polled, lender) => this.#offer(polled, lender));
       this.#pollers.set(runner.name, poller);
       poller.run(this.#leaving.signal).catch((error: Error) => this.#fail(error));
     }
@@ -81,7 +85,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
     }
   }
 
-  /** Gives the time after which it is to be repeated. */
+  /** Announces the node and its runners. Returns the time after which the announcement must be repeated. */
   async #announce({ name, description, picture, runners }: Hello): Promise<number> {
     const { connector } = this.#deps;
     const options = { signal: this.#ended.signal };
@@ -91,35 +95,35 @@ export class PolledStream implements StreamSender<NodeMessage> {
     return refreshInterval;
   }
 
-  #offer(claim: PolledJob, lender: string): void {
-    const { runner, retries, job } = claim;
+  #offer(polled: PolledJob, lender: string): void {
+    const { runner, retries, job } = polled;
     const token = randomUUID();
-    this.#deps.claims.byToken.set(token, claim);
-    // Other pools give a job the provider that its request named, and none if it named none.
+    this.#deps.state.byToken.set(token, polled);
+    // A foreign pool sets `provider` only if the request named one.
     this.#deliver({ offers: [{ runner, token, retries, job, addressed: job.provider !== "", lender, account: null }] });
   }
 
   #enqueue(report: ReportMessage): Promise<void> {
-    const { token } = report;
-    const call = (this.#calls.get(token) ?? Promise.resolve())
-      .then(() => (this.#ended.signal.aborted ? undefined : this.#report(report)))
-      .catch((error: Error) => this.#fail(error))
-      .then(() => void (this.#calls.get(token) === call && this.#calls.delete(token)));
-    this.#calls.set(token, call);
-    return call;
+    const calls = this.#calls.get(report.token) ?? new Mutex();
+    this.#calls.set(report.token, calls);
+    return calls.run(async () => {
+      if (!this.#ended.signal.aborted) await this.#report(report).catch((error: Error) => this.#fail(error));
+    });
   }
 
   async #report(report: ReportMessage): Promise<void> {
-    const claim = this.#deps.claims.byToken.get(report.token);
-    const reason = claim ? await forwardReport(claim, report, this.#deps, this.#ended.signal) : "lost";
+    const polled = this.#deps.state.byToken.get(report.token);
+    const reason = polled ? await forwardReport(polled, report, this.#deps, this.#ended.signal) : "lost";
     if (reason) this.#close(report.token, reason);
-    // A poll that is under way excludes a declined job, which another runner may want, and would outlast a retry's delay.
+    // Restart the pending polls: they exclude a declined job that another runner may want, and they could outlast a
+    // retry's delay.
     if (report.type === "decline" || report.type === "retry")
       for (const poller of this.#pollers.values()) poller.restart();
   }
 
   #close(token: string, reason: Closure["reason"]): void {
-    this.#deps.claims.byToken.delete(token);
+    this.#deps.state.byToken.delete(token);
+    this.#calls.delete(token);
     this.#deliver({ closures: [{ token, reason }] });
   }
 

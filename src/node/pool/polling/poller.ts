@@ -6,30 +6,30 @@ import type { JobLineage } from "../job-lineage.js";
 import type { PolledJob, PollingState } from "./polling-state.js";
 
 const LONG_POLL = MINUTE;
-/** A pool that answers at once with nothing new is not asked again sooner than this. */
+/** The least time between two polls, in case the pool answers at once with nothing new. */
 const SHORTEST_POLL = 250;
 
 export interface PollingDeps {
   connector: Connector;
-  claims: PollingState;
+  state: PollingState;
   lineage: JobLineage;
   clock: Clock;
   log: Logger;
 }
 
-/** Polls for one runner while it has a free slot, and offers it no more jobs than that. */
+/** Polls for one runner while it has a free slot, and offers it no more jobs than it has free slots. */
 export class Poller {
   readonly #runner: RunnerDescription;
   readonly #deps: PollingDeps;
-  readonly #offer: (claim: PolledJob, lender: string) => void;
+  readonly #offer: (polled: PolledJob, lender: string) => void;
   readonly #lenders = new Set<string>();
   #free = 0;
-  /** Aborting it makes the loop take stock again. */
+  /** Aborting this interrupts the current poll or pause, so that the loop starts over with fresh state. */
   #iteration = new AbortController();
-  /** The jobs that no lent slot could take. */
+  /** The jobs that found no slot: none was free, and they descend from no job that lends one. */
   readonly #passedOver = new Set<string>();
 
-  constructor(runner: RunnerDescription, deps: PollingDeps, offer: (claim: PolledJob, lender: string) => void) {
+  constructor(runner: RunnerDescription, deps: PollingDeps, offer: (polled: PolledJob, lender: string) => void) {
     this.#runner = runner;
     this.#deps = deps;
     this.#offer = offer;
@@ -48,12 +48,12 @@ export class Poller {
     this.#iteration.abort();
   }
 
-  /** A job that was passed over may have turned out to descend from a lender. */
+  /** Polls again for the jobs that were passed over, since one may now be known to descend from a lender. */
   reconsider(): void {
     if (this.#passedOver.size > 0) this.restart();
   }
 
-  /** Rejects if a poll fails. */
+  /** Polls until the signal aborts. Rejects if a poll fails. */
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener("abort", () => this.restart());
     while (!signal.aborted) {
@@ -66,42 +66,42 @@ export class Poller {
   }
 
   async #poll(signal: AbortSignal): Promise<void> {
-    const { connector, claims, clock } = this.#deps;
+    const { connector, state, clock } = this.#deps;
     const { name: runner, filter } = this.#runner;
-    const asked = clock.now();
-    const wait = this.#offerRetries(asked);
+    const polledAt = clock.now();
+    const wait = this.#offerRetries(polledAt);
     if (this.#free + this.#lenders.size === 0) return sleep(clock, LONG_POLL, signal);
 
-    const excludeId = [...claims.excluded(runner, asked), ...this.#passedOver];
+    const excludeId = [...state.excluded(runner, polledAt), ...this.#passedOver];
     const { jobs } = await connector.getPendingJobs({ ...filter, excludeId, wait }, { signal });
-    for (const job of jobs) if (claims.answered.has(job.id)) claims.skip({ runner, job });
-    const excluded = new Set(claims.excluded(runner, clock.now()));
+    for (const job of jobs) if (state.answered.has(job.id)) state.skip({ runner, job });
+    const excluded = new Set(state.excluded(runner, clock.now()));
     const fresh = jobs.filter(({ id, expiration }) => !excluded.has(id) && expiration > clock.now());
     const offered = fresh.filter((job) => this.#offerIfSlotFree({ runner, job, retries: 0, accepted: false }));
-    if (offered.length === 0) await sleep(clock, asked + SHORTEST_POLL - clock.now(), signal);
+    if (offered.length === 0) await sleep(clock, polledAt + SHORTEST_POLL - clock.now(), signal);
   }
 
-  /** Gives the time until the next one is due. */
+  /** Offers the retries that are due, and returns the time until the next one. */
   #offerRetries(now: number): number {
-    const { retries } = this.#deps.claims;
+    const { retries } = this.#deps.state;
     let wait = LONG_POLL;
-    for (const [claim, due] of retries) {
-      if (claim.runner !== this.#runner.name) continue;
+    for (const [polled, due] of retries) {
+      if (polled.runner !== this.#runner.name) continue;
       if (due > now) wait = Math.min(wait, due - now);
-      else if (this.#offerIfSlotFree(claim)) retries.delete(claim);
+      else if (this.#offerIfSlotFree(polled)) retries.delete(polled);
     }
     return wait;
   }
 
-  #offerIfSlotFree(claim: PolledJob): boolean {
-    const lender = this.#deps.lineage.ancestorsOf(claim.job.id).find((id) => this.#lenders.has(id));
+  #offerIfSlotFree(polled: PolledJob): boolean {
+    const lender = this.#deps.lineage.ancestorsOf(polled.job.id).find((id) => this.#lenders.has(id));
     if (lender) this.#lenders.delete(lender);
     else if (this.#free > 0) this.#free--;
     else {
-      this.#passedOver.add(claim.job.id);
+      this.#passedOver.add(polled.job.id);
       return false;
     }
-    this.#offer(claim, lender ?? "");
+    this.#offer(polled, lender ?? "");
     return true;
   }
 }

@@ -1,28 +1,34 @@
 import { LRUCache } from "lru-cache";
 import type { OfferMessage } from "../../../rpc/stream.js";
 
-/** A job that a poll has brought, and that a runner has been offered or is to be. */
+/** A job that a poll has returned, and that has been or will be offered to a runner. */
 export interface PolledJob extends Pick<OfferMessage, "runner" | "retries"> {
   job: NonNullable<OfferMessage["job"]>;
-  /** The pool has given it to this node. */
+  /** Whether the pool has assigned the job to this node. */
   accepted: boolean;
 }
 
-/** What a polling node must remember from one connection to the next, since its pool does not. */
+/** What a polling node must remember across connections, because a foreign pool does not track it. */
 export class PollingState {
+  /** The jobs that are offered or running, by the token that this node made up for each. */
   readonly byToken = new Map<string, PolledJob>();
-  /** The jobs that are to run again here, each with its time. A pool that is polled takes none back. */
+  /**
+   * The jobs that will run again on this node, with the time when each is due. A foreign pool cannot take a job back.
+   */
   readonly retries = new Map<PolledJob, number>();
-  /** Another pool may go on listing a job that has been answered: until its relay echoes that, or for a second worker. */
+  /**
+   * The ids of jobs that this node has answered. A foreign pool may keep listing such a job until its relay echoes the
+   * answer, or to find a second worker.
+   */
   readonly answered = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
-  /** For each runner, the jobs that it leaves alone, and until when. */
+  /** For each runner, the ids of the jobs that it ignores, and until when. */
   readonly #skipped = new Map<string, Map<string, number>>();
 
   skip({ runner, job }: Pick<PolledJob, "runner" | "job">, until = job.expiration): void {
     this.#skipped.set(runner, (this.#skipped.get(runner) ?? new Map()).set(job.id, until));
   }
 
-  /** The jobs that a runner's poll must not bring, or it would bring them again and again. */
+  /** Returns the ids of the jobs to exclude from a runner's poll, which would otherwise return them again and again. */
   excluded(runner: string, now: number): string[] {
     const skipped = this.#skipped.get(runner) ?? new Map<string, number>();
     for (const [id, until] of skipped) if (until <= now) skipped.delete(id);
