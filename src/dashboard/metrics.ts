@@ -38,7 +38,7 @@ export class Metrics {
       this.#counters.removeSingleMetric(`nodejs_active_${what}_total`);
     }
     for (const outcome of OUTCOMES) this.#finished.inc({ outcome }, 0);
-    deps.pool.writer.follow(async (round) => round.tx.afterCommit(() => this.#count(round)));
+    deps.pool.writer.on("committed", (batch) => this.#count(batch));
   }
 
   async text(): Promise<string> {
@@ -53,7 +53,7 @@ export class Metrics {
 
     gauge("database_up", "Whether the database takes reads and writes.").set(stored ? 1 : 0);
     const up = gauge("relay_up", "Whether this process is connected to the relay.", "relay");
-    for (const { url, connected } of pool.relays.own.values()) up.inc({ relay: labelOf(url) }, Number(connected));
+    for (const { url, connected } of pool.relays.links) up.inc({ relay: labelOf(url) }, Number(connected));
     if (stored) {
       const [status, nodes, relays] = stored;
       gauge("jobs_open", "The pool's jobs that have no outcome yet.").set(status.openJobs);

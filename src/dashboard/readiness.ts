@@ -21,7 +21,7 @@ export class Readiness {
 
   async check(): Promise<ReadinessChecks> {
     const { pool, clock } = this.#deps;
-    const links = [...pool.relays.own.values()];
+    const links = pool.relays.links;
     // Until a runner joins the pool has no use for its relays, so only a question shows whether they are there.
     const answers = links.filter((link) => !link.connected).map(({ url }) => this.#probe(url));
     const connected = (): boolean => links.some((link) => link.connected);

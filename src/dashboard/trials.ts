@@ -15,7 +15,7 @@ export async function* runTrial(
   { values, encrypt }: Trial,
   signal: AbortSignal,
 ): AsyncGenerator<TrialEvent> {
-  const client = new Client({ relays: [...pool.relays.own.keys()], signer: secretKeySigner(secretKey) });
+  const client = new Client({ relays: [...pool.relays.urls], signer: secretKeySigner(secretKey) });
   try {
     const offered = { ...action, name: "", provider: pool.pubkey };
     const job = await client.call(offered, inputFromText(action.sockets, values), { encrypt, signal });

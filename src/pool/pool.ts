@@ -1,23 +1,24 @@
 import { type Clock, SECOND, sleep } from "../base/clock.js";
 import { LIMITS, type Limits } from "../base/limits.js";
-import type { Logger } from "../base/logger.js";
+import { type Logger, silentLogger } from "../base/logger.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { SigningThread } from "../nostr/signing-thread.js";
 import { Outbox } from "../outbox/outbox.js";
+import { RelayTransport } from "../outbox/relay-transport.js";
+import { RelaySet } from "../relay-client/relay-set.js";
 import type { Dial } from "../relay-client/socket.js";
+import type { ConnectorHandlers } from "../rpc/connector.js";
 import type { Database } from "../store/drivers/database.js";
 import { inBackground } from "../store/in-background.js";
 import { Store } from "../store/store.js";
 import type { Admin } from "./admin/admin.js";
 import { createAdmin } from "./admin/create-admin.js";
+import { startHousekeeping } from "./admin/housekeeping.js";
 import { createRefunds, type Refunds } from "./admin/refunds.js";
 import type { Access } from "./allow-list/access.js";
-import type { AnnouncementHandlerDeps } from "./connector/announcements.js";
-import type { DiscoveryHandlerDeps } from "./connector/discovery.js";
-import type { EventHandlerDeps } from "./connector/events.js";
+import { connectorHandlers } from "./connector/handlers.js";
 import { JobPolling } from "./connector/job-polling.js";
-import type { PaymentHandlerDeps } from "./connector/payments.js";
 import { Webhooks } from "./connector/webhooks.js";
 import { EventIntake } from "./intake/event-intake.js";
 import { EventLookup } from "./intake/event-lookup.js";
@@ -28,122 +29,206 @@ import { Admission } from "./jobs/admission.js";
 import { Dispatcher } from "./jobs/dispatcher.js";
 import { JobCodec } from "./jobs/job-codec.js";
 import { JobSweeper } from "./jobs/job-sweeper.js";
-import { JobWriter } from "./jobs/job-writer.js";
-import { rerouting } from "./jobs/rerouter.js";
+import { type CommitHook, JobWriter } from "./jobs/job-writer.js";
+import { Rerouter } from "./jobs/rerouter.js";
 import { NodeAnnouncer } from "./nodes/node-announcer.js";
+import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
-import { PaymentLedger } from "./payments/payment-ledger.js";
+import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
+import { bookPayments, PaymentLedger, settleAccount } from "./payments/payment-ledger.js";
 import { PollingNodeWallets } from "./payments/polling-node-wallets.js";
 import { Keyring } from "./routing/keyring.js";
-import { PoolRelays } from "./routing/pool-relays.js";
+import { decryptRelayUrl } from "./routing/relay-url-cipher.js";
+import { ReplyRelays } from "./routing/reply-relays.js";
 import { RunnerRegistry } from "./routing/runner-registry.js";
 import { NodeStorage } from "./storage/node-storage.js";
 import { ReplySubscriber } from "./sub-jobs/reply-subscriber.js";
 import { RequestPublisher } from "./sub-jobs/request-publisher.js";
 import { SubJobSender } from "./sub-jobs/sub-job-sender.js";
 
-/** How long a stopping pool lets its last events go out. What is left goes out at the next start. */
-const LAST_SENDS = 2 * SECOND;
+/** How long a stopping pool waits for its outbox to empty. What is left is sent after the next start. */
+const FLUSH_TIMEOUT = 2 * SECOND;
 
-/** All that a pool knows of the world. */
+/** Everything outside that a pool depends on. Tests and the simulation pass stand-ins. */
 export interface PoolOptions {
   database: Database;
   identity: Identity;
-  /** Signs the outbox's events for `identity`. */
+  /** Signs the outbox's events for `identity` off the main thread. */
   thread?: SigningThread;
-  /** The operator's relays, in the form that `relayUrl` gives. */
+  /** The operator's relays, in the form that `relayUrl` returns. */
   urls: readonly string[];
-  /** The http(s) URLs that are told of every event and job. */
+  /** The http(s) URLs that receive every event and job update. */
   webhooks?: readonly string[];
+  /** Connects to the operator's relays. */
   dial: Dial;
+  /** Connects to relays that customers and nodes name. It must refuse private addresses. */
   dialStranger: Dial;
   access: Access;
   clock: Clock;
   log: Logger;
   limits?: Partial<Limits>;
+  /** Checks an event's id and signature. */
   verify(event: NostrEvent): boolean;
 }
 
-/** A pool's parts, put together. It opens no port: an adapter brings it its nodes. */
-export interface Pool extends AnnouncementHandlerDeps, DiscoveryHandlerDeps, EventHandlerDeps, PaymentHandlerDeps {
+/** A running pool without a port. Nodes reach `sessions` and `connector` through gRPC, or in memory in tests. */
+export interface Pool {
   readonly pubkey: string;
-  readonly relays: PoolRelays;
+  readonly store: Store;
+  readonly relays: RelaySet;
+  readonly writer: JobWriter;
+  readonly subJobs: SubJobSender;
   readonly sessions: NodeSessions;
-  readonly storage: NodeStorage;
+  readonly connector: ConnectorHandlers;
   readonly admin: Admin;
   readonly refunds: Refunds;
   close(): Promise<void>;
 }
 
+/** Builds a pool's components, connects them, and starts reading the relays. */
 export async function openPool(options: PoolOptions): Promise<Pool> {
-  const { database, identity, thread, clock, log } = options;
+  const { database, identity, thread, urls, dial, dialStranger, access, clock, log, verify } = options;
   const { pubkey } = identity;
   const closing = new AbortController();
+  const { signal } = closing;
   const limits = { ...LIMITS, ...options.limits };
   const store = await Store.open(database, pubkey, clock, log);
-  const keyring = new Keyring(identity);
-  const base = { ...options, limits, store, pubkey, keyring, signal: closing.signal };
 
-  const relays = new PoolRelays(base);
+  // Relays. An outside relay's address may come from an encrypted request, so those connections log nothing.
+  const external = { dial: dialStranger, log: silentLogger };
+  const openRelays = (): RelaySet =>
+    new RelaySet(urls, { dial, external, clock, log, verify, sign: (draft) => identity.sign(draft) });
+  const relays = openRelays();
   const outbox = new Outbox({
-    ...base,
-    transport: relays,
+    store,
+    transport: new RelayTransport(relays, (destination) => decryptRelayUrl(identity, destination)),
+    webhooks: options.webhooks,
     sign: async (event) => thread?.sign(event) ?? identity.sign(event).sig,
+    clock,
+    log,
   });
-  const registry = new RunnerRegistry(store, keyring);
-  const jobs = {
-    ...base,
-    relays,
-    outbox,
-    registry,
-    codec: new JobCodec(keyring, relays),
-    admission: new Admission(limits, clock),
-    webhooks: new Webhooks(options.webhooks ?? [], keyring),
-    dispatcher: new Dispatcher(),
-  };
-  const writer = new JobWriter(jobs);
-  const intake = new EventIntake({ ...jobs, writer });
-  const ledger = new PaymentLedger({ store, writer });
-  const deps = {
-    ...jobs,
-    writer,
-    intake,
-    ledger,
-    lookup: new EventLookup(jobs),
-    listings: new ServiceListings(jobs),
-    announcer: new NodeAnnouncer(jobs),
-  };
-  const admin = createAdmin(deps);
-  const sessions = new NodeSessions(deps);
-  const customer = { sender: new RequestPublisher(deps), replies: new ReplySubscriber(deps) };
-  const subJobs = new SubJobSender({ ...deps, ...customer });
-  const polling = new JobPolling(deps);
-  writer.follow((round) => customer.sender.cancelOrphans(round));
-  writer.follow(({ tx, touched }) => outbox.enqueue(tx, deps.webhooks.letters(touched, tx.now)));
-  new PendingInputs({ ...deps, resolver: new InputResolver(deps) });
 
-  const feeds = [...relays.own.values()].map((link) => new RelaySubscriber(link, deps));
-  const reroute = rerouting(deps);
+  // The write path.
+  const keyring = new Keyring(identity);
+  const registry = new RunnerRegistry(store, keyring);
+  const codec = new JobCodec(keyring, new ReplyRelays({ urls, identity, limits, clock }));
+  const admission = new Admission(limits, clock);
+  const dispatcher = new Dispatcher();
+  const webhooks = new Webhooks(options.webhooks ?? [], keyring);
+  /** All that is written in the same transaction as a change to a job, besides the job and its replies. */
+  const commitHooks: CommitHook[] = [
+    bookPayments,
+    (batch) => sender.cancelOrphans(batch),
+    ({ tx, touched }) => outbox.enqueue(tx, webhooks.messagesFor(touched, tx.now)),
+  ];
+  const writer = new JobWriter({ store, admission, dispatcher, codec, registry, outbox, commitHooks, limits, log });
+  const rerouter = new Rerouter({ store, writer, log });
+  const sweeper = new JobSweeper({
+    store,
+    writer,
+    dispatcher,
+    outbox,
+    codec,
+    onPaidResultRefused: (tx, job) => settleAccount(tx, job, "refused"),
+    clock,
+    log,
+  });
+
+  // From relays to jobs.
+  const intake = new EventIntake({
+    store,
+    writer,
+    registry,
+    admission,
+    access,
+    keyring,
+    limits,
+    verify,
+    clock,
+    log,
+    signal,
+  });
+  const subscribers = relays.links.map((link) => new RelaySubscriber(link, { store, intake, clock, log, signal }));
+  const lookup = new EventLookup({ relays, limits, verify });
+  const resolver = new InputResolver({ store, intake, registry, codec, lookup, pubkey, limits, clock });
+  const pendingInputs = new PendingInputs({ store, writer, codec, resolver, log });
+
+  // Payments and sub-jobs.
+  const ledger = new PaymentLedger({ store, writer });
+  const watchInvoices: WatchInvoices = (wallet, inquire, until) =>
+    new InvoiceWatcher(wallet, { store, relays, registry, pubkey, clock, log }, inquire, until).start();
+  const sender = new RequestPublisher({ identity, outbox, intake, urls, log });
+  const replies = new ReplySubscriber({ store, relays, pubkey, limits, verify, clock, log, signal });
+  const subJobs = new SubJobSender({ store, identity, keyring, sender, replies, urls, limits, clock });
+
+  // Nodes on the job stream.
+  const announcer = new NodeAnnouncer({ store, outbox, urls, identity });
+  const listings = new ServiceListings({ store, outbox, keyring, urls });
+  const presence = new NodePresence({ registry, announcer, listings, access, clock });
+  const sessions = new NodeSessions({
+    store,
+    writer,
+    dispatcher,
+    ledger,
+    presence,
+    watchInvoices,
+    pubkey,
+    limits,
+    clock,
+    log,
+  });
+
+  // The calls of PoolConnector, and the operator's.
+  const polling = new JobPolling({ store, writer, registry, codec, limits, clock, log });
+  const wallets = new PollingNodeWallets({ ledger, watchInvoices, dialStranger, clock, log, signal });
+  const storage = new NodeStorage({ store, limits, clock, log, signal });
+  const connector = connectorHandlers({
+    store,
+    writer,
+    registry,
+    codec,
+    polling,
+    wallets,
+    storage,
+    announcer,
+    subJobs,
+    sender,
+    replies,
+    outbox,
+    openRelays,
+    urls,
+    identity,
+    limits,
+    verify,
+    clock,
+    log,
+    signal,
+  });
+  const admin = createAdmin({ store, writer, codec, relays, limits, pubkey, clock, log, signal });
+  const refunds = createRefunds({ store, relays, verify, clock });
+
+  writer.on("changed", (id, record) => pendingInputs.onJobChanged(id, record));
   registry.on("changed", (added) => {
-    if (added.runners) reroute(added.filters);
-    if (added.filters || !added.runners) for (const feed of feeds) feed.follow(registry.kinds());
+    if (added.runners) rerouter.schedule(added.filters);
+    if (added.filters || !added.runners) for (const subscriber of subscribers) subscriber.follow(registry.kinds());
   });
   for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));
 
-  jobs.admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
-  await Promise.all(feeds.map((feed) => feed.load()));
+  admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
+  await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await registry.load();
   await outbox.start();
-  await customer.replies.start();
-  new JobSweeper(deps).start();
+  await replies.start();
+  sweeper.start(signal);
+  startHousekeeping({ store, admission, registry, sweeper, listings, outbox, relays, clock, log }, signal);
 
   async function close(): Promise<void> {
     closing.abort();
     registry.removeAllListeners();
-    for (const feed of feeds) feed.follow([]);
+    for (const subscriber of subscribers) subscriber.follow([]);
     sessions.close();
-    const deadline = clock.now() + LAST_SENDS;
+    const deadline = clock.now() + FLUSH_TIMEOUT;
     do await sleep(clock, 10);
     while (!outbox.idle && clock.now() < deadline);
     outbox.close();
@@ -152,16 +237,5 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     await store.close();
   }
 
-  return {
-    ...deps,
-    ...customer,
-    subJobs,
-    polling,
-    wallets: new PollingNodeWallets(deps),
-    storage: new NodeStorage(base),
-    sessions,
-    admin,
-    refunds: createRefunds(deps),
-    close,
-  };
+  return { pubkey, store, relays, writer, subJobs, sessions, connector, admin, refunds, close };
 }

@@ -8,7 +8,6 @@ import { Client } from "../client/client.js";
 import { Identity } from "../nostr/identity.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { openAccess } from "../pool/allow-list/access.js";
-import { connectorHandlers } from "../pool/connector/handlers.js";
 import { openPool } from "../pool/pool.js";
 import { MemoryRelay } from "../relay-server/memory-relay.js";
 import type { Connector } from "../rpc/connector.js";
@@ -48,7 +47,7 @@ export async function openOfflinePool(): Promise<OfflinePool> {
   return {
     client,
     connect: connectInMemory(pool, pubkey),
-    connector: connectorInMemory(connectorHandlers(pool), pubkey),
+    connector: connectorInMemory(pool.connector, pubkey),
     token,
     dataDir,
     async close() {

@@ -170,11 +170,11 @@ test("a timeline tells of a lost node, and keeps its two ends", () => {
     );
   };
   for (let now = 0; now < 50; now++) {
-    apply({ type: "offer", hold }, now);
+    apply({ type: "offer", claim: hold }, now);
     apply({ type: "release", ...hold }, now);
   }
-  apply({ type: "offer", hold }, 50);
-  apply({ type: "tick", spareHolds: false }, 99_000);
+  apply({ type: "offer", claim: hold }, 50);
+  apply({ type: "tick", keepClaims: false }, 99_000);
   expect([job.marks?.length, job.omitted, job.marks?.[0], job.marks?.at(-1)]).toEqual([
     40,
     62,

@@ -87,9 +87,9 @@ test("the address is from the latest profile that the customer has signed", asyn
     [profile(customer, "old@example.com", 1), forged, profile(stranger, "stranger@example.com", 3)],
     [profile(customer, "new@example.com", 2)],
   ];
-  const own = new Map(relays.map((events, index) => [index, { query: async () => events }]));
+  const links = relays.map((events) => ({ query: async () => events }));
   const refunds = createRefunds({
-    relays: { own },
+    relays: { links },
     clock: systemClock,
     verify: (event: unknown) => event !== forged,
   } as never);

@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
+import { JobBatch } from "../../src/pool/jobs/job-batch.js";
 import { Keyring } from "../../src/pool/routing/keyring.js";
 import { OutageError } from "../../src/store/drivers/database.js";
 import { currentClaim } from "../../src/store/tables/job-record.js";
@@ -52,11 +53,11 @@ test("an interim result that every relay refuses is no outcome", async () => {
   const stored = await pool.store.read((tables) => tables.jobs.find(request.id));
   const { worker, token } = (stored && currentClaim(stored.record)) ?? expect.unreachable();
   relay.faults.refuseEvent = ({ content }) => (content === "draft" ? "blocked: no drafts" : undefined);
-  for (const [type, result] of [
+  for (const [type, text] of [
     ["output", "draft"],
     ["complete", "final"],
   ] as const) {
-    void pool.writer.apply(request.id, { type, result, worker, token });
+    void pool.writer.apply(request.id, { type, text, worker, token });
     await clock.advance(5 * SECOND);
   }
   expect(told(request)).toEqual(["final"]);
@@ -146,11 +147,14 @@ test("an encrypted chain from a service's job to the pool's waits for the input 
 test("a commit that is repeated spends a customer's refusals once", async () => {
   const { customer, clock, send, told, stop, start } = await openMarket({ limits: { refusalsPerCustomerMinute: 2 } });
   await stop();
-  const { writer } = await start();
+  await start();
   let failures = 2;
-  writer.follow(async ({ touched }) => {
-    if (touched.length > 0 && failures-- > 0) throw new OutageError("the disk is full");
+  const { save } = JobBatch.prototype;
+  const spy = vi.spyOn(JobBatch.prototype, "save").mockImplementation(async function (this: JobBatch) {
+    await save.call(this);
+    if (this.touched.length > 0 && failures-- > 0) throw new OutageError("the disk is full");
   });
+  onTestFinished(() => spy.mockRestore());
   const request = await send(customer.request("echo", [["i", "no id", "event"]]));
   await clock.advance(5 * SECOND);
   expect(told(request)).toEqual([expect.stringContaining("must be an event id")]);

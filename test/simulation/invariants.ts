@@ -90,8 +90,8 @@ export function breaches(world: World) {
 export async function idleSlots(world: World) {
   const lines = [];
   // A job for one service might free what holds up the other, so either may go first.
-  for (const { blueprint, concurrency } of world.random.chance(0.5) ? SERVICES : SERVICES.toReversed()) {
-    const wish = { service: blueprint.config.meta.name, duration: TIMEOUT } as Wish;
+  for (const { resolved, concurrency } of world.random.chance(0.5) ? SERVICES : SERVICES.toReversed()) {
+    const wish = { service: resolved.config.meta.name, duration: TIMEOUT } as Wish;
     const probes = Array.from({ length: concurrency * world.nodes.length }, () => world.customer.ask(wish));
     const waiting = () => probes.filter((probe) => world.runsOf(probe).length === 0).length;
     await world.until(() => waiting() === 0, MINUTE).catch(() => {});

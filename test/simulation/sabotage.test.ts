@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { JobBilling } from "../../src/node/worker/job-billing.js";
+import { RelayTransport } from "../../src/outbox/relay-transport.js";
 import { JobBatch } from "../../src/pool/jobs/job-batch.js";
 import { JobCodec } from "../../src/pool/jobs/job-codec.js";
-import { PoolRelays } from "../../src/pool/routing/pool-relays.js";
 import { currentClaim } from "../../src/store/tables/job-record.js";
 import { OutboxTable } from "../../src/store/tables/outbox-table.js";
 import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
@@ -33,10 +33,10 @@ test("it notices an outbox that stores nothing", async () => {
 });
 
 test("it notices an outbox that makes a new event for each attempt", async () => {
-  const { deliver } = PoolRelays.prototype;
+  const { deliver } = RelayTransport.prototype;
   let attempts = 0;
   const sent = new Set<string>();
-  vi.spyOn(PoolRelays.prototype, "deliver").mockImplementation(function (this: PoolRelays, url, event) {
+  vi.spyOn(RelayTransport.prototype, "deliver").mockImplementation(function (this: RelayTransport, url, event) {
     const resend = sent.has(url + event.id);
     sent.add(url + event.id);
     const again = () => POOL.sign(POOL.hash({ ...event, created_at: event.created_at + ++attempts }));

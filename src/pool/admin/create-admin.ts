@@ -1,8 +1,8 @@
 import { SetupError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
 import type { Admin, JobDetail } from "./admin.js";
 import { readEarnings, readPaymentPage } from "./earnings.js";
 import { cancelJob, retryJob } from "./job-actions.js";
@@ -13,7 +13,7 @@ import { nodeViews } from "./node-views.js";
 
 export interface AdminDeps extends JobSeriesDeps {
   codec: JobCodec;
-  relays: PoolRelays;
+  relays: RelaySet;
   limits: Limits;
   pubkey: string;
 }
@@ -52,7 +52,7 @@ export function createAdmin(deps: AdminDeps): Admin {
     },
     relays: () =>
       Promise.all(
-        [...relays.own.values()].map(async ({ url, connected }) => ({
+        relays.links.map(async ({ url, connected }) => ({
           url,
           connected,
           outbox: await store.read((tables) => tables.stats.countUnsent(url)),

@@ -17,7 +17,7 @@ export function cancelJob(batch: JobBatch, id: string): string | undefined {
 export async function retryJob(batch: JobBatch, id: string, limits: Limits): Promise<string | undefined> {
   const { tx } = batch;
   const stored = batch.get(id) ? undefined : await tx.jobHistory.lockFinished(id);
-  const [job] = batch.adopt(stored ? [stored] : []);
+  const [job] = batch.addLocked(stored ? [stored] : []);
   if (!job) return "It has not ended.";
   const request = batch.requestOf(job);
   const payments = await tx.payments.lockOfJob(id);

@@ -31,7 +31,7 @@ export class JobSeries {
 
   constructor(deps: JobSeriesDeps) {
     this.#deps = deps;
-    deps.writer.follow(async (round) => round.tx.afterCommit(() => this.#countBatch(round)));
+    deps.writer.on("committed", (batch) => this.#countBatch(batch));
     deps.signal.addEventListener("abort", () => this.#flush());
   }
 

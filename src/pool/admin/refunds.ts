@@ -5,10 +5,10 @@ import { publicKey } from "../../base/settings/formats.js";
 import { withTimeout } from "../../base/timeout.js";
 import { PROFILE } from "../../nip90/kinds.js";
 import { type NostrEvent, newestFirst } from "../../nostr/event.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
 import { requiredArgument } from "./arguments.js";
 
 const PROFILE_TIMEOUT = 10 * SECOND;
@@ -25,7 +25,7 @@ export interface Refunds extends Attempts {
 
 export interface RefundsDeps {
   store: Store;
-  relays: PoolRelays;
+  relays: RelaySet;
   clock: Clock;
   verify(event: NostrEvent): boolean;
 }
@@ -64,7 +64,7 @@ export function createRefunds(deps: RefundsDeps): Refunds {
 async function addressOf({ relays, clock, verify }: RefundsDeps, customer: string): Promise<string | undefined> {
   const filter = { kinds: [PROFILE], authors: [customer], limit: CANDIDATES };
   const answers = await withTimeout(clock, PROFILE_TIMEOUT, (late) =>
-    Promise.all([...relays.own.values()].map((link) => link.query(filter, late).catch(() => []))),
+    Promise.all(relays.links.map((link) => link.query(filter, late).catch(() => []))),
   );
   const profile = answers
     .flat()

@@ -2,6 +2,7 @@ import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
 import { ListingSearch, type SearchRequest } from "../../nip90/listing-search.js";
+import type { Identity } from "../../nostr/identity.js";
 import type { CallName, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Store } from "../../store/store.js";
 import { ListingDirectory, type ListingDirectoryDeps } from "./listing-directory.js";
@@ -11,6 +12,7 @@ const ITEM_BYTES = 8;
 
 export interface DiscoveryHandlerDeps extends ListingDirectoryDeps {
   store: Store;
+  identity: Identity;
 }
 
 /**

@@ -1,17 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { type Cancel, MINUTE, SECOND } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
 import { type Filter, isHex32 } from "../../nostr/event.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
 import { EventSubscription, type EventSubscriptionDeps } from "./event-subscription.js";
 
 const UNREAD_TTL = 5 * MINUTE;
 const SWEEP_INTERVAL = 5 * SECOND;
 
-export interface EventSubscriptionsDeps extends EventSubscriptionDeps, PoolRelaysDeps {
+export interface EventSubscriptionsDeps extends EventSubscriptionDeps {
+  /** Returns new connections to the pool's relays, separate from those that carry jobs. */
+  openRelays(): RelaySet;
+  log: Logger;
   store: Store;
   signal: AbortSignal;
 }
@@ -20,13 +24,13 @@ export interface EventSubscriptionsDeps extends EventSubscriptionDeps, PoolRelay
 export class EventSubscriptions {
   readonly #deps: EventSubscriptionsDeps;
   /** Links of their own: relays limit the subscriptions on a connection, and these must not crowd out the jobs'. */
-  readonly #relays: PoolRelays;
+  readonly #relays: RelaySet;
   readonly #all = new Map<string, EventSubscription>();
   #cancelSweep?: Cancel;
 
   constructor(deps: EventSubscriptionsDeps) {
     this.#deps = deps;
-    this.#relays = new PoolRelays(deps);
+    this.#relays = deps.openRelays();
     deps.signal.addEventListener("abort", () => {
       this.#cancelSweep?.();
       this.#remove(() => true);
@@ -50,7 +54,7 @@ export class EventSubscriptions {
     const subscription = new EventSubscription(node, group, this.#deps);
     this.#all.set(id, subscription);
     this.#sweepLater();
-    const links = [...this.#relays.own.values()];
+    const { links } = this.#relays;
     const answers = await canvass(
       links.map((link) => Promise.all(filters.map((filter) => subscription.follow(link, filter)))),
       clock,

@@ -14,6 +14,7 @@ const MAX_GROUP_LENGTH = 256;
 
 export interface EventHandlerDeps extends EventSubscriptionsDeps {
   outbox: Outbox;
+  urls: readonly string[];
 }
 
 /** The calls with which a node publishes and subscribes to arbitrary events on the pool's relays. */

@@ -1,22 +1,30 @@
 import type { ConnectorHandlers } from "../../rpc/connector.js";
-import type { Pool } from "../pool.js";
-import { announcementHandlers } from "./announcements.js";
-import { discoveryHandlers } from "./discovery.js";
-import { eventHandlers } from "./events.js";
-import { paymentHandlers } from "./payments.js";
+import type { NodeStorage } from "../storage/node-storage.js";
+import { type AnnouncementHandlerDeps, announcementHandlers } from "./announcements.js";
+import { type DiscoveryHandlerDeps, discoveryHandlers } from "./discovery.js";
+import { type EventHandlerDeps, eventHandlers } from "./events.js";
+import { type PaymentHandlerDeps, paymentHandlers } from "./payments.js";
 import { requestHandlers } from "./requests.js";
 import { storageHandlers } from "./storage.js";
 import { workHandlers } from "./work.js";
 
+export interface ConnectorDeps
+  extends AnnouncementHandlerDeps,
+    DiscoveryHandlerDeps,
+    EventHandlerDeps,
+    PaymentHandlerDeps {
+  storage: NodeStorage;
+}
+
 /** The calls of `PoolConnector`, over the same parts as the job stream. */
-export function connectorHandlers(pool: Pool): ConnectorHandlers {
-  const jobs = { ...workHandlers(pool), ...requestHandlers(pool) };
+export function connectorHandlers(deps: ConnectorDeps): ConnectorHandlers {
+  const jobs = { ...workHandlers(deps), ...requestHandlers(deps) };
   return {
-    ...announcementHandlers(pool),
+    ...announcementHandlers(deps),
     ...jobs,
-    ...paymentHandlers(pool, jobs),
-    ...storageHandlers(pool.storage),
-    ...discoveryHandlers(pool),
-    ...eventHandlers(pool),
+    ...paymentHandlers(deps, jobs),
+    ...storageHandlers(deps.storage),
+    ...discoveryHandlers(deps),
+    ...eventHandlers(deps),
   };
 }

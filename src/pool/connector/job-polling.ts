@@ -11,7 +11,7 @@ import type { Store } from "../../store/store.js";
 import type { Claim, JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
-import type { ClaimReport } from "../jobs/commands.js";
+import type { Claimant, NodeReport } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { describeRunner, type RunnerRegistry } from "../routing/runner-registry.js";
@@ -65,16 +65,15 @@ export class JobPolling {
   async take(node: string, job: Job): Promise<JobRecord | undefined> {
     const { writer, registry, clock, log } = this.#deps;
     if (!registry.serves(node, job)) return undefined;
-    const hold: Claim = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
-    const record = await writer.apply(job.id, { type: "take", hold });
-    const announce = (): void =>
-      void inBackground(this.report(node, job.id, { type: "feedback", status: "processing", text: "" }), log);
+    const claim: Claim = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
+    const record = await writer.apply(job.id, { type: "take", claim });
+    const announce = (): void => void inBackground(this.report(node, job.id, { type: "progress", text: "" }), log);
     if (record) clock.after(TIMING.quiet, announce);
     return record;
   }
 
   /** Gives nothing if the node does not hold the job. */
-  report(node: string, id: string, word: ClaimReport): Promise<JobRecord | undefined> {
+  report(node: string, id: string, word: NodeReport): Promise<JobRecord | undefined> {
     return this.#deps.writer.apply(id, { ...word, ...claimOf(node) });
   }
 
@@ -115,6 +114,6 @@ export class JobPolling {
 }
 
 /** The claim of a polling node on any job. */
-export function claimOf(node: string): Pick<Claim, "worker" | "token"> {
+export function claimOf(node: string): Claimant {
   return { worker: `${node} polling`, token: node };
 }

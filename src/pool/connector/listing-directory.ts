@@ -1,17 +1,22 @@
 import { LRUCache } from "lru-cache";
-import { sleep } from "../../base/clock.js";
+import { type Clock, sleep } from "../../base/clock.js";
+import type { Limits } from "../../base/limits.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import { RpcError } from "../../rpc/rpc-error.js";
-import { PoolRelays, type PoolRelaysDeps } from "../routing/pool-relays.js";
 import { canvass } from "./canvass.js";
 
 const MAX_SEARCHES = 16;
 const CACHE_CHARACTERS = 16 * 2 ** 20;
 const CHECKS_PER_TURN = 32;
 
-export interface ListingDirectoryDeps extends PoolRelaysDeps {
+export interface ListingDirectoryDeps {
+  /** Returns new connections to the pool's relays, separate from those that carry jobs. */
+  openRelays(): RelaySet;
+  limits: Limits;
+  clock: Clock;
   signal: AbortSignal;
   verify(event: NostrEvent): boolean;
 }
@@ -19,7 +24,7 @@ export interface ListingDirectoryDeps extends PoolRelaysDeps {
 /** What is announced on the pool's relays. It reads them only when asked, over links that carry no jobs. */
 export class ListingDirectory {
   readonly #deps: ListingDirectoryDeps;
-  readonly #relays: PoolRelays;
+  readonly #relays: RelaySet;
   readonly #searches = new Map<string, Promise<Listing[]>>();
   readonly #verified = new LRUCache<string, NostrEvent>({
     maxSize: CACHE_CHARACTERS,
@@ -28,7 +33,7 @@ export class ListingDirectory {
 
   constructor(deps: ListingDirectoryDeps) {
     this.#deps = deps;
-    this.#relays = new PoolRelays(deps);
+    this.#relays = deps.openRelays();
     deps.signal.addEventListener("abort", () => this.#relays.close());
   }
 
@@ -50,7 +55,7 @@ export class ListingDirectory {
     const filter = { ...wanted, kinds: [ANNOUNCEMENT], limit: limits.announcementsPerSearch };
     const over = new AbortController();
     const answers = await canvass(
-      [...this.#relays.own.values()].map((link) => link.query(filter, over.signal)),
+      this.#relays.links.map((link) => link.query(filter, over.signal)),
       clock,
     );
     over.abort();

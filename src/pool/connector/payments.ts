@@ -41,7 +41,7 @@ export function paymentHandlers(
     const invoice = await wallet.makeInvoice(order, caller.signal).catch((error: unknown) => {
       throw new RpcError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
     });
-    return { wallet: wallet.id, invoice };
+    return { ...invoice, wallet: wallet.id };
   }
 
   async function attemptsFor(job: string, { node }: Caller): Promise<StoredAttempts> {
@@ -78,7 +78,7 @@ export function paymentHandlers(
               (error: Error) => void deps.log.warn({ job: job.id }, `A result goes unbilled. ${error.message}`),
             )
           : undefined;
-      return applyReport(deps, caller.node, job.id, { type: "complete", result: request.output, bill });
+      return applyReport(deps, caller.node, job.id, { type: "complete", text: request.output, invoice: bill });
     },
 
     async requestPayment({ jobId, payment }, caller) {
@@ -90,8 +90,8 @@ export function paymentHandlers(
       const total = (record.account?.billed ?? 0) + msats;
       const billed = await polling.report(caller.node, jobId, {
         type: "bill",
-        bill: await billFor(job, msats, caller),
-        total,
+        invoice: await billFor(job, msats, caller),
+        amount: total,
       });
       if (billed) return { status: billed.account?.billed === total };
       throw notClaimedError(jobId);

@@ -124,7 +124,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
         }));
       return withdrawn
         ? answer(jobId, node, await findOwnRequest(jobId, node))
-        : applyReport(deps, node, jobId, { type: "fail", message: reason });
+        : applyReport(deps, node, jobId, { type: "fail", text: reason });
     },
   };
 }

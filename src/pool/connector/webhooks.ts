@@ -22,7 +22,7 @@ export class Webhooks {
     this.#keyring = keyring;
   }
 
-  letters(entries: readonly BatchJob[], now: number): OutboxMessage<OutboxItem>[] {
+  messagesFor(entries: readonly BatchJob[], now: number): OutboxMessage<OutboxItem>[] {
     if (!this.#wanted) return [];
     const parcels = entries.flatMap((entry): OutboxItem[] => {
       const { event, before, record, answer } = entry;

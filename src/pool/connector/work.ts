@@ -4,7 +4,7 @@ import { type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import type { Store } from "../../store/store.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
-import type { ClaimReport } from "../jobs/commands.js";
+import type { NodeReport } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { jobMessage, servedJobStates } from "./job-message.js";
@@ -48,10 +48,10 @@ export function workHandlers(deps: WorkHandlerDeps): Pick<ConnectorHandlers, Wor
       // A node's last lines may come after its outcome. They are dropped, but that is no failure of the node's.
       const { state, takenBy } = record;
       if (takenBy === node && state.name === "finished" && /^(result|error)$/.test(state.outcome)) return message;
-      return applyReport(deps, node, jobId, { type: "feedback", status: "log", text: log });
+      return applyReport(deps, node, jobId, { type: "log", text: log });
     },
-    outputForJob: ({ jobId, output }, { node }) => applyReport(deps, node, jobId, { type: "output", result: output }),
-    completeJob: ({ jobId, output }, { node }) => applyReport(deps, node, jobId, { type: "complete", result: output }),
+    outputForJob: ({ jobId, output }, { node }) => applyReport(deps, node, jobId, { type: "output", text: output }),
+    completeJob: ({ jobId, output }, { node }) => applyReport(deps, node, jobId, { type: "complete", text: output }),
   };
 }
 
@@ -59,7 +59,7 @@ export async function applyReport(
   deps: WorkHandlerDeps,
   node: string,
   id: string,
-  word: ClaimReport,
+  word: NodeReport,
 ): Promise<JobMessage> {
   const { job } = await findServedJob(deps, node, id);
   const record = await deps.polling.report(node, id, word);

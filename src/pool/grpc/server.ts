@@ -5,7 +5,6 @@ import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
 import { CONNECTOR_CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../allow-list/access.js";
-import { connectorHandlers } from "../connector/handlers.js";
 import { type AdminServiceDeps, addAdminServices } from "./admin.js";
 import { CallGuard } from "./call-guard.js";
 import { connectorService } from "./connector.js";
@@ -27,7 +26,7 @@ export async function serveGrpc(deps: GrpcServerDeps, { host, port, tls }: PortS
   const server = new Server(SERVER_OPTIONS);
   const guard = new CallGuard(access, log);
   server.addService(JobStream.service, jobStreamService(pool.sessions, guard, clock));
-  server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(connectorHandlers(pool), guard));
+  server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(pool.connector, guard));
   addAdminServices(server, guard, deps);
   const address = hostAndPort(host, port);
   const security = tls

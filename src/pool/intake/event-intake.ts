@@ -7,7 +7,6 @@ import type { Logger } from "../../base/logger.js";
 import { DELETION } from "../../nip90/kinds.js";
 import { addresseesOf, mayAnswer, parseRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
-import type { Identity } from "../../nostr/identity.js";
 import { type Store, StoreClosedError } from "../../store/store.js";
 import { type Access, SUBMIT_REQUEST } from "../allow-list/access.js";
 import type { Admission, IncomingRequest } from "../jobs/admission.js";
@@ -29,7 +28,6 @@ export interface EventIntakeDeps {
   registry: RunnerRegistry;
   admission: Admission;
   access: Access;
-  identity: Identity;
   keyring: Keyring;
   limits: Limits;
   clock: Clock;
@@ -47,19 +45,20 @@ export class EventIntake {
 
   constructor(deps: EventIntakeDeps) {
     this.#deps = deps;
-    this.#cancellations = new Cancellations({ ...deps, verify: (event) => this.#verify(event) });
+    const { store, writer, limits } = deps;
+    this.#cancellations = new Cancellations({ store, writer, limits, verify: (event) => this.#verify(event) });
   }
 
   /** Resolves once all that matters in the deliveries is stored. */
   async ingest(deliveries: ReceivedEvent[]): Promise<void> {
-    const { store, identity, clock } = this.#deps;
+    const { store, keyring, clock } = this.#deps;
     const unseen = deliveries.filter(({ event }) => !this.#verified.has(event.id));
     const deletions = unseen.filter(({ event }) => event.kind === DELETION);
     const requests = unseen.filter(
       ({ event }) =>
         event.kind !== DELETION &&
         Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
-        (mayAnswer(event, identity.pubkey) || this.#serviceOf(event)),
+        (mayAnswer(event, keyring.pool.pubkey) || this.#serviceOf(event)),
     );
     // A relay sends an event live only as it gets it, so what an earlier process has stored comes in a backlog.
     const ids = requests.flatMap(({ event, backlog }) => (backlog ? [event.id] : []));
@@ -71,7 +70,7 @@ export class EventIntake {
   }
 
   async #request(delivery: ReceivedEvent): Promise<void> {
-    const { writer, registry, admission, identity, keyring, clock } = this.#deps;
+    const { writer, registry, admission, keyring, clock } = this.#deps;
     const { event } = delivery;
     const sentAt = this.#sentAt(delivery);
     if (admission.ignores(event.pubkey, sentAt)) return;
@@ -80,7 +79,7 @@ export class EventIntake {
     const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
     if (!wanted || request.job.expiration <= clock.now() || !this.#verify(event)) return;
 
-    const incoming: IncomingRequest = { request, service, sentAt, own: event.pubkey === identity.pubkey };
+    const incoming: IncomingRequest = { request, service, sentAt, own: event.pubkey === keyring.pool.pubkey };
     if (incoming.own || (await this.#allows(event.pubkey))) return writer.admit(incoming);
     // A request that names no provider is someone else's to answer.
     if (addresseesOf(event).length > 0)
@@ -94,9 +93,11 @@ export class EventIntake {
 
   /** The service that a request names, unless it names the pool too. */
   #serviceOf(event: NostrEvent): string | undefined {
-    const { registry, identity } = this.#deps;
+    const { registry, keyring } = this.#deps;
     const named = registry.services.size > 0 ? addresseesOf(event) : [];
-    return named.includes(identity.pubkey) ? undefined : named.map((key) => registry.services.get(key)).find(Boolean);
+    return named.includes(keyring.pool.pubkey)
+      ? undefined
+      : named.map((key) => registry.services.get(key)).find(Boolean);
   }
 
   #verify(event: NostrEvent): boolean {

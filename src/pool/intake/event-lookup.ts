@@ -1,22 +1,24 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, SECOND } from "../../base/clock.js";
+import { SECOND } from "../../base/clock.js";
+import type { Limits } from "../../base/limits.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
+import { withNamedRelays } from "../../relay-client/named-relays.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 
-const PATIENCE = 10 * SECOND;
-/** Room for forged copies beside the real event. */
+const TIMEOUT = 10 * SECOND;
+/** More than one is requested, because a relay may return forged copies along with the real event. */
 const CANDIDATES = 20;
 
 export interface EventLookupDeps {
-  relays: PoolRelays;
-  clock: Clock;
+  relays: RelaySet;
+  limits: Limits;
   verify(event: NostrEvent): boolean;
 }
 
-/** Asks relays for one event. */
+/** Fetches the single events that jobs name as inputs. */
 export class EventLookup {
   readonly #deps: EventLookupDeps;
-  /** A job with several inputs asks for them all again until the last has come. */
+  /** Results are cached because a job with several inputs looks all of them up again until the last one exists. */
   readonly #found = new LRUCache<string, NostrEvent>({
     maxSize: 16_000_000,
     sizeCalculation: (event) => JSON.stringify(event).length,
@@ -26,25 +28,30 @@ export class EventLookup {
     this.#deps = deps;
   }
 
-  /** The oldest genuine match on whichever of our relays, or of those that a customer named, first has one. */
+  /** Whether any of the operator's relays can be asked right now. */
+  get connected(): boolean {
+    return this.#deps.relays.connected;
+  }
+
+  /** Asks the operator's relays and the `named` ones. Returns the oldest valid match of the first that has any. */
   async first(filter: Filter, named: readonly string[]): Promise<NostrEvent | undefined> {
     const key = JSON.stringify([filter, named]);
-    const event = this.#found.get(key) ?? (await this.#ask(filter, named));
+    const event = this.#found.get(key) ?? (await this.#fetch(filter, named));
     if (event) this.#found.set(key, event);
     return event;
   }
 
-  async #ask(filter: Filter, named: readonly string[]): Promise<NostrEvent | undefined> {
-    const { relays, clock, verify } = this.#deps;
-    const done = new AbortController();
-    const cancel = clock.after(PATIENCE, () => done.abort());
-    const answers = relays.destinations(named).map(async (url) => {
-      const events = await relays.link(url).query({ ...filter, limit: CANDIDATES }, done.signal);
-      return events.sort((a, b) => a.created_at - b.created_at).find(verify) ?? Promise.reject();
-    });
-    const event = await Promise.any(answers).catch(() => undefined);
-    cancel();
-    done.abort();
-    return event;
+  async #fetch(filter: Filter, named: readonly string[]): Promise<NostrEvent | undefined> {
+    const { relays, limits, verify } = this.#deps;
+    const { answers } = await relays.ask(
+      async (link, signal) => {
+        const events = await link.query({ ...filter, limit: CANDIDATES }, signal);
+        const oldest = events.sort((a, b) => a.created_at - b.created_at).find(verify);
+        if (!oldest) throw new Error("It has no such event.");
+        return oldest;
+      },
+      { urls: withNamedRelays(relays.urls, named, limits.relaysPerRequest), timeout: TIMEOUT, grace: 0 },
+    );
+    return answers[0];
   }
 }

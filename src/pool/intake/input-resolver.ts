@@ -9,7 +9,6 @@ import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { Store } from "../../store/store.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { JobCodec } from "../jobs/job-codec.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { EventIntake } from "./event-intake.js";
 import type { EventLookup } from "./event-lookup.js";
@@ -23,7 +22,6 @@ export interface InputResolverDeps {
   registry: RunnerRegistry;
   codec: JobCodec;
   lookup: EventLookup;
-  relays: PoolRelays;
   pubkey: string;
   limits: Limits;
   clock: Clock;
@@ -66,10 +64,10 @@ export class InputResolver {
   }
 
   async #event(input: Reference, request: ParsedRequest, receivedAt: number): Promise<Resolved | undefined> {
-    const { relays, clock } = this.#deps;
+    const { lookup, clock } = this.#deps;
     const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (event) return { data: JSON.stringify(event), depth: 0 };
-    const asked = this.#misses.allows(request.event.pubkey) && [...relays.own.values()].some((link) => link.connected);
+    const asked = this.#misses.allows(request.event.pubkey) && lookup.connected;
     if (!asked || clock.now() - receivedAt < EVENT_PATIENCE) return undefined;
     throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
   }

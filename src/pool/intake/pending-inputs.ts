@@ -4,6 +4,7 @@ import type { Logger } from "../../base/logger.js";
 import { isReference } from "../../nip90/job.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import type { InputResolver } from "./input-resolver.js";
@@ -31,12 +32,14 @@ export class PendingInputs {
 
   constructor(deps: PendingInputsDeps) {
     this.#deps = deps;
-    deps.writer.on("changed", (id, { state }) => {
-      if (state.name === "awaiting-input") this.#try(id);
-      if (state.name !== "finished") return;
-      for (const dependant of this.#dependants.get(id) ?? []) this.#try(dependant);
-      this.#dependants.delete(id);
-    });
+  }
+
+  /** Must be called for each committed change to a job. */
+  onJobChanged(id: string, { state }: JobRecord): void {
+    if (state.name === "awaiting-input") this.#try(id);
+    if (state.name !== "finished") return;
+    for (const dependant of this.#dependants.get(id) ?? []) this.#try(dependant);
+    this.#dependants.delete(id);
   }
 
   #try(id: string): void {

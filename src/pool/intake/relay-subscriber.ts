@@ -38,7 +38,7 @@ export class RelaySubscriber {
     this.#deps = deps;
   }
 
-  async load(): Promise<void> {
+  async loadCursors(): Promise<void> {
     this.#cursors = await this.#deps.store.read((tables) => tables.cursors.forRelay(this.#link.url));
   }
 

@@ -1,58 +1,52 @@
 import type { Job } from "../../nip90/job.js";
-import type { FeedbackDraft } from "../../nip90/reply-events.js";
+import type { JobReport } from "../../rpc/report.js";
 import type { Claim } from "../../store/tables/job-record.js";
 import type { Invoice } from "../../wallet/wallet.js";
 
-export interface SellerInvoice {
-  /** The id of the wallet that made the invoice. */
+/** A parsed invoice, with the id of the wallet that issued it. */
+export interface SellerInvoice extends Invoice {
   wallet: string;
-  invoice: Invoice;
 }
 
-/** What a worker can say of a job. */
-export type ClaimReport =
-  | { type: "claim" }
-  | { type: "feedback"; status: FeedbackDraft["status"]; text: string }
-  /** A result that does not end the job. */
-  | { type: "output"; result: string }
-  /** With a bill, the customer pays afterwards. */
-  | { type: "complete"; result: string; bill?: SellerInvoice }
-  /** The job is to wait, with no node, until the bill is paid. */
-  | { type: "quote"; bill: SellerInvoice }
-  /** The run goes on once its customer has paid `total` in all. The bill is for what that lacks of having been asked. */
-  | { type: "bill"; bill: SellerInvoice; total: number }
-  /** The customer's free allowance covers the job, or does not. It is offered again, and then says which. */
-  | { type: "waive"; wallet: string; granted: boolean }
-  /** The job cannot be priced just now. */
-  | { type: "defer"; delay: number }
-  | { type: "fail"; message: string }
-  | { type: "retry"; delay: number }
+/** Who sends a report. The token is a fencing token: a report counts only while the job's claim has both values. */
+export type Claimant = Pick<Claim, "worker" | "token">;
+
+/** A node's report as the state machine applies it: a `JobReport`, plus what only the pool can fill in. */
+export type NodeReport =
+  | Exclude<JobReport<SellerInvoice>, { type: "decline" | "waive" }>
+  /** With the id of the runner that declines. */
   | { type: "decline"; runner: string }
-  | { type: "release" };
+  /** With the ledger's decision on whether the customer's free allowance covers the job. */
+  | { type: "waive"; wallet: string; granted: boolean }
+  /** Polling nodes can also send a log line, and a result that does not end the job. */
+  | { type: "log" | "output"; text: string };
 
-/** A word counts only while the worker holds the job under that token. */
-export type ReportCommand = ClaimReport & Pick<Claim, "worker" | "token">;
+export type ReportCommand = NodeReport & Claimant;
 
-/** All that can happen to a job. */
+/** Everything that can happen to a job. The `type` names are stored in jobs' timelines, so they must not change. */
 export type JobCommand =
   | ReportCommand
-  /** The job cannot be served. With no message, its customer is not told. */
+  /** The job cannot be served. Without a message, the customer is not told. */
   | { type: "refuse"; message?: string }
+  /** The values of its `event` and `job` inputs have been found. */
   | { type: "resolve"; inputs: string[]; depth: number }
-  | { type: "offer"; hold: Claim }
-  /** A polling node claims it, with no offer before. */
-  | { type: "take"; hold: Claim }
+  /** The dispatcher reserves the job for a connected node. */
+  | { type: "offer"; claim: Claim }
+  /** A polling node claims the job directly, without an offer. */
+  | { type: "take"; claim: Claim }
+  /** The seller's wallet has confirmed a payment. */
   | { type: "pay"; msats: number }
-  /** One of its invoices has expired unpaid. */
+  /** One of the job's invoices has expired unpaid. */
   | { type: "unpaid" }
+  /** A deletion event names the job. It counts only if its author is the customer. */
   | { type: "cancel"; author: string }
-  /** The operator cancels it. `addressed` says whether its request names this pool. */
+  /** The operator cancels the job. `addressed` is whether its request names this pool. */
   | { type: "dismiss"; addressed: boolean }
-  /** The operator gives a job that ended with no result a fresh life. */
+  /** The operator retries a job that ended without a result. */
   | { type: "revive"; job: Job }
-  /** The worker that holds it under this token is taken for dead. */
+  /** The lease of the node process that has the claim with this token has expired. */
   | { type: "lapse"; token: string }
-  /** Its time has come. Holds are spared while their workers may not have been able to reach the pool. */
-  | { type: "tick"; spareHolds: boolean }
-  /** The runners have changed, so it may belong in other queues. */
+  /** One of the job's deadlines has passed. `keepClaims` is set while nodes may not have been able to reach the pool. */
+  | { type: "tick"; keepClaims: boolean }
+  /** The registered runners have changed, so the job may belong in other queues. */
   | { type: "reroute" };

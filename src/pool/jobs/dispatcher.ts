@@ -59,7 +59,7 @@ export class Dispatcher {
         MAX_OFFERS_PER_QUEUE,
         allSlots.reduce((sum, slots) => sum + plan.room(slots), 0),
       );
-      const stored = this.#occupied.delete(queue) ? round.adopt(await round.tx.queues.lockFirst(queue, room)) : [];
+      const stored = this.#occupied.delete(queue) ? round.addLocked(await round.tx.queues.lockFirst(queue, room)) : [];
       // New jobs come into question only if none that came earlier is left in the store.
       const candidates = stored.length === room ? stored : [...stored, ...(fresh.get(queue) ?? [])];
       this.#assign(round, plan, queue, candidates, allSlots);
@@ -71,7 +71,7 @@ export class Dispatcher {
   #assign(round: JobBatch, plan: OfferPlan, queue: string, candidates: BatchJob[], allSlots: RunnerSlots[]): void {
     for (const entry of candidates) {
       const { record } = entry;
-      if (record.expiresAt <= round.tx.now) round.apply(entry, { type: "tick", spareHolds: true });
+      if (record.expiresAt <= round.tx.now) round.apply(entry, { type: "tick", keepClaims: true });
       if (entry.record.state.name !== "queued") continue;
       const slots = plan.choose(
         entry,

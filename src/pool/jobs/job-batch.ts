@@ -60,7 +60,7 @@ export class JobBatch {
   }
 
   /** Takes in jobs that this transaction has locked. What the round has already made of one stands. */
-  adopt(jobs: StoredJob[]): BatchJob[] {
+  addLocked(jobs: StoredJob[]): BatchJob[] {
     return jobs.map((job) => {
       const entry = this.#entries.get(job.event.id) ?? { before: job.record, touched: false, ...job };
       this.#entries.set(job.event.id, entry);
@@ -92,7 +92,7 @@ export class JobBatch {
     const { now } = this.tx;
     const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits });
     if (!change) return false;
-    const { record, result, feedback, bill } = change;
+    const { record, result, feedback, invoice } = change;
     const hold = currentClaim(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
     if (hold && !currentClaim(record) && !("worker" in command)) {
@@ -106,7 +106,7 @@ export class JobBatch {
       const letter = codec.encodeReply(this.requestOf(entry), {
         result,
         feedback,
-        invoice: bill?.invoice,
+        invoice,
         node: record.takenBy,
         now,
       });
@@ -114,7 +114,7 @@ export class JobBatch {
       answer = letter;
       if (outcome) entry.answer = { id: letter.events[0].id, content: letter.events[0].content };
     }
-    if (bill) this.#bill(entry, record, bill, result === undefined ? undefined : answer);
+    if (invoice) this.#bill(entry, record, invoice, result === undefined ? undefined : answer);
     if (command.type === "resolve") {
       entry.inputs = codec.encrypt(this.requestOf(entry), JSON.stringify(command.inputs));
       entry.request = undefined;
@@ -137,14 +137,9 @@ export class JobBatch {
     await this.#deps.outbox.enqueue(tx, this.#letters);
   }
 
-  #bill(
-    entry: BatchJob,
-    { takenBy: node, account }: JobRecord,
-    { wallet, invoice }: SellerInvoice,
-    answer?: OutboxMessage,
-  ): void {
+  #bill(entry: BatchJob, { takenBy: node, account }: JobRecord, invoice: SellerInvoice, answer?: OutboxMessage): void {
     const { now } = this.tx;
-    const { hash, bolt11, msats, expiresAt } = invoice;
+    const { wallet, hash, bolt11, msats, expiresAt } = invoice;
     const request = this.requestOf(entry);
     const letter = this.#deps.codec.encodeReply(request, {
       feedback: paymentRequest(request.job, invoice),

@@ -6,10 +6,9 @@ import { schemeOf } from "../../nostr/scheme.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
-import { encryptRelayUrl } from "../routing/relay-url-cipher.js";
+import type { ReplyRelays } from "../routing/reply-relays.js";
 
-export interface JobReply {
+export interface OutgoingReply {
   result?: string;
   feedback: FeedbackDraft;
   invoice?: ReplyContext["invoice"];
@@ -20,9 +19,9 @@ export interface JobReply {
 /** The border between a job's plain text, which lives only in memory, and what is stored or published. */
 export class JobCodec {
   readonly #keyring: Keyring;
-  readonly #relays: PoolRelays;
+  readonly #relays: ReplyRelays;
 
-  constructor(keyring: Keyring, relays: PoolRelays) {
+  constructor(keyring: Keyring, relays: ReplyRelays) {
     this.#keyring = keyring;
     this.#relays = relays;
   }
@@ -49,14 +48,14 @@ export class JobCodec {
     return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
   }
 
-  encodeReply(request: ParsedRequest, { result, feedback, ...rest }: JobReply): OutboxMessage {
+  encodeReply(request: ParsedRequest, { result, feedback, ...rest }: OutgoingReply): OutboxMessage {
     const answerer: ReplyContext = { request, encrypt: (text) => this.encrypt(request, text), ...rest };
     const identity = this.#keyring.withPubkey(request.job.provider);
     // The outbox signs on the way out, but in another process it might not know a service's key.
     const fix = (event: EventTemplate): HashedEvent =>
       identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
     const status = fix(feedbackEvent(answerer, feedback));
-    const destinations = this.#destinationsOf(request);
+    const destinations = this.#relays.destinationsOf(request);
     if (result === undefined) {
       const awaited = feedback.status === "error" || feedback.status === "payment-required";
       return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
@@ -65,12 +64,5 @@ export class JobCodec {
     // An interim result that no relay takes must not be replaced by an error, since the outcome is still to come.
     const job = feedback.status === "success" ? request.job.id : undefined;
     return { events, destinations, priority: "outcome", job };
-  }
-
-  #destinationsOf({ event, job }: ParsedRequest): readonly string[] {
-    const urls = this.#relays.destinationsFor(event.pubkey, job.relays);
-    return job.encrypted
-      ? urls.map((url) => (this.#relays.isOwn(url) ? url : encryptRelayUrl(this.#keyring.pool, url)))
-      : urls;
   }
 }

@@ -1,136 +1,97 @@
-import { type Clock, DAY, MINUTE, minuteOf, repeat, SECOND } from "../../base/clock.js";
-import { TIMING } from "../../base/limits.js";
+import { type Clock, repeat, SECOND } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { ServiceListings } from "../nodes/service-listings.js";
-import { settleAccount } from "../payments/payment-ledger.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
-import type { RunnerRegistry } from "../routing/runner-registry.js";
-import type { Admission } from "./admission.js";
 import type { Dispatcher } from "./dispatcher.js";
 import type { JobCodec } from "./job-codec.js";
 import type { JobWriter } from "./job-writer.js";
 
-const PAGE = 1000;
-/** A longer gap between two sweeps means that the pool or its database was away, and nodes could not be heard. */
-const GAP = 5 * SECOND;
-/** The time that nodes then get to come back, before their jobs or their filters are given up. */
-const HOLD_GRACE = 13 * SECOND;
-const FILTER_GRACE = 5 * MINUTE;
+const PAGE_SIZE = 1000;
+/** A longer gap between two sweeps means that the pool or its database was down, so nodes could not reach it. */
+const OUTAGE_GAP = 5 * SECOND;
+/** How long nodes get to reconnect after such an outage before they lose their claims. */
+const CLAIM_GRACE = 13 * SECOND;
 
 export interface JobSweeperDeps {
   store: Store;
   writer: JobWriter;
   dispatcher: Dispatcher;
-  admission: Admission;
-  registry: RunnerRegistry;
   outbox: Outbox;
-  listings: ServiceListings;
-  relays: PoolRelays;
   codec: JobCodec;
+  /** Called in the sweep's transaction for a job that has an account, and whose result every relay has refused. */
+  onPaidResultRefused(tx: Transaction, job: string): Promise<void>;
   clock: Clock;
   log: Logger;
-  signal: AbortSignal;
 }
 
-/** All that time does to a pool, and the safety net under its wake-ups. No job's usual path waits for it. */
+/**
+ * Once a second, handles jobs whose deadline has passed, claims whose node is gone, and results that no relay accepts.
+ * It also finds queued jobs whose notification was lost. A job that goes well never waits for a sweep.
+ */
 export class JobSweeper {
   readonly #deps: JobSweeperDeps;
   #sweptAt = Number.NEGATIVE_INFINITY;
-  #steadySince = 0;
+  #upSince = 0;
 
   constructor(deps: JobSweeperDeps) {
     this.#deps = deps;
   }
 
-  start(): void {
-    const { clock, log, signal } = this.#deps;
-    const every = (pause: number, task: () => Promise<void>): void =>
-      void repeat(clock, pause, signal, () => inBackground(task(), log));
-    every(SECOND, () => this.#sweepJobs());
-    every(5 * SECOND, () => this.#catchUp());
-    every(MINUTE, () => this.#prune());
+  /** The time since the pool's start or its last outage. */
+  get uptime(): number {
+    return this.#deps.clock.now() - this.#upSince;
   }
 
-  async #sweepJobs(): Promise<void> {
+  start(signal: AbortSignal): void {
+    const { clock, log } = this.#deps;
+    void repeat(clock, SECOND, signal, () => inBackground(this.#sweep(), log));
+  }
+
+  async #sweep(): Promise<void> {
     const { store, writer, dispatcher } = this.#deps;
     for (let more = true; more; ) {
-      const { due, orphans, occupied, spareHolds } = await store.write(async (tx) => {
-        const spareHolds = this.#steadyFor(tx) < HOLD_GRACE;
-        await this.#replaceUndeliverable(tx);
+      const { due, orphans, nonEmpty, keepClaims } = await store.write(async (tx) => {
+        this.#detectOutage(tx);
+        const keepClaims = this.uptime < CLAIM_GRACE;
+        await this.#replaceRefusedResults(tx);
         return {
-          spareHolds,
-          due: await tx.jobs.due(tx.now, PAGE),
-          orphans: spareHolds ? [] : await tx.workers.orphans(tx.now),
-          occupied: await tx.queues.nonEmpty(dispatcher.queuesWithFreeSlots),
+          keepClaims,
+          due: await tx.jobs.due(tx.now, PAGE_SIZE),
+          orphans: keepClaims ? [] : await tx.workers.orphans(tx.now),
+          nonEmpty: await tx.queues.nonEmpty(dispatcher.queuesWithFreeSlots),
         };
       });
-      for (const queue of occupied) dispatcher.markNonEmpty(queue);
-      writer.wake();
+      for (const queue of nonEmpty) dispatcher.markNonEmpty(queue);
+      writer.requestDispatch();
       const changed = await Promise.all([
-        ...due.map((id) => writer.apply(id, { type: "tick", spareHolds })),
+        ...due.map((id) => writer.apply(id, { type: "tick", keepClaims })),
         ...orphans.map(({ id, token }) => writer.apply(id, { type: "lapse", token })),
       ]);
-      more = due.length === PAGE && changed.some(Boolean);
+      more = due.length === PAGE_SIZE && changed.some(Boolean);
     }
   }
 
-  /** How long the pool has been sweeping without a gap. */
-  #steadyFor(tx: Transaction): number {
+  #detectOutage(tx: Transaction): void {
     const now = this.#deps.clock.now();
-    if (now - this.#sweptAt > GAP) this.#steadySince = now;
-    // An attempt that fails does not count, since the nodes' heartbeats wait behind it.
+    if (now - this.#sweptAt > OUTAGE_GAP) this.#upSince = now;
+    // Only a sweep that commits counts: while writes fail, the nodes' leases cannot be renewed either.
     tx.afterCommit(() => {
       this.#sweptAt = now;
     });
-    return now - this.#steadySince;
   }
 
-  async #replaceUndeliverable(tx: Transaction): Promise<void> {
-    const { codec, outbox } = this.#deps;
+  /** Sends an error in place of each result that every relay has refused, so that the customer gets an outcome. */
+  async #replaceRefusedResults(tx: Transaction): Promise<void> {
+    const { codec, outbox, onPaidResultRefused } = this.#deps;
     for (const [id, reason] of await tx.outbox.takeUndeliverable()) {
       const job = await tx.jobs.find(id);
       if (!job) continue;
       const text = `The job is done, but every relay refused its result. One said: ${reason}`;
       const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
-      if (job.record.account) await settleAccount(tx, id, "refused");
+      if (job.record.account) await onPaidResultRefused(tx, id);
       await outbox.enqueue(tx, [codec.encodeReply(codec.decodeRequest(job), reply)]);
     }
-  }
-
-  async #catchUp(): Promise<void> {
-    const { store, admission, registry, outbox, relays } = this.#deps;
-    admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
-    await registry.load();
-    await outbox.sweep();
-    relays.closeIdle();
-  }
-
-  async #prune(): Promise<void> {
-    const { store, outbox, listings, clock, log } = this.#deps;
-    const unsent = await store.write(async (tx) => {
-      const absent = tx.now - TIMING.absence;
-      const stale = tx.now - 2 * TIMING.requestTtl;
-      if (clock.now() - this.#steadySince > FILTER_GRACE) {
-        await tx.runners.prune(absent);
-        await listings.withdrawSilent(tx);
-      }
-      await tx.nodes.prune(absent);
-      await tx.outgoingRequests.prune(tx.now - TIMING.retention);
-      await tx.payments.prune(tx.now - TIMING.retention);
-      await tx.allowances.prune(Math.floor(tx.now / DAY) - 1);
-      await tx.jobCounters.prune(tx.now - DAY);
-      await tx.workers.prune(absent);
-      await tx.customers.prune(minuteOf(stale), stale);
-      for (const job of await tx.outbox.expiringUndelivered(tx.now)) await settleAccount(tx, job, "undelivered");
-      return tx.outbox.prune(tx.now);
-    });
-    for (const { destination, count } of unsent.filter(({ destination }) => outbox.isOwn(destination))) {
-      log.error({ to: destination, count }, "Events were given up, since the relay never took them.");
-    }
-    while ((await store.write((tx) => tx.jobs.prune(tx.now - TIMING.retention, PAGE))) > 0);
   }
 }

@@ -9,91 +9,97 @@ import type { JobCommand } from "./commands.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { JobBatch, type JobBatchDeps } from "./job-batch.js";
 
+/** Extra writes that must commit together with a batch. It runs in the batch's transaction, after the jobs are saved. */
+export type CommitHook = (batch: JobBatch) => Promise<void>;
+
 export interface JobWriterDeps extends JobBatchDeps {
   store: Store;
   admission: Admission;
   dispatcher: Dispatcher;
+  /** Run in this order for every batch. */
+  commitHooks: readonly CommitHook[];
   log: Logger;
 }
 
-type CommitHook = (round: JobBatch) => Promise<void>;
-
-interface Command {
+/** One caller's part of a batch. An empty one only makes the dispatcher run. */
+interface Write {
   incoming?: IncomingRequest;
-  /** Runs with the job locked and in the round, if it is open. */
-  task?: { id: string; run(round: JobBatch): unknown };
+  task?: { id: string; run(batch: JobBatch): unknown };
 }
 
-/** The one way to change a job. Whatever is asked during one commit is done in the next, as one round. */
+/**
+ * The only way to create or change a job. It uses group commit: changes that arrive during a commit go into the next
+ * one, as one transaction. Each batch admits new requests, applies commands, makes offers, saves, and runs the hooks.
+ */
 export class JobWriter extends EventEmitter<{
+  /** This process has committed a batch. For observers that write nothing, such as metrics. */
+  committed: [batch: JobBatch];
   /** This process has committed a change to a job. */
   changed: [id: string, record: JobRecord];
 }> {
   readonly #deps: JobWriterDeps;
-  readonly #submit: (command: Command) => Promise<unknown>;
-  readonly #sequels: CommitHook[] = [];
-  #waking = false;
+  readonly #submit: (write: Write) => Promise<unknown>;
+  #dispatchRequested = false;
 
   constructor(deps: JobWriterDeps) {
     super();
     this.#deps = deps;
-    this.#submit = deps.store.batch((tx, commands) => this.#play(tx, commands));
+    this.#submit = deps.store.batch((tx, writes) => this.#runBatch(tx, writes));
     deps.store.on("queued", ({ queue }) => {
       deps.dispatcher.markNonEmpty(queue);
-      this.wake();
+      this.requestDispatch();
     });
   }
 
-  /** Resolves once the request is stored, now or earlier. */
+  /** Stores a request as a new job, unless it is stored already. Resolves after the commit. */
   async admit(incoming: IncomingRequest): Promise<void> {
     await this.#submit({ incoming });
   }
 
-  /** Resolves once the step is committed, with the job as the step left it, or with nothing if it did not apply. */
+  /** Applies a command. Resolves after the commit with the new record, or `undefined` if the command did not apply. */
   apply(id: string, command: JobCommand): Promise<JobRecord | undefined> {
-    return this.withJob(id, (round) => {
-      const entry = round.get(id);
-      return entry && round.apply(entry, command) ? entry.record : undefined;
+    return this.withJob(id, (batch) => {
+      const job = batch.get(id);
+      return job && batch.apply(job, command) ? job.record : undefined;
     });
   }
 
-  /** For steps that depend on other tables, or change them. Resolves once it is all committed. */
-  withJob<Result>(id: string, run: (round: JobBatch) => Result | Promise<Result>): Promise<Result> {
+  /**
+   * Runs a function in the next batch, for changes that also involve other tables. If the job is open, it is locked and
+   * `batch.get` returns it. Resolves after the commit.
+   */
+  withJob<Result>(id: string, run: (batch: JobBatch) => Result | Promise<Result>): Promise<Result> {
     return this.#submit({ task: { id, run } }) as Promise<Result>;
   }
 
-  /** Adds work that each round is to do in its own transaction, once its jobs have changed. */
-  follow(sequel: CommitHook): void {
-    this.#sequels.push(sequel);
-  }
-
-  /** Starts a round if there are offers to make. */
-  wake(): void {
-    if (this.#waking || !this.#deps.dispatcher.hasWork) return;
-    this.#waking = true;
+  /** Starts a batch if a free slot could be offered a queued job. */
+  requestDispatch(): void {
+    if (this.#dispatchRequested || !this.#deps.dispatcher.hasWork) return;
+    this.#dispatchRequested = true;
     void inBackground(this.#submit({}), this.#deps.log);
   }
 
-  async #play(tx: Transaction, commands: Command[]): Promise<unknown[]> {
-    const { admission, dispatcher } = this.#deps;
-    const round = new JobBatch(tx, this.#deps);
-    this.#waking = false;
+  async #runBatch(tx: Transaction, writes: Write[]): Promise<unknown[]> {
+    const { admission, dispatcher, commitHooks } = this.#deps;
+    const batch = new JobBatch(tx, this.#deps);
+    this.#dispatchRequested = false;
 
-    const incomingRequests = commands.flatMap(({ incoming }) => incoming ?? []);
-    if (incomingRequests.length > 0) await admission.admit(round, incomingRequests);
-    const ids = commands.flatMap(({ task }) => task?.id ?? []);
-    if (ids.length > 0) round.adopt(await tx.jobs.lock(ids));
+    const requests = writes.flatMap(({ incoming }) => incoming ?? []);
+    if (requests.length > 0) await admission.admit(batch, requests);
+    const ids = writes.flatMap(({ task }) => task?.id ?? []);
+    if (ids.length > 0) batch.addLocked(await tx.jobs.lock(ids));
     const results: unknown[] = [];
-    for (const { task } of commands) results.push(await task?.run(round));
-    await dispatcher.dispatch(round);
-    await round.save();
-    for (const sequel of this.#sequels) await sequel(round);
+    for (const { task } of writes) results.push(await task?.run(batch));
+    await dispatcher.dispatch(batch);
+    await batch.save();
+    for (const hook of commitHooks) await hook(batch);
 
     tx.afterCommit(() => {
-      for (const { event, record, before } of round.touched)
-        if (record !== before) this.emit("changed", event.id, record);
-      // A round reads only so many jobs from a queue. If it got anywhere with those, the next may too.
-      if (round.touched.length > 0) this.wake();
+      const { touched } = batch;
+      this.emit("committed", batch);
+      for (const { event, record, before } of touched) if (record !== before) this.emit("changed", event.id, record);
+      // A batch reads a limited number of jobs from each queue. If this one made progress, more may be waiting.
+      if (touched.length > 0) this.requestDispatch();
     });
     return results;
   }

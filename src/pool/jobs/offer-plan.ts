@@ -51,7 +51,7 @@ export class OfferPlan {
     this.#last = slots;
     this.#round.apply(entry, {
       type: "offer",
-      hold: { token, worker: worker.id, node: runner.node, runner: runner.name, timeout },
+      claim: { token, worker: worker.id, node: runner.node, runner: runner.name, timeout },
     });
     for (const key of [slots, worker]) this.#offers.set(key, (this.#offers.get(key) ?? 0) + 1);
     if (mustRunAlone(entry.record)) this.#alone.add(worker);

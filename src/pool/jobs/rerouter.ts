@@ -1,44 +1,50 @@
 import type { Logger } from "../../base/logger.js";
+import { Mutex } from "../../base/mutex.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { JobWriter } from "./job-writer.js";
 
-const PAGE = 200;
+const PAGE_SIZE = 200;
 
-/**
- * Gives a function that has the waiting jobs checked against new runners, a page to a commit. A runner that brings
- * no new filter shares a queue, so it matters only to the jobs that wait in the runners' own queues.
- */
-export function rerouting({
-  store,
-  writer,
-  log,
-}: {
+export interface RerouterDeps {
   store: Store;
   writer: JobWriter;
   log: Logger;
-}): (newFilter: boolean) => void {
-  let last: Promise<unknown> = Promise.resolve();
-  let pending = false;
-  let everyJob = false;
+}
 
-  const pass = async (): Promise<void> => {
-    const all = everyJob;
-    pending = everyJob = false;
-    // A write, so that it comes after any round that routed its jobs by the earlier runners.
+/** Puts waiting jobs into the queues of runners that registered after the jobs arrived. */
+export class Rerouter {
+  readonly #deps: RerouterDeps;
+  readonly #mutex = new Mutex();
+  #scheduled = false;
+  #allJobs = false;
+
+  constructor(deps: RerouterDeps) {
+    this.#deps = deps;
+  }
+
+  /**
+   * Schedules a pass over the open jobs. Only a runner with a new filter can affect all of them. Any other shares an
+   * existing queue, and affects just the jobs that wait in per-runner queues: declined and priced ones.
+   */
+  schedule(newFilter: boolean): void {
+    this.#allJobs ||= newFilter;
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    void this.#mutex.run(() => inBackground(this.#reroute(), this.#deps.log));
+  }
+
+  async #reroute(): Promise<void> {
+    const { store, writer } = this.#deps;
+    const all = this.#allJobs;
+    this.#scheduled = this.#allJobs = false;
     for (let seq: number | undefined = 0; seq !== undefined; ) {
       const after: number = seq;
-      const page = await store.write((tx) => tx.jobs.openAfter(after, PAGE));
+      // Read in a write transaction, so that it follows any batch that still routed its jobs by the old runners.
+      const page = await store.write((tx) => tx.jobs.openAfter(after, PAGE_SIZE));
       const affected = page.filter(({ record }) => all || record.account || record.declinedBy.length > 0);
       await Promise.all(affected.map(({ id }) => writer.apply(id, { type: "reroute" })));
       seq = page.at(-1)?.seq;
     }
-  };
-
-  return (newFilter) => {
-    everyJob ||= newFilter;
-    if (pending) return;
-    pending = true;
-    last = last.then(() => inBackground(pass(), log));
-  };
+  }
 }

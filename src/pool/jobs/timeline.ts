@@ -14,7 +14,7 @@ export function withTimelineEntry(before: JobRecord, record: JobRecord, command:
     command.type === "tick" ? tickOf(before, record) : command.type,
     status,
   ];
-  if ("hold" in command) mark.push(command.hold.runner.slice(0, NAME_LENGTH), command.hold.node.slice(0, 8));
+  if ("claim" in command) mark.push(command.claim.runner.slice(0, NAME_LENGTH), command.claim.node.slice(0, 8));
   const marks = [...record.marks, mark];
   if (marks.length <= MAX_MARKS) return { ...record, marks };
   return { ...record, marks: marks.toSpliced(MAX_MARKS / 2, 1), omitted: (record.omitted ?? 0) + 1 };

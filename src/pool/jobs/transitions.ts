@@ -24,7 +24,7 @@ export interface Transition {
   result?: string;
   feedback?: FeedbackDraft;
   /** What the customer is then asked to pay. */
-  bill?: SellerInvoice;
+  invoice?: SellerInvoice;
 }
 
 export interface TransitionContext {
@@ -72,13 +72,13 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
     case "offer": {
       if (state.name !== "queued") return undefined;
       const until = at.now + TIMING.offer + OFFER_SLACK;
-      return { record: { ...record, state: { name: "offered", until, hold: command.hold } } };
+      return { record: { ...record, state: { name: "offered", until, hold: command.claim } } };
     }
     case "take":
       return state.name === "queued" &&
         record.expiresAt > at.now &&
-        (!record.account || record.takenBy === command.hold.node)
-        ? { record: claimed(record, command.hold, at.now) }
+        (!record.account || record.takenBy === command.claim.node)
+        ? { record: claimed(record, command.claim, at.now) }
         : undefined;
     case "pay":
       return pay(record, command.msats, at.now);
@@ -96,7 +96,7 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
     case "lapse":
       return currentClaim(record)?.token === command.token ? lapse(record) : undefined;
     case "tick":
-      return command.spareHolds && currentClaim(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
+      return command.keepClaims && currentClaim(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
@@ -119,43 +119,46 @@ function report(
     case "claim":
       if (record.state.name === "claimed") return { record };
       return inform(claimed(record, hold, now), { status: "processing" }, limits);
-    case "feedback":
-      return inform(taken, { status: command.status, text: command.text }, limits);
+    case "progress":
+      return inform(taken, { status: "processing", text: command.text }, limits);
+    case "partial":
+    case "log":
+      return inform(taken, { status: command.type, text: command.text }, limits);
     case "output":
     case "complete": {
-      const bytes = Buffer.byteLength(command.result);
+      const bytes = Buffer.byteLength(command.text);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
       if (command.type === "complete") {
-        const { record, bill } = billed(taken, hold, command.bill);
+        const { record, invoice } = billed(taken, hold, command.invoice);
         return {
           record: finish(record, "result").record,
-          result: command.result,
+          result: command.text,
           feedback: { status: "success" },
-          bill,
+          invoice,
         };
       }
       const informed = inform(taken, { status: "partial" }, limits);
-      return informed.feedback?.status === "partial" ? { ...informed, result: command.result } : informed;
+      return informed.feedback?.status === "partial" ? { ...informed, result: command.text } : informed;
     }
     case "quote": {
       // A customer is asked once, even if the price has changed since.
       if (record.account?.billed) return queue(record);
-      const { msats, expiresAt } = command.bill.invoice;
-      const account = { ...accountOf(record, hold, command.bill.wallet), price: msats };
+      const { msats, expiresAt } = command.invoice;
+      const account = { ...accountOf(record, hold, command.invoice.wallet), price: msats };
       // It ends when its invoice is found unpaid. Until a wallet can be asked, it may have been paid.
       const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidJobTtl };
-      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, command.bill);
+      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, command.invoice);
     }
     case "bill": {
-      const due = command.total - (record.account?.billed ?? 0);
-      return due === command.bill.invoice.msats ? billed(taken, hold, command.bill) : { record };
+      const due = command.amount - (record.account?.billed ?? 0);
+      return due === command.invoice?.msats ? billed(taken, hold, command.invoice) : { record };
     }
     case "waive":
       return queue({ ...record, account: { ...accountOf(record, hold, command.wallet), free: command.granted } });
     case "defer":
       return { record: { ...taken, state: { name: "delayed", until: now + command.delay } } };
     case "fail":
-      return finish(taken, "error", command.message || "The job failed.");
+      return finish(taken, "error", command.text || "The job failed.");
     case "retry":
       return {
         record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + command.delay } },
@@ -219,12 +222,12 @@ function accountOf({ account }: JobRecord, { runner }: Claim, wallet: string): J
   return account ?? { wallet, runner, price: 0, billed: 0, paid: 0 };
 }
 
-function billed(record: JobRecord, hold: Claim, bill?: SellerInvoice): Transition {
-  if (!bill) return { record };
-  const account = accountOf(record, hold, bill.wallet);
+function billed(record: JobRecord, hold: Claim, invoice?: SellerInvoice): Transition {
+  if (!invoice) return { record };
+  const account = accountOf(record, hold, invoice.wallet);
   return {
-    record: { ...record, account: { ...account, billed: account.billed + bill.invoice.msats } },
-    bill,
+    record: { ...record, account: { ...account, billed: account.billed + invoice.msats } },
+    invoice,
   };
 }
 

@@ -4,12 +4,11 @@ import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import type { Store } from "../../store/store.js";
 import type { ActionTemplate } from "../../template/template.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
 
 export interface NodeAnnouncerDeps {
   store: Store;
   outbox: Outbox;
-  relays: PoolRelays;
+  urls: readonly string[];
   identity: Identity;
 }
 
@@ -23,15 +22,13 @@ export class NodeAnnouncer {
 
   /** `actions` are by their ids. They join those that the node's other processes have announced lately. */
   announce(node: string, given: NodeProfile | undefined, actions: Map<string, ActionTemplate>): Promise<void> {
-    const { store, outbox, relays, identity } = this.#deps;
+    const { store, outbox, urls, identity } = this.#deps;
     return store.write(async (tx) => {
       const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };
       const date = await tx.nodes.announce(node, profile, tx.now);
       await tx.nodes.saveActions(node, actions, tx.now);
       const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));
-      await outbox.enqueue(tx, [
-        { events: [event], destinations: relays.destinations([]), priority: "followUp", ttl: TIMING.absence },
-      ]);
+      await outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "followUp", ttl: TIMING.absence }]);
     });
   }
 }

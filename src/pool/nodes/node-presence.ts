@@ -16,42 +16,40 @@ export interface NodePresenceDeps {
   clock: Clock;
 }
 
-/** What makes a connected node known: its stored filters, its announcement and its services' listings. All expire. */
+/** Registers a connected node's runners, announces the node and lists its services. All three expire unless renewed. */
 export class NodePresence {
-  readonly #node: string;
-  readonly #hello: NodeHello;
   readonly #deps: NodePresenceDeps;
 
-  constructor(node: string, hello: NodeHello, deps: NodePresenceDeps) {
-    this.#node = node;
-    this.#hello = hello;
+  constructor(deps: NodePresenceDeps) {
     this.#deps = deps;
   }
 
-  /** Throws a SetupError if the node may not answer under one of its services' keys. */
-  async check(): Promise<void> {
-    for (const { id } of this.#hello.services) {
-      if (await this.#deps.access.allows(this.#node, SERVICE_PREFIX + id)) continue;
-      throw new SetupError(`The pool's allow-list does not let the node ${this.#node} be "${SERVICE_PREFIX}${id}".`);
+  /** Throws a SetupError if the allow-list does not let the node answer under one of its services' keys. */
+  async checkServices(node: string, { services }: NodeHello): Promise<void> {
+    for (const { id } of services) {
+      if (await this.#deps.access.allows(node, SERVICE_PREFIX + id)) continue;
+      throw new SetupError(`The pool's allow-list does not let the node ${node} be "${SERVICE_PREFIX}${id}".`);
     }
   }
 
-  /** Resolves once the node is known, and keeps it so until the signal aborts. `guard` is given each renewal. */
-  async keep(signal: AbortSignal, guard: (renewal: Promise<unknown>) => Promise<unknown>): Promise<void> {
-    const { clock } = this.#deps;
-    await Promise.all([this.#advertise(), this.#list()]);
-    void repeat(clock, TIMING.reannounce, signal, () => guard(this.#advertise()));
-    if (this.#hello.services.length > 0)
-      void repeat(clock, SERVICE_HEARTBEAT_INTERVAL, signal, () => guard(this.#list()));
-  }
-
-  async #advertise(): Promise<void> {
-    const { profile, runners, actions } = this.#hello;
-    await this.#deps.registry.register(runners.map(({ runner }) => runner));
-    await this.#deps.announcer.announce(this.#node, profile, actions);
-  }
-
-  #list(): Promise<unknown> {
-    return Promise.all(this.#hello.services.map((service) => this.#deps.listings.renew(service)));
+  /**
+   * Resolves once everything is stored, and renews it until the signal aborts. Each renewal is passed to `guard`, which
+   * must handle its failure.
+   */
+  async maintain(
+    node: string,
+    { profile, runners, actions, services }: NodeHello,
+    signal: AbortSignal,
+    guard: (renewal: Promise<unknown>) => Promise<unknown>,
+  ): Promise<void> {
+    const { registry, announcer, listings, clock } = this.#deps;
+    const announce = async (): Promise<void> => {
+      await registry.register(runners.map(({ runner }) => runner));
+      await announcer.announce(node, profile, actions);
+    };
+    const list = (): Promise<unknown> => Promise.all(services.map((service) => listings.renew(service)));
+    await Promise.all([announce(), list()]);
+    void repeat(clock, TIMING.reannounce, signal, () => guard(announce()));
+    if (services.length > 0) void repeat(clock, SERVICE_HEARTBEAT_INTERVAL, signal, () => guard(list()));
   }
 }

@@ -14,9 +14,9 @@ import { type Store, StoreClosedError } from "../../store/store.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import type { Dispatcher } from "../jobs/dispatcher.js";
 import type { JobOffer, NodeProcess, RunnerSlots } from "../jobs/runner-slots.js";
-import { InvoiceWatcher, type InvoiceWatcherDeps } from "../payments/invoice-watcher.js";
+import type { WatchInvoices } from "../payments/invoice-watcher.js";
 import { type NodeHello, readHello } from "./hello.js";
-import { NodePresence, type NodePresenceDeps } from "./node-presence.js";
+import type { NodePresence } from "./node-presence.js";
 import { SessionClaims, type SessionClaimsDeps } from "./session-claims.js";
 import { SessionSlots } from "./session-slots.js";
 
@@ -26,7 +26,9 @@ export const LEASE_AFTER_DROP = 10 * SECOND;
 /** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
 const RESPONSIVE = 1.5 * TIMING.heartbeat;
 
-export interface NodeSessionDeps extends SessionClaimsDeps, NodePresenceDeps, InvoiceWatcherDeps {
+export interface NodeSessionDeps extends SessionClaimsDeps {
+  presence: NodePresence;
+  watchInvoices: WatchInvoices;
   store: Store;
   dispatcher: Dispatcher;
   limits: Limits;
@@ -119,9 +121,8 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   async #join(first: NodeMessage): Promise<void> {
-    const { store, writer, pubkey } = this.#deps;
-    const presence = new NodePresence(this.#node, this.#hello, this.#deps);
-    await presence.check();
+    const { store, writer, presence, watchInvoices, pubkey } = this.#deps;
+    await presence.checkServices(this.#node, this.#hello);
     await store.write(async (tx) => {
       if (this.ended.aborted) return;
       await tx.workers.join(this.id, this.name, tx.now + LEASE);
@@ -135,15 +136,15 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     if (this.ended.aborted) return;
     const forgotten = held.filter(({ token }) => !mentioned.has(token));
     await Promise.all(forgotten.map(({ id, token }) => writer.apply(id, { type: "release", worker: this.id, token })));
-    await presence.keep(this.ended, (renewal) => this.#guard(renewal));
+    await presence.maintain(this.#node, this.#hello, this.ended, (renewal) => this.#guard(renewal));
     if (this.ended.aborted) return;
     this.#next().pool = pubkey;
     this.#allSlots.open();
     const { wallet } = this.#hello;
     const inquire = (inquiry: Partial<WatchRequest>): void =>
       void this.#next().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
-    if (wallet) new InvoiceWatcher(wallet, this.#deps, inquire, this.ended);
-    writer.wake();
+    if (wallet) watchInvoices(wallet, inquire, this.ended);
+    writer.requestDispatch();
   }
 
   async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {
@@ -152,7 +153,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     if (wallet) stored.push(...findings.map((finding) => this.#deps.ledger.record(wallet, finding)));
     for (const want of wants) this.#allSlots.want(want);
     if (leaving) this.#allSlots.close();
-    this.#deps.writer.wake();
+    this.#deps.writer.requestDispatch();
     await Promise.all(stored);
   }
 

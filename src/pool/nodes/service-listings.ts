@@ -54,7 +54,7 @@ export class ServiceListings {
   }
 
   /** For the relays that keep an announcement past its expiration. */
-  async withdrawSilent(tx: Transaction): Promise<void> {
+  async withdrawStale(tx: Transaction): Promise<void> {
     for (const id of await tx.services.deleteStale(tx.now - SERVICE_HEARTBEAT_TTL)) {
       // Dated back, so that it cannot delete the announcement of a replica that joins this very second.
       await this.#publish(

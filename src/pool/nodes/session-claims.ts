@@ -74,19 +74,19 @@ export class SessionClaims {
       case "progress":
       case "partial": {
         const claim = this.#byToken.get(token)?.cancelClaim && this.#storeClaim(jobId, token);
-        const status = type === "partial" ? type : "processing";
-        await Promise.all([claim, this.#deps.writer.apply(jobId, { type: "feedback", status, text, ...holder })]);
+
+        await Promise.all([claim, this.#deps.writer.apply(jobId, { type, text, ...holder })]);
         return;
       }
       case "bill": {
         const claim = this.#storeClaim(jobId, token);
         const billing =
-          invoice && this.#deps.writer.apply(jobId, { type, bill: this.#billOf(invoice), total: amount, ...holder });
+          invoice && this.#deps.writer.apply(jobId, { type, invoice: this.#billOf(invoice), amount, ...holder });
         await Promise.all([claim, billing]);
         return;
       }
       case "quote":
-        return this.#end(jobId, { type, bill: this.#billOf(invoice), ...holder });
+        return this.#end(jobId, { type, invoice: this.#billOf(invoice), ...holder });
       case "waive": {
         this.#drop(token);
         const applied = await this.#deps.ledger.waive(jobId, holder, this.#wallet ?? "", amount);
@@ -94,9 +94,9 @@ export class SessionClaims {
       }
       case "complete":
         if (this.#byToken.get(token)?.cancelClaim) this.#streaks.set(runner, (this.#streaks.get(runner) ?? 0) + 1);
-        return this.#end(jobId, { type, result: text, bill: invoice ? this.#billOf(invoice) : undefined, ...holder });
+        return this.#end(jobId, { type, text, invoice: invoice ? this.#billOf(invoice) : undefined, ...holder });
       case "fail":
-        return this.#end(jobId, { type, message: text, ...holder });
+        return this.#end(jobId, { type, text, ...holder });
       case "retry":
       case "defer":
         return this.#end(jobId, { type, delay, ...holder });
@@ -151,7 +151,7 @@ export class SessionClaims {
 
   #billOf(bolt11: string): SellerInvoice {
     if (!this.#wallet) throw new SetupError("A node that sends invoices must name its wallet in its hello.");
-    return { wallet: this.#wallet, invoice: readInvoice(bolt11) };
+    return { wallet: this.#wallet, ...readInvoice(bolt11) };
   }
 
   #close(closure: Closure): void {

@@ -4,19 +4,26 @@ import { type Cancel, type Clock, DAY, repeat, toSeconds } from "../../base/cloc
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const LEASE = 3 * TIMING.heartbeat;
 
+/** Starts an `InvoiceWatcher` for a wallet. It calls `inquire` with what the wallet is to check, until the signal aborts. */
+export type WatchInvoices = (
+  wallet: string,
+  inquire: (inquiry: Partial<WatchRequest>) => void,
+  until: AbortSignal,
+) => void;
+
 export interface InvoiceWatcherDeps {
   store: Store;
-  relays: PoolRelays;
+  relays: RelaySet;
   registry: RunnerRegistry;
   pubkey: string;
   clock: Clock;
@@ -34,7 +41,7 @@ export class InvoiceWatcher {
   readonly #told = new Set<string>();
   readonly #receipts = new LRUCache<string, true>({ max: 10_000 });
   /** While this is the watcher: what ends its subscriptions to zap receipts. */
-  #unfollow?: Cancel[];
+  #unfollow?: Cancel;
   #recipients: string[] = [];
 
   constructor(
@@ -43,11 +50,15 @@ export class InvoiceWatcher {
     inquire: (inquiry: Partial<WatchRequest>) => void,
     signal: AbortSignal,
   ) {
-    const { store, clock, log } = deps;
     this.#wallet = wallet;
     this.#deps = deps;
     this.#inquire = inquire;
     this.#signal = signal;
+  }
+
+  start(): void {
+    const { store, clock, log } = this.#deps;
+    const [wallet, signal] = [this.#wallet, this.#signal];
     const review = (): Promise<unknown> => inBackground(this.#review(), log);
     const unlisten = store.on("invoiced", (notice) => {
       if (notice.wallet === wallet && this.#unfollow) void inBackground(this.#add(notice.hash), log);
@@ -97,15 +108,13 @@ export class InvoiceWatcher {
   }
 
   /** Receipts are not stored, since anyone can make them. Each new watcher reads the relays' again. */
-  #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel[] {
+  #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel {
     const { relays, clock } = this.#deps;
-    return [...relays.own.values()].map((link) => {
-      const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
-      return link.follow(
-        { kinds: [ZAP_RECEIPT], "#p": this.#recipients },
-        { since: () => since, event: (event) => this.#check(event) },
-      );
-    });
+    const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
+    return relays.follow(
+      { kinds: [ZAP_RECEIPT], "#p": this.#recipients },
+      { since: () => since, event: (event) => this.#check(event) },
+    );
   }
 
   async #check(receipt: NostrEvent): Promise<void> {
@@ -122,7 +131,7 @@ export class InvoiceWatcher {
   }
 
   #resign(): void {
-    for (const unfollow of this.#unfollow ?? []) unfollow();
+    this.#unfollow?.();
     this.#unfollow = undefined;
     this.#receipts.clear();
   }

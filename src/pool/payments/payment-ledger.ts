@@ -4,7 +4,7 @@ import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
 import type { DebtReason, StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
-import type { ReportCommand } from "../jobs/commands.js";
+import type { Claimant } from "../jobs/commands.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 
@@ -19,7 +19,6 @@ export class PaymentLedger {
 
   constructor(deps: PaymentLedgerDeps) {
     this.#deps = deps;
-    deps.writer.follow((round) => this.#keep(round));
   }
 
   /** Takes a wallet's word on one of its invoices, or on a zap. It may be said any number of times. */
@@ -39,7 +38,7 @@ export class PaymentLedger {
   }
 
   /** Gives a held job for free if its customer has had fewer than `perDay` from this runner today. */
-  waive(id: string, holder: Pick<ReportCommand, "worker" | "token">, wallet: string, perDay: number): Promise<boolean> {
+  waive(id: string, holder: Claimant, wallet: string, perDay: number): Promise<boolean> {
     return this.#deps.writer.withJob(id, async (round) => {
       const entry = round.get(id);
       const hold = entry && currentClaim(entry.record);
@@ -48,19 +47,6 @@ export class PaymentLedger {
       const granted = await round.tx.allowances.spend(id, account, Math.floor(round.tx.now / DAY), perDay);
       return round.apply(entry, { ...holder, type: "waive", wallet, granted });
     });
-  }
-
-  /** Stores the invoices that a round is about to publish, and settles the accounts of the jobs that it has ended. */
-  async #keep({ tx, invoices, touched }: JobBatch): Promise<void> {
-    for (const bill of invoices) {
-      await tx.payments.add(bill);
-      tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
-    }
-    for (const { event, record } of touched) {
-      if (record.state.name !== "finished" || !record.account?.paid) continue;
-      const { outcome } = record.state;
-      await settleAccount(tx, event.id, outcome === "result" ? undefined : outcome);
-    }
   }
 
   async #closed(round: JobBatch, bill: StoredPayment): Promise<void> {
@@ -101,6 +87,19 @@ export class PaymentLedger {
     const record = entry?.record ?? (await round.tx.jobs.find(bill.job))?.record;
     // A job is forgotten sooner than its open invoice, so one that went with a result speaks for itself.
     return (bill.result || hasResult(record)) && !bill.reason ? { ...paid, state: "earned" } : owed("late");
+  }
+}
+
+/** A commit hook. Stores the invoices that a batch publishes, and settles the payments of the jobs that it ends. */
+export async function bookPayments({ tx, invoices, touched }: JobBatch): Promise<void> {
+  for (const bill of invoices) {
+    await tx.payments.add(bill);
+    tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
+  }
+  for (const { event, record } of touched) {
+    if (record.state.name !== "finished" || !record.account?.paid) continue;
+    const { outcome } = record.state;
+    await settleAccount(tx, event.id, outcome === "result" ? undefined : outcome);
   }
 }
 

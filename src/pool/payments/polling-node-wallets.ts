@@ -2,24 +2,26 @@ import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type Clock, repeat } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
-import { silentLogger } from "../../base/logger.js";
+import { type Logger, silentLogger } from "../../base/logger.js";
 import type { Dial } from "../../relay-client/socket.js";
 import { inBackground } from "../../store/in-background.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { PaymentMonitor } from "../../wallet/payment-monitor.js";
 import type { Wallet } from "../../wallet/wallet.js";
-import { InvoiceWatcher, type InvoiceWatcherDeps } from "./invoice-watcher.js";
+import type { WatchInvoices } from "./invoice-watcher.js";
 import type { PaymentLedger } from "./payment-ledger.js";
 
 const MAX_WALLETS = 256;
 /** Longer than an invoice lives, so that the last one is followed to its end. */
 const KEPT = 2 * TIMING.requestTtl;
 
-export interface PollingNodeWalletsDeps extends InvoiceWatcherDeps {
+export interface PollingNodeWalletsDeps {
+  watchInvoices: WatchInvoices;
   ledger: PaymentLedger;
   dialStranger: Dial;
   clock: Clock;
+  log: Logger;
   signal: AbortSignal;
 }
 
@@ -53,14 +55,14 @@ export class PollingNodeWallets {
   }
 
   #open(url: string): Lent {
-    const { ledger, dialStranger, clock, log } = this.#deps;
+    const { ledger, watchInvoices, dialStranger, clock, log } = this.#deps;
     const wallet = new NwcWallet(parseNwc(url, "The nwc header"), { dial: dialStranger, clock, log: silentLogger });
     const closed = new AbortController();
     const cashier = new PaymentMonitor(
       { wallet, clock, log },
       (finding) => void inBackground(ledger.record(wallet.id, finding), log),
     );
-    new InvoiceWatcher(wallet.id, this.#deps, (inquiry) => cashier.watch(inquiry), closed.signal);
+    watchInvoices(wallet.id, (inquiry) => cashier.watch(inquiry), closed.signal);
     const close = (): void => {
       closed.abort();
       cashier.close();

@@ -3,10 +3,10 @@ import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { LockedRequest } from "../../store/tables/outgoing-request-table.js";
-import type { PoolRelays } from "../routing/pool-relays.js";
 
 /** Providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;
@@ -14,7 +14,7 @@ const DECISIVE_STATUS = /^(success|error|payment-required)$/;
 
 export interface ReplySubscriberDeps {
   store: Store;
-  relays: PoolRelays;
+  relays: RelaySet;
   pubkey: string;
   limits: Limits;
   clock: Clock;
@@ -59,7 +59,7 @@ export class ReplySubscriber {
     const { relays, pubkey, clock } = this.#deps;
     const earlier = this.#unsubscribes;
     const filter = { kinds: [FEEDBACK, ...[...this.#kinds.keys()].map(resultKind)], "#p": [pubkey] };
-    this.#unsubscribes = [...(this.#kinds.size > 0 ? relays.own.values() : [])].map((link) => {
+    this.#unsubscribes = (this.#kinds.size > 0 ? relays.links : []).map((link) => {
       let from = clock.now() - TIMING.requestTtl;
       return link.follow(filter, {
         since: () => toSeconds(from - OVERLAP),

@@ -4,9 +4,9 @@ import { MINUTE, toSeconds } from "../../../src/base/clock.js";
 import { LIMITS, type Limits } from "../../../src/base/limits.js";
 import { silentLogger } from "../../../src/base/logger.js";
 import { defineRunner } from "../../../src/index.js";
-import { Identity } from "../../../src/nostr/identity.js";
 import { verifyEvent } from "../../../src/nostr/schnorr.js";
 import { EventSubscriptions } from "../../../src/pool/connector/event-subscriptions.js";
+import { RelaySet } from "../../../src/relay-client/relay-set.js";
 import type { Store } from "../../../src/store/store.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { FaultyRelay } from "../../support/faulty-relay.js";
@@ -24,11 +24,9 @@ function inMemory(limits: Partial<Limits> = {}) {
   onTestFinished(() => closing.abort());
   const dial: FaultyRelay["dial"] = (url, listener) => (url === "ws://first" ? first : second).dial(url, listener);
   const subscriptions = new EventSubscriptions({
-    urls: ["ws://first", "ws://second"],
-    dial,
-    dialStranger: dial,
+    openRelays: () =>
+      new RelaySet(["ws://first", "ws://second"], { dial, clock, log: silentLogger, verify: verifyEvent }),
     limits: { ...LIMITS, ...limits },
-    identity: new Identity(generateSecretKey()),
     store: {} as Store,
     signal: closing.signal,
     verify: (event) => verifyEvent(event),

@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { nip04 } from "nostr-tools";
 import { describe, expect, test, vi } from "vitest";
 import { defineRunner } from "../../../src/index.js";
-import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { startPool } from "../../../src/pool/index.js";
 import { Customer } from "../../support/customer.js";
 import { connectorAt, recordingLog, startRig } from "../../support/rig.js";
@@ -124,7 +123,7 @@ describe("the pool as a customer", () => {
     const jobId = await settle(pool.subJobs.send({ node: "node", draft: { kind: 5050, tags: [] } }));
     const say = (...tags: string[][]) => send(provider.sign(7000, [["e", jobId], ["p", pool.pubkey], ...tags]));
     await say(["status", "processing", "busy"]);
-    const { results } = await settle(connectorHandlers(pool).getJob({ jobId }, as("node")));
+    const { results } = await settle(pool.connector.getJob({ jobId }, as("node")));
     expect(results).toMatchObject([{ logs: [{ log: "busy" }] }]);
     expect(woken).toHaveBeenCalledTimes(0);
     await say(["status", "request-payment"], ["amount", "1000"]);

@@ -2,7 +2,6 @@ import { describe, expect, test } from "vitest";
 import { MINUTE } from "../../../src/base/clock.js";
 import { TIMING } from "../../../src/base/limits.js";
 import { defineRunner } from "../../../src/index.js";
-import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import type { Connector } from "../../../src/rpc/connector.js";
 import { gate } from "../../node/probe.js";
 import { statusOf } from "../../support/customer.js";
@@ -162,7 +161,7 @@ describe("nodes that poll", () => {
 
   test("hold a claim, with no heartbeat, for as long as a run may take", async () => {
     const { pool, settle, clock, customer, send, told } = await openBarePool();
-    const calls = connectorHandlers(pool);
+    const calls = pool.connector;
     const poll = { filterByRunOn: "echo", filterByBids: [], excludeId: [] };
     const pending = async (node: string) =>
       (await settle(calls.getPendingJobs(poll, as(node)))).jobs?.map(({ id }) => id);

@@ -9,9 +9,7 @@ import { NodeConfig } from "../../../src/node/node-config.js";
 import { JobLineage } from "../../../src/node/pool/job-lineage.js";
 import { NodeWorker } from "../../../src/node/worker/node-worker.js";
 import { openAccess } from "../../../src/pool/allow-list/access.js";
-import { connectorHandlers } from "../../../src/pool/connector/handlers.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
-import type { ConnectorHandlers } from "../../../src/rpc/connector.js";
 import { connectorInMemory } from "../../../src/testing/in-memory.js";
 import { type CallEnd, callsFrom } from "./calls.js";
 import { POOL, verify } from "./keys.js";
@@ -65,7 +63,6 @@ export abstract class Host {
 
 export class PoolHost extends Host {
   #pool?: Pool;
-  #handlers?: ConnectorHandlers;
 
   /** Nothing while its port is closed. */
   listener(node: string): PoolEnd | undefined {
@@ -76,15 +73,13 @@ export class PoolHost extends Host {
   callee(node: string): CallEnd | undefined {
     const [process, pool] = [this.process, this.#pool];
     if (!process?.alive || !pool) return undefined;
-    this.#handlers ??= connectorHandlers(pool);
-    return { process, connector: connectorInMemory(this.#handlers, node) };
+    return { process, connector: connectorInMemory(pool.connector, node) };
   }
 
   protected launch(process: Process) {
     const { world } = this;
     const dial = dialFrom(process, (url, listener) => world.relayAt(url).dial(url, listener), world);
     this.#pool = undefined;
-    this.#handlers = undefined;
     const opened = openPool({
       database: world.disk.open(process),
       identity: POOL,

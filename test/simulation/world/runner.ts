@@ -58,7 +58,7 @@ export interface Result {
 export const TIMEOUT = 2 * MINUTE;
 export const RETRIES = 2;
 
-// Compiling a template is slow, so all lives of all nodes share the blueprints.
+// Compiling a template is slow, so all lives of all nodes share the resolved configs.
 export const SERVICES = [
   { concurrency: 4, options: { meta: { name: "parallel" }, retries: RETRIES, retryDelay: SECOND } },
   { concurrency: 1, options: { meta: { name: "serial" }, payment: "after" as const } },
@@ -68,7 +68,7 @@ export const SERVICES = [
 }));
 
 export class ScriptedRunner extends JobRunner {
-  readonly #resolved: (typeof SERVICES)[number]["blueprint"];
+  readonly #resolved: (typeof SERVICES)[number]["resolved"];
   readonly #node: { name: string; wallet?: string };
   readonly #process: Process;
   readonly #world: World;
