@@ -3,6 +3,7 @@ import { BenchRelay } from "./relay.js";
 import type { Row } from "./report.js";
 import { Testbed } from "./testbed.js";
 
+/** One thing that the benchmark measures. It yields rows of the report. */
 export interface Scenario {
   about: string;
   measure(bench: Bench): Promise<Row[]>;
@@ -22,7 +23,7 @@ export function median(values: number[]): number {
   return (at((sorted.length - 1) >> 1) + at(sorted.length >> 1)) / 2;
 }
 
-/** What a scenario is run with. */
+/** What a scenario gets to work with: its sizes, repeated runs, and a fresh testbed for each measurement. */
 export class Bench {
   readonly #options: BenchOptions;
   #run = 0;
@@ -31,11 +32,15 @@ export class Bench {
     this.#options = options;
   }
 
+  /** Chooses between a scenario's full size and its `--quick` size. */
   size(full: number, quick: number): number {
     return this.#options.quick ? quick : full;
   }
 
-  /** Takes the figures several times. A ratio belongs among them, so that both its sides are from the same run. */
+  /**
+   * Measures several times, and returns the median of each figure. Compute any ratio inside `take`, so that both of its
+   * sides come from the same run.
+   */
   async medians<Name extends string>(take: () => Promise<Record<Name, number>>): Promise<Record<Name, number>> {
     const runs: Record<Name, number>[] = [];
     for (this.#run = 1; this.#run <= this.#options.runs; this.#run++) runs.push(await take());
@@ -46,7 +51,7 @@ export class Bench {
     >;
   }
 
-  /** Does the work with a relay and processes of its own, and shows the progress. */
+  /** Runs `work` on a new testbed, and prints its progress and result. */
   async testbed<Result>(label: string, work: (testbed: Testbed) => Promise<Result>): Promise<Result> {
     const { name, runs, profile } = this.#options;
     process.stderr.write(`${name}${this.#run > 0 ? `, run ${this.#run} of ${runs}` : ""}: ${label} … `);

@@ -1,7 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { signSchnorr, verifySchnorr, xOnlyPointFromScalar } from "tiny-secp256k1";
 
-/** Jobs a second for one thread that does nothing but a job's one check and two signatures, with tiny-secp256k1. */
+/**
+ * Measures the ceiling: the jobs a second of one thread that does only a job's cryptography (one verification and two
+ * signatures) with tiny-secp256k1.
+ */
 export function ceiling(jobs: number): number {
   const [secret, digest, noise] = [randomBytes(32), randomBytes(32), randomBytes(32)];
   const key = xOnlyPointFromScalar(secret);
@@ -13,7 +16,7 @@ export function ceiling(jobs: number): number {
     }
     return (1000 * count) / (performance.now() - start);
   };
-  // The first round lets the compiler optimise.
+  // Warm up, so that the code is optimised before it is timed.
   rate(jobs / 4);
   return rate(jobs);
 }

@@ -2,10 +2,10 @@ import type { Bench } from "./bench.js";
 import { atLeast, type Row, row } from "./report.js";
 import type { Testbed } from "./testbed.js";
 
-/** The rate of a provider that `start` sets up under some burden, against that of a new pool with one node. */
+/** Compares the rate of the provider that `start` sets up with that of a new pool with one node. */
 export async function compareRate(
   bench: Bench,
-  burden: string,
+  condition: string,
   start: (testbed: Testbed) => Promise<unknown>,
 ): Promise<Row[]> {
   const rate = (label: string, begin: typeof start): Promise<number> =>
@@ -14,12 +14,12 @@ export async function compareRate(
       return testbed.rate(bench.size(10_000, 200));
     });
   const got = await bench.medians(async () => {
-    const free = await rate("no burden", (testbed) => testbed.poolWithNode());
-    const burdened = await rate(burden, start);
-    return { burdened, share: burdened / free };
+    const baseline = await rate("baseline", (testbed) => testbed.poolWithNode());
+    const loaded = await rate(condition, start);
+    return { loaded, share: loaded / baseline };
   });
   return [
-    row(`Rate with ${burden}`, got.burdened, "jobs/s"),
+    row(`Rate with ${condition}`, got.loaded, "jobs/s"),
     row("… against the rate without", got.share, "×", atLeast(0.8)),
   ];
 }

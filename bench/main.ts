@@ -63,7 +63,7 @@ if (statfsSync(tmpdir()).type === TMPFS) {
 }
 if (!HAS_NATIVE_SIGNATURES) console.error("libsecp256k1 was not found, so every pool signs with WASM.");
 if (profile) mkdirSync(profile, { recursive: true });
-// Exiting is what ends the processes that were started.
+// The child processes are killed by an `exit` handler, which a signal alone would not run.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 const rows: Row[] = [];

@@ -6,7 +6,7 @@ import { FEEDBACK, GENERIC_REQUEST, resultKind } from "../src/nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../src/nostr/event.js";
 import type { SignedRequest } from "./requests.js";
 
-/** So long may pass with no result. Taking in a long queue brings none. */
+/** How long the provider may go without a result. It is long because none comes while a large queue is being stored. */
 const STALL_TIMEOUT = 3 * MINUTE;
 
 interface Subscriber {
@@ -15,8 +15,8 @@ interface Subscriber {
 }
 
 /**
- * A relay and all its customers in one, since they share the processor with what is measured. It stores and verifies
- * nothing, and a request "arrives" when it is written to the provider's socket.
+ * A minimal relay that also plays all the customers. It shares the processor with what is measured, so it stores and
+ * verifies nothing. A request counts as arrived when it is written to the provider's socket.
  */
 export class BenchRelay {
   readonly #server = new WebSocketServer({ host: "127.0.0.1", port: 0, skipUTF8Validation: true });
@@ -37,7 +37,7 @@ export class BenchRelay {
   }
 
   get url(): string {
-    // @welshman/dvm knows a relay only with the slash.
+    // @welshman/dvm recognises a relay's URL only with the trailing slash.
     return `ws://127.0.0.1:${(this.#server.address() as AddressInfo).port}/`;
   }
 
@@ -51,7 +51,10 @@ export class BenchRelay {
     this.#subscriber?.send(`["EVENT",${this.#subscriber.id},${json}]`);
   }
 
-  /** Sends some requests at once and one more for each result, and gives the milliseconds until as many have come. */
+  /**
+   * Sends the requests, keeping `inFlight` of them unanswered at a time. Returns the milliseconds until the last
+   * result.
+   */
   async serve(requests: SignedRequest[], inFlight: number): Promise<number> {
     let sent = 0;
     const next = (): void => {
@@ -65,12 +68,12 @@ export class BenchRelay {
     await this.#until(() => this.#results >= goal);
     const elapsed = this.#lastResultAt - start;
     this.#events.off("result", next);
-    // A provider must not look quick by leaving a part of its work undone.
+    // Every `success` feedback must come too, or a provider could look fast by skipping it.
     await this.#until(() => this.#successes >= goal);
     return elapsed;
   }
 
-  /** Ends every wait with the error. */
+  /** Rejects all current and future waits with the error. */
   fail(error: Error): void {
     this.#fault ??= error;
     this.#events.emit("change");
@@ -83,7 +86,7 @@ export class BenchRelay {
 
   #accept(socket: WebSocket, wire: Socket): void {
     const send = (text: string): void => {
-      // All that one read from the socket gives rise to goes out in one write.
+      // Batch all the messages of this tick into one write.
       if (!wire.writableCorked) {
         wire.cork();
         process.nextTick(() => wire.uncork());
@@ -139,7 +142,7 @@ export class BenchRelay {
   }
 }
 
-/** A pool also asks for pages of stored requests, with a higher limit. */
+/** Recognises the provider's live subscription. A pool also queries for stored requests, but with a higher limit. */
 function followsRequests({ kinds, limit = 0 }: Filter): boolean {
   return limit <= 1 && kinds?.includes(GENERIC_REQUEST) === true;
 }

@@ -1,6 +1,6 @@
 export interface Row {
   figure: string;
-  /** Not a number where it could not be measured on this machine. */
+  /** NaN if it could not be measured on this machine. */
   value: number;
   unit: string;
   target?: { text: string; met(value: number): boolean };

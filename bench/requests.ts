@@ -4,7 +4,7 @@ import { GENERIC_REQUEST } from "../src/nip90/kinds.js";
 import { Identity } from "../src/nostr/identity.js";
 import { fastestSchnorr } from "../src/nostr/native-schnorr.js";
 
-/** So many that none comes near the pool's limit on one customer's rate. */
+/** Enough customers that none comes near the pool's rate limit per customer. */
 const CUSTOMERS = 1000;
 
 export interface SignedRequest {
@@ -18,9 +18,9 @@ const customers: Identity[] = [];
 
 export const HAS_NATIVE_SIGNATURES = schnorr.name.includes("native");
 
-/** New requests for an echo runner, from each customer in turn. */
+/** Signs new requests for an echo runner, from each customer in turn. */
 export function signRequests(count: number, runner = "echo"): SignedRequest[] {
-  // @welshman/dvm listens from the nearest second on, which may be the next.
+  // @welshman/dvm subscribes from the nearest whole second, which may be in the future.
   const created_at = toSeconds(Date.now()) + 1;
   return Array.from({ length: count }, (_, index) => {
     customers[index % CUSTOMERS] ??= new Identity(randomBytes(32), schnorr);

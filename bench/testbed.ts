@@ -8,14 +8,14 @@ import { signRequests } from "./requests.js";
 export const IN_FLIGHT = 64;
 
 export interface BenchPoolOptions {
-  /** By default, the fastest signatures that the machine has. */
+  /** Forces WASM signatures. By default the pool uses the fastest that the machine has. */
   wasm?: boolean;
   settings?: Settings;
 }
 
 export type BenchPool = Awaited<ReturnType<Programs["pool"]>> & { pid: number };
 
-/** One relay, and the processes that serve it, for the length of one measurement. */
+/** A relay and the provider's processes, which last for one measurement. */
 export class Testbed {
   readonly relay: BenchRelay;
   readonly programs = new Programs();
@@ -49,13 +49,14 @@ export class Testbed {
     return program;
   }
 
-  /** A pool with one node. */
+  /** Starts a pool with one echo node. */
   async poolWithNode(choice?: BenchPoolOptions): Promise<BenchPool> {
     const pool = await this.pool(choice);
     await this.nodes(pool);
     return pool;
   }
 
+  /** Starts the echo provider written with @welshman/dvm, for comparison. It is installed on first use. */
   async welshman(): Promise<void> {
     const cwd = join(ROOT, "bench/welshman");
     if (!existsSync(join(cwd, "node_modules"))) execFileSync("npm", ["ci", "--ignore-scripts"], { cwd });
@@ -63,19 +64,19 @@ export class Testbed {
     await this.relay.subscribed();
   }
 
-  /** Jobs a second, with no warm-up. */
+  /** Runs so many jobs, and returns the jobs per second. */
   async load(jobs: number): Promise<number> {
     return (1000 * jobs) / (await this.relay.serve(signRequests(jobs), IN_FLIGHT));
   }
 
-  /** Jobs a second, after a fifth as many to warm up. */
+  /** Like `load`, but first warms up with a fifth as many jobs. */
   async rate(jobs: number): Promise<number> {
     await this.load(Math.ceil(jobs / 5));
     return this.load(jobs);
   }
 
   async close(): Promise<void> {
-    // Only a pool that ends by itself writes its profile.
+    // The pool writes its profile only on a graceful exit.
     if (this.#profile) await this.#pool?.end();
     await this.programs.close();
     this.relay.close();

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 /** Linux reports processor time in hundredths of a second on every machine. */
 const TICK = 10;
 
-/** The milliseconds of processor time that a process has used, in all its threads. */
+/** Returns the milliseconds of processor time that a process has used, in all its threads. */
 export function cpuTime(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, "utf8")
     .replace(/^.*\) /, "")
@@ -11,7 +11,7 @@ export function cpuTime(pid: number): number {
   return (Number(fields[11]) + Number(fields[12])) * TICK;
 }
 
-/** A process's resident memory in MB of a million bytes: now, and the most that it has been. */
+/** Returns a process's current and peak resident memory, in MB of a million bytes. */
 export function memory(pid: number): { now: number; peak: number } {
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
   const field = (name: string): number => (Number(new RegExp(`${name}:\\s*(\\d+)`).exec(status)?.[1]) * 1024) / 1e6;

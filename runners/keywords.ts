@@ -1,6 +1,5 @@
-import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { type JobContext, JobError, JobRunner, RunnerConfig } from "openagents-node";
+import { readTemplate } from "./read-template.js";
 import { topKeywords } from "./top-keywords.js";
 
 const sockets = {
@@ -35,20 +34,31 @@ const sockets = {
   },
 } as const;
 
-/** Finds the top keywords of each query. */
+/**
+ * The action `my-new-action`, which the example node serves: finds the most frequent keywords of each query, in any
+ * script. It needs no model and no network.
+ *
+ * @example
+ * ```ts
+ * import { KeywordsRunner } from "openagents-node/runners";
+ * import { runRunner } from "openagents-node/testing";
+ *
+ * console.log(await runRunner(new KeywordsRunner(), { queries: ["Relays pass events to relays"], k: 1 }));
+ * ```
+ */
 export class KeywordsRunner extends JobRunner<typeof sockets> {
   constructor() {
-    const templatePath = createRequire(import.meta.url).resolve("openagents-node/templates/my-new-action.mustache");
     super(
       new RunnerConfig({
         meta: { kind: 5003, name: "Keywords", description: "Finds the top keywords of each query", tags: ["tool"] },
         filter: { filterByKind: "5003", filterByRunOn: "my-new-action" },
-        template: readFileSync(templatePath, "utf8"),
+        template: readTemplate("my-new-action"),
         sockets,
       }),
     );
   }
 
+  /** Returns a JSON list of `{ query, keywords }`, or for `text/plain` one line of keywords for each query. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     const { k, queries, outputType } = ctx.input;
     if (outputType !== "application/json" && outputType !== "text/plain") {

@@ -1,6 +1,11 @@
-/** On Node 20 every segment costs as much as the whole text is long, so a text is segmented a window at a time. */
+/**
+ * Text is segmented this many characters at a time, because on Node 20 each segment takes time in proportion to the
+ * whole string.
+ */
 const WINDOW = 512;
-/** Where a word ends can depend on what follows, so a window's last words are left for the next. */
+/**
+ * Words in a window's last characters are left for the next window, since where a word ends can depend on what follows.
+ */
 const LOOKAHEAD = 32;
 
 const WORDS = new Intl.Segmenter("en", { granularity: "word" });
@@ -17,10 +22,10 @@ const STOP_WORDS: ReadonlySet<string> = new Set(
   的 了 是 在 和 也 有 我 你 他 这 那 และ ที่ ของ ใน เป็น`.split(/\s+/),
 );
 
-/** Has no letter, is one letter of an alphabet, or is a Japanese particle or ending. */
+/** Matches a word with no letter, a single alphabetic letter, or a Japanese particle or ending. */
 const NOT_A_KEYWORD = /^(\P{L}*|[^\p{sc=Han}\p{sc=Hangul}]|\p{sc=Hiragana}{1,2})$/u;
 
-/** The `k` most frequent words of a text in any script, in lower case. Of two as frequent, the longer comes first. */
+/** Returns the `k` most frequent words of a text in any script, in lower case. In a tie the longer word comes first. */
 export function topKeywords(text: string, k: number): string[] {
   const counts = new Map<string, number>();
   for (const word of wordsOf(text.normalize().toLowerCase().replaceAll("’", "'"))) {

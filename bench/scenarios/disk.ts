@@ -21,7 +21,7 @@ export const disk: Scenario = {
           const { pid, port } = await testbed.pool();
           const channel = new PoolChannel({ addresses: [`127.0.0.1:${port}`], token: randomBytes(32) });
           const [before, start] = [memory(pid).now, performance.now()];
-          await thereAndBack(connectorByGrpc(channel), megabytes * 1e6, messageBytes).finally(() => channel.close());
+          await writeAndRead(connectorByGrpc(channel), megabytes * 1e6, messageBytes).finally(() => channel.close());
           return { seconds: (performance.now() - start) / 1000, growth: memory(pid).peak - before };
         }),
       );
@@ -34,7 +34,7 @@ export const disk: Scenario = {
   },
 };
 
-async function thereAndBack(connector: Connector, bytes: number, messageBytes: number): Promise<void> {
+async function writeAndRead(connector: Connector, bytes: number, messageBytes: number): Promise<void> {
   const { url } = await connector.createDisk({ encryptionKey: "key", includeEncryptionKeyInUrl: true }, {});
   const file = { diskId: (await connector.openDisk({ url }, {})).diskId, path: "/file" };
   const [sent, received] = [createHash("sha256"), createHash("sha256")];

@@ -14,7 +14,7 @@ import { cpuTime, memory } from "../usage.js";
 const PAGE = 200;
 const WORDS_PER_NOTE = 30;
 const VOCABULARY = 20_000;
-/** In seconds. No note leaves the feed's day while it is measured. */
+/** How many seconds the notes are spread over. It is under a day, so that none expires during the measurement. */
 const SPAN = 23 * 3600;
 /** Notes are dated to the minute, since the built-in relay's time for a query grows with the distinct dates. */
 const STEP = 60;
@@ -37,12 +37,12 @@ async function post(socket: WebSocket, notes: number): Promise<void> {
     const note = sign(1, [], `${words.join(" ")} ${randomInt(2) ? "common" : ""}`, time);
     if (index % 2 === 0) socket.send(JSON.stringify(["EVENT", sign(7, [["e", note.id]], "+", time)]));
     await new Promise((sent) => socket.send(JSON.stringify(["EVENT", note]), sent));
-    // The relay shares this process.
+    // Yield now and then, since the relay runs in this process.
     if (index % 500 === 0) await setTimeout(0);
   }
 }
 
-/** The milliseconds from sending each request until its result has come. */
+/** Sends requests one at a time, and returns the milliseconds that each took. */
 async function roundTrips(socket: WebSocket, count: number, tags: string[][], expected: number): Promise<number[]> {
   const times: number[] = [];
   for (let index = 0; index < count; index++) {

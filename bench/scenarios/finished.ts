@@ -8,7 +8,7 @@ export const finished: Scenario = {
   about: "the rate with a million finished jobs in the database",
   async measure(bench) {
     const count = bench.size(1_000_000, 5000);
-    const burden = `${count.toLocaleString("en-US")} jobs finished`;
+    const condition = `${count.toLocaleString("en-US")} jobs finished`;
     const scratch = new Programs();
     const settings = { DATA_DIR: scratch.dir() };
     try {
@@ -18,14 +18,17 @@ export const finished: Scenario = {
         await pool.end();
         copyJob(join(settings.DATA_DIR, "pool.db"), count);
       });
-      return await compareRate(bench, burden, (testbed) => testbed.poolWithNode({ settings }));
+      return await compareRate(bench, condition, (testbed) => testbed.poolWithNode({ settings }));
     } finally {
       await scratch.close();
     }
   },
 };
 
-/** To run so many jobs would take minutes. Copies of a real one, under random ids, weigh on the database the same. */
+/**
+ * Fills the database with copies of its one real job, under random ids. They load it as real jobs would, and running
+ * that many would take minutes.
+ */
 function copyJob(path: string, count: number): void {
   const database = new Libsql(path);
   database.exec(`

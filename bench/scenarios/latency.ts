@@ -13,7 +13,7 @@ export const latency: Scenario = {
     const roundTrip = (label: string, start: (testbed: Testbed) => Promise<unknown>): Promise<number> =>
       bench.testbed(label, async (testbed) => {
         await start(testbed);
-        // As before a rate. Until then the code is being compiled, and each commit also makes SQLite's log longer.
+        // Warm up, as for a rate. At first the code is still being optimised, and SQLite's log file is still growing.
         await testbed.load(bench.size(2000, 5));
         const times: number[] = [];
         for (const request of signRequests(bench.size(100, 5))) {

@@ -4,7 +4,7 @@ import { atLeast, row } from "../report.js";
 import { cpuTime } from "../usage.js";
 
 interface Cost {
-  /** By process id. */
+  /** Processor time by process id. */
   cpu: Map<number, number>;
   stored: number;
   logged: number;
@@ -16,7 +16,7 @@ export const postgres: Scenario = {
     if (!POSTGRES_BIN) return [row("Rate on PostgreSQL, which is not installed", Number.NaN, "")];
     const jobs = bench.size(10_000, 200);
     const server = await startPostgres();
-    // The server is no child of this process, and would outlive an interrupted benchmark.
+    // The server is not a child of this process, and would outlive an interrupted benchmark.
     const stop = (): void => void server.stop();
     process.on("exit", stop);
     try {
@@ -54,7 +54,7 @@ export const postgres: Scenario = {
 };
 
 async function costSoFar(url: string): Promise<Cost> {
-  // Vacuum workers come and go, and one that has gone cannot be read.
+  // Autovacuum workers are left out: one may end before its processor time is read.
   const [{ pids, stored, logged }] = await query(
     url,
     `select array_agg(pid) as pids, pg_database_size(current_database()) as stored, pg_current_wal_lsn() - '0/0' as logged

@@ -9,11 +9,11 @@ export const queued: Scenario = {
     // Each result brings one new request, so the queue keeps its length while the rate is taken.
     return compareRate(bench, `${count.toLocaleString("en-US")} jobs queued`, async (testbed) => {
       const pool = await testbed.pool();
-      // Jobs wait for a node that has left.
+      // Register the runner and stop its node, so that its jobs are queued and not run.
       await (await testbed.nodes(pool)).end();
       const marker = await testbed.nodes(pool, 1, "marker");
       for (const request of signRequests(count)) testbed.relay.submit(request);
-      // Requests are stored in order, so this one's result says that all are.
+      // Requests are stored in order, so this one's result shows that all the others are stored.
       await testbed.relay.serve(signRequests(1, "marker"), 1);
       await marker.end();
       await testbed.nodes(pool);

@@ -5,7 +5,7 @@ import sniffEncoding from "html-encoding-sniffer";
 const PDF = /^(\xef\xbb\xbf)?\s*%PDF-/;
 const WHOLE_PAGE = /^\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|meta|title|!--)/i;
 
-/** Its message tells the customer what is wrong with the document. */
+/** A document from which no text can be extracted. The message is sent to the customer. */
 export class UnreadableDocumentError extends Error {}
 
 export interface DocumentSource {
@@ -15,7 +15,10 @@ export interface DocumentSource {
   markdown: boolean;
 }
 
-/** A document's text. Servers often give a wrong type or none, so the bytes have the first word. */
+/**
+ * Extracts a document's text. The format is detected from the bytes first, since servers often send a wrong content
+ * type or none.
+ */
 export async function parseDocument(source: DocumentSource): Promise<string> {
   const text = (await textOf(source)).replace(/\r\n?/g, "\n").normalize().trim();
   if (!text)
@@ -43,9 +46,13 @@ async function textOfPdf(bytes: Uint8Array): Promise<string> {
   }
 }
 
-/** By the BOM, the header or the page's own declaration, as a browser does, but with no guess where none fits. */
+/**
+ * Decodes text as a browser does: by the byte order mark, the header, or the page's own declaration. Unlike a browser,
+ * it throws instead of guessing when none of them fits.
+ */
 function decode(bytes: Uint8Array, label = ""): string {
-  // Many servers name a charset out of habit. Other charsets are UTF-8 by chance only if they use NUL or ESC.
+  // Valid UTF-8 overrides the header, which is often wrong. The exceptions are UTF-16 and ISO-2022, which can be valid
+  // UTF-8 too, and are recognised by their NUL and ESC bytes.
   const charset =
     isUtf8(bytes) && !bytes.includes(0x00) && !bytes.includes(0x1b)
       ? "utf-8"

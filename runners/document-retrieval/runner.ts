@@ -5,17 +5,28 @@ import { parseInThread } from "./thread.js";
 
 const CACHE_TTL = 10 * 60_000;
 const CONCURRENCY = 4;
-/** No result may be longer, so a longer text is refused before the next URL is fetched. */
+/** The pool's limit on a result. Checking it here fails the job before the remaining URLs are fetched. */
 const MAX_RESULT_BYTES = 2 ** 20;
 
-/** For each document. */
+/**
+ * The limits that a {@link DocumentRetrievalRunner} puts on each document. A document that passes one fails its job.
+ *
+ * @example
+ * ```ts
+ * import { type DocumentLimits, DocumentRetrievalRunner } from "openagents-node/runners";
+ *
+ * const limits: Partial<DocumentLimits> = { bytes: 2_000_000, downloadTime: 10_000 };
+ * const runner = new DocumentRetrievalRunner(limits);
+ * ```
+ */
 export interface DocumentLimits {
-  /** After decompression. */
+  /** The largest size in bytes, after decompression. The default is 10 MiB. */
   bytes: number;
-  /** In milliseconds. */
+  /** How many milliseconds the download may take. The default is 30,000. */
   downloadTime: number;
+  /** How many milliseconds extracting the text may take. The default is 30,000. */
   parseTime: number;
-  /** In bytes. */
+  /** How many bytes of memory extracting the text may take. The default is 512 MiB. */
   parseMemory: number;
 }
 
@@ -49,10 +60,23 @@ const sockets = {
   },
 } as const;
 
-/** Turns the documents at some URLs into Markdown or plain text. */
+/**
+ * The action `document-retrieval`: fetches web pages, PDFs and plain texts, and returns their text as Markdown or plain
+ * text. It fetches from public addresses only.
+ *
+ * @example
+ * ```ts
+ * import type { OpenAgentsNode } from "openagents-node";
+ * import { DocumentRetrievalRunner } from "openagents-node/runners";
+ *
+ * declare const node: OpenAgentsNode;
+ * node.registerRunner(new DocumentRetrievalRunner());
+ * ```
+ */
 export class DocumentRetrievalRunner extends JobRunner<typeof sockets> {
   readonly #limits: DocumentLimits;
 
+  /** A limit that is left out has its default. */
   constructor(limits: Partial<DocumentLimits> = {}) {
     super(
       new RunnerConfig({
@@ -70,6 +94,7 @@ export class DocumentRetrievalRunner extends JobRunner<typeof sockets> {
     this.setRunInParallel(true, CONCURRENCY);
   }
 
+  /** Returns the documents' texts in order, with an empty line between them. The job fails if any document does. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     let result = "";
     for (const url of ctx.input.urls.map(toUrl)) {
@@ -88,7 +113,7 @@ export class DocumentRetrievalRunner extends JobRunner<typeof sockets> {
   async #retrieve(ctx: JobContext<typeof sockets>, url: string): Promise<string> {
     const markdown = ctx.input.outputType === "text/markdown";
     const key = `document-retrieval ${markdown} ${url}`;
-    // The speed of an answer from the cache would tell others which URL an encrypted job named.
+    // Encrypted jobs bypass the cache. Otherwise a quick answer would tell others which URL such a job had named.
     const shared = !ctx.getJob().encrypted;
     const cached = shared ? await ctx.cacheGet<string>(key) : undefined;
     if (cached !== undefined) return cached;

@@ -6,17 +6,20 @@ import type { DocumentSource } from "./parse.js";
 
 const MEMORY_CHECK_INTERVAL = 25;
 
-/** What the thread sends back. */
+/** The thread's one message: the text, or the reason to give the customer. */
 export type ParseReply = { text: string } | { refusal: string };
 
-/** Parses in a thread of its own, which can be ended, and which holds up neither the heartbeat nor other jobs. */
+/**
+ * Parses a document in a worker thread. A hostile document then cannot block the node's heartbeat or its other jobs,
+ * and the thread can be terminated at the time or memory limit.
+ */
 export async function parseInThread(
   source: DocumentSource,
   { parseTime, parseMemory }: { parseTime: number; parseMemory: number },
   signal: AbortSignal,
 ): Promise<string> {
   signal.throwIfAborted();
-  // By the package's name, so that it is the built file even when this one runs from source.
+  // Resolving by the package's name finds the built file, even when this module runs from TypeScript source.
   const runners = pathToFileURL(createRequire(import.meta.url).resolve("openagents-node/runners"));
   const megabytes = Math.ceil(parseMemory / 2 ** 20);
   const before = process.memoryUsage.rss();
@@ -38,7 +41,7 @@ export async function parseInThread(
       signal.addEventListener("abort", () => reject(signal.reason));
       timers.push(
         setTimeout(() => refuse(`Reading it takes more than ${parseTime / 1000} s.`), parseTime),
-        // A thread's limit leaves out buffers, which is where a PDF's compressed streams swell.
+        // `resourceLimits` does not count buffers, and a PDF's streams are decompressed into buffers.
         setInterval(() => process.memoryUsage.rss() - before > parseMemory && refuse(tooLarge), MEMORY_CHECK_INTERVAL),
       );
     });

@@ -7,13 +7,16 @@ import { TREND_WINDOW, type Trends } from "./trends.js";
 export const FEED_KINDS = [ShortTextNote, EventDeletion, Repost, Reaction];
 
 const STRENGTH = { reaction: 1, reply: 2, repost: 3 };
-/** An event dated further ahead would count as new each time that it came. */
+/**
+ * How many seconds an event's date may be ahead of our clock. A later one is ignored, since it would count as new each
+ * time that a relay sent it.
+ */
 const CLOCK_SKEW = 600;
 const TERMS_PER_NOTE = 48;
 const MAX_TERM_LENGTH = 32;
 const LINK = /\b(https?:\/\/|nostr:)\S+/gi;
 
-/** Enters an event as a note, as a vote for one, or as a note's deletion. `now` is in seconds. */
+/** Adds an event to the index: as a note, as a vote for a note, or as a note's deletion. `now` is in seconds. */
 export function recordEvent(trends: Trends, event: NostrEvent, now: number): void {
   const { id, kind, pubkey, created_at, content } = event;
   if (created_at < now - TREND_WINDOW || created_at > now + CLOCK_SKEW) return;
@@ -33,7 +36,7 @@ export function recordEvent(trends: Trends, event: NostrEvent, now: number): voi
   else trends.add(id, pubkey, time, topicsOf(event), now);
 }
 
-/** Its hashtags, and then its first words. */
+/** The terms by which a note is found: its hashtags, then its first words. */
 function topicsOf(event: NostrEvent): string[] {
   const terms = searchTermsOf([...valuesOf(event, "t"), event.content.slice(0, 2000).replace(LINK, "")].join(" "));
   return [...new Set(terms.filter((term) => term.length <= MAX_TERM_LENGTH))].slice(0, TERMS_PER_NOTE);

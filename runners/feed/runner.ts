@@ -14,22 +14,33 @@ import { FEED_KINDS, recordEvent } from "./record-event.js";
 import { TREND_WINDOW, Trends } from "./trends.js";
 
 const MAX_PAGE_SIZE = 200;
-/** How many notes all the pages of one reading may have. */
+/** How many notes a customer can page through, starting from one first request. */
 const MAX_TOTAL_NOTES = 2000;
 const CURSOR_TTL = 60 * 60_000;
 const MAX_TOPIC_TERMS = 16;
-/** In seconds. A new subscription looks back this far, for events that were on their way. */
+/** How many seconds a new subscription looks back, to catch the events that were in transit when the last one ended. */
 const OVERLAP = 60;
 const RESUBSCRIBE_PAUSE = 1000;
 
+/**
+ * The options of a {@link FeedRunner}.
+ *
+ * @example
+ * ```ts
+ * import { type FeedOptions, FeedRunner } from "openagents-node/runners";
+ *
+ * const options: FeedOptions = { meta: { id: "hot", name: "Hot Notes" }, capacity: 20_000 };
+ * const runner = new FeedRunner(options);
+ * ```
+ */
 export interface FeedOptions {
-  /** What clients show. A node with several feeds gives each a `name` and an `id` of its own. */
+  /** How clients present the feed. If a node has several feeds, each needs its own `name` and `id`. */
   meta?: Partial<RunnerMeta>;
   /** How many notes the index keeps. The default is 100,000. */
   capacity?: number;
 }
 
-/** What is kept of an answer, for the request that asks for the next page. */
+/** What is cached for each answer, so that a later request can continue with the next page. */
 interface CursorState {
   terms: string[];
   shown: string[];
@@ -50,7 +61,19 @@ const sockets = {
   out: { output: { title: "Output", description: 'A JSON list of ["e", id] tags, highest first', type: "string" } },
 } as const;
 
-/** The notes that are trending on the pool's relays, from an index that it keeps up in memory. */
+/**
+ * A feed (kind 5300) of the last day's notes that are getting the most reactions, reposts and replies on the pool's
+ * relays. Its index is in memory, and is rebuilt from the relays at each start.
+ *
+ * @example
+ * ```ts
+ * import type { OpenAgentsNode } from "openagents-node";
+ * import { FeedRunner } from "openagents-node/runners";
+ *
+ * declare const node: OpenAgentsNode;
+ * node.registerRunner(new FeedRunner({ meta: { name: "Hot Notes" } }));
+ * ```
+ */
 export class FeedRunner extends JobRunner<typeof sockets> {
   readonly #trends: Trends;
   readonly #capacity: number;
@@ -76,7 +99,9 @@ export class FeedRunner extends JobRunner<typeof sockets> {
     this.setRunInParallel(true);
   }
 
-  /** The feed answers from what it has while the last day is read. */
+  /**
+   * Starts reading the last day's events in the background. Meanwhile the feed answers from what it has read so far.
+   */
   override init(node: OpenAgentsNode): void {
     const log = node.getLogger();
     this.#backfill(node.query({ kinds: FEED_KINDS, since: seconds() - TREND_WINDOW, limit: 5 * this.#capacity })).then(
@@ -85,7 +110,10 @@ export class FeedRunner extends JobRunner<typeof sockets> {
     );
   }
 
-  /** One call lasts as long as its subscription, so the next is made only if that fails. */
+  /**
+   * Adds new events to the index. A call lasts as long as its subscription, so the node calls it again only after a
+   * failure.
+   */
   override async loop(node: OpenAgentsNode): Promise<void> {
     try {
       for await (const event of node.subscribe({ kinds: FEED_KINDS, since: this.#lastEventAt - OVERLAP, limit: 500 })) {
@@ -97,12 +125,13 @@ export class FeedRunner extends JobRunner<typeof sockets> {
     }
   }
 
+  /** Returns one page of notes as `["e", id]` tags, the highest ranked first. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string[][]> {
     const { terms, shown } = await cursorStateOf(ctx);
     const count = Math.min(ctx.input.max_results, MAX_PAGE_SIZE, MAX_TOTAL_NOTES - shown.length);
     const page = count > 0 ? this.#trends.top({ now: seconds(), count, terms, except: new Set(shown) }) : [];
-    const reading: CursorState = { terms, shown: [...shown, ...page] };
-    await ctx.cacheSet(cursorKey(ctx, ctx.getJob().id), reading, 0, Date.now() + CURSOR_TTL);
+    const state: CursorState = { terms, shown: [...shown, ...page] };
+    await ctx.cacheSet(cursorKey(ctx, ctx.getJob().id), state, 0, Date.now() + CURSOR_TTL);
     return page.map((id) => ["e", id]);
   }
 
@@ -111,14 +140,17 @@ export class FeedRunner extends JobRunner<typeof sockets> {
   }
 }
 
-/** Ranks move between two pages, so a cursor stands for the notes already shown and not for a place in the order. */
+/**
+ * Returns the topic and the notes shown so far. A cursor stands for those notes rather than for an offset, because
+ * ranks change between one page and the next.
+ */
 async function cursorStateOf(ctx: JobContext<typeof sockets>): Promise<CursorState> {
   const inputs = ctx.getJobInputs();
   // noStrudel names its previous request as an event input.
   const cursor = ctx.input.cursor?.trim().toLowerCase() ?? inputs.find(({ type }) => type === "event")?.ref;
   if (cursor) {
-    const reading = await ctx.cacheGet<CursorState>(cursorKey(ctx, cursor));
-    if (reading) return reading;
+    const state = await ctx.cacheGet<CursorState>(cursorKey(ctx, cursor));
+    if (state) return state;
     throw new JobError("The cursor is not one of your requests of the last hour. Start again from the first page.");
   }
   const terms = [...new Set(inputs.flatMap(({ type, data }) => (type === "event" ? [] : searchTermsOf(data))))];
@@ -126,7 +158,7 @@ async function cursorStateOf(ctx: JobContext<typeof sockets>): Promise<CursorSta
   throw new JobError(`The topic has ${terms.length} words; this provider's limit is ${MAX_TOPIC_TERMS}.`);
 }
 
-/** A request's id is public, so it opens a reading only to the customer who made it. */
+/** The key includes the customer, because a request's id is public and nobody else may continue from it. */
 function cursorKey(ctx: JobContext<typeof sockets>, request: string): string {
   return `feed ${ctx.getJob().customerPublicKey} ${request}`;
 }

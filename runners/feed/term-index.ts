@@ -1,7 +1,10 @@
-/** A fixed number, so that made-up words cannot make the index grow. */
+/** The number of buckets is fixed, so that notes full of made-up words cannot make the index grow. */
 const BUCKETS = 2 ** 16;
 
-/** Narrows a search to the items that may have some terms. Terms share buckets, so the caller checks each item. */
+/**
+ * A hashed inverted index, which narrows a search to the items that may have some terms. Different terms share a
+ * bucket, so the caller must check each candidate.
+ */
 export class TermIndex<Item> {
   #buckets: Item[][] = Array.from({ length: BUCKETS }, () => []);
 
@@ -12,7 +15,7 @@ export class TermIndex<Item> {
     }
   }
 
-  /** Gives nothing for no terms, which narrow nothing. */
+  /** Returns the smallest of the terms' buckets, or `undefined` if there are no terms to narrow by. */
   candidates(terms: readonly string[]): readonly Item[] | undefined {
     return terms.map((term) => this.#bucketOf(term)).sort((a, b) => a.length - b.length)[0];
   }
@@ -21,7 +24,7 @@ export class TermIndex<Item> {
     this.#buckets = this.#buckets.map((bucket) => bucket.filter(wanted));
   }
 
-  /** By FNV-1a. */
+  /** Hashes the term with FNV-1a. */
   #bucketOf(term: string): Item[] {
     let hash = 0x811c9dc5;
     for (let index = 0; index < term.length; index++) hash = Math.imul(hash ^ term.charCodeAt(index), 0x01000193);

@@ -1,48 +1,51 @@
 import { TermIndex } from "./term-index.js";
 
 const HOUR = 3600;
-/** In seconds, as events' times are. */
+/** How long a note stays in the feed. All times in this file are in seconds, as in Nostr events. */
 export const TREND_WINDOW = 24 * HOUR;
 const HALF_LIFE = 6 * HOUR;
-/** What a note weighs by itself, so that the newest fill a feed on relays where few react. */
+/** The weight of a note with no votes. It lets the newest notes fill the feed on relays where few people react. */
 const BASE_WEIGHT = 0.01;
 const VOTES_PER_NOTE = 5;
 const MAX_VOTERS = 10_000;
-/** How far past its bounds the index grows before it is cut back, which takes a sort. */
+/** How far the index may grow past its capacity before it is pruned. Pruning sorts everything, so it should be rare. */
 const SLACK = 1.1;
-/** The share of the notes, the highest, that is kept at hand so that most requests need no pass over all. */
+/** The share of top notes ("leaders") that is kept in a separate set, so that most requests need not scan all notes. */
 const LEADER_SHARE = 0.02;
 
 interface Entry {
   readonly id: string;
-  /** The weights are as of this time. All decay alike, so the order of notes changes only with a vote. */
+  /**
+   * The time to which its weights are scaled. All weights decay at the same rate, so only a vote can change the order
+   * of notes, and nothing has to be recomputed as time passes.
+   */
   readonly since: number;
   weight: number;
   rank: number;
   votes?: Map<number, number>;
-  /** Absent while only votes for it have come. `terms` has a space on each side of each term. */
+  /** Absent if votes for the note have arrived but the note has not. In `terms`, each term is between two spaces. */
   note?: { author: number; createdAt: number; terms: string };
 }
 
 export interface TrendQuery {
   now: number;
   count: number;
-  /** A note must have them all. */
+  /** Only notes that have all these terms are returned. */
   terms: readonly string[];
   except: ReadonlySet<string>;
 }
 
-/** Notes by how much attention they are getting. Notes and votes may come in any order, and more than once. */
+/** Ranks notes by their votes, which decay over time. Notes and votes may arrive in any order, and more than once. */
 export class Trends {
   readonly #capacity: number;
   readonly #entries = new Map<string, Entry>();
   readonly #byTerm = new TermIndex<Entry>();
-  /** Every note that ranks above the bar is among them. */
+  /** Contains every note that ranks above `#leaderThreshold`. */
   #leaders = new Set<Entry>();
   #leaderThreshold = Number.NEGATIVE_INFINITY;
   #votes = 0;
 
-  /** It keeps so many notes, and five times as many votes. */
+  /** The index keeps `capacity` notes, and five times as many votes. */
   constructor(capacity: number) {
     this.#capacity = capacity;
   }
@@ -62,7 +65,7 @@ export class Trends {
     this.#reweigh(entry, BASE_WEIGHT * growth(entry, createdAt) - own);
   }
 
-  /** Each voter counts once for a note, with their weightiest vote. Its author does not count. */
+  /** Records a vote. Only each voter's heaviest vote for a note counts, and the author's own votes do not. */
   vote(id: string, pubkey: string, time: number, strength: number, now: number): void {
     const entry = this.#entry(id, time, now);
     const voter = shorten(pubkey);
@@ -74,14 +77,17 @@ export class Trends {
     this.#reweigh(entry, weight - before);
   }
 
-  /** Only its author can withdraw a note. */
+  /** Hides a note, if `pubkey` is its author. */
   withdraw(id: string, pubkey: string): void {
     const note = this.#entries.get(id)?.note;
-    // It stays, too old to be shown, so that another relay's copy does not bring it back.
+    // The entry is backdated rather than removed, so that another relay's copy does not bring the note back.
     if (note?.author === shorten(pubkey)) note.createdAt = 0;
   }
 
-  /** The ids of the highest notes, in order. The leaders do for a common topic, and a rare one has few candidates. */
+  /**
+   * Returns the ids of the highest ranked notes, in order. For a common topic the leaders are enough, and for a rare
+   * one the term index leaves few candidates.
+   */
   top(selection: TrendQuery): string[] {
     const { now, count, terms } = selection;
     this.#trimLeaders(now);
@@ -112,7 +118,7 @@ export class Trends {
     return entry;
   }
 
-  /** Drops what has left the window, and then the lowest, those first whose note has not been seen. */
+  /** Drops the notes that are too old, then the lowest ranked. Entries that have votes but no note go first. */
   #prune(now: number): void {
     const ranked = [...this.#entries.values()].sort((a, b) => Number(!a.note) - Number(!b.note) || byRank(a, b));
     let kept = 0;
@@ -137,7 +143,7 @@ function growth({ since }: Entry, time: number): number {
   return 2 ** ((time - since) / HALF_LIFE);
 }
 
-/** One pass, which looks closely only at a note that is high enough. */
+/** Selects the top `count` matching notes in one pass. Terms are compared only for notes that rank high enough. */
 function highest(entries: Iterable<Entry>, { now, count, terms, except }: TrendQuery): Entry[] {
   const needles = terms.map((term) => ` ${term} `);
   let best: Entry[] = [];
@@ -157,7 +163,7 @@ function byRank(a: Entry, b: Entry): number {
   return b.rank - a.rank;
 }
 
-/** 52 bits tell the voters of one note apart, in a fraction of a key's memory. */
+/** Shortens a key to 52 bits, which is enough to tell one note's voters apart and takes far less memory. */
 function shorten(pubkey: string): number {
   return Number.parseInt(pubkey.slice(-13), 16);
 }

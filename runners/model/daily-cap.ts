@@ -2,8 +2,8 @@ import { appendFileSync, mkdirSync, readdirSync, rmSync, statSync } from "node:f
 import { join } from "node:path";
 
 /**
- * Counts one of the UTC day's uses, and says whether it is within the cap. The count is the length of a file that is
- * only appended to, so it survives a restart, and processes that share the folder need no lock.
+ * Counts one use for the current UTC day, and returns whether it is within the cap. The count is the length of an
+ * append-only file, so it survives a restart, and processes that share the folder need no lock.
  */
 export function takeFromDailyCap(folder: string, cap: number, now: number): boolean {
   const today = new Date(now).toISOString().slice(0, 10);

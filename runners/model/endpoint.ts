@@ -2,20 +2,23 @@ import { createOpenAICompatible, type OpenAICompatibleProvider } from "@ai-sdk/o
 import { APICallError, RetryError } from "ai";
 import { type JobContext, JobError, type ModelSettings } from "openagents-node";
 
-/** Options that the library does not know are passed on under this name. */
+/** The key in `providerOptions` under which the AI SDK forwards options that it does not know, such as `top_k`. */
 export const ENDPOINT_NAME = "endpoint";
 
-/** The operator named this address, so it is dialled without the guard. */
+/** The API at MODEL_URL. The address is the operator's own setting, so the address guard does not apply. */
 export function modelEndpoint({ url, apiKey }: ModelSettings): OpenAICompatibleProvider {
   return createOpenAICompatible({ name: ENDPOINT_NAME, baseURL: url, apiKey });
 }
 
-/** What the customer is told of a failed call. The endpoint's own words may name the operator's account. */
+/**
+ * Logs a failed model call, and returns the error to show the customer. The endpoint's own message is never passed on,
+ * since it may name the operator's account.
+ */
 export function toModelError(ctx: Pick<JobContext, "signal" | "getLogger" | "getJob">, error: unknown): unknown {
   if (ctx.signal.aborted) return error;
   const last = RetryError.isInstance(error) ? error.lastError : error;
   const status = APICallError.isInstance(last) ? last.statusCode : undefined;
-  // The error holds the whole prompt, and its message may quote it.
+  // The error object holds the whole prompt and its message may quote it, so an encrypted job logs neither.
   const reason = ctx.getJob().encrypted ? undefined : (last as Error | undefined)?.message;
   ctx.getLogger().error({ status, reason }, "The call to MODEL_URL failed.");
   if (status === 429) return new JobError("The model is busy. Try again later.");

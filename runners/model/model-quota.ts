@@ -8,7 +8,10 @@ import {
 } from "openagents-node";
 import { takeFromDailyCap } from "./daily-cap.js";
 
-/** What strangers may have of the operator's model. Keys are free, so one cap holds for all customers and runners. */
+/**
+ * Limits how much customers may use the operator's model. One daily cap covers all customers and runners, since anyone
+ * can make new keys to get around a limit per customer.
+ */
 export class ModelQuota {
   readonly settings: ModelSettings;
   readonly #folder: string;
@@ -25,17 +28,22 @@ export class ModelQuota {
     this.#folder = node.getDataPath("model-jobs");
   }
 
+  /** Returns whether to take a job. One that names no provider is taken only if MODEL_ANSWER_ANYONE is set. */
   admits(job: Job): boolean {
     return job.addressed || this.settings.answerAnyone;
   }
 
+  /** Throws a JobError if the texts together are longer than MODEL_MAX_INPUT. */
   checkInput(texts: readonly string[]): void {
     const length = texts.reduce((sum, text) => sum + text.length, 0);
     if (length <= this.settings.maxInput) return;
     throw new JobError(`The input has ${length} characters; this provider's limit is ${this.settings.maxInput}.`);
   }
 
-  /** Call it once the request is known to be sound, so that a bad one uses up nothing. */
+  /**
+   * Counts one job against the daily cap, or throws a JobError. Call it after validation, so that a bad request uses up
+   * nothing.
+   */
   spend(): void {
     if (takeFromDailyCap(this.#folder, this.settings.jobsPerDay, Date.now())) return;
     throw new JobError("This provider has reached its daily cap. Try again after 00:00 UTC.");

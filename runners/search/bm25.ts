@@ -1,13 +1,13 @@
 import MiniSearch from "minisearch";
 import { searchTermsOf } from "../search-terms.js";
 
-/** Passages to index before other jobs get their turn. */
+/** How many passages are indexed before yielding to the event loop. */
 const BATCH = 100;
 
-/** Each passage's BM25 score, which is 0 if it has no word of the query. */
+/** Returns each passage's BM25 score, which is 0 if the passage has no word of the query. */
 export async function scoreByWords(query: string, passages: readonly string[]): Promise<number[]> {
   const wanted = new Set(searchTermsOf(query));
-  // The index serves one query, so it needs no other words.
+  // The index is built for this one query, so all other words are left out.
   const index = new MiniSearch({
     fields: ["text"],
     tokenize: searchTermsOf,

@@ -2,7 +2,7 @@ import { cosineSimilarity, embedMany } from "ai";
 import type { JobContext, ModelSettings } from "openagents-node";
 import { modelEndpoint, toModelError } from "../model/endpoint.js";
 
-/** The cosine of each passage's embedding with the query's. */
+/** Returns the cosine similarity of each passage's embedding to the query's. */
 export async function scoreByMeaning(
   ctx: Pick<JobContext, "signal" | "getLogger" | "getJob">,
   settings: ModelSettings,

@@ -1,7 +1,7 @@
 const MAX_PASSAGE_LENGTH = 1000;
 /**
- * The best places to cut first: a paragraph's end, a sentence's, a line's, a word's. What is shorter than 200
- * characters, such as a heading, belongs with what follows it.
+ * Where to end a passage, in order of preference: at the end of a paragraph, a sentence, a line or a word. Anything
+ * under 200 characters, such as a heading, stays with what follows it.
  */
 const CUTS = [/^.{200,}?\n\s*\n/s, /^.{200,}(?:[.!?]\s|[。！？])/s, /^.{200,}\n/s, /^.{200,}\s/s];
 
@@ -13,7 +13,7 @@ export function passagesOf(whole: string): string[] {
     const window = text.slice(start, start + MAX_PASSAGE_LENGTH);
     const cuts = start + MAX_PASSAGE_LENGTH < text.length ? CUTS : CUTS.slice(0, 1);
     const cut = cuts.map((pattern) => pattern.exec(window)?.[0]).find(Boolean);
-    // A character of two units is not parted.
+    // Never split a surrogate pair.
     const passage = cut ?? window.replace(/(?<=.)[\ud800-\udbff]$/s, "");
     start += passage.length;
     if (passage.trim()) passages.push(passage.trim());

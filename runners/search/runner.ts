@@ -11,7 +11,7 @@ import { readTemplate } from "../read-template.js";
 import { passagesOf } from "./passages.js";
 
 const CONCURRENCY = 4;
-/** This bounds what one job costs. */
+/** The most passages that one job may have embedded, which bounds its cost to the operator. */
 const MAX_EMBEDDED = 256;
 
 const sockets = {
@@ -42,7 +42,19 @@ const sockets = {
   },
 } as const;
 
-/** Finds the passages that best answer a query: by BM25, or by embeddings if MODEL_EMBEDDING_NAME is set. */
+/**
+ * The action `search`: finds the passages of the given texts that best answer a query. It ranks by BM25, or by
+ * embeddings if MODEL_EMBEDDING_NAME is set. It does not search the web.
+ *
+ * @example
+ * ```ts
+ * import type { OpenAgentsNode } from "openagents-node";
+ * import { SearchRunner } from "openagents-node/runners";
+ *
+ * declare const node: OpenAgentsNode;
+ * node.registerRunner(new SearchRunner());
+ * ```
+ */
 export class SearchRunner extends JobRunner<typeof sockets> {
   #embedder?: { model: string; quota: ModelQuota };
 
@@ -62,16 +74,19 @@ export class SearchRunner extends JobRunner<typeof sockets> {
     this.setRunInParallel(true, CONCURRENCY);
   }
 
+  /** Reads the model settings, which decide between BM25 and embeddings. */
   override init(node: OpenAgentsNode): void {
     const settings = modelSettings(node.getEnvironment());
     if (!settings?.embeddingName) return;
     this.#embedder = { model: settings.embeddingName, quota: new ModelQuota(node, settings) };
   }
 
+  /** With embeddings, declines a request that names no provider, unless MODEL_ANSWER_ANYONE is set. */
   override canRun(ctx: JobContext<typeof sockets>): boolean {
     return this.#embedder?.quota.admits(ctx.getJob()) ?? true;
   }
 
+  /** Returns the best passages first: a JSON list of `{ text, source, score }`, or for `text/plain` their texts. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     const { query, texts, k, outputType } = ctx.input;
     if (!query.trim()) throw new JobError('Input "query" is empty. Say what to look for.');

@@ -2,7 +2,7 @@ import { streamText } from "ai";
 import type { JobContext, ModelSettings } from "openagents-node";
 import { ENDPOINT_NAME, modelEndpoint, toModelError } from "../model/endpoint.js";
 
-/** Each partial result is an event, and relays refuse a key that sends many. */
+/** The least time between partial results. Each one is a Nostr event, and relays rate-limit a key that sends many. */
 const PARTIAL_INTERVAL = 2000;
 
 const WITH_CONTEXT =
@@ -20,7 +20,7 @@ export interface GenerationRequest {
   frequency_penalty?: number;
 }
 
-/** The model's whole answer. Meanwhile the customer is sent the text so far. */
+/** Returns the model's whole answer. While it streams in, the customer gets the text so far as partial results. */
 export async function generate(
   ctx: Pick<JobContext, "signal" | "partial" | "getLogger" | "getJob">,
   settings: ModelSettings,
@@ -28,7 +28,7 @@ export async function generate(
 ): Promise<string> {
   const { fullStream } = streamText({
     model: modelEndpoint(settings).chatModel(model),
-    // No text can end a JSON string, as it could end a delimiter.
+    // The context goes in as JSON: a hostile text could imitate a delimiter, but cannot break out of a JSON string.
     ...(context.length > 0
       ? { system: WITH_CONTEXT, prompt: JSON.stringify({ context, request: prompt }) }
       : { prompt }),
@@ -38,7 +38,7 @@ export async function generate(
     frequencyPenalty: params.frequency_penalty,
     providerOptions: { [ENDPOINT_NAME]: { top_k: params.top_k } },
     abortSignal: ctx.signal,
-    // By default it prints the error, prompt and all. The stream brings it too.
+    // The default handler prints the error with the whole prompt. The stream delivers the same error below.
     onError: () => {},
   });
   let text = "";

@@ -23,7 +23,20 @@ const sockets = {
   out: { output: { title: "Output", description: "The model's answer", type: "string" } },
 } as const;
 
-/** Answers a prompt with the model at MODEL_URL. */
+/**
+ * The action `text-generation` (kind 5050): answers a prompt with the OpenAI-compatible model at MODEL_URL. The MODEL_
+ * settings limit the input, the output and the jobs per day.
+ *
+ * @example
+ * ```ts
+ * import type { OpenAgentsNode } from "openagents-node";
+ * import { TextGenerationRunner } from "openagents-node/runners";
+ *
+ * // With MODEL_URL=http://127.0.0.1:11434/v1 and MODEL_NAME=llama3.2
+ * declare const node: OpenAgentsNode;
+ * node.registerRunner(new TextGenerationRunner());
+ * ```
+ */
 export class TextGenerationRunner extends JobRunner<typeof sockets> {
   #quota!: ModelQuota;
 
@@ -44,14 +57,17 @@ export class TextGenerationRunner extends JobRunner<typeof sockets> {
     this.setRunInParallel(true, CONCURRENCY);
   }
 
+  /** Reads the model settings. Throws a SetupError unless MODEL_URL and MODEL_NAME are set. */
   override init(node: OpenAgentsNode): void {
     this.#quota = ModelQuota.forChat(node, "text-generation");
   }
 
+  /** Declines a request that names no provider, unless MODEL_ANSWER_ANYONE is set. */
   override canRun(ctx: JobContext<typeof sockets>): boolean {
     return this.#quota.admits(ctx.getJob());
   }
 
+  /** Returns the model's answer, and sends the text so far as partial results meanwhile. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     const { settings } = this.#quota;
     const { prompt, context } = promptOf(ctx.getJob());
@@ -73,7 +89,10 @@ export class TextGenerationRunner extends JobRunner<typeof sockets> {
   }
 }
 
-/** What the customer typed is the prompt. An event or another job's result is context, unless there is nothing else. */
+/**
+ * Splits the inputs into prompt and context. Text that the customer typed is the prompt. An event or another job's
+ * result is context, but the first one becomes the prompt if nothing was typed.
+ */
 function promptOf({ input }: Job): { prompt: string; context: string[] } {
   if (input.some(({ type }) => type === "url")) {
     throw new JobError("A url input is not fetched. Send it to document-retrieval, and give that job as the input.");

@@ -14,6 +14,17 @@ import { readTemplate } from "../read-template.js";
 const ID = "tool-selector";
 const CONCURRENCY = 4;
 
+/**
+ * The options of a {@link ToolSelectorRunner}.
+ *
+ * @example
+ * ```ts
+ * import { type ToolSelectorOptions, ToolSelectorRunner } from "openagents-node/runners";
+ *
+ * const options: ToolSelectorOptions = { calls: 2, budget: 10_000 };
+ * const runner = new ToolSelectorRunner(options);
+ * ```
+ */
 export interface ToolSelectorOptions {
   /** The public keys, in hexadecimal, of the providers whose tools it may call besides this pool's. */
   providers?: readonly string[];
@@ -28,13 +39,27 @@ const sockets = {
   out: { output: { title: "Output", description: "The answer, made from the tools' results", type: "string" } },
 } as const;
 
-/** Has the model at MODEL_URL pick among the actions tagged `tool`, calls them, and answers from their results. */
+/**
+ * The action `tool-selector`: lets the model at MODEL_URL choose among the actions tagged `tool`, runs those as
+ * sub-jobs, and answers from their results. By default it uses only this pool's tools, and pays for none.
+ *
+ * @example
+ * ```ts
+ * import type { OpenAgentsNode } from "openagents-node";
+ * import { DocumentRetrievalRunner, ToolSelectorRunner } from "openagents-node/runners";
+ *
+ * declare const node: OpenAgentsNode;
+ * node.registerRunner(new DocumentRetrievalRunner());
+ * node.registerRunner(new ToolSelectorRunner());
+ * ```
+ */
 export class ToolSelectorRunner extends JobRunner<typeof sockets> {
   readonly #providers: readonly string[];
   readonly #calls: number;
   readonly #budget: number;
   #quota!: ModelQuota;
 
+  /** Throws a SetupError if an option is invalid. */
   constructor({ providers = [], calls = 4, budget = 0 }: ToolSelectorOptions = {}) {
     super(
       new RunnerConfig({
@@ -60,14 +85,17 @@ export class ToolSelectorRunner extends JobRunner<typeof sockets> {
     this.setRunInParallel(true, CONCURRENCY);
   }
 
+  /** Reads the model settings. Throws a SetupError unless MODEL_URL and MODEL_NAME are set. */
   override init(node: OpenAgentsNode): void {
     this.#quota = ModelQuota.forChat(node, ID);
   }
 
+  /** Declines a request that names no provider, unless MODEL_ANSWER_ANYONE is set. */
   override canRun(ctx: JobContext<typeof sockets>): boolean {
     return this.#quota.admits(ctx.getJob());
   }
 
+  /** Returns the model's answer to the query, after any tool calls. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     const { query } = ctx.input;
     if (!query.trim()) throw new JobError('Input "query" is empty. Send a question or a task.');
@@ -85,7 +113,10 @@ export class ToolSelectorRunner extends JobRunner<typeof sockets> {
     });
   }
 
-  /** Anyone can announce a tool, and would then be sent the customer's words and be believed. */
+  /**
+   * Finds the tools of this pool and of the listed providers. No others are used: anyone can announce a tool, and would
+   * then receive the customer's text and influence the answer.
+   */
   async #discover(ctx: JobContext<typeof sockets>): Promise<OfferedAction[]> {
     const filter = { filterByTags: ["tool"] };
     const [own, others] = await Promise.all([

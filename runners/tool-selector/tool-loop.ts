@@ -14,7 +14,7 @@ export interface ToolLoopOptions {
   budget: Budget;
 }
 
-/** Lets the model call tools until it answers, or has used up its calls and must. */
+/** Lets the model call tools until it answers. Once its calls are used up, it must answer with what it has. */
 export async function runToolLoop(
   ctx: Pick<JobContext, "signal" | "call" | "progress" | "getLogger" | "getJob">,
   settings: ModelSettings,
@@ -22,7 +22,7 @@ export async function runToolLoop(
 ): Promise<string> {
   const maxResultLength = Math.floor(settings.maxInput / calls);
   let made = 0;
-  // A failure goes to the model as a result, so that it can mend its input or do without.
+  // A failure is returned to the model as a result, so that it can fix its input or do without the tool.
   const call: ToolCaller = async (action, input) => {
     if (made++ >= calls) return { error: "No calls are left. Answer from what you have." };
     ctx.progress(`Calling ${action.name}`);

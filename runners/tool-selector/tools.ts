@@ -2,12 +2,12 @@ import { type JSONSchema7, jsonSchema, type ToolSet, tool } from "ai";
 import { type OfferedAction, SetupError, schemaOf } from "openagents-node";
 
 const MAX_DESCRIPTION_LENGTH = 1000;
-/** OpenAI allows 64 characters, and a number may have to be added. */
+/** OpenAI allows 64 characters. The rest is room for a suffix that makes the name unique. */
 const MAX_NAME_LENGTH = 56;
 
 export type ToolCaller = (action: OfferedAction, input: Record<string, unknown>) => Promise<unknown>;
 
-/** The actions as a model's tools: as many, in order, as can be described in `room` characters. */
+/** Turns actions into a model's tools: as many, in order, as can be described in `maxLength` characters. */
 export function toModelTools(actions: readonly OfferedAction[], maxLength: number, call: ToolCaller): ToolSet {
   const tools = new Map<string, ToolSet[string]>();
   let left = maxLength;
@@ -26,14 +26,14 @@ export function toModelTools(actions: readonly OfferedAction[], maxLength: numbe
   return Object.fromEntries(tools);
 }
 
-/** Each replica of a runner announces it. */
+/** Removes duplicates, which arise because every replica of a runner announces its action. */
 function distinct(actions: readonly OfferedAction[]): OfferedAction[] {
   return actions.filter(
     ({ provider, name }, index) => actions.findIndex((one) => one.provider === provider && one.name === name) === index,
   );
 }
 
-/** Gives nothing for sockets that are malformed, so that one bad announcement does not fail every job. */
+/** Returns `undefined` for malformed sockets, so that one bad announcement does not fail every job. */
 function inputSchemaOf({ sockets }: OfferedAction): JSONSchema7 | undefined {
   try {
     return schemaOf(sockets, "in") as JSONSchema7;

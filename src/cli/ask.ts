@@ -37,17 +37,17 @@ async function ask(name: string, words: string[], options: AskOptions, spending:
   const provider = providerOption(options);
   const given = { words, files: await readFiles(options.file ?? []) };
   const signal = abortOnSignal();
-  const terms: CallOptions = {
+  const callOptions: CallOptions = {
     ...spending,
     signal,
     timeout: options.timeout * SECOND,
     encrypt: options.nip04 ? "nip04" : options.encrypt,
   };
   await withClient(options, async (client) => {
-    const job = await sendRequest(client, name, provider, given, terms);
+    const job = await sendRequest(client, name, provider, given, callOptions);
     printProgress(`Sent job ${job.id} to ${job.provider}.`);
     for await (const { status, text } of job.feedback()) {
-      // These two end the job, and are told by its outcome.
+      // These two statuses end the job, and `job.result()` reports them below.
       if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
     }
     if (job.paid > 0) printProgress(`Paid ${job.paid} msats.`);
@@ -69,17 +69,20 @@ async function sendRequest(
   name: string,
   provider: string | undefined,
   given: CommandLineInputs,
-  terms: CallOptions,
+  callOptions: CallOptions,
 ): Promise<Job> {
   if (isRequestKind(Number(name))) {
     if (!provider) throw new SetupError(`Name a --provider for kind ${name}. \`openagents discover\` lists them.`);
-    return client.request({ provider, kind: Number(name), ...plainInput(given) }, terms);
+    return client.request({ provider, kind: Number(name), ...plainInput(given) }, callOptions);
   }
-  const action = await client.find(name, { providers: provider ? [provider] : undefined, signal: terms.signal });
-  return client.call(action, actionInput(action.sockets, given), terms);
+  const action = await client.find(name, { providers: provider ? [provider] : undefined, signal: callOptions.signal });
+  return client.call(action, actionInput(action.sockets, given), callOptions);
 }
 
-/** Aborts at SIGINT or SIGTERM. The process lives on, to tell the provider, and then exits as a shell expects. */
+/**
+ * Returns a signal that aborts on SIGINT or SIGTERM. The process keeps running long enough to cancel the job with the
+ * provider, and then exits with the code that a shell expects.
+ */
 function abortOnSignal(): AbortSignal {
   const interrupted = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"] as const) {

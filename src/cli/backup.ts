@@ -44,7 +44,7 @@ export function backupCommand(): Command {
     );
 }
 
-/** The folder appears only once it is whole and checked. */
+/** Writes the backup to a temporary folder, and renames that only once it is complete and checked. */
 async function backUp(pool: RemotePool, env: Environment, folder: string): Promise<{ jobs: number; bytes: number }> {
   const { SQLITE_FILE } = await import("../store/drivers/open-database.js");
   const { checkSnapshot } = await import("../store/tools/check-snapshot.js");
@@ -68,7 +68,10 @@ async function backUp(pool: RemotePool, env: Environment, folder: string): Promi
   }
 }
 
-/** The key files of DATA_DIR, which has an embedded node's too, and the pool's key wherever it is set. */
+/**
+ * Returns the key files to back up, by name: those in DATA_DIR, including an embedded node's, and the pool's key even
+ * if it comes from POOL_NOSTR_SECRET_KEY.
+ */
 async function keysOf(env: Environment, pubkey: string): Promise<Map<string, string>> {
   const { Identity } = await import("../nostr/identity.js");
   const { dataDir } = commonSettings(env);

@@ -14,7 +14,7 @@ export function budgetOption(): Option {
     .default(0);
 }
 
-/** Does the work with the wallet in NWC. With no budget, that setting is not even read. */
+/** Runs `work` with the wallet in NWC and a budget of `msats`. With a budget of 0, NWC is not even read. */
 export async function withBudget(msats: number, work: (spending: Spending) => Promise<void>): Promise<void> {
   if (msats === 0) return work({});
   const env = readEnvironment();

@@ -5,7 +5,10 @@ export interface CommonOptions {
   json?: boolean;
 }
 
-/** A name for sub-commands, with an example at the end of its `--help`. An option here would be taken from them. */
+/**
+ * Creates a command that only groups sub-commands, with an example at the end of its `--help`. It has no options,
+ * because commander would give them to the group instead of the sub-command.
+ */
 export function group(name: string, description: string, example: string): Command {
   return new Command(name)
     .description(description)
@@ -13,11 +16,12 @@ export function group(name: string, description: string, example: string): Comma
     .addHelpText("after", `\nExample:\n  ${example}`);
 }
 
+/** Creates a command with an example in its `--help` and the `--json` option. */
 export function command(name: string, description: string, example: string): Command {
   return group(name, description, example).option("--json", "print the result as JSON");
 }
 
-/** Reads an option's value as a setting of this format is read. */
+/** Returns a commander parser that validates an option in the same way as a setting of this format. */
 export function parsedAs<Value>({ allowed, parse }: Format<Value>): (text: string) => Value {
   return (text) => {
     const value = parse(text.trim());

@@ -18,15 +18,16 @@ export function addCustomerOptions(command: Command): Command {
     .option("-p, --provider <key>", "only this provider, by its npub or hex key");
 }
 
+/** Returns `--provider` as a hex key, or `undefined` if it was not given. */
 export function providerOption({ provider }: CustomerOptions): string | undefined {
   if (provider === undefined) return undefined;
-  // Commander would quote a bad value, and a secret key is easily pasted here.
+  // This is not a commander parser, which would print a bad value, and a secret key is easily pasted here by mistake.
   const key = setting({ "--provider": provider }, "--provider", publicKey);
   if (!key) throw new SetupError(`--provider is empty. It must be ${publicKey.allowed}.`);
   return key;
 }
 
-/** Does the work with a client on the command's relays, and closes it. */
+/** Runs `work` with a client on the command's relays, and closes the client afterwards. */
 export async function withClient(options: CustomerOptions, work: (client: Client) => Promise<void>): Promise<void> {
   const env = readEnvironment();
   const relays = options.relay ?? setting(env, "NOSTR_RELAYS", relayList);

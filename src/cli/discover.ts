@@ -13,7 +13,7 @@ import { printProgress, printResult } from "./output.js";
 
 const MAX_SHOWN = 160;
 
-type Shown = Listing & { reputation?: Reputation };
+type RatedListing = Listing & { reputation?: Reputation };
 
 export function discoverCommand(): Command {
   const example = "openagents discover --kind 5003 --relay wss://relay.example.com";
@@ -33,8 +33,8 @@ async function discover(options: CustomerOptions & { kind?: number; rank?: boole
       kinds: kind ? [kind] : undefined,
       providers: provider ? [provider] : undefined,
     });
-    const listings: Shown[] = await client.rank(found, { viewer }).catch((error) => {
-      // Some relays carry jobs alone.
+    const listings: RatedListing[] = await client.rank(found, { viewer }).catch((error) => {
+      // Some relays accept only job events, and refuse a query for ratings.
       if (rank) throw error;
       printProgress(`Ratings cannot be read. ${messageOf(error)}`);
       return found;
@@ -45,7 +45,7 @@ async function discover(options: CustomerOptions & { kind?: number; rank?: boole
   });
 }
 
-function describe(listing: Shown): string {
+function describe(listing: RatedListing): string {
   return [
     line(listing.name || "(no name)", listing.description),
     `  provider ${listing.pool}`,
@@ -76,7 +76,7 @@ function describeAction({ name, meta, sockets }: OfferedAction): string[] {
   return [`  action ${line(name, meta.description)}`, ...inputs];
 }
 
-/** One short line, so that a stranger's text cannot pass for another provider's entry. */
+/** Formats a stranger's text as one short line, so that it cannot imitate another provider's entry. */
 function line(name: string, description: unknown): string {
   const text = (description ? `${name}: ${toText(description)}` : name).replace(/[\s\p{Cc}]+/gu, " ").trim();
   return text.length > MAX_SHOWN ? `${text.slice(0, MAX_SHOWN - 1).toWellFormed()}…` : text;

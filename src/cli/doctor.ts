@@ -7,14 +7,14 @@ import { printProgress, printResult } from "./output.js";
 export function doctorCommand(): Command {
   return command(
     "doctor",
-    "Check the settings, relays, pool, wallet, clock and signatures, and say how to mend what is wrong",
+    "Check the settings, relays, pool, wallet, clock and signatures, and say how to fix what is wrong",
     "openagents doctor",
   ).action(async (options: CommonOptions) => {
     const { runChecks } = await import("./doctor/run-checks.js");
     printProgress("Checking. What does not answer gets 10 seconds.");
-    const findings = await runChecks();
-    printResult(options, findings, findings.map(describe).join("\n"));
-    if (findings.some(({ level }) => level === "fail")) process.exitCode = 1;
+    const results = await runChecks();
+    printResult(options, results, results.map(describe).join("\n"));
+    if (results.some(({ level }) => level === "fail")) process.exitCode = 1;
   });
 }
 

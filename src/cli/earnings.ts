@@ -20,6 +20,7 @@ export function earningsCommand(): Command {
     );
 }
 
+/** Yields every payment that matches, reading one page at a time. */
 export async function* eachPayment(admin: Admin, query: PaymentQuery = {}): AsyncIterable<PaymentView> {
   let after: PaymentQuery["after"];
   do {

@@ -16,11 +16,11 @@ export const SANDBOX_PREFIX = "openagents-sandbox-";
 
 export interface FoundPool {
   pool: RemotePool;
-  /** The settings under which it was found: a sandbox has its own. */
+  /** The settings that led to the pool. For a sandbox they are the sandbox's, not the user's. */
   env: Environment;
 }
 
-/** Does the work with the operator's running pool. */
+/** Runs `work` with a connection to the operator's running pool. Throws a SetupError if there is none. */
 export async function withPool(work: (pool: RemotePool, env: Environment) => Promise<void>): Promise<void> {
   const env = readEnvironment();
   const found = await findPool(env);
@@ -33,14 +33,17 @@ export async function withPool(work: (pool: RemotePool, env: Environment) => Pro
   await work(found.pool, found.env).finally(() => found.pool.close());
 }
 
-/** The pool at POOL_ADMIN_ADDRESS, or else DATA_DIR's, or else a sandbox that was started in this folder. */
+/**
+ * Connects to the pool at POOL_ADMIN_ADDRESS, or else the one running in DATA_DIR, or else that of a sandbox that was
+ * started in the current folder.
+ */
 export async function findPool(env: Environment): Promise<FoundPool | undefined> {
   const { RemotePool } = await import("../pool/grpc/remote-pool.js");
   const endpoint = setting(env, "POOL_ADMIN_ADDRESS", text) ? namedEndpoint(env) : localEndpoint(env);
   if (endpoint) return { pool: await RemotePool.connect(endpoint), env };
   for (const DATA_DIR of sandboxes()) {
     const sandbox = localEndpoint({ DATA_DIR });
-    // One that was killed has left its folder behind.
+    // A sandbox that was killed leaves its folder behind, so a failed connection is skipped.
     const pool = sandbox && (await RemotePool.connect(sandbox).catch(() => undefined));
     if (!pool) continue;
     printProgress("This is the pool of the sandbox.");
@@ -64,7 +67,7 @@ function localEndpoint(env: Environment): PoolEndpoint | undefined {
   return { addresses: [address], tls, token: tokenOf(env) };
 }
 
-/** A command must not make a token, which no pool would know. */
+/** Returns the operator's token. It must already exist: one that was created here would be unknown to every pool. */
 function tokenOf(env: Environment): Uint8Array {
   const path = join(commonSettings(env).dataDir, TOKEN_FILE);
   if (setting(env, "POOL_ADMIN_TOKEN", secretKey) || existsSync(path)) return adminToken(env);
@@ -74,7 +77,10 @@ function tokenOf(env: Environment): Uint8Array {
   );
 }
 
-/** The latest first. Any user can make a folder there, so only this user's count. */
+/**
+ * Returns the folders of the sandboxes that were started in the current folder, the newest first. Only this user's
+ * count, since anyone can create a folder in the temporary directory.
+ */
 function sandboxes(): string[] {
   const folders = readdirSync(tmpdir())
     .filter((name) => name.startsWith(SANDBOX_PREFIX))

@@ -1,13 +1,13 @@
 const MAX_CELL = 200;
 
-/** Text on one line, with nothing in it that a terminal would obey or that would turn the line round. */
+/** Escapes line breaks, control characters and bidirectional overrides, so that a text prints safely on one line. */
 export function escapeLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (character) =>
     character === "\n" ? "\\n" : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }
 
-/** Lines up the columns. A cell may be a stranger's text, and cannot pass for another row. */
+/** Aligns rows in columns. Cells are escaped and shortened, so that a stranger's text cannot imitate another row. */
 export function formatTable(rows: string[][]): string {
   const cells = rows.map((row) =>
     row.map((cell) => escapeLine(cell.length > MAX_CELL ? `${cell.slice(0, MAX_CELL - 1).toWellFormed()}…` : cell)),
@@ -21,7 +21,10 @@ export function formatTable(rows: string[][]): string {
     .join("\n");
 }
 
-/** One record of RFC 4180. A spreadsheet would run a text that starts like a formula, so that gets a ' before it. */
+/**
+ * Formats one CSV record (RFC 4180). A text that starts like a formula gets a leading ', so that no spreadsheet runs
+ * it.
+ */
 export function csvRow(cells: (string | number)[]): string {
   const quoted = (text: string): string =>
     `"${escapeLine(text)

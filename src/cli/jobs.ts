@@ -7,7 +7,7 @@ import { withPool } from "./find-pool.js";
 import { formatTable, formatTime } from "./format.js";
 import { printProgress, printResult } from "./output.js";
 
-const SHORT = 12;
+const SHORT_ID_LENGTH = 12;
 
 export function jobsCommand(): Command {
   return group("jobs", "List, show, cancel and retry the jobs of a running pool", "openagents jobs list --state error")
@@ -22,14 +22,19 @@ export function jobsCommand(): Command {
         .action(list),
       { isDefault: true },
     )
-    .addCommand(onJob("show", "job", "Show a job with its timeline", describe))
-    .addCommand(onJob("cancel", "cancel", "Cancel a job that has not ended", ({ id }) => `Cancelled ${id}.`))
+    .addCommand(singleJobCommand("show", "job", "Show a job with its timeline", describe))
+    .addCommand(singleJobCommand("cancel", "cancel", "Cancel a job that has not ended", ({ id }) => `Cancelled ${id}.`))
     .addCommand(
-      onJob("retry", "retry", "Run a failed, expired or cancelled job again", ({ id, state }) => `${id} is ${state}.`),
+      singleJobCommand(
+        "retry",
+        "retry",
+        "Run a failed, expired or cancelled job again",
+        ({ id, state }) => `${id} is ${state}.`,
+      ),
     );
 }
 
-function onJob(
+function singleJobCommand(
   name: string,
   method: "job" | "cancel" | "retry",
   about: string,
@@ -57,7 +62,15 @@ function list({ json, ...query }: CommonOptions & JobQuery): Promise<void> {
 
 function rowOf({ id, receivedAt, finishedAt, state, kind, customer, runner = "" }: JobSummary): string[] {
   const took = finishedAt === undefined ? "" : `${finishedAt - receivedAt} ms`;
-  return [id.slice(0, SHORT), formatTime(receivedAt), state, took, String(kind), customer.slice(0, SHORT), runner];
+  return [
+    id.slice(0, SHORT_ID_LENGTH),
+    formatTime(receivedAt),
+    state,
+    took,
+    String(kind),
+    customer.slice(0, SHORT_ID_LENGTH),
+    runner,
+  ];
 }
 
 function describe(job: JobDetail): string {
@@ -79,12 +92,12 @@ function describe(job: JobDetail): string {
       `${msats} msats, ${state}${reason ? `. ${reason}` : ""}`,
     ]),
   ].flatMap(([name = "", value]) => (value ? [[name, value]] : []));
-  const moments = job.timeline.map(({ time, event, state = "", runner, node }) => [
+  const timeline = job.timeline.map(({ time, event, state = "", runner, node }) => [
     formatTime(time),
     event,
     state,
     node ? `${runner} on node ${node}` : "",
   ]);
-  const note = omitted > 0 ? `\n${omitted} moments in the middle are left out.` : "";
-  return `${formatTable(facts)}\n\n${formatTable(moments)}${note}`;
+  const note = omitted > 0 ? `\n${omitted} entries in the middle are left out.` : "";
+  return `${formatTable(facts)}\n\n${formatTable(timeline)}${note}`;
 }

@@ -43,13 +43,13 @@ async function copy(dataDir: string, url: string): Promise<Record<string, number
     return await copyPool(source, target, progressLines());
   } catch (error) {
     if (!(error instanceof OutageError)) throw error;
-    throw new SetupError(`The copy broke off (${error.message}). Run the command again.`);
+    throw new SetupError(`The copy was interrupted (${error.message}). Run the command again.`);
   } finally {
     await Promise.all([source.close(), target?.close()]);
   }
 }
 
-/** A line for each table, and one a second for a long one. */
+/** Returns a callback that prints a line when a table is done, and once a second during a large one. */
 function progressLines(): CopyProgress {
   let printedAt = systemClock.now();
   return (table, copied, total) => {

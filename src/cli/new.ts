@@ -6,7 +6,7 @@ import { messageOf, SetupError } from "../base/errors.js";
 import { type CommonOptions, command } from "./command.js";
 import { printResult } from "./output.js";
 
-/** What a folder, an npm package and a runner can all be called. */
+/** Matches a name that is valid for a folder, an npm package and a runner alike. */
 const NAME = /^(?=.{1,64}$)[a-z][a-z0-9]*(-[a-z0-9]+)*$/;
 const PLACEHOLDER = "my-runner";
 const VENDOR = "vendor/openagents-node";
@@ -43,12 +43,15 @@ function create(name: string, options: CommonOptions): void {
 function writeStarter(starter: string, folder: string, name: string): void {
   for (const file of readdirSync(starter)) {
     const text = readFileSync(join(starter, file), "utf8").replaceAll(PLACEHOLDER, name);
-    // npm leaves a .gitignore out of a package, so the template's has another name.
+    // npm leaves `.gitignore` out of a package, so the template calls it `_gitignore`.
     writeFileSync(join(folder, file.replace(/^_/, ".")), text);
   }
 }
 
-/** No registry has this package, so the project gets a copy. It is built already, and needs no scripts. */
+/**
+ * Copies this package into the new project, since it is not on a registry. The copy is already built, so it needs no
+ * scripts and no development dependencies.
+ */
 function vendor(root: string, target: string): void {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   for (const path of [...manifest.files, "LICENSE"]) cpSync(join(root, path), join(target, path), { recursive: true });

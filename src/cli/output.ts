@@ -10,7 +10,7 @@ export function printProgress(text: string): void {
   print(process.stderr, text);
 }
 
-/** A terminal obeys control characters, and much of what is printed was written by strangers. */
+/** Escapes control characters on a terminal, which would act on them: much of what is printed comes from strangers. */
 function print(stream: NodeJS.WriteStream, text: string): void {
   const shown = stream.isTTY ? text.replace(/(?![\n\t]|\r\n)\p{Cc}/gu, escaped) : text;
   stream.write(`${shown}\n`);

@@ -14,7 +14,7 @@ export function poolCommand(): Command {
     const { startPool } = await import("../pool/start.js");
     const { pubkey, port, dashboard, close } = await startPool({ dashboard: openDashboard });
     limitHeapGrowth();
-    // Starting a thread puts the young heap's flag back.
+    // Starting a worker thread resets the young generation's flag.
     process.on("worker", (worker) => worker.once("online", limitHeapGrowth));
     onShutdown(close);
     const link = dashboard ? `\nThe dashboard is at ${dashboard}` : "";
@@ -26,7 +26,10 @@ export function poolCommand(): Command {
   });
 }
 
-/** By default V8 lets the old heap grow to four times what is alive, and the young one to 32 MiB. */
+/**
+ * Keeps the pool's memory close to what it uses. By default V8 lets the old generation grow to four times its live
+ * size, and the young generation to 32 MiB.
+ */
 function limitHeapGrowth(): void {
   setFlagsFromString("--heap-growing-percent=30");
   setFlagsFromString("--semi-space-growth-factor=1");

@@ -1,5 +1,6 @@
 import { type Clock, MINUTE } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
+import { withTimeout } from "../base/timeout.js";
 import type { PaymentView } from "../pool/admin/admin.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
 import { Budget } from "../wallet/budget.js";
@@ -8,7 +9,7 @@ import { Payer, PaymentError } from "../wallet/payer.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { eachPayment } from "./earnings.js";
 
-/** A payment whose outcome is still unknown then is looked up by the next run. */
+/** How long one refund may take. If its outcome is still unknown then, the next run of the command looks it up. */
 const PAYMENT_TIMEOUT = MINUTE;
 
 export interface RefundDeps {
@@ -18,22 +19,23 @@ export interface RefundDeps {
   clock: Clock;
 }
 
+/** Which debts to pay, and how. */
 export interface RefundSelection {
-  /** The start of an id, in lower case. */
+  /** A job's id or a prefix of it, in lower case. Without it, all the wallet's debts are paid. */
   job?: string;
   to?: string;
   dryRun?: boolean;
 }
 
 export interface RefundResult extends Pick<PaymentView, "job" | "hash" | "customer" | "msats"> {
-  /** After "unknown" the money may have gone. */
+  /** "unknown" means that the payment was sent and may have gone through. */
   state: "refunded" | "owed" | "unknown";
-  /** Absent if an earlier run chose it. */
+  /** The customer's Lightning address. Absent if an earlier run of the command began the payment. */
   address?: string;
   error?: string;
 }
 
-/** Pays a wallet's debts one by one. One that cannot be paid does not hold up the rest. */
+/** Pays a wallet's debts one at a time. A debt that cannot be paid does not stop the others. */
 export async function refundDebts(
   deps: RefundDeps,
   selection: RefundSelection,
@@ -54,28 +56,31 @@ export async function refundDebts(
 
   const refunds: RefundResult[] = [];
   for (const debt of debts) {
-    const refund = await refundOne(deps, selection, debt);
+    const refund = await withTimeout(deps.clock, PAYMENT_TIMEOUT, (signal) => refundOne(deps, selection, debt, signal));
     report(`Job ${debt.job.slice(0, 12)}: ${refund.error ?? `${debt.msats} msats ${refund.state}.`}`);
     refunds.push(refund);
   }
   return refunds;
 }
 
-async function refundOne(deps: RefundDeps, { to, dryRun }: RefundSelection, debt: PaymentView): Promise<RefundResult> {
+async function refundOne(
+  deps: RefundDeps,
+  { to, dryRun }: RefundSelection,
+  debt: PaymentView,
+  signal: AbortSignal,
+): Promise<RefundResult> {
   const { pool, wallet, clock } = deps;
   const { job, hash, customer, msats } = debt;
   const refund: RefundResult = { job, hash, customer, msats, state: "owed" };
-  const impatient = new AbortController();
-  const cancel = clock.after(PAYMENT_TIMEOUT, () => impatient.abort());
   try {
-    // An attempt that an earlier run began is followed to its end, and needs no address.
+    // If an earlier run began a payment, the payer only finds out how it ended, and no address is needed.
     const begun = await pool.refunds.find(hash);
     if (begun) refund.state = "unknown";
     else refund.address = to ?? (await addressOf(deps, debt));
     if (dryRun) return refund;
     const invoice = refund.address === undefined ? undefined : await invoiceFromAddress(refund.address, msats, deps);
-    const bill = { purpose: hash, bolt11: invoice?.bolt11 ?? "", msats, budget: new Budget(msats) };
-    await new Payer({ wallet, attempts: pool.refunds, clock }).pay(bill, impatient.signal);
+    const request = { purpose: hash, bolt11: invoice?.bolt11 ?? "", msats, budget: new Budget(msats) };
+    await new Payer({ wallet, attempts: pool.refunds, clock }).pay(request, signal);
     refund.state = "refunded";
     await pool.refunds.settle(hash);
     return refund;
@@ -83,8 +88,6 @@ async function refundOne(deps: RefundDeps, { to, dryRun }: RefundSelection, debt
     if (error instanceof PaymentError) refund.state = error.fault === "unknown" ? "unknown" : "owed";
     else if (!(error instanceof SetupError || error instanceof LightningAddressError)) throw error;
     return { ...refund, error: error.message };
-  } finally {
-    cancel();
   }
 }
 

@@ -28,6 +28,7 @@ export function refundCommand(): Command {
     .action(refund);
 }
 
+/** Connects to the wallet in NWC. Returns `undefined` if that is not set. */
 export async function walletFromSettings(env: Environment): Promise<Wallet | undefined> {
   const url = setting(env, "NWC", { ...text, secret: true });
   if (!url) return undefined;
@@ -49,8 +50,8 @@ async function refund(job: string | undefined, options: RefundOptions): Promise<
   const { refundDebts } = await import("./refund-debts.js");
 
   await withPool(async (pool) => {
-    const parts = { pool, wallet, fetch: guardedFetch(new AddressGuard()), clock: systemClock };
-    const refunds = await refundDebts(parts, { job, to, dryRun }, (line) => printProgress(escapeLine(line)));
+    const deps = { pool, wallet, fetch: guardedFetch(new AddressGuard()), clock: systemClock };
+    const refunds = await refundDebts(deps, { job, to, dryRun }, (line) => printProgress(escapeLine(line)));
     if (refunds.length > 0 || json) printResult(options, refunds, formatTable(refunds.map(rowOf)));
     else printProgress("This wallet owes nothing.");
     if (refunds.some(({ error }) => error)) process.exitCode = 1;

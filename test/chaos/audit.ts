@@ -6,7 +6,7 @@ import type { Pricing } from "./pricing.js";
 export interface Sale {
   pricing: Pricing;
   customer: string;
-  /** The sum of its invoices. */
+  /** The sum of the job's invoices. */
   asked: number;
   hasResult: boolean;
 }
@@ -16,11 +16,11 @@ export interface Evidence {
   payments: PlayBank["payments"];
   /** What `openagents earnings --csv` printed. */
   csv: string;
-  /** All that the nodes wrote. */
+  /** Every line that the nodes printed. */
   lines: string[];
 }
 
-/** Holds the pool's ledger and the nodes' runs against the bank. */
+/** Compares the pool's ledger and the nodes' runs with the bank's records, and counts each kind of mismatch. */
 export function audit({ sales, payments, csv, lines }: Evidence) {
   const [names = [], ...rows] = csv.split("\n").map((row) => row.replaceAll('"', "").split(","));
   const booked = rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])));
@@ -36,14 +36,16 @@ export function audit({ sales, payments, csv, lines }: Evidence) {
   };
 }
 
-/** A node writes down what is due whenever a run starts or goes on. */
+/**
+ * Counts the jobs that ran before they were paid for. A node prints the amount due whenever a run starts or resumes.
+ */
 function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], lines: string[]) {
   const unpaid = new Map<string, number>();
   for (const [, job = "", due, time] of lines.join("\n").matchAll(/^due (\w+) (\d+) (\d+)$/gm)) {
     const before = payments.filter((one) => one.at <= Number(time) && jobOf(one) === job);
     if (before.reduce((sum, { invoice }) => sum + invoice.msats, 0) < Number(due)) unpaid.set(job, Number(time));
   }
-  // The allowance is one job for each customer and day.
+  // The "trial" runner gives each customer one free job a day.
   const days = new Set([...unpaid.values()].map((time) => Math.floor(time / DAY)));
   const trials = [...unpaid.keys()]
     .flatMap((job) => sales.get(job) ?? [])

@@ -8,13 +8,13 @@ import { faultsOf } from "./faults.js";
 
 /** The jobs that are still unanswered after this long without a new answer count as lost. */
 const STALL_TIMEOUT = 2 * MINUTE;
-/** The requests that go with one fault are spread over this time, and the fault strikes among them. */
+/** The requests that accompany one fault are spread over this many milliseconds, and the fault happens among them. */
 const BURST = 600;
 
 export interface ChaosOptions {
   jobs: number;
   faults: number;
-  /** Decides the requests and the faults. The timing of real processes differs from run to run. */
+  /** Determines the requests and the faults. The timing of real processes still differs from run to run. */
   seed: number;
   pools: number;
   postgres: boolean;
@@ -22,6 +22,7 @@ export interface ChaosOptions {
   progress?(state: { sent: number; answered: number; faults: number }): void;
 }
 
+/** Sends jobs to a real cluster while injecting faults, then counts every breach of the job contract. */
 export async function runChaos(options: ChaosOptions) {
   const { jobs, faults, signal, progress } = options;
   const random = new Random(options.seed);
@@ -73,7 +74,7 @@ export async function runChaos(options: ChaosOptions) {
     }
     await until(() => customers.openInvoices === 0, "the last payments");
     let money = await customers.audit();
-    // The last payments may yet have to be looked up.
+    // The pool may still have to look up the last payments.
     for (const since = Date.now(); money["payments misbooked"] > 0 && Date.now() - since < STALL_TIMEOUT; ) {
       await pause(2000);
       money = await customers.audit();

@@ -14,7 +14,7 @@ const RELAYS = 2;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
-/** Pools and nodes as processes of their own, and relays and a wallet in this one, all on loopback. */
+/** Starts pools and nodes as separate processes, and relays and a wallet in this one, all on loopback. */
 export async function startCluster(options: { pools: number; postgres: boolean }, schnorr: Schnorr) {
   const postgres = options.postgres ? await startPostgres() : undefined;
   const programs = new Programs();
@@ -63,7 +63,7 @@ export async function startCluster(options: { pools: number; postgres: boolean }
     postgres,
     close,
     wallet: { ...wallet, secret: String(new URL(NWC).searchParams.get("secret")) },
-    /** The ledger as the operator exports it. It is empty while the pool is away. */
+    /** Returns the ledger as the operator exports it, or an empty text while the pool is down. */
     earnings: async () => (await programs.command(["earnings", "--csv"], { DATA_DIR: firstDir })).stdout,
   };
 }

@@ -13,7 +13,7 @@ import { FREE, type Pricing, SALES } from "./pricing.js";
 /** Well under a customer's rate limit. */
 const JOBS_PER_CUSTOMER = 100;
 const MAX_JOB_DURATION = 2000;
-/** One job in so many has a price. */
+/** Every so many jobs, one has a price. */
 const SALE_EVERY = 8;
 const SECRET = "top-secret";
 
@@ -23,19 +23,19 @@ interface SentJob {
   pricing: Pricing;
   /** The amounts, by invoice. */
   invoices: Map<string, number>;
-  /** Milliseconds before each thing that its customer does about an invoice. */
-  hesitation: number;
+  /** How many milliseconds the customer waits before each step of handling an invoice. */
+  stepDelay: number;
   /** By event id. */
   outcomes: Map<string, { kind: number; text: string; relays: Set<FaultyRelay> }>;
 }
 
-/** The customers' side: what they asked for, and what the relays hold in answer. */
+/** Plays the customers: sends requests, pays invoices, and records the answers that reach the relays. */
 export class Customers {
   readonly #cluster: Cluster;
   readonly #schnorr: Schnorr;
   readonly #jobs = new Map<string, SentJob>();
   readonly #customers: Identity[] = [];
-  /** How many invoices the customers are still dealing with. */
+  /** How many invoices the customers have not finished handling. */
   openInvoices = 0;
 
   constructor(cluster: Cluster, schnorr: Schnorr) {
@@ -84,7 +84,7 @@ export class Customers {
       customer,
       pricing,
       invoices: new Map(),
-      hesitation: random.duration(MAX_JOB_DURATION),
+      stepDelay: random.duration(MAX_JOB_DURATION),
       outcomes: new Map(),
     });
     for (const relay of random.chance(0.5) ? relays : [random.pick(relays)]) relay.add(event);
@@ -110,7 +110,7 @@ export class Customers {
     const written = [...published, ...[...pools, ...nodes].flatMap(({ logs }) => logs.flat())];
     return {
       payments: wallet.bank.payments.length,
-      /** The contract's error for a job that was on three nodes as they were killed. */
+      /** Jobs that were given up because three nodes died while running them. The contract allows that error. */
       givenUp: this.#count((entry) => texts(entry).some(isGivenUp)),
       breaches: {
         lost: this.sent - this.answered,
@@ -140,13 +140,13 @@ export class Customers {
   }
 
   async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {
-    const { customer, pricing, invoices, hesitation } = this.#jobs.get(job) as SentJob;
+    const { customer, pricing, invoices, stepDelay } = this.#jobs.get(job) as SentJob;
     const { wallet, relays } = this.#cluster;
     if (invoices.has(bolt11)) return;
     invoices.set(bolt11, Number(msats));
     this.openInvoices++;
     for (const step of pricing.steps) {
-      await setTimeout(hesitation);
+      await setTimeout(stepDelay);
       if (step === "pay") wallet.bank.pay("customer", bolt11);
       else {
         const deletion = customer.sign({ kind: 5, tags: [["e", job]], content: "", created_at: toSeconds(Date.now()) });

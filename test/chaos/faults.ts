@@ -8,13 +8,13 @@ const LONGEST_DOWNTIME = 3000;
 
 export interface Fault {
   name: string;
-  /** A fault waits for this, so that each one hits something that was working. */
+  /** Whether its target is up. A fault waits for this, so that it always hits something that was working. */
   ready(): boolean;
-  /** Resolves once the fault is over, or is left to the service manager. */
+  /** Injects the fault. Resolves once it is over, or once only the automatic restart remains. */
   strike(): unknown;
 }
 
-/** Faults without end. Each kind comes up in each round. */
+/** Yields faults endlessly, in shuffled rounds. Each round has every kind. */
 export function* faultsOf(
   { pools, nodes, relays, wallet, postgres }: Cluster,
   random: Random,
@@ -46,7 +46,7 @@ export function* faultsOf(
   const outage = outageOf(relays, "relay outages");
   const walletOutage = outageOf([wallet.relay], "wallet outages");
 
-  const garble = (): Fault => {
+  const disturbWalletReplies = (): Fault => {
     const duration = 2 * downtime();
     const copies = () => [[], [], [duration], [0, 0]][randomInt(4)] ?? [];
     return {
@@ -88,7 +88,7 @@ export function* faultsOf(
       outage,
       outage,
       walletOutage,
-      garble,
+      disturbWalletReplies,
     ];
     if (postgres) round.push(restartDatabase);
     while (round.length > 0) yield* round.splice(random.between(0, round.length - 1), 1).map((make) => make());

@@ -5,11 +5,11 @@ import type { InvoiceParams } from "../../src/wallet/wallet.js";
 export interface Pricing {
   runner: "slow-echo" | "after" | "trial";
   price: number;
-  /** Asked for during the run. */
+  /** A further amount that the runner asks for during the run. */
   extra?: number;
   /** What the customer does about each invoice, in this order. */
   steps: ("pay" | "cancel")[];
-  /** The error in which it may end. */
+  /** The error with which the job may legitimately end. */
   error?: RegExp;
 }
 
@@ -28,7 +28,7 @@ export const SALES: Pricing[] = [
   { runner: "slow-echo", price: 5006, steps: ["pay", "cancel"], error: /cancelled by its customer/ },
 ];
 
-/** A wallet may choose an invoice's life. This one spares the run the wait for those that nobody will pay. */
+/** A bank that makes the invoices that nobody will pay expire at once, so that the run need not wait for them. */
 export class QuickExpiryBank extends PlayBank {
   override issue(to: string, order: InvoiceParams) {
     return super.issue(to, order.msats === NEVER_PAID ? { ...order, life: 1 } : order);

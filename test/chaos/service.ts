@@ -1,14 +1,14 @@
 import { setTimeout } from "node:timers/promises";
 import type { Program } from "../support/processes.js";
 
-/** A start may fail on these, and is then tried again. */
+/** Errors with which a start may fail during another fault. They do not count as crashes. */
 const EXPECTED_START_ERRORS = /database is unavailable|cannot listen/;
 
 /** A program that is started again whenever it ends, as a service manager would. */
 export class Service {
-  /** What it wrote in all its lives. */
+  /** The output of each of its processes. */
   readonly logs: string[][] = [];
-  /** The last words of each life that ended by itself. */
+  /** The last lines of each process that ended unexpectedly. */
   readonly crashes: string[] = [];
   readonly #spawn: () => Program;
   readonly #readiness: string;
@@ -16,7 +16,7 @@ export class Service {
   #downtime?: number;
   #retired = false;
 
-  /** `readiness` is what it writes once it works. */
+  /** `readiness` is the text that the program prints once it is ready. */
   constructor(spawn: () => Program, readiness: string) {
     this.#spawn = spawn;
     this.#readiness = readiness;

@@ -101,7 +101,7 @@ test("ask shows feedback, and Ctrl-C cancels the job", async () => {
   await expect.poll(() => cancelled).toBe(true);
 });
 
-test("a failure is told in words, with no stack and a non-zero exit", async () => {
+test("a failure is reported in plain words, with no stack and a non-zero exit", async () => {
   const failing = defineRunner({ name: "fail", run: () => Promise.reject(new JobError("Not today.")) });
   const { programs, env } = await serve(failing);
   const nsec = nsecEncode(generateSecretKey());

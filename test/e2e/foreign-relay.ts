@@ -27,7 +27,7 @@ class MemoryRepository extends EventRepository {
   async destroy() {}
 }
 
-/** A relay that others wrote, @nostr-relay/core, on loopback until the test ends. */
+/** Starts an independent relay implementation, @nostr-relay/core, on loopback until the test ends. */
 export async function foreignRelay() {
   const relay = new NostrRelay(new MemoryRepository());
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });

@@ -62,7 +62,7 @@ test("on SIGTERM a node takes no more jobs, finishes the running one, and exits"
 
 test("on a further signal it hands the running job back, and exits", async () => {
   const { node, customer, request, startAnother } = await nodeWithJobRunning();
-  // A signal soon after the first counts as its echo.
+  // A signal right after the first is ignored as a duplicate, so this repeats it.
   const stillRunning = () => {
     node.signal("SIGINT");
     return node.running;

@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest";
 import { AddressGuard, type JobRunner } from "../../src/index.js";
 import { makeNode, recordingLog, scratchDir, startRig } from "../support/rig.js";
 
-/** A pool, and a node with these runners that may fetch from 127.0.0.1 alone. */
+/** Starts a pool, and a node with these runners that may fetch only from 127.0.0.1. */
 export async function serve(runners: JobRunner[], env = {}) {
   const rig = await startRig();
   const { log, lines } = recordingLog();

@@ -16,7 +16,7 @@ export function statusOf(event: NostrEvent) {
   return event.tags.find(([name]) => name === "status")?.[1];
 }
 
-/** A key and what it writes, made of nothing but nostr-tools, so that it judges the product independently. */
+/** A key that signs requests. It uses only nostr-tools, so that tests check the product against independent code. */
 export class Author {
   readonly secretKey = generateSecretKey();
   readonly pubkey = getPublicKey(this.secretKey);
@@ -26,7 +26,7 @@ export class Author {
     this.#clock = clock;
   }
 
-  /** No two events that it signs are the same. */
+  /** Signs an event. A nonce tag makes each one unique. */
   sign(kind: number, tags: string[][], content = "", created_at = Math.floor(this.#clock.now() / 1000)) {
     return finalizeEvent({ kind, tags: [...tags, ["nonce", randomUUID()]], content, created_at }, this.secretKey);
   }
@@ -50,9 +50,9 @@ export class Author {
   }
 }
 
-/** An author with a socket to a relay. */
+/** An author that is connected to a relay, and collects the answers to its requests. */
 export class Customer extends Author {
-  /** The genuine events addressed to it, in the order in which they came. */
+  /** The validly signed events addressed to this customer, in order of arrival. */
   readonly received: NostrEvent[] = [];
   readonly #socket: WebSocket;
   readonly #acknowledged = new Map<string, (accepted: boolean) => void>();
@@ -104,7 +104,7 @@ export class Customer extends Author {
     return find() as NostrEvent;
   }
 
-  /** Publishes a request, and gives its result or error. */
+  /** Publishes a request, and returns its result or error. */
   async ask(request: NostrEvent) {
     return this.outcome(await this.publish(request));
   }

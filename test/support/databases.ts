@@ -22,7 +22,7 @@ export async function query(url: string, text: string) {
   return (await client.query(text).finally(() => client.end())).rows;
 }
 
-/** An empty database on a server: by default, the one at TEST_DATABASE_URL. */
+/** Creates an empty database on a server, by default the one at TEST_DATABASE_URL. */
 export async function freshDatabase(server = process.env.TEST_DATABASE_URL, options = "") {
   if (!server) throw new Error("TEST_DATABASE_URL is not set.");
   const name = `test_${randomBytes(8).toString("hex")}`;
@@ -31,7 +31,9 @@ export async function freshDatabase(server = process.env.TEST_DATABASE_URL, opti
   return { url, drop: async () => void (await query(server, `drop database ${name} with (force)`)) };
 }
 
-/** A throw-away server on loopback, with its data in a temporary folder. `settings` are as in postgresql.conf. */
+/**
+ * Starts a throw-away server on loopback, with its data in a temporary folder. `settings` are as in postgresql.conf.
+ */
 export async function startPostgres(settings: Record<string, string> = {}) {
   const bin = POSTGRES_BIN;
   if (!bin) throw new Error("PostgreSQL's server is not installed. On Debian: apt-get install postgresql.");
@@ -47,7 +49,7 @@ export async function startPostgres(settings: Record<string, string> = {}) {
   const all = { listen_addresses: "127.0.0.1", port, unix_socket_directories: "", ...settings };
   const options = Object.entries(all).map(([name, value]) => `-c ${name}='${value}'`);
   const start = () => run("pg_ctl", "start", "--log=log", "-o", options.join(" "));
-  /** As in a crash: no checkpoint, and no goodbye to its clients. */
+  /** Stops the server as a crash would: with no checkpoint, and without closing its connections cleanly. */
   const crash = () => run("pg_ctl", "stop", "--mode=immediate");
   await run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync");
   await start();

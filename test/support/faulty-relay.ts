@@ -9,7 +9,7 @@ import { verifyEvent } from "../../src/nostr/schnorr.js";
 import type { Dial } from "../../src/relay-client/socket.js";
 import { MemoryRelay, type MemoryRelayOptions } from "../../src/relay-server/memory-relay.js";
 
-/** Set and unset these at any time. */
+/** The ways in which a FaultyRelay can misbehave. A test may change them at any time. */
 export interface Faults {
   /** How new connections fail: reset, left without an answer, or refused with HTTP 429. */
   handshake?: "reset" | "hang" | "429";
@@ -32,9 +32,12 @@ export interface Faults {
   /** The NOTICE with which to answer a REQ, in place of anything else. */
   noticeFilter?: (filter: Filter) => string | undefined;
   backlogCap?: number;
-  /** Past it a REQ gets only a NOTICE. */
+  /** The most subscriptions per connection. A REQ beyond that gets only a NOTICE. */
   subscriptionCap?: number;
-  /** strfry says so in an OK and nostr-rs-relay in a NOTICE. Others close: with 1009, after a NOTICE too, or with no code. */
+  /**
+   * The largest message, and how a larger one is refused. strfry answers with an OK and nostr-rs-relay with a NOTICE.
+   * Other relays close the connection: with code 1009, with a NOTICE and then 1009, or with no code.
+   */
   sizeLimit?: { bytes: number; manner: "strfry" | "nostr-rs-relay" | "close-1009" | "notice-1009" | "hang-up" };
 }
 
@@ -82,14 +85,14 @@ export class FaultyRelay {
     return [...this.#peers].reduce((sum, peer) => sum + peer.subscriptions.size, 0);
   }
 
-  /** Publishes past all faults, as another client would. */
+  /** Publishes events as another client would, bypassing all faults. */
   add(...events: NostrEvent[]) {
     const client = this.core.connect(() => {});
     for (const event of events) client.receive(JSON.stringify(["EVENT", event]));
     client.close();
   }
 
-  /** What the relay holds, past all faults. */
+  /** Returns the stored events that match, bypassing all faults. */
   stored(filter: Filter = {}): NostrEvent[] {
     const messages: string[] = [];
     const client = this.core.connect((text) => messages.push(text));
@@ -104,7 +107,7 @@ export class FaultyRelay {
     for (const stream of this.#streams) stream.destroy();
   }
 
-  /** The connections of this moment carry nothing more, and are not closed. New ones work. */
+  /** Makes the current connections silently drop all traffic, without closing them. New connections work. */
   goHalfOpen() {
     for (const peer of this.#peers) peer.halfOpen = true;
   }
@@ -118,7 +121,7 @@ export class FaultyRelay {
     for (const peer of this.#peers) peer.forgetSubscriptions(notice);
   }
 
-  /** Takes no time on any clock: messages travel as microtasks. */
+  /** Connects in memory. Messages travel as microtasks, so this works with a fake clock. */
   readonly dial: Dial = (_url, listener) => {
     this.dials++;
     const inbound: (() => void)[] = [];

@@ -4,7 +4,7 @@ import { ROOT } from "./processes.js";
 
 const BLOCK = /^( *)```(?:ts|typescript)\b(.*)\n([\s\S]*?)^\1```/gm;
 
-/** The TypeScript blocks of a page that are whole modules. One that is not opens with "```ts fragment". */
+/** Returns a page's TypeScript blocks that are whole modules. Blocks that open with "```ts fragment" are skipped. */
 export function examplesIn(page: string) {
   const text = readFileSync(join(ROOT, page), "utf8").replaceAll("\r\n", "\n");
   return [...text.matchAll(BLOCK)]

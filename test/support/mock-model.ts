@@ -18,7 +18,7 @@ export interface Reply {
   calls?: { name: string; input: unknown }[];
   /** An HTTP error in place of an answer. A 429 asks for a retry at once. */
   status?: number;
-  /** In place of the last chunk: drop the connection, end the response as if all were well, or never go on. */
+  /** How the stream breaks before its last chunk: the connection drops, the response ends early, or it hangs. */
   breaks?: "drop" | "end" | "hang";
 }
 
@@ -29,7 +29,7 @@ export class MockModel {
   readonly requests: (ModelRequest & { authorization?: string })[] = [];
   /** How many responses the caller has hung up on. */
   abandoned = 0;
-  /** By default, how often the text has each letter. */
+  /** Computes an embedding. By default it is the count of each letter in the text. */
   embed = (text: string) => [..."abcdefghijklmnopqrstuvwxyz"].map((one) => text.toLowerCase().split(one).length - 1);
   readonly #script: Script[] = [];
   readonly #server = createServer((request, response) => void this.#serve(request, response));

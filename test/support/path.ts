@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-/** Where the program is, if it is installed. */
+/** Returns a program's path, or `undefined` if it is not on the PATH. */
 export function onPath(name: string) {
   return process.env.PATH?.split(delimiter)
     .map((folder) => join(folder, name))

@@ -4,13 +4,16 @@ import type { CallName } from "../../src/rpc/connector.js";
 import { CONNECTOR_CALLS } from "../../src/rpc/services.js";
 import { startRig } from "./rig.js";
 
-/** A pool that has only the unary calls of `PoolConnector` and knows none of our metadata, in front of one of ours. */
+/**
+ * Starts the rig behind a proxy that imitates another implementation's pool, so that nodes have to poll. The proxy
+ * serves only the unary calls of `PoolConnector`, and drops our own metadata.
+ */
 export async function startPolledRig(options: Parameters<typeof startRig>[0] = {}) {
   const rig = await startRig(options);
   const calls: { name: string; request: Record<string, unknown> }[] = [];
   const upstream = new Client(`127.0.0.1:${rig.pool.port}`, credentials.createInsecure());
   const server = new Server();
-  /** By a call's name, what is done in its place. `pass` forwards the call, and a throw with a `code` fails it. */
+  /** Handlers that replace calls, by name. `pass` forwards the call, and throwing an error with a `code` fails it. */
   const overrides: Partial<Record<CallName, (request, pass: () => Promise<object>) => Promise<object>>> = {};
   for (const [name, method] of CONNECTOR_CALLS) {
     if (method.requestStream || method.responseStream) continue;

@@ -33,7 +33,7 @@ export async function freePort() {
 
 /** A running program, and what it has written. TEST_LOG=1 prints that too. */
 export class Program {
-  /** Of stdout and stderr together. */
+  /** The lines of stdout and stderr together. */
   readonly lines: string[] = [];
   readonly stdout: string[] = [];
   /** Resolves once it has ended and all its lines are in. */
@@ -63,7 +63,7 @@ export class Program {
     return this.#running;
   }
 
-  /** The first line, from line number `from` on, that holds the text or matches. Rejects if the program ends first. */
+  /** Waits for the first matching line, starting at line number `from`. Rejects if the program ends first. */
   async line(wanted: string | RegExp, from = 0, timeout = LINE_TIMEOUT) {
     const signal = AbortSignal.timeout(timeout);
     for (let next = from; ; ) {
@@ -132,7 +132,10 @@ export class Programs {
     return { ...(await program.exited), stdout: program.stdout.join("\n"), output: program.lines.join("\n") };
   }
 
-  /** Starts `openagents pool`, and waits until it is ready. Given its own `settings`, it starts again as it was. */
+  /**
+   * Starts `openagents pool`, and waits until it is ready. Pass the `settings` of the result to restart it on the same
+   * port and data.
+   */
   async pool(given: Settings & { NOSTR_RELAYS: string }, script = COMMAND) {
     const settings = { DATA_DIR: this.dir(), POOL_GRPC_BINDING_PORT: "0", ...given };
     const program = this.spawn(script, ["pool"], settings);

@@ -35,14 +35,17 @@ export function makeNode(...runners: JobRunner[]) {
   return node;
 }
 
-/** The calls of the pool on this port, as the node with this token makes them, until the test ends. */
+/**
+ * Returns a `PoolConnector` client for the pool on this port, as the node with this token. It closes when the test
+ * ends.
+ */
 export function connectorAt(port: number, token: Uint8Array = randomBytes(32)) {
   const channel = new PoolChannel({ addresses: [`127.0.0.1:${port}`], token });
   onTestFinished(() => channel.close());
   return connectorByGrpc(channel);
 }
 
-/** A relay, a pool and a customer in this process, over loopback, until the test ends. */
+/** Starts a relay, a pool and a customer in this process, on loopback. They stop when the test ends. */
 export async function startRig(options: TestNetworkOptions = {}) {
   const poolLog = recordingLog();
   const network = await startNetwork({ log: poolLog.log, ...options });

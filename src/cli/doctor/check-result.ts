@@ -1,10 +1,13 @@
-import { SECOND } from "../../base/clock.js";
+import { SECOND, systemClock } from "../../base/clock.js";
+import { withTimeout } from "../../base/timeout.js";
 
+/** How long a check waits for a relay, pool or wallet. */
 export const CHECK_TIMEOUT = 10 * SECOND;
 
+/** One line of `openagents doctor`'s report. */
 export interface CheckResult {
   level: "ok" | "warn" | "fail";
-  /** Unless all is well, it ends with what to do. */
+  /** For a warning or a failure, the text ends with what to do about it. */
   text: string;
 }
 
@@ -12,8 +15,13 @@ export interface LabelledCheckResult extends CheckResult {
   subject: string;
 }
 
-/** How far another machine's clock is ahead of ours, in milliseconds, by that machine's name. */
+/** How many milliseconds each relay's or pool's clock is ahead of ours, by its name. */
 export type ClockOffsets = Map<string, number>;
+
+/** Runs a request with a signal that aborts after `CHECK_TIMEOUT`. */
+export function withCheckTimeout<Result>(request: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  return withTimeout(systemClock, CHECK_TIMEOUT, request, `no answer within ${CHECK_TIMEOUT / SECOND} s`);
+}
 
 export const ok = (text: string): CheckResult => ({ level: "ok", text });
 export const warn = (text: string): CheckResult => ({ level: "warn", text });

@@ -9,14 +9,17 @@ import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
 import { findPool } from "../find-pool.js";
 import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./check-result.js";
 
-/** The operator's own pool, and the one that a node here would join. The public pool is dialled only if it is named. */
+/**
+ * Checks the operator's own pool, and the one that a node with these settings would join. The default public pool is
+ * never dialled, unless POOL_ADDRESS names it.
+ */
 export async function checkPool(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {
   const named = setting(env, "POOL_ADDRESS", text) && poolSetting(env);
   const joined = typeof named === "object" ? named.addresses.map((address) => checkReachable(address, named.tls)) : [];
   const found = await findPool(env);
   const own = found ? await checkOwnPool(found.pool.admin, offsets).finally(() => found.pool.close()) : [];
-  const verdicts = [...own, ...(await Promise.all(joined))];
-  if (verdicts.length > 0) return verdicts;
+  const results = [...own, ...(await Promise.all(joined))];
+  if (results.length > 0) return results;
   if (named === "embedded") return [warn("The embedded pool is not running. Start the node.")];
   return [
     warn(
@@ -36,18 +39,21 @@ async function checkOwnPool(admin: Admin, offsets: ClockOffsets): Promise<CheckR
     ok(`${pubkey} is running. Connected nodes: ${nodes}. Open jobs: ${openJobs}.`),
     nodes === 0 && warn("No node is connected, so no job runs. Start one with this pool as its POOL_ADDRESS."),
     ...cutOff.map(({ url, outbox }) =>
-      warn(`It is cut off from ${url}, with ${outbox} letters waiting. Its log says why; it keeps trying.`),
+      warn(`It is cut off from ${url}, with ${outbox} messages waiting. Its log says why; it keeps trying.`),
     ),
     debts.length > 0 && warn("Customers are owed money. See `openagents earnings`, and run: openagents refund"),
-  ].filter((verdict) => verdict !== false);
+  ].filter((result) => result !== false);
 }
 
-/** Any answer to gRPC's standard health check shows a server, even "unimplemented". It gets no token of ours. */
+/**
+ * Checks that a gRPC server answers at the address. Any reply to the standard health check counts, even
+ * "unimplemented". The call carries a random token, so the server learns none of ours.
+ */
 async function checkReachable(address: string, tls: PoolEndpoint["tls"]): Promise<CheckResult> {
   const channel = new PoolChannel({ addresses: [address], tls, token: randomBytes(32) });
   const same = (bytes: Buffer): Buffer => bytes;
   const deadline = systemClock.now() + CHECK_TIMEOUT;
-  const trouble = await new Promise<string | undefined>((resolve) => {
+  const failure = await new Promise<string | undefined>((resolve) => {
     channel
       .client()
       .makeUnaryRequest("/grpc.health.v1.Health/Check", same, same, Buffer.alloc(0), { deadline }, (error) =>
@@ -57,6 +63,6 @@ async function checkReachable(address: string, tls: PoolEndpoint["tls"]): Promis
       );
   });
   channel.close();
-  if (trouble === undefined) return ok(`${address} answers${tls ? " over TLS" : ""}.`);
-  return fail(`${address} does not answer (${trouble}). Start it, or check POOL_ADDRESS, POOL_PORT and POOL_SSL.`);
+  if (failure === undefined) return ok(`${address} answers${tls ? " over TLS" : ""}.`);
+  return fail(`${address} does not answer (${failure}). Start it, or check POOL_ADDRESS, POOL_PORT and POOL_SSL.`);
 }

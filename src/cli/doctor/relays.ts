@@ -8,9 +8,11 @@ import { FIRST_REQUEST } from "../../nip90/kinds.js";
 import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/relay-link.js";
-import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./check-result.js";
+import { type CheckResult, type ClockOffsets, fail, ok, warn, withCheckTimeout } from "./check-result.js";
 
-/** A result may repeat its request up to this size, so a relay that takes less refuses ordinary answers. */
+/**
+ * A result may include a copy of its request up to this size, so a relay with a lower limit refuses ordinary results.
+ */
 const ORDINARY_EVENT = 64 * 1024;
 
 export async function checkRelays(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {
@@ -19,12 +21,15 @@ export async function checkRelays(env: Environment, offsets: ClockOffsets): Prom
   return (await Promise.all(urls.map((url) => checkRelay(url, offsets)))).flat();
 }
 
-/** It only reads, so what a relay does with our events is known from its own word alone. */
+/**
+ * Checks one relay by reading from it. Nothing is published, so what the relay would do with our events is known only
+ * from the limits that it states (NIP-11).
+ */
 async function checkRelay(url: string, offsets: ClockOffsets): Promise<CheckResult[]> {
   const link = new RelayLink(url, { dial: dialTrusted, clock: systemClock, log: silentLogger });
-  const limitation = limitationOf(url, offsets).catch(() => undefined);
+  const limitation = withCheckTimeout((signal) => limitationOf(url, offsets, signal)).catch(() => undefined);
   try {
-    await link.query({ kinds: [FIRST_REQUEST], limit: 1 }, AbortSignal.timeout(CHECK_TIMEOUT));
+    await withCheckTimeout((signal) => link.query({ kinds: [FIRST_REQUEST], limit: 1 }, signal));
   } catch (error) {
     if (!link.connected || (await limitation)?.auth_required !== true)
       return [fail(`${url} cannot be read (${messageOf(error)}). Check the address, or take it out of NOSTR_RELAYS.`)];
@@ -35,15 +40,16 @@ async function checkRelay(url: string, offsets: ClockOffsets): Promise<CheckResu
   return limits ? checkLimits(url, limits) : [ok(`${url} answers. It does not state its limits (NIP-11).`)];
 }
 
-async function limitationOf(url: string, offsets: ClockOffsets): Promise<Fields> {
+/** Fetches the `limitation` object of the relay's NIP-11 document, and notes the relay's clock offset. */
+async function limitationOf(url: string, offsets: ClockOffsets, signal: AbortSignal): Promise<Fields> {
   const response = await fetch(url.replace(/^ws/, "http"), {
     headers: { accept: "application/nostr+json" },
-    // Only the address itself is the operator's word.
+    // The operator chose this address, but not wherever it might redirect to.
     redirect: "manual",
-    signal: AbortSignal.timeout(CHECK_TIMEOUT),
+    signal,
   });
   const date = Date.parse(response.headers.get("date") ?? "");
-  // A cache repeats an old date.
+  // A cached response, which has an Age header, carries an old date.
   if (date && !response.headers.has("age")) offsets.set(url, date - systemClock.now());
   return fieldsOf(fieldsOf(await response.json()).limitation);
 }
@@ -60,5 +66,5 @@ function checkLimits(url: string, limits: Fields): CheckResult[] {
     limits.payment_required === true && warn(`${url} demands payment. Pay for the pool's key, or use another relay.`),
     limits.restricted_writes === true && warn(`${url} restricts who may write. ${allow}`),
     limits.auth_required === true && warn(`${url} demands a login (NIP-42), which the pool gives. ${allow}`),
-  ].filter((verdict) => verdict !== false);
+  ].filter((result) => result !== false);
 }

@@ -11,37 +11,38 @@ import { portSettings } from "../../pool/grpc/settings.js";
 import { poolSettings } from "../../pool/settings.js";
 import { walletFromSettings } from "../refund.js";
 import {
-  CHECK_TIMEOUT,
   type CheckResult,
   type ClockOffsets,
   fail,
   type LabelledCheckResult,
   ok,
   warn,
+  withCheckTimeout,
 } from "./check-result.js";
 import { checkPool } from "./pool.js";
 import { checkRelays } from "./relays.js";
 
-/** A Date header is in whole seconds, and takes a while to come. */
+/** A smaller difference is not reported, since a Date header is in whole seconds and takes time to arrive. */
 const CLOCK_TOLERANCE = 10 * SECOND;
 
+/** Runs all checks side by side. The clock's comes last, since it uses the times that relays and the pool reported. */
 export async function runChecks(): Promise<LabelledCheckResult[]> {
   const env = readEnvironment();
   const offsets: ClockOffsets = new Map();
-  const findings = await Promise.all([
+  const results = await Promise.all([
     runCheck("settings", async () => checkSettings(env)),
     runCheck("relays", () => checkRelays(env, offsets)),
     runCheck("pool", () => checkPool(env, offsets)),
     runCheck("wallet", () => checkWallet(env)),
     runCheck("signatures", checkSignatures),
   ]);
-  return [...findings.flat(), ...(await runCheck("clock", async () => checkClock(offsets)))];
+  return [...results.flat(), ...(await runCheck("clock", async () => checkClock(offsets)))];
 }
 
-/** A check that throws has found a fault, and the others go on. */
+/** Runs one check. If it throws, the error becomes a failed result, and the other checks go on. */
 async function runCheck(subject: string, check: () => Promise<CheckResult[]>): Promise<LabelledCheckResult[]> {
-  const verdicts = await check().catch((error: unknown) => [fail(messageOf(error))]);
-  return verdicts.map((verdict) => ({ subject, ...verdict }));
+  const results = await check().catch((error: unknown) => [fail(messageOf(error))]);
+  return results.map((result) => ({ subject, ...result }));
 }
 
 function checkSettings(env: Environment): CheckResult[] {
@@ -67,7 +68,7 @@ async function checkWallet(env: Environment): Promise<CheckResult[]> {
   const wallet = await walletFromSettings(env);
   if (!wallet) return [ok("NWC is not set, so jobs are free.")];
   try {
-    const { methods, notifies } = await wallet.info(AbortSignal.timeout(CHECK_TIMEOUT)).catch((error: unknown) => {
+    const { methods, notifies } = await withCheckTimeout((signal) => wallet.info(signal)).catch((error: unknown) => {
       throw new SetupError(`${messageOf(error)} See that the wallet is online, or make a new connection for NWC.`);
     });
     const lacking = ["make_invoice", "lookup_invoice"].filter((method) => !methods.includes(method));
@@ -76,7 +77,7 @@ async function checkWallet(env: Environment): Promise<CheckResult[]> {
       ok("It answers, and can make and look up invoices."),
       !methods.includes("pay_invoice") && warn("It cannot pay for sub-jobs or refunds. Allow pay_invoice for those."),
       !notifies && warn("It sends no notifications, so paid jobs start later. Allow them, if the wallet can."),
-    ].filter((verdict) => verdict !== false);
+    ].filter((result) => result !== false);
   } finally {
     wallet.close();
   }
@@ -91,7 +92,7 @@ async function checkSignatures(): Promise<CheckResult[]> {
 }
 
 function checkClock(offsets: ClockOffsets): CheckResult[] {
-  if (offsets.size === 0) return [ok("Not checked: no relay or pool told its time.")];
+  if (offsets.size === 0) return [ok("Not checked: no relay or pool reported its time.")];
   const off = [...offsets].filter(([, offset]) => Math.abs(offset) > CLOCK_TOLERANCE);
   if (off.length === 0) return [ok(`It agrees with ${[...offsets.keys()].join(", ")}.`)];
   return off.map(([name, offset]) =>

@@ -9,10 +9,10 @@ import type { SandboxAddresses } from "./sandbox.js";
 
 const SAMPLE_TEXT = "Nostr jobs go to a pool, and the pool hands jobs to nodes";
 const POLL_INTERVAL = 50;
-/** In millisats, with room for a runner that has a price of its own. */
+/** The sample job's budget in millisats. It is high enough for a runner that sets its own price. */
 const PLAY_BUDGET = 1_000_000;
 
-/** Once the node is announced, runs a job of its first action, and shows the command that runs another. */
+/** Waits for the node's first action to be announced, runs a sample job, and prints the command that runs another. */
 export async function showSample(
   { relay, customer }: Pick<SandboxAddresses, "relay" | "customer">,
   options: CommonOptions,
@@ -28,11 +28,11 @@ export async function showSample(
     const command = [...settings, ...ask.map(quoted)].join(" ");
     printProgress(`Sending a sample job to ${action.name}.`);
     const outcome = await trySampleJob(client, action, words, signal);
-    const told = "result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`;
+    const summary = "result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`;
     printResult(
       options,
       { relay, provider: action.provider, ...outcome, command },
-      `\n${told}\n\nSend another from a second terminal, in this folder:\n\n${command}\n`,
+      `\n${summary}\n\nSend another from a second terminal, in this folder:\n\n${command}\n`,
     );
     printProgress("Ready. Ctrl-C stops everything.");
   } catch (error) {
@@ -50,7 +50,7 @@ async function firstAnnouncedAction(client: Client, signal: AbortSignal): Promis
   }
 }
 
-/** A runner may refuse what was guessed for it, and the sandbox is no less usable for that. */
+/** Runs the sample job. A failure is only reported: the input was a guess, and the sandbox still works. */
 async function trySampleJob(
   client: Client,
   action: OfferedAction,
@@ -68,6 +68,7 @@ async function trySampleJob(
   }
 }
 
+/** Returns `name=value` arguments for an action: its sockets' examples, and guesses where a value is needed. */
 function sampleWords({ sockets }: OfferedAction): string[] {
   const { properties = {}, required = [] } = schemaOf(sockets, "in");
   return Object.entries(properties).flatMap(([name, socket]) => {
@@ -85,7 +86,7 @@ function guess(socket: Schema): unknown {
   return isOnly("string", socket) ? SAMPLE_TEXT : (member(socket, "minimum") ?? 1);
 }
 
-/** Double quotes where they are safe, since Windows knows no others. */
+/** Quotes a word for a shell. It prefers double quotes, since Windows' cmd has no single ones. */
 function quoted(word: string): string {
   if (/^[\w=:/.-]+$/.test(word)) return word;
   return /["$`\\!]/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : `"${word}"`;
