@@ -4,13 +4,20 @@ import type { EventTemplate } from "../nostr/event.js";
 import type { ActionTemplate } from "../template/template.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
 
+/** How a node presents itself. */
 export interface NodeProfile {
+  /** The name to show. */
   name: string;
+  /** What the node does. */
   description: string;
+  /** The URL of its picture, or an empty string. */
   picture: string;
 }
 
-/** NIP-89's announcement of one node of a pool. `about` is what ordinary clients show. */
+/**
+ * Builds the NIP-89 announcement of one node of a pool. The description is repeated as `about`, which other clients
+ * show.
+ */
 export function announcementEvent(
   node: string,
   profile: NodeProfile,

@@ -1,7 +1,10 @@
 import { isHex32, type NostrEvent, tagValues } from "../nostr/event.js";
 import { isRequestKind } from "./kinds.js";
 
-/** The ids in a NIP-09 deletion that may be job requests. Many clients leave out the `k` tags that would say. */
+/**
+ * Returns the ids in a NIP-09 deletion that may be job requests. Many clients omit the `k` tags, so without them every
+ * id counts.
+ */
 export function cancelledIds({ tags }: NostrEvent): string[] {
   const kinds = tagValues(tags, "k");
   if (kinds.length > 0 && !kinds.some((kind) => isRequestKind(Number(kind)))) return [];

@@ -3,7 +3,9 @@ import { isHex32 } from "../nostr/event.js";
 import { isReference } from "./job.js";
 import type { ParsedRequest } from "./request.js";
 
-/** What the customer is told if the request cannot be served as it is written. */
+/**
+ * Returns the error message for a request that is unreadable, malformed or over a limit, or undefined if it is valid.
+ */
 export function checkRequest({ event, job, unreadable }: ParsedRequest, limits: Limits): string | undefined {
   if (unreadable) {
     return "The request is marked as encrypted, but its content is not a JSON list of tags encrypted to this provider with NIP-04 or NIP-44.";

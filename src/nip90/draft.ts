@@ -5,7 +5,7 @@ import { expirationOf, isTags, type Tag, tagValue } from "../nostr/event.js";
 import type { Amount, JobInput, JobParam } from "./job.js";
 import type { RequestDraft } from "./request-event.js";
 
-/** A request in the words of `requestJob`. */
+/** A request as the `requestJob` call describes it. */
 export interface RequestFields {
   kind: number;
   runOn: string;
@@ -18,7 +18,7 @@ export interface RequestFields {
   bid?: Amount | null;
 }
 
-/** What a draft says of itself, where it does. */
+/** The settings that a draft's own tags give. */
 export interface DraftSettings {
   provider?: string;
   expiration?: number;
@@ -55,7 +55,7 @@ export function draftFromFields({
   return { kind, tags };
 }
 
-/** Reads an unsigned event, or its JSON. Throws a JobError that says what it lacks. */
+/** Parses an unsigned event, or its JSON. Throws a `JobError` that says what is missing. */
 export function toDraft(event: unknown): RequestDraft {
   let value = event;
   try {
@@ -79,7 +79,7 @@ export function draftSettingsOf({ tags }: RequestDraft): DraftSettings {
   };
 }
 
-/** What is left of a draft when the time of its making is taken out. */
+/** Removes the draft's `expiration` tag, so that the same request compares as equal whenever it was made. */
 export function withoutExpiration({ kind, tags, content }: RequestDraft): RequestDraft {
   return { kind, tags: tags.filter(([name]) => name !== "expiration"), content };
 }

@@ -13,20 +13,32 @@ export const PATTERN_FIELDS = [
 
 type PatternField = (typeof PATTERN_FIELDS)[number];
 
-/** Regular expressions that a job must all match, and bids of which it must reach one. What is left out passes all. */
+/**
+ * Selects the jobs that a runner takes. `filterByKind`, `filterByRunOn`, `filterByCustomer`, `filterByDescription` and
+ * `filterById` are regular expressions, and a job must match all of them. Its bid must also reach one of
+ * `filterByBids`. A field that is left out matches every job.
+ *
+ * @example
+ * ```ts
+ * import type { JobFilter } from "openagents-node";
+ *
+ * const filter: JobFilter = { filterByKind: "5003", filterByRunOn: "summarize|translate" };
+ * ```
+ */
 export type JobFilter = { readonly [Field in PatternField]?: string } & { readonly filterByBids?: readonly Amount[] };
 
-/** A filter's patterns may match any part of a value. This one's match only the whole, so `search` is not `web-search`. */
+/** Returns a filter whose patterns match only whole values, so that `search` does not match `web-search`. */
 export function anchor(filter: JobFilter): Record<PatternField, string> & { filterByBids: Amount[] } {
   const anchored = PATTERN_FIELDS.map((field) => [field, filter[field] ? `^(?:${filter[field]})$` : ""]);
   return { ...Object.fromEntries(anchored), filterByBids: [...(filter.filterByBids ?? [])] };
 }
 
+/** A compiled `JobFilter`. */
 export class JobMatcher {
   readonly #patterns: { [Field in PatternField]?: Pattern } = {};
   readonly #bids: readonly Amount[];
 
-  /** Throws a SetupError that names the field whose pattern is unusable. */
+  /** Throws a `SetupError` that names the field whose pattern is invalid. */
   constructor(filter: JobFilter) {
     this.#bids = filter.filterByBids ?? [];
     for (const field of PATTERN_FIELDS) {
@@ -38,17 +50,18 @@ export class JobMatcher {
     }
   }
 
+  /** Returns the request kinds that the filter accepts. */
   kinds(): number[] {
     const all = Array.from({ length: LAST_REQUEST - FIRST_REQUEST + 1 }, (_, index) => FIRST_REQUEST + index);
     return all.filter((kind) => this.#test("filterByKind", String(kind)));
   }
 
-  /** The half of the filter whose answer is the same for all jobs of one service. */
+  /** Tests the kind and `run-on`. The answer is the same for all jobs of one service. */
   servesKind({ kind, runOn }: Pick<Job, "kind" | "runOn">): boolean {
     return this.#test("filterByKind", String(kind)) && this.#test("filterByRunOn", runOn);
   }
 
-  /** The other half. */
+  /** Tests the rest of the filter: the customer, description, id and bid. */
   servesDetails({ customerPublicKey, description, id, bid }: Job): boolean {
     const reached = (least: Amount): boolean =>
       least.amount === 0 ||

@@ -7,7 +7,7 @@ export const LAST_REQUEST = 5999;
 /** The request kind whose `run-on` param names what is to be done. */
 export const GENERIC_REQUEST = 5003;
 export const FEEDBACK = 7000;
-/** Where existing pools read that an invoice of theirs has been paid. */
+/** The event that tells other OpenAgents pools that one of their invoices was paid. */
 export const PAYMENT_PROOF = 7001;
 export const ANNOUNCEMENT = 31990;
 

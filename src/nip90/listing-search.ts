@@ -5,26 +5,26 @@ import type { ListedAction, Listing } from "./listing.js";
 
 const MAX_LIST_LENGTH = 256;
 
-/** The filters of discovery. A result matches one item of each list that is not empty. */
+/** The filters for discovering nodes and actions. A result must match one item of each list that is not empty. */
 export interface SearchRequest {
   filterByKinds?: number[];
-  /** Such as `5000-5999`. These and the kinds count as one list. */
+  /** Ranges such as `5000-5999`. Together with `filterByKinds` they count as one list. */
   filterByKindRanges?: string[];
   filterByPools?: string[];
   filterByNodes?: string[];
   filterByTags?: string[];
 }
 
-/** What a node looks for. */
+/** A validated search among listings. */
 export class ListingSearch {
-  /** As much of the search as a relay can do. */
+  /** The part of the search that a relay can do. */
   readonly filter: Filter;
   readonly #ranges: [number, number][];
   readonly #pools: string[];
   readonly #nodes: string[];
   readonly #tags: unknown[];
 
-  /** Throws a SetupError that names what is wrong. */
+  /** Throws a `SetupError` that names the invalid filter. */
   constructor(request: SearchRequest) {
     for (const [name, list = []] of Object.entries(request)) {
       if (list.length > MAX_LIST_LENGTH)

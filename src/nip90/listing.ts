@@ -6,24 +6,33 @@ import type { ActionTemplate } from "../template/template.js";
 import type { NodeProfile } from "./announcement.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
 
-/** An action as a stranger announced it. Only its outline is checked: `Template` judges the rest. */
+/**
+ * An action as a provider announced it. Only its shape is checked here. The template and sockets are checked when it is
+ * called.
+ */
 export interface ListedAction extends ActionTemplate {
+  /** The action's metadata. If it was announced without an `id`, one is derived from its content. */
   readonly meta: ActionTemplate["meta"] & { readonly id: string };
 }
 
-/** A node of a pool, or a plain NIP-89 provider, which has no actions. */
+/** A provider's announcement: one node of a pool, or a plain NIP-89 provider, which has no actions. */
 export interface Listing extends NodeProfile {
-  /** `<pool>.<the announcement's d>` */
+  /** `pool`, a dot, and the announcement's `d` tag. */
   id: string;
-  /** The key that answers. */
+  /** The public key that answers its jobs. */
   pool: string;
+  /** The request kinds that it takes. */
   kinds: number[];
+  /** The actions that it offers. */
   actions: ListedAction[];
-  /** When it was announced, in milliseconds. */
+  /** When it was announced, in milliseconds since the Unix epoch. */
   timestamp: number;
 }
 
-/** What verified announcements offer at this time, newest first. Of each node only the latest counts. */
+/**
+ * Returns the listings that have not expired, newest first. Only each node's latest announcement counts. The events
+ * must be verified.
+ */
 export function currentListings(events: readonly NostrEvent[], now: number): Listing[] {
   const latest = new Map<string, NostrEvent>();
   for (const event of events.toSorted(newestFirst)) {
@@ -34,7 +43,10 @@ export function currentListings(events: readonly NostrEvent[], now: number): Lis
     .flatMap((event) => parseListing(event) ?? []);
 }
 
-/** Gives nothing for an event that offers no job: most of kind 31990 announce apps. Malformed actions are skipped. */
+/**
+ * Returns undefined for an event that offers no job: most events of kind 31990 announce apps. Malformed actions are
+ * skipped.
+ */
 export function parseListing(event: NostrEvent): Listing | undefined {
   if (event.kind !== ANNOUNCEMENT) return undefined;
   const profile = recordOf(event.content) ?? {};
@@ -69,11 +81,11 @@ function parseAction(value: unknown, { pubkey }: NostrEvent): ListedAction | und
     const id = textOf(meta.id) || getEventHash({ pubkey, created_at: 0, kind: ANNOUNCEMENT, tags: [], content });
     return { template, sockets, meta: { ...meta, id } };
   } catch {
-    return undefined; // It is nested too deeply to be written out again.
+    return undefined; // JSON.stringify throws on a value that is nested too deeply.
   }
 }
 
-/** An object, or the JSON text of one. */
+/** Accepts an object, or the JSON text of one. */
 function recordOf(value: unknown): Record<string, unknown> | undefined {
   const parsed = typeof value === "string" ? parseJson(value) : value;
   return isRecord(parsed) ? parsed : undefined;

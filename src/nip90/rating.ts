@@ -3,15 +3,19 @@ import { LABEL } from "./kinds.js";
 
 const NAMESPACE = "openagents.rating";
 
+/** One key's rating of another. */
 export interface Rating {
+  /** The public key that gave the rating. */
   author: string;
+  /** The public key that is rated. */
   subject: string;
   /** A whole number from 1 to 5. */
   score: number;
+  /** The author's comment, or an empty string. */
   comment: string;
 }
 
-/** A NIP-32 label on a key. Its namespace is this project's convention. */
+/** Builds a rating as a NIP-32 label on a key. The namespace is this project's own convention. */
 export function ratingEvent({ subject, score, comment }: Omit<Rating, "author">): Omit<EventTemplate, "created_at"> {
   const tags = [
     ["L", NAMESPACE],
@@ -25,7 +29,10 @@ export function ratingsOn(subjects: string[]): Filter {
   return { kinds: [LABEL], "#L": [NAMESPACE], "#p": subjects };
 }
 
-/** The ratings among verified events, newest first. One that names several keys or several scores is none. */
+/**
+ * Returns the ratings among verified events, newest first. An event that names several keys or several scores is
+ * ignored.
+ */
 export function parseRatings(events: readonly NostrEvent[]): Rating[] {
   return events.toSorted(newestFirst).flatMap(({ kind, pubkey: author, tags, content: comment }) => {
     const [subject, other] = tagValues(tags, "p");

@@ -8,26 +8,26 @@ import type { ParsedRequest } from "./request.js";
 // strfry, the most common relay, refuses larger events and longer values in single-letter tags.
 const RELAY_EVENT_BYTES = 65_536;
 const RELAY_TAG_BYTES = 1024;
-/** The id, key and signature that an event gains when it is signed, with their JSON. */
+/** The size of the JSON for the id, key and signature, which an event gains when it is signed. */
 const SIGNED_BYTES = 320;
 const MAX_DETAIL_LENGTH = 4000;
-/** Well under the 15 minutes by which strfry lets an event be ahead. */
+/** How far ahead of our clock a reply may be dated. strfry refuses events that are more than 15 minutes ahead. */
 const MAX_LEAD = 5 * MINUTE;
 
 export interface FeedbackDraft {
   status: "processing" | "log" | "payment-required" | "partial" | "success" | "error";
   text?: string;
-  /** Puts a job's feedback in order within a second, and keeps two with the same text apart. */
+  /** Orders a job's feedback within one second, and gives two events with the same text different ids. */
   sequence?: number;
 }
 
-/** Who answers a request, and when. */
+/** What is needed to build a reply to a request. */
 export interface ReplyContext {
   request: ParsedRequest;
-  /** The node that worked on the job, if one did. Existing pools pair feedback with a result by it. */
+  /** The node that worked on the job, if one did. Other OpenAgents pools use it to pair feedback with a result. */
   node?: string;
   now: number;
-  /** What the customer is to pay. It stays in clear, where wallets and existing pools look for it. */
+  /** What the customer is to pay. It stays in clear, where wallets and other OpenAgents pools look for it. */
   invoice?: { msats: number; bolt11: string };
   /** Encrypts a text for the customer of an encrypted request. */
   encrypt(text: string): string;
@@ -40,9 +40,10 @@ export function resultEvent(context: ReplyContext, result: string): EventTemplat
   const inputs = event.tags.filter(
     ([name, value]) => name === "i" && !job.encrypted && value && Buffer.byteLength(value) <= RELAY_TAG_BYTES,
   );
-  // Echoes of the request are a courtesy, and must never be what makes a relay refuse the result.
-  for (const echoes of [[request, ...inputs], inputs]) {
-    const full = { ...bare, tags: [...bare.tags, ...echoes] };
+  // NIP-90 has a result repeat its request and inputs. Leave them out if they would make a relay refuse it as too
+  // large.
+  for (const repeated of [[request, ...inputs], inputs]) {
+    const full = { ...bare, tags: [...bare.tags, ...repeated] };
     if (Buffer.byteLength(JSON.stringify(full)) + SIGNED_BYTES <= RELAY_EVENT_BYTES) return full;
   }
   return bare;
@@ -64,7 +65,10 @@ export function feedbackEvent(context: ReplyContext, { status, text = "", sequen
   return replyEvent(context, FEEDBACK, [status === "partial" ? bare : detailed, ...order], shown);
 }
 
-/** A customer whose request we could not decrypt could not decrypt our answer either, and it holds no secret. */
+/**
+ * If we could not decrypt the request, its customer probably cannot decrypt our reply. That reply holds no secret, so
+ * it is sent in clear.
+ */
 function mustEncrypt({ job, unreadable }: ParsedRequest): boolean {
   return job.encrypted && !unreadable;
 }
@@ -81,9 +85,10 @@ function replyEvent(context: ReplyContext, kind: number, own: Tag[], text: strin
   tags.push(...amountTags(context));
   if (node) tags.push(["d", node]);
   if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
-  // Existing pools miss the bare tag that NIP-90 shows.
+  // NIP-90 shows a bare `encrypted` tag, but other OpenAgents pools recognise only one that has a value.
   if (mustEncrypt(request)) tags.push(["encrypted", "true"]);
-  // A customer whose clock is fast may listen only from its own time on.
+  // A customer whose clock is fast may subscribe only from its own time on, so avoid dating the reply before the
+  // request.
   const created_at = Math.max(toSeconds(now), Math.min(event.created_at, toSeconds(now + MAX_LEAD)));
   return { kind, created_at, tags, content: mustEncrypt(request) ? encrypt(text) : text };
 }

@@ -4,32 +4,43 @@ import { isTags, type NostrEvent, type Tag, tagValue } from "../nostr/event.js";
 import type { Amount } from "./job.js";
 import { FEEDBACK } from "./kinds.js";
 
-/** The shapes of NIP-04 and of NIP-44, whose first byte is its version, 2. */
+/** Matches a NIP-04 ciphertext, or a NIP-44 one, whose first byte is its version, 2. */
 const CIPHERTEXT = /^(?:[A-Za-z0-9+/=]+\?iv=[A-Za-z0-9+/=]+|A[g-v][A-Za-z0-9+/]{128}[A-Za-z0-9+/=]+)$/;
 
-/** What a provider asks to be paid. Nothing has checked that the invoice is for this amount. */
+/** A provider's request for payment. Nothing has checked yet that the invoice is for this amount. */
 export interface Charge extends Amount {
+  /** The Lightning invoice, if the provider sent one. */
   bolt11?: string;
 }
 
+/** What feedback and results have in common. */
 interface ReplyBase {
   /** The id of the event. */
   id: string;
+  /** The public key that signed the event. */
   provider: string;
-  /** The node of the provider's pool that sent it. */
+  /** The node that sent it, if the provider is a pool. */
   node?: string;
-  /** In milliseconds, by the provider's clock. */
+  /** When it was sent, in milliseconds since the Unix epoch, by the provider's clock. */
   timestamp: number;
+  /** The payment that it asks for, if any. */
   charge?: Charge;
 }
 
+/**
+ * A provider's feedback on a job (kind 7000): progress, a log line, a partial result, a request for payment or an
+ * error.
+ */
 export interface FeedbackReply extends ReplyBase {
+  /** Tells feedback from a result. */
   type: "feedback";
-  /** `processing`, `partial`, `payment-required`, `success`, `error`, or a word of the provider's own, such as `log`. */
+  /**
+   * `processing`, `partial`, `payment-required`, `success`, `error`, or a status of the provider's own, such as `log`.
+   */
   status: string;
   /** The detail of the status, or the content of a partial result. */
   text: string;
-  /** Its place among the job's feedback, where the provider numbers it. */
+  /** Its position among the job's feedback, if the provider numbers it. */
   sequence?: number;
 }
 
@@ -40,23 +51,25 @@ export interface ResultReply extends ReplyBase {
 
 export type JobReply = FeedbackReply | ResultReply;
 
-/** Opens what the reply's author encrypted for the customer, by NIP-04 or NIP-44. */
+/** Decrypts what the reply's author encrypted for the customer, with NIP-04 or NIP-44. */
 export type Decrypt = (ciphertext: string) => string | Promise<string>;
 
 /**
- * Reads a feedback or result event. Give `decrypt` if the request was encrypted; its throw is the only one here.
- * The content's shape decides whether it is used: some providers mark a clear text as encrypted, and some mark nothing.
+ * Parses a feedback or result event. Pass `decrypt` if the request was encrypted. Nothing else here throws.
+ *
+ * Whether to decrypt is decided by the shape of the content, not by the `encrypted` tag: some providers put that tag on
+ * clear text, and some never send it.
  */
 export async function parseReply(event: NostrEvent, decrypt?: Decrypt): Promise<JobReply> {
   const encrypted = decrypt && CIPHERTEXT.test(event.content);
   const content = encrypted ? await decrypt(event.content) : event.content;
   if (event.kind !== FEEDBACK) return { type: "result", ...commonFields(event, event.tags), content };
 
-  const hidden = encrypted ? tagsIn(content) : undefined;
-  const tags = [...(hidden ?? []), ...event.tags];
-  const [, word = "", detail = ""] = tags.find(([name, value]) => name === "status" && value) ?? [];
-  const status = word.trim().toLowerCase();
-  const body = hidden ? (tagValue(hidden, "content") ?? "") : content;
+  const decryptedTags = encrypted ? tagsIn(content) : undefined;
+  const tags = [...(decryptedTags ?? []), ...event.tags];
+  const [, statusText = "", detail = ""] = tags.find(([name, value]) => name === "status" && value) ?? [];
+  const status = statusText.trim().toLowerCase();
+  const body = decryptedTags ? (tagValue(decryptedTags, "content") ?? "") : content;
   return {
     type: "feedback",
     ...commonFields(event, tags),
@@ -77,7 +90,10 @@ function chargeOf(tags: Tag[]): Charge | undefined {
   return { amount, currency: currency || "bitcoin", protocol: protocol || "lightning", bolt11: bolt11 || undefined };
 }
 
-/** The tags in an encrypted content. A partial result may be a list of lists too, but has no status among them. */
+/**
+ * Returns the tags in a decrypted content. A partial result may also be a JSON list of lists, so a `status` or `amount`
+ * tag is required.
+ */
 function tagsIn(content: string): Tag[] | undefined {
   const tags = parseJson(content);
   return isTags(tags) && (tagValue(tags, "status") ?? tagValue(tags, "amount")) ? tags : undefined;

@@ -2,21 +2,28 @@ import type { Rating } from "./rating.js";
 
 const NEUTRAL = 3;
 
+/** The number and the average of a group of ratings. */
 export interface RatingSummary {
+  /** How many ratings there are. */
   count: number;
-  /** There is none while the count is 0. */
+  /** Their average score, from 1 to 5. It is undefined if there are none. */
   average?: number;
 }
 
-/** Keys are free, so what strangers say is never mixed with what the user and the keys that they follow say. */
+/**
+ * A provider's ratings. Anyone can make any number of keys, so strangers' ratings are never mixed with those of the
+ * user and the keys that the user follows.
+ */
 export interface Reputation {
+  /** The ratings by the user, and by the keys that the user follows. */
   followed: RatingSummary;
+  /** The ratings by everyone else. */
   strangers: RatingSummary;
-  /** One for each author: the followed first, then the newest. */
+  /** The latest rating of each author. Followed authors come first, and each group is newest first. */
   ratings: (Rating & { followed: boolean })[];
 }
 
-/** Takes one subject's ratings, newest first. Each author's latest counts, and the subject's own not at all. */
+/** Takes one subject's ratings, newest first. Only each author's latest counts, and the subject's own is ignored. */
 export function reputationOf(all: readonly Rating[], follows: ReadonlySet<string>): Reputation {
   const latest = new Map<string, Rating>();
   for (const rating of all) {
@@ -28,7 +35,7 @@ export function reputationOf(all: readonly Rating[], follows: ReadonlySet<string
   return { followed: summarize(followed), strangers: summarize(strangers), ratings: [...followed, ...strangers] };
 }
 
-/** Sorts the best first. Strangers only break ties, so no number of them outweighs one followed key. */
+/** Sorts the best first. Strangers' ratings only break ties, so no number of them outweighs one followed key. */
 export function byReputation(a: Reputation, b: Reputation): number {
   return (
     smoothedAverage(b.followed) - smoothedAverage(a.followed) ||
@@ -41,7 +48,10 @@ function summarize(ratings: readonly Rating[]): RatingSummary {
   return count === 0 ? { count } : { count, average: ratings.reduce((sum, { score }) => sum + score, 0) / count };
 }
 
-/** The average with one neutral rating added, so that many good ratings beat one, and no rating beats a bad one. */
+/**
+ * The average with one neutral rating added, so that many good ratings beat a single one, and having none beats a bad
+ * one.
+ */
 function smoothedAverage({ count, average = NEUTRAL }: RatingSummary): number {
   return (average * count + NEUTRAL) / (count + 1);
 }

@@ -6,36 +6,43 @@ import type { Amount, Job, JobInput } from "./job.js";
 export interface ParsedRequest {
   event: NostrEvent;
   job: Job;
-  /** It is marked as encrypted, but its content gave no tags. `job` then has what was in clear. */
+  /**
+   * True if the request is marked as encrypted, but did not decrypt to a list of tags. `job` then has only its clear
+   * tags.
+   */
   unreadable: boolean;
 }
 
-/** The provider that reads a request. */
+/** The provider's key, as far as parsing a request needs it. */
 export interface RequestRecipient {
   pubkey: string;
   decrypt(peer: string, ciphertext: string): string;
 }
 
-/** Clients send the tag bare and with several values. Its presence is what counts. */
+/** Clients send the `encrypted` tag both bare and with various values, so only its presence counts. */
 export function isEncrypted(event: { tags: Tag[] }): boolean {
   return event.tags.some(([name]) => name === "encrypted");
 }
 
-/** The providers that a request names. If there are none, anyone may answer. */
+/** Returns the providers that a request names. If there are none, anyone may answer. */
 export function addresseesOf(event: NostrEvent): string[] {
   return tagValues(event.tags, "p").map((pubkey) => pubkey.toLowerCase());
 }
 
+/** Whether the request names this provider, or names nobody and is in clear. */
 export function mayAnswer(event: NostrEvent, provider: string): boolean {
   const addressees = addresseesOf(event);
   return addressees.includes(provider) || (addressees.length === 0 && !isEncrypted(event));
 }
 
-/** Reads any event as a request, leniently: tags arrive short, empty and repeated. The job expires by `deadline`. */
+/**
+ * Parses any event as a request. It is lenient, because real clients send short, empty and repeated tags. The job
+ * expires at `deadline` at the latest.
+ */
 export function parseRequest(event: NostrEvent, recipient: RequestRecipient, deadline: number): ParsedRequest {
   const encrypted = isEncrypted(event);
-  const hidden = encrypted ? hiddenTags(event, recipient) : [];
-  const tags = hidden?.length ? [...hidden, ...event.tags] : event.tags;
+  const decrypted = encrypted ? decryptTags(event, recipient) : [];
+  const tags = decrypted?.length ? [...decrypted, ...event.tags] : event.tags;
   const param = tags.flatMap(([name, key, ...value]) => (name === "param" && key ? [{ key, value }] : []));
   const inputs = tags.flatMap((tag) => (tag[0] === "i" && tag.length > 1 ? [parseInput(tag)] : []));
   const job: Job = {
@@ -55,7 +62,7 @@ export function parseRequest(event: NostrEvent, recipient: RequestRecipient, dea
     encrypted,
     bid: parseBid(tags),
   };
-  return { event, job, unreadable: hidden === undefined };
+  return { event, job, unreadable: decrypted === undefined };
 }
 
 export function runOnOf(tags: Tag[]): string | undefined {
@@ -66,7 +73,7 @@ function paramValue(tags: Tag[], key: string): string | undefined {
   return tags.find((tag) => tag[0] === "param" && tag[1] === key && tag[2])?.[2];
 }
 
-function hiddenTags(event: NostrEvent, recipient: RequestRecipient): Tag[] | undefined {
+function decryptTags(event: NostrEvent, recipient: RequestRecipient): Tag[] | undefined {
   try {
     const tags: unknown = JSON.parse(recipient.decrypt(event.pubkey, event.content));
     return isTags(tags) ? tags : undefined;

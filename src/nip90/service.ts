@@ -6,20 +6,28 @@ import type { ActionTemplate } from "../template/template.js";
 import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind, PROFILE } from "./kinds.js";
 
 const RELAY_LIST = 10_002;
-/** In no NIP. Amethyst hides a provider that has sent none for `SERVICE_SILENCE`. */
+/**
+ * The kind of a provider's heartbeat. No NIP defines it, but Amethyst hides a provider that has sent none for
+ * `SERVICE_HEARTBEAT_TTL`.
+ */
 const HEARTBEAT = 11_998;
 export const SERVICE_HEARTBEAT_INTERVAL = 5 * MINUTE;
 export const SERVICE_HEARTBEAT_TTL = 15 * MINUTE;
 
-/** A runner of a standard kind, as ordinary clients list it. They tell providers apart by their keys alone. */
+/**
+ * A runner of a standard NIP-90 kind, as other Nostr clients list it. They tell providers apart only by key, so each
+ * service has a key of its own.
+ */
 export interface ListedService {
   id: string;
   kind: number;
-  /** What its profile and its announcement say. */
+  /** The content of its profile and of its announcement. */
   profile: Record<string, unknown>;
 }
 
-/** Gives nothing unless the action is of a standard kind and has an id, from which its key will follow. */
+/**
+ * Returns the action's service, if it is of a standard kind and has an id. The service's key is derived from that id.
+ */
 export function serviceOf({ meta }: ActionTemplate): ListedService | undefined {
   const { id, kind, name, description, picture, lud16, prices } = meta;
   if (typeof id !== "string" || !id || typeof kind !== "number" || !isRequestKind(kind) || kind === GENERIC_REQUEST)
@@ -37,7 +45,10 @@ export function serviceOf({ meta }: ActionTemplate): ListedService | undefined {
   return { id, kind, profile };
 }
 
-/** The announcement has no `web` tag, by which noStrudel would take the service for an app. */
+/**
+ * Builds a service's announcement, profile and relay list. The announcement has no `web` tag, since noStrudel would
+ * take the service for an app.
+ */
 export function listingEvents(
   { id, kind, profile }: ListedService,
   relays: readonly string[],
@@ -59,6 +70,7 @@ export function heartbeatEvent(id: string, now: number): EventTemplate {
   return event(HEARTBEAT, now, [["d", id], ["status", "online"], expiration(now + SERVICE_HEARTBEAT_TTL)]);
 }
 
+/** Builds the NIP-09 deletion of a service's announcement. */
 export function withdrawalEvent(id: string, pubkey: string, now: number): EventTemplate {
   return event(DELETION, now, [
     ["a", `${ANNOUNCEMENT}:${pubkey}:${id}`],

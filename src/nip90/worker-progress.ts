@@ -1,11 +1,11 @@
 import type { Charge, FeedbackReply, JobReply, ResultReply } from "./reply.js";
 
-/** How far one worker has got with a request. A worker is a provider, or one node of a provider's pool. */
+/** How far one worker has got with a request. Here a worker is a provider, or one node of a provider's pool. */
 export interface WorkerProgress {
   provider: string;
   node: string;
   status: "PROCESSING" | "PAYMENT_REQUIRED" | "PARTIAL" | "SUCCESS" | "ERROR";
-  /** The times of its first reply and of its last. */
+  /** `acceptedAt` is the time of its first reply, and `timestamp` that of its last. */
   acceptedAt: number;
   timestamp: number;
   result?: ResultReply;
@@ -14,7 +14,7 @@ export interface WorkerProgress {
   charges: (Charge & { id: string })[];
 }
 
-/** The same whatever order the replies came in, since relays keep none. */
+/** Sums up the replies by worker. Relays deliver events in any order, so the replies are sorted first. */
 export function progressByWorker(replies: readonly JobReply[]): WorkerProgress[] {
   const byWorker = new Map<string, [JobReply, ...JobReply[]]>();
   for (const reply of replies.toSorted((a, b) => a.timestamp - b.timestamp || sequenceOf(a) - sequenceOf(b))) {
@@ -49,10 +49,10 @@ function progressOf(replies: [JobReply, ...JobReply[]]): WorkerProgress {
 }
 
 function statusOf(feedback: FeedbackReply[], result?: ResultReply): WorkerProgress["status"] {
-  const said = (word: string): boolean => feedback.some(({ status }) => status === word);
-  // A pool's node may publish results before its last, and then says `success`. A plain provider need not say it.
-  if (result && (said("success") || !result.node)) return "SUCCESS";
-  if (said("error")) return "ERROR";
+  const hasStatus = (wanted: string): boolean => feedback.some(({ status }) => status === wanted);
+  // A pool's node may publish several results, and sends `success` after the last. A plain provider need not send it.
+  if (result && (hasStatus("success") || !result.node)) return "SUCCESS";
+  if (hasStatus("error")) return "ERROR";
   if (feedback.at(-1)?.status === "payment-required") return "PAYMENT_REQUIRED";
-  return result || said("partial") ? "PARTIAL" : "PROCESSING";
+  return result || hasStatus("partial") ? "PARTIAL" : "PROCESSING";
 }

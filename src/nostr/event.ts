@@ -5,7 +5,7 @@ export type { EventTemplate, NostrEvent, UnsignedEvent };
 
 export type Tag = string[];
 
-/** An event whose id is fixed. Signing it twice gives the same event. */
+/** An event that has its id but no signature yet. However often it is signed, relays see the same event. */
 export type HashedEvent = UnsignedEvent & { id: string };
 
 export function isHex32(value: unknown): value is string {
@@ -16,7 +16,10 @@ export function isTags(value: unknown): value is Tag[] {
   return Array.isArray(value) && value.every((tag) => Array.isArray(tag) && tag.every((v) => typeof v === "string"));
 }
 
-/** The NIP-01 fields of a value that has the shape of an event, and nothing else of it. Checks no signature. */
+/**
+ * Returns only the NIP-01 fields of a value, or undefined if it is not a well-formed event. It does not check the
+ * signature.
+ */
 export function toEvent(value: unknown): NostrEvent | undefined {
   if (typeof value !== "object" || value === null) return undefined;
   const { id, pubkey, created_at, kind, tags, content, sig } = value as NostrEvent;
@@ -34,7 +37,7 @@ export function toEvent(value: unknown): NostrEvent | undefined {
   return wellFormed ? { id, pubkey, created_at, kind, tags, content, sig } : undefined;
 }
 
-/** The first values of the tags with this name, less the empty ones. */
+/** Returns the first value of each tag with this name, skipping empty values. */
 export function tagValues(tags: readonly Tag[], name: string): string[] {
   return tags.flatMap(([key, value]) => (key === name && value ? [value] : []));
 }
@@ -45,12 +48,15 @@ export function tagValue(tags: readonly Tag[], name: string): string | undefined
 
 type Dated = Pick<NostrEvent, "id" | "created_at">;
 
-/** NIP-01's order, both for answers and for which version to keep: the newest first, then the lowest id. */
+/**
+ * Sorts the newest first, then by lowest id. NIP-01 uses this order for query results and to pick a replaceable event's
+ * version.
+ */
 export function newestFirst(a: Dated, b: Dated): number {
   return b.created_at - a.created_at || (a.id < b.id ? -1 : 1);
 }
 
-/** NIP-40: when the event expires, in seconds. */
+/** Returns the time in the NIP-40 `expiration` tag, in seconds. */
 export function expirationOf(tags: readonly Tag[]): number | undefined {
   const seconds = Math.floor(Number(tagValue(tags, "expiration")));
   return seconds > 0 && Number.isSafeInteger(seconds) ? seconds : undefined;

@@ -6,13 +6,14 @@ import { decryptNip44, encryptNip44 } from "./nip44.js";
 import { type EncryptionScheme, schemeOf } from "./scheme.js";
 import { computeEventId, type Schnorr, wasmSchnorr } from "./schnorr.js";
 
-/** A secret key and what it can do: sign events, and talk in private to another key. */
+/** A Nostr key pair. It signs events, and encrypts and decrypts messages with NIP-04 and NIP-44. */
 export class Identity {
   readonly pubkey: string;
   readonly #schnorr: Schnorr;
   readonly #sign: (digest: Uint8Array) => Uint8Array;
   readonly #agreement = createECDH("secp256k1");
-  // Agreeing on a secret costs more than a signature. nostr-tools would do it again for every NIP-04 message.
+  // ECDH costs more than a signature, so shared secrets are cached. nostr-tools would repeat it for every NIP-04
+  // message.
   readonly #sharedSecrets = new LRUCache<string, Buffer>({
     max: 10_000,
     memoMethod: (peer) => this.#agreement.computeSecret(`02${peer}`, "hex"),
@@ -35,26 +36,32 @@ export class Identity {
     return { ...event, sig: Buffer.from(this.#sign(Buffer.from(event.id, "hex"))).toString("hex") };
   }
 
-  /** 32 bytes that depend on the label, and that nobody can tell without the secret key. They can serve as one. */
+  /**
+   * Derives 32 bytes from the secret key and the label. They cannot be guessed without that key, and can serve as a key
+   * themselves.
+   */
   derive(label: string): Buffer {
     return createHmac("sha256", this.#agreement.getPrivateKey()).update(label).digest();
   }
 
-  /** Another key, the same for the same label, that nobody can link to this one. */
+  /** Derives another identity. The same label always gives the same one, and nobody can link it to this one. */
   child(label: string): Identity {
     return new Identity(this.derive(label), this.#schnorr);
   }
 
   encrypt(peer: string, text: string, scheme: EncryptionScheme): string {
     const secret = this.#sharedSecrets.memo(peer);
-    // NIP-44 has no form for an empty text.
+    // NIP-44 cannot encrypt an empty text, so that stays empty.
     if (scheme === "nip44") return text && encryptNip44(secret, text);
     const iv = randomBytes(16);
     const cipher = createCipheriv("aes-256-cbc", secret, iv);
     return `${Buffer.concat([cipher.update(text), cipher.final()]).toString("base64")}?iv=${iv.toString("base64")}`;
   }
 
-  /** Throws if the ciphertext is not between this key and the peer, though NIP-04, with no checksum, may give noise. */
+  /**
+   * Throws if the ciphertext was not made between this key and the peer. NIP-04 has no checksum, so it may return
+   * garbage instead.
+   */
   decrypt(peer: string, ciphertext: string): string {
     const secret = this.#sharedSecrets.memo(peer);
     if (schemeOf(ciphertext) === "nip44") return ciphertext && decryptNip44(secret, ciphertext);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { bufferedRandom, type Schnorr, wasmSchnorr } from "./schnorr.js";
 
-/** The part of koffi that is used here. Its own types are missing wherever it is not installed. */
+/** The part of koffi's API that is used here. It is an optional package, so its own types may be missing. */
 interface Koffi {
   load(path: string): { func<Result = number>(prototype: string): (...values: unknown[]) => Result };
 }
@@ -22,9 +22,9 @@ const CONTEXT_NONE = 1;
 const KEYPAIR_BYTES = 96;
 const XONLY_PUBKEY_BYTES = 64;
 
-/** libsecp256k1 where the system has it and koffi is installed, and WASM otherwise. */
+/** Returns the system's libsecp256k1 if it and koffi are installed, and the WASM implementation otherwise. */
 export async function fastestSchnorr(): Promise<Schnorr> {
-  // The compiler looks only for a module that is named by a literal.
+  // The name is in a variable, so that the compiler does not require the optional package to be installed.
   const optional: string = "koffi";
   for (const path of LIBRARIES) {
     try {

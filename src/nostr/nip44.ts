@@ -10,7 +10,7 @@ export function encryptNip44(sharedSecret: Uint8Array, text: string): string {
   return v2.encrypt(text, createHmac("sha256", SALT).update(sharedSecret).digest());
 }
 
-/** Not left to nostr-tools, which drops a byte order mark from the start of the text. */
+/** Decryption is done here because nostr-tools drops a byte order mark from the start of the text. */
 export function decryptNip44(sharedSecret: Uint8Array, ciphertext: string): string {
   const payload = Buffer.from(ciphertext, "base64");
   if (ciphertext.startsWith("#") || payload[0] !== VERSION || payload.length < SHORTEST_PAYLOAD) {

@@ -5,12 +5,15 @@ import type { NostrEvent, UnsignedEvent } from "./event.js";
 /** BIP-340 signatures over 32-byte digests. */
 export interface Schnorr {
   readonly name: string;
-  /** Does once whatever work depends on the key alone. */
+  /** Returns a function that signs with this key. Work that depends only on the key is done once, here. */
   signer(secretKey: Uint8Array): (digest: Uint8Array) => Uint8Array;
   verify(digest: Uint8Array, publicKey: Uint8Array, signature: Uint8Array): boolean;
 }
 
-/** Gives 32 fresh random bytes at each call. Asking the system for each costs a third as much as a native signature. */
+/**
+ * Returns a function that yields 32 fresh random bytes. They are fetched in bulk, because one system call for each
+ * signature would add a third to the cost of a native one.
+ */
 export function bufferedRandom(): () => Uint8Array {
   let buffer = new Uint8Array();
   return () => {

@@ -3,7 +3,9 @@ import { Worker } from "node:worker_threads";
 import type { HashedEvent } from "./event.js";
 import type { Identity } from "./identity.js";
 
-/** Small enough that the first signatures are on their way while the rest are made. */
+/**
+ * Events per message to the worker. It is small, so that the first events can be sent while the rest are being signed.
+ */
 const BATCH = 8;
 
 interface Task {
@@ -11,7 +13,10 @@ interface Task {
   resolve(signature: string): void;
 }
 
-/** Signs under load on a thread of its own, in order. That pays with WASM, where signing is most of a job's cost. */
+/**
+ * Signs events in order, and under load on a worker thread. That pays off with WASM, where signing is most of a job's
+ * cost.
+ */
 export class SigningThread {
   readonly #identity: Identity;
   readonly #secretKey: Uint8Array;
@@ -34,7 +39,8 @@ export class SigningThread {
   }
 
   #flush(): void {
-    // For a few, the way to the thread and back takes longer than it saves. A quiet pool never starts it.
+    // For a few events the round trip costs more than it saves, so they are signed here. A quiet pool never starts the
+    // thread.
     if (this.#sent.length === 0 && this.#waiting.length < BATCH / 2) {
       for (const { event, resolve } of this.#waiting.splice(0)) resolve(this.#identity.sign(event).sig);
     }

@@ -1,7 +1,7 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { wasmSchnorr } from "./schnorr.js";
 
-// The other end of a SigningThread: it is sent event ids, and answers with their signatures.
+// The script of a SigningThread's worker. It receives event ids, and replies with their signatures.
 const sign = wasmSchnorr.signer(workerData);
 
 parentPort?.on("message", (ids: string[]) => {

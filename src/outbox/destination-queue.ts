@@ -6,36 +6,45 @@ import type { OutboxItem, OutboxRow } from "../store/tables/outbox-table.js";
 import type { OutboxDeps } from "./parts.js";
 import type { SaveSendResult, SendResult } from "./send-result.js";
 
-/** Lower goes first, so that a relay that takes few events gets the results. */
+/**
+ * Lower numbers are sent first, so that a relay that limits our rate gets the results before anything else. `followUp`
+ * is for the later events of a message, and for announcements.
+ */
 export const PRIORITY = { outcome: 0, followUp: 1, progress: 2 } as const;
-/** How long a copy is left to the process that is sending it. */
+/** How long other processes leave a row to the process that is sending it. */
 export const SEND_LEASE = 30 * SECOND;
 const WINDOW_AFTER_FAILURE = 8;
-/** Anyone can name a dead relay, so a stranger's is tried ever more rarely. */
+/** Anyone can name a dead relay, so the back-off grows much longer for a relay that is not the operator's. */
 const MAX_FOREIGN_RELAY_PAUSE = 10 * MINUTE;
 
 export type DestinationQueueDeps = Pick<OutboxDeps, "store" | "clock" | "log"> & { saveResult: SaveSendResult };
 
-/** The way to one destination. */
+/** How to send to one destination. */
 export interface DestinationRoute {
-  /** Whether the operator named it, rather than a stranger. */
+  /** Whether the operator configured it, as opposed to a stranger naming it. */
   own: boolean;
-  /** How many copies it may have in flight while all goes well. */
+  /** How many rows may be in flight while nothing fails. */
   concurrency: number;
-  deliver(parcel: OutboxItem): Promise<PublishResult>;
+  deliver(item: OutboxItem): Promise<PublishResult>;
 }
 
-/** The sending to one destination. Each has its own pace, so that a slow one holds up no other. */
+/**
+ * Sends the outbox rows of one destination. Each has its own window and back-off, so that a slow destination delays no
+ * other.
+ */
 export class DestinationQueue {
   readonly #destination: string;
   readonly #route: DestinationRoute;
   readonly #deps: DestinationQueueDeps;
   readonly #inFlight = new Set<string>();
-  /** The store may have copies that are due. */
+  /** Whether the store may have due rows that this queue has not leased yet. */
   #hasBacklog = false;
   #pulling = false;
   #failures = 0;
-  /** How many copies may be in flight. It shrinks at a failure, and grows back with each success. */
+  /**
+   * How many rows may be in flight. As in TCP's congestion control, it shrinks at a failure and grows with each
+   * success.
+   */
   #window: number;
   #pause?: Cancel;
   #closed = false;
@@ -47,7 +56,7 @@ export class DestinationQueue {
     this.#deps = deps;
   }
 
-  /** How many new copies can be sent at once, without overtaking any that wait. */
+  /** How many new rows can be sent right away, without overtaking any that wait in the store. */
   get capacity(): number {
     return this.#hasBacklog || this.#pulling ? 0 : this.#free;
   }
@@ -64,14 +73,14 @@ export class DestinationQueue {
     return this.#pause || this.#closed ? 0 : this.#window - this.#inFlight.size;
   }
 
-  /** Sends a copy that is leased to this process. */
-  send(copy: OutboxRow): void {
-    if (this.#closed || this.#inFlight.has(copy.letter)) return;
-    this.#inFlight.add(copy.letter);
-    void inBackground(this.#sendAndSave(copy), this.#deps.log);
+  /** Sends a row that is leased to this process. */
+  send(row: OutboxRow): void {
+    if (this.#closed || this.#inFlight.has(row.letter)) return;
+    this.#inFlight.add(row.letter);
+    void inBackground(this.#sendAndSave(row), this.#deps.log);
   }
 
-  /** Says that the store has copies for this lane. */
+  /** Tells the queue that the store has due rows for it. */
   wake(): void {
     this.#hasBacklog = true;
     this.#pull();
@@ -82,39 +91,39 @@ export class DestinationQueue {
     this.#pause?.();
   }
 
-  async #sendAndSave(copy: OutboxRow): Promise<void> {
-    const result = await this.#attempt(copy).finally(() => this.#inFlight.delete(copy.letter));
-    // Forgetting that a copy was sent costs only a resend, so that write can wait for another's commit.
+  async #sendAndSave(row: OutboxRow): Promise<void> {
+    const result = await this.#attempt(row).finally(() => this.#inFlight.delete(row.letter));
+    // If a successful send is not recorded, the only cost is a resend. So that write can wait for the next commit.
     const stored = this.#deps.saveResult(result, result.type === "sent" ? "lazy" : "now");
     if (result.type === "postponed") this.#hasBacklog = true;
     this.#pull();
     await stored;
   }
 
-  async #attempt(copy: OutboxRow): Promise<SendResult> {
+  async #attempt(row: OutboxRow): Promise<SendResult> {
     const { own, concurrency, deliver } = this.#route;
-    for (const [index, event] of copy.events.entries()) {
-      const rest = index === 0 ? copy : { ...copy, events: copy.events.slice(index), priority: PRIORITY.followUp };
-      // A relay that is rationing its events gets the other results before this one's sequel.
-      if (index > 0 && this.#window < concurrency && this.#hasBacklog) return { type: "postponed", copy: rest };
-      const receipt = await deliver(event);
-      if (receipt.status === "retry") {
+    for (const [index, event] of row.events.entries()) {
+      const rest = index === 0 ? row : { ...row, events: row.events.slice(index), priority: PRIORITY.followUp };
+      // A relay that limits our rate gets the waiting results first, and this message's later events afterwards.
+      if (index > 0 && this.#window < concurrency && this.#hasBacklog) return { type: "postponed", row: rest };
+      const reply = await deliver(event);
+      if (reply.status === "retry") {
         this.#slowDown();
-        return { type: "postponed", copy: rest };
+        return { type: "postponed", row: rest };
       }
-      if (receipt.status === "refused") {
+      if (reply.status === "refused") {
         if (own) {
           this.#deps.log.warn(
-            { to: this.#destination, event: event.id, reason: receipt.reason },
+            { to: this.#destination, event: event.id, reason: reply.reason },
             "An event was refused for good.",
           );
         }
-        return event.id === copy.letter ? { type: "refused", copy, reason: receipt.reason } : { type: "sent", copy };
+        return event.id === row.letter ? { type: "refused", row, reason: reply.reason } : { type: "sent", row };
       }
       this.#failures = 0;
       this.#window = Math.min(concurrency, this.#window + 1);
     }
-    return { type: "sent", copy };
+    return { type: "sent", row };
   }
 
   #slowDown(): void {
@@ -127,19 +136,20 @@ export class DestinationQueue {
     });
   }
 
+  /** Leases as many due rows as the window allows and sends them, until the store has no more. */
   #pull(): void {
     const limit = this.#free;
     if (!this.#hasBacklog || this.#pulling || limit <= 0) return;
     this.#hasBacklog = false;
     this.#pulling = true;
     const pull = async (): Promise<void> => {
-      const copies = await this.#deps.store
+      const rows = await this.#deps.store
         .write((tx) => tx.outbox.lease(this.#destination, tx.now, tx.now + SEND_LEASE, limit))
         .finally(() => {
           this.#pulling = false;
         });
-      this.#hasBacklog ||= copies.length === limit;
-      for (const copy of copies) this.send(copy);
+      this.#hasBacklog ||= rows.length === limit;
+      for (const row of rows) this.send(row);
       this.#pull();
     };
     void inBackground(pull(), this.#deps.log);

@@ -16,29 +16,32 @@ import { sendResultSaver } from "./send-result.js";
 import { isWebhook, WebhookEndpoints } from "./webhook-endpoints.js";
 
 const RELAY_CONCURRENCY = 256;
-/** Each POST in flight takes a connection. */
+/** Lower than for a relay, because each POST in flight takes a connection. */
 const WEBHOOK_CONCURRENCY = 16;
 
-/** Events that each destination is to get in order, each once it has accepted the one before. */
+/** Events to send. Each destination gets them in order, each after it has accepted the one before. */
 export interface OutboxMessage<Item extends OutboxItem = HashedEvent> {
   events: [Item, ...Item[]];
-  /** The relays. Webhooks get every letter. */
+  /** The URLs of the relays. The webhooks get every message as well. */
   destinations: readonly string[];
   priority: keyof typeof PRIORITY;
-  /** The job whose result the first event is. */
+  /** The job's id, if the first event is its result. */
   job?: string;
-  /** How long to keep trying. The default is a day. */
+  /** How long to keep trying, in milliseconds. The default is a day. */
   ttl?: number;
 }
 
 /**
- * Sends what a transaction posted until each destination has it or refuses it for good. Events are stored with their
- * ids and signed on the way out, so that no transaction waits for a signature and a resend is the same event.
+ * A transactional outbox: messages are stored in the same transaction as the change that they announce, and are then
+ * sent until each destination has accepted them or refused them permanently.
+ *
+ * Events are stored with their ids and signed only when they are sent. So no transaction waits for a signature, and a
+ * resend is the same event.
  */
 export class Outbox {
   readonly #deps: OutboxDeps & DestinationQueueDeps;
   readonly #endpoints: WebhookEndpoints;
-  /** So that an event is signed once for all its destinations. */
+  /** Recent signatures by event id, so that an event is signed once for all its destinations. */
   readonly #signatures = new LRUCache<string, Promise<string>>({ max: 4 * RELAY_CONCURRENCY });
   readonly #queues = new Map<string, DestinationQueue>();
   #closed = false;
@@ -48,53 +51,56 @@ export class Outbox {
     this.#endpoints = new WebhookEndpoints(deps.webhooks ?? [], deps.clock, deps.log);
   }
 
-  /** Nothing is being sent just now. */
+  /** Whether nothing is being sent right now. */
   get idle(): boolean {
     return [...this.#queues.values()].every((queue) => !queue.sending);
   }
 
-  /** Whether the operator named the destination, rather than a stranger. */
+  /** Whether the operator configured the destination, as opposed to a stranger naming it. */
   isOwn(destination: string): boolean {
     return isWebhook(destination) || this.#deps.transport.isOwn(destination);
   }
 
-  /** Takes up whatever an earlier process left unsent. */
+  /** Resumes sending whatever an earlier process left unsent. */
   async start(): Promise<void> {
     await this.#deps.store.write((tx) => tx.outbox.releaseLeases(tx.now));
     await this.sweep();
   }
 
+  /** Stores the messages in the transaction. Sending starts when it commits. */
   async enqueue(tx: Transaction, messages: readonly OutboxMessage<OutboxItem>[]): Promise<void> {
-    const rooms = new Map<string, number>();
-    const copies = [...messages, ...this.#forWebhooks(messages)].flatMap(
+    const capacities = new Map<string, number>();
+    const rows = [...messages, ...this.#forWebhooks(messages)].flatMap(
       ({ events, destinations, priority, job, ttl = DAY }) =>
         destinations.map((destination): NewOutboxRow => {
-          // A copy that can be sent at once is stored as already leased, which saves reading it back.
-          const room = rooms.get(destination) ?? this.#queue(destination).capacity;
-          rooms.set(destination, room - 1);
+          // A row that can be sent at once is stored as already leased, which saves reading it back.
+          const capacity = capacities.get(destination) ?? this.#queue(destination).capacity;
+          capacities.set(destination, capacity - 1);
           return {
             letter: events[0].id,
             destination,
             events,
             priority: PRIORITY[priority],
-            dueAt: room > 0 ? tx.now + SEND_LEASE : tx.now,
+            dueAt: capacity > 0 ? tx.now + SEND_LEASE : tx.now,
             expiresAt: tx.now + ttl,
             job,
             copies: destinations.length,
           };
         }),
     );
-    if (copies.length === 0) return;
-    await tx.outbox.add(copies);
+    if (rows.length === 0) return;
+    await tx.outbox.add(rows);
     tx.afterCommit(() => {
-      for (const copy of copies) {
-        const queue = this.#queue(copy.destination);
-        copy.dueAt > tx.now ? queue.send(copy) : queue.wake();
+      for (const row of rows) {
+        const queue = this.#queue(row.destination);
+        row.dueAt > tx.now ? queue.send(row) : queue.wake();
       }
     });
   }
 
-  /** Finds the copies that no lane is looking after, and forgets the lanes that have none. */
+  /**
+   * Wakes the queue of every destination that has rows due, such as those of a dead process, and drops unused queues.
+   */
   async sweep(): Promise<void> {
     for (const [destination, queue] of this.#queues) if (queue.unused) this.#queues.delete(destination);
     const due = await this.#deps.store.write((tx) => tx.outbox.destinationsDue(tx.now));
@@ -107,12 +113,19 @@ export class Outbox {
     this.#endpoints.close();
   }
 
-  /** Each event travels alone, so that one which an endpoint refuses takes no other with it. */
+  /** Each event is a message of its own, so that a webhook that refuses one still gets the others. */
   #forWebhooks(messages: readonly OutboxMessage<OutboxItem>[]): OutboxMessage<OutboxItem>[] {
     const { destinations } = this.#endpoints;
     if (destinations.length === 0) return [];
     return messages.flatMap(({ events }) =>
-      events.map((event) => ({ events: [event], destinations, priority: "outcome", life: TIMING.retention })),
+      events.map(
+        (event): OutboxMessage<OutboxItem> => ({
+          events: [event],
+          destinations,
+          priority: "outcome",
+          ttl: TIMING.retention,
+        }),
+      ),
     );
   }
 
@@ -120,7 +133,7 @@ export class Outbox {
     const queue =
       this.#queues.get(destination) ?? new DestinationQueue(destination, this.#route(destination), this.#deps);
     this.#queues.set(destination, queue);
-    // The store's last commit comes after the close. What it posts goes out at the next start.
+    // The store's last commit comes after the outbox has closed. Its messages are sent at the next start.
     if (this.#closed) queue.close();
     return queue;
   }
@@ -129,7 +142,7 @@ export class Outbox {
     const own = this.isOwn(destination);
     if (!isWebhook(destination)) {
       const { transport } = this.#deps;
-      // Only webhooks are sent anything but events.
+      // The cast is safe, because only webhooks are sent anything other than events.
       return {
         own,
         concurrency: RELAY_CONCURRENCY,

@@ -4,21 +4,21 @@ import type { HashedEvent, NostrEvent } from "../nostr/event.js";
 import type { PublishResult } from "../relay-client/relay-link.js";
 import type { Store } from "../store/store.js";
 
-/** What carries events to their destinations. */
+/** Sends events to relays for the outbox. */
 export interface OutboxTransport {
-  /** One attempt, which always settles and never rejects. */
+  /** Makes one attempt. It always resolves, even on a failure or a time-out. */
   deliver(destination: string, event: NostrEvent): Promise<PublishResult>;
-  /** Whether the operator named the destination, rather than a stranger. */
+  /** Whether the operator configured the destination, as opposed to a stranger naming it. */
   isOwn(destination: string): boolean;
 }
 
 export interface OutboxDeps {
   store: Store;
   transport: OutboxTransport;
-  /** The URLs that get a copy of all that is posted. */
+  /** The URLs of the webhooks, which get a copy of every message. */
   webhooks?: readonly string[];
   clock: Clock;
   log: Logger;
-  /** Gives the signature. */
+  /** Returns the event's signature. */
   sign(event: HashedEvent): Promise<string>;
 }

@@ -42,7 +42,7 @@ export class ConnectionSubscriptions {
     this.#byId.delete(id);
   }
 
-  /** The ids of the subscriptions that want the event. */
+  /** Returns the ids of the subscriptions that match the event. */
   matching(entry: StoredEvent): string[] {
     const ids: string[] = [];
     for (const [id, { queries }] of this.#byId) if (queries.some((query) => matchesFilter(query, entry))) ids.push(id);

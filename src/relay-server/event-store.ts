@@ -6,20 +6,20 @@ import { matchesFilter, type ParsedFilter } from "./parsed-filter.js";
 import { RelayRefusal } from "./relay-refusal.js";
 import type { StoredEvent } from "./stored-event.js";
 
-// Roughly what the heap spends beyond the text. Without them, small events would take many times the limit.
+// Estimates of the heap overhead beyond an event's text. Without them, small events would use many times the limit.
 const BYTES_PER_EVENT = 512;
 const BYTES_PER_KEY = 256;
 
 type Index<Key> = Map<Key, Set<StoredEvent>>;
 
-/** Events in memory. Adding or dropping one costs the same however many there are. */
+/** The relay's events and their indexes. Adding or dropping an event takes constant time. */
 export class EventStore {
-  // Read only with `peek` and `has`, so the least recently used is the first that arrived.
+  // It is read only with `peek` and `has`, so the least recently used is the first that arrived.
   readonly #byId: LRUCache<string, StoredEvent>;
   readonly #byAddress = new Map<string, StoredEvent>();
   readonly #byReference: Index<string> = new Map();
   readonly #byKindAndSecond = new Map<number, Index<number>>();
-  /** From an author and an id or address, to the time up to which that is deleted. */
+  /** Maps an author's key followed by an id or address to the time up to which that is deleted. */
   readonly #deletions: LRUCache<string, number>;
 
   constructor({ storedBytes, deletionBytes }: RelayLimits) {
@@ -33,17 +33,17 @@ export class EventStore {
     const size = entry.bytes + BYTES_PER_EVENT + entry.tags.length * BYTES_PER_KEY;
     if (size > this.#byId.maxSize)
       throw new RelayRefusal("invalid", "the event is larger than all of this relay's storage");
-    const rival = entry.address ? this.#byAddress.get(entry.address) : undefined;
-    if (this.#byId.has(entry.id) || (rival && newestFirst(rival, entry) < 0)) return false;
+    const otherVersion = entry.address ? this.#byAddress.get(entry.address) : undefined;
+    if (this.#byId.has(entry.id) || (otherVersion && newestFirst(otherVersion, entry) < 0)) return false;
 
-    if (rival) this.#byId.delete(rival.id);
+    if (otherVersion) this.#byId.delete(otherVersion.id);
     if (entry.kind === EventDeletion) this.#applyDeletion(entry);
     this.#byId.set(entry.id, entry, { size });
     this.#index(entry);
     return true;
   }
 
-  /** The newest matches that have not expired by `now`, in seconds. */
+  /** Returns the newest matching events that have not expired by `now`, which is in seconds. */
   find(query: ParsedFilter, now: number): StoredEvent[] {
     const found: StoredEvent[] = [];
     for (const group of this.#candidates(query)) {
@@ -54,7 +54,7 @@ export class EventStore {
     return found;
   }
 
-  /** Groups of events that may match, each group newer than the next. */
+  /** Yields groups of events that may match, each group newer than the next. */
   *#candidates({ ids, tags, kinds, since, until }: ParsedFilter): Iterable<StoredEvent[]> {
     const references = tags.get("e");
     if (ids) {

@@ -4,17 +4,23 @@ import { MIB } from "../base/limits.js";
 export const MAX_SUBSCRIPTION_ID_LENGTH = 64;
 
 export interface RelayLimits {
-  /** For all events, with an allowance for their indexes. Past it, those that arrived first are dropped. */
+  /**
+   * The total size of the stored events, with an estimate for their indexes. Beyond it, the first to arrive are
+   * dropped.
+   */
   storedBytes: number;
-  /** For remembering what was deleted, apart from the events so that traffic cannot bring one back. */
+  /**
+   * The memory for remembering deletions. It is separate from `storedBytes`, so that new events cannot push a deletion
+   * out.
+   */
   deletionBytes: number;
   messageBytes: number;
   connections: number;
   subscriptionsPerConnection: number;
   filtersPerSubscription: number;
-  /** For the REQ messages of all the open subscriptions of a connection. */
+  /** The total size of the REQ messages of a connection's open subscriptions. */
   filterBytesPerConnection: number;
-  /** The most stored events that one filter returns, and the number without a `limit`. */
+  /** The most stored events that one filter returns. It is also the default `limit`. */
   eventsPerFilter: number;
   /** A client that leaves more than this unread is disconnected. The stored events for one REQ may fill half. */
   sendBufferBytes: number;

@@ -27,7 +27,10 @@ interface Client {
   subscriptions: ConnectionSubscriptions;
 }
 
-/** A Nostr relay in memory (NIP-01, NIP-09 and NIP-40), with no transport of its own. */
+/**
+ * An in-memory Nostr relay (NIP-01, NIP-09 and NIP-40). It has no transport of its own: `startRelay` serves it over
+ * WebSocket.
+ */
 export class MemoryRelay {
   readonly limits: RelayLimits;
   readonly #clock: Clock;
@@ -125,7 +128,10 @@ function eventMessage(subscriptionId: string, { json }: StoredEvent): string {
   return `["EVENT",${JSON.stringify(subscriptionId)},${json}]`;
 }
 
-/** A refusal takes the form that the client is waiting for, if the message says enough to tell which. */
+/**
+ * Starts a refusal as the message that the client waits for, CLOSED or OK. If its message had no usable id, that is a
+ * NOTICE.
+ */
 function refusalHead(type: unknown, subject: unknown): unknown[] {
   if (type === "REQ" && typeof subject === "string") return ["CLOSED", subject];
   const id = (subject as { id?: unknown } | null | undefined)?.id;

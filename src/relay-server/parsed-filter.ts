@@ -3,7 +3,7 @@ import { isHex32 } from "../nostr/event.js";
 import { RelayRefusal } from "./relay-refusal.js";
 import type { StoredEvent } from "./stored-event.js";
 
-/** A checked filter. Its lists are sets, so that a long one matches as fast as a short one. */
+/** A validated NIP-01 filter. Its lists are sets, so that a long one matches as fast as a short one. */
 export interface ParsedFilter {
   ids?: Set<string>;
   authors?: Set<string>;

@@ -10,7 +10,10 @@ import { MemoryRelay, type MemoryRelayOptions } from "./memory-relay.js";
 const HOST = "127.0.0.1";
 const INFORMATION_TYPE = "application/nostr+json";
 const POLICY_VIOLATION = 1008;
-/** A message up to this many times the limit is read, so that its refusal can name it. A larger one ends the connection. */
+/**
+ * A message of up to this many times the limit is still read, so that the refusal can name its id. A larger one ends
+ * the connection.
+ */
 const OVERSIZE_FACTOR = 4;
 
 export interface RunningRelay {
@@ -58,7 +61,7 @@ function serve(relay: MemoryRelay, webSocket: WebSocket, socket: Socket): void {
       webSocket.close(POLICY_VIOLATION, "rate-limited: events arrive faster than you read them");
       return;
     }
-    // All that is sent in one tick leaves in one system call.
+    // Cork the socket, so that everything sent in one tick leaves in one system call.
     if (!socket.writableCorked) {
       socket.cork();
       process.nextTick(() => socket.uncork());

@@ -1,14 +1,14 @@
 import { isAddressableKind, isReplaceableKind } from "nostr-tools/kinds";
 import { expirationOf, type NostrEvent, type Tag } from "../nostr/event.js";
 
-/** An event as the relay holds it: its text, ready to send, and what filters can ask of it. */
+/** An event as the relay stores it: its JSON, ready to send, and the fields that filters can match. */
 export interface StoredEvent extends Pick<NostrEvent, "id" | "pubkey" | "kind" | "created_at"> {
   json: string;
   bytes: number;
-  /** The single-letter tags, each with its first value alone. */
+  /** The single-letter tags, each with only its first value. */
   tags: Tag[];
   expiration: number;
-  /** What the versions of a replaceable or addressable event share, as an `a` tag writes it. */
+  /** The address that all versions of a replaceable or addressable event share, in the form of an `a` tag. */
   address: string | undefined;
 }
 

@@ -1,20 +1,24 @@
 import { EventEmitter } from "node:events";
-import { backoff } from "../base/backoff.js";
-import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
+import { type Cancel, type Clock, SECOND } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
+import { retry } from "../base/retry.js";
 import { type Database, OutageError, type SqlTransaction } from "./drivers/database.js";
 import { migrateOrClose } from "./migrations/migrate.js";
 import { migratePool } from "./migrations/migrate-pool.js";
 import { Tables } from "./tables/tables.js";
 import { type StoreNotification, type StoreNotifications, Transaction } from "./transaction.js";
 
+/** The most writes in one transaction. */
 const MAX_GROUP = 1000;
 const LAZY_DELAY = SECOND;
 
-/** Does all the items that are waiting for it at once, and gives a result for each if there is any to give. */
+/**
+ * Handles all the items of one batch in a transaction. Returns one result for each item, or `undefined` if there are
+ * none.
+ */
 export type BatchWork<Item, Result> = (tx: Transaction, items: Item[]) => Promise<Result[] | undefined>;
 
-/** A lazy write starts no commit of its own, but rides with the next. It waits a second at most. */
+/** A `lazy` write does not start a commit but joins the next one. It waits for a second at most. */
 export type WriteUrgency = "now" | "lazy";
 
 interface Write {
@@ -24,14 +28,17 @@ interface Write {
   reject(error: unknown): void;
 }
 
-/** What is asked of a store after it has closed. None of it was done, so it is still to do at the next start. */
+/** The store has closed. The work was not done, and the next start finds it still to do. */
 export class StoreClosedError extends Error {
-  override readonly name = "ClosedError";
+  override readonly name = "StoreClosedError";
 }
 
 /**
- * The pool's state. Writes are committed in groups: whatever arrives during one commit shares the next, so
- * durability costs little under load and no delay when idle. An outage makes reads and writes wait, not fail.
+ * Reads and writes a database, whichever driver it has.
+ *
+ * Writes use group commit: those that arrive during one commit go into the next, as one transaction. So durability
+ * costs little under load, and adds no delay when idle. During a database outage, reads and writes wait instead of
+ * failing.
  */
 export class Store {
   readonly #database: Database;
@@ -61,7 +68,7 @@ export class Store {
     });
   }
 
-  /** False while a read or a write waits for the database. */
+  /** False while a read or a write is waiting out an outage. */
   get available(): boolean {
     return this.#stalled === 0;
   }
@@ -71,11 +78,15 @@ export class Store {
     return this.#retryOutages(() => this.#database.read((sql) => work(new Tables(sql))));
   }
 
+  /** Runs the work in the next group commit, and resolves once that is durable. */
   write<Result>(work: (tx: Transaction) => Promise<Result>, urgency: WriteUrgency = "now"): Promise<Result> {
     return this.batch(async (tx) => [await work(tx)])(undefined, urgency);
   }
 
-  /** Makes a write whose calls are done together, in the order in which they were made. */
+  /**
+   * Returns a write function for single items. The items of one group commit reach `work` together, in the order of the
+   * calls, so that it can store them all with one statement.
+   */
   batch<Item, Result>(work: BatchWork<Item, Result>): (item: Item, urgency?: WriteUrgency) => Promise<Result> {
     return (item, urgency = "now") =>
       new Promise((resolve, reject) => {
@@ -85,6 +96,7 @@ export class Store {
       });
   }
 
+  /** Listens for a notification from this process or any other. Returns a function that stops listening. */
   on<Topic extends keyof StoreNotifications>(
     topic: Topic,
     listener: (notification: StoreNotifications[Topic]) => void,
@@ -93,7 +105,7 @@ export class Store {
     return () => void this.#notifications.off(topic, listener);
   }
 
-  /** Commits what is waiting, if the database is there. */
+  /** Commits the writes that are waiting, unless the database is unavailable, and closes it. */
   async close(): Promise<void> {
     this.#closing.abort();
     this.#next?.cancel();
@@ -106,7 +118,7 @@ export class Store {
     if (this.#next?.urgency === "now" || this.#next?.urgency === urgency) return;
     this.#next?.cancel();
     const cancel = this.#clock.after(urgency === "now" ? 0 : LAZY_DELAY, async () => {
-      // `#next` stays set until the commit under way is done, so only one waits behind it.
+      // `#next` stays set until the running commit is done, so that only one commit waits behind it.
       this.#next = { urgency: "now", cancel };
       if (this.#committing) await this.#committing;
       this.#next = undefined;
@@ -128,7 +140,7 @@ export class Store {
     try {
       effects = await this.#retryOutages(() => this.#database.transaction(work));
     } catch (error) {
-      // One faulty write must not take the rest of its group with it.
+      // One faulty write must not fail the rest of its group, so run each again in a transaction of its own.
       const isolate = group.length > 1 && !(error instanceof StoreClosedError);
       for (const write of group) isolate ? await this.#commit([write]) : write.reject(error);
       return;
@@ -136,24 +148,27 @@ export class Store {
     for (const effect of effects) effect();
   }
 
+  /** Repeats the attempt for as long as the database is unavailable. An outage is logged once, however many wait it out. */
   async #retryOutages<Result>(attempt: () => Promise<Result>): Promise<Result> {
-    let failures = 0;
-    try {
-      for (;;) {
-        try {
-          return await attempt();
-        } catch (error) {
-          if (!(error instanceof OutageError)) throw error;
-          if (this.#closing.signal.aborted) throw new StoreClosedError();
-          if (failures++ === 0 && this.#stalled++ === 0) {
-            this.#log.error(`The database is unavailable (${error.message}). Jobs wait, and none is lost.`);
-          }
-          await sleep(this.#clock, backoff(failures), this.#closing.signal);
-        }
+    const { signal } = this.#closing;
+    let stalled = false;
+    const when = (error: unknown): boolean => {
+      if (!(error instanceof OutageError) || signal.aborted) return false;
+      if (!stalled && this.#stalled++ === 0) {
+        this.#log.error(`The database is unavailable (${error.message}). Jobs wait, and none is lost.`);
       }
+      stalled = true;
+      return true;
+    };
+    try {
+      return await retry(this.#clock, attempt, { when, signal }).catch((error: unknown) =>
+        // Closing stops the retries, but the work gets one last attempt.
+        error === signal.reason ? attempt() : Promise.reject(error),
+      );
+    } catch (error) {
+      throw error instanceof OutageError ? new StoreClosedError() : error;
     } finally {
-      if (failures > 0 && --this.#stalled === 0 && !this.#closing.signal.aborted)
-        this.#log.info("The database is back.");
+      if (stalled && --this.#stalled === 0 && !signal.aborted) this.#log.info("The database is back.");
     }
   }
 
@@ -162,7 +177,7 @@ export class Store {
   }
 }
 
-/** Does a group's work, and gives what is to follow its commit. */
+/** Runs a group's writes in the transaction, and returns the callbacks to call after its commit. */
 async function runGroup(tx: Transaction, group: Write[]): Promise<(() => void)[]> {
   const batches = new Map<Write["work"], Write[]>();
   for (const write of group) batches.get(write.work)?.push(write) ?? batches.set(write.work, [write]);

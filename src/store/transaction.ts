@@ -2,23 +2,23 @@ import type { SqlTransaction } from "./drivers/database.js";
 import type { JobOutcome } from "./tables/job-record.js";
 import { Tables } from "./tables/tables.js";
 
-/** What every process of a pool is told of a commit. */
+/** The notifications that a commit can send to all of a pool's processes, by topic. */
 export interface StoreNotifications {
   /** A job waits in this queue. */
   queued: { queue: string };
-  /** A worker's hold was ended by something other than its own report; by the job's outcome, if it has one. */
+  /** A worker's claim was ended by something other than its own report. `outcome` is set if the job has finished. */
   revoked: { worker: string; token: string; outcome?: JobOutcome };
-  /** A worker has a new connection, so any other that it had is dead. */
+  /** A worker has connected again, so any earlier connection of that worker is dead. */
   joined: { worker: string; session: string };
   /** A runner has joined for the first time. */
   registered: { runner: string };
-  /** One of the pool's own requests has a new reply, or was cancelled. */
+  /** An outgoing request, whose id is `order`, has a new reply or was cancelled. */
   replied: { order: string };
   /** A wallet has a new open invoice. */
   invoiced: { wallet: string; hash: string };
   /** More has been paid for a job that is running. */
   credited: { worker: string; token: string; paid: number };
-  /** This process was cut off from the database, and may have missed any of the others. */
+  /** This process was disconnected from the database, and may have missed any of the other notifications. */
   missed: Record<string, never>;
 }
 
@@ -26,9 +26,12 @@ export type StoreNotification = {
   [Topic in keyof StoreNotifications]: [Topic, StoreNotifications[Topic]];
 }[keyof StoreNotifications];
 
-/** Work in a transaction may run again after a failure, so it changes nothing outside but through `afterCommit`. */
+/**
+ * The tables within one transaction. The work may be run again after a failure, so it must make every change outside
+ * the database through `afterCommit`.
+ */
 export class Transaction extends Tables {
-  /** The database's clock. */
+  /** The database's time at the start of the transaction. */
   readonly now: number;
   readonly effects: (() => void)[] = [];
   readonly #sql: SqlTransaction;
@@ -45,6 +48,7 @@ export class Transaction extends Tables {
     this.effects.push(effect);
   }
 
+  /** Sends a notification to every process of the pool, this one included, if the transaction commits. */
   notify(...notification: StoreNotification): void {
     this.#sql.broadcast(JSON.stringify(notification));
     this.afterCommit(() => this.#emit(notification));

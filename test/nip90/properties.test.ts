@@ -51,7 +51,7 @@ const event = fc.oneof(plain, encrypted);
 const answererOf = (event: NostrEvent) => ({
   request: parseRequest(event, provider, NOW),
   now: NOW,
-  seal: () => "sealed",
+  encrypt: () => "sealed",
 });
 const namesOf = ({ tags }: { tags: string[][] }) => tags.map(([name]) => name);
 
@@ -67,7 +67,7 @@ test("any JSON in place of an event, or of one of its fields, is an event of the
   fc.assert(property, SEEDED);
 });
 
-test("any event reads as a job whose fields have their types, and can be judged", () => {
+test("any event reads as a job whose fields have their types, and can be checked", () => {
   const matcher = new JobMatcher({ filterByRunOn: "a+", filterByDescription: "^.*$" });
   const property = fc.property(event, (event) => {
     const request = parseRequest(event, provider, NOW);

@@ -39,7 +39,7 @@ test("no value crashes toEvent, and what it accepts survives JSON", () => {
   );
 });
 
-test("tags without a value are passed over", () => {
+test("tags without a value are skipped", () => {
   const tags = [[], ["e"], ["e", ""], ["p", "x"], ["e", "a", "hint"], ["e", "b"]];
   expect(tagValues(tags, "e")).toEqual(["a", "b"]);
   expect([tagValue(tags, "e"), tagValue(tags, "d")]).toEqual(["a", undefined]);

@@ -12,7 +12,7 @@ const peerKey = generateSecretKey();
 const peer = getPublicKey(peerKey);
 const conversationKey = nip44.getConversationKey(peerKey, identity.pubkey);
 
-const JUDGES = [
+const NOSTR_TOOLS = [
   {
     scheme: "nip04",
     encrypt: (text: string) => nip04.encrypt(peerKey, identity.pubkey, text),
@@ -31,7 +31,7 @@ test("an event's id is fixed before it is signed", () => {
   expect(identity.sign(hashed)).toEqual({ ...hashed, sig: expect.stringMatching(/^[0-9a-f]{128}$/) });
 });
 
-describe.each(JUDGES)("$scheme", ({ scheme, encrypt, decrypt }) => {
+describe.each(NOSTR_TOOLS)("$scheme", ({ scheme, encrypt, decrypt }) => {
   test.each([
     ["one character", "a"],
     ["Unicode and controls", '"é" 漢字 🦩\0\n\ufeff?iv='],
@@ -57,7 +57,7 @@ describe.each(JUDGES)("$scheme", ({ scheme, encrypt, decrypt }) => {
 });
 
 test("an empty text is encrypted under NIP-04, and stays empty under NIP-44", () => {
-  const [{ encrypt, decrypt }] = JUDGES;
+  const [{ encrypt, decrypt }] = NOSTR_TOOLS;
   expect(decrypt(identity.encrypt(peer, "", "nip04"))).toBe("");
   expect(identity.decrypt(peer, encrypt(""))).toBe("");
   expect(identity.encrypt(peer, "", "nip44")).toBe("");

@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { systemClock } from "../../src/base/clock.js";
+import { DAY, systemClock } from "../../src/base/clock.js";
+import { TIMING } from "../../src/base/limits.js";
 import type { NostrEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
@@ -11,19 +12,19 @@ import { recordingLog } from "../support/rig.js";
 
 const identity = new Identity(new Uint8Array(32).fill(1));
 const event = (content: string) => identity.hash({ kind: 1, created_at: 1, tags: [], content });
-const letter = (name: string, destinations: string[]): OutboxMessage => ({
+const message = (name: string, destinations: string[]): OutboxMessage => ({
   events: [event(name), event(`after ${name}`)],
   destinations,
   priority: "outcome",
   job: name,
 });
 
-/** Its destinations are named for what they do. */
-function outboxOn(store: Store, mended = false) {
+/** An outbox whose destinations behave as they are named: `takes`, `hangs`, `defers`, and any other refuses. */
+function outboxOn(store: Store, allAccept = false, webhooks: string[] = []) {
   const sent: Record<string, NostrEvent[]> = {};
   async function deliver(destination: string, event: NostrEvent): Promise<PublishResult> {
     sent[destination] = [...(sent[destination] ?? []), event];
-    if (mended || destination === "takes") return { status: "accepted" };
+    if (allAccept || destination === "takes") return { status: "accepted" };
     if (destination === "hangs") return new Promise(() => {});
     return { status: destination === "defers" ? "retry" : "refused", reason: AWKWARD };
   }
@@ -31,36 +32,37 @@ function outboxOn(store: Store, mended = false) {
   const outbox = new Outbox({
     store,
     transport,
+    webhooks,
     clock: systemClock,
     log: recordingLog().log,
     sign: async (event) => identity.sign(event).sig,
   });
   onTestFinished(() => outbox.close());
-  const post = (...letters: OutboxMessage[]) => store.write((tx) => outbox.enqueue(tx, letters));
+  const enqueue = (...messages: OutboxMessage[]) => store.write((tx) => outbox.enqueue(tx, messages));
   const contents = (destination: string) => () => sent[destination]?.map(({ content }) => content) ?? [];
-  return { outbox, sent, post, contents };
+  return { outbox, sent, enqueue, contents };
 }
 
 describe.for(DATABASES)("on $name", ({ use }) => {
   const fresh = use();
 
-  test("what a failed transaction posted is never sent", async () => {
+  test("what a failed transaction enqueued is never sent", async () => {
     const { store } = await openStore(await fresh());
-    const { outbox, post, contents } = outboxOn(store);
+    const { outbox, enqueue, contents } = outboxOn(store);
     const failing = store.write(async (tx) => {
-      await outbox.enqueue(tx, [letter("undone", ["takes"])]);
+      await outbox.enqueue(tx, [message("undone", ["takes"])]);
       throw new Error("undone");
     });
     await expect(failing).rejects.toThrow("undone");
     await outbox.start();
-    await post({ ...letter(AWKWARD, ["takes"]), job: undefined });
+    await enqueue({ ...message(AWKWARD, ["takes"]), job: undefined });
     await expect.poll(contents("takes")).toEqual([AWKWARD, `after ${AWKWARD}`]);
   });
 
-  test("the next process sends the same events to those that lack them, and a sequel only after its event", async () => {
+  test("the next process sends the same events to those that lack them, and a follow-up only after its event", async () => {
     const { store } = await openStore(await fresh());
     const first = outboxOn(store);
-    await first.post(letter("a", ["hangs", "defers", "takes"]));
+    await first.enqueue(message("a", ["hangs", "defers", "takes"]));
     await expect.poll(first.contents("takes")).toEqual(["a", "after a"]);
     await expect.poll(() => first.contents("defers")().slice(0, 2)).toEqual(["a", "a"]);
     first.outbox.close();
@@ -74,11 +76,11 @@ describe.for(DATABASES)("on $name", ({ use }) => {
 
   test("a result is undeliverable once, and only when every destination has refused it", async () => {
     const { store } = await openStore(await fresh());
-    const { outbox, post, contents } = outboxOn(store);
-    await post(
-      letter("lost", ["refuses", "refuses too"]),
-      letter("taken", ["refuses", "takes"]),
-      letter("open", ["refuses", "defers"]),
+    const { outbox, enqueue, contents } = outboxOn(store);
+    await enqueue(
+      message("lost", ["refuses", "refuses too"]),
+      message("taken", ["refuses", "takes"]),
+      message("open", ["refuses", "defers"]),
     );
     await expect.poll(() => outbox.idle).toBe(true);
     const take = () => store.write((tx) => tx.outbox.takeUndeliverable());
@@ -88,8 +90,22 @@ describe.for(DATABASES)("on $name", ({ use }) => {
 
   test("a backlog of more than one window is sent whole", async () => {
     const { store } = await openStore(await fresh());
-    const { post, contents } = outboxOn(store);
-    await post(...Array.from({ length: 300 }, (_, index) => letter(`${index}`, ["takes"])));
+    const { enqueue, contents } = outboxOn(store);
+    await enqueue(...Array.from({ length: 300 }, (_, index) => message(`${index}`, ["takes"])));
     await expect.poll(() => new Set(contents("takes")()).size).toBe(600);
   });
+});
+
+test("a message is kept for its ttl or else a day, and a webhook's copy for as long as jobs are", async () => {
+  const { store, database } = await openStore();
+  const { outbox } = outboxOn(store, false, ["http://127.0.0.1/hook"]);
+  outbox.close(); // So that the rows are stored, but nothing is sent.
+  const now = await store.write(async (tx) => {
+    await outbox.enqueue(tx, [{ ...message("a", ["brief"]), ttl: 1000 }, message("b", ["default"])]);
+    return tx.now;
+  });
+  const text = "select distinct expires_at - $1 as ttl from outbox order by destination";
+  expect(await database.read((sql) => sql.all(text, now))).toEqual(
+    [1000, DAY, TIMING.retention].map((ttl) => ({ ttl })),
+  );
 });

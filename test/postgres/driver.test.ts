@@ -45,7 +45,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     expect(times).toEqual(times.toSorted((x, y) => x - y));
   });
 
-  test("a process passes over the jobs that another is taking", async () => {
+  test("a process skips the jobs that another is taking", async () => {
     const { a, b } = await twoStores();
     const [first, ...rest] = await a.write((tx) => addJobs(tx, [request(), request(), request()], ["queue"]));
     await a.write(async (tx) => {
@@ -87,7 +87,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     expect(await a.write(({ customers }) => customers.countRequests(rate("a", 0)))).toEqual(rate("a", 2));
   });
 
-  test("each process hears a commit's notices once, however many, and none of a failed one", async () => {
+  test("each process gets a commit's notifications once, however many, and none of a failed one", async () => {
     const { a, b } = await twoStores();
     const [byA, byB] = [heardBy(a), heardBy(b)];
     const queues = Array.from({ length: 1000 }, (_, index) => `queue\n😀 ${index}`);
@@ -124,7 +124,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     expect(lines).toEqual(OUTAGE);
   });
 
-  test("half-open connections are given up, it is said once, and notices are heard again", async () => {
+  test("half-open connections are dropped, the outage is logged once, and notifications resume", async () => {
     const url = await fresh();
     const proxy = await startProxy(url);
     const clock = new FakeClock();
@@ -134,7 +134,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     store.on("missed", missed.open);
     proxy.freeze();
     const work = [store.write((tx) => addJobs(tx, [request()])), store.read(({ runners }) => runners.all())];
-    // The probe's timer, and one for each connection that is owed an answer.
+    // The probe's timer, and one for each connection that awaits a reply.
     await expect.poll(() => clock.pending).toBe(3);
     await clock.advance(RESPONSE_TIMEOUT);
     await Promise.all([...work, missed.opened]);
@@ -156,7 +156,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
       const ended = vi.spyOn(pg.Client.prototype, "end");
       onTestFinished(() => ended.mockRestore());
       await clock.advance(RESPONSE_TIMEOUT);
-      // The connection over which it asked after the statement has been closed again.
+      // The connection over which it checked on the statement has been closed again.
       await expect.poll(() => ended).toHaveBeenCalled();
       return { slow };
     });
@@ -174,7 +174,7 @@ describe.skipIf(NO_POSTGRES)("PostgreSQL", () => {
     await expect.poll(() => clock.advance(2000).then(() => missed)).toBeGreaterThan(0);
   });
 
-  test("a database that cannot be used is named for its fault, and never with its password", async () => {
+  test("a database that cannot be used gets an error that names the cause, and never the password", async () => {
     const url = new URL(await fresh());
     const cases = [
       [Object.assign(new URL(url), { username: "nobody_here", password: "hunter2" }).href, /nobody_here/],

@@ -5,7 +5,7 @@ import { PostgresConnection } from "../../src/store/drivers/postgres-connection.
 import { Transaction } from "../../src/store/transaction.js";
 import { addJobs, NO_POSTGRES, openStore, record, request, usePostgres } from "./rig.js";
 
-/** Takes jobs through every statement on their path and in the sweep of each second, and gives the statements. */
+/** Runs every statement that is on a job's path or in the once-a-second sweep, and returns them with their parameters. */
 async function statementsOn(database: Database) {
   const statements = new Map<string, SqlParameter[]>();
   await database.transaction(async (sql) => {
@@ -18,7 +18,7 @@ async function statementsOn(database: Database) {
     const tx = new Transaction(noting, () => {});
     const [job] = await addJobs(tx, [request()], ["queue"]);
     const ids = [job.event.id];
-    const copy = { letter: "l", destination: "d", events: [], priority: 0, dueAt: 0, expiresAt: 0, copies: 1 };
+    const row = { letter: "l", destination: "d", events: [], priority: 0, dueAt: 0, expiresAt: 0, copies: 1 };
     await tx.jobs.known(ids);
     await tx.customers.countRequests([{ customer: "a", minute: 0, count: 1 }]);
     await tx.customers.cancellationsOf(ids);
@@ -34,10 +34,10 @@ async function statementsOn(database: Database) {
     await tx.workers.setLease("worker", "session", 0);
     await tx.jobs.lock(ids);
     await tx.jobs.save([{ ...job, record: record({ name: "finished", outcome: "result" }) }], 0);
-    await tx.outbox.add([copy]);
+    await tx.outbox.add([row]);
     await tx.outbox.lease("d", 0, 1, 10);
-    await tx.outbox.postpone([copy]);
-    await tx.outbox.remove([copy]);
+    await tx.outbox.postpone([row]);
+    await tx.outbox.remove([row]);
   });
   expect(statements.size).toBeGreaterThan(20);
   return [...statements, ["select 1 from jobs where customer = $1", ["a"]] as [string, SqlParameter[]]];

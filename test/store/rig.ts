@@ -14,7 +14,7 @@ const PUBKEY = "a".repeat(64);
 export const NO_POSTGRES = !process.env.TEST_DATABASE_URL && !POSTGRES_BIN;
 export const AWKWARD = "nul \0, lone \ud800 \udc00, \\u0000, 'quoted' \"twice\"; $1 \n😀";
 
-/** Gives a function for the URL of a database that lasts one test. Without TEST_DATABASE_URL it starts a server. */
+/** Returns a function that creates a database for one test, and returns its URL. Without TEST_DATABASE_URL it starts a server. */
 export function usePostgres() {
   let own: Awaited<ReturnType<typeof startPostgres>> | undefined;
   beforeAll(async () => {

@@ -19,8 +19,8 @@ describe.for(DATABASES)("on $name", ({ use }) => {
 
   test("a faulty write leaves no trace, and the rest of its group commits", async () => {
     const { store } = await openStore(await fresh());
-    const heard: string[] = [];
-    store.on("queued", ({ queue }) => heard.push(queue));
+    const notified: string[] = [];
+    store.on("queued", ({ queue }) => notified.push(queue));
     const write = (queue: string, fault?: "throw" | "constraint") =>
       store.write(async (tx) => {
         const [job] = await addJobs(tx, [request()], [queue]);
@@ -35,7 +35,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       { reason: { message: expect.stringMatching(/unique/i) } },
       { status: "fulfilled" },
     ]);
-    expect(heard).toEqual(["a", "d"]);
+    expect(notified).toEqual(["a", "d"]);
     expect(await store.read(({ jobs }) => jobs.countOpen())).toBe(2);
   });
 
@@ -66,7 +66,7 @@ test("a second pool cannot open a SQLite file that is in use", async () => {
   await expect(openStore(undefined, { dir })).rejects.toThrow("Another pool or agent is using");
 });
 
-test("on a full disk writes wait, it is said once, and they commit when there is room", async () => {
+test("on a full disk writes wait, the outage is logged once, and they commit when there is room", async () => {
   const { store, database, lines } = await openStore();
   const limitPages = (count: number) => database.read((sql) => sql.all(`pragma max_page_count = ${count}`));
   await limitPages(1);

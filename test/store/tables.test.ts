@@ -4,7 +4,7 @@ import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "./rig.j
 
 const finished = record({ name: "finished", outcome: "result" });
 
-function held(job: StoredJob, worker: string, until = 100): StoredJob {
+function claimed(job: StoredJob, worker: string, until = 100): StoredJob {
   const hold = { token: `token ${job.seq}`, worker, node: "node", runner: AWKWARD, timeout: 1 };
   return { ...job, record: record({ name: "claimed", until, hold }) };
 }
@@ -33,7 +33,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   test("strangers' text comes back as it was", async () => {
     const store = await open();
     const [job] = await store.write((tx) => addJobs(tx, [request("customer", AWKWARD)], ["queue"]));
-    const resolved = { ...held(job, "worker"), inputs: JSON.stringify([AWKWARD]) };
+    const resolved = { ...claimed(job, "worker"), inputs: JSON.stringify([AWKWARD]) };
     const action = { template: AWKWARD, meta: { [AWKWARD]: 1 }, sockets: {} };
     const runner = { id: "r", node: "node", name: AWKWARD, filter: { filterByRunOn: AWKWARD }, queue: "queue" };
     await store.write(async (tx) => {
@@ -57,7 +57,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const store = await open();
     await store.write(async (tx) => {
       const [a, b, c] = (await addJobs(tx, [request(), request(), request()])).sort((x, y) => x.seq - y.seq);
-      await tx.jobs.save([held(b, "worker", 200), held(c, "worker", 100)], 0);
+      await tx.jobs.save([claimed(b, "worker", 200), claimed(c, "worker", 100)], 0);
       expect(await tx.jobs.due(200, 10)).toEqual([c.event.id, b.event.id]);
       expect(await tx.jobs.due(5000, 1)).toEqual([c.event.id]);
       expect(await tx.jobs.openAfter(a.seq, 1)).toMatchObject([{ id: b.event.id, seq: b.seq }]);
@@ -84,16 +84,16 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const store = await open();
     await store.write(async (tx) => {
       const [job] = await addJobs(tx, [request(), request()]);
-      const holds = [{ id: job.event.id, token: `token ${job.seq}` }];
-      await tx.jobs.save([held(job, "worker")], 0);
+      const claims = [{ id: job.event.id, token: `token ${job.seq}` }];
+      await tx.jobs.save([claimed(job, "worker")], 0);
       await tx.workers.join("worker", "old", 10);
       await tx.workers.join("worker", "new", 100);
       await tx.workers.setLease("worker", "old", 20);
-      expect(await tx.workers.claimedBy("worker")).toEqual(holds);
+      expect(await tx.workers.claimedBy("worker")).toEqual(claims);
       expect(await tx.workers.orphans(99)).toEqual([]);
       await tx.workers.setLease("worker", "new", 50);
       await tx.workers.prune(1000);
-      expect(await tx.workers.orphans(99)).toEqual(holds);
+      expect(await tx.workers.orphans(99)).toEqual(claims);
     });
   });
 

@@ -1,29 +1,49 @@
 import type { Database } from "../../store/drivers/database.js";
 import type { ActionOutcome, Cause } from "../core/action.js";
 
-/** One action that was asked for. One that a crash cut short stays `running`, and is never run again. */
+/**
+ * One action in an agent's log. An action that a crash interrupted stays `running`, and is never run again.
+ *
+ * @example
+ * ```ts
+ * import type { AgentRuntime, LogEntry } from "openagents-node/agent";
+ *
+ * declare const runtime: AgentRuntime;
+ * const entries: LogEntry[] = await runtime.store.log.list({ status: "done", limit: 10 });
+ * for (const { type, msats = 0 } of entries) console.log(type, msats);
+ * ```
+ */
 export interface LogEntry {
-  /** What the owner approves or refuses it by. */
+  /** The id by which the owner approves or refuses it. */
   id: string;
+  /** The action's type. */
   type: string;
+  /** The arguments that it was called with. */
   args: unknown;
+  /** Why the agent was acting, and for whom. */
   cause: Cause;
+  /** When it was asked for, in milliseconds since the Unix epoch. */
   at: number;
+  /** How far it has got. `waiting` means that it needs the owner's approval. */
   status: ActionOutcome["status"] | "approved" | "running";
+  /** What its handler returned. */
   result?: unknown;
+  /** Why it is waiting, was refused or failed. */
   reason?: string;
-  /** What it paid, fees included. */
+  /** What it paid in millisats, fees included. */
   msats?: number;
 }
 
-/** Every action, written before it runs. */
+/** The log of an agent's actions. Each is written here before it runs. */
 export class ActionLog {
   readonly #database: Database;
 
+  /** @internal */
   constructor(database: Database) {
     this.#database = database;
   }
 
+  /** @internal */
   save(entry: LogEntry): Promise<void> {
     const { id, type, status, at } = entry;
     return this.#database.transaction((sql) =>
@@ -39,19 +59,26 @@ export class ActionLog {
     );
   }
 
-  /** Gives the entry if it had the first status. Of several callers, only one moves it. */
+  /**
+   * Changes an entry's status atomically, and returns the entry if it had the status `from`. So only one of several
+   * callers succeeds.
+   * @internal
+   */
   async move(id: string, from: LogEntry["status"], to: LogEntry["status"]): Promise<LogEntry | undefined> {
     const text = "update agent_log set status = $3 where id = $1 and status = $2 returning status, json";
     return (await this.#database.transaction((sql) => sql.all<Row>(text, id, from, to))).map(toEntry)[0];
   }
 
-  /** Whether any action was asked for because of this event. */
+  /**
+   * Returns whether any action was asked for because of this event.
+   * @internal
+   */
   async hasCause(id: string): Promise<boolean> {
     const text = "select 1 from agent_log where json ->> '$.cause.id' = $1 limit 1";
     return (await this.#database.read((sql) => sql.all(text, id))).length > 0;
   }
 
-  /** Newest first. */
+  /** Returns the entries that match every given field, newest first. The default `limit` is 100. */
   async list(filter: Partial<Pick<LogEntry, "id" | "type" | "status">> & { limit?: number } = {}): Promise<LogEntry[]> {
     const { id = null, type, status = null, limit = 100 } = filter;
     const text = `select status, json from agent_log where ($1 is null or type = $1) and ($2 is null or status = $2)

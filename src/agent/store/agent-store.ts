@@ -9,19 +9,27 @@ import { AGENT_MIGRATIONS } from "./migrations.js";
 import { RoomHistory } from "./room-history.js";
 import { SignalQueue } from "./signal-queue.js";
 
-/** How far back an agent reads, and how long it keeps its history and its log. */
+/** How far back an agent reads from relays, and how long it keeps its history and its log. */
 export const AGENT_RETENTION = 30 * DAY;
 
-/** All that an agent keeps, in one SQLite file. Strangers' text is stored only inside JSON. */
+/** Everything that an agent keeps, in one SQLite file. Programs use it to read the log of actions. */
 export class AgentStore {
+  /** @internal */
   readonly values: KeyValueStore;
+  /** @internal */
   readonly queue: SignalQueue;
+  /** @internal */
   readonly history: RoomHistory;
+  /** The log of the agent's actions. */
   readonly log: ActionLog;
-  /** The tables that the outbox works on. */
+  /**
+   * The store that the agent's outbox works on. Of its tables, only `outbox` exists in this file.
+   * @internal
+   */
   readonly outboxStore: Store;
   readonly #database: Database;
 
+  /** @internal */
   static async open(path: string, _pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
     const database = await openSqliteFile(path, AGENT_MIGRATIONS, clock);
     return new AgentStore(database, new Store(database, clock, log));
@@ -36,7 +44,10 @@ export class AgentStore {
     this.outboxStore = outboxStore;
   }
 
-  /** What was paid for, or is not settled, stays in the log for good. */
+  /**
+   * Deletes what has expired. Log entries that paid something, or are still `running`, are kept forever.
+   * @internal
+   */
   async prune(): Promise<void> {
     await this.outboxStore.write((tx) => tx.outbox.prune(tx.now));
     await this.#database.transaction(async (sql) => {
@@ -50,6 +61,7 @@ export class AgentStore {
     });
   }
 
+  /** @internal */
   close(): Promise<void> {
     return this.outboxStore.close();
   }

@@ -7,7 +7,7 @@ interface Row {
   expires_at: number;
 }
 
-/** What an agent remembers by name: cursors, counters, caches. Lives are in milliseconds. */
+/** An agent's named values, such as cursors, counters and caches. Each `ttl` is in milliseconds. */
 export class KeyValueStore {
   readonly #database: Database;
 
@@ -23,7 +23,7 @@ export class KeyValueStore {
     return this.#database.transaction((sql) => write(sql, key, value, ttl === undefined ? NEVER : sql.now + ttl));
   }
 
-  /** Gives the value and forgets it, so that of several callers only one gets it. */
+  /** Returns the value and deletes it atomically, so that only one of several callers gets it. */
   take<Value>(key: string): Promise<Value | undefined> {
     return this.#database.transaction(async (sql) => {
       const row = await read(sql, key);
@@ -32,7 +32,10 @@ export class KeyValueStore {
     });
   }
 
-  /** Adds to a counter, unless that takes it past the limit. It lives from its first use, or if `renew` from its last. */
+  /**
+   * Adds to a counter, unless that would take it past the limit. Returns whether it added. The counter expires `ttl`
+   * after its first use, or with `renew`, after its last.
+   */
   count(key: string, options: { amount?: number; limit?: number; ttl: number; renew?: boolean }): Promise<boolean> {
     const { amount = 1, limit = Number.POSITIVE_INFINITY, ttl, renew } = options;
     return this.#database.transaction(async (sql) => {
@@ -43,7 +46,7 @@ export class KeyValueStore {
     });
   }
 
-  /** The values whose keys start with the prefix. */
+  /** Returns the values whose keys start with the prefix. */
   under<Value>(prefix: string): Promise<Value[]> {
     return this.#database.transaction(async (sql) => {
       const text = "select json from agent_values where key >= $1 and key < $2 and expires_at > $3";

@@ -3,12 +3,15 @@ import type { ActionMessage } from "../core/action.js";
 
 const KEPT_PER_ROOM = 100;
 
-/** Something said or done in a room. It is the agent's own unless it has a sender. */
+/** Something that was said or done in a room, by `sender`, or if that is unset, by the agent. */
 export interface HistoryEntry extends ActionMessage<unknown> {
   sender?: string;
 }
 
-/** What was said and done, by room. It is read one room at a time, which keeps people's messages apart. */
+/**
+ * The agent's conversation history. It can be read only one room at a time, which keeps different people's messages
+ * apart.
+ */
 export class RoomHistory {
   readonly #database: Database;
 
@@ -16,7 +19,10 @@ export class RoomHistory {
     this.#database = database;
   }
 
-  /** A line with a key is added once, however often its signal is tried. */
+  /**
+   * Adds an entry, and drops the room's oldest beyond the limit. An entry with a key is added only once, even if its
+   * signal is retried.
+   */
   add(room: string, entry: HistoryEntry, key: string | null = null): Promise<void> {
     return this.#database.transaction(async (sql) => {
       const insert = "insert into agent_history values (null, $1, $2, $3, $4) on conflict do nothing";
@@ -33,7 +39,7 @@ export class RoomHistory {
     return this.#database.transaction((sql) => sql.run("delete from agent_history where room = $1", room));
   }
 
-  /** Oldest first. */
+  /** Returns the room's entries, oldest first. */
   async of(room: string): Promise<HistoryEntry[]> {
     const text = "select json from agent_history where room = $1 order by id";
     const rows = await this.#database.read((sql) => sql.all<{ json: string }>(text, room));

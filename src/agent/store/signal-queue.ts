@@ -5,11 +5,13 @@ import type { SignalEvent } from "../core/signal.js";
 export interface QueuedSignal {
   key: string;
   signal: SignalEvent;
-  /** This one included. More than one means that the process ended while it was being handled. */
+  /**
+   * How many times it has been taken, this time included. More than one means that a process ended while handling it.
+   */
   tries: number;
 }
 
-/** The signals that wait for the agent, and the keys of those that it has had. */
+/** The durable queue of signals that wait for the agent. It keeps the keys of handled signals, to drop duplicates. */
 export class SignalQueue {
   readonly #database: Database;
 
@@ -22,7 +24,10 @@ export class SignalQueue {
     return rows.length > 0;
   }
 
-  /** Whether the key is new. Without a signal it is only noted as seen, and without `expiresAt` it is kept for good. */
+  /**
+   * Queues a signal, and returns whether its key is new. Without a signal, the key is only recorded as seen. Without
+   * `expiresAt`, it is kept forever.
+   */
   async add(key: string, signal: SignalEvent | undefined, expiresAt?: number): Promise<boolean> {
     const rows = await this.#database.transaction((sql) =>
       sql.all(
@@ -37,20 +42,22 @@ export class SignalQueue {
     return rows.length > 0;
   }
 
-  /** The rooms in which signals wait. Those that have no room wait in "". */
+  /** Returns the rooms in which signals wait. Signals without a room wait in the room "". */
   async rooms(): Promise<string[]> {
     const text = "select distinct room from agent_signals where room is not null";
     return (await this.#database.read((sql) => sql.all<{ room: string }>(text))).map(({ room }) => room);
   }
 
-  /** How many signals wait in the rooms of one place, such as `dm`. */
-  async count(place: string): Promise<number> {
+  /** Returns how many signals wait in the rooms of one type, such as `dm`. */
+  async count(roomType: string): Promise<number> {
     const text = "select count(*) as count from agent_signals where room between $1 and $2";
-    const [row] = await this.#database.read((sql) => sql.all<{ count: number }>(text, place, place && `${place};`));
+    const [row] = await this.#database.read((sql) =>
+      sql.all<{ count: number }>(text, roomType, roomType && `${roomType};`),
+    );
     return row?.count ?? 0;
   }
 
-  /** A room's oldest signal. It stays first until it is finished. */
+  /** Returns a room's oldest signal. It stays at the head of the queue until `finish` is called. */
   async take(room: string): Promise<QueuedSignal | undefined> {
     const text = `update agent_signals set tries = tries + 1 where key = (
                     select key from agent_signals where room = $1 order by tries desc, sent_at, rowid limit 1)
@@ -67,7 +74,7 @@ export class SignalQueue {
   }
 }
 
-/** A key may hold a stranger's text. */
+/** Keys are hashed, because they may contain a stranger's text. */
 function idOf(key: string): string {
   return hash("sha256", key);
 }

@@ -1,49 +1,60 @@
-/** Objects whose fields are texts and numbers. */
+/** A batch of rows, passed as one parameter. Their fields are strings and numbers. */
 export type SqlRows = readonly object[];
 
 export type SqlParameter = string | number | null | Uint8Array | SqlRows;
 
 /**
- * Runs SQL as PostgreSQL reads it; the SQLite driver translates. A list of rows is the first parameter, read
- * with `json_to_recordset`, so that a batch of any size is one statement and one round trip.
+ * Runs SQL written in PostgreSQL's dialect, which the SQLite driver translates. A batch of rows is passed as the first
+ * parameter and read with `json_to_recordset`, so a batch of any size is one statement and one round trip.
  *
- * On a job's path, rows are found with `= any(array(select …))` and subqueries, not with `in` and joins. PostgreSQL
- * is free to turn those round, and reads the whole of a table that was empty when it last looked.
+ * Statements on a job's path find rows with `= any(array(select …))` and subqueries, never with `in` or joins.
+ * PostgreSQL may reorder a join, and then scans the whole of a table that was empty when it was last analysed.
  */
 export interface Sql {
+  /** Runs a statement and returns its rows. */
   all<Row>(text: string, ...parameters: SqlParameter[]): Promise<Row[]>;
-  /** In a transaction, its failure may show only at a later statement or at the commit. */
+  /**
+   * Runs a statement that returns nothing. In a transaction, a failure may surface only at a later statement or at the
+   * commit.
+   */
   run(text: string, ...parameters: SqlParameter[]): Promise<void>;
 }
 
 export interface SqlTransaction extends Sql {
-  /** The database's clock at the start of the transaction: the one time on which all pool processes agree. */
+  /** The database's time at the start of the transaction. It is the one clock that all of a pool's processes share. */
   readonly now: number;
-  /** Tells the other processes of the pool one line of text, if this transaction commits. */
+  /** Sends one line of text to the pool's other processes, if this transaction commits. */
   broadcast(message: string): void;
 }
 
-/** Hears other processes' broadcasts. Some may be missed, so each is only a reason to look sooner. */
+/**
+ * Receives other processes' broadcasts. Some may be lost, so a broadcast is only a hint to read the database sooner.
+ */
 export interface BroadcastListener {
   onMessage(message: string): void;
-  /** It hears again, after a time in which it did not. */
+  /** Called when listening resumes. Whatever was broadcast in the meantime is lost. */
   onReconnect(): void;
 }
 
+/** What a driver provides. There is one for SQLite and one for PostgreSQL. */
 export interface Database {
   /**
-   * One at a time, and durable once it resolves. The work must wait for nothing but its own statements. After an
-   * OutageError it may have committed: call again with the same function, which then commits exactly once.
+   * Runs a transaction, which is durable once the promise resolves. Run one at a time, and await nothing in `work` but
+   * its own statements.
+   *
+   * After an `OutageError` the transaction may or may not have committed. Call again with the same function object: the
+   * work then commits exactly once.
    */
   transaction<Result>(work: (sql: SqlTransaction) => Promise<Result>): Promise<Result>;
+  /** Runs statements outside a transaction. They see only committed data. */
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
   listen(listener: BroadcastListener): void;
-  /** The bytes of a database that is one file, as it was when they were first asked for. Work goes on meanwhile. */
+  /** Streams a consistent copy of a database that is one file. Reads and writes continue meanwhile. */
   snapshot?(): AsyncIterable<Uint8Array>;
   close(): Promise<void>;
 }
 
-/** The database cannot do the work now, through no fault of the work: it is full, away or busy. */
+/** The database is full, unreachable or busy. Nothing is wrong with the work itself, so it can be retried. */
 export class OutageError extends Error {
   override readonly name = "OutageError";
 }

@@ -6,7 +6,7 @@ import { SqliteDatabase } from "./sqlite-database.js";
 
 export const SQLITE_FILE = "pool.db";
 
-/** PostgreSQL at the URL, once it is up, or without one the SQLite file in `dataDir`. */
+/** Opens PostgreSQL at the URL, waiting until it is up. Without a URL, opens the SQLite file in `dataDir`. */
 export async function openDatabase(
   url: string | undefined,
   dataDir: string,

@@ -3,16 +3,16 @@ import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { OutageError, type SqlParameter } from "./database.js";
 
-/** A session that owes an answer may be silent for this long. After that it must be seen to be at work. */
+/** How long a statement may go unanswered before we check that the server is still running it. */
 export const RESPONSE_TIMEOUT = 5 * SECOND;
 
-/** The SQLSTATEs that say that the server is full, away, shutting down, locked or no longer the primary. */
+/** The SQLSTATEs of a server that is full, unreachable, shutting down, locked or no longer the primary. */
 const OUTAGE_CODES = /^(08|53|57|58|25006|25P03|55P03)/;
 
 const NO_ANSWER = "the server does not answer";
 
 const SETTINGS = [
-  // A process that is frozen or cut off loses its locks, before those who wait for them give up.
+  // A frozen or disconnected process must lose its locks before the processes that wait for them time out.
   `idle_in_transaction_session_timeout = ${RESPONSE_TIMEOUT}`,
   `lock_timeout = ${3 * RESPONSE_TIMEOUT}`,
   "tcp_keepalives_idle = 5",
@@ -20,7 +20,8 @@ const SETTINGS = [
   "tcp_keepalives_count = 3",
   `tcp_user_timeout = ${2 * RESPONSE_TIMEOUT}`,
   "default_transaction_isolation = 'read committed'",
-  // A queue is empty one second and long the next, so its statistics mislead. Plans are made once, on indexes.
+  // A queue is empty one second and long the next, so table statistics mislead the planner. Make it plan each statement
+  // once, using indexes.
   "plan_cache_mode = force_generic_plan",
   "enable_seqscan = off",
   "enable_bitmapscan = off",
@@ -28,12 +29,15 @@ const SETTINGS = [
   "jit = off",
 ];
 
-/** Process ids are used again, so a session is known by its start too. */
+/** Identifies a session. The server reuses process ids, so the start time is included. */
 const SESSION = "pid || ' ' || extract(epoch from backend_start)";
 const IS_ACTIVE = `select 1 from pg_stat_activity
   where ${SESSION} = $1 and state = 'active' and wait_event_type is distinct from 'Client'`;
 
-/** One session with the server. Statements go out without waiting for those before. After a fault it stays broken. */
+/**
+ * One session with the server. Statements are pipelined: each is sent without waiting for earlier replies. A watchdog
+ * detects a half-open connection. After a connection failure the object stays broken, and must be replaced.
+ */
 export class PostgresConnection {
   readonly #client: pg.Client;
   readonly #url: string;
@@ -72,11 +76,11 @@ export class PostgresConnection {
     return this.#failure !== undefined;
   }
 
-  /** Runs one statement, which is prepared the first time. */
+  /** Runs one statement, which is prepared on first use. */
   async query<Row>(text: string, parameters: SqlParameter[] = []): Promise<Row[]> {
     const name = this.#names.get(text) ?? `s${this.#names.size}`;
     this.#names.set(text, name);
-    // All that is asked before the next wait leaves in one packet.
+    // Cork the socket, so that all statements of this tick leave in one packet.
     const { stream } = this.#client.connection;
     stream.cork();
     process.nextTick(() => stream.uncork());
@@ -128,7 +132,10 @@ export class PostgresConnection {
     this.#cancelWatchdog = cancel;
   }
 
-  /** Tells a slow statement, such as a migration's, from a half-open connection, by asking over a new one. */
+  /**
+   * Asks over a new connection whether the session is running a statement. That tells a slow one, such as a migration,
+   * from a half-open connection.
+   */
   async #isActive(session: string): Promise<boolean> {
     const probe = new PostgresConnection(this.#url, this.#clock);
     try {
@@ -143,7 +150,7 @@ export class PostgresConnection {
   }
 
   #fail(error: unknown): OutageError {
-    // When each of a name's addresses refuses, Node's error has no message of its own.
+    // When every address of a host name refuses, Node throws an AggregateError that has no message of its own.
     const cause: unknown = error instanceof AggregateError ? error.errors[0] : error;
     this.#failure ??= new OutageError(messageOf(cause), { cause });
     this.#client.connection.stream.destroy();
@@ -151,13 +158,16 @@ export class PostgresConnection {
   }
 }
 
-/** Whether a connection failed for want of a server that is up, rather than for its URL, password or certificate. */
+/** Whether connecting failed because the server is down, rather than because of the URL, password or certificate. */
 export function isServerDown(error: unknown): boolean {
   if (!(error instanceof OutageError)) return false;
   const { cause, message } = error;
-  const ofSocket = cause instanceof Error && "syscall" in cause;
+  const isSocketError = cause instanceof Error && "syscall" in cause;
   return (
-    ofSocket || OUTAGE_CODES.test(sqlStateOf(cause)) || cause === NO_ANSWER || /^Connection terminated/.test(message)
+    isSocketError ||
+    OUTAGE_CODES.test(sqlStateOf(cause)) ||
+    cause === NO_ANSWER ||
+    /^Connection terminated/.test(message)
   );
 }
 

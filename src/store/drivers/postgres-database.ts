@@ -1,17 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { backoff } from "../../base/backoff.js";
-import { type Clock, repeat, SECOND, sleep } from "../../base/clock.js";
+import { type Clock, repeat, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { retry } from "../../base/retry.js";
 import type { BroadcastListener, Database, Sql, SqlParameter, SqlTransaction } from "./database.js";
 import { isServerDown, PostgresConnection, sqlStateOf } from "./postgres-connection.js";
 import { ReconnectingConnection } from "./reconnecting-connection.js";
 
-/** A password with a bare @, /, ? or # would be read as part of the address, and so be shown in errors. */
+/**
+ * Rejects an unescaped @, /, ? or # in the password, part of which would be parsed as the address and shown in errors.
+ */
 const URL_FORM = /^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/i;
 const DEADLOCK = "40P01";
 const CHANNEL = "openagents";
-/** PostgreSQL refuses a notification of 8000 bytes. This leaves room for the sender's name. */
+/** PostgreSQL refuses a notification of 8000 bytes or more. This leaves room for the sender's id. */
 const MAX_PAYLOAD = 7900;
 const PROBE_INTERVAL = 2 * SECOND;
 
@@ -21,8 +23,9 @@ const SET_UP = `
   delete from commits where at < now() - interval '30 days'`;
 
 /**
- * Each transaction first stamps its process's row with its number. When the reply to a commit is lost, the next
- * attempt waits on that row for the earlier one to end, and gets nothing back if it committed.
+ * Makes a retried transaction commit exactly once. Each transaction first writes its number into its process's row. If
+ * the reply to a commit is lost, the retry waits on that row until the earlier attempt has ended, and gets no row back
+ * if that attempt committed.
  */
 const RECORD_TRANSACTION = `
   insert into commits values ($1, $2, now())
@@ -34,11 +37,14 @@ type Work<Result> = (sql: SqlTransaction) => Promise<Result>;
 interface Attempt<Result> {
   work: Work<Result>;
   number: number;
-  /** What the work gave when it last ran. */
+  /** What the work returned when it last ran. It is the result if that run turns out to have committed. */
   result?: Result;
 }
 
-/** A database that any number of processes share. Each has one connection to write, and one to read and listen. */
+/**
+ * The PostgreSQL driver, for a database that any number of processes share. Each process has one connection for
+ * transactions, and one for reads and notifications.
+ */
 export class PostgresDatabase implements Database {
   readonly #process = randomUUID();
   readonly #log: Logger;
@@ -64,24 +70,23 @@ export class PostgresDatabase implements Database {
       const message = `Cannot use PostgreSQL: ${messageOf(error)}. Check the database's URL and its server.`;
       throw new SetupError(message, { cause: error });
     }
-    // An idle connection can die unnoticed, and nothing would be heard from then on. The store reports outages.
+    // An idle connection can die unnoticed, and notifications would stop. The probe makes it reconnect. Its errors are
+    // ignored, because `Store` reports outages.
     void repeat(clock, PROBE_INTERVAL, database.#closing.signal, () =>
       database.read((sql) => sql.run("select 1")).catch(() => {}),
     );
     return database;
   }
 
-  /** The same, but it waits for a server that is down, since the two may be starting together. */
-  static async openWhenUp(url: string, clock: Clock, log: Logger): Promise<PostgresDatabase> {
-    for (let failures = 1; ; failures++) {
-      try {
-        return await PostgresDatabase.open(url, clock, log);
-      } catch (error) {
-        if (!(error instanceof SetupError && isServerDown(error.cause))) throw error;
+  /** Like `open`, but waits for a server that is down, since the pool and the server may be starting together. */
+  static openWhenUp(url: string, clock: Clock, log: Logger): Promise<PostgresDatabase> {
+    return retry(clock, () => PostgresDatabase.open(url, clock, log), {
+      when(error, failures) {
+        if (!(error instanceof SetupError && isServerDown(error.cause))) return false;
         if (failures === 1) log.error(`${error.message} The pool waits, and starts once it can connect.`);
-        await sleep(clock, backoff(failures));
-      }
-    }
+        return true;
+      },
+    });
   }
 
   private constructor(url: string, clock: Clock, log: Logger) {
@@ -107,7 +112,7 @@ export class PostgresDatabase implements Database {
       } catch (error) {
         if (!connection.broken) await connection.query("rollback");
         if (sqlStateOf(error) !== DEADLOCK) throw error;
-        this.#log.debug("A transaction met another process's in a deadlock, and runs again.");
+        this.#log.debug("A transaction deadlocked with another process, and is run again.");
       }
     }
   }
@@ -138,28 +143,28 @@ export class PostgresDatabase implements Database {
   }
 
   async #run<Result>(connection: PostgresConnection, attempt: Attempt<Result>): Promise<void> {
-    // `run` does not wait for its answer, so writes cost no round trip. The next `all` fails with the first failure.
+    // `run` does not wait for its reply, so a write costs no round trip. The next `all` throws the first failure.
     const pending: Promise<unknown>[] = [];
     const send = <Row>(text: string, parameters?: SqlParameter[]): Promise<Row[]> => {
-      const answer = connection.query<Row>(text, parameters);
-      answer.catch(() => {});
-      pending.push(answer);
-      return answer;
+      const reply = connection.query<Row>(text, parameters);
+      reply.catch(() => {});
+      pending.push(reply);
+      return reply;
     };
     const all = async <Row>(text: string, ...parameters: SqlParameter[]): Promise<Row[]> => {
-      const answer = send<Row>(text, parameters);
+      const reply = send<Row>(text, parameters);
       await Promise.all(pending.splice(0));
-      return answer;
+      return reply;
     };
 
     void send("begin");
-    const [stamp] = await all<{ now: number }>(RECORD_TRANSACTION, this.#process, attempt.number);
-    if (stamp) {
+    const [recorded] = await all<{ now: number }>(RECORD_TRANSACTION, this.#process, attempt.number);
+    if (recorded) {
       const messages: string[] = [];
       attempt.result = await attempt.work({
         all,
         run: async (text, ...parameters) => void send(text, parameters),
-        now: stamp.now,
+        now: recorded.now,
         broadcast: (message) => messages.push(message),
       });
       for (const payload of pack(messages)) void send("select pg_notify($1, $2)", [CHANNEL, this.#process + payload]);
@@ -173,7 +178,10 @@ export class PostgresDatabase implements Database {
   }
 }
 
-/** Puts messages, each after a line break, into as few payloads as fit. One that fits in none is left to the polls. */
+/**
+ * Packs messages into as few notification payloads as possible, each message after a line break. A message that is too
+ * large is dropped: the other processes find the change when they next poll.
+ */
 function pack(messages: string[]): string[] {
   const payloads: string[] = [];
   let room = 0;

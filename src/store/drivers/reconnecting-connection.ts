@@ -1,7 +1,7 @@
 import { OutageError } from "./database.js";
 import type { PostgresConnection } from "./postgres-connection.js";
 
-/** One connection at a time: the next is opened when it is needed and the last has broken. */
+/** Holds one PostgreSQL connection. Once that has broken, the next caller opens a new one. */
 export class ReconnectingConnection {
   readonly #open: () => Promise<PostgresConnection>;
   #current?: PostgresConnection;

@@ -3,16 +3,20 @@ import { type FileHandle, open } from "node:fs/promises";
 import Libsql from "libsql";
 import type { Clock } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
+import { Mutex } from "../../base/mutex.js";
 import { type Database, OutageError, type Sql, type SqlParameter, type SqlTransaction } from "./database.js";
 import { SqliteStatements } from "./sqlite-statements.js";
 
 const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
 
-/** Every 16 MiB, not 4: most pages in the log are written again and again, and a checkpoint copies each once. */
+/**
+ * Checkpoint every 16 MiB of write-ahead log, not the default 4 MiB. Most pages in the log are rewritten many times,
+ * and a checkpoint copies each only once.
+ */
 const CHECKPOINTS = "pragma wal_autocheckpoint = 4000";
 const SNAPSHOT_CHUNK = 256 * 1024;
 
-/** One file, held by one process. */
+/** The SQLite driver: one file and one connection, locked against every other process. */
 export class SqliteDatabase implements Database {
   readonly #connection: Libsql.Database;
   readonly #path: string;
@@ -23,8 +27,11 @@ export class SqliteDatabase implements Database {
       this.#statements.execute("all", text, parameters) as Row[],
     run: async (text, ...parameters) => void this.#statements.execute("run", text, parameters),
   };
-  #turn: Promise<unknown> = Promise.resolve();
-  /** It stays open, since a process that closes any handle on a file loses its locks on that file. */
+  readonly #mutex = new Mutex();
+  /**
+   * The handle that backups read from. It stays open, because closing any handle on a file drops the process's locks on
+   * it.
+   */
   #file?: Promise<FileHandle>;
   #backingUp = false;
   #closed = false;
@@ -35,7 +42,7 @@ export class SqliteDatabase implements Database {
     try {
       this.#connection = new Libsql(path, { timeout: 0 });
       if (path !== ":memory:") chmodSync(path, 0o600);
-      // The exclusive lock is the operating system's, so it goes with the process however that ends.
+      // The operating system holds the exclusive lock, so it is released however the process ends.
       this.#connection.exec("pragma locking_mode = exclusive; pragma journal_mode = wal; pragma synchronous = full");
       this.#connection.exec(CHECKPOINTS);
     } catch (error) {
@@ -57,20 +64,25 @@ export class SqliteDatabase implements Database {
     });
   }
 
-  /** There is one connection, so all work takes turns: a read must not see a transaction that may yet fail. */
+  /**
+   * Reads and transactions share one connection, so they run one at a time: a read must not see uncommitted changes.
+   */
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    // libsql aborts the process at some calls on a closed connection.
+    // libsql aborts the whole process on some calls to a closed connection.
     if (this.#closed) return Promise.reject(new OutageError("the database is closed"));
-    const result = this.#turn.then(() => work(this.#sql));
-    this.#turn = result.catch(() => {});
+    const result = this.#mutex.run(() => work(this.#sql));
     return result.catch((error: unknown) => {
       throw OUTAGE_CODES.test(codeOf(error)) ? new OutageError(messageOf(error), { cause: error }) : error;
     });
   }
 
+  /** No other process can open the file, so there is nothing to listen to. */
   listen(): void {}
 
-  /** Commits go to the log, and only a checkpoint writes to the file. With those held back, it can be read at leisure. */
+  /**
+   * Commits go to the write-ahead log, and only a checkpoint writes to the main file. So while checkpoints are turned
+   * off, that file is a consistent snapshot.
+   */
   async *snapshot(): AsyncIterable<Uint8Array> {
     await this.read(async () => {
       if (this.#backingUp) throw new SetupError("Another backup is under way. Wait until it is done.");
@@ -97,18 +109,18 @@ export class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#turn;
+    await this.#mutex.run(() => {}); // Waits for the work that is queued.
     try {
-      // libsql keeps the file open until its statements are collected, so the lock is given up by hand.
+      // libsql keeps the file open until its statements are garbage-collected, so release the lock explicitly.
       this.#connection.exec("pragma journal_mode = delete; pragma locking_mode = normal; pragma schema_version");
     } catch {
-      // On a full disk the log stays beside the file, and the next start reads it.
+      // This fails on a full disk. The write-ahead log then stays beside the file, and the next start reads it.
     }
     this.#connection.close();
     await (await this.#file)?.close();
   }
 
-  /** Closing writes the log into the file. */
+  /** Closing checkpoints the log into the main file, which would corrupt a backup that is under way. */
   #requireOpen(): void {
     if (this.#closed) throw new SetupError("The pool stopped during the backup.");
   }

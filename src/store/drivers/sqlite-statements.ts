@@ -2,16 +2,19 @@ import type Libsql from "libsql";
 import type { SqlParameter, SqlRows } from "./database.js";
 
 const RECORDSET = /json_to_recordset\(\$1\)\s+as (\w+)\s*\(([^)]+)\)/g;
-/** Binding rows value by value takes half the time that reading them from JSON does, but a statement for each size. */
+/**
+ * The batch sizes for which rows are bound value by value. That is twice as fast as passing JSON, but needs a prepared
+ * statement for each size, so a batch is padded up to the next one. Larger batches are passed as JSON.
+ */
 const SIZES = [1, 4, 16, 32, 64];
 
 interface Translation {
-  /** The fields that it reads of each row. */
+  /** The fields that the statement reads from each row of its batch. */
   columns: string[];
   bySize: Map<number, Libsql.Statement>;
 }
 
-/** The store's statements, translated for SQLite and prepared once. */
+/** Translates statements from PostgreSQL's dialect to SQLite's, and caches them as prepared statements. */
 export class SqliteStatements {
   readonly #prepare: (text: string) => Libsql.Statement;
   readonly #translations = new Map<string, Translation>();
@@ -20,7 +23,7 @@ export class SqliteStatements {
     this.#prepare = prepare;
   }
 
-  /** The values are bound as one array, since libsql aborts the process on a lone Buffer. */
+  /** Values are always bound as one array, because libsql aborts the process when a Buffer is its only argument. */
   execute(method: "all" | "run", text: string, parameters: SqlParameter[]): unknown {
     const translation = this.#translations.get(text) ?? { columns: columnsOf(text), bySize: new Map() };
     this.#translations.set(text, translation);
@@ -50,9 +53,11 @@ function valuesOf(rows: SqlRows, columns: string[], size: number): unknown[] {
   return values;
 }
 
-/** Translates the few things in the store's SQL that only PostgreSQL reads. With one writer, no row needs a lock. */
+/**
+ * Rewrites the few PostgreSQL-only constructs that the store uses. Locks are dropped, since SQLite has a single writer.
+ */
 function toSqlite(text: string, columns: string[], size: number, taken: number): string {
-  // The rows are numbered, and `$1` says how many of them are in use.
+  // The first column numbers the rows, and `$1` is the batch's real length, so the padding is filtered out.
   const rows = Array.from(
     { length: size },
     (_, row) => `(${row}, ${columns.map((_, at) => `$${taken + row * columns.length + at + 1}`)})`,

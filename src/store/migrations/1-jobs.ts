@@ -1,4 +1,5 @@
-// `outcomes_search` starts with `seq` so that a job only appends to it. A search reads it in place of the wide rows.
+// The index `outcomes_search` starts with `seq`, so that a finished job only appends to it. An operator's search reads
+// this index instead of the wide rows.
 export const JOBS = `
   create table jobs (
     seq bigserial primary key,

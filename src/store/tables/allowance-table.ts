@@ -1,6 +1,6 @@
 import type { Sql } from "../drivers/database.js";
 
-/** The jobs that customers have had for free. */
+/** The jobs that were run for free under a daily allowance. */
 export class AllowanceTable {
   readonly #sql: Sql;
 
@@ -8,7 +8,10 @@ export class AllowanceTable {
     this.#sql = sql;
   }
 
-  /** Says whether the job is among the account's first `count` of the day. */
+  /**
+   * Charges the job to the account's allowance of `count` jobs a day. Returns whether it is covered. Safe to repeat for
+   * one job.
+   */
   async spend(job: string, account: string, day: number, count: number): Promise<boolean> {
     await this.#sql.run("select pg_advisory_xact_lock(hashtext('openagents allowances'))");
     await this.#sql.run(

@@ -1,6 +1,9 @@
 import type { Sql } from "../drivers/database.js";
 
-/** Payments that we set out to make, as JSON. A purpose has one at a time, until that one has failed. */
+/**
+ * Our attempts to pay an invoice, as JSON. Each purpose has at most one attempt that has not failed, so nothing is paid
+ * twice.
+ */
 export class AttemptTable {
   readonly #sql: Sql;
 
@@ -8,7 +11,7 @@ export class AttemptTable {
     this.#sql = sql;
   }
 
-  /** Says whether both its purpose and its hash were free. */
+  /** Stores an attempt. Returns false if its hash or its purpose is already taken. */
   async add(hash: string, purpose: string, record: string): Promise<boolean> {
     const added = await this.#sql.all(
       "insert into attempts (hash, purpose, record) values ($1, $2, $3) on conflict do nothing returning hash",
@@ -17,6 +20,7 @@ export class AttemptTable {
     return added.length > 0;
   }
 
+  /** A `purpose` of null frees the purpose for another attempt. */
   async update(hash: string, purpose: string | null, record: string): Promise<void> {
     await this.#sql.run("update attempts set purpose = $2, record = $3 where hash = $1", hash, purpose, record);
   }

@@ -1,16 +1,19 @@
 import type { Sql } from "../drivers/database.js";
 
-/** The bytes of one file or cache entry. They never change: a write makes a new blob, which then takes the name. */
+/**
+ * The content of one file or cache entry. A blob is immutable: a write makes a new blob, which then takes over the
+ * name.
+ */
 export interface StoredBlob {
   id: string;
   owner: string;
-  /** The disk or the cache that it is in. */
+  /** The id of the disk or cache that it is in. `shelf` is the name of the column. */
   shelf: string;
-  /** Absent while it is being written, and once it is replaced. */
+  /** Null while the blob is being written, and after it was replaced or deleted. */
   name: string | null;
   /** A file's path, or a cache entry's version. */
   label: string;
-  /** What it counts against its owner's quota. */
+  /** The size that counts against its owner's quota. */
   bytes: number;
   chunks: number;
   expiresAt: number;
@@ -18,6 +21,7 @@ export interface StoredBlob {
 
 const COLUMNS = 'id, owner, shelf, name, label, bytes, chunks, expires_at as "expiresAt"';
 
+/** The blobs of nodes' disks and caches. Their content is in the table `chunks`. */
 export class BlobTable {
   readonly #sql: Sql;
 
@@ -39,7 +43,7 @@ export class BlobTable {
     return blob;
   }
 
-  /** A page of the shelf, in the order of the names. */
+  /** Returns a page of one disk's or cache's blobs, ordered by name. */
   labelsAfter(shelf: string, name: string, limit: number): Promise<{ name: string; label: string }[]> {
     return this.#sql.all(
       "select name, label from blobs where shelf = $1 and name > $2 order by name limit $3",
@@ -74,7 +78,7 @@ export class BlobTable {
     );
   }
 
-  /** Frees the name, and lets the blob that had it expire. Says whether there was one. */
+  /** Frees the name and makes its blob expire now. Returns whether there was such a blob. */
   async unlink(shelf: string, name: string, now: number): Promise<boolean> {
     const rows = await this.#sql.all(
       "update blobs set name = null, expires_at = $3 where shelf = $1 and name = $2 returning id",

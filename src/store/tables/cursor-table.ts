@@ -1,6 +1,9 @@
 import type { Sql } from "../drivers/database.js";
 
-/** For each relay and kind, the time by our own clock up to which everything has been taken in. */
+/**
+ * For each relay and event kind, the time up to which the pool has stored every event, by its own clock. Subscriptions
+ * resume from there.
+ */
 export class CursorTable {
   readonly #sql: Sql;
 

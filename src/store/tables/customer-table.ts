@@ -1,6 +1,6 @@
 import type { Sql } from "../drivers/database.js";
 
-/** A customer's requests in one minute, counted from the epoch. */
+/** How many requests a customer made in one minute. Minutes are counted from the Unix epoch. */
 export interface RequestRate {
   customer: string;
   minute: number;
@@ -12,7 +12,7 @@ export interface Cancellation {
   author: string;
 }
 
-/** What is remembered of customers apart from their jobs: how fast they ask, and what they have withdrawn. */
+/** The customers' request rates and cancellations. */
 export class CustomerTable {
   readonly #sql: Sql;
 
@@ -20,7 +20,7 @@ export class CustomerTable {
     this.#sql = sql;
   }
 
-  /** Adds to the counts, of which no two may be for the same customer and minute, and gives the new totals. */
+  /** Adds to the counts, and returns the new totals. No two of `rates` may have the same customer and minute. */
   countRequests(rates: RequestRate[]): Promise<RequestRate[]> {
     return this.#sql.all(
       `insert into rates (minute, customer, count)
@@ -30,7 +30,7 @@ export class CustomerTable {
     );
   }
 
-  /** A cancellation can arrive before its request: a backlog is read newest first. */
+  /** Cancellations are stored because one can arrive before its request: relays send a backlog newest first. */
   async addCancellations(cancellations: Cancellation[], now: number): Promise<void> {
     await this.#sql.run(
       `insert into cancellations (job, author, seen_at)
@@ -48,7 +48,7 @@ export class CustomerTable {
     );
   }
 
-  /** Those of the jobs that are open, and this customer's. */
+  /** Returns those of the job ids that are open and belong to this customer. */
   async openAmong(customer: string, jobs: string[]): Promise<string[]> {
     const rows = await this.#sql.all<{ id: string }>(
       `select id from jobs j where id = any(array(select job from json_to_recordset($1) as r (job text)))

@@ -4,13 +4,13 @@ export interface StoredDisk {
   /** A hash of the secret in its URL. */
   id: string;
   owner: string;
-  /** Tells the right key from a wrong one, and from none. */
+  /** A value derived from the disk's encryption key, which detects a wrong or missing key. */
   keyCheck: string;
   version: number;
   expiresAt: number;
 }
 
-/** The disks that nodes have made. Their files are blobs, on the shelf with the disk's id. */
+/** The disks that nodes have created. A disk's files are the blobs whose `shelf` is the disk's id. */
 export class DiskTable {
   readonly #sql: Sql;
 
@@ -47,7 +47,7 @@ export class DiskTable {
     await this.#sql.run("update disks set version = version + 1 where id = $1", id);
   }
 
-  /** Deletes one of the node's disks that expired by this time, and gives its id. */
+  /** Deletes one of the owner's disks that had expired by the time, and returns its id. */
   async deleteExpired(owner: string, time: number): Promise<string | undefined> {
     const [row] = await this.#sql.all<{ id: string }>(
       "delete from disks where id in (select id from disks where owner = $1 and expires_at <= $2 limit 1) returning id",

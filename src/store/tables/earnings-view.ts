@@ -4,9 +4,10 @@ import type { PaymentState, StoredPayment } from "./payment-table.js";
 
 const PAID = "state not in ('open', 'closed')";
 
+/** The total of one runner's payments in one state on one day. */
 export interface DailyTotal {
   runner: string;
-  /** The time at which it starts. */
+  /** The start of the day, in UTC. */
   day: number;
   state: Exclude<PaymentState, "open" | "closed">;
   msats: number;
@@ -18,7 +19,7 @@ export interface PaymentSearch {
   after?: Pick<StoredPayment, "time" | "hash">;
 }
 
-/** The payments that were made, as the books show them. */
+/** An operator's read-only view of the payments that were received. */
 export class EarningsView {
   readonly #sql: Sql;
 
@@ -26,7 +27,7 @@ export class EarningsView {
     this.#sql = sql;
   }
 
-  /** The sums of about `rows` payments after the time, and the time to go on from if there may be more. */
+  /** Sums about `rows` payments after the time. If there may be more, `next` is the time to continue from. */
   async sums(after: number, rows: number): Promise<{ sums: DailyTotal[]; next?: number }> {
     const [end] = await this.#sql.all<{ time: number }>(
       "select time from payments where time > $1 order by time limit 1 offset $2",
@@ -42,7 +43,7 @@ export class EarningsView {
     return { sums: sums.map((sum) => ({ ...sum, runner: JSON.parse(sum.runner) })), next: end?.time };
   }
 
-  /** The oldest first. */
+  /** Returns a page of the matching payments, oldest first. */
   async page({ state, wallet, after }: PaymentSearch, limit: number): Promise<StoredPayment[]> {
     const parameters: SqlParameter[] = [];
     const bound = (value: SqlParameter): string => `$${parameters.push(value)}`;

@@ -1,6 +1,9 @@
 import type { Sql } from "../drivers/database.js";
 
-/** How many jobs were received, or had an outcome, in a span of time. Results are counted by their latency's bin. */
+/**
+ * How many jobs were received, or had the outcome `what`, in one interval. For results, `bin` is the latency's
+ * histogram bin.
+ */
 export interface JobCount {
   time: number;
   what: string;
@@ -8,7 +11,10 @@ export interface JobCount {
   count: number;
 }
 
-/** Running counts, to which every process adds, so that a chart costs the same however many jobs there were. */
+/**
+ * Counters to which every process adds, in the table `tallies`. A chart reads these, so its cost does not grow with the
+ * number of jobs.
+ */
 export class JobCounterTable {
   readonly #sql: Sql;
 
@@ -26,7 +32,9 @@ export class JobCounterTable {
     );
   }
 
-  /** Summed over each step from the time on, the quickest bins first. */
+  /**
+   * Returns the counts from the time on, summed over intervals of `step` milliseconds, the lowest latency bins first.
+   */
   since(time: number, step: number): Promise<JobCount[]> {
     return this.#sql.all(
       `select time - time % cast($2 as bigint) as time, what, bin, sum(count) as count from tallies

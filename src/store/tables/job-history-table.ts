@@ -3,13 +3,13 @@ import { runnerKey } from "./job-record.js";
 import { type JobRow, RECORD_OF_JOB, type StoredJob, toStoredJob } from "./job-table.js";
 
 export interface JobSearch {
-  /** Only the open jobs, or only the finished. */
+  /** True for open jobs only, and false for finished jobs only. */
   open?: boolean;
   /** A state or an outcome. */
   status?: string;
   runner?: string;
   customer?: string;
-  /** The start of an id. */
+  /** A prefix of the job's id. */
   id?: string;
 }
 
@@ -17,7 +17,7 @@ export interface HistoryJob extends StoredJob {
   finishedAt?: number;
 }
 
-/** Jobs as an operator looks for them. None of this is on a job's path. */
+/** An operator's searches and retries over open and finished jobs. None of this is on a job's path. */
 export class JobHistoryTable {
   readonly #sql: Sql;
 
@@ -25,7 +25,7 @@ export class JobHistoryTable {
     this.#sql = sql;
   }
 
-  /** The lowest and the highest number in use. */
+  /** Returns the lowest and the highest `seq` in use. */
   async seqRange(): Promise<{ first: number; last: number }> {
     const [row] = await this.#sql.all<{ first: number | null; last: number | null }>(
       "select (select min(seq) from jobs) as first, (select max(seq) from jobs) as last",
@@ -33,7 +33,10 @@ export class JobHistoryTable {
     return { first: row?.first ?? 1, last: row?.last ?? 0 };
   }
 
-  /** The highest matching numbers from `from` up to, but not with, `to`. The cost is that of the range. */
+  /**
+   * Returns the highest matching values of `seq` from `from` up to, but not including, `to`. The cost grows with that
+   * range.
+   */
   async search(search: JobSearch, from: number, to: number, limit: number): Promise<number[]> {
     const { open, status, runner, customer, id } = search;
     const matches = async (table: string, statusColumn: string, customerColumn: string): Promise<number[]> => {
@@ -52,7 +55,8 @@ export class JobHistoryTable {
       );
       return rows.map(({ seq }) => seq);
     };
-    // In this order, a job that ends between the two reads is found by both rather than by neither.
+    // Open jobs are read first, so that a job that finishes between the two reads is found by both rather than by
+    // neither.
     const found = [
       ...(open === false ? [] : await matches("open_jobs o", "state", "(select customer from jobs where seq = o.seq)")),
       ...(open === true ? [] : await matches("outcomes", "outcome", "customer")),
@@ -60,7 +64,7 @@ export class JobHistoryTable {
     return [...new Set(found)].sort((a, b) => b - a).slice(0, limit);
   }
 
-  /** The newest first, without their answers. */
+  /** Returns these jobs, newest first, without their outcome events. */
   async findBySeq(numbers: number[]): Promise<HistoryJob[]> {
     const rows = await this.#sql.all<HistoryRow>(
       `select ${COLUMNS} from jobs j
@@ -70,7 +74,7 @@ export class JobHistoryTable {
     return rows.map(toHistoryJob);
   }
 
-  /** Two at most, which tells whether the start is enough. */
+  /** Returns up to two jobs whose ids have the prefix, which is enough to tell whether it is ambiguous. */
   async startingWith(id: string): Promise<HistoryJob[]> {
     const rows = await this.#sql.all<HistoryRow>(
       `select ${COLUMNS}, (select answer from outcomes where seq = j.seq) as answer from jobs j where id between $1 and $2 order by id limit 2`,
@@ -89,7 +93,7 @@ export class JobHistoryTable {
     return row && toStoredJob(row);
   }
 
-  /** The same transaction must then save the job. */
+  /** Deletes a finished job's outcome, for a retry. The same transaction must then save the job as open. */
   async reopen(seq: number): Promise<void> {
     await this.#sql.run("delete from outcomes where seq = $1", seq);
   }

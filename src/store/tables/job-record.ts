@@ -1,18 +1,19 @@
-/** One process's right to one job. */
+/** One worker's exclusive right to run one job. */
 export interface Claim {
+  /** A fencing token: a report is accepted only if it carries the token of the current claim. */
   token: string;
-  /** The process. */
+  /** The id of the node process. */
   worker: string;
-  /** The key of the node that the process joined as. */
+  /** The public key of the node that the process belongs to. */
   node: string;
   runner: string;
-  /** How long that runner may take. */
+  /** How long the runner may take, in milliseconds. */
   timeout: number;
 }
 
 export type JobOutcome = "result" | "error" | "cancelled" | "expired";
 
-/** Where a job stands. At `until` the pool looks at it again. */
+/** A job's state. `until` is when the state times out. `hold` is the stored name of the job's claim. */
 export type JobState =
   | { name: "awaiting-input"; until: number }
   | { name: "queued" }
@@ -22,55 +23,68 @@ export type JobState =
   | { name: "delayed"; until: number }
   | { name: "finished"; outcome: JobOutcome };
 
-/** On whose account the pool sent a request of its own. */
+/** Where one of the pool's outgoing requests came from. */
 export interface JobOrigin {
-  /** The first customer, or else the node that asked. */
+  /** Who it is counted against: the customer of the first job in the chain, or else the node that sent it. */
   account: string;
-  /** The jobs that led to it, the first one first. */
+  /** The ids of the jobs that led to it, oldest first. */
   ancestors: string[];
 }
 
-/** What a job's customer has been asked for and has paid, in millisats. Only its seller may run the job. */
+/**
+ * What a job's customer has been billed and has paid, in millisats. Only the seller may run a job that has an account.
+ */
 export interface JobAccount {
-  /** The seller: the runners of this name on the nodes with this wallet. */
+  /** `wallet` and `runner` identify the seller: the runners of this name, on the nodes that have this wallet. */
   wallet: string;
   runner: string;
-  /** What was asked before the run. The rest of `billed` was asked during it or after. */
+  /** What was billed before the run. The rest of `billed` was billed during or after it. */
   price: number;
   billed: number;
   paid: number;
-  /** Whether the customer's free allowance covers the job, once the seller has asked. */
+  /** Whether the customer's free allowance covers the job. It is unset until the seller asks. */
   free?: boolean;
 }
 
 /** An open job's state, or a finished one's outcome. */
 export type JobStatus = Exclude<JobState["name"], "finished"> | JobOutcome;
 
-/** A step in a job's timeline, as short as it can be: every job has some. `after` counts from the job's receipt. */
+/**
+ * One entry of a job's timeline. It is a tuple to save space, since every job has several. `after` is in milliseconds
+ * from the job's receipt.
+ */
 export type TimelineEntry = [after: number, step: string, status: JobStatus, runner?: string, node?: string];
 
-/** All that changes about a job. It holds no text of the request or of its answer, so it is never a secret. */
+/**
+ * Everything about a job that changes, stored as JSON. It holds no text of the request or the result, so it needs no
+ * encryption.
+ */
 export interface JobRecord {
   state: JobState;
   receivedAt: number;
   expiresAt: number;
-  /** The node that last took it. Until one has, the job may be another provider's, and ends in silence. */
+  /**
+   * The node that last took the job. Until one has, the job may be meant for another provider, so it ends without a
+   * reply.
+   */
   takenBy?: string;
-  /** The name of the runner that took it there. */
+  /** The name of the runner that took it on that node. */
   runner?: string;
   declinedBy: string[];
   /** How many nodes were lost while they had it. */
   deaths: number;
   retries: number;
+  /** How many feedback events it has had. Their `sequence` tags are counted from this. */
   feedback: number;
-  /** How many jobs lead up to it through `job` inputs. */
+  /** The length of the chain of `job` inputs that leads to it. */
   depth: number;
-  /** The service whose key the request names, and which alone may take it. Without one, the pool's key answers. */
+  /** The service whose key the request names. Only that service may take the job. If unset, the pool's key answers. */
   service?: string;
   origin?: JobOrigin;
   account?: JobAccount;
+  /** The job's timeline. */
   marks: TimelineEntry[];
-  /** How many marks have been dropped. */
+  /** How many timeline entries were dropped to bound its length. */
   omitted?: number;
 }
 
@@ -78,7 +92,7 @@ export function statusOf({ state }: JobRecord): JobStatus {
   return state.name === "finished" ? state.outcome : state.name;
 }
 
-/** A runner's name as a column holds it: safe for both databases, and short enough for an index. */
+/** Encodes a runner's name for a column, so that both databases accept it and it is short enough to index. */
 export function runnerKey(name: string): string {
   return JSON.stringify(name.slice(0, 200));
 }
@@ -87,6 +101,7 @@ export function currentClaim({ state }: JobRecord): Claim | undefined {
   return "hold" in state ? state.hold : undefined;
 }
 
+/** When the pool must next look at the job: at its state's time-out or at its expiry, whichever is first. */
 export function dueAt({ state, expiresAt }: JobRecord): number {
   return "until" in state ? Math.min(state.until, expiresAt) : expiresAt;
 }

@@ -2,13 +2,14 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { Sql } from "../drivers/database.js";
 import { currentClaim, dueAt, type JobRecord, runnerKey, statusOf } from "./job-record.js";
 
-/** The event that told the customer the outcome. The content is as published, so it may be ciphertext. */
+/** The event that told the customer the job's outcome. Its content is as published, so it may be ciphertext. */
 export interface OutcomeEvent {
   id: string;
   content: string;
 }
 
 export interface StoredJob {
+  /** The job's row number, which grows with arrival. Other tables refer to a job by it. */
   seq: number;
   event: NostrEvent;
   record: JobRecord;
@@ -25,8 +26,10 @@ export interface JobRow {
   answer?: string | null;
 }
 
+/** SQL for the job's id, in a query on `open_jobs`. */
 export const ID_OF_OPEN_JOB = "(select id from jobs where seq = open_jobs.seq) as id";
 
+/** SQL for the record of an open or finished job, in a query on `jobs j`. */
 export const RECORD_OF_JOB =
   "coalesce((select record from open_jobs where seq = j.seq), (select record from outcomes where seq = j.seq)) as record";
 
@@ -40,7 +43,7 @@ export function toStoredJob({ seq, request, record, inputs, answer }: JobRow): S
   };
 }
 
-/** The record, and what of it an operator searches by. */
+/** The record as JSON, and the columns by which an operator searches. */
 function columnsOf(record: JobRecord): { record: string; status: string; runner?: string } {
   return {
     record: JSON.stringify(record),
@@ -50,8 +53,9 @@ function columnsOf(record: JobRecord): { record: string; status: string; runner?
 }
 
 /**
- * `jobs` has every request and `outcomes` every end, each written once. `open_jobs` has the unfinished ones' changing
- * state, so that the work on them does not grow with the history, and whoever waits for a job's lock reads all of it anew.
+ * The jobs, in three tables. `jobs` has every request and `outcomes` every finished job's record, and each row of those
+ * is written once. `open_jobs` has the changing state of the unfinished jobs. So the cost of working on them does not
+ * grow with the history, and a process that waited for a job's lock reads all of its new state from the one locked row.
  */
 export class JobTable {
   readonly #sql: Sql;
@@ -60,6 +64,7 @@ export class JobTable {
     this.#sql = sql;
   }
 
+  /** Returns those of the ids that are stored. */
   async known(ids: string[]): Promise<Set<string>> {
     const rows = await this.#sql.all<{ id: string }>(
       "select id from jobs where id = any(array(select id from json_to_recordset($1) as r (id text)))",
@@ -68,7 +73,10 @@ export class JobTable {
     return new Set(rows.map(({ id }) => id));
   }
 
-  /** Gives the number of each request that was not stored already. The same transaction must then `save` it. */
+  /**
+   * Stores the requests that are new, and returns the `seq` of each by its id. The same transaction must then `save`
+   * them.
+   */
   async insert(events: NostrEvent[]): Promise<Map<string, number>> {
     const rows = await this.#sql.all<{ id: string; seq: number }>(
       `insert into jobs (id, customer, request)
@@ -79,7 +87,7 @@ export class JobTable {
     return new Map(rows.map(({ id, seq }) => [id, seq]));
   }
 
-  /** The open jobs among these, which no other process can change until the transaction ends. */
+  /** Returns the open jobs among these ids, locked against other processes until the transaction ends. */
   async lock(ids: string[]): Promise<StoredJob[]> {
     const rows = await this.#sql.all<JobRow>(
       `select seq, record, inputs, (select request from jobs where seq = o.seq) as request from open_jobs o
@@ -111,7 +119,7 @@ export class JobTable {
     await this.#sql.run("update open_jobs set inputs = $2 where seq = $1", seq, inputs ?? null);
   }
 
-  /** The jobs that have reached their expiry, or the end of their state's time. */
+  /** Returns the ids of the jobs that have expired, or whose state has timed out. */
   async due(now: number, limit: number): Promise<string[]> {
     const rows = await this.#sql.all<{ id: string }>(
       `select ${ID_OF_OPEN_JOB} from open_jobs where due_at <= $1 order by due_at limit $2`,
@@ -121,7 +129,7 @@ export class JobTable {
     return rows.map(({ id }) => id);
   }
 
-  /** A page of the open jobs, in the order of their numbers. */
+  /** Returns a page of the open jobs, ordered by `seq`. */
   async openAfter(seq: number, limit: number): Promise<{ id: string; seq: number; record: JobRecord }[]> {
     const rows = await this.#sql.all<{ id: string; seq: number; record: string }>(
       `select ${ID_OF_OPEN_JOB}, seq, record from open_jobs where seq > $1 order by seq limit $2`,
@@ -136,7 +144,9 @@ export class JobTable {
     return row?.count ?? 0;
   }
 
-  /** Deletes those of the oldest jobs that finished before the time, and says how many that was. */
+  /**
+   * Among the `limit` oldest finished jobs, deletes those that finished before the time. Returns how many it deleted.
+   */
   async prune(before: number, limit: number): Promise<number> {
     const rows = await this.#sql.all<{ seq: number }>(
       `delete from outcomes where seq = any(array(select seq from outcomes order by seq limit $2)) and finished_at < $1

@@ -10,7 +10,10 @@ export interface AnnouncedNode {
   announcedAt: number;
 }
 
-/** What is announced of each node. Processes that share a node's token each add their own actions. */
+/**
+ * The profile and actions that the pool announces for each node. Processes that share a node's token each add their own
+ * actions.
+ */
 export class NodeTable {
   readonly #sql: Sql;
 
@@ -18,7 +21,10 @@ export class NodeTable {
     this.#sql = sql;
   }
 
-  /** Gives the date for the node's next announcement. Relays keep the latest by the second, so no two share one. */
+  /**
+   * Saves the profile, and returns the time to put on the node's next announcement. Relays compare versions by the
+   * second, so each time is at least a second after the last.
+   */
   async announce(node: string, profile: NodeProfile, now: number): Promise<number> {
     const [row] = await this.#sql.all<{ announced_at: number }>(
       `insert into nodes (id, profile, announced_at) values ($1, $2, $3)
@@ -38,7 +44,7 @@ export class NodeTable {
     return row && JSON.parse(row.profile);
   }
 
-  /** An action replaces the node's earlier one of the same id. */
+  /** Saves the actions by their ids, replacing the node's earlier ones of the same ids. */
   async saveActions(node: string, actions: Map<string, ActionTemplate>, now: number): Promise<void> {
     await this.#sql.run(
       `insert into actions (node, id, action, seen_at)
@@ -50,7 +56,7 @@ export class NodeTable {
     );
   }
 
-  /** The most recently seen first. */
+  /** Returns the node's actions, the most recently seen first. */
   async actionsOf(node: string): Promise<ActionTemplate[]> {
     const rows = await this.#sql.all<{ action: string }>(
       "select action from actions where node = $1 order by seen_at desc, id",
@@ -59,7 +65,7 @@ export class NodeTable {
     return rows.map(({ action }) => JSON.parse(action));
   }
 
-  /** The latest first. */
+  /** Returns the nodes that were announced after the time, the latest first. */
   async announcedSince(time: number): Promise<AnnouncedNode[]> {
     const rows = await this.#sql.all<{ id: string; profile: string; announced_at: number }>(
       "select id, profile, announced_at from nodes where announced_at > $1 order by announced_at desc, id",

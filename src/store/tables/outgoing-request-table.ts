@@ -2,28 +2,31 @@ import type { NostrEvent } from "../../nostr/event.js";
 import type { Sql, SqlParameter, SqlRows } from "../drivers/database.js";
 import type { JobOrigin } from "./job-record.js";
 
-/** A request that the pool sent as a customer. Its text is in the event alone, so it is as secret as that is. */
+/**
+ * A request that the pool sent as a customer. Its text is only in the event, so an encrypted request stays encrypted
+ * here.
+ */
 export interface OutgoingRequest {
   event: NostrEvent;
-  /** The node that asked for it, or that has picked it up since. */
+  /** The node that asked for it, or that has since taken over its parent job. */
   node: string;
-  /** Without one, anyone may answer. */
+  /** The provider that it names. If unset, any provider may answer. */
   provider?: string;
   origin: JobOrigin;
   expiresAt: number;
-  /** How often its parent had been retried when it was sent. */
+  /** How many times its parent job had been retried when it was sent. */
   retries: number;
   cancelled?: boolean;
 }
 
-/** An order, and how much has been stored in answer to it. */
+/** A request, with the number and total size of its stored replies. */
 export interface LockedRequest {
   request: OutgoingRequest;
   replies: number;
   bytes: number;
 }
 
-/** The pool's own requests, and the events that answer them. */
+/** The requests that the pool sent, in the table `orders`, and the events that answer them, in `replies`. */
 export class OutgoingRequestTable {
   readonly #sql: Sql;
 
@@ -31,7 +34,10 @@ export class OutgoingRequestTable {
     this.#sql = sql;
   }
 
-  /** `key` is what a re-run of its parent knows it by. It passes from any earlier order to this one. */
+  /**
+   * `key` is an idempotency key, by which a re-run of the parent job finds this request. An earlier request with that
+   * key loses it.
+   */
   async add(request: OutgoingRequest, key?: string): Promise<void> {
     if (key) await this.#sql.run("update orders set key = null where key = $1", key);
     await this.#sql.run(
@@ -61,7 +67,7 @@ export class OutgoingRequestTable {
     return (await this.#where("key = $1", key))[0];
   }
 
-  /** The kinds of the orders that expire after the time. */
+  /** Returns the kinds of the requests that expire after the time. */
   async kindsAfter(time: number): Promise<number[]> {
     const rows = await this.#sql.all<{ kind: number }>("select distinct kind from orders where expires_at > $1", time);
     return rows.map(({ kind }) => kind);
@@ -75,7 +81,7 @@ export class OutgoingRequestTable {
     return row && { request: JSON.parse(row.record), replies: row.replies, bytes: row.bytes };
   }
 
-  /** Says whether the reply is a new one. */
+  /** Stores a reply. Returns false if it was already stored. */
   async addReply({ request, replies }: LockedRequest, reply: NostrEvent): Promise<boolean> {
     const event = JSON.stringify(reply);
     const { id } = request.event;
@@ -92,7 +98,7 @@ export class OutgoingRequestTable {
     return true;
   }
 
-  /** In the order in which they came. */
+  /** Returns a request's replies in the order of their arrival. */
   async repliesTo(id: string): Promise<NostrEvent[]> {
     const rows = await this.#sql.all<{ event: string }>("select event from replies where job = $1 order by place", id);
     return rows.map(({ event }) => JSON.parse(event));

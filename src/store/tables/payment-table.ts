@@ -25,33 +25,36 @@ export const DEBT_REASONS = {
 
 export type DebtReason = keyof typeof DEBT_REASONS;
 
-/** An invoice of ours or a zap, and what has become of it. It holds nothing of the job's text. */
+/** One of our invoices, or a zap, and its state. It holds none of the job's text. */
 export interface StoredPayment {
   hash: string;
   job: string;
-  /** The wallet that made the invoice, and alone can confirm or refund it. */
+  /** The wallet that made the invoice. No other can confirm or refund it. */
   wallet: string;
   state: PaymentState;
-  /** What was asked, and once it is paid, what came. */
+  /** The amount billed, or once it is paid, the amount received. */
   msats: number;
-  /** When it was asked for, and once it is paid, when we learned that. */
+  /** When it was billed, or once it is paid, when we learned of the payment. */
   time: number;
   runner: string;
   customer: string;
-  /** A zap has none. */
+  /** Unset for a zap. */
   invoice?: { bolt11: string; msats: number; expiresAt: number };
-  /** The events that carry the invoice. A zap of either counts as paying it. */
+  /**
+   * `askedIn` and `result` are the ids of the feedback and result events that carry the invoice. A zap of either pays
+   * it.
+   */
   askedIn?: string;
   result?: string;
-  /** A zap has paid what this invoice asks. */
+  /** A zap has already paid the amount of this invoice. */
   superseded?: boolean;
   /** Why it is owed. */
   reason?: DebtReason;
-  /** A refund of it has been tried, and may have been paid. */
+  /** A refund was attempted, and may have gone through. */
   refunding?: boolean;
 }
 
-/** The ledger. A payment's hash is its key, so one payment pays for one job. */
+/** The ledger's rows. The payment hash is the primary key, so one payment can pay for only one job. */
 export class PaymentTable {
   readonly #sql: Sql;
 
@@ -59,7 +62,7 @@ export class PaymentTable {
     this.#sql = sql;
   }
 
-  /** Says whether its hash was new. */
+  /** Stores a payment. Returns false if its hash was already stored. */
   async add(payment: StoredPayment): Promise<boolean> {
     const { hash, job, wallet, state, msats, time, runner, askedIn = null, result = null } = payment;
     const added = await this.#sql.all(
@@ -94,17 +97,17 @@ export class PaymentTable {
     return this.#where("job = $1 order by hash for update", job);
   }
 
-  /** The invoice that an event of ours carries. */
+  /** Returns the invoice that one of our events carries. */
   async findByEvent(event: string): Promise<StoredPayment | undefined> {
     return (await this.#where("asked_in = $1 or result = $1", event))[0];
   }
 
-  /** A wallet's payments in one state, the oldest first. */
+  /** Returns a wallet's payments in one state, oldest first. */
   inState(state: PaymentState, wallet: string): Promise<StoredPayment[]> {
     return this.#where("state = $1 and wallet = $2 order by time", state, wallet);
   }
 
-  /** Only invoices that were never paid are forgotten. */
+  /** Deletes old invoices that were never paid. Every other payment is kept. */
   async prune(before: number): Promise<void> {
     await this.#sql.run("delete from payments where state = 'closed' and time < $1", before);
   }

@@ -2,7 +2,7 @@ import type { ActionTemplate } from "../../template/template.js";
 import type { Sql } from "../drivers/database.js";
 import type { RunnerRecord } from "./runner-table.js";
 
-/** Who is there, and what waits, across all of a pool's processes. */
+/** An operator's read-only view of the runners, workers and backlog across all of a pool's processes. */
 export class PoolStatsView {
   readonly #sql: Sql;
 
@@ -10,7 +10,7 @@ export class PoolStatsView {
     this.#sql = sql;
   }
 
-  /** The most recently seen last. */
+  /** Returns all runners, the most recently seen last. */
   async runners(): Promise<(RunnerRecord & { seenAt: number })[]> {
     const rows = await this.#sql.all<{ record: string; seen_at: number }>(
       "select record, seen_at from runners order by seen_at, id",
@@ -18,7 +18,7 @@ export class PoolStatsView {
     return rows.map(({ record, seen_at }) => ({ ...JSON.parse(record), seenAt: seen_at }));
   }
 
-  /** The workers whose lease lasts beyond the time. */
+  /** Returns the ids of the workers whose lease lasts beyond the time. */
   async leasedBeyond(time: number): Promise<string[]> {
     const rows = await this.#sql.all<{ id: string }>("select id from workers where lease_until > $1", time);
     return rows.map(({ id }) => id);
@@ -28,7 +28,7 @@ export class PoolStatsView {
     return this.#sql.all("select worker, count(*) as count from open_jobs where worker is not null group by worker");
   }
 
-  /** A node's actions by their ids. */
+  /** Returns a node's actions by their ids. */
   async actionsOf(node: string): Promise<Map<string, ActionTemplate>> {
     const rows = await this.#sql.all<{ id: string; action: string }>(
       "select id, action from actions where node = $1 order by id",

@@ -1,14 +1,17 @@
 import type { Sql } from "../drivers/database.js";
 import { type JobRow, type StoredJob, toStoredJob } from "./job-table.js";
 
-/** A job's place in one of the queues that it waits in. */
+/** A job's entry in one queue. A job can wait in several queues at once. */
 export interface QueueEntry {
   queue: string;
   job: number;
   customer: string;
 }
 
-/** The jobs that wait for a runner. Within a queue the customers take turns, so one's flood holds up no other. */
+/**
+ * The jobs that wait for a runner. Customers take turns within a queue (round robin), so a flood from one delays no
+ * other.
+ */
 export class QueueTable {
   readonly #sql: Sql;
 
@@ -16,7 +19,10 @@ export class QueueTable {
     this.#sql = sql;
   }
 
-  /** A job gets the turn after its customer's last. A newcomer's gets the turn after the one being served. */
+  /**
+   * A job gets the turn after its customer's last queued job. If the customer has none, it gets the turn after the
+   * queue's first.
+   */
   async add(entries: QueueEntry[]): Promise<void> {
     const counts = new Map<string, number>();
     const rows = entries.map((entry) => {
@@ -35,7 +41,7 @@ export class QueueTable {
     );
   }
 
-  /** Takes the jobs out of all their queues. */
+  /** Removes the jobs from all their queues. */
   async remove(jobs: number[]): Promise<void> {
     await this.#sql.run(
       "delete from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
@@ -43,7 +49,7 @@ export class QueueTable {
     );
   }
 
-  /** The queues that each of these jobs is in. */
+  /** Returns the entries of these jobs in all queues. */
   entriesOf(jobs: number[]): Promise<QueueEntry[]> {
     return this.#sql.all(
       "select job, queue, customer from queues where job = any(array(select job from json_to_recordset($1) as r (job bigint)))",
@@ -51,7 +57,7 @@ export class QueueTable {
     );
   }
 
-  /** Locks the first jobs of a queue, passing over those that another process is taking. */
+  /** Locks and returns the first jobs of a queue, skipping those that another process has locked. */
   async lockFirst(queue: string, limit: number): Promise<StoredJob[]> {
     const locked = (column: string): string =>
       `(select ${column} from open_jobs where seq = q.job for update skip locked)`;
@@ -75,7 +81,7 @@ export class QueueTable {
     );
   }
 
-  /** Those of the queues in which a job waits. */
+  /** Returns those of the queues in which a job waits. */
   async nonEmpty(queues: string[]): Promise<string[]> {
     const rows = await this.#sql.all<{ queue: string }>(
       `select r.queue from json_to_recordset($1) as r (queue text)

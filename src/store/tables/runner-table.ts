@@ -11,11 +11,13 @@ export interface RunnerRecord {
   wallet?: string;
   /** The id of the service that it is a replica of. */
   service?: string;
-  /** The queue that it shares with all runners that have the same filter and service. */
+  /** The queue that it takes jobs from. All runners with the same filter and service share one. */
   queue: string;
 }
 
-/** The runners that have joined. They outlast their connections, so that jobs wait for a node that is away. */
+/**
+ * The runners that have joined the pool. A row outlasts its connection, so that jobs wait for a node that is offline.
+ */
 export class RunnerTable {
   readonly #sql: Sql;
 

@@ -1,14 +1,17 @@
 import type { Sql } from "../drivers/database.js";
 
-/** What has been published of a service, and when. */
+/** What was last published for a service, and when. */
 export interface ServicePublication {
-  /** A digest of its listing. */
+  /** A hash of its listing. */
   listing: string;
   listedAt: number;
+  /** The time of its last heartbeat event. */
   beatAt: number;
 }
 
-/** The services that are advertised. Their replicas, on whichever process, take turns here. */
+/**
+ * The services that the pool lists. Replicas on any process lock the service's row, so that only one of them publishes.
+ */
 export class ServiceTable {
   readonly #sql: Sql;
 
@@ -35,7 +38,7 @@ export class ServiceTable {
     );
   }
 
-  /** Forgets those whose last heartbeat was before the time, and gives their ids. */
+  /** Deletes the services whose last heartbeat was before the time, and returns their ids. */
   async deleteStale(before: number): Promise<string[]> {
     const rows = await this.#sql.all<{ id: string }>("delete from services where beat_at < $1 returning id", before);
     return rows.map(({ id }) => id);

@@ -1,6 +1,6 @@
 import type { Sql } from "../drivers/database.js";
 
-/** How many bytes each node's cache and disks take. */
+/** How many bytes each node's cache and disks use. */
 export class StorageUsageTable {
   readonly #sql: Sql;
 
@@ -8,7 +8,10 @@ export class StorageUsageTable {
     this.#sql = sql;
   }
 
-  /** Gives the bytes in use. Whatever changes a node's storage calls this first, so that processes take turns. */
+  /**
+   * Locks the owner's row and returns its bytes in use. Every change to a node's storage starts with this, so that
+   * processes take turns.
+   */
   async lock(owner: string): Promise<number> {
     const [row] = await this.#sql.all<{ bytes: number }>(
       `insert into storage_owners (id, bytes) values ($1, 0)
@@ -30,7 +33,7 @@ export class StorageUsageTable {
     return row?.bytes ?? 0;
   }
 
-  /** A node that has something which expired by this time. */
+  /** Returns any one node that has a disk or blob which had expired by the time. */
   async ownerWithExpired(time: number): Promise<string | undefined> {
     const [row] = await this.#sql.all<{ owner: string }>(
       `select owner from disks where expires_at <= $1

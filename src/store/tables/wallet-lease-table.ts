@@ -1,6 +1,9 @@
 import type { Sql } from "../drivers/database.js";
 
-/** Which connection looks up each wallet's invoices. There is one, so the wallet's load does not grow with the nodes. */
+/**
+ * Elects one watcher for each wallet to look up its invoices, so that the load on a wallet does not grow with the
+ * number of nodes.
+ */
 export class WalletLeaseTable {
   readonly #sql: Sql;
 
@@ -8,7 +11,7 @@ export class WalletLeaseTable {
     this.#sql = sql;
   }
 
-  /** Takes or renews the lease, and says whether the watcher has it. */
+  /** Takes or renews the lease. Returns false if another watcher holds it. */
   async lease(wallet: string, watcher: string, now: number, until: number): Promise<boolean> {
     const rows = await this.#sql.all(
       `insert into wallets (id, watcher, until) values ($1, $2, $4)

@@ -7,7 +7,10 @@ export interface ClaimedJob {
   token: string;
 }
 
-/** Node processes. One lease covers all that a process holds, so a heartbeat is one write however busy it is. */
+/**
+ * The workers, which are node processes. One lease covers all of a worker's claims, so a heartbeat is one write however
+ * many jobs it runs.
+ */
 export class WorkerTable {
   readonly #sql: Sql;
 
@@ -25,7 +28,9 @@ export class WorkerTable {
     );
   }
 
-  /** Does nothing if the worker has joined again since: the end of an old connection must not cut its lease short. */
+  /**
+   * Does nothing if the worker has a newer session: the end of an old connection must not shorten the new one's lease.
+   */
   async setLease(worker: string, session: string, until: number): Promise<void> {
     await this.#sql.run("update workers set lease_until = $3 where id = $1 and session = $2", worker, session, until);
   }
@@ -34,7 +39,7 @@ export class WorkerTable {
     return this.#claimedJobs("worker = $1", worker);
   }
 
-  /** The jobs of the workers whose lease has run out. */
+  /** Returns the jobs claimed by workers whose lease has expired. */
   orphans(now: number): Promise<ClaimedJob[]> {
     return this.#claimedJobs("worker = any(array(select id from workers where lease_until <= $1))", now);
   }

@@ -1,7 +1,7 @@
 import { systemClock } from "../../base/clock.js";
 import { SqliteDatabase } from "../drivers/sqlite-database.js";
 
-/** Throws unless the SQLite file is sound, and gives the number of its jobs. */
+/** Checks the integrity of a pool's backup file, and returns the number of its jobs. Throws if it is damaged. */
 export async function checkSnapshot(path: string): Promise<number> {
   const database = new SqliteDatabase(path, systemClock);
   try {

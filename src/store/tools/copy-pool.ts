@@ -3,15 +3,15 @@ import type { Database, Sql } from "../drivers/database.js";
 import { migratePool } from "../migrations/migrate-pool.js";
 
 const PAGE_ROWS = 2000;
-/** A page has this many bytes at most, or one row. */
+/** The most bytes in a page, unless a single row is larger. */
 const PAGE_BYTES = 4 * 1024 * 1024;
 
-/** Is told, after each page, how far a table has come. */
+/** Called after each page, with the number of the table's rows that are copied so far. */
 export type CopyProgress = (table: string, copied: number, total: number) => void;
 
 /**
- * Copies every table of a SQLite pool into an empty PostgreSQL database, and gives each one's number of rows. It is
- * one transaction, so the target gets all or nothing.
+ * Copies every table of a SQLite pool into an empty PostgreSQL database, and returns the number of rows in each. The
+ * copy is one transaction, so the target gets everything or nothing.
  */
 export async function copyPool(
   source: Database,
@@ -27,7 +27,7 @@ export async function copyPool(
   return source.read((from) =>
     target.transaction(async (to) => {
       await migratePool(to, pubkey);
-      // The transaction is idle while SQLite counts a large table.
+      // This transaction is idle while SQLite counts a large table, and must not time out.
       await to.run("set local idle_in_transaction_session_timeout = 0");
       const tables = await from.all<{ name: string }>(
         "select name from sqlite_schema where type = 'table' and name <> 'pool' and name not glob 'sqlite_*' order by rowid",
@@ -49,7 +49,7 @@ async function requireEmpty(to: Sql, table: string): Promise<void> {
 async function copyTable(from: Sql, to: Sql, table: string, progress: CopyProgress): Promise<number> {
   const columns = await from.all<{ name: string; type: string }>("select name, type from pragma_table_info($1)", table);
   const total = await count(from, table);
-  // JSON cannot hold bytes, so they travel as the text that PostgreSQL reads them from.
+  // JSON cannot hold bytes, so they are sent in PostgreSQL's hex format.
   const values = columns.map(({ name, type }) =>
     type === "bytea" ? `iif(${name} is null, null, '\\x' || hex(${name})) as ${name}` : name,
   );
@@ -69,7 +69,7 @@ async function copyTable(from: Sql, to: Sql, table: string, progress: CopyProgre
       after,
       last,
     );
-    // Unlike `run`, `all` waits for the answer, so that pages do not pile up in memory.
+    // Unlike `run`, `all` waits for the reply, so that pages do not pile up in memory.
     await to.all(
       `insert into ${table} select * from json_populate_recordset(null::${table}, $1)`,
       JSON.stringify(rows),
