@@ -33,10 +33,7 @@ export interface StartOptions {
   env?: Environment;
   /** Where to log. The default is a logger at the level of `LOG_LEVEL`. */
   log?: Logger;
-  /**
-   * Decides which addresses `ctx.fetch` may connect to. Tests use it to allow loopback.
-   * @internal
-   */
+  /** Decides which addresses `ctx.fetch` may connect to. The default allows only public ones. */
   guard?: AddressGuard;
 }
 

@@ -2,11 +2,14 @@ import { escapeName } from "./expand.js";
 import { isOnly, type Schema, schemaAt, schemaOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
 
-/** A template for a runner that gives none. The texts to work on are inputs, and the other sockets are params. */
+/**
+ * Builds the template for a runner that has none. The texts to work on become `i` tags, and the other sockets become
+ * params.
+ */
 export function defaultTemplate(sockets: Sockets, runOn: string | undefined): string {
   const all = Object.entries(schemaOf(sockets, "in").properties ?? {});
   const texts = all.filter(([, schema]) => isText(schema) || isTextList(schema));
-  // A text with a default is a setting, such as a language, unless there is no other.
+  // A text with a default is taken to be a setting, such as a language, unless all texts have one.
   const undefaulted = texts.filter(([, schema]) => schema.default === undefined);
   const inputs = new Set((undefaulted.length > 0 ? undefaulted : texts.slice(0, 1)).map(([name]) => name));
 
@@ -16,7 +19,7 @@ export function defaultTemplate(sockets: Sockets, runOn: string | undefined): st
     const param = `["param", ${quote(name === "run-on" ? "in.run-on" : name)}, "{{${socket}}}"],`;
     if (!inputs.has(name)) return param;
     if (isText(schema)) return input(socket);
-    // The param tells an empty list from an absent one.
+    // An empty list writes no `i` tag, so a param is written instead to distinguish it from an absent list.
     return `{{#${socket}}}${input(".")}{{/${socket}}}{{^${socket}}}${param}{{/${socket}}}`;
   });
   if (runOn !== undefined) tags.unshift(`["param", "run-on", ${quote(runOn)}],`);
@@ -38,7 +41,7 @@ function isTextList(schema: Schema): boolean {
   return isOnly("array", schema) && isText(schemaAt(schema, 0));
 }
 
-/** A JSON string in which mustache finds no tag. */
+/** Returns a JSON string with its braces escaped, so that mustache finds no tag in it. */
 function quote(text: string): string {
   return JSON.stringify(text).replaceAll("{", "\\u007b");
 }

@@ -6,10 +6,10 @@ import type { TemplatePart, ValueReference } from "./expand.js";
 
 const MAX_EVENT_LENGTH = 20 * 1024 * 1024;
 
-/** One string of an event. */
+/** One string in an event, as a sequence of literal texts and references to values. */
 export type Cell = readonly TemplatePart[];
 
-/** An event whose shape is fixed, and whose values are still apart from the template's text. */
+/** An event whose JSON has been parsed before any value is inserted. No value can therefore change its shape. */
 export interface EventSkeleton {
   readonly kind: Cell;
   readonly createdAt: Cell;
@@ -17,10 +17,13 @@ export interface EventSkeleton {
   readonly content: Cell;
 }
 
-/** Parses the text with a placeholder for each value. A placeholder is all digits, so it may stand unquoted. */
+/**
+ * Parses the expanded template, with a placeholder standing in for each value. A placeholder consists only of digits,
+ * so it is valid JSON both inside and outside quotes.
+ */
 export function parseSkeleton(parts: readonly TemplatePart[]): EventSkeleton {
   const prefix = unusedPrefix(parts);
-  // The last digit keeps the zeros of a placeholder that follows a decimal point.
+  // A placeholder ends in 1, because trailing zeros would be lost if it followed a decimal point.
   const placeholder = new RegExp(`(${prefix}\\d{6}1)`);
   const references = new Map<string, ValueReference>();
   const text = parts.map((part) => {
@@ -47,7 +50,10 @@ export function parseSkeleton(parts: readonly TemplatePart[]): EventSkeleton {
   };
 }
 
-/** Puts the values in. A tag whose value is absent is left out, unless it holds the place of a later one. */
+/**
+ * Inserts the values. A tag whose values are all absent is left out, unless a later tag with the same marker or key
+ * depends on its position.
+ */
 export function fillSkeleton(skeleton: EventSkeleton, seconds: number): EventTemplate {
   let length = 0;
   const partText = (part: TemplatePart): string => {
@@ -62,13 +68,13 @@ export function fillSkeleton(skeleton: EventSkeleton, seconds: number): EventTem
     throw notAnEvent(`"${field}" must be a whole number up to ${max}, not "${text.slice(0, 40)}"`);
   };
 
-  const later = new Set<string>();
+  const laterGroups = new Set<string>();
   const tags = skeleton.tags.toReversed().flatMap((cells) => {
     const tag = cells.map(cellText);
     const values = tag[0] === "param" ? cells.slice(2) : cells.slice(1, tag[0] === "i" ? 2 : undefined);
-    const queue = tag[0] === "i" ? `i ${tag[4] ?? ""}` : tag[0] === "param" ? `param ${tag[1]}` : "";
-    if (values.length > 0 && values.every(isAbsent) && !(queue && later.has(queue))) return [];
-    later.add(queue);
+    const group = tag[0] === "i" ? `i ${tag[4] ?? ""}` : tag[0] === "param" ? `param ${tag[1]}` : "";
+    if (values.length > 0 && values.every(isAbsent) && !(group && laterGroups.has(group))) return [];
+    laterGroups.add(group);
     return [tag];
   });
   return {
@@ -83,7 +89,10 @@ function isAbsent(cell: Cell): boolean {
   return cell.length > 0 && cell.every((part) => typeof part !== "string" && part.value === undefined);
 }
 
-/** An 8 and five octal digits, which cannot overlap with itself whatever digits stand before it. */
+/**
+ * Returns a prefix for placeholders that does not occur in the template. It is an 8 followed by five octal digits, so a
+ * match can never begin in the digits that precede it.
+ */
 function unusedPrefix(parts: readonly TemplatePart[]): string {
   const texts = [...new Set(parts)].filter((part) => typeof part === "string");
   const taken = new Set(texts.flatMap((text) => text.match(/8[0-7]{5}/g) ?? []));
@@ -95,7 +104,7 @@ function unusedPrefix(parts: readonly TemplatePart[]): string {
 function parseObject(text: string): Record<string, unknown> {
   let parsed: unknown;
   try {
-    // json5 warns on the console about these two unless they are escaped.
+    // Escape the Unicode line and paragraph separators, or json5 prints a warning.
     parsed = library("json5").parse(text.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029"));
   } catch (error) {
     // Sections and placeholders shift the lines and columns, so quote the line itself.

@@ -6,7 +6,7 @@ const MAX_LENGTH = 16_384;
 const MAX_DEPTH = 16;
 const STEPS_PER_TAG = 10;
 
-/** What a mustache name refers to, and where in the view that is. The value is undefined when it is absent. */
+/** The value that a mustache name refers to, and its path in the view. `value` is undefined if it is absent. */
 export interface ValueReference {
   readonly path: Path;
   readonly value: unknown;
@@ -15,26 +15,30 @@ export interface ValueReference {
 export type TemplatePart = string | ValueReference;
 
 export interface Expansion {
-  /** The template's own text, with the values kept apart from it. */
+  /** The output, as the template's literal texts and references to the values between them. */
   readonly parts: readonly TemplatePart[];
-  /** Every path that was looked up, by a section too. */
+  /** The path of every name that was looked up, including those of sections. */
   readonly used: readonly Path[];
 }
 
+/** Parses a template. Throws a SetupError if it is too long or is not valid mustache. */
 export function parseMustache(source: string): TemplateSpans {
   if (typeof source !== "string") throw new SetupError("A template must be text: the JSON of an event, in a string.");
   if (source.length > MAX_LENGTH) {
     throw new SetupError(`A template may have ${MAX_LENGTH} characters; this one has ${source.length}.`);
   }
   try {
-    // The shared writer would cache every stranger's template for good.
+    // Use a new writer, because the shared one would cache every stranger's template forever.
     return new Mustache.Writer().parse(source);
   } catch (error) {
     throw new SetupError(`The template is not valid mustache: ${messageOf(error)}. Close every {{ and every section.`);
   }
 }
 
-/** Runs the sections as mustache does, within a limit of steps. */
+/**
+ * Evaluates the sections as mustache does, but keeps the values apart from the text. Throws a SetupError after
+ * `maxSteps` steps.
+ */
 export function expand(spans: TemplateSpans, view: object, maxSteps: number): Expansion {
   const parts: TemplatePart[] = [];
   const used: Path[] = [];
@@ -64,7 +68,7 @@ export function expand(spans: TemplateSpans, view: object, maxSteps: number): Ex
   return { parts, used };
 }
 
-/** Spells any name so that it can stand in a mustache tag. */
+/** Escapes a socket's name so that it can be used in a mustache tag. */
 export function escapeName(name: string): string {
   return name.replace(/[\s.{}%"'\\]/g, (char) => `%${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
@@ -73,7 +77,7 @@ function unescapeName(name: string): string {
   return name.replace(/%([0-9a-f]{4})/g, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
 }
 
-/** The scopes go from the innermost outwards. */
+/** Resolves a name. `scopes` is ordered from the innermost to the outermost. */
 function lookUp(name: string, scopes: readonly ValueReference[]): TemplatePart {
   const innermost = scopes[0] as ValueReference;
   if (name === ".") return innermost;

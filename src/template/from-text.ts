@@ -5,7 +5,7 @@ import type { Sockets } from "./sockets.js";
 
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
-/** Turns a command line's `name=text` pairs into an input. `Template.render` checks it. */
+/** Converts `name=text` pairs, as from a command line or a form, to an input. `Template.render` validates it. */
 export function inputFromText(
   sockets: Sockets,
   pairs: readonly (readonly [name: string, text: string])[],
@@ -25,7 +25,7 @@ export function inputFromText(
   );
 }
 
-/** One value from one text. A list comes from one text of JSON, or from a text for each item. */
+/** Converts the texts given for one socket. A list can be given as one JSON text, or as one text for each item. */
 export function fromTexts(schema: Schema, texts: readonly string[]): unknown {
   const [first, ...others] = texts;
   const items = schemaAt(schema, 0);
@@ -39,17 +39,17 @@ export function fromTexts(schema: Schema, texts: readonly string[]): unknown {
   return texts.map((text) => fromText(items, text));
 }
 
-/** Text that does not spell a value of the schema's type stays text, for the check to refuse. */
+/** Converts a text to the schema's type. A text that does not fit is returned unchanged, for validation to reject. */
 export function fromText(schema: Schema, text: string): unknown {
   if (isOnly("string", schema)) return text;
-  const value = spelledBy(text.trim());
+  const value = parseLiteral(text.trim());
   const types = typesOf(schema);
   const fits =
     types.length === 0 || types.includes(typeOf(value)) || (Number.isInteger(value) && types.includes("integer"));
   return fits && value !== undefined && typeof value !== "string" ? value : text;
 }
 
-function spelledBy(text: string): unknown {
+function parseLiteral(text: string): unknown {
   if (DECIMAL.test(text)) {
     const number = Number(text);
     const losesDigits = /^[+-]?\d+$/.test(text) && !Number.isSafeInteger(number) && String(number) !== text;

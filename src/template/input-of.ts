@@ -1,6 +1,16 @@
 import type { Sockets } from "./sockets.js";
 
-/** The type of a runner's checked input. Declare the sockets `as const`, or their values are `unknown`. */
+/**
+ * The type of `ctx.input` for a runner with these sockets. Declare the sockets `as const`, or all values are `unknown`.
+ *
+ * @example
+ * ```ts
+ * import type { InputOf } from "openagents-node";
+ *
+ * const sockets = { in: { text: { type: "string", required: true }, times: { type: "integer" } } } as const;
+ * const input: InputOf<typeof sockets> = { text: "Hello" }; // { text: string; times?: number }
+ * ```
+ */
 export type InputOf<S extends Sockets> = "in" extends keyof S
   ? string extends keyof NonNullable<S["in"]>
     ? Record<string, unknown>
@@ -8,13 +18,13 @@ export type InputOf<S extends Sockets> = "in" extends keyof S
   : Record<never, never>;
 
 type Fields<Properties, Listed> = Flat<
-  { -readonly [K in keyof Properties & Certain<Properties, Listed>]: ValueOf<Properties[K]> } & {
-    -readonly [K in Exclude<keyof Properties, Certain<Properties, Listed>>]?: ValueOf<Properties[K]>;
+  { -readonly [K in keyof Properties & AlwaysPresent<Properties, Listed>]: ValueOf<Properties[K]> } & {
+    -readonly [K in Exclude<keyof Properties, AlwaysPresent<Properties, Listed>>]?: ValueOf<Properties[K]>;
   }
 >;
 
-/** The names that always have a value. */
-type Certain<Properties, Listed> =
+/** The properties that always have a value: those that are required or have a default. */
+type AlwaysPresent<Properties, Listed> =
   | Listed
   | {
       [K in keyof Properties]: Properties[K] extends { required: true } | { default: unknown } ? K : never;
@@ -25,10 +35,10 @@ type ValueOf<Schema> = Schema extends { const: infer Value }
   : Schema extends { enum: readonly (infer Value)[] }
     ? Value
     : Schema extends { type: infer Type }
-      ? Named<Type extends readonly (infer Name)[] ? Name : Type, Schema>
+      ? TypeNamed<Type extends readonly (infer Name)[] ? Name : Type, Schema>
       : unknown;
 
-type Named<Name, Schema> = Name extends keyof Scalars
+type TypeNamed<Name, Schema> = Name extends keyof Scalars
   ? Scalars[Name]
   : Name extends "array"
     ? (Schema extends { items: infer Item } ? ValueOf<Item> : unknown)[]

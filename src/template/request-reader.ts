@@ -14,13 +14,13 @@ export interface RequestFields {
 /** The values of one tag. */
 type Row = readonly string[];
 
-/** Reads requests back into the values that a template's slots were filled with. */
+/** Renders a template in reverse: recovers the input values from a request's tags. */
 export class RequestReader {
   readonly #slots: readonly TagSlot[];
   readonly #markers: ReadonlySet<string>;
   readonly #keys: ReadonlyMap<string, string>;
   readonly #unmarkedSlots: number;
-  /** Where an empty text is a value. Elsewhere it stands for an absent one. */
+  /** The bindings for which an empty text is a real value. For all others it means that the value is absent. */
   readonly #mayBeEmpty: ReadonlySet<SlotBinding>;
   /** A loop writes nothing for an empty list, so a required list that has no tags is empty. */
   readonly #requiredLists: readonly string[];
@@ -77,7 +77,7 @@ export class RequestReader {
     return values;
   }
 
-  /** Gives each slot its tags: by marker or key, and then the inputs that are left by position. */
+  /** Assigns the request's tags to the slots: first by marker or key, then the remaining inputs by position. */
   #match({ input, param, outputFormat }: RequestFields): [TagSlot, Row[]][] {
     const queues = new Map<string, Row[]>([["output ", [[outputFormat]]]]);
     const enqueue = (name: string, row: Row): unknown => queues.get(name)?.push(row) ?? queues.set(name, [row]);
@@ -113,7 +113,7 @@ function hyphenate(key: string): string {
   return key.replaceAll("_", "-");
 }
 
-/** Defines rather than assigns, since a key may be `__proto__`. */
+/** Sets a value at a path. It defines properties instead of assigning them, since a key may be `__proto__`. */
 function put(target: object, [key = "", ...rest]: Path, value: unknown): void {
   let child = value;
   if (rest[0] !== undefined) {

@@ -9,17 +9,28 @@ const MAX_DEPTH = 32;
 const HOLD_SCHEMAS =
   "items additionalItems contains additionalProperties propertyNames not if then else allOf anyOf oneOf".split(" ");
 const HOLD_NAMED_SCHEMAS = ["properties", "patternProperties", "dependencies"];
-/** Keywords that would make ajv refuse a usable schema, or answer with a promise. */
+/** Keywords that are dropped, because ajv would reject a usable schema for them or validate asynchronously. */
 const IGNORED = ["$id", "id", "$schema", "$async", "$defs", "definitions"];
 
-/** A socket as standard JSON Schema with no references. */
+/** Standard JSON Schema, with all references resolved. */
 export interface Schema {
   readonly [keyword: string]: unknown;
   readonly properties?: Readonly<Record<string, Schema>>;
   readonly required?: readonly string[];
 }
 
-/** The schema of an object whose properties are the sockets of one side. */
+/**
+ * Returns one standard JSON Schema for all the `in` or all the `out` sockets, such as a language model needs for a
+ * tool. Throws a `SetupError` if the sockets are malformed or too large.
+ *
+ * @example
+ * ```ts
+ * import { schemaOf } from "openagents-node";
+ *
+ * const schema = schemaOf({ in: { text: { type: "string", required: true } } }, "in");
+ * console.log(schema.required); // ["text"]
+ * ```
+ */
 export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
   const declared = isRecord(sockets) ? (sockets[side] ?? {}) : undefined;
   if (!isRecord(declared)) {
@@ -27,7 +38,7 @@ export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
       `Write the sockets as { ${side}: { name: { type: "string" } } }, with a schema for each name.`,
     );
   }
-  const size = inSocket(side, () => JSON.stringify(declared).length);
+  const size = blameSocket(side, () => JSON.stringify(declared).length);
   if (size > MAX_SIZE) throw new SetupError(`The sockets may have ${MAX_SIZE} characters as JSON; these have ${size}.`);
 
   let count = 0;
@@ -54,14 +65,14 @@ export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
   return {
     type: "object",
     properties: mapValues(declared, (socket, name) =>
-      inSocket(`${side}.${name}`, () => standardize(socket, socket, 0)),
+      blameSocket(`${side}.${name}`, () => standardize(socket, socket, 0)),
     ),
     required: requiredOf({ properties: declared }),
   };
 }
 
-/** Blames the socket for whatever goes wrong in the work. */
-export function inSocket<T>(name: string, work: () => T): T {
+/** Runs `work`, and rethrows any error as a SetupError that names the socket. */
+export function blameSocket<T>(name: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -69,7 +80,7 @@ export function inSocket<T>(name: string, work: () => T): T {
   }
 }
 
-/** The JSON types that a schema allows; none when it does not say. */
+/** Returns the JSON types that a schema allows, or an empty list if it does not restrict them. */
 export function typesOf(schema: Schema): unknown[] {
   if (schema.type !== undefined) return [schema.type, schema.nullable ? "null" : []].flat();
   if (schema.const !== undefined) return [typeOf(schema.const)];
@@ -82,18 +93,19 @@ export function typeOf(value: unknown): string {
   return Array.isArray(value) ? "array" : typeof value;
 }
 
+/** Returns whether a schema allows this type and no other. */
 export function isOnly(type: string, schema: Schema): boolean {
   const types = typesOf(schema);
   return types.length > 0 && types.every((allowed) => allowed === type);
 }
 
-/** The schema of a property, or of a list's items. */
+/** Returns the schema of a property or, for a numeric key, of a list's items. */
 export function schemaAt(schema: Schema, key: string | number): Schema {
   const found = typeof key === "number" ? schema.items : member(schema.properties, key);
   return fieldsOf(found);
 }
 
-/** A property with a default is never missing. */
+/** Returns the names of the required properties. One with a default is left out, since it can never be missing. */
 function requiredOf({ properties, required }: Record<string, unknown>): string[] {
   const keywordOf = (name: string, keyword: string): unknown => member(member(properties, name), keyword);
   const marked = Object.keys(properties ?? {}).filter((name) => keywordOf(name, "required") === true);

@@ -4,23 +4,24 @@ import { isOnly, type Schema, schemaAt } from "./schema.js";
 
 /** A placeholder that fills a whole value of a tag. */
 export interface SlotBinding {
-  /** Which of the tag's values: an input's data and type are 0 and 1. */
+  /** The index among the tag's values. For an `i` tag, the data is 0 and the type is 1. */
   readonly column: number;
-  /** Where it belongs in the `in` object. */
+  /** Where the value belongs in the input object. */
   readonly path: Path;
   readonly schema: Schema;
 }
 
-/** A tag of the template that a job shows. */
+/** An `i`, `param` or `output` tag of a template, with the input values that it carries. */
 export interface TagSlot {
   readonly tag: "i" | "param" | "output";
   /** An input's marker or a param's key. */
   readonly name: string;
   readonly bindings: readonly SlotBinding[];
-  /** Whether it stands in a loop, and so takes every tag of its name that is left. */
+  /** Whether the tag is inside a loop, and so matches all remaining tags with its name. */
   readonly repeats: boolean;
 }
 
+/** Returns the slots of a template, given its skeleton and the schema of its input. */
 export function slotsOf(skeleton: EventSkeleton, input: Schema): TagSlot[] {
   return skeleton.tags.flatMap(([first, ...cells]): TagSlot[] => {
     const tag = literal(first);
@@ -37,7 +38,7 @@ export function isSameTag(a: TagSlot, b: TagSlot): boolean {
   return a.tag === b.tag && a.name === b.name;
 }
 
-/** Why the slots do not give back every value that the template writes or depends on. */
+/** Returns why some value that the template uses cannot be recovered from a request, or `undefined` if all can. */
 export function whyUnreadable(slots: readonly TagSlot[], used: readonly Path[], input: Schema): string | undefined {
   const ambiguous = slots.find((slot, at) => slot.repeats && slots.slice(at + 1).some((next) => isSameTag(slot, next)));
   if (ambiguous) {
@@ -59,7 +60,7 @@ export function isIndex(key: string | number): key is number {
   return typeof key === "number";
 }
 
-/** The text of a cell that no input can change. */
+/** Returns the text of a cell, or `undefined` if it depends on anything but the template and `meta`. */
 function literal(cell: Cell = []): string | undefined {
   if (cell.some((part) => typeof part !== "string" && part.path[0] !== "meta")) return undefined;
   return cell

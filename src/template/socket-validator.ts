@@ -3,12 +3,15 @@ import { JobError } from "../base/errors.js";
 import { isRecord, mapValues, member, toText } from "../base/json.js";
 import { library } from "../base/library.js";
 import { compilePattern } from "../base/pattern.js";
-import { inSocket, type Schema, schemaAt, schemaOf } from "./schema.js";
+import { blameSocket, type Schema, schemaAt, schemaOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
 
 const MAX_PATTERNS = 32;
 
-/** Checks values against the sockets of one side. */
+/**
+ * Validates values against the `in` or the `out` sockets. Safe for a stranger's schemas: their size is bounded, and
+ * every check runs in linear time.
+ */
 export class SocketValidator {
   readonly schema: Schema;
   readonly #validators: ReadonlyMap<string, ValidateFunction>;
@@ -17,14 +20,14 @@ export class SocketValidator {
     this.schema = schemaOf(sockets, side);
     let ajv: Ajv | undefined;
     const compile = (socket: Schema, name: string): ValidateFunction =>
-      inSocket(`${side}.${name}`, () => {
+      blameSocket(`${side}.${name}`, () => {
         ajv ??= linearAjv();
         return ajv.compile(socket);
       });
     this.#validators = new Map(Object.entries(mapValues(this.schema.properties ?? {}, compile)));
   }
 
-  /** A copy of the values with their defaults filled in. */
+  /** Returns a copy of the values with defaults filled in. Throws a JobError that names the socket at fault. */
   check(values: Readonly<Record<string, unknown>>): Record<string, unknown> {
     const given = Object.entries(values).filter(([, value]) => value !== undefined);
     const checked = mapValues(Object.fromEntries(given), (value, name) => this.#checkOne(name, value));
@@ -41,36 +44,38 @@ export class SocketValidator {
     }
     const value = copy(name, given);
     if (validate(value)) return value;
-    // Published sockets have defaults that break their own schema, and clients send those back.
+    // Accept a value that equals the default. Some published sockets have defaults that break their own schema, and
+    // clients send those back.
     const fallback = schemaAt(this.schema, name).default;
     if (fallback !== undefined && toText(value) === toText(fallback)) return copy(name, fallback);
     throw new JobError(explain(name, validate.errors?.at(-1)));
   }
 }
 
+/** Returns an ajv instance in which no pattern, format or keyword takes more than linear time. */
 function linearAjv(): Ajv {
   const { Ajv } = library("ajv");
   let patterns = 0;
   const regExp = (source: string): ReturnType<typeof compilePattern> => {
     if (++patterns > MAX_PATTERNS) throw new Error(`the sockets may hold ${MAX_PATTERNS} patterns in all`);
-    // ajv tells patterns apart by their text.
+    // ajv caches a compiled pattern under its `toString()`.
     return Object.assign(compilePattern(source), { toString: () => source });
   };
   const ajv = new Ajv({
     strict: false,
     logger: false,
     ownProperties: true,
-    // Compiling checks each keyword too, at a fraction of the meta-schema's cost.
+    // Skip the meta-schema: compiling a schema checks each keyword too, at a fraction of the cost.
     meta: false,
     validateSchema: false,
     code: { regExp: Object.assign(regExp, { code: "compilePattern" }) },
   });
-  // The other formats of ajv-formats may backtrack.
+  // Only these formats are safe. The others in ajv-formats use patterns that can backtrack.
   library("ajv-formats").default(ajv, ["date", "time", "date-time", "uuid", "ipv4", "ipv6", "hostname"]);
   const email = compilePattern("^[^\\s@]+@[^\\s@]+$");
   ajv.addFormat("email", (text) => email.test(text));
   for (const name of ["uri", "url"]) ajv.addFormat(name, (text) => URL.canParse(text));
-  // ajv's own compares every pair of items.
+  // Replace `uniqueItems`, since ajv's version compares every pair of items.
   return ajv.removeKeyword("uniqueItems").addKeyword({
     keyword: "uniqueItems",
     type: "array",
@@ -81,6 +86,7 @@ function linearAjv(): Ajv {
   });
 }
 
+/** Returns JSON with sorted keys, so that equal values have equal text. */
 function canonical(value: unknown): string {
   const byKey = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
   return JSON.stringify(value, (_, part) =>
@@ -92,7 +98,8 @@ function copy(name: string, value: unknown): unknown {
   if (typeof value === "string") return value;
   try {
     const json = JSON.stringify(value);
-    return JSON.parse(json, (_, part) => part); // A reviver recurses, so it refuses what would overflow later.
+    // Parsing with a reviver recurses, so a value that is nested deeply enough to overflow the stack fails here.
+    return JSON.parse(json, (_, part) => part);
   } catch {
     throw new JobError(`Input "${name}" must be plain JSON data, and not deeply nested.`);
   }

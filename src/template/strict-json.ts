@@ -5,16 +5,22 @@ const quoted = (quote: string): string => String.raw`${quote}(?:\\.|[^\\${quote}
 const COMMENT = String.raw`//[^\n]*|/\*.*?(?:\*/|$)`;
 const TOKEN = new RegExp([TAG, quoted('"'), quoted("'"), COMMENT, String.raw`\s+|[\w$.+-]+|.`].join("|"), "gs");
 
-/** An open list or object. */
+/** A list or object whose closing bracket has not been reached yet. */
 interface Container {
-  /** How many sections were open at its start. */
+  /** How many mustache sections were open at its opening bracket. */
   readonly depth: number;
-  /** The commas and the starts of items since its last item outside any section. Undefined before the first. */
+  /**
+   * The token positions of the commas and items that follow its last unconditional item, that is, one outside any
+   * section. Undefined until there is such an item.
+   */
   tail?: { readonly commas: number[]; readonly items: number[] };
   expectsItem: boolean;
 }
 
-/** Rewrites a template so that plain mustache renders it to strict JSON. The caller checks that it means the same. */
+/**
+ * Rewrites a lenient template (comments, trailing commas, single quotes, bare keys) so that plain mustache renders it
+ * to strict JSON, which other clients need. The caller checks that the meaning is unchanged.
+ */
 export function toStrictJson(template: string, input: Schema): string {
   const source = template.trim().match(TOKEN) ?? [];
   const tokens: string[] = [...source];
@@ -26,7 +32,8 @@ export function toStrictJson(template: string, input: Schema): string {
     else if (/^\{\{\s*[#^]/.test(token)) sections.push(token.replace(/[\s{}]/g, ""));
     else if (/^\{\{\s*\//.test(token)) sections.pop();
     else if (token === "]" || token === "}") {
-      // After the last item that is always there, each item brings its own comma, so that none is left over.
+      // Move the comma of each conditional item in front of it, so that no trailing comma is left whichever items are
+      // rendered.
       const tail = containers.pop()?.tail;
       for (const comma of tail?.commas ?? []) tokens[comma] = "";
       for (const item of tail?.items ?? []) tokens[item] = `,${tokens[item]}`;
@@ -57,7 +64,10 @@ function loopsOverStrings(section: string | undefined, input: Schema): boolean {
   return !!section?.startsWith("#in.") && isOnly("string", schemaAt(schemaAt(input, section.slice(4)), 0));
 }
 
-/** Plain mustache finds no `value` or `type` in a string. This serves a caller who passes objects as well. */
+/**
+ * Rewrites `{{value}}` and `{{type}}` to work for both string and object items. Plain mustache finds neither name in a
+ * string.
+ */
 function forStringItems(token: string): string {
   return token
     .replace(/^"(\{{2,3}&?\s*value\s*\}{2,3})"$/, '"$1{{^value}}{{.}}{{/value}}"')

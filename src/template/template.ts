@@ -13,20 +13,26 @@ import { toStrictJson } from "./strict-json.js";
 
 const LIFETIME_SECONDS = 3600;
 const MAX_STEPS = 2_000_000;
-/** For the renderings of samples, which every announcement that we read costs us. */
+/** The limit for rendering samples. It is lower because samples are rendered for every announcement that we read. */
 const MAX_SAMPLE_STEPS = 60_000;
 
+/** What a runner announces so that customers can build a request for it. */
 export interface ActionTemplate {
+  /** A mustache template that renders to the request. */
   readonly template: string;
+  /** JSON schemas of the inputs and outputs, by name. */
   readonly sockets: Sockets;
+  /** The runner's name, description, price and so on. */
   readonly meta: Readonly<Record<string, unknown>>;
 }
 
-/** Turns an input into a request, and a request back into the input. Safe to use on a stranger's action. */
+/**
+ * Renders an input to a request, and reads a request back into the input. It is safe to use on a stranger's template.
+ */
 export class Template {
-  /** Why `read` cannot work with this template. */
+  /** Why `read` cannot work with this template, or `undefined` if it can. */
   readonly unreadable: string | undefined;
-  /** The template as plain mustache and `JSON.parse` can render it, where that is possible. */
+  /** The text to announce: where possible, a version that plain mustache and `JSON.parse` can handle. */
   readonly announced: string;
   readonly #action: ActionTemplate;
   readonly #spans: TemplateSpans;
@@ -40,7 +46,7 @@ export class Template {
     this.#validator = new SocketValidator(action.sockets, "in");
     const { schema } = this.#validator;
 
-    // Rendering with every value, and with none, shows what the template does with each.
+    // Expand the template once with every value and once with none, to learn which tag each value goes to.
     const full = expand(this.#spans, this.#view(sampleOf(schema, 1), 0), MAX_SAMPLE_STEPS);
     const bare = expand(this.#spans, this.#view({}, 0), MAX_SAMPLE_STEPS);
     const slots = slotsOf(parseSkeleton(full.parts), schema);
@@ -56,20 +62,23 @@ export class Template {
     this.announced = unlessInvalid(() => this.#meansTheSame(parseMustache(strict))) ? strict : action.template;
   }
 
-  /** The unsigned request for an input, at a time in milliseconds. */
+  /** Validates an input and returns its unsigned request. `now` is in milliseconds. */
   render(input: Readonly<Record<string, unknown>>, now: number): EventTemplate {
     const seconds = Math.floor(now / 1000);
     const { parts } = expand(this.#spans, this.#view(this.#validator.check(input), seconds), MAX_STEPS);
     return fillSkeleton(parseSkeleton(parts), seconds);
   }
 
-  /** The checked input that a request carries. */
+  /** Returns the validated input that a request carries. */
   read(job: RequestFields): Record<string, unknown> {
     if (this.unreadable) throw new SetupError(this.unreadable);
     return this.#validator.check(this.#reader.read(job));
   }
 
-  /** Finds the mistakes that a stranger's template is forgiven, and returns a sample request. */
+  /**
+   * Makes the stricter checks that apply only to our own templates, such as for undeclared names. Returns a sample
+   * request.
+   */
   verify(): EventTemplate {
     const { schema } = this.#validator;
     const declared = { in: schema.properties, out: new SocketValidator(this.#action.sockets, "out").schema.properties };
@@ -113,7 +122,9 @@ export class Template {
   }
 }
 
-/** A value of the schema's shape that opens every section. It need not pass the schema. */
+/**
+ * Returns a value of the schema's shape that is truthy throughout, so that every section renders. It need not be valid.
+ */
 function sampleOf(schema: Schema, listLength: number): unknown {
   const types = typesOf(schema);
   if (types.includes("array")) return Array(listLength).fill(sampleOf(schemaAt(schema, 0), 1));

@@ -6,7 +6,7 @@ import type { AnyRunner } from "./any-runner.js";
 const POLL_INTERVAL = 5;
 const TIMEOUT = 30 * SECOND;
 
-/** The runners' actions, once the client can find them all. */
+/** Waits until the client can discover all the runners, and returns their actions. */
 export async function untilAnnounced(client: Client, runners: readonly AnyRunner[]): Promise<OfferedAction[]> {
   const names = runners.map((runner) => runner.getMeta().name);
   for (

@@ -5,8 +5,10 @@ import type { Caller, Connector, ConnectorHandlers, RpcOptions } from "../rpc/co
 import { CONNECTOR_CALLS } from "../rpc/services.js";
 import type { Connect } from "../rpc/stream.js";
 
-// What sockets carry otherwise. Like them, these deliver nothing before the sender has returned.
+// In-memory replacements for WebSocket and gRPC connections. Like real ones, they deliver a message only after the call
+// that sent it has returned.
 
+/** Connects every relay URL to this one relay. */
 export function dialInMemory(relay: MemoryRelay): Dial {
   return (_url, listener) => {
     queueMicrotask(() => listener.open());
@@ -15,6 +17,7 @@ export function dialInMemory(relay: MemoryRelay): Dial {
   };
 }
 
+/** Opens job streams to a pool. `node` is the node's public key. */
 export function connectInMemory(pool: Pool, node: string): Connect {
   return (receiver) => {
     let open = true;
@@ -40,7 +43,7 @@ export function connectInMemory(pool: Pool, node: string): Connect {
   };
 }
 
-/** Each message is encoded and decoded, which fills in its defaults as gRPC would. */
+/** Calls a pool's handlers directly. Each message is encoded and decoded, which fills in its defaults as gRPC would. */
 export function connectorInMemory(handlers: ConnectorHandlers, node: string): Connector {
   const calls = CONNECTOR_CALLS.map(([name, method]) => {
     const handler = handlers[name] as (request: unknown, caller: Caller) => unknown;

@@ -1,3 +1,4 @@
+export type { AnyRunner } from "./any-runner.js";
 export { startNetwork, type TestNetwork, type TestNetworkOptions } from "./network.js";
 export type { PlayBank, PlayFaults, PlayPayment } from "./play-wallet/index.js";
 export { type RunOutcome, type RunRunnerOptions, runRunner } from "./run-runner.js";

@@ -12,24 +12,66 @@ import { untilAnnounced } from "./announced.js";
 import type { AnyRunner } from "./any-runner.js";
 import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-money.js";
 
+/**
+ * The options of `startNetwork`: those of the pool, and those of the play wallet.
+ *
+ * @example
+ * ```ts
+ * import { startNetwork, type TestNetworkOptions } from "openagents-node/testing";
+ *
+ * const options: TestNetworkOptions = { limits: {}, wallet: { faults: {} } };
+ * const network = await startNetwork(options);
+ * ```
+ */
 export interface TestNetworkOptions extends StartPoolOptions {
+  /** Configures the play wallet, for example to delay, drop or repeat its replies. */
   wallet?: PlayMoneyOptions;
 }
 
+/**
+ * A running relay, pool and play wallet, with a client that is connected to them. Call `close` when done.
+ *
+ * @example
+ * ```ts
+ * import { startNetwork, type TestNetwork } from "openagents-node/testing";
+ *
+ * const network: TestNetwork = await startNetwork();
+ * console.log(network.relay.url, network.pool.pubkey);
+ * await network.close();
+ * ```
+ */
 export interface TestNetwork extends PlayMoney {
+  /** The relay that the pool and the client use. */
   relay: RunningRelay;
+  /** The pool that nodes join. */
   pool: RunningPool;
-  /** The pool's. */
+  /** The pool's data folder, which `close` removes. */
   dataDir: string;
-  /** Has the wallet of the account "customer", and a budget of zero until a call gives one. */
+  /** A client with the wallet of the account `customer`. Its budget is zero unless a call sets one. */
   client: Client;
-  /** Starts a node with the wallet of the account "provider". Resolves once the client can find its runners. */
+  /**
+   * Starts a node with these runners and the wallet of the account `provider`. Resolves once the client can find them.
+   */
   join(runners: readonly AnyRunner[], options?: StartOptions): Promise<OpenAgentsNode>;
-  /** Starts a node that has no wallet unless `env` gives one. Resolves once the pool has it. */
+  /** Starts a node that you have made, with no wallet unless `env` sets one. Resolves once it has joined the pool. */
   start(node: OpenAgentsNode, options?: StartOptions): Promise<void>;
 }
 
-/** A relay, a pool and a play wallet in this process, on loopback. It reads neither the environment nor `.env`. */
+/**
+ * Starts a relay, a pool and a play wallet in this process, on loopback. It reads neither the environment nor `.env`.
+ *
+ * @example
+ * ```ts
+ * import { defineRunner } from "openagents-node";
+ * import { startNetwork } from "openagents-node/testing";
+ *
+ * const { client, join, close } = await startNetwork();
+ * await join([defineRunner({ name: "fortune", price: 5000, run: () => "Good" })]);
+ * const job = await client.call(await client.find("fortune"), {}, { budget: 5000 });
+ * console.log((await job.result()).content);
+ * await close();
+ * ```
+ */
 export async function startNetwork({ wallet, ...options }: TestNetworkOptions = {}): Promise<TestNetwork> {
   const root = mkdtempSync(join(tmpdir(), "openagents-"));
   const closers: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true })];

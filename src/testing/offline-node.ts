@@ -17,7 +17,7 @@ export interface OfflineNodeDeps {
   signal: AbortSignal;
 }
 
-/** Answers a runner as a started node does, though it has dialled no pool. */
+/** The node that `runRunner` passes to runners. It behaves like a started node, but its pool is in memory. */
 export class OfflineNode extends OpenAgentsNode {
   readonly #deps: OfflineNodeDeps;
 

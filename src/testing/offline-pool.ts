@@ -17,7 +17,7 @@ import { connectInMemory, connectorInMemory, dialInMemory } from "./in-memory.js
 
 const RELAY = "ws://relay.invalid";
 
-/** The real relay, pool and client, and one node's way in, joined in memory. */
+/** A real relay, pool and client, connected in memory, and what one node needs to join them. */
 export interface OfflinePool {
   client: Client;
   connect: Connect;

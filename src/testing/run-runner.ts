@@ -2,6 +2,7 @@ import { systemClock as clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Logger, silentLogger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
+import { withTimeout } from "../base/timeout.js";
 import type { OfferedAction } from "../client/actions.js";
 import type { CallInput } from "../client/drafts.js";
 import type { Job } from "../client/job.js";
@@ -20,31 +21,70 @@ import { openOfflinePool } from "./offline-pool.js";
 import { PLAY_FUNDS, playBank } from "./play-money.js";
 import { PlayWallet } from "./play-wallet/index.js";
 
-/** How long `postRun`, or a run that was aborted, has to return. */
+/** How long to wait for `postRun`, or for an aborted run, to return. */
 const GRACE = 5 * SECOND;
 
+/**
+ * The options of `runRunner`. `encrypt`, `signal` and `timeout` work as for a client's call.
+ *
+ * @example
+ * ```ts
+ * import type { RunRunnerOptions } from "openagents-node/testing";
+ *
+ * const options: RunRunnerOptions = { encrypt: true, fetch: () => new Response("A long page") };
+ * ```
+ */
 export interface RunRunnerOptions extends Pick<CallOptions, "encrypt" | "signal" | "timeout"> {
-  /** The runners that its sub-jobs can reach, real ones or stubs. */
+  /** The runners that sub-jobs can call: real ones or stubs. */
   others?: readonly AnyRunner[];
-  /** Answers `ctx.fetch`, which otherwise throws. */
+  /** Answers `ctx.fetch`, which throws without it. */
   fetch?(request: Request): Response | Promise<Response>;
-  /** What `node.getEnvironment()` gives. */
+  /** What `node.getEnvironment()` returns. */
   env?: Environment;
 }
 
-/** A job as its customer saw it. It has a `result` or an `error`. */
+/**
+ * A job as its customer saw it. It has either a `result` or an `error`.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import type { RunOutcome } from "openagents-node/testing";
+ *
+ * declare const outcome: RunOutcome;
+ * assert.equal(outcome.result, "HELLO");
+ * assert.equal(outcome.paid, 0);
+ * ```
+ */
 export interface RunOutcome {
+  /** The result's text. */
   result?: string;
+  /** The error that the customer got. An invalid input and a job that `canRun` declines are errors too. */
   error?: string;
-  /** What the runner threw, where the customer is not told. */
+  /** What the runner threw, if that was hidden from the customer. */
   cause?: unknown;
   /** The texts of `ctx.progress` and `ctx.partial`. */
   feedback: { status: string; text: string }[];
-  /** In millisats of play money. */
+  /** How many millisats of play money the customer paid. */
   paid: number;
 }
 
-/** Has a customer call the runner, through the real node and pool but with no socket. Throws what `init` throws. */
+/**
+ * Runs one job through the real client, pool and node, connected in memory, and returns what the customer saw. It opens
+ * no socket. It rejects if the runner's configuration is invalid or its `init` throws.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { defineRunner } from "openagents-node";
+ * import { runRunner } from "openagents-node/testing";
+ *
+ * const sockets = { in: { text: { type: "string", required: true } } } as const;
+ * const shout = defineRunner({ name: "shout", sockets, run: ({ input }) => input.text.toUpperCase() });
+ * const { result } = await runRunner(shout, { text: "hello" });
+ * assert.equal(result, "HELLO");
+ * ```
+ */
 export async function runRunner<S extends Sockets>(
   runner: JobRunner<S>,
   input: CallInput<S>,
@@ -53,7 +93,7 @@ export async function runRunner<S extends Sockets>(
   const { client, connect, connector, token, dataDir, close } = await openOfflinePool();
   const runners = [runner, ...others] as JobRunner[];
   const bank = playBank();
-  const over = new AbortController();
+  const finished = new AbortController();
   let cause: unknown;
   const log: Logger = {
     ...silentLogger,
@@ -62,7 +102,7 @@ export async function runRunner<S extends Sockets>(
     },
     child: () => log,
   };
-  const node = new OfflineNode({ connector, env, dataDir, log, signal: over.signal });
+  const node = new OfflineNode({ connector, env, dataDir, log, signal: finished.signal });
   const declined = new AbortController();
   let worker: NodeWorker | undefined;
   let outcome: RunOutcome;
@@ -88,12 +128,12 @@ export async function runRunner<S extends Sockets>(
       dropped() {},
     });
     const [action] = await untilAnnounced(client, runners);
-    const signal = AbortSignal.any([declined.signal, callOptions.signal ?? over.signal]);
+    const signal = AbortSignal.any([declined.signal, callOptions.signal ?? finished.signal]);
     const spending = { wallet: new PlayWallet(bank, "customer"), budget: PLAY_FUNDS };
     outcome = await outcomeOf(client.call(action as OfferedAction<S>, input, { ...callOptions, ...spending, signal }));
   } finally {
-    await worker?.stop(AbortSignal.timeout(GRACE));
-    over.abort();
+    await withTimeout(clock, GRACE, async (graceOver) => worker?.stop(graceOver));
+    finished.abort();
     await close();
   }
   return cause === undefined ? outcome : { ...outcome, cause };
@@ -113,7 +153,10 @@ async function outcomeOf(call: Promise<Job>): Promise<RunOutcome> {
   }
 }
 
-/** A customer is never told of a decline, and would wait until its time is up. */
+/**
+ * Aborts `declined` when the runner declines its job. A customer is never told of a decline, and would wait until its
+ * time-out.
+ */
 function watchDeclines(connect: Connect, name: string, declined: AbortController): Connect {
   return (receiver) => {
     const stream = connect(receiver);

@@ -25,7 +25,7 @@ describe.each(LINKS)("over $link", ({ start, polled }) => {
       return { customer, request, expectAbort };
     }
 
-    // Polls do not tell of it.
+    // A polling node never learns of a cancellation.
     test.skipIf(polled)("when the customer cancels", async () => {
       const { customer, request, expectAbort } = await abortedJob("cancelled", () => []);
       await customer.feedback(request, "processing");
@@ -69,7 +69,7 @@ describe.each(LINKS)("over $link", ({ start, polled }) => {
       const { join, customer } = await start();
       const { signals, run } = untilAborted();
       const request = customer.request("probe");
-      // Three deaths would fail the job.
+      // If a release counted as a crash, the third would fail the job.
       for (let round = 0; round < 3; round++) {
         const { node } = await join([probe({ run })]);
         if (round === 0) await customer.publish(request);

@@ -92,7 +92,7 @@ test("ctx.fetch dials only what the guard allows, and ends with its job or its r
   await expect.poll(() => [...open]).toEqual([]);
 });
 
-test("a job discovers actions nearby and on other pools, and calls one of those in secret", async () => {
+test("a job discovers actions nearby and on other pools, and calls one of those with encryption", async () => {
   const { join, customer, relay, pool } = await startRig();
   const env = { DATA_DIR: scratchDir(), NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0" };
   const other = await startPool({ env, log: recordingLog().log });
@@ -124,7 +124,7 @@ test("a job discovers actions nearby and on other pools, and calls one of those 
   ]);
 });
 
-test("waitForContents gives the results of as many providers as it waits for", async () => {
+test("waitForContents returns the results of as many providers as it waits for", async () => {
   const { join, customer, pool } = await startRig();
   async function run(ctx: JobContext) {
     const subJob = await ctx.sendJobRequest('{"kind":5003,"tags":[["param","run-on","own"],["min-workers","2"]]}');
@@ -141,7 +141,7 @@ test("waitForContents gives the results of as many providers as it waits for", a
   expect(JSON.parse((await customer.ask(customer.request("probe"))).content)).toEqual(["ours", ["ours", "theirs"]]);
 });
 
-test("node.subscribe gives each event once, makes up for a restart of the pool, and ends with the node", async () => {
+test("node.subscribe yields each event once, catches up after a restart of the pool, and ends with the node", async () => {
   const { join, restart, customer } = await startRig();
   const note = (content: string, kind = 1) => customer.publish(customer.sign(kind, [], content));
   await note("older");

@@ -181,7 +181,7 @@ describe.each(LINKS)("over $link", ({ start, polled }) => {
     expect(JSON.stringify([customer.received, poolLines])).not.toContain("a private note");
   });
 
-  test("a job that takes a while is told as processing", async () => {
+  test("a job that takes a while is reported as processing", async () => {
     const { join, customer } = await start();
     const { opened } = gate();
     await join([probe({ run: () => opened })]);

@@ -1,7 +1,7 @@
 import { startPolledRig } from "../support/polled-pool.js";
 import { startRig } from "../support/rig.js";
 
-/** The ways in which a node can reach its pool. A job's life is the same over each, but for what polls cannot tell. */
+/** The two ways for a node to reach its pool. Jobs behave the same over both, except for what polling cannot report. */
 export const LINKS = [
   { link: "the job stream", start: startRig, polled: false },
   { link: "polls", start: startPolledRig, polled: true },

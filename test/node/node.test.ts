@@ -79,7 +79,7 @@ test("stop() ends a start() that has found no pool", async () => {
   await expect(started).resolves.toBeUndefined();
 });
 
-test("each kind of failure to join is told once, until the node has joined again", () => {
+test("each kind of failure to join is logged once, until the node has joined again", () => {
   const { log, lines } = recordingLog();
   const status = new ConnectionLog("pool.example:1", log);
   for (const error of [new Error("refused"), new Error("timed out"), new SetupError("no"), new SetupError("no")]) {

@@ -77,7 +77,7 @@ describe("on a pool that has only PoolConnector", () => {
     expect(JSON.stringify(calls)).not.toContain("secret");
   });
 
-  test("a job does not run before it is accepted, whatever else the node says meanwhile", async () => {
+  test("a job does not run before it is accepted, whatever else the node reports meanwhile", async () => {
     const { join, overrides, customer } = await startPolledRig();
     const [asked, refused] = [gate(), gate()];
     const run = vi.fn(() => "too soon");
@@ -99,7 +99,7 @@ describe("on a pool that has only PoolConnector", () => {
     expect(run).not.toHaveBeenCalled();
   });
 
-  test("it leaves alone a job that the pool lists and will not give", async () => {
+  test("it skips a job that the pool lists but will not assign", async () => {
     const { join, overrides, calls, customer } = await startPolledRig();
     overrides.acceptJob = () => Promise.reject({ code: status.UNKNOWN });
     await join([probe({})]);

@@ -15,7 +15,7 @@ export function probe(hooks: Hooks = {}, options: Partial<RunnerOptions> = {}) {
   return Object.assign(new Probe(config) as JobRunner, hooks);
 }
 
-/** Something for a runner to wait at, until the test opens it or ends. */
+/** A promise for a runner to wait on. It resolves when the test calls `open`, or ends. */
 export function gate() {
   let open = () => {};
   const opened = new Promise<void>((resolve) => {

@@ -59,7 +59,7 @@ test.each([
   ["another run-on", { template: template(""), filter: { filterByRunOn: "prob" } }, /"probe".*"prob".*Make them agree/],
   ["another kind", { template: template("", "5050") }, /kind 5050.*filterByKind "5003"/],
   ["meta that is not JSON", { meta: { name: "Probe", price: 1n } }, /meta must be JSON/],
-])("a runner with %s is refused, with the way to mend it", (_, options, message) => {
+])("a runner with %s is refused, with the way to fix it", (_, options, message) => {
   const register = () => makeNode(probe({}, options as never));
   expect(register).toThrow(SetupError);
   expect(register).toThrow(message);

@@ -164,7 +164,7 @@ describe("on our own pool", () => {
   test("sub-jobs count against the first customer's rate", async () => {
     const { join, customer } = await startRig({ limits: { requestsPerCustomerMinute: 3 } });
     await join([countdown()]);
-    // Seven requests are too many even if the minute turns among them.
+    // Seven requests are too many even if a new minute starts between them.
     const outcome = await customer.ask(customer.request("countdown", param(6)));
     expect([statusOf(outcome), outcome.content]).toEqual([
       "error",

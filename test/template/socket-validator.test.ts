@@ -51,7 +51,7 @@ test.each([
   expect(() => checker(socket)).toThrow(message);
 });
 
-test("forgives unknown keywords and formats, and a default that breaks its schema", () => {
+test("accepts unknown keywords and formats, and a default that breaks its schema", () => {
   const lenient = checker({ $schema: "other", id: "a", widget: 1, type: "integer", format: "dial", default: "" });
   expect([{}, { a: "" }, { a: 1 }].map((values) => lenient.check(values))).toEqual([{ a: "" }, { a: "" }, { a: 1 }]);
 });

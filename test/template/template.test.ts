@@ -78,7 +78,7 @@ describe("announced", () => {
     `{{#in.q}}["i", "{{.}}"],{{/in.q}} ["a", "b",], {{^in.q}}["none"],{{/in.q}} {{! the end }}`,
     `["param", "q", {{#in.q}}"{{.}}",{{/in.q}}]`,
     `['a', 'it\\'s "so"'], /* why */ ["u", "https://example.com"], // last\r\n`,
-  ])("mends %s", (tags) => {
+  ])("rewrites %s as strict JSON", (tags) => {
     const template = withTags(tags, { q: texts });
     for (const q of [[], ["a"], ["a", "b"]]) {
       expect(renderStrictly(template.announced, { q }).tags).toEqual(template.render({ q }, NOW).tags);

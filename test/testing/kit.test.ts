@@ -7,7 +7,7 @@ import { shout } from "../client/rig.js";
 const running = (run, more = {}) => defineRunner({ name: "Tested", run, ...more });
 
 describe("runRunner", () => {
-  test("gives the result and feedback, and stubs sub-jobs and fetch, with no socket", async () => {
+  test("returns the result and feedback, and stubs sub-jobs and fetch, with no socket", async () => {
     const spies = [vi.spyOn(Socket.prototype, "connect"), vi.spyOn(Server.prototype, "listen")];
     onTestFinished(() => void vi.restoreAllMocks());
     const runner = running(async (ctx) => {
@@ -36,7 +36,7 @@ describe("runRunner", () => {
     expect(feedback).toEqual([{ status: "processing", text: "now" }]);
   });
 
-  test("gives errors as the customer gets them, and the cause that the customer does not get", async () => {
+  test("returns errors as the customer gets them, and the cause that the customer does not get", async () => {
     expect((await runRunner(shout(), {})).error).toContain('"text" is required');
     expect(
       (
@@ -57,7 +57,7 @@ describe("runRunner", () => {
     });
   });
 
-  test("tells of a decline, and throws what init throws", async () => {
+  test("reports a decline, and throws what init throws", async () => {
     const declining = Object.assign(shout(), { canRun: () => false });
     expect((await runRunner(declining, { text: "a" })).error).toBe("canRun declined the job.");
     const init = (node) => Promise.reject(new Error(node.getEnvironment().WHY));

@@ -34,7 +34,7 @@ async function start(limits = {}) {
   return { job: restart(), restart, clock, atRest };
 }
 
-test.for([true, false])("the cache copies values and holds to versions, with local = %s", async (local) => {
+test.for([true, false])("the cache copies values and respects versions, with local = %s", async (local) => {
   const { job, restart } = await start();
   const make = () => ({
     when: new Date(5),
@@ -120,7 +120,7 @@ test("a stream fails with the pool's reason", async () => {
   await expect((await disk.openWriteStream("../f")).close()).rejects.toThrow('".."');
 });
 
-test("nothing of an encrypted job rests in clear", async () => {
+test("nothing of an encrypted job is stored in clear", async () => {
   const { job, atRest } = await start();
   const open = await job().createStorage();
   await open.writeUTF8("/f", "public-content");
