@@ -8,7 +8,7 @@ import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
-import type { DashboardDeps } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/dashboard-hook.js";
 import type { ActionTemplate } from "../template/template.js";
 import { formId, formOf } from "./forms.js";
 import { runTrial } from "./trials.js";
@@ -22,10 +22,9 @@ const JOB_QUERY = z.object({ state: z.enum(STATE_FILTERS), runner: text, custome
 const SERIES_QUERY = z.object({ step: whole, points: whole });
 const TRIAL = z.object({ values: z.array(z.tuple([text, text])), encrypt: z.boolean() });
 
-/** The pool's `Admin` as JSON over HTTP, and trials of its runners. */
+/** The page's API: the pool's `Admin` as JSON over HTTP, and trials (test jobs) for its runners. */
 export function apiRoutes(deps: DashboardDeps): Hono {
-  const { pool, log } = deps;
-  const { admin, store } = pool;
+  const { admin, store, log } = deps;
   const outage = (): HTTPException => new HTTPException(503, { message: OUTAGE });
   const tooLarge = (): never => {
     throw new HTTPException(413, { message: `A request may have ${LIMITS.requestBytes} bytes.` });
@@ -59,10 +58,11 @@ export function apiRoutes(deps: DashboardDeps): Hono {
       const trial = checked(TRIAL, await c.req.json().catch(() => "no JSON"));
       const action = (await actions()).get(c.req.param("id"));
       if (!action) throw new SetupError("No node offers this runner any more.");
-      return stream(c, async (answer) => {
-        const left = new AbortController();
-        answer.onAbort(() => left.abort());
-        for await (const news of runTrial(deps, action, trial, left.signal)) await answer.writeln(JSON.stringify(news));
+      return stream(c, async (response) => {
+        const disconnected = new AbortController();
+        response.onAbort(() => disconnected.abort());
+        for await (const event of runTrial(deps, action, trial, disconnected.signal))
+          await response.writeln(JSON.stringify(event));
       });
     })
     .onError((error, c) => {

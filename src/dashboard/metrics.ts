@@ -1,16 +1,22 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import { SECOND, sleep } from "../base/clock.js";
+import { SECOND } from "../base/clock.js";
+import { waitAtMost } from "../base/timeout.js";
 import { OUTCOMES } from "../pool/admin/admin.js";
+import type { DashboardDeps } from "../pool/dashboard-hook.js";
 import type { JobBatch } from "../pool/jobs/job-batch.js";
-import type { DashboardDeps } from "../pool/start.js";
+
+type MetricsDeps = Pick<DashboardDeps, "admin" | "store" | "relays" | "writer" | "clock">;
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600];
 const DATABASE_TIMEOUT = 3 * SECOND;
 
-/** A label's values are our own words or the operator's relays, so no customer or node can add a series. */
+/**
+ * The pool's Prometheus metrics. Label values are fixed words or the operator's relays, so no customer or node can add
+ * a series.
+ */
 export class Metrics {
   readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
-  readonly #deps: DashboardDeps;
+  readonly #deps: MetricsDeps;
   readonly #counters = new Registry();
   readonly #received = new Counter({
     name: "openagents_jobs_received_total",
@@ -30,7 +36,7 @@ export class Metrics {
     registers: [this.#counters],
   });
 
-  constructor(deps: DashboardDeps) {
+  constructor(deps: MetricsDeps) {
     this.#deps = deps;
     collectDefaultMetrics({ register: this.#counters });
     // The library's gauges of these names break Prometheus's rule that only a counter ends in _total.
@@ -38,28 +44,28 @@ export class Metrics {
       this.#counters.removeSingleMetric(`nodejs_active_${what}_total`);
     }
     for (const outcome of OUTCOMES) this.#finished.inc({ outcome }, 0);
-    deps.pool.writer.on("committed", (batch) => this.#count(batch));
+    deps.writer.on("committed", (batch) => this.#count(batch));
   }
 
   async text(): Promise<string> {
-    const { pool, clock } = this.#deps;
+    const { admin, store, relays, clock } = this.#deps;
     const current = new Registry();
     const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
       new Gauge({ name: `openagents_${name}`, help, labelNames, registers: [current] });
-    const { admin, store } = pool;
-    // A scrape matters most during an outage, in which a read would wait.
-    const reading = store.available && Promise.all([admin.status(), admin.nodes(), admin.relays()]);
-    const stored = await Promise.race([reading, sleep(clock, DATABASE_TIMEOUT)]);
+    // A scrape matters most during an outage, so do not wait long for the database.
+    const stored =
+      store.available &&
+      (await waitAtMost(clock, DATABASE_TIMEOUT, Promise.all([admin.status(), admin.nodes(), admin.relays()])));
 
     gauge("database_up", "Whether the database takes reads and writes.").set(stored ? 1 : 0);
     const up = gauge("relay_up", "Whether this process is connected to the relay.", "relay");
-    for (const { url, connected } of pool.relays.links) up.inc({ relay: labelOf(url) }, Number(connected));
+    for (const { url, connected } of relays.links) up.inc({ relay: labelOf(url) }, Number(connected));
     if (stored) {
-      const [status, nodes, relays] = stored;
+      const [status, nodes, relayViews] = stored;
       gauge("jobs_open", "The pool's jobs that have no outcome yet.").set(status.openJobs);
       gauge("nodes_connected", "The pool's connected nodes.").set(nodes.filter(({ connected }) => connected).length);
       const depth = gauge("outbox_depth", "Messages that the relay has yet to acknowledge.", "relay");
-      for (const { url, outbox } of relays) depth.inc({ relay: labelOf(url) }, outbox);
+      for (const { url, outbox } of relayViews) depth.inc({ relay: labelOf(url) }, outbox);
     }
     return Registry.merge([this.#counters, current]).metrics();
   }
@@ -75,7 +81,7 @@ export class Metrics {
   }
 }
 
-/** A paid relay's address may have a password, or a key in its query. */
+/** Strips a relay's URL of its password and query, where a paid relay may keep a key. */
 function labelOf(url: string): string {
   const { origin, pathname } = new URL(url);
   return origin + pathname.replace(/\/$/, "");

@@ -1,9 +1,9 @@
 import { Hono } from "hono";
-import type { DashboardDeps } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/dashboard-hook.js";
 import { Metrics } from "./metrics.js";
 import { Readiness } from "./readiness.js";
 
-/** What machines ask. It needs no token, and tells nothing of any one job. */
+/** The routes for monitoring. They need no token, and reveal nothing about any single job. */
 export function probeRoutes(deps: DashboardDeps): Hono {
   const metrics = new Metrics(deps);
   const readiness = new Readiness(deps);

@@ -1,37 +1,41 @@
-import { SECOND, sleep } from "../base/clock.js";
-import type { DashboardDeps } from "../pool/start.js";
+import { SECOND } from "../base/clock.js";
+import { waitAtMost } from "../base/timeout.js";
+import type { DashboardDeps } from "../pool/dashboard-hook.js";
 
-/** Under the second that Kubernetes gives a probe. */
+/** Less than the one second that Kubernetes allows a probe by default. */
 const CONNECT_TIMEOUT = 0.8 * SECOND;
 const NO_EVENT = { ids: ["0".repeat(64)] };
+
+type ReadinessDeps = Pick<DashboardDeps, "store" | "relays" | "clock">;
 
 export interface ReadinessChecks {
   database: boolean;
   relays: boolean;
 }
 
-/** Whether the pool can take a request and answer it. Nodes do not count: they may need it ready in order to join. */
+/**
+ * Checks whether the pool can receive a request and answer it. Nodes are not required, since they may only be able to
+ * reach a ready pool.
+ */
 export class Readiness {
-  readonly #deps: DashboardDeps;
+  readonly #deps: ReadinessDeps;
   readonly #probes = new Map<string, Promise<unknown>>();
 
-  constructor(deps: DashboardDeps) {
+  constructor(deps: ReadinessDeps) {
     this.#deps = deps;
   }
 
   async check(): Promise<ReadinessChecks> {
-    const { pool, clock } = this.#deps;
-    const links = pool.relays.links;
-    // Until a runner joins the pool has no use for its relays, so only a question shows whether they are there.
-    const answers = links.filter((link) => !link.connected).map(({ url }) => this.#probe(url));
-    const connected = (): boolean => links.some((link) => link.connected);
-    if (!connected()) await Promise.race([Promise.all(answers), sleep(clock, CONNECT_TIMEOUT)]);
-    return { database: pool.store.available, relays: connected() };
+    const { store, relays, clock } = this.#deps;
+    // A pool without runners does not connect to its relays, so send each a query to find out whether it is up.
+    const probes = relays.links.filter((link) => !link.connected).map(({ url }) => this.#probe(url));
+    if (!relays.connected) await waitAtMost(clock, CONNECT_TIMEOUT, Promise.all(probes));
+    return { database: store.available, relays: relays.connected };
   }
 
   #probe(url: string): Promise<unknown> {
     const done = (): boolean => this.#probes.delete(url);
-    const answer = this.#probes.get(url) ?? this.#deps.pool.relays.link(url).query(NO_EVENT).then(done, done);
+    const answer = this.#probes.get(url) ?? this.#deps.relays.link(url).query(NO_EVENT).then(done, done);
     this.#probes.set(url, answer);
     return answer;
   }

@@ -6,16 +6,17 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { messageOf, SetupError } from "../base/errors.js";
 import { hostAndPort } from "../base/settings/formats.js";
-import type { Dashboard, DashboardDeps } from "../pool/start.js";
+import type { Dashboard, DashboardDeps } from "../pool/dashboard-hook.js";
 import { apiRoutes } from "./api.js";
 import { assetRoutes } from "./assets.js";
 import { requireToken, sameOriginOnly, strictHeaders } from "./guards.js";
 import { probeRoutes } from "./probes.js";
 import type { DashboardSettings, HttpPort } from "./settings.js";
 
+/** Listens on the configured ports: one for the page, its API and the probes, and one for the probes alone. */
 export async function serveDashboard(deps: DashboardDeps, settings: DashboardSettings): Promise<Dashboard> {
   const probes = probeRoutes(deps);
-  // New at each start, so that a link in an old log opens nothing.
+  // A new token at each start, so that a link in an old log is useless.
   const token = randomBytes(24).toString("hex");
   const servers: Server[] = [];
 
@@ -24,7 +25,7 @@ export async function serveDashboard(deps: DashboardDeps, settings: DashboardSet
   }
 
   async function listen(app: Hono, { host, port, name }: HttpPort): Promise<string> {
-    // An embedded pool shares its process with runners, whose `Response` must stay Node's own.
+    // An embedded pool shares its process with runners, so Hono must not replace the global `Response`.
     const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
     await once(server.listen(port, host), "listening").catch((error: unknown) => {
       close();
@@ -45,6 +46,6 @@ export async function serveDashboard(deps: DashboardDeps, settings: DashboardSet
     .route("/", assetRoutes())
     .use("/api/*", requireToken(token))
     .route("/api", apiRoutes(deps));
-  // A browser sends no fragment to any server.
+  // The token goes in the URL's fragment, which browsers never send to a server.
   return { link: `${await listen(app, settings.page)}/#token=${token}`, close };
 }

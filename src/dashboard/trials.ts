@@ -1,23 +1,23 @@
 import { messageOf } from "../base/errors.js";
 import { CallError, Client, secretKeySigner } from "../client/index.js";
-import type { DashboardDeps } from "../pool/start.js";
+import type { DashboardDeps } from "../pool/dashboard-hook.js";
 import { inputFromText } from "../template/from-text.js";
 import type { ActionTemplate } from "../template/template.js";
 import type { Trial, TrialEvent } from "./views.js";
 
 /**
- * Sends a job through the pool's relays as a customer would, and tells how it goes. The pool's own key signs it,
- * which every allow-list lets in. The signal cancels it.
+ * Sends a test job through the pool's relays, as a customer would, and yields its progress. It is signed with the
+ * pool's own key, which every allow-list admits. The signal cancels the job.
  */
 export async function* runTrial(
-  { pool, secretKey }: DashboardDeps,
+  { relays, pubkey, secretKey }: Pick<DashboardDeps, "relays" | "pubkey" | "secretKey">,
   action: ActionTemplate,
   { values, encrypt }: Trial,
   signal: AbortSignal,
 ): AsyncGenerator<TrialEvent> {
-  const client = new Client({ relays: [...pool.relays.urls], signer: secretKeySigner(secretKey) });
+  const client = new Client({ relays: [...relays.urls], signer: secretKeySigner(secretKey) });
   try {
-    const offered = { ...action, name: "", provider: pool.pubkey };
+    const offered = { ...action, name: "", provider: pubkey };
     const job = await client.call(offered, inputFromText(action.sockets, values), { encrypt, signal });
     yield { type: "sent", text: job.id };
     for await (const { status, text } of job.feedback()) {

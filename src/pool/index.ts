@@ -1,1 +1,2 @@
+export type { Dashboard, DashboardDeps, OpenDashboard } from "./dashboard-hook.js";
 export { type RunningPool, type StartPoolOptions, startPool } from "./start.js";

@@ -119,7 +119,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   /** All that is written in the same transaction as a change to a job, besides the job and its replies. */
   const commitHooks: CommitHook[] = [
     bookPayments,
-    (batch) => sender.cancelOrphans(batch),
+    (batch) => publisher.cancelOrphans(batch),
     ({ tx, touched }) => outbox.enqueue(tx, webhooks.messagesFor(touched, tx.now)),
   ];
   const writer = new JobWriter({ store, admission, dispatcher, codec, registry, outbox, commitHooks, limits, log });
@@ -158,9 +158,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const ledger = new PaymentLedger({ store, writer });
   const watchInvoices: WatchInvoices = (wallet, inquire, until) =>
     new InvoiceWatcher(wallet, { store, relays, registry, pubkey, clock, log }, inquire, until).start();
-  const sender = new RequestPublisher({ identity, outbox, intake, urls, log });
+  const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
   const replies = new ReplySubscriber({ store, relays, pubkey, limits, verify, clock, log, signal });
-  const subJobs = new SubJobSender({ store, identity, keyring, sender, replies, urls, limits, clock });
+  const subJobs = new SubJobSender({ store, identity, keyring, publisher, replies, urls, limits, clock });
 
   // Nodes on the job stream.
   const announcer = new NodeAnnouncer({ store, outbox, urls, identity });
@@ -193,7 +193,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     storage,
     announcer,
     subJobs,
-    sender,
+    publisher,
     replies,
     outbox,
     openRelays,
@@ -206,7 +206,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     signal,
   });
   const admin = createAdmin({ store, writer, codec, relays, limits, pubkey, clock, log, signal });
-  const refunds = createRefunds({ store, relays, verify, clock });
+  const refunds = createRefunds({ store, relays });
 
   writer.on("changed", (id, record) => pendingInputs.onJobChanged(id, record));
   registry.on("changed", (added) => {

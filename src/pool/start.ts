@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { AddressGuard } from "../base/address-guard.js";
-import { type Clock, systemClock } from "../base/clock.js";
+import { systemClock } from "../base/clock.js";
 import { loadOrCreateSecret } from "../base/data-dir.js";
 import type { Limits } from "../base/limits.js";
 import { createLogger, type Logger } from "../base/logger.js";
@@ -17,56 +17,77 @@ import type { Admin } from "./admin/admin.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./allow-list/access.js";
 import { AllowListFile } from "./allow-list/file.js";
 import { AllowListService } from "./allow-list/service.js";
+import type { OpenDashboard } from "./dashboard-hook.js";
 import { serveGrpc } from "./grpc/server.js";
 import { type PortSettings, portSettings } from "./grpc/settings.js";
 import { logJobs } from "./jobs/job-log.js";
-import { openPool, type Pool } from "./pool.js";
+import { openPool } from "./pool.js";
 import { type AllowListSource, poolSettings } from "./settings.js";
 
+/**
+ * Options for `startPool`.
+ *
+ * @example
+ * ```ts
+ * import { type StartPoolOptions, startPool } from "openagents-node/pool";
+ *
+ * const options: StartPoolOptions = {
+ *   env: { NOSTR_RELAYS: "wss://relay.example.com", DATA_DIR: "./data" },
+ *   limits: { openJobs: 1000 },
+ * };
+ * await startPool(options);
+ * ```
+ */
 export interface StartPoolOptions {
-  /** The settings. By default, the environment's and those in `.env`. */
+  /** The pool's settings, by name. The default is the process's environment together with `.env`. */
   env?: Environment;
+  /** Where to log. The default is a logger at `LOG_LEVEL`. */
   log?: Logger;
+  /** Overrides some of the pool's limits. */
   limits?: Partial<Limits>;
-  /** Decides which of the addresses that strangers name may be dialled. */
+  /** Decides which addresses named by customers and nodes may be dialled. By default, only public ones. */
   guard?: AddressGuard;
-  /** Serves the dashboard and the probes, if the settings ask for them. */
+  /** Pass `openDashboard` to serve the dashboard and the probes, on the ports that the settings name. */
   dashboard?: OpenDashboard;
 }
 
-export type OpenDashboard = (deps: DashboardDeps, env: Environment) => Promise<Dashboard | undefined>;
-
-export interface DashboardDeps {
-  pool: Pool;
-  secretKey: Uint8Array;
-  clock: Clock;
-  log: Logger;
-}
-
-export interface Dashboard {
-  /** The page's address, with its token. */
-  link?: string;
-  close(): void;
-}
-
+/** A pool that `startPool` has started. */
 export interface RunningPool {
-  /** The key under which it answers. */
+  /** The pool's public key, in hex. Customers address their requests to it. */
   pubkey: string;
-  /** The port that nodes join. */
+  /** The gRPC port that nodes connect to. */
   port: number;
+  /** @internal */
   admin: Admin;
-  /** The link that opens its dashboard. */
+  /** The dashboard's URL, with its token, if the dashboard is on. */
   dashboard?: string;
+  /** Stops the pool. Open jobs and unsent events stay in its database, and continue after the next start. */
   close(): Promise<void>;
 }
 
-/** Starts a pool in this process: its database, its relays and its gRPC port. */
+/**
+ * Starts a pool in this process: opens its database, and listens for nodes on its gRPC port. Rejects with a
+ * `SetupError` if a setting is wrong.
+ *
+ * @example
+ * ```ts
+ * import { startPool } from "openagents-node/pool";
+ *
+ * const pool = await startPool({ env: { NOSTR_RELAYS: "wss://relay.example.com" } });
+ * console.log(`Pool ${pool.pubkey} listens on port ${pool.port}.`);
+ * await pool.close();
+ * ```
+ */
 export async function startPool(options: StartPoolOptions = {}): Promise<RunningPool> {
   const env = options.env ?? readEnvironment();
   return start(env, portSettings(env), options);
 }
 
-/** Starts a pool for the node with this token alone, on a loopback port that the system picks. */
+/**
+ * Starts a pool that only the node with this token may join, on a loopback port that the system picks.
+ *
+ * @internal
+ */
 export async function startEmbeddedPool(token: Uint8Array, options: StartPoolOptions): Promise<RunningPool> {
   return start(options.env ?? readEnvironment(), { host: "127.0.0.1", port: 0 }, options, new Identity(token).pubkey);
 }
@@ -82,12 +103,12 @@ async function start(
   const schnorr = await fastestSchnorr();
   const secretKey = settings.secretKey ?? loadOrCreateSecret(settings.dataDir, "pool.key");
   const identity = new Identity(secretKey, schnorr);
-  const listed = openAllowList(settings.allowList, log);
+  const allowList = openAllowList(settings.allowList, log);
   const access: Access = {
     async allows(id, action) {
-      // The pool is the customer of its own nodes' sub-jobs.
-      if (action === SUBMIT_REQUEST) return id === identity.pubkey || listed.allows(id, action);
-      return onlyNode ? id === onlyNode : listed.allows(id, action);
+      // The pool signs its nodes' sub-jobs, so it is always allowed as a customer.
+      if (action === SUBMIT_REQUEST) return id === identity.pubkey || allowList.allows(id, action);
+      return onlyNode ? id === onlyNode : allowList.allows(id, action);
     },
   };
   const token = adminToken(env);
@@ -107,29 +128,29 @@ async function start(
     verify: (event) => verifyEvent(event, schnorr),
   });
   logJobs(pool.writer, log);
-  const deps = { pool, database, adminToken: token, access, clock: systemClock, log };
+  const { pubkey, store, relays, writer, sessions, connector, admin, refunds } = pool;
+  const deps = { sessions, connector, admin, refunds, database, adminToken: token, access, clock: systemClock, log };
   const server = await serveGrpc(deps, listening).catch(async (error: unknown) => {
     await pool.close();
     throw error;
   });
   const dashboard = await options
-    .dashboard?.({ pool, secretKey, clock: systemClock, log }, env)
+    .dashboard?.({ pubkey, secretKey, admin, store, relays, writer, clock: systemClock, log }, env)
     .catch(async (error: unknown) => {
       server.close();
       await pool.close();
       throw error;
     });
-  const { pubkey } = identity;
   const address = hostAndPort(listening.host, server.port);
-  const removeContact = writeAdminAddress(settings.dataDir, { ...listening, port: server.port }, log);
+  const removeAddressFile = writeAdminAddress(settings.dataDir, { ...listening, port: server.port }, log);
   log.info({ address, pubkey, relays: settings.relays, signatures: schnorr.name }, "The pool is ready.");
   return {
     pubkey,
     port: server.port,
-    admin: pool.admin,
+    admin,
     dashboard: dashboard?.link,
     async close() {
-      removeContact();
+      removeAddressFile();
       dashboard?.close();
       server.close();
       await pool.close();

@@ -43,4 +43,3 @@ export interface RpcOptions {
 export type Connector = {
   [Name in CallName]: CallSignature<Name, Messages<Name>["request"], Messages<Name>["decodedResponse"], RpcOptions>;
 };
-export { RpcError } from "./rpc-error.js";

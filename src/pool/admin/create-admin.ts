@@ -18,7 +18,7 @@ export interface AdminDeps extends JobSeriesDeps {
   pubkey: string;
 }
 
-type Intervention = (round: JobBatch, id: string, limits: Limits) => string | undefined | Promise<string | undefined>;
+type JobAction = (batch: JobBatch, id: string, limits: Limits) => string | undefined | Promise<string | undefined>;
 
 export function createAdmin(deps: AdminDeps): Admin {
   const { store, writer, codec, relays, limits, pubkey, clock } = deps;
@@ -29,24 +29,24 @@ export function createAdmin(deps: AdminDeps): Admin {
     return jobDetail(found, await store.read((tables) => tables.payments.ofJob(found.event.id)), codec);
   }
 
-  async function intervene(start: string, done: string, intervention: Intervention): Promise<JobDetail> {
-    const { id } = (await findJob(store, start)).event;
-    const obstacle = await writer.withJob(id, (round) => intervention(round, id, limits));
-    if (obstacle) throw new SetupError(`Job ${id} cannot be ${done}. ${obstacle}`);
+  async function applyAction(idPrefix: string, done: string, action: JobAction): Promise<JobDetail> {
+    const { id } = (await findJob(store, idPrefix)).event;
+    const refusal = await writer.withJob(id, (batch) => action(batch, id, limits));
+    if (refusal) throw new SetupError(`Job ${id} cannot be ${done}. ${refusal}`);
     return job(id);
   }
 
   return {
     jobs: (query = {}) => searchJobs(deps, query),
     job,
-    cancel: (id) => intervene(id, "cancelled", cancelJob),
-    retry: (id) => intervene(id, "retried", retryJob),
+    cancel: (id) => applyAction(id, "cancelled", cancelJob),
+    retry: (id) => applyAction(id, "retried", retryJob),
     async status() {
       const openJobs = await store.read((tables) => tables.jobs.countOpen());
       return { pubkey, now: clock.now(), openJobs };
     },
     async nodes() {
-      // Leases are by the database's clock, which only a transaction shows.
+      // Leases use the database's clock, which can only be read in a transaction.
       const now = await store.write(async (tx) => tx.now);
       return store.read((tables) => nodeViews(tables, now));
     },

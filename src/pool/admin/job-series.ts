@@ -12,7 +12,7 @@ import { optionalArgument } from "./arguments.js";
 
 const RESOLUTION = 10 * SECOND;
 const FLUSH_DELAY = 2 * SECOND;
-/** Each bin of latency ends this many times later than the one before. */
+/** Latencies are counted in a histogram. Each bin's upper bound is this many times the previous one's. */
 const BIN_GROWTH = 1.2;
 
 export interface JobSeriesDeps {
@@ -23,7 +23,10 @@ export interface JobSeriesDeps {
   signal: AbortSignal;
 }
 
-/** Counts jobs in memory, and adds the counts to the store now and then. A crash costs a chart its last seconds. */
+/**
+ * The time series behind the dashboard's charts. Jobs are counted in memory and flushed to the store every 2 seconds,
+ * so a crash loses the last counts.
+ */
 export class JobSeries {
   readonly #deps: JobSeriesDeps;
   readonly #unflushed = new Map<string, JobCount>();
@@ -39,13 +42,13 @@ export class JobSeries {
     const { store, clock } = this.#deps;
     const step = (optionalArgument("step", query.step, wholeNumber(10, 3600)) ?? 60) * SECOND;
     if (step % RESOLUTION !== 0) throw new SetupError("step must be a multiple of 10 seconds.");
-    const most = Math.floor(DAY / step);
-    const count = optionalArgument("points", query.points, wholeNumber(1, most)) ?? Math.min(60, most);
+    const maxPoints = Math.floor(DAY / step);
+    const count = optionalArgument("points", query.points, wholeNumber(1, maxPoints)) ?? Math.min(60, maxPoints);
     const start = (Math.floor(clock.now() / step) - count + 1) * step;
     const groups = Array.from({ length: count }, (): JobCount[] => []);
-    for (const tally of await store.read((tables) => tables.jobCounters.since(start, step)))
-      groups[(tally.time - start) / step]?.push(tally);
-    return groups.map((tallies, index) => pointOf(start + index * step, tallies));
+    for (const counter of await store.read((tables) => tables.jobCounters.since(start, step)))
+      groups[(counter.time - start) / step]?.push(counter);
+    return groups.map((counters, index) => pointOf(start + index * step, counters));
   }
 
   #countBatch({ tx: { now }, touched }: JobBatch): void {
@@ -62,33 +65,33 @@ export class JobSeries {
   #count(time: number, what: string, bin: number): void {
     const { clock, signal } = this.#deps;
     const key = `${time} ${what} ${bin}`;
-    const tally = this.#unflushed.get(key);
-    if (tally) tally.count++;
+    const counter = this.#unflushed.get(key);
+    if (counter) counter.count++;
     else this.#unflushed.set(key, { time, what, bin, count: 1 });
     if (!signal.aborted) this.#cancelFlush ??= clock.after(FLUSH_DELAY, () => this.#flush());
   }
 
   #flush(): void {
     const { store, log } = this.#deps;
-    const tallies = [...this.#unflushed.values()];
+    const counters = [...this.#unflushed.values()];
     this.#unflushed.clear();
     this.#cancelFlush?.();
     this.#cancelFlush = undefined;
-    if (tallies.length === 0) return;
+    if (counters.length === 0) return;
     void inBackground(
-      store.write((tx) => tx.jobCounters.add(tallies)),
+      store.write((tx) => tx.jobCounters.add(counters)),
       log,
     );
   }
 }
 
-function pointOf(time: number, tallies: JobCount[]): SeriesPoint {
+function pointOf(time: number, counters: JobCount[]): SeriesPoint {
   const sum = (name: string): number =>
-    tallies.reduce((total, { what, count }) => total + (what === name ? count : 0), 0);
+    counters.reduce((total, { what, count }) => total + (what === name ? count : 0), 0);
   const result = sum("result");
   const quantile = (share: number): number => {
     let seen = 0;
-    for (const { what, bin, count } of tallies) {
+    for (const { what, bin, count } of counters) {
       seen += what === "result" ? count : 0;
       if (seen >= share * result) return Math.floor(BIN_GROWTH ** bin);
     }

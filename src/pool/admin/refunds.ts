@@ -1,45 +1,43 @@
-import { type Clock, SECOND } from "../../base/clock.js";
+import { SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { parseFields } from "../../base/json.js";
 import { publicKey } from "../../base/settings/formats.js";
-import { withTimeout } from "../../base/timeout.js";
 import { PROFILE } from "../../nip90/kinds.js";
-import { type NostrEvent, newestFirst } from "../../nostr/event.js";
-import type { RelaySet } from "../../relay-client/relay-set.js";
+import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import type { Attempts } from "../../wallet/attempts.js";
 import { StoredAttempts } from "../payments/stored-attempts.js";
 import { requiredArgument } from "./arguments.js";
 
 const PROFILE_TIMEOUT = 10 * SECOND;
-/** Room for forged profiles beside the real one. */
+/** How many profiles to ask for, so that a few forged ones cannot hide the real one. */
 const CANDIDATES = 20;
 
-/** The pool's part in a refund. The wallet is elsewhere. An attempt's purpose is the hash of the debt. */
+/**
+ * The pool's side of a refund. The `refund` command holds the wallet and pays, and records its attempts here. An
+ * attempt's `purpose` is the payment hash of the debt.
+ */
 export interface Refunds extends Attempts {
-  /** The Lightning address in the customer's latest genuine profile on the pool's relays. */
+  /** Returns the Lightning address in the customer's latest validly signed profile on the pool's relays. */
   addressOf(customer: string): Promise<string | undefined>;
-  /** Marks the debt as refunded, given an attempt that has paid it. */
+  /** Marks the debt as refunded. Throws unless a recorded attempt has paid it. */
   settle(debt: string): Promise<void>;
 }
 
 export interface RefundsDeps {
   store: Store;
   relays: RelaySet;
-  clock: Clock;
-  verify(event: NostrEvent): boolean;
 }
 
-export function createRefunds(deps: RefundsDeps): Refunds {
-  const { store } = deps;
+export function createRefunds({ store, relays }: RefundsDeps): Refunds {
   const attempts = new StoredAttempts(store, "refunds");
   return {
     find: (debt) => attempts.find(debt),
     end: (hash, ending) => attempts.end(hash, ending),
-    addressOf: async (customer) => addressOf(deps, requiredArgument("customer", customer, publicKey)),
+    addressOf: async (customer) => addressOf(relays, requiredArgument("customer", customer, publicKey)),
 
     async begin(attempt) {
-      // From this commit on the job cannot be retried, so no customer gets both the money and the result.
+      // After this commit the job cannot be retried, so no customer gets both the refund and the result.
       const reserved = await store.write(async (tx) => {
         const debt = await tx.payments.lock(attempt.purpose);
         if (debt?.wallet !== attempt.walletId || debt.msats !== attempt.msats) return false;
@@ -61,15 +59,13 @@ export function createRefunds(deps: RefundsDeps): Refunds {
   };
 }
 
-async function addressOf({ relays, clock, verify }: RefundsDeps, customer: string): Promise<string | undefined> {
+async function addressOf(relays: RelaySet, customer: string): Promise<string | undefined> {
   const filter = { kinds: [PROFILE], authors: [customer], limit: CANDIDATES };
-  const answers = await withTimeout(clock, PROFILE_TIMEOUT, (late) =>
-    Promise.all(relays.links.map((link) => link.query(filter, late).catch(() => []))),
-  );
-  const profile = answers
-    .flat()
-    .sort(newestFirst)
-    .find((event) => event.kind === PROFILE && event.pubkey === customer && verify(event));
+  const { events } = await relays.query(filter, { timeout: PROFILE_TIMEOUT }).catch((error: unknown) => {
+    if (error instanceof NoRelayError) return { events: [] };
+    throw error;
+  });
+  const profile = events.find((event) => event.kind === PROFILE && event.pubkey === customer);
   const { lud16 } = parseFields(profile?.content ?? "");
   return typeof lud16 === "string" && lud16.trim() ? lud16.trim() : undefined;
 }

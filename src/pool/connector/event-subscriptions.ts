@@ -6,8 +6,8 @@ import type { RelaySet } from "../../relay-client/relay-set.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import { canvass } from "./canvass.js";
 import { EventSubscription, type EventSubscriptionDeps } from "./event-subscription.js";
+import { RELAY_WAIT } from "./relay-wait.js";
 
 const UNREAD_TTL = 5 * MINUTE;
 const SWEEP_INTERVAL = 5 * SECOND;
@@ -20,10 +20,12 @@ export interface EventSubscriptionsDeps extends EventSubscriptionDeps {
   signal: AbortSignal;
 }
 
-/** The nodes' subscriptions to raw events, which live in this process. */
+/** The nodes' subscriptions to raw Nostr events. They are kept in this process's memory only. */
 export class EventSubscriptions {
   readonly #deps: EventSubscriptionsDeps;
-  /** Links of their own: relays limit the subscriptions on a connection, and these must not crowd out the jobs'. */
+  /**
+   * Separate connections: relays limit the subscriptions per connection, and these must not displace those for jobs.
+   */
   readonly #relays: RelaySet;
   readonly #all = new Map<string, EventSubscription>();
   #cancelSweep?: Cancel;
@@ -38,9 +40,12 @@ export class EventSubscriptions {
     });
   }
 
-  /** Gives its id. */
+  /**
+   * Opens a subscription and returns its id. With `needsStored`, it fails unless a relay sends its stored events in
+   * time.
+   */
   async open(node: string, group: string, filters: Filter[], needsStored = false): Promise<string> {
-    const { limits, clock } = this.#deps;
+    const { limits } = this.#deps;
     if ([...this.#all.values()].filter((one) => one.node === node).length >= limits.subscriptionsPerNode) {
       throw new RpcError(
         "RESOURCE_EXHAUSTED",
@@ -54,14 +59,13 @@ export class EventSubscriptions {
     const subscription = new EventSubscription(node, group, this.#deps);
     this.#all.set(id, subscription);
     this.#sweepLater();
-    const { links } = this.#relays;
-    const answers = await canvass(
-      links.map((link) => Promise.all(filters.map((filter) => subscription.follow(link, filter)))),
-      clock,
+    const { answers } = await this.#relays.ask(
+      (link) => Promise.all(filters.map((filter) => subscription.follow(link, filter))),
+      RELAY_WAIT,
     );
     if (answers.length > 0 || !needsStored) return id;
     this.close(node, group, id);
-    // At UNAVAILABLE a node would give up a connection that has nothing wrong with it.
+    // Not UNAVAILABLE, at which the node would drop its healthy connection to the pool.
     throw new RpcError("DEADLINE_EXCEEDED", "None of the pool's relays has answered. Try again.");
   }
 
@@ -75,9 +79,9 @@ export class EventSubscriptions {
     );
   }
 
-  /** With no id, it ends the whole group. Says whether there was any to end. */
+  /** Closes one subscription, or the whole group if `id` is empty. Returns whether any was open. */
   close(node: string, group: string, id: string): boolean {
-    return this.#remove((one, its) => one.node === node && one.group === group && (!id || id === its));
+    return this.#remove((one, key) => one.node === node && one.group === group && (!id || id === key));
   }
 
   #remove(matches: (subscription: EventSubscription, id: string) => boolean): boolean {
@@ -100,6 +104,7 @@ export class EventSubscriptions {
     });
   }
 
+  /** Closes subscriptions that nobody reads, and those whose group is the id of a finished job. */
   async #sweep(): Promise<void> {
     const { clock, store } = this.#deps;
     this.#remove(({ readAt }) => clock.now() - readAt >= UNREAD_TTL);

@@ -16,7 +16,7 @@ export interface ConnectorDeps
   storage: NodeStorage;
 }
 
-/** The calls of `PoolConnector`, over the same parts as the job stream. */
+/** Implements `PoolConnector`, the OpenAgents gRPC service, on the same write path that the job stream uses. */
 export function connectorHandlers(deps: ConnectorDeps): ConnectorHandlers {
   const jobs = { ...workHandlers(deps), ...requestHandlers(deps) };
   return {

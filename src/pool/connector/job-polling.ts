@@ -19,8 +19,8 @@ import { describeRunner, type RunnerRegistry } from "../routing/runner-registry.
 const JOBS_PER_POLL = 256;
 /** A poll that excludes more than this many jobs at the head of the queue does not see past them. */
 const MAX_EXCLUDED = 10_000;
-const LONGEST_WAIT = 5 * MINUTE;
-const REREGISTER = 60 * SECOND;
+const MAX_WAIT = 5 * MINUTE;
+const REREGISTER_INTERVAL = 60 * SECOND;
 
 export interface JobPollingDeps {
   store: Store;
@@ -39,50 +39,56 @@ export interface Poll {
 }
 
 /**
- * Nodes that ask for jobs instead of being offered them. They see the same queues as the others, and reserve nothing:
- * the first to take a job has it. They send no token and no heartbeat, so a node's key stands for its claim.
+ * Serves nodes that poll for jobs instead of using the job stream. They read the same queues, but a poll reserves
+ * nothing: the first node to accept a job gets it. They send no claim token and no heartbeat, so the node's id serves
+ * as the token.
  */
 export class JobPolling {
   readonly #deps: JobPollingDeps;
-  readonly #waiters: LongPolls;
+  readonly #longPolls: LongPolls;
   readonly #registeredAt = new LRUCache<string, number>({ max: 10_000 });
 
   constructor(deps: JobPollingDeps) {
     this.#deps = deps;
-    this.#waiters = new LongPolls(deps.clock);
-    deps.store.on("queued", ({ queue }) => this.#waiters.wake(queue));
+    this.#longPolls = new LongPolls(deps.clock);
+    deps.store.on("queued", ({ queue }) => this.#longPolls.wake(queue));
   }
 
-  /** The jobs that wait and pass the filter, as soon as there is one. Throws a SetupError if the filter is unusable. */
+  /**
+   * Returns the queued jobs that pass the filter, waiting up to `wait` for one. Throws a `SetupError` for an invalid
+   * filter.
+   */
   async pending(node: string, { filter, exclude, wait }: Poll, signal: AbortSignal): Promise<Job[]> {
     const runner = await this.#register(node, filter);
     const queues = [runner.queue, runner.id];
-    const look = (): Promise<Job[]> => this.#peek(queues, new Set(exclude));
-    return this.#waiters.until(queues, look, (jobs) => jobs.length > 0, Math.min(wait, LONGEST_WAIT), signal);
+    const peek = (): Promise<Job[]> => this.#peek(queues, new Set(exclude));
+    return this.#longPolls.until(queues, peek, (jobs) => jobs.length > 0, Math.min(wait, MAX_WAIT), signal);
   }
 
-  /** Gives nothing if the job is not there for the taking. */
+  /** Claims a job for the node. Returns `undefined` if the job is not available to it. */
   async take(node: string, job: Job): Promise<JobRecord | undefined> {
     const { writer, registry, clock, log } = this.#deps;
     if (!registry.serves(node, job)) return undefined;
-    const claim: Claim = { ...claimOf(node), node, runner: job.runOn, timeout: TIMING.run };
+    const claim: Claim = { ...pollingClaimant(node), node, runner: job.runOn, timeout: TIMING.run };
     const record = await writer.apply(job.id, { type: "take", claim });
-    const announce = (): void => void inBackground(this.report(node, job.id, { type: "progress", text: "" }), log);
-    if (record) clock.after(TIMING.quiet, announce);
+    const reportProcessing = (): void =>
+      void inBackground(this.report(node, job.id, { type: "progress", text: "" }), log);
+    if (record) clock.after(TIMING.quiet, reportProcessing);
     return record;
   }
 
-  /** Gives nothing if the node does not hold the job. */
-  report(node: string, id: string, word: NodeReport): Promise<JobRecord | undefined> {
-    return this.#deps.writer.apply(id, { ...word, ...claimOf(node) });
+  /** Applies a node's report to a job. Returns `undefined` if the node has no claim on the job. */
+  report(node: string, id: string, report: NodeReport): Promise<JobRecord | undefined> {
+    return this.#deps.writer.apply(id, { ...report, ...pollingClaimant(node) });
   }
 
+  /** Registers the poll's filter as an unnamed runner, so that matching requests are taken in and queued for it. */
   async #register(node: string, filter: JobFilter): Promise<RunnerRecord> {
     const { registry, limits, clock } = this.#deps;
     const runner = describeRunner(node, "", filter);
     const known = registry.runnersOf(node);
     if (known.includes(runner.id)) {
-      if (clock.now() - (this.#registeredAt.get(runner.id) ?? 0) < REREGISTER) return runner;
+      if (clock.now() - (this.#registeredAt.get(runner.id) ?? 0) < REREGISTER_INTERVAL) return runner;
     } else if (known.length >= limits.runnersPerNode) {
       throw new SetupError(`A node may poll with ${limits.runnersPerNode} different filters in an hour.`);
     }
@@ -91,6 +97,7 @@ export class JobPolling {
     return runner;
   }
 
+  /** Reads the jobs at the head of the queues, as many as fit one response. */
   async #peek(queues: string[], excluded: Set<string>): Promise<Job[]> {
     const { store, codec, limits, clock } = this.#deps;
     const depth = JOBS_PER_POLL + Math.min(excluded.size, MAX_EXCLUDED);
@@ -113,7 +120,7 @@ export class JobPolling {
   }
 }
 
-/** The claim of a polling node on any job. */
-export function claimOf(node: string): Claimant {
+/** The worker id and token under which a polling node claims every job. */
+export function pollingClaimant(node: string): Claimant {
   return { worker: `${node} polling`, token: node };
 }

@@ -6,7 +6,7 @@ import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import { RpcError } from "../../rpc/rpc-error.js";
-import { canvass } from "./canvass.js";
+import { RELAY_WAIT } from "./relay-wait.js";
 
 const MAX_SEARCHES = 16;
 const CACHE_CHARACTERS = 16 * 2 ** 20;
@@ -21,7 +21,7 @@ export interface ListingDirectoryDeps {
   verify(event: NostrEvent): boolean;
 }
 
-/** What is announced on the pool's relays. It reads them only when asked, over links that carry no jobs. */
+/** Finds the announcements on the pool's relays. It queries them on demand, over connections that carry no jobs. */
 export class ListingDirectory {
   readonly #deps: ListingDirectoryDeps;
   readonly #relays: RelaySet;
@@ -37,7 +37,7 @@ export class ListingDirectory {
     deps.signal.addEventListener("abort", () => this.#relays.close());
   }
 
-  /** Newest first. Those who ask the same at the same time share one search. */
+  /** Returns the matching listings, newest first. Concurrent calls with the same filter share one search. */
   async listings(filter: Filter): Promise<Listing[]> {
     const key = JSON.stringify(filter);
     const running = this.#searches.get(key);
@@ -53,27 +53,23 @@ export class ListingDirectory {
   async #search(wanted: Filter): Promise<Listing[]> {
     const { clock, limits } = this.#deps;
     const filter = { ...wanted, kinds: [ANNOUNCEMENT], limit: limits.announcementsPerSearch };
-    const over = new AbortController();
-    const answers = await canvass(
-      this.#relays.links.map((link) => link.query(filter, over.signal)),
-      clock,
-    );
-    over.abort();
+    // Not `RelaySet.query`, which would check every signature in one go and hold up the jobs.
+    const { answers } = await this.#relays.ask((link, signal) => link.query(filter, signal), RELAY_WAIT);
     if (answers.length === 0) throw new RpcError("UNAVAILABLE", "None of the pool's relays answers. Try again.");
     return currentListings(await this.#keepVerified(answers.flat()), clock.now());
   }
 
   async #keepVerified(events: NostrEvent[]): Promise<NostrEvent[]> {
-    const genuine: NostrEvent[] = [];
+    const verified: NostrEvent[] = [];
     let checks = 0;
     for (const event of events) {
       const known = this.#verified.get(event.id);
-      // Jobs go on between the signatures.
+      // Yield to the event loop now and then, so that signature checks do not hold up jobs.
       if (!known && ++checks % CHECKS_PER_TURN === 0) await sleep(this.#deps.clock, 0);
       if (!known && !this.#deps.verify(event)) continue;
       if (!known) this.#verified.set(event.id, event);
-      genuine.push(known ?? event);
+      verified.push(known ?? event);
     }
-    return genuine;
+    return verified;
   }
 }

@@ -14,19 +14,19 @@ import type { RequestHandlerDeps } from "./requests.js";
  * each payment. If the request names no provider, anyone could send an invoice, so only this pool's own are paid.
  */
 export async function payInvoices(
-  deps: RequestHandlerDeps,
+  deps: Pick<RequestHandlerDeps, "store" | "identity" | "publisher" | "clock">,
   id: string,
   msats: number,
   funds: { wallet: Wallet; attempts: Attempts },
   signal: AbortSignal,
 ): Promise<void> {
-  const { store, identity, sender, clock } = deps;
+  const { store, identity, publisher, clock } = deps;
   const progress = await store.read(async (tables) => {
     const [request] = await tables.outgoingRequests.find([id]);
     return request && readProgress(tables, identity, request, clock.now());
   });
-  const provider = progress?.order.provider ?? identity.pubkey;
-  const charges = progress?.standings.flatMap((worker) => (worker.provider === provider ? worker.charges : [])) ?? [];
+  const provider = progress?.request.provider ?? identity.pubkey;
+  const charges = progress?.workers.flatMap((worker) => (worker.provider === provider ? worker.charges : [])) ?? [];
   const payer = new Payer({ ...funds, clock });
   const budget = new Budget(msats);
   const bills = await Promise.all(
@@ -54,6 +54,6 @@ export async function payInvoices(
       ["p", provider],
     ];
     const proof = identity.sign({ kind: PAYMENT_PROOF, created_at: toSeconds(clock.now()), tags, content: "" });
-    await store.write((tx) => sender.publish(tx, proof, tx.now + TIMING.requestTtl));
+    await store.write((tx) => publisher.publish(tx, proof, tx.now + TIMING.requestTtl));
   }
 }

@@ -3,7 +3,8 @@ import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
 import { isHex32 } from "../../nostr/event.js";
-import { type Caller, type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
+import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { SellerInvoice } from "../jobs/commands.js";
@@ -22,7 +23,9 @@ export interface PaymentHandlerDeps extends RequestHandlerDeps {
 type JobCall = "getPendingJobs" | "completeJob" | "getJob";
 type PaymentCall = "requestPayment" | "waitForPayments" | "payJob" | `${"find" | "begin" | "end"}Attempt`;
 
-/** The calls about money, and what a wallet in the `nwc` header adds to the plain calls about jobs. */
+/**
+ * The payment calls. It also wraps the three job calls that do more when a node sends its wallet in the `nwc` header.
+ */
 export function paymentHandlers(
   deps: PaymentHandlerDeps,
   plain: Pick<ConnectorHandlers, JobCall>,
@@ -35,18 +38,18 @@ export function paymentHandlers(
     throw new RpcError("FAILED_PRECONDITION", "This call needs a wallet. Send its URL in the nwc header.");
   }
 
-  async function billFor(job: Job, msats: number, caller: Caller): Promise<SellerInvoice> {
+  async function invoiceFor(job: Job, msats: number, caller: Caller): Promise<SellerInvoice> {
     const wallet = walletOf(caller);
-    const order = { msats, life: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
-    const invoice = await wallet.makeInvoice(order, caller.signal).catch((error: unknown) => {
+    const terms = { msats, life: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
+    const invoice = await wallet.makeInvoice(terms, caller.signal).catch((error: unknown) => {
       throw new RpcError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
     });
     return { ...invoice, wallet: wallet.id };
   }
 
   async function attemptsFor(job: string, { node }: Caller): Promise<StoredAttempts> {
-    const [order] = isHex32(job) ? await store.read((tables) => tables.outgoingRequests.find([job])) : [];
-    if (order?.node === node) return new StoredAttempts(store, job);
+    const [request] = isHex32(job) ? await store.read((tables) => tables.outgoingRequests.find([job])) : [];
+    if (request?.node === node) return new StoredAttempts(store, job);
     throw new RpcError("PERMISSION_DENIED", "Only the node that asked for a job can pay for it.");
   }
 
@@ -61,7 +64,7 @@ export function paymentHandlers(
   }
 
   return {
-    // A node's polls are what brings its wallet back after a restart of the pool.
+    // Open the wallet on every poll: that is how the pool learns of it again after a restart.
     async getPendingJobs(request, caller) {
       if (caller.metadata("nwc")) walletOf(caller);
       return plain.getPendingJobs(request, caller);
@@ -71,14 +74,14 @@ export function paymentHandlers(
       if (!caller.metadata("nwc")) return plain.completeJob(request, caller);
       const { job, record } = await findServedJob(deps, caller.node, request.jobId);
       const left = unbilledBid(job, record);
-      // Existing nodes do not call again, so a wallet that fails must not cost the result.
-      const bill =
+      // Nodes on the OpenAgents SDKs never retry this call, so deliver the result even if the wallet fails.
+      const invoice =
         left > 0
-          ? await billFor(job, left, caller).catch(
+          ? await invoiceFor(job, left, caller).catch(
               (error: Error) => void deps.log.warn({ job: job.id }, `A result goes unbilled. ${error.message}`),
             )
           : undefined;
-      return applyReport(deps, caller.node, job.id, { type: "complete", text: request.output, invoice: bill });
+      return applyReport(deps, caller.node, job.id, { type: "complete", text: request.output, invoice });
     },
 
     async requestPayment({ jobId, payment }, caller) {
@@ -90,14 +93,14 @@ export function paymentHandlers(
       const total = (record.account?.billed ?? 0) + msats;
       const billed = await polling.report(caller.node, jobId, {
         type: "bill",
-        invoice: await billFor(job, msats, caller),
+        invoice: await invoiceFor(job, msats, caller),
         amount: total,
       });
       if (billed) return { status: billed.account?.billed === total };
       throw notClaimedError(jobId);
     },
 
-    /** `true` says that something is still unpaid. */
+    /** Returns `status: true` while an invoice of the job is unpaid. */
     async waitForPayments({ jobId }, caller) {
       if (caller.metadata("nwc")) walletOf(caller);
       await findServedJob(deps, caller.node, jobId);

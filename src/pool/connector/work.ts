@@ -1,7 +1,8 @@
 import type { Job } from "../../nip90/job.js";
 import { isHex32 } from "../../nostr/event.js";
-import { type ConnectorHandlers, RpcError } from "../../rpc/connector.js";
+import type { ConnectorHandlers } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
+import { RpcError } from "../../rpc/rpc-error.js";
 import type { Store } from "../../store/store.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import type { NodeReport } from "../jobs/commands.js";
@@ -25,7 +26,7 @@ export interface ServedJob {
 
 type WorkCall = "getPendingJobs" | "acceptJob" | "logForJob" | "outputForJob" | "completeJob";
 
-/** The calls by which a polling node gets its jobs and reports on them. */
+/** The calls with which a polling node gets its jobs and reports on them. */
 export function workHandlers(deps: WorkHandlerDeps): Pick<ConnectorHandlers, WorkCall> {
   const { polling } = deps;
 
@@ -45,7 +46,7 @@ export function workHandlers(deps: WorkHandlerDeps): Pick<ConnectorHandlers, Wor
     },
     async logForJob({ jobId, log }, { node }) {
       const { record, message } = await findServedJob(deps, node, jobId);
-      // A node's last lines may come after its outcome. They are dropped, but that is no failure of the node's.
+      // A node's last log lines may arrive after its outcome. They are dropped without an error.
       const { state, takenBy } = record;
       if (takenBy === node && state.name === "finished" && /^(result|error)$/.test(state.outcome)) return message;
       return applyReport(deps, node, jobId, { type: "log", text: log });
@@ -55,14 +56,17 @@ export function workHandlers(deps: WorkHandlerDeps): Pick<ConnectorHandlers, Wor
   };
 }
 
+/**
+ * Applies a polling node's report, and returns the updated job. Throws an `RpcError` if the node has no claim on it.
+ */
 export async function applyReport(
   deps: WorkHandlerDeps,
   node: string,
   id: string,
-  word: NodeReport,
+  report: NodeReport,
 ): Promise<JobMessage> {
   const { job } = await findServedJob(deps, node, id);
-  const record = await deps.polling.report(node, id, word);
+  const record = await deps.polling.report(node, id, report);
   if (record) return jobMessage(job, servedJobStates(job, record));
   throw notClaimedError(id);
 }
@@ -74,7 +78,10 @@ export function notClaimedError(id: string): RpcError {
   );
 }
 
-/** A job that this pool serves, as it stands, if the node has taken it or has a filter that it passes. */
+/**
+ * Finds a job that this pool serves. The node may read it only if it claimed the job, or polls with a filter that
+ * matches it.
+ */
 export async function findServedJob(
   { store, registry, codec }: WorkHandlerDeps,
   node: string,

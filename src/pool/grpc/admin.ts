@@ -6,14 +6,19 @@ import { ADMIN_SERVICE, BACKUP_SERVICE, type JsonMessage, type JsonService, REFU
 import { writeEach } from "../../rpc/backpressure.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Database } from "../../store/drivers/database.js";
-import type { Pool } from "../pool.js";
+import type { Admin } from "../admin/admin.js";
+import type { Refunds } from "../admin/refunds.js";
 import type { CallGuard, IncomingCall } from "./call-guard.js";
 
-/** SQLite's log grows for as long as a snapshot is being read, so a reader may not rest for longer. */
+/**
+ * SQLite's write-ahead log grows for as long as a snapshot is open, so a reader that pauses longer than this is cut
+ * off.
+ */
 const SNAPSHOT_IDLE_TIMEOUT = MINUTE;
 
 export interface AdminServiceDeps {
-  pool: Pool;
+  admin: Admin;
+  refunds: Refunds;
   database: Database;
   adminToken: Uint8Array;
   clock: Clock;
@@ -21,9 +26,9 @@ export interface AdminServiceDeps {
 
 type Methods = Record<string, (...values: unknown[]) => Promise<unknown>>;
 
-/** The services of proto/admin.proto. The allow-list is for nodes, and has no say here. */
+/** Adds the services of proto/admin.proto. They require the admin token; the allow-list applies only to nodes. */
 export function addAdminServices(server: Server, guard: CallGuard, deps: AdminServiceDeps): void {
-  const { pool, database, clock } = deps;
+  const { admin, refunds, database, clock } = deps;
   const digest = (token: string): Buffer => hash("sha256", token, "buffer");
   const expected = digest(Buffer.from(deps.adminToken).toString("hex"));
 
@@ -50,7 +55,7 @@ export function addAdminServices(server: Server, guard: CallGuard, deps: AdminSe
     server.addService(service, Object.fromEntries(Object.keys(service).map((name) => [name, handler(name)])));
   }
 
-  async function* chunks(giveUp: () => void): AsyncIterable<{ data: Uint8Array }> {
+  async function* chunks(onIdle: () => void): AsyncIterable<{ data: Uint8Array }> {
     if (!database.snapshot) {
       throw new SetupError(
         'This pool is on PostgreSQL. Run pg_dump --format=custom --file=pool.dump "$DATABASE_URL", and keep the ' +
@@ -58,7 +63,7 @@ export function addAdminServices(server: Server, guard: CallGuard, deps: AdminSe
       );
     }
     for await (const data of database.snapshot()) {
-      const cancel = clock.after(SNAPSHOT_IDLE_TIMEOUT, giveUp);
+      const cancel = clock.after(SNAPSHOT_IDLE_TIMEOUT, onIdle);
       try {
         yield { data };
       } finally {
@@ -68,25 +73,25 @@ export function addAdminServices(server: Server, guard: CallGuard, deps: AdminSe
   }
 
   async function snapshot(call: ServerWritableStream<JsonMessage, unknown>): Promise<void> {
-    const gone = new AbortController();
-    call.once("cancelled", () => gone.abort());
+    const stopped = new AbortController();
+    call.once("cancelled", () => stopped.abort());
     try {
       checkToken(call);
       await writeEach(
         call,
-        chunks(() => gone.abort()),
-        gone.signal,
+        chunks(() => stopped.abort()),
+        stopped.signal,
       );
-      // Half a file must not end as a whole one does.
-      gone.signal.throwIfAborted();
+      // An incomplete snapshot must end with an error, not like a complete one.
+      stopped.signal.throwIfAborted();
       call.end();
     } catch (error) {
-      const cause = gone.signal.aborted ? new RpcError("ABORTED", "The backup was read too slowly.") : error;
+      const cause = stopped.signal.aborted ? new RpcError("ABORTED", "The backup was read too slowly.") : error;
       if (!call.cancelled) call.emit("error", guard.statusOf(cause, "snapshot"));
     }
   }
 
-  add(ADMIN_SERVICE, pool.admin);
-  add(REFUNDS_SERVICE, pool.refunds);
+  add(ADMIN_SERVICE, admin);
+  add(REFUNDS_SERVICE, refunds);
   server.addService(BACKUP_SERVICE, { snapshot });
 }

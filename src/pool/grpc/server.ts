@@ -3,8 +3,10 @@ import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
+import type { ConnectorHandlers } from "../../rpc/connector.js";
 import { CONNECTOR_CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../allow-list/access.js";
+import type { NodeSessions } from "../nodes/node-sessions.js";
 import { type AdminServiceDeps, addAdminServices } from "./admin.js";
 import { CallGuard } from "./call-guard.js";
 import { connectorService } from "./connector.js";
@@ -17,19 +19,22 @@ export interface GrpcServer {
 }
 
 export interface GrpcServerDeps extends AdminServiceDeps {
+  sessions: NodeSessions;
+  connector: ConnectorHandlers;
   access: Access;
   log: Logger;
 }
 
+/** Serves the job stream, `PoolConnector` and the admin services on one port. */
 export async function serveGrpc(deps: GrpcServerDeps, { host, port, tls }: PortSettings): Promise<GrpcServer> {
-  const { pool, access, clock, log } = deps;
+  const { sessions, connector, access, clock, log } = deps;
   const server = new Server(SERVER_OPTIONS);
   const guard = new CallGuard(access, log);
-  server.addService(JobStream.service, jobStreamService(pool.sessions, guard, clock));
-  server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(pool.connector, guard));
+  server.addService(JobStream.service, jobStreamService(sessions, guard, clock));
+  server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(connector, guard));
   addAdminServices(server, guard, deps);
   const address = hostAndPort(host, port);
-  const security = tls
+  const credentials = tls
     ? ServerCredentials.createSsl(
         tls.ca ?? null,
         [{ cert_chain: tls.certificate, private_key: tls.key }],
@@ -37,7 +42,7 @@ export async function serveGrpc(deps: GrpcServerDeps, { host, port, tls }: PortS
       )
     : ServerCredentials.createInsecure();
   try {
-    const bound = await promisify(server.bindAsync.bind(server))(address, security);
+    const bound = await promisify(server.bindAsync.bind(server))(address, credentials);
     return { port: bound, close: () => server.forceShutdown() };
   } catch (error) {
     throw new SetupError(

@@ -10,8 +10,8 @@ import type { Tables } from "../../store/tables/tables.js";
  * stored.
  */
 export interface RequestProgress {
-  order: OutgoingRequest;
-  standings: WorkerProgress[];
+  request: OutgoingRequest;
+  workers: WorkerProgress[];
   /** How many workers have sent a result. */
   done: number;
   /** Whether no more results can come: the request was cancelled, has expired, or was failed by its named provider. */
@@ -45,10 +45,5 @@ export async function readProgress(
   }
   const workers = progressByWorker(replies);
   const failed = provider !== undefined && workers.some(({ status }) => status === "ERROR");
-  return {
-    order: request,
-    standings: workers,
-    done: workers.filter(isDone).length,
-    over: cancelled || failed || expiresAt <= now,
-  };
+  return { request, workers, done: workers.filter(isDone).length, over: cancelled || failed || expiresAt <= now };
 }

@@ -3,12 +3,13 @@ import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
+import type { Follower } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { LockedRequest } from "../../store/tables/outgoing-request-table.js";
 
-/** Providers' clocks may be behind ours. */
+/** How far a subscription reaches back, since providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;
 const DECISIVE_STATUS = /^(success|error|payment-required)$/;
 
@@ -23,12 +24,12 @@ export interface ReplySubscriberDeps {
   verify(event: NostrEvent): boolean;
 }
 
-/** Follows and stores the answers to the pool's own requests, for as long as one of those is open. */
+/** Subscribes to the replies to the pool's own requests and stores them, for as long as any such request is open. */
 export class ReplySubscriber {
   readonly #deps: ReplySubscriberDeps;
-  /** The request kinds whose answers are followed, each with the time until which that is known to be needed. */
+  /** The request kinds whose replies are subscribed to, each with the time until which the subscription is kept. */
   readonly #kinds = new Map<number, number>();
-  #unsubscribes: Cancel[] = [];
+  #unsubscribe?: Cancel;
 
   constructor(deps: ReplySubscriberDeps) {
     this.#deps = deps;
@@ -40,13 +41,14 @@ export class ReplySubscriber {
     void repeat(clock, MINUTE, signal, () => inBackground(this.#refreshKinds(), log));
   }
 
+  /** Subscribes to the replies to requests of this kind, for at least another minute. */
   watch(kind: number): void {
     const known = this.#kinds.has(kind);
     this.#kinds.set(kind, this.#deps.clock.now() + MINUTE);
     if (!known) this.#resubscribe();
   }
 
-  /** Takes up the orders of earlier and other processes, and lets go of those that have expired. */
+  /** Watches the kinds of all open requests, including those that other processes sent, and drops the other kinds. */
   async #refreshKinds(): Promise<void> {
     const { store, clock } = this.#deps;
     for (const kind of await store.read((tables) => tables.outgoingRequests.kindsAfter(clock.now()))) this.watch(kind);
@@ -56,20 +58,23 @@ export class ReplySubscriber {
   }
 
   #resubscribe(): void {
-    const { relays, pubkey, clock } = this.#deps;
-    const earlier = this.#unsubscribes;
+    const { relays, pubkey } = this.#deps;
+    const previous = this.#unsubscribe;
     const filter = { kinds: [FEEDBACK, ...[...this.#kinds.keys()].map(resultKind)], "#p": [pubkey] };
-    this.#unsubscribes = (this.#kinds.size > 0 ? relays.links : []).map((link) => {
-      let from = clock.now() - TIMING.requestTtl;
-      return link.follow(filter, {
-        since: () => toSeconds(from - OVERLAP),
-        event: (event) => this.#storeReply(event),
-        caughtUp: (time) => {
-          from = time;
-        },
-      });
-    });
-    for (const unfollow of earlier) unfollow();
+    this.#unsubscribe = this.#kinds.size > 0 ? relays.follow(filter, () => this.#newFollower()) : undefined;
+    previous?.();
+  }
+
+  /** Each relay has its own follower, which remembers how far that relay has been read. */
+  #newFollower(): Follower {
+    let from = this.#deps.clock.now() - TIMING.requestTtl;
+    return {
+      since: () => toSeconds(from - OVERLAP),
+      event: (event) => this.#storeReply(event),
+      caughtUp: (time) => {
+        from = time;
+      },
+    };
   }
 
   async #storeReply(reply: NostrEvent): Promise<void> {
@@ -77,15 +82,18 @@ export class ReplySubscriber {
     const id = tagValue(reply.tags, "e");
     if (!isHex32(id)) return;
     await store.write(async (tx) => {
-      const tally = await tx.outgoingRequests.lock(id);
-      if (!tally || !this.#accepts(tally, reply) || !verify(reply)) return;
-      const added = await tx.outgoingRequests.addReply(tally, reply);
-      // Whoever is woken reads all the replies again, so a job that talks much would cost the square of that.
+      const locked = await tx.outgoingRequests.lock(id);
+      if (!locked || !this.#accepts(locked, reply) || !verify(reply)) return;
+      const added = await tx.outgoingRequests.addReply(locked, reply);
+      // Plain progress feedback wakes nobody: a woken reader parses all replies again, which would be quadratic.
       if (added && (!isProgressFeedback(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
     });
   }
 
-  /** Chatter gets half of the room, so that it cannot crowd out what a customer waits for. */
+  /**
+   * Returns whether to store a reply. Progress feedback may use only half of the limits, so that it cannot crowd out
+   * the result.
+   */
   #accepts({ request, replies, bytes }: LockedRequest, reply: NostrEvent): boolean {
     const { limits } = this.#deps;
     if ((request.provider ?? reply.pubkey) !== reply.pubkey) return false;

@@ -22,7 +22,7 @@ export interface SubJobSenderDeps {
   store: Store;
   identity: Identity;
   keyring: Keyring;
-  sender: RequestPublisher;
+  publisher: RequestPublisher;
   replies: ReplySubscriber;
   urls: readonly string[];
   limits: Limits;
@@ -87,7 +87,7 @@ export class SubJobSender {
   async #needsResend(tx: Transaction, earlier: OutgoingRequest, parent?: StoredJob): Promise<boolean> {
     const ended = earlier.cancelled || earlier.expiresAt <= tx.now;
     if (!ended && earlier.retries === parent?.record.retries) return false;
-    const { done, standings: workers } = await readProgress(tx, this.#deps.identity, earlier, tx.now);
+    const { done, workers } = await readProgress(tx, this.#deps.identity, earlier, tx.now);
     return done === 0 && (ended || workers.some(({ status }) => status === "ERROR"));
   }
 
@@ -112,7 +112,7 @@ export class SubJobSender {
     const { provider } = draftSettingsOf(event);
     const outgoing = { event, node, provider, origin, expiresAt: job.expiration, retries: parent?.record.retries ?? 0 };
     await tx.outgoingRequests.add(outgoing, key);
-    await this.#deps.sender.send(tx, event, job.expiration);
+    await this.#deps.publisher.send(tx, event, job.expiration);
     return outgoing;
   }
 
