@@ -7,6 +7,7 @@ import { relayUrl } from "../relay-client/url.js";
 
 export const relayList: Format<string[]> = listOf({ allowed: "a ws:// or wss:// address", parse: relayUrl });
 
+/** Where the allow-list is: in a file, or at an HTTP service. */
 export type AllowListSource = { path: string } | { url: string };
 
 const allowListSource: Format<AllowListSource> = {
@@ -28,6 +29,7 @@ export interface PoolSettings extends CommonSettings {
   webhooks: string[];
 }
 
+/** Reads a pool's settings, except those of its gRPC port. Throws a SetupError that names a bad one. */
 export function poolSettings(env: Environment): PoolSettings {
   const relays = setting(env, "NOSTR_RELAYS", relayList);
   if (!relays) {

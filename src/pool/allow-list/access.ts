@@ -1,21 +1,25 @@
 import type { CallName } from "../../rpc/connector.js";
 
-/** What a customer does to the pool, under the name that allow-lists give it. */
+/** The allow-list's name for sending a job request. It is checked against the customer's key. */
 export const SUBMIT_REQUEST = "submitJobRequestEvent";
 
-/** The job stream's name in an allow-list. */
+/** The allow-list's name for joining the job stream. */
 export const JOIN_STREAM = "join";
 
-/** With a service's id after it: the right to answer under that service's key. */
+/** Followed by a service's id, the allow-list's name for the right to answer under that service's key. */
 export const SERVICE_PREFIX = "service:";
 
-/** A node that may make these calls gains nothing by the stream but speed, so it may join that too. */
+/** A node that may make these calls may also join the job stream, which does the same work faster. */
 export const POLLING_CALLS: readonly CallName[] = ["getPendingJobs", "acceptJob", "completeJob"];
 
-/** Who may do what. `id` is a node's or a customer's public key, and `action` a call's name or one of the above. */
+/**
+ * Decides who may do what. `id` is the public key of a node or customer. `action` is a call's name or one of the names
+ * above.
+ */
 export interface Access {
-  /** Rejects if the answer cannot be had just now. */
+  /** Rejects if the allow-list cannot be read right now. */
   allows(id: string, action: string): Promise<boolean>;
 }
 
+/** Allows everything. Used when no allow-list is set. */
 export const openAccess: Access = { allows: async () => true };

@@ -5,9 +5,12 @@ import type { Logger } from "../../base/logger.js";
 import { type Access, SUBMIT_REQUEST } from "./access.js";
 import { AllowListRules } from "./rules.js";
 
-const RECHECK = SECOND;
+const RELOAD_INTERVAL = SECOND;
 
-/** An allow-list in a file. It is read again rather than watched: editors and mounted volumes replace their files. */
+/**
+ * An allow-list in a file. The file is read again at most once a second instead of being watched, because editors and
+ * mounted volumes replace files, which breaks a watch.
+ */
 export class AllowListFile implements Access {
   readonly #path: string;
   readonly #clock: Clock;
@@ -30,7 +33,7 @@ export class AllowListFile implements Access {
   }
 
   async allows(id: string, action: string): Promise<boolean> {
-    if (Math.abs(this.#clock.now() - this.#readAt) >= RECHECK) this.#reload();
+    if (Math.abs(this.#clock.now() - this.#readAt) >= RELOAD_INTERVAL) this.#reload();
     if (this.#rules instanceof SetupError) throw this.#rules;
     return this.#rules.allows(id, action);
   }
@@ -42,7 +45,7 @@ export class AllowListFile implements Access {
     if (this.#rules instanceof AllowListRules) {
       if (this.#rules !== before) this.#log.info(`The allow-list ${this.#path} has changed, and is in force.`);
     } else if (this.#rules.message !== messageOf(before)) {
-      this.#log.error(`${this.#rules.message} Until it is mended nobody is let in, and requests wait.`);
+      this.#log.error(`${this.#rules.message} Until it is fixed nobody is let in, and requests wait.`);
     }
   }
 

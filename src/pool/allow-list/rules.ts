@@ -8,7 +8,9 @@ import { JOIN_STREAM, POLLING_CALLS, SERVICE_PREFIX, SUBMIT_REQUEST } from "./ac
 const ANY = "*";
 const SHAPE = '{ "<public key or *>": { "<call or *>": { "authorized": true } } }';
 
-/** Lists written for other pools have these. Strangers' answers change nothing here, so they need no rule. */
+/**
+ * Names that lists written for other pools contain. They are accepted and ignored: this pool never acts on such events.
+ */
 const UNUSED_NAMES = [
   "submitJobResponseEvent",
   "submitJobFeedbackEvent",
@@ -24,12 +26,15 @@ const NAMES: ReadonlyMap<string, string> = new Map(
   ]),
 );
 
-/** An allow-list. The closest rule decides, a key's before those for `*`, and what no rule allows is refused. */
+/**
+ * A parsed allow-list. The most specific rule decides, with a key's rules before those for `*`. What no rule allows is
+ * refused.
+ */
 export class AllowListRules {
-  /** By id and action, with a space between. */
-  readonly #verdicts = new Map<string, boolean>();
+  /** Whether each rule allows, keyed by `"<id> <action>"`. */
+  readonly #rules = new Map<string, boolean>();
 
-  /** Throws what is wrong with the text. Nothing is skipped: a misspelt refusal would let someone in. */
+  /** Throws an error that says what is wrong. No bad entry is skipped, since a misspelt denial would let someone in. */
   constructor(text: string) {
     for (const [index, [key, actions]] of entriesOf(parse(text), "It").entries()) {
       const id = idOf(key.trim(), index);
@@ -41,19 +46,20 @@ export class AllowListRules {
             `The rule for ${id} and ${action} must be { "authorized": true } or { "authorized": false }.`,
           );
         }
-        // One key may stand both in hex and as an npub. A refusal wins.
-        this.#verdicts.set(`${id} ${action}`, rule.authorized && this.#verdicts.get(`${id} ${action}`) !== false);
+        // The same key may be listed both in hex and as an npub. If the two disagree, the denial wins.
+        this.#rules.set(`${id} ${action}`, rule.authorized && this.#rules.get(`${id} ${action}`) !== false);
       }
     }
   }
 
   allows(id: string, action: string): boolean {
-    const rule = [`${id} ${action}`, `${id} ${ANY}`, `${ANY} ${action}`].find((one) => this.#verdicts.has(one));
-    // A `*` must not open the stream to a node that is refused a polling call by name.
+    const rule = [`${id} ${action}`, `${id} ${ANY}`, `${ANY} ${action}`].find((one) => this.#rules.has(one));
+    // Without an explicit rule for the stream, the polling calls decide. Otherwise a `*` would open the stream to a
+    // node that is denied one of them by name.
     if (action === JOIN_STREAM && !rule?.endsWith(JOIN_STREAM)) {
       return POLLING_CALLS.every((call) => this.allows(id, call));
     }
-    return this.#verdicts.get(rule ?? `${ANY} ${ANY}`) ?? false;
+    return this.#rules.get(rule ?? `${ANY} ${ANY}`) ?? false;
   }
 }
 
@@ -73,7 +79,7 @@ function entriesOf(value: unknown, what: string): [string, unknown][] {
 
 function idOf(key: string, index: number): string {
   const id = key === ANY ? ANY : publicKey.parse(key);
-  // It is not shown, since a secret key is easily pasted in its place.
+  // The message leaves the key out, since it may be a secret key that was pasted by mistake.
   if (!id) throw new Error(`The name of entry ${index + 1} must be * or ${publicKey.allowed}.`);
   return id;
 }

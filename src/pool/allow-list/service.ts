@@ -6,17 +6,19 @@ import { withTimeout } from "../../base/timeout.js";
 import { type Access, JOIN_STREAM, POLLING_CALLS } from "./access.js";
 import { AllowListRules } from "./rules.js";
 
-const KEPT_ANSWERS = 10_000;
-const ANSWER_LIFE = MINUTE;
-const FAILURE_LIFE = SECOND;
+const MAX_CACHED_ANSWERS = 10_000;
+const ANSWER_TTL = MINUTE;
+const FAILURE_TTL = SECOND;
 const TIMEOUT = 5 * SECOND;
 
-/** An allow-list that an HTTP service gives out, asked for one id and action at a time. */
+/**
+ * An allow-list served over HTTP. The service is asked about one id and action at a time, and its answers are cached.
+ */
 export class AllowListService implements Access {
   readonly #url: string;
   readonly #clock: Clock;
   readonly #log: Logger;
-  readonly #answers = new LRUCache<string, { verdict: Promise<boolean>; until: number }>({ max: KEPT_ANSWERS });
+  readonly #answers = new LRUCache<string, { allowed: Promise<boolean>; until: number }>({ max: MAX_CACHED_ANSWERS });
   #failing = false;
 
   constructor(url: string, clock: Clock, log: Logger) {
@@ -26,22 +28,22 @@ export class AllowListService implements Access {
   }
 
   async allows(id: string, action: string): Promise<boolean> {
-    if (await this.#recall(id, action)) return true;
-    // A service that was written for another pool refuses a name that it has never heard of.
+    if (await this.#cached(id, action)) return true;
+    // A service written for another pool denies the stream, whose name it does not know. The polling calls then decide.
     if (action !== JOIN_STREAM) return false;
-    return (await Promise.all(POLLING_CALLS.map((call) => this.#recall(id, call)))).every(Boolean);
+    return (await Promise.all(POLLING_CALLS.map((call) => this.#cached(id, call)))).every(Boolean);
   }
 
-  #recall(id: string, action: string): Promise<boolean> {
+  #cached(id: string, action: string): Promise<boolean> {
     const key = `${id} ${action}`;
-    const kept = this.#answers.get(key);
-    if (kept && kept.until > this.#clock.now()) return kept.verdict;
-    const answer = { verdict: this.#ask(id, action), until: this.#clock.now() + ANSWER_LIFE };
+    const cached = this.#answers.get(key);
+    if (cached && cached.until > this.#clock.now()) return cached.allowed;
+    const answer = { allowed: this.#ask(id, action), until: this.#clock.now() + ANSWER_TTL };
     this.#answers.set(key, answer);
-    answer.verdict.catch(() => {
-      answer.until = this.#clock.now() + FAILURE_LIFE;
+    answer.allowed.catch(() => {
+      answer.until = this.#clock.now() + FAILURE_TTL;
     });
-    return answer.verdict;
+    return answer.allowed;
   }
 
   async #ask(id: string, action: string): Promise<boolean> {
@@ -50,12 +52,12 @@ export class AllowListService implements Access {
     url.searchParams.set("id", id);
     url.searchParams.set("method", action);
     try {
-      const tooLate = `No answer in ${TIMEOUT / SECOND} s.`;
-      const rules = await withTimeout(this.#clock, TIMEOUT, (late) => rulesAt(url, late), tooLate);
-      const verdict = rules.allows(id, action);
+      const timeoutMessage = `No answer in ${TIMEOUT / SECOND} s.`;
+      const rules = await withTimeout(this.#clock, TIMEOUT, (signal) => rulesAt(url, signal), timeoutMessage);
+      const allowed = rules.allows(id, action);
       if (this.#failing) this.#log.info("The allow-list's service answers again.");
       this.#failing = false;
-      return verdict;
+      return allowed;
     } catch (error) {
       // Only the host is named: the rest of the URL may hold a secret.
       const reason = messageOf((error as Error).cause ?? error);
@@ -70,7 +72,7 @@ export class AllowListService implements Access {
 async function rulesAt(url: URL, signal: AbortSignal): Promise<AllowListRules> {
   const response = await fetch(url, { signal });
   const text = await response.text();
-  // Were these an outage, one unknown customer's request would wait for ever, and hold up the rest.
+  // These mean "denied". As errors they would be retried, so one unknown customer's request would block all later ones.
   if (response.status === 403 || response.status === 404) return new AllowListRules("{}");
   if (!response.ok) throw new Error(`It answers with status ${response.status}.`);
   return new AllowListRules(text);

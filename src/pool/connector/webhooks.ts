@@ -9,34 +9,37 @@ import { jobMessage } from "./job-message.js";
 
 type Stage = Exclude<JobState["name"], "offered" | "finished"> | JobOutcome;
 
-/** The pool protocol's `JobStatus` for each stage that a node's work can reach. */
+/** The `JobStatus` number in OpenAgents' protocol for each stage. The stages that are not listed have 0. */
 const STATUS: { [Name in Stage]?: number } = { claimed: 1, error: 2, cancelled: 2, expired: 2, result: 3 };
 
-/** What webhooks hear beyond the events that the pool publishes: each request, and each stage that its job reaches. */
+/**
+ * Builds the webhook messages about jobs: each new request, and each stage that its job reaches. The outbox itself
+ * sends webhooks a copy of the events that the pool publishes.
+ */
 export class Webhooks {
-  readonly #wanted: boolean;
+  readonly #enabled: boolean;
   readonly #keyring: Keyring;
 
   constructor(urls: readonly string[], keyring: Keyring) {
-    this.#wanted = urls.length > 0;
+    this.#enabled = urls.length > 0;
     this.#keyring = keyring;
   }
 
   messagesFor(entries: readonly BatchJob[], now: number): OutboxMessage<OutboxItem>[] {
-    if (!this.#wanted) return [];
-    const parcels = entries.flatMap((entry): OutboxItem[] => {
+    if (!this.#enabled) return [];
+    const items = entries.flatMap((entry): OutboxItem[] => {
       const { event, before, record, answer } = entry;
-      if (before) return stageOf(before) === stageOf(record) ? [] : [this.#notice(entry, now)];
-      // A flood that is refused in silence is not passed on.
-      return stageOf(record) === "error" && !answer ? [] : [event, this.#notice(entry, now)];
+      if (before) return stageOf(before) === stageOf(record) ? [] : [this.#jobUpdate(entry, now)];
+      // A request that is refused without a reply is not reported, or a flood would be passed on.
+      return stageOf(record) === "error" && !answer ? [] : [event, this.#jobUpdate(entry, now)];
     });
-    return parcels.map((parcel) => ({ events: [parcel], destinations: [], priority: "outcome" }));
+    return items.map((item) => ({ events: [item], destinations: [], priority: "outcome" }));
   }
 
-  #notice({ event, record, answer }: BatchJob, timestamp: number): OutboxItem {
-    // It has no key, so nothing of an encrypted request can get into a message.
-    const reader: RequestRecipient = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
-    const { job } = parseRequest(event, reader, record.expiresAt);
+  #jobUpdate({ event, record, answer }: BatchJob, timestamp: number): OutboxItem {
+    // This recipient has no key, so nothing from an encrypted request can get into the message.
+    const recipient: RequestRecipient = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
+    const { job } = parseRequest(event, recipient, record.expiresAt);
     const stage = stageOf(record);
     const state = {
       status: STATUS[stage] ?? 0,
@@ -51,7 +54,7 @@ export class Webhooks {
   }
 }
 
-/** An offer is no news: most end within milliseconds, and the rest change nothing. */
+/** An offered job counts as queued: most offers last milliseconds, and are of no interest to a webhook. */
 function stageOf({ state }: JobRecord): Stage {
   if (state.name === "finished") return state.outcome;
   return state.name === "offered" ? "queued" : state.name;

@@ -13,30 +13,33 @@ export interface CancellationsDeps {
   verify(event: NostrEvent): boolean;
 }
 
-/** Turns deletions into cancellations. Most on a relay are of no job of ours, and only so many are kept for later. */
+/**
+ * Turns deletion events (NIP-09) into cancellations. A deletion may arrive before its request, so it is stored. Most
+ * deletions on a relay are not about jobs, so the number stored per author is limited.
+ */
 export class Cancellations {
   readonly #deps: CancellationsDeps;
-  /** How many ids each customer has named in a minute. */
+  /** How many event ids each author has named, keyed by minute and author. */
   readonly #named = new LRUCache<string, number>({ max: 10_000 });
 
   constructor(deps: CancellationsDeps) {
     this.#deps = deps;
   }
 
-  /** Resolves once the deletion has had its effect. */
-  async take(deletion: NostrEvent, sentAt: number): Promise<void> {
+  /** Cancels the author's jobs that the deletion names. Resolves after the commit. */
+  async handle(deletion: NostrEvent, sentAt: number): Promise<void> {
     const { store, writer, limits, verify } = this.#deps;
     const author = deletion.pubkey;
     const key = `${minuteOf(sentAt)} ${author}`;
     let ids = cancelledIds(deletion).slice(0, limits.tagsPerRequest);
-    // Past the limit a customer can still cancel what is open, of which there is only so much.
+    // An author over the limit can still cancel its open jobs, whose number is bounded anyway.
     if (ids.length > 0 && (this.#named.get(key) ?? 0) >= limits.cancellationsPerCustomerMinute)
       ids = await store.read((tables) => tables.customers.openAmong(author, ids));
     if (ids.length === 0 || !verify(deletion)) return;
     this.#named.set(key, (this.#named.get(key) ?? 0) + ids.length);
 
     const cancellations = ids.map((job) => ({ job, author }));
-    // A request that is stored after this finds its cancellation.
+    // Admission checks these rows, so a request that is stored later is cancelled too.
     const ours = await store.write(async (tx) => {
       await tx.customers.addCancellations(cancellations, tx.now);
       return tx.jobs.known(ids);

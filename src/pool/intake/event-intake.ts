@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
-import { backoff } from "../../base/backoff.js";
-import { type Clock, SECOND, sleep } from "../../base/clock.js";
+import { type Clock, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { retry } from "../../base/retry.js";
 import { DELETION } from "../../nip90/kinds.js";
 import { addresseesOf, mayAnswer, parseRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
@@ -15,10 +15,10 @@ import type { Keyring } from "../routing/keyring.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { Cancellations } from "./cancellations.js";
 
-/** An event as a relay gave it: of the right shape, and otherwise not to be trusted. */
+/** An event from a relay. It is well-formed, but its id and signature have not been checked. */
 export interface ReceivedEvent {
   event: NostrEvent;
-  /** It was stored on the relay, rather than sent just now. */
+  /** Whether the relay sent it as a stored event, rather than live. */
   backlog: boolean;
 }
 
@@ -36,10 +36,14 @@ export interface EventIntakeDeps {
   verify(event: NostrEvent): boolean;
 }
 
-/** Turns relays' events into jobs and cancellations. Verifying is the dearest check, so it comes last. */
+/**
+ * Turns events from relays into jobs and cancellations. Checking a signature is expensive, so cheap filters run first.
+ */
 export class EventIntake {
   readonly #deps: EventIntakeDeps;
-  /** Ids enter only once verified, so that a forged copy cannot hide the real event. */
+  /**
+   * The ids already handled. An id is added only after verification, so that a forged copy cannot hide the real event.
+   */
   readonly #verified = new LRUCache<string, true>({ max: 10_000 });
   readonly #cancellations: Cancellations;
 
@@ -49,10 +53,10 @@ export class EventIntake {
     this.#cancellations = new Cancellations({ store, writer, limits, verify: (event) => this.#verify(event) });
   }
 
-  /** Resolves once all that matters in the deliveries is stored. */
-  async ingest(deliveries: ReceivedEvent[]): Promise<void> {
+  /** Resolves once every relevant event is stored. */
+  async ingest(events: ReceivedEvent[]): Promise<void> {
     const { store, keyring, clock } = this.#deps;
-    const unseen = deliveries.filter(({ event }) => !this.#verified.has(event.id));
+    const unseen = events.filter(({ event }) => !this.#verified.has(event.id));
     const deletions = unseen.filter(({ event }) => event.kind === DELETION);
     const requests = unseen.filter(
       ({ event }) =>
@@ -60,19 +64,19 @@ export class EventIntake {
         Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
         (mayAnswer(event, keyring.pool.pubkey) || this.#serviceOf(event)),
     );
-    // A relay sends an event live only as it gets it, so what an earlier process has stored comes in a backlog.
+    // Only stored events can be ones that we saw before a restart, so live ones skip this database read.
     const ids = requests.flatMap(({ event, backlog }) => (backlog ? [event.id] : []));
     const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
     await Promise.all([
-      ...deletions.map((delivery) => this.#cancellations.take(delivery.event, this.#sentAt(delivery))),
-      ...requests.filter(({ event }) => !known?.has(event.id)).map((delivery) => this.#request(delivery)),
+      ...deletions.map((received) => this.#cancellations.handle(received.event, this.#sentAt(received))),
+      ...requests.filter(({ event }) => !known?.has(event.id)).map((received) => this.#handleRequest(received)),
     ]);
   }
 
-  async #request(delivery: ReceivedEvent): Promise<void> {
+  async #handleRequest(received: ReceivedEvent): Promise<void> {
     const { writer, registry, admission, keyring, clock } = this.#deps;
-    const { event } = delivery;
-    const sentAt = this.#sentAt(delivery);
+    const { event } = received;
+    const sentAt = this.#sentAt(received);
     if (admission.ignores(event.pubkey, sentAt)) return;
     const service = this.#serviceOf(event);
     const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestTtl);
@@ -81,7 +85,7 @@ export class EventIntake {
 
     const incoming: IncomingRequest = { request, service, sentAt, own: event.pubkey === keyring.pool.pubkey };
     if (incoming.own || (await this.#allows(event.pubkey))) return writer.admit(incoming);
-    // A request that names no provider is someone else's to answer.
+    // The customer is not allowed. Refuse only if the request names us: otherwise another provider may serve it.
     if (addresseesOf(event).length > 0)
       await writer.admit({ ...incoming, refusal: "This provider does not serve your key." });
   }
@@ -91,7 +95,7 @@ export class EventIntake {
     return backlog ? Math.min(now, event.created_at * SECOND) : now;
   }
 
-  /** The service that a request names, unless it names the pool too. */
+  /** Returns the id of the service that a request is addressed to, unless it is addressed to the pool too. */
   #serviceOf(event: NostrEvent): string | undefined {
     const { registry, keyring } = this.#deps;
     const named = registry.services.size > 0 ? addresseesOf(event) : [];
@@ -100,23 +104,23 @@ export class EventIntake {
       : named.map((key) => registry.services.get(key)).find(Boolean);
   }
 
+  /** Returns true the first time that it sees a valid event. */
   #verify(event: NostrEvent): boolean {
     if (this.#verified.has(event.id) || !this.#deps.verify(event)) return false;
     this.#verified.set(event.id, true);
     return true;
   }
 
-  /** While the allow-list cannot be asked, the request waits: to guess would either lose it or let a stranger in. */
-  async #allows(customer: string): Promise<boolean> {
+  /** Asks the allow-list, and retries while it is unavailable. Guessing would lose a request or let a stranger in. */
+  #allows(customer: string): Promise<boolean> {
     const { access, clock, log, signal } = this.#deps;
-    for (let failures = 1; !signal.aborted; failures++) {
-      try {
-        return await access.allows(customer, SUBMIT_REQUEST);
-      } catch (error) {
-        if (failures === 1) log.warn(`A request waits for the allow-list: ${messageOf(error)}`);
-        await sleep(clock, backoff(failures), signal);
-      }
-    }
-    throw new StoreClosedError();
+    const when = (error: unknown, failures: number): boolean => {
+      if (failures === 1) log.warn(`A request waits for the allow-list: ${messageOf(error)}`);
+      return true;
+    };
+    // Every error is retried, so this rejects only when the pool is closing.
+    return retry(clock, () => access.allows(customer, SUBMIT_REQUEST), { when, signal }).catch(() => {
+      throw new StoreClosedError();
+    });
   }
 }

@@ -13,8 +13,11 @@ import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { EventIntake } from "./event-intake.js";
 import type { EventLookup } from "./event-lookup.js";
 
-/** An event that exists is on its relay already. A job's result may take as long as the request lives. */
-const EVENT_PATIENCE = MINUTE;
+/**
+ * How long to look for an `event` input, which should exist already. A `job` input is awaited until the request
+ * expires.
+ */
+const EVENT_TIMEOUT = MINUTE;
 
 export interface InputResolverDeps {
   store: Store;
@@ -29,15 +32,16 @@ export interface InputResolverDeps {
 
 interface Resolved {
   data: string;
-  /** How many jobs led up to it. */
+  /** The length of the chain of jobs that produced it. */
   depth: number;
 }
 
 type Reference = JobInput & { ref: string };
 
-/** Finds what a request's `event` and `job` inputs stand for. */
+/** Fetches the values of a request's `event` and `job` inputs, from the store or from relays. */
 export class InputResolver {
   readonly #deps: InputResolverDeps;
+  /** Limits each customer's failed look-ups, so that inputs that do not exist cannot make us flood the relays. */
   readonly #misses: RateLimiter;
 
   constructor(deps: InputResolverDeps) {
@@ -45,13 +49,15 @@ export class InputResolver {
     this.#misses = new RateLimiter(deps.clock, deps.limits.missedLookupsPerCustomerMinute);
   }
 
-  /** Gives nothing while an input is still to come, and throws a JobError if one never will. */
+  /** Returns the values, or `undefined` if one may still arrive. Throws a JobError if one never will. */
   async resolve(request: ParsedRequest, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
     const { limits } = this.#deps;
     const all = { inputs: [] as string[], depth: 0 };
     let bytes = 0;
     for (const input of request.job.input.filter(isReference)) {
-      const one = await (input.type === "job" ? this.#result(input, request) : this.#event(input, request, receivedAt));
+      const one = await (input.type === "job"
+        ? this.#resolveJob(input, request)
+        : this.#resolveEvent(input, request, receivedAt));
       if (!one) return undefined;
       all.inputs.push(one.data);
       all.depth = Math.max(all.depth, one.depth);
@@ -63,19 +69,19 @@ export class InputResolver {
     throw new JobError(`This provider follows chains of ${limits.chainDepth} job inputs at most.`);
   }
 
-  async #event(input: Reference, request: ParsedRequest, receivedAt: number): Promise<Resolved | undefined> {
+  async #resolveEvent(input: Reference, request: ParsedRequest, receivedAt: number): Promise<Resolved | undefined> {
     const { lookup, clock } = this.#deps;
     const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (event) return { data: JSON.stringify(event), depth: 0 };
-    const asked = this.#misses.allows(request.event.pubkey) && lookup.connected;
-    if (!asked || clock.now() - receivedAt < EVENT_PATIENCE) return undefined;
+    const searched = this.#misses.allows(request.event.pubkey) && lookup.connected;
+    if (!searched || clock.now() - receivedAt < EVENT_TIMEOUT) return undefined;
     throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
   }
 
-  async #result(input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
+  async #resolveJob(input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
     const { intake, registry, codec } = this.#deps;
     let parent = await this.#find(input.ref);
-    // Only the request itself says whose results count, so it is needed first. It may turn out to be ours.
+    // The input job's request is needed first, since it says whose results count. It may be a job for this pool.
     const event = parent?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (!event) return undefined;
     if (!isRequestKind(event.kind)) throw new JobError(`The job input ${input.ref} is not a job request.`);
@@ -105,9 +111,10 @@ export class InputResolver {
     return this.#foreignResult(event, input, request);
   }
 
+  /** Looks on the relays for another provider's result of the input job. */
   async #foreignResult(parent: NostrEvent, input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
     if (isEncrypted(parent)) {
-      // One that is addressed to us may yet be stored: its runner can join within the look-back.
+      // A request addressed to us may still become our job, if its runner registers soon enough.
       const { pubkey, registry } = this.#deps;
       if (addresseesOf(parent).some((key) => key === pubkey || registry.services.has(key))) return undefined;
       throw new JobError(`The input job ${parent.id} is encrypted for another provider.`);

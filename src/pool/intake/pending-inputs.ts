@@ -20,14 +20,14 @@ export interface PendingInputsDeps {
 }
 
 /**
- * Sees to the jobs that await an input. The store says when to try again, so a wait outlasts this process; and a
- * job of our own that ends wakes those that wait for it.
+ * Tries to resolve the inputs of jobs in the `awaiting-input` state. It tries whenever such a job changes, which the
+ * sweeper causes at the stored retry time, so the wait survives a restart. It also tries as soon as an input job ends.
  */
 export class PendingInputs {
   readonly #deps: PendingInputsDeps;
-  /** The jobs that are being tried, and whether each is to be tried again at once. */
+  /** The jobs with an attempt in progress, and whether each needs another one right after it. */
   readonly #attempts = new Map<string, boolean>();
-  /** For each id, the jobs that name it as an input. It only saves time, so it may forget. */
+  /** The waiting jobs, by the id of their input. It only speeds things up, so entries may be evicted. */
   readonly #dependants = new LRUCache<string, Set<string>>({ max: 10_000 });
 
   constructor(deps: PendingInputsDeps) {

@@ -1,16 +1,18 @@
 import { type Cancel, type Clock, MINUTE, sleep, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { Mutex } from "../../base/mutex.js";
 import { DELETION } from "../../nip90/kinds.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { EventIntake, ReceivedEvent } from "./event-intake.js";
 
-/** How far back a subscription reaches before its cursor. That is also how far a new filter looks back. */
+/** A subscription starts this long before its cursor, so a new runner also sees the requests of this period. */
 const OVERLAP = 5 * MINUTE;
-/** Small enough that one relay's flood leaves turns for the others, and for the work on jobs. */
-const BATCH = 32;
+/** Small enough that a flood from one relay does not starve other relays, or the running jobs. */
+const BATCH_SIZE = 32;
+/** With this many events not yet stored, the subscription is paused. */
 const MAX_WAITING = 256;
 
 export interface RelaySubscriberDeps {
@@ -21,7 +23,10 @@ export interface RelaySubscriberDeps {
   signal: AbortSignal;
 }
 
-/** One relay's requests and cancellations on their way in, and the cursors from which a restart goes on. */
+/**
+ * Subscribes to requests and deletions on one relay, and passes them to `EventIntake` in batches. It stores a cursor
+ * for each kind, so that a restarted pool reads what it missed.
+ */
 export class RelaySubscriber {
   readonly #link: RelayLink;
   readonly #deps: RelaySubscriberDeps;
@@ -29,7 +34,8 @@ export class RelaySubscriber {
   /** The batch that is still being filled. */
   #batch?: ReceivedEvent[];
   #waiting = 0;
-  /** Resolves once all that has been delivered so far is stored. */
+  readonly #mutex = new Mutex();
+  /** Resolves once every event received so far is stored. */
   #stored: Promise<void> = Promise.resolve();
   #unfollow?: Cancel;
 
@@ -42,7 +48,9 @@ export class RelaySubscriber {
     this.#cursors = await this.#deps.store.read((tables) => tables.cursors.forRelay(this.#link.url));
   }
 
-  /** Follows these request kinds in place of the earlier ones, and reads the overlap again. */
+  /**
+   * Replaces the subscription with one for these request kinds. Recent events are read again. An empty list ends it.
+   */
   follow(requestKinds: number[]): void {
     const unfollow = this.#unfollow;
     this.#unfollow = requestKinds.length > 0 ? this.#subscribe([DELETION, ...requestKinds]) : undefined;
@@ -52,8 +60,8 @@ export class RelaySubscriber {
   #subscribe(kinds: number[]): Cancel {
     const { clock } = this.#deps;
     // A new kind's cursor is stored at once, since the relay may be down for longer than the overlap.
-    const uncharted = kinds.filter((kind) => !this.#cursors.has(kind));
-    if (uncharted.length > 0) this.#advance(uncharted, clock.now());
+    const newKinds = kinds.filter((kind) => !this.#cursors.has(kind));
+    if (newKinds.length > 0) this.#advance(newKinds, clock.now());
     return this.#link.follow(
       { kinds },
       {
@@ -67,19 +75,19 @@ export class RelaySubscriber {
     );
   }
 
-  #receive(delivery: ReceivedEvent): Promise<void> | undefined {
-    if (!this.#batch || this.#batch.length === BATCH) {
+  #receive(received: ReceivedEvent): Promise<void> | undefined {
+    if (!this.#batch || this.#batch.length === BATCH_SIZE) {
       const batch: ReceivedEvent[] = [];
       this.#batch = batch;
-      this.#stored = this.#stored.then(() => this.#take(batch));
+      this.#stored = this.#mutex.run(() => this.#ingest(batch));
     }
-    this.#batch.push(delivery);
+    this.#batch.push(received);
     return ++this.#waiting >= MAX_WAITING ? this.#stored : undefined;
   }
 
-  async #take(batch: ReceivedEvent[]): Promise<void> {
+  async #ingest(batch: ReceivedEvent[]): Promise<void> {
     const { intake, clock, log } = this.#deps;
-    // Whatever else the socket has already read joins the batch, and other work gets its turn.
+    // Yield first, so that events that the socket has already read join the batch, and other work can run.
     await sleep(clock, 0);
     if (this.#batch === batch) this.#batch = undefined;
     await inBackground(intake.ingest(batch), log);
@@ -88,7 +96,7 @@ export class RelaySubscriber {
 
   #advance(kinds: number[], time: number): void {
     const { store, log, signal } = this.#deps;
-    // At shutdown a batch may be dropped, and must then be read again.
+    // During shutdown a batch may be dropped, and the next start must read it again.
     if (signal.aborted) return;
     for (const kind of kinds) this.#cursors.set(kind, time);
     void inBackground(

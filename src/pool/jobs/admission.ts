@@ -13,43 +13,48 @@ import { initialRecord } from "./transitions.js";
 export interface IncomingRequest {
   request: ParsedRequest;
   service?: string;
-  /** When it was sent, as far as we can tell. A backlog arrives all at once, and is no flood for that. */
+  /**
+   * When it was sent, as far as we can tell. Rate limits use this, so that a relay's backlog does not look like a
+   * flood.
+   */
   sentAt: number;
-  /** The pool itself is the customer. */
+  /** Whether the pool itself is the customer, as it is for a sub-job. */
   own: boolean;
-  /** A reason to refuse it that is already known. */
+  /** Set if it is already known that the request must be refused. */
   refusal?: string;
 }
 
-/** Stores new requests, and refuses those that are past a limit. */
+/** Admission control: stores new requests as jobs, and refuses those that exceed a limit. */
 export class Admission {
-  /** About how many jobs are open. It is counted afresh from time to time, since counting is slow. */
+  /** An estimate of the number of open jobs. Counting is slow, so it is only corrected every few seconds. */
   openJobs = 0;
   readonly #limits: Limits;
+  /** Limits the error events for refused requests, so that a flood of requests does not cause a flood of replies. */
   readonly #refusals: RateLimiter;
-  /** The customers' minutes that are known to be used up. */
-  readonly #spent = new LRUCache<string, true>({ max: 10_000 });
-  /** The requests on which a refusal has been spent, so that a commit that is repeated spends no other. */
-  readonly #told = new WeakSet<ParsedRequest>();
+  /** The customers known to be over their rate limit, keyed by minute and customer. */
+  readonly #overLimit = new LRUCache<string, true>({ max: 10_000 });
+  /** The requests already counted in `#refusals`, so that a retried transaction does not count them again. */
+  readonly #counted = new WeakSet<ParsedRequest>();
 
   constructor(limits: Limits, clock: Clock) {
     this.#limits = limits;
     this.#refusals = new RateLimiter(clock, limits.refusalsPerCustomerMinute, limits.refusalsPerMinute);
   }
 
-  /** Whether a request would be refused and go unanswered, so that it is not worth verifying or storing. */
+  /** Whether a request would be refused without a reply. Such a request is not worth verifying or storing. */
   ignores(customer: string, sentAt: number): boolean {
     if (this.#refusals.allows(customer)) return false;
-    return this.openJobs >= this.#limits.openJobs || this.#spent.has(keyOf({ customer, minute: minuteOf(sentAt) }));
+    return this.openJobs >= this.#limits.openJobs || this.#overLimit.has(keyOf({ customer, minute: minuteOf(sentAt) }));
   }
 
-  async admit(round: JobBatch, incomingRequests: IncomingRequest[]): Promise<void> {
-    const { tx } = round;
-    const numbers = await tx.jobs.insert(incomingRequests.map(({ request }) => request.event));
+  /** Adds the requests that are not stored yet to the batch, and cancels or refuses them there if need be. */
+  async admit(batch: JobBatch, incomingRequests: IncomingRequest[]): Promise<void> {
+    const { tx } = batch;
+    const seqById = await tx.jobs.insert(incomingRequests.map(({ request }) => request.event));
     const fresh = incomingRequests.flatMap((incoming) => {
       const { id, pubkey } = incoming.request.event;
-      const seq = numbers.get(id);
-      numbers.delete(id);
+      const seq = seqById.get(id);
+      seqById.delete(id);
       return seq === undefined
         ? []
         : [{ seq, rate: { customer: pubkey, minute: minuteOf(incoming.sentAt) }, ...incoming }];
@@ -57,42 +62,42 @@ export class Admission {
     if (fresh.length === 0) return;
 
     const counts = await countsBefore(
-      round,
+      batch,
       fresh.map(({ rate }) => rate),
     );
     const cancellations = await tx.customers.cancellationsOf(fresh.map(({ request }) => request.event.id));
     const cancelled = new Set(cancellations.map(({ job, author }) => job + author));
-    const origins = await originsOf(round, fresh);
+    const origins = await originsOf(batch, fresh);
     for (const { seq, request, service, refusal, rate } of fresh) {
       const origin = origins.get(request.event.id);
-      const entry = round.add(seq, request, { service, origin, ...initialRecord(request.job, tx.now) });
-      // The pool's own request was counted against its origin when it was sent.
+      const entry = batch.add(seq, request, { service, origin, ...initialRecord(request.job, tx.now) });
+      // A sub-job was already counted against the original customer when it was sent.
       const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);
       const author = rate.customer;
       if (cancelled.has(request.event.id + author)) {
-        round.apply(entry, { type: "cancel", author });
+        batch.apply(entry, { type: "cancel", author });
         continue;
       }
       const reason =
-        this.#pastRate(rate, count) ?? refusal ?? checkRequest(request, this.#limits) ?? this.#pastCapacity();
-      if (reason) round.apply(entry, { type: "refuse", message: this.#tells(request) ? reason : undefined });
+        this.#checkRate(rate, count) ?? refusal ?? checkRequest(request, this.#limits) ?? this.#checkCapacity();
+      if (reason) batch.apply(entry, { type: "refuse", message: this.#mayReply(request) ? reason : undefined });
     }
   }
 
-  #tells(request: ParsedRequest): boolean {
-    if (!this.#told.has(request) && this.#refusals.spend(request.event.pubkey)) this.#told.add(request);
-    return this.#told.has(request);
+  #mayReply(request: ParsedRequest): boolean {
+    if (!this.#counted.has(request) && this.#refusals.spend(request.event.pubkey)) this.#counted.add(request);
+    return this.#counted.has(request);
   }
 
-  #pastRate(rate: Omit<RequestRate, "count">, count: number): string | undefined {
+  #checkRate(rate: Omit<RequestRate, "count">, count: number): string | undefined {
     const limit = this.#limits.requestsPerCustomerMinute;
     if (count <= limit) return undefined;
-    this.#spent.set(keyOf(rate), true);
+    this.#overLimit.set(keyOf(rate), true);
     return `This provider takes ${limit} requests a minute from one customer. Further ones may get no answer at all.`;
   }
 
-  #pastCapacity(): string | undefined {
+  #checkCapacity(): string | undefined {
     if (this.openJobs >= this.#limits.openJobs)
       return `This provider's queue is full, at ${this.#limits.openJobs} jobs. Try later.`;
     this.openJobs++;
@@ -102,15 +107,15 @@ export class Admission {
 
 async function originsOf({ tx }: JobBatch, incomingRequests: IncomingRequest[]): Promise<Map<string, JobOrigin>> {
   const own = incomingRequests.flatMap(({ request, own }) => (own ? [request.event.id] : []));
-  const orders = own.length > 0 ? await tx.outgoingRequests.find(own) : [];
-  return new Map(orders.map(({ event, origin }) => [event.id, origin]));
+  const sent = own.length > 0 ? await tx.outgoingRequests.find(own) : [];
+  return new Map(sent.map(({ event, origin }) => [event.id, origin]));
 }
 
 function keyOf({ minute, customer }: Omit<RequestRate, "count">): string {
   return `${minute} ${customer}`;
 }
 
-/** Counts the requests, and gives what each customer's count for that minute was before. */
+/** Adds the requests to the stored counts, and returns each customer's earlier count for that minute. */
 async function countsBefore({ tx }: JobBatch, requests: Omit<RequestRate, "count">[]): Promise<Map<string, number>> {
   const added = new Map<string, RequestRate>();
   for (const rate of requests) added.set(keyOf(rate), { count: (added.get(keyOf(rate))?.count ?? 0) + 1, ...rate });

@@ -14,12 +14,13 @@ import { descendantQueue } from "./runner-slots.js";
 import { withTimelineEntry } from "./timeline.js";
 import { transition } from "./transitions.js";
 
-/** A job as a round has it. */
+/** A job within a batch. */
 export interface BatchJob extends StoredJob {
-  /** The record in the store, if the job was there before this round. */
+  /** The stored record. It is absent for a job that this batch has created. */
   readonly before?: JobRecord;
+  /** A cache for `requestOf`. */
   request?: ParsedRequest;
-  /** A step has applied to it. */
+  /** Whether this batch has created the job or applied a command to it. */
   touched: boolean;
 }
 
@@ -31,16 +32,16 @@ export interface JobBatchDeps {
 }
 
 /**
- * The jobs that one transaction works on. They are locked and read once, changed in memory, and written once, so
- * a job that arrives and is offered in the same round never stands in a queue.
+ * The jobs that one transaction works on. They are locked and read once, changed in memory, and written once. A job
+ * that arrives and is offered in the same batch is therefore never written to a queue.
  */
 export class JobBatch {
   readonly tx: Transaction;
-  /** The invoices that its letters carry. */
+  /** The invoices that this batch publishes. The `bookPayments` hook stores them. */
   readonly invoices: StoredPayment[] = [];
   readonly #deps: JobBatchDeps;
   readonly #entries = new Map<string, BatchJob>();
-  readonly #letters: OutboxMessage[] = [];
+  readonly #messages: OutboxMessage[] = [];
   readonly #resolved: BatchJob[] = [];
 
   constructor(tx: Transaction, deps: JobBatchDeps) {
@@ -52,14 +53,14 @@ export class JobBatch {
     return [...this.#entries.values()].filter(({ touched }) => touched);
   }
 
-  /** Takes in a job whose request this transaction has just stored. */
+  /** Adds a job whose request this transaction has just stored. */
   add(seq: number, request: ParsedRequest, record: JobRecord): BatchJob {
     const entry = { seq, event: request.event, request, record, touched: true };
     this.#entries.set(request.event.id, entry);
     return entry;
   }
 
-  /** Takes in jobs that this transaction has locked. What the round has already made of one stands. */
+  /** Adds jobs that this transaction has locked. One that is in the batch already keeps its changes. */
   addLocked(jobs: StoredJob[]): BatchJob[] {
     return jobs.map((job) => {
       const entry = this.#entries.get(job.event.id) ?? { before: job.record, touched: false, ...job };
@@ -77,6 +78,7 @@ export class JobBatch {
     return entry.request;
   }
 
+  /** The queues in which the job must wait: none unless it is queued. */
   queuesOf(entry: BatchJob): string[] {
     const { state, origin } = entry.record;
     if (state.name !== "queued") return [];
@@ -86,35 +88,37 @@ export class JobBatch {
       : queues;
   }
 
-  /** Says whether the step applied. */
+  /**
+   * Runs a command through the state machine, and prepares its replies and notifications. Returns whether it applied.
+   */
   apply(entry: BatchJob, command: JobCommand): boolean {
     const { codec, limits } = this.#deps;
     const { now } = this.tx;
     const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits });
     if (!change) return false;
     const { record, result, feedback, invoice } = change;
-    const hold = currentClaim(entry.record);
+    const claim = currentClaim(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
-    if (hold && !currentClaim(record) && !("worker" in command)) {
-      this.tx.notify("revoked", { worker: hold.worker, token: hold.token, outcome });
+    if (claim && !currentClaim(record) && !("worker" in command)) {
+      this.tx.notify("revoked", { worker: claim.worker, token: claim.token, outcome });
     }
-    if (command.type === "pay" && hold) {
-      this.tx.notify("credited", { worker: hold.worker, token: hold.token, paid: record.account?.paid ?? 0 });
+    if (command.type === "pay" && claim) {
+      this.tx.notify("credited", { worker: claim.worker, token: claim.token, paid: record.account?.paid ?? 0 });
     }
-    let answer: OutboxMessage | undefined;
+    let resultMessage: OutboxMessage | undefined;
     if (feedback) {
-      const letter = codec.encodeReply(this.requestOf(entry), {
+      const message = codec.encodeReply(this.requestOf(entry), {
         result,
         feedback,
         invoice,
         node: record.takenBy,
         now,
       });
-      this.#letters.push(letter);
-      answer = letter;
-      if (outcome) entry.answer = { id: letter.events[0].id, content: letter.events[0].content };
+      this.#messages.push(message);
+      if (result !== undefined) resultMessage = message;
+      if (outcome) entry.answer = { id: message.events[0].id, content: message.events[0].content };
     }
-    if (invoice) this.#bill(entry, record, invoice, result === undefined ? undefined : answer);
+    if (invoice) this.#requestPayment(entry, record, invoice, resultMessage);
     if (command.type === "resolve") {
       entry.inputs = codec.encrypt(this.requestOf(entry), JSON.stringify(command.inputs));
       entry.request = undefined;
@@ -125,7 +129,7 @@ export class JobBatch {
     return true;
   }
 
-  /** Writes the jobs' states and the events that tell of them, which therefore commit together or not at all. */
+  /** Writes the jobs and their replies. This is a transactional outbox: both commit together or not at all. */
   async save(): Promise<void> {
     const { tx, touched } = this;
     for (const entry of this.#resolved) await tx.jobs.saveInputs(entry);
@@ -134,20 +138,26 @@ export class JobBatch {
       tx.now,
     );
     await this.#requeue(touched);
-    await this.#deps.outbox.enqueue(tx, this.#letters);
+    await this.#deps.outbox.enqueue(tx, this.#messages);
   }
 
-  #bill(entry: BatchJob, { takenBy: node, account }: JobRecord, invoice: SellerInvoice, answer?: OutboxMessage): void {
+  /** Asks the customer to pay. `resultMessage` is the result, if the invoice is sent with one. */
+  #requestPayment(
+    entry: BatchJob,
+    { takenBy: node, account }: JobRecord,
+    invoice: SellerInvoice,
+    resultMessage?: OutboxMessage,
+  ): void {
     const { now } = this.tx;
     const { wallet, hash, bolt11, msats, expiresAt } = invoice;
     const request = this.requestOf(entry);
-    const letter = this.#deps.codec.encodeReply(request, {
+    const message = this.#deps.codec.encodeReply(request, {
       feedback: paymentRequest(request.job, invoice),
       invoice,
       node,
       now,
     });
-    this.#letters.push(letter);
+    this.#messages.push(message);
     this.invoices.push({
       hash,
       job: entry.event.id,
@@ -158,11 +168,12 @@ export class JobBatch {
       msats,
       time: now,
       invoice: { bolt11, msats, expiresAt },
-      askedIn: letter.events[0].id,
-      result: answer?.events[0].id,
+      askedIn: message.events[0].id,
+      result: resultMessage?.events[0].id,
     });
   }
 
+  /** Brings the stored queues in line with the jobs' new states. */
   async #requeue(touched: BatchJob[]): Promise<void> {
     const { queues } = this.tx;
     const queued = (record?: JobRecord): boolean => record?.state.name === "queued";
@@ -171,17 +182,17 @@ export class JobBatch {
     if (staying.length > 0) for (const { job, queue } of await queues.entriesOf(staying)) current.get(job)?.push(queue);
 
     const leaving: number[] = [];
-    const places: QueueEntry[] = [];
+    const additions: QueueEntry[] = [];
     for (const entry of touched) {
       const wanted = this.queuesOf(entry);
-      // A job that stays in the same queues keeps its turn.
+      // A job that stays in the same queues keeps its position.
       if (current.get(entry.seq)?.sort().join() === wanted.sort().join()) continue;
       if (queued(entry.before)) leaving.push(entry.seq);
       const customer = entry.record.origin?.account ?? entry.event.pubkey;
-      places.push(...wanted.map((queue) => ({ queue, job: entry.seq, customer })));
+      additions.push(...wanted.map((queue) => ({ queue, job: entry.seq, customer })));
     }
     if (leaving.length > 0) await queues.remove(leaving);
-    if (places.length > 0) await queues.add(places);
-    for (const queue of new Set(places.map((place) => place.queue))) this.tx.notify("queued", { queue });
+    if (additions.length > 0) await queues.add(additions);
+    for (const queue of new Set(additions.map((addition) => addition.queue))) this.tx.notify("queued", { queue });
   }
 }

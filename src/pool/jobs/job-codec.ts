@@ -8,6 +8,7 @@ import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 
+/** What to tell a customer: feedback, and perhaps a result to send before it. */
 export interface OutgoingReply {
   result?: string;
   feedback: FeedbackDraft;
@@ -16,7 +17,7 @@ export interface OutgoingReply {
   now: number;
 }
 
-/** The border between a job's plain text, which lives only in memory, and what is stored or published. */
+/** Converts between a job's plain text, which exists only in memory, and the events that are stored and published. */
 export class JobCodec {
   readonly #keyring: Keyring;
   readonly #relays: ReplyRelays;
@@ -26,10 +27,10 @@ export class JobCodec {
     this.#relays = relays;
   }
 
-  /** A stored job's request, with its inputs filled in if they have been resolved. */
+  /** Parses and decrypts a stored job's request. Inputs that have been resolved are filled in. */
   decodeRequest({ event, record, inputs }: StoredJob): ParsedRequest {
     const request = parseRequest(event, this.#keyring.of(record.service), record.expiresAt);
-    // A job that is paid for outlives its request's own expiration.
+    // The record decides, because a paid job outlives the expiration in its request.
     request.job.expiration = record.expiresAt;
     if (inputs === undefined) return request;
     const values: string[] = JSON.parse(this.decrypt(request, inputs));
@@ -37,7 +38,9 @@ export class JobCodec {
     return request;
   }
 
-  /** A text that belongs to a request, as secret as the request is, and in the same scheme. */
+  /**
+   * Encrypts a text for the customer in the request's scheme. If the request was not encrypted, neither is the text.
+   */
   encrypt({ event, job }: ParsedRequest, text: string): string {
     return job.encrypted
       ? this.#keyring.withPubkey(job.provider).encrypt(event.pubkey, text, schemeOf(event.content))
@@ -48,20 +51,23 @@ export class JobCodec {
     return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
   }
 
+  /** Builds a reply's events, as a message for the outbox. */
   encodeReply(request: ParsedRequest, { result, feedback, ...rest }: OutgoingReply): OutboxMessage {
-    const answerer: ReplyContext = { request, encrypt: (text) => this.encrypt(request, text), ...rest };
+    const context: ReplyContext = { request, encrypt: (text) => this.encrypt(request, text), ...rest };
     const identity = this.#keyring.withPubkey(request.job.provider);
-    // The outbox signs on the way out, but in another process it might not know a service's key.
-    const fix = (event: EventTemplate): HashedEvent =>
+    // The outbox signs the pool's events when it sends them. A service's are signed now, because the process that sends
+    // them might not have derived that key.
+    const finalize = (event: EventTemplate): HashedEvent =>
       identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
-    const status = fix(feedbackEvent(answerer, feedback));
+    const status = finalize(feedbackEvent(context, feedback));
     const destinations = this.#relays.destinationsOf(request);
     if (result === undefined) {
-      const awaited = feedback.status === "error" || feedback.status === "payment-required";
-      return { events: [status], destinations, priority: awaited ? "outcome" : "progress" };
+      const urgent = feedback.status === "error" || feedback.status === "payment-required";
+      return { events: [status], destinations, priority: urgent ? "outcome" : "progress" };
     }
-    const events: OutboxMessage["events"] = [fix(resultEvent(answerer, result)), status];
-    // An interim result that no relay takes must not be replaced by an error, since the outcome is still to come.
+    const events: OutboxMessage["events"] = [finalize(resultEvent(context, result)), status];
+    // Naming the job has its result replaced by an error if every relay refuses it. That is right only for a final
+    // result.
     const job = feedback.status === "success" ? request.job.id : undefined;
     return { events, destinations, priority: "outcome", job };
   }

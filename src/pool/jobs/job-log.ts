@@ -1,7 +1,7 @@
 import type { Logger } from "../../base/logger.js";
 import type { JobWriter } from "./job-writer.js";
 
-/** Logs what becomes of each job. A record holds no text of its job, so nothing of an encrypted one can show. */
+/** Logs each change to a job. Records contain none of a job's text, so an encrypted job cannot leak here. */
 export function logJobs(writer: JobWriter, log: Logger): void {
   writer.on("changed", (job, { state, takenBy: node }) => {
     if (state.name !== "finished") log.debug({ job, node, state: state.name }, "A job has moved on.");

@@ -3,20 +3,25 @@ import type { BatchJob, JobBatch } from "./job-batch.js";
 import type { NodeProcess, RunnerSlots } from "./runner-slots.js";
 import { mustRunAlone } from "./transitions.js";
 
-const BATCH = 32;
+/** A quick runner gets consecutive jobs until its node process has this many. */
+const MAX_QUICK_LOAD = 32;
 
-/** The offers of one round. They count against seats and workers from now, but reach them only with the commit. */
+/**
+ * The offers made in one batch. They use up free slots at once for planning, but reach the nodes only after the commit.
+ */
 export class OfferPlan {
-  readonly #round: JobBatch;
+  readonly #batch: JobBatch;
   readonly #offers = new Map<RunnerSlots | NodeProcess, number>();
+  /** The node processes that have been offered a job that must run alone. */
   readonly #alone = new Set<NodeProcess>();
   #last?: RunnerSlots;
 
-  constructor(round: JobBatch) {
-    this.#round = round;
+  constructor(batch: JobBatch) {
+    this.#batch = batch;
   }
 
-  room(slots: RunnerSlots): number {
+  /** How many more jobs these slots can be offered in this batch. */
+  remaining(slots: RunnerSlots): number {
     return this.#alone.has(slots.worker) ? 0 : slots.free - (this.#offers.get(slots) ?? 0);
   }
 
@@ -25,22 +30,28 @@ export class OfferPlan {
   }
 
   /**
-   * The seat of the least loaded worker, and of those the one that has waited longest. But a message costs more than
-   * a quick job does, so a quick runner that has been chosen gets the next jobs too.
+   * Picks the slots of the least loaded node process, and among equals those that have waited longest for an offer. As
+   * an exception, a quick runner that was just picked gets the next jobs too, since one message with many offers is
+   * cheaper than running such jobs in parallel.
    */
   choose(
     { record }: BatchJob,
-    allSlots: RunnerSlots[],
+    candidates: RunnerSlots[],
     fits: (slots: RunnerSlots) => boolean,
   ): RunnerSlots | undefined {
-    const open = (slots: RunnerSlots): boolean => this.room(slots) > 0 && fits(slots);
+    const open = (slots: RunnerSlots): boolean => this.remaining(slots) > 0 && fits(slots);
     const last = mustRunAlone(record) ? undefined : this.#last;
-    if (last?.worker.isQuick(last.runner) && this.load(last.worker) < BATCH && allSlots.includes(last) && open(last))
+    if (
+      last?.worker.isQuick(last.runner) &&
+      this.load(last.worker) < MAX_QUICK_LOAD &&
+      candidates.includes(last) &&
+      open(last)
+    )
       return last;
     let best: RunnerSlots | undefined;
-    for (const slots of allSlots) {
-      const lead = best ? this.load(best.worker) - this.load(slots.worker) || best.offeredAt - slots.offeredAt : 1;
-      if (lead > 0 && open(slots)) best = slots;
+    for (const slots of candidates) {
+      const advantage = best ? this.load(best.worker) - this.load(slots.worker) || best.offeredAt - slots.offeredAt : 1;
+      if (advantage > 0 && open(slots)) best = slots;
     }
     return best;
   }
@@ -49,16 +60,16 @@ export class OfferPlan {
     const { worker, runner, timeout } = slots;
     const token = randomUUID();
     this.#last = slots;
-    this.#round.apply(entry, {
+    this.#batch.apply(entry, {
       type: "offer",
       claim: { token, worker: worker.id, node: runner.node, runner: runner.name, timeout },
     });
     for (const key of [slots, worker]) this.#offers.set(key, (this.#offers.get(key) ?? 0) + 1);
     if (mustRunAlone(entry.record)) this.#alone.add(worker);
-    const offer = { token, job: this.#round.requestOf(entry).job, record: entry.record };
-    this.#round.tx.afterCommit(() => {
+    const offer = { token, job: this.#batch.requestOf(entry).job, record: entry.record };
+    this.#batch.tx.afterCommit(() => {
       slots.free--;
-      slots.offeredAt = this.#round.tx.now;
+      slots.offeredAt = this.#batch.tx.now;
       worker.offer(slots, offer);
     });
   }

@@ -2,39 +2,43 @@ import type { Job } from "../../nip90/job.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 
+/** A job that is reserved for a node. The node's reports about it must carry the token. */
 export interface JobOffer {
   token: string;
   job: Job;
   record: JobRecord;
 }
 
-/** A connected node process, as far as handing out jobs goes. */
+/** A connected node process, as the dispatcher sees it. The store and the claims call it a worker. */
 export interface NodeProcess {
   readonly id: string;
-  /** How many jobs it holds. */
+  /** How many jobs it has been offered or has claimed. */
   readonly load: number;
-  /** It has been heard from lately, and holds no job that must run alone. */
+  /** Whether it has sent a message recently, and has no job that must run alone. */
   readonly available: boolean;
-  /** Whether that runner's last few jobs have all ended at once. */
+  /** Whether that runner's last few jobs all finished almost immediately. */
   isQuick(runner: RunnerRecord): boolean;
   /** Called once the offer is committed. */
   offer(slots: RunnerSlots, offer: JobOffer): void;
 }
 
-/** A runner on a worker. */
+/**
+ * One runner's capacity on one node process. This is credit-based flow control: each offer uses one slot that the node
+ * has declared free.
+ */
 export interface RunnerSlots {
   readonly worker: NodeProcess;
   readonly runner: RunnerRecord;
   readonly timeout: number;
-  /** The job whose slot this is. Only its descendants may sit here. */
+  /** Set for a slot that a job lends while it waits for its sub-jobs. Only that job's descendants may use it. */
   readonly lender?: string;
-  /** How many more offers the worker has asked for. */
+  /** How many more offers the node has asked for. */
   free: number;
-  /** When it was last offered a job. */
+  /** When a job was last offered to these slots. */
   offeredAt: number;
 }
 
-/** The part of a queue that descends from one job. */
+/** Names the queue that holds only those jobs of `queue` that descend from one job. Lent slots take jobs from it. */
 export function descendantQueue(queue: string, ancestor: string): string {
   return `${queue}/${ancestor}`;
 }

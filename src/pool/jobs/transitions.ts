@@ -12,18 +12,21 @@ import {
 } from "../../store/tables/job-record.js";
 import type { JobCommand, ReportCommand, SellerInvoice } from "./commands.js";
 
-/** After this many deaths a job runs alone on its node, and at the next it fails. */
+/** After a job has lost its node this many times, it may be the cause, so it runs alone. After one more, it fails. */
 const DEATHS_BEFORE_ALONE = 2;
-/** The node times `canRun` and `run` itself. The pool's deadlines leave room for its word to arrive. */
+/**
+ * The node enforces the time limits of `canRun` and `run`. The pool's deadlines are later, so its report can arrive.
+ */
 const OFFER_SLACK = SECOND;
 const RUN_SLACK = 30 * SECOND;
 
+/** The effect of a command. */
 export interface Transition {
   record: JobRecord;
-  /** What the customer is told: a result, feedback, or both in that order. */
+  /** What the customer is sent: feedback, preceded by a result if there is one. */
   result?: string;
   feedback?: FeedbackDraft;
-  /** What the customer is then asked to pay. */
+  /** An invoice that the customer is asked to pay after that. */
   invoice?: SellerInvoice;
 }
 
@@ -33,6 +36,7 @@ export interface TransitionContext {
   limits: Limits;
 }
 
+/** Whether the job needs a node process to itself, so that another crash takes no other job down. */
 export function mustRunAlone({ deaths }: JobRecord): boolean {
   return deaths >= DEATHS_BEFORE_ALONE;
 }
@@ -53,8 +57,8 @@ export function initialRecord(job: Job, now: number): JobRecord {
 }
 
 /**
- * The job contract: every change of a job's state is decided here. A step that does not apply gives nothing, which
- * is what makes a repeated, late or forged one harmless.
+ * The job state machine: a pure function that decides every change to a job. It returns `undefined` for a command that
+ * does not apply, which makes repeated, late and forged commands harmless.
  *
  *     (awaiting-input) → queued ⇄ offered → claimed → finished
  *                          ↑←──── (delayed) ←───┘
@@ -100,36 +104,39 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
-      const hold = currentClaim(record);
-      if (hold?.token === command.token && hold.worker === command.worker) return report(record, hold, command, at);
-      // A `canRun` that took too long answers after its offer has lapsed, and is still not to be asked again.
+      const claim = currentClaim(record);
+      if (claim?.token === command.token && claim.worker === command.worker)
+        return applyReport(record, claim, command, at);
+      // A slow `canRun` declines after its offer has expired. Record that anyway, so that the runner is not asked
+      // again.
       return command.type === "decline" ? { record: declined(record, command.runner) } : undefined;
     }
   }
 }
 
-function report(
+/** Applies a report from the node that has the job's current claim. */
+function applyReport(
   record: JobRecord,
-  hold: Claim,
+  claim: Claim,
   command: ReportCommand,
   { now, limits }: TransitionContext,
 ): Transition {
-  const taken = takenUnder(record, hold);
+  const taken = withRunner(record, claim);
   switch (command.type) {
     case "claim":
       if (record.state.name === "claimed") return { record };
-      return inform(claimed(record, hold, now), { status: "processing" }, limits);
+      return withFeedback(claimed(record, claim, now), { status: "processing" }, limits);
     case "progress":
-      return inform(taken, { status: "processing", text: command.text }, limits);
+      return withFeedback(taken, { status: "processing", text: command.text }, limits);
     case "partial":
     case "log":
-      return inform(taken, { status: command.type, text: command.text }, limits);
+      return withFeedback(taken, { status: command.type, text: command.text }, limits);
     case "output":
     case "complete": {
       const bytes = Buffer.byteLength(command.text);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
       if (command.type === "complete") {
-        const { record, invoice } = billed(taken, hold, command.invoice);
+        const { record, invoice } = billed(taken, claim, command.invoice);
         return {
           record: finish(record, "result").record,
           result: command.text,
@@ -137,24 +144,25 @@ function report(
           invoice,
         };
       }
-      const informed = inform(taken, { status: "partial" }, limits);
-      return informed.feedback?.status === "partial" ? { ...informed, result: command.text } : informed;
+      const change = withFeedback(taken, { status: "partial" }, limits);
+      return change.feedback?.status === "partial" ? { ...change, result: command.text } : change;
     }
     case "quote": {
-      // A customer is asked once, even if the price has changed since.
+      // The customer is invoiced only once, even if the price has changed since.
       if (record.account?.billed) return queue(record);
       const { msats, expiresAt } = command.invoice;
-      const account = { ...accountOf(record, hold, command.invoice.wallet), price: msats };
-      // It ends when its invoice is found unpaid. Until a wallet can be asked, it may have been paid.
+      const account = { ...accountOf(record, claim, command.invoice.wallet), price: msats };
+      // The job outlives its invoice, which may have been paid while the wallet was unreachable. It ends sooner once
+      // the wallet confirms that the invoice expired unpaid.
       const waiting = { ...taken, account, expiresAt: expiresAt + TIMING.paidJobTtl };
-      return billed({ ...waiting, state: { name: "awaiting-payment" } }, hold, command.invoice);
+      return billed({ ...waiting, state: { name: "awaiting-payment" } }, claim, command.invoice);
     }
     case "bill": {
       const due = command.amount - (record.account?.billed ?? 0);
-      return due === command.invoice?.msats ? billed(taken, hold, command.invoice) : { record };
+      return due === command.invoice?.msats ? billed(taken, claim, command.invoice) : { record };
     }
     case "waive":
-      return queue({ ...record, account: { ...accountOf(record, hold, command.wallet), free: command.granted } });
+      return queue({ ...record, account: { ...accountOf(record, claim, command.wallet), free: command.granted } });
     case "defer":
       return { record: { ...taken, state: { name: "delayed", until: now + command.delay } } };
     case "fail":
@@ -170,6 +178,7 @@ function report(
   }
 }
 
+/** Handles a deadline: the request's expiration, or the `until` of the current state. */
 function tick(record: JobRecord, now: number): Transition | undefined {
   const { state, expiresAt, takenBy } = record;
   if (expiresAt <= now) {
@@ -182,7 +191,7 @@ function tick(record: JobRecord, now: number): Transition | undefined {
   return state.name === "delayed" ? queue(record) : lapse(record);
 }
 
-/** It counts as a retry, so that the run does not pick up the sub-jobs that ended with the job. */
+/** Reopens a job. That counts as a retry, so that the new run does not reuse the sub-jobs that ended with the job. */
 function revive(record: JobRecord, job: Job, now: number): Transition | undefined {
   if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
   const { state, declinedBy, deaths } = initialRecord(job, now);
@@ -190,6 +199,7 @@ function revive(record: JobRecord, job: Job, now: number): Transition | undefine
   return { record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1 } };
 }
 
+/** Queues a job again after its node was lost, or fails it if that has happened too often. */
 function lapse(record: JobRecord): Transition {
   const deaths = record.deaths + 1;
   if (deaths <= DEATHS_BEFORE_ALONE) return queue({ ...record, deaths });
@@ -200,12 +210,13 @@ function lapse(record: JobRecord): Transition {
   );
 }
 
-/** The longer an input has been missing, the more rarely it is looked for. */
+/** Schedules the next search for a missing input, with a back-off. */
 function awaitingInput(since: number, now: number): JobState {
   return { name: "awaiting-input", until: now + Math.min(SECOND + Math.round((now - since) / 4), 15 * SECOND) };
 }
 
-function inform(record: JobRecord, feedback: FeedbackDraft, { feedbackPerJob }: Limits): Transition {
+/** Sends feedback, up to the limit per job. One last message then says that the limit has been reached. */
+function withFeedback(record: JobRecord, feedback: FeedbackDraft, { feedbackPerJob }: Limits): Transition {
   if (record.feedback > feedbackPerJob) return { record };
   const sequence = record.feedback + 1;
   const last: FeedbackDraft = {
@@ -222,9 +233,9 @@ function accountOf({ account }: JobRecord, { runner }: Claim, wallet: string): J
   return account ?? { wallet, runner, price: 0, billed: 0, paid: 0 };
 }
 
-function billed(record: JobRecord, hold: Claim, invoice?: SellerInvoice): Transition {
+function billed(record: JobRecord, claim: Claim, invoice?: SellerInvoice): Transition {
   if (!invoice) return { record };
-  const account = accountOf(record, hold, invoice.wallet);
+  const account = accountOf(record, claim, invoice.wallet);
   return {
     record: { ...record, account: { ...account, billed: account.billed + invoice.msats } },
     invoice,
@@ -238,13 +249,19 @@ function pay(record: JobRecord, msats: number, now: number): Transition | undefi
   return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
 }
 
-/** A spread that gains fields would be slow here: see "Writing for the job's path" in docs/internals/performance.md. */
-function takenUnder(record: JobRecord, { node, runner }: Claim): JobRecord {
+/**
+ * Records which node and runner took the job. A spread that adds fields would be slow here: see "Writing for the job's
+ * path" in docs/internals/performance.md.
+ */
+function withRunner(record: JobRecord, { node, runner }: Claim): JobRecord {
   return Object.assign({}, record, { takenBy: node, runner });
 }
 
-function claimed(record: JobRecord, hold: Claim, now: number): JobRecord {
-  return { ...takenUnder(record, hold), state: { name: "claimed", until: now + hold.timeout + RUN_SLACK, hold } };
+function claimed(record: JobRecord, claim: Claim, now: number): JobRecord {
+  return {
+    ...withRunner(record, claim),
+    state: { name: "claimed", until: now + claim.timeout + RUN_SLACK, hold: claim },
+  };
 }
 
 function declined(record: JobRecord, runner: string): JobRecord {

@@ -8,8 +8,9 @@ import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 import { describeRunner } from "../routing/runner-registry.js";
 
-/** What a node says of itself when it joins, checked. */
+/** The validated first message of a job stream, in which a node describes itself. */
 export interface NodeHello {
+  /** The id of the node's process: its key, and the name that the process chose. */
   worker: string;
   profile: NodeProfile;
   wallet?: string;
@@ -18,7 +19,7 @@ export interface NodeHello {
   services: ListedService[];
 }
 
-/** Throws a SetupError that names what is wrong. */
+/** Validates a node's hello. Throws a SetupError that says what is wrong. */
 export function readHello(node: string, hello: Hello | null, limits: Limits): NodeHello {
   if (!hello || !/^[\w-]{1,64}$/.test(hello.process)) {
     throw new SetupError("The first message must have a hello, with a process name of up to 64 letters and digits.");
@@ -47,7 +48,7 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): No
     }
   });
   const { name, description, picture } = hello;
-  // The node's key is part of the name, so that no node can speak for another's process.
+  // The worker id includes the node's key, so that no node can impersonate another's process.
   return {
     worker: `${node}/${hello.process}`,
     profile: { name, description, picture },
@@ -58,7 +59,7 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): No
   };
 }
 
-/** Throws a SetupError if `meta` or `sockets` is not what it should be. */
+/** Parses an announced action. Throws a SetupError if `meta` or `sockets` is not a JSON object. */
 export function readAction({ template, meta, sockets }: Record<keyof ActionTemplate, string>): ActionTemplate {
   return { template, meta: jsonObject(meta, "meta"), sockets: jsonObject(sockets, "sockets") };
 }

@@ -12,7 +12,9 @@ export interface NodeAnnouncerDeps {
   identity: Identity;
 }
 
-/** Tells the relays what each node offers. An announcement that is not repeated expires. */
+/**
+ * Publishes each node's announcement (NIP-89), which lists its actions. An announcement expires unless it is repeated.
+ */
 export class NodeAnnouncer {
   readonly #deps: NodeAnnouncerDeps;
 
@@ -20,7 +22,9 @@ export class NodeAnnouncer {
     this.#deps = deps;
   }
 
-  /** `actions` are by their ids. They join those that the node's other processes have announced lately. */
+  /**
+   * Announces a node. `actions`, keyed by id, are merged with those that the node's other processes announced recently.
+   */
   announce(node: string, given: NodeProfile | undefined, actions: Map<string, ActionTemplate>): Promise<void> {
     const { store, outbox, urls, identity } = this.#deps;
     return store.write(async (tx) => {

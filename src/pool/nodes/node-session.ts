@@ -20,11 +20,15 @@ import type { NodePresence } from "./node-presence.js";
 import { SessionClaims, type SessionClaimsDeps } from "./session-claims.js";
 import { SessionSlots } from "./session-slots.js";
 
-/** With the sweep after it, a silent node's jobs are offered again within 30 s, and a cut-off one's within 15 s. */
+/** How long a node keeps its claims after its last message. A silent node's jobs are offered again within 30 s. */
 const LEASE = 25 * SECOND;
+/** How long it keeps them after its stream has closed. Its jobs are then offered again within 15 s. */
 export const LEASE_AFTER_DROP = 10 * SECOND;
-/** Shorter than an offer, so that a job whose offer a frozen node let lapse does not go straight back to it. */
-const RESPONSIVE = 1.5 * TIMING.heartbeat;
+/**
+ * A node that is silent for this long gets no offers. It is shorter than an offer lasts, so that a job whose offer
+ * expired on a frozen node does not go straight back to that node.
+ */
+const UNRESPONSIVE_AFTER = 1.5 * TIMING.heartbeat;
 
 export interface NodeSessionDeps extends SessionClaimsDeps {
   presence: NodePresence;
@@ -35,20 +39,20 @@ export interface NodeSessionDeps extends SessionClaimsDeps {
   pubkey: string;
 }
 
-/** The pool's end of one stream, from the node's hello on. */
+/** The pool's end of one job stream. It sends offers, stores reports, and renews the lease of the node's process. */
 export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   readonly id: string;
-  /** Tells this connection from the worker's earlier and later ones. */
+  /** Distinguishes this stream from earlier and later ones of the same node process. */
   readonly name = randomUUID();
   readonly claims: SessionClaims;
   readonly #hello: NodeHello;
   readonly #node: string;
   readonly #sender: StreamSender<PoolMessage>;
   readonly #deps: NodeSessionDeps;
-  readonly #allSlots: SessionSlots;
+  readonly #slots: SessionSlots;
   readonly #ended = new AbortController();
   readonly #joined: Promise<unknown>;
-  #heardAt: number;
+  #lastMessageAt: number;
   #outgoing?: { message: PoolMessage; cancel: Cancel };
 
   /** Throws a SetupError if the first message is not a usable hello. */
@@ -58,11 +62,11 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     this.#node = node;
     this.#sender = sender;
     this.#deps = deps;
-    this.#heardAt = deps.clock.now();
-    this.claims = new SessionClaims(this.#hello, deps, () => this.#next());
-    this.#allSlots = new SessionSlots(this, this.#hello, deps.dispatcher, deps.limits.slotsPerRunner);
+    this.#lastMessageAt = deps.clock.now();
+    this.claims = new SessionClaims(this.#hello, deps, () => this.#nextMessage());
+    this.#slots = new SessionSlots(this, this.#hello, deps.dispatcher, deps.limits.slotsPerRunner);
     this.#joined = this.#guard(this.#join(first));
-    void repeat(deps.clock, TIMING.heartbeat, this.#ended.signal, () => this.#beat());
+    void repeat(deps.clock, TIMING.heartbeat, this.#ended.signal, () => this.#heartbeat());
   }
 
   get ended(): AbortSignal {
@@ -74,7 +78,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   get available(): boolean {
-    return !this.claims.alone && this.#deps.clock.now() - this.#heardAt < RESPONSIVE;
+    return !this.claims.hasExclusiveJob && this.#deps.clock.now() - this.#lastMessageAt < UNRESPONSIVE_AFTER;
   }
 
   isQuick({ id }: RunnerSlots["runner"]): boolean {
@@ -82,7 +86,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   receive(message: NodeMessage): void {
-    this.#heardAt = this.#deps.clock.now();
+    this.#lastMessageAt = this.#deps.clock.now();
     void this.#guard(this.#joined.then(() => this.#handle(message)));
   }
 
@@ -91,10 +95,10 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
       void this.#guard(this.#deps.writer.apply(job.id, { type: "release", worker: this.id, token }));
       return;
     }
-    this.claims.offered(job.id, token, record);
+    this.claims.trackOffer(job.id, token, record);
     const { addressed, ...fields } = job;
     const sent = { maxExecutionTime: timeout, nodeId: "", results: [], ...fields };
-    this.#next().offers.push({
+    this.#nextMessage().offers.push({
       runner: runner.name,
       token,
       retries: record.retries,
@@ -109,9 +113,9 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     if (this.ended.aborted) return;
     this.#ended.abort();
     this.#outgoing?.cancel();
-    this.#allSlots.close();
+    this.#slots.close();
     this.claims.flush();
-    void this.#lease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
+    void this.#setLease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
   }
 
   /** Ends the stream from this side. The node will join again. */
@@ -120,6 +124,9 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     this.closed();
   }
 
+  /**
+   * Takes the lease, reconciles the claims left from an earlier stream, registers the runners, and opens their slots.
+   */
   async #join(first: NodeMessage): Promise<void> {
     const { store, writer, presence, watchInvoices, pubkey } = this.#deps;
     await presence.checkServices(this.#node, this.#hello);
@@ -129,48 +136,50 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
       tx.notify("joined", { worker: this.id, session: this.name });
     });
     await this.#handle(first);
-    // An offer that the node does not mention never reached it.
+    // A node repeats its open reports in its hello. An offer that it does not mention never reached it, and is
+    // released.
     const mentioned = new Set(first.reports.map(({ token }) => token));
-    const held = await store.read((tables) => tables.workers.claimedBy(this.id));
-    // The node may since have joined by another stream, and taken jobs that this hello knows nothing of.
+    const claimed = await store.read((tables) => tables.workers.claimedBy(this.id));
+    // If this stream has ended, the node may have joined by another, and claimed jobs that this hello does not list.
     if (this.ended.aborted) return;
-    const forgotten = held.filter(({ token }) => !mentioned.has(token));
+    const forgotten = claimed.filter(({ token }) => !mentioned.has(token));
     await Promise.all(forgotten.map(({ id, token }) => writer.apply(id, { type: "release", worker: this.id, token })));
     await presence.maintain(this.#node, this.#hello, this.ended, (renewal) => this.#guard(renewal));
     if (this.ended.aborted) return;
-    this.#next().pool = pubkey;
-    this.#allSlots.open();
+    this.#nextMessage().pool = pubkey;
+    this.#slots.open();
     const { wallet } = this.#hello;
     const inquire = (inquiry: Partial<WatchRequest>): void =>
-      void this.#next().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
+      void this.#nextMessage().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
     if (wallet) watchInvoices(wallet, inquire, this.ended);
     writer.requestDispatch();
   }
 
   async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {
     const { wallet } = this.#hello;
-    const stored = reports.map((report) => this.claims.report(report, this.#allSlots.of(report.runner).runner.id));
-    if (wallet) stored.push(...findings.map((finding) => this.#deps.ledger.record(wallet, finding)));
-    for (const want of wants) this.#allSlots.want(want);
-    if (leaving) this.#allSlots.close();
+    const stored = reports.map((report) => this.claims.report(report, this.#slots.of(report.runner).runner.id));
+    if (wallet) stored.push(...findings.map((update) => this.#deps.ledger.record(wallet, update)));
+    for (const want of wants) this.#slots.want(want);
+    if (leaving) this.#slots.close();
     this.#deps.writer.requestDispatch();
     await Promise.all(stored);
   }
 
-  #beat(): void {
+  #heartbeat(): void {
     if (this.#leaseLeft() > 0) {
-      // A process that cannot store the lease stays silent, so that the node moves on to one that can.
-      void this.#lease(this.#leaseLeft()).then(() => this.#next());
+      // The heartbeat is sent only after the lease is stored. A pool process that cannot write thus goes silent, and
+      // the node moves to another.
+      void this.#setLease(this.#leaseLeft()).then(() => this.#nextMessage());
     } else {
       this.close(new Error("The node has been silent for too long."));
     }
   }
 
   #leaseLeft(): number {
-    return this.#heardAt + LEASE - this.#deps.clock.now();
+    return this.#lastMessageAt + LEASE - this.#deps.clock.now();
   }
 
-  #lease(duration: number): Promise<unknown> {
+  #setLease(duration: number): Promise<unknown> {
     const { store, log } = this.#deps;
     return inBackground(
       store.write((tx) => tx.workers.setLease(this.id, this.name, tx.now + duration), "lazy"),
@@ -178,8 +187,11 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     );
   }
 
-  /** The message that is being put together. All that one commit has to say to a node goes in one. */
-  #next(): PoolMessage {
+  /**
+   * Returns the next message to the node, for the caller to add to. It is sent on the next turn of the event loop, so
+   * everything from one commit travels together.
+   */
+  #nextMessage(): PoolMessage {
     const message: PoolMessage = this.#outgoing?.message ?? emptyPoolMessage();
     if (this.#outgoing || this.ended.aborted) return message;
     const cancel = this.#deps.clock.after(0, () => {
@@ -190,7 +202,9 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     return message;
   }
 
-  /** After a failure the node joins again, and repeats what was not acknowledged. */
+  /**
+   * Closes the stream if the work fails. The node then joins again, and repeats the reports that were not acknowledged.
+   */
   #guard(work: Promise<unknown>): Promise<unknown> {
     return work.catch((error: Error) => {
       if (!(error instanceof StoreClosedError || error instanceof SetupError)) {

@@ -2,7 +2,10 @@ import { messageOf } from "../../base/errors.js";
 import type { NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../../rpc/stream.js";
 import { NodeSession, type NodeSessionDeps } from "./node-session.js";
 
-/** The nodes that are connected to this process. */
+/**
+ * The job streams that are open to this pool process. It passes the store's notifications to the stream that they
+ * concern.
+ */
 export class NodeSessions {
   readonly #deps: NodeSessionDeps;
   readonly #byWorker = new Map<string, NodeSession>();
@@ -17,7 +20,7 @@ export class NodeSessions {
     deps.store.on("joined", ({ worker, session }) => this.#supersede(worker, session));
   }
 
-  /** Serves the stream of a node that has been let in under this key. */
+  /** Serves a new stream. The caller must have authenticated `node`, the node's public key. */
   accept(node: string, sender: StreamSender<PoolMessage>): StreamReceiver<NodeMessage> {
     let receiver: StreamReceiver<NodeMessage> | undefined;
     return {
@@ -53,6 +56,7 @@ export class NodeSessions {
     return session;
   }
 
+  /** A node process has one stream at a time, so a newer one, to any pool process, closes the older. */
   #supersede(worker: string, name: string): void {
     const session = this.#byWorker.get(worker);
     if (session && session.name !== name) session.close(new Error("The node has joined again by another stream."));

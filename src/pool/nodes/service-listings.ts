@@ -15,8 +15,8 @@ import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
 
-/** Well within an announcement's life, and seldom enough for a relay that rations events. */
-const RELIST = TIMING.absence / 2;
+/** Often enough that a listing never expires, and rarely enough for relays with rate limits. */
+const RELIST_INTERVAL = TIMING.absence / 2;
 
 export interface ServiceListingsDeps {
   store: Store;
@@ -25,7 +25,7 @@ export interface ServiceListingsDeps {
   urls: readonly string[];
 }
 
-/** Advertises each service under its own key, for as long as one of its replicas is there. */
+/** Publishes each service's listing and heartbeats under its own key, while a node that runs it is connected. */
 export class ServiceListings {
   readonly #deps: ServiceListingsDeps;
 
@@ -33,15 +33,18 @@ export class ServiceListings {
     this.#deps = deps;
   }
 
-  /** Each replica calls this when it joins, and then every `SERVICE_BEAT`. Only what is due is published. */
+  /**
+   * Publishes whichever of the listing and the heartbeat is due. Every node process with the service calls this
+   * periodically.
+   */
   async renew(service: ListedService): Promise<void> {
     const { store, urls } = this.#deps;
     const listing = hash("sha256", JSON.stringify([service, urls]));
     await store.write(async (tx) => {
       const last = await tx.services.lock(service.id);
       const next = { ...last };
-      if (last.listing !== listing || tx.now - last.listedAt >= RELIST) {
-        // Of two that have the same date, a relay may keep the earlier.
+      if (last.listing !== listing || tx.now - last.listedAt >= RELIST_INTERVAL) {
+        // The new listing must have a later date: of two with the same date, a relay may keep the old one.
         Object.assign(next, { listing, listedAt: Math.max(tx.now, last.listedAt + SECOND) });
         await this.#publish(tx, service.id, listingEvents(service, urls, next.listedAt), TIMING.absence);
       }
@@ -53,10 +56,10 @@ export class ServiceListings {
     });
   }
 
-  /** For the relays that keep an announcement past its expiration. */
+  /** Publishes a deletion for each service whose heartbeats have stopped, because some relays ignore expirations. */
   async withdrawStale(tx: Transaction): Promise<void> {
     for (const id of await tx.services.deleteStale(tx.now - SERVICE_HEARTBEAT_TTL)) {
-      // Dated back, so that it cannot delete the announcement of a replica that joins this very second.
+      // Backdated, so that it cannot delete the listing of a node that joins in this same second.
       await this.#publish(
         tx,
         id,
@@ -66,12 +69,12 @@ export class ServiceListings {
     }
   }
 
-  #publish(tx: Transaction, id: string, events: EventTemplate[], life: number): Promise<void> {
+  #publish(tx: Transaction, id: string, events: EventTemplate[], ttl: number): Promise<void> {
     const { outbox, keyring, urls } = this.#deps;
     const signed = events.map((event) => keyring.of(id).sign(event));
     return outbox.enqueue(
       tx,
-      signed.map((event) => ({ events: [event], destinations: urls, priority: "followUp", life })),
+      signed.map((event) => ({ events: [event], destinations: urls, priority: "followUp", ttl })),
     );
   }
 }

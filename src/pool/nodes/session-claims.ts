@@ -2,7 +2,7 @@ import type { Cancel, Clock } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
-import type { Closure, PoolMessage, ReportMessage as WireReport } from "../../rpc/stream.js";
+import type { Closure, PoolMessage, ReportMessage } from "../../rpc/stream.js";
 import { inBackground } from "../../store/in-background.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import { readInvoice } from "../../wallet/invoice.js";
@@ -12,6 +12,7 @@ import { mustRunAlone } from "../jobs/transitions.js";
 import type { PaymentLedger } from "../payments/payment-ledger.js";
 import type { NodeHello } from "./hello.js";
 
+/** A runner counts as quick after this many jobs in a row have completed before their claims were stored. */
 const QUICK_STREAK = 4;
 
 export interface SessionClaimsDeps {
@@ -21,25 +22,33 @@ export interface SessionClaimsDeps {
   log: Logger;
 }
 
-interface Holding {
+interface TrackedJob {
   id: string;
-  /** While the claim has been heard but not stored. */
-  cancelClaim?: Cancel;
+  /** Set while storing the claim is deferred. It cancels the timer that would store it. */
+  deferred?: Cancel;
   claimed: boolean;
 }
 
-/** The jobs that one connection holds: turns its reports into steps, and tells it when each hold is over. */
+/**
+ * The jobs that one session has been offered or has claimed. It turns the node's reports into commands, and tells the
+ * node when a claim has ended.
+ *
+ * A claim is stored only after a short delay. A job that completes within it saves a write and a `processing` event.
+ */
 export class SessionClaims {
   readonly #worker: string;
   readonly #wallet?: string;
   readonly #deps: SessionClaimsDeps;
   readonly #message: () => PoolMessage;
-  readonly #byToken = new Map<string, Holding>();
-  /** For each runner, how many jobs have ended before their claims were stored, since any claim last was. */
+  readonly #byToken = new Map<string, TrackedJob>();
+  /**
+   * By runner id, how many jobs have completed with their claims still deferred. Storing any claim resets all counts.
+   */
   readonly #streaks = new Map<string, number>();
-  #alone?: string;
+  /** The token of the latest job that must run alone. */
+  #exclusiveToken?: string;
 
-  /** `message` gives the one that the connection is to send next. */
+  /** `message` returns the session's next outgoing message. */
   constructor({ worker, wallet }: NodeHello, deps: SessionClaimsDeps, message: () => PoolMessage) {
     this.#worker = worker;
     this.#wallet = wallet;
@@ -51,94 +60,101 @@ export class SessionClaims {
     return this.#byToken.size;
   }
 
-  /** It holds a job that must run alone. */
-  get alone(): boolean {
-    return this.#alone !== undefined && this.#byToken.has(this.#alone);
+  /** Whether one of the jobs must run alone. */
+  get hasExclusiveJob(): boolean {
+    return this.#exclusiveToken !== undefined && this.#byToken.has(this.#exclusiveToken);
   }
 
   isQuick(runner: string): boolean {
     return (this.#streaks.get(runner) ?? 0) >= QUICK_STREAK;
   }
 
-  offered(id: string, token: string, record: JobRecord): void {
+  trackOffer(id: string, token: string, record: JobRecord): void {
     this.#byToken.set(token, { id, claimed: false });
-    if (mustRunAlone(record)) this.#alone = token;
+    if (mustRunAlone(record)) this.#exclusiveToken = token;
   }
 
-  /** `runner` is the id of the runner that the report names. Resolves once the report is stored. */
-  async report({ type, jobId, token, text, delay, invoice, amount }: WireReport, runner: string): Promise<void> {
-    const holder = { worker: this.#worker, token };
+  /** Applies a report, and resolves once it is stored. `runner` is the id of the runner that the report names. */
+  async report({ type, jobId, token, text, delay, invoice, amount }: ReportMessage, runner: string): Promise<void> {
+    const claimant = { worker: this.#worker, token };
     switch (type) {
       case "claim":
         return this.#claim(jobId, token);
       case "progress":
       case "partial": {
-        const claim = this.#byToken.get(token)?.cancelClaim && this.#storeClaim(jobId, token);
-
-        await Promise.all([claim, this.#deps.writer.apply(jobId, { type, text, ...holder })]);
+        const claim = this.#byToken.get(token)?.deferred && this.#storeClaim(jobId, token);
+        await Promise.all([claim, this.#deps.writer.apply(jobId, { type, text, ...claimant })]);
         return;
       }
       case "bill": {
         const claim = this.#storeClaim(jobId, token);
         const billing =
-          invoice && this.#deps.writer.apply(jobId, { type, invoice: this.#billOf(invoice), amount, ...holder });
+          invoice &&
+          this.#deps.writer.apply(jobId, { type, invoice: this.#parseInvoice(invoice), amount, ...claimant });
         await Promise.all([claim, billing]);
         return;
       }
       case "quote":
-        return this.#end(jobId, { type, invoice: this.#billOf(invoice), ...holder });
+        return this.#end(jobId, { type, invoice: this.#parseInvoice(invoice), ...claimant });
       case "waive": {
         this.#drop(token);
-        const applied = await this.#deps.ledger.waive(jobId, holder, this.#wallet ?? "", amount);
+        const applied = await this.#deps.ledger.waive(jobId, claimant, this.#wallet ?? "", amount);
         return this.#close({ token, reason: applied ? "settled" : "lost" });
       }
       case "complete":
-        if (this.#byToken.get(token)?.cancelClaim) this.#streaks.set(runner, (this.#streaks.get(runner) ?? 0) + 1);
-        return this.#end(jobId, { type, text, invoice: invoice ? this.#billOf(invoice) : undefined, ...holder });
+        if (this.#byToken.get(token)?.deferred) this.#streaks.set(runner, (this.#streaks.get(runner) ?? 0) + 1);
+        return this.#end(jobId, {
+          type,
+          text,
+          invoice: invoice ? this.#parseInvoice(invoice) : undefined,
+          ...claimant,
+        });
       case "fail":
-        return this.#end(jobId, { type, text, ...holder });
+        return this.#end(jobId, { type, text, ...claimant });
       case "retry":
       case "defer":
-        return this.#end(jobId, { type, delay, ...holder });
+        return this.#end(jobId, { type, delay, ...claimant });
       case "decline":
-        return this.#end(jobId, { type, runner, ...holder });
+        return this.#end(jobId, { type, runner, ...claimant });
       default:
-        return this.#end(jobId, { type: "release", ...holder });
+        return this.#end(jobId, { type: "release", ...claimant });
     }
   }
 
+  /** Tells the node that it no longer has the job. */
   revoke(token: string, reason: Closure["reason"]): void {
     this.#drop(token);
     this.#close({ token, reason });
   }
 
+  /** Tells the node how much the job's customer has paid in total. */
   credit(token: string, paid: number): void {
     this.#message().credits.push({ token, paid });
   }
 
-  /** Stores the claims that were put off, since no outcome will now come by this connection. */
+  /** Stores the deferred claims now. Call it when the stream closes, since no outcome can arrive on it any more. */
   flush(): void {
-    for (const [token, { id, cancelClaim }] of this.#byToken) {
-      if (cancelClaim) void inBackground(this.#storeClaim(id, token), this.#deps.log);
+    for (const [token, { id, deferred }] of this.#byToken) {
+      if (deferred) void inBackground(this.#storeClaim(id, token), this.#deps.log);
     }
   }
 
   async #claim(id: string, token: string): Promise<void> {
-    const holding = this.#byToken.get(token);
-    // Any later claim is a heartbeat. Checking it against the store catches a revocation that went unheard.
-    if (!holding || holding.claimed) return this.#storeClaim(id, token);
-    holding.claimed = true;
-    holding.cancelClaim = this.#deps.clock.after(TIMING.quiet, () => {
+    const tracked = this.#byToken.get(token);
+    // A repeated claim is a heartbeat. Checking it against the store catches a revocation whose notification was lost.
+    if (!tracked || tracked.claimed) return this.#storeClaim(id, token);
+    tracked.claimed = true;
+    tracked.deferred = this.#deps.clock.after(TIMING.quiet, () => {
       void inBackground(this.#storeClaim(id, token), this.#deps.log);
     });
   }
 
   async #storeClaim(id: string, token: string): Promise<void> {
-    this.#byToken.get(token)?.cancelClaim?.();
+    this.#byToken.get(token)?.deferred?.();
     this.#byToken.set(token, { id, claimed: true });
     this.#streaks.clear();
     const record = await this.#deps.writer.apply(id, { type: "claim", worker: this.#worker, token });
-    if (record && mustRunAlone(record)) this.#alone = token;
+    if (record && mustRunAlone(record)) this.#exclusiveToken = token;
     if (record?.account) this.credit(token, record.account.paid);
     if (!record && this.#byToken.has(token)) this.revoke(token, "lost");
   }
@@ -149,7 +165,7 @@ export class SessionClaims {
     this.#close({ token: report.token, reason: record ? "settled" : "lost" });
   }
 
-  #billOf(bolt11: string): SellerInvoice {
+  #parseInvoice(bolt11: string): SellerInvoice {
     if (!this.#wallet) throw new SetupError("A node that sends invoices must name its wallet in its hello.");
     return { wallet: this.#wallet, ...readInvoice(bolt11) };
   }
@@ -159,7 +175,7 @@ export class SessionClaims {
   }
 
   #drop(token: string): void {
-    this.#byToken.get(token)?.cancelClaim?.();
+    this.#byToken.get(token)?.deferred?.();
     this.#byToken.delete(token);
   }
 }

@@ -4,7 +4,10 @@ import type { Dispatcher } from "../jobs/dispatcher.js";
 import type { NodeProcess, RunnerSlots } from "../jobs/runner-slots.js";
 import type { NodeHello } from "./hello.js";
 
-/** One connection's seats: one for each runner, and one for each job that lends its slot while it waits. */
+/**
+ * A session's slots in the dispatcher: a set for each runner, and a single slot for each job that lends its own while
+ * it waits for sub-jobs.
+ */
 export class SessionSlots {
   readonly #dispatcher: Dispatcher;
   readonly #limit: number;
@@ -24,10 +27,12 @@ export class SessionSlots {
     return slots;
   }
 
+  /** Lets the dispatcher start offering jobs. */
   open(): void {
     if (!this.#closed) for (const slots of this.#own.values()) this.#dispatcher.add(slots);
   }
 
+  /** Applies a node's request for more offers. For a lender, a count of 0 takes the lent slot back. */
   want({ runner, count, lender }: Want): void {
     const slots = this.of(runner);
     if (lender) this.#lend({ ...slots, lender, free: Math.min(count, 1) }, lender);

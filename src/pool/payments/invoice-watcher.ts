@@ -14,7 +14,7 @@ import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const LEASE = 3 * TIMING.heartbeat;
 
-/** Starts an `InvoiceWatcher` for a wallet. It calls `inquire` with what the wallet is to check, until the signal aborts. */
+/** Starts an `InvoiceWatcher`, which calls `inquire` with what the wallet must check until the signal aborts. */
 export type WatchInvoices = (
   wallet: string,
   inquire: (inquiry: Partial<WatchRequest>) => void,
@@ -30,17 +30,21 @@ export interface InvoiceWatcherDeps {
   log: Logger;
 }
 
-/** Keeps one cashier told of what to ask its wallet, for as long as it is that wallet's watcher and its signal lasts. */
+/**
+ * Tells a wallet's `PaymentMonitor` which invoices and zaps to check. The monitor runs where the wallet's secret is,
+ * which is usually on a node. Several nodes may share a wallet, so a lease in the store picks one watcher at a time.
+ */
 export class InvoiceWatcher {
   readonly #name = randomUUID();
   readonly #wallet: string;
   readonly #deps: InvoiceWatcherDeps;
   readonly #inquire: (inquiry: Partial<WatchRequest>) => void;
   readonly #signal: AbortSignal;
-  /** The open invoices that the cashier knows of. */
-  readonly #told = new Set<string>();
+  /** The hashes of the open invoices that the monitor has been sent. */
+  readonly #sent = new Set<string>();
+  /** The zap receipts already handled. */
   readonly #receipts = new LRUCache<string, true>({ max: 10_000 });
-  /** While this is the watcher: what ends its subscriptions to zap receipts. */
+  /** Ends the subscription to zap receipts. It is set while this watcher has the lease. */
   #unfollow?: Cancel;
   #recipients: string[] = [];
 
@@ -59,46 +63,47 @@ export class InvoiceWatcher {
   start(): void {
     const { store, clock, log } = this.#deps;
     const [wallet, signal] = [this.#wallet, this.#signal];
-    const review = (): Promise<unknown> => inBackground(this.#review(), log);
-    const unlisten = store.on("invoiced", (notice) => {
-      if (notice.wallet === wallet && this.#unfollow) void inBackground(this.#add(notice.hash), log);
+    const renew = (): Promise<unknown> => inBackground(this.#renew(), log);
+    const unlisten = store.on("invoiced", (notification) => {
+      if (notification.wallet === wallet && this.#unfollow) void inBackground(this.#add(notification.hash), log);
     });
     signal.addEventListener("abort", () => {
       unlisten();
-      this.#resign();
+      this.#unsubscribe();
       void inBackground(
         store.write((tx) => tx.walletLeases.release(wallet, this.#name)),
         log,
       );
     });
-    void review().then(() => repeat(clock, TIMING.heartbeat, signal, review));
+    void renew().then(() => repeat(clock, TIMING.heartbeat, signal, renew));
   }
 
-  async #review(): Promise<void> {
+  /** Takes or renews the lease, and brings the monitor's list of open invoices up to date. */
+  async #renew(): Promise<void> {
     const open = await this.#deps.store.write(async (tx) => {
       const leased = await tx.walletLeases.lease(this.#wallet, this.#name, tx.now, tx.now + LEASE);
       return leased ? tx.payments.inState("open", this.#wallet) : undefined;
     });
     if (this.#signal.aborted) return;
     const recipients = [this.#deps.pubkey, ...this.#deps.registry.services.keys()];
-    if (!open || recipients.some((key) => !this.#recipients.includes(key))) this.#resign();
+    if (!open || recipients.some((key) => !this.#recipients.includes(key))) this.#unsubscribe();
     this.#recipients = recipients;
     if (open) this.#unfollow ??= this.#followReceipts(open[0]?.time);
     const hashes = new Set(open?.map(({ hash }) => hash));
-    const forgotten = [...this.#told].filter((hash) => !hashes.has(hash));
-    for (const hash of forgotten) this.#told.delete(hash);
+    const forgotten = [...this.#sent].filter((hash) => !hashes.has(hash));
+    for (const hash of forgotten) this.#sent.delete(hash);
     if (forgotten.length > 0) this.#inquire({ forgotten });
-    this.#tell(open ?? []);
+    this.#send(open ?? []);
   }
 
   async #add(hash: string): Promise<void> {
     const payment = await this.#deps.store.read((tables) => tables.payments.find(hash));
-    if (payment?.state === "open") this.#tell([payment]);
+    if (payment?.state === "open") this.#send([payment]);
   }
 
-  #tell(open: StoredPayment[]): void {
-    const fresh = open.filter(({ hash }) => !this.#told.has(hash));
-    for (const { hash } of fresh) this.#told.add(hash);
+  #send(open: StoredPayment[]): void {
+    const fresh = open.filter(({ hash }) => !this.#sent.has(hash));
+    for (const { hash } of fresh) this.#sent.add(hash);
     const invoices = fresh.map(({ hash, time, invoice }) => ({
       hash,
       createdAt: time,
@@ -107,19 +112,23 @@ export class InvoiceWatcher {
     if (invoices.length > 0) this.#inquire({ invoices });
   }
 
-  /** Receipts are not stored, since anyone can make them. Each new watcher reads the relays' again. */
+  /**
+   * Subscribes to zap receipts. Anyone can make one, so they are not stored: a new watcher reads them from the relays
+   * again.
+   */
   #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel {
     const { relays, clock } = this.#deps;
     const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
     return relays.follow(
       { kinds: [ZAP_RECEIPT], "#p": this.#recipients },
-      { since: () => since, event: (event) => this.#check(event) },
+      { since: () => since, event: (event) => this.#onReceipt(event) },
     );
   }
 
-  async #check(receipt: NostrEvent): Promise<void> {
+  async #onReceipt(receipt: NostrEvent): Promise<void> {
     const zap = readZap(receipt);
-    // A receipt that came before its payment must not hide the true one.
+    // The key has the receipt's id, so that a receipt sent before its payment does not hide a later one for the same
+    // zap. It has the contents too, because the id is not verified.
     const name = zap && digest("sha256", `${receipt.id} ${zap.hash} ${zap.msats} ${zap.text}`);
     if (!zap || !name || this.#receipts.has(name)) return;
     const wanted = await this.#deps.store.read(async (tables) => {
@@ -130,7 +139,7 @@ export class InvoiceWatcher {
     if (wanted) this.#inquire({ zaps: [zap] });
   }
 
-  #resign(): void {
+  #unsubscribe(): void {
     this.#unfollow?.();
     this.#unfollow = undefined;
     this.#receipts.clear();

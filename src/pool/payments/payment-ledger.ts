@@ -13,7 +13,7 @@ export interface PaymentLedgerDeps {
   writer: JobWriter;
 }
 
-/** Accounts for every sat. A payment and its job change in one transaction, so the two never disagree. */
+/** Records payments. A payment and its job change in one transaction, so the two never disagree. */
 export class PaymentLedger {
   readonly #deps: PaymentLedgerDeps;
 
@@ -21,80 +21,85 @@ export class PaymentLedger {
     this.#deps = deps;
   }
 
-  /** Takes a wallet's word on one of its invoices, or on a zap. It may be said any number of times. */
-  async record(wallet: string, finding: PaymentUpdate): Promise<void> {
+  /** Records what a wallet reports about one of its invoices, or about a zap. Repeating a report is harmless. */
+  async record(wallet: string, update: PaymentUpdate): Promise<void> {
     const { store, writer } = this.#deps;
-    const { hash, msats, zapped } = finding;
+    const { hash, msats, zapped } = update;
     const known = await store.read((tables) =>
       zapped ? tables.payments.findByEvent(zapped) : tables.payments.find(hash),
     );
     if (known?.wallet !== wallet) return;
-    await writer.withJob(known.job, async (round) => {
-      const bill = (await round.tx.payments.lock(known.hash)) ?? known;
-      if (zapped) await this.#zapped(round, bill, finding);
-      else if (msats === 0) await this.#closed(round, bill);
-      else if (isUnpaid(bill)) await round.tx.payments.update(await this.#credit(round, bill, finding));
+    await writer.withJob(known.job, async (batch) => {
+      const payment = (await batch.tx.payments.lock(known.hash)) ?? known;
+      if (zapped) await this.#recordZap(batch, payment, update);
+      else if (msats === 0) await this.#recordExpiry(batch, payment);
+      else if (isUnpaid(payment)) await batch.tx.payments.update(await this.#credit(batch, payment, update));
     });
   }
 
-  /** Gives a held job for free if its customer has had fewer than `perDay` from this runner today. */
-  waive(id: string, holder: Claimant, wallet: string, perDay: number): Promise<boolean> {
-    return this.#deps.writer.withJob(id, async (round) => {
-      const entry = round.get(id);
-      const hold = entry && currentClaim(entry.record);
-      if (!entry || hold?.token !== holder.token || hold.worker !== holder.worker) return false;
-      const account = JSON.stringify([hold.runner, entry.record.origin?.account ?? entry.event.pubkey]);
-      const granted = await round.tx.allowances.spend(id, account, Math.floor(round.tx.now / DAY), perDay);
-      return round.apply(entry, { ...holder, type: "waive", wallet, granted });
+  /**
+   * Makes a job free if its customer has had fewer than `perDay` free jobs from this runner today, and queues it again
+   * either way. Returns false if the claim is not current.
+   */
+  waive(id: string, claimant: Claimant, wallet: string, perDay: number): Promise<boolean> {
+    return this.#deps.writer.withJob(id, async (batch) => {
+      const entry = batch.get(id);
+      const claim = entry && currentClaim(entry.record);
+      if (!entry || claim?.token !== claimant.token || claim.worker !== claimant.worker) return false;
+      const account = JSON.stringify([claim.runner, entry.record.origin?.account ?? entry.event.pubkey]);
+      const granted = await batch.tx.allowances.spend(id, account, Math.floor(batch.tx.now / DAY), perDay);
+      return batch.apply(entry, { ...claimant, type: "waive", wallet, granted });
     });
   }
 
-  async #closed(round: JobBatch, bill: StoredPayment): Promise<void> {
-    if (bill.state !== "open") return;
-    await round.tx.payments.update({ ...bill, state: "closed" });
-    const entry = round.get(bill.job);
-    if (entry && !bill.superseded) round.apply(entry, { type: "unpaid" });
+  async #recordExpiry(batch: JobBatch, payment: StoredPayment): Promise<void> {
+    if (payment.state !== "open") return;
+    await batch.tx.payments.update({ ...payment, state: "closed" });
+    const entry = batch.get(payment.job);
+    if (entry && !payment.superseded) batch.apply(entry, { type: "unpaid" });
   }
 
-  async #zapped(round: JobBatch, bill: StoredPayment, finding: PaymentUpdate): Promise<void> {
-    const { payments } = round.tx;
-    const { job, wallet, runner, customer } = bill;
+  /** A zap on the event that carries an invoice pays in that invoice's place, and gets a row of its own. */
+  async #recordZap(batch: JobBatch, payment: StoredPayment, update: PaymentUpdate): Promise<void> {
+    const { payments } = batch.tx;
+    const { job, wallet, runner, customer } = payment;
     const zap: StoredPayment = {
-      hash: finding.hash,
-      msats: finding.msats,
+      hash: update.hash,
+      msats: update.msats,
       job,
       wallet,
       runner,
       customer,
       state: "open",
-      time: round.tx.now,
+      time: batch.tx.now,
     };
     if (!(await payments.add(zap))) return;
-    const { state, reason } = await this.#credit(round, bill, finding);
+    const { state, reason } = await this.#credit(batch, payment, update);
     await payments.update({ ...zap, state, reason });
-    if (state !== "owed") await payments.update({ ...bill, superseded: true });
+    if (state !== "owed") await payments.update({ ...payment, superseded: true });
   }
 
-  /** Applies money to the job that a bill is for, if that still wants it, and gives the bill as it then stands. */
-  async #credit(round: JobBatch, bill: StoredPayment, { msats }: PaymentUpdate): Promise<StoredPayment> {
-    const paid = { ...bill, msats, time: round.tx.now };
+  /** Credits a payment to its job, if the job still needs it. Returns the invoice's row in its new state. */
+  async #credit(batch: JobBatch, payment: StoredPayment, { msats }: PaymentUpdate): Promise<StoredPayment> {
+    const paid = { ...payment, msats, time: batch.tx.now };
     const owed = (reason: DebtReason): StoredPayment => ({ ...paid, state: "owed", reason });
-    const asked = bill.invoice?.msats ?? 0;
-    if (bill.superseded || !isUnpaid(bill)) return owed("duplicate");
+    const asked = payment.invoice?.msats ?? 0;
+    if (payment.superseded || !isUnpaid(payment)) return owed("duplicate");
     if (msats < asked) return owed("underpaid");
-    const entry = round.get(bill.job);
-    if (entry && round.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
-    const record = entry?.record ?? (await round.tx.jobs.find(bill.job))?.record;
-    // A job is forgotten sooner than its open invoice, so one that went with a result speaks for itself.
-    return (bill.result || hasResult(record)) && !bill.reason ? { ...paid, state: "earned" } : owed("late");
+    const entry = batch.get(payment.job);
+    if (entry && batch.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
+    const record = entry?.record ?? (await batch.tx.jobs.find(payment.job))?.record;
+    // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
+    // counts as proof of that result.
+    return (payment.result || hasResult(record)) && !payment.reason ? { ...paid, state: "earned" } : owed("late");
   }
 }
 
 /** A commit hook. Stores the invoices that a batch publishes, and settles the payments of the jobs that it ends. */
 export async function bookPayments({ tx, invoices, touched }: JobBatch): Promise<void> {
-  for (const bill of invoices) {
-    await tx.payments.add(bill);
-    tx.notify("invoiced", { wallet: bill.wallet, hash: bill.hash });
+  for (const payment of invoices) {
+    await tx.payments.add(payment);
+    tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });
   }
   for (const { event, record } of touched) {
     if (record.state.name !== "finished" || !record.account?.paid) continue;
@@ -103,7 +108,10 @@ export async function bookPayments({ tx, invoices, touched }: JobBatch): Promise
   }
 }
 
-/** What was paid for a job that has ended is earned, or else owed for the reason given. So is what is paid later. */
+/**
+ * Settles the payments of a job that has ended: they are earned or, if a reason is given, owed to the customer. Unpaid
+ * invoices keep the reason, so that a late payment is owed too.
+ */
 export async function settleAccount(tx: Transaction, job: string, reason?: DebtReason): Promise<void> {
   for (const payment of await tx.payments.lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
@@ -112,7 +120,7 @@ export async function settleAccount(tx: Transaction, job: string, reason?: DebtR
   }
 }
 
-/** Whether it is owed only because its job had no result, and so would pay for another try. */
+/** Whether a payment is owed only because its job had no result. It can then pay for a retry of the job. */
 export function isForLostJob({ state, reason }: StoredPayment): boolean {
   return state === "owed" && (reason === "error" || reason === "cancelled" || reason === "expired");
 }

@@ -13,8 +13,8 @@ import type { WatchInvoices } from "./invoice-watcher.js";
 import type { PaymentLedger } from "./payment-ledger.js";
 
 const MAX_WALLETS = 256;
-/** Longer than an invoice lives, so that the last one is followed to its end. */
-const KEPT = 2 * TIMING.requestTtl;
+/** An unused wallet is kept longer than an invoice lives, so that its last invoice is watched to the end. */
+const IDLE_TIMEOUT = 2 * TIMING.requestTtl;
 
 export interface PollingNodeWalletsDeps {
   watchInvoices: WatchInvoices;
@@ -25,47 +25,53 @@ export interface PollingNodeWalletsDeps {
   signal: AbortSignal;
 }
 
-interface Lent {
+interface OpenWallet {
   wallet: Wallet;
   usedAt: number;
   close(): void;
 }
 
-/** The wallets whose secrets polling nodes send with their calls. They are kept in memory alone, and never logged. */
+/**
+ * Connections to the wallets whose secrets polling nodes send with their calls. The secrets stay in memory, and are
+ * never logged.
+ */
 export class PollingNodeWallets {
   readonly #deps: PollingNodeWalletsDeps;
-  readonly #wallets = new LRUCache<string, Lent>({ max: MAX_WALLETS, dispose: (lent) => lent.close() });
+  readonly #wallets = new LRUCache<string, OpenWallet>({ max: MAX_WALLETS, dispose: (entry) => entry.close() });
 
   constructor(deps: PollingNodeWalletsDeps) {
     const { clock, signal } = deps;
     this.#deps = deps;
     signal.addEventListener("abort", () => this.#wallets.clear());
     void repeat(clock, TIMING.reannounce, signal, () => {
-      for (const [key, { usedAt }] of [...this.#wallets]) if (usedAt < clock.now() - KEPT) this.#wallets.delete(key);
+      for (const [key, { usedAt }] of [...this.#wallets])
+        if (usedAt < clock.now() - IDLE_TIMEOUT) this.#wallets.delete(key);
     });
   }
 
-  /** Its open invoices are followed from now on. Throws a SetupError if the URL is unusable. */
+  /**
+   * Returns the wallet at an NWC URL, and starts watching its open invoices. Throws a SetupError if the URL is invalid.
+   */
   of(url: string): Wallet {
     const key = hash("sha256", url);
-    const lent = this.#wallets.get(key) ?? this.#open(url);
-    lent.usedAt = this.#deps.clock.now();
-    this.#wallets.set(key, lent);
-    return lent.wallet;
+    const entry = this.#wallets.get(key) ?? this.#open(url);
+    entry.usedAt = this.#deps.clock.now();
+    this.#wallets.set(key, entry);
+    return entry.wallet;
   }
 
-  #open(url: string): Lent {
+  #open(url: string): OpenWallet {
     const { ledger, watchInvoices, dialStranger, clock, log } = this.#deps;
     const wallet = new NwcWallet(parseNwc(url, "The nwc header"), { dial: dialStranger, clock, log: silentLogger });
     const closed = new AbortController();
-    const cashier = new PaymentMonitor(
+    const monitor = new PaymentMonitor(
       { wallet, clock, log },
-      (finding) => void inBackground(ledger.record(wallet.id, finding), log),
+      (update) => void inBackground(ledger.record(wallet.id, update), log),
     );
-    watchInvoices(wallet.id, (inquiry) => cashier.watch(inquiry), closed.signal);
+    watchInvoices(wallet.id, (inquiry) => monitor.watch(inquiry), closed.signal);
     const close = (): void => {
       closed.abort();
-      cashier.close();
+      monitor.close();
       wallet.close();
     };
     return { wallet, usedAt: 0, close };

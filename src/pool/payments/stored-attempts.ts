@@ -1,7 +1,7 @@
 import type { Store } from "../../store/store.js";
 import type { Attempt, AttemptEnding, Attempts } from "../../wallet/attempts.js";
 
-/** The attempts of one payer, kept by the pool. No payer can see or end another's. */
+/** One payer's payment attempts, stored by the pool so that they survive a crash. No payer can see or end another's. */
 export class StoredAttempts implements Attempts {
   readonly #store: Store;
   readonly #scope: string;
@@ -22,7 +22,7 @@ export class StoredAttempts implements Attempts {
       const rows = tx.attempts;
       if (await rows.add(attempt.hash, purpose, JSON.stringify({ ...attempt, scope: this.#scope }))) return undefined;
       const earlier = parse((await rows.forPurpose(purpose)) ?? (await rows.lock(attempt.hash)));
-      // An invoice that was used in another scope was used for another purpose, whatever that one's name.
+      // The invoice was used in another scope. Report it as used for a different purpose, even if the names are equal.
       return earlier?.scope === this.#scope ? earlier : { ...attempt, purpose: "" };
     });
   }

@@ -1,6 +1,9 @@
 import type { Identity } from "../../nostr/identity.js";
 
-/** The keys that a pool answers under: its own, and one for each service, which follows from that and its id. */
+/**
+ * The keys that a pool answers under: its own, and one for each service, derived from the pool's key and the service's
+ * id.
+ */
 export class Keyring {
   readonly pool: Identity;
   readonly #byService = new Map<string, Identity>();
@@ -10,7 +13,7 @@ export class Keyring {
     this.pool = pool;
   }
 
-  /** With no service, the pool's. */
+  /** Returns a service's key, or the pool's own if no service is given. */
   of(service?: string): Identity {
     if (service === undefined) return this.pool;
     const identity = this.#byService.get(service) ?? this.pool.child(`service ${service}`);
@@ -19,7 +22,7 @@ export class Keyring {
     return identity;
   }
 
-  /** The key that `of` gave with this public key. */
+  /** Returns the service key with this public key if `of` has derived it, and otherwise the pool's key. */
   withPubkey(pubkey: string): Identity {
     return this.#byPubkey.get(pubkey) ?? this.pool;
   }

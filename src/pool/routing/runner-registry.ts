@@ -8,17 +8,20 @@ import type { JobRecord } from "../../store/tables/job-record.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { Keyring } from "./keyring.js";
 
-/** The runners that have the same filter. */
+/** The runners that have the same filter, and therefore share a queue. */
 interface Group {
   queue: string;
   matcher: JobMatcher;
   kinds: number[];
-  /** The key of their service. */
+  /** The public key of their service, if they are one. */
   key?: string;
   runners: RunnerRecord[];
 }
 
-/** Throws a SetupError if the filter is unusable. */
+/**
+ * Builds a runner's record, with the hashes that name its own queue and its shared one. Throws a SetupError if the
+ * filter is invalid.
+ */
 export function describeRunner(
   node: string,
   name: string,
@@ -43,9 +46,11 @@ function digest(value: unknown): string {
   return hash("sha256", JSON.stringify(value)).slice(0, 24);
 }
 
-/** This process's copy of the stored runners, which says what requests are wanted and where each job waits. */
+/**
+ * An in-memory copy of the registered runners. It decides which requests are wanted, and in which queues a job waits.
+ */
 export class RunnerRegistry extends EventEmitter<{
-  /** Runners have come or gone. `filters` says whether one has brought a filter that was not there before. */
+  /** Runners were added or removed. `runners` is whether any was added, and `filters` whether one has a new filter. */
   changed: [added: { runners: boolean; filters: boolean }];
 }> {
   readonly #store: Store;
@@ -53,12 +58,13 @@ export class RunnerRegistry extends EventEmitter<{
   #groups = new Map<string, Group>();
   #ids = new Set<string>();
   #services = new Map<string, string>();
+  /** A cache of the groups that match a provider, kind and `run-on` value. */
   readonly #routes = new LRUCache<string, Group[]>({
     maxSize: 1_000_000,
     sizeCalculation: (_, key) => key.length + 100,
   });
-  #loads = 0;
-  #loaded = 0;
+  #loadsStarted = 0;
+  #latestLoad = 0;
 
   constructor(store: Store, keyring: Keyring) {
     super();
@@ -77,16 +83,17 @@ export class RunnerRegistry extends EventEmitter<{
   }
 
   /**
-   * The queues in which a job is to wait. Runners with one filter share a queue, so a job costs the same however
-   * many there are. Once it is not for all of them, it waits in the own queue of each that may take it.
+   * Returns the queues in which a job must wait. Runners with the same filter share a queue, so a job costs the same
+   * however many there are. A job that only some of them may take, because it was declined or priced, waits in the
+   * individual queue of each of those.
    */
   queuesFor(job: Job, { declinedBy = [], account }: Partial<JobRecord> = {}): string[] {
     const mayTake = ({ id, name, wallet }: RunnerRecord): boolean =>
       !declinedBy.includes(id) && (!account || (account.wallet === wallet && account.runner === name));
     return this.#groupsFor(job).flatMap(({ queue, runners }) => {
-      const willing = account || declinedBy.length > 0 ? runners.filter(mayTake) : runners;
-      // A runner that joins later shares the queue, and may have another wallet.
-      return willing.length === runners.length && !account ? [queue] : willing.map(({ id }) => id);
+      const eligible = account || declinedBy.length > 0 ? runners.filter(mayTake) : runners;
+      // A priced job never uses the shared queue: a runner that joins it later may have another wallet.
+      return eligible.length === runners.length && !account ? [queue] : eligible.map(({ id }) => id);
     });
   }
 
@@ -97,12 +104,12 @@ export class RunnerRegistry extends EventEmitter<{
     );
   }
 
-  /** Whether the node has a filter that the job passes, which is what entitles it to read the job. */
+  /** Whether the job matches one of the node's filters. Only then may the node read the job. */
   serves(node: string, job: Job): boolean {
     return this.#groupsFor(job).some(({ runners }) => runners.some((runner) => runner.node === node));
   }
 
-  /** Stores the runners, or notes that they are still there. */
+  /** Stores new runners, and renews the registration of known ones. */
   async register(runners: RunnerRecord[]): Promise<void> {
     const unknown = runners.find(({ id }) => !this.#ids.has(id));
     await this.#store.write(async (tx) => {
@@ -112,12 +119,13 @@ export class RunnerRegistry extends EventEmitter<{
     if (unknown) await this.load();
   }
 
+  /** Reloads the runners from the store. */
   async load(): Promise<void> {
-    const load = ++this.#loads;
+    const load = ++this.#loadsStarted;
     const runners = await this.#store.read((tables) => tables.runners.all());
-    // A read that began later may have ended sooner, and have runners that this one lacks.
-    if (load < this.#loaded) return;
-    this.#loaded = load;
+    // Ignore this result if a later load has already finished, since that one is more recent.
+    if (load < this.#latestLoad) return;
+    this.#latestLoad = load;
     const added = runners.filter(({ id }) => !this.#ids.has(id));
     if (added.length === 0 && runners.length === this.#ids.size) return;
     const filters = added.some(({ queue }) => !this.#groups.has(queue));
