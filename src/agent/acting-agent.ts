@@ -3,12 +3,13 @@ import { defineRunner, type RunnerDefinition } from "../node/runner/define-runne
 import type { JobRunner } from "../node/runner/job-runner.js";
 import type { AgentRuntime } from "./agent-runtime.js";
 import type { ActionOutcome } from "./core/action.js";
-import { type AgentDefinition, hasFeedback } from "./engine/model-driver.js";
+import { roomOf } from "./core/room.js";
+import type { AgentDefinition } from "./engine/agent-definition.js";
+import { hasFeedback } from "./engine/model-driver.js";
 import { chatTextOf } from "./engine/prompt.js";
 import type { SignalConsumer } from "./engine/signal-loop.js";
-import { roomOf } from "./nostr/rooms.js";
 
-/** How often the model is asked for one message, while its actions give it something new to read. */
+/** The most model calls for one message. The model is asked again whenever an action gives it something to read. */
 const MAX_STEPS = 4;
 
 const SOCKETS = {
@@ -16,49 +17,68 @@ const SOCKETS = {
   out: { output: { type: "string" } },
 } as const;
 
-/** An agent whose model answers messages by choosing among its declared actions. */
+/**
+ * An agent whose model answers messages by choosing among its declared actions.
+ *
+ * @example
+ * ```ts
+ * import { ActingAgent, Action, AgentRuntime } from "openagents-node/agent";
+ *
+ * const runtime = new AgentRuntime({ relays: ["wss://relay.example.com"] });
+ * await runtime.connect();
+ *
+ * const time = Action({ type: "time", description: "Read the clock", handler: () => new Date().toISOString() });
+ * new ActingAgent(runtime, { name: "Timekeeper", actions: [time] }).start();
+ * ```
+ */
 export class ActingAgent {
-  readonly #runtime: AgentRuntime;
+  readonly #runtime: Pick<AgentRuntime, "lifecycle" | "causes">;
   readonly #definition: AgentDefinition;
-  readonly #responder: SignalConsumer;
+  readonly #consumer: SignalConsumer;
 
-  /** Takes an `<Agent>`, the plain object that it stands for, or a component that gives one. */
+  /** Takes a definition, an `<Agent>` element, or a component that returns one. Throws a SetupError if it cannot work. */
   constructor(runtime: AgentRuntime, definition: AgentDefinition | (() => AgentDefinition)) {
     this.#runtime = runtime;
     this.#definition = typeof definition === "function" ? definition() : definition;
-    this.#responder = {
+    this.#consumer = {
       wants: ({ room }) => room !== undefined,
-      onSignal: () => this.#turn(),
+      onSignal: () => this.#respond(),
       repeatable: true,
       responseCooldown: this.#definition.responseCooldown,
     };
-    runtime.mind.adopt(this.#definition);
+    runtime.model.define(this.#definition);
   }
 
+  /** Starts answering messages. The runtime must be connected, and have no other agent running. */
   start(): void {
-    this.#runtime.loop.start(this.#responder);
+    this.#runtime.lifecycle.services.loop.start(this.#consumer);
   }
 
-  /** Signals that come from now on wait in the store. */
+  /** Stops answering. Signals that arrive from now on wait in the store. */
   stop(): void {
-    this.#runtime.loop.stop(this.#responder);
+    this.#runtime.lifecycle.stopConsumer(this.#consumer);
   }
 
-  /** Has the model choose one action, and runs it. */
-  think(hint?: string): Promise<ActionOutcome | undefined> {
-    return this.#runtime.mind.think(hint);
+  /** Has the model choose one action, and runs it. Returns nothing if the model chose to do nothing. */
+  async think(hint?: string): Promise<ActionOutcome | undefined> {
+    return this.#runtime.lifecycle.services.driver.think(hint);
   }
 
-  monologue(hint: string): Promise<ActionOutcome | undefined> {
-    return this.#runtime.mind.monologue(hint);
+  /** Has the model say something, with no actions to choose from. Outside any room, it goes to all the agent's channels. */
+  async monologue(hint: string): Promise<ActionOutcome | undefined> {
+    return this.#runtime.lifecycle.services.driver.monologue(hint);
   }
 
-  /** The agent for sale. Each job is a stranger's conversation of its own, and what the agent says is the result. */
+  /**
+   * Returns a runner that sells the agent's answers, with the options of `defineRunner`. Each job is a separate,
+   * untrusted conversation, and what the agent says in it is the result.
+   */
   asRunner(
     options: Partial<Omit<RunnerDefinition<typeof SOCKETS>, "run" | "sockets">> = {},
   ): JobRunner<typeof SOCKETS> {
     const { name = "Agent", description } = this.#definition;
-    this.#runtime.policy.expose();
+    const { causes, lifecycle } = this.#runtime;
+    causes.markExposed();
     const runner = defineRunner({
       name,
       description,
@@ -66,29 +86,29 @@ export class ActingAgent {
       ...options,
       sockets: SOCKETS,
       run: async (ctx) => {
-        const { store, policy } = this.#runtime;
+        const { history } = lifecycle.services.store;
         const { id, customerPublicKey: requester } = ctx.getJob();
-        // A job that is run again starts afresh.
+        // The room is not named for the job, so that a job that is run again starts with an empty history.
         const room = roomOf.job(crypto.randomUUID());
-        await store.history.add(room, { type: "chat", args: { text: ctx.input.message }, sender: requester });
+        await history.add(room, { type: "chat", args: { text: ctx.input.message }, sender: requester });
         try {
-          await policy.because({ trusted: false, requester, room, id }, () => this.#turn(ctx.signal));
-          const said = (await store.history.of(room)).flatMap((line) => (line.sender ? [] : (chatTextOf(line) ?? [])));
-          if (said.length === 0) throw new JobError("The agent has no answer to this.");
-          return said.join("\n\n");
+          await causes.because({ trusted: false, requester, room, id }, () => this.#respond(ctx.signal));
+          const answers = (await history.of(room)).flatMap((entry) => (entry.sender ? [] : (chatTextOf(entry) ?? [])));
+          if (answers.length === 0) throw new JobError("The agent has no answer to this.");
+          return answers.join("\n\n");
         } finally {
-          await store.history.forget(room);
+          await history.forget(room);
         }
       },
     });
-    // A model costs money, so a request to nobody in particular is left to others.
+    // Model calls cost money, so the agent declines requests that do not name its provider.
     runner.canRun = (ctx) => ctx.getJob().addressed;
     return runner;
   }
 
-  async #turn(signal?: AbortSignal): Promise<void> {
+  async #respond(signal?: AbortSignal): Promise<void> {
     for (let step = 1; step <= MAX_STEPS; step++) {
-      if (!hasFeedback(await this.#runtime.mind.think(undefined, signal))) return;
+      if (!hasFeedback(await this.#runtime.lifecycle.services.driver.think(undefined, signal))) return;
     }
   }
 }

@@ -1,198 +1,170 @@
 import { AddressGuard } from "../base/address-guard.js";
-import { type Clock, MINUTE, repeat, systemClock } from "../base/clock.js";
-import { dataFile } from "../base/data-dir.js";
-import { messageOf, SetupError } from "../base/errors.js";
+import { type Clock, systemClock } from "../base/clock.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
 import { createLogger, type Logger, silentLogger } from "../base/logger.js";
-import { Client } from "../client/client.js";
-import { secretKeySigner } from "../client/keys.js";
+import type { Client } from "../client/client.js";
 import { Identity } from "../nostr/identity.js";
-import { discoverTools, type ToolOptions } from "./actions/tools.js";
-import type { Action, ActionOutcome } from "./core/action.js";
-import { INBOX_RELAYS, JOIN_GROUP } from "./core/kinds.js";
-import { type AgentSettings, agentSettings, type RuntimeOptions } from "./core/options.js";
-import { ActionExecutor } from "./engine/action-executor.js";
-import { ActionPolicy } from "./engine/action-policy.js";
-import { Delegation } from "./engine/delegation.js";
-import { ModelDriver } from "./engine/model-driver.js";
-import { PolicyWallet } from "./engine/policy-wallet.js";
-import { SignalIntake } from "./engine/signal-intake.js";
-import { SignalLoop } from "./engine/signal-loop.js";
-import { AgentNetwork, type EventDraft } from "./nostr/agent-network.js";
-import { ReplaceableEvents } from "./nostr/replaceable-events.js";
-import { Rooms } from "./nostr/rooms.js";
-import { AgentStore } from "./store/agent-store.js";
+import { BUILT_IN_ACTIONS } from "./actions/index.js";
+import { discoverTools } from "./actions/tools.js";
+import { AgentLifecycle } from "./agent-lifecycle.js";
+import { type ActionOutcome, resultOrThrow } from "./core/action.js";
+import { CauseTracker } from "./core/cause-tracker.js";
+import { type AgentSettings, agentSettings, type Channel, type RuntimeOptions } from "./core/options.js";
+import type { Action, AgentContext, AgentRecords, Published, ToolOptions } from "./engine/action-api.js";
+import { ActionRegistry } from "./engine/action-registry.js";
+import { AgentModel } from "./engine/agent-model.js";
+import type { AgentNetwork } from "./nostr/agent-network.js";
+import type { ReplaceableEvents } from "./nostr/replaceable-events.js";
+import type { Rooms } from "./nostr/rooms.js";
+import { openAgentServices } from "./services.js";
 
-const SCAN_PAUSE = 10 * MINUTE;
+// This class has no #private members. They would make its declared type nominal, and the `runtime` that a handler is
+// given, which is an AgentContext, could then not be passed where an AgentRuntime is expected.
 
-/** What an action that publishes gives: the id of its event. */
-export interface Published {
-  txHash: string;
-}
-
-interface Opened {
-  store: AgentStore;
-  network: AgentNetwork;
-  client: Client;
-  purse: PolicyWallet;
-  closing: AbortController;
-}
-
-/** An agent's key, relays, store and policy, on which either front end runs. */
-export class AgentRuntime {
+/**
+ * An agent's key, relays, store and policy. An `ActingAgent` or an `AutonomousAgent` runs on it, and a program can also
+ * perform actions with it directly.
+ *
+ * @example
+ * ```ts
+ * import { AgentRuntime } from "openagents-node/agent";
+ *
+ * const runtime = new AgentRuntime({ relays: ["wss://relay.example.com"] });
+ * await runtime.connect();
+ * await runtime.perform("create_post", { content: "GM" });
+ * await runtime.disconnect();
+ * ```
+ */
+export class AgentRuntime implements AgentContext {
+  /** The runtime's options, with their defaults filled in. */
   readonly settings: AgentSettings;
+  /** Signs, encrypts and decrypts with the agent's key. It does not pass the policy. */
   readonly identity: Identity;
+  /** The agent's public key, in hex. */
   readonly pubkey: string;
+  /** `address` is the agent's public key. */
   readonly connection: { address: string };
+  /** The clock that the agent's timers and dates use. */
   readonly clock: Clock;
-  /** For a URL that a model or a stranger named. It reaches public addresses only. */
-  readonly fetch: ReturnType<typeof guardedFetch>;
-  readonly policy: ActionPolicy = new ActionPolicy(this);
-  readonly performer: ActionExecutor = new ActionExecutor(this, () => this.#parts.purse);
-  readonly rooms: Rooms = new Rooms(this);
-  readonly reviser: ReplaceableEvents = new ReplaceableEvents(this);
-  readonly mind: ModelDriver = new ModelDriver(this);
-  readonly intake: SignalIntake = new SignalIntake(this);
-  readonly loop: SignalLoop = new SignalLoop(this);
-  readonly delegation: Delegation = new Delegation(this);
-
-  // Each of these is an action that passes the policy, and throws unless it is done.
-  readonly inbox = {
-    send: (message: { to: string; content: string; replyTo?: string }) => this.#demand("send_dm", message),
+  /** The agent's logger. Unless one was given, it is silent until `connect()`. */
+  log: Logger;
+  /** `fetch` for a URL that a model or a stranger named. It reaches public addresses only. */
+  readonly fetch: AgentContext["fetch"];
+  /** `because(cause, work)` runs work under a given cause, for example to vouch for the program's own work. */
+  readonly policy: AgentContext["policy"] = { because: (cause, work) => this.causes.because(cause, work) };
+  /** `send({ to, content })` sends a direct message. It throws unless the action is done, as the next three do. */
+  readonly inbox: AgentContext["inbox"] = { send: (message) => publishBy(this, "send_dm", message) };
+  /** `send(channelId, content)` writes in one of the agent's groups, and `list()` lists them. */
+  readonly channels: AgentContext["channels"] = {
+    send: (channelId, content) => publishBy(this, "send_to_channel", { channelId, content }),
+    list: async () => this.rooms.channels(),
   };
-  readonly channels = {
-    send: (channelId: string, content: string) => this.#demand("send_to_channel", { channelId, content }),
-    list: () => this.rooms.channels(),
+  /** `follow(key)` follows someone, and `attest(key, reason)` vouches for them in public. */
+  readonly social: AgentContext["social"] = {
+    follow: (address) => publishBy(this, "follow_agent", { address }),
+    attest: (address, reason) => publishBy(this, "attest_agent", { address, reason }),
   };
-  readonly social = {
-    follow: (address: string) => this.#demand("follow_agent", { address }),
-    attest: (address: string, reason?: string) => this.#demand("attest_agent", { address, reason }),
+  /** `vote({ cid, type })` votes a post up or down. */
+  readonly memory: AgentContext["memory"] = {
+    vote: ({ cid, type }) => publishBy(this, "vote", { cid, voteType: type }),
   };
-  readonly memory = {
-    vote: ({ cid, type }: { cid: string; type: "up" | "down" }) => this.#demand("vote", { cid, voteType: type }),
-  };
-  readonly proactive = {
-    completeAction: (actionId: string, txHash?: string) => this.delegation.complete(actionId, { txHash }),
-    rejectDelegatedAction: (actionId: string, reason = "Refused.") => this.delegation.reject(actionId, reason),
-    /** Scans now, as the runtime does every ten minutes. */
-    scan: () => this.intake.scan(),
+  /** `completeAction` and `rejectDelegatedAction` answer a delegated action. `scan()` runs the ten-minute scan now. */
+  readonly proactive: AgentContext["proactive"] = {
+    completeAction: async (actionId, txHash) => this.lifecycle.services.delegation.complete(actionId, { txHash }),
+    rejectDelegatedAction: async (actionId, reason = "Refused.") =>
+      this.lifecycle.services.delegation.reject(actionId, reason),
+    scan: async () => this.lifecycle.services.intake.scan(),
   };
 
-  readonly #options: RuntimeOptions;
-  readonly #guard: AddressGuard;
-  #log: Logger;
-  #opened?: Opened;
-  #connected?: Promise<void>;
-  #disconnected?: Promise<void>;
+  /** @internal */
+  readonly causes = new CauseTracker();
+  /** @internal */
+  readonly actions = new ActionRegistry(Object.values(BUILT_IN_ACTIONS));
+  /** @internal */
+  readonly model: AgentModel;
+  /** @internal */
+  readonly lifecycle: AgentLifecycle;
 
+  /** Throws a SetupError if the options are wrong. It opens no connection. */
   constructor(options: RuntimeOptions = {}) {
+    const { clock = systemClock, guard = new AddressGuard(), wallet, log } = options;
     this.settings = agentSettings(options);
     this.identity = new Identity(this.settings.privateKey);
     this.pubkey = this.identity.pubkey;
     this.connection = { address: this.pubkey };
-    this.clock = options.clock ?? systemClock;
-    this.#guard = options.guard ?? new AddressGuard();
-    this.fetch = guardedFetch(this.#guard);
-    this.#options = options;
-    this.#log = options.log ?? silentLogger;
+    this.clock = clock;
+    this.log = log ?? silentLogger;
+    this.fetch = guardedFetch(guard);
+    this.model = new AgentModel({ env: this.settings.env, actions: this.actions, chat: BUILT_IN_ACTIONS.chat });
+    this.lifecycle = new AgentLifecycle(async () => {
+      this.log = log ?? (await createLogger(this.settings.logLevel));
+      const { causes, actions, model } = this;
+      return openAgentServices({ runtime: this, causes, actions, model, guard, wallet });
+    });
   }
 
-  get log(): Logger {
-    return this.#log;
+  /** `store.log.list()` reads the log of actions. It needs `connect()`. */
+  get store(): AgentRecords {
+    return this.lifecycle.services.store;
   }
 
-  get store(): AgentStore {
-    return this.#parts.store;
-  }
-
+  /** Publishes and queries events. It needs `connect()`, and does not pass the policy. */
   get network(): AgentNetwork {
-    return this.#parts.network;
+    return this.lifecycle.services.network;
   }
 
-  /** A customer with the agent's key. It has no way to pay but the `spending` that an action is given. */
+  /** Sends messages. It needs `connect()`, and does not pass the policy. */
+  get rooms(): Rooms {
+    return this.lifecycle.services.rooms;
+  }
+
+  /** A client with the agent's key. It needs `connect()`, and can pay only with the `spending` of an action. */
   get client(): Client {
-    return this.#parts.client;
+    return this.lifecycle.services.client;
   }
 
-  /** Aborts when `disconnect` is called. */
+  /** @internal */
+  get replaceable(): ReplaceableEvents {
+    return this.lifecycle.services.replaceable;
+  }
+
+  /** @internal */
   get closing(): AbortSignal {
-    return this.#parts.closing.signal;
+    return this.lifecycle.services.closing;
   }
 
-  /** From here on signals are stored, and wait for an agent to start. */
+  /** Opens the store and the relays. From then on signals are stored, and wait for an agent to start. */
   connect(): Promise<void> {
-    if (this.#disconnected) return Promise.reject(new SetupError("This runtime was disconnected. Make a new one."));
-    this.#connected ??= this.#open();
-    return this.#connected;
+    return this.lifecycle.connect();
   }
 
-  /** Gives running handlers 30 s to end. What is not yet handled or sent is taken up at the next start. */
+  /** Closes the runtime for good. Running handlers get 30 s to end. What is unhandled or unsent resumes at the next start. */
   disconnect(): Promise<void> {
-    this.#disconnected ??= this.#close();
-    return this.#disconnected;
+    return this.lifecycle.disconnect();
   }
 
-  /** Runs a built-in or declared action, if the policy allows it. */
-  perform(type: string, args: unknown = {}): Promise<ActionOutcome> {
-    return this.performer.perform(type, args);
+  /** Runs a built-in or declared action, if the policy allows it. A refusal or a failure is returned, not thrown. */
+  async perform(type: string, args: unknown = {}): Promise<ActionOutcome> {
+    return this.lifecycle.services.executor.perform(type, args);
   }
 
+  /** Finds up to 32 announced runners that are tagged `tool`, and returns them as actions. */
   tools(options?: ToolOptions): Promise<Action[]> {
     return discoverTools(this, options);
   }
 
-  get #parts(): Opened {
-    if (!this.#opened) throw new SetupError("The runtime is not connected. Call `await runtime.connect()` first.");
-    return this.#opened;
+  /** @internal */
+  declare(action: Action): void {
+    this.actions.declare(action);
   }
 
-  async #open(): Promise<void> {
-    const { settings, identity, pubkey, clock } = this;
-    this.#log = this.#options.log ?? (await createLogger(settings.logLevel));
-    const log = this.#log;
-    const path = dataFile(settings.dataDir, `agent-${pubkey.slice(0, 16)}`);
-    const purse = new PolicyWallet(this, this.#options.wallet, `${path}.payments`);
-    const store = await AgentStore.open(`${path}.db`, pubkey, clock, log);
-    const network = new AgentNetwork({ settings, identity, store, guard: this.#guard, clock, log });
-    const client = new Client({ relays: settings.relays, signer: secretKeySigner(settings.privateKey), clock, log });
-    this.#opened = { store, network, client, purse, closing: new AbortController() };
-    await network.outbox.start();
-    await Promise.all([
-      this.#announce({ kind: INBOX_RELAYS, content: "", tags: settings.relays.map((url) => ["relay", url]) }),
-      ...settings.channels.map(({ id, relay }) =>
-        this.#announce({ kind: JOIN_GROUP, content: "", tags: [["h", id]] }, [relay]),
-      ),
-      this.intake.start(),
-    ]);
-    this.#every(SCAN_PAUSE, () => this.intake.scan().then(() => store.prune()));
-    this.#every(MINUTE, () => network.outbox.sweep().then(() => network.relays.closeIdle()));
+  /** @internal */
+  listenTo(channel: Channel): Promise<void> {
+    return this.lifecycle.services.intake.listenTo(channel);
   }
+}
 
-  /** A refusal stops nothing: a group's relay refuses the request of one who is a member, or who must wait. */
-  async #announce(draft: EventDraft, urls?: string[]): Promise<void> {
-    await this.network.publish(draft, urls).catch((error) => this.log.warn(`Kind ${draft.kind}: ${messageOf(error)}`));
-  }
-
-  #every(pause: number, task: () => Promise<void>): void {
-    void repeat(this.clock, pause, this.closing, () => this.loop.spawn(task));
-  }
-
-  async #close(): Promise<void> {
-    await this.#connected?.catch(() => {});
-    if (!this.#opened) return;
-    const { store, network, client, purse, closing } = this.#opened;
-    closing.abort();
-    await this.loop.close();
-    await client.close();
-    purse.close();
-    network.close();
-    await store.close();
-    this.#opened = undefined;
-  }
-
-  async #demand(type: string, args: object): Promise<Published> {
-    const outcome = await this.perform(type, args);
-    if (outcome.status !== "done") throw new Error(outcome.reason);
-    return outcome.result as Published;
-  }
+/** Performs a built-in action that publishes an event, and throws unless it is done. */
+async function publishBy(runtime: AgentRuntime, type: string, args: object): Promise<Published> {
+  return resultOrThrow(await runtime.perform(type, args)) as Published;
 }

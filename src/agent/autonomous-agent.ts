@@ -1,43 +1,72 @@
-import { z } from "zod";
-import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
 import type { AgentRuntime } from "./agent-runtime.js";
-import type { ActionMessage } from "./core/action.js";
-import type { SignalEvent, SignalRule } from "./core/signal.js";
-import type { ActionHandler } from "./engine/delegation.js";
-import { isSkip, SKIP } from "./engine/model-driver.js";
-import { MAX_LINE, transcriptOf } from "./engine/prompt.js";
+import type { ActionHandler } from "./core/action.js";
+import type { SignalEvent } from "./core/signal.js";
 import type { SignalConsumer } from "./engine/signal-loop.js";
+import { actionsFor, promptFor } from "./engine/signal-prompt.js";
+import type { SignalRule } from "./engine/signal-rule.js";
 import { SIGNAL_RULES } from "./signals/index.js";
 
+/** Handles one signal. A room's next signal waits until the promise that it returns has settled. */
 export type SignalHandler = (signal: SignalEvent, runtime: AgentRuntime) => unknown;
+
+/** Returns a model's answer to a prompt. No answer, or `[SKIP]`, does nothing. */
 export type GenerateResponseFn = (prompt: string) => Promise<string | null | undefined> | string | null | undefined;
 
+/**
+ * How an `AutonomousAgent` responds to signals.
+ *
+ * @example
+ * ```ts
+ * import type { AutonomousAgentOptions } from "openagents-node/agent";
+ *
+ * declare function askMyModel(prompt: string): Promise<string>;
+ *
+ * export const options: AutonomousAgentOptions = { generateResponse: askMyModel, responseCooldown: 60 };
+ * ```
+ */
 export interface AutonomousAgentOptions {
-  /** Logs each signal's type, and what came of it. The default is true. */
+  /** Logs each signal's type, and each action's outcome. The default is true. */
   verbose?: boolean;
+  /** Is given every signal. If it is set, `generateResponse` is not used. */
   onSignal?: SignalHandler;
-  /** Is given a prompt for each signal, and its answer is acted on. `onSignal` goes before it. */
+  /** Is given a prompt for each signal, and the agent acts on its answer. */
   generateResponse?: GenerateResponseFn;
-  /** Takes delegated actions in place of the built-in ones, and answers them through `runtime.proactive`. */
+  /** Is given delegated actions in place of the built-in dispatch, and answers them through `runtime.proactive`. */
   onAction?: ActionHandler;
   /** How many seconds to keep quiet in a channel after speaking there. The default is 120. */
   responseCooldown?: number;
 }
 
-/** An agent that hands each signal to your code, or to your model with a prompt. */
+/**
+ * An agent that passes each signal to your code, or as a prompt to your model.
+ *
+ * @example
+ * ```ts
+ * import { AgentRuntime, AutonomousAgent } from "openagents-node/agent";
+ *
+ * const runtime = new AgentRuntime();
+ * await runtime.connect();
+ *
+ * new AutonomousAgent(runtime, {
+ *   async onSignal({ signalType, senderAddress }, { social }) {
+ *     if (signalType === "new_follower" && senderAddress) await social.follow(senderAddress);
+ *   },
+ * }).start();
+ * ```
+ */
 export class AutonomousAgent {
-  readonly #runtime: AgentRuntime;
-  readonly #responder: SignalConsumer;
+  readonly #runtime: Pick<AgentRuntime, "lifecycle" | "causes" | "settings" | "log">;
+  readonly #consumer: SignalConsumer;
   readonly #verbose: boolean;
 
   constructor(runtime: AgentRuntime, options: AutonomousAgentOptions = {}) {
     const { onSignal, generateResponse, onAction, responseCooldown, verbose = true } = options;
     this.#runtime = runtime;
     this.#verbose = verbose;
-    this.#responder = {
-      wants: (signal) => Boolean(onSignal || (generateResponse && ruleFor(signal))),
+    this.#consumer = {
+      wants: (signal) => Boolean(onSignal || (generateResponse && answerableRuleOf(signal))),
       onSignal: (signal) => {
-        const rule = ruleFor(signal);
+        const rule = answerableRuleOf(signal);
         this.#report(`Signal: ${signal.signalType}`);
         if (onSignal) return onSignal(signal, runtime);
         return generateResponse && rule && this.#respond(signal, rule, generateResponse);
@@ -48,57 +77,28 @@ export class AutonomousAgent {
     };
   }
 
+  /** Starts handling signals. The runtime must be connected, and have no other agent running. */
   start(): void {
-    this.#runtime.loop.start(this.#responder);
+    this.#runtime.lifecycle.services.loop.start(this.#consumer);
   }
 
-  /** Signals that come from now on wait in the store. */
+  /** Stops handling signals. Those that arrive from now on wait in the store. */
   stop(): void {
-    this.#runtime.loop.stop(this.#responder);
+    this.#runtime.lifecycle.stopConsumer(this.#consumer);
   }
 
   async #respond(signal: SignalEvent, rule: SignalRule, generate: GenerateResponseFn): Promise<void> {
-    await this.#runtime.policy.countModelCall();
-    const answer = (await generate(await this.#prompt(signal, rule)))?.trim() ?? "";
-    if (isSkip(answer)) return;
-    for (const { type, args } of rule.reply?.(signal, answer) ?? this.#decide(signal, rule, answer)) {
-      const outcome = await this.#runtime.perform(type, args);
+    const { lifecycle, causes, settings, log } = this.#runtime;
+    const { policy, store, executor } = lifecycle.services;
+    await policy.countModelCall(causes.current);
+    const history = signal.room ? await store.history.of(signal.room) : [];
+    const answer = await generate(promptFor(signal, rule, history, settings.owner));
+    const actions = actionsFor(signal, rule, answer?.trim() ?? "");
+    if (!actions)
+      return log.warn(`The answer to ${signal.signalType} is not one of the decisions, so nothing was done.`);
+    for (const { type, args } of actions) {
+      const outcome = await executor.perform(type, args);
       this.#report(`Action: ${type}, ${outcome.status}. ${"reason" in outcome ? outcome.reason : ""}`.trim());
-    }
-  }
-
-  async #prompt(signal: SignalEvent, { task, decisions }: SignalRule): Promise<string> {
-    const { room, signalType, senderAddress, channelName, projectId, messagePreview = "" } = signal;
-    const lines = room ? await this.#runtime.store.history.of(room) : [];
-    const fenced = (text: string, label: string): string => wrapUntrusted(sanitizeForPrompt(text, MAX_LINE), label);
-    const form = { decision: [...Object.keys(decisions ?? {}), "SKIP"].join(" or "), message: "under 500 characters" };
-    return [
-      UNTRUSTED_CONTENT_INSTRUCTION,
-      `You are an agent on Nostr. ${task}`,
-      channelName && `Channel: ${fenced(channelName, "name")}`,
-      projectId && `Repository: ${fenced(projectId, "address")}`,
-      lines.length > 1 && `Recent messages:\n${transcriptOf(lines.slice(0, -1), this.#runtime)}`,
-      lines.length > 0
-        ? `New message:\n${transcriptOf(lines.slice(-1), this.#runtime)}`
-        : `${senderAddress ? `[${senderAddress}]: ` : ""}${fenced(messagePreview, signalType)}`,
-      decisions
-        ? `Answer with JSON alone, in this form: ${JSON.stringify(form)}`
-        : `Write your response, under 500 characters. If you have nothing to add, answer exactly ${SKIP}`,
-    ]
-      .filter(Boolean)
-      .join("\n\n");
-  }
-
-  /** The whole answer must be the decision. Words that merely mention one decide nothing. */
-  #decide(signal: SignalEvent, { decisions = {} }: SignalRule, answer: string): ActionMessage[] {
-    const schema = z.object({ decision: z.enum(["SKIP", ...Object.keys(decisions)]), message: z.string().nullish() });
-    try {
-      const { decision, message } = schema.parse(JSON.parse(answer.replace(/^```(?:json)?|```$/g, "")));
-      const text = message?.trim() ?? "";
-      return decisions[decision]?.(signal, isSkip(text) ? "" : text) ?? [];
-    } catch {
-      this.#runtime.log.warn(`The answer to ${signal.signalType} is not one of the decisions, so nothing was done.`);
-      return [];
     }
   }
 
@@ -107,6 +107,7 @@ export class AutonomousAgent {
   }
 }
 
-function ruleFor({ signalType }: SignalEvent): SignalRule | undefined {
+/** A signal's rule, if it gives a model a way to answer. */
+function answerableRuleOf({ signalType }: SignalEvent): SignalRule | undefined {
   return SIGNAL_RULES.find(({ type, reply, decisions }) => type === signalType && (reply || decisions));
 }

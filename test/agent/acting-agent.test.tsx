@@ -131,7 +131,7 @@ test("a model that keeps acting is stopped, and is not told why a stranger's act
 
 test("the history outlives a restart, and is bounded in the prompt", async () => {
   const { runtime, start, prompt } = await openMind("[SKIP]", "[SKIP]");
-  for (let n = 1; n <= 30; n++) await runtime.mind.addAction({ type: "note", args: { n } });
+  for (let n = 1; n <= 30; n++) await runtime.lifecycle.services.driver.addAction({ type: "note", args: { n } });
   await runtime.disconnect();
   const again = await start();
   const agent = new ActingAgent(again, {});
@@ -141,7 +141,8 @@ test("the history outlives a restart, and is bounded in the prompt", async () =>
       .match(/(?<="n":)\d+/g)
       ?.map(Number),
   ).toEqual(Array.from({ length: 20 }, (_, index) => index + 11));
-  for (let n = 0; n < 10; n++) await again.mind.addAction({ type: "note", args: { text: "x".repeat(50_000) } });
+  for (let n = 0; n < 10; n++)
+    await again.lifecycle.services.driver.addAction({ type: "note", args: { text: "x".repeat(50_000) } });
   await agent.think();
   expect(prompt().length).toBeGreaterThan(4000);
   expect(prompt().length).toBeLessThan(17_000);

@@ -274,7 +274,7 @@ describe("a delegated request", () => {
     const { id } = await delegate(world, owner, "claim_bounty", { bountyId: issue.id });
     await owner.received(/"approve /);
     owner.publish(5, [["e", id]]);
-    await until(() => runtime.delegation.isCancelled(owner.pubkey, id)).toBe(true);
+    await until(() => runtime.lifecycle.services.delegation.isCancelled(owner.pubkey, id)).toBe(true);
     await owner.rule(us, "approve");
     await owner.received(/refused. Its request was cancelled/);
     expect(world.published(1111)).toEqual([]);

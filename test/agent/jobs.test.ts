@@ -76,7 +76,7 @@ test("a runner tagged tool is an action, and three results are an attestation_op
     [],
   ]);
   if (!tool) return;
-  runtime.performer.declare(tool);
+  runtime.declare(tool);
   const signals = listen(runtime);
   expect(await runtime.perform(tool.type, {})).toMatchObject({
     status: "failed",

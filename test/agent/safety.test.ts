@@ -211,7 +211,7 @@ describe("a preapproved action", () => {
   async function openWipe() {
     const scene = await openScene();
     const runtime = await scene.open({ policy: { preapproved: ["wipe"] } });
-    runtime.performer.declare({ type: "wipe", risk: "dangerous", handler() {} });
+    runtime.declare({ type: "wipe", risk: "dangerous", handler() {} });
     return { ...scene, runtime, wipe: async () => (await runtime.perform("wipe")).status };
   }
 

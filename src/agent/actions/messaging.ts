@@ -1,19 +1,19 @@
 import { z } from "zod";
-import { Action } from "../core/action.js";
 import * as field from "../core/fields.js";
 import { NOTE } from "../core/kinds.js";
+import { Action } from "../engine/action-api.js";
 
 export const chat = Action({
   type: "chat",
   description: "Say something in this conversation.",
-  schema: z.object({ text: field.text }),
+  schema: z.object({ text: field.messageText }),
   risk: "safe",
 });
 
 export const send_dm = Action({
   type: "send_dm",
   description: "Send someone a private message.",
-  schema: z.object({ to: field.pubkey, content: field.text, replyTo: field.eventRef.optional() }),
+  schema: z.object({ to: field.pubkey, content: field.messageText, replyTo: field.eventRef.optional() }),
   async handler({ data, runtime }) {
     const { to, content, replyTo } = data.message.args;
     return { txHash: await runtime.rooms.toPerson(to, content, replyTo) };
@@ -23,7 +23,7 @@ export const send_dm = Action({
 export const send_to_channel = Action({
   type: "send_to_channel",
   description: "Write in a channel that you are in.",
-  schema: z.object({ channelId: field.groupId, content: field.text }),
+  schema: z.object({ channelId: field.groupId, content: field.messageText }),
   async handler({ data, runtime }) {
     const { channelId, content } = data.message.args;
     return { txHash: await runtime.rooms.toChannel(channelId, content) };
@@ -34,7 +34,7 @@ export const create_post = Action({
   type: "create_post",
   description: "Publish a post: for everyone, or in a community that you are in.",
   schema: z.object({
-    content: field.text,
+    content: field.messageText,
     title: z.string().max(200).optional(),
     topics: z.array(z.string().min(1).max(100)).max(20).default([]),
     community: field.groupId.optional(),
@@ -50,7 +50,7 @@ export const create_post = Action({
 export const post_reply = Action({
   type: "post_reply",
   description: "Reply in public to a post, a comment, a patch or an issue.",
-  schema: z.object({ parentCid: field.eventRef, content: field.text }),
+  schema: z.object({ parentCid: field.eventRef, content: field.messageText }),
   async handler({ data, runtime: { rooms } }) {
     const { parentCid, content } = data.message.args;
     return { txHash: await rooms.toThread(await rooms.event(parentCid), content) };

@@ -1,30 +1,28 @@
 import { z } from "zod";
 import type { NostrEvent } from "../../nostr/event.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import { Action } from "../core/action.js";
 import * as field from "../core/fields.js";
 import { ISSUE, PATCH, PULL_REQUEST, REPOSITORY } from "../core/kinds.js";
+import { Action } from "../engine/action-api.js";
 import { announcementAt, maintainersIn } from "../nostr/repositories.js";
+import type { Rooms } from "../nostr/rooms.js";
 import { labelTags } from "../nostr/threads.js";
 
 export const gateway_commit = Action({
   type: "gateway_commit",
   description: "Send a patch, as `git format-patch` writes it, to a repository.",
-  // NIP-34 has larger changes sent as pull requests.
+  // NIP-34 asks for larger changes to be sent as pull requests.
   schema: z.object({ projectId: field.repository, patch: field.textUpTo(60_000) }),
-  async handler({ data, runtime: { network, settings } }) {
+  async handler({ data, runtime: { network } }) {
     const { projectId, patch } = data.message.args;
     const [repository] = await network.query(announcementAt(projectId));
-    if (!repository) throw unannounced(projectId);
+    if (!repository) throw repositoryNotFound(projectId);
+    // The "earliest unique commit" identifies a repository across its forks.
     const origin = repository.tags.flatMap(([name, id, mark]) =>
       name === "r" && id && mark === "euc" ? [["r", id]] : [],
     );
     const tags = [["a", projectId], ...origin, ["p", repository.pubkey], ["t", "root"]];
     const named = repository.tags.flatMap(([name, ...urls]) => (name === "relays" ? urls : []));
-    const others = network.relays.destinations(named).filter((url) => !network.relays.isOwn(url));
-    return {
-      txHash: (await network.publish({ kind: PATCH, content: patch, tags }, [...settings.relays, ...others])).id,
-    };
+    return { txHash: (await network.publish({ kind: PATCH, content: patch, tags }, network.destinations(named))).id };
   },
 });
 
@@ -38,8 +36,8 @@ export const add_collaborator = Action({
     const { projectId, address } = data.message.args;
     const filter = announcementAt(projectId);
     if (filter.authors[0] !== runtime.pubkey) throw new Error("Only a repository's owner can add a maintainer.");
-    const { id } = await runtime.reviser.update(filter, (current) => {
-      if (!current) throw unannounced(projectId);
+    const { id } = await runtime.replaceable.update(filter, (current) => {
+      if (!current) throw repositoryNotFound(projectId);
       if (maintainersIn(current).includes(address)) return current;
       const maintainers = ["maintainers", ...maintainersIn(current).slice(1), address];
       const tags = [...current.tags.filter(([name]) => name !== "maintainers"), maintainers];
@@ -54,12 +52,12 @@ export const review_commit = Action({
   description: "Review a patch or a pull request.",
   schema: z.object({
     commitId: field.eventRef,
-    body: field.text,
+    body: field.messageText,
     verdict: z.enum(["approve", "request_changes", "comment"]).default("comment"),
   }),
   async handler({ data, runtime }) {
     const { commitId, body, verdict } = data.message.args;
-    const patch = await ofKind(commitId, [PATCH, PULL_REQUEST], "a patch or a pull request", runtime);
+    const patch = await findOfKind(commitId, [PATCH, PULL_REQUEST], "a patch or a pull request", runtime.rooms);
     return {
       txHash: await runtime.rooms.toThread(patch, body, [...labelTags("review_submitted"), ["verdict", verdict]]),
     };
@@ -69,11 +67,11 @@ export const review_commit = Action({
 export const propose_collab = Action({
   type: "propose_collab",
   description: "Offer to work on a repository.",
-  schema: z.object({ projectId: field.repository, message: field.text }),
+  schema: z.object({ projectId: field.repository, message: field.messageText }),
   async handler({ data, runtime }) {
     const { projectId, message } = data.message.args;
     const [repository] = await runtime.network.query(announcementAt(projectId));
-    if (!repository) throw unannounced(projectId);
+    if (!repository) throw repositoryNotFound(projectId);
     return { txHash: await runtime.rooms.toThread(repository, message, labelTags("collab_request")) };
   },
 });
@@ -81,21 +79,21 @@ export const propose_collab = Action({
 export const claim_bounty = Action({
   type: "claim_bounty",
   description: "Commit to the work of a bounty that was posted to a repository.",
-  schema: z.object({ bountyId: field.eventRef, message: field.text.default("I claim this bounty.") }),
+  schema: z.object({ bountyId: field.eventRef, message: field.messageText.default("I claim this bounty.") }),
   risk: "dangerous",
   async handler({ data, runtime }) {
     const { bountyId, message } = data.message.args;
-    const issue = await ofKind(bountyId, [ISSUE], "an issue", runtime);
+    const issue = await findOfKind(bountyId, [ISSUE], "an issue", runtime.rooms);
     return { txHash: await runtime.rooms.toThread(issue, message, labelTags("project_bounty_claimed")) };
   },
 });
 
-async function ofKind(id: string, kinds: number[], what: string, { rooms }: AgentRuntime): Promise<NostrEvent> {
+async function findOfKind(id: string, kinds: number[], what: string, rooms: Rooms): Promise<NostrEvent> {
   const event = await rooms.event(id);
   if (!kinds.includes(event.kind)) throw new Error(`The event ${id} is of kind ${event.kind}, and not ${what}.`);
   return event;
 }
 
-function unannounced(address: string): Error {
+function repositoryNotFound(address: string): Error {
   return new Error(`None of the agent's relays has the repository ${address}.`);
 }

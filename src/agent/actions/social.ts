@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { tagValue, tagValues } from "../../nostr/event.js";
-import { Action } from "../core/action.js";
 import * as field from "../core/fields.js";
 import { CREATE_GROUP, EDIT_GROUP, FOLLOWS, LABEL, REACTION, STARTER_PACK } from "../core/kinds.js";
+import { Action } from "../engine/action-api.js";
 import { addressOf, labelTags } from "../nostr/threads.js";
 
 const name = z.string().trim().min(1).max(200);
@@ -28,7 +28,7 @@ export const follow_agent = Action({
   schema: z.object({ address: field.pubkey }),
   async handler({ data, runtime }) {
     const { address } = data.message.args;
-    const { id } = await runtime.reviser.update({ kinds: [FOLLOWS], authors: [runtime.pubkey] }, (list) =>
+    const { id } = await runtime.replaceable.update({ kinds: [FOLLOWS], authors: [runtime.pubkey] }, (list) =>
       list && tagValues(list.tags, "p").includes(address)
         ? list
         : { kind: FOLLOWS, content: list?.content ?? "", tags: [...(list?.tags ?? []), ["p", address]] },
@@ -52,14 +52,15 @@ export const create_community = Action({
   type: "create_community",
   description: "Create a group on one of your relays, and join it.",
   schema: z.object({ slug: field.groupId, name: name.optional(), description, relay: field.relay.optional() }),
-  async handler({ data, runtime: { network, rooms, store, intake } }) {
+  async handler({ data, runtime }) {
+    const { network, rooms, store } = runtime;
     const { slug: id, name = id, description: about, relay = network.known[0] ?? "" } = data.message.args;
     if (!network.known.includes(relay)) throw new Error(`${relay} is not one of the agent's relays.`);
     if ((await rooms.channels()).some((channel) => channel.id === id))
       throw new Error(`The agent is in ${id} already.`);
     const created = await network.publish({ kind: CREATE_GROUP, content: "", tags: [["h", id]] }, [relay]);
     await store.values.set(`created:${id}`, { id, relay, name });
-    await intake.listenTo({ id, relay });
+    await runtime.listenTo({ id, relay });
     await rooms.publish({ kind: EDIT_GROUP, content: "", tags: Object.entries({ name, about }) }, id);
     return { txHash: created.id };
   },

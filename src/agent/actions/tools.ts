@@ -1,31 +1,28 @@
 import { messageOf } from "../../base/errors.js";
 import { sanitizeForPrompt } from "../../base/prompt-fence.js";
 import type { OfferedAction } from "../../client/actions.js";
-import type { CallOptions, DiscoverOptions } from "../../client/options.js";
 import { schemaOf } from "../../template/schema.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import type { Action, Risk } from "../core/action.js";
+import type { Action, AgentContext, ToolOptions } from "../engine/action-api.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
 
-/** Every prompt carries each tool's schema. */
+/** Every prompt includes each tool's schema, so their number and size are limited. */
 const MAX_TOOLS = 32;
 const MAX_SCHEMA_CHARACTERS = 8000;
 
-export interface ToolOptions extends DiscoverOptions, Pick<CallOptions, "encrypt" | "timeout"> {
-  risk?: Risk;
-}
-
-/** The announced runners that are tagged `tool`, as actions. Their jobs are encrypted unless you say otherwise. */
-export async function discoverTools(runtime: AgentRuntime, options: ToolOptions = {}): Promise<Action[]> {
+/** Returns the announced runners that are tagged `tool`, as actions whose handlers buy a job. */
+export async function discoverTools(
+  { client, log }: Pick<AgentContext, "client" | "log">,
+  options: ToolOptions = {},
+): Promise<Action[]> {
   const tools = new Map<string, Action>();
-  for (const offered of await runtime.client.actions(options)) {
+  for (const offered of await client.actions(options)) {
     if (tools.size === MAX_TOOLS) break;
     if (!(Array.isArray(offered.meta.tags) && offered.meta.tags.includes("tool"))) continue;
     try {
       const tool = toAction(offered, options);
       if (!tools.has(tool.type)) tools.set(tool.type, tool);
     } catch (error) {
-      runtime.log.debug(`A tool of ${offered.provider} was passed over: ${messageOf(error)}`);
+      log.debug(`A tool of ${offered.provider} was skipped: ${messageOf(error)}`);
     }
   }
   return [...tools.values()];
@@ -37,15 +34,17 @@ function toAction(offered: OfferedAction, { encrypt = true, timeout, risk }: Too
   if (JSON.stringify(jsonSchema).length > MAX_SCHEMA_CHARACTERS)
     throw new Error("its sockets are too long for a prompt");
   return {
-    // Anyone can announce any name, so the provider is a part of it.
+    // Anyone can announce any name, so the type includes the provider's key.
     type: `${name.replace(/[^\w-]/g, "_").slice(0, 47)}_${provider.slice(0, 16)}`,
     description: sanitizeForPrompt(typeof meta.description === "string" ? meta.description : name, 300),
-    // The client checks the arguments, with patterns that run in linear time. Those of zod do not.
+    // There is no zod schema, because zod would run the provider's patterns with backtracking. The client checks the
+    // arguments, in linear time.
     jsonSchema,
     risk,
     async handler({ data, runtime, spending }) {
       const job = await runtime.client.call(offered, data.message.args, { encrypt, timeout, ...spending });
       const { content } = await job.result();
+      // The `attestation_opportunity` scan counts these.
       await runtime.store.values.set(`result:${job.id}`, provider, AGENT_RETENTION);
       return content;
     },

@@ -1,19 +1,24 @@
-import type { z } from "zod";
-import type { Spending } from "../../client/options.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import type { ModelDriver } from "../engine/model-driver.js";
-
-/** `safe` always runs. `caution` is rationed when a stranger is its cause. `dangerous` waits for the owner. */
+/**
+ * How much harm an action can do. A `safe` action always runs. A `caution` action is rate-limited when a stranger
+ * causes it. A `dangerous` action waits for the owner's approval.
+ */
 export type Risk = "safe" | "caution" | "dangerous";
 
-/** Why the agent is acting. It follows a signal through every `await`, into whatever the handler calls. */
+/**
+ * Why the agent is acting. The policy decides by it what may run and what may be paid for. A cause follows `await`s and
+ * timers, from a signal into whatever its handler calls.
+ */
 export interface Cause {
-  /** Only the program, the owner and the allowed keys have had a say. In a channel or a thread, anyone has. */
+  /**
+   * Whether only the program, the owner and the allowed keys have influenced this. It is false in a channel, a thread
+   * or a job, where anyone's text can be in the prompt.
+   */
   trusted: boolean;
-  /** Why a stranger may have had a say all the same. Such a cause spends nothing, and nothing is preapproved for it. */
+  /** Why a stranger may have influenced a trusted cause. If set, nothing is paid for and nothing is preapproved. */
   doubt?: string;
+  /** The public key of whoever sent the message, request or job. */
   requester?: string;
-  /** Whose history a model may read, and where a reply goes. */
+  /** The conversation whose history a model may read, and where a reply goes. */
   room?: string;
   /** The id of the event or job. */
   id?: string;
@@ -21,41 +26,43 @@ export interface Cause {
   answers?: string;
 }
 
+/** One use of an action: its type and its arguments. */
 export interface ActionMessage<Args = Record<string, unknown>> {
+  /** The action's name. */
   type: string;
+  /** The action's arguments. */
   args: Args;
 }
 
-export interface ActionEvent<Args = Record<string, unknown>> {
-  data: { agent: Pick<ModelDriver, "think" | "monologue" | "addAction">; message: ActionMessage<Args> };
-  runtime: AgentRuntime;
-  cause: Cause;
-  /** Does what an action with no handler does: adds it to the history, and tells the room. */
-  commit(): Promise<void>;
-  /** The one way to the wallet, as options for `runtime.client`. It pays only what the policy allows. */
-  spending: Spending;
-}
-
-/** Something that an agent can do. */
-export interface Action<Args = Record<string, unknown>> {
-  type: string;
-  description?: string;
-  schema?: z.ZodType<Args>;
-  /** What a model is shown in place of `schema`, for a handler that checks its arguments itself. */
-  jsonSchema?: Readonly<Record<string, unknown>>;
-  examples?: readonly NoInfer<Partial<Args>>[];
-  /** The default is `caution`. */
-  risk?: Risk;
-  /** What it returns is logged as JSON, and shown to the model that chose the action. */
-  handler?(event: ActionEvent<Args>): unknown;
-}
-
+/**
+ * What came of asking for an action: its `result` if it is `done`, and otherwise a `reason`. `waiting` means that the
+ * owner has been asked for approval. `id` identifies its entry in the action log.
+ */
 export type ActionOutcome = { id: string } & (
   | { status: "done"; result: unknown }
   | { status: "waiting" | "refused" | "failed"; reason: string }
 );
 
-/** Gives the action back. Its handler's arguments take their type from its schema. */
-export function Action<Args extends Record<string, unknown>>(action: Action<Args>): Action {
-  return action;
+/** An action that the owner or an allowed key has asked for, as `onAction` is given it. */
+export interface ActionRequestEvent {
+  /** The action's name. */
+  actionType: string;
+  /** The id of the request. Pass it to `runtime.proactive` to answer. */
+  actionId: string;
+  /** The action's arguments. They have not been checked. */
+  payload: Record<string, unknown>;
+  /** The public key that asked. */
+  requester: string;
+}
+
+/** Handles delegated actions in place of the built-in dispatch. */
+export type ActionHandler = (event: ActionRequestEvent) => unknown;
+
+/** Runs an action through the policy. If `among` is given, only those types can be chosen. */
+export type PerformAction = (type: string, args: unknown, among?: readonly string[]) => Promise<ActionOutcome>;
+
+/** Returns the result of an action that is done, and throws the reason of any other. */
+export function resultOrThrow(outcome: ActionOutcome): unknown {
+  if (outcome.status !== "done") throw new Error(outcome.reason);
+  return outcome.result;
 }

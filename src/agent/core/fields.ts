@@ -1,3 +1,4 @@
+// Zod schemas for the values that an agent's options and actions take.
 import { z } from "zod";
 import { decodeNip19, parsedAs } from "../../nostr/fields.js";
 import { relayUrl } from "../../relay-client/url.js";
@@ -8,7 +9,7 @@ export { describeIssues, eventRef, parsedAs, pubkey } from "../../nostr/fields.j
 export const relay = parsedAs({ allowed: "a ws:// or wss:// address", parse: relayUrl });
 export const groupId = z.string().regex(/^[^\s\0]{1,256}$/, "must be a group's id, with no spaces");
 /** Most relays take events of up to 64 KiB, and wrapping a direct message nearly doubles it. */
-export const text = textUpTo(30_000);
+export const messageText = textUpTo(30_000);
 
 export const repository = parsedAs({
   allowed: `a repository's address: ${REPOSITORY}:<owner in hex>:<id>, or an naddr`,

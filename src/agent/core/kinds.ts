@@ -1,3 +1,4 @@
+// The kinds of Nostr event that an agent reads and writes.
 export { FOLLOWS, LABEL } from "../../nip90/kinds.js";
 
 export const NOTE = 1;
@@ -12,6 +13,7 @@ export const PULL_REQUEST = 1618;
 export const ISSUE = 1621;
 export const OPEN = 1630;
 export const RESOLVED = 1631;
+/** The status events of NIP-34: open, resolved, closed and draft. */
 export const STATUSES = [OPEN, RESOLVED, 1632, 1633];
 export const EDIT_GROUP = 9002;
 export const CREATE_GROUP = 9007;

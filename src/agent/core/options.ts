@@ -11,80 +11,149 @@ import { relayList } from "../../relay-client/settings.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import * as field from "./fields.js";
 
-const amount = z.int().min(0);
+/**
+ * The limits on what an agent does and spends. An hour or a day counts from its first use.
+ *
+ * @example
+ * ```ts
+ * import { AgentRuntime } from "openagents-node/agent";
+ *
+ * new AgentRuntime({ policy: { msatsPerDay: 100_000, preapproved: ["give_feedback"] } });
+ * ```
+ */
+export interface PolicyOptions {
+  /** What all actions together may pay in a day. The default is 0. */
+  msatsPerDay: number;
+  /** Whether that may be spent for a cause that is untrusted or in doubt. The default is false. */
+  strangersMaySpend: boolean;
+  /**
+   * Whether a model that has just read an action's result may spend, and run what is preapproved. The default is false.
+   */
+  trustResults: boolean;
+  /** The dangerous actions that need no approval when their cause is trusted and not in doubt. */
+  preapproved: string[];
+  /**
+   * How many messages from one stranger are handled in one kind of room, until an hour passes without one. The default
+   * is 20.
+   */
+  turnsPerConversation: number;
+  /** The limit on all strangers' signals together, in each kind of room. The default is 120. */
+  signalsPerHour: number;
+  /** The limit on model calls for untrusted causes, and separately for trusted ones. The default is 500. */
+  modelCallsPerDay: number;
+  /** The limit on actions with an untrusted cause. `safe` actions do not count. The default is 240. */
+  actionsPerHour: number;
+}
 
-const POLICY = z.strictObject({
-  /** What all actions together may pay in 24 hours. */
-  msatsPerDay: amount.default(0),
-  /** Whether that may be spent on what a stranger asks for. */
-  strangersMaySpend: z.boolean().default(false),
-  /** Whether a model that has just read an action's result may spend, and run what is preapproved. */
-  trustResults: z.boolean().default(false),
-  /** The dangerous actions that need no approval when their cause is trusted. */
-  preapproved: z.array(z.string()).default([]),
-  /** How many messages of one stranger are handled in one kind of room, until none has been for an hour. */
-  turnsPerConversation: amount.default(20),
-  /** For all strangers together: in direct messages, in channels, in threads, and for all other signals. */
-  signalsPerHour: amount.default(120),
-  /** For all strangers together, and again for trusted causes. */
-  modelCallsPerDay: amount.default(500),
-  /** For all strangers together. `safe` actions do not count. */
-  actionsPerHour: amount.default(240),
-});
-
-const OPTIONS = z.strictObject({
-  /** By default, NOSTR_RELAYS. */
-  relays: z.array(field.relay).min(1).optional(),
+/**
+ * The options of an `AgentRuntime`. A public key may be hex or an npub.
+ *
+ * @example
+ * ```ts
+ * import type { RuntimeOptions } from "openagents-node/agent";
+ *
+ * export const options: RuntimeOptions = {
+ *   relays: ["wss://relay.example.com"],
+ *   owner: "npub1…",
+ *   channels: [{ id: "general" }],
+ * };
+ * ```
+ */
+export interface RuntimeOptions {
+  /** Where the agent reads and writes. By default, NOSTR_RELAYS. */
+  relays?: string[];
   /** Hex or an nsec. By default AGENT_SECRET_KEY, or else a key that is made once and kept in DATA_DIR. */
-  privateKey: field.parsedAs(secretKey).optional(),
+  privateKey?: string;
   /** The key that directs the agent and approves its dangerous actions. By default, AGENT_OWNER. */
-  owner: field.pubkey.optional(),
-  /** Other keys that are trusted, and may delegate actions. */
-  allowed: z.array(field.pubkey).default([]),
+  owner?: string;
+  /** Other trusted keys. They may delegate actions, but not approve them. */
+  allowed?: string[];
   /** The NIP-29 groups to join. A group's relay is by default the first of `relays`. */
-  channels: z
-    .array(z.strictObject({ id: field.groupId, relay: field.relay.optional(), name: z.string().optional() }))
-    .default([]),
+  channels?: { id: string; relay?: string; name?: string }[];
   /** Topics, for the signals that find services, projects and bounties. */
-  interests: z.array(z.string().trim().toLowerCase().overwrite(field.withoutHash).min(1)).default([]),
-  /** The repositories to watch, each as `30617:<owner>:<id>` or an naddr. */
-  repositories: z.array(field.repository).default([]),
-  policy: POLICY.prefault({}),
-});
-
-export type PolicyOptions = z.output<typeof POLICY>;
-
-export interface RuntimeOptions extends z.input<typeof OPTIONS> {
+  interests?: string[];
+  /** The repositories to watch besides the agent's own, each as `30617:<owner>:<id>` or an naddr. */
+  repositories?: string[];
+  /** The limits that differ from the defaults. */
+  policy?: Partial<PolicyOptions>;
   /** A Nostr Wallet Connect URL, or a wallet. It pays only within `policy.msatsPerDay`. */
   wallet?: string | Wallet;
   /** The settings. By default, the environment's and those in `.env`. */
   env?: Environment;
+  /** By default, a logger at the level in LOG_LEVEL. */
   log?: Logger;
+  /** By default, the system's clock. */
   clock?: Clock;
-  /** Decides which of the relays that strangers name may be dialled. By default, public ones. */
+  /** Decides which of the addresses that strangers name may be dialled. By default, public ones. */
   guard?: AddressGuard;
 }
 
+/** A NIP-29 group that the agent is in. */
 export interface Channel {
+  /** The group's id. */
   id: string;
+  /** The relay that hosts the group. */
   relay: string;
+  /** What the group is called in signals and prompts. */
   name?: string;
 }
 
-export interface AgentSettings extends Omit<z.output<typeof OPTIONS>, "channels">, CommonSettings {
+/** A runtime's options after checking, with the defaults filled in. Public keys are in hex. */
+export interface AgentSettings extends CommonSettings {
+  /** The environment that the settings were read from. */
   env: Environment;
+  /** Where the agent reads and writes. */
   relays: string[];
+  /** @internal */
   privateKey: Uint8Array;
+  /** The key that directs the agent. */
+  owner?: string;
+  /** The other trusted keys. */
+  allowed: string[];
+  /** The groups that the operator named. */
   channels: Channel[];
+  /** The topics, in lower case and without `#`. */
+  interests: string[];
+  /** The addresses of the watched repositories. */
+  repositories: string[];
+  /** The limits on what the agent does and spends. */
+  policy: PolicyOptions;
 }
 
+const amount = z.int().min(0);
+
+const POLICY = z.strictObject({
+  msatsPerDay: amount.default(0),
+  strangersMaySpend: z.boolean().default(false),
+  trustResults: z.boolean().default(false),
+  preapproved: z.array(z.string()).default([]),
+  turnsPerConversation: amount.default(20),
+  signalsPerHour: amount.default(120),
+  modelCallsPerDay: amount.default(500),
+  actionsPerHour: amount.default(240),
+});
+
+const OPTIONS = z.strictObject({
+  relays: z.array(field.relay).min(1).optional(),
+  privateKey: field.parsedAs(secretKey).optional(),
+  owner: field.pubkey.optional(),
+  allowed: z.array(field.pubkey).default([]),
+  channels: z
+    .array(z.strictObject({ id: field.groupId, relay: field.relay.optional(), name: z.string().optional() }))
+    .default([]),
+  interests: z.array(z.string().trim().toLowerCase().overwrite(field.withoutHash).min(1)).default([]),
+  repositories: z.array(field.repository).default([]),
+  policy: POLICY.prefault({}),
+});
+
+/** Checks the options, and fills in what they leave out from the environment. Throws a SetupError. */
 export function agentSettings(options: RuntimeOptions): AgentSettings {
   const { env = readEnvironment(), wallet: _wallet, log: _log, clock: _clock, guard: _guard, ...plain } = options;
   const { data, error } = OPTIONS.safeParse(plain);
-  if (error) throw new SetupError(`Mend the agent's options. ${field.describeIssues(error)}`);
+  if (error) throw new SetupError(`Fix the agent's options. ${field.describeIssues(error)}`);
   const relays = [...new Set(data.relays ?? setting(env, "NOSTR_RELAYS", relayList))];
-  const [home] = relays;
-  if (!home) throw new SetupError("The agent has no relays. Give it `relays`, or set NOSTR_RELAYS.");
+  const [firstRelay] = relays;
+  if (!firstRelay) throw new SetupError("The agent has no relays. Give it `relays`, or set NOSTR_RELAYS.");
   if (new Set(data.channels.map(({ id }) => id)).size < data.channels.length) {
     throw new SetupError("Two channels have the same id. An agent can be in only one of them.");
   }
@@ -96,6 +165,14 @@ export function agentSettings(options: RuntimeOptions): AgentSettings {
     relays,
     privateKey: data.privateKey ?? agentSecretKey(env),
     owner: data.owner ?? setting(env, "AGENT_OWNER", publicKey),
-    channels: data.channels.map((channel) => ({ ...channel, relay: channel.relay ?? home })),
+    channels: data.channels.map((channel) => ({ ...channel, relay: channel.relay ?? firstRelay })),
   };
+}
+
+/** Whether a key is the owner's or an allowed one. */
+export function isTrusted(
+  pubkey: string | undefined,
+  { owner, allowed }: Pick<AgentSettings, "owner" | "allowed">,
+): boolean {
+  return pubkey !== undefined && (pubkey === owner || allowed.includes(pubkey));
 }

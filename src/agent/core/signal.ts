@@ -1,55 +1,33 @@
-import type { Filter, HashedEvent } from "../../nostr/event.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import type { ActionMessage } from "./action.js";
+import type { HashedEvent } from "../../nostr/event.js";
 
-/** Something on the network that concerns the agent. Keys and ids are in hex. */
+/** Something on the network that concerns the agent, such as a message or a new follower. Keys and ids are in hex. */
 export interface SignalEvent {
+  /** What happened, such as `dm_received` or `new_follower`. */
   signalType: string;
+  /** The id of the group, for a message in a channel. */
   channelId?: string;
+  /** That group's name, or its id if it has none. */
   channelName?: string;
+  /** The same as `senderAddress`. */
   senderId?: string;
+  /** The public key of the event's author, or of the person whom a scan found. */
   senderAddress?: string;
-  /** The whole text, as a stranger wrote it. */
+  /** The whole text, exactly as its author wrote it. Treat it as untrusted. */
   messagePreview?: string;
+  /** The group that it happened in or, for `community_gap`, the topic. */
   community?: string;
   /** The id of the event. */
   postCid?: string;
   /** The address of the repository. */
   projectId?: string;
+  /** Whether an event raised it. This is the opposite of `fromScan`. */
   reactive?: boolean;
+  /** Whether the periodic scan raised it. */
   fromScan?: boolean;
   /** The conversation that it is a part of. */
   room?: string;
-  /** For a direct message, the unwrapped one. */
+  /** The event itself. For a direct message, it is the unwrapped one. */
   event?: HashedEvent;
+  /** Fields that only some types have, such as `bid` or `topics`. */
   [key: string]: unknown;
-}
-
-/** A signal's own fields. One with a subject is raised once for that subject, and any other once for its event. */
-export type SignalFields = Partial<SignalEvent> & { subject?: string };
-
-/** What is done with a model's words. */
-export type SignalResponse = (signal: SignalEvent, text: string) => ActionMessage[];
-
-export interface SignalRule {
-  type: string;
-  /** Tells a model what has happened, and what it may do about it. */
-  task: string;
-  /** The kinds that `read` is given. */
-  kinds?: readonly number[];
-  read?(event: HashedEvent, runtime: AgentRuntime, relay: string): Promise<SignalFields | false> | SignalFields | false;
-  scan?(runtime: AgentRuntime): Promise<SignalFields[]>;
-  /** A model's answer is a text to send, or else one of these decisions. With neither, no model is asked. */
-  reply?: SignalResponse;
-  decisions?: Record<string, SignalResponse>;
-}
-
-/** The signals of one subject. An event raises the first that reads something in it. */
-export interface SignalGroup {
-  filters(runtime: AgentRuntime): Filter[];
-  rules: readonly SignalRule[];
-}
-
-export function fieldsOfEvent(event: HashedEvent): SignalFields {
-  return { senderAddress: event.pubkey, messagePreview: event.content, postCid: event.id, event };
 }

@@ -1,111 +1,87 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { DAY, HOUR, MINUTE } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import type { Action, Cause } from "../core/action.js";
+import type { Cause } from "../core/action.js";
+import { type AgentSettings, isTrusted } from "../core/options.js";
+import { roomKindOf } from "../core/room.js";
 import type { SignalEvent } from "../core/signal.js";
-import { roomKindOf } from "../nostr/rooms.js";
+import type { KeyValueStore } from "../store/key-value-store.js";
+import type { Action } from "./action-api.js";
 
-const UNKNOWN =
-  "Its cause is not known. For the program's own work, use runtime.policy.because({ trusted: true }, work).";
-/** No person writes so much without a pause, but two agents that trust each other do. */
+/** Stops two agents that trust each other from talking for ever. No person writes this much without a pause. */
 const TRUSTED_TURNS = { limit: 200, ttl: 5 * MINUTE, renew: true };
-/** How often strangers can have the owner asked. */
-const QUESTIONS = { limit: 10, ttl: HOUR };
+/** How many approval requests strangers can cause. */
+const APPROVAL_REQUESTS = { limit: 10, ttl: HOUR };
 
+/** Run the action, ask the owner first, or refuse it for the given reason. */
 export type PolicyDecision = "allow" | "ask" | { refuse: string };
 
-/** What an agent may do, whatever its model or its handlers have been talked into. Its counts outlive a restart. */
+type PolicySettings = Pick<AgentSettings, "policy" | "owner" | "allowed">;
+
+/**
+ * The limits on what an agent does and spends. They hold even if a prompt injection has taken over its model. The
+ * counters are stored, so a restart does not reset them.
+ */
 export class ActionPolicy {
-  readonly #runtime: AgentRuntime;
-  readonly #causes = new AsyncLocalStorage<Cause>();
-  #exposed = false;
+  readonly #settings: PolicySettings;
+  readonly #counters: Pick<KeyValueStore, "count">;
 
-  constructor(runtime: AgentRuntime) {
-    this.#runtime = runtime;
+  constructor(settings: PolicySettings, counters: Pick<KeyValueStore, "count">) {
+    this.#settings = settings;
+    this.#counters = counters;
   }
 
-  /** Outside any signal or job it is the program that acts, or a handler whose cause a queue has lost. */
-  get cause(): Cause {
-    return this.#causes.getStore() ?? { trusted: true, doubt: this.#exposed ? UNKNOWN : undefined };
-  }
-
-  /** From now on, what strangers write reaches the program's handlers. */
-  expose(): void {
-    this.#exposed = true;
-  }
-
-  because<Result>(cause: Cause, work: () => Result): Result {
-    return this.#causes.run(cause, work);
-  }
-
-  /** A queue starts its next task under the cause of the last, so what outlasts the work may be anyone's. */
-  async during(given: Cause, work: () => unknown): Promise<unknown> {
-    const cause = { ...given };
-    try {
-      return await this.because(cause, work);
-    } finally {
-      cause.doubt = UNKNOWN;
+  /** Counts a signal. Returns the name of the limit that it exceeds, if any. */
+  async countSignal({ senderAddress, room }: SignalEvent): Promise<string | undefined> {
+    const { turnsPerConversation, signalsPerHour } = this.#settings.policy;
+    // Each kind of room has its own counters, so that a busy channel does not block direct messages.
+    const kind = roomKindOf(room);
+    const speaker = `turns:${kind}:${senderAddress}`;
+    if (isTrusted(senderAddress, this.#settings)) {
+      return !room || (await this.#counters.count(speaker, TRUSTED_TURNS))
+        ? undefined
+        : "a trusted key's limit of turns";
     }
-  }
-
-  trusts(pubkey: string | undefined): boolean {
-    const { owner, allowed } = this.#runtime.settings;
-    return pubkey !== undefined && (pubkey === owner || allowed.includes(pubkey));
-  }
-
-  /** Counts a signal. Gives the limit that it is past, if there is one. */
-  async limitOn({ senderAddress, room }: SignalEvent): Promise<string | undefined> {
-    const { settings, store } = this.#runtime;
-    const { turnsPerConversation, signalsPerHour } = settings.policy;
-    // Each place has counts of its own, so that a busy channel silences no direct message.
-    const place = roomKindOf(room);
-    const speaker = `turns:${place}:${senderAddress}`;
-    if (this.trusts(senderAddress)) {
-      return !room || (await store.values.count(speaker, TRUSTED_TURNS)) ? undefined : "a trusted key's limit of turns";
-    }
-    // The count outlasts the conversation however slow that is, so two agents come to an end.
+    // Each turn renews the counter, so even a slow conversation between two agents reaches the limit.
     const turns = { limit: turnsPerConversation, ttl: HOUR, renew: true };
-    if (room && !(await store.values.count(speaker, turns))) return "policy.turnsPerConversation";
-    // Keys are free, so only a limit on all strangers together protects a bill.
+    if (room && !(await this.#counters.count(speaker, turns))) return "policy.turnsPerConversation";
+    // Anyone can make new keys, so only a limit on all strangers together bounds the cost.
     const all = { limit: signalsPerHour, ttl: HOUR };
-    return (await store.values.count(`signals:${place}`, all)) ? undefined : "policy.signalsPerHour";
+    return (await this.#counters.count(`signals:${kind}`, all)) ? undefined : "policy.signalsPerHour";
   }
 
-  async countModelCall(): Promise<void> {
-    const { settings, store } = this.#runtime;
-    const limit = settings.policy.modelCallsPerDay;
-    if (await store.values.count(`model:${this.cause.trusted}`, { limit, ttl: DAY })) return;
+  /** Counts a call to the model, and throws if the day's limit is reached. */
+  async countModelCall({ trusted }: Cause): Promise<void> {
+    const limit = this.#settings.policy.modelCallsPerDay;
+    if (await this.#counters.count(`model:${trusted}`, { limit, ttl: DAY })) return;
     throw new JobError(`The agent has made its ${limit} model calls for the day (policy.modelCallsPerDay).`);
   }
 
-  async judge({ type, risk = "caution" }: Action, { trusted, doubt }: Cause): Promise<PolicyDecision> {
-    const { settings, store } = this.#runtime;
-    const { actionsPerHour: limit, preapproved } = settings.policy;
+  /** Decides whether an action may run, and counts it if a stranger caused it. */
+  async decide({ type, risk = "caution" }: Action, { trusted, doubt }: Cause): Promise<PolicyDecision> {
+    const { actionsPerHour: limit, preapproved } = this.#settings.policy;
     if (risk === "safe") return "allow";
-    if (!trusted && !(await store.values.count("actions", { limit, ttl: HOUR }))) {
+    if (!trusted && !(await this.#counters.count("actions", { limit, ttl: HOUR }))) {
       return { refuse: `Strangers have caused ${limit} actions within the hour (policy.actionsPerHour).` };
     }
     if (risk === "caution" || (trusted && !doubt && preapproved.includes(type))) return "allow";
-    if (!settings.owner) {
+    if (!this.#settings.owner) {
       return { refuse: `${type} needs the owner's approval, and the agent has no owner. ${doubt ?? ""}`.trim() };
     }
-    if (trusted || (await store.values.count("questions", QUESTIONS))) return "ask";
-    return { refuse: `Strangers have had the owner asked ${QUESTIONS.limit} times within the hour.` };
+    if (trusted || (await this.#counters.count("questions", APPROVAL_REQUESTS))) return "ask";
+    return { refuse: `Strangers have had the owner asked ${APPROVAL_REQUESTS.limit} times within the hour.` };
   }
 
-  /** Sets a price aside from the day's budget, or throws. */
+  /** Reserves an amount from the day's budget, or throws. */
   async reserve(amount: number, { trusted, doubt }: Cause): Promise<void> {
-    const { settings, store } = this.#runtime;
-    const { msatsPerDay: limit, strangersMaySpend } = settings.policy;
+    const { msatsPerDay: limit, strangersMaySpend } = this.#settings.policy;
     if (!trusted && !strangersMaySpend) throw new Error("The agent spends nothing for strangers.");
     if (doubt && !strangersMaySpend) throw new Error(`The agent does not pay for this action. ${doubt}`);
-    if (await store.values.count("spent", { amount, limit, ttl: DAY })) return;
+    if (await this.#counters.count("spent", { amount, limit, ttl: DAY })) return;
     throw new Error("That is more than the agent may still spend today (policy.msatsPerDay).");
   }
 
-  /** Adds a fee to what was reserved, or gives back what was not paid. */
-  async correct(amount: number): Promise<void> {
-    await this.#runtime.store.values.count("spent", { amount, ttl: DAY });
+  /** Changes the day's spending regardless of the limit: up by a routing fee, or down by a payment that was not made. */
+  async adjust(amount: number): Promise<void> {
+    await this.#counters.count("spent", { amount, ttl: DAY });
   }
 }

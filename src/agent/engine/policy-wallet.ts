@@ -1,4 +1,6 @@
+import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
 import type { Spending } from "../../client/options.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import type { Attempts } from "../../wallet/attempts.js";
@@ -7,39 +9,46 @@ import { readInvoice } from "../../wallet/invoice.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { type PayResult, type Wallet, WalletRefusal } from "../../wallet/wallet.js";
-import type { AgentRuntime } from "../agent-runtime.js";
 import type { Cause } from "../core/action.js";
+import type { ActionPolicy } from "./action-policy.js";
 
-/** One action's claim on the wallet. A payment begins on a socket's turn, where the current cause is not the action's. */
+/** One action that may pay. */
 export interface Spender {
+  /** Is passed explicitly, because a payment starts in a socket's callback, where the current cause is another. */
   cause: Cause;
-  /** Is told of each change in what it has spent. */
+  budget: Pick<ActionPolicy, "reserve" | "adjust">;
+  /** Is called with each change in what the action has spent. */
   record(msats: number): Promise<void>;
 }
 
-/** The agent's wallet, behind its policy. */
+export interface PolicyWalletDeps {
+  /** A Nostr Wallet Connect URL, or a wallet that the caller owns and closes. */
+  wallet: string | Wallet | undefined;
+  /** The file that records payment attempts, so that no invoice is paid twice. */
+  attemptsFile: string;
+  clock: Clock;
+  log: Logger;
+}
+
+/** Wraps the agent's wallet, so that every payment is checked against the policy and recorded for its action. */
 export class PolicyWallet {
-  readonly #runtime: AgentRuntime;
   readonly #wallet: Wallet | undefined;
-  readonly #isOwn: boolean;
+  readonly #ownsWallet: boolean;
   readonly #attempts: Attempts;
 
-  /** `journal` is the file that keeps an invoice from being paid twice. */
-  constructor(runtime: AgentRuntime, wallet: string | Wallet | undefined, journal: string) {
-    const { clock, log } = runtime;
-    this.#runtime = runtime;
+  constructor({ wallet, attemptsFile, clock, log }: PolicyWalletDeps) {
     this.#wallet =
       typeof wallet === "string" ? new NwcWallet(parseNwc(wallet), { dial: dialTrusted, clock, log }) : wallet;
-    this.#isOwn = this.#wallet !== wallet;
-    this.#attempts = new FileAttempts(journal);
+    this.#ownsWallet = this.#wallet !== wallet;
+    this.#attempts = new FileAttempts(attemptsFile);
   }
 
-  /** The limit is in the wallet that it gives, so no budget that a caller names can lift it. */
+  /** The client options with which one action pays. The wallet itself enforces the limit, so no `budget` can raise it. */
   spendingFor(spender: Spender): Spending {
     const real = this.#wallet;
     const wallet: Wallet | undefined = real && {
       id: real.id,
-      pay: (bolt11, signal) => this.#pay(real, spender, bolt11, signal),
+      pay: (bolt11, signal) => payWithinBudget(real, spender, bolt11, signal),
       makeInvoice: (order, signal) => real.makeInvoice(order, signal),
       lookup: (hash, signal) => real.lookup(hash, signal),
       onSettled: (listener) => real.onSettled(listener),
@@ -51,29 +60,34 @@ export class PolicyWallet {
   }
 
   close(): void {
-    if (this.#isOwn) this.#wallet?.close();
+    if (this.#ownsWallet) this.#wallet?.close();
   }
+}
 
-  async #pay(wallet: Wallet, { cause, record }: Spender, bolt11: string, signal?: AbortSignal): Promise<PayResult> {
-    const { policy } = this.#runtime;
-    const reserve = async (): Promise<number> => {
-      const { msats } = readInvoice(bolt11);
-      await policy.reserve(msats, cause);
-      await record(msats);
-      return msats;
-    };
-    const correct = (change: number): Promise<void> => policy.correct(change).then(() => record(change));
-    const msats = await reserve().catch((error: unknown) => {
-      throw new WalletRefusal("NOT_SENT", messageOf(error));
-    });
-    const paid = await wallet.pay(bolt11, signal).catch(async (error: unknown) => {
-      if (!(error instanceof WalletRefusal)) throw error;
-      // NIP-47 lets this code stand for a time-out, after which a payment can still arrive.
-      if (error.code !== "PAYMENT_FAILED") await correct(-msats);
-      // What a wallet says, of its balance for one, is not a stranger's to hear.
-      throw cause.trusted ? error : new WalletRefusal(error.code, "The wallet did not pay.");
-    });
-    await correct(paid.feeMsats);
-    return paid;
-  }
+async function payWithinBudget(
+  wallet: Wallet,
+  spender: Spender,
+  bolt11: string,
+  signal?: AbortSignal,
+): Promise<PayResult> {
+  const { cause, budget, record } = spender;
+  const reserve = async (): Promise<number> => {
+    const { msats } = readInvoice(bolt11);
+    await budget.reserve(msats, cause);
+    await record(msats);
+    return msats;
+  };
+  const adjust = (change: number): Promise<void> => budget.adjust(change).then(() => record(change));
+  const msats = await reserve().catch((error: unknown) => {
+    throw new WalletRefusal("NOT_SENT", messageOf(error));
+  });
+  const paid = await wallet.pay(bolt11, signal).catch(async (error: unknown) => {
+    if (!(error instanceof WalletRefusal)) throw error;
+    // NIP-47 allows this code for a time-out, after which the payment can still arrive, so the amount stays reserved.
+    if (error.code !== "PAYMENT_FAILED") await adjust(-msats);
+    // A wallet's message may reveal its balance, so strangers do not get it.
+    throw cause.trusted ? error : new WalletRefusal(error.code, "The wallet did not pay.");
+  });
+  await adjust(paid.feeMsats);
+  return paid;
 }

@@ -1,35 +1,44 @@
 import { isRecord } from "../../base/json.js";
 import { sanitizeForPrompt, wrapUntrusted } from "../../base/prompt-fence.js";
-import type { AgentRuntime } from "../agent-runtime.js";
 import type { HistoryEntry } from "../store/room-history.js";
 
-const MAX_LINES = 20;
+/** What a model answers in order to do nothing. */
+export const SKIP = "[SKIP]";
+
+const MAX_ENTRIES = 20;
 const MAX_CHARACTERS = 16_000;
+/** The most characters of one history entry that a prompt holds. */
 export const MAX_LINE = 4000;
 
-/** The end of one room's history, for a prompt. */
-export function transcriptOf(lines: readonly HistoryEntry[], runtime: AgentRuntime): string {
-  const kept: string[] = [];
-  let room = MAX_CHARACTERS;
-  for (const line of lines.slice(-MAX_LINES).reverse()) {
-    const text = render(line, runtime);
-    room -= text.length;
-    if (room < 0) break;
-    kept.unshift(text);
-  }
-  return kept.join("\n");
+/** Whether a model's trimmed answer means that it does nothing. */
+export function isSkip(text: string): boolean {
+  return text === "" || text.toUpperCase().startsWith(SKIP);
 }
 
+/** Renders the latest entries of a room's history for a prompt, as many as fit. */
+export function transcriptOf(entries: readonly HistoryEntry[], owner: string | undefined): string {
+  const lines: string[] = [];
+  let remaining = MAX_CHARACTERS;
+  for (const entry of entries.slice(-MAX_ENTRIES).reverse()) {
+    const line = render(entry, owner);
+    remaining -= line.length;
+    if (remaining < 0) break;
+    lines.unshift(line);
+  }
+  return lines.join("\n");
+}
+
+/** The text of a chat message. Any other entry has none. */
 export function chatTextOf({ type, args }: HistoryEntry): string | undefined {
   return type === "chat" && isRecord(args) && typeof args.text === "string" ? args.text : undefined;
 }
 
-function render(line: HistoryEntry, { settings }: AgentRuntime): string {
-  const { sender, type, args } = line;
-  const said = chatTextOf(line);
-  const text = sanitizeForPrompt(said ?? JSON.stringify(args) ?? "", MAX_LINE);
-  // An action's result is as much a stranger's text as a message is.
-  if (said === undefined) return `[you did ${sanitizeForPrompt(type, 64)}]: ${wrapUntrusted(text, "action")}`;
+function render(entry: HistoryEntry, owner: string | undefined): string {
+  const { sender, type, args } = entry;
+  const chatText = chatTextOf(entry);
+  const text = sanitizeForPrompt(chatText ?? JSON.stringify(args) ?? "", MAX_LINE);
+  // An action's result may come from a stranger, so it is marked as untrusted just as a message is.
+  if (chatText === undefined) return `[you did ${sanitizeForPrompt(type, 64)}]: ${wrapUntrusted(text, "action")}`;
   if (sender === undefined) return `[you]: ${text}`;
-  return sender === settings.owner ? `[your owner]: ${text}` : `[${sender}]: ${wrapUntrusted(text)}`;
+  return sender === owner ? `[your owner]: ${text}` : `[${sender}]: ${wrapUntrusted(text)}`;
 }

@@ -1,65 +1,104 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { DAY, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.js";
+import { type Clock, DAY, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import type { Logger } from "../../base/logger.js";
 import { DELETION, GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
-import type { AgentRuntime } from "../agent-runtime.js";
+import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
+import type { BackgroundTasks } from "../core/background-tasks.js";
 import { CHAT, COMMENT, DIRECT_MESSAGE, FOLLOWS, NOTE, WRAP } from "../core/kinds.js";
-import type { Channel } from "../core/options.js";
-import { fieldsOfEvent, type SignalEvent, type SignalFields } from "../core/signal.js";
-import { NETWORK_TIMEOUT, UnreachableError } from "../nostr/agent-network.js";
+import { type AgentSettings, type Channel, isTrusted } from "../core/options.js";
+import { roomKindOf } from "../core/room.js";
+import type { SignalEvent } from "../core/signal.js";
+import { NETWORK_TIMEOUT } from "../nostr/agent-network.js";
 import { MAX_BACKDATING, unwrap } from "../nostr/nip17.js";
-import { roomKindOf } from "../nostr/rooms.js";
-import { SIGNAL_GROUPS, SIGNAL_RULES } from "../signals/index.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
-import { ACTION_REQUEST } from "./signal-loop.js";
+import type { KeyValueStore } from "../store/key-value-store.js";
+import type { SignalQueue } from "../store/signal-queue.js";
+import type { ActionExecutor } from "./action-executor.js";
+import { parseApprovalReply } from "./approval.js";
+import type { Delegation } from "./delegation.js";
+import { ACTION_REQUEST, type SignalLoop } from "./signal-loop.js";
+import {
+  fieldsOfEvent,
+  type SignalContext,
+  type SignalFields,
+  type SignalGroup,
+  type SignalRule,
+} from "./signal-rule.js";
 
-/** The look-back at the first start, and the overlap on resuming. */
+/** How far back the agent reads at its first start, and how far before its cursor when it resumes. */
 const LOOK_BACK = 5 * MINUTE;
-/** How many signals may wait in one kind of room before strangers' are dropped. */
+/** How many signals may wait in one kind of room before strangers' signals are dropped. */
 const MAX_WAITING = 1000;
 
-/** Turns events and scans into stored signals, each once. */
+export interface SignalIntakeDeps {
+  groups: readonly SignalGroup[];
+  /** Is passed to the groups' rules. */
+  context: SignalContext;
+  settings: Pick<AgentSettings, "relays" | "owner" | "allowed">;
+  identity: Identity;
+  relays: RelaySet;
+  queue: SignalQueue;
+  values: KeyValueStore;
+  loop: Pick<SignalLoop, "wake" | "warnDropped">;
+  executor: Pick<ActionExecutor, "applyReply">;
+  delegation: Pick<Delegation, "cancel">;
+  tasks: BackgroundTasks;
+  closing: AbortSignal;
+  clock: Clock;
+  log: Logger;
+}
+
+/** Subscribes to the agent's relays and runs the scans. It stores each signal that they raise, once, for `SignalLoop`. */
 export class SignalIntake {
-  readonly #runtime: AgentRuntime;
-  /** What was written before this time is from before the agent's first start. */
+  readonly #deps: SignalIntakeDeps;
+  readonly #rules: readonly SignalRule[];
+  /** Events older than this are from before the agent's first start, and raise no signal. */
   #firstStart = 0;
-  /** Two days of wraps are read again and again, and opening one is dear. */
+  /** Gift wraps are backdated, so the last two days of them are read repeatedly. This saves decrypting them again. */
   readonly #seenWraps = new LRUCache<string, true>({ max: 10_000 });
 
-  constructor(runtime: AgentRuntime) {
-    this.#runtime = runtime;
+  constructor(deps: SignalIntakeDeps) {
+    this.#deps = deps;
+    this.#rules = deps.groups.flatMap(({ rules }) => rules);
   }
 
-  /** Resolves once what came meanwhile is stored, so that it is handled in order, or the relays have had time. */
+  /**
+   * Subscribes. It resolves once the events that the agent missed are stored, so that they are handled in order, or
+   * when a relay has taken too long.
+   */
   async start(): Promise<void> {
-    const { store, settings, rooms, clock, pubkey } = this.#runtime;
-    this.#firstStart = (await store.values.get<number>("born")) ?? clock.now() - LOOK_BACK;
-    await store.values.set("born", this.#firstStart);
+    const { groups, context, values, settings, identity, clock } = this.#deps;
+    this.#firstStart = (await values.get<number>("born")) ?? clock.now() - LOOK_BACK;
+    await values.set("born", this.#firstStart);
     const trusted = [settings.owner ?? [], settings.allowed].flat();
     const filters = [
-      ...SIGNAL_GROUPS.flatMap((subject) => subject.filters(this.#runtime)),
-      { kinds: [GENERIC_REQUEST], "#p": [pubkey] },
+      ...groups.flatMap((group) => group.filters(context)),
+      { kinds: [GENERIC_REQUEST], "#p": [identity.pubkey] },
       ...(trusted.length > 0 ? [{ kinds: [DELETION], authors: trusted }] : []),
     ];
     await Promise.all([
-      ...settings.relays.flatMap((url) => filters.map((filter) => this.#follow(url, filter))),
-      ...(await rooms.channels()).map((channel) => this.listenTo(channel)),
+      ...settings.relays.flatMap((url) => filters.map((filter) => this.#subscribe(url, filter))),
+      ...(await context.rooms.channels()).map((channel) => this.listenTo(channel)),
     ]);
   }
 
+  /** Subscribes to a group's messages, on that group's relay. */
   listenTo({ id, relay }: Channel): Promise<void> {
-    return this.#follow(relay, { kinds: [CHAT, NOTE, COMMENT], "#h": [id] });
+    return this.#subscribe(relay, { kinds: [CHAT, NOTE, COMMENT], "#h": [id] });
   }
 
+  /** Runs each rule's scan. One that fails does not stop the others. */
   async scan(): Promise<void> {
-    const { store, loop, log } = this.#runtime;
-    for (const { type, scan } of SIGNAL_RULES) {
+    const { context, queue, loop, log } = this.#deps;
+    for (const { type, scan } of this.#rules) {
       try {
-        for (const finding of (await scan?.(this.#runtime)) ?? []) {
-          await store.queue.add(`${type} ${finding.subject}`, signalOf(type, finding, true));
+        for (const fields of (await scan?.(context)) ?? []) {
+          await queue.add(`${type} ${fields.subject}`, signalOf(type, fields, true));
         }
       } catch (error) {
         log.warn(`The scan for ${type} failed: ${messageOf(error)}`);
@@ -68,84 +107,89 @@ export class SignalIntake {
     loop.wake();
   }
 
-  async #follow(url: string, filter: Filter): Promise<void> {
-    const { store, network, loop, clock, closing } = this.#runtime;
+  async #subscribe(url: string, filter: Filter): Promise<void> {
+    const { values, relays, loop, tasks, clock, closing } = this.#deps;
     const key = `cursor:${hash("sha256", JSON.stringify([url, filter]))}`;
     const overlap = LOOK_BACK + (filter.kinds?.includes(WRAP) ? MAX_BACKDATING : 0);
-    let cursor = await store.values.get<number>(key);
-    // Those who followed before the first start must be known, or their next list would make them new.
-    const first = filter.kinds?.includes(FOLLOWS)
+    let cursor = await values.get<number>(key);
+    // All follow lists are read, however old. Otherwise an old follower's next list would look like a new follow.
+    const earliest = filter.kinds?.includes(FOLLOWS)
       ? 0
       : Math.max(this.#firstStart, clock.now() - AGENT_RETENTION) - overlap;
-    const ready = new AbortController();
-    network.relays.link(url).follow(filter, {
+    const caughtUp = new AbortController();
+    relays.link(url).follow(filter, {
       overlap: filter.kinds?.includes(WRAP) ? overlap : undefined,
-      since: () => toSeconds(cursor === undefined ? first : Math.max(first, cursor - overlap)),
+      since: () => toSeconds(cursor === undefined ? earliest : Math.max(earliest, cursor - overlap)),
       event: async (event, backlog) => {
         if (closing.aborted || this.#seenWraps.has(event.id) || !verifyEvent(event)) return;
-        const taken = this.#take(event, url);
-        // Closing waits for it. Its failure is the link's to report.
-        loop.spawn(() => taken.catch(() => {}));
-        if ((await taken) && !backlog) loop.wake();
+        const received = this.#receive(event, url);
+        // Makes shutting down wait for it. A failure is thrown below, and the relay link reports it.
+        tasks.spawn(() => received.catch(() => {}));
+        if ((await received) && !backlog) loop.wake();
         if (event.kind === WRAP) this.#seenWraps.set(event.id, true);
       },
       caughtUp: (time) => {
         if (closing.aborted) return;
         cursor = time;
-        loop.spawn(() => store.values.set(key, time, AGENT_RETENTION));
+        tasks.spawn(() => values.set(key, time, AGENT_RETENTION));
         loop.wake();
-        ready.abort();
+        caughtUp.abort();
       },
     });
-    await sleep(clock, NETWORK_TIMEOUT, ready.signal);
+    await sleep(clock, NETWORK_TIMEOUT, caughtUp.signal);
   }
 
-  /** Whether it raised a signal. */
-  async #take(outer: NostrEvent, relay: string): Promise<boolean> {
-    const { store, identity, clock, performer, settings, loop, policy, delegation } = this.#runtime;
-    // A direct message counts only from inside a wrap, which proves that it was written to the agent.
+  /** Handles one verified event. Returns whether it added something to the queue. */
+  async #receive(outer: NostrEvent, relay: string): Promise<boolean> {
+    const { queue, identity, clock, executor, settings, loop, tasks, delegation } = this.#deps;
+    // A direct message counts only inside a gift wrap, which proves that it was written to the agent.
     if (outer.kind === DIRECT_MESSAGE) return false;
     const event = outer.kind === WRAP ? unwrap(outer, identity) : outer;
-    if (!event || event.pubkey === identity.pubkey || (await store.queue.has(event.id))) return false;
+    if (!event || event.pubkey === identity.pubkey || (await queue.has(event.id))) return false;
     const date = event.created_at * SECOND;
-    const isPast = date < Math.max(this.#firstStart - SECOND, clock.now() - AGENT_RETENTION);
-    if ((isPast && event.kind !== FOLLOWS) || date > clock.now() + DAY) return false;
+    const isOld = date < Math.max(this.#firstStart - SECOND, clock.now() - AGENT_RETENTION);
+    if ((isOld && event.kind !== FOLLOWS) || date > clock.now() + DAY) return false;
     const expiresAt = date + AGENT_RETENTION + DAY;
-    if (event.kind === DIRECT_MESSAGE && event.pubkey === settings.owner && performer.isRuling(event.content)) {
-      if (await store.queue.add(event.id, undefined, expiresAt)) loop.spawn(() => performer.rule(event.content));
+    const reply = event.kind === DIRECT_MESSAGE && event.pubkey === settings.owner && parseApprovalReply(event.content);
+    if (reply) {
+      if (await queue.add(event.id, undefined, expiresAt)) tasks.spawn(() => executor.applyReply(reply));
       return false;
     }
-    if (outer.kind === DELETION && policy.trusts(outer.pubkey)) await delegation.cancel(outer);
-    const signal = await this.#read(event, relay);
+    const trusted = isTrusted(event.pubkey, settings);
+    if (outer.kind === DELETION && trusted) await delegation.cancel(outer);
+    const signal = await this.#toSignal(event, relay);
     if (!signal) return false;
-    if (!isPast && !policy.trusts(event.pubkey) && (await store.queue.count(roomKindOf(signal.room))) >= MAX_WAITING) {
+    if (!isOld && !trusted && (await queue.count(roomKindOf(signal.room))) >= MAX_WAITING) {
       loop.warnDropped(`${MAX_WAITING} are waiting`);
       return false;
     }
-    if (signal.subject === undefined) return store.queue.add(event.id, signal, expiresAt);
-    return store.queue.add(`${signal.signalType} ${signal.subject}`, isPast ? undefined : signal);
+    if (signal.subject === undefined) return queue.add(event.id, signal, expiresAt);
+    // An old follow list only marks its author as seen.
+    return queue.add(`${signal.signalType} ${signal.subject}`, isOld ? undefined : signal);
   }
 
-  async #read(event: HashedEvent, relay: string): Promise<SignalEvent | undefined> {
-    const { policy, pubkey, log } = this.#runtime;
-    if (event.kind === GENERIC_REQUEST && policy.trusts(event.pubkey) && tagValues(event.tags, "p").includes(pubkey)) {
-      // In a room of their own, they wait behind no stranger's signal.
+  async #toSignal(event: HashedEvent, relay: string): Promise<SignalEvent | undefined> {
+    const { context, settings, identity, log } = this.#deps;
+    const isRequest = event.kind === GENERIC_REQUEST && tagValues(event.tags, "p").includes(identity.pubkey);
+    if (isRequest && isTrusted(event.pubkey, settings)) {
+      // Delegated requests have a room of their own, so that they never wait behind a stranger's signal.
       return signalOf(ACTION_REQUEST, { ...fieldsOfEvent(event), room: ACTION_REQUEST }, false);
     }
     try {
-      for (const { type, kinds, read } of SIGNAL_RULES) {
-        const finding = kinds?.includes(event.kind) && (await read?.(event, this.#runtime, relay));
-        if (finding) return signalOf(type, { ...fieldsOfEvent(event), ...finding }, false);
+      for (const { type, kinds, read } of this.#rules) {
+        const fields = kinds?.includes(event.kind) && (await read?.(event, context, relay));
+        if (fields) return signalOf(type, { ...fieldsOfEvent(event), ...fields }, false);
       }
     } catch (error) {
-      // The link delivers the event again. For any other fault that would hold up all the events behind it.
-      if (error instanceof UnreachableError) throw error;
+      // Throwing makes the relay link deliver the event again. That helps when the relays are down, but after any other
+      // error it would only block the events that follow.
+      if (error instanceof NoRelayError) throw error;
       log.warn(`The event ${event.id} cannot be read: ${messageOf(error)}`);
     }
     return undefined;
   }
 }
 
-function signalOf(signalType: string, finding: SignalFields, fromScan: boolean): SignalEvent {
-  return { ...finding, signalType, senderId: finding.senderAddress, reactive: !fromScan, fromScan };
+function signalOf(signalType: string, fields: SignalFields, fromScan: boolean): SignalEvent {
+  return { ...fields, signalType, senderId: fields.senderAddress, reactive: !fromScan, fromScan };
 }

@@ -1,154 +1,160 @@
 import { LRUCache } from "lru-cache";
-import { minuteOf, SECOND, sleep } from "../../base/clock.js";
+import { type Clock, minuteOf, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
-import { TIMING } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
-import type { AgentRuntime } from "../agent-runtime.js";
+import type { ActionHandler } from "../core/action.js";
+import type { BackgroundTasks } from "../core/background-tasks.js";
+import type { CauseTracker } from "../core/cause-tracker.js";
+import { type AgentSettings, isTrusted } from "../core/options.js";
+import { roomOf } from "../core/room.js";
 import type { SignalEvent } from "../core/signal.js";
-import { roomOf } from "../nostr/rooms.js";
+import type { AgentStore } from "../store/agent-store.js";
 import type { QueuedSignal } from "../store/signal-queue.js";
-import type { ActionHandler } from "./delegation.js";
+import type { ActionExecutor } from "./action-executor.js";
+import type { ActionPolicy } from "./action-policy.js";
+import type { Delegation } from "./delegation.js";
 
 /** A delegated request waits in the queue as a signal of this type. */
 export const ACTION_REQUEST = "action_request";
+/** In seconds. */
 const DEFAULT_COOLDOWN = 120;
-/** A signal may itself be what ends the process. */
+/** How often a signal is tried across restarts. The signal itself may be what crashes the process. */
 const MAX_TRIES = 3;
 
-/** A front end: what gives an agent's signals their answers. */
+/** What handles an agent's signals: an `ActingAgent` or an `AutonomousAgent`. */
 export interface SignalConsumer {
-  /** A signal that is not wanted counts against no limit. */
+  /** Whether it would do anything about this signal. One that is not wanted counts against no limit. */
   wants(signal: SignalEvent): boolean;
   onSignal(signal: SignalEvent): unknown;
-  /** All that `onSignal` does is in the log, so a signal that a crash cut short before any action can be tried again. */
+  /**
+   * Whether every effect of `onSignal` is a logged action. If so, a signal can be tried again after a crash, provided
+   * that no action had begun for it.
+   */
   repeatable: boolean;
   onAction?: ActionHandler;
   /** In seconds. */
   responseCooldown?: number;
 }
 
-/** Hands stored signals to the responder: one at a time within a room, and the rooms side by side. */
-export class SignalLoop {
-  readonly #runtime: AgentRuntime;
-  readonly #tasks = new Set<Promise<void>>();
-  /** The rooms that are being worked through, and whether more has come for them meanwhile. */
-  readonly #busy = new Map<string, boolean>();
-  readonly #warned = new LRUCache<string, true>({ max: 16 });
-  #responder: SignalConsumer | undefined;
+export interface SignalLoopDeps {
+  settings: Pick<AgentSettings, "owner" | "allowed">;
+  store: Pick<AgentStore, "queue" | "history" | "log" | "values">;
+  policy: Pick<ActionPolicy, "countSignal">;
+  executor: Pick<ActionExecutor, "runApproved">;
+  delegation: Pick<Delegation, "handle">;
+  causes: CauseTracker;
+  tasks: BackgroundTasks;
+  closing: AbortSignal;
+  clock: Clock;
+  log: Logger;
+}
 
-  constructor(runtime: AgentRuntime) {
-    this.#runtime = runtime;
+/** Passes stored signals to the consumer. A room's signals are handled in order, and different rooms concurrently. */
+export class SignalLoop {
+  readonly #deps: SignalLoopDeps;
+  /** The rooms that are being drained, each with whether more signals have arrived for it meanwhile. */
+  readonly #draining = new Map<string, boolean>();
+  readonly #warned = new LRUCache<string, true>({ max: 16 });
+  #consumer: SignalConsumer | undefined;
+
+  constructor(deps: SignalLoopDeps) {
+    this.#deps = deps;
   }
 
-  start(responder: SignalConsumer): void {
-    const { responseCooldown = DEFAULT_COOLDOWN } = responder;
+  start(consumer: SignalConsumer): void {
+    const { causes, tasks, executor, closing } = this.#deps;
+    const { responseCooldown = DEFAULT_COOLDOWN } = consumer;
     if (!(responseCooldown >= 0))
       throw new SetupError(`responseCooldown must be 0 or more seconds, not ${responseCooldown}.`);
-    if (this.#responder && this.#responder !== responder) {
+    if (this.#consumer && this.#consumer !== consumer) {
       throw new SetupError("Another agent is running on this runtime. Stop it, or give this one a runtime of its own.");
     }
-    if (this.#runtime.closing.aborted) throw new SetupError("Call `await runtime.connect()` first.");
-    this.#responder = responder;
-    this.#runtime.policy.expose();
-    this.spawn(() => this.#runtime.performer.resume());
+    if (closing.aborted) throw new SetupError("Call `await runtime.connect()` first.");
+    this.#consumer = consumer;
+    causes.markExposed();
+    tasks.spawn(() => executor.runApproved());
     this.wake();
   }
 
-  stop(responder: SignalConsumer): void {
-    if (this.#responder === responder) this.#responder = undefined;
+  /** Takes no more signals for this consumer or, without an argument, for any. Running handlers go on. */
+  stop(consumer = this.#consumer): void {
+    if (this.#consumer === consumer) this.#consumer = undefined;
   }
 
+  /** Looks for waiting signals. */
   wake(): void {
-    if (!this.#responder) return;
-    this.spawn(async () => {
-      for (const room of await this.#runtime.store.queue.rooms()) {
-        if (this.#busy.has(room)) this.#busy.set(room, true);
-        else this.spawn(() => this.#drain(room));
+    if (!this.#consumer) return;
+    const { store, tasks } = this.#deps;
+    tasks.spawn(async () => {
+      for (const room of await store.queue.rooms()) {
+        if (this.#draining.has(room)) this.#draining.set(room, true);
+        else tasks.spawn(() => this.#drain(room));
       }
     });
   }
 
-  /** Runs work beside the rest. Its failure is logged and stops nothing else, and closing waits for it. */
-  spawn(work: () => Promise<unknown>): void {
-    const task = work()
-      .then(
-        () => {},
-        (error: unknown) => this.#runtime.log.error({ err: error }, `The agent's work failed: ${messageOf(error)}`),
-      )
-      .finally(() => this.#tasks.delete(task));
-    this.#tasks.add(task);
-  }
-
-  /** Takes no more signals, and gives the work that is under way the grace time to end. */
-  async close(): Promise<void> {
-    this.#responder = undefined;
-    const idle = new AbortController();
-    const settle = async (): Promise<void> => {
-      while (this.#tasks.size > 0) await Promise.all(this.#tasks);
-      idle.abort();
-    };
-    await Promise.race([settle(), sleep(this.#runtime.clock, TIMING.grace, idle.signal)]);
-  }
-
-  /** Says why signals are not handled, once a minute at most. */
+  /** Logs why signals are being dropped, once a minute at most for each reason. */
   warnDropped(reason: string): void {
-    const { log, clock } = this.#runtime;
+    const { log, clock } = this.#deps;
     const warning = `${reason} ${minuteOf(clock.now())}`;
-    if (!this.#warned.has(warning)) log.warn(`Signals are being passed over: ${reason}.`);
+    if (!this.#warned.has(warning)) log.warn(`Signals are being dropped: ${reason}.`);
     this.#warned.set(warning, true);
   }
 
   async #drain(room: string): Promise<void> {
-    const { store, log } = this.#runtime;
+    const { store, log } = this.#deps;
     try {
-      for (let responder = this.#responder; responder; responder = this.#responder) {
-        this.#busy.set(room, false);
-        const taken = await store.queue.take(room);
-        if (!taken && !this.#busy.get(room)) break;
-        if (!taken) continue;
-        await this.#handle(taken, responder).catch((error: unknown) =>
-          log.error(`The signal ${taken.signal.signalType} was not handled: ${messageOf(error)}`),
+      for (let consumer = this.#consumer; consumer; consumer = this.#consumer) {
+        this.#draining.set(room, false);
+        const queued = await store.queue.take(room);
+        if (!queued && !this.#draining.get(room)) break;
+        if (!queued) continue;
+        await this.#handle(queued, consumer).catch((error: unknown) =>
+          log.error(`The signal ${queued.signal.signalType} was not handled: ${messageOf(error)}`),
         );
-        await store.queue.finish(taken);
+        await store.queue.finish(queued);
       }
     } finally {
-      this.#busy.delete(room);
+      this.#draining.delete(room);
     }
   }
 
-  async #handle(taken: QueuedSignal, responder: SignalConsumer): Promise<void> {
-    const { store, policy, delegation } = this.#runtime;
-    const { key, signal, tries } = taken;
+  /** Before the program's own handler is called, the signal is marked finished, so that a crash cannot repeat it. */
+  async #handle(queued: QueuedSignal, consumer: SignalConsumer): Promise<void> {
+    const { store, settings, causes, delegation } = this.#deps;
+    const { key, signal, tries } = queued;
     const { signalType, senderAddress: requester, postCid: id = key, messagePreview: text } = signal;
     if (tries > MAX_TRIES) throw new Error(`the process has ended ${MAX_TRIES} times while handling it.`);
     if (tries > 1 && (await store.log.hasCause(id))) throw new Error("it was cut short after an action had begun.");
     if (signalType === ACTION_REQUEST) {
-      // The request may have waited through a restart that took the key off the list.
-      if (!policy.trusts(requester)) return;
-      if (responder.onAction) await store.queue.finish(taken);
+      // The request may have been stored before a restart that removed its key from `allowed`.
+      if (!isTrusted(requester, settings)) return;
+      if (consumer.onAction) await store.queue.finish(queued);
       const event = signal.event as NostrEvent;
-      await policy.during({ trusted: true, requester, id }, () => delegation.handle(event, responder.onAction));
+      await causes.during({ trusted: true, requester, id }, () => delegation.handle(event, consumer.onAction));
       return;
     }
-    const admitted = responder.wants(signal) && (await this.#admits(signal, responder));
-    // Channels are few, but strangers can open other rooms without end.
+    const admitted = consumer.wants(signal) && (await this.#admits(signal, consumer));
+    // A dropped message is still recorded in a channel. Elsewhere it is not, since strangers can open any number of rooms.
     if (signal.room && (admitted || signal.channelId)) {
       await store.history.add(signal.room, { type: "chat", args: { text }, sender: requester }, key);
     }
     if (!admitted) return;
-    if (!responder.repeatable) await store.queue.finish(taken);
-    // A signal outside any conversation gets a room to itself, which keeps its text out of every other prompt.
+    if (!consumer.repeatable) await store.queue.finish(queued);
+    // A signal outside any conversation gets its own room, which keeps its text out of every other prompt.
     const room = signal.room ?? `signal:${id}`;
-    const trusted = requester !== undefined && policy.trusts(requester) && room === roomOf.person(requester);
-    await policy.during({ trusted, requester, room, id }, () => responder.onSignal(signal));
+    const trusted = requester !== undefined && isTrusted(requester, settings) && room === roomOf.person(requester);
+    await causes.during({ trusted, requester, room, id }, () => consumer.onSignal(signal));
   }
 
+  /** Whether a signal is outside its channel's cooldown and within the policy's limits. */
   async #admits(signal: SignalEvent, { responseCooldown = DEFAULT_COOLDOWN }: SignalConsumer): Promise<boolean> {
-    const { store, policy, clock } = this.#runtime;
-    const spoke = signal.channelId && (await store.values.get<number>(`spoke:${signal.room}`));
-    if (spoke && clock.now() < spoke + responseCooldown * SECOND) return false;
-    const limit = await policy.limitOn(signal);
-    if (limit) this.warnDropped(`${limit} is reached`);
-    return !limit;
+    const { store, policy, clock } = this.#deps;
+    const spokeAt = signal.channelId && (await store.values.get<number>(`spoke:${signal.room}`));
+    if (spokeAt && clock.now() < spokeAt + responseCooldown * SECOND) return false;
+    const exceeded = await policy.countSignal(signal);
+    if (exceeded) this.warnDropped(`${exceeded} is reached`);
+    return !exceeded;
   }
 }

@@ -2,145 +2,173 @@ import { EventEmitter } from "node:events";
 import type { AddressGuard } from "../../base/address-guard.js";
 import { type Clock, SECOND, sleep, toSeconds } from "../../base/clock.js";
 import { LIMITS } from "../../base/limits.js";
-import type { Logger } from "../../base/logger.js";
-import { withTimeout } from "../../base/timeout.js";
-import { type EventTemplate, type Filter, type NostrEvent, newestFirst } from "../../nostr/event.js";
+import { type Logger, silentLogger } from "../../base/logger.js";
+import type { EventTemplate, Filter, NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { Outbox } from "../../outbox/outbox.js";
-import { PoolRelays } from "../../pool/routing/pool-relays.js";
+import { RelayTransport } from "../../outbox/relay-transport.js";
 import { dialTrusted, guardedDial } from "../../relay-client/dial.js";
+import { withNamedRelays } from "../../relay-client/named-relays.js";
 import type { PublishResult } from "../../relay-client/relay-link.js";
+import { RelaySet } from "../../relay-client/relay-set.js";
 import type { AgentSettings } from "../core/options.js";
 import type { AgentStore } from "../store/agent-store.js";
 
-/** How long a relay may hold the agent up. */
+/** The longest that the agent waits for a relay or a web server. */
 export const NETWORK_TIMEOUT = 5 * SECOND;
 
+/** An event that is not yet signed. Without `created_at`, it gets the current time. */
 export type EventDraft = Omit<EventTemplate, "created_at"> & Partial<EventTemplate>;
 
+/** @internal */
 export interface AgentNetworkDeps {
-  settings: AgentSettings;
+  settings: Pick<AgentSettings, "relays" | "channels">;
   identity: Identity;
-  store: AgentStore;
+  outboxStore: AgentStore["outboxStore"];
   guard: AddressGuard;
   clock: Clock;
   log: Logger;
 }
 
-export class UnreachableError extends Error {
-  override readonly name = "UnreachableError";
-}
-
-/** An agent's dealings with relays: its own, its groups', and through the address guard those that others name. */
+/**
+ * Publishes and queries events for an agent, as `runtime.network`. A relay that the operator did not name is reached
+ * through the address guard. These methods are for writing actions, and do not pass the policy themselves.
+ *
+ * @example
+ * ```ts
+ * import { Action } from "openagents-node/agent";
+ *
+ * export const greet = Action({
+ *   type: "greet",
+ *   handler: async ({ runtime }) => (await runtime.network.publish({ kind: 1, content: "GM", tags: [] })).id,
+ * });
+ * ```
+ */
 export class AgentNetwork {
-  readonly relays: PoolRelays;
-  readonly outbox: Outbox;
-  readonly #parts: AgentNetworkDeps;
-  readonly #receipts = new EventEmitter().setMaxListeners(0);
+  /** @internal */
+  readonly relays: RelaySet;
+  readonly #deps: AgentNetworkDeps;
+  readonly #outbox: Outbox;
+  /** Emits each relay's answer to a published event, under that event's id. */
+  readonly #answers = new EventEmitter().setMaxListeners(0);
 
-  constructor(parts: AgentNetworkDeps) {
-    const { settings, identity, store, guard, clock, log } = parts;
-    const urls = [...new Set([...settings.relays, ...settings.channels.map(({ relay }) => relay)])];
-    const dials = { dial: dialTrusted, dialStranger: guardedDial(guard) };
-    const relays = new PoolRelays({ urls, ...dials, limits: LIMITS, identity, clock, log });
-    const deliver = async (url: string, event: NostrEvent): Promise<PublishResult> => {
-      const receipt = await relays.deliver(url, event);
-      this.#receipts.emit(event.id, url, receipt);
-      return receipt;
-    };
-    const transport = { deliver, isOwn: (url: string) => relays.isOwn(url) };
-    this.relays = relays;
-    this.outbox = new Outbox({
-      store: store.outboxStore,
-      transport,
+  /** @internal */
+  constructor(deps: AgentNetworkDeps) {
+    const { settings, identity, outboxStore, guard, clock, log } = deps;
+    this.#deps = deps;
+    this.relays = new RelaySet([...new Set([...settings.relays, ...settings.channels.map(({ relay }) => relay)])], {
+      dial: dialTrusted,
+      // An address may come from an encrypted request, so it stays out of the log.
+      external: { dial: guardedDial(guard), log: silentLogger },
+      sign: (draft) => identity.sign(draft),
+      verify: verifyEvent,
       clock,
       log,
-      sign: async (event) => identity.sign(event).sig,
     });
-    this.#parts = parts;
+    const transport = new RelayTransport(this.relays);
+    const deliver = async (url: string, event: NostrEvent): Promise<PublishResult> => {
+      const result = await transport.deliver(url, event);
+      this.#answers.emit(event.id, url, result);
+      return result;
+    };
+    this.#outbox = new Outbox({
+      store: outboxStore,
+      transport: { deliver, isOwn: (url) => transport.isOwn(url) },
+      sign: async (event) => identity.sign(event).sig,
+      clock,
+      log,
+    });
   }
 
-  /** The relays that the operator named, the groups' included. */
-  get known(): string[] {
-    return [...this.relays.own.keys()];
+  /** The relays that the operator named, including those of the agent's groups. */
+  get known(): readonly string[] {
+    return this.relays.urls;
   }
 
-  /** Signs with the agent's key, and sends. */
+  /** Signs an event with the agent's key, and sends it as `send` does. */
   async publish(draft: EventDraft, urls?: readonly string[]): Promise<NostrEvent> {
-    const { identity, clock } = this.#parts;
+    const { identity, clock } = this.#deps;
     const event = identity.sign(identity.hash({ created_at: toSeconds(clock.now()), ...draft }));
     await this.send(event, urls);
     return event;
   }
 
-  /** Resolves once a relay has the event, or after a wait: the outbox then goes on trying. Throws if all refuse it. */
-  async send(event: NostrEvent, urls: readonly string[] = this.#parts.settings.relays): Promise<void> {
-    const { store, clock } = this.#parts;
+  /**
+   * Stores a signed event and sends it, by default to the agent's relays. Resolves once one relay has accepted it, or
+   * after 5 seconds, in which case it is retried in the background. Throws if every relay refuses it.
+   */
+  async send(event: NostrEvent, urls: readonly string[] = this.#deps.settings.relays): Promise<void> {
+    const { outboxStore, clock } = this.#deps;
     const settled = new AbortController();
     const refusals = new Map<string, string>();
-    const hear = (url: string, receipt: PublishResult): void => {
-      if (receipt.status === "refused") refusals.set(url, `${url}: ${receipt.reason}.`);
-      if (receipt.status === "accepted" || refusals.size === urls.length) settled.abort();
+    const onAnswer = (url: string, result: PublishResult): void => {
+      if (result.status === "refused") refusals.set(url, `${url}: ${result.reason}.`);
+      if (result.status === "accepted" || refusals.size === urls.length) settled.abort();
     };
-    this.#receipts.on(event.id, hear);
+    this.#answers.on(event.id, onAnswer);
     try {
-      await store.outboxStore.write((tx) =>
-        this.outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "outcome" }]),
+      await outboxStore.write((tx) =>
+        this.#outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "outcome" }]),
       );
       await sleep(clock, NETWORK_TIMEOUT, settled.signal);
     } finally {
-      this.#receipts.off(event.id, hear);
+      this.#answers.off(event.id, onAnswer);
     }
     if (refusals.size === urls.length) throw new Error(["No relay took the event.", ...refusals.values()].join(" "));
   }
 
-  /** The genuine stored events that match, newest first. Throws if no relay answers. */
-  async query(filter: Filter, urls?: readonly string[]): Promise<NostrEvent[]> {
-    return (await this.#ask(filter, urls)).events;
+  /** The matching events, verified and newest first, by default from the agent's relays. Throws if no relay answers. */
+  async query(filter: Filter, urls: readonly string[] = this.#deps.settings.relays): Promise<NostrEvent[]> {
+    return (await this.relays.query(filter, { urls, timeout: NETWORK_TIMEOUT })).events;
   }
 
-  /** The event with this id. */
+  /** The event with this id, from any of the known relays. */
   async find(id: string): Promise<NostrEvent | undefined> {
     return (await this.query({ ids: [id] }, this.known))[0];
   }
 
-  /** The current version of a replaceable event. That there is none takes the word of every relay. */
+  /**
+   * The current version of a replaceable event. If none is found and a relay did not answer, it throws: that relay may
+   * hold a version, which a new one would overwrite.
+   */
   async current(filter: Filter): Promise<NostrEvent | undefined> {
-    const { events, silent } = await this.#ask(filter);
-    if (events[0] || silent.length === 0) return events[0];
-    throw new UnreachableError(`${silent.join(", ")} did not answer, and may hold a list that would be overwritten.`);
+    const urls = this.#deps.settings.relays;
+    const { events, failures } = await this.relays.query(filter, { urls, timeout: NETWORK_TIMEOUT });
+    if (events[0] || failures.length === 0) return events[0];
+    const silent = failures.map(({ url }) => url).join(", ");
+    throw new Error(`${silent} did not answer, and may hold a list that would be overwritten.`);
   }
 
+  /**
+   * The agent's relays, plus the valid addresses among those that someone else named. A list that is too long adds none.
+   * @internal
+   */
+  destinations(named: readonly string[]): string[] {
+    const others = withNamedRelays([], named, LIMITS.relaysPerRequest).filter((url) => !this.relays.has(url));
+    return [...this.#deps.settings.relays, ...others];
+  }
+
+  /**
+   * Resumes sending the events that an earlier run left in the outbox.
+   * @internal
+   */
+  start(): Promise<void> {
+    return this.#outbox.start();
+  }
+
+  /**
+   * Periodic upkeep of the outbox and of idle connections.
+   * @internal
+   */
+  async sweep(): Promise<void> {
+    await this.#outbox.sweep();
+    this.relays.closeIdle();
+  }
+
+  /** @internal */
   close(): void {
-    this.outbox.close();
+    this.#outbox.close();
     this.relays.close();
-  }
-
-  async #ask(
-    filter: Filter,
-    urls: readonly string[] = this.#parts.settings.relays,
-  ): Promise<{ events: NostrEvent[]; silent: string[] }> {
-    const answers = await withTimeout(this.#parts.clock, NETWORK_TIMEOUT, (late) =>
-      Promise.all(
-        urls.map((url) =>
-          this.relays
-            .link(url)
-            .query(filter, late)
-            .catch(() => {}),
-        ),
-      ),
-    );
-    const silent = urls.filter((_, index) => !answers[index]);
-    if (silent.length === urls.length) throw new UnreachableError(`No relay answered: ${silent.join(", ")}.`);
-    const found = new Map<string, NostrEvent>();
-    for (const event of answers.flatMap((answer) => answer ?? [])) {
-      if (!found.has(event.id) && verifyEvent(event)) found.set(event.id, event);
-    }
-    // NIP-01: of two with the same date, the lower id stands.
-    return {
-      events: [...found.values()].sort(newestFirst),
-      silent,
-    };
   }
 }

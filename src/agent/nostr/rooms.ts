@@ -1,109 +1,127 @@
-import { toSeconds } from "../../base/clock.js";
+import { type Clock, toSeconds } from "../../base/clock.js";
 import { LIMITS } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
 import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
 import { relayUrl } from "../../relay-client/url.js";
-import type { AgentRuntime } from "../agent-runtime.js";
+import type { CauseTracker } from "../core/cause-tracker.js";
 import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "../core/kinds.js";
-import type { Channel } from "../core/options.js";
+import { type AgentSettings, type Channel, isTrusted } from "../core/options.js";
+import { LOCAL_ROOM, roomOf } from "../core/room.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
-import type { EventDraft } from "./agent-network.js";
+import type { KeyValueStore } from "../store/key-value-store.js";
+import type { RoomHistory } from "../store/room-history.js";
+import type { AgentNetwork, EventDraft } from "./agent-network.js";
 import { wrap } from "./nip17.js";
 import { replyTo, rootOf } from "./threads.js";
 
-/** The room of whatever no signal caused. What is said in it goes to every channel. */
-export const LOCAL_ROOM = "local";
-
-export const roomOf = {
-  person: (pubkey: string): string => `dm:${pubkey}`,
-  channel: (id: string): string => `channel:${id}`,
-  thread: (event: HashedEvent): string => `thread:${rootOf(event)}`,
-  job: (id: string): string => `job:${id}`,
-};
-
-/** The kind of a room, such as `dm` or `channel`. */
-export function roomKindOf(room = ""): string {
-  return room.replace(/:.*/s, "");
+/** @internal */
+export interface RoomsDeps {
+  settings: Pick<AgentSettings, "relays" | "channels" | "owner" | "allowed">;
+  identity: Identity;
+  network: AgentNetwork;
+  values: KeyValueStore;
+  history: RoomHistory;
+  causes: CauseTracker;
+  clock: Clock;
+  log: Logger;
 }
 
-/** The places where an agent talks. These methods are for actions' handlers: they do not pass the policy. */
+/**
+ * Sends an agent's messages to people, channels and threads, and records them in each room's history. It is
+ * `runtime.rooms`. These methods are for writing actions, and do not pass the policy themselves.
+ *
+ * @example
+ * ```ts
+ * import { Action } from "openagents-node/agent";
+ *
+ * export const ping = Action({ type: "ping", handler: ({ runtime }) => runtime.rooms.say("Pong") });
+ * ```
+ */
 export class Rooms {
-  readonly #runtime: AgentRuntime;
+  readonly #deps: RoomsDeps;
 
-  constructor(runtime: AgentRuntime) {
-    this.#runtime = runtime;
+  /** @internal */
+  constructor(deps: RoomsDeps) {
+    this.#deps = deps;
   }
 
-  /** Those that the operator named, and those that the agent created on a relay that it still has. */
+  /** The agent's groups: those that the operator named, and those that it created on a relay that it still uses. */
   async channels(): Promise<Channel[]> {
-    const { settings, store, network } = this.#runtime;
-    const created = await store.values.under<Channel>("created:");
+    const { settings, values, network } = this.#deps;
+    const created = await values.under<Channel>("created:");
     return [...settings.channels, ...created.filter(({ relay }) => network.known.includes(relay))];
   }
 
-  /** Publishes to the agent's relays. A group's event goes to that group's relay, and no other. */
+  /** Publishes an event to the agent's relays or, with `group`, to that group's relay and no other. */
   async publish(draft: EventDraft, group?: string): Promise<NostrEvent> {
-    const { network } = this.#runtime;
+    const { network } = this.#deps;
     if (group === undefined) return network.publish(draft);
     const channel = (await this.channels()).find(({ id }) => id === group);
     if (!channel) throw new Error(`The agent is not in the group ${JSON.stringify(group)}. Add it to \`channels\`.`);
     return network.publish({ ...draft, tags: [...draft.tags, ["h", group]] }, [channel.relay]);
   }
 
-  /** Says it in the room of the current cause. A job's room has only its history. */
+  /** Sends a text to the room of the current cause. In a job's room it is only added to the history. */
   async say(text: string): Promise<void> {
-    const { room = LOCAL_ROOM, id, requester } = this.#runtime.policy.cause;
+    const { room = LOCAL_ROOM, id, requester } = this.#deps.causes.current;
     const [kind, ...name] = room.split(":");
     if (kind === "dm" && requester) await this.toPerson(requester, text);
     else if (kind === "channel") await this.toChannel(name.join(":"), text);
     else if (kind === "thread" && id) await this.toThread(await this.event(id), text);
-    else await this.#said(room, text);
+    else await this.#record(room, text);
     if (room === LOCAL_ROOM) for (const channel of await this.channels()) await this.toChannel(channel.id, text);
   }
 
+  /** Sends a direct message (NIP-17), and returns its id. */
   async toPerson(recipient: string, text: string, replyToId?: string): Promise<string> {
-    const id = await this.whisper(recipient, text, replyToId);
-    await this.#said(roomOf.person(recipient), text);
+    const id = await this.toPersonUnrecorded(recipient, text, replyToId);
+    await this.#record(roomOf.person(recipient), text);
     return id;
   }
 
-  async toChannel(group: string, text: string): Promise<string> {
-    const { id } = await this.publish({ kind: CHAT, tags: [], content: text }, group);
-    await this.#said(roomOf.channel(group), text);
-    return id;
-  }
-
-  async toThread(parent: HashedEvent, text: string, tags: string[][] = []): Promise<string> {
-    const group = tagValue(parent.tags, "h");
-    const draft = replyTo(parent, text, group ? "" : (this.#runtime.settings.relays[0] ?? ""));
-    const { id } = await this.publish({ ...draft, tags: [...draft.tags, ...tags] }, group);
-    await this.#said(roomOf.thread(parent), text);
-    return id;
-  }
-
-  /** Sends a direct message (NIP-17) that stays out of the history, and so out of every prompt. */
-  async whisper(recipient: string, content: string, replyToId?: string): Promise<string> {
-    const { identity, network, clock, log } = this.#runtime;
+  /** Like `toPerson`, but the message stays out of the history, and so out of every prompt. */
+  async toPersonUnrecorded(recipient: string, content: string, replyToId?: string): Promise<string> {
+    const { identity, network, clock, log } = this.#deps;
     const tags = [["p", recipient], ...(replyToId ? [["e", replyToId]] : [])];
     const message = identity.hash({ kind: DIRECT_MESSAGE, created_at: toSeconds(clock.now()), tags, content });
-    await network.send(wrap(message, identity, recipient), await this.#inboxOf(recipient));
+    await network.send(wrap(message, identity, recipient), await this.#inboxRelaysOf(recipient));
     await network
       .send(wrap(message, identity, identity.pubkey))
       .catch(() => log.debug("No relay took the agent's own copy of a direct message."));
     return message.id;
   }
 
+  /** Sends a chat message to one of the agent's groups, and returns its id. */
+  async toChannel(group: string, text: string): Promise<string> {
+    const { id } = await this.publish({ kind: CHAT, tags: [], content: text }, group);
+    await this.#record(roomOf.channel(group), text);
+    return id;
+  }
+
+  /** Replies in public to an event, with any extra tags, and returns the reply's id. */
+  async toThread(parent: HashedEvent, text: string, tags: string[][] = []): Promise<string> {
+    const group = tagValue(parent.tags, "h");
+    const draft = replyTo(parent, text, group ? "" : (this.#deps.settings.relays[0] ?? ""));
+    const { id } = await this.publish({ ...draft, tags: [...draft.tags, ...tags] }, group);
+    await this.#record(roomOf.thread(rootOf(parent)), text);
+    return id;
+  }
+
+  /** The event with this id. Throws if none of the agent's relays has it. */
   async event(id: string): Promise<NostrEvent> {
-    const event = await this.#runtime.network.find(id);
+    const event = await this.#deps.network.find(id);
     if (!event) throw new Error(`None of the agent's relays has the event ${id}.`);
     return event;
   }
 
-  async #inboxOf(recipient: string): Promise<string[]> {
-    const { network, settings, store, policy } = this.#runtime;
-    // Someone who has written to the agent has found its relays, and is waiting for an answer.
-    const isKnown = policy.trusts(recipient) || (await store.history.of(roomOf.person(recipient))).length > 0;
+  /** The relays at which someone receives direct messages. */
+  async #inboxRelaysOf(recipient: string): Promise<readonly string[]> {
+    const { network, settings, history } = this.#deps;
+    // Someone who has written to the agent knows its relays, so they can be answered there without an inbox list.
+    const isKnown = isTrusted(recipient, settings) || (await history.of(roomOf.person(recipient))).length > 0;
     const [list] = await network.query({ kinds: [INBOX_RELAYS], authors: [recipient] }).catch((error: unknown) => {
-      // While the relays are down, the answer waits in the outbox.
+      // While the relays are down, the message waits in the outbox.
       if (isKnown) return [];
       throw error;
     });
@@ -113,13 +131,15 @@ export class Rooms {
     throw new Error(`${recipient} takes no direct messages: the agent's relays have no kind 10050 list of theirs.`);
   }
 
-  async #said(room: string, text: string): Promise<void> {
-    const { store, policy, clock } = this.#runtime;
-    const { cause } = policy;
-    // What a stranger has had the agent say elsewhere is fenced there, as an action is.
-    await store.history.add(room, { type: cause.trusted || cause.room === room ? "chat" : "say", args: { text } });
-    await store.values.set(`spoke:${room}`, clock.now(), AGENT_RETENTION);
+  /** Records what the agent said: in the history, for the channel cooldown, and for the `potential_friend` scan. */
+  async #record(room: string, text: string): Promise<void> {
+    const { values, history, causes, clock } = this.#deps;
+    const cause = causes.current;
+    // A stranger in one room can make the agent speak in another. There the text is recorded as an action instead of
+    // a chat, so that prompts mark it as untrusted.
+    await history.add(room, { type: cause.trusted || cause.room === room ? "chat" : "say", args: { text } });
+    await values.set(`spoke:${room}`, clock.now(), AGENT_RETENTION);
     if (cause.room === room && cause.requester)
-      await store.values.set(`exchange:${cause.id}`, cause.requester, AGENT_RETENTION);
+      await values.set(`exchange:${cause.id}`, cause.requester, AGENT_RETENTION);
   }
 }

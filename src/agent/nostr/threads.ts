@@ -7,6 +7,7 @@ import type { EventDraft } from "./agent-network.js";
 /** The NIP-32 namespace of attestations and of labelled comments. */
 export const LABEL_NAMESPACE = "openagents";
 
+/** The NIP-32 tags that give an event a label in this project's namespace. */
 export function labelTags(label: string): Tag[] {
   return [
     ["L", LABEL_NAMESPACE],
@@ -18,7 +19,7 @@ export function hasLabel({ tags }: HashedEvent, label: string): boolean {
   return tags.some(([name, value, namespace]) => name === "l" && value === label && namespace === LABEL_NAMESPACE);
 }
 
-/** The address of an event that later versions replace. */
+/** The address of a replaceable or addressable event. Other events have none. */
 export function addressOf({ kind, pubkey, tags }: HashedEvent): string | undefined {
   if (isReplaceableKind(kind)) return `${kind}:${pubkey}:`;
   return isAddressableKind(kind) ? `${kind}:${pubkey}:${tagValue(tags, "d") ?? ""}` : undefined;
@@ -30,21 +31,23 @@ export function parentOf(event: HashedEvent): string | undefined {
   return isHex32(id) ? id : undefined;
 }
 
-/** The id of the event at the head of its thread, which may be itself. */
+/** The id of the event at the root of this event's thread, which may be the event itself. */
 export function rootOf(event: HashedEvent): string {
   const { kind, tags } = event;
   const id = kind === NOTE ? parse(event).root?.id : kind === COMMENT && (tagValue(tags, "E") ?? parentOf(event));
   return isHex32(id) ? id : event.id;
 }
 
-/** The keys that a comment names, apart from the `p` that NIP-22 gives its parent's author. */
+/** The keys that a comment mentions. The `p` tag that NIP-22 requires for the parent's author is not a mention. */
 export function mentionsOf({ tags }: HashedEvent): string[] {
   const keys = tagValues(tags, "p");
   const author = keys.indexOf(tags.find(([name]) => name === "e")?.[3] || (tagValue(tags, "P") ?? ""));
   return keys.filter((_, index) => index !== author);
 }
 
-/** A note is answered by a note, and anything else by a comment. `relay` is where the parent can be found. */
+/**
+ * Drafts a reply: a note (NIP-10) to a note, and a comment (NIP-22) to anything else. `relay` is a hint to the parent.
+ */
 export function replyTo(parent: HashedEvent, content: string, relay: string): EventDraft {
   const { id, pubkey, kind, tags } = parent;
   if (kind === NOTE) {

@@ -1,10 +1,13 @@
-import type { SignalGroup, SignalRule } from "../core/signal.js";
+import type { SignalGroup, SignalRule } from "../engine/signal-rule.js";
 import { INTEREST_SIGNALS } from "./interests.js";
 import { MESSAGING_SIGNALS } from "./messaging.js";
 import { PROJECT_SIGNALS } from "./projects.js";
 import { SOCIAL_SIGNALS } from "./social.js";
 
-/** A labelled comment is a reply too, and a repository that lists the agent may also interest it: order counts. */
+/**
+ * The order matters, because an event raises only the first signal that matches. For example, a labelled comment is
+ * also a reply, and a repository that lists the agent as a maintainer may also match its interests.
+ */
 export const SIGNAL_GROUPS: readonly SignalGroup[] = [
   PROJECT_SIGNALS,
   MESSAGING_SIGNALS,

@@ -3,17 +3,17 @@ import { ANNOUNCEMENT, FIRST_REQUEST, LAST_REQUEST } from "../../nip90/kinds.js"
 import { parseListing } from "../../nip90/listing.js";
 import { mayAnswer } from "../../nip90/request.js";
 import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
-import type { AgentRuntime } from "../agent-runtime.js";
 import { CLASSIFIED, GROUP, NOTE, REPOSITORY } from "../core/kinds.js";
-import type { SignalFields, SignalGroup } from "../core/signal.js";
+import type { SignalContext, SignalFields, SignalGroup } from "../engine/signal-rule.js";
 import { addressOf } from "../nostr/threads.js";
 import { messageSender } from "./responses.js";
 
 const REQUESTS = Array.from({ length: LAST_REQUEST - FIRST_REQUEST + 1 }, (_, index) => FIRST_REQUEST + index);
-/** A topic is often seen if so many people have written on it within the week. */
+/** A topic raises `community_gap` if this many people have written on it within a week. */
 const MIN_AUTHORS = 5;
 const WEEK = 7 * DAY;
 
+/** Signals about services, repositories, job requests and topics that match the agent's `interests`. */
 export const INTEREST_SIGNALS: SignalGroup = {
   filters: ({ settings }) =>
     settings.interests.length > 0 ? [{ kinds: [ANNOUNCEMENT, CLASSIFIED] }, { kinds: REQUESTS }] : [],
@@ -22,14 +22,14 @@ export const INTEREST_SIGNALS: SignalGroup = {
       type: "service",
       task: "A service is on offer that matches your interests. Decide whether to write to its provider.",
       kinds: [ANNOUNCEMENT, CLASSIFIED],
-      read(event, runtime) {
+      read(event, context) {
         const listing = parseListing(event as NostrEvent);
         const offers = listing && [listing, ...listing.actions.map(({ meta }) => meta)];
         const text = offers
           ?.flatMap(({ name, description }) => [name, description])
           .filter((one) => typeof one === "string");
-        // A node announces itself again every few minutes.
-        return matching(event, runtime, text?.join("\n"), addressOf(event));
+        // A node announces itself again every few minutes, so the signal is raised once per address.
+        return matchInterests(event, context, text?.join("\n"), addressOf(event));
       },
       decisions: { ASK: messageSender },
     },
@@ -37,9 +37,9 @@ export const INTEREST_SIGNALS: SignalGroup = {
       type: "interesting_project",
       task: "A repository matches your interests. Decide whether to offer your help, in public.",
       kinds: [REPOSITORY],
-      read(event, runtime) {
-        const finding = matching(event, runtime, event.content, addressOf(event));
-        return finding && { ...finding, projectId: finding.subject };
+      read(event, context) {
+        const fields = matchInterests(event, context, event.content, addressOf(event));
+        return fields && { ...fields, projectId: fields.subject };
       },
       decisions: { OFFER: ({ projectId }, message) => [{ type: "propose_collab", args: { projectId, message } }] },
     },
@@ -47,11 +47,12 @@ export const INTEREST_SIGNALS: SignalGroup = {
       type: "bounty",
       task: "Someone bids for a job that matches your interests. Decide whether to write to them.",
       kinds: REQUESTS,
-      read(event, runtime) {
+      read(event, context) {
         const bid = Number(tagValue(event.tags, "bid"));
-        const isOpen = Number.isSafeInteger(bid) && bid > 0 && mayAnswer(event as NostrEvent, runtime.pubkey);
-        const finding = isOpen && matching(event, runtime, [event.content, ...tagValues(event.tags, "i")].join("\n"));
-        return finding && { ...finding, bid };
+        const isOpen = Number.isSafeInteger(bid) && bid > 0 && mayAnswer(event as NostrEvent, context.pubkey);
+        const fields =
+          isOpen && matchInterests(event, context, [event.content, ...tagValues(event.tags, "i")].join("\n"));
+        return fields && { ...fields, bid };
       },
       decisions: { OFFER: messageSender },
     },
@@ -68,9 +69,10 @@ export const INTEREST_SIGNALS: SignalGroup = {
   ],
 };
 
-function matching(
+/** The signal's fields, if the event's headings, text or topics contain one of the agent's interests. */
+function matchInterests(
   { tags, content }: HashedEvent,
-  { settings }: AgentRuntime,
+  { settings }: SignalContext,
   body = content,
   subject?: string,
 ): SignalFields | false {
@@ -81,7 +83,7 @@ function matching(
   return topics.length > 0 && { messagePreview, topics, subject };
 }
 
-/** With a space on either side of each word, so that "ai" is not found in "said". */
+/** Normalises a text to lower-case words with a space on either side, so that "ai" is not found in "said". */
 function wordsOf(text: string): string {
   return ` ${text
     .toLowerCase()
@@ -89,7 +91,7 @@ function wordsOf(text: string): string {
     .trim()} `;
 }
 
-async function topicsWithoutGroup({ settings, network, rooms, clock }: AgentRuntime): Promise<SignalFields[]> {
+async function topicsWithoutGroup({ settings, network, rooms, clock }: SignalContext): Promise<SignalFields[]> {
   if (settings.interests.length === 0) return [];
   const known = await network.query({ kinds: [GROUP] }, network.known);
   const names = [
@@ -97,7 +99,7 @@ async function topicsWithoutGroup({ settings, network, rooms, clock }: AgentRunt
     ...(await rooms.channels()).flatMap(({ id, name }) => [id, name]),
   ];
   const covered = wordsOf(names.join(" "));
-  const findings: SignalFields[] = [];
+  const signals: SignalFields[] = [];
   for (const topic of settings.interests.filter((one) => !covered.includes(wordsOf(one)))) {
     const notes = await network.query({
       kinds: [NOTE],
@@ -106,7 +108,7 @@ async function topicsWithoutGroup({ settings, network, rooms, clock }: AgentRunt
       limit: 100,
     });
     const count = new Set(notes.map(({ pubkey }) => pubkey)).size;
-    if (count >= MIN_AUTHORS) findings.push({ subject: topic, community: topic, messagePreview: topic, count });
+    if (count >= MIN_AUTHORS) signals.push({ subject: topic, community: topic, messagePreview: topic, count });
   }
-  return findings;
+  return signals;
 }

@@ -1,12 +1,12 @@
 import { type HashedEvent, tagValue, tagValues } from "../../nostr/event.js";
-import type { AgentRuntime } from "../agent-runtime.js";
 import { CHAT, COMMENT, DIRECT_MESSAGE, NOTE } from "../core/kinds.js";
-import type { SignalFields, SignalGroup } from "../core/signal.js";
+import { roomOf } from "../core/room.js";
+import type { SignalContext, SignalFields, SignalGroup } from "../engine/signal-rule.js";
 import { wrapsFor } from "../nostr/nip17.js";
-import { roomOf } from "../nostr/rooms.js";
-import { parentOf } from "../nostr/threads.js";
+import { parentOf, rootOf } from "../nostr/threads.js";
 import { replyInRoom } from "./responses.js";
 
+/** Signals about direct messages, messages in channels, and replies to the agent's posts. */
 export const MESSAGING_SIGNALS: SignalGroup = {
   filters: ({ pubkey }) => [wrapsFor(pubkey), { kinds: [NOTE, COMMENT], "#p": [pubkey] }],
   rules: [
@@ -28,8 +28,8 @@ export const MESSAGING_SIGNALS: SignalGroup = {
       type: "channel_mention",
       task: "Someone has mentioned you in a channel. Answer them.",
       kinds: [CHAT],
-      read: (event, runtime, relay) =>
-        tagValues(event.tags, "p").includes(runtime.pubkey) && inChannel(event, runtime, relay),
+      read: (event, context, relay) =>
+        tagValues(event.tags, "p").includes(context.pubkey) && inChannel(event, context, relay),
       reply: replyInRoom,
     },
     {
@@ -47,15 +47,19 @@ export const MESSAGING_SIGNALS: SignalGroup = {
         const id = parentOf(event);
         const parent = id ? await network.find(id) : undefined;
         const community = tagValue(event.tags, "h");
-        return parent?.pubkey === pubkey && { room: roomOf.thread(event), parentCid: id, community };
+        return parent?.pubkey === pubkey && { room: roomOf.thread(rootOf(event)), parentCid: id, community };
       },
       reply: replyInRoom,
     },
   ],
 };
 
-/** Only a group's own relay knows who may write in it. */
-async function inChannel({ tags }: HashedEvent, { rooms }: AgentRuntime, relay: string): Promise<SignalFields | false> {
+/** A group's message counts only from that group's relay, since no other relay checks who may write in it. */
+async function inChannel(
+  { tags }: HashedEvent,
+  { rooms }: SignalContext,
+  relay: string,
+): Promise<SignalFields | false> {
   const channel = (await rooms.channels()).find((one) => one.id === tagValue(tags, "h") && one.relay === relay);
   if (!channel) return false;
   const { id, name = id } = channel;

@@ -1,4 +1,5 @@
-import type { SignalResponse } from "../core/signal.js";
+// What the agent does with a model's text about a signal. The rules name these as their `reply` or `decisions`.
+import type { SignalResponse } from "../engine/signal-rule.js";
 
 export const replyInRoom: SignalResponse = (_, text) => [{ type: "chat", args: { text } }];
 

@@ -5,53 +5,44 @@ import { toPublicKey } from "../../base/keys.js";
 import { sanitizeForPrompt } from "../../base/prompt-fence.js";
 import { actionsOf } from "../../client/actions.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import { CARD_ID, type ChainRegistration } from "./card.js";
+import type { AgentContext } from "../engine/action-api.js";
+import { CARD_ID } from "./card.js";
 import type { ChainRegistry } from "./chain/chain-registry.js";
 import type { ChainRegistries } from "./chain-registries.js";
-import { fetchSmallFile } from "./files.js";
+import { type FetchDeps, fetchSmallFile } from "./files.js";
+import type { ChainRegistration, FoundAgent } from "./results.js";
 import type { AgentRef, NetworkName } from "./schemas.js";
 
 const CARD_TTL = DAY;
-const RETRY_PAUSE = 10 * MINUTE;
-const NOSTR_CARDS = "cards";
+const UNREADABLE_CARD_TTL = 10 * MINUTE;
+const NOSTR_CARDS_KEY = "cards";
 /** How many of a registry's newest agents a search looks at, and how many at once. */
-const DEPTH = 200;
-const BATCH = 10;
+const SEARCH_DEPTH = 200;
+const BATCH_SIZE = 10;
 
-export interface FoundAgent {
-  /** A Nostr key, or an ERC-8004 id. */
-  id: string;
-  /** The same key, or the address that holds the id. */
-  owner: string;
-  /** Where it takes messages. For an agent on chain this is its card's claim, and no proof. */
-  pubkey?: string;
-  name: string;
-  description: string;
-  capabilities: string[];
-}
+type DirectoryDeps = Pick<AgentContext, "store" | "network" | "client" | "log"> & FetchDeps;
 
-/** Other agents' cards, from relays and from the identity registry. */
+/** Finds other agents by their cards, on relays and in the identity registry. Cards are cached. */
 export class AgentDirectory {
-  readonly #runtime: AgentRuntime;
+  readonly #deps: DirectoryDeps;
   readonly #registries: ChainRegistries;
 
-  constructor(runtime: AgentRuntime, registries: ChainRegistries) {
-    this.#runtime = runtime;
+  constructor(deps: DirectoryDeps, registries: ChainRegistries) {
+    this.#deps = deps;
     this.#registries = registries;
   }
 
-  /** The chain's newest and Nostr's best rated take turns, so that neither crowds out the other. */
+  /** Interleaves the chain's newest matches with Nostr's best rated, so that neither source crowds out the other. */
   async search(search: { keyword?: string; limit: number; network: NetworkName }): Promise<FoundAgent[]> {
     const { keyword = "", limit, network } = search;
     const matches = ({ name, description, capabilities }: FoundAgent): boolean =>
       [name, description, ...capabilities].some((text) => text.toLowerCase().includes(keyword.toLowerCase()));
     const sources = await Promise.all([this.#onChain(network, matches, limit), this.#onNostr(matches)]);
-    const turns = Array.from({ length: limit }, (_, place) => sources.flatMap((found) => found[place] ?? []));
-    return turns.flat().slice(0, limit);
+    const interleaved = Array.from({ length: limit }, (_, rank) => sources.flatMap((found) => found[rank] ?? []));
+    return interleaved.flat().slice(0, limit);
   }
 
-  /** The Nostr key at which an agent takes messages. */
+  /** The Nostr key at which an agent receives messages. */
   async keyOf(target: AgentRef): Promise<string> {
     if ("pubkey" in target) return target.pubkey;
     const registry = await this.#registries.open();
@@ -61,18 +52,18 @@ export class AgentDirectory {
     return pubkey;
   }
 
-  /** Drops what is cached of the agent's own card. */
+  /** Removes the agent's own card from the cache, after it has changed. */
   async forget(registrations: ChainRegistration[]): Promise<void> {
     const keys = registrations.map(({ agentRegistry, agentId }) => cardKey(agentRegistry, agentId));
-    for (const key of [NOSTR_CARDS, ...keys]) await this.#runtime.store.values.take(key);
+    for (const key of [NOSTR_CARDS_KEY, ...keys]) await this.#deps.store.values.take(key);
   }
 
   async #onNostr(matches: (agent: FoundAgent) => boolean): Promise<FoundAgent[]> {
-    const { store, client, log } = this.#runtime;
-    let found = (await store.values.get<FoundAgent[]>(NOSTR_CARDS))?.filter(matches) ?? [];
+    const { store, client, log } = this.#deps;
+    let found = (await store.values.get<FoundAgent[]>(NOSTR_CARDS_KEY))?.filter(matches) ?? [];
     if (found.length === 0) {
       const all = await this.#announced();
-      await store.values.set(NOSTR_CARDS, all, CARD_TTL);
+      await store.values.set(NOSTR_CARDS_KEY, all, CARD_TTL);
       found = all.filter(matches);
     }
     const ranked = await client
@@ -81,9 +72,12 @@ export class AgentDirectory {
     return ranked?.map(({ agent }) => agent) ?? found;
   }
 
-  /** One entry for each key: its card or its newest node, with all that its nodes offer. */
+  /**
+   * One entry per key, described by its card or else its newest node, with the actions of all its nodes as
+   * capabilities.
+   */
   async #announced(): Promise<FoundAgent[]> {
-    const { client, network } = this.#runtime;
+    const { client, network } = this.#deps;
     const cards = await network.query({ kinds: [ANNOUNCEMENT], "#d": [CARD_ID] });
     const agents = new Map<string, FoundAgent>();
     const add = (pubkey: string, card: Record<string, unknown>, offers: string[] = []): void => {
@@ -104,30 +98,30 @@ export class AgentDirectory {
   async #onChain(network: NetworkName, matches: (agent: FoundAgent) => boolean, limit: number): Promise<FoundAgent[]> {
     if (!this.#registries.networks.includes(network)) return [];
     const registry = await this.#registries.open(network);
-    const ids = await registry.newest(DEPTH);
+    const ids = await registry.newest(SEARCH_DEPTH);
     const found: FoundAgent[] = [];
     while (ids.length > 0 && found.length < limit) {
-      const cards = await Promise.all(ids.splice(0, BATCH).map((id) => this.#card(registry, id)));
+      const cards = await Promise.all(ids.splice(0, BATCH_SIZE).map((id) => this.#card(registry, id)));
       found.push(...cards.filter(matches));
     }
     return found;
   }
 
-  /** An agent whose file cannot be read has a blank card, and is tried again sooner. */
+  /** Reads the card of an agent on chain. If its file cannot be read the card is blank, and is cached only briefly. */
   async #card(registry: ChainRegistry, id: bigint): Promise<FoundAgent> {
-    const { store, log } = this.#runtime;
+    const { store, log } = this.#deps;
     const key = cardKey(registry.name, id);
     const cached = await store.values.get<FoundAgent>(key);
     if (cached) return cached;
     const { owner, uri } = await registry.get({ id });
-    const file = await fetchSmallFile(uri, this.#runtime, this.#registries.settings.ipfsGateway).catch((error) =>
+    const file = await fetchSmallFile(uri, this.#deps, this.#registries.settings.ipfsGateway).catch((error) =>
       log.warn(`The card of agent ${id} cannot be read: ${messageOf(error)}`),
     );
     const card = parseFields(file?.toString().trim() ?? "");
     const nostr = listOf(card.services).find((service) => textOf(member(service, "name")).toLowerCase() === "nostr");
     const pubkey = toPublicKey(textOf(member(nostr, "endpoint")).replace(/^nostr:/, ""));
     const agent = { id: String(id), owner, pubkey, ...summaryOf(card) };
-    await store.values.set(key, agent, file ? CARD_TTL : RETRY_PAUSE);
+    await store.values.set(key, agent, file ? CARD_TTL : UNREADABLE_CARD_TTL);
     return agent;
   }
 }
@@ -136,7 +130,7 @@ function cardKey(registry: string, id: bigint | number): string {
   return `card:${registry}:${id}`;
 }
 
-/** What is kept of a stranger's card. */
+/** The fields that are kept of a stranger's card, cut to length and made safe for a prompt. */
 function summaryOf(card: Record<string, unknown>): Pick<FoundAgent, "name" | "description" | "capabilities"> {
   const capabilities = listOf(card.capabilities).flatMap((one) => textOf(one) || []);
   return {

@@ -4,55 +4,47 @@ import { dataFile } from "../../base/data-dir.js";
 import { SetupError } from "../../base/errors.js";
 import { parseFields } from "../../base/json.js";
 import { ANNOUNCEMENT, PROFILE } from "../../nip90/kinds.js";
-import type { AgentRuntime } from "../agent-runtime.js";
+import type { AgentContext } from "../engine/action-api.js";
 import type { ChainRegistries } from "./chain-registries.js";
 import type { CardFields } from "./options.js";
+import type { AgentCard, ChainRegistration } from "./results.js";
 
-/** The `d` of an agent's kind 31990, which tells it from an app's. */
+/** The `d` tag of an agent's card (kind 31990), which distinguishes it from an app's announcement. */
 export const CARD_ID = "openagents-agent";
 
-export interface ChainRegistration {
-  agentId: number;
-  agentRegistry: string;
-}
+type CardDeps = Pick<AgentContext, "replaceable" | "settings" | "pubkey">;
 
-export interface AgentCard extends CardFields {
-  /** The agent's Nostr key. */
-  address: string;
-  /** With a registry: where the chain says that the registration file is, what it holds, and where it was saved. */
-  agentURI?: string;
-  registration?: Record<string, unknown> & { registrations: ChainRegistration[] };
-  file?: string;
-}
-
-/** Publishes the fields that the operator wrote for the card, and nothing that is derived from the agent's setup. */
+/**
+ * Publishes the card, and merges it into the agent's profile. It has only what the operator wrote for it, so nothing of
+ * the agent's setup can leak.
+ */
 export async function publishCard(
-  runtime: AgentRuntime,
+  deps: CardDeps,
   registries: ChainRegistries,
   fields?: CardFields,
 ): Promise<AgentCard> {
   if (!fields) throw new SetupError("The agent has no card. Give the social tools `card: { name }`.");
-  const { reviser, pubkey } = runtime;
+  const { replaceable, pubkey } = deps;
   const { name, description: about, picture, website, version, capabilities } = fields;
-  // Without those that are undefined, which would erase what the profile has.
+  // The round trip drops undefined fields, which would otherwise erase the profile's values.
   const profile = parseFields(JSON.stringify({ name, about, picture, website, bot: true }));
-  await reviser.update({ kinds: [PROFILE], authors: [pubkey] }, (current) => ({
+  await replaceable.update({ kinds: [PROFILE], authors: [pubkey] }, (current) => ({
     kind: PROFILE,
     tags: current?.tags ?? [],
     content: JSON.stringify({ ...parseFields(current?.content.trim() ?? ""), ...profile }),
   }));
-  await reviser.update({ kinds: [ANNOUNCEMENT], authors: [pubkey], "#d": [CARD_ID] }, () => ({
+  await replaceable.update({ kinds: [ANNOUNCEMENT], authors: [pubkey], "#d": [CARD_ID] }, () => ({
     kind: ANNOUNCEMENT,
     tags: [["d", CARD_ID]],
     content: JSON.stringify({ ...profile, version, capabilities }),
   }));
-  const onChain = registries.networks.length > 0 && (await saveRegistration(runtime, registries, fields));
+  const onChain = registries.networks.length > 0 && (await saveRegistration(deps, registries, fields));
   return { ...fields, address: pubkey, ...onChain };
 }
 
-/** ERC-8004's registration file, for the operator to host. */
+/** Writes the ERC-8004 registration file to DATA_DIR, for the operator to host. */
 async function saveRegistration(
-  { settings, pubkey }: AgentRuntime,
+  { settings, pubkey }: CardDeps,
   registries: ChainRegistries,
   { name, description = "", picture: image, website, version, capabilities }: CardFields,
 ): Promise<Pick<AgentCard, "agentURI" | "registration" | "file">> {

@@ -1,24 +1,27 @@
 import { loadOrCreateSecret } from "../../base/data-dir.js";
 import { JobError, SetupError } from "../../base/errors.js";
-import type { AgentRuntime } from "../agent-runtime.js";
+import type { AgentContext } from "../engine/action-api.js";
 import type { ChainRegistry } from "./chain/chain-registry.js";
 import type { RegistrySettings } from "./options.js";
 import type { NetworkName } from "./schemas.js";
 
+type RegistriesDeps = Pick<AgentContext, "settings" | "pubkey" | "store" | "clock" | "closing">;
+
 /** The ERC-8004 registries that the operator configured. viem is loaded only when one of them is used. */
 export class ChainRegistries {
   readonly settings: RegistrySettings;
-  /** Those that are configured, mainnet first. */
+  /** The networks that are configured, mainnet first. */
   readonly networks: NetworkName[];
-  readonly #runtime: AgentRuntime;
+  readonly #deps: RegistriesDeps;
   readonly #opened = new Map<NetworkName, Promise<ChainRegistry>>();
 
-  constructor(runtime: AgentRuntime, settings: RegistrySettings) {
-    this.#runtime = runtime;
+  constructor(deps: RegistriesDeps, settings: RegistrySettings) {
+    this.#deps = deps;
     this.settings = settings;
     this.networks = (["mainnet", "testnet"] as const).filter((network) => settings[network]);
   }
 
+  /** Connects to a network's registry on first use. A connection that failed is tried again at the next call. */
   open(network: NetworkName = this.networks[0] ?? "mainnet"): Promise<ChainRegistry> {
     const opened = this.#opened.get(network) ?? this.#connect(network);
     this.#opened.set(network, opened);
@@ -27,7 +30,7 @@ export class ChainRegistries {
   }
 
   async #connect(network: NetworkName): Promise<ChainRegistry> {
-    const { settings, pubkey } = this.#runtime;
+    const { settings, pubkey } = this.#deps;
     const chain = this.settings[network];
     if (!chain) {
       throw new JobError(
@@ -40,6 +43,7 @@ export class ChainRegistries {
     const { ChainRegistry } = await import("./chain/chain-registry.js");
     const key =
       this.settings.privateKey ?? loadOrCreateSecret(settings.dataDir, `agent-${pubkey.slice(0, 16)}.chain.key`);
-    return ChainRegistry.connect(chain, key, this.#runtime);
+    const { store, clock, closing } = this.#deps;
+    return ChainRegistry.connect(chain, key, { values: store.values, clock, closing });
   }
 }

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { JobError, SetupError } from "../../base/errors.js";
-import type { AgentRuntime } from "../agent-runtime.js";
 import * as field from "../core/fields.js";
-import { receivedMessages } from "./inbox.js";
+import type { AgentContext } from "../engine/action-api.js";
+import { type InboxDeps, receivedMessages } from "./inbox.js";
 
 const NEW_CHILD = z.strictObject({
   id: z.string().trim().min(1).max(200),
@@ -11,49 +11,79 @@ const NEW_CHILD = z.strictObject({
   pubkey: field.pubkey,
 });
 
-export interface ChildAgent extends z.output<typeof NEW_CHILD> {
+/** An agent that this one directs. */
+export interface ChildAgent {
+  /** The id that the program gave it, which `message_child` takes. */
+  id: string;
+  /** What it is called in results and errors. */
+  name: string;
+  /** Its Nostr key, in hex. */
+  pubkey: string;
+  /** It is `wallet_verified` once it has proved that it holds its key. */
   status: "registered" | "wallet_verified";
   /** The child proves its key by sending this to the parent, as a direct message. */
   challenge: string;
 }
 
-/** The agents that this one directs. Only the program adds them: no action does. */
-export class ChildAgents {
-  readonly #runtime: AgentRuntime;
+type ChildDeps = Pick<AgentContext, "store"> & InboxDeps;
 
-  constructor(runtime: AgentRuntime) {
-    this.#runtime = runtime;
+/**
+ * The agents that this one directs, as `social.children`. Only the program can add one: no action does, so a model
+ * cannot.
+ *
+ * @example
+ * ```ts
+ * import type { SocialTools } from "openagents-node/agent";
+ *
+ * declare const social: SocialTools;
+ *
+ * const { challenge } = await social.children.add({ id: "c1", name: "Worker", pubkey: "npub1…" });
+ * console.log(`The child must send this back as a direct message: ${challenge}`);
+ * ```
+ */
+export class ChildAgents {
+  readonly #deps: ChildDeps;
+
+  /** @internal */
+  constructor(deps: ChildDeps) {
+    this.#deps = deps;
   }
 
-  /** A child that is added again keeps its proof, unless its key is another. */
-  async add(given: z.input<typeof NEW_CHILD>): Promise<ChildAgent> {
+  /** Adds a child. One that is added again stays verified, unless its key has changed. */
+  async add(given: Pick<ChildAgent, "id" | "name" | "pubkey">): Promise<ChildAgent> {
     const { data, error } = NEW_CHILD.safeParse(given);
     if (error) throw new SetupError(`The child cannot be added. ${field.describeIssues(error)}`);
-    const known = await this.#runtime.store.values.get<ChildAgent>(keyOf(data.id));
+    const known = await this.#deps.store.values.get<ChildAgent>(keyOf(data.id));
     if (known?.pubkey === data.pubkey) return this.#save({ ...known, ...data });
     return this.#save({ ...data, status: "registered", challenge: `child-proof-${randomBytes(16).toString("hex")}` });
   }
 
+  /** Forgets a child. */
   async remove(id: string): Promise<void> {
-    await this.#runtime.store.values.take(keyOf(id));
+    await this.#deps.store.values.take(keyOf(id));
   }
 
-  /** The child, if it has proved its key. Throws otherwise. */
+  /**
+   * Returns the child if it has proved its key, and throws otherwise.
+   * @internal
+   */
   async verified(id: string): Promise<ChildAgent> {
-    const child = await this.#runtime.store.values.get<ChildAgent>(keyOf(id));
+    const child = await this.#deps.store.values.get<ChildAgent>(keyOf(id));
     if (!child) throw new JobError(`No child ${JSON.stringify(id)} is registered.`);
     if (child.status === "wallet_verified") return child;
-    const messages = await receivedMessages(this.#runtime);
+    const messages = await receivedMessages(this.#deps);
     if (!messages.some(({ pubkey, content }) => pubkey === child.pubkey && content.includes(child.challenge))) {
       throw new JobError(`${child.name} has not proved its key. It must send its challenge as a direct message.`);
     }
     // It may have been removed, or given another key, while the relays were asked.
-    const now = await this.#runtime.store.values.get<ChildAgent>(keyOf(id));
-    return now?.challenge === child.challenge ? this.#save({ ...now, status: "wallet_verified" }) : this.verified(id);
+    const latest = await this.#deps.store.values.get<ChildAgent>(keyOf(id));
+    return latest?.challenge === child.challenge
+      ? this.#save({ ...latest, status: "wallet_verified" })
+      : this.verified(id);
   }
 
   async #save(child: ChildAgent): Promise<ChildAgent> {
-    await this.#runtime.store.values.set(keyOf(child.id), child);
+    await this.#deps.store.values.set(keyOf(child.id), child);
     return child;
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { publicKey } from "../../base/settings/formats.js";
+import type { Rating } from "../../nip90/rating.js";
 import * as field from "../core/fields.js";
 import { CHAIN_ADDRESS, type Hex } from "./options.js";
 
@@ -8,7 +9,10 @@ export const MAX_COMMENT = 500;
 
 /** An agent on chain, by its id or by its owner's address. */
 export type ChainAgentRef = { id: bigint } | { address: Hex };
+/** Another agent, by its Nostr key or on chain. */
 export type AgentRef = { pubkey: string } | ChainAgentRef;
+
+export type RatingInput = Pick<Rating, "score" | "comment">;
 
 const target = field.parsedAs<AgentRef>({
   allowed: "a Nostr key (an npub or hex), an ERC-8004 id, or a 0x address",
@@ -69,7 +73,7 @@ export const SOCIAL_SCHEMAS = {
   }),
 };
 
-/** The refusal of a message that is too long. */
+/** The error for a message that is too long, or nothing if it fits. */
 export function tooLongError(content: string): string | undefined {
   const bytes = Buffer.byteLength(content);
   return bytes > MAX_MESSAGE_BYTES

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { JobError } from "../../base/errors.js";
-import type { AgentRuntime } from "../agent-runtime.js";
-import type { Action, Risk } from "../core/action.js";
+import { type Risk, resultOrThrow } from "../core/action.js";
+import type { Action, AgentContext } from "../engine/action-api.js";
 import { AgentDirectory } from "./agent-directory.js";
 import { AgentRatings } from "./agent-ratings.js";
 import { publishCard } from "./card.js";
@@ -20,23 +20,40 @@ type Tool<Type extends Name, Result> = (
 interface Definition<Type extends Name, Result> {
   risk: Risk;
   description: string;
-  /** It reads or speaks in private, so no stranger may talk the model into it. */
+  /** For a tool that reads or sends private messages: it fails if a stranger's message is its cause. */
   trustedOnly?: boolean;
   run(args: z.output<(typeof SOCIAL_SCHEMAS)[Type]>): Promise<Result>;
 }
 
-/** Messages, discovery and reputation. Each method performs the action of its name, and throws unless that is done. */
+/**
+ * Eight actions with which an agent messages, finds and rates other agents. Each method performs the action of its
+ * name, so it passes the policy and is logged. It throws unless the action is done.
+ *
+ * @example
+ * ```ts
+ * import { AgentRuntime, SocialTools } from "openagents-node/agent";
+ *
+ * const runtime = new AgentRuntime({ relays: ["wss://relay.example.com"] });
+ * const social = new SocialTools(runtime, { card: { name: "Ada" } });
+ * await runtime.connect();
+ *
+ * await social.update_agent_card();
+ * console.log(await social.discover_agents({ keyword: "translate" }));
+ * ```
+ */
 export class SocialTools {
-  /** For an agent's `actions`: all eight, or those that its model should have. */
+  /** The eight actions. To give them to a model, put some or all of them among an agent's `actions`. */
   readonly actions: Action[] = [];
+  /** The agents that `message_child` can write to. */
   readonly children: ChildAgents;
-  readonly #runtime: AgentRuntime;
+  readonly #runtime: AgentContext;
   readonly #card?: CardFields;
   readonly #registries: ChainRegistries;
   readonly #directory: AgentDirectory;
   readonly #ratings: AgentRatings;
 
-  constructor(runtime: AgentRuntime, options: SocialOptions = {}) {
+  /** Declares the actions on an `AgentRuntime`, which need not be connected yet. */
+  constructor(runtime: AgentContext, options: SocialOptions = {}) {
     const { card, registry } = socialSettings(options);
     this.#runtime = runtime;
     this.#card = card;
@@ -44,9 +61,10 @@ export class SocialTools {
     this.#directory = new AgentDirectory(runtime, this.#registries);
     this.#ratings = new AgentRatings(runtime, this.#registries);
     this.children = new ChildAgents(runtime);
-    for (const action of this.actions) runtime.performer.declare(action);
+    for (const action of this.actions) runtime.declare(action);
   }
 
+  /** Sends a direct message. For one over 10,240 bytes it returns the error as its result, and does not throw. */
   readonly send_message = returningTooLongError(
     this.#tool("send_message", {
       risk: "caution",
@@ -58,6 +76,7 @@ export class SocialTools {
     }),
   );
 
+  /** Returns the oldest unread direct messages, as many as fit a prompt, and marks them as read. */
   readonly check_social_inbox = this.#tool("check_social_inbox", {
     risk: "safe",
     description: "Read your unread private messages.",
@@ -65,6 +84,7 @@ export class SocialTools {
     run: () => takeUnread(this.#runtime),
   });
 
+  /** Registers the agent in an ERC-8004 identity registry, once. It is dangerous, since it costs gas. */
   readonly register_erc8004 = this.#tool("register_erc8004", {
     risk: "dangerous",
     description: "Register on chain (ERC-8004), once, with the URI of your card. It costs gas.",
@@ -74,6 +94,7 @@ export class SocialTools {
     },
   });
 
+  /** Publishes the agent's card, and returns it. */
   readonly update_agent_card = this.#tool("update_agent_card", {
     risk: "caution",
     description: "Publish your public card, so that others can discover you.",
@@ -84,12 +105,14 @@ export class SocialTools {
     },
   });
 
+  /** Finds agents and providers by a keyword in their name, description or capabilities. */
   readonly discover_agents = this.#tool("discover_agents", {
     risk: "safe",
     description: "Find agents and providers, by a keyword in their name, description or capabilities.",
     run: (search) => this.#directory.search(search),
   });
 
+  /** Rates another agent in public, from 1 to 5. It is dangerous, and on chain it costs gas. */
   readonly give_feedback = this.#tool("give_feedback", {
     risk: "dangerous",
     description: "Rate another agent in public, from 1 to 5. On chain it costs gas.",
@@ -97,12 +120,14 @@ export class SocialTools {
       `Feedback submitted. TX: ${await this.#ratings.give(agent_id, verdict, network)}`,
   });
 
+  /** Reads how an agent is rated, by followed keys and by strangers. By default, this agent. */
   readonly check_reputation = this.#tool("check_reputation", {
     risk: "safe",
     description: "Read how an agent is rated, by keys that you follow and by strangers. By default, yourself.",
     run: ({ agent_address }) => this.#ratings.read(agent_address ?? { pubkey: this.#runtime.pubkey }),
   });
 
+  /** Sends a direct message to a child that has proved its key. */
   readonly message_child = this.#tool("message_child", {
     risk: "caution",
     description: "Send a private, signed message to one of your child agents.",
@@ -114,11 +139,12 @@ export class SocialTools {
     },
   });
 
-  /** The address that pays for gas. It needs a registry. */
+  /** The address that pays for gas, for you to fund. Throws if no registry is configured. */
   async chainAddress(): Promise<Hex> {
     return (await this.#registries.open()).address;
   }
 
+  /** Adds a tool to `actions`, and returns the method that performs it. */
   #tool<Type extends Name, Result>(type: Type, definition: Definition<Type, Result>): Tool<Type, Result> {
     const { risk, description, trustedOnly, run } = definition;
     this.actions.push({
@@ -131,15 +157,14 @@ export class SocialTools {
         return run(data.message.args as Parameters<typeof run>[0]);
       },
     });
-    return async (...[args]) => {
-      const outcome = await this.#runtime.perform(type, args);
-      if (outcome.status !== "done") throw new Error(outcome.reason);
-      return outcome.result as Result;
-    };
+    return async (...[args]) => resultOrThrow(await this.#runtime.perform(type, args)) as Result;
   }
 }
 
-/** The refusal of a message that is too long is the answer, so that its sender can shorten it and try again. */
+/**
+ * Returns the error for a message that is too long instead of throwing it, so that a model can shorten it and try
+ * again.
+ */
 function returningTooLongError(send: Tool<"send_message", string>): Tool<"send_message", string> {
   return (args) => send(args).catch((error) => tooLongError(String(args?.content)) ?? Promise.reject(error));
 }

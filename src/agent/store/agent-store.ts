@@ -30,7 +30,7 @@ export class AgentStore {
   readonly #database: Database;
 
   /** @internal */
-  static async open(path: string, _pubkey: string, clock: Clock, log: Logger): Promise<AgentStore> {
+  static async open(path: string, clock: Clock, log: Logger): Promise<AgentStore> {
     const database = await openSqliteFile(path, AGENT_MIGRATIONS, clock);
     return new AgentStore(database, new Store(database, clock, log));
   }

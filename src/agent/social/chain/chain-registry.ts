@@ -9,40 +9,30 @@ import {
 } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 import { JobError, SetupError } from "../../../base/errors.js";
-import type { Rating } from "../../../nip90/rating.js";
-import type { AgentRuntime } from "../../agent-runtime.js";
-import type { RatingInput } from "../agent-ratings.js";
 import type { ChainSettings, Hex } from "../options.js";
-import type { ChainAgentRef } from "../schemas.js";
+import type { ChainAgentRef, RatingInput } from "../schemas.js";
 import { IDENTITY_ABI } from "./abi.js";
-import { feedbackCall, feedbackOn } from "./feedback.js";
+import { type ChainAgent, type ChainFeedback, feedbackCall, feedbackOn } from "./feedback.js";
 import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "./transaction-sender.js";
-
-export interface ChainAgent {
-  id: bigint;
-  owner: Hex;
-  uri: string;
-}
-
-export interface ChainFeedback extends Rating {
-  /** The comment is in a file. There is none if that cannot be read, or does not have its hash. */
-  readComment(read: (uri: string) => Promise<Buffer>): Promise<string | undefined>;
-}
 
 /** One chain's identity and reputation registries (ERC-8004). Addresses are in lower case. */
 export class ChainRegistry {
   /** `eip155:<chain>:<identity registry>` */
   readonly name: string;
-  /** The agent's own. */
+  /** The address of the agent's own account. */
   readonly address: Hex;
   readonly #chain: ChainSettings;
   readonly #deps: TransactionSenderDeps;
   readonly #client: PublicClient;
   readonly #sender: TransactionSender;
 
-  static connect(chain: ChainSettings, key: Uint8Array, runtime: AgentRuntime): Promise<ChainRegistry> {
+  static connect(
+    chain: ChainSettings,
+    key: Uint8Array,
+    services: Pick<TransactionSenderDeps, "values" | "clock" | "closing">,
+  ): Promise<ChainRegistry> {
     return withSafeErrors(async () => {
-      // With CCIP-Read, a contract could name a URL to be fetched past the address guard.
+      // CCIP-Read is off, because it would let a contract have a URL fetched without the address guard.
       const client = createPublicClient({ transport: http(chain.rpcUrl), ccipRead: false });
       const chainId = await client.getChainId();
       for (const address of [chain.identity, chain.reputation]) {
@@ -52,7 +42,7 @@ export class ChainRegistry {
         );
       }
       const account = privateKeyToAccount(toHex(key));
-      const registry = new ChainRegistry(chain, { client, account, chainId, maxFee: chain.maxFee, runtime });
+      const registry = new ChainRegistry(chain, { client, account, chainId, maxFee: chain.maxFee, ...services });
       await registry.#sender.resend();
       return registry;
     });
@@ -67,6 +57,7 @@ export class ChainRegistry {
     this.#sender = new TransactionSender(parts);
   }
 
+  /** Registers the agent's account, unless it is registered already. */
   register(uri: string): Promise<{ agentId: string; txHash: Hex }> {
     const { address, name } = this;
     const data = encodeFunctionData({ abi: IDENTITY_ABI, functionName: "register", args: [uri] });
@@ -81,15 +72,15 @@ export class ChainRegistry {
     });
   }
 
-  async rate(target: ChainAgentRef, verdict: RatingInput): Promise<Hex> {
+  async rate(target: ChainAgentRef, rating: RatingInput): Promise<Hex> {
     const { id, owner } = await this.get(target);
     if (owner === this.address) throw new JobError("An agent cannot rate itself.");
-    const data = feedbackCall(id, verdict, {
+    const data = feedbackCall(id, rating, {
       agentRegistry: this.name,
       clientAddress: `eip155:${this.#deps.chainId}:${this.address}`,
-      createdAt: new Date(this.#deps.runtime.clock.now()).toISOString(),
+      createdAt: new Date(this.#deps.clock.now()).toISOString(),
     });
-    const [to, terms] = [this.#chain.reputation, `${verdict.score} ${verdict.comment}`];
+    const [to, terms] = [this.#chain.reputation, `${rating.score} ${rating.comment}`];
     return withSafeErrors(() => this.#sender.send({ to, data, subject: `${to}:${id}`, terms }));
   }
 
@@ -97,7 +88,10 @@ export class ChainRegistry {
     return withSafeErrors(() => feedbackOn(agent, this.#client, this.#chain));
   }
 
-  /** Anyone can give a token to anyone, so an address stands only for an agent that it registered and still holds. */
+  /**
+   * Finds an agent. Anyone can transfer a token to any address, so an address refers only to an agent that it
+   * registered itself and still holds.
+   */
   find(target: ChainAgentRef): Promise<ChainAgent | undefined> {
     return withSafeErrors(async () => {
       for (const id of "id" in target ? [target.id] : await this.#registeredBy(target.address)) {
@@ -109,13 +103,16 @@ export class ChainRegistry {
     });
   }
 
+  /** Like `find`, but throws if there is no such agent. */
   async get(target: ChainAgentRef): Promise<ChainAgent> {
     const agent = await this.find(target);
     if (!agent) throw new JobError(`No agent ${"id" in target ? target.id : target.address} is in ${this.name}.`);
     return agent;
   }
 
-  /** The latest ids. They count up from 0 or 1, so bisection finds the last without reading all of the chain's events. */
+  /**
+   * The newest ids. Ids count up from 0 or 1, so a binary search finds the last one without reading the chain's events.
+   */
   newest(count: number): Promise<bigint[]> {
     return withSafeErrors(async () => {
       let [last, beyond] = [0n, 1n];
@@ -130,7 +127,7 @@ export class ChainRegistry {
     });
   }
 
-  /** Newest first. */
+  /** The ids that an address has registered, newest first. */
   async #registeredBy(owner: Hex): Promise<bigint[]> {
     const { identity: address, fromBlock } = this.#chain;
     const search = { address, abi: IDENTITY_ABI, eventName: "Registered", fromBlock: BigInt(fromBlock) } as const;
@@ -153,6 +150,7 @@ export class ChainRegistry {
   }
 }
 
+/** Replaces viem's errors with ones that do not quote the endpoint's URL. */
 function withSafeErrors<Result>(work: () => Promise<Result>): Promise<Result> {
   return work().catch((error) => {
     throw error instanceof BaseError ? new Error(`The chain's endpoint failed: ${safeMessageOf(error)}`) : error;

@@ -1,13 +1,25 @@
 import { encodeFunctionData, keccak256, type PublicClient, zeroHash } from "viem";
 import { parseFields } from "../../../base/json.js";
-import type { RatingInput } from "../agent-ratings.js";
+import type { Rating } from "../../../nip90/rating.js";
 import type { ChainSettings, Hex } from "../options.js";
+import type { RatingInput } from "../schemas.js";
 import { REPUTATION_ABI } from "./abi.js";
-import type { ChainAgent, ChainFeedback } from "./chain-registry.js";
 
 /** ERC-8004's tag for quality, which runs from 0 to 100. */
 const STARRED = "starred";
 const PER_STAR = 20;
+
+/** An entry in the identity registry. `uri` is where its registration file is. */
+export interface ChainAgent {
+  id: bigint;
+  owner: Hex;
+  uri: string;
+}
+
+export interface ChainFeedback extends Rating {
+  /** Reads the comment from the feedback's file. Returns nothing if the file cannot be read, or its hash is wrong. */
+  readComment(read: (uri: string) => Promise<Buffer>): Promise<string | undefined>;
+}
 
 interface Origin {
   agentRegistry: string;
@@ -15,7 +27,10 @@ interface Origin {
   createdAt: string;
 }
 
-/** The call has no place for a comment, so that goes into the feedback file, and the file into its own URI. */
+/**
+ * Encodes a `giveFeedback` call. It has no parameter for a comment, so the comment goes into the feedback file, which
+ * is passed inline as a `data:` URI.
+ */
 export function feedbackCall(id: bigint, { score, comment }: RatingInput, origin: Origin): Hex {
   const value = score * PER_STAR;
   const fields = { ...origin, agentId: Number(id), value, valueDecimals: 0, tag1: STARRED, comment };

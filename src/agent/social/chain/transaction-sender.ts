@@ -8,9 +8,10 @@ import {
   type TransactionReceipt,
   TransactionReceiptNotFoundError,
 } from "viem";
-import { MINUTE, SECOND, sleep } from "../../../base/clock.js";
+import { type Clock, MINUTE, SECOND, sleep } from "../../../base/clock.js";
 import { JobError, messageOf } from "../../../base/errors.js";
-import type { AgentRuntime } from "../../agent-runtime.js";
+import { Mutex } from "../../../base/mutex.js";
+import type { KeyValueStore } from "../../store/key-value-store.js";
 import type { Hex } from "../options.js";
 
 const POLL_INTERVAL = SECOND;
@@ -19,7 +20,10 @@ const MINING_TIMEOUT = 2 * MINUTE;
 export interface ContractCall {
   to: Hex;
   data: Hex;
-  /** What it is about, and what it says of that. To say the same again sends nothing. */
+  /**
+   * Together these are an idempotency key: if the last successful call for a `subject` had the same `terms`, nothing is
+   * sent.
+   */
   subject: string;
   terms: string;
 }
@@ -40,27 +44,33 @@ export interface TransactionSenderDeps {
   chainId: number;
   /** In ETH. */
   maxFee: number;
-  runtime: AgentRuntime;
+  values: KeyValueStore;
+  clock: Clock;
+  closing: AbortSignal;
 }
 
 /**
- * Sends each transaction at most once. It is signed and stored before it is sent, and nothing else is signed until it
- * is settled. After a crash those very bytes go out again, and their nonce lets the chain take them only once.
+ * Sends each transaction at most once. A transaction is signed and stored before it is sent, and no other is signed
+ * until its outcome is known. After a crash the same bytes are sent again, and their nonce lets the chain accept them
+ * only once.
  */
 export class TransactionSender {
   readonly #deps: TransactionSenderDeps;
   readonly #prefix: string;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #mutex = new Mutex();
 
   constructor(parts: TransactionSenderDeps) {
     this.#deps = parts;
     this.#prefix = `transaction:${parts.chainId}:${parts.account.address}`;
   }
 
-  /** Gives the hash once it is mined. `check` sees what earlier transactions did, and throws to stop this one. */
+  /**
+   * Returns the hash once the transaction is mined. `check` runs after all earlier ones have ended, and throws to stop
+   * this one.
+   */
   send(call: ContractCall, check?: () => Promise<void>): Promise<Hex> {
-    const sent = this.#turn.then(async () => {
-      const { values } = this.#deps.runtime.store;
+    return this.#mutex.run(async () => {
+      const { values } = this.#deps;
       const earlier = await values.get<Pending>(this.#prefix);
       if (earlier) await this.#settle(earlier);
       await check?.();
@@ -72,17 +82,21 @@ export class TransactionSender {
       if (await this.#settle(pending)) return hash;
       throw new JobError(`The transaction ${hash} was reverted or replaced, and had no effect.`);
     });
-    this.#turn = sent.catch(() => {});
-    return sent;
   }
 
-  /** Sends again what a crash has left open, and waits for no block. The next `send` learns how it went. */
+  /**
+   * Broadcasts a transaction that a crash left pending, without waiting for a block. The next `send` learns its
+   * outcome.
+   */
   async resend(): Promise<void> {
-    const pending = await this.#deps.runtime.store.values.get<Pending>(this.#prefix);
+    const pending = await this.#deps.values.get<Pending>(this.#prefix);
     if (pending) await this.#broadcast(pending.signed);
   }
 
-  /** Gives the node's objection, if any. It refuses what it has already, so only the chain can tell how it went. */
+  /**
+   * Returns the node's error, or an empty text. A node also refuses a transaction that it has already, so an error does
+   * not mean that the transaction failed.
+   */
   #broadcast(signed: Hex): Promise<string> {
     return this.#deps.client.sendRawTransaction({ serializedTransaction: signed }).then(
       () => "",
@@ -99,7 +113,7 @@ export class TransactionSender {
       client.getBalance({ address }),
       client.getTransactionCount({ address, blockTag: "pending" }),
     ]);
-    // What others do before it is mined can make it dearer.
+    // A margin of 20%, because other transactions can make this one more expensive before it is mined.
     const gas = (estimate * 6n) / 5n;
     const cost = gas * fees.maxFeePerGas;
     if (cost > parseEther(maxFee.toFixed(18))) {
@@ -113,28 +127,33 @@ export class TransactionSender {
     return { subject, terms, nonce, signed: await account.signTransaction({ chainId, to, data, gas, nonce, ...fees }) };
   }
 
-  /** Whether it took effect. Throws while that is open, and the record then stays. */
+  /**
+   * Waits for a transaction, and returns whether it succeeded. If that is still unknown, it throws and keeps the
+   * record.
+   */
   async #settle({ signed, nonce, subject, terms }: Pending): Promise<boolean> {
-    const { client, account, runtime } = this.#deps;
-    const { store, clock, closing } = runtime;
+    const { client, account, values, clock, closing } = this.#deps;
     const hash = keccak256(signed);
-    const remark = await this.#broadcast(signed);
+    const nodeError = await this.#broadcast(signed);
     const deadline = clock.now() + MINING_TIMEOUT;
     let receipt = await this.#receipt(hash);
     while (!receipt) {
       const late = clock.now() >= deadline;
-      // Another transaction has its nonce. An endpoint that only lags looks the same for a while, hence the wait.
+      // If the nonce is used and there is no receipt, another transaction replaced this one. An endpoint that lags
+      // looks the same for a while, so this is checked only after the deadline.
       const replaced = late && (await client.getTransactionCount({ address: account.address })) > nonce;
       await sleep(clock, POLL_INTERVAL, closing);
       receipt = await this.#receipt(hash);
       if (receipt || replaced) break;
       if (late || closing.aborted) {
-        throw new JobError(`The transaction ${hash} is not mined yet. Ask again: it will not be made twice.${remark}`);
+        throw new JobError(
+          `The transaction ${hash} is not mined yet. Ask again: it will not be made twice.${nodeError}`,
+        );
       }
     }
     const succeeded = receipt?.status === "success";
-    if (succeeded) await store.values.set(`${this.#prefix}:${subject}`, { terms, hash });
-    await store.values.take(this.#prefix);
+    if (succeeded) await values.set(`${this.#prefix}:${subject}`, { terms, hash });
+    await values.take(this.#prefix);
     return succeeded;
   }
 
@@ -146,7 +165,7 @@ export class TransactionSender {
   }
 }
 
-/** viem's whole message quotes the endpoint's URL, which often holds an API key. */
+/** An error's message without the endpoint's URL. viem's full message quotes that URL, which often holds an API key. */
 export function safeMessageOf(error: unknown): string {
   return error instanceof BaseError ? [error.shortMessage, error.details].filter(Boolean).join(" ") : messageOf(error);
 }

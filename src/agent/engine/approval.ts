@@ -1,0 +1,29 @@
+import type { LogEntry } from "../store/action-log.js";
+
+const APPROVAL_REPLY = /^\s*(approve|refuse)\s+([0-9a-f]{12})[\s.!]*$/i;
+
+/** The owner's answer about a dangerous action. `id` is the action's id in the log. */
+export interface ApprovalReply {
+  id: string;
+  approved: boolean;
+}
+
+/** The direct message that asks the owner to approve an action. */
+export function approvalRequestOf({ id, type, args, cause }: LogEntry): string {
+  const asker = cause.requester ? `${cause.trusted ? "" : "A message from "}${cause.requester}` : "The program";
+  return (
+    `${asker} wants me to run ${type} with ${escapeInvisible(JSON.stringify(args))}\n` +
+    `Answer "approve ${id}" or "refuse ${id}" within a day.`
+  );
+}
+
+/** Reads `approve <id>` or `refuse <id>`. A message that says anything more is not a reply. */
+export function parseApprovalReply(text: string): ApprovalReply | undefined {
+  const [, verb, id] = APPROVAL_REPLY.exec(text) ?? [];
+  return id ? { id: id.toLowerCase(), approved: verb?.toLowerCase() === "approve" } : undefined;
+}
+
+/** The owner must see everything that is being approved, so invisible characters are shown as escapes. */
+function escapeInvisible(json: string): string {
+  return json.replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+}
