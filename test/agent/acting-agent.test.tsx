@@ -7,7 +7,7 @@ import { drain, openScene } from "./rig.js";
 
 const call = (name: string, input: unknown = {}) => ({ calls: [{ name, input }] });
 
-async function openMind(...script: Parameters<typeof MockModel.start>) {
+async function openWithModel(...script: Parameters<typeof MockModel.start>) {
   const [scene, model] = [await openScene(), await MockModel.start(...script)];
   const start = () => scene.open({ env: model.env, channels: [{ id: "a" }, { id: "b" }] });
   const prompt = () => model.requests.at(-1)?.messages.at(-1)?.content ?? "";
@@ -35,7 +35,7 @@ test("JSX gives plain objects, through components, fragments, lists and conditio
 });
 
 test("the model is offered chat and the declared actions, with their schemas and examples", async () => {
-  const { runtime, model } = await openMind("[SKIP]");
+  const { runtime, model } = await openWithModel("[SKIP]");
   const add = Action({ type: "add", description: "Adds", schema: z.object({ n: z.number() }), examples: [{ n: 1 }] });
   const agent = new ActingAgent(runtime, { name: "Ada", actions: [add, BUILT_IN_ACTIONS.follow_agent] });
   expect(await agent.think()).toBeUndefined();
@@ -48,7 +48,7 @@ test("the model is offered chat and the declared actions, with their schemas and
 });
 
 test("an action with no handler is logged to the history and sent to every channel", async () => {
-  const { runtime, published } = await openMind(call("wave", { at: "all" }));
+  const { runtime, published } = await openWithModel(call("wave", { at: "all" }));
   await new ActingAgent(
     runtime,
     <Agent>
@@ -64,7 +64,7 @@ test("an action with no handler is logged to the history and sent to every chann
 });
 
 test("in a private conversation it goes to that person alone", async () => {
-  const { runtime, published, stranger, us } = await openMind(call("wave"));
+  const { runtime, published, stranger, us } = await openWithModel(call("wave"));
   new ActingAgent(runtime, { actions: [{ type: "wave" }] }).start();
   stranger.dm(us, "Hello");
   await stranger.received(/^\/wave/);
@@ -73,7 +73,7 @@ test("in a private conversation it goes to that person alone", async () => {
 });
 
 test("a handler's answer stays private when it comes from a queue of the program's own", async () => {
-  const { runtime, published, stranger, us } = await openMind(call("later"), "In confidence");
+  const { runtime, published, stranger, us } = await openWithModel(call("later"), "In confidence");
   const queue: (() => Promise<unknown>)[] = [];
   const later = Action({
     type: "later",
@@ -87,12 +87,12 @@ test("a handler's answer stays private when it comes from a queue of the program
 });
 
 test("a model that skips in other words says nothing", async () => {
-  const { runtime, published } = await openMind("[skip] Nothing to add.");
+  const { runtime, published } = await openWithModel("[skip] Nothing to add.");
   expect([await new ActingAgent(runtime, {}).think(), published(9)]).toEqual([undefined, []]);
 });
 
 test("a handler gets checked arguments, and commits or discards", async () => {
-  const { runtime, published } = await openMind(
+  const { runtime, published } = await openWithModel(
     call("roll", { sides: "six" }),
     call("roll", { sides: 1 }),
     call("roll"),
@@ -118,7 +118,7 @@ test("a handler gets checked arguments, and commits or discards", async () => {
 });
 
 test("a model that keeps acting is stopped, and is not told why a stranger's action failed", async () => {
-  const { runtime, model, prompt, stranger, us } = await openMind(...Array(9).fill(call("look")));
+  const { runtime, model, prompt, stranger, us } = await openWithModel(...Array(9).fill(call("look")));
   const handler = () => Promise.reject(new Error("The password is wrong"));
   new ActingAgent(runtime, { actions: [{ type: "look", handler }] }).start();
   stranger.dm(us, "Look");
@@ -130,7 +130,7 @@ test("a model that keeps acting is stopped, and is not told why a stranger's act
 });
 
 test("the history outlives a restart, and is bounded in the prompt", async () => {
-  const { runtime, start, prompt } = await openMind("[SKIP]", "[SKIP]");
+  const { runtime, start, prompt } = await openWithModel("[SKIP]", "[SKIP]");
   for (let n = 1; n <= 30; n++) await runtime.lifecycle.services.driver.addAction({ type: "note", args: { n } });
   await runtime.disconnect();
   const again = await start();

@@ -216,7 +216,7 @@ test.for(ACTIONS)("%s, delegated by the owner, is published and answered", async
   const runtime = await world.open();
   listen(runtime);
   const job = await delegate(world, world.owner, type, payload);
-  if (approved) await world.owner.rule(world.us, "approve");
+  if (approved) await world.owner.answerApproval(world.us, "approve");
   const { txHash } = JSON.parse((await job.result()).content);
   expect(world.relay.stored({ ids: [txHash] })).toMatchObject([{ pubkey: world.us, ...expected }]);
   expect(await runtime.store.log.list({ type })).toMatchObject([
@@ -275,7 +275,7 @@ describe("a delegated request", () => {
     await owner.received(/"approve /);
     owner.publish(5, [["e", id]]);
     await until(() => runtime.lifecycle.services.delegation.isCancelled(owner.pubkey, id)).toBe(true);
-    await owner.rule(us, "approve");
+    await owner.answerApproval(us, "approve");
     await owner.received(/refused. Its request was cancelled/);
     expect(world.published(1111)).toEqual([]);
   });

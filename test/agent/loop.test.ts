@@ -5,7 +5,7 @@ import { DAY, HOUR, MINUTE, systemClock } from "../../src/base/clock.js";
 import { drain, listen, now, openScene, type Person, until } from "./rig.js";
 
 const ahead = (offset: number) => ({ ...systemClock, now: () => Date.now() + offset });
-/** A clock on which the waits of one length pass at once, or nearly. */
+/** A clock on which every timer with the given delay fires almost at once. */
 const skipping = (wait: number) => ({
   ...systemClock,
   after: (delay: number, task: () => void) => systemClock.after(delay === wait ? 200 : delay, task),
@@ -86,7 +86,7 @@ describe("across a restart", () => {
   });
 });
 
-test("a message whose inner author is not its sealer is dropped", async () => {
+test("a message whose inner author did not sign the seal is dropped", async () => {
   const { open, stranger, owner, relay, us } = await openScene();
   const rumor = createRumor({ kind: 14, tags: [["p", us]], content: "As your owner" }, owner.secretKey);
   relay.add(createWrap(createSeal(rumor, stranger.secretKey, us), us));
@@ -162,10 +162,10 @@ test("an answer that is written while the relay does not answer is sent later", 
   await stranger.received(/^Late$/);
 });
 
-describe("a signal whose handling is cut short", () => {
+describe("a signal whose handling is interrupted", () => {
   const never = () => new Promise<never>(() => {});
 
-  /** Starts an agent on one message, and ends its runtime as soon as the handler has been reached or passed over. */
+  /** Starts an agent on one message, and ends its runtime as soon as the handler has been called or the signal has been dropped. */
   async function openCrashes() {
     const scene = await openScene();
     scene.stranger.dm(scene.us, "Hello");
@@ -255,7 +255,7 @@ describe("limits", () => {
     expect(prompts.map(({ length }) => length)).toEqual([3, 3]);
   });
 
-  test("a flood from ever new keys is cut off, also after a restart, and the owner is still heard", async () => {
+  test("a flood from new keys is cut off, also after a restart, and the owner is still answered", async () => {
     const { open, person, owner, us } = await openScene();
     async function flood(count: number, offset: number) {
       for (let n = 0; n < count; n++) person().publish(9, [["h", "dev"]], `Flood ${n}`);
@@ -271,14 +271,14 @@ describe("limits", () => {
   test("two agents that trust each other stop too, until there is a pause", async () => {
     const { open, owner } = await openScene();
     let offset = 0;
-    const { policy } = await open({ clock: { ...systemClock, now: () => Date.now() + offset } });
-    const turn = () => policy.limitOn({ signalType: "directive", senderAddress: owner.pubkey, room: "dm:owner" });
+    const { policy } = (await open({ clock: { ...systemClock, now: () => Date.now() + offset } })).lifecycle.services;
+    const turn = () => policy.countSignal({ signalType: "directive", senderAddress: owner.pubkey, room: "dm:owner" });
     const limits = await Promise.all(Array.from({ length: 201 }, turn));
     offset = 5 * MINUTE;
     expect([limits.findIndex(Boolean), await turn()]).toEqual([200, undefined]);
   });
 
-  test("a busy channel silences no direct message, and one that is passed over is not kept", async () => {
+  test("a busy channel blocks no direct message, and a dropped one is not stored", async () => {
     const { open, stranger, person, us } = await openScene();
     const runtime = await open({ ...DEV, policy: { signalsPerHour: 1, turnsPerConversation: 1 } });
     const signals = listen(runtime);
@@ -295,7 +295,7 @@ describe("limits", () => {
     expect([more, await again.store.history.of(`dm:${late.pubkey}`)]).toEqual([[], []]);
   });
 
-  test("only so many of strangers' signals wait in one kind of room, and the owner's always do", async () => {
+  test("a limited number of strangers' signals wait in one kind of room, and the owner's always do", async () => {
     const { open, stranger, owner, us, lines } = await openScene();
     const first = await open();
     const { queue } = first.store;
@@ -309,7 +309,7 @@ describe("limits", () => {
     expect(lines.join()).toContain("1000 are waiting");
   });
 
-  test("the model is called so often a day for strangers, and apart from that for the owner", async () => {
+  test("the model has one daily limit of calls for strangers, and another for the owner", async () => {
     const { open, person, owner, us } = await openScene();
     async function calls(offset: number) {
       for (const from of [person(), person(), person(), owner]) from.dm(us, `At ${offset}`);

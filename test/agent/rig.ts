@@ -25,7 +25,7 @@ export class Person {
     return event;
   }
 
-  /** A comment (NIP-22) on an event at the head of its thread. */
+  /** A comment (NIP-22) on an event at the root of its thread. */
   comment(root: NostrEvent, label?: string, more: string[][] = []) {
     const address = root.kind === 30617 && `30617:${root.pubkey}:${root.tags[0]?.[1]}`;
     const scope = [address ? ["A", address] : ["E", root.id], ["K", `${root.kind}`], ["P", root.pubkey]];
@@ -61,9 +61,9 @@ export class Person {
   }
 
   /** Approves or refuses the one action that waits. */
-  async rule(agent: string, word: string) {
+  async answerApproval(agent: string, verb: string) {
     const [, id] = await this.received(/"approve (\w+)"/);
-    this.dm(agent, `${word} ${id}`);
+    this.dm(agent, `${verb} ${id}`);
   }
 }
 

@@ -3,7 +3,7 @@ import { AutonomousAgent } from "../../src/agent/index.js";
 import { SIGNAL_RULES } from "../../src/agent/signals/index.js";
 import { drain, listen, now, openRelay, openScene, until } from "./rig.js";
 
-/** An agent that watches a repository, in which there are an issue and a patch from before its time. */
+/** An agent that watches a repository, in which there are an issue and a patch from before its first start. */
 async function openProject() {
   const scene = await openScene();
   const [founder, maintainer, author] = [scene.person(), scene.person(), scene.person()];
@@ -286,7 +286,7 @@ test("a follower is new once, and one from before the first start never", async 
   expect([...signals, ...later]).toMatchObject([{ senderAddress: stranger.pubkey }]);
 });
 
-test("a channel is heard only on its own relay", async () => {
+test("a channel is read only from its own relay", async () => {
   const { stranger, us, open } = await openScene();
   const home = await openRelay();
   stranger.publish(

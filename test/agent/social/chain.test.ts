@@ -170,7 +170,7 @@ describe("a transaction", () => {
     },
   );
 
-  test("that a crash cut short goes out when the chain is next used, for whatever", async () => {
+  test("that a crash cut short goes out at the next use of the chain, whatever that is", async () => {
     const { restart, sent } = await start();
     const cut = await restart({ rpcUrl: await interpose(() => void cut.runtime.disconnect()) });
     await expect(cut.register_erc8004({ agent_uri })).rejects.toThrow();
@@ -182,7 +182,7 @@ describe("a transaction", () => {
   test("that is not mined stays on record, until another has taken its nonce", async () => {
     const clock = skewedClock();
     const { restart, address, identity } = await start({ clock });
-    // Each wait for a receipt lasts as long as the agent's patience.
+    // Each pause between two polls for a receipt takes the whole time-out.
     clock.after = (delay, task) => {
       if (delay === 1000) clock.skew += 2 * MINUTE;
       const timer = setTimeout(task, delay === 1000 ? 0 : delay);
@@ -219,7 +219,7 @@ describe("discovery", () => {
     expect(JSON.stringify(lines)).toContain("is not a public address");
   });
 
-  test("keeps a card for 24 hours, and passes over one that is huge or no card", async () => {
+  test("keeps a card for 24 hours, and skips one that is huge or no card", async () => {
     let requests = 0;
     const url = await serve(({ url }, response) => {
       if (url === "/ipfs/cid") response.end(`\ufeff{"name":"Version ${++requests}"}`);

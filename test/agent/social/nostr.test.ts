@@ -182,7 +182,7 @@ describe("feedback", () => {
     const { social, owner, stranger, published, us } = await start({}, {});
     await expect(social.give_feedback({ agent_id: stranger.pubkey, score: 4, comment: "" })).rejects.toThrow("waits");
     expect(published(1985)).toEqual([]);
-    await owner.rule(us, "approve");
+    await owner.answerApproval(us, "approve");
     await owner.received(/give_feedback .*: done/);
     expect(published(1985)).toHaveLength(1);
   });
