@@ -6,7 +6,18 @@ interface LogMethod {
   (fields: object, message?: string): void;
 }
 
-/** A structured logger. It is a subset of pino's interface, so any pino logger will do. */
+/**
+ * A structured logger. It is a subset of pino's interface, so any pino logger will do.
+ *
+ * @example
+ * ```ts
+ * import type { JobContext, Logger } from "openagents-node";
+ *
+ * declare const ctx: JobContext;
+ * const log: Logger = ctx.getLogger();
+ * log.info({ pages: 3 }, "Downloaded.");
+ * ```
+ */
 export interface Logger {
   debug: LogMethod;
   info: LogMethod;

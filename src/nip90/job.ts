@@ -1,4 +1,14 @@
-/** One input of a job, from an `i` tag of its request. */
+/**
+ * One input of a job, from an `i` tag of its request.
+ *
+ * @example
+ * ```ts
+ * import type { JobContext, JobInput } from "openagents-node";
+ *
+ * declare const ctx: JobContext;
+ * const urls: JobInput[] = ctx.getJobInputs().filter(({ type }) => type === "url");
+ * ```
+ */
 export interface JobInput {
   /** The value. For an `event` input it is that event's JSON, and for a `job` input it is that job's result. */
   data: string;
@@ -12,7 +22,17 @@ export interface JobInput {
   source?: string;
 }
 
-/** One parameter of a job, from a `param` tag of its request. */
+/**
+ * One parameter of a job, from a `param` tag of its request.
+ *
+ * @example
+ * ```ts
+ * import type { JobParam } from "openagents-node";
+ *
+ * // From the tag ["param", "language", "de"].
+ * const param: JobParam = { key: "language", value: ["de"] };
+ * ```
+ */
 export interface JobParam {
   /** The parameter's name. */
   key: string;
@@ -20,7 +40,16 @@ export interface JobParam {
   value: string[];
 }
 
-/** An amount of money, such as a bid or a price. */
+/**
+ * An amount of money, such as a bid or a price.
+ *
+ * @example
+ * ```ts
+ * import type { Amount } from "openagents-node";
+ *
+ * const oneSat: Amount = { amount: 1000, currency: "bitcoin", protocol: "lightning" };
+ * ```
+ */
 export interface Amount {
   /** The amount, in millisats for `bitcoin`. */
   amount: number;

@@ -1,4 +1,13 @@
-/** Why a call to the pool failed: the name of a gRPC status. */
+/**
+ * Why a call to the pool failed: the name of a gRPC status.
+ *
+ * @example
+ * ```ts
+ * import type { RpcErrorCode } from "openagents-node";
+ *
+ * const isQuotaFull = (code: RpcErrorCode): boolean => code === "RESOURCE_EXHAUSTED";
+ * ```
+ */
 export type RpcErrorCode =
   | "CANCELLED"
   | "UNKNOWN"

@@ -4,7 +4,7 @@ import { isOnly, type Schema, schemaAt, typesOf } from "./schema.js";
 import { isIndex, isSameTag, type SlotBinding, type TagSlot } from "./slots.js";
 
 /** The parts of a job that a template fills. */
-export interface RequestFields {
+export interface ReadableRequest {
   readonly input: readonly { readonly data: string; readonly type: string; readonly marker: string }[];
   readonly param: readonly { readonly key: string; readonly value: readonly string[] }[];
   /** Empty when the request has no `output` tag. */
@@ -52,7 +52,7 @@ export class RequestReader {
     this.#requiredLists = (input.required ?? []).filter((name) => looped.some(({ path }) => path[0] === name));
   }
 
-  read(request: RequestFields): Record<string, unknown> {
+  read(request: ReadableRequest): Record<string, unknown> {
     const values: Record<string, unknown> = Object.fromEntries(this.#requiredLists.map((name) => [name, []]));
     for (const [slot, rows] of this.#match(request)) {
       for (const binding of slot.bindings) {
@@ -78,7 +78,7 @@ export class RequestReader {
   }
 
   /** Assigns the request's tags to the slots: first by marker or key, then the remaining inputs by position. */
-  #match({ input, param, outputFormat }: RequestFields): [TagSlot, Row[]][] {
+  #match({ input, param, outputFormat }: ReadableRequest): [TagSlot, Row[]][] {
     const queues = new Map<string, Row[]>([["output ", [[outputFormat]]]]);
     const enqueue = (name: string, row: Row): unknown => queues.get(name)?.push(row) ?? queues.set(name, [row]);
     for (const { data, type, marker } of input) {

@@ -4,7 +4,7 @@ import { mapValues, member, type Path } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
 import { fillSkeleton, parseSkeleton } from "./event-skeleton.js";
 import { expand, parseMustache } from "./expand.js";
-import { type RequestFields, RequestReader } from "./request-reader.js";
+import { type ReadableRequest, RequestReader } from "./request-reader.js";
 import { type Schema, schemaAt, typesOf } from "./schema.js";
 import { isSameTag, slotsOf, whyUnreadable } from "./slots.js";
 import { SocketValidator } from "./socket-validator.js";
@@ -70,7 +70,7 @@ export class Template {
   }
 
   /** Returns the validated input that a request carries. */
-  read(job: RequestFields): Record<string, unknown> {
+  read(job: ReadableRequest): Record<string, unknown> {
     if (this.unreadable) throw new SetupError(this.unreadable);
     return this.#validator.check(this.#reader.read(job));
   }

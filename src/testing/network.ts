@@ -23,7 +23,7 @@ import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-mo
  * const network = await startNetwork(options);
  * ```
  */
-export interface TestNetworkOptions extends StartPoolOptions {
+export interface TestNetworkOptions extends Pick<StartPoolOptions, "env" | "log" | "limits" | "guard"> {
   /** Configures the play wallet, for example to delay, drop or repeat its replies. */
   wallet?: PlayMoneyOptions;
 }

@@ -5,7 +5,16 @@ import { messageOf, SetupError } from "../errors.js";
 /** Matches a key or a password, so that one pasted into the wrong setting is not shown in the error. */
 const LOOKS_SECRET = /nsec1|[0-9a-f]{64}|-----BEGIN|:\/\/[^/\s]*@/i;
 
-/** Settings by name, in the shape of `process.env`. */
+/**
+ * Settings by name, in the shape of `process.env`.
+ *
+ * @example
+ * ```ts
+ * import type { Environment } from "openagents-node";
+ *
+ * const env: Environment = { POOL_ADDRESS: "127.0.0.1", LOG_LEVEL: "debug" };
+ * ```
+ */
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Reads the `.env` file in the working directory and the process's variables, which take precedence. */

@@ -2,7 +2,17 @@ import { SetupError } from "../errors.js";
 import { type Environment, setting } from "./environment.js";
 import { flag, httpUrl, listOf, text, wholeNumber } from "./formats.js";
 
-/** An OpenAI-compatible endpoint, and how much of it strangers may use. */
+/**
+ * An OpenAI-compatible endpoint, and how much of it strangers may use.
+ *
+ * @example
+ * ```ts
+ * import type { ModelSettings } from "openagents-node";
+ *
+ * declare const settings: ModelSettings;
+ * const [defaultModel] = settings.names;
+ * ```
+ */
 export interface ModelSettings {
   /** The base URL, without `/chat/completions`. */
   url: string;

@@ -5,7 +5,7 @@ import type { JobRunner } from "../runner/job-runner.js";
 import { listPrice } from "../runner/price.js";
 
 /** Describes a runner for the stream's hello message: which jobs it takes, and what the pool should announce. */
-export function describeRunner(runner: JobRunner, defaultPrice: number): RunnerDescription {
+export function toRunnerDescription(runner: JobRunner, defaultPrice: number): RunnerDescription {
   const { config, filter, template } = runner.getResolvedConfig();
   const { meta, sockets, timeout } = config;
   const amount = listPrice(runner, defaultPrice);

@@ -6,7 +6,7 @@ import type { PaymentMonitor } from "../../wallet/payment-monitor.js";
 import { PoolStream } from "../pool/pool-stream.js";
 import type { JobRunner } from "../runner/job-runner.js";
 import { JobRun, type JobRunDeps } from "./job-run.js";
-import { describeRunner, toJob } from "./messages.js";
+import { toJob, toRunnerDescription } from "./messages.js";
 import { SlotLending } from "./slot-lending.js";
 
 /** How long a stopping node waits for its pool to acknowledge its last reports. */
@@ -60,7 +60,7 @@ export class NodeWorker {
       ...profile,
       process: randomUUID(),
       wallet: services.nodeWallet?.wallet.id ?? "",
-      runners: runners.map((runner) => describeRunner(runner, defaultPrice)),
+      runners: runners.map((runner) => toRunnerDescription(runner, defaultPrice)),
     };
     this.#stream = new PoolStream(
       connect,
