@@ -4,14 +4,28 @@ import type { Sockets } from "../template/sockets.js";
 import type { ActionTemplate } from "../template/template.js";
 import { CallError } from "./call-error.js";
 
-// Read from the text, since rendering every template on a relay would be slow.
+// `run-on` is read from the template's text, since rendering every announced template would be slow.
 const RUN_ON = /["']run-on["']\s*,\s*(?:"([^"{\\]+)"|'([^'{\\]+)')/;
 
-/** An action, and who offers it. `S` is the caller's word for its sockets; each call checks the announced ones. */
+/**
+ * An action that a provider announces, as `Client.find` returns it. `S` is the type that the caller declares for its
+ * sockets. It is not verified, but each call checks its input against the announced sockets.
+ *
+ * @example
+ * ```ts
+ * import { type Client, type OfferedAction } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * const action: OfferedAction = await client.find("shout");
+ * console.log(action.name, action.provider, action.sockets.in);
+ * ```
+ */
 export interface OfferedAction<S extends Sockets = Sockets> extends ActionTemplate {
   /** Its `run-on`, or else the name or id in its meta. */
   readonly name: string;
+  /** The provider's public key, in hex. */
   readonly provider: string;
+  /** The action's inputs and outputs. */
   readonly sockets: S;
 }
 
@@ -22,23 +36,23 @@ export function actionsOf({ pool, actions }: Listing): OfferedAction[] {
   });
 }
 
-/** The newest action by this name. Anyone can announce any name, so it never chooses between providers. */
+/** Returns the newest action with this name. Throws if several providers offer one, as anyone can announce any name. */
 export function pickAction(actions: readonly OfferedAction[], name: string): OfferedAction {
   const isWanted = (value: unknown): boolean =>
     typeof value === "string" && value.trim().toLowerCase() === name.trim().toLowerCase();
   const matches = actions.filter((action) => [action.name, action.meta.id, action.meta.name].some(isWanted));
   const providers = matches.map(({ provider }) => provider);
   if (new Set(providers).size > 1) {
-    throw new CallError("not-found", `Several providers offer "${name}". Name one of them: ${some(providers)}.`);
+    throw new CallError("not-found", `Several providers offer "${name}". Name one of them: ${shortList(providers)}.`);
   }
   const action = matches.find((match) => match.name === name) ?? matches[0];
   if (action) return action;
-  const names = some(actions.map((other) => other.name));
+  const names = shortList(actions.map((other) => other.name));
   const hint = names ? `These are: ${names}.` : "None is: check the relays, and that the node is running.";
   throw new CallError("not-found", `No action named "${name}" is announced. ${hint}`);
 }
 
-function some(texts: readonly string[]): string {
+function shortList(texts: readonly string[]): string {
   const distinct = [...new Set(texts)];
   return [...distinct.slice(0, 20), ...(distinct.length > 20 ? ["…"] : [])].join(", ");
 }

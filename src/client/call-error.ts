@@ -2,20 +2,40 @@ import type { Charge } from "../nip90/reply.js";
 import { NoRelayError } from "../relay-client/relay-set.js";
 
 /**
+ * Why a call failed.
+ *
  * - `not-found`: no action has the name, or several providers' do
  * - `invalid`: the input, or the provider's template, makes no request that may be signed
  * - `unreachable`: no relay answered, or took the request
  * - `failed`: the provider reported an error, or its answer cannot be decrypted
  * - `payment-required`: the provider has a price, and no wallet or budget covers it
  * - `payment-failed`: the invoice is bad, the wallet refused, or the outcome of the payment is unknown
+ * - `timeout`: no result came in time
+ * - `closed`: the client was closed
  */
 export type CallErrorCode =
   "not-found" | "invalid" | "unreachable" | "failed" | "payment-required" | "payment-failed" | "timeout" | "closed";
 
+/**
+ * The error of a call or a job that failed.
+ *
+ * @example
+ * ```ts
+ * import { CallError, type Job } from "openagents-node/client";
+ *
+ * declare const job: Job;
+ * try {
+ *   await job.result();
+ * } catch (error) {
+ *   if (error instanceof CallError && error.code === "payment-required") console.log(error.charge?.amount);
+ * }
+ * ```
+ */
 export class CallError extends Error {
   override readonly name = "CallError";
+  /** Why it failed. */
   readonly code: CallErrorCode;
-  /** The price, for the two codes of payment. */
+  /** The price, if the code is `payment-required` or `payment-failed`. */
   readonly charge: Charge | undefined;
 
   constructor(code: CallErrorCode, message: string, options: ErrorOptions & { charge?: Charge } = {}) {

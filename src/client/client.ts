@@ -42,11 +42,24 @@ const SLOW_RELAY_GRACE = 2 * SECOND;
 /** A copy of base/logger's silent logger. Importing that file would bundle pino for browsers. */
 const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
 
-/** A customer: finds what providers offer, and has them run jobs. It holds connections until it is closed. */
+/**
+ * A NIP-90 customer: finds what providers offer, requests jobs and pays for them. It runs in Node and in browsers, and
+ * holds connections until it is closed.
+ *
+ * @example
+ * ```ts
+ * import { Client } from "openagents-node/client";
+ *
+ * const client = new Client({ relays: ["wss://relay.example.com"] });
+ * const job = await client.call(await client.find("shout"), { text: "hello" });
+ * console.log((await job.result()).content);
+ * await client.close();
+ * ```
+ */
 export class Client {
   readonly #signer: Signer;
   readonly #payment: JobPayerDeps;
-  /** The wallet that was opened here, from a URL. */
+  /** A wallet that the client opened from a URL, and so must close. */
   readonly #ownWallet?: Wallet;
   readonly #clock: Clock;
   readonly #log: Logger;
@@ -76,7 +89,7 @@ export class Client {
     this.#router = new ReplyRouter(this.#relays, clock);
   }
 
-  /** The nodes and plain providers that are announced now, newest first. */
+  /** Returns the nodes and plain NIP-90 providers that are announced now, newest first. */
   async discover({ kinds, providers, signal }: DiscoverOptions = {}): Promise<Listing[]> {
     this.#checkOpen(signal);
     const filter = {
@@ -87,24 +100,27 @@ export class Client {
     return currentListings(await this.#query(filter, signal), this.#clock.now());
   }
 
-  /** The actions of the nodes that `discover` gives. */
+  /** Returns the actions of the nodes that `discover` finds. */
   async actions(options: DiscoverOptions = {}): Promise<OfferedAction[]> {
     const actions = (await this.discover(options)).flatMap(actionsOf);
     return actions.filter(({ meta }) => options.kinds?.includes(Number(meta.kind)) ?? true);
   }
 
-  /** The action with this `run-on`, name or id. If several providers offer one, name yours in `providers`. */
+  /** Returns the action with this `run-on`, name or id. If several providers offer it, name one in `providers`. */
   async find<S extends Sockets = Sockets>(name: string, options?: DiscoverOptions): Promise<OfferedAction<S>> {
     return pickAction(await this.actions(options), name) as OfferedAction<S>;
   }
 
-  /** How others have rated a provider or an agent. */
+  /** Returns how others have rated a provider or an agent. */
   async reputation(key: string, options: ReputationOptions = {}): Promise<Reputation> {
     const subject = providerKey(key);
     return (await this.#reputations([subject], options))(subject);
   }
 
-  /** Listings or actions, each with its provider's reputation, the best first. Equals keep their order. */
+  /**
+   * Sorts listings or actions by their providers' reputations, best first, and adds each one's `reputation`. Ties keep
+   * their order.
+   */
   async rank<Offer extends { pool: string } | { provider: string }>(
     offers: readonly Offer[],
     options: ReputationOptions = {},
@@ -117,11 +133,15 @@ export class Client {
       .sort((a, b) => byReputation(a.reputation, b.reputation));
   }
 
-  /** Checks the input against the action's sockets, and sends the request that its template makes of it. */
+  /**
+   * Requests a job: checks the input against the action's sockets, renders its template and sends the request. Resolves
+   * once a relay has it.
+   */
   call<S extends Sockets>(action: OfferedAction<S>, input: CallInput<S>, options: CallOptions = {}): Promise<Job> {
     return this.#submit(action.provider, options, (relay) => actionDraft(action, input, relay, this.#clock.now()));
   }
 
+  /** Requests a job from a provider that announces no template. Resolves once a relay has the request. */
   request(request: PlainRequest, options: CallOptions = {}): Promise<Job> {
     return this.#submit(request.provider, options, (relay) => plainDraft(request, relay));
   }
@@ -226,7 +246,7 @@ export class Client {
   }
 }
 
-/** To a customer, a value that a socket refuses and a template that is broken are both a call that cannot be made. */
+/** Reports input that a socket refuses, or a broken template, as a CallError with the code `invalid`. */
 async function asInvalidCall<Value>(work: () => Promise<Value>): Promise<Value> {
   try {
     return await work();

@@ -6,7 +6,17 @@ import { type ActionTemplate, Template } from "../template/template.js";
 import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
 
-/** What an action with these sockets is called with. A job may stand in place of a text. */
+/**
+ * The input of an action with these sockets. A job can be given in place of a text, and stands for its result.
+ *
+ * @example
+ * ```ts
+ * import { type CallInput } from "openagents-node/client";
+ *
+ * type ShoutSockets = { in: { text: { type: "string"; required: true } } };
+ * const input: CallInput<ShoutSockets> = { text: "hello" };
+ * ```
+ */
 export type CallInput<S extends Sockets> = Chainable<
   Partial<InputOf<S>> & Pick<InputOf<S>, RequiredNames<S["in"]> & keyof InputOf<S>>
 >;
@@ -19,19 +29,33 @@ type Chainable<Value> = string extends Value
     ? { readonly [Key in keyof Value]: Chainable<Value[Key]> }
     : Value;
 
-/** A request as NIP-90 has it, for a provider that announces no template. */
+/**
+ * A plain NIP-90 request, for a provider that announces no template.
+ *
+ * @example
+ * ```ts
+ * import { type Client } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * await client.request({ provider: "npub1…", kind: 5002, inputs: ["Good morning"], params: { language: "es" } });
+ * ```
+ */
 export interface PlainRequest {
+  /** The provider's public key, in hex or as an npub. */
   provider: string;
+  /** The kind of the request, from 5000 to 5999. */
   kind: number;
+  /** The `i` tags. A job stands for its result. */
   inputs?: readonly (string | Job | { data: string | Job; type?: string; relay?: string; marker?: string })[];
+  /** The `param` tags. An undefined value is left out. */
   params?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
-  /** A MIME type. */
+  /** The MIME type that the result should have. */
   output?: string;
-  /** Any others that the kind defines. */
+  /** Any other tags that the kind defines. */
   tags?: readonly Tag[];
 }
 
-/** `relay` is where the jobs among the input can be found. */
+/** Renders an action's template into a request. `relay` is the hint for any jobs among the input. */
 export function actionDraft(action: ActionTemplate, input: object, relay: string, now: number): RequestDraft {
   const jobs = new Set<string | undefined>();
   const json = JSON.stringify(input, (_, value: unknown) => {
@@ -42,13 +66,14 @@ export function actionDraft(action: ActionTemplate, input: object, relay: string
   const draft = new Template(action).render(JSON.parse(json), now);
   const isChained = ([name, value]: Tag): boolean => name === "i" && jobs.has(value);
   if (new Set(draft.tags.filter(isChained).map(([, id]) => id)).size < jobs.size) {
-    const mend = "Await its result, and pass the content.";
-    throw new CallError("invalid", `A job can stand only for an input that fills an "i" tag of the template. ${mend}`);
+    const fix = "Await its result, and pass the content.";
+    throw new CallError("invalid", `A job can stand only for an input that fills an "i" tag of the template. ${fix}`);
   }
   const tags = draft.tags.map((tag) => (isChained(tag) ? [...tag.slice(0, 2), "job", relay, ...tag.slice(4)] : tag));
   return { ...draft, tags };
 }
 
+/** Builds the tags of a plain request. `relay` is the hint for any jobs among the input. */
 export function plainDraft(
   { kind, inputs = [], params = {}, output, tags = [] }: PlainRequest,
   relay: string,

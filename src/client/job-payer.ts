@@ -20,9 +20,9 @@ export class JobPayer {
   readonly #payments = new Map<string | undefined, Promise<void>>();
   #paid = 0;
 
-  constructor(job: string, means: JobPayerDeps) {
+  constructor(job: string, deps: JobPayerDeps) {
     this.#job = job;
-    this.#deps = means;
+    this.#deps = deps;
   }
 
   /** In millisats, with fees. */
@@ -30,7 +30,9 @@ export class JobPayer {
     return this.#paid;
   }
 
-  /** A provider may repeat its demand in a new event, or on its result. */
+  /**
+   * Pays a charge unless its invoice has been tried already. A provider may repeat it in later feedback or the result.
+   */
   pay(charge: Charge, signal: AbortSignal): Promise<void> {
     const bolt11 = charge.bolt11?.toLowerCase();
     const payment = this.#payments.get(bolt11) ?? this.#pay(charge, bolt11, signal);
@@ -52,8 +54,8 @@ export class JobPayer {
     if (!wallet) throw refusal("no wallet was given");
     if (!bolt11 || currency !== "bitcoin") throw refusal("gave no Lightning invoice for it");
     try {
-      const bill = { purpose: `${this.#job} ${bolt11}`, bolt11, msats: amount, budget };
-      const { msats, feeMsats } = await new Payer({ wallet, attempts, clock }).pay(bill, signal);
+      const invoice = { purpose: `${this.#job} ${bolt11}`, bolt11, msats: amount, budget };
+      const { msats, feeMsats } = await new Payer({ wallet, attempts, clock }).pay(invoice, signal);
       this.#paid += msats + feeMsats;
     } catch (cause) {
       if (!(cause instanceof PaymentError)) throw cause;

@@ -3,11 +3,24 @@ import type { NostrEvent } from "../nostr/event.js";
 import type { JobPayer } from "./job-payer.js";
 import type { ReplyStream, Result } from "./reply-stream.js";
 
-/** A request that a relay has taken. As the input of another call, it stands for its result. */
+/**
+ * A job whose request a relay has accepted. As the input of another call, it stands for its result.
+ *
+ * @example
+ * ```ts
+ * import { type Job } from "openagents-node/client";
+ *
+ * declare const job: Job;
+ * for await (const { status, text } of job.feedback()) console.error(status, text);
+ * console.log((await job.result()).content);
+ * ```
+ */
 export class Job {
   /** The id of the request. */
   readonly id: string;
+  /** The signed request. */
   readonly request: NostrEvent;
+  /** The provider's public key, in hex. */
   readonly provider: string;
   readonly #replies: ReplyStream;
   readonly #payer: JobPayer | undefined;
@@ -26,12 +39,12 @@ export class Job {
     return this.#payer?.paid ?? 0;
   }
 
-  /** All feedback from the start, as it comes. It ends with the job and never throws: `result` tells how that went. */
+  /** Yields all feedback from the start of the job, and ends with the job. It never throws: use `result` for errors. */
   feedback(): AsyncGenerator<FeedbackReply, void> {
     return this.#replies.read();
   }
 
-  /** Rejects with a CallError, or with the reason of the call's signal. */
+  /** Resolves to the result. Rejects with a CallError, or with the reason of the call's signal. */
   result(): Promise<Result> {
     return this.#replies.outcome;
   }

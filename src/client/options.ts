@@ -13,49 +13,115 @@ import { Budget } from "../wallet/budget.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { cipherOf, type Signer } from "./signer.js";
 
-/** How jobs are paid for. What a call gives takes the place of what its client has. */
+/**
+ * How jobs are paid for. A call's options override the client's.
+ *
+ * @example
+ * ```ts
+ * import { Budget, type Spending, type Wallet } from "openagents-node/client";
+ *
+ * declare const wallet: Wallet;
+ * const spending: Spending = { wallet, budget: new Budget(50_000) };
+ * ```
+ */
 export interface Spending {
+  /** The wallet that pays. */
   wallet?: Wallet;
-  /** The most to pay in all, in millisats. The default is 0. Those who share a `Budget` share its limit. */
+  /**
+   * The most to pay in all, in millisats. The default is 0. Calls and clients that share a `Budget` share its limit.
+   */
   budget?: number | Budget;
   /** Where each payment is recorded before it is made. By default, in memory. */
   attempts?: Attempts;
 }
 
+/**
+ * The options of `new Client`.
+ *
+ * @example
+ * ```ts
+ * import { Client, type ClientOptions } from "openagents-node/client";
+ *
+ * const options: ClientOptions = {
+ *   relays: ["wss://relay.example.com"],
+ *   wallet: "nostr+walletconnect://…",
+ *   budget: 50_000,
+ * };
+ * const client = new Client(options);
+ * ```
+ */
 export interface ClientOptions extends Omit<Spending, "wallet"> {
   /** The only addresses that the client dials, besides its wallet's. */
   relays: readonly string[];
-  /** By default, a new key that lasts as long as the client. */
+  /** Signs requests. By default, a new key that lasts as long as the client. */
   signer?: Signer;
   /** A Nostr Wallet Connect URL, or a wallet that is yours to close. */
   wallet?: string | Wallet;
-  /** Is told of relays that fail. */
+  /** Receives warnings about relays that fail. By default, nothing is logged. */
   log?: Logger;
+  /** @internal */
   clock?: Clock;
+  /** @internal */
   dial?: Dial;
 }
 
+/**
+ * Narrows a search for providers or actions.
+ *
+ * @example
+ * ```ts
+ * import { type Client } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * const listings = await client.discover({ kinds: [5002], providers: ["npub1…"] });
+ * ```
+ */
 export interface DiscoverOptions {
+  /** Only providers of these request kinds. */
   kinds?: readonly number[];
-  /** Public keys, in hex or as npubs. */
+  /** Only these providers, by public key in hex or as npubs. */
   providers?: readonly string[];
+  /** Aborts the search. */
   signal?: AbortSignal;
 }
 
+/**
+ * The options of `Client.reputation` and `Client.rank`.
+ *
+ * @example
+ * ```ts
+ * import { type Client } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * const ranked = await client.rank(await client.actions(), { viewer: "npub1…" });
+ * ```
+ */
 export interface ReputationOptions {
-  /** The public key whose follows stand apart from strangers. By default, the signer's. */
+  /** Ratings by the keys that this public key follows are counted apart from strangers'. By default, the signer's. */
   viewer?: string;
+  /** Aborts the look-up. */
   signal?: AbortSignal;
 }
 
+/**
+ * The options of one call.
+ *
+ * @example
+ * ```ts
+ * import { type Client } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * await client.call(await client.find("shout"), { text: "hello" }, { encrypt: true, timeout: 60_000 });
+ * ```
+ */
 export interface CallOptions extends Spending {
   /** Hides the input and the answers from relays. `true` is NIP-44, or NIP-04 if the signer has no other. */
   encrypt?: boolean | EncryptionScheme;
-  /** Cancels the job. */
+  /** Aborting it cancels the job. */
   signal?: AbortSignal;
   /** After this many milliseconds the request expires and is cancelled. The default is 15 minutes. */
   timeout?: number;
-  /** The most, in millisats, that the provider is told we would pay. */
+  /** The price to offer the provider, in millisats. */
   bid?: number;
 }
 

@@ -11,6 +11,7 @@ import { NwcWallet } from "../wallet/nwc-wallet.js";
 import type { Wallet } from "../wallet/wallet.js";
 import type { Cipher, Signer } from "./signer.js";
 
+/** What the client needs that differs between Node and browsers. */
 export interface Platform {
   clock: Clock;
   dial: Dial;
@@ -19,7 +20,9 @@ export interface Platform {
   nwcWallet(url: string, options: ConnectionOptions): Wallet;
 }
 
-/** Node's. The `browser` field of package.json has bundlers take platform.browser.ts in place of this file. */
+/**
+ * The implementation for Node. Through the `browser` field of package.json, bundlers use platform.browser.ts instead.
+ */
 export const platform: Platform = {
   clock: systemClock,
   dial: dialTrusted,

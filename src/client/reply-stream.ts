@@ -1,11 +1,22 @@
 import type { FeedbackReply, ResultReply } from "../nip90/reply.js";
 
+/**
+ * A job's result.
+ *
+ * @example
+ * ```ts
+ * import { type Job } from "openagents-node/client";
+ *
+ * declare const job: Job;
+ * const { content, unpaid } = await job.result();
+ * ```
+ */
 export interface Result extends ResultReply {
-  /** Why the `charge` that came with it was not paid. */
+  /** Set if the result came with a `charge` that was not paid. It says why. */
   unpaid?: string;
 }
 
-/** What has been heard of one job: its feedback, and then one outcome. */
+/** One job's replies: its feedback, which any number of readers can replay, and then one outcome. */
 export class ReplyStream {
   readonly outcome: Promise<Result>;
   readonly #feedback: FeedbackReply[] = [];
@@ -17,7 +28,7 @@ export class ReplyStream {
     this.outcome = new Promise((resolve) => {
       this.#settle = resolve;
     });
-    // A job that only feeds another is never asked for its result.
+    // Avoids an unhandled rejection: nobody awaits the result of a job that is only the input of another.
     this.outcome.catch(() => {});
   }
 

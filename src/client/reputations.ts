@@ -6,7 +6,7 @@ import { type Filter, isHex32, type NostrEvent, newestFirst, tagValues } from ".
 /** Relays refuse a filter that is too long. */
 const KEYS_PER_FILTER = 250;
 
-/** Reads the subjects' ratings, and gives each one's reputation as the viewer sees it. */
+/** Fetches the subjects' ratings. Returns a function that computes a subject's reputation as the viewer sees it. */
 export async function readReputations(
   query: (filter: Filter) => Promise<NostrEvent[]>,
   subjects: readonly string[],
@@ -17,7 +17,7 @@ export async function readReputations(
   const follows = new Set([viewer, ...tagValues(list?.tags ?? [], "p").filter(isHex32)]);
   const events: NostrEvent[][] = [];
   for (const filter of batches(new Set(subjects)).map(ratingsOn)) {
-    // The followed are asked for by name, or a flood of strangers would push them out of a relay's answer.
+    // Ratings by followed keys get their own queries, or a flood from strangers could push them out of the answer.
     const filters = [filter, ...batches(follows).map((authors) => ({ ...filter, authors }))];
     events.push(...(await Promise.all(filters.map((one) => query(one)))));
   }

@@ -1,25 +1,63 @@
-import type { Fields } from "../base/json.js";
-import type { Nip47Method } from "../wallet/nip47.js";
-import { Nip47Wallet } from "../wallet/nip47-wallet.js";
-import { WalletRefusal } from "../wallet/wallet.js";
+import type { Cancel } from "../base/clock.js";
+import { notSentError, readPayResult } from "../wallet/nip47.js";
+import { OutcomeUnknown, type PayResult, type Wallet, WalletRefusal } from "../wallet/wallet.js";
 
 /** A browser extension's `window.webln`, once it is enabled. */
 export interface WebLn {
+  /** Pays an invoice. */
   sendPayment(bolt11: string): Promise<{ preimage: string }>;
 }
 
-/** A wallet that can only pay. WebLN cannot look a payment up, so one that throws counts as perhaps made. */
-export class WebLnWallet extends Nip47Wallet {
+/**
+ * A wallet that pays through a browser extension, and can do nothing else. WebLN cannot look a payment up, so one that
+ * throws is treated as possibly made, and stays counted in the budget.
+ *
+ * @example
+ * ```ts
+ * import { Client, type WebLn, WebLnWallet } from "openagents-node/client";
+ *
+ * declare const webln: WebLn;
+ * const client = new Client({ relays: ["wss://relay.example.com"], wallet: new WebLnWallet(webln), budget: 50_000 });
+ * ```
+ */
+export class WebLnWallet implements Wallet {
+  /** Always `webln`. */
   readonly id = "webln";
+  /** Not supported: rejects with a WalletRefusal. */
+  readonly makeInvoice: Wallet["makeInvoice"] = unsupported;
+  /** Not supported: rejects with a WalletRefusal. */
+  readonly lookup: Wallet["lookup"] = unsupported;
+  /** Not supported: rejects with a WalletRefusal. */
+  readonly info: Wallet["info"] = unsupported;
+  /** Not supported: rejects with a WalletRefusal. */
+  readonly balance: Wallet["balance"] = unsupported;
   readonly #webln: WebLn;
+  #closed = false;
 
   constructor(webln: WebLn) {
-    super();
     this.#webln = webln;
   }
 
-  protected async request(method: Nip47Method, { invoice }: Fields): Promise<Fields> {
-    if (method === "pay_invoice") return this.#webln.sendPayment(String(invoice));
-    throw new WalletRefusal("NOT_IMPLEMENTED", "A WebLN wallet can only be asked to pay: look in the wallet itself.");
+  /** Asks the extension to pay an invoice. Once it has been asked, the signal has no effect. */
+  async pay(bolt11: string, signal?: AbortSignal): Promise<PayResult> {
+    if (this.#closed) throw notSentError("pay_invoice", "it is closed");
+    if (signal?.aborted) throw notSentError("pay_invoice", "the wait was ended");
+    const paid = readPayResult(await this.#webln.sendPayment(bolt11));
+    if (!paid.preimage) throw new OutcomeUnknown("The wallet's reply to the payment has no preimage.");
+    return paid;
   }
+
+  /** WebLN reports no incoming payments, so the listener is never called. */
+  onSettled(): Cancel {
+    return () => {};
+  }
+
+  /** Refuses any further payment. */
+  close(): void {
+    this.#closed = true;
+  }
+}
+
+async function unsupported(): Promise<never> {
+  throw new WalletRefusal("NOT_IMPLEMENTED", "A WebLN wallet can only be asked to pay: look in the wallet itself.");
 }

@@ -20,7 +20,10 @@ const ROUND = z.object({ signature: z.hex() });
 
 type Chain = z.output<typeof CHAIN>;
 
-/** A drand beacon. What is sealed to one of its rounds (tlock) can be read by all once that is signed, and by none before. */
+/**
+ * A drand randomness beacon, used for time-lock encryption (tlock). A text that is encrypted to a future round can be
+ * decrypted by nobody until the beacon signs that round, and then by everybody.
+ */
 export class Beacon {
   readonly #url: string;
   readonly #clock: Clock;
@@ -30,15 +33,19 @@ export class Beacon {
     this.#clock = clock;
   }
 
+  /** Encrypts a text so that it cannot be read before `until`. */
   async seal(text: string, until: number): Promise<string> {
     const { timelockEncrypt } = await import("tlock-js").catch(notInstalled);
     const chain = await this.#chain();
-    // Sealing asks a client for the chain alone.
+    // Encryption uses only the `chain` method of the client.
     const client = { chain: () => ({ info: async () => chain }) } as unknown as ChainClient;
     return timelockEncrypt(roundFrom(until, chain), Buffer.from(text), client);
   }
 
-  /** Waits for the round, and gives what opens the texts sealed until that time. It gives nothing for any other. */
+  /**
+   * Waits for the round at `until`. Returns a function that decrypts texts sealed to it, and returns undefined for any
+   * other text.
+   */
   async opener(until: number): Promise<(sealed: string) => Promise<string | undefined>> {
     // Not `timelockDecrypt`: it prints to stdout, and fetches whichever round a ballot names.
     const [{ decryptAge }, { decodeArmor }, { decryptOnG2 }] = await Promise.all([

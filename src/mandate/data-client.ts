@@ -10,23 +10,48 @@ import { payeeOf, type Seller } from "./purchase.js";
 import type { MandateSession } from "./session.js";
 import { type SessionConfig, SessionFactory } from "./session-factory.js";
 
-/** What the sellers say. None of it is to be trusted. */
+/** The data that a mandate's sellers returned. Treat all of it as untrusted. */
 export interface MarketData {
+  /** Each seller's answer, with its public key or URL. */
   reports: { seller: string; text: string }[];
-  /** These come from the first report that is JSON with a price: the millisats that a byte of result should cost. */
+  /** The millisats that a byte of result should cost, from the first report that is JSON with a `price`. */
   price?: number;
+  /** That report's `pair`. */
   pair?: string;
+  /** That report's `signal`. */
   signal?: string;
 }
 
+/**
+ * The options of `new DataClient`.
+ *
+ * @example
+ * ```ts
+ * import { type DataClientConfig } from "openagents-node/agent";
+ *
+ * const config: DataClientConfig = { relays: ["wss://relay.example.com"], url: "https://data.example.com/prices" };
+ * ```
+ */
 export interface DataClientConfig extends Omit<SessionConfig, "sessionSecretKey"> {
   /** The one endpoint to buy from, which the mandate must name. By default, all of its sellers. */
   url?: string;
-  /** The session key. */
+  /**
+   * The key of the mandate's `agent`, in hex or as an nsec. By default AGENT_SECRET_KEY, or else the key in DATA_DIR.
+   */
   signerSecret?: string;
 }
 
-/** Buys what the planner needs from the mandate's sellers. The policy pays, out of the same cap as the job. */
+/**
+ * Buys data for the planner from the mandate's sellers. The policy pays, out of the same cap as the job.
+ *
+ * @example
+ * ```ts
+ * import { DataClient } from "openagents-node/agent";
+ *
+ * declare const proposalId: string;
+ * const { price, reports } = await new DataClient({ relays: ["wss://relay.example.com"] }).fetchMarket(proposalId);
+ * ```
+ */
 export class DataClient {
   readonly #sessions: SessionFactory;
   readonly #url: string | undefined;
@@ -36,6 +61,7 @@ export class DataClient {
     this.#url = url;
   }
 
+  /** Buys from each seller. What an earlier run paid for is fetched again, and not paid for again. */
   fetchMarket(proposalId: string, options: MandateRunOptions = {}): Promise<MarketData> {
     return this.#sessions.withSession(proposalId, options, (session) => this.#market(session));
   }
@@ -43,7 +69,7 @@ export class DataClient {
   async #market(session: MandateSession): Promise<MarketData> {
     const { mandate, say } = session.deps;
     const reports: MarketData["reports"] = [];
-    for (const seller of chosen(mandate.sellers, this.#url)) {
+    for (const seller of selectSellers(mandate.sellers, this.#url)) {
       const { content, receipt } = await this.#buy(session, seller);
       say("data", `Got ${Buffer.byteLength(content)} bytes from ${payeeOf(seller)}, for ${receipt?.msats ?? 0} msats.`);
       reports.push({ seller: payeeOf(seller), text: content });
@@ -75,7 +101,7 @@ export class DataClient {
   }
 }
 
-function chosen(sellers: Seller[], url?: string): Seller[] {
+function selectSellers(sellers: Seller[], url?: string): Seller[] {
   if (!url) return sellers;
   const named = sellers.find((seller) => payeeOf(seller) === httpUrl.parse(url));
   if (!named)

@@ -1,10 +1,25 @@
+/** The check of the policy that refused an order. */
 export type PolicyGate =
   "session" | "vote" | "approved" | "executed" | "payee" | "asset" | "action" | "cap" | "deadline";
 
-/** The policy has refused an order, and paid nothing for it. */
+/**
+ * The policy refused an order, and paid nothing for it.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, PolicyError } from "openagents-node/agent";
+ *
+ * declare const proposalId: string;
+ * await new AgentRunner().run(proposalId).catch((error) => {
+ *   if (error instanceof PolicyError) console.error(error.gate, error.reason);
+ * });
+ * ```
+ */
 export class PolicyError extends Error {
   override readonly name = "PolicyError";
+  /** The check that failed. */
   readonly gate: PolicyGate;
+  /** Why it failed. */
   readonly reason: string;
 
   constructor(gate: PolicyGate, reason: string) {
@@ -14,7 +29,19 @@ export class PolicyError extends Error {
   }
 }
 
-/** A run cannot go on, for a reason other than the policy's refusal. */
+/**
+ * A run failed for a reason other than the policy's refusal, such as a provider's error. Running it again is safe.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, MandateError } from "openagents-node/agent";
+ *
+ * declare const proposalId: string;
+ * await new AgentRunner().run(proposalId).catch((error) => {
+ *   if (error instanceof MandateError) console.error(error.message);
+ * });
+ * ```
+ */
 export class MandateError extends Error {
   override readonly name = "MandateError";
 }

@@ -8,12 +8,29 @@ import type { Purchase } from "./purchase.js";
 import type { MandateSession } from "./session.js";
 import { type SessionConfig, SessionFactory } from "./session-factory.js";
 
-export interface Swap extends Pick<PurchaseResult, "job" | "content"> {
+/** A job that was bought under a mandate. */
+export interface Swap {
+  /** The id of the request. */
+  job: string;
+  /** The result. */
+  content: string;
   /** The hash of the job's payment. A job that was free has none. */
   txHash?: string;
 }
 
-/** Turns a plan into an order. Its guard catches a planner's mistake early; the policy does not rely on it. */
+/**
+ * Buys a mandate's job as a plan says. It refuses a plan over the cap to catch a planner's mistake early; the policy
+ * enforces the cap by itself.
+ *
+ * @example
+ * ```ts
+ * import { Executor, type Mandate } from "openagents-node/agent";
+ *
+ * declare const mandate: Mandate;
+ * const plan = { amountIn: 3000, minOut: 1, reasoning: "The usual price." };
+ * const { content } = await new Executor().executeSwap(plan, mandate.job, mandate.cap, mandate.id);
+ * ```
+ */
 export class Executor {
   readonly #sessions: SessionFactory;
 
@@ -21,7 +38,7 @@ export class Executor {
     this.#sessions = new SessionFactory(config);
   }
 
-  /** Swaps millisats for the job's result. */
+  /** Requests the job with `amountIn` as its bid, has the policy pay the provider's price, and returns the result. */
   async executeSwap(
     { amountIn }: ActionPlan,
     spec: Purchase,

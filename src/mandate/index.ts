@@ -3,12 +3,19 @@ export { MandateError, PolicyError, type PolicyGate } from "./errors.js";
 export { Executor, type Swap } from "./executor.js";
 export { type AgentLog, LogBus, type Phase } from "./log-bus.js";
 export type { Mandate, MandateTerms } from "./mandate.js";
-export { type ActionPlan, DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
+export {
+  type ActionPlan,
+  DeterministicPlanner,
+  GeminiPlanner,
+  ModelPlanner,
+  type Planner,
+  type PlanOptions,
+} from "./planners.js";
 export { AgentPolicy } from "./policy.js";
-export { type RunningPolicy, startPolicy } from "./policy-server.js";
-export { Polls, type VoteCount } from "./polls.js";
+export { type RunningPolicy, type StartPolicyOptions, startPolicy } from "./policy-server.js";
+export { type Choice, Polls, type PollsOptions, type VoteCount } from "./polls.js";
 export type { MandateRunOptions } from "./proposal.js";
-export { type Purchase, purchaseOf } from "./purchase.js";
+export { type Purchase, type PurchaseTerms, purchaseOf, type Seller } from "./purchase.js";
 export { type AgentDeps, AgentRunner, type AgentRunnerConfig, type RunResult } from "./runner.js";
 export type { MandateSession } from "./session.js";
 export type { SessionConfig } from "./session-factory.js";

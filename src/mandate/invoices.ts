@@ -11,7 +11,7 @@ import type { Entitlement } from "./order.js";
 import type { Polls } from "./polls.js";
 import { asksFor, type Purchase } from "./purchase.js";
 
-// An invoice does not say whose it is. So the policy takes none from the agent, and gets each from its payee.
+// An invoice does not say who is paid. So the policy accepts none from the agent, and gets each from its payee.
 
 export interface PayeeInvoice {
   bolt11: string;
@@ -21,7 +21,10 @@ export interface PayeeInvoice {
   entitlement: Entitlement;
 }
 
-/** The invoice in an event that the provider signed, in answer to the agent's request for this very job. */
+/**
+ * Returns the invoice for a job. It must be in an event that the provider signed, in reply to the agent's request for
+ * the approved job.
+ */
 export async function jobInvoice(
   relays: Pick<Polls, "findEvent">,
   purchase: Purchase,
@@ -47,7 +50,7 @@ export async function jobInvoice(
   return { bolt11, hash, msats: charge.amount, entitlement: { job } };
 }
 
-/** The invoice with which the endpoint answers the policy itself. */
+/** Returns the invoice of an L402 endpoint, from a request that the policy makes itself. */
 export async function endpointInvoice(deps: EndpointDeps, url: string): Promise<PayeeInvoice> {
   const response = await fetchEndpoint(deps, url, (unread) => unread);
   const challenge = challengeOf(response);
@@ -56,7 +59,7 @@ export async function endpointInvoice(deps: EndpointDeps, url: string): Promise<
   return { bolt11, hash, msats, entitlement: { token: challenge.token } };
 }
 
-/** The fees on the dearest route that the invoice suggests. Its payee sets them, and may be the one who collects them. */
+/** The fees on the most expensive route that the invoice suggests. The payee sets them, and may collect them too. */
 export function routeFeeOf({ bolt11, msats }: PayeeInvoice): number {
   const routes = decode(bolt11).sections.flatMap((section) => (section.name === "route_hint" ? [section.value] : []));
   const sent = routes.map((hops) =>

@@ -20,7 +20,10 @@ export interface MandateLedgerDeps {
   closing: AbortSignal;
 }
 
-/** What each mandate has paid. The record of attempts is the only account, so no crash can set two apart. */
+/**
+ * What each mandate has paid. It is computed from the log of payment attempts alone, so there is no second record that
+ * a crash could leave inconsistent.
+ */
 export class MandateLedger {
   readonly #deps: MandateLedgerDeps;
   readonly #payer: Payer;
@@ -30,7 +33,10 @@ export class MandateLedger {
     this.#payer = new Payer(deps);
   }
 
-  /** Looks up each payment that a crash left open, and throws while the outcome of one is unknown. */
+  /**
+   * Returns what the mandate has paid. It looks up payments that a crash interrupted, and throws while the outcome of
+   * one is unknown.
+   */
   async statement({ id, job, sellers, cap }: Mandate): Promise<MandateStatement> {
     const budget = new Budget(cap);
     const receipts: MandateReceipt[] = [];
@@ -38,7 +44,7 @@ export class MandateLedger {
       const attempt = await this.#deps.attempts.find(purposeOf(id, payee));
       if (!attempt) continue;
       try {
-        // A purpose that has an attempt needs no invoice: the payer only learns how that one ended.
+        // With an attempt on record, the payer needs no invoice and pays nothing: it returns how that attempt ended.
         const { hash, msats, preimage } = await this.#pay({ ...attempt, bolt11: "", budget });
         const entitlement = await this.#deps.store.findEntitlement(attempt.purpose, hash);
         receipts.push({ payee, hash, msats, preimage, ...entitlement });
@@ -49,7 +55,7 @@ export class MandateLedger {
     return { spent: budget.used, left: budget.left, receipts };
   }
 
-  /** Records the attempt, and then pays. */
+  /** Records what the payment buys, and then pays at most `limit` millisats. */
   async pay(
     id: string,
     payee: string,

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import * as field from "../nostr/fields.js";
 
-/** An order is an event, so that it has a signature, but goes only to the policy. Relays would not keep this kind. */
+/** An order is a Nostr event so that it can be signed. It goes only to the policy, and its kind is ephemeral. */
 export const ORDER_KIND = 21068;
 
 export const ORDER = z.strictObject({
@@ -36,7 +36,7 @@ export interface MandateReceipt extends Entitlement {
   preimage?: string;
 }
 
-/** Where a mandate stands, in millisats with fees. */
+/** What a mandate has spent and has left, in millisats with fees, and its payments. */
 export interface MandateStatement {
   spent: number;
   left: number;

@@ -15,32 +15,70 @@ const MAX_QUOTED = 4000;
 const MODEL_TIMEOUT = 2 * MINUTE;
 const GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai";
 
-const PLAN = z.object({
+const PLAN = z.object({ amountIn: z.int().min(0), minOut: z.int().min(0), reasoning: z.string() });
+
+/** What a planner proposes to pay for a mandate's job. */
+export interface ActionPlan {
   /** The most to pay for the job, in millisats. */
-  amountIn: z.int().min(0),
-  /** The fewest bytes of result that are worth it. */
-  minOut: z.int().min(0),
-  reasoning: z.string(),
-});
+  amountIn: number;
+  /** The fewest bytes of result that are worth that price. */
+  minOut: number;
+  /** Why, for the log. */
+  reasoning: string;
+}
 
-export type ActionPlan = z.output<typeof PLAN>;
-
+/**
+ * The options that a run passes to its planner.
+ *
+ * @example
+ * ```ts
+ * import { type Planner, type Purchase } from "openagents-node/agent";
+ *
+ * declare const planner: Planner;
+ * declare const job: Purchase;
+ * await planner.plan(job, 5000, { reports: [] }, { onDelta: console.log });
+ * ```
+ */
 export interface PlanOptions {
-  /** Is given a model's words as they come. */
+  /** Receives a model's output as it is streamed. */
   onDelta?(text: string): void;
+  /** Aborts the planning. */
   signal?: AbortSignal;
 }
 
-/** It only proposes. `cap` is what the data has left of the mandate's. */
+/**
+ * Decides how much to offer for a job. A planner only proposes: the policy enforces the cap.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, type Planner } from "openagents-node/agent";
+ *
+ * const half: Planner = {
+ *   plan: async (_job, cap) => ({ amountIn: Math.floor(cap / 2), minOut: 1, reasoning: "Keep half." }),
+ * };
+ * const runner = new AgentRunner({}, { planner: () => half });
+ * ```
+ */
 export interface Planner {
+  /** Returns a plan. `cap` is what is left of the mandate's cap after buying data, in millisats. */
   plan(spec: Purchase, cap: number, market: MarketData, options?: PlanOptions): Promise<ActionPlan>;
 }
 
-/** Needs no model: it offers all that is left, and expects what that buys at the market's price, less slippage. */
+/**
+ * A planner that needs no model. It offers all that is left of the cap, and expects the bytes which that buys at the
+ * market's price, less slippage.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, DeterministicPlanner } from "openagents-node/agent";
+ *
+ * const runner = new AgentRunner({}, { planner: () => new DeterministicPlanner({ slippageBps: 50 }) });
+ * ```
+ */
 export class DeterministicPlanner implements Planner {
   readonly #slippageBps: number;
 
-  /** In hundredths of a percent. */
+  /** `slippageBps` is in hundredths of a percent. The default is 100. */
   constructor({ slippageBps = 100 }: { slippageBps?: number } = {}) {
     if (!(slippageBps >= 0 && slippageBps <= 10_000)) {
       throw new SetupError(`slippageBps must be from 0 to 10000, not ${slippageBps}.`);
@@ -48,6 +86,7 @@ export class DeterministicPlanner implements Planner {
     this.#slippageBps = slippageBps;
   }
 
+  /** Offers the whole of `cap`. With no price in the market data, any result will do. */
   async plan(_spec: Purchase, cap: number, { price }: MarketData): Promise<ActionPlan> {
     if (!price) return { amountIn: cap, minOut: 1, reasoning: "No price is known, so any result will do." };
     const minOut = Math.floor((cap * (10_000 - this.#slippageBps)) / (price * 10_000));
@@ -55,7 +94,17 @@ export class DeterministicPlanner implements Planner {
   }
 }
 
-/** Asks a model, and tells it the cap. */
+/**
+ * A planner that asks a language model. The prompt states the cap, and fences sellers' text as untrusted.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, ModelPlanner } from "openagents-node/agent";
+ *
+ * declare const model: ConstructorParameters<typeof ModelPlanner>[0];
+ * const runner = new AgentRunner({}, { planner: () => new ModelPlanner(model) });
+ * ```
+ */
 export class ModelPlanner implements Planner {
   readonly #model: LanguageModel;
 
@@ -63,6 +112,7 @@ export class ModelPlanner implements Planner {
     this.#model = model;
   }
 
+  /** Asks the model. Throws a MandateError if it fails, or if its answer is not a plan. */
   async plan(spec: Purchase, cap: number, { reports }: MarketData, options: PlanOptions = {}): Promise<ActionPlan> {
     const quote = (text: string, label: string): string => wrapUntrusted(sanitizeForPrompt(text, MAX_QUOTED), label);
     const { fullStream } = streamText({
@@ -79,7 +129,7 @@ export class ModelPlanner implements Planner {
       maxOutputTokens: MAX_TOKENS,
       timeout: MODEL_TIMEOUT,
       abortSignal: options.signal,
-      // The stream tells of it too. By default it is printed.
+      // Errors also arrive in the stream, where they are handled. The default handler would print them.
       onError() {},
     });
     let answer = "";
@@ -89,14 +139,23 @@ export class ModelPlanner implements Planner {
       if (part.type === "text-delta") answer += part.text;
     }
     options.signal?.throwIfAborted();
-    // Models like to put JSON in a code block.
+    // Models often wrap JSON in a code block.
     const { data, error } = PLAN.safeParse(parseFields(answer.slice(answer.indexOf("{"), answer.lastIndexOf("}") + 1)));
     if (error) throw new MandateError(`The model's answer is not a plan. ${field.describeIssues(error)}`);
     return data;
   }
 }
 
-/** A ModelPlanner on Google's OpenAI-compatible endpoint. */
+/**
+ * A `ModelPlanner` that uses Gemini, through Google's OpenAI-compatible endpoint.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, GeminiPlanner } from "openagents-node/agent";
+ *
+ * const runner = new AgentRunner({}, { planner: () => new GeminiPlanner({ apiKey: "…" }) });
+ * ```
+ */
 export class GeminiPlanner extends ModelPlanner {
   constructor(options: { apiKey: string; model?: string; baseURL?: string }) {
     const { apiKey, model = "gemini-3.1-flash-lite", baseURL = GEMINI_URL } = options;

@@ -25,25 +25,49 @@ import { policySettings } from "./settings.js";
 
 const MAX_ORDER_BYTES = 32 * 1024;
 
+/**
+ * The options of `startPolicy`. The wallet, the voters and the port come from the settings in `env`.
+ *
+ * @example
+ * ```ts
+ * import { startPolicy } from "openagents-node/agent";
+ *
+ * const env = { NOSTR_RELAYS: "wss://relay.example.com", POLICY_NWC: "…", POLICY_VOTERS: "npub1…" };
+ * const policy = await startPolicy({ env });
+ * ```
+ */
 export interface StartPolicyOptions extends PollsOptions {
   /** Decides which sellers' URLs may be fetched. By default, public ones. */
   guard?: AddressGuard;
 }
 
+/** A policy that is listening for orders. */
 export interface RunningPolicy {
-  /** The agent's POLICY_URL. */
+  /** Where it listens. Give this to the agent as POLICY_URL. */
   url: string;
+  /** Stops listening, and closes the wallet and the store. */
   close(): Promise<void>;
 }
 
-/** Serves an AgentPolicy on loopback. It holds the wallet's secret, so give it a process of its own. */
+/**
+ * Serves an `AgentPolicy` on loopback, as `openagents policy` does. It holds the wallet's secret, so run it in a
+ * process that the agent cannot read.
+ *
+ * @example
+ * ```ts
+ * import { startPolicy } from "openagents-node/agent";
+ *
+ * const policy = await startPolicy();
+ * console.log(policy.url);
+ * ```
+ */
 export async function startPolicy(options: StartPolicyOptions = {}): Promise<RunningPolicy> {
   const { env = readEnvironment(), clock = systemClock, guard = new AddressGuard() } = options;
   const { dataDir, logLevel } = commonSettings(env);
   const { nwc, voters, quorum, port } = policySettings(env);
   const log = options.log ?? (await createLogger(logLevel));
   const polls = new Polls({ ...options, env, log });
-  // The store's lock keeps a second policy off this ledger, where the two could pass the cap together.
+  // The store's lock stops a second policy from using this ledger, since two could exceed a cap together.
   const store = await PolicyStore.open(dataFile(dataDir, "policy.db"), clock);
   const wallet = new NwcWallet(nwc, { dial: dialTrusted, clock, log });
   const attempts = new FileAttempts(dataFile(dataDir, "policy-payments.jsonl"));

@@ -16,6 +16,7 @@ import type { OrderLogEntry, PolicyStore } from "./policy-store.js";
 import type { Polls } from "./polls.js";
 import { payeeOf } from "./purchase.js";
 
+/** @internal */
 export interface AgentPolicyDeps {
   /** Sorted. They come from the policy's own settings, since whoever proposes could name any. */
   voters: readonly string[];
@@ -28,17 +29,29 @@ export interface AgentPolicyDeps {
   log: Logger;
 }
 
-/** The gates between an agent and the wallet. It believes nothing that the agent says. */
+/**
+ * Guards the wallet: checks each order of an agent against its mandate, and pays only if every check passes. It trusts
+ * nothing that the agent says, and reads the votes and the invoices itself. `startPolicy` creates and serves one.
+ *
+ * @example
+ * ```ts
+ * import { startPolicy } from "openagents-node/agent";
+ *
+ * const policy = await startPolicy();
+ * await policy.close();
+ * ```
+ */
 export class AgentPolicy {
   readonly #deps: AgentPolicyDeps;
   /** Orders under one mandate run one at a time, so that each sees what the earlier ones paid. */
   readonly #queues = new Map<string, { mutex: Mutex; size: number }>();
 
+  /** @internal */
   constructor(deps: AgentPolicyDeps) {
     this.#deps = deps;
   }
 
-  /** Carries out a signed order, or throws a PolicyError that names the gate. */
+  /** @internal Executes a signed order, or throws a PolicyError that names the gate. */
   async enforce(signed: unknown): Promise<MandateStatement> {
     const event = toEvent(signed);
     const order = event?.kind === ORDER_KIND && verifyEvent(event) && ORDER.safeParse(parseFields(event.content)).data;
@@ -53,7 +66,7 @@ export class AgentPolicy {
     return this.#serialized(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);
   }
 
-  /** Resolves once no order is under way. */
+  /** @internal Resolves once no order is in progress. */
   async idle(): Promise<void> {
     await Promise.all([...this.#queues.values()].map(({ mutex }) => mutex.run(() => {})));
   }
@@ -94,7 +107,7 @@ export class AgentPolicy {
         `The invoice's route adds ${routeFee} msats to ${invoice.msats}, and ${left} are left.`,
       );
     }
-    // Last, since all of the above takes time.
+    // The deadline is checked last, since the checks above take time.
     if (clock.now() >= deadline) {
       throw new PolicyError("deadline", `The mandate ended at ${new Date(deadline).toISOString()}.`);
     }

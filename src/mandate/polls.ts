@@ -23,19 +23,34 @@ import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from
 const RELAY_TIMEOUT = 15 * SECOND;
 const QUERY_ATTEMPTS = 3;
 
+/** A voter's answer. */
 export type Choice = "yes" | "no";
 
+/** The state of a proposal's poll. */
 export interface VoteCount {
+  /** `open` until the poll closes. */
   status: "open" | "approved" | "rejected";
   /** How many of the voters have voted. */
   cast: number;
-  /** Both are 0 while the ballots are sealed. A ballot that is neither is spoiled. */
+  /** The votes in favour. It is 0 while the ballots are sealed. */
   yes: number;
+  /** The votes against. It is 0 while the ballots are sealed. A spoiled ballot counts as neither. */
   no: number;
 }
 
+/**
+ * Where polls are published and read.
+ *
+ * @example
+ * ```ts
+ * import { Polls } from "openagents-node/agent";
+ * import { secretKeySigner } from "openagents-node/client";
+ *
+ * const polls = new Polls({ relays: ["wss://relay.example.com"], signer: secretKeySigner("nsec1…") });
+ * ```
+ */
 export interface PollsOptions {
-  /** By default, NOSTR_RELAYS. */
+  /** The relays. By default, NOSTR_RELAYS. Votes are counted only while all of them answer. */
   relays?: readonly string[];
   /** One relay, in place of `relays`. */
   rpcUrl?: string;
@@ -43,11 +58,28 @@ export interface PollsOptions {
   signer?: Signer;
   /** The settings. By default, the environment's and those in `.env`. */
   env?: Environment;
+  /** @internal */
   clock?: Clock;
+  /** Receives warnings about relays that fail. */
   log?: Logger;
 }
 
-/** Proposes mandates, votes on them and counts the votes. It holds connections until it is closed. */
+/**
+ * Proposes mandates as NIP-88 polls, votes on them and counts the votes. It holds connections until it is closed.
+ *
+ * @example
+ * ```ts
+ * import { Polls } from "openagents-node/agent";
+ * import { secretKeySigner } from "openagents-node/client";
+ *
+ * declare const proposalId: string;
+ * const polls = new Polls({ relays: ["wss://relay.example.com"] });
+ * const mandate = await polls.read(proposalId);
+ * await polls.vote(mandate, "yes", secretKeySigner("nsec1…"));
+ * console.log(await polls.count(mandate));
+ * polls.close();
+ * ```
+ */
 export class Polls {
   /** @internal */
   readonly relays: RelaySet;
@@ -68,7 +100,7 @@ export class Polls {
     });
   }
 
-  /** Anyone may propose: only the votes give a mandate force. */
+  /** Publishes a proposal. Anyone may propose, since a mandate has no effect until the voters approve it. */
   async propose(terms: MandateTerms, signer: Signer): Promise<Mandate> {
     const { tags, content } = pollOf(terms);
     const now = this.#clock.now();
@@ -84,6 +116,7 @@ export class Polls {
     return mandateOf(poll);
   }
 
+  /** Fetches a proposal. Throws a SetupError if there is none, or if its poll does not match its terms. */
   async read(proposalId: string): Promise<Mandate> {
     const { data: id, error } = field.eventRef.safeParse(proposalId);
     if (error) throw new SetupError(`A proposal's id ${field.describeIssues(error)}`);
@@ -92,7 +125,7 @@ export class Polls {
     return mandateOf(poll);
   }
 
-  /** A later ballot takes the place of an earlier one. */
+  /** Publishes the signer's ballot, which replaces any earlier one. */
   async vote(mandate: Mandate, choice: Choice, signer: Signer): Promise<NostrEvent> {
     const { id, voters, sealed, endsAt } = mandate;
     const voter = await signer.getPublicKey();
@@ -107,7 +140,7 @@ export class Polls {
     return ballot;
   }
 
-  /** A poll closes at its time, or, if its ballots are not sealed, once every voter has voted. */
+  /** Counts the votes. A poll closes at `endsAt` or, unless it is sealed, as soon as every voter has voted. */
   async count(mandate: Mandate): Promise<VoteCount> {
     const { voters, quorum, sealed, endsAt } = mandate;
     const ended = this.#clock.now() >= endsAt;
@@ -121,7 +154,10 @@ export class Polls {
     return { status, cast: ballots.length, yes, no };
   }
 
-  /** How many ballots are forged or not a voter's. Anyone can make this slow, so no count waits for it. */
+  /**
+   * @internal
+   * Counts the ballots that are forged or not a voter's. Anyone can flood this query, so `count` does not use it.
+   */
   async countInvalid({ id, voters }: Mandate): Promise<number> {
     const all = await this.#queryAll({ kinds: [BALLOT], "#e": [id] });
     return new Set(all.filter((one) => !voters.includes(one.pubkey) || !verifyEvent(one)).map((one) => one.id)).size;
@@ -154,7 +190,7 @@ export class Polls {
     throw new CallError("unreachable", `${failure.url} did not answer, and every relay must: ${failure.reason}.`);
   }
 
-  /** Each voter's last. They are asked for one voter at a time, so that nobody's flood can push another's out. */
+  /** Each voter's last valid ballot. There is one query per voter, so that nobody's flood can hide another's ballot. */
   async #ballots({ id, voters, endsAt }: Mandate): Promise<Map<string, NostrEvent>> {
     const last = new Map<string, NostrEvent>();
     for (const voter of voters) {
@@ -196,7 +232,10 @@ function isTemporary(error: unknown): boolean {
   return error instanceof RelayError && resultOfRejection(error.end.reason).status === "retry";
 }
 
-/** It names its voter, so that a ballot cannot be copied, and has one length, so that its size tells nothing. */
+/**
+ * The plaintext of a sealed ballot. It names the voter, so that it cannot be copied, and has a fixed length, so that
+ * its size does not reveal the choice.
+ */
 function sealedText(proposal: string, voter: string, choice: Choice): string {
   return `${proposal} ${voter} ${choice.padEnd(3)}`;
 }

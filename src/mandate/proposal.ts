@@ -3,12 +3,25 @@ import { type AgentLog, LogBus, type Phase } from "./log-bus.js";
 import type { Mandate } from "./mandate.js";
 import { Polls, type PollsOptions } from "./polls.js";
 
+/**
+ * The last argument of the methods of `Watcher`, `DataClient` and `Executor`.
+ *
+ * @example
+ * ```ts
+ * import { Watcher } from "openagents-node/agent";
+ *
+ * declare const proposalId: string;
+ * await new Watcher().waitForApproval(proposalId, { onLog: ({ message }) => console.log(message) });
+ * ```
+ */
 export interface MandateRunOptions {
+  /** Receives each line of the log. */
   onLog?: (log: AgentLog) => void;
+  /** Aborts the work. */
   signal?: AbortSignal;
 }
 
-/** A proposal that has been read, with the means to follow it and to tell of it. */
+/** @internal A proposal that has been read, with its open polls and a way to log progress. */
 export interface Proposal {
   mandate: Mandate;
   polls: Polls;
@@ -17,7 +30,7 @@ export interface Proposal {
   say(phase: Phase, message: string, delta?: boolean): void;
 }
 
-/** Holds the connections to the relays for as long as the work takes. */
+/** @internal Reads a proposal and runs the work. The connections to the relays are closed afterwards. */
 export async function withProposal<Result>(
   config: PollsOptions,
   proposalId: string,

@@ -23,13 +23,36 @@ export const SELLER = z.union([z.strictObject({ url: field.parsedAs(httpUrl) }),
   error: "must be a job, or { url } with an http:// or https:// URL",
 });
 
-/** One job, down to its input. It holds the request and not the template, which its provider could change. */
-export type Purchase = z.output<typeof PURCHASE>;
+/** One exact job, input included. It holds the rendered request, because a provider could change its template. */
+export interface Purchase {
+  /** The provider's public key. */
+  provider: string;
+  /** The kind of the request. */
+  kind: number;
+  /** The request's tags, without those that are set anew for each request, such as `expiration`. */
+  tags: string[][];
+  /** The request's content. */
+  content: string;
+}
 
-/** A job, or an L402 endpoint. */
-export type Seller = z.output<typeof SELLER>;
+/** A `Purchase` as a proposal gives it: the content may be left out. */
+export type PurchaseTerms = Omit<Purchase, "content"> & { content?: string };
 
-/** The job that an announced action makes of this input. */
+/** A source of data: a job, or an L402 endpoint. */
+export type Seller = Purchase | { url: string };
+
+/**
+ * Renders an announced action with this input into the job of a mandate's terms.
+ *
+ * @example
+ * ```ts
+ * import { purchaseOf } from "openagents-node/agent";
+ * import { type Client } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * const job = purchaseOf(await client.find("shout"), { text: "hello" });
+ * ```
+ */
 export function purchaseOf(action: OfferedAction, input: object): Purchase {
   const { kind, tags, content = "" } = actionDraft(action, input, "", 0);
   return { provider: action.provider, kind, tags: withoutEnvelope(tags), content };
@@ -40,6 +63,7 @@ export function payeeOf(seller: Seller): string {
   return "url" in seller ? seller.url : seller.provider;
 }
 
+/** Whether a request is for exactly this job. */
 export function asksFor(request: RequestDraft, { kind, tags, content }: Purchase): boolean {
   return request.kind === kind && request.content === content && isDeepStrictEqual(withoutEnvelope(request.tags), tags);
 }

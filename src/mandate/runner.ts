@@ -12,37 +12,77 @@ import type { MandateSession } from "./session.js";
 import { type SessionConfig, SessionFactory } from "./session-factory.js";
 import { Watcher } from "./watcher.js";
 
+/**
+ * The options of `new AgentRunner`.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner } from "openagents-node/agent";
+ *
+ * const runner = new AgentRunner({ relays: ["wss://relay.example.com"], useDeterministicPlanner: true });
+ * ```
+ */
 export interface AgentRunnerConfig extends SessionConfig {
   /** The one endpoint to buy data from, which the mandate must name. By default, all of its sellers. */
   premiumDataUrl?: string;
-  /** The planner's. By default the endpoint in MODEL_URL; with none, the planner is the deterministic one. */
+  /** The planner's model. By default, the endpoint in MODEL_URL. With no model, the planner is deterministic. */
   model?: LanguageModel;
+  /** Plans with Gemini, in place of `model`. */
   geminiApiKey?: string;
+  /** Plans without a model, even if one is set. */
   useDeterministicPlanner?: boolean;
 }
 
-/** Stand-ins for the parts of a run. */
+/**
+ * Replacements for the parts of a run. Each function is called at most once per run.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner, DeterministicPlanner } from "openagents-node/agent";
+ *
+ * const runner = new AgentRunner({}, { planner: () => new DeterministicPlanner({ slippageBps: 0 }) });
+ * ```
+ */
 export interface AgentDeps {
+  /** Replaces the `Watcher`. */
   watcher?(session: MandateSession): {
     waitForApproval(proposalId: string, options: MandateRunOptions): Promise<unknown>;
   };
+  /** Replaces the `DataClient`. */
   dataClient?(session: MandateSession): Pick<DataClient, "fetchMarket">;
+  /** Replaces the planner. */
   planner?(session: MandateSession): Planner;
+  /** Replaces the `Executor`. */
   executor?(session: MandateSession): Pick<Executor, "executeSwap">;
 }
 
+/** What a run bought, and what it cost. */
 export interface RunResult extends Swap {
   /** What the mandate has paid in all, in millisats with fees. */
   spent: number;
-  /** The result has fewer bytes than the plan's `minOut`. Lightning cannot take a payment back. */
+  /**
+   * Whether the result has fewer bytes than the plan's `minOut`. It is only reported, as a payment cannot be undone.
+   */
   short: boolean;
 }
 
-/** Buys the job of a mandate, once a vote allows it. It keeps no state, so a run that was cut short can be run again. */
+/**
+ * Buys a mandate's job once the vote approves it. It keeps no state: an interrupted run can be repeated, and nothing is
+ * paid twice.
+ *
+ * @example
+ * ```ts
+ * import { AgentRunner } from "openagents-node/agent";
+ *
+ * declare const proposalId: string;
+ * const runner = new AgentRunner({ relays: ["wss://relay.example.com"] });
+ * const { content, spent } = await runner.run(proposalId, ({ phase, message }) => console.log(phase, message));
+ * ```
+ */
 export class AgentRunner {
-  /** The session key, for a proposal's `agent`. */
+  /** The public session key. Use it as a proposal's `agent`. */
   readonly pubkey: string;
-  /** The lines of all its runs. */
+  /** The log lines of all its runs. */
   readonly logs = new LogBus();
   readonly #deps: AgentDeps;
   readonly #sessions: SessionFactory;
@@ -62,17 +102,20 @@ export class AgentRunner {
     this.#executor = new Executor(config);
   }
 
-  /** Rejects with a PolicyError if the mandate does not allow the purchase. */
+  /**
+   * Waits for the vote, buys data, plans, and buys the job. Rejects with a PolicyError if the mandate does not allow
+   * the purchase.
+   */
   run(proposalId: string, onLog?: (log: AgentLog) => void, signal?: AbortSignal): Promise<RunResult> {
-    const tell = (line: AgentLog): void => {
+    const emit = (line: AgentLog): void => {
       this.logs.emit(line);
       onLog?.(line);
     };
-    const options = { onLog: tell, signal };
-    return this.#sessions.withSession(proposalId, options, (session) => this.#drive(session, options));
+    const options = { onLog: emit, signal };
+    return this.#sessions.withSession(proposalId, options, (session) => this.#runPhases(session, options));
   }
 
-  async #drive(session: MandateSession, options: MandateRunOptions): Promise<RunResult> {
+  async #runPhases(session: MandateSession, options: MandateRunOptions): Promise<RunResult> {
     const { mandate, signal, say } = session.deps;
     const { id, job } = mandate;
     const deps = this.#deps;
@@ -83,9 +126,9 @@ export class AgentRunner {
     const market = await (deps.dataClient?.(session) ?? this.#dataClient).fetchMarket(id, options);
 
     const { left, receipts } = await session.statement();
-    // Another run may have got there meanwhile, and left nothing to plan with.
-    const overtaken = receipts.find(({ payee }) => payee === job.provider);
-    if (overtaken) return resume(session, overtaken);
+    // Another run may have paid for the job meanwhile.
+    const paidMeanwhile = receipts.find(({ payee }) => payee === job.provider);
+    if (paidMeanwhile) return resume(session, paidMeanwhile);
     say("plan", `${left} msats are left of the cap of ${mandate.cap}.`);
     const onDelta = (text: string): void => say("plan", text, true);
     const plan = await (deps.planner?.(session) ?? this.#planner).plan(job, left, market, { onDelta, signal });

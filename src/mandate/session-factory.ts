@@ -32,7 +32,7 @@ export interface SessionConfig extends Omit<PollsOptions, "signer"> {
   guard?: AddressGuard;
 }
 
-/** Opens a session for each piece of work under a mandate and closes it afterwards, so callers have nothing to close. */
+/** @internal Opens a session for each piece of work and closes it afterwards, so callers have nothing to close. */
 export class SessionFactory {
   readonly identity: Identity;
   /** The options for reading polls. A relay that demands authentication is answered with the session key. */

@@ -11,6 +11,7 @@ export interface Electorate {
   quorum: number;
 }
 
+/** Reads POLICY_VOTERS and POLICY_QUORUM. */
 export function electorateOf(env: Environment): Electorate {
   const voters = setting(env, "POLICY_VOTERS", listOf(publicKey))?.sort();
   if (!voters) throw new SetupError("POLICY_VOTERS is not set. Set it to the public keys that may approve spending.");
@@ -24,7 +25,10 @@ export function policySettings(env: Environment): Electorate & { nwc: NwcConnect
   return { ...electorateOf(env), nwc: parseNwc(nwc, "POLICY_NWC"), port };
 }
 
-/** Where an agent finds its policy. One that could read the wallet's secret, or vote, would be bound by nothing. */
+/**
+ * Returns the policy's URL for an agent. Throws if the agent's settings hold the wallet's secret or a voter's key,
+ * since either would let it bypass the policy.
+ */
 export function policyUrlOf(env: Environment): string {
   const held = ["POLICY_NWC", "VOTER_SECRET_KEY"].find((name) => env[name]?.trim());
   if (held) throw new SetupError(`An agent must not hold ${held}. Take it out of the agent's environment and .env.`);

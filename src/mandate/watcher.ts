@@ -6,7 +6,17 @@ import { BALLOT, type Mandate } from "./mandate.js";
 import type { PollsOptions } from "./polls.js";
 import { type MandateRunOptions, type Proposal, withProposal } from "./proposal.js";
 
-/** Follows a proposal until its poll closes. It only saves the agent a refusal: the policy counts for itself. */
+/**
+ * Waits for a proposal's poll to close. This only spares the agent a refusal: the policy counts the votes itself.
+ *
+ * @example
+ * ```ts
+ * import { Watcher } from "openagents-node/agent";
+ *
+ * declare const proposalId: string;
+ * const mandate = await new Watcher({ relays: ["wss://relay.example.com"] }).waitForApproval(proposalId);
+ * ```
+ */
 export class Watcher {
   readonly #config: PollsOptions;
 
@@ -14,7 +24,7 @@ export class Watcher {
     this.#config = config;
   }
 
-  /** Throws unless the proposal is approved. */
+  /** Resolves to the mandate once the proposal is approved. Rejects with a PolicyError if it is rejected. */
   waitForApproval(proposalId: string, options: MandateRunOptions = {}): Promise<Mandate> {
     return withProposal(this.#config, proposalId, options, watch);
   }

@@ -5,23 +5,26 @@ const PAGE_LIMIT = 500;
 const HIGHEST_LIMIT = 5000;
 
 export interface BacklogSource {
-  /** One REQ's worth of events that match the filter. */
+  /** Sends one REQ, and returns the events that arrive before its EOSE. */
   fetch(filter: Filter): Promise<EventPage>;
-  /** These seconds, newest first, may hold more events than the relay would give. */
+  /** Reports seconds, newest first, that may hold more events than the relay returns at once. */
   gap(seconds: number[]): void;
 }
 
 /**
- * Walks back through a relay's stored events, whose cap is unknown: only an empty page ends the walk.
+ * Pages backwards through a relay's stored events. The relay's maximum page size is unknown, so only an empty page
+ * shows that there are no more.
  *
- * Each page starts at the middle of the one before. Were it to start at the end, one back-dated event, forged or
- * published while the page was being sent, would make the walk skip all that lies between.
+ * Each page starts at the median time of the previous one. If it started at the oldest time, a single back-dated event
+ * (forged, or published while the page was being sent) would make the reader skip everything in between.
  */
 export class BacklogReader {
   readonly #source: BacklogSource;
-  /** Whole events, and not their ids, so that a forged copy cannot hide the real one. */
+  /**
+   * Events already yielded, with their times. The key is the whole event, so a forged copy cannot hide the real one.
+   */
   readonly #seen = new Map<string, number>();
-  /** The size of the largest page so far. One of half that size or less is taken to be whole. */
+  /** The size of the largest page so far. A page of at most half that size is assumed to be complete. */
   #largest = 0;
   /** The sizes of pages that are known to have been cut short. */
   readonly #caps = new Set<number>();
@@ -56,13 +59,16 @@ export class BacklogReader {
       }
       for (const [key, time] of this.#seen) if (time > until) this.#seen.delete(key);
     }
-    // Where nothing proves a cap, a round number betrays one.
+    // Without proof of a limit, a largest page whose size is a multiple of ten suggests one.
     if (this.#largest % 10 === 0) this.#caps.add(this.#largest);
     const seconds = this.#crowded.flatMap(([second, size]) => (this.#caps.has(size) ? [second] : []));
     if (seconds.length > 0) this.#source.gap(seconds);
   }
 
-  /** `until` cannot cut a second in two. A higher limit may get all of it, and narrower filters may. */
+  /**
+   * Reads a second that may hold more events than one page. `until` cannot divide a second, so this asks with a higher
+   * limit, and then with narrower filters.
+   */
   async *#readSecond(filter: Filter, second: number): AsyncGenerator<NostrEvent[]> {
     const { events, cut } = await this.#fetch({ ...filter, since: second, until: second });
     yield this.#unseen(events);
@@ -87,7 +93,7 @@ export class BacklogReader {
   }
 }
 
-/** Two filters that together match what this one does, or none if it has no list to halve. */
+/** Splits a filter into two that together match the same events. Returns none if it has no list to halve. */
 function split(filter: Filter): Filter[] {
   for (const [field, values] of Object.entries(filter)) {
     if (!Array.isArray(values) || values.length < 2) continue;

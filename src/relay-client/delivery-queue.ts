@@ -1,24 +1,24 @@
 import type { Cancel } from "../base/clock.js";
 import type { ReadBuffer } from "./read-buffer.js";
 
-/** The characters of messages that may wait for one follower. Past it the link stops reading, which loses nothing. */
+/** How many characters of messages may wait for one follower. Above it the link stops reading, so nothing is lost. */
 const MAX_WAITING_LENGTH = 32 * 2 ** 20;
 
 /** A call to a follower, which is busy until a returned promise settles. */
 type Call = () => Promise<void> | undefined;
 
-/** Makes the calls to one follower in order, and keeps them while it is busy, so that the link can go on reading. */
+/** Calls one follower in order. Calls are queued while the follower is busy, so the link can keep reading. */
 export class DeliveryQueue {
   readonly #readBuffer: ReadBuffer;
   readonly #failed: (error: unknown) => void;
   #waiting: { call: Call; length: number }[] = [];
-  /** The calls that are next, last first. */
+  /** The oldest calls, reversed so that each can be taken with `pop`. */
   #next: { call: Call; length: number }[] = [];
   #length = 0;
   #busy: Promise<void> | undefined;
   #release: Cancel | undefined;
 
-  /** After a call has failed, those behind it are dropped. */
+  /** `failed` is called when a call throws or rejects. The calls queued behind it are dropped. */
   constructor(readBuffer: ReadBuffer, failed: (error: unknown) => void) {
     this.#readBuffer = readBuffer;
     this.#failed = failed;
@@ -68,7 +68,7 @@ export class DeliveryQueue {
   }
 
   #fail(error: unknown): void {
-    // The subscription ends first, or the link would at once read on into it.
+    // End the subscription before reading resumes, or new events would be queued at once.
     this.#failed(error);
     this.clear();
   }

@@ -3,19 +3,22 @@ import { type ClientOptions, WebSocket } from "ws";
 import type { AddressGuard } from "../base/address-guard.js";
 import type { Dial, RelaySocket, SocketListener } from "./socket.js";
 
-/** A longer message is passed over unread. A stranger's relay is dropped for it. */
+/** A longer message is skipped. If it comes from a stranger's relay, the connection is dropped too. */
 const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
-/** To drop one of our own relays for a stored event would be to meet that event again on every new connection. */
+/**
+ * The size at which one of the operator's relays is dropped. It is much higher, because a stored event that drops the
+ * connection would be sent again on every new one.
+ */
 const MAX_SKIPPED_BYTES = 128 * 2 ** 20;
 
-/** For the operator's own relays, wherever they are. */
+/** Dials any address. Use it only for relays that the operator named. */
 export const dialTrusted: Dial = (url, listener) => dial(url, listener, { maxPayload: MAX_SKIPPED_BYTES });
 
-/** For an address that a stranger named. */
+/** Returns a dial for addresses that strangers name. It connects only where the guard allows. */
 export function guardedDial(guard: AddressGuard): Dial {
   return (url, listener) => {
     guard.checkHost(new URL(url).hostname);
-    // `ws` hands the options that it does not know to the TCP connection.
+    // `ws` passes options that it does not know, such as `lookup`, on to the TCP connection.
     return dial(url, listener, { maxPayload: MAX_MESSAGE_BYTES, lookup: guard.lookup } as ClientOptions);
   };
 }
@@ -45,7 +48,7 @@ function dial(url: string, listener: SocketListener, options: ClientOptions): Re
   });
   return {
     send(text) {
-      // All that is sent in one turn of the event loop leaves in one system call.
+      // Corking sends all messages of one turn of the event loop in one system call.
       if (stream?.writableCorked === 0) {
         stream.cork();
         process.nextTick(() => stream?.uncork());

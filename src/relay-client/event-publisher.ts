@@ -18,23 +18,23 @@ export type LookUp = (ids: string[], signal: AbortSignal) => Promise<NostrEvent[
 interface Attempt {
   id: string;
   message: string;
-  receipt: Promise<PublishResult>;
-  resolve(receipt: PublishResult): void;
+  result: Promise<PublishResult>;
+  resolve(result: PublishResult): void;
   authenticated: boolean;
   /** Set once the event is sent. */
   cancelTimeout?: Cancel;
-  /** What the attempt comes to, unless the relay turns out to have the event. */
+  /** The result to report, unless the relay turns out to have stored the event. */
   refusal?: PublishResult;
 }
 
-/** Sends events, and finds out what became of each. */
+/** Publishes events on one connection, and determines the result of each, even if the relay sends no OK. */
 export class EventPublisher {
   readonly #connection: RelayConnection;
   readonly #auth: RelayAuth;
   readonly #lookUp: LookUp;
   readonly #attempts = new Map<string, Attempt>();
   #overdue: Attempt[] = [];
-  /** The large event that was on its way when the connection last dropped, and how often in a row it was. */
+  /** The large event that was in flight when the connection last dropped, and how many times in a row that happened. */
   #suspect = { id: "", drops: 0 };
 
   constructor(connection: RelayConnection, auth: RelayAuth, lookUp: LookUp) {
@@ -50,16 +50,16 @@ export class EventPublisher {
   publish(event: NostrEvent): Promise<PublishResult> {
     if (this.#connection.isClosed) return Promise.resolve({ status: "retry", reason: LINK_CLOSED });
     const earlier = this.#attempts.get(event.id);
-    if (earlier) return earlier.receipt;
+    if (earlier) return earlier.result;
     let resolve!: Attempt["resolve"];
-    const receipt = new Promise<PublishResult>((settle) => {
+    const result = new Promise<PublishResult>((settle) => {
       resolve = settle;
     });
-    const attempt = { id: event.id, message: JSON.stringify(["EVENT", event]), receipt, resolve, authenticated: false };
+    const attempt = { id: event.id, message: JSON.stringify(["EVENT", event]), result, resolve, authenticated: false };
     this.#attempts.set(event.id, attempt);
     if (this.#connection.isOpen) this.#send(attempt);
     else this.#connection.connect();
-    return receipt;
+    return result;
   }
 
   opened(): void {
@@ -76,8 +76,8 @@ export class EventPublisher {
   }
 
   /**
-   * The relay found a message too large, and did not say which. If any unanswered message is too large, the largest
-   * is. It is an event only if that is larger than `otherBytes`.
+   * Handles a complaint about size that names no message, by blaming the largest unanswered one. `otherBytes` is the
+   * size of the largest unanswered REQ: an event is blamed only if it is larger.
    */
   tooLarge(reason: string, otherBytes: number): void {
     const attempt = this.#largestOver(otherBytes);
@@ -86,19 +86,19 @@ export class EventPublisher {
 
   lost(error: Error, otherBytes: number): void {
     const code = "code" in error ? error.code : undefined;
-    // Without a code it was we who hung up. After a NOTICE the event at fault is known already.
+    // An error without a code means that we closed the connection. After a NOTICE, an event has been blamed already.
     if (code !== undefined && ![...this.#attempts.values()].some(({ refusal }) => refusal)) {
       if (code === CLOSE_CODE_TOO_LARGE) this.tooLarge("the event is too large for the relay", otherBytes);
       else this.#countDrop();
     }
-    const receipt: PublishResult = {
+    const result: PublishResult = {
       status: code === "ERR_BLOCKED_ADDRESS" ? "refused" : "retry",
       reason: error.message,
     };
-    for (const attempt of this.#attempts.values()) this.#settle(attempt, attempt.refusal ?? receipt);
+    for (const attempt of this.#attempts.values()) this.#settle(attempt, attempt.refusal ?? result);
   }
 
-  /** An event that brings the connection down each time would keep all others from the relay. */
+  /** Gives up on an event that repeatedly drops the connection, since it would block all other events. */
   #countDrop(): void {
     const id = this.#largestOver(RISKY_BYTES)?.id;
     if (!id) return;
@@ -124,20 +124,20 @@ export class EventPublisher {
   #authenticate(attempt: Attempt): void {
     attempt.cancelTimeout?.();
     attempt.authenticated = true;
-    this.#auth.require((receipt) => {
-      if (receipt.status !== "accepted") this.#settle(attempt, receipt);
+    this.#auth.require((result) => {
+      if (result.status !== "accepted") this.#settle(attempt, result);
       else if (this.#isPending(attempt)) this.#send(attempt);
     });
   }
 
   #timeOut(attempt: Attempt): void {
     this.#overdue.push(attempt);
-    // Events that time out together share one question.
-    attempt.cancelTimeout = this.#connection.clock.after(0, () => void this.#askAfterOverdue());
+    // Events that time out together are looked up in one query.
+    attempt.cancelTimeout = this.#connection.clock.after(0, () => void this.#lookUpOverdue());
   }
 
-  /** Some relays store an event and never say so. */
-  async #askAfterOverdue(): Promise<void> {
+  /** Looks up the events that got no OK, because some relays store an event without acknowledging it. */
+  async #lookUpOverdue(): Promise<void> {
     const overdue = this.#overdue.splice(0).filter((attempt) => this.#isPending(attempt));
     if (overdue.length === 0) return;
     const ids = overdue.map(({ id }) => id);
@@ -153,10 +153,10 @@ export class EventPublisher {
     return this.#attempts.get(attempt.id) === attempt;
   }
 
-  #settle(attempt: Attempt, receipt: PublishResult): void {
+  #settle(attempt: Attempt, result: PublishResult): void {
     if (!this.#isPending(attempt)) return;
     this.#attempts.delete(attempt.id);
     attempt.cancelTimeout?.();
-    attempt.resolve(receipt);
+    attempt.resolve(result);
   }
 }

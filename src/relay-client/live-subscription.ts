@@ -1,7 +1,8 @@
 import { isEphemeralKind } from "nostr-tools/kinds";
 import { backoff } from "../base/backoff.js";
-import { type Cancel, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { type Cancel, MINUTE, SECOND, toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { retry } from "../base/retry.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { BacklogReader, type BacklogSource } from "./backlog-reader.js";
 import { DeliveryQueue } from "./delivery-queue.js";
@@ -10,24 +11,25 @@ import { categorizeReason } from "./reasons.js";
 import type { RelayConnection } from "./relay-connection.js";
 import type { SubscriptionTable } from "./subscription-table.js";
 
-/** A subscription that has brought nothing for this long is made afresh at the next probe. */
+/** A subscription that has delivered nothing for this long is renewed at the next liveness probe. */
 const QUIET = 20 * SECOND;
-/** It then reads back this far before its last sign of life, for the authors whose clocks are slow. */
+/** A renewed subscription re-reads from this long before its last event, to allow for authors with slow clocks. */
 const RENEWAL_OVERLAP = MINUTE;
-/** To read further back costs more, so it waits for at least this share of the overlap. */
+/** A longer overlap makes renewal more expensive, so the quiet time is at least this fraction of the overlap. */
 const QUIET_SHARE = 1 / 1000;
 
+/** The consumer of a live subscription. */
 export interface Follower {
-  /** From when stored events are wanted, in seconds. Asked each time the subscription is made. */
+  /** The time from which stored events are wanted, in seconds. It is called on each (re)subscription. */
   since(): number;
   /** How far back an event may be dated when it arrives, in milliseconds. The default is a minute. */
   overlap?: number;
   /**
-   * The event is not verified, and may have been delivered before. Until a returned promise settles, the next one
-   * waits. After a throw or a rejection, everything from `since()` on is delivered again.
+   * Receives an event, which is not verified and may be a repeat. If this returns a promise, the next event waits for
+   * it. After a throw or a rejection, everything from `since()` on is delivered again.
    */
   event(event: NostrEvent, backlog: boolean): Promise<void> | undefined;
-  /** Everything that the relay had received by this time, in milliseconds on our clock, has been delivered. */
+  /** Called when all that the relay had received by `time` (milliseconds on our clock) has been delivered. */
   caughtUp?(time: number): void;
 }
 
@@ -39,8 +41,8 @@ export interface ReadDeps {
 }
 
 /**
- * Keeps one follower supplied: a live subscription, then the backlog, and both again whenever either fails. A relay
- * may forget a subscription without a word, so only an event shows that it stands, and a quiet one is made afresh.
+ * Delivers a filter's events to one follower without gaps. It subscribes to new events, then reads the stored ones, and
+ * starts over whenever either fails. A relay may drop a subscription silently, so one that stays quiet is renewed.
  */
 export class LiveSubscription {
   readonly #filter: Filter;
@@ -50,7 +52,7 @@ export class LiveSubscription {
   /** Aborting it ends the current subscription with its backlog, or the wait for the next. */
   #attempt = new AbortController();
   #unsubscribe: Cancel | undefined;
-  /** The last time at which the subscription is known to have stood. Not set until its backlog has been read. */
+  /** The last time at which the subscription is known to have been active. Unset until its backlog has been read. */
   #aliveAt: number | undefined;
   #stopped = false;
   #failures = 0;
@@ -64,7 +66,7 @@ export class LiveSubscription {
     this.#subscribe();
   }
 
-  /** The relay has answered a question asked at this time, so all that it sent before has arrived. */
+  /** Called when the relay has answered a probe sent at this time, so everything that it sent before has arrived. */
   provedAlive(time: number): void {
     const aliveAt = this.#aliveAt;
     if (aliveAt === undefined) return;
@@ -81,7 +83,7 @@ export class LiveSubscription {
     this.#queue.clear();
   }
 
-  /** An earlier subscription stays until this one stands, since no backlog brings back an ephemeral event. */
+  /** The previous subscription stays open until this one is active, because ephemeral events cannot be read later. */
   #subscribe(earliest = 0): void {
     const { signal } = this.#attempt;
     const { connection, subscriptions } = this.#deps;
@@ -93,7 +95,7 @@ export class LiveSubscription {
       { ...this.#filter, limit: 1 },
       {
         event: (event, length) => {
-          // What is stored comes with the backlog.
+          // Stored events are delivered with the backlog.
           if (!live && !isEphemeralKind(event.kind)) return;
           if (this.#aliveAt !== undefined) this.#aliveAt = connection.clock.now();
           this.#queue.push(() => this.#follower.event(event, false), length);
@@ -104,7 +106,7 @@ export class LiveSubscription {
           this.#unsubscribe = cancel;
           this.#catchUp(earliest, signal).catch((error) => signal.aborted || this.#fail(error));
         },
-        ended: (ending) => this.#fail(new RelayError(connection.url, ending)),
+        ended: (end) => this.#fail(new RelayError(connection.url, end)),
       },
     );
     this.#unsubscribe = () => {
@@ -131,16 +133,13 @@ export class LiveSubscription {
     this.#queue.push(() => void this.#follower.caughtUp?.(startedAt));
   }
 
-  /** Waits out a rate limit. To start the backlog again would only meet the limit at the same page. */
-  async #fetch(filter: Filter, signal: AbortSignal): Promise<EventPage> {
-    for (let failures = 1; ; failures++) {
-      try {
-        return await this.#deps.pages.fetch(filter, signal);
-      } catch (error) {
-        if (!(error instanceof RelayError) || categorizeReason(error.end.reason) !== "rate-limited") throw error;
-        await sleep(this.#deps.connection.clock, backoff(failures), signal);
-      }
-    }
+  /** Fetches a page, and retries after a rate limit. Restarting the backlog would hit the limit at the same page. */
+  #fetch(filter: Filter, signal: AbortSignal): Promise<EventPage> {
+    const { connection, pages } = this.#deps;
+    return retry(connection.clock, () => pages.fetch(filter, signal), {
+      when: (error) => error instanceof RelayError && categorizeReason(error.end.reason) === "rate-limited",
+      signal,
+    });
   }
 
   #endAttempt(): void {

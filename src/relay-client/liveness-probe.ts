@@ -6,8 +6,8 @@ const INTERVAL = 30 * SECOND;
 const NO_SUCH_ID = "0".repeat(64);
 
 /**
- * Finds a dead connection by asking for an event that does not exist. A WebSocket ping would not do: a browser cannot
- * send one, and a relay's socket library answers it even when the relay behind it hangs.
+ * Detects a dead connection by querying for an event that does not exist. A WebSocket ping is not enough: browsers
+ * cannot send one, and a relay's socket library answers it even when the relay itself hangs.
  */
 export class LivenessProbe {
   readonly #connection: RelayConnection;

@@ -5,16 +5,17 @@ import { LINK_CLOSED, type RelayConnection } from "./relay-connection.js";
 import type { SubscriptionEnd, SubscriptionTable } from "./subscription-table.js";
 
 const MAX_CONCURRENCY = 4;
-/** A page is cut short at this many characters, as it might be by a relay's own cap. */
+/** A page is truncated at this many characters, and then handled like one that the relay truncated. */
 const MAX_PAGE_LENGTH = 16 * 2 ** 20;
 
+/** A read from a relay failed. `end` says why. */
 export class RelayError extends Error {
   override readonly name = "RelayError";
   readonly end: SubscriptionEnd;
 
-  constructor(url: string, ending: SubscriptionEnd) {
-    super(`Could not read from ${url}: ${ending.reason}.`);
-    this.end = ending;
+  constructor(url: string, end: SubscriptionEnd) {
+    super(`Could not read from ${url}: ${end.reason}.`);
+    this.end = end;
   }
 }
 
@@ -31,7 +32,10 @@ interface PageRequest {
   cancel?: Cancel;
 }
 
-/** Fetches what one REQ brings before its EOSE, a few at a time, so as to stay under a relay's cap on subscriptions. */
+/**
+ * Fetches pages: the events that one REQ returns before its EOSE. Only a few run at once, because relays limit the
+ * subscriptions of a connection.
+ */
 export class PageFetcher {
   readonly #connection: RelayConnection;
   readonly #subscriptions: SubscriptionTable;
@@ -84,9 +88,9 @@ export class PageFetcher {
         if (total > MAX_PAGE_LENGTH) complete(true);
       },
       eose: () => complete(false),
-      ended: (ending) => {
-        if (!alone && categorizeReason(ending.reason) === "crowded") this.#retryAlone(request);
-        else this.#fail(request, ending);
+      ended: (end) => {
+        if (!alone && categorizeReason(end.reason) === "crowded") this.#retryAlone(request);
+        else this.#fail(request, end);
       },
     });
   }
@@ -98,10 +102,10 @@ export class PageFetcher {
     this.#startNext();
   }
 
-  #fail(request: PageRequest, ending: SubscriptionEnd): void {
-    const error = new RelayError(this.#connection.url, ending);
-    // Whatever waits its turn would only wait for the same failure.
-    if (ending.cause === "lost") {
+  #fail(request: PageRequest, end: SubscriptionEnd): void {
+    const error = new RelayError(this.#connection.url, end);
+    // The connection is gone, so the queued requests would fail in the same way.
+    if (end.cause === "lost") {
       for (const queued of this.#queued) queued.reject(error);
       this.#queued.clear();
       this.#concurrency = MAX_CONCURRENCY;

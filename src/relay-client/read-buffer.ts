@@ -6,7 +6,10 @@ interface MessageReader {
   resume(): void;
 }
 
-/** Passes messages on in order, and keeps them back while anyone holds it. This is the link's last resort. */
+/**
+ * Back-pressure for a connection. It passes messages on in order, and while any consumer holds it, it pauses the socket
+ * and buffers what still arrives. A hold stalls all the connection's traffic, so it is a last resort.
+ */
 export class ReadBuffer {
   readonly #reader: MessageReader;
   readonly #holds = new Set<object>();
@@ -22,7 +25,7 @@ export class ReadBuffer {
     return this.#holds.size > 0;
   }
 
-  /** Starts a watch that tells whether the inbox has been held at any time since. */
+  /** Returns a function that tells whether the buffer has been held at any time since this call. */
   watch(): () => boolean {
     const released = this.#holdCount - this.#holds.size;
     return () => this.#holdCount > released;
@@ -33,6 +36,7 @@ export class ReadBuffer {
     else this.#reader.read(text);
   }
 
+  /** Pauses reading until the returned function is called. */
   hold(): Cancel {
     const hold = {};
     this.#holds.add(hold);

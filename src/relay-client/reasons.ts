@@ -1,16 +1,16 @@
-/** How one attempt to publish ended. "refused" is for good; after "retry" the same event may yet be accepted. */
+/** The result of one attempt to publish. "refused" is permanent; after "retry" the event may still be accepted. */
 export type PublishResult =
   { status: "accepted" } | { status: "refused"; reason: string } | { status: "retry"; reason: string };
 
 export const ACCEPTED: PublishResult = { status: "accepted" };
 
-/** What a relay means by the text of an OK, CLOSED or NOTICE. */
+/** What the text of an OK, CLOSED or NOTICE means. "crowded" is too many subscriptions on the connection. */
 export type ReasonCategory =
-  "duplicate" | "auth-required" | "crowded" | "rate-limited" | "too-large" | "final" | "passing";
+  "duplicate" | "auth-required" | "crowded" | "rate-limited" | "too-large" | "final" | "temporary";
 
 const MAX_REASON_LENGTH = 300;
 
-// The first match counts. A NOTICE has no standard prefix, so some of these are relays' own words.
+// The first match wins. A NOTICE has no standard prefix, so some patterns match particular relays' wording.
 const CATEGORIES: [RegExp, ReasonCategory][] = [
   [/^duplicate:/, "duplicate"],
   [/^auth-required:/, "auth-required"],
@@ -20,21 +20,21 @@ const CATEGORIES: [RegExp, ReasonCategory][] = [
   [/^(invalid|blocked|restricted|pow|mute|unsupported|deleted|replaced|payment-required):/, "final"],
 ];
 
-/** A relay's text, fit for a log, and without the `ERROR: ` that strfry puts before the standard prefix. */
+/** Makes a relay's text safe to log, and removes the `ERROR: ` that strfry puts before the standard prefix. */
 export function toReason(value: unknown): string {
   const text = typeof value === "string" ? value.slice(0, MAX_REASON_LENGTH).replace(/^ERROR: /, "") : "";
   return text.replace(/\p{Cc}/gu, " ") || "the relay gave no reason";
 }
 
 export function categorizeReason(reason: string): ReasonCategory {
-  return CATEGORIES.find(([pattern]) => pattern.test(reason))?.[1] ?? "passing";
+  return CATEGORIES.find(([pattern]) => pattern.test(reason))?.[1] ?? "temporary";
 }
 
-/** The receipt for an OK that says no. An unknown reason is worth a retry, since giving up would lose the event. */
+/** The result for a negative OK. An unknown reason counts as temporary, since giving up would lose the event. */
 export function resultOfRejection(reason: string): PublishResult {
-  const meaning = categorizeReason(reason);
-  if (meaning === "duplicate") return ACCEPTED;
-  const final = meaning === "final" || meaning === "too-large" || meaning === "auth-required";
+  const category = categorizeReason(reason);
+  if (category === "duplicate") return ACCEPTED;
+  const final = category === "final" || category === "too-large" || category === "auth-required";
   return { status: final ? "refused" : "retry", reason };
 }
 

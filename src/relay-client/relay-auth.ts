@@ -7,21 +7,25 @@ import type { RelayConnection } from "./relay-connection.js";
 const AUTH_KIND = 22242;
 const TIMEOUT = 5 * SECOND;
 
+/** Signs the event that answers a relay's challenge. */
 export type AuthSigner = (draft: EventTemplate) => NostrEvent | Promise<NostrEvent>;
 
 interface Attempt {
-  waiting: ((receipt: PublishResult) => void)[];
+  waiting: ((result: PublishResult) => void)[];
   cancelTimeout: Cancel;
   eventId?: string;
 }
 
-/** NIP-42. A challenge is answered only once the relay demands it, since the answer tells the relay who we are. */
+/**
+ * Authenticates one connection (NIP-42). A challenge is answered only when the relay demands authentication, because
+ * the answer tells the relay who we are.
+ */
 export class RelayAuth {
   readonly #connection: RelayConnection;
   readonly #sign: AuthSigner | undefined;
   #challenge: string | undefined;
   #attempt: Attempt | undefined;
-  /** What came of answering the current challenge. */
+  /** The relay's final response to our answer to the current challenge. */
   #result: PublishResult | undefined;
 
   constructor(connection: RelayConnection, sign: AuthSigner | undefined) {
@@ -29,8 +33,8 @@ export class RelayAuth {
     this.#sign = sign;
   }
 
-  /** Authenticates, unless that has been done, and tells how it went. */
-  require(then: (receipt: PublishResult) => void): void {
+  /** Authenticates if that has not been done yet, and calls `then` with the result. */
+  require(then: (result: PublishResult) => void): void {
     if (!this.#sign) then({ status: "refused", reason: "auth-required: there is no key to authenticate with" });
     else if (this.#result) then(this.#result);
     else if (this.#attempt) this.#attempt.waiting.push(then);
@@ -47,12 +51,12 @@ export class RelayAuth {
     void this.#answer();
   }
 
-  /** Takes an OK if it is for our answer, and says whether it was. */
+  /** Handles an OK message if it is for our AUTH event. Returns whether it was. */
   acknowledged(id: string, refusal: string | undefined): boolean {
     if (id !== this.#attempt?.eventId) return false;
-    const receipt = refusal === undefined ? ACCEPTED : resultOfRejection(refusal);
-    if (receipt.status !== "retry") this.#result = receipt;
-    this.#finish(receipt);
+    const result = refusal === undefined ? ACCEPTED : resultOfRejection(refusal);
+    if (result.status !== "retry") this.#result = result;
+    this.#finish(result);
     return true;
   }
 
@@ -90,10 +94,10 @@ export class RelayAuth {
     );
   }
 
-  #finish(receipt: PublishResult): void {
+  #finish(result: PublishResult): void {
     const attempt = this.#attempt;
     this.#attempt = undefined;
     attempt?.cancelTimeout();
-    for (const then of attempt?.waiting ?? []) then(receipt);
+    for (const then of attempt?.waiting ?? []) then(result);
   }
 }

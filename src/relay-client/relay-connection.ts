@@ -19,7 +19,7 @@ export interface ConnectionOptions {
 }
 
 export interface ConnectionListener {
-  /** Whether anything waits for the relay. */
+  /** Whether any publish or subscription is waiting for the relay. If not, the connection is not redialled. */
   needed(): boolean;
   open(): void;
   message(message: unknown[], length: number): void;
@@ -33,7 +33,7 @@ type State =
   | { name: "dialling"; socket: RelaySocket; cancel: Cancel }
   | { name: "open"; socket: RelaySocket; since: number };
 
-/** One socket at a time to one relay, dialled on demand, and no sooner than the back-off allows. */
+/** The WebSocket to one relay. It connects on demand, with exponential back-off after failures. */
 export class RelayConnection {
   readonly url: string;
   readonly clock: Clock;
@@ -67,7 +67,7 @@ export class RelayConnection {
     return this.#state.name === "closed";
   }
 
-  /** How many messages have come from the relay, garbage aside. */
+  /** How many well-formed messages the relay has sent. */
   get messageCount(): number {
     return this.#messageCount;
   }
@@ -76,7 +76,7 @@ export class RelayConnection {
     return this.#state.name === "open" ? this.#state.socket : undefined;
   }
 
-  /** Sees to it that the listener soon hears `open` or `lost`, unless the connection is open already. */
+  /** Starts connecting, unless already connected or connecting. The listener then gets `open` or `lost`. */
   connect(): void {
     if (this.#state.name !== "idle") return;
     const delay = this.#nextDial - this.clock.now();
@@ -88,6 +88,7 @@ export class RelayConnection {
     this.#socket?.send(text);
   }
 
+  /** Closes the socket as failed, and sets the back-off for the next attempt. */
   drop(error: Error): void {
     const steady = this.#state.name === "open" && this.clock.now() - this.#state.since >= STABLE_AFTER;
     this.#failures = steady ? 1 : this.#failures + 1;
@@ -142,7 +143,7 @@ export class RelayConnection {
     const message = parseJson(text);
     if (!Array.isArray(message)) return;
     this.#messageCount++;
-    // A handshake proves little: a relay that is failing may greet each connection and then drop it.
+    // Only a real answer counts as recovery: a failing relay may accept each connection and then drop it.
     if (this.#reportedDown && (message[0] === "OK" || message[0] === "EOSE")) {
       this.#reportedDown = false;
       this.log.info(`Relay ${this.url} is back.`);

@@ -17,7 +17,10 @@ export interface LinkOptions extends ConnectionOptions {
   sign?: AuthSigner;
 }
 
-/** All dealings with one relay, over one connection that is made when first needed and mended while it is. */
+/**
+ * The client for one relay: publishes, queries and subscribes over one connection. It connects on first use, and
+ * reconnects for as long as anything needs it.
+ */
 export class RelayLink {
   readonly url: string;
   readonly #connection: RelayConnection;
@@ -65,7 +68,7 @@ export class RelayLink {
     return this.#connection.isClosed;
   }
 
-  /** Makes one attempt, which always settles and never rejects. */
+  /** Makes one attempt to publish. The promise always resolves, with the result. */
   publish(event: NostrEvent): Promise<PublishResult> {
     return this.#publisher.publish(event);
   }
@@ -81,7 +84,7 @@ export class RelayLink {
     };
   }
 
-  /** The stored events, unverified and newest first, up to the filter's `limit` or 1,000. */
+  /** Returns the stored events, unverified and newest first, up to the filter's `limit` or 1,000. */
   query(filter: Filter, signal?: AbortSignal): Promise<NostrEvent[]> {
     return queryRelay(filter, this.#readDeps, signal);
   }
@@ -122,8 +125,8 @@ export class RelayLink {
 
   #noticed(reason: string): void {
     this.#connection.log.debug(`Relay ${this.url} says: ${reason}`);
-    const meaning = categorizeReason(reason);
-    if (meaning === "crowded") this.#subscriptions.crowded(reason);
-    if (meaning === "too-large") this.#publisher.tooLarge(reason, this.#subscriptions.largestUnanswered);
+    const category = categorizeReason(reason);
+    if (category === "crowded") this.#subscriptions.crowded(reason);
+    if (category === "too-large") this.#publisher.tooLarge(reason, this.#subscriptions.largestUnanswered);
   }
 }

@@ -1,4 +1,4 @@
-/** A WebSocket, as far as a link needs one. */
+/** The part of a WebSocket that a relay connection uses. */
 export interface RelaySocket {
   /** Called only once the socket is open. */
   send(text: string): void;
@@ -9,7 +9,7 @@ export interface RelaySocket {
   resume?(): void;
 }
 
-/** Never called before the dial has returned. */
+/** Receives a socket's events. It must not be called before the dial has returned. */
 export interface SocketListener {
   open(): void;
   message(text: string): void;
@@ -17,5 +17,5 @@ export interface SocketListener {
   close(error?: Error): void;
 }
 
-/** May throw, for an address that it will not dial. */
+/** Opens a WebSocket. It may throw for an address that is not allowed. */
 export type Dial = (url: string, listener: SocketListener) => RelaySocket;

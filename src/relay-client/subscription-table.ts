@@ -9,17 +9,17 @@ const TIMEOUT = 10 * SECOND;
 const TIMEOUT_WHEN_CROWDED = SECOND;
 const SILENT: SubscriptionEnd = { cause: "silent", reason: `no answer within ${TIMEOUT / SECOND} s` };
 
-/** Why a subscription ended: the relay said so, the relay said nothing, or the connection went. */
+/** Why a subscription ended: the relay closed it, the relay did not answer in time, or the connection was lost. */
 export interface SubscriptionEnd {
   cause: "refused" | "silent" | "lost";
   reason: string;
 }
 
 export interface Subscriber {
-  /** The event is well formed and matches the filter. `length` is that of the message which brought it. */
+  /** Receives an event that is well formed and matches the filter. `length` is the length of its message. */
   event?(event: NostrEvent, length: number): void;
   eose(): void;
-  ended(ending: SubscriptionEnd): void;
+  ended(end: SubscriptionEnd): void;
 }
 
 interface Subscription {
@@ -30,12 +30,13 @@ interface Subscription {
   sent: boolean;
   received: number;
   authenticated?: true;
+  /** Set once a NOTICE about too many subscriptions has shortened its time-out. */
   doubted?: true;
   /** Set from REQ to EOSE. */
   cancelTimeout?: Cancel;
 }
 
-/** The REQs of one link. Each lasts no longer than the connection, and gets an EOSE in time or ends. */
+/** The open REQs of one connection. Each either gets its EOSE in time or is ended, and all end with the connection. */
 export class SubscriptionTable {
   readonly #connection: RelayConnection;
   readonly #auth: RelayAuth;
@@ -93,20 +94,20 @@ export class SubscriptionTable {
     const subscription = this.#all.get(id);
     if (!subscription?.sent) return;
     subscription.sent = false;
-    // Past its EOSE a subscription cannot be repeated unnoticed: its owner has to fetch what it missed.
+    // After its EOSE a subscription is not silently resent, because its owner has to fetch what it missed.
     if (categorizeReason(reason) !== "auth-required" || subscription.authenticated || !subscription.cancelTimeout) {
       this.#end(id, { cause: "refused", reason });
       return;
     }
     stopTimeout(subscription);
     subscription.authenticated = true;
-    this.#auth.require((receipt) => {
-      if (receipt.status !== "accepted") this.#end(id, { cause: "refused", reason: receipt.reason });
+    this.#auth.require((result) => {
+      if (result.status !== "accepted") this.#end(id, { cause: "refused", reason: result.reason });
       else if (this.#all.has(id)) this.#send(id, subscription);
     });
   }
 
-  /** A NOTICE names no subscription, so it is taken to mean those that get no answer soon. */
+  /** Handles a NOTICE about too many subscriptions. It names none, so those that get no answer soon are ended. */
   crowded(reason: string): void {
     for (const [id, subscription] of this.#unanswered()) {
       if (subscription.doubted) continue;
@@ -126,20 +127,20 @@ export class SubscriptionTable {
     this.#connection.send(subscription.request);
   }
 
-  #awaitProgress(id: string, subscription: Subscription, timeout = TIMEOUT, ending = SILENT): void {
+  #awaitProgress(id: string, subscription: Subscription, timeout = TIMEOUT, end = SILENT): void {
     const { received } = subscription;
     const wasHeld = this.#connection.readBuffer.watch();
     subscription.cancelTimeout = this.#connection.clock.after(timeout, () => {
       if (subscription.received > received) this.#awaitProgress(id, subscription);
-      else if (wasHeld()) this.#awaitProgress(id, subscription, timeout, ending);
-      else this.#end(id, ending);
+      else if (wasHeld()) this.#awaitProgress(id, subscription, timeout, end);
+      else this.#end(id, end);
     });
   }
 
-  #end(id: string, ending: SubscriptionEnd): void {
+  #end(id: string, end: SubscriptionEnd): void {
     const subscription = this.#all.get(id);
     this.#remove(id);
-    subscription?.subscriber.ended(ending);
+    subscription?.subscriber.ended(end);
   }
 
   #remove(id: string): void {

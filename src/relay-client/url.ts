@@ -1,7 +1,7 @@
-/** An address is a key in the outbox, and PostgreSQL indexes no long one. */
+/** An address is part of an index in the outbox, and PostgreSQL limits the size of index entries. */
 const MAX_LENGTH = 512;
 
-/** The one way to write a relay's address, or undefined if the text is not a ws:// or wss:// address. */
+/** Normalizes a relay's address. Returns undefined if the text is not a ws:// or wss:// address. */
 export function relayUrl(text: string): string | undefined {
   const address = text.trim();
   if (!/^wss?:\/\/[^\s/\\]\S*$/i.test(address) || !URL.canParse(address)) return undefined;

@@ -29,7 +29,7 @@ test("identical calls at once are as many jobs", async () => {
   expect(new Set(results.map(({ content }) => content)).size).toBe(50);
 });
 
-test.each([false, "nip04", "nip44"] as const)("gives feedback and then an error (encrypt: %s)", async (encrypt) => {
+test.each([false, "nip04", "nip44"] as const)("yields feedback and then an error (encrypt: %s)", async (encrypt) => {
   const heard = new AbortController();
   const runner = defineRunner({
     name: "slow",

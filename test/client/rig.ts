@@ -25,7 +25,7 @@ export async function statusesOf(job: Job) {
   return statuses;
 }
 
-/** A provider that a test works by hand. */
+/** A provider whose replies a test sends by hand. */
 export class Stranger {
   readonly secretKey = generateSecretKey();
   readonly pubkey = getPublicKey(this.secretKey);

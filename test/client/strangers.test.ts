@@ -47,7 +47,7 @@ test("calls a plain provider", async () => {
   expect([await statusesOf(job), await statusesOf(job)]).toEqual([["processing"], ["processing"]]);
 });
 
-test("hears only the provider that it asked, through forgeries and garbage", async () => {
+test("accepts replies only from the provider that it asked, through forgeries and garbage", async () => {
   const { client, provider, plain, relay } = setUp();
   relay.faults = { forge: true, garbage: true };
   const job = await client.request(plain);

@@ -48,7 +48,7 @@ async function endpointWithRouteFee({ bank }: Rig, base: number, millionths: num
 
 const past = () => ({ endsAt: Date.now() - 2 * HOUR, deadline: Date.now() - HOUR });
 
-/** Each gives a proposal and an agent, and what is rightly paid before the refusal. */
+/** Each case returns a proposal, an agent, and the payments that are expected before the refusal. */
 const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, string[]?]>][] = [
   ["approved", "nobody has voted", async (rig) => [rig.propose()]],
   [

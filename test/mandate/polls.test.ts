@@ -26,7 +26,7 @@ test("sealed ballots show nothing until the poll closes, and are then counted by
   expect([yes.tags, yes.content.length]).toEqual([[["e", mandate.id]], no.content.length]);
   expect(await polls.count(mandate)).toEqual({ status: "open", cast: 3, yes: 0, no: 0 });
 
-  // The library's own reader, which checks the beacon's signature, is the judge of the stand-in.
+  // The library's own reader, which checks the beacon's signature, confirms that the stand-in is faithful.
   const quiet = vi.spyOn(console, "log").mockImplementation(() => {});
   onTestFinished(() => quiet.mockRestore());
   const read = () => timelockDecrypt(no.content, new HttpChainClient(new HttpCachingChain(beacon.url)));
@@ -137,7 +137,7 @@ test("a poll whose question or options hide its terms is no proposal", async () 
   }
 });
 
-test("terms that cannot stand are refused with the reason", async () => {
+test("invalid terms are refused with the reason", async () => {
   const { polls, terms, agent, provider } = await openRig();
   const job = provider();
   const faults: [Partial<MandateTerms>, string][] = [

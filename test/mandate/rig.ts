@@ -67,7 +67,7 @@ export async function openRig(options: { env?: Record<string, string>; wallet?: 
     deadline: Date.now() + 2 * HOUR,
     ...given,
   });
-  /** Past `Polls.propose`, so that its times may be over. */
+  /** Bypasses `Polls.propose`, so that the times may be in the past. */
   const propose = (given: Partial<MandateTerms> = {}) => {
     const poll = agent.identity.sign({ ...pollOf(terms(given)), created_at: seconds() });
     relay.add(poll);

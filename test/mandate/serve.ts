@@ -3,7 +3,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { onTestFinished } from "vitest";
 
-/** Serves on loopback until the test ends, and gives the URL. */
+/** Serves on loopback until the test ends, and returns the URL. */
 export async function serve(listener: RequestListener) {
   const server = createServer(listener).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close().closeAllConnections());

@@ -52,7 +52,7 @@ test("gives up a handshake that hangs", async () => {
   expect(await within(10_000, receipt)).toEqual({ status: "retry", reason: "no handshake within 10 s" });
 });
 
-test("passes over a stored event of more than 4 MiB, and keeps the connection", async () => {
+test("skips a stored event of more than 4 MiB, and keeps the connection", async () => {
   const { link, relay, event, follow } = await onLoopback();
   const small = event();
   relay.add(small);

@@ -27,7 +27,7 @@ test("stops dialling once it has nothing to do", async () => {
   expect([relay.dials, clock.pending]).toEqual([1, 0]);
 });
 
-test("lets an idle connection go without a word", async () => {
+test("logs nothing when an idle connection is lost", async () => {
   const { link, relay, clock, event, lines } = rig();
   await link.publish(event());
   relay.restart();

@@ -158,7 +158,7 @@ test("authenticates for reading", async () => {
   expect([got.backlog.length, lines]).toEqual([1, []]);
 });
 
-test("passes over garbage and what was not asked for, and lets no forged copy hide an event", async () => {
+test("skips garbage and what was not asked for, and lets no forged copy hide an event", async () => {
   const { relay, clock, now, event, events, follow } = rig();
   relay.faults = { garbage: true, forge: true, backlogCap: 4, inject: [event({ kind: 1 })] };
   const stored = events(20, (index) => ({ created_at: now - index }));
@@ -173,7 +173,7 @@ test("passes over garbage and what was not asked for, and lets no forged copy hi
   expect(got.backlog.every(({ kind }) => kind === KIND)).toBe(true);
 });
 
-test.each(["backlog", "live"] as const)("hears OKs while the follower is busy with a %s event", async (phase) => {
+test.each(["backlog", "live"] as const)("reads OKs while the follower is busy with a %s event", async (phase) => {
   const { link, relay, clock, now, event, events, follow, lines, within } = rig();
   relay.faults.backlogCap = 4;
   let resume = () => {};

@@ -45,7 +45,7 @@ test.each([
   expect(await within(5000, link.publish(event()))).toEqual(accepted);
 });
 
-test("accepts what a relay stores without an OK, with one question for all, and nothing else", async () => {
+test("accepts what a relay stores without an OK, with one query for all, and nothing else", async () => {
   const { link, relay, event, events, within } = rig();
   relay.faults = { noOk: true, refuseEvent: ({ content }) => (content ? "error: lost" : undefined) };
   const receipts = await within(5000, Promise.all(events(256).map((event) => link.publish(event))));

@@ -2,7 +2,7 @@ import { getEventListeners } from "node:events";
 import { expect, test } from "vitest";
 import { rig } from "./rig.js";
 
-test("gives the newest, up to the limit or 1,000", async () => {
+test("returns the newest, up to the limit or 1,000", async () => {
   const { link, relay, now, events } = rig();
   relay.faults.backlogCap = 100;
   const stored = events(1100, (index) => ({ created_at: now - index }));

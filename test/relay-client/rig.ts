@@ -68,7 +68,7 @@ export function rig(options: Partial<LinkOptions> = {}) {
     return { ...got, cancel };
   };
 
-  /** What a promise comes to within so much time. */
+  /** Advances the clock, and returns the promise's value, or "unsettled". */
   const within = async <T>(time: number, promise: Promise<T>) => {
     promise.catch(() => {});
     await clock.advance(time);
