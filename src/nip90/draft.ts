@@ -6,7 +6,7 @@ import type { Amount, JobInput, JobParam } from "./job.js";
 import type { RequestDraft } from "./request-event.js";
 
 /** A request as the `requestJob` call describes it. */
-export interface RequestFields {
+export interface RequestJobFields {
   kind: number;
   runOn: string;
   input: Partial<JobInput>[];
@@ -35,7 +35,7 @@ export function draftFromFields({
   expiration,
   minWorkers,
   bid,
-}: RequestFields): RequestDraft {
+}: RequestJobFields): RequestDraft {
   const tags: Tag[] = [
     ...input.map(({ data = "", ref, type, source = "", marker = "" }) => [
       "i",

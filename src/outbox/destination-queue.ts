@@ -3,7 +3,7 @@ import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
 import type { PublishResult } from "../relay-client/relay-link.js";
 import { inBackground } from "../store/in-background.js";
 import type { OutboxItem, OutboxRow } from "../store/tables/outbox-table.js";
-import type { OutboxDeps } from "./parts.js";
+import type { OutboxDeps } from "./outbox-deps.js";
 import type { SaveSendResult, SendResult } from "./send-result.js";
 
 /**
@@ -115,7 +115,7 @@ export class DestinationQueue {
         if (own) {
           this.#deps.log.warn(
             { to: this.#destination, event: event.id, reason: reply.reason },
-            "An event was refused for good.",
+            "An event was refused permanently.",
           );
         }
         return event.id === row.letter ? { type: "refused", row, reason: reply.reason } : { type: "sent", row };

@@ -11,7 +11,7 @@ import {
   PRIORITY,
   SEND_LEASE,
 } from "./destination-queue.js";
-import type { OutboxDeps } from "./parts.js";
+import type { OutboxDeps } from "./outbox-deps.js";
 import { sendResultSaver } from "./send-result.js";
 import { isWebhook, WebhookEndpoints } from "./webhook-endpoints.js";
 

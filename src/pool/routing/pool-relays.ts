@@ -5,7 +5,7 @@ import { type Logger, silentLogger } from "../../base/logger.js";
 import { isResultKind } from "../../nip90/kinds.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import type { OutboxTransport } from "../../outbox/parts.js";
+import type { OutboxTransport } from "../../outbox/outbox-deps.js";
 import { RelayError } from "../../relay-client/page-fetcher.js";
 import { ACCEPTED, categorizeReason, resultOfRejection } from "../../relay-client/reasons.js";
 import { type PublishResult, RelayLink } from "../../relay-client/relay-link.js";

@@ -115,8 +115,4 @@ export class Tables {
   get earnings(): EarningsView {
     return new EarningsView(this.#sql);
   }
-
-  of<Table>(table: new (sql: Sql) => Table): Table {
-    return new table(this.#sql);
-  }
 }
