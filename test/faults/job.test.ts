@@ -30,7 +30,7 @@ describe.each([undefined, "throw", "hang"] as const)("a canRun that declines (%s
 
   test("is not asked again, even after a restart, and the job expires in silence", async () => {
     const { world, clock, customer } = await scene();
-    const order = customer.ask({ declinedBy: ["node0", "node1"], declining, life: 3 * MINUTE });
+    const order = customer.ask({ declinedBy: ["node0", "node1"], declining, ttl: 3 * MINUTE });
     await clock.advance(MINUTE);
     for (const host of world.hosts) host.kill();
     await world.start();
@@ -90,7 +90,7 @@ describe("a running job's signal aborts, and its customer gets an error,", () =>
 
   test("on expiry", async () => {
     const { running, outcome } = await scene();
-    const { order, signal } = await running({ duration: MINUTE, life: 10 * SECOND });
+    const { order, signal } = await running({ duration: MINUTE, ttl: 10 * SECOND });
     expect(await outcome(order)).toEqual({ error: "The request expired before the job was done." });
     expect(signal.reason).toEqual(new Error("The request has expired."));
   });

@@ -24,7 +24,7 @@ describe("a node that dies", () => {
 
   test("and never comes back leaves its customer an error when the request expires", async () => {
     const { running, outcome } = await scene({ nodes: 1 });
-    const { order, host } = await running({ duration: MINUTE, life: 5 * MINUTE });
+    const { order, host } = await running({ duration: MINUTE, ttl: 5 * MINUTE });
     host.kill();
     expect(await outcome(order)).toEqual({ error: "The request expired before the job was done." });
   });

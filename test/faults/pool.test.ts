@@ -17,18 +17,18 @@ describe("a pool that dies", () => {
     pool.restartDelay = () => SECOND;
     // The commits that store the request, the claim and the outcome.
     for (const delay of [0, 40, 190]) {
-      const [order, life] = [customer.ask({ duration: 200 }), pool.process];
+      const [order, process] = [customer.ask({ duration: 200 }), pool.process];
       if (delay > 0) await clock.advance(delay);
       world.disk.trap = side;
       expect(await outcome(order)).toEqual(RAN_ONCE);
-      expect(life?.alive).toBe(false);
+      expect(process?.alive).toBe(false);
     }
   });
 
   test("answers the requests that were sent while it was down, less those cancelled or expired", async () => {
     const { world, clock, customer, pool, outcome } = await scene();
     pool.kill();
-    const [early, cancelled, expired] = [customer.ask(), customer.ask(), customer.ask({ life: MINUTE })];
+    const [early, cancelled, expired] = [customer.ask(), customer.ask(), customer.ask({ ttl: MINUTE })];
     customer.cancel(cancelled);
     await clock.advance(50 * MINUTE);
     const late = customer.ask({ scheme: "nip44" });

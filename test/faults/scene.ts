@@ -1,13 +1,13 @@
 import { expect, onTestFinished } from "vitest";
 import { MINUTE } from "../../src/base/clock.js";
 import { Random } from "../simulation/random.js";
-import type { Order, Wish } from "../simulation/world/customer.js";
+import type { JobSpec, Order } from "../simulation/world/customer.js";
 import type { NodeHost, PoolHost } from "../simulation/world/hosts.js";
 import type { Result, Run } from "../simulation/world/runner.js";
 import { type Shape, World } from "../simulation/world/world.js";
 import type { FaultyRelay } from "../support/faulty-relay.js";
 
-/** A simulated pool, relay and nodes, started and at rest, on which a test stages one fault. */
+/** Starts a simulated pool, relay and nodes, on which a test causes one fault. */
 export async function scene(shape: Partial<Shape> = {}) {
   const world = new World(new Random(expect.getState().currentTestName ?? ""), {
     pools: 1,
@@ -18,7 +18,7 @@ export async function scene(shape: Partial<Shape> = {}) {
   });
   onTestFinished(() => world.end());
   await world.start();
-  // Holds are spared for a while after a pool starts.
+  // No claim expires in a pool's first seconds, so let those pass.
   await world.clock.advance(MINUTE);
 
   /** Waits for the job's nth run. */
@@ -37,13 +37,15 @@ export async function scene(shape: Partial<Shape> = {}) {
     run,
 
     /** Asks for a job, and waits until its customer has been told that it runs. */
-    async running(wish: Wish) {
-      const order = world.customer.ask(wish);
+    async running(spec: JobSpec) {
+      const order = world.customer.ask(spec);
       await world.until(() => order.answers.length > 0);
       return { order, ...(await run(order)) };
     },
 
-    /** Waits for the outcome, and then long enough for a second one. A result is given with the run that made it. */
+    /**
+     * Waits for the outcome, and then long enough for a second one to show. For a result, it returns which run made it.
+     */
     async outcome(order: Order) {
       await world.until(() => order.outcomes.length > 0, 70 * MINUTE);
       await world.clock.advance(2 * MINUTE);

@@ -29,7 +29,9 @@ const echo = (ctx: JobContext) => `[${ctx.getJobInputs().map(({ data }) => data)
 
 export const text = (data: string) => ["i", data, "text"];
 
-/** The real pool and node between faulty relays, joined in memory on one fake clock, until the test ends. */
+/**
+ * Starts a real pool and node, joined in memory, with faulty relays and one fake clock. They stop when the test ends.
+ */
 export async function openMarket({
   relays: count = 1,
   run = echo,
@@ -65,7 +67,7 @@ export async function openMarket({
     },
   });
 
-  /** Moves the clock for as long as the work needs it to. */
+  /** Advances the clock until the work has finished. */
   async function finish<T>(work: Promise<T>) {
     let done = false;
     const result = work.finally(() => (done = true));
@@ -123,7 +125,7 @@ export async function openMarket({
   /** The results and errors that a request has had so far. */
   const outcomes = (request: NostrEvent, on = relays[0]) =>
     answers(request, on).filter((event) => event.kind !== 7000 || statusOf(event) === "error");
-  /** Their contents. */
+  /** The contents of those results and errors. */
   const told = (request: NostrEvent, on = relays[0]) => outcomes(request, on).map(({ content }) => content);
   /** Publishes on the first relay, and gives the pool a moment. */
   async function send<T extends NostrEvent>(event: T, ...more: NostrEvent[]) {

@@ -9,72 +9,75 @@ import { AWAY, PRICE, sellingScene } from "./scene.js";
 
 describe("a payment", () => {
   test("is open, held while its job runs, and then earned", async () => {
-    const { billed, books, pay, run, outcome } = await sellingScene();
+    const { billed, ledgerOf, pay, run, outcome } = await sellingScene();
     const order = await billed({ duration: 10 * SECOND });
-    expect(await books(order)).toEqual([`open ${PRICE}`]);
+    expect(await ledgerOf(order)).toEqual([`open ${PRICE}`]);
     pay(order);
     await run(order);
-    expect(await books(order)).toEqual([`held ${PRICE}`]);
+    expect(await ledgerOf(order)).toEqual([`held ${PRICE}`]);
     expect(await outcome(order)).toEqual(RAN_ONCE);
-    expect(await books(order)).toEqual([`earned ${PRICE}`]);
+    expect(await ledgerOf(order)).toEqual([`earned ${PRICE}`]);
   });
 
   test.each([
     [{ fails: true }, "The job failed."],
     [{ padding: 20_000 }, "Every relay refused the result."],
-  ])("is owed if its job has no result: %o", async (wish, reason) => {
-    const { billed, books, outcome, relay } = await sellingScene();
+  ])("is owed if its job has no result: %o", async (spec, reason) => {
+    const { billed, ledgerOf, outcome, relay } = await sellingScene();
     relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
-    const order = await billed({ ...wish, paysAfter: 0 });
+    const order = await billed({ ...spec, paysAfter: 0 });
     expect(await outcome(order)).toHaveProperty("error");
-    expect(await books(order)).toEqual([`owed ${PRICE} ${reason}`]);
+    expect(await ledgerOf(order)).toEqual([`owed ${PRICE} ${reason}`]);
   });
 
   test("is owed if its job is cancelled while it runs", async () => {
-    const { billed, books, run, outcome, customer } = await sellingScene();
+    const { billed, ledgerOf, run, outcome, customer } = await sellingScene();
     const order = await billed({ duration: MINUTE, paysAfter: 0 });
     await run(order);
     customer.cancel(order);
     expect(await outcome(order)).toHaveProperty("error");
-    expect(await books(order)).toEqual([`owed ${PRICE} The job was cancelled.`]);
+    expect(await ledgerOf(order)).toEqual([`owed ${PRICE} The job was cancelled.`]);
   });
 
   test("is owed if no runner takes its job within a day", async () => {
-    const { billed, books, pay, outcome, run, node, sleepFor } = await sellingScene();
+    const { billed, ledgerOf, pay, outcome, run, node, sleepFor } = await sellingScene();
     const order = await billed({ duration: MINUTE });
     pay(order);
     await run(order);
     node.kill();
     await sleepFor(DAY);
     expect(await outcome(order)).toEqual({ error: "The request expired before the job was done." });
-    expect(await books(order)).toEqual([`owed ${PRICE} The job expired.`]);
+    expect(await ledgerOf(order)).toEqual([`owed ${PRICE} The job expired.`]);
   });
 
   test.each([
     [6003, `owed ${PRICE} No relay took the result.`],
     [7000, `earned ${PRICE}`],
   ])("is owed only if it is the result that no relay takes in a day: kind %i", async (refused, line) => {
-    const { billed, books, pay, relay, clock, sleepFor } = await sellingScene();
+    const { billed, ledgerOf, pay, relay, clock, sleepFor } = await sellingScene();
     const order = await billed();
     relay.faults.refuseEvent = ({ kind }) => (kind === refused ? "rate-limited: slow down" : undefined);
     pay(order);
     await clock.advance(10 * SECOND);
     await sleepFor(DAY);
-    expect(await books(order)).toEqual([line]);
+    expect(await ledgerOf(order)).toEqual([line]);
   });
 
   test("is owed if it comes after a cancellation", async () => {
-    const { billed, books, pay, outcome, customer, clock, world } = await sellingScene();
+    const { billed, ledgerOf, pay, outcome, customer, clock, world } = await sellingScene();
     const order = await billed();
     customer.cancel(order);
     await outcome(order);
     pay(order);
     await clock.advance(SECOND);
-    expect([await books(order), world.runs]).toEqual([[`owed ${PRICE} The payment came after the job had ended.`], []]);
+    expect([await ledgerOf(order), world.runs]).toEqual([
+      [`owed ${PRICE} The payment came after the job had ended.`],
+      [],
+    ]);
   });
 
   test("for a result is earned, even if its node is away until the job is forgotten", async () => {
-    const { billed, books, pay, node, sleepFor, clock, world } = await sellingScene();
+    const { billed, ledgerOf, pay, node, sleepFor, clock, world } = await sellingScene();
     const order = await billed({ service: "serial" });
     node.kill();
     pay(order);
@@ -82,22 +85,22 @@ describe("a payment", () => {
     expect(await world.disk.inspect((tables) => tables.jobs.find(order.id))).toBeUndefined();
     node.start();
     await clock.advance(10 * SECOND);
-    expect(await books(order)).toEqual([`earned ${PRICE}`]);
+    expect(await ledgerOf(order)).toEqual([`earned ${PRICE}`]);
   });
 
   test("for a result that no relay took is owed", async () => {
-    const { billed, books, pay, outcome, relay, clock } = await sellingScene();
+    const { billed, ledgerOf, pay, outcome, relay, clock } = await sellingScene();
     relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
     const order = await billed({ service: "serial", padding: 20_000 });
     await outcome(order);
     pay(order);
     await clock.advance(SECOND);
-    expect(await books(order)).toEqual([`owed ${PRICE} The payment came after the job had ended.`]);
+    expect(await ledgerOf(order)).toEqual([`owed ${PRICE} The payment came after the job had ended.`]);
   });
 
   test("keeps its job alive past the request's own expiration", async () => {
     const { billed, pay, outcome, clock } = await sellingScene();
-    const order = await billed({ life: 5 * SECOND, duration: 30 * SECOND });
+    const order = await billed({ ttl: 5 * SECOND, duration: 30 * SECOND });
     await clock.advance(45 * SECOND);
     pay(order);
     expect(await outcome(order)).toEqual(RAN_ONCE);
@@ -112,48 +115,48 @@ describe("a payment", () => {
 
 describe("an invoice", () => {
   test("closes on a lookup after its expiry, which ends its job", async () => {
-    const { billed, books, outcome, clock, world } = await sellingScene();
-    const order = await billed({ life: MINUTE });
+    const { billed, ledgerOf, outcome, clock, world } = await sellingScene();
+    const order = await billed({ ttl: MINUTE });
     await clock.advance(85 * SECOND);
-    expect([await books(order), order.outcomes]).toEqual([[`open ${PRICE}`], []]);
+    expect([await ledgerOf(order), order.outcomes]).toEqual([[`open ${PRICE}`], []]);
     expect(await outcome(order)).toEqual({ error: "The invoice expired unpaid." });
-    expect([await books(order), world.runs]).toEqual([[`closed ${PRICE}`], []]);
+    expect([await ledgerOf(order), world.runs]).toEqual([[`closed ${PRICE}`], []]);
   });
 
   test("stays open while the wallet is away, and what was paid meanwhile is found", async () => {
-    const { billed, books, pay, outcome, sleepFor, trouble } = await sellingScene();
+    const { billed, ledgerOf, pay, outcome, sleepFor, setWalletFaults } = await sellingScene();
     const [paid, unpaid] = [await billed(), await billed()];
-    trouble(AWAY);
+    setWalletFaults(AWAY);
     pay(paid);
     await sleepFor(2 * HOUR);
-    expect([await books(paid), await books(unpaid)]).toEqual([[`open ${PRICE}`], [`open ${PRICE}`]]);
-    trouble({});
+    expect([await ledgerOf(paid), await ledgerOf(unpaid)]).toEqual([[`open ${PRICE}`], [`open ${PRICE}`]]);
+    setWalletFaults({});
     expect([await outcome(paid), await outcome(unpaid)]).toEqual([RAN_ONCE, { error: "The invoice expired unpaid." }]);
   });
 
   test("is not published if the job is cancelled while the wallet makes it", async () => {
-    const { customer, books, clock, trouble } = await sellingScene();
-    trouble({ reply: () => [3 * SECOND] });
+    const { customer, ledgerOf, clock, setWalletFaults } = await sellingScene();
+    setWalletFaults({ reply: () => [3 * SECOND] });
     const order = customer.ask({ price: PRICE });
     await clock.advance(SECOND);
     customer.cancel(order);
     await clock.advance(30 * SECOND);
-    expect([order.answers, await books(order)]).toEqual([[], []]);
+    expect([order.answers, await ledgerOf(order)]).toEqual([[], []]);
   });
 
   test("is made once the wallet is back, and the job does not run meanwhile", async () => {
-    const { customer, clock, trouble, outcome, world } = await sellingScene();
-    trouble(AWAY);
+    const { customer, clock, setWalletFaults, outcome, world } = await sellingScene();
+    setWalletFaults(AWAY);
     const order = customer.ask({ price: PRICE, paysAfter: 0 });
     await clock.advance(MINUTE);
     expect([order.answers, world.runs]).toEqual([[], []]);
-    trouble({});
+    setWalletFaults({});
     expect(await outcome(order)).toEqual(RAN_ONCE);
   });
 
   test("that the wallet does not give costs no result, even at the end of a run's time", async () => {
-    const { customer, trouble, outcome } = await sellingScene();
-    trouble(AWAY);
+    const { customer, setWalletFaults, outcome } = await sellingScene();
+    setWalletFaults(AWAY);
     const order = customer.ask({ service: "serial", price: PRICE, duration: TIMEOUT - SECOND });
     expect([await outcome(order), order.bills]).toEqual([RAN_ONCE, []]);
   });

@@ -4,7 +4,7 @@ import { LIMITS, type Limits } from "../../src/base/limits.js";
 import { DEBT_REASONS } from "../../src/store/tables/payment-table.js";
 import type { PlayFaults } from "../../src/testing/play-wallet/index.js";
 import { scene } from "../faults/scene.js";
-import type { Order, Wish } from "../simulation/world/customer.js";
+import type { JobSpec, Order } from "../simulation/world/customer.js";
 import type { NodeHost } from "../simulation/world/hosts.js";
 import type { Shape } from "../simulation/world/world.js";
 
@@ -24,8 +24,8 @@ export async function sellingScene({ wallets = ["shop"] }: Pick<Shape, "wallets"
     node: world.nodes[0] as NodeHost,
 
     /** Asks for a priced job, and waits for its invoice. */
-    async billed(wish: Wish = {}) {
-      const order = customer.ask({ price: PRICE, ...wish });
+    async billed(spec: JobSpec = {}) {
+      const order = customer.ask({ price: PRICE, ...spec });
       await world.until(() => order.bills.length > 0, MINUTE);
       return order;
     },
@@ -33,7 +33,7 @@ export async function sellingScene({ wallets = ["shop"] }: Pick<Shape, "wallets"
     pay: ({ bills }: Order) => world.bank.pay("customer", bills.at(-1)?.bolt11 ?? expect.unreachable()),
 
     /** The job's lines in the ledger, in alphabetical order. */
-    async books({ id }: Order) {
+    async ledgerOf({ id }: Order) {
       const payments = await world.disk.inspect((tables) => tables.payments.ofJob(id));
       const lines = payments.map(({ state, msats, reason }) => [
         state,
@@ -44,12 +44,12 @@ export async function sellingScene({ wallets = ["shop"] }: Pick<Shape, "wallets"
     },
 
     /** Replaces the wallets' faults. */
-    trouble(faults: PlayFaults) {
+    setWalletFaults(faults: PlayFaults) {
       for (const key of Object.keys(world.walletFaults)) Reflect.deleteProperty(world.walletFaults, key);
       Object.assign(world.walletFaults, faults);
     },
 
-    /** Lets a long time pass cheaply: all are frozen through it, and then have two minutes to catch up. */
+    /** Skips a long time cheaply: all processes are frozen during it, and then get two minutes to catch up. */
     async sleepFor(duration: number) {
       for (const { process } of world.hosts) process?.freeze();
       await clock.advance(duration);

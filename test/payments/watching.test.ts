@@ -20,9 +20,11 @@ function spyOnLookups() {
 
 describe("a wallet's invoices", () => {
   test.each(["kill", "terminate"] as const)("are looked up by one node, and after its %s by another", async (end) => {
-    const { billed, pay, outcome, trouble, clock, world } = await sellingScene({ wallets: ["shop", "shop", "shop"] });
+    const { billed, pay, outcome, setWalletFaults, clock, world } = await sellingScene({
+      wallets: ["shop", "shop", "shop"],
+    });
     const lookup = spyOnLookups();
-    trouble(SILENT);
+    setWalletFaults(SILENT);
     const order = await billed();
     for (const leaving of world.nodes.slice(0, 2)) {
       lookup.mockClear();
@@ -36,14 +38,14 @@ describe("a wallet's invoices", () => {
   });
 
   test("are looked up four times a second at most when 1,000 are open, and a new one is found soon", async () => {
-    const { billed, pay, run, trouble, clock, world } = await sellingScene({ wallets: ["shop", "shop"] });
+    const { billed, pay, run, setWalletFaults, clock, world } = await sellingScene({ wallets: ["shop", "shop"] });
     const invoice = { bolt11: "", msats: PRICE, expiresAt: clock.now() + HOUR };
     const open = { wallet: "play:shop", state: "open", msats: PRICE, time: clock.now(), invoice } as const;
     await world.disk.inspect(async (tables) => {
       for (let n = 0; n < 1000; n++)
         await tables.payments.add({ ...open, hash: `hash ${n}`, job: `job ${n}`, runner: "", customer: "" });
     });
-    trouble(SILENT);
+    setWalletFaults(SILENT);
     await clock.advance(10 * SECOND);
     const lookup = spyOnLookups();
     await clock.advance(MINUTE);
@@ -97,26 +99,26 @@ describe("a zap", () => {
   }
 
   test("pays for its job once, however often it is told, and the invoice's expiry then ends nothing", async () => {
-    const { billed, zap, books, outcome } = await zapping();
-    const order = await billed({ life: MINUTE, duration: 110 * SECOND });
+    const { billed, zap, ledgerOf, outcome } = await zapping();
+    const order = await billed({ ttl: MINUTE, duration: 110 * SECOND });
     await (await zap(order, PRICE + 1)).tell();
     expect(await outcome(order)).toEqual(RAN_ONCE);
-    expect(await books(order)).toEqual([`closed ${PRICE}`, `earned ${PRICE + 1}`]);
+    expect(await ledgerOf(order)).toEqual([`closed ${PRICE}`, `earned ${PRICE + 1}`]);
   });
 
   test("does not count before it is paid, and that receipt does not hide the true one", async () => {
-    const { billed, prepare, books, outcome, world } = await zapping();
+    const { billed, prepare, ledgerOf, outcome, world } = await zapping();
     const order = await billed();
     const zap = prepare(order);
     await zap.tell();
-    expect([await books(order), world.runs]).toEqual([[`open ${PRICE}`], []]);
+    expect([await ledgerOf(order), world.runs]).toEqual([[`open ${PRICE}`], []]);
     zap.pay();
     await zap.tell();
     expect(await outcome(order)).toEqual(RAN_ONCE);
   });
 
   test("does not count if it went to another wallet, or is another payment of ours", async () => {
-    const { billed, zap, request, receipt, books, world, clock } = await zapping();
+    const { billed, zap, request, receipt, ledgerOf, world, clock } = await zapping();
     const [order, other] = [await billed(), await billed()];
     await zap(order, PRICE, "rival");
     const tip = world.bank.issue("shop", { msats: PRICE, description: "A tip", life: HOUR });
@@ -132,17 +134,20 @@ describe("a zap", () => {
       );
     }
     await clock.advance(10 * SECOND);
-    expect([await books(order), world.runsOf(order)]).toEqual([[`open ${PRICE}`], []]);
+    expect([await ledgerOf(order), world.runsOf(order)]).toEqual([[`open ${PRICE}`], []]);
   });
 
   test("that is short is owed, and the job waits on", async () => {
-    const { billed, zap, pay, books, outcome, world } = await zapping();
+    const { billed, zap, pay, ledgerOf, outcome, world } = await zapping();
     const order = await billed();
     await zap(order, PRICE - 1);
     expect(world.runs).toEqual([]);
     pay(order);
     await outcome(order);
-    expect(await books(order)).toEqual([`earned ${PRICE}`, `owed ${PRICE - 1} The payment was less than the price.`]);
+    expect(await ledgerOf(order)).toEqual([
+      `earned ${PRICE}`,
+      `owed ${PRICE - 1} The payment was less than the price.`,
+    ]);
   });
 
   test.each([
@@ -154,7 +159,7 @@ describe("a zap", () => {
     const order = await staged.billed({ duration: 30 * SECOND });
     for (const way of ways) await staged[way](order);
     expect(await staged.outcome(order)).toEqual(RAN_ONCE);
-    const paid = (await staged.books(order)).filter((line) => !line.startsWith("open"));
+    const paid = (await staged.ledgerOf(order)).filter((line) => !line.startsWith("open"));
     expect(paid).toEqual([`earned ${PRICE}`, `owed ${PRICE} The job was paid for twice.`]);
   });
 

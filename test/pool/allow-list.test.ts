@@ -128,7 +128,7 @@ test("a service is asked once a minute for each id and call, and its failure is 
   expect(lines.join()).not.toContain("hush");
 });
 
-test("calls are refused by a service's word, and put off while it fails", async () => {
+test("calls are refused if a service denies them, and unavailable while it fails", async () => {
   const { url } = await listService((query, response) => {
     response.writeHead(query.get("method") === "cacheGet" ? 500 : 200).end(JSON.stringify({ [ID]: { "*": YES } }));
   });
@@ -139,7 +139,7 @@ test("calls are refused by a service's word, and put off while it fails", async 
   await expect(read).rejects.toMatchObject({ code: "UNAVAILABLE" });
 });
 
-test("a node joins once it is listed and leaves when it is struck off, and a denied customer gets nothing", async () => {
+test("a node joins once it is listed and leaves when it is removed, and a denied customer gets nothing", async () => {
   const customers = { "*": { submitJobRequestEvent: YES } };
   const { path, save } = listFile(customers);
   const rig = await startRig({ env: { POOL_AUTH_SERVICE: `json:${path}` } });

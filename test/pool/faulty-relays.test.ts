@@ -3,7 +3,7 @@ import { openMarket, text } from "../nip90/market.js";
 import { statusOf } from "../support/customer.js";
 import type { Faults } from "../support/faulty-relay.js";
 
-const PASSING: [string, Faults][] = [
+const TEMPORARY: [string, Faults][] = [
   ["resets connections", { handshake: "reset" }],
   ["hangs in the handshake", { handshake: "hang" }],
   ["answers with HTTP 429", { handshake: "429" }],
@@ -14,7 +14,7 @@ const PASSING: [string, Faults][] = [
   ["has no subscription to spare", { subscriptionCap: 0 }],
 ];
 
-const LASTING: [string, Faults][] = [
+const PERMANENT: [string, Faults][] = [
   ["asks for NIP-42", { auth: "required" }],
   ["never sends OK", { noOk: true }],
   ["sends garbage", { garbage: true }],
@@ -24,27 +24,27 @@ const LASTING: [string, Faults][] = [
   ["caps a backlog", { backlogCap: 3 }],
 ];
 
-test.each(PASSING)("a relay that %s for a while costs no job, and does not slow the other", async (_, faults) => {
+test.each(TEMPORARY)("a relay that %s for a while costs no job, and does not slow the other", async (_, faults) => {
   const { customer, send, outcomes, relays, clock, runs } = await openMarket({ relays: 2 });
-  const [sound, faulty] = relays;
+  const [healthy, faulty] = relays;
   faulty.faults = faults;
   faulty.restart();
   const there = customer.request("echo");
   faulty.add(there);
   const here = await send(customer.request("echo"));
   expect(outcomes(here)).toHaveLength(1);
-  // Longer than the overlap, so only a cursor that has stood still finds the request.
+  // This is longer than the subscription's overlap, so the request is found only if the cursor has not moved.
   await clock.advance(360_000);
   faulty.faults = {};
   await clock.advance(60_000);
   for (const request of [here, there]) {
     expect(outcomes(request, faulty)).toHaveLength(1);
-    expect(outcomes(request, faulty)).toEqual(outcomes(request, sound));
+    expect(outcomes(request, faulty)).toEqual(outcomes(request, healthy));
   }
   expect(runs).toHaveLength(2);
 });
 
-test.each(LASTING)("a relay that %s is served, backlog and all", async (_, faults) => {
+test.each(PERMANENT)("a relay that %s is served, backlog and all", async (_, faults) => {
   const { customer, send, told, relay, clock, runs, start, stop } = await openMarket();
   await stop();
   relay.faults = faults;
@@ -62,17 +62,17 @@ test.each(LASTING)("a relay that %s is served, backlog and all", async (_, fault
 
 test.each(["restart", "goHalfOpen", "closeSubscriptions", "forgetSubscriptions"] as const)(
   "%s costs no job, even after a request from the future",
-  async (blow) => {
+  async (disruption) => {
     const { customer, send, told, relay, clock, runs } = await openMarket();
     await send(customer.sign(5003, [["param", "run-on", "echo"]], "", Math.floor(clock.now() / 1000) + 800));
-    relay[blow]();
+    relay[disruption]();
     const request = await send(customer.request("echo"));
     await clock.advance(60_000);
     expect([told(request), runs.length]).toEqual([["[]"], 2]);
   },
 );
 
-test("a relay that rations events gets every result before the rest of the feedback", async () => {
+test("a relay that rate-limits events gets every result before the rest of the feedback", async () => {
   const { customer, send, relay, clock } = await openMarket();
   let [tokens, taken] = [1, [] as number[]];
   relay.faults.refuseEvent = ({ kind }) => {
@@ -120,14 +120,17 @@ test("a soak of faults leaves as many timers, connections and subscriptions as t
   const warnings: Error[] = [];
   const warn = (warning: Error) => warnings.push(warning);
   process.on("warning", warn);
-  const census = () => [clock.pending, ...[...relays, theirs].flatMap((one) => [one.connections, one.subscriptions])];
-  const before = census();
+  const countResources = () => [
+    clock.pending,
+    ...[...relays, theirs].flatMap((one) => [one.connections, one.subscriptions]),
+  ];
+  const before = countResources();
   const requests = [];
-  const blows = ["restart", "goHalfOpen", "closeSubscriptions", "forgetSubscriptions"] as const;
-  for (const [index, [, faults]] of [...PASSING, ...LASTING, ...PASSING].entries()) {
+  const disruptions = ["restart", "goHalfOpen", "closeSubscriptions", "forgetSubscriptions"] as const;
+  for (const [index, [, faults]] of [...TEMPORARY, ...PERMANENT, ...TEMPORARY].entries()) {
     for (const relay of [index % 2 ? relays[1] : relays[0], theirs]) {
       relay.faults = faults;
-      relay[blows[index % 4] ?? "restart"]();
+      relay[disruptions[index % 4] ?? "restart"]();
     }
     const note = await send(customer.sign(1, []));
     relays[1].add(note);
@@ -146,7 +149,7 @@ test("a soak of faults leaves as many timers, connections and subscriptions as t
   process.off("warning", warn);
   expect(requests.map((request) => told(request).length)).toEqual(requests.map(() => 1));
   // Node warns when listeners pile up on an emitter.
-  expect([census(), warnings]).toEqual([before, []]);
+  expect([countResources(), warnings]).toEqual([before, []]);
   await stop();
-  expect(census()).toEqual(before.map(() => 0));
+  expect(countResources()).toEqual(before.map(() => 0));
 });

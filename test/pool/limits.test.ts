@@ -9,7 +9,7 @@ const times = <T>(length: number, make: (index: number) => T) => Array.from({ le
 const missing = (index: number) => index.toString(16).padStart(64, "e");
 
 test.each([
-  // The customer's `run-on` and nonce are two more.
+  // The customer adds two tags of its own: `run-on` and a nonce.
   ["tags", LIMITS.tagsPerRequest, (count: number) => times(count - 2, () => ["t", "x"])],
   ["inputs", LIMITS.inputsPerJob, (count: number) => times(count, () => text("x"))],
   [
@@ -146,7 +146,7 @@ test("inputs that do not exist cause no flood of look-ups, and hold up no other 
   const lookUps = relay.received.filter(
     ([type, , filter]) => type === "REQ" && JSON.stringify(filter).includes("eeeeeeee"),
   );
-  // Those that were under way when the ration ran out come on top of it.
+  // Look-ups that were in progress when the limit was reached come on top of it.
   expect(lookUps.length).toBeLessThanOrEqual(30 + flood.length);
   expect(told(await send(author().request("echo", [["i", note.id, "event"]])))).toHaveLength(1);
 });

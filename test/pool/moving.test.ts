@@ -54,7 +54,7 @@ async function twoProcesses() {
   }
   const first = await startProcess();
   const second = await startProcess();
-  // Holds are spared for a while after a pool starts.
+  // No claim expires in a pool's first seconds, so let those pass.
   await clock.advance(MINUTE);
 
   const counts = { streams: 0, runs: 0 };

@@ -65,7 +65,7 @@ describe("a runner of a standard kind", () => {
     expect((await connectorAt(pool.port).discoverNearbyNodes({}, {})).nodes).toHaveLength(1);
   });
 
-  test("beats every five minutes, and is withdrawn once it has gone", async () => {
+  test("sends a heartbeat every five minutes, and is withdrawn once it has gone", async () => {
     const { clock, relay, leave } = await openMarket({ kind: 5300, id: "a" });
     const kinds = () =>
       relay.received.flatMap(([type, event]) =>
@@ -79,6 +79,18 @@ describe("a runner of a standard kind", () => {
     await clock.advance(16 * 60_000);
     expect(kinds()).toEqual([11998, 11998, 11998, 5]);
     expect(listed()).toBe(0);
+  });
+
+  test("does not send its old heartbeats to a relay that comes back", async () => {
+    const { clock, relay } = await openMarket({ kind: 5300, id: "a" });
+    relay.faults.refuseEvent = () => "rate-limited: slow down";
+    await clock.advance(22 * 60_000);
+    const ages: number[] = [];
+    relay.faults.refuseEvent = ({ kind, created_at }) => {
+      if (kind === 11998) ages.push(clock.now() / 1000 - created_at);
+    };
+    await clock.advance(2 * 60_000);
+    expect(ages).toEqual([expect.toSatisfy((age) => age < 300)]);
   });
 });
 

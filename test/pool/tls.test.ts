@@ -76,7 +76,7 @@ test("a key that is pasted in a certificate's place is not shown", () => {
 
 // Only the settings are read here. Nothing is bound.
 test.each(["0.0.0.0", "::", "192.0.2.1", "pool.example", "127.0.0.1.example"])(
-  "binding to %s takes TLS and an allow-list, or the operator's word for each",
+  "binding to %s takes TLS and an allow-list, or an explicit setting that waives each",
   (host) => {
     const read = (env: object) => () => portSettings({ POOL_GRPC_BINDING_ADDRESS: host, ...env });
     const listed = { POOL_AUTH_SERVICE: "auth.json" };

@@ -33,7 +33,7 @@ async function endpoint(status: (message: Message) => number | undefined = () =>
   return Object.assign(hook, { events, jobs });
 }
 
-/** The pool's time moves on while real sockets do their work. */
+/** Polls a value while advancing the fake clock, so that real sockets get time to work. */
 const ticking = <T>(clock: FakeClock, look: () => T) =>
   expect.poll(() => clock.advance(250).then(look), { interval: 5 });
 
@@ -62,12 +62,12 @@ test.each([
   ["fails", 503],
   ["redirects", 302],
 ])("an endpoint that %s holds up no job and no other endpoint, and loses nothing over a restart", async (_, code) => {
-  const [broken, sound] = [await endpoint(() => code), await endpoint()];
+  const [broken, healthy] = [await endpoint(() => code), await endpoint()];
   const { customer, send, told, clock, lines, start, stop } = await openMarket({
-    webhooks: [`${broken.url}/SECRET`, sound.url],
+    webhooks: [`${broken.url}/SECRET`, healthy.url],
   });
   expect(told(await send(customer.request("echo")))).toEqual(["[]"]);
-  await ticking(clock, summary(sound)).toEqual(ONE_JOB);
+  await ticking(clock, summary(healthy)).toEqual(ONE_JOB);
   await ticking(clock, () => lines.join()).toContain(`The webhook ${new URL(broken.url).host}`);
   await stop();
   broken.status = () => 204;

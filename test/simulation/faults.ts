@@ -8,11 +8,11 @@ const LONGEST_FAULT = 45 * SECOND;
 /** A node that comes back after so long races the one that has just been given its jobs. */
 const ABOUT_A_LEASE = [18 * SECOND, 34 * SECOND] as const;
 
-/** Does its harm, and may give what ends it. */
+/** Causes a fault. If the fault lasts, it returns a function that ends it. */
 type Fault = (world: World) => (() => void) | undefined;
 
 const pool = ({ random, pools }: World) => random.pick(pools);
-/** The busier a node has been of late, the likelier. */
+/** Picks a node, preferring those that have run jobs recently. */
 const node = ({ random, nodes, runs }: World) => {
   const name = random.pick(runs.slice(-4))?.node;
   return nodes.find((one) => one.name === name) ?? random.pick(nodes);
@@ -24,13 +24,13 @@ function freeze({ process }: Host) {
   return () => process?.thaw();
 }
 
-/** Sets fields for a while. */
+/** Sets fields, and returns a function that clears them. */
 function set<Target extends object>(target: Target, fields: Partial<Target>) {
   Object.assign(target, fields);
   return () => void Object.assign(target, Object.fromEntries(Object.keys(fields).map((key) => [key, undefined])));
 }
 
-function misbehave(faults: Faults): Fault {
+function relayFault(faults: Faults): Fault {
   return (world) => set(relay(world).faults, faults);
 }
 
@@ -52,7 +52,7 @@ const MILD: Record<string, Fault> = {
   "a relay hangs": (world) => {
     const one = relay(world);
     const recover = set(one.faults, { hung: true });
-    // What it swallowed is a hole in the stream, which no connection outlives.
+    // Messages were lost, and a real connection cannot lose messages and stay open.
     return () => {
       recover();
       one.restart();
@@ -60,11 +60,12 @@ const MILD: Record<string, Fault> = {
   },
   "a relay goes half-open": (world) => void relay(world).goHalfOpen(),
   "a relay closes its subscriptions": (world) => void relay(world).closeSubscriptions(),
-  "a relay rations events": misbehave({ refuseEvent: () => "rate-limited: slow down" }),
-  "a relay sends no OK": misbehave({ noOk: true }),
-  "a relay sends forgeries and garbage": misbehave({ forge: true, garbage: true }),
+  "a relay rate-limits events": relayFault({ refuseEvent: () => "rate-limited: slow down" }),
+  "a relay sends no OK": relayFault({ noOk: true }),
+  "a relay sends forgeries and garbage": relayFault({ forge: true, garbage: true }),
 };
 
+/** These can make a node lose its claims, so a job may run again. */
 const HARSH: Record<string, Fault> = {
   "a node is killed": (world) => void node(world).kill(),
   "a node gets SIGTERM": (world) => void node(world).terminate(),
@@ -77,30 +78,30 @@ const HARSH: Record<string, Fault> = {
   },
 };
 
-function trouble(faults: (world: World) => PlayFaults): Fault {
+function walletFault(faults: (world: World) => PlayFaults): Fault {
   return (world) => set(world.walletFaults, faults(world));
 }
 
 const WALLET: Record<string, Fault> = {
-  "the wallets are away": trouble(() => ({ loseRequest: () => true, notification: () => [] })),
-  "the wallets' replies are lost": trouble(() => ({ reply: () => [] })),
-  "the wallets are slow": trouble(({ random }) => ({ reply: () => [random.between(0, 14 * SECOND)] })),
-  "the wallets ration requests": trouble(({ random }) => ({
+  "the wallets are away": walletFault(() => ({ loseRequest: () => true, notification: () => [] })),
+  "the wallets' replies are lost": walletFault(() => ({ reply: () => [] })),
+  "the wallets are slow": walletFault(({ random }) => ({ reply: () => [random.between(0, 14 * SECOND)] })),
+  "the wallets rate-limit requests": walletFault(({ random }) => ({
     refuse: () => (random.chance(0.7) ? "RATE_LIMITED" : undefined),
   })),
-  "the wallets do not notify": trouble(() => ({ notification: () => [] })),
-  "the wallets notify late, and twice": trouble(({ random }) => ({
+  "the wallets do not notify": walletFault(() => ({ notification: () => [] })),
+  "the wallets notify late, and twice": walletFault(({ random }) => ({
     notification: () => [0, 0].map(() => random.duration(20 * SECOND)),
   })),
 };
 
 /**
- * Strikes soon after some of the given times, since a fault in an idle system shows little. Gives the time at which
- * the last fault is over.
+ * Schedules faults soon after some of the given times, since a fault in an idle system shows little. Returns the time
+ * at which the last one ends.
  */
 export function scheduleFaults(world: World, times: number[], count: number) {
   const { clock, random } = world;
-  // A history that has only some kinds of fault gets deeper into each.
+  // Each history uses only a few kinds of fault, so that it explores those more deeply.
   const tables = random.pick([[MILD], [HARSH], [MILD, HARSH], [MILD, HARSH]]);
   if (world.nodes.some(({ wallet }) => wallet) && random.chance(0.7)) tables.push(WALLET);
   const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(random.pick(tables))));

@@ -1,11 +1,11 @@
 import { MINUTE } from "../../src/base/clock.js";
 import { MONEY_ALWAYS, MONEY_EVENTUALLY } from "./money.js";
 import { mayGoUntaken } from "./workload.js";
-import { type Order, SECRET, type Wish } from "./world/customer.js";
+import { type JobSpec, type Order, SECRET } from "./world/customer.js";
 import { RETRIES, type Result, SERVICES, TIMEOUT } from "./world/runner.js";
 import type { World } from "./world/world.js";
 
-/** Gives a line for each breach. */
+/** Yields a line for each violation. */
 export type Invariant = (world: World) => AsyncIterable<string> | Iterable<string>;
 
 const orders = (world: World) => [...world.customer.orders.values()];
@@ -19,7 +19,7 @@ const EVENTUALLY: Record<string, Invariant> = {
     for (const order of orders(world)) {
       const [outcome] = order.outcomes;
       if (outcome ? outcome.relays.size === world.relays.length : await mayBeSilent(world, order)) continue;
-      yield `${order.wish.text} ${outcome ? "has its outcome on only some relays" : "has no outcome"}`;
+      yield `${order.spec.text} ${outcome ? "has its outcome on only some relays" : "has no outcome"}`;
     }
   },
 };
@@ -29,8 +29,8 @@ const ALWAYS: Record<string, Invariant> = {
   ...MONEY_ALWAYS,
 
   *"answered twice"(world) {
-    for (const { wish, outcomes } of orders(world)) {
-      if (outcomes.length > 1) yield `${wish.text} has ${outcomes.length} outcomes`;
+    for (const { spec, outcomes } of orders(world)) {
+      if (outcomes.length > 1) yield `${spec.text} has ${outcomes.length} outcomes`;
     }
   },
 
@@ -38,7 +38,7 @@ const ALWAYS: Record<string, Invariant> = {
     for (const order of orders(world)) {
       const current = world.claims.offersOf(order.id).at(-1)?.token;
       for (const { text } of resultsOf(order)) {
-        if (world.claims.tokenOf(text) !== current) yield `${order.wish.text} has the result of an earlier claim`;
+        if (world.claims.tokenOf(text) !== current) yield `${order.spec.text} has the result of an earlier claim`;
       }
     }
   },
@@ -49,7 +49,7 @@ const ALWAYS: Record<string, Invariant> = {
     for (const order of orders(world)) {
       if (dependsOnWallet(world, order)) continue;
       const runs = world.runsOf(order).length;
-      if (runs > 1 + (order.wish.throws ?? 0)) yield `${order.wish.text} ran ${runs} times`;
+      if (runs > 1 + (order.spec.throws ?? 0)) yield `${order.spec.text} ran ${runs} times`;
     }
   },
 
@@ -57,7 +57,7 @@ const ALWAYS: Record<string, Invariant> = {
     for (const order of orders(world)) {
       for (const { type, text } of order.outcomes) {
         const right = type === "result" ? isOwnResult(world, order, JSON.parse(text)) : isDeserved(world, order, text);
-        if (!right) yield `${order.wish.text} ended in ${text.trim()}`;
+        if (!right) yield `${order.spec.text} ended in ${text.trim()}`;
       }
     }
   },
@@ -86,16 +86,16 @@ export function breaches(world: World) {
   return check(world, { ...EVENTUALLY, ...ALWAYS });
 }
 
-/** Fills every slot of every node, which shows that no fault has cost one for good. It leaves the jobs running. */
+/** Fills every slot of every node, to show that no fault has leaked one. It leaves the jobs running. */
 export async function idleSlots(world: World) {
   const lines = [];
-  // A job for one service might free what holds up the other, so either may go first.
+  // A job for one service might unblock the other, so the order is random.
   for (const { resolved, concurrency } of world.random.chance(0.5) ? SERVICES : SERVICES.toReversed()) {
-    const wish = { service: resolved.config.meta.name, duration: TIMEOUT } as Wish;
-    const probes = Array.from({ length: concurrency * world.nodes.length }, () => world.customer.ask(wish));
+    const spec = { service: resolved.config.meta.name, duration: TIMEOUT } as JobSpec;
+    const probes = Array.from({ length: concurrency * world.nodes.length }, () => world.customer.ask(spec));
     const waiting = () => probes.filter((probe) => world.runsOf(probe).length === 0).length;
     await world.until(() => waiting() === 0, MINUTE).catch(() => {});
-    if (waiting() > 0) lines.push(`idle slot: ${waiting()} ${wish.service} jobs wait, though there is room for them`);
+    if (waiting() > 0) lines.push(`idle slot: ${waiting()} ${spec.service} jobs wait, though there is room for them`);
   }
   return lines;
 }
@@ -108,7 +108,7 @@ async function check(world: World, invariants: Record<string, Invariant>) {
   return lines;
 }
 
-/** A job that is cancelled or expires before the pool has heard a claim ends with no event, though it may have run. */
+/** A job that is cancelled or expires before its claim is stored ends without an event, even if it ran. */
 async function mayBeSilent(world: World, order: Order) {
   if (!mayGoUntaken(world, order) || order.answers.length > 0) return false;
   if (world.runsOf(order).length === 0) return true;
@@ -116,29 +116,32 @@ async function mayBeSilent(world: World, order: Order) {
   return record?.state.name === "finished" && !record.takenBy;
 }
 
-function isOwnResult(world: World, { id, wish }: Order, { run, text, input }: Result) {
-  const { parent } = wish;
+function isOwnResult(world: World, { id, spec }: Order, { run, text, input }: Result) {
+  const { parent } = spec;
   // A result that no relay took is still the job's result, and serves as an input.
-  const chained = !parent || parent.wish.padding || input === resultsOf(parent)[0]?.text;
-  return world.runs[run]?.job === id && text === wish.text && chained;
+  const chained = !parent || parent.spec.padding || input === resultsOf(parent)[0]?.text;
+  return world.runs[run]?.job === id && text === spec.text && chained;
 }
 
 /** A run that needs a wallet on its way may fail with it, and be retried. */
-function dependsOnWallet({ walletLost }: World, { wish }: Order) {
-  return walletLost && (wish.extra || wish.buys);
+function dependsOnWallet({ walletLost }: World, { spec }: Order) {
+  return walletLost && (spec.extra || spec.buys);
 }
 
-/** No fault but the loss of three nodes may turn a sound job into an error. */
+/**
+ * Whether the job's script or the faults justify this error. A job that should succeed may fail only by losing three
+ * nodes.
+ */
 function isDeserved(world: World, order: Order, error: string) {
-  const { fails, throws = 0, service, life, padding, parent, price, buys } = order.wish;
-  // Once it has been quoted, a job goes by its invoice's time, and once that is paid it has a day.
+  const { fails, throws = 0, service, ttl, padding, parent, price, buys } = order.spec;
+  // A quoted job expires with its invoice instead of its request, and a paid one after a day.
   const quoted = service !== "serial" && order.bills.some(({ msats }) => msats === price);
   const needsMore = buys && (buys.price ?? 0) + (buys.extra ?? 0) > buys.budget;
   const causes: [RegExp, unknown][] = [
     [/Cannot do/, fails],
     [/The job failed/, throws > (service === "serial" ? 0 : RETRIES)],
     [/cancelled by its customer/, order.cancelled],
-    [/request expired/, life && !quoted],
+    [/request expired/, ttl && !quoted],
     [/invoice expired unpaid/, order.bills.some(({ paid }) => !paid)],
     [/no budget|the budget has/, needsMore],
     [/The job failed/, dependsOnWallet(world, order)],
@@ -146,7 +149,7 @@ function isDeserved(world: World, order: Order, error: string) {
     [/took longer|when its time was up/, buys && (world.walletLost || world.nodeLost)],
     [/every relay refused/, padding],
     [/has no result/, parent && resultsOf(parent).length === 0],
-    [/is encrypted, so only/, parent?.wish.scheme && !order.wish.scheme],
+    [/is encrypted, so only/, parent?.spec.scheme && !order.spec.scheme],
     [/node was lost/, world.nodeLost || world.pools.length > 1],
   ];
   return causes.some(([pattern, applies]) => applies && pattern.test(error));

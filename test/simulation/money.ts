@@ -2,7 +2,7 @@ import type { Invariant } from "./invariants.js";
 import { jobOf, paidFor } from "./world/wallet.js";
 import type { World } from "./world/world.js";
 
-// The bank is the witness. Nothing here takes the pool's word for what was paid.
+// What was paid is read from the bank, never from the pool's own records.
 
 const recordOf = async ({ disk }: World, job: string) =>
   (await disk.inspect((tables) => tables.jobs.find(job)))?.record;
@@ -47,9 +47,9 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
   },
 
   *"asked twice"({ customer }) {
-    for (const { wish, bills } of customer.orders.values()) {
+    for (const { spec, bills } of customer.orders.values()) {
       const asked = bills.reduce((sum, { msats }) => sum + msats, 0);
-      if (asked > (wish.price ?? 0) + (wish.extra ?? 0)) yield `${wish.text} was invoiced for ${asked} msats`;
+      if (asked > (spec.price ?? 0) + (spec.extra ?? 0)) yield `${spec.text} was invoiced for ${asked} msats`;
     }
   },
 
@@ -60,7 +60,7 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
   async *overspent(world) {
     for (const job of new Set(world.bank.payments.filter(({ from }) => from !== "customer").map(jobOf))) {
       const [parent = ""] = (await recordOf(world, job))?.origin?.ancestors ?? [];
-      const { text, buys } = world.customer.orders.get(parent)?.wish ?? {};
+      const { text, buys } = world.customer.orders.get(parent)?.spec ?? {};
       const spent = paidFor(world.bank, job);
       if (spent > (buys?.budget ?? 0)) yield `${text} spent ${spent} of a budget of ${buys?.budget}`;
     }

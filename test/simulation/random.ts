@@ -1,7 +1,7 @@
 import crypto from "node:crypto";
 import { syncBuiltinESMExports } from "node:module";
 
-/** Chance that a seed decides. */
+/** A seeded random number generator. */
 export class Random {
   readonly #seed: string;
   #blocks = 0;
@@ -44,7 +44,7 @@ export class Random {
   }
 }
 
-/** Has the seed decide the product's jitter, tokens and nonces too, until the returned function is called. */
+/** Makes the product's own jitter, tokens and nonces depend on the seed. Returns a function that undoes this. */
 export function replaceEntropy(random: Random) {
   const { random: fraction } = Math;
   const { randomBytes, randomUUID } = crypto;

@@ -52,7 +52,7 @@ test("it notices a pool that does not encrypt", async () => {
 });
 
 const MONEY: Record<string, () => unknown> = {
-  "unpaid run": () => vi.spyOn(JobBilling.prototype, "open").mockResolvedValue(undefined),
+  "unpaid run": () => vi.spyOn(JobBilling.prototype, "beforeRun").mockResolvedValue(undefined),
   "lost sat": () => rewritePayments((payment) => ({ ...payment, msats: payment.msats - 1 })),
   "wrong debt": () =>
     rewritePayments((payment) => (payment.state === "owed" ? { ...payment, state: "earned" } : payment)),

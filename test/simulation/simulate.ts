@@ -10,10 +10,10 @@ const FAULTS = 10;
 /** Requests are drafted within this time. */
 const SPAN = 15 * SECOND;
 /** Longer than any lease, so that a second outcome would show. */
-const AFTERMATH = 35 * SECOND;
-const PATIENCE = 15 * MINUTE;
+const QUIET_PERIOD = 35 * SECOND;
+const SETTLE_TIMEOUT = 15 * MINUTE;
 
-/** One history, all of which follows from the seed. In those of odd seeds, the nodes have wallets. */
+/** Runs one history, which the seed determines completely. With an odd seed, the nodes have wallets. */
 export async function simulate(seed: number) {
   const random = new Random(seed);
   const size = random.pick([1, 2, 2, 3]);
@@ -36,7 +36,7 @@ export async function simulate(seed: number) {
     const faultsEnd = scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS), FAULTS);
     await clock.advance(SPAN + SECOND);
     // A job that may go untaken can look settled, and then be taken after all.
-    for (let calm = 0; (calm < AFTERMATH || clock.now() < faultsEnd) && clock.now() < faultsEnd + PATIENCE; ) {
+    for (let calm = 0; (calm < QUIET_PERIOD || clock.now() < faultsEnd) && clock.now() < faultsEnd + SETTLE_TIMEOUT; ) {
       await clock.advance(5 * SECOND);
       calm = nodes.every(({ joined }) => joined) && (await isSettled(world)) ? calm + 5 * SECOND : 0;
     }

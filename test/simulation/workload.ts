@@ -1,11 +1,11 @@
 import { MINUTE, SECOND } from "../../src/base/clock.js";
-import type { Order, Wish } from "./world/customer.js";
+import type { JobSpec, Order } from "./world/customer.js";
 import type { World } from "./world/world.js";
 
 /** The simulated relays refuse larger events for good. */
 export const RELAY_BYTES = 16_000;
 
-/** Sends requests of every sort from now until `span` has passed, and gives the times at which it will. */
+/** Schedules all sorts of requests within `span` from now, and returns their times. */
 export function scheduleWorkload(world: World, span: number, jobs: number) {
   const { clock, random, customer, relays } = world;
   const someRelays = () => (random.chance(0.5) ? relays : [random.pick(relays)]);
@@ -14,13 +14,13 @@ export function scheduleWorkload(world: World, span: number, jobs: number) {
 
   for (const time of times) {
     clock.after(time, () => {
-      const free = randomWish(world);
-      const wish = world.nodes[0]?.wallet && random.chance(0.7) ? { ...free, ...randomTerms(world, free) } : free;
-      const order = customer.draft(wish);
+      const free = randomSpec(world);
+      const spec = world.nodes[0]?.wallet && random.chance(0.7) ? { ...free, ...randomTerms(world, free) } : free;
+      const order = customer.draft(spec);
       const cancels = random.chance(0.12);
       order.cancelled = cancels;
       world.note(
-        `the customer drafts ${order.id.slice(0, 8)} ${JSON.stringify({ ...order.wish, parent: wish.parent?.wish.text })}`,
+        `the customer drafts ${order.id.slice(0, 8)} ${JSON.stringify({ ...order.spec, parent: spec.parent?.spec.text })}`,
       );
       // A request that is held back may be overtaken by its cancellation, or by a job that is chained to it.
       clock.after(random.chance(0.2) ? random.duration(10 * SECOND) : 0, () => customer.send(order, someRelays()));
@@ -31,11 +31,11 @@ export function scheduleWorkload(world: World, span: number, jobs: number) {
 }
 
 /** Whether the contract allows that no runner ever takes it. */
-export function mayGoUntaken(world: World, { cancelled, wish }: Order) {
-  return cancelled || wish.life !== undefined || wish.declinedBy?.length === world.nodes.length;
+export function mayGoUntaken(world: World, { cancelled, spec }: Order) {
+  return cancelled || spec.ttl !== undefined || spec.declinedBy?.length === world.nodes.length;
 }
 
-function randomTerms({ random }: World, { life }: Wish): Wish {
+function randomTerms({ random }: World, { ttl }: JobSpec): JobSpec {
   // A price is above any extra, so the sum that has been paid shows which of them it holds.
   const terms = () => ({
     price: random.chance(0.85) ? random.between(5000, 9000) : undefined,
@@ -44,8 +44,8 @@ function randomTerms({ random }: World, { life }: Wish): Wish {
   const never = random.chance(0.06);
   return {
     ...terms(),
-    // A short life makes for an invoice that closes soon.
-    life: never ? (life ?? 40 * SECOND) : life,
+    // A request that expires soon gets an invoice that expires soon.
+    ttl: never ? (ttl ?? 40 * SECOND) : ttl,
     paysAfter: never ? undefined : random.duration(20 * SECOND),
     cancelsOnPaying: random.chance(0.1) || undefined,
     buys: random.chance(0.15)
@@ -54,7 +54,7 @@ function randomTerms({ random }: World, { life }: Wish): Wish {
   };
 }
 
-function randomWish(world: World): Wish {
+function randomSpec(world: World): JobSpec {
   const { random, nodes, customer } = world;
   const sometimes = <Value>(probability: number, value: Value) => (random.chance(probability) ? value : undefined);
   const parent = sometimes(0.2, random.pick([...customer.orders.values()]));
@@ -64,9 +64,9 @@ function randomWish(world: World): Wish {
   return {
     service,
     parent,
-    scheme: sometimes(parent?.wish.scheme ? 0.8 : 0.35, random.pick(["nip04", "nip44"] as const)),
+    scheme: sometimes(parent?.spec.scheme ? 0.8 : 0.35, random.pick(["nip04", "nip44"] as const)),
     duration: random.chance(0.4) ? random.between(5 * SECOND, (service ? 15 : 30) * SECOND) : random.duration(SECOND),
-    life: parent && mayGoUntaken(world, parent) ? MINUTE : sometimes(0.12, random.between(2 * SECOND, 40 * SECOND)),
+    ttl: parent && mayGoUntaken(world, parent) ? MINUTE : sometimes(0.12, random.between(2 * SECOND, 40 * SECOND)),
     declinedBy: sometimes(
       0.2,
       nodes.flatMap(({ key, name }) => (keys.includes(key) ? name : [])),

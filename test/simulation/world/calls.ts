@@ -10,7 +10,7 @@ export interface CallEnd {
   connector: Connector;
 }
 
-/** A node's unary calls. `reach` gives the pool that a call finds, if any. One that dies leaves its calls unanswered. */
+/** A node's unary calls. `reach` returns the pool that a call reaches, if any. If that pool dies, its calls fail. */
 export function callsFrom(node: Process, reach: () => CallEnd | undefined, { latency }: Timing) {
   const away = () => new RpcError("UNAVAILABLE", "The pool is away.");
   const travel = () => sleep(node, latency());

@@ -1,7 +1,7 @@
 import type { NodeMessage, PoolMessage } from "../../../src/rpc/stream.js";
 import type { Tap } from "./network.js";
 
-/** Who was given which job, as read off the streams, so that it does not rest on the pool's own records. */
+/** Records which node was offered which job. It reads the streams, so it does not depend on the pool's own records. */
 export class Claims implements Tap {
   readonly #offers = new Map<string, { token: string; sentAt: number }[]>();
   readonly #tokenOfResult = new Map<string, string>();

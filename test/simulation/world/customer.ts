@@ -7,16 +7,17 @@ import type { FaultyRelay } from "../../support/faulty-relay.js";
 import { CUSTOMER, POOL } from "./keys.js";
 import type { Script } from "./runner.js";
 
-/** Is in the plain text of every encrypted job, and of no other. */
+/** A marker that appears in the plain text of every encrypted job, and of no other. */
 export const SECRET = "top-secret";
 
-export interface Wish extends Script {
+/** Describes a request to send, and how its customer behaves. */
+export interface JobSpec extends Script {
   service?: "parallel" | "serial";
   scheme?: EncryptionScheme;
   /** The job whose result is its input. */
   parent?: Order;
   /** Milliseconds until it expires. */
-  life?: number;
+  ttl?: number;
   /** Milliseconds from each invoice to its payment. Without it, none is paid. */
   paysAfter?: number;
   cancelsOnPaying?: boolean;
@@ -39,16 +40,16 @@ export interface Answer {
   relays: Set<FaultyRelay>;
 }
 
-/** A request, and all that has come of it. */
+/** A request, with all the replies and invoices that it has received. */
 export class Order {
-  readonly wish: Wish;
+  readonly spec: JobSpec;
   readonly event: NostrEvent;
   readonly answers: Answer[] = [];
   readonly bills: Bill[] = [];
   cancelled = false;
 
-  constructor(wish: Wish, event: NostrEvent) {
-    this.wish = wish;
+  constructor(spec: JobSpec, event: NostrEvent) {
+    this.spec = spec;
     this.event = event;
   }
 
@@ -76,30 +77,30 @@ export class Customer {
     for (const relay of relays) {
       const client = relay.core.connect((text) => {
         const [type, , event] = JSON.parse(text);
-        if (type === "EVENT") note(`${relay.url} has ${this.#hear(event, relay)}`);
+        if (type === "EVENT") note(`${relay.url} has ${this.#onReply(event, relay)}`);
       });
       client.receive(JSON.stringify(["REQ", "answers", { authors: [POOL.pubkey], "#p": [CUSTOMER.pubkey] }]));
     }
   }
 
   /** Signs a request, and does not send it yet. */
-  draft(wish: Wish = {}) {
-    const text = `${wish.scheme ? SECRET : "job"} ${this.orders.size}`;
+  draft(spec: JobSpec = {}) {
+    const text = `${spec.scheme ? SECRET : "job"} ${this.orders.size}`;
     const {
       service = "parallel",
       scheme,
       parent,
-      life,
+      ttl,
       paysAfter: _paysAfter,
       cancelsOnPaying: _cancels,
       ...script
-    } = wish;
+    } = spec;
     const tags = [
       ["param", "run-on", service],
       ["param", "script", JSON.stringify({ ...script, text })],
       ...(parent ? [["i", parent.id, "job", "", "parent"]] : []),
     ];
-    const expiration = life ? [["expiration", String(toSeconds(this.#clock.now() + life))]] : [];
+    const expiration = ttl ? [["expiration", String(toSeconds(this.#clock.now() + ttl))]] : [];
     const event = scheme
       ? this.#sign(
           5003,
@@ -107,7 +108,7 @@ export class Customer {
           CUSTOMER.encrypt(POOL.pubkey, JSON.stringify(tags), scheme),
         )
       : this.#sign(5003, [...tags, ...expiration]);
-    const order = new Order({ ...wish, text }, event);
+    const order = new Order({ ...spec, text }, event);
     this.orders.set(order.id, order);
     return order;
   }
@@ -117,8 +118,8 @@ export class Customer {
     return order;
   }
 
-  ask(wish?: Wish) {
-    return this.send(this.draft(wish));
+  ask(spec?: JobSpec) {
+    return this.send(this.draft(spec));
   }
 
   cancel(order: Order, relays = this.#relays) {
@@ -126,8 +127,8 @@ export class Customer {
     for (const relay of relays) relay.add(this.#sign(5, [["e", order.id]]));
   }
 
-  #takeBill(order: Order, event: string, [, msats, bolt11 = ""]: string[]) {
-    const { paysAfter, cancelsOnPaying } = order.wish;
+  #onInvoice(order: Order, event: string, [, msats, bolt11 = ""]: string[]) {
+    const { paysAfter, cancelsOnPaying } = order.spec;
     if (order.bills.some((known) => known.bolt11 === bolt11)) return;
     const bill = { event, bolt11, msats: Number(msats), paid: false };
     order.bills.push(bill);
@@ -146,15 +147,15 @@ export class Customer {
     return CUSTOMER.sign({ kind, tags, content, created_at: toSeconds(this.#clock.now()) });
   }
 
-  #hear({ id, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
+  #onReply({ id, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
     const order = this.orders.get(tagValue(tags, "e") ?? "") as Order;
     const type = kind === 7000 ? String(tagValue(tags, "status")) : "result";
     const known = order.answers.find((answer) => answer.id === id);
-    const sealed = order.wish.scheme && /^[\w+/=?]*$/.test(content);
-    const text = sealed ? CUSTOMER.decrypt(POOL.pubkey, content) : content;
-    if (type === "payment-required") this.#takeBill(order, id, tags.find(([name]) => name === "amount") ?? []);
+    const encrypted = order.spec.scheme && /^[\w+/=?]*$/.test(content);
+    const text = encrypted ? CUSTOMER.decrypt(POOL.pubkey, content) : content;
+    if (type === "payment-required") this.#onInvoice(order, id, tags.find(([name]) => name === "amount") ?? []);
     if (known) known.relays.add(relay);
     else order.answers.push({ id, type, text, relays: new Set([relay]) });
-    return `${type} ${id.slice(0, 8)} for ${order.wish.text}: ${text.trim()}`;
+    return `${type} ${id.slice(0, 8)} for ${order.spec.text}: ${text.trim()}`;
   }
 }

@@ -17,7 +17,7 @@ export class Disk {
   full = false;
   /** Broadcasts reach no other process. */
   mute = false;
-  /** Kills the process that next changes anything, on this side of its commit. */
+  /** Kills the next process that writes anything, just before or just after its commit. */
   trap?: "before" | "after";
   /** Every text that a statement was given, whether or not it is still stored. */
   readonly texts = new Set<string>();
@@ -30,7 +30,7 @@ export class Disk {
     this.#sqlite = new SqliteDatabase(":memory:", timing.clock);
   }
 
-  /** Looks at what is committed, past all faults. */
+  /** Reads the committed data, ignoring any fault. */
   inspect<Result>(work: (tables: Tables) => Promise<Result>) {
     return this.#sqlite.read((sql) => work(new Tables(sql)));
   }
@@ -57,12 +57,12 @@ export class Disk {
       const before = this.full || this.trap ? await changes(sql) : undefined;
       const result = await work({ ...this.#watch(sql), now: sql.now, broadcast: (text) => void messages.push(text) });
       wrote = before !== undefined && before !== (await changes(sql));
-      if (wrote) this.#spring("before", process);
+      if (wrote) this.#triggerTrap("before", process);
       if (!process.alive) throw new Error("The process died before its commit.");
       if (wrote && this.full) throw new OutageError("database or disk is full");
       return result;
     });
-    if (wrote) this.#spring("after", process);
+    if (wrote) this.#triggerTrap("after", process);
     for (const [other, listener] of this.#listeners) {
       if (other === process || this.mute || messages.length === 0) continue;
       other.after(this.#timing.latency(), () => {
@@ -72,7 +72,7 @@ export class Disk {
     return result;
   }
 
-  #spring(side: Disk["trap"], process: Process) {
+  #triggerTrap(side: Disk["trap"], process: Process) {
     if (this.trap !== side) return;
     this.trap = undefined;
     process.kill();

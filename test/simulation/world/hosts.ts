@@ -57,14 +57,14 @@ export abstract class Host {
     process?.run(() => void stop?.().then(() => process.kill()));
   }
 
-  /** Gives what stops the program in good order. */
+  /** Starts the program, and returns a function that stops it gracefully. */
   protected abstract launch(process: Process): () => Promise<void>;
 }
 
 export class PoolHost extends Host {
   #pool?: Pool;
 
-  /** Nothing while its port is closed. */
+  /** The pool's end for a new stream, or `undefined` while the pool is not listening. */
   listener(node: string): PoolEnd | undefined {
     const [process, pool] = [this.process, this.#pool];
     return process?.alive && pool ? { process, accept: (sender) => pool.sessions.accept(node, sender) } : undefined;

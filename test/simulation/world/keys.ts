@@ -6,7 +6,7 @@ import { type Schnorr, verifyEvent } from "../../../src/nostr/schnorr.js";
 
 const stamp = (digest: Uint8Array, key: Uint8Array) => hash("sha512", Buffer.concat([digest, key]), "buffer");
 
-/** Real signatures would take most of the simulation's time. Encryption is real. */
+/** Stand-in signatures, since real ones would take most of the simulation's time. Encryption is real. */
 const stamps: Schnorr = {
   name: "stamps",
   signer(secretKey) {

@@ -18,7 +18,7 @@ function pipe({ clock, latency }: Timing) {
   };
 }
 
-/** A process's way to a relay. */
+/** Wraps `dial` so that a process's relay connections have latency, and freeze and die with it. */
 export function dialFrom(process: Process, dial: Dial, timing: Timing): Dial {
   return (url, listener) => {
     const [out, back] = [pipe(timing), pipe(timing)];

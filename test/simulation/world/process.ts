@@ -1,6 +1,6 @@
 import type { Clock } from "../../../src/base/clock.js";
 
-/** One life of a program. All that reaches it goes through `run`, so it can be frozen or killed between any two tasks. */
+/** One run of a program. Every task goes through `run`, so the process can be frozen or killed between any two. */
 export class Process implements Clock {
   readonly #clock: Clock;
   alive = true;

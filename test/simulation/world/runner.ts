@@ -11,7 +11,7 @@ export interface Script {
   /** Comes back in the result, and in all feedback. */
   text?: string;
   duration?: number;
-  /** The nodes whose `canRun` declines, and how: by a no unless `declining` says otherwise. */
+  /** The nodes whose `canRun` declines. It returns false, unless `declining` makes it throw or hang. */
   declinedBy?: string[];
   declining?: "throw" | "hang";
   /** So many runs throw before one succeeds. */
@@ -41,7 +41,7 @@ export interface Run {
   signal: AbortSignal;
   script: Script;
   payment: "before" | "after";
-  /** What the bank had moved for the job to the node's own wallet. */
+  /** How much had been paid for the job to the node's wallet when the run began. */
   paidAtStart: number;
   paidAfterAsking?: number;
 }
@@ -58,7 +58,7 @@ export interface Result {
 export const TIMEOUT = 2 * MINUTE;
 export const RETRIES = 2;
 
-// Compiling a template is slow, so all lives of all nodes share the resolved configs.
+// Compiling a template is slow, so all node processes share the resolved configs.
 export const SERVICES = [
   { concurrency: 4, options: { meta: { name: "parallel" }, retries: RETRIES, retryDelay: SECOND } },
   { concurrency: 1, options: { meta: { name: "serial" }, payment: "after" as const } },
@@ -108,7 +108,7 @@ export class ScriptedRunner extends JobRunner {
     if (scriptOf(ctx).throwsIn === "preRun") throw new Error("preRun broke.");
   }
 
-  /** It takes no notice of its signal, as a careless runner would not. */
+  /** Ignores its abort signal, as a careless runner would. */
   override async run(ctx: JobContext) {
     const script = scriptOf(ctx);
     const { text, duration = 0, throws = 0, fails, crashes, chatty, padding = 0, extra, buys } = script;

@@ -5,7 +5,7 @@ import type { Nip47Method } from "../../../src/wallet/nip47.js";
 import type { Process } from "./process.js";
 import type { World } from "./world.js";
 
-/** A process's way to an account. It takes time, and is frozen and killed with the process. */
+/** A process's connection to a bank account. It has latency, and freezes and dies with the process. */
 export class RemoteWallet extends PlayWallet {
   readonly #process: Process;
   readonly #latency: () => number;
@@ -33,7 +33,7 @@ export function jobOf({ invoice }: PlayBank["payments"][number]) {
   return invoice.description?.split(" ").at(-1) ?? "";
 }
 
-/** What the bank has moved for a job, to one account or to any. */
+/** The total paid for a job, to one account or to any. */
 export function paidFor(bank: PlayBank, job: string, account?: string) {
   const payments = bank.payments.filter((one) => jobOf(one) === job && (account ?? one.to) === one.to);
   return payments.reduce((sum, { invoice }) => sum + invoice.msats, 0);

@@ -43,9 +43,9 @@ export class World {
   readonly poolLines: string[] = [];
   /** What has happened, for a person to read. */
   readonly trace: string[] = [];
-  /** A node has been in such trouble that its jobs may have had to run again. */
+  /** Whether a node has had a fault that may have made its jobs run again. */
   nodeLost = false;
-  /** A wallet has been in such trouble that a run may have got no invoice from it. */
+  /** Whether a wallet has had a fault that may have left a run without its invoice. */
   walletLost = false;
   readonly #start = this.clock.now();
   readonly #restoreEntropy: () => void;
@@ -97,7 +97,7 @@ export class World {
     await this.until(() => this.nodes.every(({ joined }) => joined));
   }
 
-  /** Lets time pass until the condition holds, and gives how much that was. */
+  /** Advances the clock until the condition holds, and returns the time that passed. */
   async until(condition: () => unknown, limit = 10 * MINUTE) {
     const start = this.clock.now();
     while (!condition()) {
