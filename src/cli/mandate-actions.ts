@@ -36,7 +36,7 @@ export async function proposeMandate(name: string, words: string[], options: Pro
     const endsAt = systemClock.now() + options.closes * MINUTE;
     const times = { endsAt, deadline: endsAt + options.deadline * MINUTE };
     const terms = { title, job, sellers: data.map((url) => ({ url })), cap, sealed, ...electorate, ...times };
-    await withPolls({ env, relays }, async (polls) => {
+    await withPolls({ env, relays, signer }, async (polls) => {
       const mandate = await polls.propose({ ...terms, agent: await signer.getPublicKey() }, signer);
       printProgress(questionOf(mandate));
       printResult(options, mandate, mandate.id);
@@ -61,10 +61,11 @@ export function showMandate(id: string, options: CommonOptions): Promise<void> {
 export function voteOnMandate(id: string, choice: Choice, options: CommonOptions): Promise<void> {
   const key = setting(readEnvironment(), "VOTER_SECRET_KEY", secretKey);
   if (!key) throw new SetupError("VOTER_SECRET_KEY is not set. Set it to the secret key of one of the voters.");
-  return withPolls({}, async (polls) => {
+  const signer = secretKeySigner(key);
+  return withPolls({ signer }, async (polls) => {
     const mandate = await polls.read(id);
     printProgress(questionOf(mandate));
-    const ballot = await polls.vote(mandate, choice, secretKeySigner(key));
+    const ballot = await polls.vote(mandate, choice, signer);
     printResult(options, { ballot: ballot.id, choice }, `Voted ${choice}.`);
   });
 }

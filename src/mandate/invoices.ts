@@ -2,13 +2,12 @@ import { decode } from "light-bolt11-decoder";
 import { messageOf } from "../base/errors.js";
 import { FEEDBACK, resultKind } from "../nip90/kinds.js";
 import { parseReply } from "../nip90/reply.js";
-import { isHex32, tagValue } from "../nostr/event.js";
+import { isHex32, type NostrEvent, tagValue } from "../nostr/event.js";
 import { readInvoice } from "../wallet/invoice.js";
 import type { Invoice } from "../wallet/wallet.js";
 import { PolicyError } from "./errors.js";
 import { challengeOf, type EndpointDeps, fetchEndpoint } from "./l402.js";
 import type { Entitlement } from "./order.js";
-import type { Polls } from "./polls.js";
 import { asksFor, type Purchase } from "./purchase.js";
 
 // An invoice does not say who is paid. So the policy accepts none from the agent, and gets each from its payee.
@@ -26,18 +25,18 @@ export interface PayeeInvoice {
  * the approved job.
  */
 export async function jobInvoice(
-  relays: Pick<Polls, "findEvent">,
+  findEvent: (id: string) => Promise<NostrEvent | undefined>,
   purchase: Purchase,
   agent: string,
   demandId?: string,
 ): Promise<PayeeInvoice> {
-  const demand = demandId ? await relays.findEvent(demandId) : undefined;
+  const demand = demandId ? await findEvent(demandId) : undefined;
   if (demand?.pubkey !== purchase.provider) {
     throw new PolicyError("payee", `The relays hold no such demand that ${purchase.provider} has signed.`);
   }
   const job = tagValue(demand.tags, "e");
   const answers = isHex32(job) && [FEEDBACK, resultKind(purchase.kind)].includes(demand.kind);
-  const request = answers ? await relays.findEvent(job) : undefined;
+  const request = answers ? await findEvent(job) : undefined;
   if (request?.pubkey !== agent || !asksFor(request, purchase)) {
     throw new PolicyError("action", "The demand is not for the agent's request for the job that was approved.");
   }

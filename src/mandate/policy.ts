@@ -92,7 +92,7 @@ export class AgentPolicy {
     if (!seller) throw new PolicyError("payee", "The mandate does not name this payee.");
     const invoice = await ("url" in seller
       ? endpointInvoice(this.#deps, seller.url)
-      : jobInvoice(polls, seller, agent, demand));
+      : jobInvoice((event) => polls.findEvent(event), seller, agent, demand));
 
     if (amountIn > left) {
       throw new PolicyError("cap", `The order is for ${amountIn} msats, and ${spent} of the cap of ${cap} are spent.`);
