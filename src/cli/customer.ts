@@ -3,7 +3,7 @@ import { SetupError } from "../base/errors.js";
 import { readEnvironment, setting } from "../base/settings/environment.js";
 import { publicKey, secretKey } from "../base/settings/formats.js";
 import type { Client } from "../client/client.js";
-import { relayList } from "../pool/settings.js";
+import { relayList } from "../relay-client/settings.js";
 import { type CommonOptions, parsedAs } from "./command.js";
 
 export interface CustomerOptions extends CommonOptions {

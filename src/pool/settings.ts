@@ -3,9 +3,7 @@ import { SetupError } from "../base/errors.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
 import { databaseUrl, httpUrl, listOf, secretKey } from "../base/settings/formats.js";
-import { relayUrl } from "../relay-client/url.js";
-
-export const relayList: Format<string[]> = listOf({ allowed: "a ws:// or wss:// address", parse: relayUrl });
+import { relayList } from "../relay-client/settings.js";
 
 /** Where the allow-list is: in a file, or at an HTTP service. */
 export type AllowListSource = { path: string } | { url: string };

@@ -5,9 +5,9 @@ import { LIMITS } from "../../base/limits.js";
 import { silentLogger } from "../../base/logger.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
 import { FIRST_REQUEST } from "../../nip90/kinds.js";
-import { relayList } from "../../pool/settings.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/relay-link.js";
+import { relayList } from "../../relay-client/settings.js";
 import { type CheckResult, type ClockOffsets, fail, ok, warn, withCheckTimeout } from "./check-result.js";
 
 /**
