@@ -15,7 +15,7 @@ import {
 } from "./wallet.js";
 
 const REPLY_TIMEOUT = 15 * SECOND;
-/** Finding a route takes time. This stays under the 60 s at which the SDK gives up. */
+/** Longer than for other commands, since finding a route takes time. */
 const PAYMENT_TIMEOUT = 55 * SECOND;
 
 /** A wallet that speaks NIP-47's commands, however they are carried. */

@@ -1,53 +1,63 @@
 import { type Cancel, SECOND, toSeconds } from "../base/clock.js";
-import { messageOf } from "../base/errors.js";
 import { type Fields, parseFields } from "../base/json.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import type { ConnectionOptions } from "../relay-client/relay-connection.js";
-import { RelayLink } from "../relay-client/relay-link.js";
+import type { Follower, RelayLink } from "../relay-client/relay-link.js";
+import { RelaySet } from "../relay-client/relay-set.js";
 import { ENCRYPTION_NAMES, NOTIFICATION_KINDS, NWC_KINDS } from "./nip47.js";
 import type { NwcConnection } from "./nwc-url.js";
 
 const INFO_TIMEOUT = 10 * SECOND;
 
-/** The way to one wallet, over its own relays and no others. Only what that wallet has signed comes out of it. */
+/**
+ * Carries events to and from one NWC wallet, over the relays of its URL and no others. It passes on only what the
+ * wallet has signed, decrypted.
+ */
 export class NwcChannel {
   readonly #connection: NwcConnection;
   readonly #options: ConnectionOptions;
-  readonly #notified: (notification: Fields) => void;
-  readonly #links: RelayLink[];
+  readonly #onNotification: (notification: Fields) => void;
+  readonly #relays: RelaySet;
+  /** The requests that await a reply, by event id. */
   readonly #waiting = new Map<string, (reply: Fields) => void>();
   #listening = false;
+  #stopUntaggedReplies: Cancel | undefined;
   #scheme: EncryptionScheme | undefined;
   #fetchingScheme: Promise<EncryptionScheme> | undefined;
 
-  constructor(connection: NwcConnection, options: ConnectionOptions, notified: (notification: Fields) => void) {
+  constructor(connection: NwcConnection, options: ConnectionOptions, onNotification: (notification: Fields) => void) {
     this.#connection = connection;
     this.#options = options;
-    this.#notified = notified;
-    this.#links = connection.relays.map(
-      (url) => new RelayLink(url, { ...options, sign: (draft) => connection.identity.sign(draft) }),
-    );
+    this.#onNotification = onNotification;
+    this.#relays = new RelaySet(connection.relays, {
+      ...options,
+      sign: (draft) => connection.identity.sign(draft),
+      verify: verifyEvent,
+    });
   }
 
+  /** Subscribes to the wallet's replies and notifications. Further calls do nothing. */
   listen(): void {
     if (this.#listening) return;
     this.#listening = true;
     const { walletPubkey, identity } = this.#connection;
     const kinds = [NWC_KINDS.response, ...Object.values(NOTIFICATION_KINDS)];
-    for (const link of this.#links) {
-      link.follow(
-        { kinds, authors: [walletPubkey], "#p": [identity.pubkey] },
-        { since: () => toSeconds(this.#options.clock.now()), event: (event) => void this.#receive(event) },
-      );
-    }
+    const follower: Follower = {
+      since: () => toSeconds(this.#options.clock.now()),
+      event: (event) => void this.#receive(event),
+    };
+    this.#relays.follow({ kinds, authors: [walletPubkey], "#p": [identity.pubkey] }, follower);
+    // Some wallets, such as those built on Alby's SDK, put no `p` tag on a reply. This filter also brings the replies
+    // to the wallet's other users, so it is dropped at the first reply that has the tag.
+    this.#stopUntaggedReplies = this.#relays.follow({ kinds: [NWC_KINDS.response], authors: [walletPubkey] }, follower);
   }
 
-  /** Gives the wallet's encryption scheme once a relay can be reached. */
+  /** Connects if need be, and returns the encryption scheme to use. Rejects if no relay knows the wallet. */
   async open(): Promise<EncryptionScheme> {
     this.listen();
-    if (this.#scheme && this.#links.some((link) => link.connected)) return this.#scheme;
+    if (this.#scheme && this.#relays.connected) return this.#scheme;
     this.#fetchingScheme ??= this.#fetchScheme().finally(() => {
       this.#fetchingScheme = undefined;
     });
@@ -55,50 +65,55 @@ export class NwcChannel {
     return this.#scheme;
   }
 
-  /** Sends the request once. `undelivered` is called if no relay acknowledges it. */
-  send(request: NostrEvent, replied: (reply: Fields) => void, undelivered: (reason: string) => void): Cancel {
-    this.#waiting.set(request.id, replied);
-    void Promise.all(this.#links.map((link) => link.publish(request))).then((receipts) => {
-      const reasons = receipts.flatMap((receipt) => ("reason" in receipt ? [receipt.reason] : []));
-      if (reasons.length === receipts.length) undelivered(reasons.join("; "));
+  /**
+   * Publishes a request once, and returns the wallet's reply. Rejects if no relay acknowledges the request. The caller
+   * must abort the signal when it stops waiting, which is what frees the request's entry.
+   */
+  send(request: NostrEvent, signal: AbortSignal): Promise<Fields> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.set(request.id, resolve);
+      signal.addEventListener("abort", () => this.#waiting.delete(request.id));
+      this.#relays.publish(request, { attempts: 1 }).catch(reject);
     });
-    return () => this.#waiting.delete(request.id);
   }
 
   close(): void {
-    for (const link of this.#links) link.close();
+    this.#relays.close();
   }
 
   async #fetchScheme(): Promise<EncryptionScheme> {
-    const timeout = new AbortController();
-    const cancel = this.#options.clock.after(INFO_TIMEOUT, () =>
-      timeout.abort(new Error(`its relay gave no answer within ${INFO_TIMEOUT / SECOND} s`)),
-    );
-    try {
-      return await Promise.any(this.#links.map((link) => this.#schemeAt(link, timeout.signal)));
-    } catch (error) {
-      throw new Error((error as AggregateError).errors.map(messageOf).join("; "));
-    } finally {
-      cancel();
-      timeout.abort();
-    }
+    const { answers, failures } = await this.#relays.ask((link, signal) => this.#schemeAt(link, signal), {
+      timeout: INFO_TIMEOUT,
+      grace: 0,
+    });
+    const [scheme] = answers;
+    if (!scheme) throw new Error(failures.map(({ url, reason }) => `${url}: ${reason}`).join("; "));
+    return scheme;
   }
 
+  /** Reads the wallet's info event. One with no `encryption` tag is from before NIP-44, and means NIP-04. */
   async #schemeAt(link: RelayLink, signal: AbortSignal): Promise<EncryptionScheme> {
     const filter = { kinds: [NWC_KINDS.info], authors: [this.#connection.walletPubkey], limit: 1 };
     const [info] = await link.query(filter, signal);
-    if (!info || !verifyEvent(info))
-      throw new Error(`${link.url} knows no such wallet; check that the wallet still has this connection`);
+    if (!info || !verifyEvent(info)) {
+      throw new Error("the relay knows no such wallet; check that the wallet still has this connection");
+    }
     return tagValue(info.tags, "encryption")?.split(" ").includes(ENCRYPTION_NAMES.nip44) ? "nip44" : "nip04";
   }
 
   #receive(event: NostrEvent): void {
     const isReply = event.kind === NWC_KINDS.response;
-    const deliver = isReply ? this.#waiting.get(tagValue(event.tags, "e") ?? "") : this.#notified;
-    if (deliver && verifyEvent(event)) deliver(this.#read(event));
+    const deliver = isReply ? this.#waiting.get(tagValue(event.tags, "e") ?? "") : this.#onNotification;
+    if (!deliver || !verifyEvent(event)) return;
+    if (isReply && tagValue(event.tags, "p") === this.#connection.identity.pubkey) {
+      this.#stopUntaggedReplies?.();
+      this.#stopUntaggedReplies = undefined;
+    }
+    deliver(this.#decrypt(event));
   }
 
-  #read({ pubkey, content }: NostrEvent): Fields {
+  /** Returns no fields for content that cannot be decrypted. Callers then treat it as any other malformed reply. */
+  #decrypt({ pubkey, content }: NostrEvent): Fields {
     try {
       return parseFields(this.#connection.identity.decrypt(pubkey, content));
     } catch {

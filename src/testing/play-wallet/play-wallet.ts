@@ -1,8 +1,7 @@
-import { type Cancel, SECOND, sleep } from "../../base/clock.js";
+import { type Cancel, sleep } from "../../base/clock.js";
 import type { Fields } from "../../base/json.js";
-import { type Nip47Method, nip47Error } from "../../wallet/nip47.js";
+import { type Nip47Method, nip47Error, noReplyReason, unknownOutcomeError } from "../../wallet/nip47.js";
 import { Nip47Wallet } from "../../wallet/nip47-wallet.js";
-import { OutcomeUnknown } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
 import { type PlayAccount, runWalletCommand, toNip47Transaction } from "./commands.js";
 import type { PlayFaults } from "./faults.js";
@@ -32,8 +31,7 @@ export class PlayWallet extends Nip47Wallet {
     const delay = Math.min(timeout, ...(reply ? (faults.reply?.(method) ?? [0]) : []));
     if (delay > 0) await sleep(bank.clock, delay, signal);
     if (!reply || delay === timeout || signal.aborted) {
-      const reason = signal.aborted ? "the wait was ended" : `no reply came within ${timeout / SECOND} s`;
-      throw new OutcomeUnknown(`The outcome of ${method} is unknown: ${reason}.`);
+      throw unknownOutcomeError(method, noReplyReason(timeout, signal));
     }
     if (reply.error) throw nip47Error(method, reply.error.code, reply.error.message);
     return reply.result;
