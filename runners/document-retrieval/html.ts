@@ -1,12 +1,10 @@
 import { Readability } from "@mozilla/readability";
-import { parseHTML } from "linkedom";
-import { parse, serialize } from "parse5";
 import TurndownService from "turndown";
+import { parseHtml } from "./dom.js";
 
 /** A page's title and main content. */
 export function textOfPage(html: string, url: string, markdown: boolean): string {
-  // linkedom does not supply the tags that HTML lets a page leave out, such as body.
-  const document = parseHTML(serialize(parse(html))).document;
+  const document = parseHtml(html);
   // Readability makes links absolute by these.
   const base = URL.parse(document.querySelector("base[href]")?.getAttribute("href") ?? "", url)?.href ?? url;
   Object.defineProperties(document, { baseURI: { value: base }, documentURI: { value: url } });

@@ -20,6 +20,7 @@ import { printProgress } from "./output.js";
 import { policyCommand } from "./policy.js";
 import { poolCommand } from "./pool.js";
 import { refundCommand } from "./refund.js";
+import { runCommand } from "./run.js";
 import { sandboxCommand } from "./sandbox.js";
 
 // Each command imports what is heavy inside its action, so that `--help` and the small commands start at once.
@@ -30,6 +31,7 @@ program.addCommand(keygenCommand());
 program.addCommand(mcpCommand());
 program.addCommand(newCommand());
 program.addCommand(devCommand());
+program.addCommand(runCommand());
 program.addCommand(sandboxCommand());
 program.addCommand(poolCommand());
 program.addCommand(jobsCommand());

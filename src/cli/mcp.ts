@@ -28,18 +28,19 @@ export function mcpCommand(): Command {
 
 async function serve({ provider: keys, relay, encrypt }: McpOptions, spending: Spending): Promise<void> {
   const providers = keys.flatMap((provider) => providerOption({ provider }) ?? []);
-  const { StdioServerTransport } = await import("@modelcontextprotocol/sdk/server/stdio.js");
+  const { serveStdio } = await import("@modelcontextprotocol/server/stdio");
   const { mcpServer } = await import("../mcp/server.js");
   const { version } = createRequire(import.meta.url)("openagents-node/package.json");
   await withClient({ relay }, async (client) => {
-    const server = mcpServer({
-      client,
-      providers,
-      callOptions: { ...spending, encrypt },
-      version,
-      warn: printProgress,
-    });
-    await server.connect(new StdioServerTransport());
+    const server = serveStdio(() =>
+      mcpServer({
+        client,
+        providers,
+        callOptions: { ...spending, encrypt },
+        version,
+        warn: printProgress,
+      }),
+    );
     await new Promise((resolve) => {
       process.stdin.on("end", resolve);
       process.on("SIGINT", resolve).on("SIGTERM", resolve);

@@ -1,11 +1,4 @@
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import {
-  CallToolRequestSchema,
-  type CallToolResult,
-  ErrorCode,
-  ListToolsRequestSchema,
-  McpError,
-} from "@modelcontextprotocol/sdk/types.js";
+import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import { CallError } from "../client/call-error.js";
 import type { Client } from "../client/client.js";
 import type { Job } from "../client/job.js";
@@ -23,7 +16,7 @@ export interface McpServerOptions {
 
 /** Serves the providers' actions that are tagged `tool`. */
 export function mcpServer({ client, providers, callOptions, version, warn }: McpServerOptions): Server {
-  // The SDK's McpServer takes only zod schemas, and ours are JSON Schema.
+  // The low-level Server, because the tools are looked up afresh for each listing. McpServer wants them registered.
   const server = new Server({ name: "openagents", version }, { capabilities: { tools: {} } });
   /** A call goes to the action that the assistant was last shown under that name. */
   let listed: Map<string, OfferedTool> | undefined;
@@ -33,22 +26,23 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
     return listed;
   };
 
-  server.setRequestHandler(ListToolsRequestSchema, async (_, { signal }) => ({
+  server.setRequestHandler("tools/list", async (_, { mcpReq: { signal } }) => ({
     tools: [...(await list(signal)).values()].map(({ tool }) => tool),
   }));
 
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+  server.setRequestHandler("tools/call", async ({ params }, { mcpReq: { signal, notify, _meta } }) => {
     const offered = (listed ?? (await list(signal))).get(params.name);
-    if (!offered) throw new McpError(ErrorCode.InvalidParams, `There is no tool "${params.name}". List them again.`);
-    const progressToken = params._meta?.progressToken;
+    if (!offered)
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool "${params.name}". List them again.`);
+    const progressToken = _meta?.progressToken;
     let job: Job | undefined;
     try {
       job = await client.call(offered.action, params.arguments ?? {}, { ...callOptions, signal });
       let progress = 0;
       for await (const { status, text } of job.feedback()) {
         if (progressToken === undefined || status === "success" || status === "error") continue;
-        const told = { progressToken, progress: ++progress, message: text || status };
-        await sendNotification({ method: "notifications/progress", params: told });
+        const update = { progressToken, progress: ++progress, message: text || status };
+        await notify({ method: "notifications/progress", params: update });
       }
       const { content, unpaid } = await job.result();
       if (unpaid) warn(unpaid);

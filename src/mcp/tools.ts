@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { Tool } from "@modelcontextprotocol/server";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import type { OfferedAction } from "../client/actions.js";

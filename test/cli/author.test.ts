@@ -24,7 +24,7 @@ async function newProject() {
 test("new writes a project whose tests pass", async () => {
   const { programs, project } = await newProject();
   expect(existsSync(join(project, ".gitignore"))).toBe(true);
-  const tests = programs.spawn(join(project, "runner.test.ts"), [], {}, project);
+  const tests = programs.spawn(COMMAND, ["run", "runner.test.ts"], {}, project);
   await tests.line("pass 2");
   expect(await tests.exited).toMatchObject({ code: 0 });
 });
@@ -63,6 +63,6 @@ test("dev survives a syntax error, restarts on save, and leaves no process when 
   const client = makeClient({ relays: [relay] });
   const job = await client.call(await client.find("word-count"), { text: "a b" });
   expect((await job.result()).content).toBe('{"words":-2}');
-  // The watcher and the node share its stderr, so this resolves only when all three have ended.
+  // The node shares its stderr, so this resolves only when both have ended.
   expect(await dev.end("SIGKILL")).toMatchObject({ signal: "SIGKILL" });
 });

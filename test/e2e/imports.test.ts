@@ -3,7 +3,7 @@ import { testPrograms } from "./stack.js";
 
 const DATABASES = ["libsql", "pg"];
 const WEB = ["@grpc/grpc-js", "hono", "preact", "prom-client", "undici", "ws"];
-const MODELS = ["ai", "@ai-sdk/openai-compatible", "@modelcontextprotocol/sdk"];
+const MODELS = ["ai", "@ai-sdk/openai-compatible", "@modelcontextprotocol/server"];
 const FOLDERS = ["store", "pool", "dashboard", "agent", "mcp"];
 
 /** The heavy libraries and folders that importing a module loads. */

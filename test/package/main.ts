@@ -1,13 +1,17 @@
 // Follows the README as a newcomer would, outside the checkout, with the last commit. It needs the npm registry.
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { startRelay } from "../../src/relay-server/server.js";
 import { examplesIn } from "../support/markdown.js";
 import { COMMAND, Program, Programs, ROOT } from "../support/processes.js";
+
+// The limits of a production install. The size is the sum of the files' sizes, which no file system changes.
+const MAX_MEGABYTES = 95;
+const MAX_PACKAGES = 185;
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 const shout = examplesIn("README.md")[0]?.code ?? assert.fail("The README has no example.");
@@ -58,6 +62,19 @@ async function checkStarter(installation: string) {
   assert.equal(await startAndAsk(project), '{"words":4}');
 }
 
+/** Installs the package alone, as a user's deployment would, and holds it to the limits. */
+async function checkInstallSize(tarball: string) {
+  const project = programs.dir();
+  writeFileSync(join(project, "package.json"), "{}");
+  const { added } = JSON.parse(await run(project, "npm", "install", "--omit=dev", "--json", tarball));
+  const files = readdirSync(join(project, "node_modules"), { recursive: true, withFileTypes: true });
+  const sizes = files.filter((file) => file.isFile()).map((file) => statSync(join(file.parentPath, file.name)).size);
+  const megabytes = sizes.reduce((sum, size) => sum + size) / 1e6;
+  console.log(`It installs ${added} packages, of ${megabytes.toFixed(1)} MB`);
+  assert.ok(added <= MAX_PACKAGES, `An install may have ${MAX_PACKAGES} packages.`);
+  assert.ok(megabytes <= MAX_MEGABYTES, `An install may have ${MAX_MEGABYTES} MB. \`npm ls\` shows doubled packages.`);
+}
+
 async function checkInstalled(source: string) {
   const project = programs.dir();
   const { typescript, "@types/node": nodeTypes } = manifest.devDependencies;
@@ -99,7 +116,9 @@ try {
   console.log("The package from npm pack");
   const packed = programs.dir();
   await run(clone, "npm", "pack", "--pack-destination", packed);
-  const installed = await checkInstalled(join(packed, ...readdirSync(packed)));
+  const tarball = join(packed, ...readdirSync(packed));
+  await checkInstallSize(tarball);
+  const installed = await checkInstalled(tarball);
   console.log("openagents new, from that package");
   await checkStarter(installed);
 

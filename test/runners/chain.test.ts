@@ -36,7 +36,7 @@ test("document-retrieval, search and text-generation make a chain by job inputs"
 test("importing the runners loads no parser and no model library", async () => {
   const program = testPrograms().spawn("test/e2e/list-imports.js", ["openagents-node/runners"]);
   expect(await program.exited, program.lines.join("\n")).toEqual({ code: 0, signal: null });
-  const heavy = /node_modules\/(ai|@ai-sdk|zod|unpdf|linkedom|parse5|turndown|@mozilla|minisearch|@exodus)\//;
+  const heavy = /node_modules\/(ai|@ai-sdk|zod|unpdf|@mixmark-io|turndown|@mozilla|minisearch|@exodus)\//;
   expect(program.stdout).toContainEqual(expect.stringContaining("runners/search/runner.js"));
   expect(program.stdout.filter((file) => heavy.test(file))).toEqual([]);
 });

@@ -1,30 +1,37 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { createRequire } from "node:module";
-import { resolve } from "node:path";
 import { SetupError } from "../../base/errors.js";
 import type { Environment } from "../../base/settings/environment.js";
 
 const EXIT_WITH_PARENT = new URL("exit-with-parent.js", import.meta.url).href;
 
-/** A node's script, running as it would in earnest: in a process of its own. */
-export class NodeProcess {
-  /** Settles when the process has ended, and rejects if it failed without being stopped. */
+/** A node that a sandbox has started. */
+export interface SandboxNode {
+  /** Settles when the node has ended for good, and rejects if it failed without being stopped. */
+  readonly finished: Promise<void>;
+  /** Aborts when `finished` settles. */
+  readonly ended: AbortSignal;
+  /** Lets running jobs finish first, unless `now` is true. */
+  stop(now?: boolean): Promise<void>;
+}
+
+export interface NodeProcessOptions {
+  args?: string[];
+  /** More pipes to the process, from file descriptor 4 on. */
+  pipes?: "pipe"[];
+}
+
+/** A node's script, run as in production: in a process of its own. */
+export class NodeProcess implements SandboxNode {
   readonly finished: Promise<void>;
   readonly #child: ChildProcess;
   readonly #ended = new AbortController();
   #stopping = false;
 
-  /** To `watch` is to run it through tsx, which outlives its failures and restarts it when it or an import is saved. */
-  constructor(file: string, env: Environment, watch = false) {
+  constructor(file: string, env: Environment, { args = [], pipes = [] }: NodeProcessOptions = {}) {
     const execArgv = ["--import", EXIT_WITH_PARENT];
-    const [script, ...args] = watch
-      ? [createRequire(import.meta.url).resolve("tsx/cli"), "watch", "--clear-screen=false", ...execArgv, resolve(file)]
-      : [file];
-    // tsx kills the node at a second signal, so a terminal's Ctrl-C must reach it only through us.
-    const apart = { detached: watch, windowsHide: watch };
     // Its stdout goes to stderr, so that ours holds only the result.
-    this.#child = fork(script, args, { ...apart, env, execArgv, stdio: ["ignore", 2, 2, "ipc"] });
+    this.#child = fork(file, args, { env, execArgv, stdio: ["ignore", 2, 2, "ipc", ...pipes] });
     this.finished = once(this.#child, "exit").then(([code, signal]) => {
       // A terminal's Ctrl-C may end the node before we hear of it.
       if (this.#stopping || code === 0 || signal === "SIGINT") return;
@@ -35,6 +42,10 @@ export class NodeProcess {
 
   get ended(): AbortSignal {
     return this.#ended.signal;
+  }
+
+  get stdio(): ChildProcess["stdio"] {
+    return this.#child.stdio;
   }
 
   async stop(now = false): Promise<void> {

@@ -8,7 +8,8 @@ import { startPool } from "../../pool/start.js";
 import { startRelay } from "../../relay-server/server.js";
 import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
 import { SANDBOX_PREFIX } from "../find-pool.js";
-import { NodeProcess } from "./node-process.js";
+import { NodeProcess, type SandboxNode } from "./node-process.js";
+import { WatchedNode } from "./watched-node.js";
 
 /** The settings that would lead out of the sandbox. A runner's own, such as a model's key, pass. */
 const EXTERNAL_SETTINGS = /^(POOL_|NOSTR_|NWC|PRICE_|DATABASE_URL$|NODE_(TOKEN|CRT|KEY)$)/;
@@ -25,7 +26,7 @@ export interface SandboxAddresses {
 /** A relay, a pool and nodes, on ports that the system picks and with data that goes when they do. */
 export class Sandbox {
   readonly #dataDir = mkdtempSync(join(tmpdir(), SANDBOX_PREFIX));
-  readonly #nodes: NodeProcess[] = [];
+  readonly #nodes: SandboxNode[] = [];
   /** In the order in which they close. */
   readonly #services: { close(): Promise<void> }[] = [];
   readonly #options: { paid?: boolean; watch?: boolean };
@@ -43,7 +44,7 @@ export class Sandbox {
   }
 
   /** Runs a node's script against the pool. */
-  async startNode(file: string): Promise<NodeProcess> {
+  async startNode(file: string): Promise<SandboxNode> {
     const { relay, poolPort } = await this.open();
     // Emptied, not removed: the node reads `.env` itself, and only a variable overrides that.
     const inherited = Object.entries(readEnvironment()).map(([name, value]) => [
@@ -58,7 +59,7 @@ export class Sandbox {
       DATA_DIR: this.#dataDir,
       ...(this.#money && { NWC: this.#money.nwc("provider"), PRICE_MSATS: String(PLAY_PRICE) }),
     };
-    const node = new NodeProcess(file, env, this.#options.watch);
+    const node = this.#options.watch ? new WatchedNode(file, env) : new NodeProcess(file, env);
     this.#nodes.push(node);
     if (this.#closed) await node.stop(true);
     return node;
