@@ -1,10 +1,26 @@
 export { SetupError } from "../base/errors.js";
+export type { Logger } from "../base/logger.js";
 export type { ListedAction, Listing } from "../nip90/listing.js";
 export type { Charge, FeedbackReply } from "../nip90/reply.js";
 export type { RatingSummary, Reputation } from "../nip90/reputation.js";
-export type { Attempts } from "../wallet/attempts.js";
+export type { EventTemplate, NostrEvent } from "../nostr/event.js";
+export type { EncryptionScheme } from "../nostr/scheme.js";
+export type { Sockets } from "../template/sockets.js";
+export type { Attempt, AttemptEnding, Attempts } from "../wallet/attempts.js";
 export { Budget } from "../wallet/budget.js";
-export type { Wallet } from "../wallet/wallet.js";
+export { FileAttempts } from "../wallet/file-attempts.js";
+export {
+  type Invoice,
+  type InvoiceParams,
+  OutcomeUnknown,
+  type PaymentDirection,
+  type PaymentLookup,
+  type PayResult,
+  type SettledPayment,
+  type Wallet,
+  type WalletInfo,
+  WalletRefusal,
+} from "../wallet/wallet.js";
 export type { OfferedAction } from "./actions.js";
 export { CallError, type CallErrorCode } from "./call-error.js";
 export { Client } from "./client.js";

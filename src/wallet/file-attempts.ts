@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { appendFile, open } from "node:fs/promises";
+import { appendFile, mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { parseFields } from "../base/json.js";
 import { type Attempt, type AttemptEnding, type Attempts, MemoryAttempts } from "./attempts.js";
@@ -37,7 +37,12 @@ export class FileAttempts implements Attempts {
     return this.#append({ hash, ending });
   }
 
+  async #makeFolder(): Promise<void> {
+    await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
+  }
+
   async #append(line: Line): Promise<void> {
+    await this.#makeFolder();
     // The break comes first, so that a line torn by a crash does not spoil this one.
     await appendFile(this.#path, `\n${JSON.stringify(line)}`, { mode: 0o600, flush: true });
     // A new file outlives a power cut only once its folder is flushed too, which Windows cannot do.
@@ -48,6 +53,7 @@ export class FileAttempts implements Attempts {
 
   async #replay(untilWriter?: string): Promise<Attempts> {
     const attempts = new MemoryAttempts();
+    await this.#makeFolder();
     const file = await open(this.#path, "a+", 0o600);
     const journal = await file.readFile("utf8").finally(() => file.close());
     for (const text of journal.split("\n")) {
