@@ -2,10 +2,10 @@ import { Readability } from "@mozilla/readability";
 import TurndownService from "turndown";
 import { parseHtml } from "./dom.js";
 
-/** A page's title and main content. */
+/** Returns a page's title and main content, as Markdown or plain text. */
 export function textOfPage(html: string, url: string, markdown: boolean): string {
   const document = parseHtml(html);
-  // Readability makes links absolute by these.
+  // Readability resolves relative links against these two properties.
   const base = URL.parse(document.querySelector("base[href]")?.getAttribute("href") ?? "", url)?.href ?? url;
   Object.defineProperties(document, { baseURI: { value: base }, documentURI: { value: url } });
   // On a short page Readability would keep the menus.
@@ -19,7 +19,7 @@ export function textOfPage(html: string, url: string, markdown: boolean): string
 function markdownWriter(): TurndownService {
   return (
     new TurndownService({ headingStyle: "atx", codeBlockStyle: "fenced", bulletListMarker: "-" })
-      // An image's address may hold the whole image.
+      // Images are dropped, since a data: URL can hold a whole image.
       .addRule("image", { filter: "img", replacement: () => "" })
       .addRule("cell", { filter: ["th", "td"], replacement: (text) => ` ${oneLine(text).replaceAll("|", "\\|")} |` })
       .addRule("rows", { filter: ["thead", "tbody", "tfoot"], replacement: (text) => text })

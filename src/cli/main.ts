@@ -23,7 +23,7 @@ import { refundCommand } from "./refund.js";
 import { runCommand } from "./run.js";
 import { sandboxCommand } from "./sandbox.js";
 
-// Each command imports what is heavy inside its action, so that `--help` and the small commands start at once.
+// Commands import heavy modules inside their actions, so that `--help` and the small commands start quickly.
 const program = new Command("openagents").description("Run, find and call NIP-90 jobs on Nostr");
 program.addCommand(askCommand());
 program.addCommand(discoverCommand());
@@ -43,7 +43,7 @@ program.addCommand(migrateCommand());
 program.addCommand(mandateCommand());
 program.addCommand(policyCommand());
 
-// A reader such as `head` may leave early.
+// A reader such as `head` may close the pipe early, which is no error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;
 });

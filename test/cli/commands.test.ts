@@ -1,28 +1,23 @@
 import { once } from "node:events";
 import { npubEncode, nsecEncode } from "nostr-tools/nip19";
 import { generateSecretKey, getPublicKey } from "nostr-tools/pure";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { defineRunner, JobError, type JobRunner } from "../../src/index.js";
 import { makeClient, shout } from "../client/rig.js";
-import { COMMAND, freePort, Programs } from "../support/processes.js";
+import { testPrograms } from "../e2e/stack.js";
+import { COMMAND, freePort } from "../support/processes.js";
 import { startRig } from "../support/rig.js";
-
-function startPrograms() {
-  const programs = new Programs();
-  onTestFinished(() => programs.close());
-  return programs;
-}
 
 async function serve(...runners: JobRunner[]) {
   const { relay, pool, join } = await startRig();
   await join(runners);
   const client = makeClient({ relays: [relay.url] });
   await expect.poll(() => client.actions()).toHaveLength(runners.length);
-  return { programs: startPrograms(), env: { NOSTR_RELAYS: relay.url }, pool };
+  return { programs: testPrograms(), env: { NOSTR_RELAYS: relay.url }, pool };
 }
 
 test("every command has an example, and --json unless it only groups others", { timeout: 120_000 }, async () => {
-  const programs = startPrograms();
+  const programs = testPrograms();
   const leaves: string[] = [];
   const visit = async (path: string[]) => {
     const { code, stdout } = await programs.command([...path, "--help"]);
@@ -42,7 +37,7 @@ test("every command has an example, and --json unless it only groups others", { 
 });
 
 test("keygen prints one key in all its forms", async () => {
-  const key = JSON.parse((await startPrograms().command(["keygen", "--json"])).stdout);
+  const key = JSON.parse((await testPrograms().command(["keygen", "--json"])).stdout);
   const secret = Buffer.from(key.secretKey, "hex");
   expect(key).toMatchObject({ nsec: nsecEncode(secret), pubkey: getPublicKey(secret), npub: npubEncode(key.pubkey) });
 });

@@ -29,7 +29,7 @@ async function run(cwd: string, command: string, ...args: string[]) {
   return stdout.trim();
 }
 
-/** Runs `npm start`, then the command that it prints, then presses Ctrl-C. Gives what that command printed. */
+/** Runs `npm start`, then the command that it prints, then presses Ctrl-C. Returns what that command printed. */
 async function startAndAsk(clone: string) {
   const start = new Program(spawn("npm", ["start"], { cwd: clone, env, detached: true }));
   const group = -(start.child.pid as number);

@@ -1,3 +1,4 @@
-// Loaded into a sandbox's node, which would otherwise outlive a sandbox that is killed and dial its pool for ever.
+// Preloaded into a sandbox's node, to end it if the sandbox is killed. It would otherwise keep dialling the pool for
+// ever.
 process.on("disconnect", () => process.exit(1));
 process.channel?.unref();

@@ -11,7 +11,10 @@ import { SANDBOX_PREFIX } from "../find-pool.js";
 import { NodeProcess, type SandboxNode } from "./node-process.js";
 import { WatchedNode } from "./watched-node.js";
 
-/** The settings that would lead out of the sandbox. A runner's own, such as a model's key, pass. */
+/**
+ * The settings that would connect a node to something outside the sandbox. Others, such as a model's key, are passed
+ * on.
+ */
 const EXTERNAL_SETTINGS = /^(POOL_|NOSTR_|NWC|PRICE_|DATABASE_URL$|NODE_(TOKEN|CRT|KEY)$)/;
 const PLAY_PRICE = 21_000;
 
@@ -23,11 +26,11 @@ export interface SandboxAddresses {
   customer?: { NWC: string; DATA_DIR: string };
 }
 
-/** A relay, a pool and nodes, on ports that the system picks and with data that goes when they do. */
+/** A relay, a pool and nodes on free loopback ports. Their data is in a temporary folder that is removed on close. */
 export class Sandbox {
   readonly #dataDir = mkdtempSync(join(tmpdir(), SANDBOX_PREFIX));
   readonly #nodes: SandboxNode[] = [];
-  /** In the order in which they close. */
+  /** Listed in the order in which they must be closed. */
   readonly #services: { close(): Promise<void> }[] = [];
   readonly #options: { paid?: boolean; watch?: boolean };
   #money?: PlayMoney;
@@ -46,7 +49,7 @@ export class Sandbox {
   /** Runs a node's script against the pool. */
   async startNode(file: string): Promise<SandboxNode> {
     const { relay, poolPort } = await this.open();
-    // Emptied, not removed: the node reads `.env` itself, and only a variable overrides that.
+    // They are set to "" rather than removed, because the node reads `.env` itself and only a variable overrides that.
     const inherited = Object.entries(readEnvironment()).map(([name, value]) => [
       name,
       EXTERNAL_SETTINGS.test(name) ? "" : value,
@@ -65,7 +68,7 @@ export class Sandbox {
     return node;
   }
 
-  /** The nodes finish their jobs first, unless it is to be `now`. */
+  /** Stops everything. The nodes first finish their running jobs, unless `now` is set. */
   async close(now = false): Promise<void> {
     const stopped = Promise.all(this.#nodes.map((node) => node.stop(now)));
     this.#closed ??= this.#closeAfter(stopped);
