@@ -8,7 +8,7 @@ import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
-import type { DashboardDeps } from "../pool/dashboard-hook.js";
+import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import type { ActionTemplate } from "../template/template.js";
 import { formId, formOf } from "./forms.js";
 import { runTrial } from "./trials.js";

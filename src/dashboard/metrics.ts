@@ -2,7 +2,7 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import { SECOND } from "../base/clock.js";
 import { waitAtMost } from "../base/timeout.js";
 import { OUTCOMES } from "../pool/admin/admin.js";
-import type { DashboardDeps } from "../pool/dashboard-hook.js";
+import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import type { JobBatch } from "../pool/jobs/job-batch.js";
 
 type MetricsDeps = Pick<DashboardDeps, "admin" | "store" | "relays" | "writer" | "clock">;

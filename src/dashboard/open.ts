@@ -1,4 +1,4 @@
-import type { OpenDashboard } from "../pool/dashboard-hook.js";
+import type { OpenDashboard } from "../pool/admin/dashboard-hook.js";
 import { dashboardSettings } from "./settings.js";
 
 /**

@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import type { DashboardDeps } from "../pool/dashboard-hook.js";
+import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import { Metrics } from "./metrics.js";
 import { Readiness } from "./readiness.js";
 

@@ -1,6 +1,6 @@
 import { SECOND } from "../base/clock.js";
 import { waitAtMost } from "../base/timeout.js";
-import type { DashboardDeps } from "../pool/dashboard-hook.js";
+import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 
 /** Less than the one second that Kubernetes allows a probe by default. */
 const CONNECT_TIMEOUT = 0.8 * SECOND;

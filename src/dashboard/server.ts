@@ -6,7 +6,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { messageOf, SetupError } from "../base/errors.js";
 import { hostAndPort } from "../base/settings/formats.js";
-import type { Dashboard, DashboardDeps } from "../pool/dashboard-hook.js";
+import type { Dashboard, DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import { apiRoutes } from "./api.js";
 import { assetRoutes } from "./assets.js";
 import { requireToken, sameOriginOnly, strictHeaders } from "./guards.js";

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.js";
 import { CallError, Client, secretKeySigner } from "../client/index.js";
-import type { DashboardDeps } from "../pool/dashboard-hook.js";
+import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import { inputFromText } from "../template/from-text.js";
 import type { ActionTemplate } from "../template/template.js";
 import type { Trial, TrialEvent } from "./views.js";

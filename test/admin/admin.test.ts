@@ -11,13 +11,13 @@ import { withTimelineEntry } from "../../src/pool/jobs/timeline.js";
 import { transition } from "../../src/pool/jobs/transitions.js";
 import { AWKWARD, addJobs, DATABASES, openStore, record, request } from "../store/rig.js";
 import { Customer } from "../support/customer.js";
-import { openOffice, remoteOf } from "./rig.js";
+import { remoteOf, startAdminRig } from "./rig.js";
 
 describe.for(DATABASES)("on $name", ({ use }) => {
   const fresh = use();
 
   test("jobs are listed, filtered, shown and counted", async () => {
-    const { admin, customer, relay, mood, pool, reaches } = await openOffice(await fresh());
+    const { admin, customer, relay, behaviour, pool, reaches } = await startAdminRig(await fresh());
     const stranger = await Customer.connect(relay.url);
     const [failed, unpaid] = [customer.request("free"), customer.request("paid")];
     const done = stranger.request("free", [["i", AWKWARD.toWellFormed(), "text"]]);
@@ -26,7 +26,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       ["i", "hush"],
     ]);
     await customer.ask(failed);
-    mood.failing = false;
+    behaviour.failing = false;
     await stranger.ask(done);
     await reaches((await customer.publish(unpaid)).id, "awaiting-payment");
     await customer.ask(secret);
@@ -67,7 +67,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   });
 
   test("a running job is cancelled, and its retry fetches its input again", async () => {
-    const { admin, customer, join, reaches, relay, remote } = await openOffice(await fresh());
+    const { admin, customer, join, reaches, relay, remote } = await startAdminRig(await fresh());
     let aborted = 0;
     const slow = defineRunner({
       name: "slow",
@@ -103,26 +103,26 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       .toEqual([{ url: expect.stringContaining(relay.url), connected: true, outbox: 0 }]);
   });
 
-  test("of retries at once one counts, and the debt pays for it", async () => {
-    const { admin, remote, buy, mood, reaches, bank } = await openOffice(await fresh());
+  test("only one of several concurrent retries runs, paid for by the job's debt", async () => {
+    const { admin, remote, buy, behaviour, reaches, bank } = await startAdminRig(await fresh());
     const { id } = await buy();
     expect((await admin.earnings()).total).toEqual({ earned: 0, held: 0, owed: 21_000, refunded: 0 });
     await admin.retry(id);
     await reaches(id, "error");
     expect((await admin.earnings()).total.owed).toBe(21_000);
 
-    mood.failing = false;
+    behaviour.failing = false;
     const tries = await Promise.allSettled([admin, remote.admin, admin, remote.admin].map((one) => one.retry(id)));
     expect(tries.filter(({ status }) => status === "fulfilled")).toHaveLength(1);
     await reaches(id, "result");
     expect((await admin.earnings()).byRunner).toEqual([
       { runner: "paid", earned: 21_000, held: 0, owed: 0, refunded: 0 },
     ]);
-    expect([mood.runs, bank.balance("shop")]).toEqual([3, 21_000]);
+    expect([behaviour.runs, bank.balance("shop")]).toEqual([3, 21_000]);
   });
 
   test("a retry does not run a job that is unpaid, or that breaks a limit", async () => {
-    const { admin, customer, reaches, mood } = await openOffice(await fresh());
+    const { admin, customer, reaches, behaviour } = await startAdminRig(await fresh());
     const unpaid = await customer.publish(customer.request("paid"));
     await reaches(unpaid.id, "awaiting-payment");
     await admin.cancel(unpaid.id);
@@ -130,12 +130,12 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const wide = customer.request("free", Array(LIMITS.inputsPerJob + 1).fill(["i", "x"]));
     await customer.ask(wide);
     await expect(admin.retry(wide.id)).rejects.toThrow("257 inputs");
-    expect(mood.runs).toBe(0);
+    expect(behaviour.runs).toBe(0);
   });
 
-  test("a search and the books go on across their slices", async () => {
+  test("job searches and earnings continue across slices", async () => {
     const { store, database } = await openStore(await fresh());
-    const parts = { store, clock: systemClock };
+    const deps = { store, clock: systemClock };
     const [old] = await store.write((tx) => addJobs(tx, [request()]));
     const count = 12_000;
     await database.transaction(async (sql) => {
@@ -145,21 +145,21 @@ describe.for(DATABASES)("on $name", ({ use }) => {
         insert into payments (hash, job, wallet, state, msats, time, runner, record)
         select 'h' || i, '', '', 'earned', 3000000000, i / 7 * cast(100000 as bigint), '"a"', '{}' from n`);
     });
-    expect((await searchJobs(parts, { state: "queued" })).jobs).toMatchObject([{ id: old.event.id }]);
-    const { total, byDay } = await readEarnings(parts);
+    expect((await searchJobs(deps, { state: "queued" })).jobs).toMatchObject([{ id: old.event.id }]);
+    const { total, byDay } = await readEarnings(deps);
     expect([total.earned, byDay.map(({ day }) => day)]).toEqual([count * 3e9, ["1970-01-02", "1970-01-01"]]);
 
     const debt = { job: "", wallet: "", state: "owed", msats: 1, time: 5, runner: AWKWARD, customer: "" } as const;
     for (const hash of ["a", "b", "c"]) await store.write((tx) => tx.payments.add({ ...debt, hash }));
-    const { next } = await readPaymentPage(parts, { state: "owed", limit: 2 });
-    expect(await readPaymentPage(parts, { state: "owed", after: next })).toEqual({
+    const { next } = await readPaymentPage(deps, { state: "owed", limit: 2 });
+    expect(await readPaymentPage(deps, { state: "owed", after: next })).toEqual({
       payments: [{ ...debt, hash: "c" }],
     });
   });
 });
 
-test("a timeline tells of a lost node, and keeps its two ends", () => {
-  const hold = { token: "t", worker: "w", node: "n", runner: "r", timeout: 1 };
+test("a timeline shows a lost node, and keeps its first and last events", () => {
+  const claim = { token: "t", worker: "w", node: "n", runner: "r", timeout: 1 };
   let job = record({ name: "queued" }, 1e9);
   const apply = (step: Parameters<typeof transition>[1], now: number) => {
     job = withTimelineEntry(
@@ -170,10 +170,10 @@ test("a timeline tells of a lost node, and keeps its two ends", () => {
     );
   };
   for (let now = 0; now < 50; now++) {
-    apply({ type: "offer", claim: hold }, now);
-    apply({ type: "release", ...hold }, now);
+    apply({ type: "offer", claim }, now);
+    apply({ type: "release", ...claim }, now);
   }
-  apply({ type: "offer", claim: hold }, 50);
+  apply({ type: "offer", claim }, 50);
   apply({ type: "tick", keepClaims: false }, 99_000);
   expect([job.marks?.length, job.omitted, job.marks?.[0], job.marks?.at(-1)]).toEqual([
     40,
@@ -184,7 +184,7 @@ test("a timeline tells of a lost node, and keeps its two ends", () => {
 });
 
 test("only the operator's token opens the service", async () => {
-  const { pool, dataDir } = await openOffice();
+  const { pool, dataDir } = await startAdminRig();
   const POOL_ADMIN_ADDRESS = `127.0.0.1:${pool.port}`;
   await expect(remoteOf({ POOL_ADMIN_ADDRESS, POOL_ADMIN_TOKEN: "1".repeat(64) })).rejects.toThrow("refused the token");
   await expect(remoteOf({ POOL_ADMIN_ADDRESS, DATA_DIR: `${dataDir}/none` })).rejects.toThrow(

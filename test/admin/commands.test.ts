@@ -12,7 +12,7 @@ import { startPool } from "../../src/pool/index.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import { COMMAND, EXAMPLE_NODE, freePort, Programs, ROOT } from "../support/processes.js";
 import { makeNode, recordingLog, scratchDir, startRig } from "../support/rig.js";
-import { openOffice, remoteOf } from "./rig.js";
+import { remoteOf, startAdminRig } from "./rig.js";
 
 function startPrograms() {
   const programs = new Programs();
@@ -26,7 +26,7 @@ test("a stranger's text stays one cell, on a terminal and in a spreadsheet", () 
 });
 
 test("jobs, earnings and refund work on the pool of DATA_DIR", async () => {
-  const { dataDir, buy, customer, NWC, bank } = await openOffice();
+  const { dataDir, buy, customer, NWC, bank } = await startAdminRig();
   const programs = startPrograms();
   const run = (...args: string[]) => programs.command(args, { DATA_DIR: dataDir, ...NWC });
   const addresses = await PlayAddresses.start({ bank });
@@ -51,7 +51,7 @@ test("jobs, earnings and refund work on the pool of DATA_DIR", async () => {
   expect(cancel).toMatchObject({ code: 1, stdout: "", output: expect.stringContaining("has ended already") });
   expect(earnings.stdout).toMatch(/^paid +0 +0 +21000 +0$[\s\S]*The job failed\./m);
   expect(csv.stdout.split("\n")[1]).toContain(`"owed",21000,"paid","${customer.pubkey}","${id}"`);
-  // The play bank is on loopback, which the guard keeps a refund from.
+  // The play bank is on loopback, which the address guard does not let a refund dial.
   expect([refund.code, JSON.parse(refund.stdout)]).toMatchObject([
     1,
     [{ state: "owed", error: expect.stringContaining("public") }],
@@ -59,15 +59,15 @@ test("jobs, earnings and refund work on the pool of DATA_DIR", async () => {
   expect(nowhere).toMatchObject({ code: 1, output: expect.stringContaining("No pool is running") });
 });
 
-test("a backup taken among jobs restores the pool, with its key and its open job", async () => {
-  const { dataDir, customer, admin, pool, relay, mood, reaches } = await openOffice();
+test("a backup taken while jobs run restores the pool, with its key and its open job", async () => {
+  const { dataDir, customer, admin, pool, relay, behaviour, reaches } = await startAdminRig();
   const programs = startPrograms();
-  mood.failing = false;
+  behaviour.failing = false;
   const unpaid = await customer.publish(customer.request("paid"));
   await reaches(unpaid.id, "awaiting-payment");
   const folder = join(programs.dir(), "backup");
   const running = programs.spawn(COMMAND, ["backup", folder, "--json"], { DATA_DIR: dataDir });
-  while (running.running && mood.runs < 200) await customer.ask(customer.request("free"));
+  while (running.running && behaviour.runs < 200) await customer.ask(customer.request("free"));
   expect((await running.exited).code).toBe(0);
   const { jobs } = JSON.parse(running.stdout.join());
   for (const name of [".", ...readdirSync(folder)]) expect(statSync(join(folder, name)).mode & 0o077).toBe(0);
@@ -109,7 +109,7 @@ test("commands find an embedded pool, and a sandbox that was started in the same
   await sandbox.end("SIGINT");
 });
 
-test("a command trusts the certificate that its pool has left, whoever signed it", async () => {
+test("a command trusts the certificate in its pool's admin.json, whoever signed it", async () => {
   const { relay } = await startRig();
   const dir = scratchDir();
   for (const rest of ["/CN=ca -keyout ca.key -out ca.crt", "/CN=pool -keyout key -out crt -CA ca.crt -CAkey ca.key"]) {
@@ -137,8 +137,8 @@ async function startStrictRelay() {
   return `ws://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-test("doctor passes a sound set-up, and says how to mend a broken one", async () => {
-  const { dataDir, relay, pool, NWC } = await openOffice();
+test("doctor passes a sound set-up, and says how to fix a broken one", async () => {
+  const { dataDir, relay, pool, NWC } = await startAdminRig();
   const programs = startPrograms();
   const closed = String(await freePort());
   const relays = `${await startStrictRelay()},ws://127.0.0.1:${closed}`;

@@ -1,33 +1,34 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
 import { walletFromSettings } from "../../src/cli/refund.js";
 import { type RefundDeps, type RefundSelection, refundDebts } from "../../src/cli/refund-debts.js";
 import { createRefunds } from "../../src/pool/admin/refunds.js";
+import { RelaySet } from "../../src/relay-client/relay-set.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
 import type { Wallet } from "../../src/wallet/wallet.js";
 import { DATABASES } from "../store/rig.js";
 import { Author } from "../support/customer.js";
-import { openOffice } from "./rig.js";
+import { startAdminRig } from "./rig.js";
 
 async function openWithDebt(url?: string, faults = {}) {
-  const office = await openOffice(url, { faults });
-  const { bank, customer, remote, NWC } = office;
-  // More than it owes, so that a second refund would go through.
+  const rig = await startAdminRig(url, { faults });
+  const { bank, customer, remote, NWC } = rig;
+  // The wallet has more than it owes, so that a second refund would succeed.
   bank.deposit("shop", 100_000);
   const addresses = await PlayAddresses.start({ bank });
   onTestFinished(() => addresses.close());
   const wallet = (await walletFromSettings(NWC)) as Wallet;
   onTestFinished(() => wallet.close());
-  const refund = (order: RefundSelection = {}, parts: Partial<RefundDeps> = {}) =>
-    refundDebts({ pool: remote, wallet, fetch: addresses.fetch, clock: systemClock, ...parts }, order, () => {});
+  const refund = (selection: RefundSelection = {}, deps: Partial<RefundDeps> = {}) =>
+    refundDebts({ pool: remote, wallet, fetch: addresses.fetch, clock: systemClock, ...deps }, selection, () => {});
   const profile = () => customer.publish(customer.sign(0, [], JSON.stringify({ lud16: addresses.addressOf("home") })));
-  return { ...office, addresses, refund, profile, job: (await office.buy()).id };
+  return { ...rig, addresses, refund, profile, job: (await rig.buy()).id };
 }
 
 describe.for(DATABASES)("on $name", ({ use }) => {
   const fresh = use();
 
-  test("runs at once refund a debt once, and the job is then not retried", async () => {
+  test("concurrent runs refund a debt once, and the job can then not be retried", async () => {
     const { refund, profile, other, admin, bank, job } = await openWithDebt(await fresh());
     await profile();
     expect(await refund({ dryRun: true })).toMatchObject([{ state: "owed", address: expect.stringMatching(/^home@/) }]);
@@ -40,9 +41,9 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   });
 
   test("a retry that comes while the invoice is being fetched keeps the money", async () => {
-    const { refund, profile, addresses, admin, bank, job, mood, reaches } = await openWithDebt(await fresh());
+    const { refund, profile, addresses, admin, bank, job, behaviour, reaches } = await openWithDebt(await fresh());
     await profile();
-    mood.failing = false;
+    behaviour.failing = false;
     const fetch: RefundDeps["fetch"] = async (url, init) => {
       if (url.includes("amount=")) await admin.retry(job);
       return addresses.fetch(url, init);
@@ -68,14 +69,14 @@ test("a debt stays until its own wallet has paid it to some address", async () =
   let broke = true;
   const refuse = (method: string) => (broke && method === "pay_invoice" ? "INSUFFICIENT_BALANCE" : undefined);
   const { refund, addresses, bank, job, nwc } = await openWithDebt(undefined, { refuse });
-  const order = { job: job.slice(0, 8), to: addresses.addressOf("given") };
+  const selection = { job: job.slice(0, 8), to: addresses.addressOf("given") };
   const wallet = (await walletFromSettings(nwc("buyer"))) as Wallet;
   onTestFinished(() => wallet.close());
-  await expect(refund(order, { wallet })).rejects.toThrow("owes nothing");
+  await expect(refund(selection, { wallet })).rejects.toThrow("owes nothing");
   expect(await refund()).toMatchObject([{ state: "owed", error: expect.stringContaining("--to ADDRESS") }]);
-  expect(await refund(order)).toMatchObject([{ state: "owed", error: expect.any(String) }]);
+  expect(await refund(selection)).toMatchObject([{ state: "owed", error: expect.any(String) }]);
   broke = false;
-  expect(await refund(order)).toMatchObject([{ state: "refunded" }]);
+  expect(await refund(selection)).toMatchObject([{ state: "refunded" }]);
   expect(bank.balance("given")).toBe(21_000);
 });
 
@@ -83,15 +84,13 @@ test("the address is from the latest profile that the customer has signed", asyn
   const [customer, stranger] = [new Author(), new Author()];
   const profile = (author: Author, lud16: string, time: number) => author.sign(0, [], JSON.stringify({ lud16 }), time);
   const forged = profile(customer, "forged@example.com", 4);
-  const relays = [
+  const stored = [
     [profile(customer, "old@example.com", 1), forged, profile(stranger, "stranger@example.com", 3)],
     [profile(customer, "new@example.com", 2)],
   ];
-  const links = relays.map((events) => ({ query: async () => events }));
-  const refunds = createRefunds({
-    relays: { links },
-    clock: systemClock,
-    verify: (event: unknown) => event !== forged,
-  } as never);
+  const verify = (event: unknown) => event !== forged;
+  const relays = new RelaySet(["ws://127.0.0.1:1", "ws://127.0.0.1:2"], { clock: systemClock, verify } as never);
+  for (const [index, link] of relays.links.entries()) vi.spyOn(link, "query").mockResolvedValue(stored[index] ?? []);
+  const refunds = createRefunds({ relays } as never);
   expect(await refunds.addressOf(customer.pubkey)).toBe("new@example.com");
 });

@@ -15,10 +15,10 @@ export async function remoteOf(env: Record<string, string | undefined>) {
 }
 
 /**
- * A shop, and the operator's connections to it. On PostgreSQL `other` is to a second process, which has no node.
- * Its runners "free" and "paid" fail for as long as `mood.failing` is set.
+ * Starts a pool with a paid node, and the operator's connections to it. On PostgreSQL, `other` connects to a second
+ * pool process that has no node. The runners "free" and "paid" fail while `behaviour.failing` is set.
  */
-export async function openOffice(DATABASE_URL?: string, wallet = {}) {
+export async function startAdminRig(DATABASE_URL?: string, wallet = {}) {
   const env = DATABASE_URL ? { DATABASE_URL, POOL_NOSTR_SECRET_KEY: randomBytes(32).toString("hex") } : {};
   const shop = await openShop({ env }, wallet);
   const { relay, customer, dataDir, pay } = shop;
@@ -28,10 +28,10 @@ export async function openOffice(DATABASE_URL?: string, wallet = {}) {
     onTestFinished((await startPool({ env: own, log: recordingLog().log })).close);
   }
   const [remote, other] = [await remoteOf({ DATA_DIR: dataDir }), await remoteOf({ DATA_DIR: otherDir })];
-  const mood = { failing: true, runs: 0 };
+  const behaviour = { failing: true, runs: 0 };
   const run = () => {
-    mood.runs++;
-    if (mood.failing) throw new JobError("Not today.");
+    behaviour.runs++;
+    if (behaviour.failing) throw new JobError("Not today.");
     return "done";
   };
   const NWC = shop.nwc();
@@ -47,5 +47,5 @@ export async function openOffice(DATABASE_URL?: string, wallet = {}) {
   }
   const reaches = (id: string, state: string) =>
     expect.poll(async () => (await other.admin.job(id).catch(() => undefined))?.state).toBe(state);
-  return { ...shop, remote, other, admin: other.admin, node, mood, NWC, buy, reaches };
+  return { ...shop, remote, other, admin: other.admin, node, behaviour, NWC, buy, reaches };
 }

@@ -8,7 +8,7 @@ import { remoteOf } from "./rig.js";
 
 async function openFilled() {
   const opened = await openStore();
-  // Each call writes more than SQLite lets its log hold.
+  // Each call writes enough to make SQLite checkpoint its write-ahead log.
   const fill = () =>
     opened.store.write((tx) =>
       addJobs(
@@ -20,7 +20,7 @@ async function openFilled() {
   return { ...opened, fill, snapshot: () => opened.database.snapshot?.() as AsyncGenerator<Uint8Array> };
 }
 
-test("a snapshot is of one moment, while commits go on", async () => {
+test("a snapshot is consistent while commits continue", async () => {
   const { fill, snapshot } = await openFilled();
   for (const count of [50, 150]) {
     const chunks: Uint8Array[] = [];

@@ -2,7 +2,7 @@ import type { Browser, BrowserContextOptions } from "playwright-core";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { defineRunner } from "../../src/index.js";
 import { shout } from "../client/rig.js";
-import { moody, startWatched } from "../dashboard/rig.js";
+import { flaky, startWithDashboard } from "../dashboard/rig.js";
 import { launchChromium, NO_CHROMIUM } from "./chromium.js";
 
 const MARKUP = `<img src=x><b id="injected">${"long".repeat(20)}</b>`;
@@ -33,7 +33,7 @@ async function open(link: string, options: BrowserContextOptions = {}) {
 }
 
 test("it asks for its token, keeps it out of the address, and says when the pool is gone", async () => {
-  const { origin, link, pool } = await startWatched();
+  const { origin, link, pool } = await startWithDashboard();
   const { page, shows, follow } = await open(origin);
   await shows("This page needs its token");
   await page.goto(link);
@@ -49,13 +49,13 @@ test("it asks for its token, keeps it out of the address, and says when the pool
 });
 
 test("jobs appear as they come, and can be filtered, paged, cancelled and retried", async () => {
-  const { link, join, call } = await startWatched();
-  const mood = { fails: true };
-  await join([shout(), moody("Moody", mood)]);
+  const { link, join, call } = await startWithDashboard();
+  const behaviour = { fails: true };
+  await join([shout(), flaky("Flaky", behaviour)]);
   const { page, shows, follow } = await open(link);
   await follow("Jobs");
-  const failed = await call("moody", { text: "this" });
-  const waiting = await call("moody", { text: "wait" });
+  const failed = await call("flaky", { text: "this" });
+  const waiting = await call("flaky", { text: "wait" });
   await Promise.all(Array.from({ length: 50 }, () => call("shout", { text: "a" }).then((job) => job.result())));
   const rows = () => page.locator("tbody tr").count();
   await expect.poll(rows).toBe(50);
@@ -65,8 +65,8 @@ test("jobs appear as they come, and can be filtered, paged, cancelled and retrie
   await page.getByLabel("State").selectOption("Failed");
   await expect.poll(rows).toBe(1);
   await follow(failed.id.slice(0, 8));
-  await shows(/received[\s\S]*Moody on[\s\S]*Cannot do this/);
-  mood.fails = false;
+  await shows(/received[\s\S]*Flaky on[\s\S]*Cannot do this/);
+  behaviour.fails = false;
   await page.getByRole("button", { name: "Retry job" }).click();
   await shows("At last");
 
@@ -83,7 +83,7 @@ test("jobs appear as they come, and can be filtered, paged, cancelled and retrie
 });
 
 test("a runner is tried by keyboard alone, in a form made from its sockets", async () => {
-  const { link, join } = await startWatched();
+  const { link, join } = await startWithDashboard();
   const sockets = {
     in: {
       words: { type: "array", items: { type: "string" }, required: true },
@@ -113,7 +113,7 @@ test("a runner is tried by keyboard alone, in a form made from its sockets", asy
 });
 
 test("strangers' text stays text and fits a phone, and an encrypted job shows none", async () => {
-  const { link, origin, join, call, nwc } = await startWatched();
+  const { link, origin, join, call, nwc } = await startWithDashboard();
   const sockets = { in: { text: { type: "string", description: MARKUP } } } as const;
   const echo = defineRunner({
     name: MARKUP,
@@ -124,8 +124,8 @@ test("strangers' text stays text and fits a phone, and an encrypted job shows no
   });
   await join([echo], { ...nwc(), NODE_NAME: MARKUP });
   const clear = await call(MARKUP, { text: MARKUP });
-  const sealed = await call(MARKUP, { text: "kumquat" }, { encrypt: true });
-  await Promise.all([clear.result(), sealed.result()]);
+  const encrypted = await call(MARKUP, { text: "kumquat" }, { encrypt: true });
+  await Promise.all([clear.result(), encrypted.result()]);
   const { page, shows, text } = await open(link, { viewport: { width: 360, height: 700 } });
   for (const view of ["", "nodes", "jobs", "earnings", `jobs/${clear.id}`, "try"]) {
     await page.goto(`${origin}/#/${view}`);
@@ -135,13 +135,13 @@ test("strangers' text stays text and fits a phone, and an encrypted job shows no
     const clipped = "[...document.querySelectorAll('html, .card')].some((box) => box.scrollWidth > box.clientWidth)";
     expect(await page.evaluate(clipped), view).toBe(false);
   }
-  await page.goto(`${origin}/#/jobs/${sealed.id}`);
+  await page.goto(`${origin}/#/jobs/${encrypted.id}`);
   await shows("This job is encrypted");
   expect(await text()).not.toContain("kumquat");
 });
 
 test("it is dark when the system is, until the operator chooses", async () => {
-  const { page } = await open((await startWatched()).link, { colorScheme: "dark" });
+  const { page } = await open((await startWithDashboard()).link, { colorScheme: "dark" });
   const background = () => page.evaluate("getComputedStyle(document.body).backgroundColor");
   expect(await background()).toBe("rgb(15, 17, 21)");
   await page.getByLabel("Theme").selectOption("Light");

@@ -4,12 +4,12 @@ import { expect, test } from "vitest";
 import { defineRunner } from "../../src/index.js";
 import { onPath } from "../support/path.js";
 import { ROOT } from "../support/processes.js";
-import { startWatched } from "./rig.js";
+import { startWithDashboard } from "./rig.js";
 
 const SECRET = "kumquat";
 
 test.each([false, true])("pool and node log a job under its id (encrypted: %s)", async (encrypt) => {
-  const rig = await startWatched();
+  const rig = await startWithDashboard();
   // This error quotes its input.
   const run = ({ input }: { input: { text?: string } }) => JSON.parse(input.text ?? "");
   const node = await rig.join([defineRunner({ name: "Parse", sockets: { in: { text: { type: "string" } } }, run })]);

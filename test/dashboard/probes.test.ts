@@ -8,7 +8,7 @@ import { FaultyRelay } from "../support/faulty-relay.js";
 import { onPath } from "../support/path.js";
 import { freePort, Program } from "../support/processes.js";
 import { scratchDir } from "../support/rig.js";
-import { moody, startWatched } from "./rig.js";
+import { flaky, startWithDashboard } from "./rig.js";
 
 async function readiness(origin: string) {
   const response = await fetch(`${origin}/readyz`);
@@ -19,11 +19,11 @@ async function scrape(origin: string) {
   return (await fetch(`${origin}/metrics`)).text();
 }
 
-test("a pool is ready, with no node, for as long as one of its relays is there", async () => {
+test("a pool is ready, with no node, while one of its relays is up", async () => {
   const [first, second] = [new FaultyRelay(), new FaultyRelay()];
   onTestFinished(() => second.close());
   const urls = [(await first.listen()).url, (await second.listen()).url];
-  const { origin } = await startWatched({ env: { NOSTR_RELAYS: `${urls[0]},${urls[1]}/?key=hush` } });
+  const { origin } = await startWithDashboard({ env: { NOSTR_RELAYS: `${urls[0]},${urls[1]}/?key=hush` } });
   await expect.poll(() => readiness(origin)).toEqual({ status: 200, ready: true, database: true, relays: true });
   await expect.poll(() => scrape(origin)).toContain(`openagents_relay_up{relay="${urls[1]}"} 1`);
   expect(await scrape(origin)).not.toContain("hush");
@@ -35,11 +35,11 @@ test("a pool is ready, with no node, for as long as one of its relays is there",
   expect((await fetch(`${origin}/healthz`)).status).toBe(200);
 });
 
-test("a pool is not ready while its database is away, and still answers", async ({ skip }) => {
+test("a pool is not ready while its database is down, and still answers", async ({ skip }) => {
   skip(!POSTGRES_BIN, "PostgreSQL is not installed.");
   const server = await startPostgres({ fsync: "off" });
   onTestFinished(() => server.stop());
-  const { origin, api } = await startWatched({ env: { DATABASE_URL: server.url } });
+  const { origin, api } = await startWithDashboard({ env: { DATABASE_URL: server.url } });
   await expect.poll(() => readiness(origin)).toMatchObject({ status: 200 });
   await server.crash();
   await expect.poll(() => readiness(origin)).toMatchObject({ status: 503, database: false, relays: true });
@@ -52,19 +52,19 @@ test("a pool is not ready while its database is away, and still answers", async 
 });
 
 test("no node and no customer adds a series", async () => {
-  const { origin, join, call } = await startWatched();
+  const { origin, join, call } = await startWithDashboard();
   const series = async () => (await scrape(origin)).match(/^openagents\S+/gm);
   const before = await series();
-  await join([shout(), moody()]);
+  await join([shout(), flaky()]);
   await (await call("shout", { text: "a" })).result();
-  await expect((await call("moody", { text: "b" })).result()).rejects.toThrow();
+  await expect((await call("flaky", { text: "b" })).result()).rejects.toThrow();
   expect(before).toContain('openagents_jobs_finished_total{outcome="error"}');
   expect(await series()).toEqual(before);
 });
 
 test("Prometheus scrapes the pool, and promtool finds no fault", async ({ skip }) => {
   skip(!onPath("prometheus"), "There is no prometheus on the PATH.");
-  const rig = await startWatched();
+  const rig = await startWithDashboard();
   const dir = scratchDir();
   const address = `127.0.0.1:${await freePort()}`;
   const job = { job_name: "pool", scrape_interval: "1s", static_configs: [{ targets: [new URL(rig.origin).host] }] };
@@ -73,10 +73,10 @@ test("Prometheus scrapes the pool, and promtool finds no fault", async ({ skip }
   const prometheus = new Program(spawn("prometheus", flags, { cwd: dir }));
   onTestFinished(async () => void (await prometheus.end("SIGKILL")));
 
-  await rig.join([shout(), moody()]);
+  await rig.join([shout(), flaky()]);
   for (const text of ["a", "b", "c"]) await (await rig.call("shout", { text })).result();
-  await expect((await rig.call("moody", { text: "d" })).result()).rejects.toThrow();
-  await rig.call("moody", { text: "wait" });
+  await expect((await rig.call("flaky", { text: "d" })).result()).rejects.toThrow();
+  await rig.call("flaky", { text: "wait" });
   await prometheus.line("Server is ready");
   for (const [query, value] of Object.entries({
     openagents_jobs_received_total: "5",

@@ -5,8 +5,8 @@ import type { StartPoolOptions } from "../../src/pool/index.js";
 import { makeClient } from "../client/rig.js";
 import { openShop } from "../payments/shop.js";
 
-/** The rig, with a bank, and with the dashboard on. */
-export async function startWatched(options: StartPoolOptions = {}) {
+/** Starts the test rig with a play bank and the dashboard. */
+export async function startWithDashboard(options: StartPoolOptions = {}) {
   const rig = await openShop({ ...options, dashboard: openDashboard, env: { POOL_HTTP_PORT: "0", ...options.env } });
   const link = rig.pool.dashboard as string;
   const { origin, hash } = new URL(link);
@@ -23,15 +23,15 @@ export async function startWatched(options: StartPoolOptions = {}) {
   return { ...rig, link, origin, headers, api, read, call };
 }
 
-/** Fails until `mood.fails` is false, and holds a job whose text is "wait" until it is aborted. */
-export function moody(name = "Moody", mood = { fails: true }) {
+/** Fails until `behaviour.fails` is false, and holds a job whose text is "wait" until it is aborted. */
+export function flaky(name = "Flaky", behaviour = { fails: true }) {
   return defineRunner({
     name,
     sockets: { in: { text: { type: "string", required: true } } },
     concurrency: 8,
     async run({ input, signal }) {
       if (input.text === "wait") await new Promise((resolve) => signal.addEventListener("abort", resolve));
-      if (mood.fails) throw new JobError(`Cannot do ${input.text}`);
+      if (behaviour.fails) throw new JobError(`Cannot do ${input.text}`);
       return "At last";
     },
   });

@@ -6,7 +6,7 @@ import { dashboardSettings } from "../../src/dashboard/settings.js";
 import { defineRunner, type JobRunner } from "../../src/index.js";
 import { shout } from "../client/rig.js";
 import { startRig } from "../support/rig.js";
-import { moody, startWatched } from "./rig.js";
+import { flaky, startWithDashboard } from "./rig.js";
 
 /** Unlike fetch, this lets a test name the Host. */
 async function statusOf(url: string, headers: Record<string, string>) {
@@ -15,9 +15,9 @@ async function statusOf(url: string, headers: Record<string, string>) {
   return response.statusCode;
 }
 
-describe("who is let in", () => {
+describe("access", () => {
   test("every call needs the token, and the page and the probes none", async () => {
-    const { origin, api } = await startWatched();
+    const { origin, api } = await startWithDashboard();
     const reads = ["status", "jobs", "jobs/abcd", "nodes", "relays", "earnings", "series", "forms"];
     const calls = [
       ...reads.map((path) => ["GET", path]),
@@ -33,7 +33,7 @@ describe("who is let in", () => {
   });
 
   test("a foreign Host or Origin is refused even with the token, and a tunnel's port is not", async () => {
-    const { origin, headers } = await startWatched();
+    const { origin, headers } = await startWithDashboard();
     const status = (more: object, path = "/api/status") => statusOf(origin + path, { ...headers, ...more });
     for (const host of ["example.com", "127.0.0.1.example.com", "localhost.example.com:80"]) {
       for (const path of ["/", "/api/status", "/metrics"]) expect(await status({ host }, path), host).toBe(403);
@@ -46,7 +46,7 @@ describe("who is let in", () => {
   });
 
   test("the page may load nothing from elsewhere, and may not be framed", async () => {
-    const { origin } = await startWatched();
+    const { origin } = await startWithDashboard();
     const policy = (await fetch(origin)).headers.get("content-security-policy") ?? "";
     expect(policy).toMatch(/default-src 'none'.*frame-ancestors 'none'/);
     expect(new Set(policy.split("; ").flatMap((rule) => rule.split(" ").slice(1)))).toEqual(
@@ -55,7 +55,7 @@ describe("who is let in", () => {
   });
 
   test("the probes' own port answers to any name, and has no page", async () => {
-    const { poolLines, headers } = await startWatched({ env: { POOL_PROBES_PORT: "0" } });
+    const { poolLines, headers } = await startWithDashboard({ env: { POOL_PROBES_PORT: "0" } });
     const { address } = JSON.parse(poolLines.find((line) => line.includes("Serving /metrics")) ?? "");
     const paths = ["/healthz", "/metrics", "/", "/api/status"];
     const statuses = paths.map((path) => statusOf(address + path, { ...headers, host: "pool:9464" }));
@@ -76,9 +76,9 @@ describe("settings", () => {
   });
 
   test("a port that is taken or is no port stops the start", async () => {
-    const { port } = new URL((await startWatched()).origin);
-    await expect(startWatched({ env: { POOL_HTTP_PORT: port } })).rejects.toThrow("Set another POOL_HTTP_PORT");
-    await expect(startWatched({ env: { POOL_HTTP_PORT: "web" } })).rejects.toThrow('POOL_HTTP_PORT is "web"');
+    const { port } = new URL((await startWithDashboard()).origin);
+    await expect(startWithDashboard({ env: { POOL_HTTP_PORT: port } })).rejects.toThrow("Set another POOL_HTTP_PORT");
+    await expect(startWithDashboard({ env: { POOL_HTTP_PORT: "web" } })).rejects.toThrow('POOL_HTTP_PORT is "web"');
   });
 });
 
@@ -88,13 +88,13 @@ test.each([
   ["jobs?customer=me", "customer"],
   ["series?step=7", "step"],
 ])("%s is refused with the cause", async (path, cause) => {
-  const response = await (await startWatched()).api(path);
+  const response = await (await startWithDashboard()).api(path);
   expect([response.status, await response.json()]).toEqual([400, { error: expect.stringContaining(cause) }]);
 });
 
 describe("a trial", () => {
   async function prepare(runner: JobRunner = shout()) {
-    const rig = await startWatched();
+    const rig = await startWithDashboard();
     await rig.join([runner], rig.nwc());
     await expect.poll(() => rig.read("forms")).toHaveLength(1);
     const [form] = await rig.read("forms");
@@ -106,7 +106,7 @@ describe("a trial", () => {
     return { ...rig, post, lastNews };
   }
 
-  test.each([false, true])("gives the result (encrypted: %s)", async (encrypt) => {
+  test.each([false, true])("returns the result (encrypted: %s)", async (encrypt) => {
     const { lastNews, read } = await prepare();
     expect(await lastNews({ text: '"é"', times: "2" }, encrypt)).toEqual({ type: "result", text: '"É""É"' });
     expect((await read("jobs")).jobs).toMatchObject([{ encrypted: encrypt, state: "result" }]);
@@ -135,8 +135,8 @@ describe("a trial", () => {
     expect(await lastNews({})).toEqual({ type: "error", text: expect.stringContaining("asks for 21000 msats") });
   });
 
-  test("is cancelled when its page leaves", async () => {
-    const { post, read } = await prepare(moody());
+  test("is cancelled when the page disconnects", async () => {
+    const { post, read } = await prepare(flaky());
     const leaving = new AbortController();
     await post(JSON.stringify({ values: [["text", "wait"]], encrypt: false }), leaving.signal);
     await expect.poll(() => read("jobs")).toMatchObject({ jobs: [{ state: "claimed" }] });

@@ -20,7 +20,7 @@ import { connectorAt, recordingLog } from "../support/rig.js";
 
 const MIB = 1024 * 1024;
 
-/** A server of these calls alone, with no job stream. */
+/** Starts a server with only these calls, and no job stream. */
 async function serve(handlers: Partial<ConnectorHandlers>) {
   const { log, lines } = recordingLog();
   const server = new Server(SERVER_OPTIONS);
@@ -52,7 +52,7 @@ async function collect<Item>(items: AsyncIterable<Item>) {
   return all;
 }
 
-test("a handler is told the caller's key and metadata", async () => {
+test("a handler receives the caller's key and metadata", async () => {
   const token = randomBytes(32);
   const { port } = await serve({
     getJob: async ({ jobId }, { node, metadata }) => ({
@@ -144,7 +144,7 @@ test("a caller's signal reaches the handler", async () => {
   await expect(connector.getPendingJobs({}, { signal: stop.signal })).rejects.toMatchObject({ code: "CANCELLED" });
 });
 
-test("a stream is made no faster than it is read, in either direction", async () => {
+test("a stream is produced no faster than it is read, in either direction", async () => {
   let made = 0;
   let lead = 0;
   let finished = 0;

@@ -6,7 +6,6 @@ import type { Logger } from "../../base/logger.js";
 import { commonSettings } from "../../base/settings/common.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
 import { hostAndPort, secretKey } from "../../base/settings/formats.js";
-import type { PortSettings } from "../grpc/settings.js";
 
 export const TOKEN_FILE = "admin.key";
 const ADDRESS_FILE = "admin.json";
@@ -27,7 +26,11 @@ export function adminToken(env: Environment): Uint8Array {
 }
 
 /** Writes admin.json. Returns a function that removes it, unless another process has since replaced it. */
-export function writeAdminAddress(dataDir: string, { host, port, tls }: PortSettings, log: Logger): () => void {
+export function writeAdminAddress(
+  dataDir: string,
+  { host, port, tls }: { host: string; port: number; tls?: { certificate: Buffer } },
+  log: Logger,
+): () => void {
   const address = hostAndPort(LOOPBACK_OF[host] ?? host, port);
   const entry: AdminAddress = { address, certificate: tls?.certificate.toString(), cwd: process.cwd() };
   const path = join(dataDir, ADDRESS_FILE);

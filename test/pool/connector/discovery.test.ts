@@ -74,7 +74,7 @@ test("a search reads the newest announcements, and answers with what fits a mess
   expect(names((await pool.discoverNodes({}, {})).nodes)).toEqual(["n0"]);
 });
 
-test("nearby is this pool's nodes alone, as the relays show them", async () => {
+test("nearby lists only this pool's nodes, in the same form as the relays do", async () => {
   const rig = await startRig();
   const token = randomBytes(32);
   await rig.customer.publish(announcement(two, "far", [action("find", 5003)]));
@@ -92,7 +92,7 @@ test("nearby is this pool's nodes alone, as the relays show them", async () => {
   expect(await pool.discoverNearbyActions({ filterByKindRanges: ["5004-5999"] }, {})).toEqual({ actions: [] });
 });
 
-test("a bad filter is named", async () => {
+test("a bad filter gets an error that names the cause", async () => {
   const pool = (await startRig()).connector();
   for (const [filter, message] of [
     [{ filterByKindRanges: ["5999-5000"] }, '"5999-5000"'],

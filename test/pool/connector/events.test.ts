@@ -114,12 +114,12 @@ test("bad events and filters are named", async () => {
   ] as [string[], string][]) {
     await expect(pool.subscribeToEvents({ filters }, {})).rejects.toMatchObject(failure("INVALID_ARGUMENT", message));
   }
-  // Seven, since a minute may end in the middle.
+  // Seven calls, since the rate limiter's minute may end among them.
   const flood = Array.from({ length: 7 }, () => pool.sendSignedEvent({ event: JSON.stringify(event) }, {}));
   await expect(Promise.all(flood)).rejects.toMatchObject(failure("RESOURCE_EXHAUSTED", "3 events a minute"));
 });
 
-test("stored events come first, then new ones, each once and only if genuine, across a dead relay and a restart", async () => {
+test("stored events come first, then new ones, each once and only if validly signed, across a dead relay and a restart", async () => {
   const { first, second, note, open } = inMemory();
   first.add(note("too old", 30), note("older", 20), note("old", 10));
   second.faults.hung = true;
@@ -137,7 +137,7 @@ test("stored events come first, then new ones, each once and only if genuine, ac
   expect(await read(20_000)).toEqual(["meanwhile"]);
 });
 
-test("a subscription that overflows gives what it has, and then says so", async () => {
+test("a subscription that overflows returns its buffered events, and then fails", async () => {
   const { first, note, open } = inMemory({ unreadEventBytes: 800 });
   const read = await open();
   first.add(note("a"), note("b"));

@@ -14,12 +14,12 @@ describe.skipIf(NO_POSTGRES)("with two processes on PostgreSQL", () => {
     const env = { ...shared, DATA_DIR: scratchDir(), NOSTR_RELAYS: rig.relay.url, POOL_GRPC_BINDING_PORT: "0" };
     const second = await startPool({ env, log: recordingLog().log });
     onTestFinished(() => second.close());
-    /** One node's calls, on each of the two. */
+    /** One node's connectors to each of the two processes. */
     const node = (token = randomBytes(32)) => [rig.connector(token), connectorAt(second.port, token)] as const;
     return { ...rig, second, node };
   }
 
-  test("every call may go to either, and one of two rivals gets the job", async () => {
+  test("every call may go to either, and one of two competing nodes gets the job", async () => {
     const { node } = await start();
     const [asker, one, other] = [node(), node(), node()];
     await one[1].announceEventTemplate({ meta: '{"name":"\\u0000"}', template: "{}" }, {});

@@ -8,7 +8,7 @@ import { connectorAt, recordingLog, startRig } from "../../support/rig.js";
 import { as } from "../storage/rig.js";
 import { openBarePool } from "./bare-pool.js";
 
-const wish = { runOn: "shout", input: [{ data: "hi", type: "text" }] };
+const fields = { runOn: "shout", input: [{ data: "hi", type: "text" }] };
 const shout = () => defineRunner({ name: "shout", run: (ctx) => ctx.getJobInput()?.data.toUpperCase() });
 
 function answer(
@@ -26,8 +26,8 @@ describe("the pool as a customer", () => {
     const { join, connector, pool } = await startRig();
     await join([shout()]);
     const node = connector();
-    const job = await node.requestJob({ ...wish, encrypted }, {});
-    expect(job).toMatchObject({ ...wish, kind: 5003, customerPublicKey: pool.pubkey, encrypted });
+    const job = await node.requestJob({ ...fields, encrypted }, {});
+    expect(job).toMatchObject({ ...fields, kind: 5003, customerPublicKey: pool.pubkey, encrypted });
     expect(job.expiration - Date.now()).toBeGreaterThan(14 * 60_000);
     const { results } = await node.getJob({ jobId: job.id, wait: 60_000 }, {});
     expect(results).toMatchObject([{ status: "SUCCESS", acceptedBy: pool.pubkey, result: { content: "HI" } }]);
@@ -41,7 +41,7 @@ describe("the pool as a customer", () => {
   test("waits for as many workers as were asked for, and pairs feedback with a result by author and node", async () => {
     const { connector, customer: other } = await startRig();
     const node = connector();
-    const job = await node.requestJob({ ...wish, minWorkers: 2 }, {});
+    const job = await node.requestJob({ ...fields, minWorkers: 2 }, {});
     const jobId = job.id;
     await answer(other, job, 6003, "one", [["d", "a"]]);
     await answer(other, job, 7000, "", [
@@ -89,7 +89,7 @@ describe("the pool as a customer", () => {
   test("finds an answer that came while it was down", async () => {
     const { pool, dataDir, relay, customer: provider } = await startRig();
     const token = randomBytes(32);
-    const job = await connectorAt(pool.port, token).requestJob({ ...wish, requestProvider: provider.pubkey }, {});
+    const job = await connectorAt(pool.port, token).requestJob({ ...fields, requestProvider: provider.pubkey }, {});
     await pool.close();
     await answer(provider, job, 6003, "late");
     const env = { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0" };
@@ -102,13 +102,13 @@ describe("the pool as a customer", () => {
   test("keeps one node's encrypted result from serving as another's input", async () => {
     const { connector } = await startRig();
     const [owner, other] = [connector(), connector()];
-    const { id } = await owner.requestJob({ ...wish, encrypted: true }, {});
+    const { id } = await owner.requestJob({ ...fields, encrypted: true }, {});
     const chained = { runOn: "shout", encrypted: true, input: [{ ref: id, type: "job" }] };
     await expect(other.requestJob(chained, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
     expect((await owner.requestJob(chained, {})).input).toMatchObject([{ ref: id }]);
   });
 
-  test("refuses a request without undoing the commit that it shares", async () => {
+  test("refuses a request without rolling back its group commit", async () => {
     const { pool, settle } = await openBarePool();
     const neighbour = vi.fn(async () => {});
     const refused = pool.subJobs.send({ node: "node", draft: { kind: 1, tags: [] } });
@@ -116,7 +116,7 @@ describe("the pool as a customer", () => {
     expect(neighbour).toHaveBeenCalledTimes(1);
   });
 
-  test("keeps a provider's chatter, and wakes those who wait only for what they can act on", async () => {
+  test("stores progress feedback, but wakes long polls only for replies that need action", async () => {
     const { pool, settle, customer: provider, send } = await openBarePool();
     const woken = vi.fn();
     pool.store.on("replied", woken);

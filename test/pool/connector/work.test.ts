@@ -140,7 +140,7 @@ describe("nodes that poll", () => {
     expect((await watched).results).toMatchObject([{ status: "SUCCESS", result: { content: "done" } }]);
   });
 
-  test("cannot announce without end, in size or in number, but can repeat themselves", async () => {
+  test("have their announcements limited in size and rate, but may repeat one", async () => {
     const { connector } = await startRig({ limits: { announcementBytes: 1000 } });
     const node = connector();
     const announce = (n: number) => node.announceEventTemplate({ template: `${n}`.repeat(400) }, {});
@@ -154,7 +154,7 @@ describe("nodes that poll", () => {
     expect((await node.discoverNearbyActions({}, {})).actions).toHaveLength(2);
 
     const eager = (await startRig({ limits: { announcementsPerNodeMinute: 2 } })).connector();
-    // Five are too many even if the minute turns among them.
+    // Five calls exceed the limit even if the rate limiter's minute ends among them.
     const calls = Promise.all([1, 2, 3, 4, 5].map(() => eager.announceNode({ name: "Eager" }, {})));
     await expect(calls).rejects.toMatchObject(refused(/2 times a minute/));
   });

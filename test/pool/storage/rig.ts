@@ -17,7 +17,7 @@ export async function* streamOf<Message>(...messages: Message[]) {
   yield* messages;
 }
 
-/** The storage calls of one pool process. `skip` moves its time on, and `sweep` starts the sweep that is next due. */
+/** The storage handlers of one pool process. `skip` advances its clock, and `sweep` runs the next sweep. */
 export async function storageRig(
   url?: string,
   { quota = LIMITS.storageBytesPerNode, cap = LIMITS.storageBytes, dir = undefined as string | undefined } = {},

@@ -12,7 +12,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   const fresh = use();
   const start = async (options = {}) => storageRig(await fresh(), options);
 
-  test("the cache is a node's own, and holds to versions and expiry", async () => {
+  test("the cache is private to a node, and respects versions and expiry", async () => {
     const { set, get, calls, clock, skip } = await start();
     await set("k\0", "first", { version: 3 });
     await set("empty", "");
@@ -55,7 +55,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     expect(await get("k")).toBe("v");
   });
 
-  test("all nodes together are held to the pool's cap, and room that one gives up is another's", async () => {
+  test("all nodes together are limited by the pool's quota, and space that one frees is available to another", async () => {
     const { set, get, clock } = await start({ cap: 30_000 });
     const value = "x".repeat(10_000);
     await set("k", value, {}, "alice");
@@ -89,7 +89,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     expect(await disk.list()).toEqual(paths);
   });
 
-  test.for(["breaks off", "is cancelled", "pauses too long"])("a write that %s is never seen", async (fate) => {
+  test.for(["breaks off", "is cancelled", "pauses too long"])("a write that %s is never seen", async (how) => {
     const { create, calls, rows, run, sweep } = await start();
     const disk = await create();
     await disk.write("/f", "old");
@@ -98,14 +98,14 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       yield { ...disk, path: "/f", data: LARGE };
       halfway.open();
       await goOn.opened;
-      if (fate === "breaks off") throw new Error(fate);
+      if (how === "breaks off") throw new Error(how);
     }
     const writing = calls.diskWriteFile(messages(), as("alice", caller.signal));
     await halfway.opened;
     expect(await rows("chunks")).toHaveLength(3);
     expect(String(await disk.read("/f"))).toBe("old");
-    if (fate === "is cancelled") caller.abort();
-    if (fate === "pauses too long") await run("update blobs set expires_at = 1 where name is null");
+    if (how === "is cancelled") caller.abort();
+    if (how === "pauses too long") await run("update blobs set expires_at = 1 where name is null");
     goOn.open();
     await expect(writing).rejects.toThrow(/breaks off|caller left|paused/);
     expect([String(await disk.read("/f")), await disk.list()]).toEqual(["old", ["/f"]]);
@@ -127,7 +127,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     await expect(reader.next()).rejects.toMatchObject(failure("ABORTED", "replaced"));
   });
 
-  test("of writes at once to one path, one wins whole", async () => {
+  test("of concurrent writes to one path, one wins in full", async () => {
     const url = await fresh();
     const first = await storageRig(url);
     const disk = await first.create();

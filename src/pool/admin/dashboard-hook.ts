@@ -1,10 +1,10 @@
-import type { Clock } from "../base/clock.js";
-import type { Logger } from "../base/logger.js";
-import type { Environment } from "../base/settings/environment.js";
-import type { RelaySet } from "../relay-client/relay-set.js";
-import type { Store } from "../store/store.js";
-import type { Admin } from "./admin/admin.js";
-import type { JobWriter } from "./jobs/job-writer.js";
+import type { Clock } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
+import type { Environment } from "../../base/settings/environment.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
+import type { Store } from "../../store/store.js";
+import type { JobWriter } from "../jobs/job-writer.js";
+import type { Admin } from "./admin.js";
 
 /**
  * The type of `openDashboard`, which `startPool` calls once the pool is running. It is passed in as an option so that a
