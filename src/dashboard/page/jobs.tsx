@@ -36,7 +36,7 @@ const COLUMNS: Column<JobSummary>[] = [
   { title: "Received", class: "number", cell: ({ receivedAt }) => <Ago time={receivedAt} /> },
 ];
 
-export function JobTable({ jobs }: { jobs: JobSummary[] }): JSX.Element {
+export function JobList({ jobs }: { jobs: JobSummary[] }): JSX.Element {
   return <Table columns={COLUMNS} rows={jobs} keyOf={({ id }) => id} />;
 }
 
@@ -100,7 +100,7 @@ export function JobsScreen({ query }: { query: URLSearchParams }): JSX.Element {
       >
         <Loaded live={{ ...live, data: paused ?? live.data }}>
           {({ jobs }) => {
-            if (jobs.length > 0) return <JobTable jobs={jobs} />;
+            if (jobs.length > 0) return <JobList jobs={jobs} />;
             return filtered || before ? <Empty title="No job matches">Try fewer filters.</Empty> : <NoJobs />;
           }}
         </Loaded>

@@ -5,7 +5,7 @@ import { useLive } from "./api.js";
 import { Chart, type ChartSeries, sum } from "./chart.js";
 import { Card, Figure, Loaded } from "./components.js";
 import { count, duration } from "./format.js";
-import { JobTable, NoJobs } from "./jobs.js";
+import { JobList, NoJobs } from "./jobs.js";
 
 /** Each range is drawn as 60 points. The value is the seconds per point. */
 const RANGES = { "10 minutes": 10, hour: 60, "6 hours": 360, day: 1440 };
@@ -75,7 +75,7 @@ export function OverviewScreen({ status }: { status?: PoolSummary }): JSX.Elemen
       </Loaded>
       <Card title="Latest jobs" aside={<a href="#/jobs">All jobs</a>}>
         <Loaded live={useLive<JobPage>("jobs")}>
-          {({ jobs }) => (jobs.length > 0 ? <JobTable jobs={jobs.slice(0, 8)} /> : <NoJobs />)}
+          {({ jobs }) => (jobs.length > 0 ? <JobList jobs={jobs.slice(0, 8)} /> : <NoJobs />)}
         </Loaded>
       </Card>
     </>
