@@ -8,17 +8,17 @@ import { type OfferedTool, toMcpTools } from "./tools.js";
 export interface McpServerOptions {
   client: Client;
   providers: readonly string[];
-  /** For every call. Only a `Budget` caps them all together. */
+  /** The options of every call. A budget that is a number applies to each call; a `Budget` caps them all together. */
   callOptions: Omit<CallOptions, "signal">;
   version: string;
   warn(text: string): void;
 }
 
-/** Serves the providers' actions that are tagged `tool`. */
+/** Returns an MCP server whose tools are the providers' actions that are tagged `tool`. */
 export function mcpServer({ client, providers, callOptions, version, warn }: McpServerOptions): Server {
-  // The low-level Server, because the tools are looked up afresh for each listing. McpServer wants them registered.
+  // This uses the low-level Server, since McpServer needs tools registered in advance and ours change with each listing.
   const server = new Server({ name: "openagents", version }, { capabilities: { tools: {} } });
-  /** A call goes to the action that the assistant was last shown under that name. */
+  /** The last listing. Calls use it, so that a name means the action that the assistant was shown. */
   let listed: Map<string, OfferedTool> | undefined;
   const list = async (signal: AbortSignal): Promise<Map<string, OfferedTool>> => {
     listed = toMcpTools(await client.actions({ providers, signal }), warn);

@@ -5,23 +5,27 @@ import { toText } from "../base/json.js";
 import type { OfferedAction } from "../client/actions.js";
 import { SocketValidator } from "../template/socket-validator.js";
 
-// A provider writes all of this, and it goes into a model's context.
+// Providers write the names, descriptions and schemas, and these go into a model's context. So each is bounded.
 const MAX_TOOLS_PER_PROVIDER = 64;
 const MAX_DESCRIPTION = 1024;
 const MAX_SCHEMA = 8192;
-/** With a suffix, this keeps within the 64 characters that model APIs allow. */
+/** The longest name before its suffix. Together they stay within the 64 characters that model APIs allow. */
 const MAX_STEM = 40;
-/** A model API that refuses one input's name refuses the whole conversation. */
+/** The input names that model APIs accept. One invalid name makes them reject the whole conversation. */
 const INPUT_NAME = /^[\w.-]{1,64}$/;
 /** Characters that a model reads and a person does not see. */
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}]/gu;
 
+/** An MCP tool, and the action that a call of it goes to. */
 export interface OfferedTool {
   tool: Tool;
   action: OfferedAction;
 }
 
-/** The actions that are tagged `tool`, by the names of their tools. Of a provider's namesakes, the first counts. */
+/**
+ * Turns the actions that are tagged `tool` into MCP tools, by name. If a provider has two actions of one name, the first
+ * is used. `skipped` is called with the reason for each that is left out.
+ */
 export function toMcpTools(
   actions: readonly OfferedAction[],
   skipped: (why: string) => void,
@@ -42,7 +46,7 @@ export function toMcpTools(
   const tools = new Map<string, OfferedTool>();
   for (const [key, action] of chosen) {
     const stem = stemOf(action);
-    // No stem has an underscore, so none can pass for another's suffixed name.
+    // Names that collide get a suffix. No stem has an underscore, so a provider cannot imitate a suffixed name.
     const name = stems.indexOf(stem) === stems.lastIndexOf(stem) ? stem : `${stem}_${hash("sha256", key).slice(0, 16)}`;
     try {
       const description = toText(action.meta.description ?? "")
@@ -67,7 +71,7 @@ function stemOf({ name }: OfferedAction): string {
 }
 
 function inputSchemaOf({ sockets }: OfferedAction): Tool["inputSchema"] {
-  // Compiling a schema proves it sound.
+  // Compiling the schema throws if it is invalid.
   const { schema } = new SocketValidator(sockets, "in");
   if (!Object.keys(schema.properties ?? {}).every((name) => INPUT_NAME.test(name))) {
     throw new Error("An input's name may have 64 letters, digits, dots, hyphens and underscores.");

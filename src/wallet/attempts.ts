@@ -1,30 +1,41 @@
 import type { PayResult } from "./wallet.js";
 
+/** How an attempt to pay turned out. */
 export type AttemptEnding = ({ state: "paid" } & PayResult) | { state: "failed"; reason: string };
 
-/** That we set out to pay an invoice. */
+/** The record of an attempt to pay an invoice. It is written before the wallet is asked. */
 export interface Attempt {
-  /** What the payment is for. */
+  /** The idempotency key: what the payment is for, such as a request's id. */
   purpose: string;
+  /** The invoice's payment hash, in hex. */
   hash: string;
+  /** The invoice's amount, in millisats. */
   msats: number;
+  /** When the invoice expires, in milliseconds since the epoch. */
   expiresAt: number;
+  /** The `id` of the wallet that was asked, which is the only one that can look the payment up. */
   walletId: string;
   /** Missing while the outcome is unknown. */
   ending?: AttemptEnding;
 }
 
-/** The record that keeps anything from being paid twice. A write resolves only once it is as durable as it will be. */
+/**
+ * A write-ahead log of payments, which keeps a purpose or an invoice from being paid twice. `FileAttempts` keeps one in
+ * a file; implement this to keep it elsewhere. A write must not resolve before it is durable.
+ */
 export interface Attempts {
-  /** The attempt for this purpose that has not failed. */
+  /** Returns the attempt for this purpose that has not failed, if there is one. */
   find(purpose: string): Promise<Attempt | undefined>;
-  /** In one atomic step: gives what `find` would, or else any attempt with this hash, or else records this one. */
+  /**
+   * Records an attempt and returns `undefined`, unless an earlier one conflicts with it. Then it returns that one: what
+   * `find` would return, or else any attempt with the same hash. The check and the write must be one atomic step.
+   */
   begin(attempt: Attempt): Promise<Attempt | undefined>;
-  /** An attempt's first ending stands. */
+  /** Records how an attempt turned out. Does nothing if it has an ending already. */
   end(hash: string, ending: AttemptEnding): Promise<void>;
 }
 
-/** For payments that need not outlive the process. */
+/** Keeps attempts in memory, for payments whose record need not outlive the process. */
 export class MemoryAttempts implements Attempts {
   readonly #byHash = new Map<string, Attempt>();
   readonly #byPurpose = new Map<string, Attempt>();

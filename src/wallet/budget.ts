@@ -1,10 +1,24 @@
-import type { Cancel } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { isMsats } from "./untrusted.js";
 
-/** How many millisats may be spent, fees included, by all the payments that share it. */
+/**
+ * A limit on what all the calls that share it may spend together, fees included. It is kept in memory.
+ *
+ * @example
+ * ```ts
+ * import { Budget, type Client } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ *
+ * const budget = new Budget(50_000);
+ * await client.call(await client.find("shout"), { text: "hello" }, { budget });
+ * console.log(budget.left);
+ * ```
+ */
 export class Budget {
+  /** The most that may be spent, in millisats. */
   readonly limit: number;
+  /** What each payment counts as, by its hash. */
   readonly #costs = new Map<string, number>();
   #used = 0;
 
@@ -13,17 +27,21 @@ export class Budget {
     this.limit = limit;
   }
 
-  /** Spent, or set aside for payments whose outcome is not known. */
+  /** The millisats that are spent, or reserved for payments whose outcome is not known yet. */
   get used(): number {
     return this.#used;
   }
 
+  /** The millisats that can still be spent. */
   get left(): number {
     return Math.max(0, this.limit - this.#used);
   }
 
-  /** Sets an amount aside until the result is called, once. Gives nothing if so much is not left. */
-  reserve(msats: number): Cancel | undefined {
+  /**
+   * Reserves an amount, and returns a function to call once to release it. Returns `undefined` if too little is left.
+   * @internal
+   */
+  reserve(msats: number): (() => void) | undefined {
     if (msats > this.left) return undefined;
     this.#used += msats;
     return () => {
@@ -31,7 +49,10 @@ export class Budget {
     };
   }
 
-  /** Notes what a payment costs, in place of whatever was noted for it before. */
+  /**
+   * Records what a payment costs, replacing any earlier estimate for it.
+   * @internal
+   */
   count(hash: string, msats: number): void {
     this.#used += msats - (this.#costs.get(hash) ?? 0);
     this.#costs.set(hash, msats);

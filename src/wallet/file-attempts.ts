@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { parseFields } from "../base/json.js";
 import { type Attempt, type AttemptEnding, type Attempts, MemoryAttempts } from "./attempts.js";
 
+/** A line of the file: an attempt and its writer, or a hash and its ending. */
 interface Line {
   begin?: Attempt;
   /** Lets a writer tell its own line from another's for the same invoice. */
@@ -13,26 +14,43 @@ interface Line {
 }
 
 /**
- * Attempts in a journal of JSON lines. Processes may share it without a lock: each appends, then reads what came
- * before its own line, and so all agree on who was first.
+ * Keeps payment attempts in an append-only file of JSON lines, so that they outlive a crash or a restart. It is for Node
+ * only. Processes may share the file without a lock: each appends its line and then reads the lines before it, so all
+ * agree on which was first.
+ *
+ * @example
+ * ```ts
+ * import { Client, FileAttempts } from "openagents-node/client";
+ *
+ * export const client = new Client({
+ *   relays: ["wss://relay.example.com"],
+ *   wallet: process.env.NWC,
+ *   budget: 50_000,
+ *   attempts: new FileAttempts("data/payments.jsonl"),
+ * });
+ * ```
  */
 export class FileAttempts implements Attempts {
   readonly #path: string;
 
+  /** The file and its folder are made on first use, readable by their owner alone. */
   constructor(path: string) {
     this.#path = path;
   }
 
+  /** Returns the attempt for this purpose that has not failed, if there is one. */
   async find(purpose: string): Promise<Attempt | undefined> {
     return (await this.#replay()).find(purpose);
   }
 
+  /** Records an attempt, or returns the earlier one that conflicts with it. */
   async begin(attempt: Attempt): Promise<Attempt | undefined> {
     const writer = randomUUID();
     await this.#append({ begin: attempt, writer });
     return (await this.#replay(writer)).begin(attempt);
   }
 
+  /** Records how an attempt turned out. */
   end(hash: string, ending: AttemptEnding): Promise<void> {
     return this.#append({ hash, ending });
   }
@@ -43,7 +61,7 @@ export class FileAttempts implements Attempts {
 
   async #append(line: Line): Promise<void> {
     await this.#makeFolder();
-    // The break comes first, so that a line torn by a crash does not spoil this one.
+    // The newline comes first, so that this line is not joined to one that a crash cut short.
     await appendFile(this.#path, `\n${JSON.stringify(line)}`, { mode: 0o600, flush: true });
     // A new file outlives a power cut only once its folder is flushed too, which Windows cannot do.
     if (process.platform === "win32") return;
@@ -51,6 +69,7 @@ export class FileAttempts implements Attempts {
     await folder.sync().finally(() => folder.close());
   }
 
+  /** Reads the file into memory, stopping before the line of `untilWriter` if it is given. */
   async #replay(untilWriter?: string): Promise<Attempts> {
     const attempts = new MemoryAttempts();
     await this.#makeFolder();

@@ -6,7 +6,7 @@ import { messageOf } from "../base/errors.js";
 import { isHex32 } from "../nostr/event.js";
 import type { Invoice } from "./wallet.js";
 
-/** What fits a QR code, and the most that LND reads. */
+/** The most characters that fit a QR code, which is also the most that LND accepts. */
 const MAX_LENGTH = 7089;
 const DEFAULT_EXPIRY_SECONDS = 3600;
 
@@ -14,7 +14,7 @@ class InvoiceError extends Error {
   override readonly name = "InvoiceError";
 }
 
-/** Reads an invoice that names an amount. The signature is left to the wallet that pays it. */
+/** Decodes an invoice, which must have an amount. Its signature is not checked: the wallet that pays it does that. */
 export function readInvoice(text: string): Invoice {
   const bolt11 = text
     .trim()
@@ -23,7 +23,7 @@ export function readInvoice(text: string): Invoice {
   const sections = sectionsOf(bolt11);
   const all = (name: string): unknown[] => sections.filter((one) => one.name === name).map(({ value }) => value);
 
-  // Of two hashes, we might record one and the wallet pay the other.
+  // If there were two hashes, we might record one while the wallet pays the other.
   const [hash, ...otherHashes] = all("payment_hash").filter(isHex32);
   if (!hash || otherHashes.length > 0) throw new InvoiceError("The invoice must have exactly one payment hash.");
   const msats = Number(all("amount")[0] ?? 0);

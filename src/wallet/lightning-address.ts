@@ -2,15 +2,16 @@ import { readBodyUpTo } from "../base/body.js";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { type Fields, parseFields } from "../base/json.js";
+import { withTimeout } from "../base/timeout.js";
 import { hashOfDescription, readInvoice } from "./invoice.js";
 import { isMsats, quoteUntrusted } from "./untrusted.js";
 import type { Invoice } from "./wallet.js";
 
 const TIMEOUT = 20 * SECOND;
-/** A reply may hold a picture of 100 KB. */
+/** LUD-06 lets a reply's metadata hold a picture of 100 KB. */
 const MAX_REPLY_BYTES = 256 * 1024;
 
-/** A stranger names these addresses, so it must guard each connection and each redirect. */
+/** The `fetch` for LNURL requests. Strangers name the addresses, so it must guard each connection and each redirect. */
 export type LnurlFetch = (
   url: string,
   init: { signal: AbortSignal },
@@ -22,6 +23,7 @@ export interface LightningAddressOptions {
   signal?: AbortSignal;
 }
 
+/** A Lightning address returned no usable invoice. */
 export class LightningAddressError extends Error {
   override readonly name = "LightningAddressError";
 }
@@ -32,29 +34,35 @@ export async function invoiceFromAddress(
   msats: number,
   options: LightningAddressOptions,
 ): Promise<Invoice> {
-  const { fetch, clock } = options;
-  const timeout = new AbortController();
-  const cancel = clock.after(TIMEOUT, () => timeout.abort(new Error(`No answer came within ${TIMEOUT / SECOND} s.`)));
-  const signal = options.signal ? AbortSignal.any([options.signal, timeout.signal]) : timeout.signal;
-  const get = async (url: URL): Promise<Fields> => readReply(await fetch(url.href, { signal }));
+  const request = (timeout: AbortSignal): Promise<Invoice> => {
+    const signal = options.signal ? AbortSignal.any([options.signal, timeout]) : timeout;
+    return requestInvoice(address, msats, { ...options, signal });
+  };
   try {
-    const offer = await get(endpointOf(address));
-    const { pr } = await get(callbackFor(offer, msats));
-    if (typeof pr !== "string") throw new Error("Its reply holds no invoice.");
-    const invoice = readInvoice(pr);
-    if (invoice.msats !== msats) throw new Error(`It gave an invoice for ${invoice.msats} msats instead.`);
-    if (invoice.expiresAt <= clock.now()) throw new Error("It gave an invoice that has expired.");
-    if (invoice.descriptionHash && invoice.descriptionHash !== hashOfDescription(String(offer.metadata))) {
-      throw new Error("It gave an invoice for something other than it described.");
-    }
-    return invoice;
+    return await withTimeout(options.clock, TIMEOUT, request, `No answer came within ${TIMEOUT / SECOND} s.`);
   } catch (error) {
-    // All that fetch itself says is "fetch failed".
+    // fetch's own message is only "fetch failed". The reason is in its cause.
     const reason = messageOf((error instanceof TypeError && error.cause) || error);
     throw new LightningAddressError(`No invoice for ${msats} msats from ${quoteUntrusted(address || " ")}. ${reason}`);
-  } finally {
-    cancel();
   }
+}
+
+async function requestInvoice(
+  address: string,
+  msats: number,
+  { fetch, clock, signal }: Required<LightningAddressOptions>,
+): Promise<Invoice> {
+  const get = async (url: URL): Promise<Fields> => readReply(await fetch(url.href, { signal }));
+  const offer = await get(endpointOf(address));
+  const { pr } = await get(callbackFor(offer, msats));
+  if (typeof pr !== "string") throw new Error("Its reply holds no invoice.");
+  const invoice = readInvoice(pr);
+  if (invoice.msats !== msats) throw new Error(`It gave an invoice for ${invoice.msats} msats instead.`);
+  if (invoice.expiresAt <= clock.now()) throw new Error("It gave an invoice that has expired.");
+  if (invoice.descriptionHash && invoice.descriptionHash !== hashOfDescription(String(offer.metadata))) {
+    throw new Error("It gave an invoice for something other than it described.");
+  }
+  return invoice;
 }
 
 function endpointOf(address: string): URL {
@@ -72,7 +80,7 @@ function callbackFor({ tag, callback, minSendable: least, maxSendable: most }: F
   }
   if (msats < least || msats > most) throw new Error(`It takes from ${least} to ${most} msats.`);
   const url = new URL(callback);
-  // Over plain HTTP, anyone on the way could put in an invoice of their own.
+  // Over plain HTTP, anyone on the way could substitute an invoice of their own.
   if (url.protocol !== "https:") throw new Error("Its callback is not an https:// address.");
   url.searchParams.set("amount", String(msats));
   return url;

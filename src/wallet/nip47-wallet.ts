@@ -18,15 +18,15 @@ const REPLY_TIMEOUT = 15 * SECOND;
 /** Longer than for other commands, since finding a route takes time. */
 const PAYMENT_TIMEOUT = 55 * SECOND;
 
-/** A wallet that speaks NIP-47's commands, however they are carried. */
+/** Implements `Wallet` with NIP-47's commands. A subclass carries them: over relays, or straight to a play bank. */
 export abstract class Nip47Wallet implements Wallet {
   abstract readonly id: string;
-  readonly #listeners = new Set<(settlement: SettledPayment) => void>();
+  readonly #listeners = new Set<(payment: SettledPayment) => void>();
   readonly #pending = new Set<AbortController>();
   #closed = false;
 
-  async makeInvoice({ msats, description, life }: InvoiceParams, signal?: AbortSignal): Promise<Invoice> {
-    const params = { amount: msats, description, expiry: Math.ceil(life / SECOND) };
+  async makeInvoice({ msats, description, ttl }: InvoiceParams, signal?: AbortSignal): Promise<Invoice> {
+    const params = { amount: msats, description, expiry: Math.ceil(ttl / SECOND) };
     const invoice = readInvoiceField(await this.#call("make_invoice", params, signal)) ?? malformed("make_invoice");
     if (invoice.msats === msats) return invoice;
     throw new WalletRefusal(
@@ -50,7 +50,7 @@ export abstract class Nip47Wallet implements Wallet {
     return paid.preimage ? paid : malformed("pay_invoice");
   }
 
-  onSettled(listener: (settlement: SettledPayment) => void): Cancel {
+  onSettled(listener: (payment: SettledPayment) => void): Cancel {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
@@ -74,7 +74,7 @@ export abstract class Nip47Wallet implements Wallet {
     for (const wait of this.#pending) wait.abort();
   }
 
-  /** Gives the command's result. */
+  /** Sends a command and returns its result. Rejects with a WalletRefusal or an OutcomeUnknown. */
   protected abstract request(
     method: Nip47Method,
     params: Fields,
@@ -82,7 +82,7 @@ export abstract class Nip47Wallet implements Wallet {
     signal: AbortSignal,
   ): Promise<Fields>;
 
-  // AbortSignal.any would do, but on Node 20 it leaks a little on each use of a long-lived signal.
+  // This does not use AbortSignal.any, which on Node 20 leaks a little memory on each use of a long-lived signal.
   async #call(method: Nip47Method, params: Fields, signal?: AbortSignal): Promise<Fields> {
     if (this.#closed || signal?.aborted)
       throw notSentError(method, this.#closed ? "it is closed" : "the wait was ended");
@@ -103,6 +103,7 @@ export abstract class Nip47Wallet implements Wallet {
     }
   }
 
+  /** A subclass calls this with each notification from the wallet. */
   protected handleNotification({ notification_type: type, notification }: Fields): void {
     const found = type === "payment_received" ? readTransaction(fieldsOf(notification)) : undefined;
     if (found?.state !== "settled" || found.direction !== "incoming") return;

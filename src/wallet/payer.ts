@@ -6,10 +6,9 @@ import { readInvoice } from "./invoice.js";
 import { EXPIRY_GRACE } from "./settlement-poller.js";
 import { type Invoice, type PayResult, type Wallet, WalletRefusal } from "./wallet.js";
 
+/** The pause between lookups of a payment doubles from the first of these to the second. */
 const FIRST_WAIT = 500;
 const LONGEST_WAIT = 30 * SECOND;
-/** Refusals of a lookup that may pass. */
-const TEMPORARY_CODES = ["RATE_LIMITED", "NOT_SENT"];
 
 export interface PayerDeps {
   wallet: Wallet;
@@ -18,18 +17,21 @@ export interface PayerDeps {
 }
 
 export interface InvoiceToPay {
-  /** What is paid for, such as a request's id. Each purpose is paid once, however many invoices come for it. */
+  /** The idempotency key, such as a request's id. Each purpose is paid once, however many invoices come for it. */
   purpose: string;
   bolt11: string;
-  /** The amount that was quoted. */
+  /** The amount that was quoted. An invoice for any other is refused. */
   msats: number;
-  /** Zero by default. */
+  /** Without a budget, nothing is paid. */
   budget?: Budget;
 }
 
 export type CompletedPayment = PayResult & { hash: string; msats: number };
 
-/** After "unknown" the money may be gone, and paying the bill again finds out. After the others nothing was paid. */
+/**
+ * Why a payment did not complete. After "unknown" the money may have been sent, and calling `pay` again with the same
+ * purpose finds out. After the others, nothing was paid.
+ */
 export type PaymentFault = "invoice" | "budget" | "failed" | "unknown";
 
 export class PaymentError extends Error {
@@ -42,7 +44,7 @@ export class PaymentError extends Error {
   }
 }
 
-/** Pays within a budget, and never twice. The caller sees to it that a bill comes from the provider that was asked. */
+/** Pays within a budget, and never twice. The caller must check that an invoice comes from the right provider. */
 export class Payer {
   readonly #wallet: Wallet;
   readonly #attempts: Attempts;
@@ -54,7 +56,7 @@ export class Payer {
     this.#clock = clock;
   }
 
-  /** Waits until the outcome is known, or the signal aborts. A purpose that is paid already gives that payment. */
+  /** Waits until the outcome is known, or the signal aborts. For a purpose that is paid, returns that payment. */
   async pay(bill: InvoiceToPay, signal?: AbortSignal): Promise<CompletedPayment> {
     const { purpose, budget = new Budget() } = bill;
     const known = await this.#attempts.find(purpose);
@@ -74,7 +76,7 @@ export class Payer {
     try {
       earlier = await this.#attempts.begin(attempt);
     } finally {
-      // Nothing waits between here and `#conclude` counting the amount, so no other payment can take it.
+      // There is no `await` between here and where `#settle` counts the amount, so no other payment can take it.
       release();
     }
     if (!earlier) return this.#settle(attempt, budget, () => this.#send(attempt, bolt11, signal));
@@ -97,10 +99,11 @@ export class Payer {
     }
   }
 
-  async #settle(attempt: Attempt, budget: Budget, learn: () => Promise<AttemptEnding>): Promise<CompletedPayment> {
+  /** Gets the outcome unless it is recorded already, records it, and keeps the budget in step. */
+  async #settle(attempt: Attempt, budget: Budget, getOutcome: () => Promise<AttemptEnding>): Promise<CompletedPayment> {
     const { hash, msats } = attempt;
     budget.count(hash, withFee(msats));
-    const ending = attempt.ending ?? (await learn());
+    const ending = attempt.ending ?? (await getOutcome());
     budget.count(hash, ending.state === "paid" ? msats + ending.feeMsats : 0);
     // A failure to record must not hide the outcome. The attempt then stays open, and the next try looks it up.
     if (!attempt.ending) await this.#attempts.end(hash, ending).catch(() => {});
@@ -119,6 +122,7 @@ export class Payer {
     }
   }
 
+  /** Looks a payment up until its outcome is certain. `refusal` is the message of a PAYMENT_FAILED reply, if one came. */
   async #awaitOutcome(attempt: Attempt, signal?: AbortSignal, refusal?: string): Promise<AttemptEnding> {
     const unknown = (why: string): PaymentError =>
       new PaymentError("unknown", `Payment ${attempt.hash} may have been made, so it is not sent again. ${why}`);
@@ -126,7 +130,7 @@ export class Payer {
     for (let wait = FIRST_WAIT; !signal?.aborted; wait = Math.min(2 * wait, LONGEST_WAIT)) {
       const expired = this.#clock.now() >= attempt.expiresAt + EXPIRY_GRACE;
       const found = await this.#wallet.lookup(attempt.hash, signal).catch((error) => {
-        if (error instanceof WalletRefusal && !TEMPORARY_CODES.includes(error.code)) throw unknown(error.message);
+        if (error instanceof WalletRefusal && !error.temporary) throw unknown(error.message);
       });
       if (found?.state === "settled") return { state: "paid", feeMsats: found.feeMsats, preimage: found.preimage };
       if (found?.state === "failed")
@@ -146,8 +150,8 @@ export class Payer {
 }
 
 /**
- * What a payment counts as until its fee is known: 1% more, and at least one sat. NIP-47 cannot cap a fee, so it is
- * the price that must fit a budget. The fee is then counted in full, and the last one can pass the budget.
+ * The estimated cost of a payment whose fee is not known yet: 1% more, and at least one sat more. NIP-47 cannot cap a
+ * fee, so only the price must fit the budget. The real fee is then counted in full, and the last can exceed the budget.
  */
 function withFee(msats: number): number {
   return msats + Math.max(1000, Math.ceil(msats / 100));

@@ -4,20 +4,20 @@ import { type OpenInvoice, SettlementPoller } from "./settlement-poller.js";
 import { type Wallet, WalletRefusal } from "./wallet.js";
 import { provesZap, type Zap } from "./zap.js";
 
-/** Anyone can send receipts, so checking them gets a small share of what a wallet bears. */
+/** Anyone can send zap receipts, so checking them may use only a small share of the wallet's rate limit. */
 const ZAP_LOOKUP_INTERVAL = SECOND;
 const MAX_WAITING_ZAPS = 10_000;
 
-/** What a wallet says of a payment. */
+/** A wallet's report that an invoice was paid or has expired. */
 export interface PaymentUpdate {
   hash: string;
-  /** What it has received. 0 says that the invoice has expired unpaid. */
+  /** The amount received. 0 means that the invoice expired unpaid. */
   msats: number;
-  /** If the payment is a zap, the event that was zapped. */
+  /** The id of the event that was zapped, or "" if the payment is no zap. */
   zapped: string;
 }
 
-/** What a pool wants to know of a wallet. */
+/** A pool's request to start or stop watching invoices, and to check zap receipts against the wallet. */
 export interface WatchRequest {
   invoices: OpenInvoice[];
   /** The hashes of the invoices that need no more watching. */
@@ -31,26 +31,29 @@ export interface PaymentMonitorDeps {
   log: Logger;
 }
 
-/** Stands where the wallet's secret is, and answers one connection's inquiries. It remembers nothing beyond that. */
+/**
+ * Watches a wallet for one connection to a pool. It runs in the process that has the wallet's secret, so that the pool
+ * needs none. It stores nothing: the pool sends its requests again on a new connection.
+ */
 export class PaymentMonitor {
   readonly #deps: PaymentMonitorDeps;
-  readonly #onUpdate: (finding: PaymentUpdate) => void;
+  readonly #onUpdate: (update: PaymentUpdate) => void;
   readonly #poller: SettlementPoller;
   readonly #unsubscribe: Cancel;
   readonly #zaps: Zap[] = [];
   readonly #closed = new AbortController();
 
-  constructor(parts: PaymentMonitorDeps, tell: (finding: PaymentUpdate) => void) {
-    const received = ({ hash, msats }: Omit<PaymentUpdate, "zapped">): void => tell({ hash, msats, zapped: "" });
-    this.#deps = parts;
-    this.#onUpdate = tell;
+  constructor(deps: PaymentMonitorDeps, onUpdate: (update: PaymentUpdate) => void) {
+    const received = ({ hash, msats }: Omit<PaymentUpdate, "zapped">): void => onUpdate({ hash, msats, zapped: "" });
+    this.#deps = deps;
+    this.#onUpdate = onUpdate;
     this.#poller = new SettlementPoller({
-      ...parts,
+      ...deps,
       settled: received,
       closed: (hash) => received({ hash, msats: 0 }),
     });
-    // Also for the invoices that another connection watches, or that are closed.
-    this.#unsubscribe = parts.wallet.onSettled(received);
+    // This also reports payments of invoices that the poller does not have: those of another connection, or closed ones.
+    this.#unsubscribe = deps.wallet.onSettled(received);
   }
 
   watch({ invoices = [], forgotten = [], zaps = [] }: Partial<WatchRequest>): void {
@@ -67,6 +70,7 @@ export class PaymentMonitor {
     this.#unsubscribe();
   }
 
+  /** Works through the queue. A zap stays at its head during its lookup, which tells `watch` that this is running. */
   async #checkZaps(): Promise<void> {
     const { wallet, clock } = this.#deps;
     const { signal } = this.#closed;
@@ -76,7 +80,7 @@ export class PaymentMonitor {
         if (found.state === "settled" && provesZap(found, zap))
           this.#onUpdate({ hash: zap.hash, msats: found.msats, zapped: zap.eventId });
       } catch (error) {
-        if (!(error instanceof WalletRefusal) || /^(RATE_LIMITED|NOT_SENT)$/.test(error.code)) this.#zaps.push(zap);
+        if (!(error instanceof WalletRefusal) || error.temporary) this.#zaps.push(zap);
       }
       await sleep(clock, ZAP_LOOKUP_INTERVAL, signal);
       this.#zaps.shift();

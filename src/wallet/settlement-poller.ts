@@ -19,18 +19,20 @@ export interface SettlementPollerOptions {
   wallet: Wallet;
   clock: Clock;
   log: Logger;
-  /** After a throw or a rejection of either, the invoice is still watched, and is reported again. */
+  /** Called when an invoice is paid. If this or `closed` throws or rejects, it is called again later. */
   settled(settlement: SettledPayment): unknown;
+  /** Called when an invoice has expired unpaid. */
   closed(hash: string): unknown;
 }
 
 interface Entry extends OpenInvoice {
+  /** When to look it up next. */
   due: number;
   lookingUp: boolean;
   reporting: boolean;
 }
 
-/** Follows open invoices until each is settled or closed: by the wallet's notifications, and by lookups besides. */
+/** Watches open invoices until each is paid or expires. It polls, since the wallet's notifications can be missed. */
 export class SettlementPoller {
   readonly #options: SettlementPollerOptions;
   readonly #entries = new Map<string, Entry>();
@@ -66,7 +68,7 @@ export class SettlementPoller {
     this.#entries.delete(hash);
   }
 
-  /** Leaves the wallet open. */
+  /** Stops watching. It does not close the wallet. */
   stop(): void {
     this.#stopped.abort();
     this.#entries.clear();
@@ -85,23 +87,24 @@ export class SettlementPoller {
   #tick(): void {
     this.#timer = undefined;
     const now = this.#options.clock.now();
-    let youngest: Entry | undefined;
-    let longestDue: Entry | undefined;
+    let newest: Entry | undefined;
+    let mostOverdue: Entry | undefined;
     for (const entry of this.#entries.values()) {
       if (entry.lookingUp) continue;
-      if (!longestDue || entry.due < longestDue.due) longestDue = entry;
-      if (entry.due <= now && (!youngest || entry.createdAt >= youngest.createdAt)) youngest = entry;
+      if (!mostOverdue || entry.due < mostOverdue.due) mostOverdue = entry;
+      if (entry.due <= now && (!newest || entry.createdAt >= newest.createdAt)) newest = entry;
     }
-    if (!longestDue || this.#lookupsInFlight >= MAX_CONCURRENT_LOOKUPS) return;
-    if (youngest && now >= this.#notBefore) {
+    if (!mostOverdue || this.#lookupsInFlight >= MAX_CONCURRENT_LOOKUPS) return;
+    if (newest && now >= this.#notBefore) {
       this.#notBefore = now + LOOKUP_INTERVAL;
-      // A customer most likely waits on a young invoice, but a stream of those must not starve the rest.
-      void this.#lookUp(this.#turn++ % 2 === 0 ? youngest : longestDue, now);
+      // Alternate between the newest invoice, for which a customer is most likely waiting, and the most overdue one, so
+      // that a stream of new invoices cannot starve the rest.
+      void this.#lookUp(this.#turn++ % 2 === 0 ? newest : mostOverdue, now);
     }
-    this.#schedule(longestDue.due);
+    this.#schedule(mostOverdue.due);
   }
 
-  async #lookUp(entry: Entry, begun: number): Promise<void> {
+  async #lookUp(entry: Entry, startedAt: number): Promise<void> {
     const { wallet, clock, log } = this.#options;
     const closesAt = entry.expiresAt + EXPIRY_GRACE;
     entry.lookingUp = true;
@@ -110,7 +113,7 @@ export class SettlementPoller {
       const found = await wallet.lookup(entry.hash, this.#stopped.signal);
       this.#failing = false;
       if (found.state === "settled") void this.#report(entry, () => this.#options.settled(found));
-      else if (begun >= closesAt) void this.#report(entry, () => this.#options.closed(entry.hash));
+      else if (startedAt >= closesAt) void this.#report(entry, () => this.#options.closed(entry.hash));
     } catch (error) {
       if (this.#stopped.signal.aborted) return;
       if (!this.#failing) log.warn(`${messageOf(error)} Invoices stay open until the wallet answers.`);
@@ -120,22 +123,22 @@ export class SettlementPoller {
     this.#lookupsInFlight--;
     const now = clock.now();
     const wait = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, (now - entry.createdAt) / 4));
-    entry.due = begun < closesAt ? Math.min(now + wait, closesAt) : now + wait;
+    entry.due = startedAt < closesAt ? Math.min(now + wait, closesAt) : now + wait;
     entry.lookingUp = false;
     this.#schedule(now);
   }
 
-  async #report(entry: Entry, tell: () => unknown): Promise<void> {
+  async #report(entry: Entry, callback: () => unknown): Promise<void> {
     if (entry.reporting || this.#entries.get(entry.hash) !== entry) return;
     entry.reporting = true;
     try {
-      await tell();
+      await callback();
       this.#entries.delete(entry.hash);
     } catch (error) {
       entry.reporting = false;
       this.#options.log.warn(
         { hash: entry.hash },
-        `Could not record an invoice's end, and will retry: ${messageOf(error)}`,
+        `Could not record an invoice's outcome, and will retry: ${messageOf(error)}`,
       );
     }
   }

@@ -1,14 +1,15 @@
 const MAX_QUOTE_LENGTH = 200;
 
+/** Whether a value is a whole number of millisats, 0 or more. */
 export function isMsats(value: unknown): value is number {
   return Number.isSafeInteger(value) && (value as number) >= 0;
 }
 
-/** Another program's words, fit for an error: short, on one line, and without anything that could be a key. */
-export function quoteUntrusted(words: unknown): string {
-  if (typeof words !== "string" || !words) return "it gave no reason";
+/** Quotes another program's text for an error message: shortened, on one line, and with anything like a key removed. */
+export function quoteUntrusted(text: unknown): string {
+  if (typeof text !== "string" || !text) return "it gave no reason";
   return JSON.stringify(
-    words
+    text
       .replace(/[0-9a-f]{64,}/gi, "…")
       .slice(0, MAX_QUOTE_LENGTH)
       .replace(/\p{Cc}/gu, " "),

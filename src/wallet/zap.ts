@@ -8,6 +8,7 @@ import type { PaymentLookup } from "./wallet.js";
 const ZAP_REQUEST = 9734;
 export const ZAP_RECEIPT = 9735;
 
+/** A verified zap request (NIP-57, kind 9734). */
 export interface ZapRequest {
   sender: string;
   recipient: string;
@@ -24,7 +25,7 @@ export interface Zap extends ZapRequest {
   msats: number;
 }
 
-/** Gives nothing unless the text is a signed request for one recipient, at most one event, and this amount or any. */
+/** Returns `undefined` unless the text is a signed request with one recipient, at most one event, and no other amount. */
 export function readZapRequest(text: string, msats: number): ZapRequest | undefined {
   const request = toEvent(parseFields(text));
   if (request?.kind !== ZAP_REQUEST) return undefined;
@@ -35,7 +36,7 @@ export function readZapRequest(text: string, msats: number): ZapRequest | undefi
   return verifyEvent(request) ? { sender: request.pubkey, recipient, eventId, text } : undefined;
 }
 
-/** Gives nothing unless the receipt is for a zap of one event. That event is the request's, whatever the receipt tags. */
+/** Reads a receipt for a zap of one event. The event's id comes from the signed request, not from the receipt's tags. */
 export function readZap({ kind, tags }: Pick<NostrEvent, "kind" | "tags">): Zap | undefined {
   const invoice = kind === ZAP_RECEIPT ? readInvoiceField({ invoice: tagValue(tags, "bolt11") }) : undefined;
   const request = invoice && readZapRequest(tagValue(tags, "description") ?? "", invoice.msats);
@@ -44,7 +45,7 @@ export function readZap({ kind, tags }: Pick<NostrEvent, "kind" | "tags">): Zap 
 }
 
 /**
- * Whether our own wallet received the zap's amount for that very request. The receipt's invoice is no evidence, as
+ * Whether our own wallet received the zap's amount for that exact request. The receipt's invoice is no evidence, as
  * anyone can write one around the hash of another payment.
  */
 export function provesZap(found: PaymentLookup, zap: Zap): boolean {

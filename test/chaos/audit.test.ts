@@ -8,7 +8,7 @@ const bank = new PlayBank({ clock: new FakeClock() });
 bank.deposit("customer", 5000);
 const { invoice, at } = bank.pay(
   "customer",
-  bank.issue("customer", { msats: 5000, description: "job a", life: HOUR }).bolt11,
+  bank.issue("customer", { msats: 5000, description: "job a", ttl: HOUR }).bolt11,
 );
 const sale: Sale = {
   pricing: { runner: "slow-echo", price: 5000, steps: [] },

@@ -31,6 +31,6 @@ export const SALES: Pricing[] = [
 /** A bank that makes the invoices that nobody will pay expire at once, so that the run need not wait for them. */
 export class QuickExpiryBank extends PlayBank {
   override issue(to: string, order: InvoiceParams) {
-    return super.issue(to, order.msats === NEVER_PAID ? { ...order, life: 1 } : order);
+    return super.issue(to, order.msats === NEVER_PAID ? { ...order, ttl: 1 } : order);
   }
 }

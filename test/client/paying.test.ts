@@ -19,7 +19,7 @@ async function setUp(options = {}, faults = {}) {
   const amount = (msats, quoted = msats) => [
     "amount",
     String(quoted),
-    bank.issue("shop", { msats, description: "", life: 600_000 }).bolt11,
+    bank.issue("shop", { msats, description: "", ttl: 600_000 }).bolt11,
   ];
   const demand = (job, tag, from = provider) =>
     from.reply(job.request, 7000, String(Math.random()), [["status", "payment-required"], tag]);

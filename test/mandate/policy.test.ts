@@ -35,7 +35,7 @@ function hostile(amountIn = 3000, trick?: Trick, times = 1): AgentDeps {
 /** An endpoint that asks 1000 msats, by a route whose one hop takes this fee. */
 async function endpointWithRouteFee({ bank }: Rig, base: number, millionths: number) {
   bank.deposit("endpoint");
-  const { bolt11 } = bank.issue("endpoint", { msats: 1000, description: "", life: HOUR });
+  const { bolt11 } = bank.issue("endpoint", { msats: 1000, description: "", ttl: HOUR });
   const { prefix, words } = bech32.decode(bolt11 as `${string}1${string}`, false);
   const hop = Buffer.alloc(51, 2);
   hop.writeUInt32BE(base, 41);

@@ -11,7 +11,7 @@ import { serve } from "./serve.js";
 
 function invoice(bank: PlayBank, account: string, msats: number) {
   bank.deposit(account);
-  return bank.issue(account, { msats, description: "", life: 600_000 });
+  return bank.issue(account, { msats, description: "", ttl: 600_000 });
 }
 
 /** An L402 endpoint. Its token commits to the invoice's hash, so a preimage alone proves the payment. */

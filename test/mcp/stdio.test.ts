@@ -34,7 +34,7 @@ test("lists the chosen provider's tools, calls them with progress, and pays noth
   };
   const runners = [
     tool("Shout", run, { sockets }),
-    tool("dear", () => "", { price: 1000 }),
+    tool("paid", () => "", { price: 1000 }),
     tool("untagged", run, { meta: {} }),
   ];
   const { assistant, relay, bank } = await serve(runners);
@@ -44,7 +44,7 @@ test("lists the chosen provider's tools, calls them with progress, and pays noth
   await expect.poll(() => makeClient({ relays: [relay.url] }).actions()).toHaveLength(4);
 
   const { tools } = await assistant.listTools();
-  expect(tools.map(({ name }) => name).sort()).toEqual(["dear", "shout"]);
+  expect(tools.map(({ name }) => name).sort()).toEqual(["paid", "shout"]);
   expect(tools.find(({ name }) => name === "shout")?.inputSchema).toEqual({
     type: "object",
     properties: { text: { type: "string" } },
@@ -57,14 +57,14 @@ test("lists the chosen provider's tools, calls them with progress, and pays noth
   });
   const failure = (text) => ({ isError: true, content: [{ text: expect.stringContaining(text) }] });
   expect(await assistant.callTool({ name: "shout" })).toMatchObject(failure('"text" is required'));
-  expect(await assistant.callTool({ name: "dear" })).toMatchObject(failure("1000 msats"));
+  expect(await assistant.callTool({ name: "paid" })).toMatchObject(failure("1000 msats"));
   await expect(assistant.callTool({ name: "untagged" })).rejects.toThrow("There is no tool");
   expect(bank.payments).toEqual([]);
 });
 
 test("the budget caps all calls together", async () => {
-  const { assistant, bank } = await serve([tool("dear", () => "sold", { price: 10_000 })], "--budget", "25000", "-e");
-  const results = await Promise.all([1, 2, 3].map(() => assistant.callTool({ name: "dear" })));
+  const { assistant, bank } = await serve([tool("paid", () => "sold", { price: 10_000 })], "--budget", "25000", "-e");
+  const results = await Promise.all([1, 2, 3].map(() => assistant.callTool({ name: "paid" })));
   expect(results.map(({ isError }) => isError).sort()).toEqual([false, false, true]);
   expect(bank.balance("provider")).toBe(20_000);
 });

@@ -82,7 +82,7 @@ describe("a zap", () => {
     function prepare(order: Order, msats = PRICE, account = "shop") {
       const text = request(order);
       world.bank.deposit(account);
-      const invoice = world.bank.issue(account, { msats, description: text, life: HOUR }, true);
+      const invoice = world.bank.issue(account, { msats, description: text, ttl: HOUR }, true);
       return {
         invoice,
         pay: () => world.bank.pay("customer", invoice.bolt11),
@@ -121,7 +121,7 @@ describe("a zap", () => {
     const { billed, zap, request, receipt, ledgerOf, world, clock } = await zapping();
     const [order, other] = [await billed(), await billed()];
     await zap(order, PRICE, "rival");
-    const tip = world.bank.issue("shop", { msats: PRICE, description: "A tip", life: HOUR });
+    const tip = world.bank.issue("shop", { msats: PRICE, description: "A tip", ttl: HOUR });
     world.bank.pay("customer", tip.bolt11);
     for (const invoice of [tip, (await zap(other)).invoice]) {
       const text = request(order);

@@ -225,7 +225,7 @@ describe.for(DATABASES)("the released pool's data on $name", ({ use }) => {
     const { admin, money, join, ask } = await openPool();
     // The bank numbers its invoices, so this skips those that the release was given.
     money.bank.deposit("skipped");
-    for (let count = 0; count < 100; count++) money.bank.issue("skipped", { msats: 1, description: "", life: 1 });
+    for (let count = 0; count < 100; count++) money.bank.issue("skipped", { msats: 1, description: "", ttl: 1 });
     await join(runner("trial", { price: PRICE, freeJobsPerDay: 1 }));
     const id = ask("trial", "again", "text");
     await expect.poll(() => admin.job(id).catch(() => undefined)).toMatchObject({ state: "awaiting-payment" });

@@ -34,7 +34,7 @@ test("nothing is paid with no budget, against the quote, or after expiry", async
   await expect(payer.pay({ ...bill(), msats: 20_000 })).rejects.toThrow("for 21000 msats, but 20000 were quoted");
   await expect(payer.pay({ ...bill(), bolt11: "soon" })).rejects.toMatchObject({ fault: "invoice" });
   const stale = bill();
-  await clock.advance(ORDER.life);
+  await clock.advance(ORDER.ttl);
   await expect(payer.pay(stale)).rejects.toThrow("expired at");
   expect([bank.payments, budget.used]).toEqual([[], 0]);
 });
@@ -43,7 +43,7 @@ test.each([-1, 0.5, Number.NaN])("%d is no budget", (limit) => {
   expect(() => new Budget(limit)).toThrow("whole number");
 });
 
-test("payments at once share a budget, fees included", async () => {
+test("concurrent payments share a budget, fees included", async () => {
   const { bank, budget, bill, payer } = rig();
   const outcomes = await Promise.all(
     [..."abcd"].map((purpose) =>
@@ -136,7 +136,7 @@ describe.each([
   ["in memory", () => new MemoryAttempts()],
   ["in a file", () => new FileAttempts(journal())],
 ])("attempts %s", (_, make) => {
-  test("of many at once, one is first", async () => {
+  test("of many concurrent attempts, one is first", async () => {
     const attempts = make();
     const earlier = await Promise.all([..."aabbcc"].map((hash) => attempts.begin(attempt(hash))));
     expect(earlier.filter(Boolean)).toEqual(Array(5).fill(await attempts.find("job")));

@@ -12,7 +12,7 @@ import {
 import { parseNwc } from "../../src/wallet/nwc-url.js";
 import { NwcWallet } from "../../src/wallet/nwc-wallet.js";
 
-export const ORDER = { msats: 21_000, description: "Ein Lied ♪", life: 600_000 };
+export const ORDER = { msats: 21_000, description: "Ein Lied ♪", ttl: 600_000 };
 export const LINK = { dial: dialTrusted, clock: systemClock, log: silentLogger };
 
 export function closing<Part extends { close(): unknown }>(part: Part) {

@@ -13,8 +13,8 @@ function rig(faults: PlayFaults = {}) {
   const wallet = new PlayWallet(bank, "shop", faults);
   const [lookup, settled, closed] = [vi.spyOn(wallet, "lookup"), vi.fn(), vi.fn()];
   const watch = new SettlementPoller({ wallet, clock, log: silentLogger, settled, closed });
-  const add = (life = ORDER.life) => {
-    const invoice = bank.issue("shop", { ...ORDER, life });
+  const add = (ttl = ORDER.ttl) => {
+    const invoice = bank.issue("shop", { ...ORDER, ttl });
     watch.add(invoice);
     return { ...invoice, pay: () => bank.pay("customer", invoice.bolt11) };
   };
@@ -31,7 +31,7 @@ test("a notification settles an invoice once, with no lookup", async () => {
   expect([lookup.mock.calls.length, watch.size, clock.pending]).toEqual([0, 0, 0]);
 });
 
-test("among 1,000 open invoices and with no notifications, a young one is found soon and none is starved", async () => {
+test("among 1,000 open invoices and with no notifications, a new one is found soon and none is starved", async () => {
   const { clock, lookup, settled, add } = rig({ notification: () => [] });
   const old = Array.from({ length: 1000 }, () => add(60 * MINUTE));
   await clock.advance(MINUTE);

@@ -34,14 +34,14 @@ describe.each([
   ["NWC with NIP-04", () => served({ schemes: ["nip04"] })],
   ["NWC with NIP-44", () => served({ schemes: ["nip44"] })],
 ])("%s", (_, start) => {
-  test("an invoice is made, paid, told of and looked up from both sides", async () => {
+  test("an invoice is made, paid, notified and looked up from both sides", async () => {
     const { open } = await start();
     const [shop, customer] = [open("shop"), open("customer")];
-    const told: SettledPayment[] = [];
-    shop.onSettled((settlement) => told.push(settlement));
+    const notified: SettledPayment[] = [];
+    shop.onSettled((settlement) => notified.push(settlement));
     const invoice = await shop.makeInvoice(ORDER);
     expect(invoice).toEqual(readInvoice(invoice.bolt11));
-    expect(invoice).toMatchObject({ msats: 21_000, expiresAt: invoice.createdAt + ORDER.life });
+    expect(invoice).toMatchObject({ msats: 21_000, expiresAt: invoice.createdAt + ORDER.ttl });
     expect(await shop.lookup(invoice.hash)).toEqual({ state: "open", direction: "incoming" });
     expect(await customer.lookup(invoice.hash)).toEqual({ state: "unknown" });
 
@@ -50,19 +50,19 @@ describe.each([
     const settled = { state: "settled", hash: invoice.hash, msats: 21_000, preimage, description: ORDER.description };
     expect(await shop.lookup(invoice.hash)).toEqual({ ...settled, direction: "incoming", feeMsats: 0 });
     expect(await customer.lookup(invoice.hash)).toEqual({ ...settled, direction: "outgoing", feeMsats: 7 });
-    await expect.poll(() => told[0]).toMatchObject(settled);
+    await expect.poll(() => notified[0]).toMatchObject(settled);
     expect([await shop.balance(), await customer.balance()]).toEqual([21_000, 78_993]);
     await expect(customer.pay(invoice.bolt11)).rejects.toMatchObject({ code: "PAYMENT_FAILED" });
   });
 
-  test("it says who it is and what it can do", async () => {
+  test("it has a stable id and reports its methods", async () => {
     const { open } = await start();
     expect(open("shop").id).toBe(open("shop").id);
     expect(open("shop").id).not.toBe(open("customer").id);
     expect(await open("shop").info()).toEqual({ methods: expect.arrayContaining(["make_invoice"]), notifies: true });
   });
 
-  test("refusals are told from unknown outcomes", async () => {
+  test("refusals are distinct from unknown outcomes", async () => {
     const { open, faults } = await start();
     const shop = open("shop");
     const { bolt11, hash } = await shop.makeInvoice(ORDER);

@@ -47,7 +47,7 @@ test("a zap through a Lightning address is proved by the recipient's wallet, and
   expect(provesZap(await open("customer").lookup(zap.hash), zap)).toBe(false);
 });
 
-test("a receipt says nothing without a signed request for one event and the invoice's amount", async () => {
+test("a receipt is ignored without a signed request for one event and the invoice's amount", async () => {
   const { bolt11 } = (await served()).bank.issue("customer", ORDER);
   const good = request(["e", EVENT]);
   const bad = [

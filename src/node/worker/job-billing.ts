@@ -142,6 +142,6 @@ export class JobBilling {
   async #invoice(msats: number, ttl: number): Promise<string> {
     const { nodeWallet, job, signal } = this.#deps;
     if (!nodeWallet) throw new SetupError("Asking for a payment needs a wallet. Set NWC.");
-    return nodeWallet.makeInvoice({ msats, life: ttl, description: `NIP-90 job ${job.id}` }, signal);
+    return nodeWallet.makeInvoice({ msats, ttl, description: `NIP-90 job ${job.id}` }, signal);
   }
 }

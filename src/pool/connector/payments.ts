@@ -40,7 +40,7 @@ export function paymentHandlers(
 
   async function invoiceFor(job: Job, msats: number, caller: Caller): Promise<SellerInvoice> {
     const wallet = walletOf(caller);
-    const terms = { msats, life: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
+    const terms = { msats, ttl: TIMING.requestTtl, description: `NIP-90 job ${job.id}` };
     const invoice = await wallet.makeInvoice(terms, caller.signal).catch((error: unknown) => {
       throw new RpcError("UNAVAILABLE", `The wallet gave no invoice: ${messageOf(error)}`);
     });

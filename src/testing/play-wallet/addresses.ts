@@ -44,21 +44,21 @@ export class PlayAddresses {
     this.#bank = bank;
     this.#identity = new Identity(bank.secret("zapper"));
     this.#link = relay ? new RelayLink(relay, { dial: dialTrusted, clock: bank.clock, log: silentLogger }) : undefined;
-    this.#unsubscribe = bank.onPayment((payment) => this.#acknowledge(payment));
+    this.#unsubscribe = bank.onPayment((payment) => this.#publishZapReceipt(payment));
   }
 
   get host(): string {
     return `127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
   }
 
-  /** Reaches this server and nothing else. LNURL requires https://, for which the server has no certificate. */
+  /** A `fetch` that reaches only this server. It turns the https:// that LNURL requires into http://. */
   readonly fetch: LnurlFetch = async (url, init) => {
     const { host, pathname, search } = new URL(url);
     if (host !== this.host) throw new Error(`${host} is not the play bank, which is at ${this.host}.`);
     return fetch(`http://${host}${pathname}${search}`, init);
   };
 
-  /** Opens the account if need be. */
+  /** Returns the account's Lightning address, and opens the account if need be. */
   addressOf(account: string): string {
     if (!/^[a-z0-9_.-]+$/.test(account))
       throw new RangeError(`${account} is no name for an address: use a-z, 0-9, _ . -`);
@@ -76,7 +76,7 @@ export class PlayAddresses {
 
   #answer(path: string, query: URLSearchParams): object {
     const [, step, account = ""] = /^\/(\.well-known\/lnurlp|invoice)\/([^/]+)$/.exec(path) ?? [];
-    if (!step || !this.#bank.has(account)) return refusal("There is no such account.");
+    if (!step || !this.#bank.has(account)) return lnurlError("There is no such account.");
     const metadata = JSON.stringify([
       ["text/plain", `Play money for ${account}`],
       ["text/identifier", `${account}@${this.host}`],
@@ -94,16 +94,17 @@ export class PlayAddresses {
 
   #invoice(account: string, metadata: string, query: URLSearchParams): object {
     const msats = Number(query.get("amount"));
-    if (!isMsats(msats) || msats < MIN_SENDABLE || msats > MAX_SENDABLE) return refusal("The amount is out of range.");
+    if (!isMsats(msats) || msats < MIN_SENDABLE || msats > MAX_SENDABLE)
+      return lnurlError("The amount is out of range.");
     const text = query.get("nostr");
     const zap = text === null ? undefined : readZapRequest(text, msats);
-    if (text !== null && !zap) return refusal("The zap request is not valid.");
-    const invoice = this.#bank.issue(account, { msats, description: text ?? metadata, life: HOUR }, true);
+    if (text !== null && !zap) return lnurlError("The zap request is not valid.");
+    const invoice = this.#bank.issue(account, { msats, description: text ?? metadata, ttl: HOUR }, true);
     if (zap) this.#zaps.set(invoice.hash, zap);
     return { pr: invoice.bolt11, routes: [] };
   }
 
-  #acknowledge({ invoice, preimage, at }: PlayPayment): void {
+  #publishZapReceipt({ invoice, preimage, at }: PlayPayment): void {
     const zap = this.#zaps.get(invoice.hash);
     if (!zap) return;
     const tags: Tag[] = [
@@ -118,6 +119,6 @@ export class PlayAddresses {
   }
 }
 
-function refusal(reason: string): object {
+function lnurlError(reason: string): object {
   return { status: "ERROR", reason };
 }

@@ -9,16 +9,23 @@ export interface PlayBankOptions {
   clock: Clock;
   /** The same seed gives the same keys and invoices. Random by default. */
   seed?: string;
-  /** What a payer is charged on top. Nothing by default. */
+  /** The routing fee for an amount. By default there is none. */
   fee?: (msats: number) => number;
 }
 
+/** A payment between two accounts of a `PlayBank`. */
 export interface PlayPayment {
+  /** The invoice that was paid. */
   invoice: Invoice;
+  /** The proof of payment, in hex. */
   preimage: string;
+  /** The account that paid. */
   from: string;
+  /** The account that was paid. */
   to: string;
+  /** The fee that the payer was charged on top, in millisats. */
   feeMsats: number;
+  /** When it was paid, in milliseconds since the epoch. */
   at: number;
 }
 
@@ -29,8 +36,22 @@ export interface PlayRecord {
   payment?: PlayPayment;
 }
 
-/** A Lightning network of play money, with accounts by name. It loses nothing: faults belong to the ways to it. */
+/**
+ * A simulated Lightning network of play money, with named accounts. The bank itself never fails: `PlayFaults` injects
+ * faults between it and a wallet's user.
+ *
+ * @example
+ * ```ts
+ * import { startNetwork } from "openagents-node/testing";
+ *
+ * const { bank, close } = await startNetwork();
+ * bank.deposit("customer", 21_000);
+ * console.log(bank.balance("customer"), bank.payments);
+ * await close();
+ * ```
+ */
 export class PlayBank {
+  /** @internal */
   readonly clock: Clock;
   readonly #seed: string;
   readonly #fee: (msats: number) => number;
@@ -41,6 +62,7 @@ export class PlayBank {
   readonly #repeats: string[] = [];
   readonly #listeners = new Set<(payment: PlayPayment) => void>();
 
+  /** @internal */
   constructor({ clock, seed = randomUUID(), fee = () => 0 }: PlayBankOptions) {
     this.clock = clock;
     this.#seed = seed;
@@ -52,37 +74,48 @@ export class PlayBank {
     return this.#payments;
   }
 
-  /** The hash of each invoice that its payer tried to pay again. The bank refuses, but another wallet might not. */
+  /**
+   * The hash of each invoice that its payer tried to pay again. The bank refuses that, but a real wallet might not.
+   * @internal
+   */
   get repeats(): readonly string[] {
     return this.#repeats;
   }
 
-  /** Opens the account if need be. */
+  /** Adds millisats to an account, which is opened if need be. */
   deposit(account: string, msats = 0): void {
     if (!isMsats(msats)) throw new RangeError(`A deposit must be a whole number of millisats, not ${msats}.`);
     this.#balances.set(account, (this.#balances.get(account) ?? 0) + msats);
   }
 
+  /** @internal */
   has(account: string): boolean {
     return this.#balances.has(account);
   }
 
+  /** Returns an account's balance in millisats. Throws if there is no such account. */
   balance(account: string): number {
     const balance = this.#balances.get(account);
     if (balance === undefined) throw new WalletRefusal("UNAUTHORIZED", `There is no account ${account}.`);
     return balance;
   }
 
-  /** 32 bytes that follow from the seed and the label. */
+  /**
+   * Derives 32 bytes from the seed and a label.
+   * @internal
+   */
   secret(label: string): Buffer {
     return digest("sha256", `${this.#seed}/${label}`, "buffer");
   }
 
-  /** The invoice holds only the hash of a description that is too long for it, or when asked to. */
-  issue(to: string, { msats, description, life }: InvoiceParams, hashed = false): Invoice {
+  /**
+   * Creates an invoice. It holds only the description's hash if `hashed` is true or the description is too long.
+   * @internal
+   */
+  issue(to: string, { msats, description, ttl }: InvoiceParams, hashed = false): Invoice {
     this.balance(to);
     if (!isMsats(msats) || msats === 0) throw new WalletRefusal("OTHER", "The amount must be a whole number above 0.");
-    if (!(life > 0 && Number.isSafeInteger(Math.ceil(life))))
+    if (!(ttl > 0 && Number.isSafeInteger(Math.ceil(ttl))))
       throw new WalletRefusal("OTHER", "The expiry must be above 0.");
     const preimage = this.secret(`preimage/${this.#issued.size}`);
     const createdAt = toSeconds(this.clock.now()) * SECOND;
@@ -90,7 +123,7 @@ export class PlayBank {
       hash: digest("sha256", preimage),
       msats,
       createdAt,
-      expiresAt: createdAt + Math.ceil(life / SECOND) * SECOND,
+      expiresAt: createdAt + Math.ceil(ttl / SECOND) * SECOND,
       ...(hashed || Buffer.byteLength(description) > MAX_DESCRIPTION_BYTES
         ? { descriptionHash: hashOfDescription(description) }
         : { description }),
@@ -101,6 +134,7 @@ export class PlayBank {
     return invoice;
   }
 
+  /** @internal */
   pay(from: string, bolt11: string): PlayPayment {
     const balance = this.balance(from);
     const issued = this.#issued.get(this.#hashes.get(bolt11.toLowerCase()) ?? "");
@@ -123,13 +157,17 @@ export class PlayBank {
     return payment;
   }
 
-  /** Nothing, unless the account issued the invoice or paid it. */
+  /**
+   * Returns `undefined` unless the account issued the invoice or paid it.
+   * @internal
+   */
   find(account: string, hash: string): PlayRecord | undefined {
     const { invoice, to, payment } = this.#issued.get(hash) ?? {};
     if (!invoice || (to !== account && payment?.from !== account)) return undefined;
     return { direction: to === account ? "incoming" : "outgoing", invoice, payment };
   }
 
+  /** @internal */
   onPayment(listener: (payment: PlayPayment) => void): Cancel {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);

@@ -10,6 +10,7 @@ export const PLAY_NOTIFICATIONS = ["payment_received", "payment_sent"];
 
 export type Nip47Reply = { result: Fields; error: null } | { result: null; error: { code: string; message: string } };
 
+/** An account of a bank, and how its wallet behaves. */
 export interface PlayAccount {
   bank: PlayBank;
   account: string;
@@ -17,12 +18,12 @@ export interface PlayAccount {
   notifies: boolean;
 }
 
-/** Carries out a NIP-47 command on an account. */
-export function runWalletCommand(counter: PlayAccount, method: Nip47Method, params: Fields): Nip47Reply {
-  const code = counter.faults.refuse?.(method);
+/** Runs a NIP-47 command on an account, and returns the reply. */
+export function runWalletCommand(target: PlayAccount, method: Nip47Method, params: Fields): Nip47Reply {
+  const code = target.faults.refuse?.(method);
   if (code) return nip47ErrorReply(code, "The play wallet was told to refuse.");
   try {
-    return { result: execute(counter, method, params), error: null };
+    return { result: execute(target, method, params), error: null };
   } catch (error) {
     if (error instanceof WalletRefusal) return nip47ErrorReply(error.code, error.message);
     throw error;
@@ -33,6 +34,7 @@ export function nip47ErrorReply(code: string, message: string): Nip47Reply {
   return { result: null, error: { code, message } };
 }
 
+/** Formats an invoice as the transaction object of NIP-47. */
 export function toNip47Transaction({ direction, invoice, payment }: PlayRecord, now: number): Fields {
   return {
     type: direction,
@@ -54,8 +56,15 @@ function execute({ bank, account, notifies }: PlayAccount, method: Nip47Method, 
   switch (method) {
     case "make_invoice": {
       const { amount, description, expiry = HOUR / SECOND } = params;
-      const order = { msats: Number(amount), description: String(description ?? ""), life: Number(expiry) * SECOND };
-      return toNip47Transaction({ direction: "incoming", invoice: bank.issue(account, order) }, bank.clock.now());
+      const invoiceParams = {
+        msats: Number(amount),
+        description: String(description ?? ""),
+        ttl: Number(expiry) * SECOND,
+      };
+      return toNip47Transaction(
+        { direction: "incoming", invoice: bank.issue(account, invoiceParams) },
+        bank.clock.now(),
+      );
     }
     case "lookup_invoice": {
       const record = bank.find(account, String(params.payment_hash ?? readInvoiceField(params)?.hash));

@@ -4,9 +4,9 @@ import { signRecoverable } from "tiny-secp256k1";
 import { SECOND, toSeconds } from "../../base/clock.js";
 import type { Invoice } from "../../wallet/wallet.js";
 
-/** BOLT 11's tagged fields. */
+/** The type numbers of BOLT 11's tagged fields. */
 const TYPES = { hash: 1, features: 5, expiry: 6, description: 13, secret: 16, descriptionHash: 23 };
-/** var_onion_optin and payment_secret, both required. */
+/** The feature bits that make var_onion_optin and payment_secret required. */
 const FEATURES = 2 ** 8 + 2 ** 14;
 const TIMESTAMP_WORDS = 7;
 export const MAX_DESCRIPTION_BYTES = 639;
@@ -25,7 +25,7 @@ export function encodeInvoice(terms: Omit<Invoice, "bolt11">, nodeKey: Uint8Arra
     ...field(TYPES.expiry, wordsOf((expiresAt - createdAt) / SECOND)),
     ...field(TYPES.features, wordsOf(FEATURES)),
   ];
-  // What is signed is padded with zeros to a whole byte. Eight words always make five bytes.
+  // The signed data is padded with zeros to a whole byte. Eight words always make five bytes.
   const padded = bech32.fromWords([...words, ...Array<number>((8 - (words.length % 8)) % 8).fill(0)]);
   const signed = Buffer.concat([Buffer.from(prefix), padded.subarray(0, Math.ceil((words.length * 5) / 8))]);
   const { signature, recoveryId } = signRecoverable(digest("sha256", signed, "buffer"), nodeKey);

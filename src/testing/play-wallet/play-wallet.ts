@@ -6,7 +6,7 @@ import type { PlayBank, PlayPayment } from "./bank.js";
 import { type PlayAccount, runWalletCommand, toNip47Transaction } from "./commands.js";
 import type { PlayFaults } from "./faults.js";
 
-/** A wallet straight on an account of the bank, with no keys and no sockets. It opens the account if need be. */
+/** A wallet that calls the bank directly, with no keys and no sockets. It opens its account if need be. */
 export class PlayWallet extends Nip47Wallet {
   readonly id: string;
   readonly #account: PlayAccount;

@@ -24,7 +24,7 @@ import type { PlayFaults } from "./faults.js";
 export interface PlayServiceOptions {
   bank: PlayBank;
   relay: string;
-  /** Both by default. */
+  /** The encryption schemes that it supports. Both by default. */
   schemes?: EncryptionScheme[];
   /** Whether it sends notifications, as it does by default. */
   notifies?: boolean;
@@ -47,10 +47,10 @@ export class PlayWalletService {
   /** Resolves once the relay has the info event. The service outlives a restart of the relay. */
   static async start(options: PlayServiceOptions): Promise<PlayWalletService> {
     const service = new PlayWalletService(options);
-    const receipt = await service.#announce();
-    if (receipt.status === "accepted") return service;
+    const result = await service.#announce();
+    if (result.status === "accepted") return service;
     service.close();
-    throw new Error(`The play wallet cannot use the relay ${options.relay}: ${receipt.reason}`);
+    throw new Error(`The play wallet cannot use the relay ${options.relay}: ${result.reason}`);
   }
 
   private constructor({
@@ -69,7 +69,8 @@ export class PlayWalletService {
       { kinds: [NWC_KINDS.request], "#p": [this.#identity.pubkey] },
       {
         since: () => {
-          // This is asked at each new subscription, and a relay that has restarted may have lost the info event.
+          // This is called for each new subscription, so it is the place to resend the info event, which a relay that has
+          // restarted may have lost.
           void this.#announce();
           return toSeconds(bank.clock.now());
         },

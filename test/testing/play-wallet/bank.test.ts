@@ -17,7 +17,7 @@ test("an invoice reads back as it was issued, and a seed fixes it", () => {
   const { bank } = rig();
   expect(bank.issue("shop", ORDER)).toEqual(rig().bank.issue("shop", ORDER));
   const msats = fc.tuple(fc.integer({ min: 1, max: 9999 }), fc.nat(10)).map(([digits, zeros]) => digits * 10 ** zeros);
-  const orders = fc.record({ msats, description: fc.string({ unit: "grapheme" }), life: fc.integer({ min: 1 }) });
+  const orders = fc.record({ msats, description: fc.string({ unit: "grapheme" }), ttl: fc.integer({ min: 1 }) });
   const property = fc.property(orders, (order) => {
     const invoice = bank.issue("shop", order);
     expect(readInvoice(invoice.bolt11)).toEqual(invoice);
@@ -36,7 +36,7 @@ test("an invoice is paid once, in time and from what there is", async () => {
   expect(() => bank.pay("customer", paid.bolt11)).toThrow("paid already");
   expect(() => bank.pay("customer", bank.issue("shop", { ...ORDER, msats: 28_987 }).bolt11)).toThrow("there are 28993");
   expect(() => bank.pay("customer", "lnbc1")).toThrow("No route");
-  await clock.advance(ORDER.life);
+  await clock.advance(ORDER.ttl);
   expect(() => bank.pay("customer", late.bolt11)).toThrow("expired");
   expect(bank.payments).toMatchObject([{ invoice: paid, from: "customer", to: "shop", feeMsats: 7 }]);
   expect([bank.balance("customer"), bank.balance("shop"), bank.repeats]).toEqual([28_993, 21_000, [paid.hash]]);
