@@ -44,15 +44,14 @@ test("the docs link only to files that exist", () => {
   const targets = PAGES.flatMap((page) =>
     [...read(page).matchAll(/\]\(([\w./-]+)(?:#[^)]*)?\)/g)].map(([, target = ""]) => join(dirname(page), target)),
   );
-  expect(targets).toContain(join("docs", "runners.md"));
+  expect(targets).toContain(join("docs", "guides", "runners.md"));
   expect(targets.filter((target) => !existsSync(join(ROOT, target)))).toEqual([]);
 });
 
 test("the README lists every page", () => {
   const readme = read("README.md");
-  expect(
-    readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md") && !readme.includes(`(docs/${name})`)),
-  ).toEqual([]);
+  const pages = filesIn("docs", ".md").filter((page) => !/reference\/api\/(?!README)/.test(page));
+  expect(pages.filter((page) => !readme.includes(`(${page})`))).toEqual([]);
 });
 
 test(".env.example names every setting that the source reads", () => {
