@@ -24,7 +24,7 @@ interface Line {
  *
  * export const client = new Client({
  *   relays: ["wss://relay.example.com"],
- *   wallet: process.env.NWC,
+ *   wallet: "nostr+walletconnect://…",
  *   budget: 50_000,
  *   attempts: new FileAttempts("data/payments.jsonl"),
  * });

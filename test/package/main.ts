@@ -66,12 +66,14 @@ async function checkStarter(installation: string) {
 async function checkInstallSize(tarball: string) {
   const project = programs.dir();
   writeFileSync(join(project, "package.json"), "{}");
-  const { added } = JSON.parse(await run(project, "npm", "install", "--omit=dev", "--json", tarball));
+  await run(project, "npm", "install", "--omit=dev", tarball);
+  const { packages } = JSON.parse(readFileSync(join(project, "node_modules/.package-lock.json"), "utf8"));
+  const count = Object.keys(packages).length;
   const files = readdirSync(join(project, "node_modules"), { recursive: true, withFileTypes: true });
   const sizes = files.filter((file) => file.isFile()).map((file) => statSync(join(file.parentPath, file.name)).size);
   const megabytes = sizes.reduce((sum, size) => sum + size) / 1e6;
-  console.log(`It installs ${added} packages, of ${megabytes.toFixed(1)} MB`);
-  assert.ok(added <= MAX_PACKAGES, `An install may have ${MAX_PACKAGES} packages.`);
+  console.log(`It installs ${count} packages, of ${megabytes.toFixed(1)} MB`);
+  assert.ok(count <= MAX_PACKAGES, `An install may have ${MAX_PACKAGES} packages.`);
   assert.ok(megabytes <= MAX_MEGABYTES, `An install may have ${MAX_MEGABYTES} MB. \`npm ls\` shows doubled packages.`);
 }
 
