@@ -8,7 +8,7 @@ import { startPool } from "../../pool/start.js";
 import { startRelay } from "../../relay-server/server.js";
 import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
 import { SANDBOX_PREFIX } from "../find-pool.js";
-import { NodeProcess, type SandboxNode } from "./node-process.js";
+import { ChildNode, type SandboxNode } from "./child-node.js";
 import { WatchedNode } from "./watched-node.js";
 
 /**
@@ -62,7 +62,7 @@ export class Sandbox {
       DATA_DIR: this.#dataDir,
       ...(this.#money && { NWC: this.#money.nwc("provider"), PRICE_MSATS: String(PLAY_PRICE) }),
     };
-    const node = this.#options.watch ? new WatchedNode(file, env) : new NodeProcess(file, env);
+    const node = this.#options.watch ? new WatchedNode(file, env) : new ChildNode(file, env);
     this.#nodes.push(node);
     if (this.#closed) await node.stop(true);
     return node;

@@ -7,9 +7,9 @@ import { Mutex } from "../../base/mutex.js";
 import type { Environment } from "../../base/settings/environment.js";
 import { waitAtMost } from "../../base/timeout.js";
 import { printProgress } from "../output.js";
+import { ChildNode, type SandboxNode } from "./child-node.js";
 import { FileWatcher } from "./file-watcher.js";
 import { IMPORTS_FD } from "./import-reports.js";
-import { NodeProcess, type SandboxNode } from "./node-process.js";
 
 const MAIN = fileURLToPath(new URL("watched-main.js", import.meta.url));
 /** How long running jobs get to finish before a restart. */
@@ -24,7 +24,7 @@ export class WatchedNode implements SandboxNode {
   readonly #env: Environment;
   readonly #restarting = new Mutex();
   readonly #watcher = new FileWatcher(() => void this.#restarting.run(() => this.#restart()));
-  #process: NodeProcess;
+  #process: ChildNode;
   #stopping = false;
 
   constructor(file: string, env: Environment) {
@@ -40,9 +40,9 @@ export class WatchedNode implements SandboxNode {
     this.#ended.abort();
   }
 
-  #start(): NodeProcess {
+  #start(): ChildNode {
     const startedAt = Date.now();
-    const node = new NodeProcess(MAIN, this.#env, { args: [this.#file], pipes: ["pipe"] });
+    const node = new ChildNode(MAIN, this.#env, { args: [this.#file], pipes: ["pipe"] });
     const imports = createInterface(node.stdio[IMPORTS_FD] as Readable);
     imports.on("line", (path) => this.#watcher.add(path, startedAt));
     node.finished.catch(() => printProgress(`${this.#file} failed. It starts again at the next save.`));

@@ -15,20 +15,20 @@ export interface SandboxNode {
   stop(now?: boolean): Promise<void>;
 }
 
-export interface NodeProcessOptions {
+export interface ChildNodeOptions {
   args?: string[];
   /** More pipes to the process, from file descriptor 4 on. */
   pipes?: "pipe"[];
 }
 
 /** A node's script, run as in production: in a process of its own. */
-export class NodeProcess implements SandboxNode {
+export class ChildNode implements SandboxNode {
   readonly finished: Promise<void>;
   readonly #child: ChildProcess;
   readonly #ended = new AbortController();
   #stopping = false;
 
-  constructor(file: string, env: Environment, { args = [], pipes = [] }: NodeProcessOptions = {}) {
+  constructor(file: string, env: Environment, { args = [], pipes = [] }: ChildNodeOptions = {}) {
     const execArgv = ["--import", EXIT_WITH_PARENT];
     // Its stdout goes to stderr, so that ours holds only the result.
     this.#child = fork(file, args, { env, execArgv, stdio: ["ignore", 2, 2, "ipc", ...pipes] });
