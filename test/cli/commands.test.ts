@@ -16,7 +16,7 @@ async function serve(...runners: JobRunner[]) {
   return { programs: testPrograms(), env: { NOSTR_RELAYS: relay.url }, pool };
 }
 
-test("every command has an example, and --json unless it only groups others", { timeout: 120_000 }, async () => {
+test("every command has an example, and --json if it prints a result", { timeout: 120_000 }, async () => {
   const programs = testPrograms();
   const leaves: string[] = [];
   const visit = async (path: string[]) => {
@@ -28,7 +28,8 @@ test("every command has an example, and --json unless it only groups others", { 
       ?.split("\n\n")[0]
       ?.match(/(?<=^ {2})(?!help)\w+/gm);
     if (path.length > 0) expect(stdout).toMatch(new RegExp(`Example:\n.*${name}`));
-    expect(/^ +--json/m.test(stdout), name).toBe(!children);
+    // `run` has no result of its own: its output is the script's.
+    expect(/^ +--json/m.test(stdout), name).toBe(!children && name !== "openagents run");
     if (!children) leaves.push(path.join(" "));
     for (const child of children ?? []) await visit([...path, child]);
   };
