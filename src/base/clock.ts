@@ -10,13 +10,17 @@ export type Cancel = () => void;
 
 /** The source of all times and timers, in milliseconds. It is injected, so that the simulation can replace it. */
 export interface Clock {
+  /** The wall clock, for dates. It may be wrong, and may step in either direction when it is corrected. */
   now(): number;
+  /** A clock that never steps, for durations. Its zero is arbitrary, so a reading means nothing to another process. */
+  monotonic(): number;
   /** Runs a task after a delay. With a delay of 0, it runs once the I/O that has already arrived is handled. */
   after(delay: number, task: () => void): Cancel;
 }
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  monotonic: () => performance.now(),
   after(delay, task) {
     if (delay <= 0) {
       const immediate = setImmediate(task);

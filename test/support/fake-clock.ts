@@ -3,11 +3,12 @@ import type { Clock } from "../../src/base/clock.js";
 
 /** A clock that moves only when told to. Tasks due at the same time run in the order in which they were set. */
 export class FakeClock implements Clock {
-  #now: number;
+  #elapsed = 0;
+  #start: number;
   #timers: { at: number; task: () => void }[] = [];
 
   constructor(start = Date.UTC(2030, 0, 1)) {
-    this.#now = start;
+    this.#start = start;
   }
 
   /** How many tasks are set and have not run. */
@@ -16,11 +17,20 @@ export class FakeClock implements Clock {
   }
 
   now() {
-    return this.#now;
+    return this.#start + this.#elapsed;
+  }
+
+  monotonic() {
+    return this.#elapsed;
+  }
+
+  /** Sets the wall clock forward, or back by a negative amount. No time passes, and no task falls due. */
+  step(amount: number) {
+    this.#start += amount;
   }
 
   after(delay: number, task: () => void) {
-    const timer = { at: this.#now + Math.max(0, delay), task };
+    const timer = { at: this.#elapsed + Math.max(0, delay), task };
     this.#timers.splice(this.#timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer);
     return () => {
       const index = this.#timers.indexOf(timer);
@@ -30,14 +40,14 @@ export class FakeClock implements Clock {
 
   /** Runs every task that falls due, and lets the promises that each one settles run before the next. */
   async advance(duration: number) {
-    const end = this.#now + duration;
+    const end = this.#elapsed + duration;
     await setImmediate();
     for (let next = this.#timers[0]; next && next.at <= end; next = this.#timers[0]) {
       this.#timers.shift();
-      this.#now = next.at;
+      this.#elapsed = next.at;
       next.task();
       await setImmediate();
     }
-    this.#now = end;
+    this.#elapsed = end;
   }
 }

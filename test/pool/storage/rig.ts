@@ -26,6 +26,7 @@ export async function storageRig(
   const timers: (() => void)[] = [];
   const clock: Clock = {
     now: () => Date.now() + skipped,
+    monotonic: () => performance.now() + skipped,
     after(delay, task) {
       if (delay <= 0) return systemClock.after(0, task);
       timers.push(task);

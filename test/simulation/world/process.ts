@@ -4,15 +4,23 @@ import type { Clock } from "../../../src/base/clock.js";
 export class Process implements Clock {
   readonly #clock: Clock;
   alive = true;
+  /** How far this process's wall clock is ahead of the true time. */
+  skew = 0;
+  readonly #startedAt: number;
   readonly #atExit = new Set<() => void>();
   #held?: (() => void)[];
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.#startedAt = clock.monotonic();
   }
 
   now() {
-    return this.#clock.now();
+    return this.#clock.now() + this.skew;
+  }
+
+  monotonic() {
+    return this.#clock.monotonic() - this.#startedAt;
   }
 
   after(delay: number, task: () => void) {
