@@ -19,12 +19,12 @@ import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-mo
  * ```ts
  * import { startNetwork, type TestNetworkOptions } from "openagents-node/testing";
  *
- * const options: TestNetworkOptions = { limits: {}, wallet: { faults: {} } };
+ * const options: TestNetworkOptions = { limits: {}, wallet: { dialect: "lnbits", fee: () => 1000 } };
  * const network = await startNetwork(options);
  * ```
  */
 export interface TestNetworkOptions extends Pick<StartPoolOptions, "env" | "log" | "limits" | "guard"> {
-  /** Configures the play wallet, for example to delay, drop or repeat its replies. */
+  /** Configures the play wallet: the `dialect` that it speaks, its routing `fee`, and its `faults`. */
   wallet?: PlayMoneyOptions;
 }
 
@@ -84,7 +84,7 @@ export async function startNetwork({ wallet, ...options }: TestNetworkOptions = 
   };
   try {
     const relay = keep(await startRelay());
-    const money = keep(await startPlayMoney(wallet));
+    const money = keep(await startPlayMoney(wallet, relay.url));
     const dataDir = mkdtempSync(join(root, "pool-"));
     const env = { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", ...options.env };
     const pool = keep(await startPool({ log: silentLogger, ...options, env }));

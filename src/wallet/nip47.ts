@@ -10,7 +10,8 @@ export const NWC_KINDS = { info: 13194, request: 23194, response: 23195 };
 export const NOTIFICATION_KINDS: Record<EncryptionScheme, number> = { nip04: 23196, nip44: 23197 };
 export const ENCRYPTION_NAMES: Record<EncryptionScheme, string> = { nip04: "nip04", nip44: "nip44_v2" };
 
-export type Nip47Method = "make_invoice" | "lookup_invoice" | "pay_invoice" | "get_info" | "get_balance";
+export type Nip47Method =
+  "make_invoice" | "lookup_invoice" | "list_transactions" | "pay_invoice" | "get_info" | "get_balance";
 
 /**
  * The error codes which mean that the wallet did nothing. INTERNAL and OTHER are not among them, since a wallet also

@@ -1,11 +1,19 @@
-import { HOUR, SECOND, toSeconds } from "../../base/clock.js";
+import { HOUR, SECOND } from "../../base/clock.js";
 import type { Fields } from "../../base/json.js";
 import { type Nip47Method, readInvoiceField } from "../../wallet/nip47.js";
 import { WalletRefusal } from "../../wallet/wallet.js";
 import type { PlayBank, PlayRecord } from "./bank.js";
+import type { Dialect } from "./dialect.js";
 import type { PlayFaults } from "./faults.js";
 
-export const PLAY_METHODS: Nip47Method[] = ["pay_invoice", "make_invoice", "lookup_invoice", "get_balance", "get_info"];
+export const PLAY_METHODS: Nip47Method[] = [
+  "pay_invoice",
+  "make_invoice",
+  "lookup_invoice",
+  "list_transactions",
+  "get_balance",
+  "get_info",
+];
 export const PLAY_NOTIFICATIONS = ["payment_received", "payment_sent"];
 
 export type Nip47Reply = { result: Fields; error: null } | { result: null; error: { code: string; message: string } };
@@ -14,19 +22,28 @@ export type Nip47Reply = { result: Fields; error: null } | { result: null; error
 export interface PlayAccount {
   bank: PlayBank;
   account: string;
+  dialect: Dialect;
   faults: PlayFaults;
   notifies: boolean;
+  receiveOnly?: boolean;
 }
 
-/** Runs a NIP-47 command on an account, and returns the reply. */
-export function runWalletCommand(target: PlayAccount, method: Nip47Method, params: Fields): Nip47Reply {
-  const code = target.faults.refuse?.(method);
-  if (code) return nip47ErrorReply(code, "The play wallet was told to refuse.");
+/** Runs a NIP-47 command on an account, and returns the reply. A payment that stays in flight gets none. */
+export function runWalletCommand(target: PlayAccount, method: Nip47Method, params: Fields): Nip47Reply | undefined {
+  const { bank, account, dialect, faults, receiveOnly } = target;
+  if (dialect.requestsPerMinute && !bank.admitRequest(account, dialect.requestsPerMinute))
+    return nip47ErrorReply("RATE_LIMITED", "Too many requests.");
+  if (receiveOnly && dialect.receiveOnly.methods.includes(method))
+    return nip47ErrorReply(dialect.receiveOnly.code, "This connection may only receive.");
+  const told = faults.refuse?.(method);
+  if (told) return nip47ErrorReply(told, "The play wallet was told to refuse.");
   try {
-    return { result: execute(target, method, params), error: null };
+    const result = execute(target, method, params);
+    return result && { result, error: null };
   } catch (error) {
-    if (error instanceof WalletRefusal) return nip47ErrorReply(error.code, error.message);
-    throw error;
+    if (!(error instanceof WalletRefusal)) throw error;
+    const { code, message } = dialect.refusal(error, findRecord(target, params));
+    return nip47ErrorReply(code, message);
   }
 }
 
@@ -34,46 +51,38 @@ export function nip47ErrorReply(code: string, message: string): Nip47Reply {
   return { result: null, error: { code, message } };
 }
 
-/** Formats an invoice as the transaction object of NIP-47. */
-export function toNip47Transaction({ direction, invoice, payment }: PlayRecord, now: number): Fields {
-  return {
-    type: direction,
-    state: payment ? "settled" : now < invoice.expiresAt ? "pending" : "expired",
-    invoice: invoice.bolt11,
-    description: invoice.description,
-    description_hash: invoice.descriptionHash,
-    preimage: payment?.preimage,
-    payment_hash: invoice.hash,
-    amount: invoice.msats,
-    fees_paid: direction === "outgoing" ? payment?.feeMsats : 0,
-    created_at: toSeconds(invoice.createdAt),
-    expires_at: toSeconds(invoice.expiresAt),
-    settled_at: payment && toSeconds(payment.at),
-  };
+function findRecord({ bank, account }: PlayAccount, params: Fields): PlayRecord | undefined {
+  return bank.find(account, String(params.payment_hash ?? readInvoiceField(params)?.hash));
 }
 
-function execute({ bank, account, notifies }: PlayAccount, method: Nip47Method, params: Fields): Fields {
+function execute(target: PlayAccount, method: Nip47Method, params: Fields): Fields | undefined {
+  const { bank, account, dialect, faults, notifies, receiveOnly } = target;
+  const now = bank.clock.now();
   switch (method) {
     case "make_invoice": {
       const { amount, description, expiry = HOUR / SECOND } = params;
-      const invoiceParams = {
-        msats: Number(amount),
+      const { hash } = bank.issue(account, {
+        msats: dialect.invoiceAmount(Number(amount)),
         description: String(description ?? ""),
         ttl: Number(expiry) * SECOND,
-      };
-      return toNip47Transaction(
-        { direction: "incoming", invoice: bank.issue(account, invoiceParams) },
-        bank.clock.now(),
-      );
+      });
+      return { ...execute(target, "lookup_invoice", { payment_hash: hash }), amount };
     }
     case "lookup_invoice": {
-      const record = bank.find(account, String(params.payment_hash ?? readInvoiceField(params)?.hash));
+      const record = findRecord(target, params);
       if (!record) throw new WalletRefusal("NOT_FOUND", "This account has no such invoice or payment.");
-      return toNip47Transaction(record, bank.clock.now());
+      return dialect.lookup(record, now);
+    }
+    case "list_transactions": {
+      const { type, from = 0, offset = 0, limit = 10 } = params;
+      const transactions = bank
+        .history(account, Number(from) * SECOND)
+        .flatMap((record) => ((!type || type === record.direction) && dialect.listed(record, now, params)) || []);
+      return { transactions: transactions.slice(Number(offset), Number(offset) + Number(limit)) };
     }
     case "pay_invoice": {
-      const { preimage, feeMsats } = bank.pay(account, String(params.invoice));
-      return { preimage, fees_paid: feeMsats };
+      const payment = bank.send(account, String(params.invoice), faults.route?.());
+      return payment && dialect.paid(payment);
     }
     case "get_balance":
       return { balance: bank.balance(account) };
@@ -81,7 +90,7 @@ function execute({ bank, account, notifies }: PlayAccount, method: Nip47Method, 
       return {
         alias: "Play money",
         network: "regtest",
-        methods: PLAY_METHODS,
+        methods: PLAY_METHODS.filter((one) => !(receiveOnly && dialect.receiveOnly.methods.includes(one))),
         notifications: notifies ? PLAY_NOTIFICATIONS : [],
       };
     default:

@@ -1,5 +1,6 @@
 export { PlayAddresses, type PlayAddressOptions } from "./addresses.js";
 export { PlayBank, type PlayBankOptions, type PlayPayment } from "./bank.js";
-export type { PlayFaults } from "./faults.js";
+export { WALLET_DIALECTS, type WalletDialect } from "./dialects.js";
+export type { PlayFaults, PlayRoute } from "./faults.js";
 export { PlayWallet } from "./play-wallet.js";
-export { type PlayServiceOptions, PlayWalletService } from "./service.js";
+export { type PlayConnectionOptions, type PlayServiceOptions, PlayWalletService } from "./service.js";

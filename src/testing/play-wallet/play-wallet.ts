@@ -3,7 +3,8 @@ import type { Fields } from "../../base/json.js";
 import { type Nip47Method, nip47Error, noReplyReason, unknownOutcomeError } from "../../wallet/nip47.js";
 import { Nip47Wallet } from "../../wallet/nip47-wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
-import { type PlayAccount, runWalletCommand, toNip47Transaction } from "./commands.js";
+import { type PlayAccount, runWalletCommand } from "./commands.js";
+import { dialectNamed, type WalletDialect } from "./dialects.js";
 import type { PlayFaults } from "./faults.js";
 
 /** A wallet that calls the bank directly, with no keys and no sockets. It opens its account if need be. */
@@ -12,11 +13,12 @@ export class PlayWallet extends Nip47Wallet {
   readonly #account: PlayAccount;
   readonly #unsubscribe: Cancel;
 
-  constructor(bank: PlayBank, account: string, faults: PlayFaults = {}) {
+  constructor(bank: PlayBank, account: string, faults: PlayFaults = {}, dialectName?: WalletDialect) {
     super();
-    bank.deposit(account);
+    const dialect = dialectNamed(dialectName);
+    bank.open(account, dialect);
     this.id = `play:${account}`;
-    this.#account = { bank, account, faults, notifies: true };
+    this.#account = { bank, account, dialect, faults, notifies: dialect.notification !== undefined };
     this.#unsubscribe = bank.onPayment((payment) => payment.to === account && void this.#notify(payment));
   }
 
@@ -38,8 +40,9 @@ export class PlayWallet extends Nip47Wallet {
   }
 
   #notify(payment: PlayPayment): void {
-    const { bank, faults } = this.#account;
-    const notification = toNip47Transaction({ direction: "incoming", invoice: payment.invoice, payment }, payment.at);
+    const { bank, dialect, faults } = this.#account;
+    const notification = dialect.notification?.({ ...payment, direction: "incoming", payment }, payment.at);
+    if (!notification) return;
     for (const delay of faults.notification?.() ?? [0]) {
       bank.clock.after(delay, () => this.handleNotification({ notification_type: "payment_received", notification }));
     }

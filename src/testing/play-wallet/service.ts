@@ -11,40 +11,42 @@ import { RelayLink } from "../../relay-client/relay-link.js";
 import { ENCRYPTION_NAMES, type Nip47Method, NOTIFICATION_KINDS, NWC_KINDS } from "../../wallet/nip47.js";
 import type { PaymentDirection } from "../../wallet/wallet.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
-import {
-  type Nip47Reply,
-  nip47ErrorReply,
-  PLAY_METHODS,
-  PLAY_NOTIFICATIONS,
-  runWalletCommand,
-  toNip47Transaction,
-} from "./commands.js";
+import { type Nip47Reply, nip47ErrorReply, PLAY_METHODS, PLAY_NOTIFICATIONS, runWalletCommand } from "./commands.js";
+import type { Dialect } from "./dialect.js";
+import { dialectNamed, type WalletDialect } from "./dialects.js";
 import type { PlayFaults } from "./faults.js";
 
 export interface PlayServiceOptions {
   bank: PlayBank;
   relay: string;
-  /** The encryption schemes that it supports. Both by default. */
+  /** The wallet that it imitates. `standard` by default. */
+  dialect?: WalletDialect;
+  /** The encryption schemes that it supports. By default, those of its dialect. */
   schemes?: EncryptionScheme[];
-  /** Whether it sends notifications, as it does by default. */
+  /** Whether it sends notifications, as it does by default if its dialect has them. */
   notifies?: boolean;
   faults?: PlayFaults;
   log?: Logger;
 }
 
+/** What a connection to a play wallet may do. */
+export interface PlayConnectionOptions {
+  /** Whether it lacks the permission to pay, and whatever else its dialect then withholds. */
+  receiveOnly?: boolean;
+}
+
 /** A NIP-47 wallet service for the accounts of a bank. */
 export class PlayWalletService {
-  readonly #options: Required<PlayServiceOptions>;
+  readonly #options: Required<Omit<PlayServiceOptions, "dialect">> & { dialect: Dialect };
   readonly #identity: Identity;
   readonly #link: RelayLink;
-  /** Accounts by their client's public key, and the reverse. */
-  readonly #accounts = new Map<string, string>();
-  readonly #clients = new Map<string, string>();
+  /** Accounts by their client's public key. */
+  readonly #connections = new Map<string, { account: string } & PlayConnectionOptions>();
   readonly #seen = new Set<string>();
   readonly #closed = new AbortController();
   readonly #unsubscribe: Cancel;
 
-  /** Resolves once the relay has the info event. The service outlives a restart of the relay. */
+  /** Resolves once the relay can be reached. The service outlives a restart of the relay. */
   static async start(options: PlayServiceOptions): Promise<PlayWalletService> {
     const service = new PlayWalletService(options);
     const result = await service.#announce();
@@ -53,15 +55,11 @@ export class PlayWalletService {
     throw new Error(`The play wallet cannot use the relay ${options.relay}: ${result.reason}`);
   }
 
-  private constructor({
-    bank,
-    relay,
-    schemes = ["nip44", "nip04"],
-    notifies = true,
-    faults = {},
-    log = silentLogger,
-  }: PlayServiceOptions) {
-    this.#options = { bank, relay, schemes, notifies, faults, log };
+  private constructor(options: PlayServiceOptions) {
+    const dialect = dialectNamed(options.dialect);
+    const { bank, relay, schemes = dialect.schemes, faults = {}, log = silentLogger } = options;
+    const notifies = options.notifies !== false && dialect.notification !== undefined;
+    this.#options = { bank, relay, dialect, schemes, notifies, faults, log };
     this.#identity = new Identity(bank.secret("service"));
     this.#link = new RelayLink(relay, { dial: dialTrusted, clock: bank.clock, log });
     setMaxListeners(0, this.#closed.signal);
@@ -84,13 +82,11 @@ export class PlayWalletService {
   }
 
   /** The account's connection URL, for the NWC setting. Opens the account if need be. */
-  connect(account: string): string {
-    const { bank, relay } = this.#options;
-    const secret = bank.secret(`client/${account}`);
-    const { pubkey } = new Identity(secret);
-    bank.deposit(account);
-    this.#accounts.set(pubkey, account);
-    this.#clients.set(account, pubkey);
+  connect(account: string, { receiveOnly }: PlayConnectionOptions = {}): string {
+    const { bank, relay, dialect } = this.#options;
+    const secret = bank.secret(`${receiveOnly ? "receiver" : "client"}/${account}`);
+    bank.open(account, dialect);
+    this.#connections.set(new Identity(secret).pubkey, { account, receiveOnly });
     return `nostr+walletconnect://${this.#identity.pubkey}?${new URLSearchParams({ relay, secret: secret.toString("hex") })}`;
   }
 
@@ -101,7 +97,9 @@ export class PlayWalletService {
   }
 
   #announce(): ReturnType<RelayLink["publish"]> {
-    const { schemes, notifies } = this.#options;
+    const { dialect, schemes, notifies } = this.#options;
+    // A response to nobody shows that the relay takes events, and leaves nothing on it.
+    if (!dialect.announces) return this.#publish(NWC_KINDS.response, [], "");
     const tags: Tag[] = notifies ? [["notifications", PLAY_NOTIFICATIONS.join(" ")]] : [];
     // A wallet from before NIP-44 has no such tag.
     if (schemes.includes("nip44")) tags.push(["encryption", schemes.map((one) => ENCRYPTION_NAMES[one]).join(" ")]);
@@ -116,7 +114,9 @@ export class PlayWalletService {
     const command = this.#read(request);
     const method = command.method as Nip47Method;
     if (faults.loseRequest?.(method)) return;
-    const reply = { result_type: method, ...this.#answer(request, method, fieldsOf(command.params)) };
+    const answer = this.#answer(request, method, fieldsOf(command.params));
+    if (!answer) return;
+    const reply = { result_type: method, ...answer };
     const tags = [["e", request.id]];
     for (const delay of faults.reply?.(method) ?? [0]) {
       void this.#send(delay, NWC_KINDS.response, request.pubkey, schemeOf(request.content), reply, tags);
@@ -131,7 +131,7 @@ export class PlayWalletService {
     }
   }
 
-  #answer({ pubkey, tags, content }: NostrEvent, method: Nip47Method, params: Fields): Nip47Reply {
+  #answer({ pubkey, tags, content }: NostrEvent, method: Nip47Method, params: Fields): Nip47Reply | undefined {
     const scheme = schemeOf(content);
     const named = tagValue(tags, "encryption") ?? ENCRYPTION_NAMES.nip04;
     if (!this.#options.schemes.includes(scheme) || named !== ENCRYPTION_NAMES[scheme]) {
@@ -140,21 +140,23 @@ export class PlayWalletService {
         "Use a scheme of the info event, and name it in the encryption tag.",
       );
     }
-    const account = this.#accounts.get(pubkey);
-    if (account === undefined) return nip47ErrorReply("UNAUTHORIZED", "This key has no wallet connected.");
-    return runWalletCommand({ ...this.#options, account }, method, params);
+    const connection = this.#connections.get(pubkey);
+    if (!connection) return nip47ErrorReply("UNAUTHORIZED", "This key has no wallet connected.");
+    return runWalletCommand({ ...this.#options, ...connection }, method, params);
   }
 
   #notify(account: string, direction: PaymentDirection, payment: PlayPayment): void {
-    const { schemes, notifies, faults } = this.#options;
-    const client = this.#clients.get(account);
-    if (!client || !notifies) return;
+    const { dialect, schemes, notifies, faults } = this.#options;
+    if (!notifies) return;
     const body = {
       notification_type: direction === "incoming" ? "payment_received" : "payment_sent",
-      notification: toNip47Transaction({ direction, invoice: payment.invoice, payment }, payment.at),
+      notification: dialect.notification?.({ ...payment, direction, payment }, payment.at),
     };
-    for (const delay of faults.notification?.() ?? [0]) {
-      for (const scheme of schemes) void this.#send(delay, NOTIFICATION_KINDS[scheme], client, scheme, body);
+    for (const [client, connection] of this.#connections) {
+      if (connection.account !== account) continue;
+      for (const delay of faults.notification?.() ?? [0]) {
+        for (const scheme of schemes) void this.#send(delay, NOTIFICATION_KINDS[scheme], client, scheme, body);
+      }
     }
   }
 
