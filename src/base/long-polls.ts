@@ -25,7 +25,7 @@ export class LongPolls {
     wait: number,
     signal: AbortSignal,
   ): Promise<Value> {
-    const deadline = this.#clock.now() + wait;
+    const deadline = this.#clock.monotonic() + wait;
     for (;;) {
       // Register before reading, so that a change during the read is not missed.
       const waiter = new AbortController();
@@ -34,7 +34,7 @@ export class LongPolls {
       for (const name of names) this.#waiting.set(name, (this.#waiting.get(name) ?? new Set()).add(waiter));
       try {
         const value = await read();
-        const left = deadline - this.#clock.now();
+        const left = deadline - this.#clock.monotonic();
         if (enough(value) || left <= 0 || signal.aborted) return value;
         await sleep(this.#clock, Math.min(left, RECHECK), waiter.signal);
       } finally {

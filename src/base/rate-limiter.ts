@@ -20,7 +20,7 @@ export class RateLimiter {
 
   /** Returns whether the key has a use left in this minute, without counting one. */
   allows(key: string): boolean {
-    const minute = minuteOf(this.#clock.now());
+    const minute = minuteOf(this.#clock.monotonic());
     if (minute !== this.#minute) {
       this.#minute = minute;
       this.#total = 0;

@@ -51,10 +51,10 @@ async function copy(dataDir: string, url: string): Promise<Record<string, number
 
 /** Returns a callback that prints a line when a table is done, and once a second during a large one. */
 function progressLines(): CopyProgress {
-  let printedAt = systemClock.now();
+  let printedAt = systemClock.monotonic();
   return (table, copied, total) => {
-    if (copied < total && systemClock.now() - printedAt < SECOND) return;
-    printedAt = systemClock.now();
+    if (copied < total && systemClock.monotonic() - printedAt < SECOND) return;
+    printedAt = systemClock.monotonic();
     printProgress(`${table}: ${copied} of ${total} rows`);
   };
 }

@@ -152,7 +152,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const subscribers = relays.links.map((link) => new RelaySubscriber(link, { store, intake, clock, log, signal }));
   const lookup = new EventLookup({ relays, limits, verify });
   const resolver = new InputResolver({ store, intake, registry, codec, lookup, pubkey, limits, clock });
-  const pendingInputs = new PendingInputs({ store, writer, codec, resolver, log });
+  const pendingInputs = new PendingInputs({ store, writer, codec, resolver, clock, log });
 
   // Payments and sub-jobs.
   const ledger = new PaymentLedger({ store, writer });
@@ -228,9 +228,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     registry.removeAllListeners();
     for (const subscriber of subscribers) subscriber.follow([]);
     sessions.close();
-    const deadline = clock.now() + FLUSH_TIMEOUT;
+    const deadline = clock.monotonic() + FLUSH_TIMEOUT;
     do await sleep(clock, 10);
-    while (!outbox.idle && clock.now() < deadline);
+    while (!outbox.idle && clock.monotonic() < deadline);
     outbox.close();
     relays.close();
     await thread?.close();

@@ -52,7 +52,7 @@ export class LiveSubscription {
   /** Aborting it ends the current subscription with its backlog, or the wait for the next. */
   #attempt = new AbortController();
   #unsubscribe: Cancel | undefined;
-  /** The last time at which the subscription is known to have been active. Unset until its backlog has been read. */
+  /** The last monotonic time at which the subscription is known to have been active. Unset until its backlog is read. */
   #aliveAt: number | undefined;
   #stopped = false;
   #failures = 0;
@@ -66,15 +66,16 @@ export class LiveSubscription {
     this.#subscribe();
   }
 
-  /** Called when the relay has answered a probe sent at this time, so everything that it sent before has arrived. */
+  /** Called when the relay has answered a probe sent at this monotonic time, so all that it sent before has arrived. */
   provedAlive(time: number): void {
     const aliveAt = this.#aliveAt;
     if (aliveAt === undefined) return;
     this.#failures = 0;
     this.#warned = false;
     const { overlap = RENEWAL_OVERLAP } = this.#follower;
-    if (time - aliveAt >= Math.max(QUIET, overlap * QUIET_SHARE)) this.#subscribe(toSeconds(aliveAt - overlap));
-    else this.#queue.push(() => void this.#follower.caughtUp?.(aliveAt));
+    if (time - aliveAt >= Math.max(QUIET, overlap * QUIET_SHARE))
+      this.#subscribe(toSeconds(this.#dateOf(aliveAt) - overlap));
+    else this.#queue.push(() => void this.#follower.caughtUp?.(this.#dateOf(aliveAt)));
   }
 
   stop(): void {
@@ -97,7 +98,7 @@ export class LiveSubscription {
         event: (event, length) => {
           // Stored events are delivered with the backlog.
           if (!live && !isEphemeralKind(event.kind)) return;
-          if (this.#aliveAt !== undefined) this.#aliveAt = connection.clock.now();
+          if (this.#aliveAt !== undefined) this.#aliveAt = connection.clock.monotonic();
           this.#queue.push(() => this.#follower.event(event, false), length);
         },
         eose: () => {
@@ -117,7 +118,7 @@ export class LiveSubscription {
 
   async #catchUp(earliest: number, signal: AbortSignal): Promise<void> {
     const { connection, gap } = this.#deps;
-    const startedAt = connection.clock.now();
+    const startedAt = connection.clock.monotonic();
     const since = Math.max(0, earliest, Math.floor(this.#follower.since()));
     const backlog = new BacklogReader({ fetch: (filter) => this.#fetch(filter, signal), gap });
     for await (const events of backlog.read({ ...this.#filter, since })) {
@@ -130,7 +131,7 @@ export class LiveSubscription {
     }
     signal.throwIfAborted();
     this.#aliveAt = startedAt;
-    this.#queue.push(() => void this.#follower.caughtUp?.(startedAt));
+    this.#queue.push(() => void this.#follower.caughtUp?.(this.#dateOf(startedAt)));
   }
 
   /** Fetches a page, and retries after a rate limit. Restarting the backlog would hit the limit at the same page. */
@@ -140,6 +141,12 @@ export class LiveSubscription {
       when: (error) => error instanceof RelayError && categorizeReason(error.end.reason) === "rate-limited",
       signal,
     });
+  }
+
+  /** Converts a monotonic time to a date, by the wall clock as it stands now. */
+  #dateOf(time: number): number {
+    const { clock } = this.#deps.connection;
+    return Math.round(clock.now() - (clock.monotonic() - time));
   }
 
   #endAttempt(): void {

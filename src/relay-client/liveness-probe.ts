@@ -35,7 +35,7 @@ export class LivenessProbe {
     this.stop();
     this.#asking = true;
     const { messageCount, clock } = this.#connection;
-    const askedAt = clock.now();
+    const askedAt = clock.monotonic();
     const finish = (answered: boolean): void => {
       cancel();
       this.#asking = false;

@@ -79,7 +79,7 @@ export class RelayConnection {
   /** Starts connecting, unless already connected or connecting. The listener then gets `open` or `lost`. */
   connect(): void {
     if (this.#state.name !== "idle") return;
-    const delay = this.#nextDial - this.clock.now();
+    const delay = this.#nextDial - this.clock.monotonic();
     if (delay > 0) this.#state = { name: "waiting", cancel: this.clock.after(delay, () => this.#attempt()) };
     else this.#attempt();
   }
@@ -90,9 +90,9 @@ export class RelayConnection {
 
   /** Closes the socket as failed, and sets the back-off for the next attempt. */
   drop(error: Error): void {
-    const steady = this.#state.name === "open" && this.clock.now() - this.#state.since >= STABLE_AFTER;
+    const steady = this.#state.name === "open" && this.clock.monotonic() - this.#state.since >= STABLE_AFTER;
     this.#failures = steady ? 1 : this.#failures + 1;
-    this.#nextDial = this.clock.now() + backoff(this.#failures);
+    this.#nextDial = this.clock.monotonic() + backoff(this.#failures);
     this.#leave({ name: "idle" });
     if (!this.#reportedDown && this.#listener.needed()) {
       this.#reportedDown = true;
@@ -134,7 +134,7 @@ export class RelayConnection {
 
   #opened(socket: RelaySocket): void {
     if ("cancel" in this.#state) this.#state.cancel();
-    this.#state = { name: "open", socket, since: this.clock.now() };
+    this.#state = { name: "open", socket, since: this.clock.monotonic() };
     if (this.readBuffer.held) socket.pause?.();
     this.#listener.open();
   }

@@ -168,7 +168,7 @@ export class RelaySet {
 
   /** Closes the links to outside relays that have not been used for a minute. */
   closeIdle(): void {
-    const before = this.#options.clock.now() - EXTERNAL_IDLE_TIMEOUT;
+    const before = this.#options.clock.monotonic() - EXTERNAL_IDLE_TIMEOUT;
     for (const [url, { usedAt }] of this.#external) if (usedAt < before) this.#closeExternal(url);
   }
 
@@ -182,7 +182,7 @@ export class RelaySet {
     if (!external) throw new Error(`${url} is not one of these relays: ${this.urls.join(", ")}.`);
     const link = this.#external.get(url)?.link ?? new RelayLink(url, { ...this.#options, ...external });
     this.#external.delete(url);
-    this.#external.set(url, { link, usedAt: clock.now() });
+    this.#external.set(url, { link, usedAt: clock.monotonic() });
     const [oldest = url] = this.#external.keys();
     if (this.#external.size > MAX_EXTERNAL_LINKS) this.#closeExternal(oldest);
     return link;

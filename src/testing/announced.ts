@@ -10,8 +10,8 @@ const TIMEOUT = 30 * SECOND;
 export async function untilAnnounced(client: Client, runners: readonly AnyRunner[]): Promise<OfferedAction[]> {
   const names = runners.map((runner) => runner.getMeta().name);
   for (
-    const deadline = systemClock.now() + TIMEOUT;
-    systemClock.now() < deadline;
+    const deadline = systemClock.monotonic() + TIMEOUT;
+    systemClock.monotonic() < deadline;
     await sleep(systemClock, POLL_INTERVAL)
   ) {
     const actions = await client.actions();

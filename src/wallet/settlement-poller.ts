@@ -26,8 +26,10 @@ export interface SettlementPollerOptions {
 }
 
 interface Entry extends OpenInvoice {
-  /** When to look it up next. */
+  /** When to look it up next, on the monotonic clock. */
   due: number;
+  /** The monotonic time by which it has been watched for its whole lifetime, and has expired whatever the date is. */
+  closesAt: number;
   lookingUp: boolean;
   reporting: boolean;
 }
@@ -59,8 +61,10 @@ export class SettlementPoller {
   /** Does nothing for an invoice that is watched already. */
   add({ hash, createdAt, expiresAt }: OpenInvoice): void {
     if (this.#entries.has(hash) || this.#stopped.signal.aborted) return;
-    const due = Math.min(createdAt, this.#options.clock.now()) + SHORTEST_WAIT;
-    this.#entries.set(hash, { hash, createdAt, expiresAt, due, lookingUp: false, reporting: false });
+    const { clock } = this.#options;
+    const due = clock.monotonic() - Math.max(0, clock.now() - createdAt) + SHORTEST_WAIT;
+    const closesAt = clock.monotonic() + (expiresAt - createdAt) + EXPIRY_GRACE;
+    this.#entries.set(hash, { hash, createdAt, expiresAt, due, closesAt, lookingUp: false, reporting: false });
     this.#schedule(due);
   }
 
@@ -81,12 +85,12 @@ export class SettlementPoller {
     const at = Math.max(time, this.#notBefore);
     if (this.#stopped.signal.aborted || at >= (this.#timer?.at ?? Number.POSITIVE_INFINITY)) return;
     this.#timer?.cancel();
-    this.#timer = { at, cancel: clock.after(at - clock.now(), () => this.#tick()) };
+    this.#timer = { at, cancel: clock.after(at - clock.monotonic(), () => this.#tick()) };
   }
 
   #tick(): void {
     this.#timer = undefined;
-    const now = this.#options.clock.now();
+    const now = this.#options.clock.monotonic();
     let newest: Entry | undefined;
     let mostOverdue: Entry | undefined;
     for (const entry of this.#entries.values()) {
@@ -106,23 +110,26 @@ export class SettlementPoller {
 
   async #lookUp(entry: Entry, startedAt: number): Promise<void> {
     const { wallet, clock, log } = this.#options;
-    const closesAt = entry.expiresAt + EXPIRY_GRACE;
+    const { closesAt } = entry;
+    const pastExpiry = clock.now() >= entry.expiresAt + EXPIRY_GRACE;
     entry.lookingUp = true;
     this.#lookupsInFlight++;
     try {
       const found = await wallet.lookup(entry.hash, this.#stopped.signal);
       this.#failing = false;
+      // Our wall clock alone is no proof: if it is fast, the customer can still pay.
+      const expired = startedAt >= closesAt || (pastExpiry && found.state === "failed");
       if (found.state === "settled") void this.#report(entry, () => this.#options.settled(found));
-      else if (startedAt >= closesAt) void this.#report(entry, () => this.#options.closed(entry.hash));
+      else if (expired) void this.#report(entry, () => this.#options.closed(entry.hash));
     } catch (error) {
       if (this.#stopped.signal.aborted) return;
       if (!this.#failing) log.warn(`${messageOf(error)} Invoices stay open until the wallet answers.`);
       this.#failing = true;
-      this.#notBefore = clock.now() + PAUSE_AFTER_FAILURE;
+      this.#notBefore = clock.monotonic() + PAUSE_AFTER_FAILURE;
     }
     this.#lookupsInFlight--;
-    const now = clock.now();
-    const wait = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, (now - entry.createdAt) / 4));
+    const now = clock.monotonic();
+    const wait = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, (clock.now() - entry.createdAt) / 4));
     entry.due = startedAt < closesAt ? Math.min(now + wait, closesAt) : now + wait;
     entry.lookingUp = false;
     this.#schedule(now);

@@ -1,8 +1,11 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { startRelay } from "../../src/relay-server/server.js";
 import { Customer } from "../support/customer.js";
-import { Programs } from "../support/processes.js";
+import { COMMAND, freePort, Programs, ROOT } from "../support/processes.js";
 
 const HAS_PRLIMIT = spawnSync("prlimit", ["--version"]).status === 0;
 
@@ -59,4 +62,30 @@ test.runIf(HAS_PRLIMIT)("a pool whose files cannot grow says so, and goes on onc
   limitFiles("unlimited");
   for (const request of [running, meanwhile]) expect((await customer.outcome(request)).content).toMatch(/^hello /);
   await pool.line("The database is back.");
+});
+
+test.runIf(HAS_PRLIMIT)("a pool whose log file is on the full disk lives, and logs again afterwards", async () => {
+  const programs = new Programs();
+  const relay = await startRelay();
+  onTestFinished(() => programs.close().then(relay.close));
+  const [dir, port] = [programs.dir(), String(await freePort())];
+  const logFile = join(dir, "pool.log");
+  const pool = spawn(process.execPath, [join(ROOT, COMMAND), "pool"], {
+    cwd: dir,
+    env: { NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: port },
+    stdio: ["ignore", "ignore", openSync(logFile, "a")],
+  });
+  onTestFinished(() => void pool.kill("SIGKILL"));
+  await programs.node({ POOL_ADDRESS: "127.0.0.1", POOL_PORT: port }, "test/faults/slow-node.ts");
+  const customer = await Customer.connect(relay.url);
+  const limitFiles = (bytes: string) => execFileSync("prlimit", [`--pid=${pool.pid}`, `--fsize=${bytes}:`]);
+
+  limitFiles("0");
+  const request = await customer.publish(customer.request("slow-echo", [["i", "hello", "text"]]));
+  // The pool can write nothing now, so there is no sign to wait for that it has tried.
+  await setTimeout(1500);
+  expect(pool.exitCode).toBeNull();
+  limitFiles("unlimited");
+  expect((await customer.outcome(request)).content).toMatch(/^hello /);
+  await expect.poll(() => readFileSync(logFile, "utf8")).toContain("The database is back.");
 });

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { PlayBank, type PlayFaults, PlayWallet } from "../../src/testing/play-wallet/index.js";
 import { EXPIRY_GRACE, SettlementPoller } from "../../src/wallet/settlement-poller.js";
@@ -87,3 +87,17 @@ test("nothing is reported of a removed invoice, or after a stop", async () => {
   await clock.advance(0);
   expect([settled.mock.calls, clock.pending]).toEqual([[], 0]);
 });
+
+test.each([2 * HOUR, -2 * HOUR])(
+  "a clock that steps by %i ms neither closes an invoice nor delays it",
+  async (step) => {
+    const { clock, lookup, settled, closed, watch } = rig();
+    lookup.mockResolvedValue({ state: "pending", direction: "incoming" });
+    watch.add({ hash: "open", createdAt: clock.now(), expiresAt: clock.now() + 10 * MINUTE });
+    clock.step(step);
+    await clock.advance(10 * MINUTE);
+    expect(closed).not.toHaveBeenCalled();
+    await clock.advance(MINUTE);
+    expect([settled.mock.calls, closed.mock.calls]).toEqual([[], [["open"]]]);
+  },
+);

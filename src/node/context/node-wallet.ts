@@ -53,7 +53,7 @@ export class NodeWallet {
    */
   get hasTooManyUnpaid(): boolean {
     for (const [hash, madeAt] of this.#unpaid) {
-      if (madeAt > this.#deps.clock.now() - TIMING.invoiceTtl) break;
+      if (madeAt > this.#deps.clock.monotonic() - TIMING.invoiceTtl) break;
       this.#unpaid.delete(hash);
     }
     return this.#unpaid.size >= LIMITS.unpaidInvoices;
@@ -61,7 +61,7 @@ export class NodeWallet {
 
   async makeInvoice(params: InvoiceParams, signal: AbortSignal): Promise<string> {
     const { hash, bolt11 } = await this.wallet.makeInvoice(params, signal);
-    if (!this.hasTooManyUnpaid) this.#unpaid.set(hash, this.#deps.clock.now());
+    if (!this.hasTooManyUnpaid) this.#unpaid.set(hash, this.#deps.clock.monotonic());
     return bolt11;
   }
 

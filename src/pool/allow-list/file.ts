@@ -24,7 +24,7 @@ export class AllowListFile implements Access {
     this.#path = path;
     this.#clock = clock;
     this.#log = log;
-    this.#readAt = clock.now();
+    this.#readAt = clock.monotonic();
     this.#rules = this.#read();
     if (this.#rules instanceof SetupError) throw this.#rules;
     if (!this.#rules.allows("*", SUBMIT_REQUEST)) {
@@ -33,14 +33,14 @@ export class AllowListFile implements Access {
   }
 
   async allows(id: string, action: string): Promise<boolean> {
-    if (Math.abs(this.#clock.now() - this.#readAt) >= RELOAD_INTERVAL) this.#reload();
+    if (this.#clock.monotonic() - this.#readAt >= RELOAD_INTERVAL) this.#reload();
     if (this.#rules instanceof SetupError) throw this.#rules;
     return this.#rules.allows(id, action);
   }
 
   #reload(): void {
     const before = this.#rules;
-    this.#readAt = this.#clock.now();
+    this.#readAt = this.#clock.monotonic();
     this.#rules = this.#read();
     if (this.#rules instanceof AllowListRules) {
       if (this.#rules !== before) this.#log.info(`The allow-list ${this.#path} has changed, and is in force.`);

@@ -37,11 +37,11 @@ export class AllowListService implements Access {
   #cached(id: string, action: string): Promise<boolean> {
     const key = `${id} ${action}`;
     const cached = this.#answers.get(key);
-    if (cached && cached.until > this.#clock.now()) return cached.allowed;
-    const answer = { allowed: this.#ask(id, action), until: this.#clock.now() + ANSWER_TTL };
+    if (cached && cached.until > this.#clock.monotonic()) return cached.allowed;
+    const answer = { allowed: this.#ask(id, action), until: this.#clock.monotonic() + ANSWER_TTL };
     this.#answers.set(key, answer);
     answer.allowed.catch(() => {
-      answer.until = this.#clock.now() + FAILURE_TTL;
+      answer.until = this.#clock.monotonic() + FAILURE_TTL;
     });
     return answer.allowed;
   }

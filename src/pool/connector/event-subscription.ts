@@ -35,7 +35,7 @@ export class EventSubscription {
   constructor(node: string, group: string, deps: EventSubscriptionDeps) {
     this.node = node;
     this.group = group;
-    this.readAt = deps.clock.now();
+    this.readAt = deps.clock.monotonic();
     this.#deps = deps;
   }
 
@@ -68,7 +68,7 @@ export class EventSubscription {
           "Subscribe again, and read more often or narrow the filters.",
       );
     }
-    this.readAt = clock.now();
+    this.readAt = clock.monotonic();
     const events = this.#unread.splice(0, limit || this.#unread.length);
     for (const event of events) this.#bytes -= Buffer.byteLength(event);
     return events;

@@ -107,7 +107,7 @@ export class EventSubscriptions {
   /** Closes subscriptions that nobody reads, and those whose group is the id of a finished job. */
   async #sweep(): Promise<void> {
     const { clock, store } = this.#deps;
-    this.#remove(({ readAt }) => clock.now() - readAt >= UNREAD_TTL);
+    this.#remove(({ readAt }) => clock.monotonic() - readAt >= UNREAD_TTL);
     for (const id of new Set([...this.#all.values()].map(({ group }) => group).filter(isHex32))) {
       const job = await store.read((tables) => tables.jobs.find(id));
       if (job?.record.state.name === "finished") this.#remove(({ group }) => group === id);

@@ -88,12 +88,12 @@ export class JobPolling {
     const runner = describeRunner(node, "", filter);
     const known = registry.runnersOf(node);
     if (known.includes(runner.id)) {
-      if (clock.now() - (this.#registeredAt.get(runner.id) ?? 0) < REREGISTER_INTERVAL) return runner;
+      if (clock.monotonic() - (this.#registeredAt.get(runner.id) ?? -Infinity) < REREGISTER_INTERVAL) return runner;
     } else if (known.length >= limits.runnersPerNode) {
       throw new SetupError(`A node may poll with ${limits.runnersPerNode} different filters in an hour.`);
     }
     await registry.register([runner]);
-    this.#registeredAt.set(runner.id, clock.now());
+    this.#registeredAt.set(runner.id, clock.monotonic());
     return runner;
   }
 

@@ -1,8 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { SECOND } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
+import { Mutex } from "../../base/mutex.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import { withNamedRelays } from "../../relay-client/named-relays.js";
+import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 
 const TIMEOUT = 10 * SECOND;
@@ -23,6 +25,8 @@ export class EventLookup {
     maxSize: 16_000_000,
     sizeCalculation: (event) => JSON.stringify(event).length,
   });
+  /** Repeated look-ups take turns on each relay, which leaves the rest of its connection to first ones. */
+  readonly #turns = new WeakMap<RelayLink, Mutex>();
 
   constructor(deps: EventLookupDeps) {
     this.#deps = deps;
@@ -33,19 +37,23 @@ export class EventLookup {
     return this.#deps.relays.connected;
   }
 
-  /** Asks the operator's relays and the `named` ones. Returns the oldest valid match of the first that has any. */
-  async first(filter: Filter, named: readonly string[]): Promise<NostrEvent | undefined> {
+  /**
+   * Asks the operator's relays and the `named` ones. Returns the oldest valid match of the first that has any. Set
+   * `repeat` if the same look-up has failed before.
+   */
+  async first(filter: Filter, named: readonly string[], repeat: boolean): Promise<NostrEvent | undefined> {
     const key = JSON.stringify([filter, named]);
-    const event = this.#found.get(key) ?? (await this.#fetch(filter, named));
+    const event = this.#found.get(key) ?? (await this.#fetch(filter, named, repeat));
     if (event) this.#found.set(key, event);
     return event;
   }
 
-  async #fetch(filter: Filter, named: readonly string[]): Promise<NostrEvent | undefined> {
+  async #fetch(filter: Filter, named: readonly string[], repeat: boolean): Promise<NostrEvent | undefined> {
     const { relays, limits, verify } = this.#deps;
     const { answers } = await relays.ask(
       async (link, signal) => {
-        const events = await link.query({ ...filter, limit: CANDIDATES }, signal);
+        const query = (): Promise<NostrEvent[]> => link.query({ ...filter, limit: CANDIDATES }, signal);
+        const events = await (repeat ? this.#turnsOn(link).run(query) : query());
         const oldest = events.sort((a, b) => a.created_at - b.created_at).find(verify);
         if (!oldest) throw new Error("It has no such event.");
         return oldest;
@@ -53,5 +61,11 @@ export class EventLookup {
       { urls: withNamedRelays(relays.urls, named, limits.relaysPerRequest), timeout: TIMEOUT, grace: 0 },
     );
     return answers[0];
+  }
+
+  #turnsOn(link: RelayLink): Mutex {
+    const turns = this.#turns.get(link) ?? new Mutex();
+    this.#turns.set(link, turns);
+    return turns;
   }
 }

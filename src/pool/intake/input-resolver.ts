@@ -36,6 +36,14 @@ interface Resolved {
   depth: number;
 }
 
+/** One try at resolving a request's inputs. */
+export interface InputSearch extends ParsedRequest {
+  /** How long the job has waited for them. */
+  waited: number;
+  /** Whether an earlier try has found one of them missing. */
+  repeat: boolean;
+}
+
 type Reference = JobInput & { ref: string };
 
 /** Fetches the values of a request's `event` and `job` inputs, from the store or from relays. */
@@ -50,14 +58,12 @@ export class InputResolver {
   }
 
   /** Returns the values, or `undefined` if one may still arrive. Throws a JobError if one never will. */
-  async resolve(request: ParsedRequest, receivedAt: number): Promise<{ inputs: string[]; depth: number } | undefined> {
+  async resolve(request: InputSearch): Promise<{ inputs: string[]; depth: number } | undefined> {
     const { limits } = this.#deps;
     const all = { inputs: [] as string[], depth: 0 };
     let bytes = 0;
     for (const input of request.job.input.filter(isReference)) {
-      const one = await (input.type === "job"
-        ? this.#resolveJob(input, request)
-        : this.#resolveEvent(input, request, receivedAt));
+      const one = await (input.type === "job" ? this.#resolveJob(input, request) : this.#resolveEvent(input, request));
       if (!one) return undefined;
       all.inputs.push(one.data);
       all.depth = Math.max(all.depth, one.depth);
@@ -69,16 +75,16 @@ export class InputResolver {
     throw new JobError(`This provider follows chains of ${limits.chainDepth} job inputs at most.`);
   }
 
-  async #resolveEvent(input: Reference, request: ParsedRequest, receivedAt: number): Promise<Resolved | undefined> {
-    const { lookup, clock } = this.#deps;
+  async #resolveEvent(input: Reference, request: InputSearch): Promise<Resolved | undefined> {
+    const { lookup } = this.#deps;
     const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
     if (event) return { data: JSON.stringify(event), depth: 0 };
     const searched = this.#misses.allows(request.event.pubkey) && lookup.connected;
-    if (!searched || clock.now() - receivedAt < EVENT_TIMEOUT) return undefined;
+    if (!searched || request.waited < EVENT_TIMEOUT) return undefined;
     throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
   }
 
-  async #resolveJob(input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
+  async #resolveJob(input: Reference, request: InputSearch): Promise<Resolved | undefined> {
     const { intake, registry, codec } = this.#deps;
     let parent = await this.#find(input.ref);
     // The input job's request is needed first, since it says whose results count. It may be a job for this pool.
@@ -112,7 +118,7 @@ export class InputResolver {
   }
 
   /** Looks on the relays for another provider's result of the input job. */
-  async #foreignResult(parent: NostrEvent, input: Reference, request: ParsedRequest): Promise<Resolved | undefined> {
+  async #foreignResult(parent: NostrEvent, input: Reference, request: InputSearch): Promise<Resolved | undefined> {
     if (isEncrypted(parent)) {
       // A request addressed to us may still become our job, if its runner registers soon enough.
       const { pubkey, registry } = this.#deps;
@@ -125,9 +131,13 @@ export class InputResolver {
     return result && { data: result.content, depth: 1 };
   }
 
-  async #lookUp(filter: Filter, { source }: Reference, { event, job }: ParsedRequest): Promise<NostrEvent | undefined> {
+  async #lookUp(
+    filter: Filter,
+    { source }: Reference,
+    { event, job, repeat }: InputSearch,
+  ): Promise<NostrEvent | undefined> {
     if (!this.#misses.allows(event.pubkey)) return undefined;
-    const found = await this.#deps.lookup.first(filter, source ? [source] : job.relays);
+    const found = await this.#deps.lookup.first(filter, source ? [source] : job.relays, repeat);
     if (!found) this.#misses.spend(event.pubkey);
     return found;
   }

@@ -45,7 +45,7 @@ export class PollingNodeWallets {
     signal.addEventListener("abort", () => this.#wallets.clear());
     void repeat(clock, TIMING.reannounce, signal, () => {
       for (const [key, { usedAt }] of [...this.#wallets])
-        if (usedAt < clock.now() - IDLE_TIMEOUT) this.#wallets.delete(key);
+        if (usedAt < clock.monotonic() - IDLE_TIMEOUT) this.#wallets.delete(key);
     });
   }
 
@@ -55,7 +55,7 @@ export class PollingNodeWallets {
   of(url: string): Wallet {
     const key = hash("sha256", url);
     const entry = this.#wallets.get(key) ?? this.#open(url);
-    entry.usedAt = this.#deps.clock.now();
+    entry.usedAt = this.#deps.clock.monotonic();
     this.#wallets.set(key, entry);
     return entry.wallet;
   }

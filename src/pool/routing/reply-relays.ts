@@ -32,7 +32,7 @@ export class ReplyRelays {
   destinationsOf({ event, job }: ParsedRequest): readonly string[] {
     const { urls, identity, limits, clock } = this.#deps;
     if (job.relays.length === 0) return urls;
-    const known = this.#named.memo(`${Math.floor(clock.now() / HOUR)} ${event.pubkey}`);
+    const known = this.#named.memo(`${Math.floor(clock.monotonic() / HOUR)} ${event.pubkey}`);
     return withNamedRelays(urls, job.relays, limits.relaysPerRequest).flatMap((url) => {
       if (urls.includes(url)) return url;
       if (!known.has(url) && known.size >= limits.relaysPerCustomerHour) return [];

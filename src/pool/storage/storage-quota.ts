@@ -74,10 +74,10 @@ export class StorageQuota {
   async #reserve(bytes: number): Promise<void> {
     const { store, clock, limits } = this.#deps;
     do {
-      if (!this.#total || clock.now() - this.#total.countedAt >= RECOUNT_INTERVAL) {
+      if (!this.#total || clock.monotonic() - this.#total.countedAt >= RECOUNT_INTERVAL) {
         this.#total = {
           bytes: await store.read((tables) => tables.storageUsage.total()),
-          countedAt: clock.now(),
+          countedAt: clock.monotonic(),
         };
       }
       if (this.#total.bytes + bytes <= limits.storageBytes) {

@@ -44,7 +44,7 @@ export class ReplySubscriber {
   /** Subscribes to the replies to requests of this kind, for at least another minute. */
   watch(kind: number): void {
     const known = this.#kinds.has(kind);
-    this.#kinds.set(kind, this.#deps.clock.now() + MINUTE);
+    this.#kinds.set(kind, this.#deps.clock.monotonic() + MINUTE);
     if (!known) this.#resubscribe();
   }
 
@@ -52,7 +52,7 @@ export class ReplySubscriber {
   async #refreshKinds(): Promise<void> {
     const { store, clock } = this.#deps;
     for (const kind of await store.read((tables) => tables.outgoingRequests.kindsAfter(clock.now()))) this.watch(kind);
-    const stale = [...this.#kinds].filter(([, until]) => until < clock.now());
+    const stale = [...this.#kinds].filter(([, until]) => until < clock.monotonic());
     for (const [kind] of stale) this.#kinds.delete(kind);
     if (stale.length > 0) this.#resubscribe();
   }

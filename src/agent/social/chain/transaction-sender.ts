@@ -135,10 +135,10 @@ export class TransactionSender {
     const { client, account, values, clock, closing } = this.#deps;
     const hash = keccak256(signed);
     const nodeError = await this.#broadcast(signed);
-    const deadline = clock.now() + MINING_TIMEOUT;
+    const deadline = clock.monotonic() + MINING_TIMEOUT;
     let receipt = await this.#receipt(hash);
     while (!receipt) {
-      const late = clock.now() >= deadline;
+      const late = clock.monotonic() >= deadline;
       // If the nonce is used and there is no receipt, another transaction replaced this one. An endpoint that lags
       // looks the same for a while, so this is checked only after the deadline.
       const replaced = late && (await client.getTransactionCount({ address: account.address })) > nonce;

@@ -1,4 +1,5 @@
 import { MINUTE } from "../../../base/clock.js";
+import { TIMING } from "../../../base/limits.js";
 import { retry } from "../../../base/retry.js";
 import { RpcError } from "../../../rpc/rpc-error.js";
 import type { Closure, ReportMessage } from "../../../rpc/stream.js";
@@ -31,7 +32,7 @@ export async function forwardReport(
       if (expiration <= clock.now()) return "expired";
       polled.accepted ||= !(await refusalOf(connector.acceptJob({ jobId }, { signal })));
       if (polled.accepted) return undefined;
-      state.skip(polled, clock.now() + SKIP_DURATION);
+      state.skip(polled, clock.monotonic() + SKIP_DURATION);
       return "lost";
     case "progress":
     case "partial":
@@ -45,10 +46,10 @@ export async function forwardReport(
       await answer(() => connector.cancelJob({ jobId, reason: NO_PAYMENTS }, { signal }));
       return "lost";
     case "retry":
-      state.retries.set({ ...polled, retries: polled.retries + 1 }, clock.now() + delay);
+      state.retries.set({ ...polled, retries: polled.retries + 1 }, clock.monotonic() + delay);
       return "settled";
     case "decline":
-      state.skip(polled);
+      state.skip(polled, clock.monotonic() + TIMING.requestTtl);
       return "settled";
     default:
       return "settled";
@@ -78,7 +79,7 @@ async function sendOutcome(
     { job },
     `The pool did not take the job's outcome: ${polled.job.encrypted ? refusal.code : refusal.message}`,
   );
-  state.skip(polled, clock.now() + SKIP_DURATION);
+  state.skip(polled, clock.monotonic() + SKIP_DURATION);
   return "lost";
 }
 

@@ -1,4 +1,5 @@
 import { type Clock, MINUTE, sleep } from "../../../base/clock.js";
+import { TIMING } from "../../../base/limits.js";
 import type { Logger } from "../../../base/logger.js";
 import type { Connector } from "../../../rpc/connector.js";
 import type { RunnerDescription, Want } from "../../../rpc/stream.js";
@@ -68,17 +69,17 @@ export class Poller {
   async #poll(signal: AbortSignal): Promise<void> {
     const { connector, state, clock } = this.#deps;
     const { name: runner, filter } = this.#runner;
-    const polledAt = clock.now();
+    const polledAt = clock.monotonic();
     const wait = this.#offerRetries(polledAt);
     if (this.#free + this.#lenders.size === 0) return sleep(clock, LONG_POLL, signal);
 
     const excludeId = [...state.excluded(runner, polledAt), ...this.#passedOver];
     const { jobs } = await connector.getPendingJobs({ ...filter, excludeId, wait }, { signal });
-    for (const job of jobs) if (state.answered.has(job.id)) state.skip({ runner, job });
-    const excluded = new Set(state.excluded(runner, clock.now()));
+    for (const job of jobs) if (state.answered.has(job.id)) state.skip({ runner, job }, polledAt + TIMING.requestTtl);
+    const excluded = new Set(state.excluded(runner, clock.monotonic()));
     const fresh = jobs.filter(({ id, expiration }) => !excluded.has(id) && expiration > clock.now());
     const offered = fresh.filter((job) => this.#offerIfSlotFree({ runner, job, retries: 0, accepted: false }));
-    if (offered.length === 0) await sleep(clock, polledAt + SHORTEST_POLL - clock.now(), signal);
+    if (offered.length === 0) await sleep(clock, polledAt + SHORTEST_POLL - clock.monotonic(), signal);
   }
 
   /** Offers the retries that are due, and returns the time until the next one. */
@@ -87,7 +88,7 @@ export class Poller {
     let wait = LONG_POLL;
     for (const [polled, due] of retries) {
       if (polled.runner !== this.#runner.name) continue;
-      if (due > now) wait = Math.min(wait, due - now);
+      if (due > now) wait = Math.min(wait, Math.ceil(due - now));
       else if (this.#offerIfSlotFree(polled)) retries.delete(polled);
     }
     return wait;

@@ -21,10 +21,10 @@ export class PollingState {
    * answer, or to find a second worker.
    */
   readonly answered = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
-  /** For each runner, the ids of the jobs that it ignores, and until when. */
+  /** For each runner, the ids of the jobs that it ignores, and until when on the monotonic clock. */
   readonly #skipped = new Map<string, Map<string, number>>();
 
-  skip({ runner, job }: Pick<PolledJob, "runner" | "job">, until = job.expiration): void {
+  skip({ runner, job }: Pick<PolledJob, "runner" | "job">, until: number): void {
     this.#skipped.set(runner, (this.#skipped.get(runner) ?? new Map()).set(job.id, until));
   }
 
