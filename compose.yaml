@@ -13,8 +13,8 @@ services:
       - data:/data
     init: true
     restart: unless-stopped
-    # Running jobs get 30 s to finish.
-    stop_grace_period: 45s
+    # The time that running jobs get to finish, plus 15 s to hand back the rest. The parts of a duration add up.
+    stop_grace_period: ${NODE_DRAIN_SECONDS:-30}s15s
     read_only: true
     tmpfs:
       - /tmp

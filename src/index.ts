@@ -1,3 +1,5 @@
+import "./base/settings/load-dot-env.js";
+
 export { AddressGuard, BlockedAddressError } from "./base/address-guard.js";
 export { JobError, SetupError } from "./base/errors.js";
 export type { Logger } from "./base/logger.js";
@@ -15,12 +17,13 @@ export type { FileWriter } from "./node/context/storage/file-writer.js";
 export type { ActionFilter, SubJob, SubJobOptions, SubJobRef, SubJobState } from "./node/context/sub-job.js";
 export { OpenAgentsNode, type StartOptions } from "./node/node.js";
 export { NodeConfig } from "./node/node-config.js";
+export type { AnyRunner } from "./node/runner/any-runner.js";
 export { defineRunner, type RunnerDefinition } from "./node/runner/define-runner.js";
 export { JobRunner } from "./node/runner/job-runner.js";
 export { RunnerConfig, type RunnerOptions } from "./node/runner/runner-config.js";
 export type { Filter, NostrEvent } from "./nostr/event.js";
 export { RpcError, type RpcErrorCode } from "./rpc/rpc-error.js";
-export type { InputOf } from "./template/input-of.js";
+export type { InputOf, OutputOf } from "./template/input-of.js";
 export { schemaOf } from "./template/schema.js";
 export type { SocketSchema, Sockets } from "./template/sockets.js";
 export { Budget } from "./wallet/budget.js";

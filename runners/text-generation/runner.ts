@@ -93,7 +93,10 @@ export class TextGenerationRunner extends JobRunner<typeof sockets> {
  * Splits the inputs into prompt and context. Text that the customer typed is the prompt. An event or another job's
  * result is context, but the first one becomes the prompt if nothing was typed.
  */
-function promptOf({ input }: Job): { prompt: string; context: string[] } {
+function promptOf(job: Job): { prompt: string; context: string[] } {
+  const input = job.input.map((one) =>
+    one.type === "event" ? { ...one, data: String(JSON.parse(one.data).content) } : one,
+  );
   if (input.some(({ type }) => type === "url")) {
     throw new JobError("A url input is not fetched. Send it to document-retrieval, and give that job as the input.");
   }

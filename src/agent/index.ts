@@ -1,3 +1,5 @@
+import "../base/settings/load-dot-env.js";
+
 export { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
 export * from "../mandate/index.js";
 export { ActingAgent } from "./acting-agent.js";

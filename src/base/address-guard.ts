@@ -5,6 +5,7 @@ import ipaddr from "ipaddr.js";
 
 /**
  * Thrown when a URL that a stranger named leads to an address that is not public, such as one on a private network.
+ * If a runner does not catch it, its message goes to the customer.
  *
  * @example
  * ```ts

@@ -1,14 +1,18 @@
 import type { Dispatcher } from "undici";
 import { type AddressGuard, BlockedAddressError } from "./address-guard.js";
 
+/** Thrown for a URL that is malformed, or is not `http` or `https`. Its message is safe to show to a customer. */
+export class UnsupportedUrlError extends TypeError {}
+
 /** `fetch` for URLs that a stranger named. It rejects with a BlockedAddressError where the guard refuses. */
 export function guardedFetch(guard: AddressGuard): typeof fetch {
   let agent: Promise<Dispatcher> | undefined;
   return async (input, init) => {
     // Only the first URL needs this: fetch follows no redirect to another scheme.
-    const { protocol } = new URL(input instanceof Request ? input.url : input);
+    const protocol = URL.parse(input instanceof Request ? input.url : String(input))?.protocol;
+    if (!protocol) throw new UnsupportedUrlError("The address is not a valid URL, such as https://example.com/page");
     if (protocol !== "http:" && protocol !== "https:") {
-      throw new TypeError(`Only http and https URLs are fetched, and this one starts with ${protocol}`);
+      throw new UnsupportedUrlError(`Only http and https URLs are fetched, and this one starts with ${protocol}`);
     }
     agent ??= guardedAgent(guard);
     // Node's types describe its own copy of undici, which accepts the installed copy's dispatchers too.

@@ -4,15 +4,15 @@ import { dataFile } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS, TIMING } from "../base/limits.js";
 import { createLogger, type Logger, silentLogger } from "../base/logger.js";
-import { type Environment, readEnvironment } from "../base/settings/environment.js";
+import { type Environment, readEnvironment, withDefaults } from "../base/settings/environment.js";
 import { onShutdown } from "../base/shutdown.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import type { Connector } from "../rpc/connector.js";
-import type { Sockets } from "../template/sockets.js";
 import type { NodeMeta, RunnerHost } from "./context/runner-host.js";
 import type { NodeConfig } from "./node-config.js";
 import { queryPoolEvents } from "./pool/query-events.js";
 import { subscribeToPoolEvents } from "./pool/subscribe-events.js";
+import type { AnyRunner } from "./runner/any-runner.js";
 import { JobRunner } from "./runner/job-runner.js";
 import { nodeSettings } from "./settings.js";
 
@@ -31,6 +31,8 @@ import { nodeSettings } from "./settings.js";
 export interface StartOptions {
   /** The settings. The default is the process's environment, together with the `.env` file. */
   env?: Environment;
+  /** Values for the settings that are not set. `{ POOL_ADDRESS: "embedded" }` keeps a node off the public pool. */
+  defaults?: Environment;
   /** Where to log. The default is a logger at the level of `LOG_LEVEL`. */
   log?: Logger;
   /** Decides which addresses `ctx.fetch` may connect to. The default allows only public ones. */
@@ -62,6 +64,7 @@ export class OpenAgentsNode implements RunnerHost {
   readonly #graceOver = new AbortController();
   #meta: NodeMeta;
   #log = silentLogger;
+  #drain = TIMING.grace;
   #opened?: OpenState;
   /** Resolves to a function that stops the node. */
   #started?: Promise<() => Promise<void>>;
@@ -113,7 +116,8 @@ export class OpenAgentsNode implements RunnerHost {
   }
 
   /** Adds a runner, before `start`. If its configuration is invalid, throws a `SetupError` that says how to fix it. */
-  registerRunner<S extends Sockets>(runner: JobRunner<S>): void {
+  registerRunner(given: AnyRunner): void {
+    const runner = given as JobRunner;
     const { name } = runner.getResolvedConfig().config.meta;
     if (this.#started) throw new SetupError(`Register the runner "${name}" before the node starts.`);
     if (this.#runners.some((other) => other.getMeta().name === name)) {
@@ -122,7 +126,7 @@ export class OpenAgentsNode implements RunnerHost {
     if (this.#runners.length === LIMITS.runnersPerNode) {
       throw new SetupError(`A node may have ${LIMITS.runnersPerNode} runners. Put "${name}" on another.`);
     }
-    this.#runners.push(runner as unknown as JobRunner);
+    this.#runners.push(runner);
   }
 
   /**
@@ -140,10 +144,10 @@ export class OpenAgentsNode implements RunnerHost {
   }
 
   /**
-   * Stops taking jobs, gives the running ones `grace` milliseconds (30 s by default) to finish, and returns the rest to
-   * the pool.
+   * Stops taking jobs, gives the running ones `grace` milliseconds to finish, and returns the rest to the pool. The
+   * default is `NODE_DRAIN_SECONDS`.
    */
-  async stop(grace = TIMING.grace): Promise<void> {
+  async stop(grace = this.#drain): Promise<void> {
     const cancel = systemClock.after(grace, () => this.#graceOver.abort());
     this.#stopping.abort();
     this.#stopped ??=
@@ -155,9 +159,11 @@ export class OpenAgentsNode implements RunnerHost {
   }
 
   async #open(options: StartOptions, joined: () => void, failed: (error: Error) => void): Promise<() => Promise<void>> {
-    const { env = readEnvironment(), log: given, guard = new AddressGuard() } = options;
+    const { log: given, guard = new AddressGuard() } = options;
+    const env = withDefaults(options.env ?? readEnvironment(), options.defaults);
     const settings = nodeSettings(env);
     const { name = this.#meta.name, description = this.#meta.description, version = this.#meta.version } = settings;
+    this.#drain = settings.drain;
     this.#meta = { ...this.#meta, name, description, version };
     const log = given ?? (await createLogger(settings.logLevel));
     this.#log = log;
@@ -188,7 +194,7 @@ export class OpenAgentsNode implements RunnerHost {
         incompatible,
       });
       for (const runner of runners) this.#loop(runner, SECOND / settings.loopsPerSecond);
-      const removeSignalHandlers = onShutdown((again) => this.stop(again ? 0 : TIMING.grace));
+      const removeSignalHandlers = onShutdown((again) => this.stop(again ? 0 : this.#drain));
       return async () => {
         await stopWorker(this.#graceOver.signal);
         await connection.close();

@@ -1,4 +1,6 @@
+import { DAY, SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
+import { TIMING } from "../base/limits.js";
 import { certificate, tlsIdentity } from "../base/settings/certificates.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
@@ -24,6 +26,8 @@ export interface NodeSettings extends CommonSettings, ConnectionSettings {
   description?: string;
   version?: string;
   loopsPerSecond: number;
+  /** How many milliseconds running jobs get to finish when the node stops. */
+  drain: number;
   /** The wallet's Nostr Wallet Connect URL, which includes its secret. */
   nwc?: string;
   /** In millisats, for runners that set no price. */
@@ -40,6 +44,7 @@ export function nodeSettings(env: Environment): NodeSettings {
     description: setting(env, "NODE_DESCRIPTION", text),
     version: setting(env, "NODE_VERSION", text),
     loopsPerSecond: setting(env, "NODE_TPS", wholeNumber(1, 1000)) ?? 10,
+    drain: (setting(env, "NODE_DRAIN_SECONDS", wholeNumber(0, DAY / SECOND)) ?? TIMING.grace / SECOND) * SECOND,
     nwc: setting(env, "NWC", { ...text, secret: true }),
     price: setting(env, "PRICE_MSATS", wholeNumber(0, Number.MAX_SAFE_INTEGER)) ?? 0,
   };

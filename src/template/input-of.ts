@@ -14,8 +14,34 @@ import type { Sockets } from "./sockets.js";
 export type InputOf<S extends Sockets> = "in" extends keyof S
   ? string extends keyof NonNullable<S["in"]>
     ? Record<string, unknown>
-    : Fields<NonNullable<S["in"]>, never>
+    : Fields<NonNullable<S["in"]>, ListedIn<S>>
   : Record<never, never>;
+
+/**
+ * The type of a result for a runner with these sockets: an object with a property for each `out` socket. If there is
+ * only one, its bare value will do too.
+ *
+ * @example
+ * ```ts
+ * import type { OutputOf } from "openagents-node";
+ *
+ * const sockets = { out: { words: { type: "integer" } } } as const;
+ * const results: OutputOf<typeof sockets>[] = [4, { words: 4 }];
+ * ```
+ */
+export type OutputOf<S extends Sockets> = S extends { out: infer Out }
+  ? string extends keyof Out
+    ? unknown
+    : [keyof Out] extends [never]
+      ? unknown
+      : Fields<Out, never> | SoleValue<Out>
+  : unknown;
+
+/** The value of the only property, or `never` if there are several. */
+type SoleValue<Out> = { [K in keyof Out]: keyof Out extends K ? ValueOf<Out[K]> : never }[keyof Out];
+
+/** The names in the `required` list of sockets or of an object's schema. */
+export type ListedIn<Schema> = Schema extends { required: readonly (infer Listed)[] } ? Listed : never;
 
 type Fields<Properties, Listed> = Flat<
   { -readonly [K in keyof Properties & AlwaysPresent<Properties, Listed>]: ValueOf<Properties[K]> } & {
@@ -44,7 +70,7 @@ type TypeNamed<Name, Schema> = Name extends keyof Scalars
     ? (Schema extends { items: infer Item } ? ValueOf<Item> : unknown)[]
     : Name extends "object"
       ? Schema extends { properties: infer Properties }
-        ? Fields<Properties, Schema extends { required: readonly (infer Listed)[] } ? Listed : never>
+        ? Fields<Properties, ListedIn<Schema>>
         : Record<string, unknown>
       : unknown;
 

@@ -1,4 +1,5 @@
-import { isRecord, member, type Path } from "../base/json.js";
+import { isRecord, member, type Path, parseFields, toText } from "../base/json.js";
+import { compilePattern } from "../base/pattern.js";
 import { fromText, fromTexts } from "./from-text.js";
 import { isOnly, type Schema, schemaAt, typesOf } from "./schema.js";
 import { isIndex, isSameTag, type SlotBinding, type TagSlot } from "./slots.js";
@@ -44,7 +45,7 @@ export class RequestReader {
           const parent = path.slice(0, -1).reduce(schemaAt, input);
           const isRequired = parent.required?.includes(String(path.at(-1)));
           const isAlone = !holdsPlace && slot.bindings.length === 1;
-          return schema.default === undefined && (isRequired || isAlone) && acceptsEmpty(schema);
+          return (isRequired || isAlone) && acceptsEmpty(schema);
         });
       }),
     );
@@ -54,9 +55,11 @@ export class RequestReader {
 
   read(request: ReadableRequest): Record<string, unknown> {
     const values: Record<string, unknown> = Object.fromEntries(this.#requiredLists.map((name) => [name, []]));
-    for (const [slot, rows] of this.#match(request)) {
+    for (const [slot, tags] of this.#match(request)) {
       for (const binding of slot.bindings) {
         const { column, path, schema } = binding;
+        const rows =
+          slot.tag === "i" ? tags.map(([data = "", type = ""]) => [dataFor(schema, { data, type }), type]) : tags;
         const isGiven = (text?: string): text is string => !!text || (text === "" && this.#mayBeEmpty.has(binding));
         // A param may hold a whole list: ["param", "ids", "1", "2"].
         const spreads = slot.tag === "param" && slot.bindings.length === 1;
@@ -102,14 +105,23 @@ export class RequestReader {
   }
 }
 
+/** Returns an input's data for a socket. Of an `event` input, a socket that takes text gets the content alone. */
+export function dataFor(socket: Schema, { data, type }: { data: string; type: string }): string {
+  if (type !== "event") return data;
+  const types = typesOf(isOnly("array", socket) ? schemaAt(socket, 0) : socket);
+  return types.length === 0 || types.includes("object") ? data : toText(parseFields(data).content ?? data);
+}
+
 function acceptsEmpty(schema: Schema): boolean {
   const types = typesOf(schema);
   if (types.length > 0 && !types.includes("string")) return false;
   if (Array.isArray(schema.enum)) return schema.enum.includes("");
-  return !(schema.const || schema.minLength || schema.format || schema.pattern);
+  if (schema.const || schema.minLength || schema.format) return false;
+  return typeof schema.pattern !== "string" || compilePattern(schema.pattern).test("");
 }
 
-function hyphenate(key: string): string {
+/** Clients write a param's key with hyphens or with underscores. */
+export function hyphenate(key: string): string {
   return key.replaceAll("_", "-");
 }
 

@@ -31,7 +31,7 @@ export interface Schema {
  * console.log(schema.required); // ["text"]
  * ```
  */
-export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
+export function schemaOf(sockets: Sockets, side: "in" | "out"): Schema {
   const declared = isRecord(sockets) ? (sockets[side] ?? {}) : undefined;
   if (!isRecord(declared)) {
     throw new SetupError(
@@ -40,6 +40,10 @@ export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
   }
   const size = blameSocket(side, () => JSON.stringify(declared).length);
   if (size > MAX_SIZE) throw new SetupError(`The sockets may have ${MAX_SIZE} characters as JSON; these have ${size}.`);
+
+  const required = side === "in" ? [sockets.required ?? []].flat() : [];
+  const stray = required.find((name) => !Object.hasOwn(declared, name));
+  if (stray !== undefined) throw new SetupError(`sockets.required lists "${stray}", which is not in sockets.in.`);
 
   let count = 0;
   const standardize = (node: unknown, root: unknown, depth: number): Schema => {
@@ -67,7 +71,7 @@ export function schemaOf(sockets: Sockets, side: keyof Sockets): Schema {
     properties: mapValues(declared, (socket, name) =>
       blameSocket(`${side}.${name}`, () => standardize(socket, socket, 0)),
     ),
-    required: requiredOf({ properties: declared }),
+    required: requiredOf({ properties: declared, required }),
   };
 }
 

@@ -16,7 +16,7 @@ export class SocketValidator {
   readonly schema: Schema;
   readonly #validators: ReadonlyMap<string, ValidateFunction>;
 
-  constructor(sockets: Sockets, side: keyof Sockets) {
+  constructor(sockets: Sockets, side: "in" | "out") {
     this.schema = schemaOf(sockets, side);
     let ajv: Ajv | undefined;
     const compile = (socket: Schema, name: string): ValidateFunction =>

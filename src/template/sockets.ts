@@ -26,6 +26,8 @@ export type SocketSchema = Readonly<Record<string, unknown>>;
 export type Sockets = {
   /** The inputs. A request is validated against them. */
   readonly in?: Readonly<Record<string, SocketSchema>>;
-  /** The outputs. */
+  /** The names of required inputs. Use it for an object socket, whose own `required` lists its properties. */
+  readonly required?: readonly string[];
+  /** The outputs. They type the result. */
   readonly out?: Readonly<Record<string, SocketSchema>>;
 };

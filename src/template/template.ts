@@ -2,11 +2,12 @@ import type { TemplateSpans } from "mustache";
 import { JobError, SetupError } from "../base/errors.js";
 import { mapValues, member, type Path } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
+import { inTemplateForm } from "./either-form.js";
 import { fillSkeleton, parseSkeleton } from "./event-skeleton.js";
 import { expand, parseMustache } from "./expand.js";
 import { type ReadableRequest, RequestReader } from "./request-reader.js";
 import { type Schema, schemaAt, typesOf } from "./schema.js";
-import { isSameTag, slotsOf, whyUnreadable } from "./slots.js";
+import { isSameTag, slotsOf, type TagSlot, whyUnreadable } from "./slots.js";
 import { SocketValidator } from "./socket-validator.js";
 import type { Sockets } from "./sockets.js";
 import { toStrictJson } from "./strict-json.js";
@@ -39,8 +40,10 @@ export class Template {
   readonly #validator: SocketValidator;
   readonly #reader: RequestReader;
   readonly #used: readonly Path[];
+  /** The slots of a template that was made from sockets, whose values may come as params or as marked inputs. */
+  readonly #eitherForm?: readonly TagSlot[];
 
-  constructor(action: ActionTemplate) {
+  constructor(action: ActionTemplate, { fromSockets = false } = {}) {
     this.#action = action;
     this.#spans = parseMustache(action.template);
     this.#validator = new SocketValidator(action.sockets, "in");
@@ -54,6 +57,7 @@ export class Template {
     slots.push(...bareSlots.filter((slot) => !slots.some((known) => isSameTag(slot, known))));
     this.#used = [...full.used, ...bare.used];
     this.#reader = new RequestReader(slots, schema);
+    this.#eitherForm = fromSockets ? slots : undefined;
     const reason = whyUnreadable(slots, full.used, schema);
     this.unreadable =
       reason && `The template cannot be read backwards: ${reason}, or use getJobInput and getJobParamValue.`;
@@ -72,7 +76,7 @@ export class Template {
   /** Returns the validated input that a request carries. */
   read(job: ReadableRequest): Record<string, unknown> {
     if (this.unreadable) throw new SetupError(this.unreadable);
-    return this.#validator.check(this.#reader.read(job));
+    return this.#validator.check(this.#reader.read(this.#eitherForm ? inTemplateForm(job, this.#eitherForm) : job));
   }
 
   /**

@@ -1,4 +1,4 @@
-import type { InputOf } from "../../src/template/input-of.js";
+import type { InputOf, OutputOf } from "../../src/template/input-of.js";
 import type { Sockets } from "../../src/template/sockets.js";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -39,3 +39,15 @@ export const checks: true[] = [
 
 // @ts-expect-error: there is no such socket.
 inferred.missing;
+
+const user = { type: "object", properties: { name: { type: "string" } }, required: ["name"] } as const;
+const listed = inputOf({ in: { user }, required: ["user"] });
+export const requiredByList: Same<typeof listed, { user: { name: string } }> = true;
+
+type Words = { words: { type: "integer"; required: true } };
+export const sole: Same<OutputOf<{ out: Words }>, number | { words: number }> = true;
+export const several: Same<
+  OutputOf<{ out: Words & { top: { type: "string" } } }>,
+  { words: number; top?: string }
+> = true;
+export const undeclared: Same<OutputOf<{ in: Words }>, unknown> = true;

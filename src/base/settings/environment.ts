@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { parse } from "dotenv";
 import { messageOf, SetupError } from "../errors.js";
+import { checkSpelling } from "./names.js";
 
 /** Matches a key or a password, so that one pasted into the wrong setting is not shown in the error. */
 const LOOKS_SECRET = /nsec1|[0-9a-f]{64}|-----BEGIN|:\/\/[^/\s]*@/i;
@@ -19,7 +20,20 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Reads the `.env` file in the working directory and the process's variables, which take precedence. */
 export function readEnvironment(file = ".env"): Environment {
-  return { ...(existsSync(file) && readDotEnv(file)), ...process.env };
+  const saved = existsSync(file) ? readDotEnv(file) : {};
+  const env = { ...saved, ...process.env };
+  checkSpelling(file, Object.keys(saved), (name) => Boolean(env[name]?.trim()));
+  return env;
+}
+
+/** Returns the process's own variables, without the settings in `.env`. */
+export function processEnvironment(): Environment {
+  return process.env;
+}
+
+/** Fills in the settings that are missing or empty. */
+export function withDefaults(env: Environment, defaults: Environment = {}): Environment {
+  return { ...env, ...Object.fromEntries(Object.entries(defaults).filter(([name]) => !env[name]?.trim())) };
 }
 
 function readDotEnv(file: string): Environment {

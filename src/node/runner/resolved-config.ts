@@ -91,7 +91,7 @@ function withDefaults(config: RunnerConfig): ResolvedRunnerConfig {
   const source =
     config.template ??
     defaultTemplate(sockets, generic || config.filter.filterByRunOn ? defaultRunOn(config) : undefined);
-  const template = new Template({ template: source, sockets, meta });
+  const template = new Template({ template: source, sockets, meta }, { fromSockets: config.template === undefined });
   const sample = template.verify();
   const runOn = runOnOf(sample.tags);
   if (generic && !runOn) {

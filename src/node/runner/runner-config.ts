@@ -4,6 +4,7 @@ import type { JobFilter } from "../../nip90/filter.js";
 import { GENERIC_REQUEST } from "../../nip90/kinds.js";
 import type { Sockets } from "../../template/sockets.js";
 import type { RunnerMeta } from "../context/runner-info.js";
+import { checkOptions } from "./check-options.js";
 
 /**
  * The options of `new RunnerConfig`.
@@ -86,5 +87,6 @@ export class RunnerConfig<const S extends Sockets = Sockets> {
     this.retryDelay = options.retryDelay ?? SECOND;
     this.payment = options.payment ?? "before";
     this.freeJobsPerDay = options.freeJobsPerDay ?? 0;
+    checkOptions(this.meta.name, options, Object.keys(this));
   }
 }

@@ -1,7 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { BlockedAddressError } from "../../base/address-guard.js";
 import { backoff } from "../../base/backoff.js";
 import { MINUTE } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
+import { UnsupportedUrlError } from "../../base/guarded-fetch.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
@@ -21,6 +23,9 @@ interface FailedRun {
 /** Returns the report for an error that ends a run: a failure, or a retry if the runner has retries left. */
 export function failureReport(run: FailedRun, error: unknown): JobReport {
   if (error instanceof JobError) return { type: "fail", text: error.message.slice(0, LIMITS.resultBytes) };
+  if (error instanceof BlockedAddressError || error instanceof UnsupportedUrlError) {
+    return { type: "fail", text: `A URL was not fetched: ${error.message}.` };
+  }
   // Any other error may contain the operator's secrets, so the customer gets only a reference to the log.
   const reference = randomBytes(4).toString("hex");
   const retry = retryReport(run);
