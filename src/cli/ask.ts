@@ -1,16 +1,22 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
-import { DAY, SECOND } from "../base/clock.js";
-import { SetupError } from "../base/errors.js";
-import { TIMING } from "../base/limits.js";
+import { SECOND } from "../base/clock.js";
+import { messageOf, SetupError } from "../base/errors.js";
 import { wholeNumber } from "../base/settings/formats.js";
+import { describePrice } from "../client/actions.js";
 import type { CallOptions, Client, Job, Spending } from "../client/index.js";
 import { isRequestKind } from "../nip90/kinds.js";
+import { isEncrypted } from "../nip90/request.js";
 import { budgetOption, withBudget } from "./budget.js";
 import { command, parsedAs } from "./command.js";
-import { addCustomerOptions, type CustomerOptions, providerOption, withClient } from "./customer.js";
+import { addCustomerOptions, type CustomerOptions, providerOption, timeoutOption, withClient } from "./customer.js";
+import { followJob, printInvoice } from "./follow-job.js";
 import { actionInput, type CommandLineInputs, plainInput, readFiles } from "./inputs.js";
+import { type AskedJob, saveAskedJob } from "./job-records.js";
 import { printProgress, printResult } from "./output.js";
+
+const PUBLIC_NOTICE =
+  "This request is public: anyone can read it and its result. To insist on encryption, add --encrypt.";
 
 interface AskOptions extends CustomerOptions {
   file?: string[];
@@ -18,6 +24,9 @@ interface AskOptions extends CustomerOptions {
   nip04?: boolean;
   timeout: number;
   budget: number;
+  bid?: number;
+  payByHand?: boolean;
+  detach?: boolean;
 }
 
 export function askCommand(): Command {
@@ -26,11 +35,23 @@ export function askCommand(): Command {
     .argument("<action>", "an action's name, or a kind such as 5050 for a provider that has no template")
     .argument("[inputs...]", "name=value, repeated for a list; a bare text is the main input")
     .option("-f, --file <name=path>", "an input read from a file, or from stdin for -", append)
-    .option("-e, --encrypt", "hide the input and the answers from relays")
+    .option("-e, --encrypt", "encrypt even if the provider does not announce that it can decrypt")
+    .option("--no-encrypt", "send the request in clear, for anyone to read")
     .option("--nip04", "encrypt with NIP-04, for a provider that lacks NIP-44")
-    .option("-t, --timeout <seconds>", "when to give up", parsedAs(wholeNumber(1, DAY / SECOND)), TIMING.run / SECOND)
+    .addOption(timeoutOption("when to give up"))
     .addOption(budgetOption())
-    .action((name, words, options) => withBudget(options.budget, (spending) => ask(name, words, options, spending)));
+    .option(
+      "--bid <msats>",
+      "the price to offer; by default, the announced one",
+      parsedAs(wholeNumber(0, Number.MAX_SAFE_INTEGER)),
+    )
+    .option("--pay-by-hand", "print each invoice with a QR code and wait, as is done on a terminal without --budget")
+    .option("-d, --detach", "print the job's id and exit; `openagents result` gets the result")
+    .action((name, words, options: AskOptions) => {
+      if (options.payByHand && options.budget > 0)
+        throw new SetupError("Give either --pay-by-hand or --budget, not both.");
+      return withBudget(options.budget, (spending) => ask(name, words, options, spending));
+    });
 }
 
 async function ask(name: string, words: string[], options: AskOptions, spending: Spending): Promise<void> {
@@ -42,26 +63,37 @@ async function ask(name: string, words: string[], options: AskOptions, spending:
     signal,
     timeout: options.timeout * SECOND,
     encrypt: options.nip04 ? "nip04" : options.encrypt,
+    bid: options.bid,
+    onInvoice: options.payByHand || options.detach || process.stderr.isTTY ? printInvoice : undefined,
   };
-  await withClient(options, async (client) => {
-    const job = await sendRequest(client, name, provider, given, callOptions);
-    printProgress(`Sent job ${job.id} to ${job.provider}.`);
-    for await (const { status, text } of job.feedback()) {
-      // These two statuses end the job, and `job.result()` reports them below.
-      if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
+  await withClient(options, async (client, relays) => {
+    callOptions.beforeSend = (handle) => {
+      record({ ...handle, action: name, relays }, options);
+      if (!isEncrypted(handle.request) && options.encrypt !== false) printProgress(PUBLIC_NOTICE);
+    };
+    // A detached job is paid by `result`. Paying here could be cut short, and failing to would cancel the job.
+    const job = await sendRequest(client, name, provider, given, { ...callOptions, detached: options.detach });
+    if (options.detach) {
+      printProgress(`Get the result, and pay any invoice, with: openagents result ${job.id}`);
+      printResult(options, { job: job.id, provider: job.provider }, job.id);
+      return;
     }
-    if (job.paid > 0) printProgress(`Paid ${job.paid} msats.`);
-    const { content, charge, unpaid } = await job.result();
-    if (unpaid) printProgress(unpaid);
-    printResult(
-      options,
-      { job: job.id, provider: job.provider, content, paid: job.paid || undefined, charge, unpaid },
-      content,
-    );
+    printProgress(`Sent job ${job.id} to ${job.provider}.`);
+    await followJob(job, options);
   }).catch((error: unknown) => {
     if (error !== signal.reason) throw error;
     printProgress("Cancelled.");
   });
+}
+
+/** Only a detached job depends on its record. Any other can still be run from a folder that cannot be written. */
+function record(job: AskedJob, { detach }: AskOptions): void {
+  try {
+    saveAskedJob(job);
+  } catch (error) {
+    if (detach) throw error;
+    printProgress(`\`openagents result\` will not find this job. ${messageOf(error)}`);
+  }
 }
 
 async function sendRequest(
@@ -76,6 +108,7 @@ async function sendRequest(
     return client.request({ provider, kind: Number(name), ...plainInput(given) }, callOptions);
   }
   const action = await client.find(name, { providers: provider ? [provider] : undefined, signal: callOptions.signal });
+  if (action.price) printProgress(`The announced price: ${describePrice(action.price)}.`);
   return client.call(action, actionInput(action.sockets, given), callOptions);
 }
 

@@ -3,15 +3,20 @@ import { messageOf } from "../base/errors.js";
 import { fieldsOf, member, toText } from "../base/json.js";
 import { setting } from "../base/settings/environment.js";
 import { publicKey, wholeNumber } from "../base/settings/formats.js";
-import { actionsOf, type OfferedAction } from "../client/actions.js";
+import { describePrice, type OfferedAction, offeredActions } from "../client/actions.js";
 import { FIRST_REQUEST, LAST_REQUEST } from "../nip90/kinds.js";
-import type { Listing } from "../nip90/listing.js";
+import type { ListedParam, Listing } from "../nip90/listing.js";
 import type { RatingSummary, Reputation } from "../nip90/reputation.js";
 import { command, parsedAs } from "./command.js";
 import { addCustomerOptions, type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { printProgress, printResult } from "./output.js";
 
 const MAX_SHOWN = 160;
+const STATUS_TEXTS = {
+  online: "online",
+  offline: "offline: its heartbeat has stopped",
+  unknown: "has no heartbeat, so it may be offline",
+};
 
 type RatedListing = Listing & { reputation?: Reputation };
 
@@ -41,17 +46,24 @@ async function discover(options: CustomerOptions & { kind?: number; rank?: boole
     });
     if (!rank) listings.sort((a, b) => b.timestamp - a.timestamp);
     if (listings.length === 0 && !json) printProgress("No provider is announced on these relays.");
-    else printResult(options, listings, listings.map(describe).join("\n\n"));
+    else printResult(options, listings, listings.map((listing) => describe(listing, listings)).join("\n\n"));
   });
 }
 
-function describe(listing: RatedListing): string {
+function describe(listing: RatedListing, all: Listing[]): string {
+  // An action's name depends on what else its provider offers, so the provider's other nodes are looked at too.
+  const others = all.filter((other) => other.pool === listing.pool && other !== listing);
+  const actions = offeredActions([listing, ...others]).slice(0, listing.actions.length);
   return [
     line(listing.name || "(no name)", listing.description),
     `  provider ${listing.pool}`,
     `  kinds ${listing.kinds.join(", ")}`,
     ...(listing.reputation ? [describeReputation(listing.reputation)] : []),
-    ...actionsOf(listing).flatMap(describeAction),
+    `  ${STATUS_TEXTS[listing.status ?? "unknown"]}`,
+    listing.encryption?.length ? `  encrypts with ${listing.encryption.join(", ")}` : "  announces no encryption",
+    ...(listing.price === undefined ? [] : [`  price ${describePrice(listing.price)}`]),
+    ...(listing.params ?? []).map(describeParam),
+    ...actions.flatMap(describeAction),
   ].join("\n");
 }
 
@@ -63,7 +75,12 @@ function stars({ count, average }: RatingSummary): string {
   return average === undefined ? "none" : `${average.toFixed(1)} of 5 (${count})`;
 }
 
-function describeAction({ name, meta, sockets }: OfferedAction): string[] {
+function describeParam({ name, required, values, description }: ListedParam): string {
+  const notes = [required && "required", values.join(" | ")].filter(Boolean).join(", ");
+  return `  param ${line(notes ? `${name} (${notes})` : name, description)}`;
+}
+
+function describeAction({ name, meta, sockets, price }: OfferedAction): string[] {
   const inputs = Object.entries(fieldsOf(sockets.in)).map(([socket, schema]) => {
     const fallback = member(schema, "default");
     const notes = [
@@ -73,7 +90,11 @@ function describeAction({ name, meta, sockets }: OfferedAction): string[] {
     ].filter(Boolean);
     return `    ${line(notes.length > 0 ? `${socket} (${notes.join(", ")})` : socket, member(schema, "description"))}`;
   });
-  return [`  action ${line(name, meta.description)}`, ...inputs];
+  return [
+    `  action ${line(name, meta.description)}`,
+    ...(price ? [`    price ${describePrice(price)}`] : []),
+    ...inputs,
+  ];
 }
 
 /** Formats a stranger's text as one short line, so that it cannot imitate another provider's entry. */

@@ -41,7 +41,7 @@ export async function findPool(env: Environment): Promise<FoundPool | undefined>
   const { RemotePool } = await import("../pool/grpc/remote-pool.js");
   const endpoint = setting(env, "POOL_ADMIN_ADDRESS", text) ? namedEndpoint(env) : localEndpoint(env);
   if (endpoint) return { pool: await RemotePool.connect(endpoint), env };
-  for (const DATA_DIR of sandboxes()) {
+  for (const DATA_DIR of sandboxes().filter((path) => readAdminAddress(path)?.cwd === process.cwd())) {
     const sandbox = localEndpoint({ DATA_DIR });
     // A sandbox that was killed leaves its folder behind, so a failed connection is skipped.
     const pool = sandbox && (await RemotePool.connect(sandbox).catch(() => undefined));
@@ -78,17 +78,17 @@ function tokenOf(env: Environment): Uint8Array {
 }
 
 /**
- * Returns the folders of the sandboxes that were started in the current folder, the newest first. Only this user's
- * count, since anyone can create a folder in the temporary directory.
+ * Returns the data folders of all sandboxes, the newest first. Only this user's count, since anyone can create a folder
+ * in the temporary directory.
  */
-function sandboxes(): string[] {
+export function sandboxes(): string[] {
   const folders = readdirSync(tmpdir())
     .filter((name) => name.startsWith(SANDBOX_PREFIX))
     .map((name) => join(tmpdir(), name))
     .flatMap((path) => {
       const stats = lstatSync(path, { throwIfNoEntry: false });
       const ours = stats && stats.uid === (process.getuid?.() ?? stats.uid);
-      return ours && readAdminAddress(path)?.cwd === process.cwd() ? [{ path, made: stats.birthtimeMs }] : [];
+      return ours ? [{ path, made: stats.birthtimeMs }] : [];
     });
   return folders.sort((a, b) => b.made - a.made).map(({ path }) => path);
 }

@@ -20,12 +20,14 @@ import { printProgress } from "./output.js";
 import { policyCommand } from "./policy.js";
 import { poolCommand } from "./pool.js";
 import { refundCommand } from "./refund.js";
+import { resultCommand } from "./result.js";
 import { runCommand } from "./run.js";
 import { sandboxCommand } from "./sandbox.js";
 
 // Commands import heavy modules inside their actions, so that `--help` and the small commands start quickly.
 const program = new Command("openagents").description("Run, find and call NIP-90 jobs on Nostr");
 program.addCommand(askCommand());
+program.addCommand(resultCommand());
 program.addCommand(discoverCommand());
 program.addCommand(keygenCommand());
 program.addCommand(mcpCommand());

@@ -1,32 +1,45 @@
+import { generateSecretKey } from "nostr-tools/pure";
+import { bytesToHex } from "nostr-tools/utils";
 import { type Clock, SECOND, toSeconds } from "../base/clock.js";
 import { JobError, messageOf, SetupError } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import { waitAtMost } from "../base/timeout.js";
-import { ANNOUNCEMENT, DELETION } from "../nip90/kinds.js";
-import { currentListings, type Listing } from "../nip90/listing.js";
+import { DELETION } from "../nip90/kinds.js";
+import type { Listing } from "../nip90/listing.js";
 import { byReputation, type Reputation } from "../nip90/reputation.js";
+import { isEncrypted } from "../nip90/request.js";
 import { buildRequestEvent, type RequestDraft } from "../nip90/request-event.js";
-import type { Filter, NostrEvent } from "../nostr/event.js";
+import { type Filter, type NostrEvent, tagValue } from "../nostr/event.js";
 import { RelaySet } from "../relay-client/relay-set.js";
 import type { Sockets } from "../template/sockets.js";
 import { MemoryAttempts } from "../wallet/attempts.js";
+import type { LnurlFetch } from "../wallet/lightning-address.js";
 import type { Wallet } from "../wallet/wallet.js";
-import { actionsOf, type OfferedAction, pickAction } from "./actions.js";
+import { type OfferedAction, pickAction } from "./actions.js";
 import { CallError, throwAsCallError } from "./call-error.js";
+import { withReadableJobs } from "./chained-inputs.js";
+import { Directory } from "./directory.js";
 import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
+import { canBeEncrypted, chooseEncryption, type ProviderEncryption } from "./encryption.js";
 import type { Job } from "./job.js";
 import { JobCall, type JobCallOptions } from "./job-call.js";
+import { JobCharges } from "./job-charges.js";
+import { type JobHandle, toJobHandle } from "./job-handle.js";
 import { JobPayer, type JobPayerDeps } from "./job-payer.js";
 import { providerKey, secretKeySigner } from "./keys.js";
 import {
   type CallOptions,
   type ClientOptions,
+  checkTimeout,
   type DiscoverOptions,
+  decryptFrom,
   type ReputationOptions,
   type ResolvedCall,
+  type ResumeOptions,
   relayUrls,
   resolveCallOptions,
+  type Spending,
   toBudget,
 } from "./options.js";
 import { platform } from "./platform.js";
@@ -34,6 +47,7 @@ import { type JobRef, ReplyRouter } from "./reply-router.js";
 import type { Result } from "./reply-stream.js";
 import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
+import { zapInvoice } from "./zap-invoice.js";
 
 /** How long closing waits for cancellations to reach a relay. */
 const CLOSE_TIMEOUT = 5 * SECOND;
@@ -41,6 +55,12 @@ const CLOSE_TIMEOUT = 5 * SECOND;
 const SLOW_RELAY_GRACE = 2 * SECOND;
 /** A copy of base/logger's silent logger. Importing that file would bundle pino for browsers. */
 const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
+
+/** A provider, and what it has announced of the job that it is asked for. */
+interface Offer extends ProviderEncryption {
+  provider: string;
+  price?: Listing["price"];
+}
 
 /**
  * A NIP-90 customer: finds what providers offer, requests jobs and pays for them. It runs in Node and in browsers, and
@@ -58,7 +78,12 @@ const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: ()
  */
 export class Client {
   readonly #signer: Signer;
+  /** In hex. Set only if the client generated the key, which would otherwise be lost with it. */
+  readonly #secretKey?: string;
   readonly #payment: JobPayerDeps;
+  readonly #onInvoice: Spending["onInvoice"];
+  readonly #fetch: LnurlFetch;
+  readonly #directory: Directory;
   /** A wallet that the client opened from a URL, and so must close. */
   readonly #ownWallet?: Wallet;
   readonly #clock: Clock;
@@ -71,11 +96,20 @@ export class Client {
   #closed = false;
 
   constructor(options: ClientOptions) {
-    const { signer = secretKeySigner(), log = NO_LOG, clock = platform.clock, dial = platform.dial } = options;
+    this.#secretKey = options.signer ? undefined : bytesToHex(generateSecretKey());
+    const {
+      signer = secretKeySigner(this.#secretKey),
+      log = NO_LOG,
+      clock = platform.clock,
+      dial = platform.dial,
+    } = options;
     const { budget, attempts = new MemoryAttempts() } = options;
     let { wallet } = options;
     if (typeof wallet === "string") wallet = this.#ownWallet = platform.nwcWallet(wallet, { dial, clock, log });
     this.#payment = { wallet, budget: toBudget(budget), attempts, clock };
+    this.#onInvoice = options.onInvoice;
+    this.#fetch = options.fetch ?? platform.fetch;
+    this.#directory = new Directory((filter, signal) => this.#query(filter, signal), clock);
     this.#signer = signer;
     this.#clock = clock;
     this.#log = log;
@@ -89,21 +123,16 @@ export class Client {
     this.#router = new ReplyRouter(this.#relays, clock);
   }
 
-  /** Returns the nodes and plain NIP-90 providers that are announced now, newest first. */
-  async discover({ kinds, providers, signal }: DiscoverOptions = {}): Promise<Listing[]> {
-    this.#checkOpen(signal);
-    const filter = {
-      kinds: [ANNOUNCEMENT],
-      ...(kinds && { "#k": kinds.map(String) }),
-      ...(providers && { authors: providers.map((key) => providerKey(key)) }),
-    };
-    return currentListings(await this.#query(filter, signal), this.#clock.now());
+  /** Returns the nodes and plain NIP-90 providers that are announced now, newest first. Replicas count as one. */
+  async discover(options: DiscoverOptions = {}): Promise<Listing[]> {
+    this.#checkOpen(options.signal);
+    return this.#directory.discover(options);
   }
 
-  /** Returns the actions of the nodes that `discover` finds. */
+  /** Returns the actions that are announced now. Each has a name that is unique among its provider's. */
   async actions(options: DiscoverOptions = {}): Promise<OfferedAction[]> {
-    const actions = (await this.discover(options)).flatMap(actionsOf);
-    return actions.filter(({ meta }) => options.kinds?.includes(Number(meta.kind)) ?? true);
+    this.#checkOpen(options.signal);
+    return this.#directory.actions(options);
   }
 
   /** Returns the action with this `run-on`, name or id. If several providers offer it, name one in `providers`. */
@@ -138,12 +167,34 @@ export class Client {
    * once a relay has it.
    */
   call<S extends Sockets>(action: OfferedAction<S>, input: CallInput<S>, options: CallOptions = {}): Promise<Job> {
-    return this.#submit(action.provider, options, (relay) => actionDraft(action, input, relay, this.#clock.now()));
+    const offer = { provider: action.provider, encryption: action.encryption, price: action.price, isPool: true };
+    return this.#submit(offer, input, options, (ready, relay) => actionDraft(action, ready, relay, this.#clock.now()));
   }
 
   /** Requests a job from a provider that announces no template. Resolves once a relay has the request. */
-  request(request: PlainRequest, options: CallOptions = {}): Promise<Job> {
-    return this.#submit(request.provider, options, (relay) => plainDraft(request, relay));
+  async request(request: PlainRequest, options: CallOptions = {}): Promise<Job> {
+    this.#checkOpen(options.signal);
+    return this.#submit(await this.#offerFor(request, options), request, options, plainDraft);
+  }
+
+  /**
+   * Comes back to a job, which may have been requested by another process. Resolves once the replies that it has had so
+   * far are read. It never pays an invoice twice, and never cancels the job.
+   */
+  async resume(saved: JobHandle, options: ResumeOptions = {}): Promise<Job> {
+    const { signal, timeout = TIMING.run } = options;
+    checkTimeout(timeout);
+    const handle = toJobHandle(saved);
+    const { request, provider, secretKey } = handle;
+    const signer = secretKey ? secretKeySigner(secretKey) : this.#signer;
+    const confidential = isEncrypted(request);
+    if (confidential && (await signer.getPublicKey()) !== request.pubkey) {
+      throw new CallError("invalid", `The job is encrypted for the key ${request.pubkey}. Resume it with that key.`);
+    }
+    const decrypt = confidential ? decryptFrom(provider, signer) : undefined;
+    return this.#openCall({ timeout, signal, decrypt, confidential, ...this.#paying(handle, signer, options) }).resume(
+      handle,
+    );
   }
 
   /**
@@ -155,8 +206,8 @@ export class Client {
     draft: RequestDraft,
     options: Pick<CallOptions, "bid" | "signal">,
   ): Promise<Job> {
-    const { request, ...call } = await this.#sign(provider, options, () => draft);
-    return this.#openCall({ ...call, signal: options.signal }).start(request, call.provider);
+    const { request, ...call } = await this.#sign(provider, options, draft);
+    return this.#openCall({ ...call, signal: options.signal }).start({ request, provider: call.provider });
   }
 
   /**
@@ -164,8 +215,8 @@ export class Client {
    * Waits for the result of an unencrypted job that was requested earlier, perhaps by another process. It neither pays
    * for the job nor cancels it.
    */
-  async resume(job: JobRef, signal?: AbortSignal): Promise<Result> {
-    return this.#openCall({ timeout: TIMING.run, signal }).resume(job);
+  async awaitResult(job: JobRef, signal?: AbortSignal): Promise<Result> {
+    return this.#openCall({ timeout: TIMING.run, signal }).awaitResult(job);
   }
 
   /** Closes the connections. Jobs that are still open fail with the code `closed`, but are not cancelled. */
@@ -188,27 +239,95 @@ export class Client {
     return readReputations((filter) => this.#query(filter, signal), keys, viewerKey);
   }
 
-  async #submit(key: string, options: CallOptions, draft: (relay: string) => RequestDraft): Promise<Job> {
-    const own = this.#payment;
-    const { signal, wallet = own.wallet, budget = own.budget, attempts = own.attempts } = options;
-    const payment = { ...own, wallet, budget: toBudget(budget), attempts };
-    const { request, ...call } = await this.#sign(key, options, draft);
-    const payer = new JobPayer(request.id, payment);
-    return this.#openCall({ ...call, signal, payer, cancel: () => this.#cancel(request) }).start(
-      request,
-      call.provider,
-    );
+  /** Looks up what a provider announces for a plain request's kind. */
+  async #offerFor({ provider: key, kind }: PlainRequest, { encrypt, signal }: CallOptions): Promise<Offer> {
+    const provider = providerKey(key);
+    const listings = await this.#directory.listingsOf(provider, signal).catch((error: unknown) => {
+      signal?.throwIfAborted();
+      if (encrypt !== undefined) return [];
+      const why =
+        "So it cannot be told whether the provider can decrypt. Try again, or turn encryption on or off yourself.";
+      throw new CallError("unreachable", `${messageOf(error)} ${why}`, { cause: error });
+    });
+    const { encryption } = listings.find((listing) => listing.encryption) ?? {};
+    const { price } = listings.find(({ kinds }) => kinds.includes(kind)) ?? {};
+    return { provider, encryption, price, isPool: listings.some(({ actions }) => actions.length > 0) };
   }
 
-  async #sign(
-    key: string,
+  async #submit<Input>(
+    offer: Offer,
+    input: Input,
     options: CallOptions,
-    draft: (relay: string) => RequestDraft,
-  ): Promise<ResolvedCall & { request: NostrEvent }> {
+    toDraft: (input: Input, relay: string) => RequestDraft,
+  ): Promise<Job> {
+    const { signal } = options;
+    const provider = providerKey(offer.provider);
+    const draftFor = async (encrypted: boolean): Promise<RequestDraft> => {
+      const ready = await withReadableJobs(input, { provider, encrypted, signal });
+      return asInvalidCall(async () => toDraft(ready, this.#relays.urls[0] ?? ""));
+    };
+    let encrypt = chooseEncryption(options.encrypt, offer, this.#signer);
+    let draft = await draftFor(Boolean(encrypt));
+    if (encrypt && !options.encrypt && !canBeEncrypted(draft)) {
+      encrypt = false;
+      draft = await draftFor(false);
+    }
+    const bid = options.bid ?? this.#defaultBid(offer, options);
+    const { request, ...call } = await this.#sign(provider, { ...options, encrypt, bid }, draft);
+    if (!encrypt && options.encrypt === undefined) this.#log.info(`The request of job ${request.id} is public.`);
+    const handle = { request, provider, secretKey: this.#secretKey };
+    await options.beforeSend?.(handle);
+    return this.#openCall({
+      ...call,
+      ...(!options.detached && this.#paying(handle, this.#signer, options)),
+      signal,
+      confidential: Boolean(options.encrypt),
+      cancel: () => this.#cancel(request),
+    }).start(handle);
+  }
+
+  /** Some runners see only the requests that bid their price. */
+  #defaultBid({ price }: Offer, options: Spending): number | undefined {
+    const { wallet, budget, onInvoice } = this.#spending(options);
+    const canPay = wallet && budget.limit > 0 ? budget.left >= Number(price) : onInvoice;
+    return typeof price === "number" && price > 0 && canPay ? price : undefined;
+  }
+
+  /** Applies the client's own settings where a call has none. */
+  #spending(options: Spending): JobPayerDeps & Pick<Spending, "onInvoice"> {
+    const own = this.#payment;
+    const { wallet = own.wallet, budget = own.budget, attempts = own.attempts, onInvoice = this.#onInvoice } = options;
+    return { ...own, wallet, budget: toBudget(budget), attempts, onInvoice };
+  }
+
+  #paying(
+    { request, provider }: JobHandle,
+    signer: Signer,
+    options: Spending,
+  ): Pick<JobCallOptions, "payer" | "charges" | "bid"> {
+    const spending = this.#spending(options);
+    const payer = new JobPayer(request.id, spending);
+    const charges = new JobCharges({
+      ...spending,
+      job: request.id,
+      payer,
+      log: this.#log,
+      zapInvoice: async (msats, signal) => {
+        const address = await this.#directory.lightningAddressOf(provider, signal);
+        const lnurl = { signer, fetch: this.#fetch, clock: this.#clock, signal };
+        return address
+          ? zapInvoice({ request, provider, address, relays: this.#relays.urls }, msats, lnurl)
+          : undefined;
+      },
+    });
+    return { payer, charges, bid: Number(tagValue(request.tags, "bid") ?? 0) };
+  }
+
+  async #sign(key: string, options: CallOptions, draft: RequestDraft): Promise<ResolvedCall & { request: NostrEvent }> {
     this.#checkOpen(options.signal);
     const { urls } = this.#relays;
     const call = resolveCallOptions(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
-    const event = await asInvalidCall(() => buildRequestEvent(draft(urls[0] ?? ""), call.event));
+    const event = await asInvalidCall(() => buildRequestEvent(draft, call.event));
     return { ...call, request: await this.#signer.signEvent(event) };
   }
 

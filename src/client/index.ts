@@ -1,6 +1,6 @@
 export { SetupError } from "../base/errors.js";
 export type { Logger } from "../base/logger.js";
-export type { ListedAction, Listing } from "../nip90/listing.js";
+export type { ListedAction, ListedParam, Listing } from "../nip90/listing.js";
 export type { Charge, FeedbackReply } from "../nip90/reply.js";
 export type { RatingSummary, Reputation } from "../nip90/reputation.js";
 export type { EventTemplate, NostrEvent } from "../nostr/event.js";
@@ -26,8 +26,17 @@ export { CallError, type CallErrorCode } from "./call-error.js";
 export { Client } from "./client.js";
 export type { CallInput, PlainRequest } from "./drafts.js";
 export type { Job } from "./job.js";
+export type { InvoiceToShow } from "./job-charges.js";
+export type { JobHandle } from "./job-handle.js";
 export { secretKeySigner } from "./keys.js";
-export type { CallOptions, ClientOptions, DiscoverOptions, ReputationOptions, Spending } from "./options.js";
+export type {
+  CallOptions,
+  ClientOptions,
+  DiscoverOptions,
+  ReputationOptions,
+  ResumeOptions,
+  Spending,
+} from "./options.js";
 export type { Result } from "./reply-stream.js";
 export type { Cipher, Signer } from "./signer.js";
 export { type WebLn, WebLnWallet } from "./webln-wallet.js";

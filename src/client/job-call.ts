@@ -1,21 +1,45 @@
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { Mutex } from "../base/mutex.js";
-import { type Decrypt, type FeedbackReply, type JobReply, parseReply, type ResultReply } from "../nip90/reply.js";
-import type { NostrEvent } from "../nostr/event.js";
+import { waitAtMost } from "../base/timeout.js";
+import {
+  type Charge,
+  type Decrypt,
+  type FeedbackReply,
+  type JobReply,
+  parseReply,
+  type ResultReply,
+} from "../nip90/reply.js";
+import { type NostrEvent, tagValue } from "../nostr/event.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
 import { CallError, throwAsCallError } from "./call-error.js";
+import { FeedbackOrder } from "./feedback-order.js";
 import { Job } from "./job.js";
+import type { JobCharges } from "./job-charges.js";
+import type { JobHandle } from "./job-handle.js";
 import type { JobPayer } from "./job-payer.js";
+import { throwAsRefusal } from "./relay-refusal.js";
 import type { JobRef, ReplyRouter } from "./reply-router.js";
 import { ReplyStream, type Result } from "./reply-stream.js";
+import { isOutdated, isRequestStored, storedReplies } from "./stored-replies.js";
+
+/** How long the last look at the relays may take, once a job's time is up. */
+const LAST_READ_TIMEOUT = 5 * SECOND;
+/** How long a result waits for an invoice that is expected to follow it. */
+const LATE_INVOICE_TIMEOUT = 5 * SECOND;
 
 export interface JobCallOptions {
   timeout: number;
   decrypt?: Decrypt;
   signal?: AbortSignal;
-  /** Pays what the provider asks. Without it, a demand for payment is only passed on as feedback. */
+  /** Handles what the provider asks to be paid. Without it, a demand for payment is only passed on as feedback. */
+  charges?: JobCharges;
+  /** The payer that `charges` uses. */
   payer?: JobPayer;
+  /** What the request offers to pay, in millisats. */
+  bid?: number;
+  /** Whether the caller asked for encryption. */
+  confidential?: boolean;
   /** Tells the provider that the request is no longer wanted. Without it, the provider is not told. */
   cancel?(): void;
 }
@@ -31,15 +55,24 @@ export class JobCall {
   readonly #options: JobCallOptions;
   readonly #deps: JobCallDeps;
   readonly #replies = new ReplyStream();
+  readonly #order: FeedbackOrder;
   /** Keeps replies in order, since a signer may take any time to decrypt each. */
   readonly #reading = new Mutex();
   /** Held here while payments are in flight. Once it has arrived, no later failure replaces it. */
   #result?: Result;
   #stage: "signed" | "sent" | "accepted" = "signed";
+  #timedOut = false;
+  /** Resolves with the feedback in which OpenAgents' pools follow each result. It has an invoice if anything is due. */
+  readonly #lateInvoice: Promise<Charge | undefined>;
+  #onLateInvoice!: (charge?: Charge) => void;
 
   constructor(options: JobCallOptions, deps: JobCallDeps) {
     this.#options = options;
     this.#deps = deps;
+    this.#order = new FeedbackOrder(deps.clock, (feedback) => this.#replies.add(feedback));
+    this.#lateInvoice = new Promise((resolve) => {
+      this.#onLateInvoice = resolve;
+    });
   }
 
   /** Aborts when the job has its outcome. */
@@ -48,20 +81,54 @@ export class JobCall {
   }
 
   /** Sends the request, and resolves once a relay has it. */
-  async start(request: NostrEvent, provider: string): Promise<Job> {
-    this.#watchTimeoutAndSignal();
+  async start(handle: JobHandle): Promise<Job> {
+    const { request, provider } = handle;
+    this.#watchTimeoutAndSignal(refOf(handle));
     await new Promise((resolve) => {
       this.ended.addEventListener("abort", resolve);
       this.#send(request, provider).then(resolve, (error: unknown) => this.#giveUp(error));
     });
     // The job ended before any relay accepted it, so this throws the reason.
     if (this.#stage !== "accepted") await this.#replies.outcome;
-    return new Job(request, provider, this.#replies, this.#options.payer);
+    return new Job(handle, this.#replies, this.#options);
   }
 
-  /** In place of `start`: waits for the result of a request that was sent earlier. */
-  resume(job: JobRef): Promise<Result> {
-    this.#watchTimeoutAndSignal();
+  /** In place of `start`: comes back to a job, and resolves once the replies that it has had so far are read. */
+  async resume(handle: JobHandle): Promise<Job> {
+    const job = refOf(handle);
+    const { relays, router } = this.#deps;
+    this.#watchTimeoutAndSignal(job);
+    try {
+      const stored = await storedReplies(relays, job, this.ended).catch(throwAsCallError);
+      this.#stage = "accepted";
+      if (stored.length === 0 && !(await isRequestStored(relays, job.id, this.ended).catch(throwAsCallError))) {
+        throw new CallError(
+          "failed",
+          "No relay has this job or an answer to it. It expired, was cancelled or was never sent.",
+        );
+      }
+      const replies: JobReply[] = [];
+      for (const event of stored) replies.push(await this.#parse(event));
+      for (const [index, reply] of replies.entries()) {
+        if (reply.type === "result") void this.#accept(reply, stored[index], true);
+        else if (!isOutdated(reply, replies)) this.#handleFeedback(reply, true);
+      }
+      this.#order.flush();
+      if (!this.ended.aborted)
+        this.ended.addEventListener(
+          "abort",
+          router.resume(job, (event) => this.#receive(event), stored),
+        );
+    } catch (error) {
+      this.abandon(error);
+      await this.#replies.outcome;
+    }
+    return new Job(handle, this.#replies, this.#options);
+  }
+
+  /** In place of `start`: waits for the result of a request of which only the id is known. */
+  awaitResult(job: JobRef): Promise<Result> {
+    this.#watchTimeoutAndSignal(job);
     const forget = this.#deps.router.resume(job, (event) => this.#receive(event));
     this.ended.addEventListener("abort", forget);
     return this.#replies.outcome;
@@ -69,20 +136,43 @@ export class JobCall {
 
   /** Stops listening without cancelling the job. If the result has already arrived, the job succeeds with it. */
   abandon(error: unknown): void {
+    this.#order.flush();
     if (this.#result) this.#replies.succeed(this.#result);
     else this.#replies.fail(error);
   }
 
-  #watchTimeoutAndSignal(): void {
+  #watchTimeoutAndSignal(job: JobRef): void {
     const { timeout, signal } = this.#options;
-    const late = `The provider gave no result within ${timeout / SECOND} s. It may be offline, or need longer.`;
-    const cancelTimeout = this.#deps.clock.after(timeout, () => this.#giveUp(new CallError("timeout", late)));
+    const cancelTimeout = this.#deps.clock.after(timeout, () => void this.#timeOut(job));
     const abort = (): void => this.#giveUp(signal?.reason);
     signal?.addEventListener("abort", abort);
     this.ended.addEventListener("abort", () => {
       cancelTimeout();
       signal?.removeEventListener("abort", abort);
     });
+  }
+
+  /** Reads the relays once more before giving up: if this process was suspended, the outcome may have come meanwhile. */
+  async #timeOut(job: JobRef): Promise<void> {
+    const { relays, router, clock } = this.#deps;
+    this.#timedOut = true;
+    const read = (): Promise<NostrEvent[]> => storedReplies(relays, job, this.ended);
+    const readOnceMore = async (): Promise<void> => {
+      // The first try may only find that the connection has died.
+      for (const event of await read().catch(read)) router.route(event);
+      await this.#reading.run(() => {});
+      if (this.#result) await this.#replies.outcome;
+    };
+    if (this.#stage === "accepted" && !this.#result) {
+      await waitAtMost(
+        clock,
+        LAST_READ_TIMEOUT,
+        readOnceMore().catch(() => {}),
+        this.ended,
+      );
+    }
+    const late = `The provider gave no result within ${this.#options.timeout / SECOND} s. It may be offline, or need longer.`;
+    this.#giveUp(new CallError("timeout", late));
   }
 
   async #send(request: NostrEvent, provider: string): Promise<void> {
@@ -93,7 +183,7 @@ export class JobCall {
     const forget = router.expect({ id, kind, provider }, created_at, (event) => this.#receive(event));
     this.ended.addEventListener("abort", forget);
     this.#stage = "sent";
-    await relays.publish(request, { grace: 0, signal: this.ended }).catch(throwAsCallError);
+    await relays.publish(request, { grace: 0, signal: this.ended }).catch(throwAsRefusal);
     this.#stage = "accepted";
   }
 
@@ -106,45 +196,65 @@ export class JobCall {
   async #read(event: NostrEvent): Promise<void> {
     if (this.ended.aborted) return;
     try {
-      this.#handle(await parseReply(event, this.#options.decrypt));
-    } catch (cause) {
-      this.#giveUp(
-        new CallError("failed", `The provider's answer cannot be decrypted: ${messageOf(cause)}`, { cause }),
-      );
+      const reply = await this.#parse(event);
+      if (reply.type === "result") void this.#accept(reply, event, false);
+      else this.#handleFeedback(reply, false);
+    } catch (error) {
+      this.#giveUp(error);
     }
   }
 
-  #handle(reply: JobReply): void {
-    if (this.ended.aborted || this.#result) return;
-    if (reply.type === "result") {
-      void this.#accept(reply);
+  async #parse(event: NostrEvent): Promise<JobReply> {
+    try {
+      return await parseReply(event, this.#options.decrypt);
+    } catch (cause) {
+      throw new CallError("failed", `The provider's answer cannot be decrypted: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** `earlier` is whether the reply was sent before the job was resumed. */
+  #handleFeedback(reply: FeedbackReply, earlier: boolean): void {
+    const { status, charge, text } = reply;
+    if (status === "request-payment" || (this.#result && status === "payment-required")) {
+      this.#onLateInvoice(charge);
       return;
     }
-    this.#replies.add(reply);
-    if (reply.status === "error") {
-      this.#replies.fail(new CallError("failed", reply.text || "The provider failed the job, and gave no reason."));
-    } else if (reply.status === "payment-required") {
-      this.#pay(reply).catch((error: unknown) => {
-        if (!this.#result) this.#giveUp(error);
+    if (this.ended.aborted || this.#result) return;
+    this.#order.add(reply);
+    if (status === "error") {
+      this.abandon(new CallError("failed", text || "The provider failed the job, and gave no reason."));
+    } else if (status === "payment-required" && !this.#timedOut) {
+      this.#pay(reply, earlier).catch((error: unknown) => {
+        // An earlier demand may have been paid in some other way, so the job can still go on.
+        if (!this.#result && !earlier) this.#giveUp(error);
       });
     }
   }
 
-  async #pay({ charge, text }: FeedbackReply): Promise<void> {
-    const { payer } = this.#options;
-    if (!payer) return;
-    if (charge) return payer.pay(charge, this.ended);
+  async #pay({ charge, text }: Pick<FeedbackReply, "charge" | "text">, earlier: boolean): Promise<string | undefined> {
+    const { charges } = this.#options;
+    if (!charges) return undefined;
+    if (charge) return earlier ? charges.handleEarlier(charge, this.ended) : charges.handle(charge, this.ended);
     throw new CallError("payment-required", `The provider asks to be paid, and names no price. ${text}`.trim());
   }
 
-  async #accept(reply: ResultReply): Promise<void> {
-    const { payer } = this.#options;
+  async #accept(reply: ResultReply, event: NostrEvent | undefined, earlier: boolean): Promise<void> {
+    if (this.ended.aborted || this.#result) return;
+    const { payer, charges, bid = 0 } = this.#options;
     const result: Result = { ...reply };
     this.#result = result;
-    if (reply.charge && payer) {
+    this.#order.flush();
+    // OpenAgents' pools invoice the rest of the bid after the result. Their results are known by having no `request` tag.
+    if (!result.charge && charges && bid > charges.total && !tagValue(event?.tags ?? [], "request")) {
+      result.charge = await waitAtMost(this.#deps.clock, LATE_INVOICE_TIMEOUT, this.#lateInvoice, this.ended);
+    }
+    if (result.charge && charges) {
       result.unpaid = "The wait for the wallet was ended. Look the payment up there.";
-      await payer.pay(reply.charge, this.ended).then(
-        () => delete result.unpaid,
+      await this.#pay({ charge: result.charge, text: "" }, earlier).then(
+        (handling) => {
+          if (handling === "paid") delete result.unpaid;
+          else result.unpaid = "The invoice is to be paid by hand.";
+        },
         (error: unknown) => (result.unpaid = messageOf(error)),
       );
     }
@@ -158,4 +268,8 @@ export class JobCall {
     this.abandon(error);
     if (this.#stage !== "signed" && !this.#result) this.#options.cancel?.();
   }
+}
+
+function refOf({ request: { id, kind }, provider }: JobHandle): JobRef {
+  return { id, kind, provider };
 }

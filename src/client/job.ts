@@ -1,5 +1,7 @@
 import type { FeedbackReply } from "../nip90/reply.js";
+import { isEncrypted } from "../nip90/request.js";
 import type { NostrEvent } from "../nostr/event.js";
+import type { JobHandle } from "./job-handle.js";
 import type { JobPayer } from "./job-payer.js";
 import type { ReplyStream, Result } from "./reply-stream.js";
 
@@ -22,16 +24,37 @@ export class Job {
   readonly request: NostrEvent;
   /** The provider's public key, in hex. */
   readonly provider: string;
+  /** Whether the request is encrypted. If it is not, anyone can read it and its result. */
+  readonly encrypted: boolean;
+  /**
+   * Whether the caller asked for encryption, rather than getting it by default.
+   * @internal
+   */
+  readonly confidential: boolean;
+  readonly #handle: JobHandle;
   readonly #replies: ReplyStream;
   readonly #payer: JobPayer | undefined;
 
   /** @internal */
-  constructor(request: NostrEvent, provider: string, replies: ReplyStream, payer?: JobPayer) {
+  constructor(
+    handle: JobHandle,
+    replies: ReplyStream,
+    { payer, confidential = false }: { payer?: JobPayer; confidential?: boolean },
+  ) {
+    const { request, provider } = handle;
     this.id = request.id;
     this.request = request;
     this.provider = provider;
+    this.encrypted = isEncrypted(request);
+    this.confidential = confidential;
+    this.#handle = handle;
     this.#replies = replies;
     this.#payer = payer;
+  }
+
+  /** What to save, in order to come back to the job with `Client.resume`. It may hold a secret key. */
+  get handle(): JobHandle {
+    return this.#handle;
   }
 
   /** The millisats that the wallet has confirmed paying for it so far, with fees. */
@@ -39,7 +62,10 @@ export class Job {
     return this.#payer?.paid ?? 0;
   }
 
-  /** Yields all feedback from the start of the job, and ends with the job. It never throws: use `result` for errors. */
+  /**
+   * Yields the job's feedback in order, from its start or as far back as is kept, and ends with the job. It never
+   * throws: use `result` for errors.
+   */
   feedback(): AsyncGenerator<FeedbackReply, void> {
     return this.#replies.read();
   }

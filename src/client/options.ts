@@ -10,7 +10,10 @@ import type { Dial } from "../relay-client/socket.js";
 import { relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
+import type { LnurlFetch } from "../wallet/lightning-address.js";
 import type { Wallet } from "../wallet/wallet.js";
+import type { InvoiceToShow } from "./job-charges.js";
+import type { JobHandle } from "./job-handle.js";
 import { cipherOf, type Signer } from "./signer.js";
 
 /**
@@ -33,6 +36,11 @@ export interface Spending {
   budget?: number | Budget;
   /** Where each payment is recorded before it is made. By default, in memory. */
   attempts?: Attempts;
+  /**
+   * Shows an invoice to a person, who can pay it from any wallet while the job waits. It is called once for each
+   * invoice, unless there is both a wallet and a budget.
+   */
+  onInvoice?(invoice: InvoiceToShow): unknown;
 }
 
 /**
@@ -63,6 +71,8 @@ export interface ClientOptions extends Omit<Spending, "wallet"> {
   clock?: Clock;
   /** @internal */
   dial?: Dial;
+  /** @internal */
+  fetch?: LnurlFetch;
 }
 
 /**
@@ -115,14 +125,43 @@ export interface ReputationOptions {
  * ```
  */
 export interface CallOptions extends Spending {
-  /** Hides the input and the answers from relays. `true` is NIP-44, or NIP-04 if the signer has no other. */
+  /**
+   * Hides the input and the answers from relays. By default, that is done if the provider announces a scheme that the
+   * signer has. `true` does it for any provider, and `false` for none.
+   */
   encrypt?: boolean | EncryptionScheme;
   /** Aborting it cancels the job. */
   signal?: AbortSignal;
   /** After this many milliseconds the request expires and is cancelled. The default is 15 minutes. */
   timeout?: number;
-  /** The price to offer the provider, in millisats. */
+  /** The price to offer the provider, in millisats. By default, its announced price, if that can be paid. */
   bid?: number;
+  /** Called with the job's handle before the request is sent, so that it can be saved. If it throws, nothing is sent. */
+  beforeSend?(handle: JobHandle): unknown;
+  /**
+   * Only sends the request, and leaves its invoices to the process that resumes it.
+   * @internal
+   */
+  detached?: boolean;
+}
+
+/**
+ * The options of `Client.resume`.
+ *
+ * @example
+ * ```ts
+ * import { type Client, type JobHandle } from "openagents-node/client";
+ *
+ * declare const client: Client;
+ * declare const handle: JobHandle;
+ * await client.resume(handle, { timeout: 60_000 });
+ * ```
+ */
+export interface ResumeOptions extends Spending {
+  /** Aborting it ends the wait. The job goes on. */
+  signal?: AbortSignal;
+  /** How many milliseconds to wait. The job goes on afterwards. The default is 15 minutes. */
+  timeout?: number;
 }
 
 export function toBudget(budget?: number | Budget): Budget {
@@ -149,9 +188,7 @@ export function resolveCallOptions(
   { encrypt, timeout = TIMING.run, bid }: CallOptions,
   { signer, urls, now }: { signer: Signer; urls: readonly string[]; now: number },
 ): ResolvedCall {
-  if (!(Number.isFinite(timeout) && timeout > 0)) {
-    throw new SetupError(`timeout must be a number of milliseconds above 0, not ${timeout}.`);
-  }
+  checkTimeout(timeout);
   if (bid !== undefined && !(Number.isSafeInteger(bid) && bid >= 0)) {
     throw new SetupError(`bid must be a whole number of millisats, not ${bid}.`);
   }
@@ -167,7 +204,17 @@ export function resolveCallOptions(
     provider,
     timeout,
     event: { ...event, encrypt: (text) => cipher.encrypt(provider, text) },
-    // Not every provider answers in the scheme of the request.
-    decrypt: (ciphertext) => cipherOf(signer, schemeOf(ciphertext)).decrypt(provider, ciphertext),
+    decrypt: decryptFrom(provider, signer),
   };
+}
+
+export function checkTimeout(timeout: number): void {
+  if (!(Number.isFinite(timeout) && timeout > 0)) {
+    throw new SetupError(`timeout must be a number of milliseconds above 0, not ${timeout}.`);
+  }
+}
+
+/** Returns a function that decrypts a provider's replies. Not every provider answers in the scheme of the request. */
+export function decryptFrom(provider: string, signer: Signer): Decrypt {
+  return (ciphertext) => cipherOf(signer, schemeOf(ciphertext)).decrypt(provider, ciphertext);
 }

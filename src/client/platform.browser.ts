@@ -16,6 +16,7 @@ export const platform: Platform = {
       listener.close(Object.assign(new Error(`the connection closed with code ${code}`), { code }));
     return { send: (text) => socket.send(text), close: () => socket.close() };
   },
+  fetch: (url, init) => fetch(url, init),
   verify: verifyEvent,
   nwcWallet() {
     throw new SetupError("In a browser, `wallet` cannot be a URL. Give `new WebLnWallet(window.webln)`.");

@@ -1,4 +1,6 @@
+import { AddressGuard } from "../base/address-guard.js";
 import { type Clock, systemClock } from "../base/clock.js";
+import { guardedFetch } from "../base/guarded-fetch.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { Identity } from "../nostr/identity.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
@@ -6,6 +8,7 @@ import { verifyEvent } from "../nostr/schnorr.js";
 import { dialTrusted } from "../relay-client/dial.js";
 import type { ConnectionOptions } from "../relay-client/relay-connection.js";
 import type { Dial } from "../relay-client/socket.js";
+import type { LnurlFetch } from "../wallet/lightning-address.js";
 import { parseNwc } from "../wallet/nwc-url.js";
 import { NwcWallet } from "../wallet/nwc-wallet.js";
 import type { Wallet } from "../wallet/wallet.js";
@@ -15,6 +18,8 @@ import type { Cipher, Signer } from "./signer.js";
 export interface Platform {
   clock: Clock;
   dial: Dial;
+  /** For the addresses that providers name. */
+  fetch: LnurlFetch;
   verify(event: NostrEvent): boolean;
   signer(secretKey: Uint8Array): Signer;
   nwcWallet(url: string, options: ConnectionOptions): Wallet;
@@ -26,6 +31,7 @@ export interface Platform {
 export const platform: Platform = {
   clock: systemClock,
   dial: dialTrusted,
+  fetch: guardedFetch(new AddressGuard()),
   verify: verifyEvent,
   nwcWallet: (url, options) => new NwcWallet(parseNwc(url), options),
   signer(secretKey) {

@@ -8,6 +8,8 @@ import { platform } from "./platform.js";
 const MAX_CLOCK_SKEW = HOUR;
 /** The longest that a request waits for a relay to confirm the subscription. */
 const SUBSCRIBE_TIMEOUT = 2 * SECOND;
+/** How many of a job's latest replies are remembered, to drop their repeats. */
+const MAX_SEEN = 10_000;
 
 /** What identifies a job's replies: the id and kind of its request, and the provider's key. */
 export interface JobRef {
@@ -48,17 +50,21 @@ export class ReplyRouter {
   }
 
   /** Routes the replies to a request that is about to be sent. Call `listen` first. */
-  expect(job: JobRef, sentAt: number, deliver: PendingJob["deliver"]): Cancel {
-    this.#pending.set(job.id, { ...job, sentAt, deliver, seen: new Set() });
+  expect(job: JobRef, sentAt: number, deliver: PendingJob["deliver"], known: readonly NostrEvent[] = []): Cancel {
+    this.#pending.set(job.id, { ...job, sentAt, deliver, seen: new Set(known.map(({ id }) => id)) });
     return () => this.#pending.delete(job.id);
   }
 
-  /** Routes the replies to a request that was sent at any earlier time, on a subscription of its own. */
-  resume(job: JobRef, deliver: PendingJob["deliver"]): Cancel {
-    const forget = this.expect(job, toSeconds(this.#clock.now()), deliver);
+  /**
+   * Routes the replies to a request that was sent at any earlier time, on a subscription of its own. Those in `known`
+   * are skipped.
+   */
+  resume(job: JobRef, deliver: PendingJob["deliver"], known: readonly NostrEvent[] = []): Cancel {
+    const forget = this.expect(job, toSeconds(this.#clock.now()), deliver, known);
+    const since = Math.max(0, ...known.map(({ created_at }) => created_at));
     const unfollow = this.#relays.follow(
       { kinds: [FEEDBACK, resultKind(job.kind)], authors: [job.provider], "#e": [job.id] },
-      { since: () => 0, event: (event) => void this.#route(event) },
+      { since: () => since, event: (event) => void this.route(event) },
     );
     return () => {
       unfollow();
@@ -70,7 +76,7 @@ export class ReplyRouter {
     const live = new AbortController();
     this.#relays.follow(
       { kinds: [FEEDBACK, resultKind(kind)], "#p": [pubkey] },
-      { since: () => this.#since(), event: (event) => void this.#route(event), caughtUp: () => live.abort() },
+      { since: () => this.#since(), event: (event) => void this.route(event), caughtUp: () => live.abort() },
     );
     return sleep(this.#clock, SUBSCRIBE_TIMEOUT, live.signal);
   }
@@ -80,7 +86,8 @@ export class ReplyRouter {
     return oldest ? oldest.sentAt - toSeconds(MAX_CLOCK_SKEW) : toSeconds(this.#clock.now());
   }
 
-  #route(event: NostrEvent): void {
+  /** Passes an event to its job, unless the job has had it. */
+  route(event: NostrEvent): void {
     for (const id of tagValues(event.tags, "e")) {
       const pending = this.#pending.get(id);
       if (pending?.provider !== event.pubkey) continue;
@@ -89,6 +96,7 @@ export class ReplyRouter {
       // An id counts as seen only once it is verified, or a forged copy would hide the real one.
       if (seen.has(event.id) || !platform.verify(event)) return;
       seen.add(event.id);
+      if (seen.size > MAX_SEEN) seen.delete(seen.values().next().value ?? "");
       deliver(event);
     }
   }

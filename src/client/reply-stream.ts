@@ -16,12 +16,18 @@ export interface Result extends ResultReply {
   unpaid?: string;
 }
 
-/** One job's replies: its feedback, which any number of readers can replay, and then one outcome. */
+/** The most feedback that is kept for one job, and the most characters in it. Past either, the oldest is dropped. */
+const MAX_KEPT = 2000;
+const MAX_KEPT_LENGTH = 2_000_000;
+
+/** One job's replies: its latest feedback, which any number of readers can replay, and then one outcome. */
 export class ReplyStream {
   readonly outcome: Promise<Result>;
   readonly #feedback: FeedbackReply[] = [];
   readonly #ending = new AbortController();
   readonly #readers: (() => void)[] = [];
+  #dropped = 0;
+  #length = 0;
   #settle!: (outcome: Result | Promise<never>) => void;
 
   constructor() {
@@ -39,6 +45,11 @@ export class ReplyStream {
 
   add(feedback: FeedbackReply): void {
     this.#feedback.push(feedback);
+    this.#length += lengthOf(feedback);
+    while (this.#feedback.length > MAX_KEPT || (this.#length > MAX_KEPT_LENGTH && this.#feedback.length > 1)) {
+      this.#length -= lengthOf(this.#feedback.shift());
+      this.#dropped++;
+    }
     this.#wake();
   }
 
@@ -51,8 +62,9 @@ export class ReplyStream {
   }
 
   async *read(): AsyncGenerator<FeedbackReply, void> {
-    for (let next = 0; next < this.#feedback.length || !this.ended.aborted; ) {
-      const feedback = this.#feedback[next];
+    for (let next = 0; next < this.#dropped + this.#feedback.length || !this.ended.aborted; ) {
+      next = Math.max(next, this.#dropped);
+      const feedback = this.#feedback[next - this.#dropped];
       if (feedback) {
         next++;
         yield feedback;
@@ -69,4 +81,8 @@ export class ReplyStream {
   #wake(): void {
     for (const wake of this.#readers.splice(0)) wake();
   }
+}
+
+function lengthOf(feedback?: FeedbackReply): number {
+  return JSON.stringify(feedback ?? "").length;
 }

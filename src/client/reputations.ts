@@ -26,7 +26,8 @@ export async function readReputations(
   return (subject) => reputationOf(ratings.get(subject) ?? [], follows);
 }
 
-function batches(keys: ReadonlySet<string>): string[][] {
+/** Splits keys into lists that each fit a filter. */
+export function batches(keys: ReadonlySet<string>): string[][] {
   const all = [...keys];
   const length = Math.ceil(all.length / KEYS_PER_FILTER);
   return Array.from({ length }, (_, index) => all.slice(index * KEYS_PER_FILTER, (index + 1) * KEYS_PER_FILTER));

@@ -18,7 +18,10 @@ export async function* runTrial(
   const client = new Client({ relays: [...relays.urls], signer: secretKeySigner(secretKey) });
   try {
     const offered = { ...action, name: "", provider: pubkey };
-    const job = await client.call(offered, inputFromText(action.sockets, values), { encrypt, signal });
+    const job = await client.call(offered, inputFromText(action.sockets, values), {
+      encrypt: encrypt ?? false,
+      signal,
+    });
     yield { type: "sent", text: job.id };
     for await (const { status, text } of job.feedback()) {
       if (status !== "error" && status !== "success") yield { type: "feedback", status, text };

@@ -44,7 +44,7 @@ export async function collect(
 ): Promise<PurchaseResult> {
   const { client, signal } = session.deps;
   const id = receipt.job ?? "";
-  const { content } = await resultOf(id, client.resume({ id, kind, provider }, signal));
+  const { content } = await resultOf(id, client.awaitResult({ id, kind, provider }, signal));
   return { job: id, content, receipt };
 }
 

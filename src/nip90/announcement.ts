@@ -1,8 +1,12 @@
 import { toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import type { EventTemplate } from "../nostr/event.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import type { ActionTemplate } from "../template/template.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
+
+/** The encryption schemes in which a pool reads requests, best first. */
+export const READABLE_SCHEMES: readonly EncryptionScheme[] = ["nip44", "nip04"];
 
 /** How a node presents itself. */
 export interface NodeProfile {
@@ -33,6 +37,6 @@ export function announcementEvent(
       ...[...kinds].map((kind) => ["k", String(kind)]),
       ["expiration", String(toSeconds(now + TIMING.absence))],
     ],
-    content: JSON.stringify({ ...profile, about: profile.description, actions }),
+    content: JSON.stringify({ ...profile, about: profile.description, encryption: READABLE_SCHEMES, actions }),
   };
 }

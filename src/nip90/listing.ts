@@ -1,9 +1,10 @@
 import { getEventHash } from "nostr-tools/pure";
 import { SECOND } from "../base/clock.js";
-import { isRecord, parseJson } from "../base/json.js";
-import { expirationOf, type NostrEvent, newestFirst, tagValue, tagValues } from "../nostr/event.js";
+import { fieldsOf, isRecord, parseJson } from "../base/json.js";
+import { expirationOf, isHex32, type NostrEvent, newestFirst, tagValue, tagValues } from "../nostr/event.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import type { ActionTemplate } from "../template/template.js";
-import type { NodeProfile } from "./announcement.js";
+import { type NodeProfile, READABLE_SCHEMES } from "./announcement.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
 
 /**
@@ -13,6 +14,18 @@ import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
 export interface ListedAction extends ActionTemplate {
   /** The action's metadata. If it was announced without an `id`, one is derived from its content. */
   readonly meta: ActionTemplate["meta"] & { readonly id: string };
+}
+
+/** A `param` that a plain provider takes, from the `nip90Params` of its announcement. */
+export interface ListedParam {
+  /** The param's key. */
+  name: string;
+  /** Whether a request must have it. */
+  required: boolean;
+  /** The values to choose from. It is empty if any may be given. */
+  values: string[];
+  /** What it does, or an empty string. */
+  description: string;
 }
 
 /** A provider's announcement: one node of a pool, or a plain NIP-89 provider, which has no actions. */
@@ -27,6 +40,18 @@ export interface Listing extends NodeProfile {
   actions: ListedAction[];
   /** When it was announced, in milliseconds since the Unix epoch. */
   timestamp: number;
+  /** The encryption schemes that it announces, best first. */
+  encryption?: EncryptionScheme[];
+  /** A plain provider's price in millisats, or `flexible` if that depends on the request. Actions have their own. */
+  price?: number | "flexible";
+  /** The params that a plain provider takes. */
+  params?: ListedParam[];
+  /** Its Lightning address, for zaps. */
+  lud16?: string;
+  /** For a runner that is listed under a key of its own, the public key of the pool that it says it belongs to. */
+  host?: string;
+  /** Whether its heartbeat is current, or `unknown` if it has none. `Client.discover` sets this. */
+  status?: "online" | "offline" | "unknown";
 }
 
 /**
@@ -63,7 +88,36 @@ export function parseListing(event: NostrEvent): Listing | undefined {
     pool: event.pubkey,
     kinds,
     timestamp: event.created_at * SECOND,
+    encryption: encryptionOf(profile),
+    price: actions.length === 0 ? priceOf(profile.amount) : undefined,
+    params: isRecord(profile.nip90Params) ? Object.entries(profile.nip90Params).map(parseParam) : undefined,
+    lud16: textOf(profile.lud16) || undefined,
+    host: isHex32(profile.pool) ? profile.pool : undefined,
   };
+}
+
+/** Other providers only say whether they can decrypt, which means NIP-04, the scheme that NIP-90 specifies. */
+function encryptionOf({
+  encryption,
+  encryptionSupported,
+  supportsEncryption,
+}: Record<string, unknown>): Listing["encryption"] {
+  if (Array.isArray(encryption)) return READABLE_SCHEMES.filter((scheme) => encryption.includes(scheme));
+  return encryptionSupported === true || supportsEncryption === true ? ["nip04"] : undefined;
+}
+
+/** An announcement's `amount` is in sats. */
+function priceOf(amount: unknown): Listing["price"] {
+  const text = textOf(amount).trim().toLowerCase();
+  if (text === "free") return 0;
+  if (text === "flexible") return text;
+  return /^\d{1,12}$/.test(text) ? Number(text) * 1000 : undefined;
+}
+
+function parseParam([name, value]: [string, unknown]): ListedParam {
+  const { required, values, description } = fieldsOf(value);
+  const choices = Array.isArray(values) ? values.map(textOf).filter(Boolean) : [];
+  return { name, required: required === true, values: choices, description: textOf(description) };
 }
 
 function idOf({ pubkey, tags }: NostrEvent): string {

@@ -3,14 +3,10 @@ import { toText } from "../base/json.js";
 import { TIMING } from "../base/limits.js";
 import type { EventTemplate, Tag } from "../nostr/event.js";
 import type { ActionTemplate } from "../template/template.js";
-import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, isRequestKind, PROFILE } from "./kinds.js";
+import { READABLE_SCHEMES } from "./announcement.js";
+import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, HEARTBEAT, isRequestKind, PROFILE } from "./kinds.js";
 
 const RELAY_LIST = 10_002;
-/**
- * The kind of a provider's heartbeat. No NIP defines it, but Amethyst hides a provider that has sent none for
- * `SERVICE_HEARTBEAT_TTL`.
- */
-const HEARTBEAT = 11_998;
 export const SERVICE_HEARTBEAT_INTERVAL = 5 * MINUTE;
 export const SERVICE_HEARTBEAT_TTL = 15 * MINUTE;
 
@@ -41,6 +37,7 @@ export function serviceOf({ meta }: ActionTemplate): ListedService | undefined {
     lud16,
     amount: amount ? toText(amount) : "free",
     encryptionSupported: true,
+    encryption: READABLE_SCHEMES,
   };
   return { id, kind, profile };
 }

@@ -25,7 +25,8 @@ import { PlayWallet } from "./play-wallet/index.js";
 const GRACE = 5 * SECOND;
 
 /**
- * The options of `runRunner`. `encrypt`, `signal` and `timeout` work as for a client's call.
+ * The options of `runRunner`. `encrypt`, `signal` and `timeout` work as for a client's call, except that
+ * `encrypt` is off by default.
  *
  * @example
  * ```ts
@@ -130,7 +131,14 @@ export async function runRunner<S extends Sockets>(
     const [action] = await untilAnnounced(client, runners);
     const signal = AbortSignal.any([declined.signal, callOptions.signal ?? finished.signal]);
     const spending = { wallet: new PlayWallet(bank, "customer"), budget: PLAY_FUNDS };
-    outcome = await outcomeOf(client.call(action as OfferedAction<S>, input, { ...callOptions, ...spending, signal }));
+    outcome = await outcomeOf(
+      client.call(action as OfferedAction<S>, input, {
+        ...callOptions,
+        ...spending,
+        encrypt: callOptions.encrypt ?? false,
+        signal,
+      }),
+    );
   } finally {
     await withTimeout(clock, GRACE, async (graceOver) => worker?.stop(graceOver));
     finished.abort();

@@ -21,6 +21,8 @@ export interface LightningAddressOptions {
   fetch: LnurlFetch;
   clock: Clock;
   signal?: AbortSignal;
+  /** The JSON of a signed zap request (NIP-57), if the payment is to be a zap. */
+  zapRequest?: string;
 }
 
 /** A Lightning address returned no usable invoice. */
@@ -50,16 +52,19 @@ export async function invoiceFromAddress(
 async function requestInvoice(
   address: string,
   msats: number,
-  { fetch, clock, signal }: Required<LightningAddressOptions>,
+  { fetch, clock, signal, zapRequest }: LightningAddressOptions & { signal: AbortSignal },
 ): Promise<Invoice> {
   const get = async (url: URL): Promise<Fields> => readReply(await fetch(url.href, { signal }));
   const offer = await get(endpointOf(address));
-  const { pr } = await get(callbackFor(offer, msats));
+  const callback = callbackFor(offer, msats);
+  if (zapRequest && !offer.allowsNostr) throw new Error("It takes no zaps.");
+  if (zapRequest) callback.searchParams.set("nostr", zapRequest);
+  const { pr } = await get(callback);
   if (typeof pr !== "string") throw new Error("Its reply holds no invoice.");
   const invoice = readInvoice(pr);
   if (invoice.msats !== msats) throw new Error(`It gave an invoice for ${invoice.msats} msats instead.`);
   if (invoice.expiresAt <= clock.now()) throw new Error("It gave an invoice that has expired.");
-  if (invoice.descriptionHash && invoice.descriptionHash !== hashOfDescription(String(offer.metadata))) {
+  if (invoice.descriptionHash && invoice.descriptionHash !== hashOfDescription(zapRequest ?? String(offer.metadata))) {
     throw new Error("It gave an invoice for something other than it described.");
   }
   return invoice;

@@ -153,7 +153,8 @@ test("says why no relay could be used", async () => {
     refuseFilter: ({ kinds }) => (kinds?.includes(31990) ? "blocked: no" : undefined),
   };
   await expect(client.discover()).rejects.toMatchObject({ code: "unreachable" });
-  await expect(client.request(plain)).rejects.toThrow(`${relay.url}: blocked: members only`);
+  await expect(client.request(plain)).rejects.toThrow("cannot be told whether the provider can decrypt");
+  await expect(client.request(plain, { encrypt: false })).rejects.toThrow(`${relay.url}: blocked: members only`);
 });
 
 test("jobs share a subscription, and leave nothing behind", async () => {

@@ -16,6 +16,7 @@ test("reads back what a pool announces", () => {
   const profile = { name: "Node", description: "Works", picture: "p" };
   expect(parseListing(finalizeEvent(announcementEvent("n", profile, [action], 5000), key))).toEqual({
     ...profile,
+    encryption: ["nip44", "nip04"],
     id: `${pool}.n`,
     pool,
     kinds: [5003],

@@ -3,7 +3,7 @@ import { JobError, messageOf } from "../../base/errors.js";
 import { member, parseFields } from "../../base/json.js";
 import { toPublicKey } from "../../base/keys.js";
 import { sanitizeForPrompt } from "../../base/prompt-fence.js";
-import { actionsOf } from "../../client/actions.js";
+import { offeredActions } from "../../client/actions.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import type { AgentContext } from "../engine/action-api.js";
 import { CARD_ID } from "./card.js";
@@ -89,7 +89,7 @@ export class AgentDirectory {
       add(
         listing.pool,
         { ...listing },
-        actionsOf(listing).map(({ name }) => name),
+        offeredActions([listing]).map(({ name }) => name),
       );
     }
     return [...agents.values()];

@@ -8,6 +8,7 @@ import { startPool } from "../../pool/start.js";
 import { startRelay } from "../../relay-server/server.js";
 import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
 import { SANDBOX_PREFIX } from "../find-pool.js";
+import { writeSandboxAddress } from "./address-file.js";
 import { ChildNode, type SandboxNode } from "./child-node.js";
 import { WatchedNode } from "./watched-node.js";
 
@@ -78,6 +79,7 @@ export class Sandbox {
   async #open(): Promise<SandboxAddresses> {
     const relay = await startRelay();
     this.#services.unshift(relay);
+    writeSandboxAddress(this.#dataDir, relay.url);
     const env = { DATA_DIR: this.#dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", POOL_HTTP_PORT: "0" };
     const pool = await startPool({ env, log: await createLogger("warn"), dashboard: openDashboard });
     this.#services.unshift(pool);

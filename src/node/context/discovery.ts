@@ -1,5 +1,5 @@
 import { isRecord } from "../../base/json.js";
-import { actionsOf, type OfferedAction } from "../../client/actions.js";
+import { type OfferedAction, offeredActions } from "../../client/actions.js";
 import type { Listing } from "../../nip90/listing.js";
 import { ListingSearch, type SearchRequest } from "../../nip90/listing-search.js";
 import type { Connector, RpcOptions } from "../../rpc/connector.js";
@@ -16,7 +16,9 @@ export async function discoverActions(
 ): Promise<OfferedAction[]> {
   const search = new ListingSearch(filter);
   const { nodes } = await connector[scope === "nearby" ? "discoverNearbyNodes" : "discoverNodes"](filter, options);
-  return nodes.flatMap(listingsIn).flatMap((listing) => actionsOf({ ...listing, actions: search.actions([listing]) }));
+  return offeredActions(
+    nodes.flatMap(listingsIn).map((listing) => ({ ...listing, actions: search.actions([listing]) })),
+  );
 }
 
 /** Parses one listing, and drops what is malformed. A foreign pool passes on strangers' announcements unchecked. */

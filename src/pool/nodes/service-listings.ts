@@ -37,8 +37,10 @@ export class ServiceListings {
    * Publishes whichever of the listing and the heartbeat is due. Every node process with the service calls this
    * periodically.
    */
-  async renew(service: ListedService): Promise<void> {
-    const { store, urls } = this.#deps;
+  async renew({ profile, ...listed }: ListedService): Promise<void> {
+    const { store, urls, keyring } = this.#deps;
+    // Customers find the service's action in the announcements of the pool that it names.
+    const service = { ...listed, profile: { ...profile, pool: keyring.pool.pubkey } };
     const listing = hash("sha256", JSON.stringify([service, urls]));
     await store.write(async (tx) => {
       const last = await tx.services.lock(service.id);

@@ -1,0 +1,34 @@
+import { renderUnicodeCompact } from "uqr";
+import type { InvoiceToShow, Job } from "../client/index.js";
+import type { CommonOptions } from "./command.js";
+import { formatTime } from "./format.js";
+import { printProgress, printResult } from "./output.js";
+
+/** Prints a job's feedback on stderr as it comes, and then its result on stdout. Throws if the job fails. */
+export async function followJob(job: Job, options: CommonOptions): Promise<void> {
+  for await (const { status, text } of job.feedback()) {
+    // These two statuses end the job, and `job.result()` reports them below.
+    if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
+  }
+  if (job.paid > 0) printProgress(`Paid ${job.paid} msats.`);
+  const { content, charge, unpaid } = await job.result();
+  if (unpaid) printProgress(unpaid);
+  if (unpaid && charge?.bolt11 && !shown.has(job.id)) printProgress(`Its invoice is ${charge.bolt11}`);
+  printResult(
+    options,
+    { job: job.id, provider: job.provider, content, paid: job.paid || undefined, charge, unpaid },
+    content,
+  );
+}
+
+/** The jobs for which `printInvoice` has printed an invoice. */
+const shown = new Set<string>();
+
+/** Prints an invoice and its QR code on stderr, to be paid from any Lightning wallet. */
+export function printInvoice({ job, bolt11, msats, expiresAt, mayBePaid }: InvoiceToShow): void {
+  shown.add(job);
+  const pay = mayBePaid ? "Unless you have already done so, pay" : "Pay";
+  // Upper case makes a smaller QR code.
+  printProgress(renderUnicodeCompact(`lightning:${bolt11}`.toUpperCase(), { border: 2 }));
+  printProgress(`${pay} ${msats / 1000} sats from any Lightning wallet, before ${formatTime(expiresAt)}:\n${bolt11}`);
+}
