@@ -45,6 +45,10 @@ export class Metrics {
     }
     for (const outcome of OUTCOMES) this.#finished.inc({ outcome }, 0);
     deps.writer.on("committed", (batch) => this.#count(batch));
+    deps.writer.on("delivered", (_, latency) => {
+      this.#finished.inc({ outcome: "result" });
+      this.#duration.observe(Math.max(0, latency) / SECOND);
+    });
   }
 
   async text(): Promise<string> {
@@ -70,13 +74,12 @@ export class Metrics {
     return Registry.merge([this.#counters, current]).metrics();
   }
 
-  #count({ touched, tx }: JobBatch): void {
+  #count({ touched }: JobBatch): void {
     for (const { before, record } of touched) {
       if (!before) this.#received.inc();
-      if (record.state.name !== "finished" || before?.state.name === "finished") continue;
-      const { outcome } = record.state;
-      this.#finished.inc({ outcome });
-      if (outcome === "result") this.#duration.observe(Math.max(0, tx.now - record.receivedAt) / SECOND);
+      const { state } = record;
+      // A result is counted when it is delivered.
+      if (state.name === "finished" && state.outcome !== "result") this.#finished.inc({ outcome: state.outcome });
     }
   }
 }

@@ -1,8 +1,10 @@
+import { LRUCache } from "lru-cache";
 import { backoff } from "../base/backoff.js";
 import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
 import type { PublishResult } from "../relay-client/relay-link.js";
 import { inBackground } from "../store/in-background.js";
-import type { OutboxItem, OutboxRow } from "../store/tables/outbox-table.js";
+import type { ItemReference, OutboxItem, OutboxRow, Refusal } from "../store/tables/outbox-table.js";
+import { ByteWindow, isReference, type LargeItems } from "./large-items.js";
 import type { OutboxDeps } from "./outbox-deps.js";
 import type { SaveSendResult, SendResult } from "./send-result.js";
 
@@ -16,8 +18,15 @@ export const SEND_LEASE = 30 * SECOND;
 const WINDOW_AFTER_FAILURE = 8;
 /** Anyone can name a dead relay, so the back-off grows much longer for a relay that is not the operator's. */
 const MAX_FOREIGN_RELAY_PAUSE = 10 * MINUTE;
+/** The longest back-off for one event that a relay rejects. */
+const MAX_EVENT_DELAY = 30 * SECOND;
+/** An event is given up once a relay has rejected it this many times since that relay showed that it accepts others. */
+const MAX_STRIKES = 6;
 
-export type DestinationQueueDeps = Pick<OutboxDeps, "store" | "clock" | "log"> & { saveResult: SaveSendResult };
+export interface DestinationQueueDeps extends Pick<OutboxDeps, "store" | "clock" | "log"> {
+  saveResult: SaveSendResult;
+  largeItems: LargeItems;
+}
 
 /** How to send to one destination. */
 export interface DestinationRoute {
@@ -26,17 +35,30 @@ export interface DestinationRoute {
   /** How many rows may be in flight while nothing fails. */
   concurrency: number;
   deliver(item: OutboxItem): Promise<PublishResult>;
+  /** Whether the destination has the event with this id, or `undefined` if it should be asked again later. */
+  holds(id: string): Promise<boolean | undefined>;
 }
 
 /**
  * Sends the outbox rows of one destination. Each has its own window and back-off, so that a slow destination delays no
- * other.
+ * other. A failure of the destination, such as a lost connection or a rate limit, pauses the whole queue. A rejection of
+ * one event delays only that event.
  */
 export class DestinationQueue {
   readonly #destination: string;
   readonly #route: DestinationRoute;
   readonly #deps: DestinationQueueDeps;
   readonly #inFlight = new Set<string>();
+  readonly #byteWindow = new ByteWindow();
+  /** The timers of the rows that wait after a rejection. */
+  readonly #retries = new Set<Cancel>();
+  /** By event id: the value of `#accepted` at its first rejection, and its rejections since that value changed. */
+  readonly #rejected = new LRUCache<string, { accepted: number; strikes: number }>({
+    maxSize: 10_000,
+    sizeCalculation: () => 1,
+  });
+  /** How many events the destination has accepted. */
+  #accepted = 0;
   /** Whether the store may have due rows that this queue has not leased yet. */
   #hasBacklog = false;
   #pulling = false;
@@ -66,7 +88,7 @@ export class DestinationQueue {
   }
 
   get unused(): boolean {
-    return !this.sending && !this.#pause && !this.#hasBacklog;
+    return !this.sending && !this.#pause && !this.#hasBacklog && this.#retries.size === 0;
   }
 
   get #free(): number {
@@ -89,41 +111,92 @@ export class DestinationQueue {
   close(): void {
     this.#closed = true;
     this.#pause?.();
+    for (const cancel of this.#retries) cancel();
   }
 
   async #sendAndSave(row: OutboxRow): Promise<void> {
     const result = await this.#attempt(row).finally(() => this.#inFlight.delete(row.letter));
-    // If a successful send is not recorded, the only cost is a resend. So that write can wait for the next commit.
-    const stored = this.#deps.saveResult(result, result.type === "sent" ? "lazy" : "now");
-    if (result.type === "postponed") this.#hasBacklog = true;
+    // If a successful send is not recorded, the only cost is a resend. So that write can wait for the next commit,
+    // unless a payment waits for it.
+    const stored = this.#deps.saveResult(result, result.type === "sent" && !row.billed ? "lazy" : "now");
+    const delay = result.type === "postponed" ? result.delay : undefined;
+    if (delay === 0) this.#hasBacklog = true;
     this.#pull();
     await stored;
+    if (delay) this.#wakeAfter(delay);
   }
 
   async #attempt(row: OutboxRow): Promise<SendResult> {
-    const { own, concurrency, deliver } = this.#route;
+    const { concurrency, holds } = this.#route;
+    const held = row.unlessHeld ? await holds(row.unlessHeld) : false;
+    if (held) return { type: "sent", row };
+    if (held === undefined) return this.#afterFailure(row);
     for (const [index, event] of row.events.entries()) {
       const rest = index === 0 ? row : { ...row, events: row.events.slice(index), priority: PRIORITY.followUp };
       // A relay that limits our rate gets the waiting results first, and this message's later events afterwards.
-      if (index > 0 && this.#window < concurrency && this.#hasBacklog) return { type: "postponed", row: rest };
-      const reply = await deliver(event);
-      if (reply.status === "retry") {
-        this.#slowDown();
-        return { type: "postponed", row: rest };
-      }
+      if (index > 0 && this.#window < concurrency && this.#hasBacklog)
+        return { type: "postponed", row: rest, delay: 0 };
+      const reply = await (isReference(event) ? this.#deliverLarge(event) : this.#route.deliver(event));
       if (reply.status === "refused") {
-        if (own) {
-          this.#deps.log.warn(
-            { to: this.#destination, event: event.id, reason: reply.reason },
-            "An event was refused permanently.",
-          );
-        }
-        return event.id === row.letter ? { type: "refused", row, reason: reply.reason } : { type: "sent", row };
+        return this.#giveUp(row, event.id, { cause: reply.blocked ? "blocked" : "refused", reason: reply.reason });
       }
+      if (reply.status === "retry") {
+        return reply.rejected ? this.#afterRejection(rest, event.id, reply.reason) : this.#afterFailure(rest);
+      }
+      this.#accepted++;
       this.#failures = 0;
       this.#window = Math.min(concurrency, this.#window + 1);
     }
     return { type: "sent", row };
+  }
+
+  #deliverLarge(reference: ItemReference): Promise<PublishResult> {
+    return this.#byteWindow.run(reference.bytes, async (): Promise<PublishResult> => {
+      // Items that wait for the window would each fail in turn, after being read for nothing.
+      if (this.#pause || this.#closed) return { status: "retry", reason: "the destination is failing" };
+      const item = await this.#deps.largeItems.load(reference);
+      return item ? this.#route.deliver(item) : { status: "refused", reason: "the event is no longer stored" };
+    });
+  }
+
+  #afterFailure(row: OutboxRow): SendResult {
+    this.#slowDown();
+    return { type: "postponed", row: { ...row, failures: row.failures + 1 }, delay: 0 };
+  }
+
+  /** Backs off for this event alone. While the relay accepts nothing at all, the event is not to blame, and is kept. */
+  async #afterRejection(row: OutboxRow, event: string, reason: string): Promise<SendResult> {
+    const history = this.#rejected.get(event) ?? { accepted: this.#accepted, strikes: 0 };
+    this.#rejected.set(event, history);
+    if (history.accepted < this.#accepted && ++history.strikes >= MAX_STRIKES) {
+      // The relay may have accepted an earlier copy whose OK was lost.
+      const held = await this.#route.holds(event);
+      if (held) return { type: "sent", row };
+      if (held === false) return this.#giveUp(row, event, { cause: "refused", reason });
+    }
+    const failures = row.failures + 1;
+    const longest = this.#route.own ? MAX_EVENT_DELAY : MAX_FOREIGN_RELAY_PAUSE;
+    return { type: "postponed", row: { ...row, failures }, delay: backoff(failures, undefined, longest) };
+  }
+
+  /** A message counts as sent if only one of its later events is refused. */
+  #giveUp(row: OutboxRow, event: string, refusal: Refusal): SendResult {
+    if (this.#route.own) {
+      this.#deps.log.warn(
+        { to: this.#destination, event, reason: refusal.reason },
+        "An event was refused permanently.",
+      );
+    }
+    return event === row.letter ? { type: "refused", row, refusal } : { type: "sent", row };
+  }
+
+  #wakeAfter(delay: number): void {
+    if (this.#closed) return;
+    const cancel = this.#deps.clock.after(delay, () => {
+      this.#retries.delete(cancel);
+      this.wake();
+    });
+    this.#retries.add(cancel);
   }
 
   #slowDown(): void {

@@ -3,11 +3,15 @@ import type { Logger } from "../base/logger.js";
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
 import type { PublishResult } from "../relay-client/relay-link.js";
 import type { Store } from "../store/store.js";
+import type { SentResultRow } from "../store/tables/outbox-table.js";
+import type { Transaction } from "../store/transaction.js";
 
 /** Sends events to relays for the outbox. */
 export interface OutboxTransport {
   /** Makes one attempt. It always resolves, even on a failure or a time-out. */
   deliver(destination: string, event: NostrEvent): Promise<PublishResult>;
+  /** Whether the relay has the event with this id, or `undefined` if it should be asked again later. */
+  holds(destination: string, id: string): Promise<boolean | undefined>;
   /** Whether the operator configured the destination, as opposed to a stranger naming it. */
   isOwn(destination: string): boolean;
 }
@@ -21,4 +25,6 @@ export interface OutboxDeps {
   log: Logger;
   /** Returns the event's signature. */
   sign(event: HashedEvent): Promise<string>;
+  /** Called once for each job's result that reaches its customer, in the transaction that records this. */
+  onDelivered?(tx: Transaction, results: SentResultRow[]): Promise<void>;
 }

@@ -11,6 +11,7 @@ import {
   PRIORITY,
   SEND_LEASE,
 } from "./destination-queue.js";
+import { LargeItems, MAX_INLINE_BYTES } from "./large-items.js";
 import type { OutboxDeps } from "./outbox-deps.js";
 import { sendResultSaver } from "./send-result.js";
 import { isWebhook, WebhookEndpoints } from "./webhook-endpoints.js";
@@ -25,8 +26,10 @@ export interface OutboxMessage<Item extends OutboxItem = HashedEvent> {
   /** The URLs of the relays. The webhooks get every message as well. */
   destinations: readonly string[];
   priority: keyof typeof PRIORITY;
-  /** The job's id, if the first event is its result. */
-  job?: string;
+  /** Set if the first event is a job's final result. It is delivered once one of `customerRelays` has accepted it. */
+  result?: { job: string; receivedAt: number; billed: boolean; customerRelays: readonly string[] };
+  /** Each of these destinations is first asked for the event with this id, and is skipped if it has it. */
+  unlessHeld?: { id: string; destinations: readonly string[] };
   /** How long to keep trying, in milliseconds. The default is a day. */
   ttl?: number;
 }
@@ -47,7 +50,7 @@ export class Outbox {
   #closed = false;
 
   constructor(deps: OutboxDeps) {
-    this.#deps = { ...deps, saveResult: sendResultSaver(deps.store) };
+    this.#deps = { ...deps, saveResult: sendResultSaver(deps), largeItems: new LargeItems(deps.store) };
     this.#endpoints = new WebhookEndpoints(deps.webhooks ?? [], deps.clock, deps.log);
   }
 
@@ -70,26 +73,38 @@ export class Outbox {
   /** Stores the messages in the transaction. Sending starts when it commits. */
   async enqueue(tx: Transaction, messages: readonly OutboxMessage<OutboxItem>[]): Promise<void> {
     const capacities = new Map<string, number>();
-    const rows = [...messages, ...this.#forWebhooks(messages)].flatMap(
-      ({ events, destinations, priority, job, ttl = DAY }) =>
-        destinations.map((destination): NewOutboxRow => {
-          // A row that can be sent at once is stored as already leased, which saves reading it back.
-          const capacity = capacities.get(destination) ?? this.#queue(destination).capacity;
-          capacities.set(destination, capacity - 1);
-          return {
-            letter: events[0].id,
-            destination,
-            events,
-            priority: PRIORITY[priority],
-            dueAt: capacity > 0 ? tx.now + SEND_LEASE : tx.now,
-            expiresAt: tx.now + ttl,
-            job,
-            copies: destinations.length,
-          };
-        }),
-    );
+    const largeItems = new Map<string, { id: string; json: string }>();
+    const rows = [...messages, ...this.#forWebhooks(messages)].flatMap((message) => {
+      const { destinations, priority, result, unlessHeld, ttl = DAY } = message;
+      if (destinations.length === 0) return [];
+      const { id } = message.events[0];
+      const { events, json, large } = serialize(message.events);
+      if (large) largeItems.set(id, { id, json: large });
+      return destinations.map((destination): NewOutboxRow => {
+        // A row that can be sent at once is stored as already leased, which saves reading it back.
+        const capacity = capacities.get(destination) ?? this.#queue(destination).capacity;
+        capacities.set(destination, capacity - 1);
+        const awaited = result?.customerRelays.includes(destination) ? result : undefined;
+        return {
+          letter: id,
+          destination,
+          events,
+          json,
+          priority: PRIORITY[priority],
+          dueAt: capacity > 0 ? tx.now + SEND_LEASE : tx.now,
+          expiresAt: tx.now + ttl,
+          failures: 0,
+          job: awaited?.job,
+          copies: result?.customerRelays.length ?? 0,
+          receivedAt: awaited?.receivedAt,
+          billed: awaited?.billed ? 1 : 0,
+          unlessHeld: unlessHeld?.destinations.includes(destination) ? unlessHeld.id : undefined,
+        };
+      });
+    });
     if (rows.length === 0) return;
     await tx.outbox.add(rows);
+    await tx.outbox.addItems([...largeItems.values()]);
     tx.afterCommit(() => {
       for (const row of rows) {
         const queue = this.#queue(row.destination);
@@ -147,6 +162,7 @@ export class Outbox {
         own,
         concurrency: RELAY_CONCURRENCY,
         deliver: async (event) => transport.deliver(destination, await this.#signed(event as HashedEvent)),
+        holds: (id) => transport.holds(destination, id),
       };
     }
     const message = async (item: OutboxItem): Promise<unknown> =>
@@ -155,6 +171,7 @@ export class Outbox {
       own,
       concurrency: WEBHOOK_CONCURRENCY,
       deliver: async (item) => this.#endpoints.deliver(destination, await message(item)),
+      holds: async () => false,
     };
   }
 
@@ -164,4 +181,17 @@ export class Outbox {
     this.#signatures.set(event.id, sig);
     return { sig: await sig, ...event };
   }
+}
+
+/** Returns a message's events as its rows hold them. If the first is large, `large` is its JSON, and they refer to it. */
+function serialize(
+  events: OutboxMessage<OutboxItem>["events"],
+): Pick<NewOutboxRow, "events" | "json"> & { large?: string } {
+  const [first, ...rest] = events;
+  const firstJson = JSON.stringify(first);
+  if (firstJson.length <= MAX_INLINE_BYTES) {
+    return { events, json: `[${[firstJson, ...rest.map((item) => JSON.stringify(item))]}]` };
+  }
+  const referring = [{ id: first.id, bytes: firstJson.length }, ...rest];
+  return { events: referring, json: JSON.stringify(referring), large: firstJson };
 }

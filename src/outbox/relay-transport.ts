@@ -21,15 +21,24 @@ export class RelayTransport {
    * have accepted an earlier copy whose OK was lost, and sending an error instead would give the job two outcomes.
    */
   async deliver(destination: string, event: NostrEvent): Promise<PublishResult> {
-    const link = this.#relays.link(this.#urlOf(destination));
-    const result = await link.publish(event);
-    if (result.status !== "refused" || !isResultKind(event.kind)) return result;
+    const result = await this.#relays.link(this.#urlOf(destination)).publish(event);
+    if (result.status !== "refused" || result.blocked || !isResultKind(event.kind)) return result;
+    const held = await this.holds(destination, event.id);
+    if (held) return ACCEPTED;
+    // A relay that finds the event too large cannot have accepted an earlier copy.
+    return held === false || categorizeReason(result.reason) === "too-large"
+      ? result
+      : { status: "retry", reason: result.reason };
+  }
+
+  /** Asks a relay whether it has an event. One that will never answer the question counts as not having it. */
+  async holds(destination: string, id: string): Promise<boolean | undefined> {
     try {
-      return (await link.query({ ids: [event.id] })).length > 0 ? ACCEPTED : result;
+      return (await this.#relays.link(this.#urlOf(destination)).query({ ids: [id] })).length > 0;
     } catch (error) {
-      // The refusal is final if the relay will never answer the query, or if every copy was too large for it.
-      const queryRefused = error instanceof RelayError && resultOfRejection(error.end.reason).status === "refused";
-      return queryRefused || categorizeReason(result.reason) === "too-large" ? result : { ...result, status: "retry" };
+      return error instanceof RelayError && resultOfRejection(error.end.reason).status === "refused"
+        ? false
+        : undefined;
     }
   }
 

@@ -6,7 +6,8 @@ import type { Logger } from "../base/logger.js";
 import { withTimeout } from "../base/timeout.js";
 import { ACCEPTED, type PublishResult } from "../relay-client/reasons.js";
 
-const PREFIX = "webhook ";
+/** What the destination of every webhook starts with. */
+export const WEBHOOK_PREFIX = "webhook ";
 const TIMEOUT = 10 * SECOND;
 /**
  * The statuses that reject the message itself. Any other failure is the endpoint's and may be fixed, so it is retried.
@@ -20,7 +21,7 @@ interface Endpoint {
 }
 
 export function isWebhook(destination: string): boolean {
-  return destination.startsWith(PREFIX);
+  return destination.startsWith(WEBHOOK_PREFIX);
 }
 
 /**
@@ -37,7 +38,7 @@ export class WebhookEndpoints {
 
   constructor(urls: readonly string[], clock: Clock, log: Logger) {
     this.#all = new Map(
-      urls.map((url) => [`${PREFIX}${new URL(url).host} ${hash("sha256", url).slice(0, 8)}`, toEndpoint(url)]),
+      urls.map((url) => [`${WEBHOOK_PREFIX}${new URL(url).host} ${hash("sha256", url).slice(0, 8)}`, toEndpoint(url)]),
     );
     this.destinations = [...this.#all.keys()];
     this.#clock = clock;

@@ -36,7 +36,7 @@ import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
 import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
-import { bookPayments, PaymentLedger, settleAccount } from "./payments/payment-ledger.js";
+import { bookDeliveries, bookPayments, PaymentLedger } from "./payments/payment-ledger.js";
 import { PollingNodeWallets } from "./payments/polling-node-wallets.js";
 import { Keyring } from "./routing/keyring.js";
 import { decryptRelayUrl } from "./routing/relay-url-cipher.js";
@@ -100,11 +100,17 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const openRelays = (): RelaySet =>
     new RelaySet(urls, { dial, external, clock, log, verify, sign: (draft) => identity.sign(draft) });
   const relays = openRelays();
-  const outbox = new Outbox({
+  const outbox: Outbox = new Outbox({
     store,
     transport: new RelayTransport(relays, (destination) => decryptRelayUrl(identity, destination)),
     webhooks: options.webhooks,
     sign: async (event) => thread?.sign(event) ?? identity.sign(event).sig,
+    async onDelivered(tx, results) {
+      await bookDeliveries(tx, results);
+      tx.afterCommit(() => {
+        for (const { receivedAt } of results) writer.emit("delivered", tx.now, tx.now - (receivedAt ?? tx.now));
+      });
+    },
     clock,
     log,
   });
@@ -112,7 +118,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   // The write path.
   const keyring = new Keyring(identity);
   const registry = new RunnerRegistry(store, keyring);
-  const codec = new JobCodec(keyring, new ReplyRelays({ urls, identity, limits, clock }));
+  const replyRelays = new ReplyRelays({ urls, identity, limits, clock });
+  const codec = new JobCodec(keyring, replyRelays);
   const admission = new Admission(limits, clock);
   const dispatcher = new Dispatcher();
   const webhooks = new Webhooks(options.webhooks ?? [], keyring);
@@ -128,9 +135,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     store,
     writer,
     dispatcher,
-    outbox,
-    codec,
-    onPaidResultRefused: (tx, job) => settleAccount(tx, job, "refused"),
+    replyRelays,
     clock,
     log,
   });
@@ -141,6 +146,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     writer,
     registry,
     admission,
+    replyRelays,
     access,
     keyring,
     limits,

@@ -91,10 +91,9 @@ export class EventPublisher {
       if (code === CLOSE_CODE_TOO_LARGE) this.tooLarge("the event is too large for the relay", otherBytes);
       else this.#countDrop();
     }
-    const result: PublishResult = {
-      status: code === "ERR_BLOCKED_ADDRESS" ? "refused" : "retry",
-      reason: error.message,
-    };
+    const reason = error.message;
+    const result: PublishResult =
+      code === "ERR_BLOCKED_ADDRESS" ? { status: "refused", reason, blocked: true } : { status: "retry", reason };
     for (const attempt of this.#attempts.values()) this.#settle(attempt, attempt.refusal ?? result);
   }
 

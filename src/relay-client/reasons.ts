@@ -1,6 +1,10 @@
 /** The result of one attempt to publish. "refused" is permanent; after "retry" the event may still be accepted. */
 export type PublishResult =
-  { status: "accepted" } | { status: "refused"; reason: string } | { status: "retry"; reason: string };
+  | { status: "accepted" }
+  /** `blocked` is set if the relay's address is one that we do not dial. */
+  | { status: "refused"; reason: string; blocked?: true }
+  /** `rejected` is set if the relay turned down this event, as opposed to being unreachable or limiting our rate. */
+  | { status: "retry"; reason: string; rejected?: true };
 
 export const ACCEPTED: PublishResult = { status: "accepted" };
 
@@ -34,6 +38,7 @@ export function categorizeReason(reason: string): ReasonCategory {
 export function resultOfRejection(reason: string): PublishResult {
   const category = categorizeReason(reason);
   if (category === "duplicate") return ACCEPTED;
+  if (category === "temporary") return { status: "retry", reason, rejected: true };
   const final = category === "final" || category === "too-large" || category === "auth-required";
   return { status: final ? "refused" : "retry", reason };
 }

@@ -10,6 +10,8 @@ import { type StoreNotification, type StoreNotifications, Transaction } from "./
 
 /** The most writes in one transaction. */
 const MAX_GROUP = 1000;
+/** The most bytes in one transaction, as far as its writes state their size. A larger write gets one to itself. */
+const MAX_GROUP_BYTES = 4 * 1024 * 1024;
 const LAZY_DELAY = SECOND;
 
 /**
@@ -24,6 +26,7 @@ export type WriteUrgency = "now" | "lazy";
 interface Write {
   work: BatchWork<never, unknown>;
   item: unknown;
+  bytes: number;
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
@@ -85,13 +88,16 @@ export class Store {
 
   /**
    * Returns a write function for single items. The items of one group commit reach `work` together, in the order of the
-   * calls, so that it can store them all with one statement.
+   * calls, so that it can store them all with one statement. `sizeOf` gives roughly the bytes that an item adds.
    */
-  batch<Item, Result>(work: BatchWork<Item, Result>): (item: Item, urgency?: WriteUrgency) => Promise<Result> {
+  batch<Item, Result>(
+    work: BatchWork<Item, Result>,
+    sizeOf?: (item: Item) => number,
+  ): (item: Item, urgency?: WriteUrgency) => Promise<Result> {
     return (item, urgency = "now") =>
       new Promise((resolve, reject) => {
         if (this.#closing.signal.aborted) return reject(new StoreClosedError());
-        this.#waiting.push({ work, item, resolve, reject });
+        this.#waiting.push({ work, item, bytes: sizeOf?.(item) ?? 0, resolve, reject });
         this.#schedule(urgency);
       });
   }
@@ -123,7 +129,7 @@ export class Store {
       if (this.#committing) await this.#committing;
       this.#next = undefined;
       if (this.#closing.signal.aborted) return;
-      const group = this.#waiting.splice(0, MAX_GROUP);
+      const group = this.#waiting.splice(0, groupLength(this.#waiting));
       if (this.#waiting.length > 0) this.#schedule("now");
       this.#committing = this.#commit(group).then(() => {
         this.#committing = undefined;
@@ -175,6 +181,16 @@ export class Store {
   #emit([topic, notification]: StoreNotification): void {
     this.#notifications.emit(topic, notification);
   }
+}
+
+/** Returns how many of the waiting writes fit into the next transaction. */
+function groupLength(waiting: Write[]): number {
+  let bytes = 0;
+  const end = waiting.findIndex((write, index) => {
+    bytes += write.bytes;
+    return index === MAX_GROUP || (index > 0 && bytes > MAX_GROUP_BYTES);
+  });
+  return end < 0 ? waiting.length : end;
 }
 
 /** Runs a group's writes in the transaction, and returns the callbacks to call after its commit. */

@@ -16,7 +16,7 @@ const message = (name: string, destinations: string[]): OutboxMessage => ({
   events: [event(name), event(`after ${name}`)],
   destinations,
   priority: "outcome",
-  job: name,
+  result: { job: name, receivedAt: 0, billed: false, customerRelays: destinations },
 });
 
 /** An outbox whose destinations behave as they are named: `takes`, `hangs`, `defers`, and any other refuses. */
@@ -28,7 +28,7 @@ function outboxOn(store: Store, allAccept = false, webhooks: string[] = []) {
     if (destination === "hangs") return new Promise(() => {});
     return { status: destination === "defers" ? "retry" : "refused", reason: AWKWARD };
   }
-  const transport = { deliver, isOwn: () => true };
+  const transport = { deliver, holds: async () => false, isOwn: () => true };
   const outbox = new Outbox({
     store,
     transport,
@@ -55,7 +55,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     });
     await expect(failing).rejects.toThrow("undone");
     await outbox.start();
-    await enqueue({ ...message(AWKWARD, ["takes"]), job: undefined });
+    await enqueue({ ...message(AWKWARD, ["takes"]), result: undefined });
     await expect.poll(contents("takes")).toEqual([AWKWARD, `after ${AWKWARD}`]);
   });
 
@@ -74,7 +74,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     expect(next.sent.hangs?.every((event) => verifyEvent(event))).toBe(true);
   });
 
-  test("a result is undeliverable once, and only when every destination has refused it", async () => {
+  test("a result is undeliverable only when every destination has refused it", async () => {
     const { store } = await openStore(await fresh());
     const { outbox, enqueue, contents } = outboxOn(store);
     await enqueue(
@@ -83,9 +83,63 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       message("open", ["refuses", "defers"]),
     );
     await expect.poll(() => outbox.idle).toBe(true);
-    const take = () => store.write((tx) => tx.outbox.takeUndeliverable());
-    await expect.poll(take).toEqual(new Map([["lost", AWKWARD]]));
-    expect([await take(), contents("refuses")()]).toEqual([new Map(), ["lost", "taken", "open"]]);
+    const exhausted = () => store.write((tx) => tx.deliveries.exhausted(10));
+    const failed = async () => {
+      const letters = await exhausted();
+      return (await Promise.all(letters.map((id) => store.write((tx) => tx.deliveries.lockFailed(id))))).filter(
+        Boolean,
+      );
+    };
+    const refusals = ["refuses", "refuses too"].map((destination) => ({
+      destination,
+      cause: "refused",
+      reason: AWKWARD,
+    }));
+    await expect.poll(failed).toEqual([{ letter: event("lost").id, job: "lost", refusals }]);
+    expect(contents("refuses")()).toEqual(["lost", "taken", "open"]);
+  });
+
+  test("a failed result can be sent to one more destination", async () => {
+    const { store } = await openStore(await fresh());
+    const { outbox, enqueue, contents } = outboxOn(store);
+    await enqueue(message("a", ["refuses"]));
+    await expect.poll(() => store.write((tx) => tx.deliveries.exhausted(10))).toHaveLength(1);
+    await store.write((tx) => tx.deliveries.addDestination(event("a").id, "takes", tx.now, tx.now + DAY));
+    await outbox.sweep();
+    await expect.poll(contents("takes")).toEqual(["a", "after a"]);
+    await expect.poll(() => store.write((tx) => tx.deliveries.isPending(event("a").id))).toBe(false);
+  });
+
+  test("a large event is stored once for all destinations, and only so many bytes are in flight to each", async () => {
+    const { store, database } = await openStore(await fresh());
+    const { enqueue, contents } = outboxOn(store);
+    const destinations = ["takes", "hangs", "refuses"];
+    const texts = Array.from({ length: 6 }, (_, index) => `${index}`.padEnd(1_000_000));
+    await enqueue(
+      ...texts.map((text): OutboxMessage => ({ events: [event(text)], destinations, priority: "outcome" })),
+    );
+    const stored = async () => {
+      const text = "select length(item) as size from outbox_items union all select length(events) from outbox";
+      const rows = await database.read((sql) => sql.all<{ size: number }>(text));
+      return Math.round(rows.reduce((sum, { size }) => sum + size, 0) / 1_000_000);
+    };
+    expect(await stored()).toBe(6);
+    await expect.poll(() => contents("takes")().length).toBe(6);
+    expect(contents("takes")().sort().join() === texts.join()).toBe(true);
+    expect(contents("hangs")()).toHaveLength(2);
+    await store.write((tx) => tx.outbox.prune(tx.now + DAY));
+    expect(await stored()).toBe(0);
+  });
+
+  test("writes that state their size share a transaction only up to 4 MB", async () => {
+    const { store } = await openStore(await fresh());
+    const groups: number[] = [];
+    const write = store.batch<number, void>(
+      async (_, sizes) => void groups.push(sizes.length),
+      (megabytes) => megabytes * 1_000_000,
+    );
+    await Promise.all([1, 1, 1, 1, 1, 9, 0].map((megabytes) => write(megabytes)));
+    expect(groups).toEqual([4, 1, 1, 1]);
   });
 
   test("a backlog of more than one window is sent whole", async () => {

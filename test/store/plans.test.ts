@@ -18,7 +18,17 @@ async function statementsOn(database: Database) {
     const tx = new Transaction(noting, () => {});
     const [job] = await addJobs(tx, [request()], ["queue"]);
     const ids = [job.event.id];
-    const row = { letter: "l", destination: "d", events: [], priority: 0, dueAt: 0, expiresAt: 0, copies: 1 };
+    const row = {
+      letter: "l",
+      destination: "d",
+      events: [],
+      json: "[]",
+      failures: 0,
+      priority: 0,
+      dueAt: 0,
+      expiresAt: 0,
+      copies: 1,
+    };
     await tx.jobs.known(ids);
     await tx.customers.countRequests([{ customer: "a", minute: 0, count: 1 }]);
     await tx.customers.cancellationsOf(ids);

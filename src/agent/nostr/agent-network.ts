@@ -74,7 +74,7 @@ export class AgentNetwork {
     };
     this.#outbox = new Outbox({
       store: outboxStore,
-      transport: { deliver, isOwn: (url) => transport.isOwn(url) },
+      transport: { deliver, holds: (url, id) => transport.holds(url, id), isOwn: (url) => transport.isOwn(url) },
       sign: async (event) => identity.sign(event).sig,
       clock,
       log,

@@ -36,4 +36,12 @@ const TABLES = `
   create index if not exists outbox_due on outbox (destination, priority, due_at) where refusal is null;
   create index if not exists outbox_refused on outbox (letter) where refusal is not null`;
 
-export const AGENT_MIGRATIONS: Migrations = [TABLES];
+/** What the outbox needs to back off for one event, and to store a large event once. */
+const OUTBOX_ITEMS = `
+  alter table outbox add column failures integer not null default 0;
+  alter table outbox add column received_at bigint;
+  alter table outbox add column billed integer not null default 0;
+  alter table outbox add column unless_held text;
+  create table outbox_items (id text primary key, item text not null)`;
+
+export const AGENT_MIGRATIONS: Migrations = [TABLES, OUTBOX_ITEMS];

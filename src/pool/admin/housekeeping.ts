@@ -8,7 +8,6 @@ import type { Store } from "../../store/store.js";
 import type { Admission } from "../jobs/admission.js";
 import type { JobSweeper } from "../jobs/job-sweeper.js";
 import type { ServiceListings } from "../nodes/service-listings.js";
-import { settleAccount } from "../payments/payment-ledger.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const PAGE_SIZE = 1000;
@@ -58,7 +57,6 @@ async function prune({ store, sweeper, listings, outbox, log }: HousekeepingDeps
     await tx.jobCounters.prune(tx.now - DAY);
     await tx.workers.prune(absent);
     await tx.customers.prune(minuteOf(stale), stale);
-    for (const job of await tx.outbox.expiringUndelivered(tx.now)) await settleAccount(tx, job, "undelivered");
     return tx.outbox.prune(tx.now);
   });
   for (const { destination, count } of unsent.filter(({ destination }) => outbox.isOwn(destination))) {

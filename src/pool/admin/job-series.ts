@@ -35,6 +35,9 @@ export class JobSeries {
   constructor(deps: JobSeriesDeps) {
     this.#deps = deps;
     deps.writer.on("committed", (batch) => this.#countBatch(batch));
+    deps.writer.on("delivered", (time, latency) => {
+      this.#count(time, "result", Math.ceil(Math.log(Math.max(1, latency)) / Math.log(BIN_GROWTH)));
+    });
     deps.signal.addEventListener("abort", () => this.#flush());
   }
 
@@ -52,17 +55,16 @@ export class JobSeries {
   }
 
   #countBatch({ tx: { now }, touched }: JobBatch): void {
-    const time = now - (now % RESOLUTION);
     for (const { before, record } of touched) {
       const { state } = record;
-      if (!before) this.#count(time, "received", 0);
-      if (state.name !== "finished") continue;
-      const latency = state.outcome === "result" ? Math.max(1, now - record.receivedAt) : 1;
-      this.#count(time, state.outcome, Math.ceil(Math.log(latency) / Math.log(BIN_GROWTH)));
+      if (!before) this.#count(now, "received", 0);
+      // A result is counted when it is delivered.
+      if (state.name === "finished" && state.outcome !== "result") this.#count(now, state.outcome, 0);
     }
   }
 
-  #count(time: number, what: string, bin: number): void {
+  #count(now: number, what: string, bin: number): void {
+    const time = now - (now % RESOLUTION);
     const { clock, signal } = this.#deps;
     const key = `${time} ${what} ${bin}`;
     const counter = this.#unflushed.get(key);

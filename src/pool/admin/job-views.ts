@@ -33,6 +33,8 @@ const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   cancel: "cancelled by the customer",
   dismiss: "cancelled by the operator",
   revive: "retried by the operator",
+  unserved: "no runner for it",
+  undelivered: "result not delivered",
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 

@@ -12,6 +12,7 @@ import { type Access, SUBMIT_REQUEST } from "../allow-list/access.js";
 import type { Admission, IncomingRequest } from "../jobs/admission.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import type { Keyring } from "../routing/keyring.js";
+import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { Cancellations } from "./cancellations.js";
 
@@ -20,6 +21,8 @@ export interface ReceivedEvent {
   event: NostrEvent;
   /** Whether the relay sent it as a stored event, rather than live. */
   backlog: boolean;
+  /** The URL of the operator's relay that sent it, unless the pool made or looked up the event itself. */
+  relay?: string;
 }
 
 export interface EventIntakeDeps {
@@ -27,6 +30,7 @@ export interface EventIntakeDeps {
   writer: JobWriter;
   registry: RunnerRegistry;
   admission: Admission;
+  replyRelays: ReplyRelays;
   access: Access;
   keyring: Keyring;
   limits: Limits;
@@ -56,6 +60,9 @@ export class EventIntake {
   /** Resolves once every relevant event is stored. */
   async ingest(events: ReceivedEvent[]): Promise<void> {
     const { store, keyring, clock } = this.#deps;
+    for (const { event, relay } of events) {
+      if (relay && this.#verified.has(event.id)) this.#deps.replyRelays.noteSource(event.id, relay);
+    }
     const unseen = events.filter(({ event }) => !this.#verified.has(event.id));
     const deletions = unseen.filter(({ event }) => event.kind === DELETION);
     const requests = unseen.filter(
@@ -67,6 +74,9 @@ export class EventIntake {
     // Only stored events can be ones that we saw before a restart, so live ones skip this database read.
     const ids = requests.flatMap(({ event, backlog }) => (backlog ? [event.id] : []));
     const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
+    for (const { event, relay } of requests) {
+      if (relay && known?.has(event.id)) this.#deps.replyRelays.noteSource(event.id, relay);
+    }
     await Promise.all([
       ...deletions.map((received) => this.#cancellations.handle(received.event, this.#sentAt(received))),
       ...requests.filter(({ event }) => !known?.has(event.id)).map((received) => this.#handleRequest(received)),
@@ -80,10 +90,22 @@ export class EventIntake {
     if (admission.ignores(event.pubkey, sentAt)) return;
     const service = this.#serviceOf(event);
     const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestTtl);
-    const wanted = request.unreadable || registry.queuesFor(request.job).length > 0;
-    if (!wanted || request.job.expiration <= clock.now() || !this.#verify(event)) return;
+    const expired = request.job.expiration <= clock.now();
+    const wanted = !expired && (request.unreadable || registry.queuesFor(request.job).length > 0);
+    // Any other request matters only if it names us, and then only so that its customer can be told.
+    if (!wanted && !(request.job.addressed && admission.mayRefuse(event.pubkey))) return;
+    const source = received.relay && this.#deps.replyRelays.noteSource(event.id, received.relay);
+    if (!this.#verify(event)) return;
+    if (!wanted) admission.countRefusal(request);
 
-    const incoming: IncomingRequest = { request, service, sentAt, own: event.pubkey === keyring.pool.pubkey };
+    const incoming: IncomingRequest = {
+      request,
+      service,
+      source,
+      sentAt,
+      own: event.pubkey === keyring.pool.pubkey,
+      refusal: expired ? "The request expired before it reached this provider." : undefined,
+    };
     if (incoming.own || (await this.#allows(event.pubkey))) return writer.admit(incoming);
     // The customer is not allowed. Refuse only if the request names us: otherwise another provider may serve it.
     if (addresseesOf(event).length > 0)

@@ -69,7 +69,7 @@ export class RelaySubscriber {
           const oldest = Math.min(...kinds.map((kind) => this.#cursors.get(kind) ?? clock.now()));
           return toSeconds(Math.max(oldest, clock.now() - TIMING.requestTtl) - OVERLAP);
         },
-        event: (event, backlog) => this.#receive({ event, backlog }),
+        event: (event, backlog) => this.#receive({ event, backlog, relay: this.#link.url }),
         caughtUp: (time) => void this.#stored.then(() => this.#advance(kinds, time)),
       },
     );

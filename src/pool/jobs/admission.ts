@@ -13,6 +13,8 @@ import { initialRecord } from "./transitions.js";
 export interface IncomingRequest {
   request: ParsedRequest;
   service?: string;
+  /** The relay that it came from, if the pool has several. */
+  source?: string;
   /**
    * When it was sent, as far as we can tell. Rate limits use this, so that a relay's backlog does not look like a
    * flood.
@@ -47,6 +49,17 @@ export class Admission {
     return this.openJobs >= this.#limits.openJobs || this.#overLimit.has(keyOf({ customer, minute: minuteOf(sentAt) }));
   }
 
+  /** Whether this customer may be sent another refusal. */
+  mayRefuse(customer: string): boolean {
+    return this.#refusals.allows(customer);
+  }
+
+  /** Counts a request's refusal against the limits, once. Returns whether its customer may be told. */
+  countRefusal(request: ParsedRequest): boolean {
+    if (!this.#counted.has(request) && this.#refusals.spend(request.event.pubkey)) this.#counted.add(request);
+    return this.#counted.has(request);
+  }
+
   /** Adds the requests that are not stored yet to the batch, and cancels or refuses them there if need be. */
   async admit(batch: JobBatch, incomingRequests: IncomingRequest[]): Promise<void> {
     const { tx } = batch;
@@ -68,26 +81,21 @@ export class Admission {
     const cancellations = await tx.customers.cancellationsOf(fresh.map(({ request }) => request.event.id));
     const cancelled = new Set(cancellations.map(({ job, author }) => job + author));
     const origins = await originsOf(batch, fresh);
-    for (const { seq, request, service, refusal, rate } of fresh) {
+    for (const { seq, request, service, source, refusal, rate } of fresh) {
       const origin = origins.get(request.event.id);
-      const entry = batch.add(seq, request, { service, origin, ...initialRecord(request.job, tx.now) });
+      const entry = batch.add(seq, request, { service, source, origin, ...initialRecord(request.job, tx.now) });
       // A sub-job was already counted against the original customer when it was sent.
       const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);
       const author = rate.customer;
       if (cancelled.has(request.event.id + author)) {
-        batch.apply(entry, { type: "cancel", author });
+        batch.apply(entry, { type: "cancel", author, silent: !request.job.addressed || !this.countRefusal(request) });
         continue;
       }
       const reason =
         this.#checkRate(rate, count) ?? refusal ?? checkRequest(request, this.#limits) ?? this.#checkCapacity();
-      if (reason) batch.apply(entry, { type: "refuse", message: this.#mayReply(request) ? reason : undefined });
+      if (reason) batch.apply(entry, { type: "refuse", message: this.countRefusal(request) ? reason : undefined });
     }
-  }
-
-  #mayReply(request: ParsedRequest): boolean {
-    if (!this.#counted.has(request) && this.#refusals.spend(request.event.pubkey)) this.#counted.add(request);
-    return this.#counted.has(request);
   }
 
   #checkRate(rate: Omit<RequestRate, "count">, count: number): string | undefined {

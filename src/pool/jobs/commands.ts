@@ -1,6 +1,6 @@
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
-import type { Claim } from "../../store/tables/job-record.js";
+import type { Claim, JobRecord } from "../../store/tables/job-record.js";
 import type { Invoice } from "../../wallet/wallet.js";
 
 /** A parsed invoice, with the id of the wallet that issued it. */
@@ -38,8 +38,8 @@ export type JobCommand =
   | { type: "pay"; msats: number }
   /** One of the job's invoices has expired unpaid. */
   | { type: "unpaid" }
-  /** A deletion event names the job. It counts only if its author is the customer. */
-  | { type: "cancel"; author: string }
+  /** A deletion event names the job. It counts only if its author is the customer. If `silent`, no reply is sent. */
+  | { type: "cancel"; author: string; silent?: boolean }
   /** The operator cancels the job. `addressed` is whether its request names this pool. */
   | { type: "dismiss"; addressed: boolean }
   /** The operator retries a job that ended without a result. */
@@ -48,5 +48,9 @@ export type JobCommand =
   | { type: "lapse"; token: string }
   /** One of the job's deadlines has passed. `keepClaims` is set while nodes may not have been able to reach the pool. */
   | { type: "tick"; keepClaims: boolean }
+  /** The request names us, and no runner may take it: there is none for it, or all have declined. */
+  | { type: "unserved" }
+  /** None of the customer's relays took the job's result. */
+  | { type: "undelivered"; reason: JobRecord["undelivered"]; message: string }
   /** The registered runners have changed, so the job may belong in other queues. */
   | { type: "reroute" };

@@ -90,11 +90,13 @@ export class JobBatch {
 
   /**
    * Runs a command through the state machine, and prepares its replies and notifications. Returns whether it applied.
+   * `route` replaces the usual destinations of the reply.
    */
-  apply(entry: BatchJob, command: JobCommand): boolean {
+  apply(entry: BatchJob, command: JobCommand, route?: Pick<OutboxMessage, "destinations" | "unlessHeld">): boolean {
     const { codec, limits } = this.#deps;
     const { now } = this.tx;
-    const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits });
+    const isServed = (): boolean => this.queuesOf(entry).length > 0;
+    const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits, isServed });
     if (!change) return false;
     const { record, result, feedback, invoice } = change;
     const claim = currentClaim(entry.record);
@@ -111,10 +113,10 @@ export class JobBatch {
         result,
         feedback,
         invoice,
-        node: record.takenBy,
+        record,
         now,
       });
-      this.#messages.push(message);
+      this.#messages.push(Object.assign(message, route));
       if (result !== undefined) resultMessage = message;
       if (outcome) entry.answer = { id: message.events[0].id, content: message.events[0].content };
     }
@@ -132,6 +134,7 @@ export class JobBatch {
   /** Writes the jobs and their replies. This is a transactional outbox: both commit together or not at all. */
   async save(): Promise<void> {
     const { tx, touched } = this;
+    for (const entry of touched) if (this.#isUnserved(entry)) this.apply(entry, { type: "unserved" });
     for (const entry of this.#resolved) await tx.jobs.saveInputs(entry);
     await tx.jobs.save(
       touched.filter(({ record, before }) => record !== before),
@@ -141,20 +144,21 @@ export class JobBatch {
     await this.#deps.outbox.enqueue(tx, this.#messages);
   }
 
+  /** A job that has been billed is not unserved: it waits for its seller until it expires. */
+  #isUnserved(entry: BatchJob): boolean {
+    const { state, addressed, account } = entry.record;
+    return state.name === "queued" && Boolean(addressed) && !account?.billed && this.queuesOf(entry).length === 0;
+  }
+
   /** Asks the customer to pay. `resultMessage` is the result, if the invoice is sent with one. */
-  #requestPayment(
-    entry: BatchJob,
-    { takenBy: node, account }: JobRecord,
-    invoice: SellerInvoice,
-    resultMessage?: OutboxMessage,
-  ): void {
+  #requestPayment(entry: BatchJob, record: JobRecord, invoice: SellerInvoice, resultMessage?: OutboxMessage): void {
     const { now } = this.tx;
     const { wallet, hash, bolt11, msats, expiresAt } = invoice;
     const request = this.requestOf(entry);
     const message = this.#deps.codec.encodeReply(request, {
       feedback: paymentRequest(request.job, invoice),
       invoice,
-      node,
+      record,
       now,
     });
     this.#messages.push(message);
@@ -162,7 +166,7 @@ export class JobBatch {
       hash,
       job: entry.event.id,
       wallet,
-      runner: account?.runner ?? "",
+      runner: record.account?.runner ?? "",
       customer: entry.event.pubkey,
       state: "open",
       msats,

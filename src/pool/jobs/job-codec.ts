@@ -4,6 +4,7 @@ import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import type { EventTemplate, HashedEvent } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
@@ -13,7 +14,8 @@ export interface OutgoingReply {
   result?: string;
   feedback: FeedbackDraft;
   invoice?: ReplyContext["invoice"];
-  node?: string;
+  /** The job's record after the change that the reply tells of. */
+  record: JobRecord;
   now: number;
 }
 
@@ -52,23 +54,29 @@ export class JobCodec {
   }
 
   /** Builds a reply's events, as a message for the outbox. */
-  encodeReply(request: ParsedRequest, { result, feedback, ...rest }: OutgoingReply): OutboxMessage {
-    const context: ReplyContext = { request, encrypt: (text) => this.encrypt(request, text), ...rest };
+  encodeReply(request: ParsedRequest, { result, feedback, record, ...rest }: OutgoingReply): OutboxMessage {
+    const context: ReplyContext = {
+      request,
+      node: record.takenBy,
+      encrypt: (text) => this.encrypt(request, text),
+      ...rest,
+    };
     const identity = this.#keyring.withPubkey(request.job.provider);
     // The outbox signs the pool's events when it sends them. A service's are signed now, because the process that sends
     // them might not have derived that key.
     const finalize = (event: EventTemplate): HashedEvent =>
       identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
     const status = finalize(feedbackEvent(context, feedback));
-    const destinations = this.#relays.destinationsOf(request);
+    const { destinations, customerRelays } = this.#relays.routeOf(request, record.source);
     if (result === undefined) {
       const urgent = feedback.status === "error" || feedback.status === "payment-required";
       return { events: [status], destinations, priority: urgent ? "outcome" : "progress" };
     }
     const events: OutboxMessage["events"] = [finalize(resultEvent(context, result)), status];
-    // Naming the job has its result replaced by an error if every relay refuses it. That is right only for a final
-    // result.
-    const job = feedback.status === "success" ? request.job.id : undefined;
-    return { events, destinations, priority: "outcome", job };
+    // An interim result is no outcome, so nothing depends on its delivery.
+    if (feedback.status !== "success") return { events, destinations, priority: "outcome" };
+    const { receivedAt, account } = record;
+    const delivery = { job: request.job.id, receivedAt, billed: Boolean(account?.billed), customerRelays };
+    return { events, destinations, priority: "outcome", result: delivery };
   }
 }

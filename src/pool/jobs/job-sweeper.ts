@@ -1,12 +1,12 @@
 import { type Clock, repeat, SECOND } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
-import type { Outbox } from "../../outbox/outbox.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
+import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { JobCodec } from "./job-codec.js";
 import type { JobWriter } from "./job-writer.js";
+import { failUndelivered } from "./result-delivery.js";
 
 const PAGE_SIZE = 1000;
 /** A longer gap between two sweeps means that the pool or its database was down, so nodes could not reach it. */
@@ -18,16 +18,13 @@ export interface JobSweeperDeps {
   store: Store;
   writer: JobWriter;
   dispatcher: Dispatcher;
-  outbox: Outbox;
-  codec: JobCodec;
-  /** Called in the sweep's transaction for a job that has an account, and whose result every relay has refused. */
-  onPaidResultRefused(tx: Transaction, job: string): Promise<void>;
+  replyRelays: ReplyRelays;
   clock: Clock;
   log: Logger;
 }
 
 /**
- * Once a second, handles jobs whose deadline has passed, claims whose node is gone, and results that no relay accepts.
+ * Once a second, handles jobs whose deadline has passed, claims whose node is gone, and results that were not delivered.
  * It also finds queued jobs whose notification was lost. A job that goes well never waits for a sweep.
  */
 export class JobSweeper {
@@ -50,15 +47,15 @@ export class JobSweeper {
   }
 
   async #sweep(): Promise<void> {
-    const { store, writer, dispatcher } = this.#deps;
+    const { store, writer, dispatcher, replyRelays } = this.#deps;
     for (let more = true; more; ) {
-      const { due, orphans, nonEmpty, keepClaims } = await store.write(async (tx) => {
+      const { due, undelivered, orphans, nonEmpty, keepClaims } = await store.write(async (tx) => {
         this.#detectOutage(tx);
         const keepClaims = this.uptime < CLAIM_GRACE;
-        await this.#replaceRefusedResults(tx);
         return {
           keepClaims,
           due: await tx.jobs.due(tx.now, PAGE_SIZE),
+          undelivered: await tx.deliveries.exhausted(PAGE_SIZE),
           orphans: keepClaims ? [] : await tx.workers.orphans(tx.now),
           nonEmpty: await tx.queues.nonEmpty(dispatcher.queuesWithFreeSlots),
         };
@@ -68,6 +65,7 @@ export class JobSweeper {
       const changed = await Promise.all([
         ...due.map((id) => writer.apply(id, { type: "tick", keepClaims })),
         ...orphans.map(({ id, token }) => writer.apply(id, { type: "lapse", token })),
+        ...undelivered.map((result) => writer.inBatch((batch) => failUndelivered(batch, result, replyRelays))),
       ]);
       more = due.length === PAGE_SIZE && changed.some(Boolean);
     }
@@ -80,18 +78,5 @@ export class JobSweeper {
     tx.afterCommit(() => {
       this.#sweptAt = now;
     });
-  }
-
-  /** Sends an error in place of each result that every relay has refused, so that the customer gets an outcome. */
-  async #replaceRefusedResults(tx: Transaction): Promise<void> {
-    const { codec, outbox, onPaidResultRefused } = this.#deps;
-    for (const [id, reason] of await tx.outbox.takeUndeliverable()) {
-      const job = await tx.jobs.find(id);
-      if (!job) continue;
-      const text = `The job is done, but every relay refused its result. One said: ${reason}`;
-      const reply = { feedback: { status: "error", text } as const, node: job.record.takenBy, now: tx.now };
-      if (job.record.account) await onPaidResultRefused(tx, id);
-      await outbox.enqueue(tx, [codec.encodeReply(codec.decodeRequest(job), reply)]);
-    }
   }
 }

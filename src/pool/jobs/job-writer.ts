@@ -24,7 +24,9 @@ export interface JobWriterDeps extends JobBatchDeps {
 /** One caller's part of a batch. An empty one only makes the dispatcher run. */
 interface Write {
   incoming?: IncomingRequest;
-  task?: { id: string; run(batch: JobBatch): unknown };
+  task?: { id?: string; run(batch: JobBatch): unknown };
+  /** Roughly how much text it adds to the transaction. */
+  bytes?: number;
 }
 
 /**
@@ -36,6 +38,8 @@ export class JobWriter extends EventEmitter<{
   committed: [batch: JobBatch];
   /** This process has committed a change to a job. */
   changed: [id: string, record: JobRecord];
+  /** This process has recorded that a result reached its customer, `latency` milliseconds after the request came. */
+  delivered: [time: number, latency: number];
 }> {
   readonly #deps: JobWriterDeps;
   readonly #submit: (write: Write) => Promise<unknown>;
@@ -44,7 +48,10 @@ export class JobWriter extends EventEmitter<{
   constructor(deps: JobWriterDeps) {
     super();
     this.#deps = deps;
-    this.#submit = deps.store.batch((tx, writes) => this.#runBatch(tx, writes));
+    this.#submit = deps.store.batch(
+      (tx, writes) => this.#runBatch(tx, writes),
+      ({ bytes }) => bytes ?? 0,
+    );
     deps.store.on("queued", ({ queue }) => {
       deps.dispatcher.markNonEmpty(queue);
       this.requestDispatch();
@@ -58,10 +65,12 @@ export class JobWriter extends EventEmitter<{
 
   /** Applies a command. Resolves after the commit with the new record, or `undefined` if the command did not apply. */
   apply(id: string, command: JobCommand): Promise<JobRecord | undefined> {
-    return this.withJob(id, (batch) => {
+    const run = (batch: JobBatch): JobRecord | undefined => {
       const job = batch.get(id);
       return job && batch.apply(job, command) ? job.record : undefined;
-    });
+    };
+    const bytes = "text" in command ? command.text?.length : 0;
+    return this.#submit({ task: { id, run }, bytes }) as Promise<JobRecord | undefined>;
   }
 
   /**
@@ -70,6 +79,11 @@ export class JobWriter extends EventEmitter<{
    */
   withJob<Result>(id: string, run: (batch: JobBatch) => Result | Promise<Result>): Promise<Result> {
     return this.#submit({ task: { id, run } }) as Promise<Result>;
+  }
+
+  /** Runs a function in the next batch, and leaves it to lock the jobs that it changes. Resolves after the commit. */
+  async inBatch(run: (batch: JobBatch) => Promise<void>): Promise<void> {
+    await this.#submit({ task: { run } });
   }
 
   /** Starts a batch if a free slot could be offered a queued job. */

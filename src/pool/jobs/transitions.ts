@@ -5,10 +5,12 @@ import type { FeedbackDraft } from "../../nip90/reply-events.js";
 import {
   type Claim,
   currentClaim,
+  dueAt,
   type JobAccount,
   type JobOutcome,
   type JobRecord,
   type JobState,
+  statusOf,
 } from "../../store/tables/job-record.js";
 import type { JobCommand, ReportCommand, SellerInvoice } from "./commands.js";
 
@@ -19,6 +21,8 @@ const DEATHS_BEFORE_ALONE = 2;
  */
 const OFFER_SLACK = SECOND;
 const RUN_SLACK = 30 * SECOND;
+/** How long a request that names us waits for a runner that may be just joining, before it is refused. */
+const UNSERVED_WAIT = 15 * SECOND;
 
 /** The effect of a command. */
 export interface Transition {
@@ -34,6 +38,8 @@ export interface TransitionContext {
   customer: string;
   now: number;
   limits: Limits;
+  /** Whether any registered runner may take the job. */
+  isServed(): boolean;
 }
 
 /** Whether the job needs a node process to itself, so that another crash takes no other job down. */
@@ -47,6 +53,7 @@ export function initialRecord(job: Job, now: number): JobRecord {
     state,
     receivedAt: now,
     expiresAt: job.expiration,
+    addressed: job.addressed || undefined,
     declinedBy: [],
     deaths: 0,
     retries: 0,
@@ -67,6 +74,10 @@ export function initialRecord(job: Job, now: number): JobRecord {
 export function transition(record: JobRecord, command: JobCommand, at: TransitionContext): Transition | undefined {
   const { state } = record;
   if (command.type === "revive") return revive(record, command.job, at.now);
+  if (command.type === "undelivered") {
+    if (statusOf(record) !== "result") return undefined;
+    return finish({ ...record, undelivered: command.reason }, "error", command.message);
+  }
   if (state.name === "finished") return undefined;
   switch (command.type) {
     case "refuse":
@@ -90,7 +101,11 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
       return finish(record, "expired", "The invoice expired unpaid.");
     case "cancel":
       if (command.author !== at.customer) return undefined;
-      return finish(record, "cancelled", record.takenBy && "The job was cancelled by its customer.");
+      return finish(
+        record,
+        "cancelled",
+        isOurs(record) && !command.silent ? "The job was cancelled by its customer." : "",
+      );
     case "dismiss":
       return finish(
         record,
@@ -99,7 +114,11 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
       );
     case "lapse":
       return currentClaim(record)?.token === command.token ? lapse(record) : undefined;
+    case "unserved":
+      if (state.name !== "queued" || state.until !== undefined) return undefined;
+      return { record: { ...record, state: { name: "queued", until: at.now + UNSERVED_WAIT } } };
     case "tick":
+      if (state.name === "queued" && record.expiresAt > at.now) return tickUnserved(record, command.keepClaims, at);
       return command.keepClaims && currentClaim(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
@@ -180,15 +199,33 @@ function applyReport(
 
 /** Handles a deadline: the request's expiration, or the `until` of the current state. */
 function tick(record: JobRecord, now: number): Transition | undefined {
-  const { state, expiresAt, takenBy } = record;
+  const { state, expiresAt } = record;
   if (expiresAt <= now) {
     if (state.name === "awaiting-input")
       return finish(record, "error", "An input had not come when the request expired.");
-    return finish(record, "expired", takenBy && "The request expired before the job was done.");
+    return finish(record, "expired", isOurs(record) ? "The request expired before the job was done." : "");
   }
-  if (!("until" in state) || state.until > now) return undefined;
+  if (!("until" in state) || state.name === "queued" || state.until > now) return undefined;
   if (state.name === "awaiting-input") return { record: { ...record, state: awaitingInput(record.receivedAt, now) } };
   return state.name === "delayed" ? queue(record) : lapse(record);
+}
+
+/** Ends the wait of a job that no runner could take. After an outage of the pool, nodes first get time to rejoin. */
+function tickUnserved(record: JobRecord, afterOutage: boolean, at: TransitionContext): Transition | undefined {
+  if (dueAt(record) > at.now) return undefined;
+  if (at.isServed()) return queue(record);
+  if (afterOutage) return undefined;
+  const declined = record.declinedBy.length > 0;
+  return finish(
+    record,
+    "error",
+    declined ? "This provider's runners declined the job." : "This provider has no runner for this request.",
+  );
+}
+
+/** Whether the customer expects an outcome from us: the request names us, or one of our runners took it. */
+function isOurs({ addressed, takenBy }: JobRecord): boolean {
+  return Boolean(addressed || takenBy);
 }
 
 /** Reopens a job. That counts as a retry, so that the new run does not reuse the sub-jobs that ended with the job. */
@@ -196,7 +233,9 @@ function revive(record: JobRecord, job: Job, now: number): Transition | undefine
   if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
   const { state, declinedBy, deaths } = initialRecord(job, now);
   const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
-  return { record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1 } };
+  return {
+    record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1, undelivered: undefined },
+  };
 }
 
 /** Queues a job again after its node was lost, or fails it if that has happened too often. */

@@ -1,12 +1,15 @@
 import { DAY } from "../../base/clock.js";
 import type { Store } from "../../store/store.js";
 import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
+import type { SentResultRow } from "../../store/tables/outbox-table.js";
 import type { DebtReason, StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { Claimant } from "../jobs/commands.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
+
+const LOST_JOB_REASONS: DebtReason[] = ["error", "cancelled", "expired", "refused", "undelivered"];
 
 export interface PaymentLedgerDeps {
   store: Store;
@@ -88,24 +91,35 @@ export class PaymentLedger {
     if (msats < asked) return owed("underpaid");
     const entry = batch.get(payment.job);
     if (entry && batch.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
-    const record = entry?.record ?? (await batch.tx.jobs.find(payment.job))?.record;
+    const job = entry ?? (await batch.tx.jobs.find(payment.job));
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
     // counts as proof of that result.
-    return (payment.result || hasResult(record)) && !payment.reason ? { ...paid, state: "earned" } : owed("late");
+    if (payment.reason || !(payment.result || hasResult(job?.record))) return owed("late");
+    // A result that this batch has made is not in the outbox yet.
+    const pending = entry || (job?.answer && (await batch.tx.deliveries.isPending(job.answer.id)));
+    return { ...paid, state: pending ? "held" : "earned" };
   }
 }
 
-/** A commit hook. Stores the invoices that a batch publishes, and settles the payments of the jobs that it ends. */
+/**
+ * A commit hook. Stores the invoices that a batch publishes, and marks as owed the payments of the jobs that it ends
+ * without a result. Those of a job with a result stay held until `bookDeliveries`.
+ */
 export async function bookPayments({ tx, invoices, touched }: JobBatch): Promise<void> {
   for (const payment of invoices) {
     await tx.payments.add(payment);
     tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });
   }
   for (const { event, record } of touched) {
-    if (record.state.name !== "finished" || !record.account?.paid) continue;
-    const { outcome } = record.state;
-    await settleAccount(tx, event.id, outcome === "result" ? undefined : outcome);
+    const { state, account, undelivered } = record;
+    if (state.name !== "finished" || state.outcome === "result" || !(undelivered ? account : account?.paid)) continue;
+    await settleAccount(tx, event.id, undelivered ?? state.outcome);
   }
+}
+
+/** Books the payments for results that have reached their customers as earned. */
+export async function bookDeliveries(tx: Transaction, results: SentResultRow[]): Promise<void> {
+  for (const { job, billed } of results) if (billed) await settleAccount(tx, job);
 }
 
 /**
@@ -120,9 +134,9 @@ export async function settleAccount(tx: Transaction, job: string, reason?: DebtR
   }
 }
 
-/** Whether a payment is owed only because its job had no result. It can then pay for a retry of the job. */
+/** Whether a payment is owed only because its job had no delivered result. It can then pay for a retry of the job. */
 export function isForLostJob({ state, reason }: StoredPayment): boolean {
-  return state === "owed" && (reason === "error" || reason === "cancelled" || reason === "expired");
+  return state === "owed" && LOST_JOB_REASONS.some((lost) => lost === reason);
 }
 
 export function isUnpaid({ state }: StoredPayment): boolean {

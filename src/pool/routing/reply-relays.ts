@@ -14,30 +14,64 @@ export interface ReplyRelaysDeps {
   clock: Clock;
 }
 
+/** The outbox destinations of a request's replies. */
+export interface ReplyRoute {
+  destinations: readonly string[];
+  /** Those of them that the customer reads: the ones in its `relays` tag or, without any, the ones its request came from. */
+  customerRelays: readonly string[];
+}
+
 /** Decides which relays get the replies to a request: the operator's, and those in its `relays` tag. */
 export class ReplyRelays {
   readonly #deps: ReplyRelaysDeps;
   /** The outside relays that each customer has named, by hour and customer. */
   readonly #named = new LRUCache<string, Set<string>>({ max: 2000, memoMethod: () => new Set() });
+  /** The relays that have sent each recent request. A job's record has only the first, so that a copy costs no write. */
+  readonly #sources = new LRUCache<string, string[]>({ max: 10_000 });
 
   constructor(deps: ReplyRelaysDeps) {
     this.#deps = deps;
   }
 
+  /** Notes that one of the operator's relays has sent a request. Returns its URL, unless it is the only relay. */
+  noteSource(id: string, url: string): string | undefined {
+    if (this.#deps.urls.length === 1) return undefined;
+    const known = this.#sources.get(id) ?? [];
+    if (!known.includes(url)) this.#sources.set(id, [...known, url]);
+    return url;
+  }
+
+  /** Returns the operator's relays that a request came from. If the `first` is unknown or gone, they all count. */
+  sourcesOf(id: string, first: string | undefined): readonly string[] {
+    const { urls } = this.#deps;
+    if (!first || !urls.includes(first)) return urls;
+    const others = this.#sources.get(id);
+    return urls.filter((url) => url === first || others?.includes(url));
+  }
+
   /**
-   * Returns the outbox destinations for a request's replies. A customer may name only so many different relays an hour,
-   * or its connections would evict other customers'. The addresses in an encrypted request are secret, and are
-   * returned encrypted.
+   * Returns the outbox destinations for the usable relays in a request's `relays` tag. A customer may name only so many
+   * different relays an hour, or its connections would evict other customers'. The addresses in an encrypted request
+   * are secret, and are returned encrypted.
    */
-  destinationsOf({ event, job }: ParsedRequest): readonly string[] {
+  namedIn({ event, job }: ParsedRequest): readonly string[] {
     const { urls, identity, limits, clock } = this.#deps;
-    if (job.relays.length === 0) return urls;
+    if (job.relays.length === 0) return [];
     const known = this.#named.memo(`${Math.floor(clock.monotonic() / HOUR)} ${event.pubkey}`);
-    return withNamedRelays(urls, job.relays, limits.relaysPerRequest).flatMap((url) => {
+    return withNamedRelays([], job.relays, limits.relaysPerRequest).flatMap((url) => {
       if (urls.includes(url)) return url;
       if (!known.has(url) && known.size >= limits.relaysPerCustomerHour) return [];
       known.add(url);
       return job.encrypted ? encryptRelayUrl(identity, url) : url;
     });
+  }
+
+  /** `source` is the relay that the request first came from. */
+  routeOf(request: ParsedRequest, source: string | undefined): ReplyRoute {
+    const { urls } = this.#deps;
+    const named = this.namedIn(request);
+    return named.length > 0
+      ? { destinations: [...new Set([...urls, ...named])], customerRelays: named }
+      : { destinations: urls, customerRelays: this.sourcesOf(request.event.id, source) };
   }
 }

@@ -5,9 +5,10 @@ import { STORAGE } from "./2-storage.js";
 import { ORDERS } from "./3-orders.js";
 import { PAYMENTS } from "./4-payments.js";
 import { DEBT_CODES } from "./5-debt-codes.js";
+import { DELIVERY } from "./6-delivery.js";
 import { type Migrations, runMigrations } from "./migrate.js";
 
-const MIGRATIONS: Migrations = [JOBS, STORAGE, ORDERS, PAYMENTS, DEBT_CODES];
+const MIGRATIONS: Migrations = [JOBS, STORAGE, ORDERS, PAYMENTS, DEBT_CODES, DELIVERY];
 
 /**
  * Brings a pool's schema up to date. The one row of the table `pool` holds the version and the pool's public key. A

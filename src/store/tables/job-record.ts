@@ -16,7 +16,8 @@ export type JobOutcome = "result" | "error" | "cancelled" | "expired";
 /** A job's state. `until` is when the state times out. `hold` is the stored name of the job's claim. */
 export type JobState =
   | { name: "awaiting-input"; until: number }
-  | { name: "queued" }
+  /** `until` is set while the request names us and no runner may take it. */
+  | { name: "queued"; until?: number }
   | { name: "awaiting-payment" }
   | { name: "offered"; until: number; hold: Claim }
   | { name: "claimed"; until: number; hold: Claim }
@@ -65,7 +66,7 @@ export interface JobRecord {
   expiresAt: number;
   /**
    * The node that last took the job. Until one has, the job may be meant for another provider, so it ends without a
-   * reply.
+   * reply unless it is `addressed`.
    */
   takenBy?: string;
   /** The name of the runner that took it on that node. */
@@ -80,6 +81,12 @@ export interface JobRecord {
   depth: number;
   /** The service whose key the request names. Only that service may take the job. If unset, the pool's key answers. */
   service?: string;
+  /** True if the request names us. Its customer is then told of every ending, even if no node took the job. */
+  addressed?: boolean;
+  /** The relay that the request first came from, if the pool has several. */
+  source?: string;
+  /** Set if the job failed because the customer's relays refused its result, or did not take it in time. */
+  undelivered?: "refused" | "undelivered";
   origin?: JobOrigin;
   account?: JobAccount;
   /** The job's timeline. */
@@ -103,5 +110,5 @@ export function currentClaim({ state }: JobRecord): Claim | undefined {
 
 /** When the pool must next look at the job: at its state's time-out or at its expiry, whichever is first. */
 export function dueAt({ state, expiresAt }: JobRecord): number {
-  return "until" in state ? Math.min(state.until, expiresAt) : expiresAt;
+  return "until" in state ? Math.min(state.until ?? expiresAt, expiresAt) : expiresAt;
 }

@@ -3,7 +3,7 @@ import type { Sql } from "../drivers/database.js";
 /**
  *     open → closed           the invoice expired unpaid
  *       ↓
- *     held → earned           the job has its result
+ *     held → earned           the job's result is delivered
  *       ↓
  *     owed → refunded         it has none, or the payment came late or twice
  *

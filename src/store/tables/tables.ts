@@ -4,6 +4,7 @@ import { AttemptTable } from "./attempt-table.js";
 import { BlobTable } from "./blob-table.js";
 import { CursorTable } from "./cursor-table.js";
 import { CustomerTable } from "./customer-table.js";
+import { DeliveryTable } from "./delivery-table.js";
 import { DiskTable } from "./disk-table.js";
 import { EarningsView } from "./earnings-view.js";
 import { JobCounterTable } from "./job-counter-table.js";
@@ -42,6 +43,10 @@ export class Tables {
 
   get outbox(): OutboxTable {
     return new OutboxTable(this.#sql);
+  }
+
+  get deliveries(): DeliveryTable {
+    return new DeliveryTable(this.#sql);
   }
 
   get customers(): CustomerTable {
