@@ -8,25 +8,37 @@ import { text, wholeNumber } from "../base/settings/formats.js";
 import type { Spending } from "../client/index.js";
 import { parsedAs } from "./command.js";
 
-export function budgetOption(): Option {
-  return new Option("-b, --budget <msats>", "the most to pay in all, from the wallet in NWC")
+export function budgetOption(period: "in all" | "in a UTC day" = "in all"): Option {
+  return new Option("-b, --budget <msats>", `the most to pay ${period}, from the wallet in NWC`)
     .argParser(parsedAs(wholeNumber(0, Number.MAX_SAFE_INTEGER)))
     .default(0);
 }
 
-/** Runs `work` with the wallet in NWC and a budget of `msats`. With a budget of 0, NWC is not even read. */
-export async function withBudget(msats: number, work: (spending: Spending) => Promise<void>): Promise<void> {
+/**
+ * Runs `work` with the wallet in NWC and a budget of `msats`, which is for one call or for all the calls of a day. With
+ * a budget of 0, NWC is not even read.
+ */
+export async function withBudget(
+  msats: number,
+  work: (spending: Spending) => Promise<void>,
+  per: "call" | "day" = "call",
+): Promise<void> {
   if (msats === 0) return work({});
   const env = readEnvironment();
   const nwc = setting(env, "NWC", { ...text, secret: true });
   if (!nwc) throw new SetupError("--budget needs a wallet. Set NWC to its Nostr Wallet Connect URL.");
-  const [{ platform }, { Budget }, { FileAttempts }, { createLogger }] = await Promise.all([
+  const [{ platform }, { Budget }, { DailyBudget }, { FileAttempts }, { createLogger }] = await Promise.all([
     import("../client/platform.js"),
     import("../wallet/budget.js"),
+    import("../wallet/daily-budget.js"),
     import("../wallet/file-attempts.js"),
     import("../base/logger.js"),
   ]);
   const attempts = new FileAttempts(dataFile(commonSettings(env).dataDir, "payments.jsonl"));
   const wallet = platform.nwcWallet(nwc, { dial: platform.dial, clock: systemClock, log: await createLogger("warn") });
-  await work({ wallet, attempts, budget: new Budget(msats) }).finally(() => wallet.close());
+  const spending =
+    per === "call"
+      ? { budget: msats, attempts }
+      : { budget: new Budget(Number.MAX_SAFE_INTEGER), attempts: new DailyBudget(attempts, msats, systemClock) };
+  await work({ wallet, ...spending }).finally(() => wallet.close());
 }

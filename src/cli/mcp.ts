@@ -22,8 +22,8 @@ export function mcpCommand(): Command {
     .requiredOption("-p, --provider <keys...>", "the providers to trust, by npub or hex key")
     .option("-r, --relay <urls...>", "the relays to use, in place of NOSTR_RELAYS")
     .option("-e, --encrypt", "hide the inputs and the answers from relays")
-    .addOption(budgetOption())
-    .action((options: McpOptions) => withBudget(options.budget, (spending) => serve(options, spending)));
+    .addOption(budgetOption("in a UTC day"))
+    .action((options: McpOptions) => withBudget(options.budget, (spending) => serve(options, spending), "day"));
 }
 
 async function serve({ provider: keys, relay, encrypt }: McpOptions, spending: Spending): Promise<void> {

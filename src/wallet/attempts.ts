@@ -53,6 +53,11 @@ export class MemoryAttempts implements Attempts {
     return undefined;
   }
 
+  /** Returns every attempt, oldest first. */
+  list(): Attempt[] {
+    return [...this.#byHash.values()];
+  }
+
   async end(hash: string, ending: AttemptEnding): Promise<void> {
     const attempt = this.#byHash.get(hash);
     if (!attempt || attempt.ending) return;

@@ -20,6 +20,8 @@ export class Budget {
   readonly limit: number;
   /** What each payment counts as, by its hash. */
   readonly #costs = new Map<string, number>();
+  /** The payments that are under way, each with the most that its fee is expected to be. */
+  readonly #underWay = new Map<Promise<unknown>, number>();
   #used = 0;
 
   constructor(limit = 0) {
@@ -35,6 +37,20 @@ export class Budget {
   /** The millisats that can still be spent. */
   get left(): number {
     return Math.max(0, this.limit - this.#used);
+  }
+
+  /**
+   * Starts a payment, unless the fees of those under way might leave too little for it. Then it waits for them first.
+   * NIP-47 cannot cap a fee, so this is what keeps all fees but the last within the limit. `pay` must reserve its amount
+   * before its first `await`.
+   * @internal
+   */
+  async inTurn<Paid>(msats: number, pay: () => Promise<Paid>, signal?: AbortSignal): Promise<Paid> {
+    const reserved = (): number => [...this.#underWay.values()].reduce((sum, fee) => sum + fee, 0);
+    while (msats <= this.left && msats > this.left - reserved() && !signal?.aborted) await this.#nextOutcome(signal);
+    const payment = pay();
+    this.#underWay.set(payment, feeReserve(msats));
+    return payment.finally(() => this.#underWay.delete(payment));
   }
 
   /**
@@ -57,4 +73,24 @@ export class Budget {
     this.#used += msats - (this.#costs.get(hash) ?? 0);
     this.#costs.set(hash, msats);
   }
+
+  /** Resolves when one of the payments under way has ended, or the signal aborts. */
+  #nextOutcome(signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        signal?.removeEventListener("abort", wake);
+        resolve();
+      };
+      signal?.addEventListener("abort", wake);
+      for (const payment of this.#underWay.keys()) payment.then(wake, wake);
+    });
+  }
+}
+
+/**
+ * The highest routing fee to expect for an amount. It is LND's default limit, which is the amount itself up to 1,000
+ * sats and 5% beyond, and at least the 10 sats that Alby Hub allows.
+ */
+export function feeReserve(msats: number): number {
+  return Math.max(10_000, Math.min(msats, 1_000_000), Math.ceil(msats / 20));
 }

@@ -55,6 +55,14 @@ export class FileAttempts implements Attempts {
     return this.#append({ hash, ending });
   }
 
+  /**
+   * Returns every attempt, oldest first.
+   * @internal
+   */
+  async list(): Promise<Attempt[]> {
+    return (await this.#replay()).list();
+  }
+
   async #makeFolder(): Promise<void> {
     await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
   }
@@ -70,7 +78,7 @@ export class FileAttempts implements Attempts {
   }
 
   /** Reads the file into memory, stopping before the line of `untilWriter` if it is given. */
-  async #replay(untilWriter?: string): Promise<Attempts> {
+  async #replay(untilWriter?: string): Promise<MemoryAttempts> {
     const attempts = new MemoryAttempts();
     await this.#makeFolder();
     const file = await open(this.#path, "a+", 0o600);

@@ -24,6 +24,8 @@ export interface InvoiceToPay {
   msats: number;
   /** Without a budget, nothing is paid. */
   budget?: Budget;
+  /** Whether the payment is no longer wanted. Unlike an abort, this does not end the wait for one that was sent. */
+  calledOff?(): boolean;
 }
 
 export type CompletedPayment = PayResult & { hash: string; msats: number };
@@ -61,9 +63,14 @@ export class Payer {
     const { purpose, budget = new Budget() } = bill;
     const known = await this.#attempts.find(purpose);
     if (known) return this.#settle(known, budget, () => this.#awaitOutcome(known, signal));
+    return budget.inTurn(bill.msats, () => this.#begin(bill, budget, signal), signal);
+  }
 
+  async #begin(bill: InvoiceToPay, budget: Budget, signal?: AbortSignal): Promise<CompletedPayment> {
+    const { purpose } = bill;
     const { bolt11, hash, msats, expiresAt } = this.#check(bill);
-    if (signal?.aborted) throw new PaymentError("failed", "The payment was called off before it began.");
+    if (signal?.aborted || bill.calledOff?.())
+      throw new PaymentError("failed", "The payment was called off before it began.");
     const release = budget.reserve(Math.max(msats, Math.min(withFee(msats), budget.left)));
     if (!release) {
       throw new PaymentError(

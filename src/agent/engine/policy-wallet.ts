@@ -1,9 +1,11 @@
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { Mutex } from "../../base/mutex.js";
 import type { Spending } from "../../client/options.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import type { Attempts } from "../../wallet/attempts.js";
+import { Budget } from "../../wallet/budget.js";
 import { FileAttempts } from "../../wallet/file-attempts.js";
 import { readInvoice } from "../../wallet/invoice.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
@@ -35,6 +37,8 @@ export class PolicyWallet {
   readonly #wallet: Wallet | undefined;
   readonly #ownsWallet: boolean;
   readonly #attempts: Attempts;
+  /** A fee is known only afterwards. Payments go one at a time, so that only the last fee can pass the day's limit. */
+  readonly #paying = new Mutex();
 
   constructor({ wallet, attemptsFile, clock, log }: PolicyWalletDeps) {
     this.#wallet =
@@ -48,7 +52,7 @@ export class PolicyWallet {
     const real = this.#wallet;
     const wallet: Wallet | undefined = real && {
       id: real.id,
-      pay: (bolt11, signal) => payWithinBudget(real, spender, bolt11, signal),
+      pay: (bolt11, signal) => this.#paying.run(() => payWithinBudget(real, spender, bolt11, signal)),
       makeInvoice: (order, signal) => real.makeInvoice(order, signal),
       lookup: (hash, signal) => real.lookup(hash, signal),
       onSettled: (listener) => real.onSettled(listener),
@@ -56,7 +60,7 @@ export class PolicyWallet {
       balance: (signal) => real.balance(signal),
       close() {},
     };
-    return { wallet, budget: Number.MAX_SAFE_INTEGER, attempts: this.#attempts };
+    return { wallet, budget: new Budget(Number.MAX_SAFE_INTEGER), attempts: this.#attempts };
   }
 
   close(): void {

@@ -18,7 +18,7 @@ export async function showSample(
   options: CommonOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const client = new Client({ relays: [relay], wallet: customer?.NWC, budget: PLAY_BUDGET });
+  const client = new Client({ relays: [relay], wallet: customer?.NWC });
   try {
     const action = await firstAnnouncedAction(client, signal);
     const words = sampleWords(action);
@@ -58,7 +58,10 @@ async function trySampleJob(
   signal: AbortSignal,
 ): Promise<{ result: string } | { error: string }> {
   try {
-    const job = await client.call(action, actionInput(action.sockets, { words, files: [] }), { signal });
+    const job = await client.call(action, actionInput(action.sockets, { words, files: [] }), {
+      signal,
+      budget: PLAY_BUDGET,
+    });
     const { content } = await job.result();
     if (job.paid > 0) printProgress(`Paid ${job.paid} msats of play money.`);
     return { result: content };

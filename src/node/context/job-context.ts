@@ -6,6 +6,7 @@ import type { InputOf } from "../../template/input-of.js";
 import type { Sockets } from "../../template/sockets.js";
 import { Template } from "../../template/template.js";
 import { Budget } from "../../wallet/budget.js";
+import { announcedPrice, PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 import { discoverActions } from "./discovery.js";
 import type { RunHandle } from "./run-handle.js";
@@ -191,8 +192,11 @@ export class JobContext<S extends Sockets = Sockets> {
     const offered = typeof action === "string" ? pickAction(await this.discoverNearbyActions(), action) : action;
     const request = new Template(offered).render(input, this.#run.clock.now());
     const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
-    const shared = typeof budget === "number" ? new Budget(budget) : budget;
-    const done = await this.#run.subJobs.waitFor(this.sendJobRequest(request, offered.provider), 1, timeout, shared);
+    const spending =
+      typeof budget === "number"
+        ? { budget: new Budget(budget), cap: new PriceCap() }
+        : { budget, cap: new PriceCap({ price: announcedPrice(offered) }) };
+    const done = await this.#run.subJobs.waitFor(this.sendJobRequest(request, offered.provider), 1, timeout, spending);
     return subJobResults(done)[0] ?? "";
   }
 

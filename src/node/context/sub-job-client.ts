@@ -9,6 +9,7 @@ import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
 import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { Budget } from "../../wallet/budget.js";
+import { PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 import type { NodeServices } from "./node-services.js";
 import type { SubJob, SubJobRef, SubJobState } from "./sub-job.js";
@@ -21,6 +22,12 @@ export const DEFAULT_SUB_JOB_TIMEOUT = 2 * MINUTE;
 const LONG_POLL = 5 * SECOND;
 /** The least time between two polls, in case the pool answers at once. */
 const SHORTEST_POLL = 100;
+
+/** The limits on what one sub-job may cost. */
+interface SubJobSpending {
+  budget: Budget;
+  cap: PriceCap;
+}
 
 export interface SubJobClientDeps {
   job: Job;
@@ -71,15 +78,25 @@ export class SubJobClient {
   }
 
   /** Returns the sub-job once `count` providers have sent a result. Throws a JobError if it fails or times out. */
-  async waitFor(subJob: SubJobRef, count: number, timeout: number, budget = new Budget()): Promise<SubJob> {
+  async waitFor(
+    subJob: SubJobRef,
+    count: number,
+    timeout: number,
+    spending: SubJobSpending = { budget: new Budget(), cap: new PriceCap() },
+  ): Promise<SubJob> {
     const ref = await subJob;
-    return this.#deps.lend(this.#wait(typeof ref === "string" ? ref : ref.id, count, timeout, budget));
+    return this.#deps.lend(this.#wait(typeof ref === "string" ? ref : ref.id, count, timeout, spending));
   }
 
   /**
    * Pays one invoice. If the result has already arrived (`done`), a failure to pay is logged and the result is kept.
    */
-  async #pay(jobId: string, charge: Amount & { bolt11: string }, budget: Budget, done: boolean): Promise<void> {
+  async #pay(
+    jobId: string,
+    charge: Amount & { bolt11: string },
+    { budget, cap }: SubJobSpending,
+    done: boolean,
+  ): Promise<void> {
     const { services, signal, log } = this.#deps;
     try {
       if (!services.nodeWallet || budget.limit === 0) {
@@ -87,6 +104,8 @@ export class SubJobClient {
           `A sub-job costs ${charge.amount} msats, and this job has no ${budget.limit ? "wallet" : "budget"} for it.`,
         );
       }
+      const excess = cap.admit(charge.amount);
+      if (excess) throw new JobError(`A sub-job asks ${charge.amount} msats. ${excess}`);
       await services.nodeWallet.pay(jobId, charge, budget, signal);
     } catch (error) {
       if (!done) throw error;
@@ -94,7 +113,7 @@ export class SubJobClient {
     }
   }
 
-  async #wait(jobId: string, count: number, timeout: number, budget: Budget): Promise<SubJob> {
+  async #wait(jobId: string, count: number, timeout: number, spending: SubJobSpending): Promise<SubJob> {
     const { signal, services, clock } = this.#deps;
     const deadline = clock.now() + timeout;
     const paid = new Set<string>();
@@ -107,7 +126,7 @@ export class SubJobClient {
       const failure = subJob.results.find((state) => state.status === "ERROR" && isFromAddressee(subJob, state));
       if (failure && !done) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
       for (const charge of chargesOf(subJob)) {
-        if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, budget, done);
+        if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, spending, done);
         paid.add(charge.bolt11);
       }
       if (done) return subJob;

@@ -85,7 +85,10 @@ export type SubJobRef = Pick<SubJob, "id"> | string | Promise<Pick<SubJob, "id">
 export interface SubJobOptions {
   /** How many milliseconds to wait for the result. The default is two minutes. */
   timeout?: number;
-  /** The most to pay, in millisats. The default is 0. Calls that share a `Budget` cannot together spend more than it. */
+  /**
+   * The most to pay, in millisats. The default is 0. Calls that share a `Budget` cannot together spend more than it, and
+   * none of them pays more than its action's announced price.
+   */
   budget?: number | Budget;
 }
 
