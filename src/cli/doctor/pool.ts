@@ -1,11 +1,17 @@
 import { randomBytes } from "node:crypto";
-import { status } from "@grpc/grpc-js";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type StatusObject, status } from "@grpc/grpc-js";
 import { systemClock } from "../../base/clock.js";
+import { loadOrCreateSecret } from "../../base/data-dir.js";
+import { commonSettings } from "../../base/settings/common.js";
 import { type Environment, setting } from "../../base/settings/environment.js";
-import { text } from "../../base/settings/formats.js";
+import { secretKey, text } from "../../base/settings/formats.js";
+import { type ConnectionSettings, tokenFileOf } from "../../node/pool/connection.js";
 import { poolSetting } from "../../node/settings.js";
 import type { Admin } from "../../pool/admin/admin.js";
 import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
+import { JOIN_METHOD } from "../../rpc/services.js";
 import { findPool } from "../find-pool.js";
 import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } from "./check-result.js";
 
@@ -15,7 +21,10 @@ import { CHECK_TIMEOUT, type CheckResult, type ClockOffsets, fail, ok, warn } fr
  */
 export async function checkPool(env: Environment, offsets: ClockOffsets): Promise<CheckResult[]> {
   const named = setting(env, "POOL_ADDRESS", text) && poolSetting(env);
-  const joined = typeof named === "object" ? named.addresses.map((address) => checkReachable(address, named.tls)) : [];
+  const joined =
+    typeof named === "object"
+      ? named.addresses.map((address) => checkAdmission(address, named.tls, existingToken(env, named)))
+      : [];
   const found = await findPool(env);
   const own = found ? await checkOwnPool(found.pool.admin, offsets).finally(() => found.pool.close()) : [];
   const results = [...own, ...(await Promise.all(joined))];
@@ -46,23 +55,43 @@ async function checkOwnPool(admin: Admin, offsets: ClockOffsets): Promise<CheckR
 }
 
 /**
- * Checks that a gRPC server answers at the address. Any reply to the standard health check counts, even
- * "unimplemented". The call carries a random token, so the server learns none of ours.
+ * Checks that the pool answers, and lets this node in. It opens the job stream with the node's token and ends it before
+ * the hello, so the node does not join and is offered no job.
  */
-async function checkReachable(address: string, tls: PoolEndpoint["tls"]): Promise<CheckResult> {
-  const channel = new PoolChannel({ addresses: [address], tls, token: randomBytes(32) });
-  const same = (bytes: Buffer): Buffer => bytes;
-  const deadline = systemClock.now() + CHECK_TIMEOUT;
-  const failure = await new Promise<string | undefined>((resolve) => {
-    channel
-      .client()
-      .makeUnaryRequest("/grpc.health.v1.Health/Check", same, same, Buffer.alloc(0), { deadline }, (error) =>
-        resolve(
-          error?.code === status.UNAVAILABLE || error?.code === status.DEADLINE_EXCEEDED ? error.details : undefined,
-        ),
-      );
+async function checkAdmission(address: string, tls: PoolEndpoint["tls"], token?: Uint8Array): Promise<CheckResult> {
+  // A node that has no token yet will make a random one.
+  const channel = new PoolChannel({ addresses: [address], tls, token: token ?? randomBytes(32) });
+  const { path, requestSerialize, responseDeserialize } = JOIN_METHOD;
+  const options = { deadline: systemClock.now() + CHECK_TIMEOUT };
+  const { code, details } = await new Promise<StatusObject>((resolve) => {
+    const client = channel.client();
+    const call = client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, channel.metadata(), options);
+    call.on("status", resolve).on("error", resolve).resume().end();
   });
   channel.close();
-  if (failure === undefined) return ok(`${address} answers${tls ? " over TLS" : ""}.`);
-  return fail(`${address} does not answer (${failure}). Start it, or check POOL_ADDRESS, POOL_PORT and POOL_SSL.`);
+  const answers = `${address} answers${tls ? " over TLS" : ""}`;
+  switch (code) {
+    case status.OK:
+      return ok(`${answers}, and lets this node in.`);
+    case status.UNAUTHENTICATED:
+    case status.PERMISSION_DENIED:
+      return fail(
+        token
+          ? `${address} refuses this node (${details}). Have its operator add the node to the allow-list.`
+          : `${address} refuses unknown nodes. Run: openagents keygen. Set NODE_TOKEN to the secret key, and have the public key added to the allow-list.`,
+      );
+    case status.UNAVAILABLE:
+    case status.DEADLINE_EXCEEDED:
+      return fail(`${address} does not answer (${details}). Start it, or check POOL_ADDRESS, POOL_PORT and POOL_SSL.`);
+    default:
+      return ok(`${answers}. It has no job stream, so the node will poll it, and its token was not checked.`);
+  }
+}
+
+/** Returns the token that the node would use, without creating one. */
+function existingToken(env: Environment, pool: ConnectionSettings["pool"]): Uint8Array | undefined {
+  const { dataDir } = commonSettings(env);
+  const file = tokenFileOf(pool);
+  const given = setting(env, "NODE_TOKEN", secretKey);
+  return given ?? (existsSync(join(dataDir, file)) ? loadOrCreateSecret(dataDir, file) : undefined);
 }

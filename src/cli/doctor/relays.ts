@@ -59,7 +59,7 @@ function checkLimits(url: string, limits: Fields): CheckResult[] {
   const size = Math.min(...sizes.filter((size) => size > 0));
   const allow = "Have its operator allow the pool's key, or use another relay.";
   return [
-    ok(`${url} answers${size < LIMITS.resultBytes ? `, and takes events of up to ${size} bytes` : ""}.`),
+    ok(`${url} answers.${describeSize(limits.max_message_length)}`),
     size < ORDINARY_EVENT && warn(`${url} will refuse results near ${size} bytes. Add a relay that takes more.`),
     Number(limits.min_pow_difficulty) > 0 &&
       fail(`${url} demands proof of work, which a pool does not do. Use another relay.`),
@@ -67,4 +67,10 @@ function checkLimits(url: string, limits: Fields): CheckResult[] {
     limits.restricted_writes === true && warn(`${url} restricts who may write. ${allow}`),
     limits.auth_required === true && warn(`${url} demands a login (NIP-42), which the pool gives. ${allow}`),
   ].filter((result) => result !== false);
+}
+
+/** NIP-11 has no field for the size of a whole event, which strfry, for one, limits to half that of a message. */
+function describeSize(limit: unknown): string {
+  if (typeof limit !== "number" || limit <= 0 || limit >= LIMITS.resultBytes) return "";
+  return ` It takes up to ${limit} bytes in a message, and may have a lower limit for events.`;
 }

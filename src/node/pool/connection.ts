@@ -34,15 +34,18 @@ export async function openPoolConnection(
   log: Logger,
 ): Promise<PoolConnection> {
   const { pool, dataDir } = settings;
-  // A pool sees the token and could impersonate the node with it, so the node keeps a separate token for each pool.
-  const name = pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_");
-  const token = settings.token ?? loadOrCreateSecret(dataDir, `node-${name}.key`);
+  const token = settings.token ?? loadOrCreateSecret(dataDir, tokenFileOf(pool));
   if (pool !== "embedded") return connectionTo({ ...pool, token });
 
   const { startEmbeddedPool } = await import("../../pool/start.js");
   const { port, dashboard, close } = await startEmbeddedPool(token, { env, log, dashboard: openDashboard });
   if (dashboard) log.info(`The dashboard is at ${dashboard}`);
   return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
+}
+
+/** A pool sees the token and could impersonate the node with it, so the node keeps a separate token for each pool. */
+export function tokenFileOf(pool: ConnectionSettings["pool"]): string {
+  return `node-${pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_")}.key`;
 }
 
 function connectionTo(endpoint: PoolEndpoint, closePool?: () => Promise<void>): PoolConnection {

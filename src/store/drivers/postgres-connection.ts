@@ -2,6 +2,7 @@ import pg from "pg";
 import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { OutageError, type SqlParameter } from "./database.js";
+import { connectionStringsFor } from "./postgres-url.js";
 
 /** How long a statement may go unanswered before we check that the server is still running it. */
 export const RESPONSE_TIMEOUT = 5 * SECOND;
@@ -10,6 +11,12 @@ export const RESPONSE_TIMEOUT = 5 * SECOND;
 const OUTAGE_CODES = /^(08|53|57|58|25006|25P03|55P03)/;
 
 const NO_ANSWER = "the server does not answer";
+
+/** pg's message, which has no code. */
+const NO_TLS = "The server does not support SSL connections";
+const SHARED_SESSION =
+  "the address is that of a pooler, such as PgBouncer in transaction mode, which shares one session among connections. " +
+  "Connect to PostgreSQL directly, or set pool_mode = session";
 
 const SETTINGS = [
   // A frozen or disconnected process must lose its locks before the processes that wait for them time out.
@@ -49,9 +56,18 @@ export class PostgresConnection {
   #cancelWatchdog?: Cancel;
 
   static async open(url: string, clock: Clock): Promise<PostgresConnection> {
+    const { first, withoutTls } = connectionStringsFor(url);
+    return PostgresConnection.#open(first, clock).catch((error: unknown) => {
+      if (withoutTls && messageOf(error) === NO_TLS) return PostgresConnection.#open(withoutTls, clock);
+      throw error;
+    });
+  }
+
+  static async #open(url: string, clock: Clock): Promise<PostgresConnection> {
     const connection = new PostgresConnection(url, clock);
     try {
       await connection.#connect();
+      if (await connection.#sharesItsSession()) throw new Error(SHARED_SESSION);
       await connection.script(SETTINGS.map((setting) => `set ${setting}`).join(";"));
       const [own] = await connection.query<{ session: string }>(
         `select ${SESSION} as session from pg_stat_activity where pid = pg_backend_pid()`,
@@ -104,6 +120,27 @@ export class PostgresConnection {
 
   async #connect(): Promise<void> {
     await this.#watch(this.#client.connect());
+  }
+
+  /**
+   * Detects a pooler in transaction mode, behind which settings, prepared statements and `listen` would reach other
+   * clients' sessions. Any pooler makes up the process id that it gives when a client connects. In transaction mode,
+   * a connection's real one also changes, or is that of a second connection.
+   */
+  async #sharesItsSession(): Promise<boolean> {
+    const own = await this.#backendPid();
+    if (own === Reflect.get(this.#client, "processID")) return false;
+    const other = new PostgresConnection(this.#url, this.#clock);
+    try {
+      await other.#connect();
+      return own === (await other.#backendPid()) || own !== (await this.#backendPid());
+    } finally {
+      await other.close();
+    }
+  }
+
+  async #backendPid(): Promise<number> {
+    return (await this.#watch(this.#client.query("select pg_backend_pid() as pid"))).rows[0].pid;
   }
 
   async #watch<Result>(answer: Promise<Result>): Promise<Result> {
