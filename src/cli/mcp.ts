@@ -21,7 +21,8 @@ export function mcpCommand(): Command {
   )
     .requiredOption("-p, --provider <keys...>", "the providers to trust, by npub or hex key")
     .option("-r, --relay <urls...>", "the relays to use, in place of NOSTR_RELAYS")
-    .option("-e, --encrypt", "hide the inputs and the answers from relays")
+    .option("-e, --encrypt", "encrypt even for a provider that does not announce that it can decrypt")
+    .option("--no-encrypt", "send the requests in clear, for anyone to read")
     .addOption(budgetOption("in a UTC day"))
     .action((options: McpOptions) => withBudget(options.budget, (spending) => serve(options, spending), "day"));
 }

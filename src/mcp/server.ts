@@ -5,6 +5,9 @@ import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
 import { type OfferedTool, toMcpTools } from "./tools.js";
 
+/** The longest message in a notification of progress. An assistant shows it as one line of status. */
+const MAX_PROGRESS = 4000;
+
 export interface McpServerOptions {
   client: Client;
   providers: readonly string[];
@@ -38,10 +41,18 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
     let job: Job | undefined;
     try {
       job = await client.call(offered.action, params.arguments ?? {}, { ...callOptions, signal });
+      if (!job.encrypted && callOptions.encrypt !== false)
+        warn(
+          `This call of ${params.name} is public: anyone can read it and its result. To insist on encryption, add --encrypt.`,
+        );
       let progress = 0;
       for await (const { status, text } of job.feedback()) {
         if (progressToken === undefined || status === "success" || status === "error") continue;
-        const update = { progressToken, progress: ++progress, message: text || status };
+        const update = {
+          progressToken,
+          progress: ++progress,
+          message: (text || status).slice(0, MAX_PROGRESS).toWellFormed(),
+        };
         await notify({ method: "notifications/progress", params: update });
       }
       const { content, unpaid } = await job.result();

@@ -24,7 +24,8 @@ export async function showSample(
     const words = sampleWords(action);
     const settings = Object.entries(customer ?? {}).map(([name, value]) => `${name}=${quoted(value)}`);
     const budget = customer ? ["--budget", String(PLAY_BUDGET)] : [];
-    const ask = ["npx", "openagents", "ask", action.name, ...words, "--relay", relay, ...budget];
+    // In clear, so that the author sees the job on the dashboard, and its errors in the log.
+    const ask = ["npx", "openagents", "ask", action.name, ...words, "--no-encrypt", "--relay", relay, ...budget];
     const command = [...settings, ...ask.map(quoted)].join(" ");
     printProgress(`Sending a sample job to ${action.name}.`);
     const outcome = await trySampleJob(client, action, words, signal);
@@ -59,6 +60,7 @@ async function trySampleJob(
 ): Promise<{ result: string } | { error: string }> {
   try {
     const job = await client.call(action, actionInput(action.sockets, { words, files: [] }), {
+      encrypt: false,
       signal,
       budget: PLAY_BUDGET,
     });
