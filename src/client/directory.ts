@@ -1,5 +1,6 @@
 import { type Clock, MINUTE } from "../base/clock.js";
 import { parseFields } from "../base/json.js";
+import { announcementFilters } from "../nip90/announcement.js";
 import { ANNOUNCEMENT, DELETION, HEARTBEAT, PROFILE } from "../nip90/kinds.js";
 import { currentListings, type Listing } from "../nip90/listing.js";
 import { addressOf, isWithdrawn, statusOf, withoutRetiredNodes } from "../nip90/liveness.js";
@@ -76,7 +77,8 @@ export class Directory {
       ...(kinds && { "#k": kinds.map(String) }),
       ...(providers && { authors: providers.map((key) => providerKey(key)) }),
     };
-    return withoutRetiredNodes(currentListings(await this.#query(filter, signal), this.#clock.now()));
+    const found = await Promise.all(announcementFilters(filter).map((one) => this.#query(one, signal)));
+    return withoutRetiredNodes(currentListings(found.flat(), this.#clock.now()));
   }
 
   /**

@@ -4,8 +4,9 @@ import { fieldsOf, isRecord, parseJson } from "../base/json.js";
 import { expirationOf, isHex32, type NostrEvent, newestFirst, tagValue, tagValues } from "../nostr/event.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
 import type { ActionTemplate } from "../template/template.js";
-import { type NodeProfile, READABLE_SCHEMES } from "./announcement.js";
+import type { NodeProfile } from "./announcement.js";
 import { ANNOUNCEMENT, isRequestKind } from "./kinds.js";
+import { READABLE_SCHEMES } from "./service.js";
 
 /**
  * An action as a provider announced it. Only its shape is checked here. The template and sockets are checked when it is

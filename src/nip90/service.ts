@@ -2,10 +2,12 @@ import { MINUTE, toSeconds } from "../base/clock.js";
 import { toText } from "../base/json.js";
 import { TIMING } from "../base/limits.js";
 import type { EventTemplate, Tag } from "../nostr/event.js";
+import type { EncryptionScheme } from "../nostr/scheme.js";
 import type { ActionTemplate } from "../template/template.js";
-import { READABLE_SCHEMES } from "./announcement.js";
 import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, HEARTBEAT, isRequestKind, PROFILE } from "./kinds.js";
 
+/** The encryption schemes in which a pool reads requests, best first. */
+export const READABLE_SCHEMES: readonly EncryptionScheme[] = ["nip44", "nip04"];
 const RELAY_LIST = 10_002;
 export const SERVICE_HEARTBEAT_INTERVAL = 5 * MINUTE;
 export const SERVICE_HEARTBEAT_TTL = 15 * MINUTE;
@@ -25,17 +27,18 @@ export interface ListedService {
  * Returns the action's service, if it is of a standard kind and has an id. The service's key is derived from that id.
  */
 export function serviceOf({ meta }: ActionTemplate): ListedService | undefined {
-  const { id, kind, name, description, picture, lud16, prices } = meta;
+  const { id, kind, name, description, picture, lud16, prices, flexiblePrice } = meta;
   if (typeof id !== "string" || !id || typeof kind !== "number" || !isRequestKind(kind) || kind === GENERIC_REQUEST)
     return undefined;
-  const amount = Array.isArray(prices) ? prices[0]?.amount : undefined;
+  const msats = Array.isArray(prices) ? Number(prices[0]?.amount) : 0;
   const profile = {
     name: toText(name),
     about: toText(description ?? ""),
     picture,
     image: picture,
     lud16,
-    amount: amount ? toText(amount) : "free",
+    // Amethyst and Primal read this as sats, unlike every other amount in NIP-90.
+    amount: flexiblePrice ? "flexible" : msats > 0 ? String(Math.ceil(msats / 1000)) : "free",
     encryptionSupported: true,
     encryption: READABLE_SCHEMES,
   };

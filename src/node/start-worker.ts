@@ -37,7 +37,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
     );
   }
   const nodeWallet = settings.nwc
-    ? (await import("./context/node-wallet.js")).openNodeWallet(settings.nwc, { connector, clock, log })
+    ? (await import("./context/node-wallet.js")).openNodeWallet(settings.nwc, token, { connector, clock, log })
     : undefined;
   const pollingRefusal =
     priced === undefined

@@ -12,6 +12,7 @@ import { nodeStorage } from "../node/context/storage/storage.js";
 import { JobLineage } from "../node/pool/job-lineage.js";
 import type { JobRunner } from "../node/runner/job-runner.js";
 import { NodeWorker } from "../node/worker/node-worker.js";
+import { Identity } from "../nostr/identity.js";
 import type { Connect } from "../rpc/stream.js";
 import type { Sockets } from "../template/sockets.js";
 import { untilAnnounced } from "./announced.js";
@@ -119,7 +120,13 @@ export async function runRunner<S extends Sockets>(
         connector,
         lineage: new JobLineage(),
         storage: nodeStorage(connector, token, clock),
-        nodeWallet: new NodeWallet({ wallet: new PlayWallet(bank, "provider"), connector, clock, log }),
+        nodeWallet: new NodeWallet({
+          wallet: new PlayWallet(bank, "provider"),
+          node: new Identity(token).pubkey,
+          connector,
+          clock,
+          log,
+        }),
         fetch: async (...given) => answer(new Request(...given)),
       },
       defaultPrice: 0,

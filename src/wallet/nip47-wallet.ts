@@ -1,6 +1,10 @@
-import { type Cancel, SECOND } from "../base/clock.js";
+import { LRUCache } from "lru-cache";
+import { type Cancel, type Clock, MINUTE, SECOND, toSeconds } from "../base/clock.js";
 import { type Fields, fieldsOf } from "../base/json.js";
-import { type Nip47Method, notSentError, readInvoiceField, readPayResult, readTransaction } from "./nip47.js";
+import { LookupPacer } from "./lookup-pacer.js";
+import { type Nip47Method, type Nip47Result, notSentError, readInvoiceField } from "./nip47.js";
+import { judgeLookup, paidEntry } from "./payment-proof.js";
+import { looksPaid, provenPreimage, readTransaction, toSettledPayment, type WalletTransaction } from "./transaction.js";
 import { isMsats } from "./untrusted.js";
 import {
   type Invoice,
@@ -17,17 +21,35 @@ import {
 const REPLY_TIMEOUT = 15 * SECOND;
 /** Longer than for other commands, since finding a route takes time. */
 const PAYMENT_TIMEOUT = 55 * SECOND;
+/** A page of history must fit in one event, even if each entry holds a zap request. */
+const HISTORY_PAGE = 20;
+/** How many notified payments, and how many refused ones, are remembered. */
+const REMEMBERED = 1000;
 
 /** Implements `Wallet` with NIP-47's commands. A subclass carries them: over relays, or straight to a play bank. */
 export abstract class Nip47Wallet implements Wallet {
   abstract readonly id: string;
+  /** Whoever looks invoices up in the background must keep to this. */
+  readonly pacer: LookupPacer;
+  /** The incoming payments that the wallet has notified us of, by hash. */
+  readonly #notified = new LRUCache<string, SettledPayment>({ max: REMEMBERED });
+  /** The hashes of the payments that the wallet has answered with an error. */
+  readonly #payRefused = new LRUCache<string, true>({ max: REMEMBERED });
   readonly #listeners = new Set<(payment: SettledPayment) => void>();
   readonly #pending = new Set<AbortController>();
   #closed = false;
 
+  constructor(clock: Clock) {
+    this.pacer = new LookupPacer(clock);
+  }
+
+  /** Returns what shows a pool that this node has the wallet. It holds no secret. */
+  abstract proofFor(node: string): string;
+
   async makeInvoice({ msats, description, ttl }: InvoiceParams, signal?: AbortSignal): Promise<Invoice> {
     const params = { amount: msats, description, expiry: Math.ceil(ttl / SECOND) };
-    const invoice = readInvoiceField(await this.#call("make_invoice", params, signal)) ?? malformed("make_invoice");
+    const { result } = await this.#call("make_invoice", params, signal);
+    const invoice = readInvoiceField(result) ?? malformed("make_invoice");
     if (invoice.msats === msats) return invoice;
     throw new WalletRefusal(
       "OTHER",
@@ -36,18 +58,42 @@ export abstract class Nip47Wallet implements Wallet {
   }
 
   async lookup(hash: string, signal?: AbortSignal): Promise<PaymentLookup> {
-    try {
-      const result = await this.#call("lookup_invoice", { payment_hash: hash }, signal);
-      return (result.payment_hash === hash && readTransaction(result)) || malformed("lookup_invoice");
-    } catch (error) {
-      if (error instanceof WalletRefusal && error.code === "NOT_FOUND") return { state: "unknown" };
-      throw error;
-    }
+    const reply = await this.#lookUp(hash, signal);
+    if (!reply) return { state: "unknown" };
+    return judgeLookup(reply.found, {
+      walletTime: reply.walletTime,
+      payRefused: this.#payRefused.has(hash),
+      history: (inFlight) => this.#searchHistory(reply.found, signal, inFlight),
+    });
+  }
+
+  /**
+   * Returns a payment only if this very account has received it. Use this for an invoice that we did not make, such as
+   * a zap's: a lookup may show the invoices of a custodian's other accounts.
+   */
+  async received(hash: string, signal?: AbortSignal): Promise<SettledPayment | undefined> {
+    const notified = this.#notified.get(hash);
+    if (notified) return notified;
+    const reply = await this.#lookUp(hash, signal);
+    if (!reply || !looksPaid(reply.found)) return undefined;
+    const paid = paidEntry((await this.#searchHistory(reply.found, signal)) ?? []);
+    return paid?.direction === "incoming" ? paid : undefined;
   }
 
   async pay(bolt11: string, signal?: AbortSignal): Promise<PayResult> {
-    const paid = readPayResult(await this.#call("pay_invoice", { invoice: bolt11 }, signal));
-    return paid.preimage ? paid : malformed("pay_invoice");
+    const hash = readInvoiceField({ invoice: bolt11 })?.hash ?? "";
+    this.#payRefused.delete(hash);
+    const { result } = await this.#call("pay_invoice", { invoice: bolt11 }, signal).catch((error: unknown) => {
+      if (error instanceof WalletRefusal && error.code === "PAYMENT_FAILED") this.#payRefused.set(hash, true);
+      throw error;
+    });
+    if (!result.preimage) malformed("pay_invoice");
+    // A reply of success is final even if its preimage is not real, as when the payment stayed with one custodian.
+    const preimage = provenPreimage(result.preimage, hash);
+    if (isMsats(result.fees_paid)) return { preimage, feeMsats: result.fees_paid };
+    // Most wallets tell the fee only in a lookup. The money has gone, so the caller's signal does not stop this.
+    const reply = await this.#lookUp(hash).catch(() => undefined);
+    return { preimage, feeMsats: reply?.found.direction === "outgoing" ? reply.found.feeMsats : 0 };
   }
 
   onSettled(listener: (payment: SettledPayment) => void): Cancel {
@@ -56,7 +102,7 @@ export abstract class Nip47Wallet implements Wallet {
   }
 
   async info(signal?: AbortSignal): Promise<WalletInfo> {
-    const { methods, notifications } = await this.#call("get_info", {}, signal);
+    const { methods, notifications } = (await this.#call("get_info", {}, signal)).result;
     return {
       methods: Array.isArray(methods) ? methods.filter((method) => typeof method === "string") : malformed("get_info"),
       notifies: Array.isArray(notifications) && notifications.includes("payment_received"),
@@ -64,7 +110,7 @@ export abstract class Nip47Wallet implements Wallet {
   }
 
   async balance(signal?: AbortSignal): Promise<number> {
-    const { balance } = await this.#call("get_balance", {}, signal);
+    const { balance } = (await this.#call("get_balance", {}, signal)).result;
     return isMsats(balance) ? balance : malformed("get_balance");
   }
 
@@ -80,10 +126,56 @@ export abstract class Nip47Wallet implements Wallet {
     params: Fields,
     timeout: number,
     signal: AbortSignal,
-  ): Promise<Fields>;
+  ): Promise<Nip47Result>;
+
+  /** Returns what the wallet says of a hash, or `undefined` if it has no record of it. */
+  async #lookUp(
+    hash: string,
+    signal?: AbortSignal,
+  ): Promise<{ found: WalletTransaction; walletTime: number } | undefined> {
+    try {
+      const { result, walletTime } = await this.#call("lookup_invoice", { payment_hash: hash }, signal);
+      const found = readTransaction(result);
+      return found?.hash === hash ? { found, walletTime } : malformed("lookup_invoice");
+    } catch (error) {
+      if (error instanceof WalletRefusal && error.code === "NOT_FOUND") return undefined;
+      throw error;
+    }
+  }
+
+  /** Implements `SearchHistory`. */
+  async #searchHistory(
+    { hash, direction, createdAt = 0 }: WalletTransaction,
+    signal?: AbortSignal,
+    inFlight = false,
+  ): Promise<WalletTransaction[] | undefined> {
+    // A payee can date its invoice at will, so only the dates of our own wallet narrow the search.
+    const from = direction === "incoming" ? Math.max(0, toSeconds(createdAt - MINUTE)) : 0;
+    const query = {
+      from,
+      limit: HISTORY_PAGE,
+      ...(direction === "outgoing" && { type: direction }),
+      // Electrum takes the second of these for payments in flight.
+      ...(inFlight && { unpaid: true, unpaid_outgoing: true }),
+    };
+    let previous = "";
+    for (let offset = 0; ; ) {
+      const reply = await this.#call("list_transactions", { ...query, offset }, signal).catch((error: unknown) => {
+        if (!(error instanceof WalletRefusal && ["RESTRICTED", "NOT_IMPLEMENTED"].includes(error.code))) throw error;
+      });
+      if (!reply) return undefined;
+      const { transactions: page } = reply.result;
+      // The same page twice means that the wallet ignores the offset.
+      if (!Array.isArray(page) || JSON.stringify(page) === previous) return malformed("list_transactions");
+      const entries = page.flatMap((one) => readTransaction(fieldsOf(one)) ?? []).filter((one) => one.hash === hash);
+      if (entries.length > 0 || page.length === 0) return entries;
+      previous = JSON.stringify(page);
+      offset += page.length;
+    }
+  }
 
   // This does not use AbortSignal.any, which on Node 20 leaks a little memory on each use of a long-lived signal.
-  async #call(method: Nip47Method, params: Fields, signal?: AbortSignal): Promise<Fields> {
+  async #call(method: Nip47Method, params: Fields, signal?: AbortSignal): Promise<Nip47Result> {
     if (this.#closed || signal?.aborted)
       throw notSentError(method, this.#closed ? "it is closed" : "the wait was ended");
     const wait = new AbortController();
@@ -91,12 +183,15 @@ export abstract class Nip47Wallet implements Wallet {
     this.#pending.add(wait);
     signal?.addEventListener("abort", end);
     try {
-      return await this.request(
-        method,
-        params,
-        method === "pay_invoice" ? PAYMENT_TIMEOUT : REPLY_TIMEOUT,
-        wait.signal,
-      );
+      const timeout = method === "pay_invoice" ? PAYMENT_TIMEOUT : REPLY_TIMEOUT;
+      const reply = await this.request(method, params, timeout, wait.signal);
+      this.pacer.accepted();
+      return reply;
+    } catch (error) {
+      const code = error instanceof WalletRefusal && error.code;
+      if (code === "RATE_LIMITED") this.pacer.refused();
+      else if (code !== "NOT_SENT") this.pacer.accepted();
+      throw error;
     } finally {
       this.#pending.delete(wait);
       signal?.removeEventListener("abort", end);
@@ -106,8 +201,10 @@ export abstract class Nip47Wallet implements Wallet {
   /** A subclass calls this with each notification from the wallet. */
   protected handleNotification({ notification_type: type, notification }: Fields): void {
     const found = type === "payment_received" ? readTransaction(fieldsOf(notification)) : undefined;
-    if (found?.state !== "settled" || found.direction !== "incoming") return;
-    for (const listener of this.#listeners) listener(found);
+    const paid = found?.direction === "incoming" && (found.state ?? "settled") === "settled" && toSettledPayment(found);
+    if (!paid) return;
+    this.#notified.set(paid.hash, paid);
+    for (const listener of this.#listeners) listener(paid);
   }
 }
 

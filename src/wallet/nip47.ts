@@ -1,10 +1,9 @@
 import { SECOND } from "../base/clock.js";
 import type { Fields } from "../base/json.js";
-import { isHex32 } from "../nostr/event.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
 import { readInvoice } from "./invoice.js";
 import { isMsats, quoteUntrusted } from "./untrusted.js";
-import { type Invoice, OutcomeUnknown, type PaymentLookup, type PayResult, WalletRefusal } from "./wallet.js";
+import { type Invoice, OutcomeUnknown, type PayResult, WalletRefusal } from "./wallet.js";
 
 export const NWC_KINDS = { info: 13194, request: 23194, response: 23195 };
 export const NOTIFICATION_KINDS: Record<EncryptionScheme, number> = { nip04: 23196, nip44: 23197 };
@@ -12,6 +11,13 @@ export const ENCRYPTION_NAMES: Record<EncryptionScheme, string> = { nip04: "nip0
 
 export type Nip47Method =
   "make_invoice" | "lookup_invoice" | "list_transactions" | "pay_invoice" | "get_info" | "get_balance";
+
+/** A wallet's reply to a command that succeeded. */
+export interface Nip47Result {
+  result: Fields;
+  /** When the wallet replied, by its own clock. */
+  walletTime: number;
+}
 
 /**
  * The error codes which mean that the wallet did nothing. INTERNAL and OTHER are not among them, since a wallet also
@@ -24,6 +30,8 @@ const DEFINITE_CODES = [
   "QUOTA_EXCEEDED",
   "RESTRICTED",
   "UNAUTHORIZED",
+  // Alby Hub's code for a connection that has lapsed.
+  "EXPIRED",
   "UNSUPPORTED_ENCRYPTION",
   "PAYMENT_FAILED",
   "NOT_FOUND",
@@ -31,9 +39,14 @@ const DEFINITE_CODES = [
 
 /** The error for a reply that has an `error` field. */
 export function nip47Error(method: Nip47Method, code: string, message: unknown): WalletRefusal | OutcomeUnknown {
-  return DEFINITE_CODES.includes(code)
-    ? new WalletRefusal(code, `The wallet refused ${method} with ${code}: ${quoteUntrusted(message)}.`)
-    : new OutcomeUnknown(`The wallet had an error in ${method}: ${quoteUntrusted(message)}.`);
+  const refusal = `The wallet refused ${method} with ${code}: ${quoteUntrusted(message)}.`;
+  if (DEFINITE_CODES.includes(code)) return new WalletRefusal(code, refusal);
+  // Alby Hub and Coinos report a failed payment as INTERNAL. After PAYMENT_FAILED a payer looks the payment up, which
+  // tells that from one that is still under way.
+  if (method === "pay_invoice") return new WalletRefusal("PAYMENT_FAILED", refusal);
+  // LNbits has no code for this.
+  if (method === "lookup_invoice" && message === "Payment not found") return new WalletRefusal("NOT_FOUND", refusal);
+  return new OutcomeUnknown(`The wallet had an error in ${method}: ${quoteUntrusted(message)}.`);
 }
 
 /** The error for a request that never left this process, and so had no effect. */
@@ -51,29 +64,11 @@ export function noReplyReason(timeout: number, signal: AbortSignal): string {
   return signal.aborted ? "the wait was ended" : `no reply came within ${timeout / SECOND} s`;
 }
 
-/** Reads the transaction in a reply or a notification. Returns `undefined` if it is malformed. */
-export function readTransaction(fields: Fields): PaymentLookup | undefined {
-  const { type: direction, payment_hash: hash, amount: msats } = fields;
-  if ((direction !== "incoming" && direction !== "outgoing") || !isHex32(hash)) return undefined;
-  // Older wallets send no state. A preimage does not prove payment: a wallet knows those of its unpaid invoices too.
-  const state = textOf(fields.state)?.toLowerCase() ?? (fields.settled_at ? "settled" : "pending");
-  if (state === "pending" || state === "accepted") return { state: "open", direction };
-  if (state === "failed" || state === "expired") return { state: "failed", direction };
-  if (state !== "settled" || !isMsats(msats)) return undefined;
-  const invoice = readInvoiceField(fields);
-  return {
-    state,
-    direction,
-    hash,
-    msats,
-    ...readPayResult(fields),
-    description: textOf(fields.description) ?? invoice?.description,
-    descriptionHash: textOf(fields.description_hash) ?? invoice?.descriptionHash,
-  };
-}
-
 export function readPayResult({ preimage, fees_paid: fee }: Fields): PayResult {
-  return { preimage: textOf(preimage), feeMsats: isMsats(fee) ? fee : 0 };
+  return {
+    preimage: typeof preimage === "string" && preimage ? preimage : undefined,
+    feeMsats: isMsats(fee) ? fee : 0,
+  };
 }
 
 /** Decodes the `invoice` field. Returns `undefined` if it is missing or invalid. */
@@ -83,8 +78,4 @@ export function readInvoiceField({ invoice }: Fields): Invoice | undefined {
   } catch {
     return undefined;
   }
-}
-
-function textOf(value: unknown): string | undefined {
-  return typeof value === "string" && value ? value : undefined;
 }

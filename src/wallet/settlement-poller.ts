@@ -1,27 +1,27 @@
 import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
-import type { Invoice, SettledPayment, Wallet } from "./wallet.js";
+import type { Nip47Wallet } from "./nip47-wallet.js";
+import { EXPIRY_GRACE } from "./payment-proof.js";
+import type { Invoice, SettledPayment } from "./wallet.js";
 
-/** At most four lookups a second, however many invoices are open. */
+/** At most four lookups a second, however many invoices are open. The wallet's pacer may allow fewer. */
 const LOOKUP_INTERVAL = 250;
 const MAX_CONCURRENT_LOOKUPS = 4;
 /** An invoice is looked up again after a quarter of its age, within these bounds. */
 const SHORTEST_WAIT = SECOND;
 const LONGEST_WAIT = MINUTE;
 const PAUSE_AFTER_FAILURE = 5 * SECOND;
-/** Allows for a wallet's clock behind ours, and for a payment under way as the invoice expires. */
-export const EXPIRY_GRACE = 30 * SECOND;
 
 export type OpenInvoice = Pick<Invoice, "hash" | "createdAt" | "expiresAt">;
 
 export interface SettlementPollerOptions {
-  wallet: Wallet;
+  wallet: Nip47Wallet;
   clock: Clock;
   log: Logger;
   /** Called when an invoice is paid. If this or `closed` throws or rejects, it is called again later. */
   settled(settlement: SettledPayment): unknown;
-  /** Called when an invoice has expired unpaid. */
+  /** Called when the wallet has shown that an invoice can no longer be paid. */
   closed(hash: string): unknown;
 }
 
@@ -81,8 +81,8 @@ export class SettlementPoller {
   }
 
   #schedule(time: number): void {
-    const { clock } = this.#options;
-    const at = Math.max(time, this.#notBefore);
+    const { clock, wallet } = this.#options;
+    const at = Math.max(time, this.#notBefore, clock.monotonic() + wallet.pacer.delay);
     if (this.#stopped.signal.aborted || at >= (this.#timer?.at ?? Number.POSITIVE_INFINITY)) return;
     this.#timer?.cancel();
     this.#timer = { at, cancel: clock.after(at - clock.monotonic(), () => this.#tick()) };
@@ -99,7 +99,7 @@ export class SettlementPoller {
       if (entry.due <= now && (!newest || entry.createdAt >= newest.createdAt)) newest = entry;
     }
     if (!mostOverdue || this.#lookupsInFlight >= MAX_CONCURRENT_LOOKUPS) return;
-    if (newest && now >= this.#notBefore) {
+    if (newest && now >= this.#notBefore && this.#options.wallet.pacer.delay === 0) {
       this.#notBefore = now + LOOKUP_INTERVAL;
       // Alternate between the newest invoice, for which a customer is most likely waiting, and the most overdue one, so
       // that a stream of new invoices cannot starve the rest.
@@ -111,14 +111,18 @@ export class SettlementPoller {
   async #lookUp(entry: Entry, startedAt: number): Promise<void> {
     const { wallet, clock, log } = this.#options;
     const { closesAt } = entry;
-    const pastExpiry = clock.now() >= entry.expiresAt + EXPIRY_GRACE;
+    wallet.pacer.spend();
     entry.lookingUp = true;
     this.#lookupsInFlight++;
     try {
       const found = await wallet.lookup(entry.hash, this.#stopped.signal);
       this.#failing = false;
-      // Our wall clock alone is no proof: if it is fast, the customer can still pay.
-      const expired = startedAt >= closesAt || (pastExpiry && found.state === "failed");
+      // No clock of ours closes an invoice that the wallet calls open: if ours is fast, the customer can still pay. One
+      // that the wallet has no record of is watched for a whole lifetime first.
+      const expired =
+        (found.state === "failed" && found.direction === "incoming") ||
+        (found.state !== "open" && startedAt >= closesAt);
+      if (found.state === "settled") wallet.pacer.forgive();
       if (found.state === "settled") void this.#report(entry, () => this.#options.settled(found));
       else if (expired) void this.#report(entry, () => this.#options.closed(entry.hash));
     } catch (error) {
@@ -150,3 +154,4 @@ export class SettlementPoller {
     }
   }
 }
+export { EXPIRY_GRACE };

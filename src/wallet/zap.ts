@@ -45,8 +45,8 @@ export function readZap({ kind, tags }: Pick<NostrEvent, "kind" | "tags">): Zap 
 }
 
 /**
- * Whether our own wallet received the zap's amount for that exact request. The receipt's invoice is no evidence, as
- * anyone can write one around the hash of another payment.
+ * Whether a payment that our own account received, as `Nip47Wallet.received` shows, is the zap's amount for that exact
+ * request. The receipt's invoice is no evidence, as anyone can write one around the hash of another payment.
  */
 export function provesZap(found: PaymentLookup, zap: Zap): boolean {
   if (found.state !== "settled" || found.direction !== "incoming") return false;

@@ -13,19 +13,19 @@ export interface Pricing {
   error?: RegExp;
 }
 
-const NEVER_PAID = 7001;
+const NEVER_PAID = 20_000;
 
 export const FREE: Pricing = { runner: "slow-echo", price: 0, steps: [] };
 
 export const SALES: Pricing[] = [
   { runner: "slow-echo", price: NEVER_PAID, steps: [], error: /invoice expired unpaid/ },
-  { runner: "slow-echo", price: 5001, steps: ["pay"] },
-  { runner: "after", price: 5002, steps: ["pay"] },
+  { runner: "slow-echo", price: 5000, steps: ["pay"] },
+  { runner: "after", price: 6000, steps: ["pay"] },
   // A run fails if the wallet gives it no invoice.
-  { runner: "slow-echo", price: 5003, extra: 1001, steps: ["pay"], error: /The job failed/ },
-  { runner: "trial", price: 5004, steps: ["pay"] },
-  { runner: "slow-echo", price: 5005, steps: ["cancel", "pay"], error: /cancelled by its customer/ },
-  { runner: "slow-echo", price: 5006, steps: ["pay", "cancel"], error: /cancelled by its customer/ },
+  { runner: "slow-echo", price: 7000, extra: 1000, steps: ["pay"], error: /The job failed/ },
+  { runner: "trial", price: 9000, steps: ["pay"] },
+  { runner: "slow-echo", price: 10_000, steps: ["cancel", "pay"], error: /cancelled by its customer/ },
+  { runner: "slow-echo", price: 11_000, steps: ["pay", "cancel"], error: /cancelled by its customer/ },
 ];
 
 /** A bank that makes the invoices that nobody will pay expire at once, so that the run need not wait for them. */

@@ -12,11 +12,14 @@ export const PRICE = 5000;
 export const AWAY: PlayFaults = { loseRequest: () => true, notification: () => [] };
 
 /** A simulated pool, and a node for each of the wallets. */
-export async function sellingScene({ wallets = ["shop"] }: Pick<Shape, "wallets"> = {}, limits: Partial<Limits> = {}) {
+export async function sellingScene(
+  { wallets = ["shop"], dialect }: Pick<Shape, "wallets" | "dialect"> = {},
+  limits: Partial<Limits> = {},
+) {
   const usual = { ...LIMITS };
   Object.assign(LIMITS, limits);
   onTestFinished(() => void Object.assign(LIMITS, usual));
-  const staged = await scene({ wallets, nodes: wallets.length });
+  const staged = await scene({ wallets, dialect, nodes: wallets.length });
   const { world, clock, customer } = staged;
 
   return {

@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND, toSeconds } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { encodeInvoice } from "../../src/testing/play-wallet/encode-invoice.js";
+import { playWalletId } from "../../src/testing/play-wallet/index.js";
 import { hashOfDescription } from "../../src/wallet/invoice.js";
 import { RAN_ONCE } from "../faults/scene.js";
 import type { Order } from "../simulation/world/customer.js";
@@ -40,13 +41,19 @@ describe("a wallet's invoices", () => {
   test("are looked up four times a second at most when 1,000 are open, and a new one is found soon", async () => {
     const { billed, pay, run, setWalletFaults, clock, world } = await sellingScene({ wallets: ["shop", "shop"] });
     const invoice = { bolt11: "", msats: PRICE, expiresAt: clock.now() + HOUR };
-    const open = { wallet: "play:shop", state: "open", msats: PRICE, time: clock.now(), invoice } as const;
+    const open = {
+      wallet: playWalletId(world.bank, "shop"),
+      state: "open",
+      msats: PRICE,
+      time: clock.now(),
+      invoice,
+    } as const;
     await world.disk.inspect(async (tables) => {
       for (let n = 0; n < 1000; n++)
         await tables.payments.add({ ...open, hash: `hash ${n}`, job: `job ${n}`, runner: "", customer: "" });
     });
     setWalletFaults(SILENT);
-    await clock.advance(10 * SECOND);
+    await clock.advance(4 * MINUTE);
     const lookup = spyOnLookups();
     await clock.advance(MINUTE);
     expect(lookup.mock.calls.length).toSatisfy((count: number) => count > 200 && count <= 241);

@@ -89,6 +89,9 @@ const WALLET: Record<string, Fault> = {
   "the wallets rate-limit requests": walletFault(({ random }) => ({
     refuse: () => (random.chance(0.7) ? "RATE_LIMITED" : undefined),
   })),
+  "payments hang, or find no route": walletFault(({ random }) => ({
+    route: () => ({ delay: random.pick([0, random.duration(20 * SECOND)]), fails: random.chance(0.5) }),
+  })),
   "the wallets do not notify": walletFault(() => ({ notification: () => [] })),
   "the wallets notify late, and twice": walletFault(({ random }) => ({
     notification: () => [0, 0].map(() => random.duration(20 * SECOND)),

@@ -139,6 +139,8 @@ function isDeserved(world: World, order: Order, error: string) {
   const needsMore = buys && (buys.price ?? 0) + (buys.extra ?? 0) > buys.budget;
   const causes: [RegExp, unknown][] = [
     [/Cannot do/, fails],
+    // An offer that a lost node never priced counts towards the wait too.
+    [/could not make an invoice/, world.walletLost || world.nodeLost],
     [/The job failed/, throws > (service === "serial" ? 0 : RETRIES)],
     [/cancelled by its customer/, order.cancelled],
     [/request expired/, ttl && !quoted],

@@ -1,3 +1,4 @@
+import { playWalletId } from "../../src/testing/play-wallet/index.js";
 import type { Invariant } from "./invariants.js";
 import { jobOf, paidFor } from "./world/wallet.js";
 import type { World } from "./world/world.js";
@@ -15,7 +16,7 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
     const booked = await disk.inspect((tables) => tables.earnings.page({}, 1000));
     const ledger = booked.map(({ hash, job, wallet, msats }) => `${hash} of ${msats} to ${wallet} for ${job}`);
     const wallets = bank.payments.map(
-      (one) => `${one.invoice.hash} of ${one.invoice.msats} to play:${one.to} for ${jobOf(one)}`,
+      (one) => `${one.invoice.hash} of ${one.invoice.msats} to ${playWalletId(bank, one.to)} for ${jobOf(one)}`,
     );
     for (const line of wallets) if (!ledger.includes(line)) yield `the ledger lacks ${line}`;
     for (const line of ledger) if (!wallets.includes(line)) yield `no wallet has ${line}`;

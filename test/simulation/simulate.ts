@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { WALLET_DIALECTS } from "../../src/testing/play-wallet/index.js";
 import { scheduleFaults } from "./faults.js";
 import { breaches, idleSlots, isSettled } from "./invariants.js";
 import { Random } from "./random.js";
@@ -13,7 +14,7 @@ const SPAN = 15 * SECOND;
 const QUIET_PERIOD = 35 * SECOND;
 const SETTLE_TIMEOUT = 15 * MINUTE;
 
-/** Runs one history, which the seed determines completely. With an odd seed, the nodes have wallets. */
+/** Runs one history, which the seed determines completely. With an odd seed, the nodes have wallets, of each dialect in turn. */
 export async function simulate(seed: number) {
   const random = new Random(seed);
   const size = random.pick([1, 2, 2, 3]);
@@ -24,6 +25,7 @@ export async function simulate(seed: number) {
     relays: random.between(1, 2),
     latency: random.pick([0, 5, 80]),
     wallets: selling ? Array.from({ length: size }, () => random.pick(["shop", "shop", "rival"])) : [],
+    dialect: WALLET_DIALECTS[seed % WALLET_DIALECTS.length],
     allowance: selling ? random.pick([0, 0, 2]) : 0,
   });
   const { clock, nodes } = world;

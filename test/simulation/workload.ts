@@ -38,8 +38,8 @@ export function mayGoUntaken(world: World, { cancelled, spec }: Order) {
 function randomTerms({ random }: World, { ttl }: JobSpec): JobSpec {
   // A price is above any extra, so the sum that has been paid shows which of them it holds.
   const terms = () => ({
-    price: random.chance(0.85) ? random.between(5000, 9000) : undefined,
-    extra: random.chance(0.25) ? random.between(1, 4000) : undefined,
+    price: random.chance(0.85) ? 1000 * random.between(5, 9) : undefined,
+    extra: random.chance(0.25) ? 1000 * random.between(1, 4) : undefined,
   });
   const never = random.chance(0.06);
   return {

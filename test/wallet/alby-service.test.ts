@@ -5,6 +5,7 @@ import { systemClock } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { startRelay } from "../../src/relay-server/server.js";
 import { runWalletCommand } from "../../src/testing/play-wallet/commands.js";
+import { dialectNamed } from "../../src/testing/play-wallet/dialects.js";
 import { PlayBank } from "../../src/testing/play-wallet/index.js";
 import { parseNwc } from "../../src/wallet/nwc-url.js";
 import { NwcWallet } from "../../src/wallet/nwc-wallet.js";
@@ -25,7 +26,7 @@ async function connect() {
   const keys = new NWCWalletServiceKeyPair(walletSecret.toString("hex"), new Identity(clientSecret).pubkey);
   const service = closing(new NWCWalletService({ relayUrl: relay.url }));
   const handle = (method) => async (params) =>
-    runWalletCommand({ bank, account: "alby", faults: {}, notifies: false }, method, params);
+    runWalletCommand({ bank, account: "alby", dialect: dialectNamed(), faults: {}, notifies: false }, method, params);
   await service.publishWalletServiceInfoEvent(keys.walletSecret, ["pay_invoice", "make_invoice", "lookup_invoice"], []);
   onTestFinished(
     await service.subscribe(keys, {

@@ -8,9 +8,10 @@ import { Identity } from "../../src/nostr/identity.js";
 import { dialTrusted, guardedDial } from "../../src/relay-client/dial.js";
 import type { Dial } from "../../src/relay-client/socket.js";
 import { startRelay } from "../../src/relay-server/server.js";
-import { readTransaction } from "../../src/wallet/nip47.js";
 import { parseNwc } from "../../src/wallet/nwc-url.js";
 import { NwcWallet } from "../../src/wallet/nwc-wallet.js";
+import { judgeLookup } from "../../src/wallet/payment-proof.js";
+import { readTransaction } from "../../src/wallet/transaction.js";
 import { OutcomeUnknown } from "../../src/wallet/wallet.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { closing, LINK, ORDER, served } from "./rig.js";
@@ -86,8 +87,12 @@ test.each(["127.0.0.1", "localhost"])("a stranger's relay at %s is not dialled",
 test("a wallet that is not there, and a key that it does not know, are refusals", async () => {
   const { service } = await served();
   const url = service.connect("shop");
-  const balanceAt = (text: string) => closing(new NwcWallet(parseNwc(text), LINK)).balance();
-  await expect(balanceAt(url.replace(/\/\/\w+/, `//${KEY}`))).rejects.toThrow("knows no such wallet");
+  const balanceAt = (text: string, signal?: AbortSignal) =>
+    closing(new NwcWallet(parseNwc(text), LINK)).balance(signal);
+  const absent = () => balanceAt(url.replace(/\/\/\w+/, `//${KEY}`), AbortSignal.timeout(300)).catch((error) => error);
+  await expect
+    .poll(absent)
+    .toMatchObject({ code: "NOT_SENT", message: expect.stringContaining("knows no such wallet") });
   await expect(balanceAt(url.replace(/secret=\w+/, `secret=${SECRET}`))).rejects.toMatchObject({
     code: "UNAUTHORIZED",
   });
@@ -153,12 +158,15 @@ test.each([
 test.each([
   [{ preimage: KEY }, "open"],
   [{ settled_at: null }, "open"],
-  [{ settled_at: 1 }, "settled"],
+  [{ settled_at: 1 }, "open"],
   [{ state: "SETTLED" }, "settled"],
   [{ state: "accepted", settled_at: 1 }, "open"],
   [{ state: "expired" }, "failed"],
-  [{ state: "settled", amount: -1 }, undefined],
-  [{ state: "other" }, undefined],
-])("a transaction with %j is %s", (fields, state) => {
-  expect(readTransaction({ type: "incoming", payment_hash: KEY, amount: 1, ...fields })?.state).toBe(state);
+  [{ state: "settled", amount: -1 }, "unknown"],
+  [{ state: "other" }, "open"],
+])("an invoice with %j that is not in the history is %s", async (fields, state) => {
+  const found = readTransaction({ type: "incoming", payment_hash: KEY, amount: 1, ...fields }) ?? expect.unreachable();
+  expect(await judgeLookup(found, { walletTime: 0, payRefused: false, history: async () => [] })).toMatchObject({
+    state,
+  });
 });

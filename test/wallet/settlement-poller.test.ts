@@ -2,7 +2,8 @@ import { expect, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
 import { PlayBank, type PlayFaults, PlayWallet } from "../../src/testing/play-wallet/index.js";
-import { EXPIRY_GRACE, SettlementPoller } from "../../src/wallet/settlement-poller.js";
+import { EXPIRY_GRACE } from "../../src/wallet/payment-proof.js";
+import { SettlementPoller } from "../../src/wallet/settlement-poller.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { ORDER } from "./rig.js";
 
@@ -34,7 +35,8 @@ test("a notification settles an invoice once, with no lookup", async () => {
 test("among 1,000 open invoices and with no notifications, a new one is found soon and none is starved", async () => {
   const { clock, lookup, settled, add } = rig({ notification: () => [] });
   const old = Array.from({ length: 1000 }, () => add(60 * MINUTE));
-  await clock.advance(MINUTE);
+  // The rate of lookups starts low, and has reached its highest after three minutes.
+  await clock.advance(4 * MINUTE);
   const young = add();
   await clock.advance(3 * SECOND);
   young.pay();
@@ -44,7 +46,7 @@ test("among 1,000 open invoices and with no notifications, a new one is found so
   await clock.advance(9 * MINUTE - 5 * SECOND);
   expect(settled).toHaveBeenCalledTimes(11);
   expect(new Set(lookup.mock.calls.map(([hash]) => hash)).size).toBe(1001);
-  expect(lookup.mock.calls.length).toBeLessThanOrEqual(4 * 600);
+  expect(lookup.mock.calls.length).toBeLessThanOrEqual(4 * 780);
 });
 
 test("an invoice closes only on a lookup begun after its expiry", async () => {

@@ -73,7 +73,8 @@ describe.each([
     faults.refuse = () => "RATE_LIMITED";
     await expect(shop.lookup(hash)).rejects.toMatchObject({ name: "WalletRefusal", code: "RATE_LIMITED" });
     faults.refuse = () => "INTERNAL";
-    await expect(shop.pay(bolt11)).rejects.toThrow(OutcomeUnknown);
+    await expect(shop.lookup(hash)).rejects.toThrow(OutcomeUnknown);
+    await expect(shop.pay(bolt11)).rejects.toMatchObject({ code: "PAYMENT_FAILED" });
     await expect(shop.pay(bolt11, AbortSignal.abort())).rejects.toMatchObject({ code: "NOT_SENT" });
   });
 

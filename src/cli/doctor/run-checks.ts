@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { SECOND } from "../../base/clock.js";
-import { messageOf, SetupError } from "../../base/errors.js";
+import { messageOf } from "../../base/errors.js";
 import { type Environment, readEnvironment, setting } from "../../base/settings/environment.js";
 import { text } from "../../base/settings/formats.js";
 import { modelSettings } from "../../base/settings/model.js";
@@ -10,17 +10,10 @@ import { wasmSchnorr } from "../../nostr/schnorr.js";
 import { portSettings } from "../../pool/grpc/settings.js";
 import { poolSettings } from "../../pool/settings.js";
 import { walletFromSettings } from "../refund.js";
-import {
-  type CheckResult,
-  type ClockOffsets,
-  fail,
-  type LabelledCheckResult,
-  ok,
-  warn,
-  withCheckTimeout,
-} from "./check-result.js";
+import { type CheckResult, type ClockOffsets, fail, type LabelledCheckResult, ok, warn } from "./check-result.js";
 import { checkPool } from "./pool.js";
 import { checkRelays } from "./relays.js";
+import { checkWallet } from "./wallet.js";
 
 /** A smaller difference is not reported, since a Date header is in whole seconds and takes time to arrive. */
 const CLOCK_TOLERANCE = 10 * SECOND;
@@ -33,7 +26,7 @@ export async function runChecks(): Promise<LabelledCheckResult[]> {
     runCheck("settings", async () => checkSettings(env)),
     runCheck("relays", () => checkRelays(env, offsets)),
     runCheck("pool", () => checkPool(env, offsets)),
-    runCheck("wallet", () => checkWallet(env)),
+    runCheck("wallet", () => checkConfiguredWallet(env)),
     runCheck("signatures", checkSignatures),
   ]);
   return [...results.flat(), ...(await runCheck("clock", async () => checkClock(offsets)))];
@@ -64,23 +57,10 @@ function checkSettings(env: Environment): CheckResult[] {
   return [ok(`They are valid. DATA_DIR is ${dataDir}.`)];
 }
 
-async function checkWallet(env: Environment): Promise<CheckResult[]> {
+async function checkConfiguredWallet(env: Environment): Promise<CheckResult[]> {
   const wallet = await walletFromSettings(env);
   if (!wallet) return [ok("NWC is not set, so jobs are free.")];
-  try {
-    const { methods, notifies } = await withCheckTimeout((signal) => wallet.info(signal)).catch((error: unknown) => {
-      throw new SetupError(`${messageOf(error)} See that the wallet is online, or make a new connection for NWC.`);
-    });
-    const lacking = ["make_invoice", "lookup_invoice"].filter((method) => !methods.includes(method));
-    if (lacking.length > 0) return [fail(`It does not allow ${lacking.join(" or ")}. Make a connection that does.`)];
-    return [
-      ok("It answers, and can make and look up invoices."),
-      !methods.includes("pay_invoice") && warn("It cannot pay for sub-jobs or refunds. Allow pay_invoice for those."),
-      !notifies && warn("It sends no notifications, so paid jobs start later. Allow them, if the wallet can."),
-    ].filter((result) => result !== false);
-  } finally {
-    wallet.close();
-  }
+  return checkWallet(wallet).finally(() => wallet.close());
 }
 
 async function checkSignatures(): Promise<CheckResult[]> {

@@ -4,20 +4,24 @@ import { JobError } from "../../base/errors.js";
 import { LIMITS, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Amount } from "../../nip90/job.js";
+import { Identity } from "../../nostr/identity.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import type { Connector } from "../../rpc/connector.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { type Attempt, type Attempts, MemoryAttempts } from "../../wallet/attempts.js";
 import type { Budget } from "../../wallet/budget.js";
+import type { Nip47Wallet } from "../../wallet/nip47-wallet.js";
 import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
 import { PaymentMonitor, type PaymentUpdate } from "../../wallet/payment-monitor.js";
-import type { InvoiceParams, Wallet } from "../../wallet/wallet.js";
+import type { InvoiceParams } from "../../wallet/wallet.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 
 export interface NodeWalletDeps {
-  wallet: Wallet;
+  wallet: Nip47Wallet;
+  /** The node's id: the public key of its token. */
+  node: string;
   connector: Connector;
   clock: Clock;
   log: Logger;
@@ -26,13 +30,21 @@ export interface NodeWalletDeps {
 /**
  * Connects to the wallet at a Nostr Wallet Connect URL. Throws a SetupError, without the secret, if the URL is invalid.
  */
-export function openNodeWallet(nwc: string, deps: Omit<NodeWalletDeps, "wallet">): NodeWallet {
-  return new NodeWallet({ ...deps, wallet: new NwcWallet(parseNwc(nwc), { ...deps, dial: dialTrusted }) });
+export function openNodeWallet(
+  nwc: string,
+  token: Uint8Array,
+  deps: Omit<NodeWalletDeps, "wallet" | "node">,
+): NodeWallet {
+  return new NodeWallet({
+    ...deps,
+    node: new Identity(token).pubkey,
+    wallet: new NwcWallet(parseNwc(nwc), { ...deps, dial: dialTrusted }),
+  });
 }
 
 /** A node's wallet: it issues invoices for jobs and pays for sub-jobs. This module is loaded only if `NWC` is set. */
 export class NodeWallet {
-  readonly wallet: Wallet;
+  readonly wallet: Nip47Wallet;
   readonly #deps: NodeWalletDeps;
   /**
    * Payment attempts on a foreign pool, which cannot store them. Memory is enough, since a re-run there sends new
@@ -45,6 +57,11 @@ export class NodeWallet {
   constructor(deps: NodeWalletDeps) {
     this.wallet = deps.wallet;
     this.#deps = deps;
+  }
+
+  /** What shows the pool that this node has the wallet that it names. */
+  get proof(): string {
+    return this.wallet.proofFor(this.#deps.node);
   }
 
   /**

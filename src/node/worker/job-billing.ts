@@ -7,6 +7,7 @@ import { retry } from "../../base/retry.js";
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
 import type { OfferMessage } from "../../rpc/stream.js";
+import { roundUpToSats } from "../../wallet/sats.js";
 import type { JobContext } from "../context/job-context.js";
 import type { NodeWallet } from "../context/node-wallet.js";
 import type { JobRunner } from "../runner/job-runner.js";
@@ -44,23 +45,20 @@ export interface JobBillingDeps {
 export class JobBilling {
   readonly #deps: JobBillingDeps;
   readonly #credits = new EventEmitter<{ paid: [] }>();
-  /** The total that this run has needed so far, in millisats. */
-  #needed: number;
+  /** The total that this run has collected so far, in millisats. A request that failed is not part of it. */
+  #collected: number;
   /** The total that any run has invoiced. */
   #billed: number;
   /** The total that the customer has paid. */
   #paid: number;
   /** The price, if it is to be invoiced with the result. */
   #dueAfterwards = 0;
-  /**
-   * Each request waits for the one before it, and fails if that one failed, because its total includes the earlier
-   * amount.
-   */
+  /** Each request waits for the one before it, since its total depends on whether that one succeeded. */
   #lastRequest: Promise<unknown> = Promise.resolve();
 
   constructor(deps: JobBillingDeps) {
     this.#deps = deps;
-    this.#needed = deps.account?.price ?? 0;
+    this.#collected = deps.account?.price ?? 0;
     this.#billed = deps.account?.billed ?? 0;
     this.#paid = deps.account?.paid ?? 0;
   }
@@ -69,8 +67,9 @@ export class JobBilling {
   async beforeRun(context: JobContext): Promise<JobReport | undefined> {
     const { job, runner, account, nodeWallet, defaultPrice, clock, log } = this.#deps;
     if (account?.free || account?.price) return undefined;
-    const price = (await runner.getPrice(context)) ?? listPrice(runner, defaultPrice);
-    if (!isPrice(price)) throw new SetupError(`getPrice must give a whole number of millisats, not ${price}.`);
+    const asked = (await runner.getPrice(context)) ?? listPrice(runner, defaultPrice);
+    if (!isPrice(asked)) throw new SetupError(`getPrice must give a whole number of millisats, not ${asked}.`);
+    const price = roundUpToSats(asked);
     if (price === 0) return undefined;
     const { payment, freeJobsPerDay } = runner.getResolvedConfig().config;
     if (freeJobsPerDay > 0 && account?.free === undefined) return { type: "waive", amount: freeJobsPerDay };
@@ -90,16 +89,13 @@ export class JobBilling {
     }
   }
 
-  /** Asks for `msats` more, and resolves once the customer has paid them. */
+  /** Asks for `msats` more, rounded up to whole sats, and resolves once the customer has paid them. */
   request(msats: number): Promise<void> {
     if (!isPrice(msats))
       return Promise.reject(new RangeError(`A payment is a whole number of millisats, not ${msats}.`));
-    this.#needed += msats;
-    const total = this.#needed;
-    const paid = this.#lastRequest.then(() => this.#collect(total));
-    this.#lastRequest = paid;
-    // The runner may await this much later. Until then, a rejection must not count as unhandled.
-    paid.catch(() => {});
+    const paid = this.#lastRequest.then(() => this.#collect(this.#collected + roundUpToSats(msats)));
+    // This also keeps a rejection from counting as unhandled, since the runner may await it much later.
+    this.#lastRequest = paid.catch(() => {});
     return paid;
   }
 
@@ -110,24 +106,31 @@ export class JobBilling {
   }
 
   /**
-   * Returns the invoice to send with the result, or an empty string if nothing is due or the wallet gives no invoice in
-   * time.
+   * Returns what to send with the result: the invoice for what is due or, if the wallet gives none in time, the amount.
+   * The pool then has it invoiced once the wallet is back.
    */
-  async invoiceForResult(): Promise<string> {
-    if (this.#dueAfterwards === 0) return "";
-    return this.#invoiceWithRetries(this.#dueAfterwards, TIMING.requestTtl).catch((error: unknown) => {
-      this.#deps.log.error(`The result goes unbilled, since the wallet gave no invoice: ${messageOf(error)}`);
-      return "";
-    });
+  async billForResult(): Promise<{ invoice?: string; amount?: number }> {
+    const amount = this.#dueAfterwards;
+    if (amount === 0) return {};
+    try {
+      return { invoice: await this.#invoiceWithRetries(amount, TIMING.requestTtl) };
+    } catch (error) {
+      this.#deps.log.warn(`The result will be billed later, since the wallet gave no invoice: ${messageOf(error)}`);
+      return { amount };
+    }
   }
 
+  /** It can fail only before its invoice is reported, or with the whole run, so nothing is ever billed twice. */
   async #collect(total: number): Promise<void> {
     const { report, signal } = this.#deps;
-    if (this.#paid >= total) return;
-    const invoice = total > this.#billed ? await this.#invoiceWithRetries(total - this.#billed, TIMING.invoiceTtl) : "";
-    this.#billed = Math.max(this.#billed, total);
-    report({ type: "bill", invoice, amount: total });
-    while (this.#paid < total) await once(this.#credits, "paid", { signal });
+    if (this.#paid < total) {
+      const invoice =
+        total > this.#billed ? await this.#invoiceWithRetries(total - this.#billed, TIMING.invoiceTtl) : "";
+      this.#billed = Math.max(this.#billed, total);
+      report({ type: "bill", invoice, amount: total });
+      while (this.#paid < total) await once(this.#credits, "paid", { signal });
+    }
+    this.#collected = total;
   }
 
   async #invoiceWithRetries(msats: number, ttl: number): Promise<string> {

@@ -161,7 +161,7 @@ export class JobRun implements RunHandle {
       this.#end({
         type: "complete",
         text: checkReportSize(text, "result"),
-        invoice: (this.#billing && (await this.#billing.invoiceForResult())) ?? "",
+        ...(this.#billing && (await this.#billing.billForResult())),
       });
     } catch (error) {
       if (this.#phase === "running") this.#end(failureReport(this, error));

@@ -2,7 +2,7 @@ import { anchor } from "../../nip90/filter.js";
 import type { Job } from "../../nip90/job.js";
 import type { OfferMessage, RunnerDescription } from "../../rpc/stream.js";
 import type { JobRunner } from "../runner/job-runner.js";
-import { listPrice } from "../runner/price.js";
+import { computesPrice, listPrice } from "../runner/price.js";
 
 /** Describes a runner for the stream's hello message: which jobs it takes, and what the pool should announce. */
 export function toRunnerDescription(runner: JobRunner, defaultPrice: number): RunnerDescription {
@@ -16,7 +16,7 @@ export function toRunnerDescription(runner: JobRunner, defaultPrice: number): Ru
     timeout,
     template: template.announced,
     // Existing SDKs read the website from `web`.
-    meta: JSON.stringify({ web: meta.website, ...meta, prices }),
+    meta: JSON.stringify({ web: meta.website, ...meta, prices, flexiblePrice: computesPrice(runner) || undefined }),
     sockets: JSON.stringify(sockets),
   };
 }

@@ -60,6 +60,7 @@ export class NodeWorker {
       ...profile,
       process: randomUUID(),
       wallet: services.nodeWallet?.wallet.id ?? "",
+      walletProof: services.nodeWallet?.proof ?? "",
       runners: runners.map((runner) => toRunnerDescription(runner, defaultPrice)),
     };
     this.#stream = new PoolStream(

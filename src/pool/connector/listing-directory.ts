@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { type Clock, sleep } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
+import { announcementFilters } from "../../nip90/announcement.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
@@ -54,7 +55,11 @@ export class ListingDirectory {
     const { clock, limits } = this.#deps;
     const filter = { ...wanted, kinds: [ANNOUNCEMENT], limit: limits.announcementsPerSearch };
     // Not `RelaySet.query`, which would check every signature in one go and hold up the jobs.
-    const { answers } = await this.#relays.ask((link, signal) => link.query(filter, signal), RELAY_WAIT);
+    const { answers } = await this.#relays.ask(
+      async (link, signal) =>
+        (await Promise.all(announcementFilters(filter).map((one) => link.query(one, signal)))).flat(),
+      RELAY_WAIT,
+    );
     if (answers.length === 0) throw new RpcError("UNAVAILABLE", "None of the pool's relays answers. Try again.");
     return currentListings(await this.#keepVerified(answers.flat()), clock.now());
   }

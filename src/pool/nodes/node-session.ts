@@ -150,7 +150,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     this.#slots.open();
     const { wallet } = this.#hello;
     const inquire = (inquiry: Partial<WatchRequest>): void =>
-      void this.#nextMessage().inquiries.push({ invoices: [], forgotten: [], zaps: [], ...inquiry });
+      void this.#nextMessage().inquiries.push({ invoices: [], forgotten: [], zaps: [], unbilled: [], ...inquiry });
     if (wallet) watchInvoices(wallet, inquire, this.ended);
     writer.requestDispatch();
   }

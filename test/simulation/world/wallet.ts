@@ -10,8 +10,8 @@ export class RemoteWallet extends PlayWallet {
   readonly #process: Process;
   readonly #latency: () => number;
 
-  constructor(account: string, process: Process, { bank, walletFaults, latency }: World) {
-    super(bank, account, walletFaults);
+  constructor(account: string, process: Process, { bank, walletFaults, latency, dialect }: World) {
+    super(bank, account, walletFaults, dialect);
     this.#process = process;
     this.#latency = latency;
     process.atExit(() => this.close());

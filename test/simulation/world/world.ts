@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { MINUTE, SECOND } from "../../../src/base/clock.js";
 import type { Logger } from "../../../src/base/logger.js";
-import { PlayBank, type PlayFaults } from "../../../src/testing/play-wallet/index.js";
+import { PlayBank, type PlayFaults, type WalletDialect } from "../../../src/testing/play-wallet/index.js";
 import { FakeClock } from "../../support/fake-clock.js";
 import { FaultyRelay } from "../../support/faulty-relay.js";
 import { type Random, replaceEntropy } from "../random.js";
@@ -20,6 +20,8 @@ export interface Shape {
   latency: number;
   /** The account of each node's wallet. By default none has one. */
   wallets?: (string | undefined)[];
+  /** What the wallets speak. */
+  dialect?: WalletDialect;
   /** How many jobs a day the service that is paid first gives away. */
   allowance?: number;
 }
@@ -36,6 +38,7 @@ export class World {
   readonly customer: Customer;
   readonly bank = new PlayBank({ clock: this.clock, seed: "simulation" });
   readonly walletFaults: PlayFaults = {};
+  readonly dialect?: WalletDialect;
   readonly allowance: number;
   readonly claims = new Claims();
   readonly runs: Run[] = [];
@@ -50,9 +53,10 @@ export class World {
   readonly #start = this.clock.now();
   readonly #restoreEntropy: () => void;
 
-  constructor(random: Random, { pools, nodes, relays, latency, wallets = [], allowance = 0 }: Shape) {
+  constructor(random: Random, { pools, nodes, relays, latency, wallets = [], dialect, allowance = 0 }: Shape) {
     const { clock } = this;
     this.random = random;
+    this.dialect = dialect;
     this.allowance = allowance;
     for (const account of new Set(["customer", ...wallets])) if (account) this.bank.deposit(account, 1_000_000);
     this.#restoreEntropy = replaceEntropy(random);
