@@ -11,6 +11,10 @@ export async function followJob(job: Job, options: CommonOptions): Promise<void>
     if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
   }
   if (job.paid > 0) printProgress(`Paid ${job.paid} msats.`);
+  const refund = await job.refund();
+  if (refund) printProgress(refund.message);
+  if (refund?.state === "unclaimed")
+    printProgress(`To claim it, run: openagents claim ${job.id.slice(0, 12)} --to ADDRESS`);
   const { content, charge, unpaid } = await job.result();
   if (unpaid) printProgress(unpaid);
   if (unpaid && charge?.bolt11 && !shown.has(job.id)) printProgress(`Its invoice is ${charge.bolt11}`);

@@ -15,6 +15,7 @@ import { RelaySet } from "../relay-client/relay-set.js";
 import type { Sockets } from "../template/sockets.js";
 import { MemoryAttempts } from "../wallet/attempts.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
+import { PriceCap } from "../wallet/price-cap.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { type OfferedAction, pickAction } from "./actions.js";
 import { CallError, throwAsCallError } from "./call-error.js";
@@ -43,13 +44,15 @@ import {
   toBudget,
 } from "./options.js";
 import { platform } from "./platform.js";
+import { RefundClaimant } from "./refund-claimant.js";
+import { RefundClaims } from "./refund-claims.js";
 import { type JobRef, ReplyRouter } from "./reply-router.js";
 import type { Result } from "./reply-stream.js";
 import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
 import { zapInvoice } from "./zap-invoice.js";
 
-/** How long closing waits for cancellations to reach a relay. */
+/** How long closing waits for cancellations and refund claims to reach a relay. */
 const CLOSE_TIMEOUT = 5 * SECOND;
 /** How long to wait for the other relays once one has answered. */
 const SLOW_RELAY_GRACE = 2 * SECOND;
@@ -82,6 +85,7 @@ export class Client {
   readonly #secretKey?: string;
   readonly #payment: JobPayerDeps;
   readonly #onInvoice: Spending["onInvoice"];
+  readonly #refundTo: Spending["refundTo"];
   readonly #fetch: LnurlFetch;
   readonly #directory: Directory;
   /** A wallet that the client opened from a URL, and so must close. */
@@ -91,7 +95,8 @@ export class Client {
   readonly #relays: RelaySet;
   readonly #router: ReplyRouter;
   readonly #open = new Set<JobCall>();
-  readonly #cancellations = new Set<Promise<void>>();
+  /** The cancellations and refund claims that are on their way. */
+  readonly #sending = new Set<Promise<unknown>>();
   readonly #disconnected = new AbortController();
   #closed = false;
 
@@ -108,6 +113,7 @@ export class Client {
     if (typeof wallet === "string") wallet = this.#ownWallet = platform.nwcWallet(wallet, { dial, clock, log });
     this.#payment = { wallet, budget: toBudget(budget), attempts, clock };
     this.#onInvoice = options.onInvoice;
+    this.#refundTo = options.refundTo;
     this.#fetch = options.fetch ?? platform.fetch;
     this.#directory = new Directory((filter, signal) => this.#query(filter, signal), clock);
     this.#signer = signer;
@@ -192,9 +198,18 @@ export class Client {
       throw new CallError("invalid", `The job is encrypted for the key ${request.pubkey}. Resume it with that key.`);
     }
     const decrypt = confidential ? decryptFrom(provider, signer) : undefined;
-    return this.#openCall({ timeout, signal, decrypt, confidential, ...this.#paying(handle, signer, options) }).resume(
-      handle,
-    );
+    const paying = this.#paying(handle, signer, options, { bid: Number(tagValue(request.tags, "bid") ?? 0) });
+    return this.#openCall({ timeout, signal, decrypt, confidential, ...paying }).resume(handle);
+  }
+
+  /**
+   * Tells a job's provider where to send what it owes: to a Lightning address, or to an invoice for that amount.
+   * Resolves once a relay has the claim. A client with a wallet does this by itself.
+   */
+  async claimRefund(saved: JobHandle, to: string): Promise<void> {
+    this.#checkOpen();
+    const handle = toJobHandle(saved);
+    await this.#refundClaims(handle, handle.secretKey ? secretKeySigner(handle.secretKey) : this.#signer).send(to);
   }
 
   /**
@@ -223,7 +238,7 @@ export class Client {
   async close(): Promise<void> {
     this.#closed = true;
     for (const call of this.#open) call.abandon(new CallError("closed", "The client was closed first."));
-    await waitAtMost(this.#clock, CLOSE_TIMEOUT, Promise.all(this.#cancellations));
+    await waitAtMost(this.#clock, CLOSE_TIMEOUT, Promise.all(this.#sending));
     this.#disconnected.abort();
     this.#relays.close();
     this.#ownWallet?.close();
@@ -279,7 +294,7 @@ export class Client {
     await options.beforeSend?.(handle);
     return this.#openCall({
       ...call,
-      ...(!options.detached && this.#paying(handle, this.#signer, options)),
+      ...(!options.detached && this.#paying(handle, this.#signer, options, { bid, price: offer.price })),
       signal,
       confidential: Boolean(options.encrypt),
       cancel: () => this.#cancel(request),
@@ -301,12 +316,24 @@ export class Client {
   }
 
   #paying(
-    { request, provider }: JobHandle,
+    handle: JobHandle,
     signer: Signer,
     options: Spending,
-  ): Pick<JobCallOptions, "payer" | "charges" | "bid"> {
+    agreed: Pick<Offer, "price"> & Pick<CallOptions, "bid">,
+  ): Pick<JobCallOptions, "payer" | "charges" | "claimant" | "bid"> {
+    const { request, provider } = handle;
     const spending = this.#spending(options);
-    const payer = new JobPayer(request.id, spending);
+    // A number is a budget for this call alone, and so is the caller's word that it may cost that much.
+    const payer = new JobPayer(request.id, new PriceCap(typeof options.budget === "number" ? {} : agreed), spending);
+    const claimant = new RefundClaimant({
+      ...spending,
+      job: request.id,
+      payer,
+      claims: this.#refundClaims(handle, signer),
+      refundTo: options.refundTo ?? this.#refundTo,
+      keepOpen: (work) => this.#keepOpen(work),
+      signal: this.#disconnected.signal,
+    });
     const charges = new JobCharges({
       ...spending,
       job: request.id,
@@ -320,7 +347,16 @@ export class Client {
           : undefined;
       },
     });
-    return { payer, charges, bid: Number(tagValue(request.tags, "bid") ?? 0) };
+    return { payer, charges, claimant, bid: Number(tagValue(request.tags, "bid") ?? 0) };
+  }
+
+  #refundClaims(handle: JobHandle, signer: Signer): RefundClaims {
+    return new RefundClaims(handle, {
+      signer,
+      relays: this.#relays,
+      clock: this.#clock,
+      signal: this.#disconnected.signal,
+    });
   }
 
   async #sign(key: string, options: CallOptions, draft: RequestDraft): Promise<ResolvedCall & { request: NostrEvent }> {
@@ -351,12 +387,17 @@ export class Client {
       const options = { grace: SLOW_RELAY_GRACE, signal: this.#disconnected.signal };
       await this.#relays.publish(await this.#signer.signEvent(deletion), options);
     };
-    const cancellation = publish()
-      .catch((error: unknown) =>
+    this.#keepOpen(
+      publish().catch((error: unknown) =>
         this.#log.warn(`Job ${id} may still run, as its cancellation failed: ${messageOf(error)}`),
-      )
-      .finally(() => this.#cancellations.delete(cancellation));
-    this.#cancellations.add(cancellation);
+      ),
+    );
+  }
+
+  /** Has `close` wait a while for work that never rejects. */
+  #keepOpen(work: Promise<unknown>): void {
+    this.#sending.add(work);
+    void work.then(() => this.#sending.delete(work));
   }
 
   #checkOpen(signal?: AbortSignal): void {

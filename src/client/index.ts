@@ -37,6 +37,7 @@ export type {
   ResumeOptions,
   Spending,
 } from "./options.js";
+export type { Refund } from "./refund-claimant.js";
 export type { Result } from "./reply-stream.js";
 export type { Cipher, Signer } from "./signer.js";
 export { type WebLn, WebLnWallet } from "./webln-wallet.js";

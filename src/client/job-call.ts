@@ -2,6 +2,7 @@ import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { Mutex } from "../base/mutex.js";
 import { waitAtMost } from "../base/timeout.js";
+import type { Owed } from "../nip90/refund.js";
 import {
   type Charge,
   type Decrypt,
@@ -18,6 +19,7 @@ import { Job } from "./job.js";
 import type { JobCharges } from "./job-charges.js";
 import type { JobHandle } from "./job-handle.js";
 import type { JobPayer } from "./job-payer.js";
+import type { RefundClaimant } from "./refund-claimant.js";
 import { throwAsRefusal } from "./relay-refusal.js";
 import type { JobRef, ReplyRouter } from "./reply-router.js";
 import { ReplyStream, type Result } from "./reply-stream.js";
@@ -36,6 +38,8 @@ export interface JobCallOptions {
   charges?: JobCharges;
   /** The payer that `charges` uses. */
   payer?: JobPayer;
+  /** Asks for the money back if the job fails or is cancelled. */
+  claimant?: RefundClaimant;
   /** What the request offers to pay, in millisats. */
   bid?: number;
   /** Whether the caller asked for encryption. */
@@ -60,6 +64,9 @@ export class JobCall {
   readonly #reading = new Mutex();
   /** Held here while payments are in flight. Once it has arrived, no later failure replaces it. */
   #result?: Result;
+  /** The provider's error. Like a result, it is held here while payments are in flight. */
+  #failure?: CallError;
+  #resumed = false;
   #stage: "signed" | "sent" | "accepted" = "signed";
   #timedOut = false;
   /** Resolves with the feedback in which OpenAgents' pools follow each result. It has an invoice if anything is due. */
@@ -96,6 +103,7 @@ export class JobCall {
   /** In place of `start`: comes back to a job, and resolves once the replies that it has had so far are read. */
   async resume(handle: JobHandle): Promise<Job> {
     const job = refOf(handle);
+    this.#resumed = true;
     const { relays, router } = this.#deps;
     this.#watchTimeoutAndSignal(job);
     try {
@@ -138,7 +146,7 @@ export class JobCall {
   abandon(error: unknown): void {
     this.#order.flush();
     if (this.#result) this.#replies.succeed(this.#result);
-    else this.#replies.fail(error);
+    else this.#replies.fail(this.#failure ?? error);
   }
 
   #watchTimeoutAndSignal(job: JobRef): void {
@@ -214,19 +222,19 @@ export class JobCall {
 
   /** `earlier` is whether the reply was sent before the job was resumed. */
   #handleFeedback(reply: FeedbackReply, earlier: boolean): void {
-    const { status, charge, text } = reply;
+    const { status, charge } = reply;
     if (status === "request-payment" || (this.#result && status === "payment-required")) {
       this.#onLateInvoice(charge);
       return;
     }
-    if (this.ended.aborted || this.#result) return;
+    if (this.ended.aborted || this.#result || this.#failure) return;
     this.#order.add(reply);
     if (status === "error") {
-      this.abandon(new CallError("failed", text || "The provider failed the job, and gave no reason."));
+      void this.#fail(reply);
     } else if (status === "payment-required" && !this.#timedOut) {
       this.#pay(reply, earlier).catch((error: unknown) => {
         // An earlier demand may have been paid in some other way, so the job can still go on.
-        if (!this.#result && !earlier) this.#giveUp(error);
+        if (!this.#result && !this.#failure && !earlier) this.#giveUp(error);
       });
     }
   }
@@ -239,7 +247,7 @@ export class JobCall {
   }
 
   async #accept(reply: ResultReply, event: NostrEvent | undefined, earlier: boolean): Promise<void> {
-    if (this.ended.aborted || this.#result) return;
+    if (this.ended.aborted || this.#result || this.#failure) return;
     const { payer, charges, bid = 0 } = this.#options;
     const result: Result = { ...reply };
     this.#result = result;
@@ -263,10 +271,23 @@ export class JobCall {
     this.#replies.succeed(result);
   }
 
+  /** The error can arrive before the wallet confirms the payment, and the job must still report what was paid. */
+  async #fail({ text, owed }: FeedbackReply & { owed?: Owed }): Promise<void> {
+    const { payer, charges, claimant } = this.#options;
+    this.#failure = new CallError("failed", text || "The provider failed the job, and gave no reason.");
+    // A provider that has asked for nothing cannot owe anything, and must not get an invoice that names our wallet.
+    claimant?.start(this.#resumed || charges?.total ? owed : undefined);
+    await payer?.finish(this.ended);
+    this.abandon(this.#failure);
+  }
+
   #giveUp(error: unknown): void {
     if (this.ended.aborted) return;
     this.abandon(error);
-    if (this.#stage !== "signed" && !this.#result) this.#options.cancel?.();
+    const { cancel, claimant } = this.#options;
+    if (this.#stage === "signed" || this.#result || this.#failure || !cancel) return;
+    cancel();
+    claimant?.start();
   }
 }
 

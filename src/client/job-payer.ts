@@ -1,10 +1,15 @@
-import type { Clock } from "../base/clock.js";
+import { type Clock, MINUTE } from "../base/clock.js";
+import { waitAtMost } from "../base/timeout.js";
 import type { Charge } from "../nip90/reply.js";
 import type { Attempts } from "../wallet/attempts.js";
 import type { Budget } from "../wallet/budget.js";
 import { Payer, PaymentError } from "../wallet/payer.js";
+import type { PriceCap } from "../wallet/price-cap.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { CallError } from "./call-error.js";
+
+/** How long a job that has failed waits to learn how its payments ended. */
+const OUTCOME_TIMEOUT = MINUTE;
 
 export interface JobPayerDeps {
   wallet: Wallet | undefined;
@@ -17,17 +22,26 @@ export interface JobPayerDeps {
 export class JobPayer {
   readonly #job: string;
   readonly #deps: JobPayerDeps;
+  readonly #cap: PriceCap;
   readonly #payments = new Map<string | undefined, Promise<void>>();
   #paid = 0;
+  #sent = 0;
+  #finished = false;
 
-  constructor(job: string, deps: JobPayerDeps) {
+  constructor(job: string, cap: PriceCap, deps: JobPayerDeps) {
     this.#job = job;
+    this.#cap = cap;
     this.#deps = deps;
   }
 
   /** In millisats, with fees. */
   get paid(): number {
     return this.#paid;
+  }
+
+  /** What the provider has received or may have, in millisats. */
+  get sent(): number {
+    return this.#sent;
   }
 
   /**
@@ -45,6 +59,12 @@ export class JobPayer {
     await Promise.allSettled(this.#payments.values());
   }
 
+  /** Sends no more payments, and waits a while for the outcome of those that are sent. */
+  async finish(signal: AbortSignal): Promise<void> {
+    this.#finished = true;
+    await waitAtMost(this.#deps.clock, OUTCOME_TIMEOUT, this.settled(), signal);
+  }
+
   async #pay(charge: Charge, bolt11: string | undefined, signal: AbortSignal): Promise<void> {
     const { wallet, budget, attempts, clock } = this.#deps;
     const { amount, currency } = charge;
@@ -53,12 +73,22 @@ export class JobPayer {
     if (budget.limit === 0) throw refusal("no budget was given");
     if (!wallet) throw refusal("no wallet was given");
     if (!bolt11 || currency !== "bitcoin") throw refusal("gave no Lightning invoice for it");
+    const excess = this.#cap.admit(amount);
+    if (excess) throw new CallError("payment-required", `${asks}. ${excess}`, { charge });
     try {
-      const invoice = { purpose: `${this.#job} ${bolt11}`, bolt11, msats: amount, budget };
+      const invoice = {
+        purpose: `${this.#job} ${bolt11}`,
+        bolt11,
+        msats: amount,
+        budget,
+        calledOff: () => this.#finished,
+      };
       const { msats, feeMsats } = await new Payer({ wallet, attempts, clock }).pay(invoice, signal);
       this.#paid += msats + feeMsats;
+      this.#sent += msats;
     } catch (cause) {
       if (!(cause instanceof PaymentError)) throw cause;
+      if (cause.fault === "unknown") this.#sent += amount;
       const code = cause.fault === "budget" ? "payment-required" : "payment-failed";
       throw new CallError(code, `${asks}. ${cause.message}`, { cause, charge });
     }

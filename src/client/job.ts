@@ -3,6 +3,7 @@ import { isEncrypted } from "../nip90/request.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { JobHandle } from "./job-handle.js";
 import type { JobPayer } from "./job-payer.js";
+import type { Refund, RefundClaimant } from "./refund-claimant.js";
 import type { ReplyStream, Result } from "./reply-stream.js";
 
 /**
@@ -34,12 +35,13 @@ export class Job {
   readonly #handle: JobHandle;
   readonly #replies: ReplyStream;
   readonly #payer: JobPayer | undefined;
+  readonly #claimant: RefundClaimant | undefined;
 
   /** @internal */
   constructor(
     handle: JobHandle,
     replies: ReplyStream,
-    { payer, confidential = false }: { payer?: JobPayer; confidential?: boolean },
+    { payer, claimant, confidential = false }: { payer?: JobPayer; claimant?: RefundClaimant; confidential?: boolean },
   ) {
     const { request, provider } = handle;
     this.id = request.id;
@@ -50,6 +52,7 @@ export class Job {
     this.#handle = handle;
     this.#replies = replies;
     this.#payer = payer;
+    this.#claimant = claimant;
   }
 
   /** What to save, in order to come back to the job with `Client.resume`. It may hold a secret key. */
@@ -73,5 +76,15 @@ export class Job {
   /** Resolves to the result. Rejects with a CallError, or with the reason of the call's signal. */
   result(): Promise<Result> {
     return this.#replies.outcome;
+  }
+
+  /**
+   * Tells what became of the money, once the job has ended. The client claims a refund whether or not this is called.
+   * If the provider has said that it refunds at once, this waits up to 30 s for the money. It resolves to `undefined` if
+   * the job has a result or nothing was paid, and never rejects.
+   */
+  async refund(): Promise<Refund | undefined> {
+    await this.#replies.outcome.catch(() => {});
+    return this.#claimant?.outcome();
   }
 }

@@ -32,10 +32,13 @@ export interface Spending {
   wallet?: Wallet;
   /**
    * The most to pay in all, in millisats. The default is 0. Calls and clients that share a `Budget` share its limit.
+   * A call pays no more than its bid or the announced price, unless its own options give a number here.
    */
   budget?: number | Budget;
   /** Where each payment is recorded before it is made. By default, in memory. */
   attempts?: Attempts;
+  /** The Lightning address that refunds go to. By default, they go to an invoice from `wallet`. */
+  refundTo?: string;
   /**
    * Shows an invoice to a person, who can pay it from any wallet while the job waits. It is called once for each
    * invoice, unless there is both a wallet and a budget.

@@ -1,15 +1,25 @@
 import type { Cancel } from "../base/clock.js";
+import { readInvoice } from "../wallet/invoice.js";
 import { notSentError, readPayResult } from "../wallet/nip47.js";
-import { OutcomeUnknown, type PayResult, type Wallet, WalletRefusal } from "../wallet/wallet.js";
+import {
+  type Invoice,
+  type InvoiceParams,
+  OutcomeUnknown,
+  type PayResult,
+  type Wallet,
+  WalletRefusal,
+} from "../wallet/wallet.js";
 
 /** A browser extension's `window.webln`, once it is enabled. */
 export interface WebLn {
   /** Pays an invoice. */
   sendPayment(bolt11: string): Promise<{ preimage: string }>;
+  /** Makes an invoice for an amount in sats. Refunds need it. */
+  makeInvoice?(request: { amount: number; defaultMemo: string }): Promise<{ paymentRequest: string }>;
 }
 
 /**
- * A wallet that pays through a browser extension, and can do nothing else. WebLN cannot look a payment up, so one that
+ * A wallet that pays, and receives refunds, through a browser extension. WebLN cannot look a payment up, so one that
  * throws is treated as possibly made, and stays counted in the budget.
  *
  * @example
@@ -24,8 +34,6 @@ export class WebLnWallet implements Wallet {
   /** Always `webln`. */
   readonly id = "webln";
   /** Not supported: rejects with a WalletRefusal. */
-  readonly makeInvoice: Wallet["makeInvoice"] = unsupported;
-  /** Not supported: rejects with a WalletRefusal. */
   readonly lookup: Wallet["lookup"] = unsupported;
   /** Not supported: rejects with a WalletRefusal. */
   readonly info: Wallet["info"] = unsupported;
@@ -36,6 +44,14 @@ export class WebLnWallet implements Wallet {
 
   constructor(webln: WebLn) {
     this.#webln = webln;
+  }
+
+  /** Asks the extension for an invoice. The extension decides for how long it can be paid. */
+  async makeInvoice({ msats, description }: InvoiceParams): Promise<Invoice> {
+    const made = await this.#webln.makeInvoice?.({ amount: msats / 1000, defaultMemo: description });
+    const invoice = made ? readInvoice(made.paymentRequest) : await unsupported();
+    if (invoice.msats === msats) return invoice;
+    throw new WalletRefusal("OTHER", `Asked for ${msats} msats, the wallet made an invoice for ${invoice.msats}.`);
   }
 
   /** Asks the extension to pay an invoice. Once it has been asked, the signal has no effect. */
@@ -59,5 +75,5 @@ export class WebLnWallet implements Wallet {
 }
 
 async function unsupported(): Promise<never> {
-  throw new WalletRefusal("NOT_IMPLEMENTED", "A WebLN wallet can only be asked to pay: look in the wallet itself.");
+  throw new WalletRefusal("NOT_IMPLEMENTED", "This WebLN wallet cannot be asked that: look in the wallet itself.");
 }

@@ -59,8 +59,9 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
       if (unpaid) warn(unpaid);
       return textResult(content, false);
     } catch (error) {
-      if (error instanceof CallError) return textResult(error.message, true);
-      throw error;
+      if (!(error instanceof CallError)) throw error;
+      const refund = await job?.refund();
+      return textResult(refund ? `${error.message} ${refund.message}` : error.message, true);
     } finally {
       if (job?.paid) warn(`Paid ${job.paid} msats for ${params.name}.`);
     }

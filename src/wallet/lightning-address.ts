@@ -70,7 +70,8 @@ async function requestInvoice(
   return invoice;
 }
 
-function endpointOf(address: string): URL {
+/** Returns the URL at which an address is asked. Throws if the text is not a Lightning address. */
+export function endpointOf(address: string): URL {
   const form = /^(?:lightning:)?(?!\.+@)([a-z0-9_.+-]+)@([^\s/\\@?#]+)$/;
   const [, name, host] = form.exec(address.trim().toLowerCase()) ?? [];
   const url = `https://${host}/.well-known/lnurlp/${name}`;

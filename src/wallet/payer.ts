@@ -3,7 +3,7 @@ import { messageOf } from "../base/errors.js";
 import type { Attempt, AttemptEnding, Attempts } from "./attempts.js";
 import { Budget } from "./budget.js";
 import { readInvoice } from "./invoice.js";
-import { EXPIRY_GRACE } from "./settlement-poller.js";
+import { EXPIRY_GRACE } from "./payment-proof.js";
 import { type Invoice, type PayResult, type Wallet, WalletRefusal } from "./wallet.js";
 
 /** The pause between lookups of a payment doubles from the first of these to the second. */

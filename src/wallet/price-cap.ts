@@ -18,9 +18,9 @@ export class PriceCap {
   readonly #name: string;
   #asked = 0;
 
-  /** With neither a bid nor a price, there is no cap. */
-  constructor({ bid, price }: { bid?: number; price?: number } = {}) {
-    this.#limit = bid || (price ?? Number.POSITIVE_INFINITY);
+  /** With neither a bid nor a fixed price, there is no cap. */
+  constructor({ bid, price }: { bid?: number; price?: number | "flexible" } = {}) {
+    this.#limit = bid || (typeof price === "number" ? price : Number.POSITIVE_INFINITY);
     this.#name = bid ? "bid" : "announced price";
   }
 

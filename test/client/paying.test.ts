@@ -23,7 +23,7 @@ async function setUp(options = {}, faults = {}) {
   ];
   const demand = (job, tag, from = provider) =>
     from.reply(job.request, 7000, String(Math.random()), [["status", "payment-required"], tag]);
-  return { relay, provider, bank, order, amount, demand };
+  return { relay, client, provider, bank, order, amount, demand };
 }
 
 test("pays by NWC before, during and after a run", async () => {
@@ -102,4 +102,32 @@ test("pays through WebLN, and counts a throw as perhaps paid", async () => {
   demand(other, amount(3000));
   await expect(other.result()).rejects.toThrow("may have been made");
   expect(budget.used).toBeGreaterThan(6000);
+});
+
+test.each([
+  ["the announced price", { budget: new Budget(90_000) }, 1000],
+  ["the announced price under the client's budget", {}, 1000],
+  ["the bid", { bid: 3000 }, 3000],
+  ["a budget of its own", { budget: 60_000 }, 53_000],
+])("a call pays no more than %s", async (_, terms, paid) => {
+  const { client, provider, bank, amount, demand } = await setUp({ budget: 90_000 });
+  const template = '{"kind": 5050, "tags": [["bid", "90000"]], "content": ""}';
+  const action = { name: "a", provider: provider.pubkey, template, sockets: {}, meta: {}, price: 1000 };
+  const job = await client.call(action, {}, terms);
+  for (const msats of [1000, 2000, 50_000]) {
+    demand(job, amount(msats));
+    if (bank.balance("shop") === paid) break;
+    await expect.poll(() => bank.payments.at(-1)?.invoice.msats).toBe(msats);
+  }
+  if (paid < 53_000) await expect(job.result()).rejects.toThrow(/more than the (bid|announced price)/);
+  expect(bank.balance("shop")).toBe(paid);
+});
+
+test("a job that fails before the wallet has answered still reports what was paid", async () => {
+  const { provider, bank, order, amount, demand } = await setUp({ budget: 5000 }, { reply: () => [200] });
+  const job = await order();
+  bank.onPayment(() => provider.reply(job.request, 7000, "Broken.", [["status", "error"]]));
+  demand(job, amount(3000));
+  await expect(job.result()).rejects.toThrow("Broken.");
+  expect(job.paid).toBe(3000);
 });
