@@ -6,6 +6,7 @@ export type { Logger } from "./base/logger.js";
 export type { Environment } from "./base/settings/environment.js";
 export { type ModelSettings, modelSettings } from "./base/settings/model.js";
 export type { OfferedAction } from "./client/actions.js";
+export type { InputFile, RemoteFile } from "./files/remote-file.js";
 export type { JobFilter } from "./nip90/filter.js";
 export type { Amount, Job, JobInput, JobParam } from "./nip90/job.js";
 export type { RequestDraft } from "./nip90/request-event.js";

@@ -8,9 +8,9 @@ import { expect, test } from "vitest";
  * top of the folder.
  */
 const ORDER: Record<string, string> = {
-  src: `base nostr template rpc nip90 relay-client relay-server store outbox wallet client pool dashboard node
+  src: `base nostr files template rpc nip90 relay-client relay-server store outbox wallet client pool dashboard node
     mandate agent mcp testing cli *`,
-  "src/pool": "allow-list routing jobs intake payments sub-jobs storage nodes connector admin grpc *",
+  "src/pool": "allow-list routing jobs storage files intake payments sub-jobs nodes connector admin grpc *",
   "src/node": "pool context runner worker *",
   "src/store": "drivers tables migrations * tools",
   "src/agent": "core store nostr engine actions signals social *",

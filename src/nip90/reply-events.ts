@@ -1,13 +1,11 @@
 import { MINUTE, toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
+import { fileResult, RELAY_EVENT_BYTES, RELAY_TAG_BYTES } from "./files.js";
 import type { Job } from "./job.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
 import type { ParsedRequest } from "./request.js";
 
-// strfry, the most common relay, refuses larger events and longer values in single-letter tags.
-const RELAY_EVENT_BYTES = 65_536;
-const RELAY_TAG_BYTES = 1024;
 /** The size of the JSON for the id, key and signature, which an event gains when it is signed. */
 const SIGNED_BYTES = 320;
 const MAX_DETAIL_LENGTH = 4000;
@@ -33,9 +31,11 @@ export interface ReplyContext {
   encrypt(text: string): string;
 }
 
-export function resultEvent(context: ReplyContext, result: string): EventTemplate {
+/** Builds a result. With `file`, `result` is the link of a file. */
+export function resultEvent(context: ReplyContext, result: string, file = false): EventTemplate {
   const { event, job } = context.request;
-  const bare = replyEvent(context, resultKind(job.kind), [], result);
+  const { content, tags } = file ? fileResult(result, job.encrypted) : { content: result, tags: [] };
+  const bare = replyEvent(context, resultKind(job.kind), tags, content);
   const request = ["request", JSON.stringify(event)];
   const inputs = event.tags.filter(
     ([name, value]) => name === "i" && !job.encrypted && value && Buffer.byteLength(value) <= RELAY_TAG_BYTES,

@@ -1,6 +1,8 @@
 import { SECOND } from "../base/clock.js";
 import { parseJson } from "../base/json.js";
+import type { FileLink } from "../files/link.js";
 import { isTags, type NostrEvent, type Tag, tagValue } from "../nostr/event.js";
+import { fileOfResult } from "./files.js";
 import type { Amount } from "./job.js";
 import { FEEDBACK } from "./kinds.js";
 
@@ -47,6 +49,11 @@ export interface FeedbackReply extends ReplyBase {
 export interface ResultReply extends ReplyBase {
   type: "result";
   content: string;
+  /**
+   * Set if `content` is the URL of the result.
+   * @internal
+   */
+  link?: FileLink;
 }
 
 export type JobReply = FeedbackReply | ResultReply;
@@ -63,7 +70,10 @@ export type Decrypt = (ciphertext: string) => string | Promise<string>;
 export async function parseReply(event: NostrEvent, decrypt?: Decrypt): Promise<JobReply> {
   const encrypted = decrypt && CIPHERTEXT.test(event.content);
   const content = encrypted ? await decrypt(event.content) : event.content;
-  if (event.kind !== FEEDBACK) return { type: "result", ...commonFields(event, event.tags), content };
+  if (event.kind !== FEEDBACK) {
+    const link = fileOfResult(event.tags, content);
+    return { type: "result", ...commonFields(event, event.tags), content, ...(link && { link }) };
+  }
 
   const decryptedTags = encrypted ? tagsIn(content) : undefined;
   const tags = [...(decryptedTags ?? []), ...event.tags];

@@ -190,6 +190,7 @@ export class OpenAgentsNode implements RunnerHost {
         connection,
         guard,
         log,
+        stopping: this.#stopping.signal,
         joined,
         incompatible,
       });

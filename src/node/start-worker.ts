@@ -1,8 +1,12 @@
 import type { AddressGuard } from "../base/address-guard.js";
 import { systemClock as clock } from "../base/clock.js";
-import { SetupError } from "../base/errors.js";
+import { messageOf, SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
+import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
+import { hasFile } from "../template/file-socket.js";
+import { schemaOf } from "../template/schema.js";
+import { fileSupportOf, NO_FILE_SERVER } from "./context/files/node-files.js";
 import type { RunnerHost } from "./context/runner-host.js";
 import { nodeStorage } from "./context/storage/storage.js";
 import type { PoolConnection } from "./pool/connection.js";
@@ -21,6 +25,8 @@ export interface WorkerStartup {
   connection: PoolConnection;
   guard: AddressGuard;
   log: Logger;
+  /** Aborts when the node is told to stop. */
+  stopping: AbortSignal;
   joined(): void;
   /** Called if the node cannot work on this pool at all: it has a priced runner, and the pool is foreign. */
   incompatible(error: SetupError): void;
@@ -36,6 +42,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
       `The runner "${priced}" has a price, but the node has no wallet. Set NWC, or take the price away.`,
     );
   }
+  await requireFileServer(startup);
   const nodeWallet = settings.nwc
     ? (await import("./context/node-wallet.js")).openNodeWallet(settings.nwc, token, { connector, clock, log })
     : undefined;
@@ -79,4 +86,19 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
     await worker.stop(graceOver);
     nodeWallet?.wallet.close();
   };
+}
+
+/** Throws a SetupError if a runner declares a file, and the pool has nowhere to keep one. */
+async function requireFileServer({ runners, connection, stopping, log }: WorkerStartup): Promise<void> {
+  const sides = ["in", "out"] as const;
+  const runner = runners.find((one) => sides.some((side) => hasFile(schemaOf(one.getSockets(), side))));
+  if (!runner) return;
+  const cancel = clock.after(TIMING.heartbeat, () => log.warn(`Waiting for the pool at ${connection.address}.`));
+  const support = await fileSupportOf({ connector: connection.connector, clock, signal: stopping })
+    .catch((error: unknown) => {
+      if (!stopping.aborted) throw new SetupError(messageOf(error), { cause: error });
+    })
+    .finally(cancel);
+  if (support?.servers !== 0) return;
+  throw new SetupError(`The runner "${runner.getMeta().name}" has a file socket, but ${NO_FILE_SERVER}`);
 }

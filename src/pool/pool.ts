@@ -20,6 +20,9 @@ import type { Access } from "./allow-list/access.js";
 import { connectorHandlers } from "./connector/handlers.js";
 import { JobPolling } from "./connector/job-polling.js";
 import { Webhooks } from "./connector/webhooks.js";
+import { blossomRoutes, type HttpHandler } from "./files/blossom-routes.js";
+import { FileStore } from "./files/file-store.js";
+import { type FileOptions, PoolFiles } from "./files/pool-files.js";
 import { EventIntake } from "./intake/event-intake.js";
 import { EventLookup } from "./intake/event-lookup.js";
 import { InputResolver } from "./intake/input-resolver.js";
@@ -64,6 +67,8 @@ export interface PoolOptions {
   dial: Dial;
   /** Connects to relays that customers and nodes name. It must refuse private addresses. */
   dialStranger: Dial;
+  /** Where to keep files. Without it, the pool delivers only texts. */
+  files?: FileOptions;
   access: Access;
   clock: Clock;
   log: Logger;
@@ -81,6 +86,8 @@ export interface Pool {
   readonly subJobs: SubJobSender;
   readonly sessions: NodeSessions;
   readonly connector: ConnectorHandlers;
+  /** Answers the HTTP requests to `files.ownUrl`. */
+  readonly serveFiles: HttpHandler;
   readonly admin: Admin;
   readonly refunds: Refunds;
   close(): Promise<void>;
@@ -140,6 +147,20 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     log,
   });
 
+  // Storage and files.
+  const storage = new NodeStorage({ store, limits, clock, log, signal });
+  const own = new FileStore({ store, blobs: storage.blobs, limits, clock });
+  const files = new PoolFiles(options.files ?? {}, { own, identity, limits, clock });
+  const serveFiles = blossomRoutes({
+    files: own,
+    url: options.files?.ownUrl ?? "",
+    access,
+    limits,
+    verify,
+    clock,
+    log,
+  });
+
   // From relays to jobs.
   const intake = new EventIntake({
     store,
@@ -157,7 +178,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   });
   const subscribers = relays.links.map((link) => new RelaySubscriber(link, { store, intake, clock, log, signal }));
   const lookup = new EventLookup({ relays, limits, verify });
-  const resolver = new InputResolver({ store, intake, registry, codec, lookup, pubkey, limits, clock });
+  const resolver = new InputResolver({ store, intake, registry, codec, lookup, files, pubkey, limits, clock });
   const pendingInputs = new PendingInputs({ store, writer, codec, resolver, clock, log });
 
   // Payments and sub-jobs.
@@ -169,8 +190,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const subJobs = new SubJobSender({ store, identity, keyring, publisher, replies, urls, limits, clock });
 
   // Nodes on the job stream.
-  const announcer = new NodeAnnouncer({ store, outbox, urls, identity });
-  const listings = new ServiceListings({ store, outbox, keyring, urls });
+  const announcer = new NodeAnnouncer({ files, store, outbox, urls, identity });
+  const listings = new ServiceListings({ files, store, outbox, keyring, urls });
   const presence = new NodePresence({ registry, announcer, listings, access, clock });
   const sessions = new NodeSessions({
     store,
@@ -188,7 +209,6 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   // The calls of PoolConnector, and the operator's.
   const polling = new JobPolling({ store, writer, registry, codec, limits, clock, log });
   const wallets = new PollingNodeWallets({ ledger, watchInvoices, dialStranger, clock, log, signal });
-  const storage = new NodeStorage({ store, limits, clock, log, signal });
   const connector = connectorHandlers({
     store,
     writer,
@@ -197,6 +217,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     polling,
     wallets,
     storage,
+    files,
     announcer,
     subJobs,
     publisher,
@@ -243,5 +264,5 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     await store.close();
   }
 
-  return { pubkey, store, relays, writer, subJobs, sessions, connector, admin, refunds, close };
+  return { pubkey, store, relays, writer, subJobs, sessions, connector, serveFiles, admin, refunds, close };
 }

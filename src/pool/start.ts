@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
 import { loadOrCreateSecret } from "../base/data-dir.js";
+import { guardedFetch } from "../base/guarded-fetch.js";
 import type { Limits } from "../base/limits.js";
 import { createLogger, type Logger } from "../base/logger.js";
 import { type Environment, readEnvironment } from "../base/settings/environment.js";
@@ -18,6 +19,7 @@ import type { OpenDashboard } from "./admin/dashboard-hook.js";
 import { type Access, openAccess, SUBMIT_REQUEST } from "./allow-list/access.js";
 import { AllowListFile } from "./allow-list/file.js";
 import { AllowListService } from "./allow-list/service.js";
+import { fileSettings } from "./files/settings.js";
 import { serveGrpc } from "./grpc/server.js";
 import { type PortSettings, portSettings } from "./grpc/settings.js";
 import { logJobs } from "./jobs/job-log.js";
@@ -99,6 +101,8 @@ async function start(
   onlyNode?: string,
 ): Promise<RunningPool> {
   const settings = poolSettings(env);
+  const { own, ...files } = fileSettings(env);
+  const guard = options.guard ?? new AddressGuard();
   const log = options.log ?? (await createLogger(settings.logLevel));
   const schnorr = await fastestSchnorr();
   const secretKey = settings.secretKey ?? loadOrCreateSecret(settings.dataDir, "pool.key");
@@ -112,7 +116,12 @@ async function start(
     },
   };
   const token = adminToken(env);
-  const database = await openDatabase(settings.databaseUrl, settings.dataDir, systemClock, log);
+  const fileServer = own && (await (await import("./files/server.js")).listenForFiles(own));
+  const closeFileServer = (error: unknown): never => {
+    fileServer?.close();
+    throw error;
+  };
+  const database = await openDatabase(settings.databaseUrl, settings.dataDir, systemClock, log).catch(closeFileServer);
   const pool = await openPool({
     database,
     identity,
@@ -120,30 +129,35 @@ async function start(
     urls: settings.relays,
     webhooks: settings.webhooks,
     dial: dialTrusted,
-    dialStranger: guardedDial(options.guard ?? new AddressGuard()),
+    dialStranger: guardedDial(guard),
+    files: { ...files, ownUrl: fileServer?.url, fetchStranger: guardedFetch(guard) },
     access,
     clock: systemClock,
     log,
     limits: options.limits,
     verify: (event) => verifyEvent(event, schnorr),
-  });
+  }).catch(closeFileServer);
+  fileServer?.serve(pool.serveFiles);
   logJobs(pool.writer, log);
   const { pubkey, store, relays, writer, sessions, connector, admin, refunds } = pool;
   const deps = { sessions, connector, admin, refunds, database, adminToken: token, access, clock: systemClock, log };
   const server = await serveGrpc(deps, listening).catch(async (error: unknown) => {
     await pool.close();
-    throw error;
+    return closeFileServer(error);
   });
   const dashboard = await options
     .dashboard?.({ pubkey, secretKey, admin, store, relays, writer, clock: systemClock, log }, env)
     .catch(async (error: unknown) => {
       server.close();
       await pool.close();
-      throw error;
+      return closeFileServer(error);
     });
   const address = hostAndPort(listening.host, server.port);
   const removeAddressFile = writeAdminAddress(settings.dataDir, { ...listening, port: server.port }, log);
-  log.info({ address, pubkey, relays: settings.relays, signatures: schnorr.name }, "The pool is ready.");
+  log.info(
+    { address, pubkey, relays: settings.relays, files: fileServer?.url, signatures: schnorr.name },
+    "The pool is ready.",
+  );
   return {
     pubkey,
     port: server.port,
@@ -152,6 +166,7 @@ async function start(
     async close() {
       removeAddressFile();
       dashboard?.close();
+      fileServer?.close();
       server.close();
       await pool.close();
     },

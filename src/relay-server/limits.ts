@@ -1,4 +1,5 @@
 import { MIB } from "../base/limits.js";
+import { RELAY_EVENT_BYTES, RELAY_TAG_BYTES } from "../nip90/files.js";
 
 /** Set by NIP-01. */
 export const MAX_SUBSCRIPTION_ID_LENGTH = 64;
@@ -15,6 +16,9 @@ export interface RelayLimits {
    */
   deletionBytes: number;
   messageBytes: number;
+  eventBytes: number;
+  /** The longest first value of a single-letter tag, which is the part that relays index. */
+  tagBytes: number;
   connections: number;
   subscriptionsPerConnection: number;
   filtersPerSubscription: number;
@@ -30,6 +34,8 @@ export const DEFAULT_LIMITS: Readonly<RelayLimits> = {
   storedBytes: 256 * MIB,
   deletionBytes: 16 * MIB,
   messageBytes: 2 * MIB,
+  eventBytes: 2 * MIB,
+  tagBytes: 2 * MIB,
   connections: 512,
   subscriptionsPerConnection: 1024,
   filtersPerSubscription: 100,
@@ -37,6 +43,9 @@ export const DEFAULT_LIMITS: Readonly<RelayLimits> = {
   eventsPerFilter: 5000,
   sendBufferBytes: 64 * MIB,
 };
+
+/** The sizes that strfry, the most common public relay, takes at its defaults. */
+export const STRFRY_LIMITS = { messageBytes: 131_072, eventBytes: RELAY_EVENT_BYTES, tagBytes: RELAY_TAG_BYTES };
 
 /** The NIP-11 document. Clients ignore the limits for which the NIP has no name. */
 export function relayInformation(limits: RelayLimits): object {

@@ -91,6 +91,13 @@ export class MemoryRelay {
     if (!event) throw new RelayRefusal("invalid", "a field of the event is missing or has the wrong form");
     if (!this.#verify(event)) throw new RelayRefusal("invalid", "the id or the signature is wrong");
     const entry = toStoredEvent(event);
+    const { eventBytes, tagBytes } = this.limits;
+    const bytes = Buffer.byteLength(entry.json);
+    if (bytes > eventBytes)
+      throw new RelayRefusal("invalid", `event too large: ${bytes} bytes, of ${eventBytes} allowed`);
+    if (event.tags.some(([name, value = ""]) => name?.length === 1 && Buffer.byteLength(value) > tagBytes)) {
+      throw new RelayRefusal("invalid", `tag val too large: a single-letter tag's value may have ${tagBytes} bytes`);
+    }
     if (entry.expiration <= toSeconds(this.#clock.now())) throw new RelayRefusal("invalid", "the event has expired");
 
     const isNew = isEphemeralKind(entry.kind) || this.#store.add(entry);

@@ -1,11 +1,14 @@
 import type { MethodDefinition } from "@grpc/proto-loader";
 import type { AttemptsDefinition } from "./generated/openagents/v1/Attempts.js";
+import type { FilesDefinition } from "./generated/openagents/v1/Files.js";
 import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
 
 type WithoutIndexSignature<Service> = { [Name in keyof Service as string extends Name ? never : Name]: Service[Name] };
-type Calls = WithoutIndexSignature<PoolConnectorDefinition> & WithoutIndexSignature<AttemptsDefinition>;
+type Calls = WithoutIndexSignature<PoolConnectorDefinition> &
+  WithoutIndexSignature<AttemptsDefinition> &
+  WithoutIndexSignature<FilesDefinition>;
 
-/** The name of a call in proto/pool_connector.proto or proto/attempts.proto. */
+/** The name of a call in proto/pool_connector.proto, attempts.proto or files.proto. */
 export type CallName = keyof Calls;
 
 type Messages<Name extends CallName> =
@@ -14,9 +17,12 @@ type Messages<Name extends CallName> =
     : never;
 
 /** A call's function type: a streamed upload, a streamed download, or one request and one response. */
-type CallSignature<Name extends CallName, Request, Response, Context> = Name extends "diskWriteFile" | "cacheSet"
+type CallSignature<Name extends CallName, Request, Response, Context> = Name extends
+  | "diskWriteFile"
+  | "cacheSet"
+  | "putFile"
   ? (requests: AsyncIterable<Request>, context: Context) => Promise<Response>
-  : Name extends "diskReadFile" | "cacheGet"
+  : Name extends "diskReadFile" | "cacheGet" | "getFile"
     ? (request: Request, context: Context) => AsyncIterable<Response>
     : (request: Request, context: Context) => Promise<Response>;
 

@@ -9,8 +9,8 @@ export type JobReport<Invoice = string> =
   | { type: "progress" | "partial"; text: string }
   /** The run waits until the customer has paid `amount` in total. The invoice covers what was not yet requested. */
   | { type: "bill"; amount: number; invoice?: Invoice }
-  /** `text` is the result. The customer is asked to pay the invoice afterwards, or `amount` once it can be invoiced. */
-  | { type: "complete"; text: string; amount?: number; invoice?: Invoice }
+  /** `text` is the result or, with `file`, its link. The customer is asked to pay the invoice afterwards, or `amount` once it can be invoiced. */
+  | { type: "complete"; text: string; file?: boolean; amount?: number; invoice?: Invoice }
   /** `text` is the error that the customer sees. */
   | { type: "fail"; text: string }
   /** Offer the job again after `delay` milliseconds: its run failed (`retry`), or it cannot be priced now (`defer`). */

@@ -4,6 +4,7 @@ import { loadSync } from "@grpc/proto-loader";
 import { LIMITS } from "../base/limits.js";
 import type { CallName } from "./connector.js";
 import type { ProtoGrpcType as AttemptsProto } from "./generated/attempts.js";
+import type { ProtoGrpcType as FilesProto } from "./generated/files.js";
 import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
 import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
 
@@ -11,23 +12,31 @@ export const protoPath = (name: string): string =>
   createRequire(import.meta.url).resolve(`openagents-node/proto/${name}`);
 
 // These options must match those that the types are generated with, in package.json.
-const definition = loadSync(["job_stream.proto", "pool_connector.proto", "attempts.proto"].map(protoPath), {
-  longs: Number,
-  enums: String,
-  defaults: true,
-});
+const definition = loadSync(
+  ["job_stream.proto", "pool_connector.proto", "attempts.proto", "files.proto"].map(protoPath),
+  {
+    longs: Number,
+    enums: String,
+    defaults: true,
+  },
+);
 
-const services = loadPackageDefinition(definition) as unknown as JobStreamProto & PoolConnectorProto & AttemptsProto;
+const services = loadPackageDefinition(definition) as unknown as JobStreamProto &
+  PoolConnectorProto &
+  AttemptsProto &
+  FilesProto;
 
 export const { JobStream } = services.openagents.v1;
 export const { PoolConnector } = services;
-const { Attempts } = services.openagents.v1;
+const { Attempts, Files } = services.openagents.v1;
 
 export const JOIN_METHOD = JobStream.service.join;
 
+export const FILE_CALLS = Object.keys(Files.service);
+
 export type ConnectorMethod = MethodDefinition<object, object>;
-/** Every call of `PoolConnector` and `Attempts`, with its gRPC definition. */
-export const CONNECTOR_CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service }) as [
+/** Every call of `PoolConnector`, `Attempts` and `Files`, with its gRPC definition. */
+export const CONNECTOR_CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service, ...Files.service }) as [
   CallName,
   ConnectorMethod,
 ][];

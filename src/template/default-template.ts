@@ -1,4 +1,5 @@
 import { escapeName } from "./expand.js";
+import { hasFile } from "./file-socket.js";
 import { isOnly, type Schema, schemaAt, schemaOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
 
@@ -15,7 +16,8 @@ export function defaultTemplate(sockets: Sockets, runOn: string | undefined): st
 
   const tags = all.map(([name, schema]) => {
     const socket = `in.${escapeName(name)}`;
-    const input = (value: string): string => `["i", "{{${value}}}", "text", "", ${quote(name)}],`;
+    const input = (value: string): string =>
+      `["i", "{{${value}}}", "${hasFile(schema) ? "url" : "text"}", "", ${quote(name)}],`;
     const param = `["param", ${quote(name === "run-on" ? "in.run-on" : name)}, "{{${socket}}}"],`;
     if (!inputs.has(name)) return param;
     if (isText(schema)) return input(socket);

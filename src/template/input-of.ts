@@ -1,3 +1,4 @@
+import type { InputFile, RemoteFile } from "../files/remote-file.js";
 import type { Sockets } from "./sockets.js";
 
 /**
@@ -34,8 +35,15 @@ export type OutputOf<S extends Sockets> = S extends { out: infer Out }
     ? unknown
     : [keyof Out] extends [never]
       ? unknown
-      : Fields<Out, never> | SoleValue<Out>
+      : Returned<Fields<Out, never> | SoleValue<Out>>
   : unknown;
+
+/** Widens a file, or an object whose property is one, to all that a runner may return as a file. */
+type Returned<Value> = Value extends InputFile
+  ? Blob | Response | RemoteFile | ArrayBuffer | ArrayBufferView | AsyncIterable<Uint8Array | string>
+  : Value extends Record<string, InputFile | undefined>
+    ? { [K in keyof Value]: Returned<Value[K]> }
+    : Value;
 
 /** The value of the only property, or `never` if there are several. */
 type SoleValue<Out> = { [K in keyof Out]: keyof Out extends K ? ValueOf<Out[K]> : never }[keyof Out];
@@ -74,7 +82,7 @@ type TypeNamed<Name, Schema> = Name extends keyof Scalars
         : Record<string, unknown>
       : unknown;
 
-type Scalars = { string: string; number: number; integer: number; boolean: boolean; null: null };
+type Scalars = { string: string; number: number; integer: number; boolean: boolean; null: null; file: InputFile };
 
 /** Shows an intersection as one object in editors and errors. */
 type Flat<T> = { [K in keyof T]: T[K] };

@@ -54,6 +54,7 @@ export function schemaOf(sockets: Sockets, side: "in" | "out"): Schema {
       const { $ref, ...rest } = node;
       return standardize({ ...resolve($ref, root), ...rest }, root, depth + 1);
     }
+    if (node.type === "file") return standardize(fileSchema(node), root, depth);
     const child = (value: unknown): Schema | boolean =>
       typeof value === "boolean" ? value : standardize(value, root, depth + 1);
     const kept = Object.fromEntries(Object.entries(node).filter(([keyword]) => !IGNORED.includes(keyword)));
@@ -73,6 +74,21 @@ export function schemaOf(sockets: Sockets, side: "in" | "out"): Schema {
     ),
     required: requiredOf({ properties: declared, required }),
   };
+}
+
+/** A file travels as its URL, so in standard JSON Schema it is a text, with `file`, `accept` and `maxBytes` added. */
+function fileSchema({ accept = [], maxBytes, ...rest }: Record<string, unknown>): Record<string, unknown> {
+  const types = [accept].flat().flatMap((one) =>
+    String(one)
+      .toLowerCase()
+      .split(/\s*,\s*/),
+  );
+  const wrong = types.find((type) => !/^([\w.+-]+|\*)\/([\w.+-]+|\*)$/.test(type));
+  if (wrong !== undefined) throw new Error(`accept lists MIME types such as "image/png" or "image/*", not "${wrong}"`);
+  if (maxBytes !== undefined && !(Number.isSafeInteger(maxBytes) && Number(maxBytes) > 0)) {
+    throw new Error(`maxBytes must be a whole number of bytes, not ${JSON.stringify(maxBytes)}`);
+  }
+  return { ...rest, type: "string", format: "uri-reference", file: true, accept: types, maxBytes };
 }
 
 /** Runs `work`, and rethrows any error as a SetupError that names the socket. */

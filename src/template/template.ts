@@ -66,6 +66,11 @@ export class Template {
     this.announced = unlessInvalid(() => this.#meansTheSame(parseMustache(strict))) ? strict : action.template;
   }
 
+  /** The JSON schema of the input. */
+  get schema(): Schema {
+    return this.#validator.schema;
+  }
+
   /** Validates an input and returns its unsigned request. `now` is in milliseconds. */
   render(input: Readonly<Record<string, unknown>>, now: number): EventTemplate {
     const seconds = Math.floor(now / 1000);

@@ -86,7 +86,13 @@ export async function startNetwork({ wallet, ...options }: TestNetworkOptions = 
     const relay = keep(await startRelay());
     const money = keep(await startPlayMoney(wallet, relay.url));
     const dataDir = mkdtempSync(join(root, "pool-"));
-    const env = { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", ...options.env };
+    const env = {
+      DATA_DIR: dataDir,
+      NOSTR_RELAYS: relay.url,
+      POOL_GRPC_BINDING_PORT: "0",
+      POOL_FILES_PORT: "0",
+      ...options.env,
+    };
     const pool = keep(await startPool({ log: silentLogger, ...options, env }));
     const client = keep(new Client({ relays: [relay.url], wallet: money.nwc("customer") }));
 

@@ -3,6 +3,7 @@ import type { NodeStorage } from "../storage/node-storage.js";
 import { type AnnouncementHandlerDeps, announcementHandlers } from "./announcements.js";
 import { type DiscoveryHandlerDeps, discoveryHandlers } from "./discovery.js";
 import { type EventHandlerDeps, eventHandlers } from "./events.js";
+import { fileHandlers } from "./files.js";
 import { type PaymentHandlerDeps, paymentHandlers } from "./payments.js";
 import { requestHandlers } from "./requests.js";
 import { storageHandlers } from "./storage.js";
@@ -24,6 +25,7 @@ export function connectorHandlers(deps: ConnectorDeps): ConnectorHandlers {
     ...jobs,
     ...paymentHandlers(deps, jobs),
     ...storageHandlers(deps.storage),
+    ...fileHandlers(deps),
     ...discoveryHandlers(deps),
     ...eventHandlers(deps),
   };

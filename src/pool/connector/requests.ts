@@ -1,9 +1,11 @@
 import { type Clock, MINUTE } from "../../base/clock.js";
-import { TIMING } from "../../base/limits.js";
+import { JobError } from "../../base/errors.js";
+import { type Limits, TIMING } from "../../base/limits.js";
 import { LongPolls } from "../../base/long-polls.js";
 import { draftFromFields, draftSettingsOf, toDraft } from "../../nip90/draft.js";
 import { GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
+import type { WorkerProgress } from "../../nip90/worker-progress.js";
 import { isHex32 } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
@@ -12,6 +14,7 @@ import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { currentClaim } from "../../store/tables/job-record.js";
 import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
+import type { PoolFiles } from "../files/pool-files.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { parseOwnRequest, type RequestProgress, readProgress } from "../sub-jobs/progress.js";
 import type { ReplySubscriber } from "../sub-jobs/reply-subscriber.js";
@@ -28,7 +31,9 @@ export interface RequestHandlerDeps extends WorkHandlerDeps {
   subJobs: SubJobSender;
   replies: ReplySubscriber;
   publisher: RequestPublisher;
+  files: PoolFiles;
   identity: Identity;
+  limits: Limits;
   clock: Clock;
 }
 
@@ -36,7 +41,7 @@ type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "c
 
 /** The calls with which a node acts as a customer. Its requests are signed with the pool's key. */
 export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandlers, RequestCall> {
-  const { store, writer, subJobs, replies, publisher, identity, clock } = deps;
+  const { store, writer, subJobs, replies, publisher, files, identity, limits, clock } = deps;
   const longPolls = new LongPolls(clock);
   store.on("replied", ({ order }) => longPolls.wake(order));
   writer.on("changed", (id, { state }) => state.name === "finished" && longPolls.wake(id));
@@ -52,7 +57,23 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
   async function toMessage(id: string, node: string, progress?: RequestProgress): Promise<JobMessage> {
     if (!progress) return (await findServedJob(deps, node, id)).message;
     const { request, workers } = progress;
-    return jobMessage(parseOwnRequest(identity, request).job, workers.map(providerState), request.node);
+    const states: JobMessage["results"] = [];
+    const budget = limits.replyBytesPerOrder / workers.filter(({ result }) => result?.link).length;
+    for (const worker of workers) states.push(providerState(await withContent(worker, budget)));
+    return jobMessage(parseOwnRequest(identity, request).job, states, request.node);
+  }
+
+  /** Fills in a result that was sent as a file. If its text cannot be had, the worker counts as having failed. */
+  async function withContent(worker: WorkerProgress, maxBytes: number): Promise<WorkerProgress> {
+    const { result } = worker;
+    if (!result?.link) return worker;
+    try {
+      return { ...worker, result: { ...result, content: await files.contentOf(result.link, maxBytes, "Its result") } };
+    } catch (error) {
+      if (!(error instanceof JobError)) throw error;
+      const log = { ...result, type: "feedback", status: "error", text: error.message } as const;
+      return { ...worker, status: "ERROR", result: undefined, logs: [...worker.logs, log] };
+    }
   }
 
   async function sendRequest(

@@ -107,7 +107,7 @@ export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, S
 }
 
 /** Splits an upload into its first message's fields, which name the destination, and the data of all its messages. */
-async function splitUpload<Message extends { data: Buffer }>(
+export async function splitUpload<Message extends { data: Buffer }>(
   messages: AsyncIterable<Message>,
 ): Promise<{ first: Omit<Message, "data">; source: ByteSource }> {
   const iterator = messages[Symbol.asyncIterator]();

@@ -5,7 +5,8 @@ import type { ServerWritableStream, sendUnaryData, UntypedServiceImplementation 
 import { freeBuffers } from "../../base/free-buffers.js";
 import { readEach, writeEach } from "../../rpc/backpressure.js";
 import type { Caller, CallName, ConnectorHandlers } from "../../rpc/connector.js";
-import { CONNECTOR_CALLS } from "../../rpc/services.js";
+import { CONNECTOR_CALLS, FILE_CALLS } from "../../rpc/services.js";
+import { JOIN_STREAM } from "../allow-list/access.js";
 import type { CallGuard, IncomingCall } from "./call-guard.js";
 
 type Call = IncomingCall & EventEmitter;
@@ -14,7 +15,8 @@ type Handler = (request: unknown, caller: Caller) => unknown;
 /** Adapts the `PoolConnector` handlers to a gRPC service. */
 export function connectorService(handlers: ConnectorHandlers, guard: CallGuard): UntypedServiceImplementation {
   async function handle(name: CallName, call: Call, request: unknown, signal: AbortSignal): Promise<unknown> {
-    const node = await guard.authorize(call, name);
+    // Whoever may run jobs may handle their files.
+    const node = await guard.authorize(call, FILE_CALLS.includes(name) ? JOIN_STREAM : name);
     signal.throwIfAborted();
     const handler = handlers[name] as Handler;
     return handler(request, { node, signal, metadata: (key) => call.metadata.get(key)[0]?.toString() });

@@ -2,12 +2,14 @@ import { type Clock, MINUTE } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
 import { type Limits, tooLarge } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
+import { fileOfResult, uploadsOf } from "../../nip90/files.js";
 import { isReference, type JobInput } from "../../nip90/job.js";
 import { isRequestKind, resultKind } from "../../nip90/kinds.js";
 import { addresseesOf, isEncrypted, type ParsedRequest } from "../../nip90/request.js";
-import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { Filter, NostrEvent, Tag } from "../../nostr/event.js";
 import type { Store } from "../../store/store.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
+import type { PoolFiles } from "../files/pool-files.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { EventIntake } from "./event-intake.js";
@@ -25,6 +27,7 @@ export interface InputResolverDeps {
   registry: RunnerRegistry;
   codec: JobCodec;
   lookup: EventLookup;
+  files: PoolFiles;
   pubkey: string;
   limits: Limits;
   clock: Clock;
@@ -46,7 +49,7 @@ export interface InputSearch extends ParsedRequest {
 
 type Reference = JobInput & { ref: string };
 
-/** Fetches the values of a request's `event` and `job` inputs, from the store or from relays. */
+/** Fetches the values of a request's `event` and `job` inputs, and the texts that its customer has uploaded. */
 export class InputResolver {
   readonly #deps: InputResolverDeps;
   /** Limits each customer's failed look-ups, so that inputs that do not exist cannot make us flood the relays. */
@@ -59,7 +62,9 @@ export class InputResolver {
 
   /** Returns the values, or `undefined` if one may still arrive. Throws a JobError if one never will. */
   async resolve(request: InputSearch): Promise<{ inputs: string[]; depth: number } | undefined> {
-    const { limits } = this.#deps;
+    const { files, limits } = this.#deps;
+    const uploads = uploadsOf(request.job);
+    for (const { link } of uploads) await files.expect(link);
     const all = { inputs: [] as string[], depth: 0 };
     let bytes = 0;
     for (const input of request.job.input.filter(isReference)) {
@@ -70,6 +75,11 @@ export class InputResolver {
       bytes += Buffer.byteLength(one.data);
       if (bytes > limits.resolvedInputBytes)
         throw new JobError(tooLarge("job's input", bytes, limits.resolvedInputBytes));
+    }
+    for (const { link } of uploads.filter(({ restore }) => restore)) {
+      const text = await files.contentOf(link, limits.resolvedInputBytes - bytes, "The job's text");
+      all.inputs.push(text);
+      bytes += Buffer.byteLength(text);
     }
     if (all.depth <= limits.chainDepth) return all;
     throw new JobError(`This provider follows chains of ${limits.chainDepth} job inputs at most.`);
@@ -109,7 +119,8 @@ export class InputResolver {
       return ours ? undefined : this.#foreignResult(event, input, request);
     }
     if (state.outcome === "result" && parent.answer) {
-      return { data: codec.decrypt(parentRequest, parent.answer.content), depth: depth + 1 };
+      const { content, tags = [] } = parent.answer;
+      return { data: await this.#valueOf(tags, codec.decrypt(parentRequest, content)), depth: depth + 1 };
     }
     if (parent.answer || state.outcome === "cancelled") {
       throw new JobError(`The input job ${input.ref} has no result: it ended as "${state.outcome}".`);
@@ -128,7 +139,14 @@ export class InputResolver {
     const authors = addresseesOf(parent);
     const filter = { kinds: [resultKind(parent.kind)], "#e": [parent.id], ...(authors.length > 0 && { authors }) };
     const result = await this.#lookUp(filter, input, request);
-    return result && { data: result.content, depth: 1 };
+    return result && { data: await this.#valueOf(result.tags, result.content), depth: 1 };
+  }
+
+  /** Returns a result as an input: its text, even if that was sent as a file, or else its file's link. */
+  async #valueOf(tags: Tag[], content: string): Promise<string> {
+    const { files, limits } = this.#deps;
+    const link = fileOfResult(tags, content);
+    return link ? files.contentOf(link, limits.resolvedInputBytes, "The input job's result") : content;
   }
 
   async #lookUp(

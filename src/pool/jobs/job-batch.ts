@@ -1,4 +1,5 @@
 import type { Limits } from "../../base/limits.js";
+import { fileTags } from "../../nip90/files.js";
 import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
 import type { Outbox, OutboxMessage } from "../../outbox/outbox.js";
@@ -98,7 +99,7 @@ export class JobBatch {
     const isServed = (): boolean => this.queuesOf(entry).length > 0;
     const change = transition(entry.record, command, { customer: entry.event.pubkey, now, limits, isServed });
     if (!change) return false;
-    const { record, result, feedback, invoice } = change;
+    const { record, result, file, feedback, invoice } = change;
     const claim = currentClaim(entry.record);
     const outcome = record.state.name === "finished" ? record.state.outcome : undefined;
     if (claim && !currentClaim(record) && !("worker" in command)) {
@@ -111,6 +112,7 @@ export class JobBatch {
     if (feedback) {
       const message = codec.encodeReply(this.requestOf(entry), {
         result,
+        file,
         feedback,
         invoice,
         record,
@@ -118,7 +120,12 @@ export class JobBatch {
       });
       this.#messages.push(Object.assign(message, route));
       if (result !== undefined) resultMessage = message;
-      if (outcome) entry.answer = { id: message.events[0].id, content: message.events[0].content };
+      if (outcome)
+        entry.answer = {
+          id: message.events[0].id,
+          content: message.events[0].content,
+          tags: file ? fileTags(message.events[0].tags) : undefined,
+        };
     }
     if (invoice) this.#requestPayment(entry, record, invoice, resultMessage);
     if (command.type === "resolve") {

@@ -1,3 +1,4 @@
+import { uploadsOf } from "../../nip90/files.js";
 import { isReference } from "../../nip90/job.js";
 import { type FeedbackDraft, feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
@@ -12,6 +13,8 @@ import type { ReplyRelays } from "../routing/reply-relays.js";
 /** What to tell a customer: feedback, and perhaps a result to send before it. */
 export interface OutgoingReply {
   result?: string;
+  /** Whether `result` is the link of a file. */
+  file?: boolean;
   feedback: FeedbackDraft;
   invoice?: ReplyContext["invoice"];
   /** The job's record after the change that the reply tells of. */
@@ -36,7 +39,8 @@ export class JobCodec {
     request.job.expiration = record.expiresAt;
     if (inputs === undefined) return request;
     const values: string[] = JSON.parse(this.decrypt(request, inputs));
-    for (const [index, input] of request.job.input.filter(isReference).entries()) input.data = values[index] ?? "";
+    for (const input of request.job.input.filter(isReference)) input.data = values.shift() ?? "";
+    for (const { restore } of uploadsOf(request.job)) restore?.(values.shift() ?? "");
     return request;
   }
 
@@ -54,7 +58,7 @@ export class JobCodec {
   }
 
   /** Builds a reply's events, as a message for the outbox. */
-  encodeReply(request: ParsedRequest, { result, feedback, record, ...rest }: OutgoingReply): OutboxMessage {
+  encodeReply(request: ParsedRequest, { result, file, feedback, record, ...rest }: OutgoingReply): OutboxMessage {
     const context: ReplyContext = {
       request,
       node: record.takenBy,
@@ -72,7 +76,7 @@ export class JobCodec {
       const urgent = feedback.status === "error" || feedback.status === "payment-required";
       return { events: [status], destinations, priority: urgent ? "outcome" : "progress" };
     }
-    const events: OutboxMessage["events"] = [finalize(resultEvent(context, result)), status];
+    const events: OutboxMessage["events"] = [finalize(resultEvent(context, result, file)), status];
     // An interim result is no outcome, so nothing depends on its delivery.
     if (feedback.status !== "success") return { events, destinations, priority: "outcome" };
     const { receivedAt, account } = record;

@@ -1,5 +1,6 @@
 import { SECOND } from "../../base/clock.js";
 import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
+import { uploadsOf } from "../../nip90/files.js";
 import { isReference, type Job } from "../../nip90/job.js";
 import type { FeedbackDraft } from "../../nip90/reply-events.js";
 import {
@@ -29,6 +30,8 @@ export interface Transition {
   record: JobRecord;
   /** What the customer is sent: feedback, preceded by a result if there is one. */
   result?: string;
+  /** Whether `result` is the link of a file. */
+  file?: boolean;
   feedback?: FeedbackDraft;
   /** An invoice that the customer is asked to pay after that. */
   invoice?: SellerInvoice;
@@ -48,7 +51,8 @@ export function mustRunAlone({ deaths }: JobRecord): boolean {
 }
 
 export function initialRecord(job: Job, now: number): JobRecord {
-  const state: JobState = job.input.some(isReference) ? awaitingInput(now, now) : { name: "queued" };
+  const state: JobState =
+    job.input.some(isReference) || uploadsOf(job).length > 0 ? awaitingInput(now, now) : { name: "queued" };
   return {
     state,
     receivedAt: now,
@@ -159,6 +163,7 @@ function applyReport(
         return {
           record: finish(record, "result").record,
           result: command.text,
+          file: command.file,
           feedback: { status: "success" },
           invoice,
         };

@@ -4,12 +4,14 @@ import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import type { Store } from "../../store/store.js";
 import type { ActionTemplate } from "../../template/template.js";
+import type { PoolFiles } from "../files/pool-files.js";
 
 export interface NodeAnnouncerDeps {
   store: Store;
   outbox: Outbox;
   urls: readonly string[];
   identity: Identity;
+  files: Pick<PoolFiles, "announcements">;
 }
 
 /**
@@ -26,13 +28,18 @@ export class NodeAnnouncer {
    * Announces a node. `actions`, keyed by id, are merged with those that the node's other processes announced recently.
    */
   announce(node: string, given: NodeProfile | undefined, actions: Map<string, ActionTemplate>): Promise<void> {
-    const { store, outbox, urls, identity } = this.#deps;
+    const { store, outbox, urls, identity, files } = this.#deps;
     return store.write(async (tx) => {
       const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };
       const date = await tx.nodes.announce(node, profile, tx.now);
       await tx.nodes.saveActions(node, actions, tx.now);
       const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));
-      await outbox.enqueue(tx, [{ events: [event], destinations: urls, priority: "followUp", ttl: TIMING.absence }]);
+      // Where to upload comes first, so that a customer who has seen an action can call it.
+      const events = [...files.announcements(date).map((list) => identity.hash(list)), event];
+      await outbox.enqueue(
+        tx,
+        events.map((one) => ({ events: [one], destinations: urls, priority: "followUp", ttl: TIMING.absence })),
+      );
     });
   }
 }

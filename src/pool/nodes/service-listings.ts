@@ -13,6 +13,7 @@ import type { EventTemplate } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
+import type { PoolFiles } from "../files/pool-files.js";
 import type { Keyring } from "../routing/keyring.js";
 
 /** Often enough that a listing never expires, and rarely enough for relays with rate limits. */
@@ -23,6 +24,7 @@ export interface ServiceListingsDeps {
   outbox: Outbox;
   keyring: Keyring;
   urls: readonly string[];
+  files: Pick<PoolFiles, "servers" | "announcements">;
 }
 
 /** Publishes each service's listing and heartbeats under its own key, while a node that runs it is connected. */
@@ -38,17 +40,18 @@ export class ServiceListings {
    * periodically.
    */
   async renew({ profile, ...listed }: ListedService): Promise<void> {
-    const { store, urls, keyring } = this.#deps;
+    const { store, urls, keyring, files } = this.#deps;
     // Customers find the service's action in the announcements of the pool that it names.
     const service = { ...listed, profile: { ...profile, pool: keyring.pool.pubkey } };
-    const listing = hash("sha256", JSON.stringify([service, urls]));
+    const listing = hash("sha256", JSON.stringify([service, urls, files.servers]));
     await store.write(async (tx) => {
       const last = await tx.services.lock(service.id);
       const next = { ...last };
       if (last.listing !== listing || tx.now - last.listedAt >= RELIST_INTERVAL) {
         // The new listing must have a later date: of two with the same date, a relay may keep the old one.
         Object.assign(next, { listing, listedAt: Math.max(tx.now, last.listedAt + SECOND) });
-        await this.#publish(tx, service.id, listingEvents(service, urls, next.listedAt), TIMING.absence);
+        const events = [...files.announcements(next.listedAt), ...listingEvents(service, urls, next.listedAt)];
+        await this.#publish(tx, service.id, events, TIMING.absence);
       }
       if (tx.now - last.beatAt >= SERVICE_HEARTBEAT_INTERVAL - MINUTE) {
         next.beatAt = tx.now;

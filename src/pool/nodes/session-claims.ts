@@ -75,7 +75,10 @@ export class SessionClaims {
   }
 
   /** Applies a report, and resolves once it is stored. `runner` is the id of the runner that the report names. */
-  async report({ type, jobId, token, text, delay, invoice, amount }: ReportMessage, runner: string): Promise<void> {
+  async report(
+    { type, jobId, token, text, delay, invoice, amount, file }: ReportMessage,
+    runner: string,
+  ): Promise<void> {
     const claimant = { worker: this.#worker, token };
     switch (type) {
       case "claim":
@@ -106,6 +109,7 @@ export class SessionClaims {
         return this.#end(jobId, {
           type,
           text,
+          file,
           invoice: invoice ? this.#parseInvoice(invoice) : undefined,
           ...claimant,
         });

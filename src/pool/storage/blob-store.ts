@@ -8,7 +8,7 @@ import { RpcError } from "../../rpc/rpc-error.js";
 import { inBackground } from "../../store/in-background.js";
 import type { StoredBlob } from "../../store/tables/blob-table.js";
 import type { Transaction } from "../../store/transaction.js";
-import { ENTRY_BYTES, type StorageDeps, type StorageQuota } from "./storage-quota.js";
+import { ENTRY_BYTES, type Quota, type StorageDeps, type StorageQuota } from "./storage-quota.js";
 
 /** The `expiresAt` of a blob that does not expire. */
 export const NEVER = Number.MAX_SAFE_INTEGER;
@@ -17,12 +17,14 @@ const DRAFT_TTL = 15 * MINUTE;
 const SMALL_CHUNK_BYTES = 16 * 1024;
 const LABELS_PER_PAGE = 500;
 
-/** A namespace of blobs: one disk, or one node's cache. */
+/** A namespace of blobs: one disk, one node's cache, or the pool's results or uploads. */
 export interface Bucket {
   id: string;
   /** The node whose quota it counts against. */
   owner: string;
   cipher: AtRestCipher;
+  /** Replaces the quota of a node. */
+  quota?: Quota;
 }
 
 export interface BlobUpload {
@@ -36,7 +38,11 @@ export interface BlobUpload {
 
 export interface BlobContent {
   label: string;
+  size: number;
+  expiresAt: number;
   chunks: AsyncIterable<Buffer>;
+  /** Like `chunks`, but starts at the chunk with this number. */
+  chunksFrom(first: number): AsyncIterable<Buffer>;
 }
 
 /**
@@ -70,11 +76,16 @@ export class BlobStore {
         bytes += cost;
         chunks++;
         const append = (): Promise<void> =>
-          this.#quota.allocate(owner, cost, (tx) => {
-            if (signal.aborted) throw new RpcError("CANCELLED", "The caller left before the write was complete.");
-            const state = last ? { name, expiresAt } : { name: null, expiresAt: tx.now + DRAFT_TTL };
-            return addChunk(tx, { ...blob, ...state, bytes, chunks }, encrypted);
-          });
+          this.#quota.allocate(
+            owner,
+            cost,
+            (tx) => {
+              if (signal.aborted) throw new RpcError("CANCELLED", "The caller left before the write was complete.");
+              const state = last ? { name, expiresAt } : { name: null, expiresAt: tx.now + DRAFT_TTL };
+              return addChunk(tx, { ...blob, ...state, bytes, chunks }, encrypted);
+            },
+            bucket.quota,
+          );
         await (data.length > SMALL_CHUNK_BYTES ? this.#largeChunks.run(append) : append());
         freeBuffers(data, encrypted);
       }
@@ -89,7 +100,26 @@ export class BlobStore {
     const { store, clock } = this.#deps;
     const name = cipher.hashName(key);
     const blob = await store.read((tables) => tables.blobs.find(id, name, clock.now()));
-    return blob && { label: decryptLabel(cipher, name, blob.label), chunks: this.#read(blob, name, cipher) };
+    if (!blob) return undefined;
+    const chunksFrom = (first: number): AsyncIterable<Buffer> => this.#read(blob, name, cipher, first);
+    const label = decryptLabel(cipher, name, blob.label);
+    return { label, size: blob.bytes - ENTRY_BYTES, expiresAt: blob.expiresAt, chunks: chunksFrom(0), chunksFrom };
+  }
+
+  /** Keeps a blob at least until this time. With `adopt`, it moves to the quota of the bucket's owner, if that has room. */
+  async keep({ id, owner, cipher, quota }: Bucket, key: string, until: number, adopt = false): Promise<void> {
+    await this.#quota.withOwnerLock(owner, async (tx, used) => {
+      const found = await tx.blobs.find(id, cipher.hashName(key), tx.now);
+      if (found) await tx.storageUsage.lock(found.owner);
+      // It may have been replaced before its owner was locked.
+      const blob = found && (await tx.blobs.find(id, cipher.hashName(key), tx.now));
+      if (!blob || blob.owner !== found.owner) return;
+      const moves = adopt && blob.owner !== owner && used + blob.bytes <= (quota?.bytes ?? 0);
+      await tx.blobs.reassign(blob.id, moves ? owner : blob.owner, Math.max(blob.expiresAt, until));
+      if (!moves) return;
+      await tx.storageUsage.add(owner, blob.bytes);
+      await tx.storageUsage.add(blob.owner, -blob.bytes);
+    });
   }
 
   delete({ id, owner, cipher }: Bucket, key: string): Promise<void> {
@@ -111,9 +141,9 @@ export class BlobStore {
     }
   }
 
-  async *#read({ id, chunks }: StoredBlob, name: string, cipher: AtRestCipher): AsyncGenerator<Buffer> {
+  async *#read({ id, chunks }: StoredBlob, name: string, cipher: AtRestCipher, first: number): AsyncGenerator<Buffer> {
     const { store, clock } = this.#deps;
-    for (let number = 0; number < chunks; number++) {
+    for (let number = first; number < chunks; number++) {
       // SQLite reads are synchronous, so yield to the event loop between chunks to let jobs run.
       if (number > 0) await sleep(clock, 0);
       const encrypted = await store.read((tables) => tables.blobs.chunk(id, number));

@@ -25,6 +25,12 @@ export interface StorageDeps {
   signal: AbortSignal;
 }
 
+/** An owner's limit, and the error for when it is reached. */
+export interface Quota {
+  bytes: number;
+  full: string;
+}
+
 /** Enforces the storage quotas of each node and of the whole pool, and frees the space of expired blobs and disks. */
 export class StorageQuota {
   readonly #deps: StorageDeps;
@@ -46,8 +52,8 @@ export class StorageQuota {
   }
 
   /** Charges `bytes` to the node and runs `work` in the same transaction. Throws an `RpcError` if a quota is full. */
-  async allocate(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>): Promise<void> {
-    const quota = this.#deps.limits.storageBytesPerNode;
+  async allocate(owner: string, bytes: number, work: (tx: Transaction) => Promise<void>, own?: Quota): Promise<void> {
+    const quota = own?.bytes ?? this.#deps.limits.storageBytesPerNode;
     await this.#reserve(bytes);
     for (;;) {
       const outcome = await this.withOwnerLock(owner, async (tx, used) => {
@@ -61,8 +67,9 @@ export class StorageQuota {
       if (outcome === "again") continue;
       throw new RpcError(
         "RESOURCE_EXHAUSTED",
-        `This pool keeps ${quota} bytes for one node's cache and disks together, and they are used up. ` +
-          "Delete files, or let cache entries expire.",
+        own?.full ??
+          `This pool keeps ${quota} bytes for one node's cache and disks together, and they are used up. ` +
+            "Delete files, or let cache entries expire.",
       );
     }
   }
@@ -87,7 +94,7 @@ export class StorageQuota {
     } while (await this.#reclaimAny(clock.now()));
     throw new RpcError(
       "RESOURCE_EXHAUSTED",
-      `This pool keeps ${limits.storageBytes} bytes for the caches and disks of all its nodes, and they are used up. ` +
+      `This pool keeps ${limits.storageBytes} bytes for all files, caches and disks, and they are used up. ` +
         "Delete files, or ask its operator for more room.",
     );
   }

@@ -53,6 +53,21 @@ export class BlobTable {
     );
   }
 
+  /** Sums the blobs that have not expired, of the owners whose ids start with the prefix. */
+  async liveBytes(ownerPrefix: string, now: number): Promise<number> {
+    const [row] = await this.#sql.all<{ bytes: number | null }>(
+      `select cast(sum(bytes) as bigint) as bytes from blobs
+       where owner in (select id from storage_owners where id like $1) and expires_at > $2`,
+      `${ownerPrefix}%`,
+      now,
+    );
+    return row?.bytes ?? 0;
+  }
+
+  async reassign(id: string, owner: string, expiresAt: number): Promise<void> {
+    await this.#sql.run("update blobs set owner = $2, expires_at = $3 where id = $1", id, owner, expiresAt);
+  }
+
   expired(owner: string, time: number, limit: number): Promise<StoredBlob[]> {
     return this.#sql.all(
       `select ${COLUMNS} from blobs where owner = $1 and expires_at <= $2 order by expires_at limit $3`,

@@ -6,6 +6,8 @@ import { currentClaim, dueAt, type JobRecord, runnerKey, statusOf } from "./job-
 export interface OutcomeEvent {
   id: string;
   content: string;
+  /** For a result that is a file, the tags that say so. */
+  tags?: string[][];
 }
 
 export interface StoredJob {

@@ -1,0 +1,93 @@
+import { type Clock, SECOND } from "../../../base/clock.js";
+import { JobError } from "../../../base/errors.js";
+import { LIMITS } from "../../../base/limits.js";
+import { type Download, download, onFirstServer } from "../../../files/blossom.js";
+import type { Bytes, Digest } from "../../../files/bytes.js";
+import { type FileLink, mediaType } from "../../../files/link.js";
+import { RELAY_EVENT_BYTES } from "../../../nip90/files.js";
+import { uploadMessages } from "../../../rpc/chunks.js";
+import type { Connector } from "../../../rpc/connector.js";
+import { RpcError } from "../../../rpc/rpc-error.js";
+import { retryPoolCall } from "../../pool/retry-pool-call.js";
+
+export const NO_FILE_SERVER =
+  "its pool has nowhere to keep files. Set BLOSSOM_SERVERS, or POOL_FILES_PORT and POOL_FILES_URL, on the pool.";
+
+/** What a pool can do with files. */
+export type FileSupport = Awaited<ReturnType<Connector["describeFiles"]>>;
+
+export interface NodeFilesDeps {
+  connector: Connector;
+  /** Connects only to addresses that the address guard allows. */
+  fetch: typeof fetch;
+  clock: Clock;
+  signal: AbortSignal;
+}
+
+/** Asks the pool what it can do with files. A foreign pool does not know the call, and can do nothing. */
+export function fileSupportOf({ connector, clock, signal }: Omit<NodeFilesDeps, "fetch">): Promise<FileSupport> {
+  return retryPoolCall(() => connector.describeFiles({}, { signal }), clock, signal).catch((error: unknown) => {
+    if (!hasCode(error, /^UNIMPLEMENTED$/)) throw error;
+    return { servers: 0, maxFileBytes: LIMITS.fileBytes, maxEventBytes: RELAY_EVENT_BYTES };
+  });
+}
+
+/**
+ * Fetches a job's input, and gives it to `save`. The pool is asked first, since only it can read customers' uploads. If
+ * the pool restarts meanwhile, `save` is called again.
+ */
+export async function fetchInput(
+  job: string,
+  { url, sha256 }: FileLink,
+  save: (file: Download) => Promise<void>,
+  { connector, fetch: guarded, clock, signal }: NodeFilesDeps,
+): Promise<void> {
+  async function fromPool(): Promise<void> {
+    const pieces = connector.getFile({ job, url, sha256 }, { signal })[Symbol.asyncIterator]();
+    async function* bytes(): Bytes {
+      for (let next = await pieces.next(); !next.done; next = await pieces.next()) yield next.value.data;
+    }
+    try {
+      await save({ type: mediaType((await pieces.next()).value?.type), bytes: bytes() });
+    } finally {
+      await pieces.return?.();
+    }
+  }
+  try {
+    if (sha256) return await retryPoolCall(fromPool, clock, signal);
+  } catch (error) {
+    if (!hasCode(error, /^(NOT_FOUND|UNIMPLEMENTED)$/)) throwAsJobError(error);
+  }
+  // A data: URL holds its own bytes, so no address is dialled.
+  const transfer = { fetch: /^data:/i.test(url) ? fetch : guarded, stallTimeout: LIMITS.fileStallSeconds * SECOND };
+  const done = new AbortController();
+  try {
+    await save(await download(url, { ...transfer, clock, signal: AbortSignal.any([signal, done.signal]) }));
+  } finally {
+    done.abort();
+  }
+}
+
+/** Has the pool store a result on the first of its servers that takes it, and returns the URL. */
+export async function storeResult(
+  file: Digest & { job: string; type: string },
+  read: () => Bytes,
+  servers: number,
+  { connector, clock, signal }: NodeFilesDeps,
+): Promise<string> {
+  const put = (server: number): Promise<{ url: string }> =>
+    connector.putFile(uploadMessages({ ...file, server }, read()), { signal });
+  const { url } = await onFirstServer([...Array(servers).keys()], (server) =>
+    retryPoolCall(() => put(server), clock, signal).catch(throwAsJobError),
+  );
+  return url;
+}
+
+/** Rethrows an error, turning the pool's refusal into a JobError, so that the customer sees the reason. */
+function throwAsJobError(error: unknown): never {
+  throw hasCode(error, /^(INVALID_ARGUMENT|RESOURCE_EXHAUSTED)$/) ? new JobError(error.message) : error;
+}
+
+function hasCode(error: unknown, codes: RegExp): error is RpcError {
+  return error instanceof RpcError && codes.test(error.code);
+}

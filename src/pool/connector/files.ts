@@ -1,0 +1,64 @@
+import { JobError } from "../../base/errors.js";
+import type { Limits } from "../../base/limits.js";
+import { BINARY, mediaType } from "../../files/link.js";
+import { isHex32 } from "../../nostr/event.js";
+import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
+import { RpcError } from "../../rpc/rpc-error.js";
+import type { Store } from "../../store/store.js";
+import { currentClaim } from "../../store/tables/job-record.js";
+import type { StoredJob } from "../../store/tables/job-table.js";
+import type { PoolFiles } from "../files/pool-files.js";
+import type { JobCodec } from "../jobs/job-codec.js";
+import { splitUpload } from "./storage.js";
+
+export interface FileHandlerDeps {
+  store: Store;
+  codec: JobCodec;
+  files: PoolFiles;
+  limits: Limits;
+}
+
+/** The calls of proto/files.proto. */
+export function fileHandlers({
+  store,
+  codec,
+  files,
+  limits,
+}: FileHandlerDeps): Pick<ConnectorHandlers, "describeFiles" | "putFile" | "getFile"> {
+  async function heldJob(id: string, { node }: Caller): Promise<StoredJob> {
+    const job = isHex32(id) ? await store.read((tables) => tables.jobs.find(id)) : undefined;
+    if (job && currentClaim(job.record)?.node === node) return job;
+    throw new RpcError("FAILED_PRECONDITION", "This node does not hold the job, so it cannot use its files.");
+  }
+
+  return {
+    async describeFiles() {
+      return { servers: files.servers.length, maxFileBytes: limits.fileBytes, maxEventBytes: files.maxEventBytes };
+    },
+
+    async putFile(requests, caller) {
+      const { first, source } = await splitUpload(requests);
+      const { sha256, size } = first;
+      await heldJob(first.job, caller);
+      const server = files.servers[first.server];
+      if (!server || !isHex32(sha256)) throw new JobError("An upload needs one of the pool's servers, and a hash.");
+      // A message's buffer is freed when the next is read, and a socket may not have sent it by then.
+      async function* copies(): AsyncGenerator<Buffer> {
+        for await (const data of source) yield Buffer.from(data);
+      }
+      const file = { sha256, size, type: mediaType(first.type) ?? BINARY, bytes: copies(), signal: caller.signal };
+      return { url: await files.putResult(server, file) };
+    },
+
+    async *getFile({ job: id, url, sha256 }, caller) {
+      const { input, param } = codec.decodeRequest(await heldJob(id, caller)).job;
+      const values = [...input.map(({ data }) => data), ...param.flatMap(({ value }) => value)];
+      const named = isHex32(sha256) && values.some((value) => value.includes(sha256));
+      const file = named ? await files.open({ url, sha256 }, caller.signal) : undefined;
+      if (!file) throw new RpcError("NOT_FOUND", "The job names no such file on this pool's servers.");
+      await files.own.keepForJob(sha256);
+      yield { type: file.type };
+      for await (const data of file.bytes) yield { data };
+    },
+  };
+}
