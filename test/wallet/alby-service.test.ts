@@ -16,7 +16,7 @@ await vi.hoisted(async () => vi.stubGlobal("WebSocket", (await import("ws")).Web
 
 /** Our client, connected to the wallet service of Alby's SDK. A play bank holds the money. */
 async function connect() {
-  const info = vi.spyOn(console, "info").mockImplementation(() => {});
+  vi.spyOn(console, "info").mockImplementation(() => {});
   vi.spyOn(console, "warn").mockImplementation(() => {});
   const relay = closing(await startRelay());
   const bank = new PlayBank({ clock: systemClock, fee: () => 7 });
@@ -35,9 +35,12 @@ async function connect() {
       lookupInvoice: handle("lookup_invoice"),
     }),
   );
-  await expect.poll(() => info).toHaveBeenCalledWith("subscribed to relays");
   const url = `nostr+walletconnect://${keys.walletPubkey}?relay=${relay.url}&secret=${clientSecret.toString("hex")}`;
-  return { bank, wallet: closing(new NwcWallet(parseNwc(url), LINK)) };
+  const wallet = closing(new NwcWallet(parseNwc(url), LINK));
+  // A request is missed until the service's subscription has reached the relay.
+  const answer = () => wallet.lookup("0".repeat(64), AbortSignal.timeout(1000)).catch(() => undefined);
+  await expect.poll(answer).toEqual({ state: "unknown" });
+  return { bank, wallet };
 }
 
 test("our client can use the SDK's wallet service, whose replies have no p tag", async () => {
