@@ -13,13 +13,13 @@ export const AWAY: PlayFaults = { loseRequest: () => true, notification: () => [
 
 /** A simulated pool, and a node for each of the wallets. */
 export async function sellingScene(
-  { wallets = ["shop"], dialect }: Pick<Shape, "wallets" | "dialect"> = {},
+  { wallets = ["shop"], ...shape }: Partial<Shape> = {},
   limits: Partial<Limits> = {},
 ) {
   const usual = { ...LIMITS };
   Object.assign(LIMITS, limits);
   onTestFinished(() => void Object.assign(LIMITS, usual));
-  const staged = await scene({ wallets, dialect, nodes: wallets.length });
+  const staged = await scene({ wallets, nodes: wallets.length, ...shape });
   const { world, clock, customer } = staged;
 
   return {

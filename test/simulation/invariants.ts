@@ -17,9 +17,17 @@ const EVENTUALLY: Record<string, Invariant> = {
 
   async *lost(world) {
     for (const order of orders(world)) {
-      const [outcome] = order.outcomes;
-      if (outcome ? outcome.relays.size === world.relays.length : await mayBeSilent(world, order)) continue;
-      yield `${order.spec.text} ${outcome ? "has its outcome on only some relays" : "has no outcome"}`;
+      if (order.outcomes.length > 0 || (await mayBeSilent(world, order))) continue;
+      yield `${order.spec.text} has no outcome on a relay that its customer reads`;
+    }
+  },
+
+  async *"false success"({ customer, disk }) {
+    for (const order of customer.orders.values()) {
+      const state = (await disk.inspect((tables) => tables.jobs.find(order.id)))?.record.state;
+      const [shown, read] = [state?.name === "finished" && state.outcome === "result", resultsOf(order).length > 0];
+      if (shown !== read)
+        yield `${order.spec.text} is ${shown ? "" : "not "}a success to the pool, unlike to its customer`;
     }
   },
 };
@@ -29,8 +37,12 @@ const ALWAYS: Record<string, Invariant> = {
   ...MONEY_ALWAYS,
 
   *"answered twice"(world) {
-    for (const { spec, outcomes } of orders(world)) {
+    for (const { spec, outcomes, published } of orders(world)) {
       if (outcomes.length > 1) yield `${spec.text} has ${outcomes.length} outcomes`;
+      for (const relay of world.relays) {
+        if (published.filter(({ relays }) => relays.has(relay)).length > 1)
+          yield `${spec.text} has two on ${relay.url}`;
+      }
     }
   },
 
@@ -108,12 +120,13 @@ async function check(world: World, invariants: Record<string, Invariant>) {
   return lines;
 }
 
-/** A job that is cancelled or expires before its claim is stored ends without an event, even if it ran. */
+/** A job that names nobody, and is cancelled or expires before its claim is stored, ends without an event. */
 async function mayBeSilent(world: World, order: Order) {
   if (!mayGoUntaken(world, order) || order.answers.length > 0) return false;
-  if (world.runsOf(order).length === 0) return true;
   const record = (await world.disk.inspect((tables) => tables.jobs.find(order.id)))?.record;
-  return record?.state.name === "finished" && !record.takenBy;
+  // A relay drops an expired or deleted request, so the pool may never have seen it.
+  if (order.namesPool) return !record && (order.cancelled || order.spec.ttl !== undefined);
+  return world.runsOf(order).length === 0 || (record?.state.name === "finished" && !record.takenBy);
 }
 
 function isOwnResult(world: World, { id, spec }: Order, { run, text, input }: Result) {
@@ -149,6 +162,7 @@ function isDeserved(world: World, order: Order, error: string) {
     [/The job failed/, dependsOnWallet(world, order)],
     // A payment that may have been sent is not sent again, so its run waits for it in vain.
     [/took longer|when its time was up/, buys && (world.walletLost || world.nodeLost)],
+    [/runners declined/, order.namesPool && order.spec.declinedBy?.length === world.nodes.length],
     [/every relay refused/, padding],
     [/has no result/, parent && resultsOf(parent).length === 0],
     [/is encrypted, so only/, parent?.spec.scheme && !order.spec.scheme],

@@ -3,6 +3,7 @@ import { JobBilling } from "../../src/node/worker/job-billing.js";
 import { RelayTransport } from "../../src/outbox/relay-transport.js";
 import { JobBatch } from "../../src/pool/jobs/job-batch.js";
 import { JobCodec } from "../../src/pool/jobs/job-codec.js";
+import { ReplyRelays } from "../../src/pool/routing/reply-relays.js";
 import { currentClaim } from "../../src/store/tables/job-record.js";
 import { OutboxTable } from "../../src/store/tables/outbox-table.js";
 import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
@@ -19,10 +20,10 @@ afterEach(() => void vi.restoreAllMocks());
 
 test("it notices a pool that takes a report under any claim, and says how to replay that", async () => {
   const { apply } = JobBatch.prototype;
-  vi.spyOn(JobBatch.prototype, "apply").mockImplementation(function (this: JobBatch, entry, step) {
+  vi.spyOn(JobBatch.prototype, "apply").mockImplementation(function (this: JobBatch, entry, step, route) {
     const hold = currentClaim(entry.record);
     const forged = hold && "worker" in step ? { ...step, worker: hold.worker, token: hold.token } : step;
-    return apply.call(this, entry, forged);
+    return apply.call(this, entry, forged, route);
   });
   await expect(explore(0, SEEDS)).rejects.toThrow(/^Seed (\d+) .*stale claim: .*SEED=\1 npx vitest run/s);
 });
@@ -49,6 +50,31 @@ test("it notices a pool that does not encrypt", async () => {
   vi.spyOn(JobCodec.prototype, "encrypt").mockImplementation((_, text) => text);
   vi.spyOn(JobCodec.prototype, "decrypt").mockImplementation((_, text) => text);
   await expect(explore(0, SEEDS)).rejects.toThrow(/leak: a relay.*leak: the database/s);
+});
+
+test("it notices a pool that takes any relay's word for delivery", async () => {
+  const { routeOf } = ReplyRelays.prototype;
+  vi.spyOn(ReplyRelays.prototype, "routeOf").mockImplementation(function (this: ReplyRelays, request, source) {
+    const { destinations } = routeOf.call(this, request, source);
+    return { destinations, customerRelays: destinations };
+  });
+  await expect(explore(0, SEEDS)).rejects.toThrow(/lost: .*false success: /s);
+});
+
+test("it notices a pool that sends the error for an undelivered result to every relay", async () => {
+  const { apply } = JobBatch.prototype;
+  vi.spyOn(JobBatch.prototype, "apply").mockImplementation(function (this: JobBatch, entry, command) {
+    return apply.call(this, entry, command);
+  });
+  await expect(explore(0, SEEDS)).rejects.toThrow(/answered twice: .* has two on /);
+});
+
+test("it notices a pool that forgets that a request names it", async () => {
+  const { add } = JobBatch.prototype;
+  vi.spyOn(JobBatch.prototype, "add").mockImplementation(function (this: JobBatch, seq, request, record) {
+    return add.call(this, seq, request, { ...record, addressed: undefined });
+  });
+  await expect(explore(0, SEEDS)).rejects.toThrow("lost: ");
 });
 
 const MONEY: Record<string, () => unknown> = {

@@ -23,6 +23,7 @@ export async function simulate(seed: number) {
     pools: random.pick([1, 1, 2]),
     nodes: size,
     relays: random.between(1, 2),
+    deadRelay: seed % 5 === 3,
     latency: random.pick([0, 5, 80]),
     wallets: selling ? Array.from({ length: size }, () => random.pick(["shop", "shop", "rival"])) : [],
     dialect: WALLET_DIALECTS[seed % WALLET_DIALECTS.length],
@@ -32,7 +33,9 @@ export async function simulate(seed: number) {
   try {
     if (random.chance(0.3)) for (const node of nodes) node.key = random.pick(nodes).key;
     for (const host of world.hosts) host.restartDelay = () => 100 + random.duration(30 * SECOND);
-    for (const { faults } of world.relays) faults.sizeLimit = { bytes: RELAY_BYTES, manner: "strfry" };
+    // The first relay refuses large results. A second one may take them.
+    const strict = random.chance(0.7) ? world.relays.slice(0, 1) : world.relays;
+    for (const { faults } of strict) faults.sizeLimit = { bytes: RELAY_BYTES, manner: "strfry" };
     await world.start();
 
     const faultsEnd = scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS), FAULTS);

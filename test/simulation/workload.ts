@@ -2,7 +2,7 @@ import { MINUTE, SECOND } from "../../src/base/clock.js";
 import type { JobSpec, Order } from "./world/customer.js";
 import type { World } from "./world/world.js";
 
-/** The simulated relays refuse larger events for good. */
+/** Strict relays refuse larger events for good. */
 export const RELAY_BYTES = 16_000;
 
 /** Schedules all sorts of requests within `span` from now, and returns their times. */
@@ -76,6 +76,8 @@ function randomSpec(world: World): JobSpec {
     fails: sometimes(0.08, true),
     crashes: sometimes(0.01, true),
     chatty: sometimes(0.2, true),
-    padding: sometimes(0.04, RELAY_BYTES),
+    padding: sometimes(0.12, RELAY_BYTES),
+    relays: sometimes(0.2, [random.pick(world.relays).url]),
+    addressed: sometimes(0.3, true),
   };
 }

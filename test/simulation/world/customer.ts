@@ -12,7 +12,7 @@ export const SECRET = "top-secret";
 
 /** Describes a request to send, and how its customer behaves. */
 export interface JobSpec extends Script {
-  service?: "parallel" | "serial";
+  service?: "parallel" | "serial" | "unknown";
   scheme?: EncryptionScheme;
   /** The job whose result is its input. */
   parent?: Order;
@@ -21,6 +21,10 @@ export interface JobSpec extends Script {
   /** Milliseconds from each invoice to its payment. Without it, none is paid. */
   paysAfter?: number;
   cancelsOnPaying?: boolean;
+  /** The URLs in its `relays` tag. */
+  relays?: string[];
+  /** Whether it names the pool in a `p` tag. An encrypted request always does. */
+  addressed?: boolean;
 }
 
 export interface Bill {
@@ -46,6 +50,7 @@ export class Order {
   readonly event: NostrEvent;
   readonly answers: Answer[] = [];
   readonly bills: Bill[] = [];
+  readonly sentTo = new Set<FaultyRelay>();
   cancelled = false;
 
   constructor(spec: JobSpec, event: NostrEvent) {
@@ -57,8 +62,19 @@ export class Order {
     return this.event.id;
   }
 
-  get outcomes() {
+  get namesPool() {
+    return Boolean(this.spec.addressed || this.spec.scheme);
+  }
+
+  /** The results and errors on any relay. */
+  get published() {
     return this.answers.filter(({ type }) => type === "result" || type === "error");
+  }
+
+  /** The results and errors that the customer can read: on the relays that it named, or else on those that it used. */
+  get outcomes() {
+    const reads = (relay: FaultyRelay) => this.spec.relays?.includes(relay.url) ?? this.sentTo.has(relay);
+    return this.published.filter(({ relays }) => [...relays].some(reads));
   }
 }
 
@@ -91,6 +107,8 @@ export class Customer {
       scheme,
       parent,
       ttl,
+      relays,
+      addressed,
       paysAfter: _paysAfter,
       cancelsOnPaying: _cancels,
       ...script
@@ -99,6 +117,7 @@ export class Customer {
       ["param", "run-on", service],
       ["param", "script", JSON.stringify({ ...script, text })],
       ...(parent ? [["i", parent.id, "job", "", "parent"]] : []),
+      ...(relays ? [["relays", ...relays]] : []),
     ];
     const expiration = ttl ? [["expiration", String(toSeconds(this.#clock.now() + ttl))]] : [];
     const event = scheme
@@ -107,14 +126,17 @@ export class Customer {
           [["p", POOL.pubkey], ["encrypted"], ...expiration],
           CUSTOMER.encrypt(POOL.pubkey, JSON.stringify(tags), scheme),
         )
-      : this.#sign(5003, [...tags, ...expiration]);
+      : this.#sign(5003, [...tags, ...expiration, ...(addressed ? [["p", POOL.pubkey]] : [])]);
     const order = new Order({ ...spec, text }, event);
     this.orders.set(order.id, order);
     return order;
   }
 
   send(order: Order, relays = this.#relays) {
-    for (const relay of relays) relay.add(order.event);
+    for (const relay of relays) {
+      order.sentTo.add(relay);
+      relay.add(order.event);
+    }
     return order;
   }
 

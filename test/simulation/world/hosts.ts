@@ -64,6 +64,10 @@ export abstract class Host {
 export class PoolHost extends Host {
   #pool?: Pool;
 
+  get admin() {
+    return (this.#pool as Pool).admin;
+  }
+
   /** The pool's end for a new stream, or `undefined` while the pool is not listening. */
   listener(node: string): PoolEnd | undefined {
     const [process, pool] = [this.process, this.#pool];
@@ -83,7 +87,7 @@ export class PoolHost extends Host {
     const opened = openPool({
       database: world.disk.open(process),
       identity: POOL,
-      urls: world.relays.map(({ url }) => url),
+      urls: world.listedRelays.map(({ url }) => url),
       dial,
       dialStranger: dial,
       access: openAccess,

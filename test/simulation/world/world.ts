@@ -16,6 +16,8 @@ export interface Shape {
   pools: number;
   nodes: number;
   relays: number;
+  /** Whether the pool's list has one more relay, which never answers and which no customer uses. */
+  deadRelay?: boolean;
   /** The longest that a message or a commit takes. */
   latency: number;
   /** The account of each node's wallet. By default none has one. */
@@ -33,6 +35,8 @@ export class World {
   readonly latency: () => number;
   readonly disk: Disk;
   readonly relays: FaultyRelay[];
+  /** What the pool is configured with: `relays`, and perhaps a dead one. */
+  readonly listedRelays: FaultyRelay[];
   readonly pools: PoolHost[];
   readonly nodes: NodeHost[];
   readonly customer: Customer;
@@ -53,7 +57,10 @@ export class World {
   readonly #start = this.clock.now();
   readonly #restoreEntropy: () => void;
 
-  constructor(random: Random, { pools, nodes, relays, latency, wallets = [], dialect, allowance = 0 }: Shape) {
+  constructor(
+    random: Random,
+    { pools, nodes, relays, deadRelay, latency, wallets = [], dialect, allowance = 0 }: Shape,
+  ) {
     const { clock } = this;
     this.random = random;
     this.dialect = dialect;
@@ -65,6 +72,8 @@ export class World {
     this.relays = Array.from({ length: relays }, (_, index) =>
       Object.assign(new FaultyRelay({ clock, verify }), { url: `ws://relay${index}.invalid` }),
     );
+    const dead = Object.assign(new FaultyRelay({ clock }), { url: "ws://dead.invalid", faults: { handshake: "hang" } });
+    this.listedRelays = deadRelay ? [...this.relays, dead] : this.relays;
     this.pools = Array.from({ length: pools }, (_, index) => new PoolHost(`pool${index}`, this));
     this.nodes = Array.from({ length: nodes }, (_, index) => new NodeHost(`node${index}`, this));
     for (const [index, node] of this.nodes.entries()) node.wallet = wallets[index];
@@ -84,7 +93,7 @@ export class World {
   }
 
   relayAt(url: string) {
-    return this.relays.find((relay) => relay.url === url) as FaultyRelay;
+    return this.listedRelays.find((relay) => relay.url === url) as FaultyRelay;
   }
 
   runsOf({ id }: { id: string }) {
