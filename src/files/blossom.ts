@@ -30,7 +30,7 @@ export interface Upload extends Digest {
 }
 
 /** A download that has begun. `type` and `size` are the server's word. */
-export interface Download {
+export interface FileDownload {
   type?: string;
   size?: number;
   bytes: Bytes;
@@ -66,7 +66,7 @@ export async function upload(server: string, file: Upload, transfer: Transfer): 
 }
 
 /** Starts to download a URL. It, or the reading of its bytes, throws a JobError that names the server. */
-export async function download(url: string, transfer: Transfer): Promise<Download> {
+export async function download(url: string, transfer: Transfer): Promise<FileDownload> {
   const exchange = new Exchange(new URL(url), transfer);
   const fail = (error: unknown): never => {
     exchange.close();

@@ -2,7 +2,7 @@ import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { withTimeout } from "../../base/timeout.js";
-import { type Download, download, type Transfer, upload } from "../../files/blossom.js";
+import { download, type FileDownload, type Transfer, upload } from "../../files/blossom.js";
 import { checkSize, digestOf, limited, sliced, textOf, verified } from "../../files/bytes.js";
 import { decrypted, encryptedSize } from "../../files/cipher.js";
 import { extensionOf } from "../../files/extensions.js";
@@ -75,7 +75,7 @@ export class PoolFiles {
   }
 
   /** Starts to read a file from the pool's database or its outside servers. Returns `undefined` if it is elsewhere. */
-  async open({ url, sha256 }: FileLink, signal: AbortSignal): Promise<Download | undefined> {
+  async open({ url, sha256 }: FileLink, signal: AbortSignal): Promise<FileDownload | undefined> {
     if (!sha256) return undefined;
     const stored = await this.own.findAny(sha256);
     if (stored) return { type: stored.label, size: stored.size, bytes: stored.chunks };

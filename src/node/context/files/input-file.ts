@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { JobError } from "../../../base/errors.js";
-import type { Download } from "../../../files/blossom.js";
+import type { FileDownload } from "../../../files/blossom.js";
 import { type Bytes, counted, verified } from "../../../files/bytes.js";
 import { decrypted, encrypted, encryptedSize, newFileKey } from "../../../files/cipher.js";
 import { extensionOf } from "../../../files/extensions.js";
@@ -16,7 +16,7 @@ export interface InputFileDeps {
   secret: boolean;
   /** Returns the largest file that the pool allows. */
   maxBytes(): Promise<number>;
-  fetch(link: FileLink, save: (file: Download) => Promise<void>): Promise<void>;
+  fetch(link: FileLink, save: (file: FileDownload) => Promise<void>): Promise<void>;
 }
 
 /**

@@ -1,7 +1,7 @@
 import { type Clock, SECOND } from "../../../base/clock.js";
 import { JobError } from "../../../base/errors.js";
 import { LIMITS } from "../../../base/limits.js";
-import { type Download, download, onFirstServer } from "../../../files/blossom.js";
+import { download, type FileDownload, onFirstServer } from "../../../files/blossom.js";
 import type { Bytes, Digest } from "../../../files/bytes.js";
 import { type FileLink, mediaType } from "../../../files/link.js";
 import { RELAY_EVENT_BYTES } from "../../../nip90/files.js";
@@ -39,7 +39,7 @@ export function fileSupportOf({ connector, clock, signal }: Omit<NodeFilesDeps, 
 export async function fetchInput(
   job: string,
   { url, sha256 }: FileLink,
-  save: (file: Download) => Promise<void>,
+  save: (file: FileDownload) => Promise<void>,
   { connector, fetch: guarded, clock, signal }: NodeFilesDeps,
 ): Promise<void> {
   async function fromPool(): Promise<void> {
