@@ -18,6 +18,7 @@ export type { FileWriter } from "./node/context/storage/file-writer.js";
 export type { ActionFilter, SubJob, SubJobOptions, SubJobRef, SubJobState } from "./node/context/sub-job.js";
 export { OpenAgentsNode, type StartOptions } from "./node/node.js";
 export { NodeConfig } from "./node/node-config.js";
+export type { SeenEvent } from "./node/pool/seen-event.js";
 export type { AnyRunner } from "./node/runner/any-runner.js";
 export { defineRunner, type RunnerDefinition } from "./node/runner/define-runner.js";
 export { JobRunner } from "./node/runner/job-runner.js";

@@ -8,7 +8,7 @@ import { expect, test } from "vitest";
  * top of the folder.
  */
 const ORDER: Record<string, string> = {
-  src: `base nostr files template rpc nip90 relay-client relay-server store outbox wallet client pool dashboard node
+  src: `base model nostr files template rpc nip90 relay-client relay-server store outbox wallet client pool dashboard node
     mandate agent mcp testing cli *`,
   "src/pool": "allow-list routing jobs storage files intake payments sub-jobs nodes connector admin grpc *",
   "src/node": "pool context runner worker *",

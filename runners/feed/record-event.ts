@@ -1,6 +1,6 @@
 import { EventDeletion, Reaction, Repost, ShortTextNote } from "nostr-tools/kinds";
 import { parse as threadOf } from "nostr-tools/nip10";
-import type { NostrEvent } from "openagents-node";
+import type { NostrEvent, SeenEvent } from "openagents-node";
 import { searchTermsOf } from "../search-terms.js";
 import { TREND_WINDOW, type Trends } from "./trends.js";
 
@@ -17,7 +17,7 @@ const MAX_TERM_LENGTH = 32;
 const LINK = /\b(https?:\/\/|nostr:)\S+/gi;
 
 /** Adds an event to the index: as a note, as a vote for a note, or as a note's deletion. `now` is in seconds. */
-export function recordEvent(trends: Trends, event: NostrEvent, now: number): void {
+export function recordEvent(trends: Trends, event: SeenEvent, now: number): void {
   const { id, kind, pubkey, created_at, content } = event;
   if (created_at < now - TREND_WINDOW || created_at > now + CLOCK_SKEW) return;
   const time = Math.min(created_at, now);
@@ -33,7 +33,7 @@ export function recordEvent(trends: Trends, event: NostrEvent, now: number): voi
   if (kind !== ShortTextNote) return;
   const { root } = threadOf(event);
   if (root) vote(root.id, STRENGTH.reply);
-  else trends.add(id, pubkey, time, topicsOf(event), now);
+  else trends.add(id, pubkey, time, topicsOf(event), now, event.relay);
 }
 
 /** The terms by which a note is found: its hashtags, then its first words. */

@@ -3,7 +3,6 @@ import {
   type JobContext,
   JobError,
   JobRunner,
-  type NostrEvent,
   type OpenAgentsNode,
   RunnerConfig,
   type RunnerMeta,
@@ -21,6 +20,7 @@ const MAX_TOPIC_TERMS = 16;
 /** How many seconds a new subscription looks back, to catch the events that were in transit when the last one ended. */
 const OVERLAP = 60;
 const RESUBSCRIBE_PAUSE = 1000;
+const MISSED = "The feed could not read the events that it missed.";
 
 /**
  * The options of a {@link FeedRunner}.
@@ -58,7 +58,9 @@ const sockets = {
     },
     cursor: { title: "Cursor", description: "For the next page: the id of your previous request", type: "string" },
   },
-  out: { output: { title: "Output", description: 'A JSON list of ["e", id] tags, highest first', type: "string" } },
+  out: {
+    output: { title: "Output", description: 'A JSON list of ["e", id, relay] tags, highest first', type: "string" },
+  },
 } as const;
 
 /**
@@ -77,7 +79,9 @@ const sockets = {
 export class FeedRunner extends JobRunner<typeof sockets> {
   readonly #trends: Trends;
   readonly #capacity: number;
+  /** The date of the newest event that a subscription has given. */
   #lastEventAt = seconds();
+  #subscribed = false;
 
   constructor({ meta, capacity = 100_000 }: FeedOptions = {}) {
     super(
@@ -104,7 +108,7 @@ export class FeedRunner extends JobRunner<typeof sockets> {
    */
   override init(node: OpenAgentsNode): void {
     const log = node.getLogger();
-    this.#backfill(node.query({ kinds: FEED_KINDS, since: seconds() - TREND_WINDOW, limit: 5 * this.#capacity })).then(
+    this.#backfill(node, seconds() - TREND_WINDOW).then(
       () => log.info({ notes: this.#trends.size }, "The feed has read the relays' last day."),
       (error) => log.error({ err: error }, "The feed could not read the relays' last day. It goes on with new notes."),
     );
@@ -115,27 +119,32 @@ export class FeedRunner extends JobRunner<typeof sockets> {
    * failure.
    */
   override async loop(node: OpenAgentsNode): Promise<void> {
+    const missed = { kinds: FEED_KINDS, since: this.#lastEventAt - OVERLAP };
+    // A subscription gives only the newest stored events, so all that came since the last one failed is read in pages.
+    if (this.#subscribed) this.#backfill(node, missed.since).catch((err) => node.getLogger().error({ err }, MISSED));
+    this.#subscribed = true;
     try {
-      for await (const event of node.subscribe({ kinds: FEED_KINDS, since: this.#lastEventAt - OVERLAP, limit: 500 })) {
-        this.#lastEventAt = seconds();
-        recordEvent(this.#trends, event, this.#lastEventAt);
+      for await (const event of node.subscribe({ ...missed, limit: 500 })) {
+        this.#lastEventAt = Math.max(this.#lastEventAt, Math.min(event.created_at, seconds()));
+        recordEvent(this.#trends, event, seconds());
       }
     } finally {
       await setTimeout(RESUBSCRIBE_PAUSE, undefined, { ref: false });
     }
   }
 
-  /** Returns one page of notes as `["e", id]` tags, the highest ranked first. */
+  /** Returns one page of notes as `["e", id, relay]` tags, the highest ranked first. */
   override async run(ctx: JobContext<typeof sockets>): Promise<string[][]> {
     const { terms, shown } = await cursorStateOf(ctx);
     const count = Math.min(ctx.input.max_results, MAX_PAGE_SIZE, MAX_TOTAL_NOTES - shown.length);
     const page = count > 0 ? this.#trends.top({ now: seconds(), count, terms, except: new Set(shown) }) : [];
     const state: CursorState = { terms, shown: [...shown, ...page] };
     await ctx.cacheSet(cursorKey(ctx, ctx.getJob().id), state, 0, Date.now() + CURSOR_TTL);
-    return page.map((id) => ["e", id]);
+    return page.map((id) => ["e", id, this.#trends.relayOf(id) ?? ""]);
   }
 
-  async #backfill(events: AsyncIterable<NostrEvent>): Promise<void> {
+  async #backfill(node: OpenAgentsNode, since: number): Promise<void> {
+    const events = node.query({ kinds: FEED_KINDS, since, limit: 5 * this.#capacity });
     for await (const event of events) recordEvent(this.#trends, event, seconds());
   }
 }

@@ -24,7 +24,7 @@ interface Entry {
   rank: number;
   votes?: Map<number, number>;
   /** Absent if votes for the note have arrived but the note has not. In `terms`, each term is between two spaces. */
-  note?: { author: number; createdAt: number; terms: string };
+  note?: { author: number; createdAt: number; terms: string; relay?: string };
 }
 
 export interface TrendQuery {
@@ -39,6 +39,8 @@ export interface TrendQuery {
 export class Trends {
   readonly #capacity: number;
   readonly #entries = new Map<string, Entry>();
+  /** One copy of each relay's URL, which all its notes share. */
+  readonly #relays = new Map<string | undefined, string | undefined>();
   readonly #byTerm = new TermIndex<Entry>();
   /** Contains every note that ranks above `#leaderThreshold`. */
   #leaders = new Set<Entry>();
@@ -54,15 +56,21 @@ export class Trends {
     return this.#entries.size;
   }
 
-  add(id: string, pubkey: string, createdAt: number, terms: readonly string[], now: number): void {
+  add(id: string, pubkey: string, createdAt: number, terms: readonly string[], now: number, relay?: string): void {
     const entry = this.#entry(id, createdAt, now);
     if (entry.note) return;
     const author = shorten(pubkey);
-    entry.note = { author, createdAt, terms: ["", ...terms, ""].join(" ") };
+    if (!this.#relays.has(relay)) this.#relays.set(relay, relay);
+    entry.note = { author, createdAt, terms: ["", ...terms, ""].join(" "), relay: this.#relays.get(relay) };
     this.#byTerm.add(entry, terms);
     const own = entry.votes?.get(author) ?? 0;
     if (entry.votes?.delete(author)) this.#votes--;
     this.#reweigh(entry, BASE_WEIGHT * growth(entry, createdAt) - own);
+  }
+
+  /** Returns the URL of a relay that has the note, if that is known. */
+  relayOf(id: string): string | undefined {
+    return this.#entries.get(id)?.note?.relay;
   }
 
   /** Records a vote. Only each voter's heaviest vote for a note counts, and the author's own votes do not. */

@@ -1,6 +1,7 @@
-import { cosineSimilarity, embedMany } from "ai";
+import { cosineSimilarity } from "ai";
 import type { JobContext, ModelSettings } from "openagents-node";
-import { modelEndpoint, toModelError } from "../model/endpoint.js";
+import { embedTexts } from "openagents-node/model";
+import { toModelError } from "../model/model-error.js";
 
 /** Returns the cosine similarity of each passage's embedding to the query's. */
 export async function scoreByMeaning(
@@ -9,12 +10,7 @@ export async function scoreByMeaning(
   { model, query, passages }: { model: string; query: string; passages: readonly string[] },
 ): Promise<number[]> {
   try {
-    const { embeddings } = await embedMany({
-      model: modelEndpoint(settings).embeddingModel(model),
-      values: [query, ...passages],
-      abortSignal: ctx.signal,
-    });
-    const [asked = [], ...others] = embeddings;
+    const [asked = [], ...others] = await embedTexts(settings, model, [query, ...passages], ctx.signal);
     return others.map((embedding) => cosineSimilarity(asked, embedding));
   } catch (error) {
     throw toModelError(ctx, error);

@@ -1,6 +1,7 @@
 import { streamText } from "ai";
-import type { JobContext, ModelSettings } from "openagents-node";
-import { ENDPOINT_NAME, modelEndpoint, toModelError } from "../model/endpoint.js";
+import { type JobContext, JobError, type ModelSettings } from "openagents-node";
+import { chatModel } from "openagents-node/model";
+import { reportCutShort, toModelError } from "../model/model-error.js";
 
 /** The least time between partial results. Each one is a Nostr event, and relays rate-limit a key that sends many. */
 const PARTIAL_INTERVAL = 2000;
@@ -22,12 +23,12 @@ export interface GenerationRequest {
 
 /** Returns the model's whole answer. While it streams in, the customer gets the text so far as partial results. */
 export async function generate(
-  ctx: Pick<JobContext, "signal" | "partial" | "getLogger" | "getJob">,
+  ctx: Pick<JobContext, "signal" | "partial" | "progress" | "getLogger" | "getJob">,
   settings: ModelSettings,
   { model, prompt, context, ...params }: GenerationRequest,
 ): Promise<string> {
   const { fullStream } = streamText({
-    model: modelEndpoint(settings).chatModel(model),
+    model: chatModel(settings, model),
     // The context goes in as JSON: a hostile text could imitate a delimiter, but cannot break out of a JSON string.
     ...(context.length > 0
       ? { system: WITH_CONTEXT, prompt: JSON.stringify({ context, request: prompt }) }
@@ -36,7 +37,7 @@ export async function generate(
     temperature: params.temperature,
     topP: params.top_p,
     frequencyPenalty: params.frequency_penalty,
-    providerOptions: { [ENDPOINT_NAME]: { top_k: params.top_k } },
+    providerOptions: { endpoint: { top_k: params.top_k } },
     abortSignal: ctx.signal,
     // The default handler prints the error with the whole prompt. The stream delivers the same error below.
     onError: () => {},
@@ -46,7 +47,11 @@ export async function generate(
   try {
     for await (const part of fullStream) {
       if (part.type === "error") throw part.error;
-      if (part.type === "finish" && part.rawFinishReason) return text;
+      if (part.type === "finish" && part.rawFinishReason) {
+        if (!text.trim()) throw new JobError("The model gave no answer.");
+        if (part.finishReason === "length") reportCutShort(ctx, params.max_tokens);
+        return text;
+      }
       if (part.type !== "text-delta") continue;
       text += part.text;
       if (Date.now() - sentAt < PARTIAL_INTERVAL) continue;

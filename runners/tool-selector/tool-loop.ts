@@ -1,6 +1,7 @@
 import { generateText, stepCountIs } from "ai";
 import { type Budget, type JobContext, JobError, type ModelSettings, type OfferedAction } from "openagents-node";
-import { modelEndpoint, toModelError } from "../model/endpoint.js";
+import { chatModel } from "openagents-node/model";
+import { reportCutShort, toModelError } from "../model/model-error.js";
 import { type ToolCaller, toModelTools } from "./tools.js";
 
 const INSTRUCTIONS =
@@ -39,18 +40,20 @@ export async function runToolLoop(
     }
   };
 
-  const { text } = await generateText({
-    model: modelEndpoint(settings).chatModel(settings.names[0] ?? ""),
+  const { text, finishReason } = await generateText({
+    model: chatModel(settings, settings.names[0] ?? ""),
     system: INSTRUCTIONS,
     prompt: query,
     tools: toModelTools(actions, settings.maxInput, call),
     maxOutputTokens: settings.maxTokens,
-    prepareStep: ({ stepNumber }) => (made >= calls || stepNumber === calls ? { toolChoice: "none" } : {}),
+    // The last step offers no tools at all, since Ollama ignores `tool_choice`.
+    prepareStep: ({ stepNumber }) => (made >= calls || stepNumber === calls ? { activeTools: [] } : {}),
     stopWhen: stepCountIs(calls + 1),
     abortSignal: ctx.signal,
   }).catch((error: unknown) => {
     throw toModelError(ctx, error);
   });
   if (!text.trim()) throw new JobError(`The model gave no answer within ${calls} tool calls.`);
+  if (finishReason === "length") reportCutShort(ctx, settings.maxTokens);
   return text;
 }

@@ -1,10 +1,10 @@
-import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { type LanguageModel, streamText } from "ai";
 import { z } from "zod";
 import { MINUTE } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
 import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
+import { chatModel } from "../model/chat-model.js";
 import * as field from "../nostr/fields.js";
 import type { MarketData } from "./data-client.js";
 import { MandateError } from "./errors.js";
@@ -159,6 +159,6 @@ export class ModelPlanner implements Planner {
 export class GeminiPlanner extends ModelPlanner {
   constructor(options: { apiKey: string; model?: string; baseURL?: string }) {
     const { apiKey, model = "gemini-3.1-flash-lite", baseURL = GEMINI_URL } = options;
-    super(createOpenAICompatible({ name: "google", baseURL, apiKey })(model));
+    super(chatModel({ url: baseURL, apiKey }, model));
   }
 }

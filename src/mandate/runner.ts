@@ -1,6 +1,6 @@
 import type { LanguageModel } from "ai";
-import { endpointModel } from "../base/endpoint-model.js";
 import { readEnvironment } from "../base/settings/environment.js";
+import { endpointModel } from "../model/chat-model.js";
 import { collect, receiptOf } from "./buying.js";
 import { DataClient } from "./data-client.js";
 import { Executor, type Swap } from "./executor.js";

@@ -6,11 +6,12 @@ import { LIMITS, TIMING } from "../base/limits.js";
 import { createLogger, type Logger, silentLogger } from "../base/logger.js";
 import { type Environment, readEnvironment, withDefaults } from "../base/settings/environment.js";
 import { onShutdown } from "../base/shutdown.js";
-import type { Filter, NostrEvent } from "../nostr/event.js";
+import type { Filter } from "../nostr/event.js";
 import type { Connector } from "../rpc/connector.js";
 import type { NodeMeta, RunnerHost } from "./context/runner-host.js";
 import type { NodeConfig } from "./node-config.js";
 import { queryPoolEvents } from "./pool/query-events.js";
+import type { SeenEvent } from "./pool/seen-event.js";
 import { subscribeToPoolEvents } from "./pool/subscribe-events.js";
 import type { AnyRunner } from "./runner/any-runner.js";
 import { JobRunner } from "./runner/job-runner.js";
@@ -88,7 +89,7 @@ export class OpenAgentsNode implements RunnerHost {
    * Yields the matching events on the pool's relays: stored ones first, then new ones until the node stops. Call it in
    * `init` or later.
    */
-  subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {
+  subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<SeenEvent> {
     return subscribeToPoolEvents(
       this.#requireOpen("subscribe").connector,
       [filters].flat(),
@@ -98,7 +99,7 @@ export class OpenAgentsNode implements RunnerHost {
   }
 
   /** Yields all the matching events that the pool's relays have stored, newest first. Call it in `init` or later. */
-  query(filter: Filter): AsyncGenerator<NostrEvent> {
+  query(filter: Filter): AsyncGenerator<SeenEvent> {
     return queryPoolEvents(this.#requireOpen("query").connector, filter, systemClock, this.#stopping.signal);
   }
 

@@ -8,6 +8,8 @@ export const METADATA = {
   seen: "seen-news",
   /** On `subscribeToEvents`: fail unless at least one relay has sent its stored events. */
   stored: "needs-stored",
+  /** On `subscribeToEvents`: the caller reads without pause, and wants each event's JSON to have its `relay`. */
+  ownNode: "own-node",
 } as const;
 
 /** Counts the updates that a request's customer may have to act on: errors and payment requests. */

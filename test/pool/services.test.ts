@@ -130,7 +130,7 @@ describe("the feed is listed and called as", () => {
     expect([result.kind, result.pubkey, JSON.parse(result.content)]).toEqual([6300, key, [newer, older]]);
   });
 
-  test("Coracle does: with a name and a picture, an input with no type, and a minute to live", async () => {
+  test("a terse client does: with a name and a picture, an input with no type, and a minute to live", async () => {
     const { customer, key, announcement, older } = await withFeed();
     expect(JSON.parse(announcement.content)).toMatchObject({
       name: "Trending Notes",

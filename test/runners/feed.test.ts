@@ -1,9 +1,10 @@
 import fc from "fast-check";
-import type { NostrEvent } from "nostr-tools";
+import { generateSecretKey, type NostrEvent } from "nostr-tools";
 import { describe, expect, test } from "vitest";
 import { recordEvent } from "../../runners/feed/record-event.js";
 import { Trends } from "../../runners/feed/trends.js";
 import { FeedRunner } from "../../runners/index.js";
+import { Identity } from "../../src/nostr/identity.js";
 import { Author, Customer } from "../support/customer.js";
 import { startRig } from "../support/rig.js";
 
@@ -84,8 +85,8 @@ describe("the index", () => {
 });
 
 describe("the runner", () => {
-  async function open() {
-    const rig = await startRig();
+  async function open(limits = {}) {
+    const rig = await startRig({ limits });
     const { customer } = rig;
     const now = Math.floor(Date.now() / 1000);
     const post = (content: string, age: number) => customer.publish(customer.sign(1, [], content, now - age));
@@ -104,7 +105,7 @@ describe("the runner", () => {
     await start();
     const one = ["param", "max_results", "1"];
     const first = customer.sign(5300, [["param", "user", customer.pubkey], one]);
-    expect(await customer.ask(first)).toMatchObject({ kind: 6300, content: `[["e","${a.id}"]]` });
+    expect(await customer.ask(first)).toMatchObject({ kind: 6300, content: JSON.stringify([["e", a.id, relay.url]]) });
 
     await customer.publish(new Author().sign(7, [["e", c.id]], "+"));
     await expect.poll(() => read(customer.sign(5300, []))).toEqual([c.id, a.id, b.id]);
@@ -115,6 +116,21 @@ describe("the runner", () => {
 
     const other = await Customer.connect(relay.url);
     expect((await other.ask(other.sign(5300, [["param", "cursor", second.id]]))).content).toContain("Start again");
+  });
+
+  test("counts every reaction of a burst that is larger than its subscription's buffer", async () => {
+    const { customer, post, read, start } = await open({ unreadEventBytes: 100_000 });
+    const notes = await Promise.all(Array.from({ length: 40 }, (_, at) => post("A note", 2000 - at)));
+    const older = notes.slice(0, 20).map(({ id }) => id);
+    await start();
+    const voter = new Identity(generateSecretKey());
+    const created_at = Math.floor(Date.now() / 1000);
+    const reactions = older.flatMap((id) =>
+      Array.from({ length: 60 }, (_, at) => voter.sign({ kind: 7, tags: [["e", id]], content: `${at}`, created_at })),
+    );
+    await Promise.all(reactions.map((reaction) => customer.publish(reaction)));
+    const top = () => read(customer.sign(5300, [["param", "max_results", "20"]]));
+    await expect.poll(async () => (await top()).sort(), { interval: 500 }).toEqual(older.sort());
   });
 
   test("reads a day that is more than a pool gives at once", async () => {

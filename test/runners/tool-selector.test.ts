@@ -63,7 +63,7 @@ test("tells the model of a failure and of a cut result, and stops at its number 
     { error: expect.stringContaining("No calls are left") },
   ]);
   expect(run.mock.calls).toEqual([["fail"], ["a"]]);
-  expect(model.requests.at(-1)?.tool_choice).toBe("none");
+  expect(model.requests.at(-1)?.tools).toBeUndefined();
 });
 
 test("calls another provider's tool only if the operator names that provider", async () => {

@@ -1,11 +1,11 @@
 import { generateText, type JSONSchema7, jsonSchema, type ToolSet } from "ai";
 import { z } from "zod";
 import { MINUTE } from "../../base/clock.js";
-import { endpointModel } from "../../base/endpoint-model.js";
 import { SetupError } from "../../base/errors.js";
 import { UNTRUSTED_CONTENT_INSTRUCTION } from "../../base/prompt-fence.js";
 import type { Environment } from "../../base/settings/environment.js";
 import { modelSettings } from "../../base/settings/model.js";
+import { endpointModel } from "../../model/chat-model.js";
 import type { Action } from "./action-api.js";
 import type { ActionRegistry } from "./action-registry.js";
 import type { AgentDefinition } from "./agent-definition.js";

@@ -1,6 +1,7 @@
 import type { Logger } from "../../base/logger.js";
 import type { Environment } from "../../base/settings/environment.js";
-import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { Filter } from "../../nostr/event.js";
+import type { SeenEvent } from "../pool/seen-event.js";
 
 /**
  * How a node describes itself to its pool and to customers.
@@ -42,9 +43,9 @@ export interface RunnerHost {
   /** Returns the node's logger. */
   getLogger(): Logger;
   /** Yields the matching events on the pool's relays: stored ones first, then new ones until the node stops. */
-  subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent>;
+  subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<SeenEvent>;
   /** Yields all the matching events that the pool's relays have stored, newest first. */
-  query(filter: Filter): AsyncGenerator<NostrEvent>;
+  query(filter: Filter): AsyncGenerator<SeenEvent>;
   /** Returns the settings that the node was started with. */
   getEnvironment(): Environment;
   /** Returns the path of a file or folder in `DATA_DIR`, for data that a runner keeps across restarts. */

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { type Clock, toSeconds } from "../../base/clock.js";
-import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { Filter } from "../../nostr/event.js";
 import type { Connector } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
+import { parseSeenEvent, type SeenEvent } from "./seen-event.js";
 
 const PAGE = 500;
 
@@ -14,7 +15,7 @@ export async function* queryPoolEvents(
   filter: Filter,
   clock: Clock,
   signal: AbortSignal,
-): AsyncGenerator<NostrEvent> {
+): AsyncGenerator<SeenEvent> {
   let { until = toSeconds(clock.now()), limit: wanted = Number.POSITIVE_INFINITY } = filter;
   /** The ids of the previous page. Pages overlap by one second, and these must not be yielded twice. */
   let yielded = new Set<string>();
@@ -40,19 +41,19 @@ export async function* queryPoolEvents(
  * Returns one page. A pool has no query call, so this opens a subscription, reads its stored events and closes it. If
  * the page is too large for the pool to buffer, it tries a smaller one.
  */
-async function newest(connector: Connector, filter: Filter, limit: number, signal: AbortSignal): Promise<NostrEvent[]> {
+async function newest(connector: Connector, filter: Filter, limit: number, signal: AbortSignal): Promise<SeenEvent[]> {
   const groupId = randomUUID();
   const filters = [JSON.stringify({ ...filter, limit })];
   // Have the pool fail the call if no relay answers. Silence would otherwise look like the end of the events.
-  const metadata = { [METADATA.stored]: "1" };
+  const metadata = { [METADATA.stored]: "1", [METADATA.ownNode]: "1" };
   const { subscriptionId } = await connector.subscribeToEvents({ groupId, filters }, { signal, metadata });
-  const found: NostrEvent[] = [];
+  const found: SeenEvent[] = [];
   try {
     for (;;) {
       const { events } = await connector.getEvents({ groupId, subscriptionId, limit: PAGE }, { signal });
       // Each relay returns its own newest events, so only the newest `limit` of them all are sure to have no gaps.
       if (events.length === 0) return found.sort((a, b) => b.created_at - a.created_at).slice(0, limit);
-      found.push(...events.map((text): NostrEvent => JSON.parse(text)));
+      found.push(...events.map(parseSeenEvent));
     }
   } catch (error) {
     const overflowed = error instanceof RpcError && error.code === "RESOURCE_EXHAUSTED";

@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, sleep, toSeconds } from "../../base/clock.js";
-import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { Filter } from "../../nostr/event.js";
 import type { Connector } from "../../rpc/connector.js";
+import { METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
+import { parseSeenEvent, type SeenEvent } from "./seen-event.js";
 
 const PAGE = 500;
 /** The pause after an empty answer, since `getEvents` is not a long poll. */
@@ -20,7 +22,7 @@ export async function* subscribeToPoolEvents(
   filters: readonly Filter[],
   clock: Clock,
   signal: AbortSignal,
-): AsyncGenerator<NostrEvent> {
+): AsyncGenerator<SeenEvent> {
   const groupId = randomUUID();
   const startedAt = clock.now();
   const seen = new LRUCache<string, true>({ max: 10_000 });
@@ -38,7 +40,8 @@ export async function* subscribeToPoolEvents(
   async function read(): Promise<string[]> {
     if (!subscriptionId) {
       const request = { groupId, filters: filters.map((filter) => JSON.stringify(resumed(filter))) };
-      subscriptionId = (await connector.subscribeToEvents(request, { signal })).subscriptionId;
+      subscriptionId = (await connector.subscribeToEvents(request, { signal, metadata: { [METADATA.ownNode]: "1" } }))
+        .subscriptionId;
     }
     try {
       const { events } = await connector.getEvents({ groupId, subscriptionId, limit: PAGE }, { signal });
@@ -54,7 +57,7 @@ export async function* subscribeToPoolEvents(
   try {
     for (;;) {
       const page = await retryPoolCall(read, clock, signal);
-      for (const event of page.map((text): NostrEvent => JSON.parse(text))) {
+      for (const event of page.map(parseSeenEvent)) {
         if (seen.has(event.id)) continue;
         seen.set(event.id, true);
         yield event;

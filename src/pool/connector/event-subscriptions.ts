@@ -44,7 +44,12 @@ export class EventSubscriptions {
    * Opens a subscription and returns its id. With `needsStored`, it fails unless a relay sends its stored events in
    * time.
    */
-  async open(node: string, group: string, filters: Filter[], needsStored = false): Promise<string> {
+  async open(
+    node: string,
+    group: string,
+    filters: Filter[],
+    { needsStored = false, ownNode = false } = {},
+  ): Promise<string> {
     const { limits } = this.#deps;
     if ([...this.#all.values()].filter((one) => one.node === node).length >= limits.subscriptionsPerNode) {
       throw new RpcError(
@@ -56,7 +61,7 @@ export class EventSubscriptions {
       throw new RpcError("RESOURCE_EXHAUSTED", `The pool holds its limit of ${limits.subscriptions} subscriptions.`);
     }
     const id = randomUUID();
-    const subscription = new EventSubscription(node, group, this.#deps);
+    const subscription = new EventSubscription(node, group, ownNode, this.#deps);
     this.#all.set(id, subscription);
     this.#sweepLater();
     const { answers } = await this.#relays.ask(

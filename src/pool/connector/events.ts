@@ -51,10 +51,13 @@ export function eventHandlers(
           `A subscription takes 1 to ${limits.filtersPerSubscription} filters, not ${filters.length}.`,
         );
       }
-      const needsStored = metadata(METADATA.stored) !== undefined;
+      const options = {
+        needsStored: metadata(METADATA.stored) !== undefined,
+        ownNode: metadata(METADATA.ownNode) !== undefined,
+      };
       return {
         groupId,
-        subscriptionId: await subscriptions.open(node, groupId, filters.map(parseEventFilter), needsStored),
+        subscriptionId: await subscriptions.open(node, groupId, filters.map(parseEventFilter), options),
       };
     },
 

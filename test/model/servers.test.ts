@@ -1,0 +1,100 @@
+import { generateText } from "ai";
+import { expect, test } from "vitest";
+import { SearchRunner, TextGenerationRunner, ToolSelectorRunner } from "../../runners/index.js";
+import { defineRunner, type JobRunner } from "../../src/index.js";
+import { endpointModel } from "../../src/model/chat-model.js";
+import { runRunner } from "../../src/testing/index.js";
+import { MockModel, type ModelRequest, type Reply } from "../support/mock-model.js";
+import { SERVERS } from "../support/model-servers.js";
+import { scratchDir } from "../support/rig.js";
+
+async function server(name: keyof typeof SERVERS, ...script: Parameters<MockModel["reply"]>) {
+  const model = Object.assign(await MockModel.start(...script), { dialect: SERVERS[name] });
+  const env = { ...model.env, MODEL_EMBEDDING_NAME: "embed", DATA_DIR: scratchDir() };
+  return {
+    model,
+    generate: (input: object) => runRunner(new TextGenerationRunner(), input, { env }),
+    search: (query: string, texts: string[]) => runRunner(new SearchRunner(), { query, texts, k: 1 }, { env }),
+    select: (others: JobRunner[]) => runRunner(new ToolSelectorRunner({ calls: 1 }), { query: "Go" }, { env, others }),
+  };
+}
+
+const tool = (name: string, socket: object) =>
+  defineRunner({ name, meta: { tags: ["tool"] }, sockets: { in: { value: socket } }, run: () => "done" });
+
+test("OpenAI's reasoning models get the token limit under their name, and no parameter that they refuse", async () => {
+  const { model, generate } = await server("openai");
+  expect(await generate({ prompt: "Hi", top_k: 5, temperature: 0.2, top_p: 0.5 })).toMatchObject({ result: "Hi" });
+  expect(model.requests.at(-1)).toMatchObject({ max_completion_tokens: 1024, top_p: 0.5 });
+
+  // The next job needs one request, and keeps its own temperature.
+  model.requests.length = 0;
+  await generate({ prompt: "Hi", temperature: 1 });
+  expect(model.requests).toMatchObject([{ max_completion_tokens: 1024, temperature: 1 }]);
+});
+
+test("the model of an agent or a planner adapts too", async () => {
+  const { model } = await server("openai", "<think>Hm.</think>Hello");
+  const call = { model: endpointModel(model.env) ?? "", prompt: "Hi", maxOutputTokens: 9 };
+  expect((await generateText(call)).text).toBe("Hello");
+});
+
+test("Ollama gets max_tokens", async () => {
+  const { model, generate } = await server("ollama");
+  await generate({ prompt: "Hi" });
+  expect(model.requests).toMatchObject([{ max_tokens: 1024 }]);
+});
+
+test.each<[Reply, object]>([
+  [{ reasoning: "Let me see", cutShort: true }, { error: expect.stringContaining("on thinking") }],
+  [{ text: "<think> Let me see", cutShort: true }, { error: expect.stringContaining("on thinking") }],
+  [{ text: " " }, { error: "The model gave no answer." }],
+  [{ reasoning: "Let me see", text: "Four" }, { result: "Four" }],
+  [{ text: "\n<think> Let me see </think>\n\nFour it is" }, { result: "Four it is" }],
+  [{ text: "<" }, { result: "<" }],
+  [{ text: "Write <think> and </think>" }, { result: "Write <think> and </think>" }],
+])("a model that answers %j gives %j, and no feedback shows its thinking", async (reply, outcome) => {
+  const run = await (await server("ollama", reply)).generate({ prompt: "2 + 2?" });
+  expect(run).toMatchObject(outcome);
+  expect(JSON.stringify(run.feedback)).not.toContain("Let");
+});
+
+test("the customer is told beside the answer that it was cut short", async () => {
+  const { result, feedback } = await (await server("ollama", { text: "One two", cutShort: true })).generate({
+    prompt: "Count",
+  });
+  expect(result).toBe("One two");
+  expect(feedback.at(-1)).toEqual({ status: "processing", text: expect.stringContaining("cut short") });
+});
+
+test.each([
+  [700, { result: "Read" }],
+  [760, { error: expect.stringContaining("only 4096 tokens") }],
+  [1400, { error: expect.stringContaining("only 4096 tokens") }],
+])("a prompt of %i sentences in Ollama's default context gives %j", async (count, outcome) => {
+  const { generate } = await server("ollama", "Read");
+  expect(await generate({ prompt: "The cat sat on a mat. ".repeat(count) })).toMatchObject(outcome);
+});
+
+test("a model that ignores tool_choice is offered no tools in the last step", async () => {
+  const callIfItCan = ({ tools }: ModelRequest) => (tools ? { calls: [{ name: "good", input: {} }] } : "Answer");
+  const { select } = await server("ollama", callIfItCan, callIfItCan);
+  expect(await select([tool("good", { type: "string" })])).toMatchObject({ result: "Answer" });
+});
+
+test("a tool whose schema the server refuses is left out", async () => {
+  const { model, select } = await server("openai", "Answer");
+  const tools = [tool("bad", { type: "array" }), tool("good", { type: "string" })];
+  expect(await select(tools)).toMatchObject({ result: "Answer" });
+  expect(model.requests.at(-1)?.tools).toMatchObject([{ function: { name: "good" } }]);
+});
+
+test("Gemini embeds 150 passages", async () => {
+  const { result = "" } = await (await server("gemini")).search("zzz", [...Array(149).fill("abc"), "zzzy"]);
+  expect(JSON.parse(result)).toMatchObject([{ source: 149 }]);
+});
+
+test("llama.cpp embeds a passage of over 512 tokens", async () => {
+  const { result = "" } = await (await server("llama.cpp")).search("zzz", ["abcz", `${"港".repeat(900)}zzz`]);
+  expect(JSON.parse(result)).toMatchObject([{ source: 1 }]);
+});
