@@ -74,8 +74,11 @@ export async function runChaos(options: ChaosOptions) {
     }
     await until(() => customers.openInvoices === 0, "the last payments");
     let money = await customers.audit();
-    // The pool may still have to look up the last payments.
-    for (const since = Date.now(); money["payments misbooked"] > 0 && Date.now() - since < STALL_TIMEOUT; ) {
+    // The pool may still have to look up the last payments, and to book the last deliveries.
+    for (
+      const since = Date.now();
+      money["payments misbooked"] + money["debts wrong"] > 0 && Date.now() - since < STALL_TIMEOUT;
+    ) {
       await pause(2000);
       money = await customers.audit();
     }

@@ -4,7 +4,7 @@ import { Identity } from "../../src/nostr/identity.js";
 import { type Schnorr, verifyEvent } from "../../src/nostr/schnorr.js";
 import { type PlayFaults, PlayWalletService } from "../../src/testing/play-wallet/index.js";
 import { startPostgres } from "../support/databases.js";
-import { FaultyRelay } from "../support/faulty-relay.js";
+import { FaultyRelay, strfryLimits } from "../support/faulty-relay.js";
 import { COMMAND, freePort, Programs } from "../support/processes.js";
 import { QuickExpiryBank } from "./pricing.js";
 import { Service } from "./service.js";
@@ -21,6 +21,11 @@ export async function startCluster(options: { pools: number; postgres: boolean }
   const times = <Item>(length: number, make: () => Item) => Array.from({ length }, make);
   const startRelay = () => new FaultyRelay({ verify: (event) => verifyEvent(event, schnorr) }).listen();
   const relays = await Promise.all(times(RELAYS, startRelay));
+  const strictRelay = relays[0] as FaultyRelay;
+  strictRelay.faults = strfryLimits();
+  // It is in the pools' list, and never answers.
+  const deadRelay = await startRelay();
+  deadRelay.faults.handshake = "hang";
   const wallet = {
     bank: new QuickExpiryBank({ clock: systemClock }),
     relay: await startRelay(),
@@ -35,7 +40,7 @@ export async function startCluster(options: { pools: number; postgres: boolean }
 
   const pools = ports.map((port, index) => {
     const settings = {
-      NOSTR_RELAYS: relays.map(({ url }) => url).join(),
+      NOSTR_RELAYS: [...relays, deadRelay].map(({ url }) => url).join(),
       POOL_NOSTR_SECRET_KEY: secretKey.toString("hex"),
       POOL_GRPC_BINDING_PORT: String(port),
       DATA_DIR: index === 0 ? firstDir : programs.dir(),
@@ -52,12 +57,13 @@ export async function startCluster(options: { pools: number; postgres: boolean }
     for (const service of [...pools, ...nodes]) service.retire();
     await programs.close();
     walletService.close();
-    await Promise.all([postgres?.stop(), ...[...relays, wallet.relay].map((relay) => relay.close())]);
+    await Promise.all([postgres?.stop(), ...[...relays, deadRelay, wallet.relay].map((relay) => relay.close())]);
   }
 
   return {
     pubkey: new Identity(secretKey).pubkey,
     relays,
+    strictRelay,
     pools,
     nodes,
     postgres,

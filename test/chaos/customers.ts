@@ -15,6 +15,10 @@ const JOBS_PER_CUSTOMER = 100;
 const MAX_JOB_DURATION = 2000;
 /** Every so many jobs, one has a price. */
 const SALE_EVERY = 8;
+/** Every so many jobs, one has a result that is too large for the relay with strfry's limits. */
+const LARGE_EVERY = 23;
+/** With its event's other fields this passes 64 KiB, and NIP-44 can still encrypt it. */
+const LARGE_LENGTH = 65_300;
 const SECRET = "top-secret";
 
 interface SentJob {
@@ -25,8 +29,14 @@ interface SentJob {
   invoices: Map<string, number>;
   /** How many milliseconds the customer waits before each step of handling an invoice. */
   stepDelay: number;
-  /** By event id. */
-  outcomes: Map<string, { kind: number; text: string; relays: Set<FaultyRelay> }>;
+  /** The relays that the request was sent to, which are the ones that its customer reads. */
+  relays: FaultyRelay[];
+  /** Whether none of those will take its result. */
+  undeliverable: boolean;
+  /** The outcomes on those relays, by event id. */
+  outcomes: Map<string, { kind: number; text: string }>;
+  /** The ids of the outcomes on each relay, whether the customer reads it or not. */
+  published: Map<FaultyRelay, Set<string>>;
 }
 
 /** Plays the customers: sends requests, pays invoices, and records the answers that reach the relays. */
@@ -54,15 +64,16 @@ export class Customers {
     return this.#jobs.size;
   }
 
-  /** How many jobs have their outcome on every relay. */
+  /** How many jobs have an outcome on a relay that their customer reads. */
   get answered() {
-    const everywhere = ({ relays }: { relays: Set<unknown> }) => relays.size === this.#cluster.relays.length;
-    return this.#count(({ outcomes }) => [...outcomes.values()].some(everywhere));
+    return this.#count(({ outcomes }) => outcomes.size > 0);
   }
 
   /** Sends a request to one relay or to all. One in five is encrypted. */
   ask(random: Random) {
-    const { pubkey, relays } = this.#cluster;
+    const { pubkey, strictRelay } = this.#cluster;
+    const relays = random.chance(0.5) ? this.#cluster.relays : [random.pick(this.#cluster.relays)];
+    const large = this.sent % LARGE_EVERY === 0;
     if (this.sent % JOBS_PER_CUSTOMER === 0) this.#customers.push(new Identity(randomBytes(32), this.#schnorr));
     const customer = this.#customers.at(-1) as Identity;
     const encrypted = random.chance(0.2);
@@ -73,6 +84,7 @@ export class Customers {
       ["param", "price", String(pricing.price)],
       ["param", "extra", String(pricing.extra ?? 0)],
       ["param", "duration", String(random.duration(MAX_JOB_DURATION))],
+      ["param", "length", String(large ? LARGE_LENGTH : 0)],
       ["i", text, "text"],
     ];
     const body = encrypted
@@ -85,9 +97,12 @@ export class Customers {
       pricing,
       invoices: new Map(),
       stepDelay: random.duration(MAX_JOB_DURATION),
+      relays,
+      undeliverable: large && relays.every((relay) => relay === strictRelay),
       outcomes: new Map(),
+      published: new Map(),
     });
-    for (const relay of random.chance(0.5) ? relays : [random.pick(relays)]) relay.add(event);
+    for (const relay of relays) relay.add(event);
   }
 
   async audit() {
@@ -112,12 +127,20 @@ export class Customers {
       payments: wallet.bank.payments.length,
       /** Jobs that were given up because three nodes died while running them. The contract allows that error. */
       givenUp: this.#count((entry) => texts(entry).some(isGivenUp)),
+      /** Jobs whose results the customer's only relay refused. They end in an error, and are owed. */
+      undelivered: this.#count((entry) => texts(entry).some((text) => text.includes("refused its result"))),
       breaches: {
         lost: this.sent - this.answered,
-        "answered twice": this.#count(({ outcomes }) => outcomes.size > 1),
+        "answered twice": this.#count(({ outcomes, published }) =>
+          [outcomes, ...published.values()].some(({ size }) => size > 1),
+        ),
         "answered wrongly": this.#count((entry) =>
           texts(entry).some(
-            (text) => !text.startsWith(`${entry.text} `) && !isGivenUp(text) && !entry.pricing.error?.test(text),
+            (text) =>
+              !text.startsWith(`${entry.text} `) &&
+              !isGivenUp(text) &&
+              !(entry.undeliverable && text.includes("refused its result")) &&
+              !entry.pricing.error?.test(text),
           ),
         ),
         leaked: written.filter((text) => text.includes(SECRET) || text.includes(wallet.secret)).length,
@@ -134,9 +157,10 @@ export class Customers {
     const status = tagValue(tags, "status");
     if (status === "payment-required") void this.#handleInvoice(job, tags.find(([name]) => name === "amount") ?? []);
     if (kind === 7000 && status !== "error") return;
-    const { customer, outcomes } = this.#jobs.get(job) as SentJob;
+    const { customer, outcomes, relays, published } = this.#jobs.get(job) as SentJob;
+    published.set(relay, new Set(published.get(relay)).add(id));
     const text = tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
-    outcomes.set(id, { kind, text, relays: new Set(outcomes.get(id)?.relays).add(relay) });
+    if (relays.includes(relay)) outcomes.set(id, { kind, text });
   }
 
   async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {

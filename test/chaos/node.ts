@@ -14,7 +14,7 @@ async function run(ctx: JobContext) {
   }
   await setTimeout(param(ctx, "duration"));
   // No two runs give the same result, so a second answer cannot pass for a resend of the first.
-  return `${ctx.getJobInput()?.data} ${randomUUID()}`;
+  return `${ctx.getJobInput()?.data} ${randomUUID()}`.padEnd(param(ctx, "length"));
 }
 
 const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Chaos", description: "Gets killed", version: "1" } }));

@@ -41,6 +41,19 @@ export interface Faults {
   sizeLimit?: { bytes: number; manner: "strfry" | "nostr-rs-relay" | "close-1009" | "notice-1009" | "hang-up" };
 }
 
+/** strfry's default limits: on an event's size, on a single-letter tag's value, on its date, and on a backlog. */
+export function strfryLimits(): Faults {
+  const isLong = ([name = "", value = ""]: string[]) => name.length === 1 && Buffer.byteLength(value) > 1024;
+  return {
+    sizeLimit: { bytes: 65_536, manner: "strfry" },
+    backlogCap: 500,
+    refuseEvent({ tags, created_at }) {
+      if (tags.some(isLong)) return "invalid: tag val too large";
+      return created_at > Date.now() / 1000 + 900 ? "invalid: created_at too late" : undefined;
+    },
+  };
+}
+
 interface Transport {
   send(text: string): void;
   close(code?: number): void;
