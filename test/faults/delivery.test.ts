@@ -1,0 +1,137 @@
+import { describe, expect, test } from "vitest";
+import { DAY, MINUTE, SECOND } from "../../src/base/clock.js";
+import { LIMITS } from "../../src/base/limits.js";
+import { PRICE, sellingScene } from "../payments/scene.js";
+import type { Order } from "../simulation/world/customer.js";
+import type { Faults } from "../support/faulty-relay.js";
+import { RAN_ONCE, scene } from "./scene.js";
+
+const STRICT: Faults["sizeLimit"] = { bytes: 16_000, manner: "strfry" };
+const LARGE = { padding: 20_000 };
+const REFUSED = { error: expect.stringMatching(/refused its result.*too large/) };
+
+/** The types of the outcomes on each relay. */
+const outcomesOn = (order: Order, ...relays: unknown[]) =>
+  relays.map((relay) => order.published.filter((one) => one.relays.has(relay)).map(({ type }) => type));
+
+describe("a result that the customer's relay refuses", () => {
+  test.each([
+    ["is dead", { handshake: "reset" }, []],
+    ["takes it", {}, ["result"]],
+  ] as const)("fails its job, is owed and can be retried, though the other relay %s", async (_, faults, onOther) => {
+    const { world, customer, clock, pool, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+    const [theirs, other] = world.relays;
+    theirs.faults.sizeLimit = STRICT;
+    other.faults = faults;
+    other.restart();
+    const order = customer.send(customer.draft({ ...LARGE, price: PRICE, paysAfter: 0 }), [theirs]);
+    expect(await outcome(order)).toEqual(REFUSED);
+    other.faults = {};
+    await clock.advance(30 * SECOND);
+    expect(outcomesOn(order, theirs, other)).toEqual([["error"], onOther]);
+    expect(await ledgerOf(order)).toEqual([`owed ${PRICE} Every relay refused the result.`]);
+    const views = Promise.all([pool.admin.job(order.id), pool.admin.series({ step: 3600, points: 2 })]);
+    await clock.advance(SECOND);
+    const [job, series] = await views;
+    const sum = (what: string) => series.reduce((total, point) => total + point[what], 0);
+    expect([job.state, sum("result"), sum("error")]).toEqual(["error", 0, 1]);
+
+    theirs.faults.sizeLimit = undefined;
+    await Promise.all([pool.admin.retry(order.id), clock.advance(10 * SECOND)]);
+    expect(outcomesOn(order, theirs)).toEqual([["error", "result"]]);
+    expect(await ledgerOf(order)).toEqual([`earned ${PRICE}`]);
+  });
+
+  test("is judged by the request's relays tag, wherever the request came from", async () => {
+    const { world, customer, outcome } = await scene({ relays: 2 });
+    const [strict, other] = world.relays;
+    strict.faults.sizeLimit = STRICT;
+    expect(await outcome(customer.send(customer.draft({ ...LARGE, relays: [strict.url] }), [other]))).toEqual(REFUSED);
+    expect(await outcome(customer.send(customer.draft({ ...LARGE, relays: [other.url] }), [strict]))).toEqual(RAN_ONCE);
+  });
+});
+
+describe("a result that the customer's relay puts off", () => {
+  async function putOff() {
+    const staged = await sellingScene({ relays: 2 });
+    const { customer, relay, clock } = staged;
+    relay.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "rate-limited: slow down" : undefined);
+    const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0 }), [relay]);
+    await clock.advance(20 * SECOND);
+    return { order, ...staged };
+  }
+
+  test.each([
+    [false, "error"],
+    [true, "result"],
+  ])("for a day is followed by an error, unless the relay has it after all: %s", async (hasIt, type) => {
+    const { order, world, relay, sleepFor } = await putOff();
+    if (hasIt) relay.add(...world.relays[1].stored({ kinds: [6003] }));
+    await sleepFor(DAY);
+    expect(outcomesOn(order, relay)).toEqual([[type]]);
+  });
+});
+
+describe("results that a relay keeps rejecting with `error:`", () => {
+  test("delay no other job, and are given up", async () => {
+    const { world, customer, relay, clock } = await scene();
+    relay.faults.refuseEvent = ({ content }) => (content.length > 2000 ? "error: could not store it" : undefined);
+    const stuck = Array.from({ length: 40 }, () => customer.ask({ padding: 2000 }));
+    await clock.advance(20 * SECOND);
+    const order = customer.ask({ duration: 300 });
+    expect(await world.until(() => order.outcomes.length > 0)).toBeLessThan(SECOND);
+    await world.until(() => stuck.every(({ outcomes }) => outcomes.length > 0), 4 * MINUTE);
+    for (const { outcomes } of stuck)
+      expect(outcomes).toMatchObject([{ text: expect.stringMatching(/could not store/) }]);
+  });
+
+  test("are kept while it rejects everything", async () => {
+    const { customer, relay, clock, outcome } = await scene();
+    relay.faults.refuseEvent = () => "error: the disk is full";
+    const order = customer.ask();
+    await clock.advance(6 * MINUTE);
+    relay.faults = {};
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+});
+
+describe("a request that no runner takes", () => {
+  test.each([
+    ["expires in the queue", { service: "serial", ttl: 3 * SECOND }, /expired before the job was done/],
+    ["is declined by all", { declinedBy: ["node0"] }, /runners declined/],
+    ["asks for a runner that we lack", { service: "unknown" }, /has no runner/],
+  ] as const)("gets an error if it %s, but only if it names us", async (_, spec, error) => {
+    const { customer, running, outcome } = await scene({ nodes: 1 });
+    await running({ service: "serial", duration: 15 * SECOND });
+    const anyones = customer.ask(spec);
+    expect(await outcome(customer.ask({ ...spec, addressed: true }))).toEqual({ error: expect.stringMatching(error) });
+    expect(anyones.answers).toEqual([]);
+  });
+
+  test("gets an error if it names us, and has expired when we read it", async () => {
+    const { customer, pool, clock, outcome } = await scene();
+    pool.process?.freeze();
+    const order = customer.ask({ addressed: true, ttl: 2 * SECOND });
+    await clock.advance(4 * SECOND);
+    pool.process?.thaw();
+    expect(await outcome(order)).toEqual({ error: "The request expired before it reached this provider." });
+  });
+
+  test("runs on a node that joins a moment later", async () => {
+    const { world, customer, clock, outcome } = await scene();
+    const [, late] = world.nodes;
+    late.kill();
+    late.key = "f".repeat(64);
+    const order = customer.ask({ addressed: true, declinedBy: ["node0"] });
+    await clock.advance(3 * SECOND);
+    late.start();
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+
+  test("is refused no more often than the limit on refusals allows", async () => {
+    const { customer, clock } = await scene();
+    const orders = Array.from({ length: 50 }, () => customer.ask({ service: "unknown", addressed: true }));
+    await clock.advance(20 * SECOND);
+    expect(orders.flatMap(({ outcomes }) => outcomes)).toHaveLength(LIMITS.refusalsPerCustomerMinute);
+  });
+});
