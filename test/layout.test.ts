@@ -22,6 +22,9 @@ const FORBIDDEN = [
   ["src/mandate/", "src/pool/"],
 ];
 
+/** Settings are read in one place. The other file picks the variables that a served program inherits. */
+const MAY_READ_ENVIRONMENT = ["src/base/settings", "runners/serve/program.ts"];
+
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
 interface Source {
@@ -59,7 +62,8 @@ function faultsOf(source: Source) {
     if (folders.length === 0 && target.startsWith("src/"))
       faults.push(`imports ${target}, not the package by its name`);
   }
-  if (/\bprocess\.env\b/.test(text) && !path.startsWith("src/base/settings")) faults.push("reads process.env");
+  if (/\bprocess\.env\b/.test(text) && !MAY_READ_ENVIRONMENT.some((start) => path.startsWith(start)))
+    faults.push("reads process.env");
   return faults.map((fault) => `${path} ${fault}`);
 }
 

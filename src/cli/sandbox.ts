@@ -8,6 +8,8 @@ import { printProgress } from "./output.js";
 interface SandboxOptions extends CommonOptions {
   paid?: boolean;
   watch?: boolean;
+  /** The script's arguments. */
+  args?: string[];
 }
 
 export function sandboxCommand(): Command {
@@ -33,7 +35,7 @@ export async function runSandbox(file: string, options: SandboxOptions): Promise
     printProgress(`The relay is at ${relay}, and the pool on port ${poolPort}. Starting ${file}.`);
     printProgress(`The dashboard is at ${dashboard}`);
     if (customer) printProgress("Jobs are paid for in PLAY MONEY, from a simulated wallet. No real sats move.");
-    const node = await sandbox.startNode(file);
+    const node = await sandbox.startNode(file, options.args);
     await showSample({ relay, customer }, options, node.ended);
     await node.finished;
   } finally {

@@ -1,6 +1,6 @@
 import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
-import type { InputOf } from "../template/input-of.js";
+import type { InputOf, ListedIn } from "../template/input-of.js";
 import type { Sockets } from "../template/sockets.js";
 import { type ActionTemplate, Template } from "../template/template.js";
 import { CallError } from "./call-error.js";
@@ -18,7 +18,7 @@ import { Job } from "./job.js";
  * ```
  */
 export type CallInput<S extends Sockets> = Chainable<
-  Partial<InputOf<S>> & Pick<InputOf<S>, RequiredNames<S["in"]> & keyof InputOf<S>>
+  Partial<InputOf<S>> & Pick<InputOf<S>, (RequiredNames<S["in"]> | ListedIn<S>) & keyof InputOf<S>>
 >;
 
 type RequiredNames<In> = { [Name in keyof In]: In[Name] extends { required: true } ? Name : never }[keyof In];

@@ -1,7 +1,7 @@
 import { SECOND, sleep, systemClock } from "../base/clock.js";
 import type { OfferedAction } from "../client/actions.js";
 import type { Client } from "../client/client.js";
-import type { AnyRunner } from "./any-runner.js";
+import type { AnyRunner } from "../node/runner/any-runner.js";
 
 const POLL_INTERVAL = 5;
 const TIMEOUT = 30 * SECOND;

@@ -1,4 +1,4 @@
-export type { AnyRunner } from "./any-runner.js";
+export type { AnyRunner } from "../node/runner/any-runner.js";
 export { startNetwork, type TestNetwork, type TestNetworkOptions } from "./network.js";
 export {
   type PlayBank,

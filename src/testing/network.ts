@@ -5,11 +5,11 @@ import { silentLogger } from "../base/logger.js";
 import { Client } from "../client/client.js";
 import { OpenAgentsNode, type StartOptions } from "../node/node.js";
 import { NodeConfig } from "../node/node-config.js";
+import type { AnyRunner } from "../node/runner/any-runner.js";
 import type { JobRunner } from "../node/runner/job-runner.js";
 import { type RunningPool, type StartPoolOptions, startPool } from "../pool/start.js";
 import { type RunningRelay, startRelay } from "../relay-server/server.js";
 import { untilAnnounced } from "./announced.js";
-import type { AnyRunner } from "./any-runner.js";
 import { type PlayMoney, type PlayMoneyOptions, startPlayMoney } from "./play-money.js";
 
 /**

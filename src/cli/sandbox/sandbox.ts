@@ -2,7 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createLogger } from "../../base/logger.js";
-import { readEnvironment } from "../../base/settings/environment.js";
+import { processEnvironment, readEnvironment } from "../../base/settings/environment.js";
+import { isExternalSetting } from "../../base/settings/names.js";
 import { openDashboard } from "../../dashboard/open.js";
 import { startPool } from "../../pool/start.js";
 import { startRelay } from "../../relay-server/server.js";
@@ -12,11 +13,6 @@ import { writeSandboxAddress } from "./address-file.js";
 import { ChildNode, type SandboxNode } from "./child-node.js";
 import { WatchedNode } from "./watched-node.js";
 
-/**
- * The settings that would connect a node to something outside the sandbox. Others, such as a model's key, are passed
- * on.
- */
-const EXTERNAL_SETTINGS = /^(POOL_|NOSTR_|NWC|PRICE_|DATABASE_URL$|NODE_(TOKEN|CRT|KEY)$)/;
 const PLAY_PRICE = 21_000;
 
 export interface SandboxAddresses {
@@ -48,22 +44,20 @@ export class Sandbox {
   }
 
   /** Runs a node's script against the pool. */
-  async startNode(file: string): Promise<SandboxNode> {
+  async startNode(file: string, args?: string[]): Promise<SandboxNode> {
     const { relay, poolPort } = await this.open();
-    // They are set to "" rather than removed, because the node reads `.env` itself and only a variable overrides that.
-    const inherited = Object.entries(readEnvironment()).map(([name, value]) => [
-      name,
-      EXTERNAL_SETTINGS.test(name) ? "" : value,
-    ]);
+    // These are set to "" rather than removed, because the node reads `.env` itself and only a variable overrides that.
+    const external = Object.keys(readEnvironment()).filter(isExternalSetting);
     const env = {
-      ...Object.fromEntries(inherited),
+      ...processEnvironment(),
+      ...Object.fromEntries(external.map((name) => [name, ""])),
       POOL_ADDRESS: "127.0.0.1",
       POOL_PORT: String(poolPort),
       NOSTR_RELAYS: relay,
       DATA_DIR: this.#dataDir,
       ...(this.#money && { NWC: this.#money.nwc("provider"), PRICE_MSATS: String(PLAY_PRICE) }),
     };
-    const node = this.#options.watch ? new WatchedNode(file, env) : new ChildNode(file, env);
+    const node = this.#options.watch ? new WatchedNode(file, env) : new ChildNode(file, env, { args });
     this.#nodes.push(node);
     if (this.#closed) await node.stop(true);
     return node;

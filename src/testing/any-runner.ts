@@ -1,1 +1,0 @@
-export type { AnyRunner } from "../node/runner/any-runner.js";
