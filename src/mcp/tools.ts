@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Tool } from "@modelcontextprotocol/server";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
-import type { OfferedAction } from "../client/actions.js";
+import { describePrice, type OfferedAction } from "../client/actions.js";
 import { SocketValidator } from "../template/socket-validator.js";
 
 // Providers write the names, descriptions and schemas, and these go into a model's context. So each is bounded.
@@ -49,9 +49,12 @@ export function toMcpTools(
     // Names that collide get a suffix. No stem has an underscore, so a provider cannot imitate a suffixed name.
     const name = stems.indexOf(stem) === stems.lastIndexOf(stem) ? stem : `${stem}_${hash("sha256", key).slice(0, 16)}`;
     try {
-      const description = toText(action.meta.description ?? "")
+      const written = toText(action.meta.description ?? "")
         .slice(0, MAX_DESCRIPTION)
         .replace(INVISIBLE, "");
+      const description = action.price
+        ? `${written}\n\nPrice of each call: ${describePrice(action.price)}.`.trim()
+        : written;
       tools.set(name, { action, tool: { name, description, inputSchema: inputSchemaOf(action) } });
     } catch (error) {
       skipped(`The tool ${name} of ${action.provider} is left out. ${messageOf(error)}`);

@@ -35,6 +35,11 @@ export function defaultTemplate(sockets: Sockets, runOn: string | undefined): st
 }`;
 }
 
+/** Returns the template with a `run-on` param as its first tag. */
+export function withRunOn(template: string, runOn: string): string {
+  return template.replace(/\btags["']?\s*:\s*\[/, (start) => `${start}\n    ["param", "run-on", ${quote(runOn)}],`);
+}
+
 function isText(schema: Schema): boolean {
   return isOnly("string", schema) && !schema.enum && schema.const === undefined;
 }

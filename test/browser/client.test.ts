@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { makeClient, shout } from "../client/rig.js";
+import { gatedRunner } from "../client/shop.js";
 import { ROOT } from "../support/processes.js";
 import { startRig } from "../support/rig.js";
 import { launchChromium, NO_CHROMIUM } from "./chromium.js";
@@ -24,6 +25,18 @@ const PAGE_SCRIPT = `
     results.push(await client.call(shout, {}).catch((error) => error.code));
     await client.close();
     return results;
+  };
+
+  globalThis.order = async (relay) => {
+    const client = new Client({ relays: [relay] });
+    const beforeSend = (handle) => localStorage.setItem("job", JSON.stringify(handle));
+    const action = await client.find("gated");
+    return new Promise((onInvoice) => client.call(action, { text: "hush" }, { beforeSend, onInvoice }));
+  };
+
+  globalThis.comeBack = async (relay) => {
+    const job = await new Client({ relays: [relay] }).resume(JSON.parse(localStorage.getItem("job")));
+    return [job.encrypted, (await job.result()).content];
   };`;
 
 /** As a user's bundler would, from the built package. It fails on any import of a Node module. */
@@ -41,9 +54,10 @@ test("the client bundles for a browser with no polyfill", async () => {
 test("the client runs in Chromium", async ({ skip }) => {
   skip(NO_CHROMIUM, "There is no chromium on the PATH.");
   const rig = await startRig();
-  await rig.join([shout()]);
+  const { runner, open } = gatedRunner({ price: 5000 });
+  await rig.join([shout(), runner], { NWC: rig.network.nwc("provider") });
   const client = makeClient({ relays: [rig.relay.url] });
-  await expect.poll(() => client.actions()).toHaveLength(1);
+  await expect.poll(() => client.actions()).toHaveLength(2);
   const server = createServer((_, response) => response.end("<!doctype html>")).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");
@@ -56,5 +70,12 @@ test("the client runs in Chromium", async ({ skip }) => {
   await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
   await page.addScriptTag({ content: await bundle() });
   expect(await page.evaluate(`run("${rig.relay.url}")`)).toEqual(["É😀É😀", "É😀É😀", "É😀É😀", "invalid"]);
+
+  const { bolt11 } = await page.evaluate(`order("${rig.relay.url}")`);
+  await page.reload();
+  rig.network.bank.pay("customer", bolt11);
+  open();
+  await page.addScriptTag({ content: await bundle() });
+  expect(await page.evaluate(`comeBack("${rig.relay.url}")`)).toEqual([true, "HUSH"]);
   expect(errors).toEqual([]);
 });

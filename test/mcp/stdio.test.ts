@@ -69,6 +69,13 @@ test("the budget caps all calls together", async () => {
   expect(bank.balance("provider")).toBe(20_000);
 });
 
+test("shows prices, and encrypts by default", async () => {
+  const report = (ctx) => String(ctx.getJob().encrypted);
+  const { assistant } = await serve([tool("paid", report, { price: 2000, description: "Sells" })], "--budget", "9000");
+  expect((await assistant.listTools()).tools).toMatchObject([{ description: "Sells\n\nPrice of each call: 2 sats." }]);
+  expect(await assistant.callTool({ name: "paid" })).toMatchObject({ content: [{ text: "true" }] });
+});
+
 test("cancelling a call, or leaving, cancels its job", async () => {
   const signals: AbortSignal[] = [];
   const run = ({ signal }) =>

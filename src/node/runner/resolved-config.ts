@@ -4,7 +4,7 @@ import { anchor, type JobFilter, JobMatcher, PATTERN_FIELDS } from "../../nip90/
 import type { Amount } from "../../nip90/job.js";
 import { GENERIC_REQUEST, isRequestKind } from "../../nip90/kinds.js";
 import { runOnOf } from "../../nip90/request.js";
-import { defaultTemplate } from "../../template/default-template.js";
+import { defaultTemplate, withRunOn } from "../../template/default-template.js";
 import { Template } from "../../template/template.js";
 import type { RunnerConfig } from "./runner-config.js";
 
@@ -88,20 +88,31 @@ function checkAnnounceable({ template = "", meta }: RunnerConfig): void {
 function withDefaults(config: RunnerConfig): ResolvedRunnerConfig {
   const { meta, sockets } = config;
   const generic = meta.kind === GENERIC_REQUEST;
-  const source =
+  const written =
     config.template ??
     defaultTemplate(sockets, generic || config.filter.filterByRunOn ? defaultRunOn(config) : undefined);
-  const template = new Template({ template: source, sockets, meta }, { fromSockets: config.template === undefined });
-  const sample = template.verify();
+  const compile = (text: string): Template =>
+    new Template({ template: text, sockets, meta }, { fromSockets: config.template === undefined });
+  let template = compile(written);
+  let sample = template.verify();
+  // Runners of one standard kind are told apart by a `run-on` too, so the announced template gets one.
+  const addsRunOn = !generic && config.filter.filterByRunOn === undefined && !runOnOf(sample.tags);
+  const named = addsRunOn ? withRunOn(written, defaultRunOn(config)) : written;
+  if (addsRunOn) {
+    template = compile(named);
+    sample = template.verify();
+  }
   const runOn = runOnOf(sample.tags);
   if (generic && !runOn) {
     throw new SetupError(`a kind-5003 template needs the tag ["param", "run-on", "${defaultRunOn(config)}"]. Add it.`);
   }
 
+  const ownName = runOn?.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   const filter = {
     ...config.filter,
     filterByKind: config.filter.filterByKind ?? String(meta.kind),
-    filterByRunOn: config.filter.filterByRunOn ?? runOn?.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"),
+    // Other NIP-90 clients send no `run-on`, which counts as `generic`.
+    filterByRunOn: config.filter.filterByRunOn ?? (addsRunOn && ownName ? `${ownName}|generic` : ownName),
   };
   const matcher = new JobMatcher(anchor(filter));
   if (!matcher.kinds().includes(sample.kind)) {
@@ -115,7 +126,7 @@ function withDefaults(config: RunnerConfig): ResolvedRunnerConfig {
         "match as a whole, so it would never get its own requests. Make them agree.",
     );
   }
-  return { config, filter, source, template };
+  return { config, filter, source: config.template ?? named, template };
 }
 
 /** Returns `filterByRunOn` if that is a plain name, and otherwise the runner's name in lower case with hyphens. */
