@@ -1,14 +1,16 @@
 import type { MethodDefinition } from "@grpc/proto-loader";
 import type { AttemptsDefinition } from "./generated/openagents/v1/Attempts.js";
 import type { FilesDefinition } from "./generated/openagents/v1/Files.js";
+import type { StepsDefinition } from "./generated/openagents/v1/Steps.js";
 import type { PoolConnectorDefinition } from "./generated/PoolConnector.js";
 
 type WithoutIndexSignature<Service> = { [Name in keyof Service as string extends Name ? never : Name]: Service[Name] };
 type Calls = WithoutIndexSignature<PoolConnectorDefinition> &
   WithoutIndexSignature<AttemptsDefinition> &
+  WithoutIndexSignature<StepsDefinition> &
   WithoutIndexSignature<FilesDefinition>;
 
-/** The name of a call in proto/pool_connector.proto, attempts.proto or files.proto. */
+/** The name of a call in proto/pool_connector.proto, attempts.proto, steps.proto or files.proto. */
 export type CallName = keyof Calls;
 
 type Messages<Name extends CallName> =

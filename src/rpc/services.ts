@@ -7,13 +7,14 @@ import type { ProtoGrpcType as AttemptsProto } from "./generated/attempts.js";
 import type { ProtoGrpcType as FilesProto } from "./generated/files.js";
 import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
 import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
+import type { ProtoGrpcType as StepsProto } from "./generated/steps.js";
 
 export const protoPath = (name: string): string =>
   createRequire(import.meta.url).resolve(`openagents-node/proto/${name}`);
 
 // These options must match those that the types are generated with, in package.json.
 const definition = loadSync(
-  ["job_stream.proto", "pool_connector.proto", "attempts.proto", "files.proto"].map(protoPath),
+  ["job_stream.proto", "pool_connector.proto", "attempts.proto", "steps.proto", "files.proto"].map(protoPath),
   {
     longs: Number,
     enums: String,
@@ -24,22 +25,25 @@ const definition = loadSync(
 const services = loadPackageDefinition(definition) as unknown as JobStreamProto &
   PoolConnectorProto &
   AttemptsProto &
+  StepsProto &
   FilesProto;
 
 export const { JobStream } = services.openagents.v1;
 export const { PoolConnector } = services;
-const { Attempts, Files } = services.openagents.v1;
+const { Steps, Attempts, Files } = services.openagents.v1;
 
 export const JOIN_METHOD = JobStream.service.join;
 
 export const FILE_CALLS = Object.keys(Files.service);
 
 export type ConnectorMethod = MethodDefinition<object, object>;
-/** Every call of `PoolConnector`, `Attempts` and `Files`, with its gRPC definition. */
-export const CONNECTOR_CALLS = Object.entries({ ...PoolConnector.service, ...Attempts.service, ...Files.service }) as [
-  CallName,
-  ConnectorMethod,
-][];
+/** Every call of `PoolConnector`, `Attempts`, `Steps` and `Files`, with its gRPC definition. */
+export const CONNECTOR_CALLS = Object.entries({
+  ...PoolConnector.service,
+  ...Attempts.service,
+  ...Steps.service,
+  ...Files.service,
+}) as [CallName, ConnectorMethod][];
 
 // Channelz stays on: without it, grpc-js loses track of connections, and `forceShutdown` leaves them open.
 export const SERVER_OPTIONS: ChannelOptions = { "grpc.max_receive_message_length": LIMITS.rpcMessageBytes };

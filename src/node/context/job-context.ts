@@ -77,6 +77,14 @@ export class JobContext<S extends Sockets = Sockets> {
     return this.#run.billing.request(msats);
   }
 
+  /**
+   * Runs `work` and stores its value on the pool, so that a re-run of the job gets that value without calling `work`.
+   * The value is copied as by `structuredClone`. A step that throws is not stored.
+   */
+  step<Value>(name: string, work: () => Value | Promise<Value>): Promise<Value> {
+    return this.#run.steps.run(name, work);
+  }
+
   /** Returns the parsed request. */
   getJob(): Job {
     return this.#run.job;

@@ -7,6 +7,7 @@ import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
 import type { OfferMessage } from "../../rpc/stream.js";
 import { JobContext } from "../context/job-context.js";
+import { JobSteps } from "../context/job-steps.js";
 import type { NodeServices } from "../context/node-services.js";
 import type { RunHandle } from "../context/run-handle.js";
 import type { RunnerHost } from "../context/runner-host.js";
@@ -53,6 +54,7 @@ export class JobRun implements RunHandle {
   #log?: Logger;
   #subJobs?: SubJobClient;
   #billing?: JobBilling;
+  #steps?: JobSteps;
 
   constructor(offer: OfferedJob, runner: JobRunner, deps: JobRunDeps) {
     this.job = offer.job;
@@ -234,6 +236,12 @@ export class JobRun implements RunHandle {
       lend: (wait) => this.#deps.lending.lendDuring(job.id, this.runner.getMeta().name, wait),
     });
     return this.#subJobs;
+  }
+
+  get steps(): JobSteps {
+    const { job, signal, services, clock, log } = this;
+    this.#steps ??= new JobSteps({ job, token: this.#offer.token, signal, services, clock, log });
+    return this.#steps;
   }
 
   get billing(): JobBilling {

@@ -6,6 +6,7 @@ import { type EventHandlerDeps, eventHandlers } from "./events.js";
 import { fileHandlers } from "./files.js";
 import { type PaymentHandlerDeps, paymentHandlers } from "./payments.js";
 import { requestHandlers } from "./requests.js";
+import { stepHandlers } from "./steps.js";
 import { storageHandlers } from "./storage.js";
 import { workHandlers } from "./work.js";
 
@@ -26,6 +27,7 @@ export function connectorHandlers(deps: ConnectorDeps): ConnectorHandlers {
     ...paymentHandlers(deps, jobs),
     ...storageHandlers(deps.storage),
     ...fileHandlers(deps),
+    ...stepHandlers(deps),
     ...discoveryHandlers(deps),
     ...eventHandlers(deps),
   };
