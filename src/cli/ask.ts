@@ -10,6 +10,7 @@ import { isEncrypted } from "../nip90/request.js";
 import { budgetOption, withBudget } from "./budget.js";
 import { command, parsedAs } from "./command.js";
 import { addCustomerOptions, type CustomerOptions, providerOption, timeoutOption, withClient } from "./customer.js";
+import { checkOutput, outputOption, transferPrinter } from "./files.js";
 import { followJob, printInvoice } from "./follow-job.js";
 import { actionInput, type CommandLineInputs, plainInput, readFiles } from "./inputs.js";
 import { type AskedJob, saveAskedJob } from "./job-records.js";
@@ -20,6 +21,7 @@ const PUBLIC_NOTICE =
 
 interface AskOptions extends CustomerOptions {
   file?: string[];
+  output?: string;
   encrypt?: boolean;
   nip04?: boolean;
   timeout: number;
@@ -34,7 +36,8 @@ export function askCommand(): Command {
   return addCustomerOptions(command("ask", "Have a provider run a job, and print its result", example))
     .argument("<action>", "an action's name, or a kind such as 5050 for a provider that has no template")
     .argument("[inputs...]", "name=value, repeated for a list; a bare text is the main input")
-    .option("-f, --file <name=path>", "an input read from a file, or from stdin for -", append)
+    .option("-f, --file <name=path>", "a file to send, or a text to read from one; - is stdin", append)
+    .addOption(outputOption())
     .option("-e, --encrypt", "encrypt even if the provider does not announce that it can decrypt")
     .option("--no-encrypt", "send the request in clear, for anyone to read")
     .option("--nip04", "encrypt with NIP-04, for a provider that lacks NIP-44")
@@ -56,6 +59,7 @@ export function askCommand(): Command {
 
 async function ask(name: string, words: string[], options: AskOptions, spending: Spending): Promise<void> {
   const provider = providerOption(options);
+  await checkOutput(options.output);
   const given = { words, files: await readFiles(options.file ?? []) };
   const signal = abortOnSignal();
   const callOptions: CallOptions = {
@@ -64,6 +68,7 @@ async function ask(name: string, words: string[], options: AskOptions, spending:
     timeout: options.timeout * SECOND,
     encrypt: options.nip04 ? "nip04" : options.encrypt,
     bid: options.bid,
+    onTransfer: transferPrinter(),
     onInvoice: options.payByHand || options.detach || process.stderr.isTTY ? printInvoice : undefined,
   };
   await withClient(options, async (client, relays) => {

@@ -1,11 +1,12 @@
 import { renderUnicodeCompact } from "uqr";
 import type { InvoiceToShow, Job } from "../client/index.js";
 import type { CommonOptions } from "./command.js";
+import { saveResult } from "./files.js";
 import { formatTime } from "./format.js";
 import { printProgress, printResult } from "./output.js";
 
 /** Prints a job's feedback on stderr as it comes, and then its result on stdout. Throws if the job fails. */
-export async function followJob(job: Job, options: CommonOptions): Promise<void> {
+export async function followJob(job: Job, options: CommonOptions & { output?: string }): Promise<void> {
   for await (const { status, text } of job.feedback()) {
     // These two statuses end the job, and `job.result()` reports them below.
     if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
@@ -15,12 +16,28 @@ export async function followJob(job: Job, options: CommonOptions): Promise<void>
   if (refund) printProgress(refund.message);
   if (refund?.state === "unclaimed")
     printProgress(`To claim it, run: openagents claim ${job.id.slice(0, 12)} --to ADDRESS`);
-  const { content, charge, unpaid } = await job.result();
+  const result = await job.result();
+  const { content, file, charge, unpaid } = result;
   if (unpaid) printProgress(unpaid);
   if (unpaid && charge?.bolt11 && !shown.has(job.id)) printProgress(`Its invoice is ${charge.bolt11}`);
+  // With --json, stdout is for the report, so a file is fetched only if it has somewhere else to go.
+  const saves = options.json ? ![undefined, "-"].includes(options.output) : file || options.output !== undefined;
+  const path = saves ? await saveResult(result, options.output) : undefined;
+  if (path) printProgress(`Saved the result to ${path}.`);
+  if (saves && !options.json) return;
+  const described = file && { link: file.toJSON(), type: file.type, size: file.size };
   printResult(
     options,
-    { job: job.id, provider: job.provider, content, paid: job.paid || undefined, charge, unpaid },
+    {
+      job: job.id,
+      provider: job.provider,
+      content,
+      file: described,
+      path,
+      paid: job.paid || undefined,
+      charge,
+      unpaid,
+    },
     content,
   );
 }

@@ -3,6 +3,7 @@ import { SECOND } from "../base/clock.js";
 import { budgetOption, withBudget } from "./budget.js";
 import { command } from "./command.js";
 import { addRelayOption, type CustomerOptions, timeoutOption, withClient } from "./customer.js";
+import { checkOutput, outputOption, transferPrinter } from "./files.js";
 import { followJob, printInvoice } from "./follow-job.js";
 import { formatTable, formatTime } from "./format.js";
 import { findAskedJob, recentAskedJobs } from "./job-records.js";
@@ -13,6 +14,7 @@ const LISTED_JOBS = 20;
 interface ResultOptions extends CustomerOptions {
   timeout: number;
   budget: number;
+  output?: string;
 }
 
 export function resultCommand(): Command {
@@ -21,15 +23,20 @@ export function resultCommand(): Command {
     .argument("[id]", "the job's id, or the start of it")
     .addOption(timeoutOption("when to stop waiting; the job goes on"))
     .addOption(budgetOption())
+    .addOption(outputOption())
     .action((id: string | undefined, options) => (id === undefined ? listJobs(options) : printJobResult(id, options)));
 }
 
 async function printJobResult(id: string, options: ResultOptions): Promise<void> {
   const asked = findAskedJob(id);
+  await checkOutput(options.output);
   await withBudget(options.budget, (spending) =>
     withClient({ relay: options.relay ?? asked.relays }, async (client) => {
       const timeout = options.timeout * SECOND;
-      await followJob(await client.resume(asked, { ...spending, timeout, onInvoice: printInvoice }), options);
+      await followJob(
+        await client.resume(asked, { ...spending, timeout, onInvoice: printInvoice, onTransfer: transferPrinter() }),
+        options,
+      );
     }),
   );
 }

@@ -10,11 +10,20 @@ import { NoRelayError } from "../relay-client/relay-set.js";
  * - `failed`: the provider reported an error, or its answer cannot be decrypted
  * - `payment-required`: the provider has a price, and no wallet or budget covers it
  * - `payment-failed`: the invoice is bad, the wallet refused, or the outcome of the payment is unknown
+ * - `transfer-failed`: a file could not be uploaded or fetched, is too large, or does not match its hash
  * - `timeout`: no result came in time
  * - `closed`: the client was closed
  */
 export type CallErrorCode =
-  "not-found" | "invalid" | "unreachable" | "failed" | "payment-required" | "payment-failed" | "timeout" | "closed";
+  | "not-found"
+  | "invalid"
+  | "unreachable"
+  | "failed"
+  | "payment-required"
+  | "payment-failed"
+  | "transfer-failed"
+  | "timeout"
+  | "closed";
 
 /**
  * The error of a call or a job that failed.

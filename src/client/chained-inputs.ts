@@ -17,7 +17,7 @@ export async function withReadableJobs<Input>(input: Input, next: NextRequest): 
   const visit = async (value: unknown): Promise<unknown> => {
     if (value instanceof Job) return isReadable(value, next) ? value : resultOf(value, next);
     if (Array.isArray(value)) return Promise.all(value.map(visit));
-    if (!isRecord(value) || "toJSON" in value) return value;
+    if (!isRecord(value) || "toJSON" in value || value instanceof Blob) return value;
     return Object.fromEntries(await Promise.all(Object.entries(value).map(async ([key, v]) => [key, await visit(v)])));
   };
   return (await visit(input)) as Input;
@@ -38,7 +38,7 @@ async function resultOf(job: Job, { encrypted, signal }: NextRequest): Promise<s
     signal?.addEventListener("abort", abort);
     job
       .result()
-      .then(({ content }) => resolve(content), reject)
+      .then(({ content, file }) => resolve(file?.toJSON() ?? content), reject)
       .finally(() => signal?.removeEventListener("abort", abort));
   });
 }

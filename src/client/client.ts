@@ -18,6 +18,7 @@ import type { LnurlFetch } from "../wallet/lightning-address.js";
 import { PriceCap } from "../wallet/price-cap.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { type OfferedAction, pickAction } from "./actions.js";
+import { Attachments } from "./attachments.js";
 import { CallError, throwAsCallError } from "./call-error.js";
 import { withReadableJobs } from "./chained-inputs.js";
 import { Directory } from "./directory.js";
@@ -44,6 +45,7 @@ import {
   toBudget,
 } from "./options.js";
 import { platform } from "./platform.js";
+import { ProviderFiles } from "./provider-files.js";
 import { RefundClaimant } from "./refund-claimant.js";
 import { RefundClaims } from "./refund-claims.js";
 import { type JobRef, ReplyRouter } from "./reply-router.js";
@@ -87,6 +89,7 @@ export class Client {
   readonly #onInvoice: Spending["onInvoice"];
   readonly #refundTo: Spending["refundTo"];
   readonly #fetch: LnurlFetch;
+  readonly #fileFetch?: typeof fetch;
   readonly #directory: Directory;
   /** A wallet that the client opened from a URL, and so must close. */
   readonly #ownWallet?: Wallet;
@@ -115,6 +118,7 @@ export class Client {
     this.#onInvoice = options.onInvoice;
     this.#refundTo = options.refundTo;
     this.#fetch = options.fetch ?? platform.fetch;
+    this.#fileFetch = options.fileFetch;
     this.#directory = new Directory((filter, signal) => this.#query(filter, signal), clock);
     this.#signer = signer;
     this.#clock = clock;
@@ -174,13 +178,17 @@ export class Client {
    */
   call<S extends Sockets>(action: OfferedAction<S>, input: CallInput<S>, options: CallOptions = {}): Promise<Job> {
     const offer = { provider: action.provider, encryption: action.encryption, price: action.price, isPool: true };
-    return this.#submit(offer, input, options, (ready, relay) => actionDraft(action, ready, relay, this.#clock.now()));
+    return this.#submit(offer, input, options, (ready, relay, attachments) =>
+      actionDraft(action, attachments.fromInput(action.sockets, ready), relay, this.#clock.now()),
+    );
   }
 
   /** Requests a job from a provider that announces no template. Resolves once a relay has the request. */
   async request(request: PlainRequest, options: CallOptions = {}): Promise<Job> {
     this.#checkOpen(options.signal);
-    return this.#submit(await this.#offerFor(request, options), request, options, plainDraft);
+    return this.#submit(await this.#offerFor(request, options), request, options, (ready, relay, attachments) =>
+      plainDraft(attachments.fromRequest(ready), relay),
+    );
   }
 
   /**
@@ -199,7 +207,8 @@ export class Client {
     }
     const decrypt = confidential ? decryptFrom(provider, signer) : undefined;
     const paying = this.#paying(handle, signer, options, { bid: Number(tagValue(request.tags, "bid") ?? 0) });
-    return this.#openCall({ timeout, signal, decrypt, confidential, ...paying }).resume(handle);
+    const files = this.#filesOf(provider, options);
+    return this.#openCall({ timeout, signal, decrypt, files, confidential, ...paying }).resume(handle);
   }
 
   /**
@@ -222,7 +231,8 @@ export class Client {
     options: Pick<CallOptions, "bid" | "signal">,
   ): Promise<Job> {
     const { request, ...call } = await this.#sign(provider, options, draft);
-    return this.#openCall({ ...call, signal: options.signal }).start({ request, provider: call.provider });
+    const files = this.#filesOf(call.provider, options);
+    return this.#openCall({ ...call, files, signal: options.signal }).start({ request, provider: call.provider });
   }
 
   /**
@@ -231,7 +241,9 @@ export class Client {
    * for the job nor cancels it.
    */
   async awaitResult(job: JobRef, signal?: AbortSignal): Promise<Result> {
-    return this.#openCall({ timeout: TIMING.run, signal }).awaitResult(job);
+    return this.#openCall({ timeout: TIMING.run, signal, files: this.#filesOf(job.provider, { signal }) }).awaitResult(
+      job,
+    );
   }
 
   /** Closes the connections. Jobs that are still open fail with the code `closed`, but are not cancelled. */
@@ -273,20 +285,23 @@ export class Client {
     offer: Offer,
     input: Input,
     options: CallOptions,
-    toDraft: (input: Input, relay: string) => RequestDraft,
+    toDraft: (input: Input, relay: string, attachments: Attachments) => RequestDraft,
   ): Promise<Job> {
     const { signal } = options;
     const provider = providerKey(offer.provider);
-    const draftFor = async (encrypted: boolean): Promise<RequestDraft> => {
+    const draftFor = async (encrypted: boolean): Promise<[RequestDraft, Attachments]> => {
+      const attachments = new Attachments(encrypted);
       const ready = await withReadableJobs(input, { provider, encrypted, signal });
-      return asInvalidCall(async () => toDraft(ready, this.#relays.urls[0] ?? ""));
+      return asInvalidCall(async () => [toDraft(ready, this.#relays.urls[0] ?? "", attachments), attachments]);
     };
     let encrypt = chooseEncryption(options.encrypt, offer, this.#signer);
-    let draft = await draftFor(Boolean(encrypt));
+    let [draft, attachments] = await draftFor(Boolean(encrypt));
     if (encrypt && !options.encrypt && !canBeEncrypted(draft)) {
       encrypt = false;
-      draft = await draftFor(false);
+      [draft, attachments] = await draftFor(false);
     }
+    const files = this.#filesOf(provider, { ...options, encrypt });
+    draft = await asInvalidCall(() => files.upload(draft, attachments));
     const bid = options.bid ?? this.#defaultBid(offer, options);
     const { request, ...call } = await this.#sign(provider, { ...options, encrypt, bid }, draft);
     if (!encrypt && options.encrypt === undefined) this.#log.info(`The request of job ${request.id} is public.`);
@@ -294,11 +309,17 @@ export class Client {
     await options.beforeSend?.(handle);
     return this.#openCall({
       ...call,
+      files,
       ...(!options.detached && this.#paying(handle, this.#signer, options, { bid, price: offer.price })),
       signal,
       confidential: Boolean(options.encrypt),
       cancel: () => this.#cancel(request),
     }).start(handle);
+  }
+
+  #filesOf(provider: string, options: CallOptions): ProviderFiles {
+    const deps = { relays: this.#relays, signer: this.#signer, clock: this.#clock, fetch: this.#fileFetch };
+    return new ProviderFiles(provider, options, deps);
   }
 
   /** Some runners see only the requests that bid their price. */

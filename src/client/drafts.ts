@@ -1,3 +1,4 @@
+import type { RemoteFile } from "../files/remote-file.js";
 import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
 import type { InputOf, ListedIn } from "../template/input-of.js";
@@ -7,7 +8,8 @@ import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
 
 /**
- * The input of an action with these sockets. A job can be given in place of a text, and stands for its result.
+ * The input of an action with these sockets. A job can be given in place of a text or a file, and stands for its
+ * result. A file socket takes a `File`, a `Blob`, another result's `file`, or a URL.
  *
  * @example
  * ```ts
@@ -25,9 +27,11 @@ type RequiredNames<In> = { [Name in keyof In]: In[Name] extends { required: true
 
 type Chainable<Value> = string extends Value
   ? Value | Job
-  : Value extends object
-    ? { readonly [Key in keyof Value]: Chainable<Value[Key]> }
-    : Value;
+  : Value extends RemoteFile
+    ? Blob | RemoteFile | URL | string | Job
+    : Value extends object
+      ? { readonly [Key in keyof Value]: Chainable<Value[Key]> }
+      : Value;
 
 /**
  * A plain NIP-90 request, for a provider that announces no template.
@@ -47,6 +51,8 @@ export interface PlainRequest {
   kind: number;
   /** The `i` tags. A job stands for its result. */
   inputs?: readonly (string | Job | { data: string | Job; type?: string; relay?: string; marker?: string })[];
+  /** Files to upload. Each becomes a `url` input, before the others. */
+  files?: readonly Blob[];
   /** The `param` tags. An undefined value is left out. */
   params?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
   /** The MIME type that the result should have. */

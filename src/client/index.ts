@@ -1,5 +1,6 @@
 export { SetupError } from "../base/errors.js";
 export type { Logger } from "../base/logger.js";
+export type { RemoteFile } from "../files/remote-file.js";
 export type { ListedAction, ListedParam, Listing } from "../nip90/listing.js";
 export type { Charge, FeedbackReply } from "../nip90/reply.js";
 export type { RatingSummary, Reputation } from "../nip90/reputation.js";
@@ -33,9 +34,11 @@ export type {
   CallOptions,
   ClientOptions,
   DiscoverOptions,
+  FileTransfers,
   ReputationOptions,
   ResumeOptions,
   Spending,
+  TransferProgress,
 } from "./options.js";
 export type { Refund } from "./refund-claimant.js";
 export type { Result } from "./reply-stream.js";

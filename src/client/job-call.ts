@@ -19,6 +19,7 @@ import { Job } from "./job.js";
 import type { JobCharges } from "./job-charges.js";
 import type { JobHandle } from "./job-handle.js";
 import type { JobPayer } from "./job-payer.js";
+import type { ProviderFiles } from "./provider-files.js";
 import type { RefundClaimant } from "./refund-claimant.js";
 import { throwAsRefusal } from "./relay-refusal.js";
 import type { JobRef, ReplyRouter } from "./reply-router.js";
@@ -33,6 +34,7 @@ const LATE_INVOICE_TIMEOUT = 5 * SECOND;
 export interface JobCallOptions {
   timeout: number;
   decrypt?: Decrypt;
+  files: Pick<ProviderFiles, "resultOf">;
   signal?: AbortSignal;
   /** Handles what the provider asks to be paid. Without it, a demand for payment is only passed on as feedback. */
   charges?: JobCharges;
@@ -213,6 +215,13 @@ export class JobCall {
   }
 
   async #parse(event: NostrEvent): Promise<JobReply> {
+    const reply = await this.#decrypt(event);
+    if (reply.type !== "result" || !reply.link || this.#result) return reply;
+    const { link, ...result } = reply;
+    return { ...result, ...(await this.#options.files.resultOf(link, this.ended)) };
+  }
+
+  async #decrypt(event: NostrEvent): Promise<JobReply> {
     try {
       return await parseReply(event, this.#options.decrypt);
     } catch (cause) {

@@ -76,6 +76,8 @@ export interface ClientOptions extends Omit<Spending, "wallet"> {
   dial?: Dial;
   /** @internal */
   fetch?: LnurlFetch;
+  /** @internal */
+  fileFetch?: typeof fetch;
 }
 
 /**
@@ -117,6 +119,44 @@ export interface ReputationOptions {
 }
 
 /**
+ * How far an upload or a download has got.
+ *
+ * @example
+ * ```ts
+ * import { type TransferProgress } from "openagents-node/client";
+ *
+ * const show = ({ direction, bytes, size }: TransferProgress) => console.log(direction, bytes, "of", size);
+ * ```
+ */
+export interface TransferProgress {
+  /** An input is uploaded, and a result downloaded. */
+  direction: "upload" | "download";
+  /** The file's name, if it has one. */
+  name?: string;
+  /** How many bytes have been moved. */
+  bytes: number;
+  /** How many there are in all, if that is known. */
+  size?: number;
+}
+
+/**
+ * How a job's files are moved.
+ *
+ * @example
+ * ```ts
+ * import { type FileTransfers } from "openagents-node/client";
+ *
+ * const options: FileTransfers = { maxFileBytes: 10_000_000, onTransfer: ({ bytes }) => console.log(bytes) };
+ * ```
+ */
+export interface FileTransfers {
+  /** The largest result to fetch, in bytes. The default is 256 MiB. */
+  maxFileBytes?: number;
+  /** Called for each piece of a file that is moved. */
+  onTransfer?(progress: TransferProgress): void;
+}
+
+/**
  * The options of one call.
  *
  * @example
@@ -127,7 +167,7 @@ export interface ReputationOptions {
  * await client.call(await client.find("shout"), { text: "hello" }, { encrypt: true, timeout: 60_000 });
  * ```
  */
-export interface CallOptions extends Spending {
+export interface CallOptions extends Spending, FileTransfers {
   /**
    * Hides the input and the answers from relays. By default, that is done if the provider announces a scheme that the
    * signer has. `true` does it for any provider, and `false` for none.
@@ -160,7 +200,7 @@ export interface CallOptions extends Spending {
  * await client.resume(handle, { timeout: 60_000 });
  * ```
  */
-export interface ResumeOptions extends Spending {
+export interface ResumeOptions extends Spending, FileTransfers {
   /** Aborting it ends the wait. The job goes on. */
   signal?: AbortSignal;
   /** How many milliseconds to wait. The job goes on afterwards. The default is 15 minutes. */

@@ -3,6 +3,8 @@ import * as nip44 from "nostr-tools/nip44";
 import { finalizeEvent, getPublicKey, verifyEvent } from "nostr-tools/pure";
 import { systemClock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
+import { streamOf } from "../files/bytes.js";
+import { isLoopbackHost } from "../files/link.js";
 import type { Platform } from "./platform.js";
 
 export const platform: Platform = {
@@ -17,6 +19,16 @@ export const platform: Platform = {
     return { send: (text) => socket.send(text), close: () => socket.close() };
   },
   fetch: (url, init) => fetch(url, init),
+  // A page cannot see what a name resolves to, so it refuses the hosts that are not public names.
+  fileFetch: (allowLoopback) => async (input, init) => {
+    const { hostname } = new URL(String(input));
+    const loopback = isLoopbackHost(hostname);
+    const named = /\.[a-z]/.test(hostname) && !/\.(localhost|local|internal)\.?$/.test(hostname);
+    if (loopback ? !allowLoopback : !named) throw new Error(`${hostname} is not a public name`);
+    return fetch(input, init);
+  },
+  // Browsers stream a request only over HTTP/2, if at all.
+  requestBody: (bytes) => new Response(streamOf(bytes)).blob(),
   verify: verifyEvent,
   nwcWallet() {
     throw new SetupError("In a browser, `wallet` cannot be a URL. Give `new WebLnWallet(window.webln)`.");

@@ -1,6 +1,8 @@
-import { AddressGuard } from "../base/address-guard.js";
+import { AddressGuard, isPublicAddress } from "../base/address-guard.js";
 import { type Clock, systemClock } from "../base/clock.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
+import { isLoopback } from "../base/settings/formats.js";
+import type { Bytes } from "../files/bytes.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { Identity } from "../nostr/identity.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
@@ -20,10 +22,17 @@ export interface Platform {
   dial: Dial;
   /** For the addresses that providers name. */
   fetch: LnurlFetch;
+  /** Returns the fetch for a provider's files. It refuses private addresses, and loopback unless that is allowed. */
+  fileFetch(allowLoopback: boolean): typeof fetch;
+  /** Returns an upload's content in a form that fetch can send. */
+  requestBody(bytes: Bytes): Promise<Bytes | Blob>;
   verify(event: NostrEvent): boolean;
   signer(secretKey: Uint8Array): Signer;
   nwcWallet(url: string, options: ConnectionOptions): Wallet;
 }
+
+const publicFetch = guardedFetch(new AddressGuard());
+const localFetch = guardedFetch(new AddressGuard({ isPublic: (ip) => isLoopback(ip) || isPublicAddress(ip) }));
 
 /**
  * The implementation for Node. Through the `browser` field of package.json, bundlers use platform.browser.ts instead.
@@ -31,7 +40,9 @@ export interface Platform {
 export const platform: Platform = {
   clock: systemClock,
   dial: dialTrusted,
-  fetch: guardedFetch(new AddressGuard()),
+  fetch: publicFetch,
+  fileFetch: (allowLoopback) => (allowLoopback ? localFetch : publicFetch),
+  requestBody: async (bytes) => bytes,
   verify: verifyEvent,
   nwcWallet: (url, options) => new NwcWallet(parseNwc(url), options),
   signer(secretKey) {

@@ -1,3 +1,4 @@
+import type { RemoteFile } from "../files/remote-file.js";
 import type { FeedbackReply, ResultReply } from "../nip90/reply.js";
 
 /**
@@ -12,6 +13,8 @@ import type { FeedbackReply, ResultReply } from "../nip90/reply.js";
  * ```
  */
 export interface Result extends ResultReply {
+  /** Set if the result is a file. `content` is then its URL, where an encrypted job's file is ciphertext. */
+  file?: RemoteFile;
   /** Set if the result came with a `charge` that was not paid. It says why. */
   unpaid?: string;
 }

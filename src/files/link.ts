@@ -76,3 +76,8 @@ export function mediaType(text?: string | null): string | undefined {
 export function essenceOf(type: string): string {
   return type.split(";", 1)[0]?.trim() ?? "";
 }
+
+/** Returns whether a parsed URL's host name is this machine. */
+export function isLoopbackHost(hostname: string): boolean {
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}

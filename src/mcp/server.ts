@@ -3,6 +3,7 @@ import { CallError } from "../client/call-error.js";
 import type { Client } from "../client/client.js";
 import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
+import { resultContent } from "./result-content.js";
 import { type OfferedTool, toMcpTools } from "./tools.js";
 
 /** The longest message in a notification of progress. An assistant shows it as one line of status. */
@@ -55,13 +56,13 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
         };
         await notify({ method: "notifications/progress", params: update });
       }
-      const { content, unpaid } = await job.result();
-      if (unpaid) warn(unpaid);
-      return textResult(content, false);
+      const result = await job.result();
+      if (result.unpaid) warn(result.unpaid);
+      return { content: await resultContent(result), isError: false };
     } catch (error) {
       if (!(error instanceof CallError)) throw error;
       const refund = await job?.refund();
-      return textResult(refund ? `${error.message} ${refund.message}` : error.message, true);
+      return errorResult(refund ? `${error.message} ${refund.message}` : error.message);
     } finally {
       if (job?.paid) warn(`Paid ${job.paid} msats for ${params.name}.`);
     }
@@ -69,6 +70,6 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
   return server;
 }
 
-function textResult(text: string, isError: boolean): CallToolResult {
-  return { content: [{ type: "text", text }], isError };
+function errorResult(text: string): CallToolResult {
+  return { content: [{ type: "text", text }], isError: true };
 }

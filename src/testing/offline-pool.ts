@@ -16,6 +16,7 @@ import { openDatabase } from "../store/drivers/open-database.js";
 import { connectInMemory, connectorInMemory, dialInMemory } from "./in-memory.js";
 
 const RELAY = "ws://relay.invalid";
+const FILES = "http://files.invalid";
 
 /** A real relay, pool and client, connected in memory, and what one node needs to join them. */
 export interface OfflinePool {
@@ -36,12 +37,13 @@ export async function openOfflinePool(): Promise<OfflinePool> {
     urls: [RELAY],
     dial,
     dialStranger: dial,
+    files: { ownUrl: FILES },
     access: openAccess,
     clock,
     log,
     verify: (event) => verifyEvent(event),
   });
-  const client = new Client({ relays: [RELAY], dial });
+  const client = new Client({ relays: [RELAY], dial, fileFetch: (...given) => pool.serveFiles(new Request(...given)) });
   const token = randomBytes(32);
   const { pubkey } = new Identity(token);
   return {

@@ -59,8 +59,10 @@ export interface RunRunnerOptions extends Pick<CallOptions, "encrypt" | "signal"
  * ```
  */
 export interface RunOutcome {
-  /** The result's text. */
+  /** The result's text, or a file's URL. */
   result?: string;
+  /** The result, if it is a file. */
+  file?: File;
   /** The error that the customer got. An invalid input and a job that `canRun` declines are errors too. */
   error?: string;
   /** What the runner threw, if that was hidden from the customer. */
@@ -162,7 +164,8 @@ async function outcomeOf(call: Promise<Job>): Promise<RunOutcome> {
     for await (const { status, text } of job.feedback()) {
       if (text && (status === "processing" || status === "partial")) feedback.push({ status, text });
     }
-    return { result: (await job.result()).content, feedback, paid: job.paid };
+    const { content, file } = await job.result();
+    return { result: content, ...(file && { file: await file.blob() }), feedback, paid: job.paid };
   } catch (error) {
     return { error: messageOf(error), feedback, paid: job?.paid ?? 0 };
   }

@@ -42,17 +42,14 @@ test("with no template, bare words are inputs and named ones params", () => {
 
 test("reads files as editors save them, and refuses what is no text or too long", async () => {
   const path = join(scratchDir(), "a=b.txt");
-  const read = (content: string | Buffer) => {
+  const read = async (content: string | Buffer) => {
     writeFileSync(path, content);
-    return readFiles([`text=${path}`, path]);
+    return plainInput({ words: [], files: await readFiles([`text=${path}`, path]) });
   };
   for (const content of ["é\r\n", "\ufeffé\r\n", Buffer.from("\ufeffé\r\n", "utf16le")]) {
-    expect(await read(content)).toEqual([
-      ["text", "é\r\n"],
-      [undefined, "é\r\n"],
-    ]);
+    expect(await read(content)).toEqual({ params: { text: ["é\r\n"] }, inputs: ["é\r\n"] });
   }
   await expect(read(Buffer.from("é", "latin1"))).rejects.toThrow("utf-8");
-  await expect(read("a".repeat(2 ** 20))).rejects.toThrow("a request may have");
+  await expect(read("a".repeat(2 ** 23))).rejects.toThrow("a text may have");
   await expect(readFiles([`${path}.missing`])).rejects.toThrow("no such file");
 });

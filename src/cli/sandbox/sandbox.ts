@@ -6,6 +6,7 @@ import { processEnvironment, readEnvironment } from "../../base/settings/environ
 import { isExternalSetting } from "../../base/settings/names.js";
 import { openDashboard } from "../../dashboard/open.js";
 import { startPool } from "../../pool/start.js";
+import { STRFRY_LIMITS } from "../../relay-server/limits.js";
 import { startRelay } from "../../relay-server/server.js";
 import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
 import { SANDBOX_PREFIX } from "../find-pool.js";
@@ -71,10 +72,16 @@ export class Sandbox {
   }
 
   async #open(): Promise<SandboxAddresses> {
-    const relay = await startRelay();
+    const relay = await startRelay({ limits: STRFRY_LIMITS });
     this.#services.unshift(relay);
     writeSandboxAddress(this.#dataDir, relay.url);
-    const env = { DATA_DIR: this.#dataDir, NOSTR_RELAYS: relay.url, POOL_GRPC_BINDING_PORT: "0", POOL_HTTP_PORT: "0" };
+    const env = {
+      DATA_DIR: this.#dataDir,
+      NOSTR_RELAYS: relay.url,
+      POOL_GRPC_BINDING_PORT: "0",
+      POOL_HTTP_PORT: "0",
+      POOL_FILES_PORT: "0",
+    };
     const pool = await startPool({ env, log: await createLogger("warn"), dashboard: openDashboard });
     this.#services.unshift(pool);
     if (this.#options.paid) {

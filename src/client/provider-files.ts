@@ -1,0 +1,164 @@
+import { type Clock, SECOND } from "../base/clock.js";
+import { JobError } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import { retry } from "../base/retry.js";
+import { download, onFirstServer, type Transfer, upload } from "../files/blossom.js";
+import { type Bytes, bytesOf, checkSize, counted, digestOf, limited, textOf, verified } from "../files/bytes.js";
+import { decrypted, encrypted, newFileKey } from "../files/cipher.js";
+import { BINARY, type FileLink, formatLink, isLoopbackHost, mediaType, PLAIN_TEXT } from "../files/link.js";
+import { RemoteFile } from "../files/remote-file.js";
+import {
+  fitsEvent,
+  hashedLink,
+  parseServerList,
+  RELAY_TAG_BYTES,
+  SERVER_LIST,
+  type UploadTargets,
+} from "../nip90/files.js";
+import type { RequestDraft } from "../nip90/request-event.js";
+import type { Tag } from "../nostr/event.js";
+import type { RelaySet } from "../relay-client/relay-set.js";
+import type { Attachments } from "./attachments.js";
+import { CallError, throwAsCallError } from "./call-error.js";
+import type { CallOptions, TransferProgress } from "./options.js";
+import { platform } from "./platform.js";
+import type { Result } from "./reply-stream.js";
+import type { Signer } from "./signer.js";
+
+const SLOW_RELAY_GRACE = 2 * SECOND;
+const TEXT_ATTEMPTS = 4;
+
+export interface ProviderFilesDeps {
+  relays: RelaySet;
+  signer: Signer;
+  clock: Clock;
+  /** Replaces the guarded fetch. */
+  fetch?: typeof fetch;
+}
+
+type TransferOptions = Pick<CallOptions, "encrypt" | "signal" | "maxFileBytes" | "onTransfer">;
+
+/** Moves one call's files: uploads its inputs to the provider's servers, and fetches its result. */
+export class ProviderFiles {
+  readonly #provider: string;
+  readonly #options: TransferOptions;
+  readonly #deps: ProviderFilesDeps;
+  #local?: Promise<boolean>;
+
+  constructor(provider: string, options: TransferOptions, deps: ProviderFilesDeps) {
+    this.#provider = provider;
+    this.#options = options;
+    this.#deps = deps;
+  }
+
+  /** Uploads the attachments, and the texts that a relay would refuse. Returns the draft with links in their places. */
+  async upload(draft: RequestDraft, { files }: Attachments): Promise<RequestDraft> {
+    if (files.size === 0 && !this.#nextText(draft.tags)) return draft;
+    const targets = await this.#targets();
+    let tags = draft.tags.map((tag) => [...tag]);
+    for (const [placeholder, file] of files) {
+      const link = await this.#put(typeof file === "string" ? await (await fetch(file)).blob() : file, targets);
+      tags = tags.map((tag) => tag.map((value) => value.replaceAll(placeholder, () => link)));
+    }
+    // A provider that does not restore texts would take a link for the text itself, so it gets the text.
+    const done = new Set<string>();
+    for (let next = this.#nextText(tags); next && targets.restoresTexts; next = this.#nextText(tags, done)) {
+      const { tag, at } = next;
+      const text = new Blob([tag[at] ?? ""], { type: PLAIN_TEXT });
+      const link = await this.#put(text, targets, tag[0] === "i" ? tag[2] || "text" : "param");
+      done.add(link);
+      tag[at] = link;
+      if (tag[0] === "i") tag[2] = "url";
+    }
+    return { ...draft, tags };
+  }
+
+  /** Returns a result's `content` and `file`. A text that was sent as a file is fetched now, and a file when it is read. */
+  async resultOf(link: FileLink, signal: AbortSignal): Promise<Pick<Result, "content" | "file">> {
+    // This may ask the relays, which the caller may have closed by the time that it reads the file.
+    await this.#isLocal();
+    const when = (error: unknown, failures: number): boolean => error instanceof CallError && failures < TEXT_ATTEMPTS;
+    const readText = (): Promise<string> => textOf(this.#get(link, signal));
+    if (link.as) return { content: await retry(this.#deps.clock, readText, { when, signal }) };
+    return { content: link.url, file: new RemoteFile(link, () => this.#get(link, this.#options.signal)) };
+  }
+
+  /** Returns the place of the next text to upload: one that is too long for its tag, or else the longest, if need be. */
+  #nextText(tags: Tag[], done = new Set<string>()): { tag: Tag; at: number } | undefined {
+    const secret = Boolean(this.#options.encrypt);
+    const texts = tags.flatMap((tag) => {
+      const places = tag[0] === "i" ? [1] : tag[0] === "param" ? [...tag.keys()].slice(2) : [];
+      return places.map((at) => ({ tag, at, text: tag[at] ?? "" })).filter(({ text }) => !done.has(text));
+    });
+    const isLong = (text: string): boolean =>
+      text.length * 3 > RELAY_TAG_BYTES && new Blob([text]).size > RELAY_TAG_BYTES;
+    // A param that looks like an uploaded text is uploaded too, so that the runner gets it as it was written.
+    const refused = texts.find(({ tag, text }) =>
+      tag[0] === "i" ? !secret && isLong(text) : hashedLink(text)?.as === "param",
+    );
+    if (refused || fitsEvent(JSON.stringify(tags), secret)) return refused;
+    return texts.filter(({ text }) => isLong(text)).sort((a, b) => b.text.length - a.text.length)[0];
+  }
+
+  async #put(file: Blob, { servers, maxBytes = LIMITS.fileBytes }: UploadTargets, as?: string): Promise<string> {
+    if (servers.length === 0) throw new CallError("invalid", "The provider names no server to upload files to.");
+    const name = "name" in file ? String(file.name) : undefined;
+    checkSize(file.size, maxBytes, name || "The file");
+    const type = mediaType(file.type) ?? BINARY;
+    const key = this.#options.encrypt ? newFileKey() : undefined;
+    const read = (): Bytes => encrypted(bytesOf(file.stream()), key);
+    // Blossom needs the hash before the bytes, so the file is read twice rather than held in memory.
+    const digest = await digestOf(counted(read(), () => this.#options.signal?.throwIfAborted()));
+    const transfer = await this.#transfer(this.#options.signal);
+    const url = await onFirstServer(servers, async (server) => {
+      const body = await platform.requestBody(this.#reported(read(), { direction: "upload", name, size: digest.size }));
+      const sign = this.#deps.signer.signEvent.bind(this.#deps.signer);
+      return upload(server, { ...digest, type: key ? BINARY : type, body, sign }, transfer);
+    }).catch(throwAsTransferError);
+    return formatLink({ url, sha256: digest.sha256, size: file.size, type, name, key, as });
+  }
+
+  async *#get({ url, sha256, size, name, key }: FileLink, signal?: AbortSignal): Bytes {
+    const { maxFileBytes = LIMITS.fileBytes } = this.#options;
+    try {
+      checkSize(size, maxFileBytes, "The result");
+      const { bytes } = await download(url, await this.#transfer(signal));
+      const content = limited(decrypted(verified(bytes, sha256), key), size ?? maxFileBytes, "The result");
+      yield* this.#reported(content, { direction: "download", name, size });
+    } catch (error) {
+      throwAsTransferError(error);
+    }
+  }
+
+  #reported(bytes: Bytes, file: Omit<TransferProgress, "bytes">): Bytes {
+    return counted(bytes, (total) => this.#options.onTransfer?.({ ...file, bytes: total }));
+  }
+
+  async #targets(urls?: string[]): Promise<UploadTargets> {
+    const filter = { kinds: [SERVER_LIST], authors: [this.#provider] };
+    const options = { urls, grace: SLOW_RELAY_GRACE, signal: this.#options.signal };
+    const { events } = await this.#deps.relays.query(filter, options).catch(throwAsCallError);
+    return parseServerList(events[0]?.tags ?? []);
+  }
+
+  async #transfer(signal?: AbortSignal): Promise<Transfer> {
+    const { clock, fetch = platform.fileFetch(await this.#isLocal()) } = this.#deps;
+    return { fetch, clock, stallTimeout: LIMITS.fileStallSeconds * SECOND, signal };
+  }
+
+  /** Returns whether the provider is on a loopback relay that the user named. Only then may it serve from loopback. */
+  async #isLocal(): Promise<boolean> {
+    const { urls } = this.#deps.relays;
+    const local = urls.filter((url) => isLoopbackHost(new URL(url).hostname));
+    if (local.length === 0 || local.length === urls.length) return local.length > 0;
+    this.#local ??= this.#targets(local).then(
+      ({ servers }) => servers.length > 0,
+      () => false,
+    );
+    return this.#local;
+  }
+}
+
+function throwAsTransferError(cause: unknown): never {
+  throw cause instanceof JobError ? new CallError("transfer-failed", cause.message, { cause }) : cause;
+}
