@@ -6,6 +6,7 @@ import { type ListedService, serviceOf } from "../../nip90/service.js";
 import type { Hello } from "../../rpc/stream.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { ActionTemplate } from "../../template/template.js";
+import { provesWallet } from "../../wallet/wallet-proof.js";
 import { describeRunner } from "../routing/runner-registry.js";
 
 /** The validated first message of a job stream, in which a node describes itself. */
@@ -27,8 +28,13 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): No
   if (hello.runners.length > limits.runnersPerNode) {
     throw new SetupError(`A node may have ${limits.runnersPerNode} runners; this one has ${hello.runners.length}.`);
   }
-  if (!/^[\w:-]{0,128}$/.test(hello.wallet)) throw new SetupError("A wallet's id has up to 128 letters and digits.");
   const wallet = hello.wallet || undefined;
+  // The pool books what a node reports of its wallet, so naming one is not enough.
+  if (wallet && !provesWallet(hello.walletProof, wallet, node)) {
+    throw new SetupError(
+      "The node names a wallet, but does not prove that it has it. Upgrade openagents-node on the node.",
+    );
+  }
   const actions = new Map<string, ActionTemplate>();
   const services: ListedService[] = [];
   const runners = hello.runners.map(({ name, filter, timeout, ...announced }) => {

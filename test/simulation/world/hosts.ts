@@ -135,7 +135,9 @@ export class NodeHost extends Host {
       world,
     );
     const wallet = this.wallet && new RemoteWallet(this.wallet, process, world);
-    const nodeWallet = wallet ? new NodeWallet({ wallet, connector, clock: process, log: silentLogger }) : undefined;
+    const nodeWallet = wallet
+      ? new NodeWallet({ wallet, node: this.key, connector, clock: process, log: silentLogger })
+      : undefined;
     const worker = new NodeWorker({
       node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
       profile,
