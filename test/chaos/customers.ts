@@ -72,8 +72,10 @@ export class Customers {
   /** Sends a request to one relay or to all. One in five is encrypted. */
   ask(random: Random) {
     const { pubkey, strictRelay } = this.#cluster;
-    const relays = random.chance(0.5) ? this.#cluster.relays : [random.pick(this.#cluster.relays)];
+    const chosen = random.chance(0.5) ? this.#cluster.relays : [random.pick(this.#cluster.relays)];
     const large = this.sent % LARGE_EVERY === 0;
+    // Every other large result is asked for on the strict relay alone, so that each run has some undelivered.
+    const relays = this.sent % (2 * LARGE_EVERY) === 0 ? [strictRelay] : chosen;
     if (this.sent % JOBS_PER_CUSTOMER === 0) this.#customers.push(new Identity(randomBytes(32), this.#schnorr));
     const customer = this.#customers.at(-1) as Identity;
     const encrypted = random.chance(0.2);
