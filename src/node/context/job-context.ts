@@ -146,6 +146,11 @@ export class JobContext<S extends Sockets = Sockets> {
     return services.fetch(input, { ...init, signal: own ? AbortSignal.any([signal, own]) : signal });
   }
 
+  /** Returns the path of a private folder for this run. It is removed once the result is stored and `postRun` is done. */
+  tempDir(): Promise<string> {
+    return this.#run.files.folder.path();
+  }
+
   /**
    * Stores a copy of a value in the node's cache. `expireAt` is a time in milliseconds since the epoch, or 0 for never.
    * The entry stays in this process's memory unless `local` is false, which stores it on the pool.

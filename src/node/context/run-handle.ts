@@ -1,6 +1,7 @@
 import type { Clock } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
+import type { JobFiles } from "./files/job-files.js";
 import type { JobSteps } from "./job-steps.js";
 import type { NodeServices } from "./node-services.js";
 import type { RunnerHost } from "./runner-host.js";
@@ -19,6 +20,7 @@ export interface RunHandle {
   readonly services: NodeServices;
   readonly subJobs: SubJobClient;
   readonly steps: JobSteps;
+  readonly files: JobFiles;
   readonly billing: { request(msats: number): Promise<void> };
   /** Returns the validated input, or throws a JobError that names the socket at fault. */
   input(): Record<string, unknown>;

@@ -3,9 +3,13 @@ import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
 import { LIMITS, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { fitsEvent } from "../../nip90/files.js";
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
 import type { OfferMessage } from "../../rpc/stream.js";
+import { hasFile } from "../../template/file-socket.js";
+import { JobFiles } from "../context/files/job-files.js";
+import { toResult } from "../context/files/result-value.js";
 import { JobContext } from "../context/job-context.js";
 import { JobSteps } from "../context/job-steps.js";
 import type { NodeServices } from "../context/node-services.js";
@@ -36,7 +40,7 @@ type OfferedJob = Pick<OfferMessage, "token" | "retries" | "account"> & { job: J
  * Takes one offered job through its runner: `canRun`, pricing, the claim, `preRun`, `run` and `postRun`. It enforces
  * the time limit of each step, and sends the pool at most one final report.
  *
- * Most jobs need no logger, billing or sub-jobs, so each of those is created on first use.
+ * Most jobs need no logger, billing, files or sub-jobs, so each of those is created on first use.
  */
 export class JobRun implements RunHandle {
   readonly job: Job;
@@ -54,6 +58,7 @@ export class JobRun implements RunHandle {
   #log?: Logger;
   #subJobs?: SubJobClient;
   #billing?: JobBilling;
+  #files?: JobFiles;
   #steps?: JobSteps;
 
   constructor(offer: OfferedJob, runner: JobRunner, deps: JobRunDeps) {
@@ -73,7 +78,7 @@ export class JobRun implements RunHandle {
   start(): Promise<void> {
     return new Promise<void>((resolve) => {
       this.#freeSlot = resolve;
-      void this.#claimAndRun().then(resolve);
+      void this.#claimAndRun().then(() => (this.#files ? this.#removeFiles().then(resolve) : resolve()));
     }).then(() => this.#cancelDeadline?.());
   }
 
@@ -156,13 +161,15 @@ export class JobRun implements RunHandle {
       await this.runner.preRun(this.#context);
       this.signal.throwIfAborted();
       ran = true;
-      const result = await this.runner.run(this.#context);
-      const text = typeof result === "string" ? result : (JSON.stringify(result) ?? "");
+      const result = toResult(await this.runner.run(this.#context));
+      const inline = typeof result === "string" && fitsEvent(result, this.job.encrypted);
+      const link = inline ? undefined : await this.files.store(result, this.runner.getSockets());
       // The work is done, so a slow wallet must not turn it into a time-out.
       if (this.#phase === "running") this.#cancelDeadline?.();
       this.#end({
         type: "complete",
-        text: checkReportSize(text, "result"),
+        text: link ?? checkReportSize(String(result), "result"),
+        file: link !== undefined,
         ...(this.#billing && (await this.#billing.billForResult())),
       });
     } catch (error) {
@@ -173,6 +180,12 @@ export class JobRun implements RunHandle {
     } catch (error) {
       this.log.error({ err: loggableError(this, error) }, "postRun threw. The job's outcome stands.");
     }
+  }
+
+  async #removeFiles(): Promise<void> {
+    await this.files.folder
+      .remove()
+      .catch((err: unknown) => this.log.warn({ err }, "A temporary folder was not removed."));
   }
 
   #validateInput(): void {
@@ -244,6 +257,12 @@ export class JobRun implements RunHandle {
     return this.#steps;
   }
 
+  get files(): JobFiles {
+    const { job, signal, services, clock } = this;
+    this.#files ??= new JobFiles(job, { connector: services.connector, fetch: services.fetch, clock, signal });
+    return this.#files;
+  }
+
   get billing(): JobBilling {
     const { job, runner, signal, clock, log } = this;
     this.#billing ??= new JobBilling({
@@ -262,12 +281,18 @@ export class JobRun implements RunHandle {
 
   input(): Record<string, unknown> {
     try {
-      this.#input ??= { value: this.runner.getResolvedConfig().template.read(this.job) };
+      this.#input ??= { value: this.#readInput() };
     } catch (error) {
       this.#input = { error };
     }
     if ("error" in this.#input) throw this.#input.error;
     return this.#input.value;
+  }
+
+  #readInput(): Record<string, unknown> {
+    const { template } = this.runner.getResolvedConfig();
+    const input = template.read(this.job);
+    return hasFile(template.schema) ? this.files.withFiles(template.schema, input) : input;
   }
 
   sendFeedback(type: "progress" | "partial", text: string): void {
