@@ -1,21 +1,24 @@
 import { isRecord } from "../base/json.js";
 import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
+import type { Signer } from "./signer.js";
 
 /** The request that jobs are the input of. */
 interface NextRequest {
   provider: string;
   encrypted: boolean;
+  signer: Signer;
   signal?: AbortSignal;
 }
 
 /**
  * Replaces each job in an input by its result, if the next provider could not read that result itself. A provider can
- * read any public result, and an encrypted one only if it is its own and the next request is encrypted too.
+ * read any public result, and an encrypted one only if it is its own and the same customer's next request is
+ * encrypted too.
  */
 export async function withReadableJobs<Input>(input: Input, next: NextRequest): Promise<Input> {
   const visit = async (value: unknown): Promise<unknown> => {
-    if (value instanceof Job) return isReadable(value, next) ? value : resultOf(value, next);
+    if (value instanceof Job) return (await isReadable(value, next)) ? value : resultOf(value, next);
     if (Array.isArray(value)) return Promise.all(value.map(visit));
     if (!isRecord(value) || "toJSON" in value || value instanceof Blob) return value;
     return Object.fromEntries(await Promise.all(Object.entries(value).map(async ([key, v]) => [key, await visit(v)])));
@@ -23,8 +26,9 @@ export async function withReadableJobs<Input>(input: Input, next: NextRequest): 
   return (await visit(input)) as Input;
 }
 
-function isReadable(job: Job, { provider, encrypted }: NextRequest): boolean {
-  return !job.encrypted || (encrypted && job.provider === provider);
+async function isReadable(job: Job, { provider, encrypted, signer }: NextRequest): Promise<boolean> {
+  if (!job.encrypted) return true;
+  return encrypted && job.provider === provider && job.request.pubkey === (await signer.getPublicKey());
 }
 
 async function resultOf(job: Job, { encrypted, signal }: NextRequest): Promise<string> {

@@ -291,7 +291,7 @@ export class Client {
     const provider = providerKey(offer.provider);
     const draftFor = async (encrypted: boolean): Promise<[RequestDraft, Attachments]> => {
       const attachments = new Attachments(encrypted);
-      const ready = await withReadableJobs(input, { provider, encrypted, signal });
+      const ready = await withReadableJobs(input, { provider, encrypted, signer: this.#signer, signal });
       return asInvalidCall(async () => [toDraft(ready, this.#relays.urls[0] ?? "", attachments), attachments]);
     };
     let encrypt = chooseEncryption(options.encrypt, offer, this.#signer);

@@ -83,6 +83,8 @@ test("a chain crosses providers, but does not publish a result that was to be se
     const job = await client.call(twice, { text: await client.call(shout, { text: "a" }) }, { encrypt });
     expect((await job.result()).content).toBe("AA");
   }
+  const others = await first.client.call(shout, { text: "b" });
+  expect((await (await client.call(shout, { text: others })).result()).content).toBe("B");
   const secret = await client.call(shout, { text: "a" }, { encrypt: true });
   await expect(client.call(twice, { text: secret }, { encrypt: false })).rejects.toThrow("would publish its result");
 });

@@ -33,7 +33,7 @@ test.each([
   [{ name: " Word  Count " }, {}, { filterByKind: "5003", filterByRunOn: "word-count" }],
   [{ name: "C++ (fast)" }, {}, { filterByKind: "5003", filterByRunOn: String.raw`c\+\+-\(fast\)` }],
   [{ name: "Any" }, { filterByRunOn: "acme/v1.2" }, { filterByKind: "5003", filterByRunOn: "acme/v1.2" }],
-  [{ name: "Translate", kind: 5002 }, {}, { filterByKind: "5002" }],
+  [{ name: "Translate", kind: 5002 }, {}, { filterByKind: "5002", filterByRunOn: "translate|generic" }],
 ])("the runner %j with the filter %j gets the filter %j", (meta, filter, completed) => {
   expect(probe({}, { meta, filter }).getFilter()).toEqual(completed);
 });
