@@ -1,10 +1,13 @@
 import { JobError, messageOf, SetupError } from "../base/errors.js";
-import { isRecord, toText } from "../base/json.js";
+import { isRecord } from "../base/json.js";
 import { library } from "../base/library.js";
 import type { EventTemplate } from "../nostr/event.js";
 import type { TemplatePart, ValueReference } from "./expand.js";
+import { textsOf } from "./nested-json.js";
 
 const MAX_EVENT_LENGTH = 20 * 1024 * 1024;
+/** Matches a string, to pass over it, or the end of a list that another follows with no comma. */
+const STRING_OR_LIST_END = /"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|\](?=\s*\[)/gs;
 
 /** One string in an event, as a sequence of literal texts and references to values. */
 export type Cell = readonly TemplatePart[];
@@ -19,9 +22,10 @@ export interface EventSkeleton {
 
 /**
  * Parses the expanded template, with a placeholder standing in for each value. A placeholder consists only of digits,
- * so it is valid JSON both inside and outside quotes.
+ * so it is valid JSON both inside and outside quotes. A comma that is missing between two tags is supplied, unless
+ * `strict` is set, as it is for the templates that we announce.
  */
-export function parseSkeleton(parts: readonly TemplatePart[]): EventSkeleton {
+export function parseSkeleton(parts: readonly TemplatePart[], { strict = false } = {}): EventSkeleton {
   const prefix = unusedPrefix(parts);
   // A placeholder ends in 1, because trailing zeros would be lost if it followed a decimal point.
   const placeholder = new RegExp(`(${prefix}\\d{6}1)`);
@@ -40,7 +44,7 @@ export function parseSkeleton(parts: readonly TemplatePart[]): EventSkeleton {
     return pieces.filter((piece) => piece !== "").map((piece) => references.get(piece) ?? piece);
   };
 
-  const { kind = "", created_at = "", tags = [], content = "" } = parseObject(text.join(""));
+  const { kind = "", created_at = "", tags = [], content = "" } = parseObject(text.join(""), strict);
   if (!Array.isArray(tags) || !tags.every(Array.isArray)) throw notAnEvent(`"tags" must be a list of lists`);
   return {
     kind: cell(kind, `"kind"`),
@@ -56,13 +60,16 @@ export function parseSkeleton(parts: readonly TemplatePart[]): EventSkeleton {
  */
 export function fillSkeleton(skeleton: EventSkeleton, seconds: number): EventTemplate {
   let length = 0;
-  const partText = (part: TemplatePart): string => {
-    const text = typeof part === "string" ? part : toText(part.value);
-    length += text.length;
-    if (length > MAX_EVENT_LENGTH) throw new JobError(`A request may have ${MAX_EVENT_LENGTH} characters. Send less.`);
-    return text;
+  const cellText = (cell: Cell): string => {
+    let whole = "";
+    for (const text of textsOf(cell)) {
+      length += text.length;
+      if (length > MAX_EVENT_LENGTH)
+        throw new JobError(`A request may have ${MAX_EVENT_LENGTH} characters. Send less.`);
+      whole += text;
+    }
+    return whole;
   };
-  const cellText = (cell: Cell): string => cell.map(partText).join("");
   const wholeNumber = (text: string, field: string, max: number): number => {
     if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
     throw notAnEvent(`"${field}" must be a whole number up to ${max}, not "${text.slice(0, 40)}"`);
@@ -101,12 +108,17 @@ function unusedPrefix(parts: readonly TemplatePart[]): string {
   return `8${number.toString(8)}`;
 }
 
-function parseObject(text: string): Record<string, unknown> {
+function parseObject(text: string, strict: boolean): Record<string, unknown> {
   let parsed: unknown;
   try {
     // Escape the Unicode line and paragraph separators, or json5 prints a warning.
     parsed = library("json5").parse(text.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029"));
   } catch (error) {
+    if (!strict)
+      return parseObject(
+        text.replace(STRING_OR_LIST_END, (found) => (found === "]" ? "]," : found)),
+        true,
+      );
     // Sections and placeholders shift the lines and columns, so quote the line itself.
     const line = text.split("\n")[(error as { lineNumber: number }).lineNumber - 1] ?? "";
     const near = line.replace(/8[0-7]{5}\d{6}1/g, "{{…}}").trim();

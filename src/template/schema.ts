@@ -54,6 +54,8 @@ export function schemaOf(sockets: Sockets, side: "in" | "out"): Schema {
       const { $ref, ...rest } = node;
       return standardize({ ...resolve($ref, root), ...rest }, root, depth + 1);
     }
+    // OpenAgents' published actions call an object a map.
+    if (node.type === "map") return standardize({ ...node, type: "object" }, root, depth);
     if (node.type === "file") return standardize(fileSchema(node), root, depth);
     const child = (value: unknown): Schema | boolean =>
       typeof value === "boolean" ? value : standardize(value, root, depth + 1);
@@ -96,7 +98,7 @@ export function blameSocket<T>(name: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw new SetupError(`Mend the JSON schema of socket "${name}": ${messageOf(error)}`);
+    throw new SetupError(`The JSON schema of socket "${name}" cannot be used: ${messageOf(error)}`);
   }
 }
 

@@ -1,6 +1,6 @@
 import type { TemplateSpans } from "mustache";
 import { JobError, SetupError } from "../base/errors.js";
-import { mapValues, member, type Path } from "../base/json.js";
+import { fieldsOf, mapValues, member, type Path } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
 import { inTemplateForm } from "./either-form.js";
 import { fillSkeleton, parseSkeleton } from "./event-skeleton.js";
@@ -16,6 +16,11 @@ const LIFETIME_SECONDS = 3600;
 const MAX_STEPS = 2_000_000;
 /** The limit for rendering samples. It is lower because samples are rendered for every announcement that we read. */
 const MAX_SAMPLE_STEPS = 60_000;
+/**
+ * The `sys` names that OpenAgents' published templates have in their `bid` tag. They render as absent, which leaves that
+ * tag out: the caller's own `bid` option adds one.
+ */
+const BID_NAMES = { bidAmount: "", bidCurrency: "", bidProtocol: "" };
 
 /** What a runner announces so that customers can build a request for it. */
 export interface ActionTemplate {
@@ -91,7 +96,7 @@ export class Template {
   verify(): EventTemplate {
     const { schema } = this.#validator;
     const declared = { in: schema.properties, out: new SocketValidator(this.#action.sockets, "out").schema.properties };
-    const known = { ...declared, sys: this.#view({}, 0).sys };
+    const known = { ...declared, sys: { ...fieldsOf(this.#view({}, 0).sys), ...BID_NAMES } };
     for (const [root = "", name] of this.#used) {
       const names = member(known, root);
       if (root === "meta" || root === "" || (names && (name === undefined || member(names, name) !== undefined)))
@@ -122,7 +127,10 @@ export class Template {
   }
 
   #sampleEvent(spans: TemplateSpans, input: unknown): EventTemplate {
-    return fillSkeleton(parseSkeleton(expand(spans, this.#view(input, 0), MAX_SAMPLE_STEPS).parts), 0);
+    return fillSkeleton(
+      parseSkeleton(expand(spans, this.#view(input, 0), MAX_SAMPLE_STEPS).parts, { strict: true }),
+      0,
+    );
   }
 
   #view(input: unknown, seconds: number): Record<"in" | "out" | "meta" | "sys", unknown> {

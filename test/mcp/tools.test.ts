@@ -33,7 +33,7 @@ test("a description is cut, and loses its hidden characters", () => {
 
 test.each([
   [{ a: { description: "x".repeat(9000) } }, "8192 characters"],
-  [{ a: { type: "nonsense" } }, "Mend the JSON schema"],
+  [{ a: { type: "nonsense" } }, "The JSON schema"],
   [{ a: { $ref: "https://example.invalid/a" } }, "points outside"],
   [{ "a b": {} }, "An input's name"],
 ])("a tool with bad sockets (%#) is left out alone", (sockets, why) => {

@@ -125,8 +125,9 @@ describe("the runner", () => {
     await start();
     const voter = new Identity(generateSecretKey());
     const created_at = Math.floor(Date.now() / 1000);
-    const reactions = older.flatMap((id) =>
-      Array.from({ length: 60 }, (_, at) => voter.sign({ kind: 7, tags: [["e", id]], content: `${at}`, created_at })),
+    // Each older note has one reaction, among many to a note that the feed does not have.
+    const reactions = Array.from({ length: 2000 }, (_, at) =>
+      voter.sign({ kind: 7, tags: [["e", older[(at - 99) / 100] ?? "0".repeat(64)]], content: `${at}`, created_at }),
     );
     await Promise.all(reactions.map((reaction) => customer.publish(reaction)));
     const top = () => read(customer.sign(5300, [["param", "max_results", "20"]]));

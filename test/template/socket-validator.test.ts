@@ -35,7 +35,7 @@ test.each([
 });
 
 test.each([
-  [{ type: "text" }, 'socket "in.a": type must be JSONType'],
+  [{ type: "text" }, 'socket "in.a" cannot be used: type must be JSONType'],
   ["string", 'expected an object such as { type: "string" }, not "string"'],
   [{ minimum: "1" }, "minimum value must be"],
   [{ pattern: "(?=a)" }, "look-around"],

@@ -9,14 +9,14 @@ import type { Job } from "../../nip90/job.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { Claim, JobRecord } from "../../store/tables/job-record.js";
-import type { StoredJob } from "../../store/tables/job-table.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { Claimant, NodeReport } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { describeRunner, type RunnerRegistry } from "../routing/runner-registry.js";
 
-const JOBS_PER_POLL = 256;
+/** How many jobs a poll looks past that have expired, but are not swept from the queue yet. */
+const EXPIRED_PER_POLL = 16;
 /** A poll that excludes more than this many jobs at the head of the queue does not see past them. */
 const MAX_EXCLUDED = 10_000;
 const MAX_WAIT = 5 * MINUTE;
@@ -55,14 +55,14 @@ export class JobPolling {
   }
 
   /**
-   * Returns the queued jobs that pass the filter, waiting up to `wait` for one. Throws a `SetupError` for an invalid
-   * filter.
+   * Returns the next queued job that passes the filter, waiting up to `wait` for one. Throws a `SetupError` for an
+   * invalid filter. A poll gives one job, because the parallel runners of OpenAgents' Python SDK lose the others.
    */
-  async pending(node: string, { filter, exclude, wait }: Poll, signal: AbortSignal): Promise<Job[]> {
+  async pending(node: string, { filter, exclude, wait }: Poll, signal: AbortSignal): Promise<Job | undefined> {
     const runner = await this.#register(node, filter);
     const queues = [runner.queue, runner.id];
-    const peek = (): Promise<Job[]> => this.#peek(queues, new Set(exclude));
-    return this.#longPolls.until(queues, peek, (jobs) => jobs.length > 0, Math.min(wait, MAX_WAIT), signal);
+    const peek = (): Promise<Job | undefined> => this.#peek(queues, new Set(exclude));
+    return this.#longPolls.until(queues, peek, Boolean, Math.min(wait, MAX_WAIT), signal);
   }
 
   /** Claims a job for the node. Returns `undefined` if the job is not available to it. */
@@ -97,26 +97,20 @@ export class JobPolling {
     return runner;
   }
 
-  /** Reads the jobs at the head of the queues, as many as fit one response. */
-  async #peek(queues: string[], excluded: Set<string>): Promise<Job[]> {
-    const { store, codec, limits, clock } = this.#deps;
-    const depth = JOBS_PER_POLL + Math.min(excluded.size, MAX_EXCLUDED);
-    // A character takes up to three bytes on the wire.
-    let room = limits.rpcMessageBytes / 3;
+  /** Reads the first job of the queues that is neither excluded nor expired. */
+  async #peek(queues: string[], excluded: Set<string>): Promise<Job | undefined> {
+    const { store, codec, clock } = this.#deps;
+    const depth = EXPIRED_PER_POLL + Math.min(excluded.size, MAX_EXCLUDED);
     const found = await store.read(async (tables) => {
-      const stored: StoredJob[] = [];
       for (const queue of queues) {
-        for (const { id, size } of await tables.queues.peek(queue, depth)) {
-          if (excluded.has(id)) continue;
-          room -= size;
-          if (stored.length === JOBS_PER_POLL || (room < 0 && stored.length > 0)) return stored;
-          const job = await tables.jobs.find(id);
-          if (job) stored.push(job);
+        for (const { id } of await tables.queues.peek(queue, depth)) {
+          const job = excluded.has(id) ? undefined : await tables.jobs.find(id);
+          if (job && job.record.expiresAt > clock.now()) return job;
         }
       }
-      return stored;
+      return undefined;
     });
-    return found.filter(({ record }) => record.expiresAt > clock.now()).map((job) => codec.decodeRequest(job).job);
+    return found && codec.decodeRequest(found).job;
   }
 }
 

@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+import { MINUTE } from "../../base/clock.js";
 import { LIMITS } from "../../base/limits.js";
 import type { ByteSource } from "../../rpc/chunks.js";
 import type { ConnectorHandlers } from "../../rpc/connector.js";
@@ -18,6 +20,9 @@ type StorageCall = Extract<keyof ConnectorHandlers, `cache${string}` | `disk${st
 /** The calls for the cache and for disks. */
 export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, StorageCall> {
   const { blobs } = storage;
+  // OpenAgents' SDKs open a disk that they have just made by its URL alone, and cannot pass its key. So the pool keeps
+  // the key in memory for that one call. A later call may be for another customer, and must bring the key.
+  const unopened = new LRUCache<string, DiskAddress>({ max: 1000, ttl: MINUTE });
   const diskOf = (diskId: string): Promise<Bucket> => storage.disk(DiskAddress.fromDiskId(diskId));
   const findFile = async (file: { diskId: string; path: string }): Promise<BlobContent | undefined> =>
     blobs.find(await diskOf(file.diskId), filePath(file.path));
@@ -49,11 +54,15 @@ export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, S
     async createDisk({ encryptionKey = "", includeEncryptionKeyInUrl }, { node }) {
       const address = await DiskAddress.create(encryptionKey);
       await storage.createDisk(node, address);
-      return { url: address.url(includeEncryptionKeyInUrl ? encryptionKey : "") };
+      const url = address.url(includeEncryptionKeyInUrl ? encryptionKey : "");
+      if (encryptionKey) unopened.set(`${node} ${url}`, address);
+      return { url };
     },
 
-    async openDisk({ url, encryptionKey = "" }) {
-      const address = await DiskAddress.fromUrl(url, encryptionKey);
+    async openDisk({ url, encryptionKey = "" }, { node }) {
+      const justMade = unopened.get(`${node} ${url}`);
+      unopened.delete(`${node} ${url}`);
+      const address = justMade && !encryptionKey ? justMade : await DiskAddress.fromUrl(url, encryptionKey);
       const { version } = await storage.disk(address);
       return { ...DONE, diskId: address.diskId, version };
     },
@@ -98,8 +107,9 @@ export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, S
     },
 
     async diskWriteFile(requests, { signal }) {
-      const { first, source } = await splitUpload(requests);
-      return writeFile(first, source, signal);
+      const upload = await splitUploadIfAny(requests);
+      // OpenAgents' Python SDK sends no message at all for an empty file, so not even its path is known.
+      return upload ? writeFile(upload.first, upload.source, signal) : DONE;
     },
 
     diskWriteSmallFile: (request, { signal }) => writeFile(request, [request.data], signal),
@@ -110,9 +120,17 @@ export function storageHandlers(storage: NodeStorage): Pick<ConnectorHandlers, S
 export async function splitUpload<Message extends { data: Buffer }>(
   messages: AsyncIterable<Message>,
 ): Promise<{ first: Omit<Message, "data">; source: ByteSource }> {
+  const upload = await splitUploadIfAny(messages);
+  if (upload) return upload;
+  throw new RpcError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
+}
+
+async function splitUploadIfAny<Message extends { data: Buffer }>(
+  messages: AsyncIterable<Message>,
+): Promise<{ first: Omit<Message, "data">; source: ByteSource } | undefined> {
   const iterator = messages[Symbol.asyncIterator]();
   let next = await iterator.next();
-  if (next.done) throw new RpcError("INVALID_ARGUMENT", "A write needs one message at least, even if it has no data.");
+  if (next.done) return undefined;
   // Keep only the fields: the data can be 20 MiB, and must not stay in memory until the upload ends.
   const { data: _data, ...first } = next.value;
   async function* source(): AsyncGenerator<Buffer> {

@@ -32,8 +32,8 @@ export function workHandlers(deps: WorkHandlerDeps): Pick<ConnectorHandlers, Wor
 
   return {
     async getPendingJobs({ excludeId, wait = 0, ...filter }, { node, signal }) {
-      const jobs = await polling.pending(node, { filter, exclude: excludeId, wait }, signal);
-      return { jobs: jobs.map((job) => jobMessage(job)) };
+      const job = await polling.pending(node, { filter, exclude: excludeId, wait }, signal);
+      return { jobs: job ? [jobMessage(job)] : [] };
     },
     async acceptJob({ jobId }, { node }) {
       const { job } = await findServedJob(deps, node, jobId);
@@ -44,20 +44,16 @@ export function workHandlers(deps: WorkHandlerDeps): Pick<ConnectorHandlers, Wor
         `The job ${jobId} is not waiting: it has ended, or a node has taken it.`,
       );
     },
-    async logForJob({ jobId, log }, { node }) {
-      const { record, message } = await findServedJob(deps, node, jobId);
-      // A node's last log lines may arrive after its outcome. They are dropped without an error.
-      const { state, takenBy } = record;
-      if (takenBy === node && state.name === "finished" && /^(result|error)$/.test(state.outcome)) return message;
-      return applyReport(deps, node, jobId, { type: "log", text: log });
-    },
+    logForJob: ({ jobId, log }, { node }) => applyReport(deps, node, jobId, { type: "log", text: log }),
     outputForJob: ({ jobId, output }, { node }) => applyReport(deps, node, jobId, { type: "output", text: output }),
     completeJob: ({ jobId, output }, { node }) => applyReport(deps, node, jobId, { type: "complete", text: output }),
   };
 }
 
 /**
- * Applies a polling node's report, and returns the updated job. Throws an `RpcError` if the node has no claim on it.
+ * Applies a polling node's report, and returns the updated job. If the node has no claim on the job, the report is
+ * dropped and the answer has only the id that was sent. That is not an error, because OpenAgents' JavaScript SDK ends
+ * its process at one, and a customer can make any report late by cancelling.
  */
 export async function applyReport(
   deps: WorkHandlerDeps,
@@ -65,10 +61,11 @@ export async function applyReport(
   id: string,
   report: NodeReport,
 ): Promise<JobMessage> {
-  const { job } = await findServedJob(deps, node, id);
-  const record = await deps.polling.report(node, id, report);
-  if (record) return jobMessage(job, servedJobStates(job, record));
-  throw notClaimedError(id);
+  const record = isHex32(id) && (await deps.polling.report(node, id, report));
+  const stored = record && (await deps.store.read((tables) => tables.jobs.find(id)));
+  if (!record || !stored) return { id };
+  const { job } = deps.codec.decodeRequest(stored);
+  return jobMessage(job, servedJobStates(job, record));
 }
 
 export function notClaimedError(id: string): RpcError {

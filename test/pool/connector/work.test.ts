@@ -9,6 +9,8 @@ import { startRig } from "../../support/rig.js";
 import { as } from "../storage/rig.js";
 import { openBarePool } from "./bare-pool.js";
 
+const REPORTS = ["logForJob", "outputForJob", "completeJob", "cancelJob"] as const;
+const NOTHING = { runOn: "", input: [], results: [] };
 const FILTER = { filterByRunOn: "echo", filterByBids: [{ amount: 0, currency: "bitcoin", protocol: "lightning" }] };
 const text = (value: string) => [["i", value, "text"]];
 
@@ -124,7 +126,7 @@ describe("nodes that poll", () => {
     const { node, jobId, request, customer } = await withWaitingJob();
     await node.acceptJob({ jobId }, {});
     await node.completeJob({ jobId, output: "done" }, {});
-    expect((await node.logForJob({ jobId, log: "late" }, {})).results).toMatchObject([{ status: "SUCCESS" }]);
+    expect((await node.logForJob({ jobId, log: "late" }, {})).results).toEqual([]);
     await customer.feedback(request, "success");
     expect(customer.answers(request).map(statusOf)).not.toContain("log");
   });
@@ -176,9 +178,7 @@ describe("nodes that poll", () => {
     await clock.advance(MINUTE);
     expect(await pending("next")).toEqual([jobId]);
     await settle(calls.acceptJob({ jobId }, as("next")));
-    await expect(settle(calls.completeJob({ jobId, output: "late" }, as("silent")))).rejects.toMatchObject({
-      code: "FAILED_PRECONDITION",
-    });
+    expect(await settle(calls.completeJob({ jobId, output: "late" }, as("silent")))).toEqual({ id: jobId });
     await settle(calls.completeJob({ jobId, output: "in time" }, as("next")));
     expect(told(request)).toEqual(["in time"]);
   });
@@ -187,18 +187,39 @@ describe("nodes that poll", () => {
     const { node, jobId, connector } = await withWaitingJob();
     const [rival, stranger] = [connector(), connector()];
     await rival.getPendingJobs({ ...FILTER, wait: 60_000 }, {});
-    await expect(node.completeJob({ jobId, output: "early" }, {})).rejects.toMatchObject({
-      code: "FAILED_PRECONDITION",
-    });
+    await node.completeJob({ jobId, output: "early" }, {});
     await node.acceptJob({ jobId }, {});
-    for (const call of ["acceptJob", "logForJob", "outputForJob", "completeJob", "cancelJob"] as const) {
-      await expect(rival[call]({ jobId }, {})).rejects.toMatchObject({ code: "FAILED_PRECONDITION" });
-      await expect(stranger[call]({ jobId }, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
-      await expect(node[call]({ jobId: "a\0b" }, {})).rejects.toMatchObject({ code: "NOT_FOUND" });
+    await expect(rival.acceptJob({ jobId }, {})).rejects.toMatchObject({ code: "FAILED_PRECONDITION" });
+    await expect(stranger.acceptJob({ jobId }, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
+    await expect(node.acceptJob({ jobId: "a\0b" }, {})).rejects.toMatchObject({ code: "NOT_FOUND" });
+    for (const call of REPORTS) {
+      for (const other of [rival, stranger]) expect(await other[call]({ jobId }, {})).toMatchObject(NOTHING);
+      expect(await node[call]({ jobId: "a\0b" }, {})).toMatchObject(NOTHING);
     }
     await expect(stranger.getJob({ jobId }, {})).rejects.toMatchObject({ code: "PERMISSION_DENIED" });
     await expect(node.acceptJob({ jobId }, {})).rejects.toMatchObject({ code: "FAILED_PRECONDITION" });
     await node.completeJob({ jobId, output: "mine" }, {});
+    expect((await node.getJob({ jobId }, {})).results).toMatchObject([{ result: { content: "mine" } }]);
+  });
+
+  test("get OK for every report after a cancellation, and nothing of it is published", async () => {
+    const { node, jobId, customer } = await withWaitingJob();
+    await node.acceptJob({ jobId }, {});
+    await customer.publish(customer.sign(5, [["e", jobId]]));
+    await node.getJob({ jobId, wait: 30_000 }, {});
+    const late = { jobId, log: "late", output: "late", reason: "late" };
+    for (const call of REPORTS) expect(await node[call](late, {})).toMatchObject(NOTHING);
+    await expect.poll(() => customer.received.map(statusOf)).toContain("error");
+    expect(JSON.stringify(customer.received)).not.toContain("late");
+  });
+
+  test("get one job from each poll", async () => {
+    const { node, jobId, customer } = await withWaitingJob();
+    const second = await customer.publish(customer.request("echo"));
+    const poll = async (excludeId: string[]) =>
+      (await node.getPendingJobs({ ...FILTER, excludeId, wait: 30_000 }, {})).jobs.map(({ id }) => id);
+    expect(await poll([jobId])).toEqual([second.id]);
+    expect(await poll([])).toEqual([jobId]);
   });
 
   test("are told what is wrong with a filter or a template", async () => {

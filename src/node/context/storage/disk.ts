@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { type ByteSource, uploadMessages } from "../../../rpc/chunks.js";
@@ -94,12 +95,20 @@ export class Disk {
   }
 
   async *#read(path: string): AsyncGenerator<Buffer> {
-    const { connector, diskId, signal } = this.#disk;
+    const { connector, url, diskId, signal } = this.#disk;
+    // The message leaves out the path: it may come from an encrypted job, and the error will be logged.
+    const missing = (): RpcError => new RpcError("NOT_FOUND", "The disk has no file at that path.");
+    // OpenAgents' pool, whose disks are hyperdrives, never answers a read of a file that is missing.
+    if (url.startsWith("hyperdrive") && !(await this.#lists(path))) throw missing();
     for await (const { data, exists } of connector.diskReadFile({ diskId, path }, { signal })) {
-      // The message leaves out the path: it may come from an encrypted job, and the error will be logged.
-      if (!exists) throw new RpcError("NOT_FOUND", "The disk has no file at that path.");
+      if (!exists) throw missing();
       yield data;
     }
+  }
+
+  async #lists(path: string): Promise<boolean> {
+    const wanted = posix.resolve("/", path);
+    return (await this.list(posix.dirname(wanted))).some((file) => posix.resolve("/", file) === wanted);
   }
 
   async #write(path: string, parts: ByteSource): Promise<void> {

@@ -23,12 +23,19 @@ export function nodeStorage(connector: Connector, token: Uint8Array, clock: Cloc
   const caches = { local: new LocalCache(clock), pool: new PoolCache(connector, token) };
 
   return ({ encrypted }, signal) => {
-    async function openStorage(url: string, encryptionKey?: string): Promise<Disk> {
-      const opened = await connector.openDisk({ url, encryptionKey }, { signal });
+    // The key travels apart from the URL in both calls, since OpenAgents' pool cannot open a URL that includes one.
+    async function openStorage(url: string, givenKey?: string): Promise<Disk> {
+      const encryptionKey = givenKey || URL.parse(url)?.searchParams.get("key") || undefined;
+      const opened = await connector.openDisk({ url: url.replace(/[?&]key=[^&]*$/, ""), encryptionKey }, { signal });
       checkSuccess(opened, "open the disk");
       // A key means that the disk is encrypted, since the pool refuses a key for a disk that has none.
-      const keyed = Boolean(encryptionKey || URL.parse(url)?.searchParams.get("key"));
-      return new Disk({ connector, url, diskId: opened.diskId, writable: keyed || !encrypted, signal });
+      return new Disk({
+        connector,
+        url,
+        diskId: opened.diskId,
+        writable: Boolean(encryptionKey) || !encrypted,
+        signal,
+      });
     }
 
     return {
@@ -37,13 +44,12 @@ export function nodeStorage(connector: Connector, token: Uint8Array, clock: Cloc
       cacheGet: async <Value>(key: string, lastVersion = 0, local = true) =>
         (await caches[local ? "local" : "pool"].get(key, lastVersion, signal)) as Value | undefined,
       async createStorage(name, givenKey, includeEncryptionKeyInUrl = false) {
-        const keying =
-          encrypted && !givenKey
-            ? { encryptionKey: randomBytes(32).toString("hex"), includeEncryptionKeyInUrl: true }
-            : { encryptionKey: givenKey, includeEncryptionKeyInUrl };
+        const ownKey = encrypted && !givenKey ? randomBytes(32).toString("hex") : undefined;
+        const encryptionKey = ownKey ?? givenKey;
         // An encrypted job sends no name, because a foreign pool may store it in clear.
-        const { url } = await connector.createDisk({ ...keying, name: encrypted ? undefined : name }, { signal });
-        return openStorage(url, keying.encryptionKey);
+        const { url } = await connector.createDisk({ encryptionKey, name: encrypted ? undefined : name }, { signal });
+        if (!encryptionKey || !(ownKey || includeEncryptionKeyInUrl)) return openStorage(url, encryptionKey);
+        return openStorage(`${url}${url.includes("?") ? "&" : "?"}${new URLSearchParams({ key: encryptionKey })}`);
       },
       openStorage,
     };

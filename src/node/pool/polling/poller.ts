@@ -1,14 +1,18 @@
 import { type Clock, MINUTE, sleep } from "../../../base/clock.js";
+import { JobError } from "../../../base/errors.js";
 import { TIMING } from "../../../base/limits.js";
 import type { Logger } from "../../../base/logger.js";
 import type { Connector } from "../../../rpc/connector.js";
 import type { RunnerDescription, Want } from "../../../rpc/stream.js";
 import type { JobLineage } from "../job-lineage.js";
 import type { PolledJob, PollingState } from "./polling-state.js";
+import { isUnresolved, resolveInputs } from "./resolve-inputs.js";
 
 const LONG_POLL = MINUTE;
 /** The least time between two polls, in case the pool answers at once with nothing new. */
 const SHORTEST_POLL = 250;
+/** The most jobs whose inputs are resolved at once. Each keeps a call to the pool open. */
+const MAX_RESOLVING = 256;
 
 export interface PollingDeps {
   connector: Connector;
@@ -25,6 +29,7 @@ export class Poller {
   readonly #offer: (polled: PolledJob, lender: string) => void;
   readonly #lenders = new Set<string>();
   #free = 0;
+  #stopping = AbortSignal.abort();
   /** Aborting this interrupts the current poll or pause, so that the loop starts over with fresh state. */
   #iteration = new AbortController();
   /** The jobs that found no slot: none was free, and they descend from no job that lends one. */
@@ -56,6 +61,7 @@ export class Poller {
 
   /** Polls until the signal aborts. Rejects if a poll fails. */
   async run(signal: AbortSignal): Promise<void> {
+    this.#stopping = signal;
     signal.addEventListener("abort", () => this.restart());
     while (!signal.aborted) {
       this.#iteration = new AbortController();
@@ -78,8 +84,42 @@ export class Poller {
     for (const job of jobs) if (state.answered.has(job.id)) state.skip({ runner, job }, polledAt + TIMING.requestTtl);
     const excluded = new Set(state.excluded(runner, clock.monotonic()));
     const fresh = jobs.filter(({ id, expiration }) => !excluded.has(id) && expiration > clock.now());
-    const offered = fresh.filter((job) => this.#offerIfSlotFree({ runner, job, retries: 0, accepted: false }));
+    const offered = fresh.filter((job) => {
+      const polled = { runner, job, retries: 0, accepted: false };
+      if (!job.input.some(isUnresolved)) return this.#offerIfSlotFree(polled);
+      void this.#resolve(polled);
+      return true;
+    });
     if (offered.length === 0) await sleep(clock, polledAt + SHORTEST_POLL - clock.monotonic(), signal);
+  }
+
+  /**
+   * Resolves a job's inputs, and then queues it for a slot, or fails it. It holds no slot meanwhile, since the job that
+   * it waits for may need this same runner.
+   */
+  async #resolve(polled: PolledJob): Promise<void> {
+    const { connector, state, clock, log } = this.#deps;
+    const signal = this.#stopping;
+    const jobId = polled.job.id;
+    if (state.resolving.size >= MAX_RESOLVING) return state.skip(polled, clock.monotonic() + LONG_POLL);
+    state.resolving.add(jobId);
+    try {
+      state.retries.set({ ...polled, job: await resolveInputs(polled.job, this.#deps, signal) }, clock.monotonic());
+    } catch (error) {
+      if (signal.aborted) return;
+      state.skip(polled, clock.monotonic() + TIMING.requestTtl);
+      // Such a pool publishes the reason in clear.
+      const reason = error instanceof JobError && !polled.job.encrypted ? error.message : "An input could not be read.";
+      await connector
+        .acceptJob({ jobId }, { signal })
+        .then(() => connector.cancelJob({ jobId, reason }, { signal }))
+        .catch(() =>
+          log.warn({ job: jobId }, "The job's inputs could not be read, and the pool did not take its error."),
+        );
+    } finally {
+      state.resolving.delete(jobId);
+      this.restart();
+    }
   }
 
   /** Offers the retries that are due, and returns the time until the next one. */

@@ -13,7 +13,8 @@ export class PollingState {
   /** The jobs that are offered or running, by the token that this node made up for each. */
   readonly byToken = new Map<string, PolledJob>();
   /**
-   * The jobs that will run again on this node, with the time when each is due. A foreign pool cannot take a job back.
+   * The jobs that wait on this node, with the time when each is due: retries, since a foreign pool cannot take a job
+   * back, and jobs whose inputs have been resolved.
    */
   readonly retries = new Map<PolledJob, number>();
   /**
@@ -21,6 +22,8 @@ export class PollingState {
    * answer, or to find a second worker.
    */
   readonly answered = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
+  /** The ids of the jobs whose `event` and `job` inputs are being read. */
+  readonly resolving = new Set<string>();
   /** For each runner, the ids of the jobs that it ignores, and until when on the monotonic clock. */
   readonly #skipped = new Map<string, Map<string, number>>();
 
@@ -32,6 +35,10 @@ export class PollingState {
   excluded(runner: string, now: number): string[] {
     const skipped = this.#skipped.get(runner) ?? new Map<string, number>();
     for (const [id, until] of skipped) if (until <= now) skipped.delete(id);
-    return [...skipped.keys(), ...[...this.byToken.values(), ...this.retries.keys()].map(({ job }) => job.id)];
+    return [
+      ...skipped.keys(),
+      ...this.resolving,
+      ...[...this.byToken.values(), ...this.retries.keys()].map(({ job }) => job.id),
+    ];
   }
 }
