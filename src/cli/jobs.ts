@@ -86,7 +86,7 @@ function describe(job: JobDetail): string {
     ["content", content ? "" : "encrypted, and not shown"],
     ...(content?.input.map(({ type, data, ref }) => ["input", `${type}: ${ref ?? data}`]) ?? []),
     ...(content?.param.map(({ key, value }) => ["param", `${key}: ${value.join(", ")}`]) ?? []),
-    [job.state === "result" ? "result" : "told", content?.answer],
+    [job.state === "result" || job.state === "delivering" ? "result" : "told", content?.answer],
     ...job.payments.map(({ msats, state, reason }) => [
       "payment",
       `${msats} msats, ${state}${reason ? `. ${reason}` : ""}`,

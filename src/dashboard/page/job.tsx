@@ -33,7 +33,7 @@ export function JobScreen({ id }: { id: string }): JSX.Element {
             <h1>Job {job.id.slice(0, 8)}</h1>
             <State state={job.state} />
             <span class="buttons">
-              {job.state !== "result" && (
+              {job.state !== "result" && job.state !== "delivering" && (
                 <button type="button" onClick={() => act(job.finishedAt ? "retry" : "cancel")}>
                   {job.finishedAt ? "Retry job" : "Cancel job"}
                 </button>
@@ -140,7 +140,7 @@ function Content({ job: { content, state } }: { job: JobDetail }): JSX.Element {
         </div>
       </Card>
       {content.answer !== undefined && (
-        <Card title={state === "result" ? "Result" : "Error"}>
+        <Card title={state === "result" || state === "delivering" ? "Result" : "Error"}>
           <div class="body">
             <pre>{content.answer}</pre>
           </div>

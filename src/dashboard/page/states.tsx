@@ -9,6 +9,7 @@ export const STATES: Record<JobStatus, { label: string; tone: Tone }> = {
   offered: { label: "Offered", tone: "busy" },
   claimed: { label: "Running", tone: "busy" },
   delayed: { label: "Delayed", tone: "waiting" },
+  delivering: { label: "Delivering", tone: "waiting" },
   result: { label: "Done", tone: "good" },
   error: { label: "Failed", tone: "bad" },
   cancelled: { label: "Cancelled", tone: "quiet" },

@@ -1,5 +1,5 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
-import type { JobOutcome, JobStatus } from "../../store/tables/job-record.js";
+import type { JobOutcome, JobStatus as StoredStatus } from "../../store/tables/job-record.js";
 import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 
@@ -30,11 +30,12 @@ export interface Admin {
   series(query?: SeriesQuery): Promise<SeriesPoint[]>;
 }
 
-export type { JobStatus };
+/** A job's state or outcome. A job is `delivering` while its result is being sent again after a failed attempt. */
+export type JobStatus = StoredStatus | "delivering";
 
 export const OPEN_STATES = ["awaiting-input", "queued", "awaiting-payment", "offered", "claimed", "delayed"] as const;
 export const OUTCOMES = ["result", "error", "cancelled", "expired"] as const;
-export const STATE_FILTERS = ["open", ...OPEN_STATES, "finished", ...OUTCOMES] as const;
+export const STATE_FILTERS = ["open", ...OPEN_STATES, "finished", "delivering", ...OUTCOMES] as const;
 export const MAX_PAGE = 1000;
 
 /** Filters for the list of jobs. An empty string means no filter. */

@@ -38,13 +38,13 @@ const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 
-export function jobSummary({ event, record, finishedAt }: HistoryJob): JobSummary {
+export function jobSummary({ event, record, finishedAt, delivering }: HistoryJob): JobSummary {
   return {
     id: event.id,
     kind: event.kind,
     customer: event.pubkey,
     encrypted: isEncrypted(event),
-    state: statusOf(record),
+    state: delivering ? "delivering" : statusOf(record),
     runner: record.runner,
     node: record.takenBy,
     receivedAt: record.receivedAt,

@@ -5,7 +5,7 @@ import { type JobRow, RECORD_OF_JOB, type StoredJob, toStoredJob } from "./job-t
 export interface JobSearch {
   /** True for open jobs only, and false for finished jobs only. */
   open?: boolean;
-  /** A state or an outcome. */
+  /** A state, an outcome, or `delivering`. */
   status?: string;
   runner?: string;
   customer?: string;
@@ -15,6 +15,8 @@ export interface JobSearch {
 
 export interface HistoryJob extends StoredJob {
   finishedAt?: number;
+  /** Whether its result has yet to reach the customer, after a failed attempt. */
+  delivering?: boolean;
 }
 
 /** An operator's searches and retries over open and finished jobs. None of this is on a job's path. */
@@ -44,7 +46,9 @@ export class JobHistoryTable {
       const bound = (value: SqlParameter): string => `$${parameters.push(value)}`;
       const conditions = [
         `seq >= ${bound(from)} and seq < ${bound(to)}`,
-        status && `${statusColumn} = ${bound(status)}`,
+        status && `${statusColumn} = ${bound(status === "delivering" ? "result" : status)}`,
+        status === "delivering" && `seq in (${DELIVERING})`,
+        status === "result" && `seq not in (${DELIVERING})`,
         runner && `runner = ${bound(runnerKey(runner))}`,
         customer && `${customerColumn} = ${bound(customer)}`,
         id && `seq = any(array(select seq from jobs where id between ${bound(id)} and ${bound(id.padEnd(64, "f"))}))`,
@@ -99,10 +103,13 @@ export class JobHistoryTable {
   }
 }
 
-const COLUMNS = `seq, request, ${RECORD_OF_JOB}, (select finished_at from outcomes where seq = j.seq) as finished_at`;
+const DELIVERING = "select j.seq from outbox o join jobs j on j.id = o.job where o.job is not null and o.failures > 0";
 
-type HistoryRow = JobRow & { finished_at: number | null };
+const COLUMNS = `seq, request, ${RECORD_OF_JOB}, (select finished_at from outcomes where seq = j.seq) as finished_at,
+  (select count(*) from outbox where job = j.id and job is not null and failures > 0) as delayed`;
+
+type HistoryRow = JobRow & { finished_at: number | null; delayed: number };
 
 function toHistoryJob(row: HistoryRow): HistoryJob {
-  return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined };
+  return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined, delivering: row.delayed > 0 };
 }
