@@ -1,9 +1,10 @@
 import type { RemoteFile } from "../files/remote-file.js";
 import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
+import { renderAnnounced } from "../template/announced-template.js";
 import type { InputOf, ListedIn } from "../template/input-of.js";
 import type { Sockets } from "../template/sockets.js";
-import { type ActionTemplate, Template } from "../template/template.js";
+import type { ActionTemplate } from "../template/template.js";
 import { CallError } from "./call-error.js";
 import { Job } from "./job.js";
 
@@ -69,7 +70,7 @@ export function actionDraft(action: ActionTemplate, input: object, relay: string
     jobs.add(value.id);
     return value.id;
   });
-  const draft = new Template(action).render(JSON.parse(json), now);
+  const draft = renderAnnounced(action, JSON.parse(json), now);
   const isChained = ([name, value]: Tag): boolean => name === "i" && jobs.has(value);
   if (new Set(draft.tags.filter(isChained).map(([, id]) => id)).size < jobs.size) {
     const fix = "Await its result, and pass the content.";

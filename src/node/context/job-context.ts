@@ -2,9 +2,9 @@ import type { Logger } from "../../base/logger.js";
 import { type OfferedAction, pickAction } from "../../client/actions.js";
 import type { Job, JobInput } from "../../nip90/job.js";
 import type { RequestDraft } from "../../nip90/request-event.js";
+import { renderAnnounced } from "../../template/announced-template.js";
 import type { InputOf } from "../../template/input-of.js";
 import type { Sockets } from "../../template/sockets.js";
-import { Template } from "../../template/template.js";
 import { Budget } from "../../wallet/budget.js";
 import { announcedPrice, PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
@@ -203,7 +203,7 @@ export class JobContext<S extends Sockets = Sockets> {
     options: SubJobOptions = {},
   ): Promise<string> {
     const offered = typeof action === "string" ? pickAction(await this.discoverNearbyActions(), action) : action;
-    const request = new Template(offered).render(input, this.#run.clock.now());
+    const request = renderAnnounced(offered, input, this.#run.clock.now());
     const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
     const spending =
       typeof budget === "number"

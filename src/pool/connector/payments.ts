@@ -6,6 +6,7 @@ import { isHex32 } from "../../nostr/event.js";
 import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
+import { currentClaim } from "../../store/tables/job-record.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { SellerInvoice } from "../jobs/commands.js";
 import { isUnpaid } from "../payments/payment-ledger.js";
@@ -71,8 +72,11 @@ export function paymentHandlers(
     },
 
     async completeJob(request, caller) {
-      if (!caller.metadata("nwc")) return plain.completeJob(request, caller);
-      const { job, record } = await findServedJob(deps, caller.node, request.jobId);
+      const served =
+        caller.metadata("nwc") && (await findServedJob(deps, caller.node, request.jobId).catch(() => undefined));
+      // A late result is dropped, and needs no invoice.
+      if (!served || currentClaim(served.record)?.token !== caller.node) return plain.completeJob(request, caller);
+      const { job, record } = served;
       const left = unbilledBid(job, record);
       // Nodes on the OpenAgents SDKs never retry this call, so deliver the result even if the wallet fails.
       const invoice =

@@ -71,11 +71,10 @@ export class QueueTable {
     return rows.map(toStoredJob);
   }
 
-  /** Returns the first jobs of a queue without locking them. `size` counts the characters of the request and its inputs. */
-  peek(queue: string, limit: number): Promise<{ id: string; size: number }[]> {
+  /** Returns the first jobs of a queue without locking them. */
+  peek(queue: string, limit: number): Promise<{ id: string }[]> {
     return this.#sql.all(
-      `select j.id, length(j.request) + coalesce((select length(inputs) from open_jobs where seq = q.job), 0) as size
-       from queues q join jobs j on j.seq = q.job where q.queue = $1 order by q.turn, q.job limit $2`,
+      `select j.id from queues q join jobs j on j.seq = q.job where q.queue = $1 order by q.turn, q.job limit $2`,
       queue,
       limit,
     );

@@ -60,7 +60,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const value = "x".repeat(10_000);
     await set("k", value, {}, "alice");
     await set("k", value, {}, "bob");
-    await expect(set("k", value, {}, "carol")).rejects.toMatchObject(failure("RESOURCE_EXHAUSTED", "all its nodes"));
+    await expect(set("k", value, {}, "carol")).rejects.toMatchObject(failure("RESOURCE_EXHAUSTED", "for all files"));
     await set("k", "", { expireAt: clock.now() - 1 }, "alice");
     await set("k", value, {}, "carol");
     expect([await get("k", 0, "bob"), await get("k", 0, "carol")]).toEqual([value, value]);
