@@ -19,6 +19,8 @@ export const LIMITS = {
   openJobs: 250_000,
   refusalsPerCustomerMinute: 20,
   refusalsPerMinute: 600,
+  storedRefusals: 20_000,
+  storedCancellations: 20_000,
   missedLookupsPerCustomerMinute: 600,
   unpaidInvoices: 2000,
   subJobDepth: 8,

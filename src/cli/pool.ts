@@ -12,11 +12,12 @@ export function poolCommand(): Command {
     "NOSTR_RELAYS=wss://relay.example.com openagents pool",
   ).action(async (options: CommonOptions) => {
     const { startPool } = await import("../pool/start.js");
-    const { pubkey, port, dashboard, close } = await startPool({ dashboard: openDashboard });
+    const { pubkey, port, dashboard, failed, close } = await startPool({ dashboard: openDashboard });
     limitHeapGrowth();
     // Starting a worker thread resets the young generation's flag.
     process.on("worker", (worker) => worker.once("online", limitHeapGrowth));
     onShutdown(close);
+    void failed.then(() => process.exit(1));
     const link = dashboard ? `\nThe dashboard is at ${dashboard}` : "";
     printResult(
       options,

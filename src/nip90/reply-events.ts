@@ -27,6 +27,8 @@ export interface ReplyContext {
   now: number;
   /** What the customer is to pay. It stays in clear, where wallets and other OpenAgents pools look for it. */
   invoice?: { msats: number; bolt11: string };
+  /** Goes with an invoice: the job's account, encrypted for the pool itself, from which it can rebuild its ledger. */
+  account?: string;
   /** Encrypts a text for the customer of an encrypted request. */
   encrypt(text: string): string;
 }
@@ -83,6 +85,7 @@ function replyEvent(context: ReplyContext, kind: number, own: Tag[], text: strin
   const user = tagValue(event.tags, "userid");
   const tags = [...own, ["e", event.id], ["p", event.pubkey], ["expiration", `${toSeconds(now + TIMING.retention)}`]];
   tags.push(...amountTags(context));
+  if (context.account) tags.push(["account", context.account]);
   if (node) tags.push(["d", node]);
   if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
   // NIP-90 shows a bare `encrypted` tag, but other OpenAgents pools recognise only one that has a value.

@@ -181,6 +181,7 @@ export class OpenAgentsNode implements RunnerHost {
       failed(error);
       void this.stop(0);
     };
+    void connection.failed?.then(incompatible);
     try {
       for (const runner of runners) await runner.init(this);
       if (this.#stopping.signal.aborted) return () => connection.close();

@@ -1,6 +1,8 @@
 import { type Clock, SECOND, sleep } from "../base/clock.js";
+import type { SetupError } from "../base/errors.js";
 import { LIMITS, type Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
+import { waitAtMost } from "../base/timeout.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { SigningThread } from "../nostr/signing-thread.js";
@@ -9,6 +11,7 @@ import { RelayTransport } from "../outbox/relay-transport.js";
 import { RelaySet } from "../relay-client/relay-set.js";
 import type { Dial } from "../relay-client/socket.js";
 import type { ConnectorHandlers } from "../rpc/connector.js";
+import { ClockSteps } from "../store/clock-steps.js";
 import type { Database } from "../store/drivers/database.js";
 import { inBackground } from "../store/in-background.js";
 import { Store } from "../store/store.js";
@@ -16,6 +19,7 @@ import type { Admin } from "./admin/admin.js";
 import { createAdmin } from "./admin/create-admin.js";
 import { startHousekeeping } from "./admin/housekeeping.js";
 import { createRefunds, type Refunds } from "./admin/refunds.js";
+import { RivalDetector } from "./admin/rival-detector.js";
 import type { Access } from "./allow-list/access.js";
 import { connectorHandlers } from "./connector/handlers.js";
 import { JobPolling } from "./connector/job-polling.js";
@@ -23,9 +27,11 @@ import { Webhooks } from "./connector/webhooks.js";
 import { blossomRoutes, type HttpHandler } from "./files/blossom-routes.js";
 import { FileStore } from "./files/file-store.js";
 import { type FileOptions, PoolFiles } from "./files/pool-files.js";
+import { EarlierAnswers } from "./intake/earlier-answers.js";
 import { EventIntake } from "./intake/event-intake.js";
 import { EventLookup } from "./intake/event-lookup.js";
 import { InputResolver } from "./intake/input-resolver.js";
+import { recoverOpenJobs } from "./intake/open-job-recovery.js";
 import { PendingInputs } from "./intake/pending-inputs.js";
 import { RelaySubscriber } from "./intake/relay-subscriber.js";
 import { Admission } from "./jobs/admission.js";
@@ -52,6 +58,8 @@ import { SubJobSender } from "./sub-jobs/sub-job-sender.js";
 
 /** How long a stopping pool waits for its outbox to empty. What is left is sent after the next start. */
 const FLUSH_TIMEOUT = 2 * SECOND;
+/** How long a starting pool waits for the relays to say which of its open jobs it has answered. The rest goes on behind. */
+const RECOVERY_TIMEOUT = 5 * SECOND;
 
 /** Everything outside that a pool depends on. Tests and the simulation pass stand-ins. */
 export interface PoolOptions {
@@ -90,6 +98,8 @@ export interface Pool {
   readonly serveFiles: HttpHandler;
   readonly admin: Admin;
   readonly refunds: Refunds;
+  /** Resolves if an earlier pool has this key and another database. This one must then be closed. */
+  readonly objection: Promise<SetupError>;
   close(): Promise<void>;
 }
 
@@ -101,6 +111,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const { signal } = closing;
   const limits = { ...LIMITS, ...options.limits };
   const store = await Store.open(database, pubkey, clock, log);
+  const clockSteps = new ClockSteps(clock, log);
+  store.prologue = (tx, begunAt) => clockSteps.check(tx, begunAt);
 
   // Relays. An outside relay's address may come from an encrypted request, so those connections log nothing.
   const external = { dial: dialStranger, log: silentLogger };
@@ -127,7 +139,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const registry = new RunnerRegistry(store, keyring);
   const replyRelays = new ReplyRelays({ urls, identity, limits, clock });
   const codec = new JobCodec(keyring, replyRelays);
-  const admission = new Admission(limits, clock);
+  const admission = new Admission(limits, clock, codec);
   const dispatcher = new Dispatcher();
   const webhooks = new Webhooks(options.webhooks ?? [], keyring);
   /** All that is written in the same transaction as a change to a job, besides the job and its replies. */
@@ -162,7 +174,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   });
 
   // From relays to jobs.
+  const earlierAnswers = new EarlierAnswers({ relays, keyring, clock, signal });
   const intake = new EventIntake({
+    earlierAnswers,
     store,
     writer,
     registry,
@@ -234,21 +248,32 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   });
   const admin = createAdmin({ store, writer, codec, relays, limits, pubkey, clock, log, signal });
   const refunds = createRefunds({ store, relays });
+  const rivals = new RivalDetector({ store, identity, clock, log, verify });
 
   writer.on("changed", (id, record) => pendingInputs.onJobChanged(id, record));
   registry.on("changed", (added) => {
     if (added.runners) rerouter.schedule(added.filters);
     if (added.filters || !added.runners) for (const subscriber of subscribers) subscriber.follow(registry.kinds());
   });
+  clockSteps.on("step", () => {
+    sweeper.restartGrace();
+    for (const subscriber of subscribers) subscriber.reread();
+  });
   for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));
 
+  for (const link of relays.links) rivals.watch(link);
+  const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, log }), log);
+  await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await registry.load();
   await outbox.start();
   await replies.start();
   sweeper.start(signal);
-  startHousekeeping({ store, admission, registry, sweeper, listings, outbox, relays, clock, log }, signal);
+  startHousekeeping(
+    { store, database, clockSteps, limits, admission, registry, sweeper, listings, outbox, relays, clock, log },
+    signal,
+  );
 
   async function close(): Promise<void> {
     closing.abort();
@@ -264,5 +289,18 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     await store.close();
   }
 
-  return { pubkey, store, relays, writer, subJobs, sessions, connector, serveFiles, admin, refunds, close };
+  return {
+    pubkey,
+    store,
+    relays,
+    writer,
+    subJobs,
+    sessions,
+    connector,
+    serveFiles,
+    admin,
+    refunds,
+    objection: rivals.objection,
+    close,
+  };
 }

@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
 import { loadOrCreateSecret } from "../base/data-dir.js";
+import type { SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
 import type { Limits } from "../base/limits.js";
 import { createLogger, type Logger } from "../base/logger.js";
@@ -63,6 +64,8 @@ export interface RunningPool {
   admin: Admin;
   /** The dashboard's URL, with its token, if the dashboard is on. */
   dashboard?: string;
+  /** Resolves if the pool has stopped by itself, because one that started earlier has its key and another database. */
+  failed: Promise<SetupError>;
   /** Stops the pool. Open jobs and unsent events stay in its database, and continue after the next start. */
   close(): Promise<void>;
 }
@@ -158,18 +161,30 @@ async function start(
     { address, pubkey, relays: settings.relays, files: fileServer?.url, signatures: schnorr.name },
     "The pool is ready.",
   );
+  async function shutDown(): Promise<void> {
+    removeAddressFile();
+    dashboard?.close();
+    fileServer?.close();
+    server.close();
+    await pool.close();
+  }
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> => {
+    closed ??= shutDown();
+    return closed;
+  };
+  const failed = pool.objection.then(async (error) => {
+    log.error(error.message);
+    await close();
+    return error;
+  });
   return {
     pubkey,
     port: server.port,
     admin,
     dashboard: dashboard?.link,
-    async close() {
-      removeAddressFile();
-      dashboard?.close();
-      fileServer?.close();
-      server.close();
-      await pool.close();
-    },
+    failed,
+    close,
   };
 }
 

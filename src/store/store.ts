@@ -53,6 +53,8 @@ export class Store {
   #next?: { urgency: WriteUrgency; cancel: Cancel };
   #committing?: Promise<void>;
   #stalled = 0;
+  /** Runs first in every transaction. `begunAt` is the monotonic time just before the transaction was begun. */
+  prologue?: (tx: Transaction, begunAt: number) => Promise<void>;
 
   /** Opens a pool's store: migrates the database, and checks that it belongs to this public key. */
   static async open(database: Database, pubkey: string, clock: Clock, log: Logger): Promise<Store> {
@@ -140,11 +142,18 @@ export class Store {
 
   async #commit(group: Write[]): Promise<void> {
     if (group.length === 0) return;
-    const work = (sql: SqlTransaction) =>
-      runGroup(new Transaction(sql, (notification) => this.#emit(notification)), group);
+    let begunAt = 0;
+    const work = async (sql: SqlTransaction): Promise<(() => void)[]> => {
+      const tx = new Transaction(sql, (notification) => this.#emit(notification));
+      await this.prologue?.(tx, begunAt);
+      return runGroup(tx, group);
+    };
     let effects: (() => void)[];
     try {
-      effects = await this.#retryOutages(() => this.#database.transaction(work));
+      effects = await this.#retryOutages(() => {
+        begunAt = this.#clock.monotonic();
+        return this.#database.transaction(work);
+      });
     } catch (error) {
       // One faulty write must not fail the rest of its group, so run each again in a transaction of its own.
       const isolate = group.length > 1 && !(error instanceof StoreClosedError);

@@ -24,6 +24,8 @@ export interface PoolConnection {
   /** Makes all other calls. */
   connector: Connector;
   token: Uint8Array;
+  /** Resolves if the embedded pool stops by itself. */
+  failed?: Promise<Error>;
   close(): Promise<void>;
 }
 
@@ -38,9 +40,9 @@ export async function openPoolConnection(
   if (pool !== "embedded") return connectionTo({ ...pool, token });
 
   const { startEmbeddedPool } = await import("../../pool/start.js");
-  const { port, dashboard, close } = await startEmbeddedPool(token, { env, log, dashboard: openDashboard });
+  const { port, dashboard, failed, close } = await startEmbeddedPool(token, { env, log, dashboard: openDashboard });
   if (dashboard) log.info(`The dashboard is at ${dashboard}`);
-  return connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close);
+  return { ...connectionTo({ addresses: [`127.0.0.1:${port}`], token }, close), failed };
 }
 
 /** A pool sees the token and could impersonate the node with it, so the node keeps a separate token for each pool. */

@@ -36,6 +36,7 @@ export async function retryJob(batch: JobBatch, id: string, limits: Limits): Pro
 function whyNotRetryable(record: JobRecord, payments: StoredPayment[]): string | undefined {
   const { origin, account } = record;
   if (statusOf(record) === "result") return "It has a result, and a job is answered once.";
+  if (record.stub) return "It was refused, and its request was not kept. The customer can send a new request.";
   if (origin?.ancestors.length) return `It is a sub-job. Retry the job that asked for it, ${origin.ancestors[0]}.`;
   if (payments.some((payment) => payment.refunding))
     return "Its refund has begun. The customer can send a new request.";

@@ -35,6 +35,7 @@ const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   revive: "retried by the operator",
   unserved: "no runner for it",
   undelivered: "result not delivered",
+  recover: "found answered on a relay",
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 

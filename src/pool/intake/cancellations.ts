@@ -15,12 +15,13 @@ export interface CancellationsDeps {
 
 /**
  * Turns deletion events (NIP-09) into cancellations. A deletion may arrive before its request, so it is stored. Most
- * deletions on a relay are not about jobs, so the number stored per author is limited.
+ * deletions on a relay are not about jobs, so the number stored per author is limited, and so is the total.
  */
 export class Cancellations {
   readonly #deps: CancellationsDeps;
   /** How many event ids each author has named, keyed by minute and author. */
   readonly #named = new LRUCache<string, number>({ max: 10_000 });
+  #addedSinceTrim = 0;
 
   constructor(deps: CancellationsDeps) {
     this.#deps = deps;
@@ -38,11 +39,16 @@ export class Cancellations {
     if (ids.length === 0 || !verify(deletion)) return;
     this.#named.set(key, (this.#named.get(key) ?? 0) + ids.length);
 
-    const cancellations = ids.map((job) => ({ job, author }));
-    // Admission checks these rows, so a request that is stored later is cancelled too.
+    this.#addedSinceTrim += ids.length;
+    const trim = this.#addedSinceTrim > limits.storedCancellations / 4;
+    if (trim) this.#addedSinceTrim = 0;
     const ours = await store.write(async (tx) => {
-      await tx.customers.addCancellations(cancellations, tx.now);
-      return tx.jobs.known(ids);
+      const known = await tx.jobs.known(ids);
+      // Admission checks these rows, so a request that is stored later is cancelled too.
+      const early = ids.flatMap((job) => (known.has(job) ? [] : { job, author }));
+      await tx.customers.addCancellations(early, tx.now);
+      if (trim) await tx.customers.trimCancellations(limits.storedCancellations);
+      return known;
     });
     await Promise.all([...ours].map((id) => writer.apply(id, { type: "cancel", author })));
   }

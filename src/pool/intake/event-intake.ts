@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, SECOND } from "../../base/clock.js";
+import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
@@ -15,6 +15,10 @@ import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { Cancellations } from "./cancellations.js";
+import type { EarlierAnswers } from "./earlier-answers.js";
+
+/** Two clocks that differ by less than this are both taken to be right. */
+const USUAL_SKEW = 5 * MINUTE;
 
 /** An event from a relay. It is well-formed, but its id and signature have not been checked. */
 export interface ReceivedEvent {
@@ -31,6 +35,7 @@ export interface EventIntakeDeps {
   registry: RunnerRegistry;
   admission: Admission;
   replyRelays: ReplyRelays;
+  earlierAnswers: EarlierAnswers;
   access: Access;
   keyring: Keyring;
   limits: Limits;
@@ -77,21 +82,35 @@ export class EventIntake {
     for (const { event, relay } of requests) {
       if (relay && known?.has(event.id)) this.#deps.replyRelays.noteSource(event.id, relay);
     }
+    const fresh = requests.filter(({ event }) => !known?.has(event.id));
+    const stored = fresh.filter(({ backlog }) => backlog);
     await Promise.all([
       ...deletions.map((received) => this.#cancellations.handle(received.event, this.#sentAt(received))),
-      ...requests.filter(({ event }) => !known?.has(event.id)).map((received) => this.#handleRequest(received)),
+      ...fresh.filter(({ backlog }) => !backlog).map((received) => this.#handleRequest(received)),
+      stored.length > 0 && this.#handleBacklog(stored),
     ]);
   }
 
-  async #handleRequest(received: ReceivedEvent): Promise<void> {
+  /** A stored request that the database lacks may have been answered all the same, if the database was restored. */
+  async #handleBacklog(requests: ReceivedEvent[]): Promise<void> {
+    const answers = await this.#deps.earlierAnswers.find(
+      requests.map(({ event }) => ({ event, service: this.#serviceOf(event) })),
+      requests[0]?.relay,
+    );
+    await Promise.all(requests.map((received) => this.#handleRequest(received, answers.get(received.event.id))));
+  }
+
+  async #handleRequest(received: ReceivedEvent, answers?: NostrEvent[]): Promise<void> {
     const { writer, registry, admission, keyring, clock } = this.#deps;
     const { event } = received;
     const sentAt = this.#sentAt(received);
-    if (admission.ignores(event.pubkey, sentAt)) return;
+    if (!answers && admission.ignores(event.pubkey, sentAt)) return;
     const service = this.#serviceOf(event);
-    const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestTtl);
+    const clockLead = this.#leadOver(received);
+    const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestTtl - clockLead);
+    request.job.expiration += clockLead;
     const expired = request.job.expiration <= clock.now();
-    const wanted = !expired && (request.unreadable || registry.queuesFor(request.job).length > 0);
+    const wanted = answers || (!expired && (request.unreadable || registry.queuesFor(request.job).length > 0));
     // Any other request matters only if it names us, and then only so that its customer can be told.
     if (!wanted && !(request.job.addressed && admission.mayRefuse(event.pubkey))) return;
     const source = received.relay && this.#deps.replyRelays.noteSource(event.id, received.relay);
@@ -103,18 +122,31 @@ export class EventIntake {
       service,
       source,
       sentAt,
+      clockOffset: clock.now() - clock.monotonic(),
+      clockLead,
+      answers,
       own: event.pubkey === keyring.pool.pubkey,
       refusal: expired ? "The request expired before it reached this provider." : undefined,
     };
     if (incoming.own || (await this.#allows(event.pubkey))) return writer.admit(incoming);
     // The customer is not allowed. Refuse only if the request names us: otherwise another provider may serve it.
-    if (addresseesOf(event).length > 0)
+    // One that we may not even refuse is not worth storing.
+    if (answers || (addresseesOf(event).length > 0 && admission.countRefusal(request)))
       await writer.admit({ ...incoming, refusal: "This provider does not serve your key." });
   }
 
   #sentAt({ event, backlog }: ReceivedEvent): number {
     const now = this.#deps.clock.now();
     return backlog ? Math.min(now, event.created_at * SECOND) : now;
+  }
+
+  /**
+   * Returns how far our clock is ahead of the customer's, if that is by much. One of the two is then wrong, so the
+   * request's times are read by the customer's. A stored request that is dated in the past may simply be old.
+   */
+  #leadOver({ event, backlog }: ReceivedEvent): number {
+    const lead = this.#deps.clock.now() - event.created_at * SECOND;
+    return lead < -USUAL_SKEW || (lead > USUAL_SKEW && !backlog) ? lead : 0;
   }
 
   /** Returns the id of the service that a request is addressed to, unless it is addressed to the pool too. */

@@ -87,7 +87,9 @@ export class InputResolver {
 
   async #resolveEvent(input: Reference, request: InputSearch): Promise<Resolved | undefined> {
     const { lookup } = this.#deps;
-    const event = (await this.#find(input.ref))?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
+    const stored = await this.#find(input.ref);
+    const event =
+      stored && !stored.record.stub ? stored.event : await this.#lookUp({ ids: [input.ref] }, input, request);
     if (event) return { data: JSON.stringify(event), depth: 0 };
     const searched = this.#misses.allows(request.event.pubkey) && lookup.connected;
     if (!searched || request.waited < EVENT_TIMEOUT) return undefined;

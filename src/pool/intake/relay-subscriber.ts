@@ -37,6 +37,7 @@ export class RelaySubscriber {
   readonly #mutex = new Mutex();
   /** Resolves once every event received so far is stored. */
   #stored: Promise<void> = Promise.resolve();
+  #requestKinds: number[] = [];
   #unfollow?: Cancel;
 
   constructor(link: RelayLink, deps: RelaySubscriberDeps) {
@@ -52,9 +53,23 @@ export class RelaySubscriber {
    * Replaces the subscription with one for these request kinds. Recent events are read again. An empty list ends it.
    */
   follow(requestKinds: number[]): void {
+    this.#requestKinds = requestKinds;
     const unfollow = this.#unfollow;
     this.#unfollow = requestKinds.length > 0 ? this.#subscribe([DELETION, ...requestKinds]) : undefined;
     unfollow?.();
+  }
+
+  /** Reads again every request that may still be open. After the clock has stepped, the cursors cannot be trusted. */
+  reread(): void {
+    if (this.#requestKinds.length === 0) return;
+    const unfollow = this.#link.follow(
+      { kinds: [DELETION, ...this.#requestKinds] },
+      {
+        since: () => toSeconds(this.#deps.clock.now() - TIMING.requestTtl - OVERLAP),
+        event: (event, backlog) => this.#receive({ event, backlog, relay: this.#link.url }),
+        caughtUp: () => unfollow(),
+      },
+    );
   }
 
   #subscribe(kinds: number[]): Cancel {
@@ -66,8 +81,11 @@ export class RelaySubscriber {
       { kinds },
       {
         since: () => {
-          const oldest = Math.min(...kinds.map((kind) => this.#cursors.get(kind) ?? clock.now()));
-          return toSeconds(Math.max(oldest, clock.now() - TIMING.requestTtl) - OVERLAP);
+          const now = clock.now();
+          const cursors = kinds.map((kind) => this.#cursors.get(kind) ?? now);
+          // A cursor in the future was set by a clock that was wrong, so it says nothing.
+          const oldest = Math.max(...cursors) > now + OVERLAP ? 0 : Math.min(...cursors);
+          return toSeconds(Math.max(oldest, now - TIMING.requestTtl) - OVERLAP);
         },
         event: (event, backlog) => this.#receive({ event, backlog, relay: this.#link.url }),
         caughtUp: (time) => void this.#stored.then(() => this.#advance(kinds, time)),

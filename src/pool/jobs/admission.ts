@@ -1,13 +1,19 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, minuteOf } from "../../base/clock.js";
+import { type Clock, MINUTE, minuteOf } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
 import { checkRequest } from "../../nip90/check-request.js";
-import type { ParsedRequest } from "../../nip90/request.js";
+import { isEncrypted, type ParsedRequest } from "../../nip90/request.js";
+import type { NostrEvent } from "../../nostr/event.js";
 import type { RequestRate } from "../../store/tables/customer-table.js";
-import type { JobOrigin } from "../../store/tables/job-record.js";
-import type { JobBatch } from "./job-batch.js";
+import type { JobOrigin, JobRecord } from "../../store/tables/job-record.js";
+import type { BatchJob, JobBatch } from "./job-batch.js";
+import type { JobCodec } from "./job-codec.js";
+import { recoverJob } from "./recovery.js";
 import { initialRecord } from "./transitions.js";
+
+/** A refused request that is larger than this is stored as a stub. A smaller one is kept, so that it can be retried. */
+const MAX_REFUSED_LENGTH = 2048;
 
 /** A verified request that some runner could take. */
 export interface IncomingRequest {
@@ -20,6 +26,12 @@ export interface IncomingRequest {
    * flood.
    */
   sentAt: number;
+  /** This process's wall clock minus its monotonic one, when `sentAt` and the job's expiration were worked out. */
+  clockOffset: number;
+  /** How far that wall clock was ahead of the customer's, or 0 if it was not by much. */
+  clockLead: number;
+  /** What the relays have of our own answers to it. */
+  answers?: readonly NostrEvent[];
   /** Whether the pool itself is the customer, as it is for a sub-job. */
   own: boolean;
   /** Set if it is already known that the request must be refused. */
@@ -31,6 +43,8 @@ export class Admission {
   /** An estimate of the number of open jobs. Counting is slow, so it is only corrected every few seconds. */
   openJobs = 0;
   readonly #limits: Limits;
+  readonly #clock: Clock;
+  readonly #codec: JobCodec;
   /** Limits the error events for refused requests, so that a flood of requests does not cause a flood of replies. */
   readonly #refusals: RateLimiter;
   /** The customers known to be over their rate limit, keyed by minute and customer. */
@@ -38,8 +52,10 @@ export class Admission {
   /** The requests already counted in `#refusals`, so that a retried transaction does not count them again. */
   readonly #counted = new WeakSet<ParsedRequest>();
 
-  constructor(limits: Limits, clock: Clock) {
+  constructor(limits: Limits, clock: Clock, codec: JobCodec) {
     this.#limits = limits;
+    this.#clock = clock;
+    this.#codec = codec;
     this.#refusals = new RateLimiter(clock, limits.refusalsPerCustomerMinute, limits.refusalsPerMinute);
   }
 
@@ -81,9 +97,12 @@ export class Admission {
     const cancellations = await tx.customers.cancellationsOf(fresh.map(({ request }) => request.event.id));
     const cancelled = new Set(cancellations.map(({ job, author }) => job + author));
     const origins = await originsOf(batch, fresh);
-    for (const { seq, request, service, source, refusal, rate } of fresh) {
+    const refused: { seq: number; stub?: NostrEvent }[] = [];
+    for (const incoming of fresh) {
+      const { seq, request, service, source, refusal, rate, answers } = incoming;
       const origin = origins.get(request.event.id);
-      const entry = batch.add(seq, request, { service, source, origin, ...initialRecord(request.job, tx.now) });
+      const entry = batch.add(seq, request, { service, source, origin, ...this.#recordOf(incoming, tx.now) });
+      const recovered = answers && (await recoverJob(batch, entry, answers, this.#codec));
       // A sub-job was already counted against the original customer when it was sent.
       const count = origin ? 0 : (counts.get(keyOf(rate)) ?? 0) + 1;
       counts.set(keyOf(rate), count);
@@ -92,10 +111,26 @@ export class Admission {
         batch.apply(entry, { type: "cancel", author, silent: !request.job.addressed || !this.countRefusal(request) });
         continue;
       }
+      if (recovered) {
+        if (!entry.record.takenBy) refused.push(asRefused(entry));
+        continue;
+      }
       const reason =
         this.#checkRate(rate, count) ?? refusal ?? checkRequest(request, this.#limits) ?? this.#checkCapacity();
-      if (reason) batch.apply(entry, { type: "refuse", message: this.countRefusal(request) ? reason : undefined });
+      if (!reason) continue;
+      batch.apply(entry, { type: "refuse", message: this.countRefusal(request) ? reason : undefined });
+      refused.push(asRefused(entry));
     }
+    if (refused.length > 0) await tx.jobs.markRefused(refused);
+  }
+
+  /** The database's clock may differ from this process's, or have stepped since the request was read. */
+  #recordOf({ request, clockOffset, clockLead }: IncomingRequest, now: number): JobRecord {
+    const record = initialRecord(request.job, now);
+    const difference = Math.round(now - this.#clock.monotonic() - clockOffset);
+    const shift = Math.abs(difference) > MINUTE ? difference : 0;
+    if (shift === 0 && clockLead === 0) return record;
+    return { ...record, expiresAt: record.expiresAt + shift, clockLead: clockLead + shift };
   }
 
   #checkRate(rate: Omit<RequestRate, "count">, count: number): string | undefined {
@@ -111,6 +146,16 @@ export class Admission {
     this.openJobs++;
     return undefined;
   }
+}
+
+/** Prepares a refused job for `markRefused`. A large request is replaced by a stub, which its record then says. */
+function asRefused(entry: BatchJob): { seq: number; stub?: NostrEvent } {
+  const { seq, event } = entry;
+  if (JSON.stringify(event).length <= MAX_REFUSED_LENGTH) return { seq };
+  entry.record = { ...entry.record, stub: true };
+  const { id, pubkey, kind, created_at } = event;
+  const tags = isEncrypted(event) ? [["encrypted"]] : [];
+  return { seq, stub: { id, pubkey, kind, created_at, tags, content: "", sig: "" } };
 }
 
 async function originsOf({ tx }: JobBatch, incomingRequests: IncomingRequest[]): Promise<Map<string, JobOrigin>> {

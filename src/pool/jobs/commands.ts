@@ -1,6 +1,6 @@
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
-import type { Claim, JobRecord } from "../../store/tables/job-record.js";
+import type { Claim, JobAccount, JobRecord } from "../../store/tables/job-record.js";
 import type { Invoice } from "../../wallet/wallet.js";
 
 /** A parsed invoice, with the id of the wallet that issued it. */
@@ -52,5 +52,7 @@ export type JobCommand =
   | { type: "unserved" }
   /** None of the customer's relays took the job's result. */
   | { type: "undelivered"; reason: JobRecord["undelivered"]; message: string }
+  /** The relays have an outcome or an invoice of ours that the database lacks. `expiresAt` goes with an invoice. */
+  | { type: "recover"; outcome?: "result" | "error"; node?: string; account?: JobAccount; expiresAt?: number }
   /** The registered runners have changed, so the job may belong in other queues. */
   | { type: "reroute" };

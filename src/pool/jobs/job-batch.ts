@@ -2,6 +2,7 @@ import type { Limits } from "../../base/limits.js";
 import { fileTags } from "../../nip90/files.js";
 import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
+import type { NostrEvent } from "../../nostr/event.js";
 import type { Outbox, OutboxMessage } from "../../outbox/outbox.js";
 import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
@@ -138,6 +139,11 @@ export class JobBatch {
     return true;
   }
 
+  /** Sends an event that was published for the job before to all of the job's relays. */
+  resend(entry: BatchJob, event: NostrEvent): void {
+    this.#messages.push(this.#deps.codec.encodeResend(this.requestOf(entry), entry.record, event));
+  }
+
   /** Writes the jobs and their replies. This is a transactional outbox: both commit together or not at all. */
   async save(): Promise<void> {
     const { tx, touched } = this;
@@ -160,7 +166,7 @@ export class JobBatch {
   /** Asks the customer to pay. `resultMessage` is the result, if the invoice is sent with one. */
   #requestPayment(entry: BatchJob, record: JobRecord, invoice: SellerInvoice, resultMessage?: OutboxMessage): void {
     const { now } = this.tx;
-    const { wallet, hash, bolt11, msats, expiresAt } = invoice;
+    const { wallet, hash, bolt11, msats, createdAt, expiresAt } = invoice;
     const request = this.requestOf(entry);
     const message = this.#deps.codec.encodeReply(request, {
       feedback: paymentRequest(request.job, invoice),
@@ -178,7 +184,7 @@ export class JobBatch {
       state: "open",
       msats,
       time: now,
-      invoice: { bolt11, msats, expiresAt },
+      invoice: { bolt11, msats, createdAt, expiresAt },
       askedIn: message.events[0].id,
       result: resultMessage?.events[0].id,
     });

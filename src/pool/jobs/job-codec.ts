@@ -1,11 +1,12 @@
 import { uploadsOf } from "../../nip90/files.js";
 import { isReference } from "../../nip90/job.js";
+import { FEEDBACK } from "../../nip90/kinds.js";
 import { type FeedbackDraft, feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
-import type { EventTemplate, HashedEvent } from "../../nostr/event.js";
+import { type EventTemplate, type HashedEvent, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
-import type { JobRecord } from "../../store/tables/job-record.js";
+import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
@@ -58,11 +59,14 @@ export class JobCodec {
   }
 
   /** Builds a reply's events, as a message for the outbox. */
-  encodeReply(request: ParsedRequest, { result, file, feedback, record, ...rest }: OutgoingReply): OutboxMessage {
+  encodeReply(request: ParsedRequest, { result, file, feedback, record, now, ...rest }: OutgoingReply): OutboxMessage {
+    const { pool } = this.#keyring;
     const context: ReplyContext = {
       request,
       node: record.takenBy,
       encrypt: (text) => this.encrypt(request, text),
+      account: rest.invoice && pool.encrypt(pool.pubkey, JSON.stringify(record.account), "nip44"),
+      now: now - (record.clockLead ?? 0),
       ...rest,
     };
     const identity = this.#keyring.withPubkey(request.job.provider);
@@ -71,16 +75,37 @@ export class JobCodec {
     const finalize = (event: EventTemplate): HashedEvent =>
       identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
     const status = finalize(feedbackEvent(context, feedback));
-    const { destinations, customerRelays } = this.#relays.routeOf(request, record.source);
     if (result === undefined) {
       const urgent = feedback.status === "error" || feedback.status === "payment-required";
-      return { events: [status], destinations, priority: urgent ? "outcome" : "progress" };
+      return this.#message(request, record, [status], urgent ? "outcome" : "progress");
     }
-    const events: OutboxMessage["events"] = [finalize(resultEvent(context, result, file)), status];
     // An interim result is no outcome, so nothing depends on its delivery.
-    if (feedback.status !== "success") return { events, destinations, priority: "outcome" };
-    const { receivedAt, account } = record;
-    const delivery = { job: request.job.id, receivedAt, billed: Boolean(account?.billed), customerRelays };
-    return { events, destinations, priority: "outcome", result: delivery };
+    const final = feedback.status === "success";
+    return this.#message(request, record, [finalize(resultEvent(context, result, file)), status], "outcome", final);
+  }
+
+  /** Builds the message that sends an outcome or an invoice of ours again, as a relay has returned it. */
+  encodeResend(request: ParsedRequest, record: JobRecord, event: NostrEvent): OutboxMessage {
+    return this.#message(request, record, [event], "outcome", event.kind !== FEEDBACK);
+  }
+
+  /** Returns the account that one of our events carries along with its invoice. */
+  accountIn({ tags }: NostrEvent): JobAccount | undefined {
+    const { pool } = this.#keyring;
+    const ciphertext = tagValue(tags, "account");
+    return ciphertext ? JSON.parse(pool.decrypt(pool.pubkey, ciphertext)) : undefined;
+  }
+
+  #message(
+    request: ParsedRequest,
+    { source, receivedAt, account }: JobRecord,
+    events: OutboxMessage["events"],
+    priority: OutboxMessage["priority"],
+    isFinalResult = false,
+  ): OutboxMessage {
+    const { destinations, customerRelays } = this.#relays.routeOf(request, source);
+    if (!isFinalResult) return { events, destinations, priority };
+    const result = { job: request.job.id, receivedAt, billed: Boolean(account?.billed), customerRelays };
+    return { events, destinations, priority, result };
   }
 }

@@ -38,7 +38,12 @@ export class JobSweeper {
 
   /** The time since the pool's start or its last outage. */
   get uptime(): number {
-    return this.#deps.clock.now() - this.#upSince;
+    return this.#deps.clock.monotonic() - this.#upSince;
+  }
+
+  /** Gives the nodes time to reconnect, as after an outage. A clock that steps may mean that the machine has slept. */
+  restartGrace(): void {
+    this.#upSince = this.#deps.clock.monotonic();
   }
 
   start(signal: AbortSignal): void {
@@ -72,7 +77,7 @@ export class JobSweeper {
   }
 
   #detectOutage(tx: Transaction): void {
-    const now = this.#deps.clock.now();
+    const now = this.#deps.clock.monotonic();
     if (now - this.#sweptAt > OUTAGE_GAP) this.#upSince = now;
     // Only a sweep that commits counts: while writes fail, the nodes' leases cannot be renewed either.
     tx.afterCommit(() => {

@@ -124,6 +124,8 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
     case "tick":
       if (state.name === "queued" && record.expiresAt > at.now) return tickUnserved(record, command.keepClaims, at);
       return command.keepClaims && currentClaim(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
+    case "recover":
+      return recover(record, command);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
@@ -240,6 +242,21 @@ function revive(record: JobRecord, job: Job, now: number): Transition | undefine
   const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
   return {
     record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1, undelivered: undefined },
+  };
+}
+
+/** Catches up with what the customer has been told already, so it sends nothing. Payments are credited one by one later. */
+function recover(record: JobRecord, command: Extract<JobCommand, { type: "recover" }>): Transition {
+  const { outcome, node = record.takenBy, account, expiresAt = record.expiresAt } = command;
+  return {
+    record: {
+      ...record,
+      state: outcome ? { name: "finished", outcome } : { name: "awaiting-payment" },
+      takenBy: node,
+      runner: account?.runner ?? record.runner,
+      account: account ? { ...account, paid: record.account?.paid ?? 0 } : record.account,
+      expiresAt,
+    },
   };
 }
 

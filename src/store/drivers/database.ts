@@ -51,6 +51,8 @@ export interface Database {
   listen(listener: BroadcastListener): void;
   /** Streams a consistent copy of a database that is one file. Reads and writes continue meanwhile. */
   snapshot?(): AsyncIterable<Uint8Array>;
+  /** Gives the space of deleted rows back to the file system, if the database does not see to that itself. */
+  shrink?(): Promise<void>;
   close(): Promise<void>;
 }
 

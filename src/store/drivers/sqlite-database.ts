@@ -1,7 +1,7 @@
 import { chmodSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import Libsql from "libsql";
-import type { Clock } from "../../base/clock.js";
+import { type Clock, sleep } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import { Mutex } from "../../base/mutex.js";
 import { type Database, OutageError, type Sql, type SqlParameter, type SqlTransaction } from "./database.js";
@@ -15,6 +15,10 @@ const OUTAGE_CODES = /^SQLITE_(FULL|IOERR|CANTOPEN|NOMEM|READONLY|BUSY)/;
  */
 const CHECKPOINTS = "pragma wal_autocheckpoint = 4000";
 const SNAPSHOT_CHUNK = 256 * 1024;
+/** Free pages are used again, so the file is shrunk only once they are this share of it, and at least this many. */
+const WASTE = { share: 1 / 4, pages: 256 };
+/** How many pages one step of shrinking frees. Other work runs between two steps. */
+const SHRINK_PAGES = 2000;
 
 /** The SQLite driver: one file and one connection, locked against every other process. */
 export class SqliteDatabase implements Database {
@@ -43,7 +47,8 @@ export class SqliteDatabase implements Database {
       this.#connection = new Libsql(path, { timeout: 0 });
       if (path !== ":memory:") chmodSync(path, 0o600);
       // The operating system holds the exclusive lock, so it is released however the process ends.
-      this.#connection.exec("pragma locking_mode = exclusive; pragma journal_mode = wal; pragma synchronous = full");
+      this.#connection.exec("pragma locking_mode = exclusive; pragma auto_vacuum = incremental");
+      this.#connection.exec("pragma journal_mode = wal; pragma synchronous = full");
       this.#connection.exec(CHECKPOINTS);
     } catch (error) {
       if (codeOf(error) !== "SQLITE_BUSY") throw new SetupError(`Cannot open ${path}: ${messageOf(error)}.`);
@@ -105,6 +110,21 @@ export class SqliteDatabase implements Database {
       const resumeCheckpoints = `${CHECKPOINTS}; pragma wal_checkpoint(truncate)`;
       if (!this.#closed) await this.read(async () => void this.#connection.exec(resumeCheckpoints));
     }
+  }
+
+  async shrink(): Promise<void> {
+    const pragma = async (name: string): Promise<number> =>
+      (await this.read((sql) => sql.all<Record<string, number>>(`pragma ${name}`)))[0]?.[name] ?? 0;
+    const run = (text: string): Promise<unknown> => this.read(async (sql) => this.#backingUp || sql.all(text));
+    const free = await pragma("freelist_count");
+    if (free < Math.max(WASTE.pages, WASTE.share * (await pragma("page_count")))) return;
+    // A file that was created without auto-vacuum has to be rewritten once to get it.
+    if ((await pragma("auto_vacuum")) === 0) await run("vacuum");
+    for (let freed = 0; freed < free; freed += SHRINK_PAGES) {
+      await run(`pragma incremental_vacuum(${SHRINK_PAGES})`);
+      await sleep(this.#clock, 0);
+    }
+    await run("pragma wal_checkpoint(truncate)");
   }
 
   async close(): Promise<void> {

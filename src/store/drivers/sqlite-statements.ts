@@ -24,7 +24,9 @@ export class SqliteStatements {
   }
 
   /** Values are always bound as one array, because libsql aborts the process when a Buffer is its only argument. */
-  execute(method: "all" | "run", text: string, parameters: SqlParameter[]): unknown {
+  execute(wanted: "all" | "run", text: string, parameters: SqlParameter[]): unknown {
+    // `run` would leave a query open at its first row, and an open query keeps the file from being shrunk.
+    const method = text.startsWith("select") ? "all" : wanted;
     const translation = this.#translations.get(text) ?? { columns: columnsOf(text), bySize: new Map() };
     this.#translations.set(text, translation);
     const { columns, bySize } = translation;

@@ -6,9 +6,10 @@ import { ORDERS } from "./3-orders.js";
 import { PAYMENTS } from "./4-payments.js";
 import { DEBT_CODES } from "./5-debt-codes.js";
 import { DELIVERY } from "./6-delivery.js";
+import { UPKEEP } from "./7-upkeep.js";
 import { type Migrations, runMigrations } from "./migrate.js";
 
-const MIGRATIONS: Migrations = [JOBS, STORAGE, ORDERS, PAYMENTS, DEBT_CODES, DELIVERY];
+const MIGRATIONS: Migrations = [JOBS, STORAGE, ORDERS, PAYMENTS, DEBT_CODES, DELIVERY, UPKEEP];
 
 /**
  * Brings a pool's schema up to date. The one row of the table `pool` holds the version and the pool's public key. A

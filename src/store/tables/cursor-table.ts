@@ -19,10 +19,11 @@ export class CursorTable {
     return new Map(rows.map(({ kind, time }) => [kind, time]));
   }
 
+  /** An earlier time replaces a later one too, since the clock may have been set back. */
   async advance(relay: string, kinds: number[], time: number): Promise<void> {
     await this.#sql.run(
       `insert into cursors (relay, kind, time) select $2, kind, $3 from json_to_recordset($1) as r (kind integer)
-       order by kind on conflict (relay, kind) do update set time = excluded.time where excluded.time > cursors.time`,
+       order by kind on conflict (relay, kind) do update set time = excluded.time`,
       kinds.map((kind) => ({ kind })),
       relay,
       time,

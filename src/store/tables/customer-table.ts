@@ -30,14 +30,25 @@ export class CustomerTable {
     );
   }
 
-  /** Cancellations are stored because one can arrive before its request: relays send a backlog newest first. */
+  /** Stores those of one deletion. One can arrive before its request, since relays send a backlog newest first. */
   async addCancellations(cancellations: Cancellation[], now: number): Promise<void> {
     await this.#sql.run(
-      `insert into cancellations (job, author, seen_at)
-       select job, author, $2 from json_to_recordset($1) as r (job text, author text) order by job, author
+      `insert into cancellations (job, author, seen_at, named)
+       select job, author, $2, $3 from json_to_recordset($1) as r (job text, author text) order by job, author
        on conflict do nothing`,
       cancellations,
       now,
+      cancellations.length,
+    );
+  }
+
+  /** Keeps only so many cancellations. Those that came many in one deletion go first, and then the oldest. */
+  async trimCancellations(keep: number): Promise<void> {
+    await this.#sql.run(
+      `delete from cancellations where (job, author) in (
+         select job, author from cancellations order by named, seen_at desc limit $2 offset $1)`,
+      keep,
+      Number.MAX_SAFE_INTEGER,
     );
   }
 

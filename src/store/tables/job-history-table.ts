@@ -100,6 +100,7 @@ export class JobHistoryTable {
   /** Deletes a finished job's outcome, for a retry. The same transaction must then save the job as open. */
   async reopen(seq: number): Promise<void> {
     await this.#sql.run("delete from outcomes where seq = $1", seq);
+    await this.#sql.run("update jobs set refused = null where seq = $1 and refused is not null", seq);
   }
 }
 

@@ -87,6 +87,13 @@ export interface JobRecord {
   source?: string;
   /** Set if the job failed because the customer's relays refused its result, or did not take it in time. */
   undelivered?: "refused" | "undelivered";
+  /**
+   * How far our clock is ahead of the customer's, if that is by much, or if ours has stepped since the request came.
+   * Replies are dated by the customer's, which its relay has accepted and its subscription goes by.
+   */
+  clockLead?: number;
+  /** True if the request was refused, and is stored without its content and tags. */
+  stub?: boolean;
   origin?: JobOrigin;
   account?: JobAccount;
   /** The job's timeline. */

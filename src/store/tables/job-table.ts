@@ -156,6 +156,32 @@ export class JobTable {
       before,
       limit,
     );
+    return this.#deleteRequests(rows);
+  }
+
+  /** Marks requests as refused on arrival, and replaces those for which a `stub` is given. */
+  async markRefused(jobs: { seq: number; stub?: NostrEvent }[]): Promise<void> {
+    await this.#sql.run(
+      `update jobs set refused = 1, request = coalesce(r.stub, jobs.request)
+       from json_to_recordset($1) as r (seq bigint, stub text) where jobs.seq = r.seq
+       and jobs.seq = any(array(select seq from json_to_recordset($1) as k (seq bigint)))`,
+      jobs.map(({ seq, stub }) => ({ seq, stub: JSON.stringify(stub) })),
+    );
+  }
+
+  /** Deletes up to `limit` refused jobs, but none of the newest `keep`. Returns how many it deleted. */
+  async pruneRefused(keep: number, limit: number): Promise<number> {
+    const rows = await this.#sql.all<{ seq: number }>(
+      `delete from outcomes where seq = any(array(
+         select seq from jobs where refused is not null order by seq desc limit $2 offset $1))
+       returning seq`,
+      keep,
+      limit,
+    );
+    return this.#deleteRequests(rows);
+  }
+
+  async #deleteRequests(rows: { seq: number }[]): Promise<number> {
     await this.#sql.run(
       "delete from jobs where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint)))",
       rows,

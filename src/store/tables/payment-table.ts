@@ -39,7 +39,7 @@ export interface StoredPayment {
   runner: string;
   customer: string;
   /** Unset for a zap. */
-  invoice?: { bolt11: string; msats: number; expiresAt: number };
+  invoice?: { bolt11: string; msats: number; createdAt?: number; expiresAt: number };
   /**
    * `askedIn` and `result` are the ids of the feedback and result events that carry the invoice. A zap of either pays
    * it.

@@ -2,6 +2,7 @@ import type { Sql } from "../drivers/database.js";
 import { AllowanceTable } from "./allowance-table.js";
 import { AttemptTable } from "./attempt-table.js";
 import { BlobTable } from "./blob-table.js";
+import { ClockTable } from "./clock-table.js";
 import { CursorTable } from "./cursor-table.js";
 import { CustomerTable } from "./customer-table.js";
 import { DeliveryTable } from "./delivery-table.js";
@@ -15,6 +16,7 @@ import { OutboxTable } from "./outbox-table.js";
 import { OutgoingRequestTable } from "./outgoing-request-table.js";
 import { PaymentTable } from "./payment-table.js";
 import { PoolStatsView } from "./pool-stats-view.js";
+import { ProcessTable } from "./process-table.js";
 import { QueueTable } from "./queue-table.js";
 import { RunnerTable } from "./runner-table.js";
 import { ServiceTable } from "./service-table.js";
@@ -55,6 +57,14 @@ export class Tables {
 
   get cursors(): CursorTable {
     return new CursorTable(this.#sql);
+  }
+
+  get clock(): ClockTable {
+    return new ClockTable(this.#sql);
+  }
+
+  get processes(): ProcessTable {
+    return new ProcessTable(this.#sql);
   }
 
   get workers(): WorkerTable {

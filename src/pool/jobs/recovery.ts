@@ -1,0 +1,95 @@
+import { SECOND } from "../../base/clock.js";
+import { TIMING } from "../../base/limits.js";
+import { FEEDBACK } from "../../nip90/kinds.js";
+import { type NostrEvent, tagValue } from "../../nostr/event.js";
+import type { JobAccount } from "../../store/tables/job-record.js";
+import { readInvoice } from "../../wallet/invoice.js";
+import type { Invoice } from "../../wallet/wallet.js";
+import type { BatchJob, JobBatch } from "./job-batch.js";
+import type { JobCodec } from "./job-codec.js";
+
+/**
+ * Brings a job up to date with the answers that we have published for it, which a restored database has forgotten. A
+ * job with an outcome ends, and one with an invoice waits for its payment. Invoices go into the ledger as open, so that
+ * the wallet is asked about them as about any other. Returns whether the database lacked anything.
+ */
+export async function recoverJob(
+  batch: JobBatch,
+  entry: BatchJob,
+  answers: readonly NostrEvent[],
+  codec: JobCodec,
+): Promise<boolean> {
+  const { id, pubkey: customer } = entry.event;
+  const outcome = outcomeAmong(answers, entry);
+  const result = outcome?.kind === FEEDBACK ? undefined : outcome;
+  const booked = new Set((await batch.tx.payments.ofJob(id)).map(({ hash }) => hash));
+  const bills = billsAmong(answers, codec).filter(({ invoice }) => !booked.has(invoice.hash));
+  const last = bills.at(-1);
+  const event = outcome ?? last?.events[0];
+  if (!event) return false;
+
+  const applied = batch.apply(entry, {
+    type: "recover",
+    outcome: outcome && (result ? "result" : "error"),
+    node: tagValue(event.tags, "d"),
+    account: last?.account,
+    expiresAt: last && last.invoice.expiresAt + TIMING.paidJobTtl,
+  });
+  if (!applied) return false;
+  for (const { invoice, account, events } of bills) {
+    const { hash, bolt11, msats, createdAt, expiresAt } = invoice;
+    batch.invoices.push({
+      hash,
+      job: id,
+      wallet: account.wallet,
+      runner: account.runner,
+      customer,
+      state: "open",
+      msats,
+      time: createdAt,
+      invoice: { bolt11, msats, createdAt, expiresAt },
+      askedIn: events.find(({ kind }) => kind === FEEDBACK)?.id,
+      result: result && events.includes(result) ? result.id : undefined,
+    });
+  }
+  if (outcome) entry.answer = { id: outcome.id, content: outcome.content };
+  // The outbox was lost too, so some relays may lack the event. But an error must not join a result that it replaced.
+  if (result || answers.every(({ kind }) => kind === FEEDBACK)) batch.resend(entry, event);
+  return true;
+}
+
+/** Returns the result or the error with which the job last ended. */
+function outcomeAmong(answers: readonly NostrEvent[], { record }: BatchJob): NostrEvent | undefined {
+  const withStatus = (status: string): NostrEvent[] =>
+    answers.filter(({ kind, tags }) => kind === FEEDBACK && tagValue(tags, "status") === status);
+  // A polling node can publish results that do not end the job. Each is followed by `partial`, not by `success`.
+  const interim = withStatus("partial").length > 0 && withStatus("success").length === 0;
+  const results = interim ? [] : answers.filter(({ kind }) => kind !== FEEDBACK);
+  // A job that the operator has retried is open in spite of its earlier outcome.
+  const [after = Number.NEGATIVE_INFINITY] = record.marks.findLast(([, step]) => step === "revive") ?? [];
+  const retriedAt = record.receivedAt - (record.clockLead ?? 0) + after;
+  const outcomes = [...results, ...withStatus("error")].filter(({ created_at }) => created_at * SECOND > retriedAt);
+  // Of the same second, the error is the later: it says that the result was not delivered.
+  return outcomes.sort((a, b) => a.created_at - b.created_at).at(-1);
+}
+
+/** An invoice, the job's account as it stood once that was issued, and the events that carry it. */
+interface Bill {
+  invoice: Invoice;
+  account: JobAccount;
+  events: NostrEvent[];
+}
+
+/** Returns the invoices in the order in which they were issued. */
+function billsAmong(answers: readonly NostrEvent[], codec: JobCodec): Bill[] {
+  const bills = new Map<string, Bill>();
+  for (const event of answers) {
+    const bolt11 = event.tags.find(([name]) => name === "amount")?.[2];
+    if (!bolt11) continue;
+    const invoice = readInvoice(bolt11);
+    // An event of an earlier version names no seller. No wallet can confirm its invoice, but none is issued again.
+    const account = codec.accountIn(event) ?? { wallet: "", runner: "", price: 0, billed: invoice.msats, paid: 0 };
+    bills.set(invoice.hash, { invoice, account, events: [...(bills.get(invoice.hash)?.events ?? []), event] });
+  }
+  return [...bills.values()].sort((a, b) => a.account.billed - b.account.billed);
+}
