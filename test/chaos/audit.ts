@@ -18,10 +18,12 @@ export interface Evidence {
   csv: string;
   /** Every line that the nodes printed. */
   lines: string[];
+  /** How often a backup was restored. Each time, the pool forgets who has had a free job since. */
+  restores?: number;
 }
 
 /** Compares the pool's ledger and the nodes' runs with the bank's records, and counts each kind of mismatch. */
-export function audit({ sales, payments, csv, lines }: Evidence) {
+export function audit({ sales, payments, csv, lines, restores = 0 }: Evidence) {
   const [names = [], ...rows] = csv.split("\n").map((row) => row.replaceAll('"', "").split(","));
   const booked = rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])));
   const inLedger = new Set(booked.map(({ hash, job, msats }) => `${hash} ${job} ${msats}`));
@@ -32,14 +34,14 @@ export function audit({ sales, payments, csv, lines }: Evidence) {
     "debts wrong": booked.filter(({ job, state }) => state !== (sales.get(job)?.hasResult ? "earned" : "owed")).length,
     "invoiced twice": [...sales.values()].filter(({ asked, pricing }) => asked > pricing.price + (pricing.extra ?? 0))
       .length,
-    "run unpaid": countUnpaid(sales, payments, lines),
+    "run unpaid": countUnpaid(sales, payments, lines, restores),
   };
 }
 
 /**
  * Counts the jobs that ran before they were paid for. A node prints the amount due whenever a run starts or resumes.
  */
-function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], lines: string[]) {
+function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], lines: string[], restores: number) {
   const unpaid = new Map<string, number>();
   for (const [, job = "", due, time] of lines.join("\n").matchAll(/^due (\w+) (\d+) (\d+)$/gm)) {
     const before = payments.filter((one) => one.at <= Number(time) && jobOf(one) === job);
@@ -51,5 +53,5 @@ function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], l
     .flatMap((job) => sales.get(job) ?? [])
     .filter(({ pricing }) => pricing.runner === "trial");
   const customers = new Set(trials.map(({ customer }) => customer));
-  return unpaid.size - Math.min(trials.length, customers.size * days.size);
+  return unpaid.size - Math.min(trials.length, customers.size * (days.size + restores));
 }

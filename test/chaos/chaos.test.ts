@@ -4,8 +4,8 @@ import { POSTGRES_BIN } from "../support/databases.js";
 import { runChaos } from "./chaos.js";
 
 test.concurrent.for([
-  { pools: 1, postgres: false, faults: 11 },
-  { pools: 2, postgres: true, faults: 12 },
+  { pools: 1, postgres: false, faults: 15 },
+  { pools: 2, postgres: true, faults: 16 },
 ])(
   "one round of every fault costs no job and no sat: %o",
   { timeout: 5 * MINUTE },

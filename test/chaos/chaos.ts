@@ -47,18 +47,20 @@ export async function runChaos(options: ChaosOptions) {
 
   try {
     await until(() => services.every(({ up }) => up), "the start");
-    for (const { name, ready, strike } of faultsOf(cluster, random)) {
+    for (const { name, alone, ready, strike } of faultsOf(cluster, random, await cluster.backUp())) {
       if (strikes.length === faults) break;
       const share = Math.round((jobs * (strikes.length + 1)) / faults) - customers.sent;
       const before = random.between(0, share);
       const send = async (count: number) => {
         for (let n = 0; n < count; n++, await pause(BURST / share)) customers.ask(random);
       };
+      if (alone) await Promise.all(strikes);
       await until(ready, `a target for ${name}`);
       await send(before);
       strikes.push(Promise.resolve(strike()));
       struck[name] = (struck[name] ?? 0) + 1;
       await send(share - before);
+      if (alone) await Promise.all(strikes);
       report();
     }
     await Promise.all(strikes);
@@ -73,14 +75,14 @@ export async function runChaos(options: ChaosOptions) {
       report();
     }
     await until(() => customers.openInvoices === 0, "the last payments");
-    let money = await customers.audit();
+    let money = await customers.audit(struck.restores);
     // The pool may still have to look up the last payments, and to book the last deliveries.
     for (
       const since = Date.now();
       money["payments misbooked"] + money["debts wrong"] > 0 && Date.now() - since < STALL_TIMEOUT;
     ) {
       await pause(2000);
-      money = await customers.audit();
+      money = await customers.audit(struck.restores);
     }
     const tally = customers.tally();
     return { ...tally, breaches: { ...tally.breaches, ...money }, struck, crashes: crashes() };

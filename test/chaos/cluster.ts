@@ -1,15 +1,18 @@
 import { randomBytes } from "node:crypto";
+import { join } from "node:path";
 import { systemClock } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { type Schnorr, verifyEvent } from "../../src/nostr/schnorr.js";
 import { type PlayFaults, PlayWalletService } from "../../src/testing/play-wallet/index.js";
 import { startPostgres } from "../support/databases.js";
 import { FaultyRelay, strfryLimits } from "../support/faulty-relay.js";
-import { COMMAND, freePort, Programs } from "../support/processes.js";
+import { COMMAND, freePort, Programs, ROOT } from "../support/processes.js";
+import { backUp } from "./backups.js";
 import { QuickExpiryBank } from "./pricing.js";
 import { Service } from "./service.js";
 
 const NODES = 3;
+const SKEWABLE = { NODE_OPTIONS: `--import=${join(ROOT, "test/chaos/skewed-clock.js")}` };
 const RELAYS = 2;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
@@ -46,11 +49,19 @@ export async function startCluster(options: { pools: number; postgres: boolean }
       DATA_DIR: index === 0 ? firstDir : programs.dir(),
       ...(postgres && { DATABASE_URL: postgres.url }),
     };
-    return new Service(() => programs.spawn(COMMAND, ["pool"], settings), "The pool is ready.");
+    return new Service(
+      (cwd) => programs.spawn(COMMAND, ["pool"], { ...settings, ...SKEWABLE }, cwd),
+      "The pool is ready.",
+      programs.dir(),
+    );
   });
   const nodes = times(NODES, () => {
     const settings = { POOL_ADDRESS: ports.map((port) => `127.0.0.1:${port}`).join(), DATA_DIR: programs.dir(), NWC };
-    return new Service(() => programs.spawn("test/chaos/node.ts", [], settings), "Joined the pool");
+    return new Service(
+      (cwd) => programs.spawn("test/chaos/node.ts", [], { ...settings, ...SKEWABLE }, cwd),
+      "Joined the pool",
+      programs.dir(),
+    );
   });
 
   async function close() {
@@ -68,6 +79,7 @@ export async function startCluster(options: { pools: number; postgres: boolean }
     nodes,
     postgres,
     close,
+    backUp: () => backUp(programs, firstDir, postgres?.url),
     wallet: { ...wallet, secret: String(new URL(NWC).searchParams.get("secret")) },
     /** Returns the ledger as the operator exports it, or an empty text while the pool is down. */
     earnings: async () => (await programs.command(["earnings", "--csv"], { DATA_DIR: firstDir })).stdout,

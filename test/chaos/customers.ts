@@ -107,7 +107,7 @@ export class Customers {
     for (const relay of relays) relay.add(event);
   }
 
-  async audit() {
+  async audit(restores?: number) {
     const { wallet, nodes, earnings } = this.#cluster;
     const csv = await earnings();
     const sales = [...this.#jobs].map(([id, { pricing, customer, invoices, outcomes }]) => {
@@ -116,7 +116,7 @@ export class Customers {
       return [id, { pricing, customer: customer.pubkey, asked, hasResult }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());
-    return audit({ sales: new Map(sales), payments: wallet.bank.payments, csv, lines });
+    return audit({ sales: new Map(sales), payments: wallet.bank.payments, csv, lines, restores });
   }
 
   tally() {

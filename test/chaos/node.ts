@@ -5,8 +5,11 @@ import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "opena
 const param = (ctx: JobContext, key: string) => Number(ctx.getJobParamValue(key, 0));
 const price = (ctx: JobContext) => param(ctx, "price");
 
+/** The run steps this process's `Date`. */
+const trueTime = () => Math.ceil(performance.timeOrigin + performance.now()) + 1;
+
 async function run(ctx: JobContext) {
-  const noteDue = (msats: number) => msats > 0 && console.log(`due ${ctx.getJob().id} ${msats} ${Date.now()}`);
+  const noteDue = (msats: number) => msats > 0 && console.log(`due ${ctx.getJob().id} ${msats} ${trueTime()}`);
   if (ctx.getJobParamValue("run-on") !== "after") noteDue(price(ctx));
   if (param(ctx, "extra") > 0) {
     await ctx.requestPayment(param(ctx, "extra"));

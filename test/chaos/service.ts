@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Program } from "../support/processes.js";
 
@@ -10,14 +12,19 @@ export class Service {
   readonly logs: string[][] = [];
   /** The last lines of each process that ended unexpectedly. */
   readonly crashes: string[] = [];
-  readonly #spawn: () => Program;
+  readonly #spawn: (cwd: string) => Program;
+  readonly #cwd: string;
   readonly #readiness: string;
   #program: Program;
   #downtime?: number;
   #retired = false;
+  #skewed = false;
+  /** The next start waits for this. */
+  #maintenance?: Promise<unknown>;
 
   /** `readiness` is the text that the program prints once it is ready. */
-  constructor(spawn: () => Program, readiness: string) {
+  constructor(spawn: (cwd: string) => Program, readiness: string, cwd: string) {
+    this.#cwd = cwd;
     this.#spawn = spawn;
     this.#readiness = readiness;
     this.#program = this.#start();
@@ -25,7 +32,9 @@ export class Service {
 
   get up() {
     const { running, lines } = this.#program;
-    return running && this.#downtime === undefined && lines.some((line) => line.includes(this.#readiness));
+    return (
+      running && !this.#skewed && this.#downtime === undefined && lines.some((line) => line.includes(this.#readiness))
+    );
   }
 
   end(signal: NodeJS.Signals, downtime: number) {
@@ -40,12 +49,30 @@ export class Service {
     program.signal("SIGCONT");
   }
 
+  /** Kills the program, and resolves once it has ended. It starts again when `maintenance` has resolved. */
+  killUntil(maintenance: Promise<unknown>) {
+    this.#maintenance = maintenance;
+    this.end("SIGKILL", 0);
+    return this.#program.exited;
+  }
+
+  /** Steps its wall clock, and steps it back after the duration. Meanwhile it is no target for other faults. */
+  async skewClock(amount: number, duration: number) {
+    this.#skewed = true;
+    for (const skew of [amount, 0]) {
+      writeFileSync(join(this.#cwd, "skew"), String(skew));
+      this.#program.signal("SIGUSR2");
+      await setTimeout(duration);
+    }
+    this.#skewed = false;
+  }
+
   retire() {
     this.#retired = true;
   }
 
   #start() {
-    const program = this.#spawn();
+    const program = this.#spawn(this.#cwd);
     this.logs.push(program.lines);
     this.#downtime = undefined;
     void program.exited.then(async () => {
@@ -54,6 +81,7 @@ export class Service {
       if (this.#downtime === undefined && !EXPECTED_START_ERRORS.test(program.lines.at(-1) ?? ""))
         this.crashes.push(lastLines);
       await setTimeout(this.#downtime ?? 500);
+      await this.#maintenance;
       if (!this.#retired) this.#program = this.#start();
     });
     return program;

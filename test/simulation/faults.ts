@@ -1,4 +1,4 @@
-import { SECOND } from "../../src/base/clock.js";
+import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import type { PlayFaults } from "../../src/testing/play-wallet/index.js";
 import type { Faults } from "../support/faulty-relay.js";
 import type { Host } from "./world/hosts.js";
@@ -78,6 +78,44 @@ const HARSH: Record<string, Fault> = {
   },
 };
 
+/** Steps a wall clock in either direction, and half of the time steps it back later. */
+function clockFault(stepperOf: (world: World) => (amount: number) => void): Fault {
+  return (world) => {
+    const step = stepperOf(world);
+    const amount = world.random.pick([-1, 1]) * world.random.pick([20 * SECOND, 10 * MINUTE, 2 * HOUR]);
+    world.note(`a clock steps by ${amount} ms`);
+    step(amount);
+    return world.random.chance(0.5) ? () => step(-amount) : undefined;
+  };
+}
+
+const CLOCK: Record<string, Fault> = {
+  "the pool's clock steps": clockFault((world) => (amount) => world.stepPoolClock(amount)),
+  "a node's clock steps": clockFault((world) => {
+    const host = node(world);
+    return (amount) => host.stepClock(amount);
+  }),
+};
+
+const RESTORE: Record<string, Fault> = {
+  "a backup is made, and then restored": (world) => {
+    const backup = world.disk.backUp();
+    return () => {
+      // The restored pool does not know which of its jobs are running.
+      world.nodeLost = true;
+      world.note("the backup is restored");
+      void backup.then((rows) => world.restore(rows));
+    };
+  },
+};
+
+/**
+ * Two kinds of fault are kept apart from those of pools and relays. A step while the pool is down looks like time that
+ * has passed, and a restored pool cannot learn of its answers from a relay that is down.
+ */
+const THEMES = { clocks: [CLOCK, CLOCK, HARSH], restores: [RESTORE, HARSH] };
+export type Theme = keyof typeof THEMES;
+
 function walletFault(faults: (world: World) => PlayFaults): Fault {
   return (world) => set(world.walletFaults, faults(world));
 }
@@ -102,10 +140,10 @@ const WALLET: Record<string, Fault> = {
  * Schedules faults soon after some of the given times, since a fault in an idle system shows little. Returns the time
  * at which the last one ends.
  */
-export function scheduleFaults(world: World, times: number[], count: number) {
+export function scheduleFaults(world: World, times: number[], count: number, theme?: Theme) {
   const { clock, random } = world;
   // Each history uses only a few kinds of fault, so that it explores those more deeply.
-  const tables = random.pick([[MILD], [HARSH], [MILD, HARSH], [MILD, HARSH]]);
+  const tables = theme ? [...THEMES[theme]] : random.pick([[MILD], [HARSH], [MILD, HARSH], [MILD, HARSH]]);
   if (world.nodes.some(({ wallet }) => wallet) && random.chance(0.7)) tables.push(WALLET);
   const kinds = Array.from({ length: random.between(2, 10) }, () => random.pick(Object.entries(random.pick(tables))));
   const ends = Array.from({ length: count }, () => {

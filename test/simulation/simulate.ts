@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { WALLET_DIALECTS } from "../../src/testing/play-wallet/index.js";
-import { scheduleFaults } from "./faults.js";
+import { scheduleFaults, type Theme } from "./faults.js";
 import { breaches, idleSlots, isSettled } from "./invariants.js";
 import { Random } from "./random.js";
 import { RELAY_BYTES, scheduleWorkload } from "./workload.js";
@@ -13,12 +13,17 @@ const SPAN = 15 * SECOND;
 /** Longer than any lease, so that a second outcome would show. */
 const QUIET_PERIOD = 35 * SECOND;
 const SETTLE_TIMEOUT = 15 * MINUTE;
+/** Of every seven histories, one has steps of the clocks and one has restores. */
+const THEME_BY_SEED: (Theme | undefined)[] = [...Array(5), "clocks", "restores"];
 
 /** Runs one history, which the seed determines completely. With an odd seed, the nodes have wallets, of each dialect in turn. */
 export async function simulate(seed: number) {
   const random = new Random(seed);
   const size = random.pick([1, 2, 2, 3]);
   const selling = seed % 2 === 1;
+  const theme = THEME_BY_SEED[seed % THEME_BY_SEED.length];
+  // A restore forgets the free jobs and the sub-jobs since the backup, so those histories have none.
+  const restores = theme === "restores";
   const world = new World(random, {
     pools: random.pick([1, 1, 2]),
     nodes: size,
@@ -27,7 +32,7 @@ export async function simulate(seed: number) {
     latency: random.pick([0, 5, 80]),
     wallets: selling ? Array.from({ length: size }, () => random.pick(["shop", "shop", "rival"])) : [],
     dialect: WALLET_DIALECTS[seed % WALLET_DIALECTS.length],
-    allowance: selling ? random.pick([0, 0, 2]) : 0,
+    allowance: selling && !restores ? random.pick([0, 0, 2]) : 0,
   });
   const { clock, nodes } = world;
   try {
@@ -38,7 +43,7 @@ export async function simulate(seed: number) {
     for (const { faults } of strict) faults.sizeLimit = { bytes: RELAY_BYTES, manner: "strfry" };
     await world.start();
 
-    const faultsEnd = scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS), FAULTS);
+    const faultsEnd = scheduleFaults(world, scheduleWorkload(world, SPAN, JOBS, !restores), FAULTS, theme);
     await clock.advance(SPAN + SECOND);
     // A job that may go untaken can look settled, and then be taken after all.
     for (let calm = 0; (calm < QUIET_PERIOD || clock.now() < faultsEnd) && clock.now() < faultsEnd + SETTLE_TIMEOUT; ) {

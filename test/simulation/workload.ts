@@ -6,7 +6,7 @@ import type { World } from "./world/world.js";
 export const RELAY_BYTES = 16_000;
 
 /** Schedules all sorts of requests within `span` from now, and returns their times. */
-export function scheduleWorkload(world: World, span: number, jobs: number) {
+export function scheduleWorkload(world: World, span: number, jobs: number, subJobs: boolean) {
   const { clock, random, customer, relays } = world;
   const someRelays = () => (random.chance(0.5) ? relays : [random.pick(relays)]);
   const moments = Array.from({ length: 6 }, () => random.between(0, span));
@@ -16,7 +16,7 @@ export function scheduleWorkload(world: World, span: number, jobs: number) {
     clock.after(time, () => {
       const free = randomSpec(world);
       const spec = world.nodes[0]?.wallet && random.chance(0.7) ? { ...free, ...randomTerms(world, free) } : free;
-      const order = customer.draft(spec);
+      const order = customer.draft(subJobs ? spec : { ...spec, buys: undefined });
       const cancels = random.chance(0.12);
       order.cancelled = cancels;
       world.note(

@@ -11,6 +11,8 @@ import { Tables } from "../../../src/store/tables/tables.js";
 import type { Timing } from "./network.js";
 import type { Process } from "./process.js";
 
+export type Backup = Map<string, object[]>;
+
 /** A database that outlives the processes that use it. Several at once share it as they would PostgreSQL. */
 export class Disk {
   /** A transaction that changes anything fails. */
@@ -19,6 +21,8 @@ export class Disk {
   mute = false;
   /** Kills the next process that writes anything, just before or just after its commit. */
   trap?: "before" | "after";
+  /** How far the database's clock is ahead of the true time. */
+  skew = 0;
   /** Every text that a statement was given, whether or not it is still stored. */
   readonly texts = new Set<string>();
   readonly #sqlite: SqliteDatabase;
@@ -33,6 +37,28 @@ export class Disk {
   /** Reads the committed data, ignoring any fault. */
   inspect<Result>(work: (tables: Tables) => Promise<Result>) {
     return this.#sqlite.read((sql) => work(new Tables(sql)));
+  }
+
+  /** Returns the rows of every table. */
+  backUp(): Promise<Backup> {
+    return this.#sqlite.read(async (sql) => {
+      const backup: Backup = new Map();
+      for (const { name } of await sql.all<{ name: string }>("select name from sqlite_schema where type = 'table'")) {
+        backup.set(name, await sql.all(`select * from ${name}`));
+      }
+      return backup;
+    });
+  }
+
+  restore(backup: Backup) {
+    return this.#sqlite.transaction(async (sql) => {
+      for (const [name, rows] of backup) {
+        await sql.run(`delete from ${name}`);
+        for (const values of rows.map(Object.values)) {
+          await sql.run(`insert into ${name} values (${values.map((_, index) => `$${index + 1}`)})`, ...values);
+        }
+      }
+    });
   }
 
   open(process: Process): Database {
@@ -55,7 +81,11 @@ export class Disk {
     let wrote = false;
     const result = await this.#sqlite.transaction(async (sql) => {
       const before = this.full || this.trap ? await changes(sql) : undefined;
-      const result = await work({ ...this.#watch(sql), now: sql.now, broadcast: (text) => void messages.push(text) });
+      const result = await work({
+        ...this.#watch(sql),
+        now: sql.now + this.skew,
+        broadcast: (text) => void messages.push(text),
+      });
       wrote = before !== undefined && before !== (await changes(sql));
       if (wrote) this.#triggerTrap("before", process);
       if (!process.alive) throw new Error("The process died before its commit.");

@@ -26,6 +26,7 @@ export abstract class Host {
   restartDelay?: () => number;
   process?: Process;
   protected readonly world: World;
+  #skew = 0;
   #stop?: () => Promise<void>;
 
   constructor(name: string, world: World) {
@@ -39,11 +40,18 @@ export abstract class Host {
     const process = new Process(clock);
     this.world.note(`${this.name} starts`);
     this.process = process;
+    process.skew = this.#skew;
     process.atExit(() => {
       this.world.note(`${this.name} is gone`);
       if (this.restartDelay) clock.after(this.restartDelay(), () => this.start());
     });
     this.#stop = this.launch(process);
+  }
+
+  /** Sets the machine's wall clock forward, or back by a negative amount. */
+  stepClock(amount: number) {
+    this.#skew += amount;
+    if (this.process) this.process.skew = this.#skew;
   }
 
   kill() {

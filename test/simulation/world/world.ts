@@ -7,7 +7,7 @@ import { FaultyRelay } from "../../support/faulty-relay.js";
 import { type Random, replaceEntropy } from "../random.js";
 import { Claims } from "./claims.js";
 import { Customer } from "./customer.js";
-import { Disk } from "./disk.js";
+import { type Backup, Disk } from "./disk.js";
 import { NodeHost, PoolHost } from "./hosts.js";
 import { verify } from "./keys.js";
 import type { Run } from "./runner.js";
@@ -102,6 +102,18 @@ export class World {
 
   note(line: string) {
     this.trace.push(`${((this.clock.now() - this.#start) / SECOND).toFixed(3).padStart(9)} ${line}`);
+  }
+
+  /** Steps the wall clock of the pool's processes and of their database. */
+  stepPoolClock(amount: number) {
+    this.disk.skew += amount;
+    for (const pool of this.pools) pool.stepClock(amount);
+  }
+
+  /** Kills the pool's processes, and puts the backup in place of their database. */
+  restore(backup: Backup) {
+    for (const pool of this.pools) pool.kill();
+    return this.disk.restore(backup);
   }
 
   /** Starts every host, and waits until the nodes have joined. */

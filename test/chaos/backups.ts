@@ -1,0 +1,25 @@
+import { execFile } from "node:child_process";
+import { cpSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { POSTGRES_BIN, query } from "../support/databases.js";
+import type { Programs } from "../support/processes.js";
+
+/** Makes a backup as the manual says, and returns a function that restores it once the pool is stopped. */
+export async function backUp(programs: Programs, dataDir: string, databaseUrl?: string) {
+  const copy = join(programs.dir(), "backup");
+  if (databaseUrl) {
+    const run = (program: string, ...args: string[]) => promisify(execFile)(join(String(POSTGRES_BIN), program), args);
+    await run("pg_dump", "--format=custom", `--file=${copy}`, databaseUrl);
+    return async () => {
+      await query(databaseUrl, "drop schema public cascade; create schema public");
+      await run("pg_restore", `--dbname=${databaseUrl}`, copy);
+    };
+  }
+  const { code, output } = await programs.command(["backup", copy], { DATA_DIR: dataDir });
+  if (code !== 0) throw new Error(`The backup failed: ${output}`);
+  return async () => {
+    rmSync(dataDir, { recursive: true });
+    cpSync(copy, dataDir, { recursive: true });
+  };
+}

@@ -1,0 +1,65 @@
+import { describe, expect, test } from "vitest";
+import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { PRICE, sellingScene } from "../payments/scene.js";
+import { RAN_AGAIN, RAN_ONCE, scene } from "./scene.js";
+
+describe.for([2 * HOUR, -2 * HOUR, 30 * DAY, -30 * DAY])("when the pool's clock steps by %i ms", (step) => {
+  test.for([1, 2])("running jobs go on, and waiting ones stay, with %i processes", async (pools) => {
+    const { world, clock, customer, running, outcome } = await scene({ pools, nodes: 1 });
+    const { order } = await running({ service: "serial", duration: 10 * SECOND });
+    const waiting = customer.ask({ service: "serial", ttl: MINUTE });
+    await clock.advance(SECOND);
+    world.stepPoolClock(step);
+    expect([await outcome(order), await outcome(waiting)]).toEqual([RAN_ONCE, RAN_ONCE]);
+  });
+
+  test("a dead node's job is offered again as soon as ever", async () => {
+    const { world, clock, running, run, outcome } = await scene({ pools: 2 });
+    const { order, host } = await running({ duration: 10 * SECOND });
+    host.kill();
+    await clock.advance(SECOND);
+    world.stepPoolClock(step);
+    const steppedAt = clock.now();
+    expect((await run(order, 2)).at - steppedAt).toBeLessThan(20 * SECOND);
+    expect(await outcome(order)).toEqual(RAN_AGAIN);
+  });
+
+  test("and back, no request, payment or finished job is lost", async () => {
+    const { world, clock, customer, billed, pay, outcome, ledgerOf } = await sellingScene();
+    const [done, sale] = [customer.ask(), await billed()];
+    await outcome(done);
+    world.stepPoolClock(step);
+    const meanwhile = customer.ask();
+    await clock.advance(2 * MINUTE);
+    world.stepPoolClock(-step);
+    pay(sale);
+    expect([await outcome(sale), await outcome(meanwhile)]).toEqual([RAN_ONCE, RAN_ONCE]);
+    expect(await ledgerOf(sale)).toEqual([`earned ${PRICE}`]);
+    expect(await world.disk.inspect((tables) => tables.jobs.known([done.id]))).toContain(done.id);
+  });
+});
+
+test.for([2 * HOUR, -2 * HOUR])("a pool whose clock is off by %i ms goes by its customer's", async (step) => {
+  const { world, clock, customer, relay, outcome } = await scene();
+  world.stepPoolClock(step);
+  await clock.advance(MINUTE);
+  const order = customer.ask({ ttl: MINUTE });
+  expect(await outcome(order)).toEqual(RAN_ONCE);
+  const [result] = relay.stored({ ids: [order.outcomes[0].id] });
+  expect(result.created_at - order.event.created_at).toBeOneOf([0, 1]);
+});
+
+test("a pool that was stopped while its clock was fast reads what it missed, and resumes what it left", async () => {
+  const { world, clock, customer, pool, running, outcome } = await scene();
+  world.stepPoolClock(2 * HOUR);
+  await clock.advance(2 * MINUTE);
+  const { order, host } = await running({ duration: 10 * SECOND });
+  pool.kill();
+  host.kill();
+  world.stepPoolClock(-2 * HOUR);
+  const missed = customer.ask();
+  await clock.advance(10 * MINUTE);
+  pool.start();
+  await world.until(() => order.outcomes.length > 0, 15 * MINUTE);
+  expect([await outcome(missed), await outcome(order)]).toEqual([RAN_ONCE, RAN_AGAIN]);
+});

@@ -1,0 +1,61 @@
+import { describe, expect, test } from "vitest";
+import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { PRICE, sellingScene } from "../payments/scene.js";
+import { RAN_ONCE } from "./scene.js";
+
+describe.for([
+  { backup: "before the request came", early: true },
+  { backup: "while the job waited", early: false },
+])("after restoring a backup that was made $backup", ({ early }) => {
+  /** Sends a request, lets `happen` take its course, and then restores the backup. */
+  async function restoredAfter(spec, happen) {
+    const staged = await sellingScene();
+    const { world, clock, customer, node } = staged;
+    let backup = await world.disk.backUp();
+    node.terminate();
+    await clock.advance(SECOND);
+    const order = customer.ask(spec);
+    await clock.advance(SECOND);
+    if (!early) backup = await world.disk.backUp();
+    node.start();
+    await world.until(() => happen(order));
+    await clock.advance(SECOND);
+    await world.restore(backup);
+    staged.pool.start();
+    return { ...staged, order };
+  }
+
+  const hasEnded = ({ outcomes }) => outcomes.length > 0;
+
+  test("an answered job is not answered again, and still serves as an input", async () => {
+    const { order, outcome, customer } = await restoredAfter({ scheme: "nip44" }, hasEnded);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+    const child = customer.ask({ scheme: "nip44", parent: order });
+    expect(await outcome(child)).toEqual(RAN_ONCE);
+    expect(JSON.parse(child.outcomes[0].text).input).toBe(order.outcomes[0].text);
+  });
+
+  test("a paid job is not invoiced again, and its payments are earned", async () => {
+    const { order, outcome, ledgerOf } = await restoredAfter({ price: PRICE, extra: 1000, paysAfter: 0 }, hasEnded);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+    expect(order.bills).toHaveLength(2);
+    expect(await ledgerOf(order)).toEqual(["earned 1000", "earned 5000"]);
+  });
+
+  test("the payment for a job that failed is owed", async () => {
+    const { order, outcome, ledgerOf } = await restoredAfter({ price: PRICE, paysAfter: 0, fails: true }, hasEnded);
+    expect(await outcome(order)).toHaveProperty("error");
+    expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  });
+
+  test("a job that was invoiced runs only once that invoice is paid", async () => {
+    const staged = await restoredAfter({ price: PRICE }, ({ bills }) => bills.length > 0);
+    const { world, clock, order, pay, outcome, ledgerOf } = staged;
+    await clock.advance(MINUTE);
+    expect(world.runsOf(order)).toEqual([]);
+    pay(order);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+    expect(order.bills).toHaveLength(1);
+    expect(await ledgerOf(order)).toEqual(["earned 5000"]);
+  });
+});
