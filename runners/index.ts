@@ -2,5 +2,9 @@ export { type DocumentLimits, DocumentRetrievalRunner } from "./document-retriev
 export { type FeedOptions, FeedRunner } from "./feed/runner.js";
 export { KeywordsRunner } from "./keywords.js";
 export { SearchRunner } from "./search/runner.js";
+export { type CommandOptions, commandRunner } from "./serve/command.js";
+export { type HttpOptions, httpRunner } from "./serve/http.js";
+export { type McpOptions, mcpRunners } from "./serve/mcp.js";
+export type { ServiceOptions } from "./serve/service.js";
 export { TextGenerationRunner } from "./text-generation/runner.js";
 export { type ToolSelectorOptions, ToolSelectorRunner } from "./tool-selector/runner.js";

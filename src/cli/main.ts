@@ -26,6 +26,7 @@ import { relayCommand } from "./relay.js";
 import { resultCommand } from "./result.js";
 import { runCommand } from "./run.js";
 import { sandboxCommand } from "./sandbox.js";
+import { serveCommand } from "./serve.js";
 
 // Commands import heavy modules inside their actions, so that `--help` and the small commands start quickly.
 const program = new Command("openagents").description("Run, find and call NIP-90 jobs on Nostr");
@@ -35,6 +36,7 @@ program.addCommand(claimCommand());
 program.addCommand(discoverCommand());
 program.addCommand(keygenCommand());
 program.addCommand(mcpCommand());
+program.addCommand(serveCommand());
 program.addCommand(newCommand());
 program.addCommand(devCommand());
 program.addCommand(runCommand());

@@ -4,6 +4,7 @@ import type { Client } from "../client/client.js";
 import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
 import { resultContent } from "./result-content.js";
+import { withStructure } from "./structured-result.js";
 import { type OfferedTool, toMcpTools } from "./tools.js";
 
 /** The longest message in a notification of progress. An assistant shows it as one line of status. */
@@ -58,7 +59,10 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
       }
       const result = await job.result();
       if (result.unpaid) warn(result.unpaid);
-      return { content: await resultContent(result), isError: false };
+      const content = await resultContent(result);
+      return offered.tool.outputSchema
+        ? withStructure(content, offered.action, result.content)
+        : { content, isError: false };
     } catch (error) {
       if (!(error instanceof CallError)) throw error;
       const refund = await job?.refund();

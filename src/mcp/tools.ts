@@ -3,6 +3,8 @@ import type { Tool } from "@modelcontextprotocol/server";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import { describePrice, type OfferedAction } from "../client/actions.js";
+import { hasFile } from "../template/file-socket.js";
+import { schemaOf } from "../template/schema.js";
 import { SocketValidator } from "../template/socket-validator.js";
 
 // Providers write the names, descriptions and schemas, and these go into a model's context. So each is bounded.
@@ -55,7 +57,10 @@ export function toMcpTools(
       const description = action.price
         ? `${written}\n\nPrice of each call: ${describePrice(action.price)}.`.trim()
         : written;
-      tools.set(name, { action, tool: { name, description, inputSchema: inputSchemaOf(action) } });
+      tools.set(name, {
+        action,
+        tool: { name, description, inputSchema: toolSchemaOf(action, "in"), outputSchema: outputSchemaOf(action) },
+      });
     } catch (error) {
       skipped(`The tool ${name} of ${action.provider} is left out. ${messageOf(error)}`);
     }
@@ -73,9 +78,21 @@ function stemOf({ name }: OfferedAction): string {
   );
 }
 
-function inputSchemaOf({ sockets }: OfferedAction): Tool["inputSchema"] {
+/** A file comes as content of its own, so it has no schema. Nor has an action whose outputs cannot be described. */
+function outputSchemaOf(action: OfferedAction): Tool["outputSchema"] {
+  try {
+    const schema = toolSchemaOf(action, "out");
+    return Object.keys(schema.properties ?? {}).length > 0 && !hasFile(schemaOf(action.sockets, "out"))
+      ? schema
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function toolSchemaOf({ sockets }: OfferedAction, side: "in" | "out"): Tool["inputSchema"] {
   // Compiling the schema throws if it is invalid.
-  const { schema } = new SocketValidator(sockets, "in");
+  const { schema } = new SocketValidator(sockets, side);
   if (!Object.keys(schema.properties ?? {}).every((name) => INPUT_NAME.test(name))) {
     throw new Error("An input's name may have 64 letters, digits, dots, hyphens and underscores.");
   }

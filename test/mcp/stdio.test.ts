@@ -91,3 +91,27 @@ test("cancelling a call, or leaving, cancels its job", async () => {
     expect(await call).toBe("ended");
   }
 });
+
+test("a tool's out sockets are its output schema, and its result is structured", async () => {
+  const words = { type: "integer", required: true };
+  const { assistant } = await serve([
+    tool("bare", () => 4, { sockets: { out: { words } } }),
+    tool("named", () => ({ words: 4 }), { sockets: { out: { words } } }),
+    tool("several", () => ({ words: 4, top: "a" }), { sockets: { out: { words, top: { type: "string" } } } }),
+    tool("unfit", () => "four", { sockets: { out: { words } } }),
+  ]);
+  const { tools } = await assistant.listTools();
+  expect(tools.find(({ name }) => name === "bare")?.outputSchema).toEqual({
+    type: "object",
+    properties: { words: { type: "integer" } },
+    required: ["words"],
+  });
+  expect(
+    await Promise.all(["bare", "named", "several", "unfit"].map((name) => assistant.callTool({ name }))),
+  ).toMatchObject([
+    { structuredContent: { words: 4 } },
+    { structuredContent: { words: 4 } },
+    { structuredContent: { words: 4, top: "a" } },
+    { isError: true, content: [{ text: "four" }, { text: expect.stringContaining("does not fit") }] },
+  ]);
+});

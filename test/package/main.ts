@@ -8,6 +8,7 @@ import { promisify } from "node:util";
 import { startRelay } from "../../src/relay-server/server.js";
 import { examplesIn } from "../support/markdown.js";
 import { COMMAND, Program, Programs, ROOT } from "../support/processes.js";
+import { followTutorial } from "./tutorial.js";
 
 // The limits of a production install. The size is the sum of the files' sizes, which no file system changes.
 const MAX_MEGABYTES = 95;
@@ -126,6 +127,8 @@ try {
 
   console.log("The package from a git URL");
   await checkInstalled(`git+${pathToFileURL(clone)}`);
+  console.log("The tutorial");
+  await followTutorial(clone, env);
   console.log("All passed.");
 } finally {
   await programs.close();

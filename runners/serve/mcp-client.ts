@@ -1,0 +1,90 @@
+import type { CallToolResult, ListToolsResult, Tool } from "@modelcontextprotocol/server";
+import { type JobContext, type Logger, SetupError } from "openagents-node";
+import { McpProcess, type Progress } from "./mcp-process.js";
+import type { Variables } from "./program.js";
+
+/** Generous, since a server that is started with `npx` or `uvx` may first have to be downloaded. */
+const START_TIMEOUT = 120_000;
+const MAX_SAID_LENGTH = 2000;
+
+/** Calls the tools of an MCP server. If the server has died, the next call starts it again. */
+export class McpClient {
+  /** Where the server's stderr goes, once there is a node. */
+  log?: Logger;
+  readonly #command: readonly [string, ...string[]];
+  readonly #env: Variables;
+  #current?: { server: McpProcess; ready: Promise<void> };
+  #closed = false;
+  #encryptedCalls = 0;
+  /** The end of the server's stderr, to explain a start that failed. */
+  #lastSaid = "";
+
+  constructor(command: readonly [string, ...string[]], env: Variables) {
+    this.#command = command;
+    this.#env = env;
+  }
+
+  /** Starts the server and lists its tools. Throws a SetupError if it cannot. */
+  async listTools(): Promise<Tool[]> {
+    const signal = AbortSignal.timeout(START_TIMEOUT);
+    const tools: Tool[] = [];
+    try {
+      const server = await this.#server();
+      let cursor: string | undefined;
+      do {
+        const page = await server.request<ListToolsResult>("tools/list", { cursor }, signal);
+        tools.push(...page.tools);
+        cursor = page.nextCursor;
+      } while (cursor);
+      return tools;
+    } catch (cause) {
+      const advice = "Check that the command runs an MCP server on stdio.";
+      throw new SetupError(
+        `The tools cannot be listed. ${(cause as Error).message} ${advice}\n${this.#lastSaid}`.trim(),
+        { cause },
+      );
+    }
+  }
+
+  /** Calls a tool for a job, whose customer gets the tool's progress as feedback. */
+  async callTool(name: string, input: object, ctx: JobContext): Promise<CallToolResult> {
+    const server = await this.#server();
+    const report = ({ progress, total, message }: Progress): void =>
+      ctx.progress(String(message || (total ? `${progress} of ${total}` : progress)).slice(0, MAX_SAID_LENGTH));
+    const encrypted = Number(ctx.getJob().encrypted);
+    this.#encryptedCalls += encrypted;
+    try {
+      return await server.request("tools/call", { name, arguments: input }, ctx.signal, report);
+    } finally {
+      // What the server wrote to stderr before its answer may be read just after it.
+      setImmediate(() => {
+        this.#encryptedCalls -= encrypted;
+      });
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#current?.server.close("it was closed");
+  }
+
+  async #server(): Promise<McpProcess> {
+    if (!this.#current || (this.#current.server.ended && !this.#closed)) {
+      this.log?.warn("The MCP server has ended, and is started again.");
+      const server = new McpProcess(this.#command, this.#env, (text) => this.#onStderr(text));
+      const ready = server.initialize(AbortSignal.timeout(START_TIMEOUT));
+      ready.catch(() => server.close("it did not start"));
+      this.#current = { server, ready };
+    }
+    const { server, ready } = this.#current;
+    await ready;
+    return server;
+  }
+
+  #onStderr(text: string): void {
+    // It may quote an encrypted job's input.
+    if (this.#encryptedCalls > 0) return;
+    this.#lastSaid = (this.#lastSaid + text).slice(-MAX_SAID_LENGTH);
+    this.log?.info({ output: text.trimEnd() }, "The MCP server wrote:");
+  }
+}

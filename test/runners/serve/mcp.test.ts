@@ -1,0 +1,62 @@
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { mcpRunners } from "../../../runners/index.js";
+import { runRunner } from "../../../src/testing/index.js";
+import { AWKWARD, BYTES } from "./inputs.js";
+
+const commandFor = (sdk) => [process.execPath, join(import.meta.dirname, "mcp-server.js"), sdk];
+
+describe.each(["1", "2"])("a server made with version %s of the official SDK", (sdk) => {
+  let served: Awaited<ReturnType<typeof mcpRunners>>;
+  const runner = (name) => served.runners.find((one) => one.getMeta().name === name);
+  const call = (name, input = {}, options = {}) => runRunner(runner(name), input, options);
+  const state = async () => JSON.parse((await call("state")).result);
+  beforeAll(async () => {
+    vi.stubEnv("NWC", "secret");
+    served = await mcpRunners({ command: commandFor(sdk), tools: "all", env: { MINE: "1" }, timeout: 10_000 });
+    vi.unstubAllEnvs();
+  });
+  afterAll(() => served.close());
+
+  test("gets any text as text, and none of our secrets", async () => {
+    const text = `${AWKWARD.join("")}\n{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"die"}}\n`;
+    expect((await call("echo", { text })).result).toBe(text);
+    const { env } = await state();
+    expect([env.includes("MINE"), env.includes("NWC")]).toEqual([true, false]);
+  });
+
+  test("has its schemas as sockets, and its progress as feedback", async () => {
+    expect(runner("greet").getSockets().out).toEqual({ greeting: { type: "string" } });
+    expect((await call("greet")).error).toContain('"user" is required');
+    expect((await call("greet", { user: {} })).error).toContain("required property 'name'");
+    expect(await call("greet", { user: { name: "A", email: "a@example.com" }, tree: { children: [] } })).toMatchObject({
+      result: '{"greeting":"Hi AHi A"}',
+      feedback: [{ text: "1 of 2" }, { text: "Nearly" }],
+    });
+    expect((await call("refuse")).error).toBe("Not that.");
+  });
+
+  test("takes and gives files", async () => {
+    const { file } = await call("mirror", { image: new Blob([BYTES]) });
+    expect([file.type, new Uint8Array(await file.arrayBuffer())]).toEqual(["image/png", BYTES.toReversed()]);
+  });
+
+  test("is told of a cancellation, and is started again after it dies", async () => {
+    const cancel = new AbortController();
+    const waiting = call("wait", {}, { signal: cancel.signal });
+    await expect.poll(state).toMatchObject({ waiting: 1 });
+    cancel.abort();
+    await waiting;
+    await expect.poll(state).toMatchObject({ cancelled: 1 });
+    expect(String((await call("die")).cause)).toContain("ended with code 1");
+    expect(await state()).toMatchObject({ cancelled: 0 });
+  });
+});
+
+test("only the named tools are served, and a server that fails to start says why", async () => {
+  const { runners, close } = await mcpRunners({ command: commandFor("2"), tools: ["echo"] });
+  close();
+  expect(runners.map((runner) => runner.getMeta().name)).toEqual(["echo"]);
+  await expect(mcpRunners({ command: commandFor("2"), tools: [] })).rejects.toThrow(/or say all.*echo, greet/);
+  await expect(mcpRunners({ command: ["sh", "-c", "echo No key >&2"], tools: "all" })).rejects.toThrow("No key");
+});
