@@ -8,6 +8,7 @@ import { type Row, table, verdictOf } from "./report.js";
 import { HAS_NATIVE_SIGNATURES } from "./requests.js";
 import { disk } from "./scenarios/disk.js";
 import { feed } from "./scenarios/feed.js";
+import { files } from "./scenarios/files.js";
 import { finished } from "./scenarios/finished.js";
 import { idle } from "./scenarios/idle.js";
 import { importing } from "./scenarios/import.js";
@@ -28,6 +29,7 @@ const SCENARIOS: Record<string, Scenario> = {
   idle,
   import: importing,
   disk,
+  files,
   feed,
   postgres,
 };

@@ -5,6 +5,7 @@ import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { makeClient, shout } from "../client/rig.js";
 import { gatedRunner } from "../client/shop.js";
+import { copy } from "../files/rig.js";
 import { ROOT } from "../support/processes.js";
 import { startRig } from "../support/rig.js";
 import { launchChromium, NO_CHROMIUM } from "./chromium.js";
@@ -23,6 +24,11 @@ const PAGE_SCRIPT = `
       results.push((await second.result()).content);
     }
     results.push(await client.call(shout, {}).catch((error) => error.code));
+    const copy = await client.find("copy");
+    for (const encrypt of [false, true]) {
+      const job = await client.call(copy, { file: new File(["é".repeat(200000)], "a.txt") }, { encrypt });
+      results.push((await (await job.result()).file.text()).length);
+    }
     await client.close();
     return results;
   };
@@ -55,9 +61,9 @@ test("the client runs in Chromium", async ({ skip }) => {
   skip(NO_CHROMIUM, "There is no chromium on the PATH.");
   const rig = await startRig();
   const { runner, open } = gatedRunner({ price: 5000 });
-  await rig.join([shout(), runner], { NWC: rig.network.nwc("provider") });
+  await rig.join([shout(), runner, copy()], { NWC: rig.network.nwc("provider") });
   const client = makeClient({ relays: [rig.relay.url] });
-  await expect.poll(() => client.actions()).toHaveLength(2);
+  await expect.poll(() => client.actions()).toHaveLength(3);
   const server = createServer((_, response) => response.end("<!doctype html>")).listen(0, "127.0.0.1");
   onTestFinished(() => void server.close());
   await once(server, "listening");
@@ -69,7 +75,14 @@ test("the client runs in Chromium", async ({ skip }) => {
   page.on("pageerror", (error) => errors.push(error));
   await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
   await page.addScriptTag({ content: await bundle() });
-  expect(await page.evaluate(`run("${rig.relay.url}")`)).toEqual(["É😀É😀", "É😀É😀", "É😀É😀", "invalid"]);
+  expect(await page.evaluate(`run("${rig.relay.url}")`)).toEqual([
+    "É😀É😀",
+    "É😀É😀",
+    "É😀É😀",
+    "invalid",
+    200_000,
+    200_000,
+  ]);
 
   const { bolt11 } = await page.evaluate(`order("${rig.relay.url}")`);
   await page.reload();

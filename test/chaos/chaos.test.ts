@@ -14,6 +14,7 @@ test.concurrent.for([
     const outcome = await runChaos({ ...options, jobs: 200, seed: 1, signal });
     expect(Object.entries(outcome.breaches).filter(([, count]) => count !== 0)).toEqual([]);
     expect(outcome.undelivered).toBeGreaterThan(0);
+    expect(outcome.files).toBeGreaterThan(15);
     expect(outcome.payments).toBeGreaterThan(15);
     expect(outcome).toMatchObject({ crashes: [], struck: { "pool kills": 2, "node kills": 3 } });
   },

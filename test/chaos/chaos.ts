@@ -47,6 +47,7 @@ export async function runChaos(options: ChaosOptions) {
 
   try {
     await until(() => services.every(({ up }) => up), "the start");
+    await customers.files.upload();
     for (const { name, alone, ready, strike } of faultsOf(cluster, random, await cluster.backUp())) {
       if (strikes.length === faults) break;
       const share = Math.round((jobs * (strikes.length + 1)) / faults) - customers.sent;
@@ -84,8 +85,16 @@ export async function runChaos(options: ChaosOptions) {
       await pause(2000);
       money = await customers.audit(struck.restores);
     }
+    await until(() => cluster.pools.every(({ up }) => up), "the pools, to serve the files");
+    const { files, wrong } = await customers.auditFiles();
     const tally = customers.tally();
-    return { ...tally, breaches: { ...tally.breaches, ...money }, struck, crashes: crashes() };
+    return {
+      ...tally,
+      files,
+      breaches: { ...tally.breaches, "files wrong": wrong, ...money },
+      struck,
+      crashes: crashes(),
+    };
   } finally {
     await Promise.allSettled(strikes);
     await cluster.close();

@@ -40,12 +40,18 @@ export async function startCluster(options: { pools: number; postgres: boolean }
   const firstDir = programs.dir();
   const secretKey = randomBytes(32);
   const ports = await Promise.all(times(options.pools, freePort));
+  const filePort = await freePort();
+  const filesUrl = `http://127.0.0.1:${filePort}`;
 
   const pools = ports.map((port, index) => {
     const settings = {
       NOSTR_RELAYS: [...relays, deadRelay].map(({ url }) => url).join(),
       POOL_NOSTR_SECRET_KEY: secretKey.toString("hex"),
       POOL_GRPC_BINDING_PORT: String(port),
+      POOL_FILES_PORT: String(index === 0 ? filePort : 0),
+      POOL_FILES_URL: filesUrl,
+      // More than the strict relay takes, so that some results stay in their events and are refused.
+      POOL_MAX_EVENT_BYTES: "200000",
       DATA_DIR: index === 0 ? firstDir : programs.dir(),
       ...(postgres && { DATABASE_URL: postgres.url }),
     };
@@ -75,6 +81,7 @@ export async function startCluster(options: { pools: number; postgres: boolean }
     pubkey: new Identity(secretKey).pubkey,
     relays,
     strictRelay,
+    filesUrl,
     pools,
     nodes,
     postgres,

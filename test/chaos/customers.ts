@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { toSeconds } from "../../src/base/clock.js";
+import type { FileLink } from "../../src/files/link.js";
+import { fileOfResult } from "../../src/nip90/files.js";
 import { type NostrEvent, tagValue } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import type { Schnorr } from "../../src/nostr/schnorr.js";
@@ -8,6 +10,7 @@ import type { Random } from "../simulation/random.js";
 import type { FaultyRelay } from "../support/faulty-relay.js";
 import { audit } from "./audit.js";
 import type { Cluster } from "./cluster.js";
+import { ChaosFiles } from "./files.js";
 import { FREE, type Pricing, SALES } from "./pricing.js";
 
 /** Well under a customer's rate limit. */
@@ -19,12 +22,15 @@ const SALE_EVERY = 8;
 const LARGE_EVERY = 23;
 /** With its event's other fields this passes 64 KiB, and NIP-44 can still encrypt it. */
 const LARGE_LENGTH = 65_300;
+/** Every so many jobs, one reads an upload and returns a file. */
+const FILE_EVERY = 7;
 const SECRET = "top-secret";
 
 interface SentJob {
   text: string;
   customer: Identity;
   pricing: Pricing;
+  withFile: boolean;
   /** The amounts, by invoice. */
   invoices: Map<string, number>;
   /** How many milliseconds the customer waits before each step of handling an invoice. */
@@ -34,13 +40,14 @@ interface SentJob {
   /** Whether none of those will take its result. */
   undeliverable: boolean;
   /** The outcomes on those relays, by event id. */
-  outcomes: Map<string, { kind: number; text: string }>;
+  outcomes: Map<string, { kind: number; text: string; link?: FileLink }>;
   /** The ids of the outcomes on each relay, whether the customer reads it or not. */
   published: Map<FaultyRelay, Set<string>>;
 }
 
 /** Plays the customers: sends requests, pays invoices, and records the answers that reach the relays. */
 export class Customers {
+  readonly files: ChaosFiles;
   readonly #cluster: Cluster;
   readonly #schnorr: Schnorr;
   readonly #jobs = new Map<string, SentJob>();
@@ -49,6 +56,7 @@ export class Customers {
   openInvoices = 0;
 
   constructor(cluster: Cluster, schnorr: Schnorr) {
+    this.files = new ChaosFiles(cluster.filesUrl);
     this.#cluster = cluster;
     this.#schnorr = schnorr;
     for (const relay of cluster.relays) {
@@ -81,6 +89,7 @@ export class Customers {
     const encrypted = random.chance(0.2);
     const text = `${encrypted ? SECRET : "job"} ${this.sent}`;
     const pricing = SALES[(this.sent / SALE_EVERY) % SALES.length] ?? FREE;
+    const withFile = this.sent % FILE_EVERY === 1 && !large;
     const tags = [
       ["param", "run-on", pricing.runner],
       ["param", "price", String(pricing.price)],
@@ -88,6 +97,7 @@ export class Customers {
       ["param", "duration", String(random.duration(MAX_JOB_DURATION))],
       ["param", "length", String(large ? LARGE_LENGTH : 0)],
       ["i", text, "text"],
+      ...(withFile ? [["i", this.files.linkFor(encrypted), "url", "", "file"]] : []),
     ];
     const body = encrypted
       ? { tags: [["p", pubkey], ["encrypted"]], content: customer.encrypt(pubkey, JSON.stringify(tags), "nip44") }
@@ -97,6 +107,7 @@ export class Customers {
       text,
       customer,
       pricing,
+      withFile,
       invoices: new Map(),
       stepDelay: random.duration(MAX_JOB_DURATION),
       relays,
@@ -119,9 +130,20 @@ export class Customers {
     return audit({ sales: new Map(sales), payments: wallet.bank.payments, csv, lines, restores });
   }
 
+  /** Fetches each result that should be a file, and returns how many there are and how many are wrong. */
+  async auditFiles() {
+    const intact: boolean[] = [];
+    for (const { withFile, text, outcomes } of this.#jobs.values()) {
+      for (const { kind, link } of outcomes.values()) {
+        if (kind !== 7000 && (withFile || link)) intact.push(await this.files.isResultOf(text, link));
+      }
+    }
+    return { files: intact.length, wrong: intact.filter((one) => !one).length };
+  }
+
   tally() {
     const { relays, pools, nodes, wallet } = this.#cluster;
-    const texts = ({ outcomes }: SentJob) => [...outcomes.values()].map(({ text }) => text);
+    const texts = ({ outcomes }: SentJob) => [...outcomes.values()].flatMap(({ text, link }) => (link ? [] : [text]));
     const isGivenUp = (text: string) => text.includes("its node was lost");
     const published = relays.flatMap(({ received }) => received.map((message) => JSON.stringify(message)));
     const written = [...published, ...[...pools, ...nodes].flatMap(({ logs }) => logs.flat())];
@@ -162,7 +184,7 @@ export class Customers {
     const { customer, outcomes, relays, published } = this.#jobs.get(job) as SentJob;
     published.set(relay, new Set(published.get(relay)).add(id));
     const text = tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
-    if (relays.includes(relay)) outcomes.set(id, { kind, text });
+    if (relays.includes(relay)) outcomes.set(id, { kind, text, link: fileOfResult(tags, text) });
   }
 
   async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {

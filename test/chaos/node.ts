@@ -17,11 +17,13 @@ async function run(ctx: JobContext) {
   }
   await setTimeout(param(ctx, "duration"));
   // No two runs give the same result, so a second answer cannot pass for a resend of the first.
-  return `${ctx.getJobInput()?.data} ${randomUUID()}`.padEnd(param(ctx, "length"));
+  const text = `${ctx.getJobInput()?.data} ${randomUUID()}`.padEnd(param(ctx, "length"));
+  return ctx.input.file ? new Blob([text, await ctx.input.file.bytes()]) : text;
 }
 
 const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Chaos", description: "Gets killed", version: "1" } }));
-const common = { concurrency: 64, price, run };
+const sockets = { in: { text: { type: "string" }, file: { type: "file" } } } as const;
+const common = { sockets, concurrency: 64, price, run };
 node.registerRunner(defineRunner({ ...common, name: "slow-echo" }));
 node.registerRunner(defineRunner({ ...common, name: "after", payment: "after" }));
 node.registerRunner(defineRunner({ ...common, name: "trial", freeJobsPerDay: 1 }));
