@@ -27,7 +27,7 @@ export interface OutboxMessage<Item extends OutboxItem = HashedEvent> {
   destinations: readonly string[];
   priority: keyof typeof PRIORITY;
   /** Set if the first event is a job's final result. It is delivered once one of `customerRelays` has accepted it. */
-  result?: { job: string; receivedAt: number; billed: boolean; customerRelays: readonly string[] };
+  result?: { job: string; duration: number; billed: boolean; customerRelays: readonly string[] };
   /** Each of these destinations is first asked for the event with this id, and is skipped if it has it. */
   unlessHeld?: { id: string; destinations: readonly string[] };
   /** How long to keep trying, in milliseconds. The default is a day. */
@@ -96,7 +96,7 @@ export class Outbox {
           failures: 0,
           job: awaited?.job,
           copies: result?.customerRelays.length ?? 0,
-          receivedAt: awaited?.receivedAt,
+          duration: awaited?.duration,
           billed: awaited?.billed ? 1 : 0,
           unlessHeld: unlessHeld?.destinations.includes(destination) ? unlessHeld.id : undefined,
         };

@@ -127,7 +127,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     async onDelivered(tx, results) {
       await bookDeliveries(tx, results);
       tx.afterCommit(() => {
-        for (const { receivedAt } of results) writer.emit("delivered", tx.now, tx.now - (receivedAt ?? tx.now));
+        for (const { duration } of results) writer.emit("delivered", tx.now, duration ?? 0);
       });
     },
     clock,
@@ -154,6 +154,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     store,
     writer,
     dispatcher,
+    relays,
     replyRelays,
     clock,
     log,

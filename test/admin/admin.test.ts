@@ -115,9 +115,9 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const tries = await Promise.allSettled([admin, remote.admin, admin, remote.admin].map((one) => one.retry(id)));
     expect(tries.filter(({ status }) => status === "fulfilled")).toHaveLength(1);
     await reaches(id, "result");
-    expect((await admin.earnings()).byRunner).toEqual([
-      { runner: "paid", earned: 21_000, held: 0, owed: 0, refunded: 0 },
-    ]);
+    await expect
+      .poll(async () => (await admin.earnings()).byRunner)
+      .toEqual([{ runner: "paid", earned: 21_000, held: 0, owed: 0, refunded: 0 }]);
     expect([behaviour.runs, bank.balance("shop")]).toEqual([3, 21_000]);
   });
 

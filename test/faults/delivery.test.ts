@@ -49,6 +49,14 @@ describe("a result that the customer's relay refuses", () => {
     expect(await outcome(customer.send(customer.draft({ ...LARGE, relays: [strict.url] }), [other]))).toEqual(REFUSED);
     expect(await outcome(customer.send(customer.draft({ ...LARGE, relays: [other.url] }), [strict]))).toEqual(RAN_ONCE);
   });
+
+  test("is delivered if the request is also on a relay that takes it, and whose subscription lags", async () => {
+    const { world, customer, outcome } = await scene({ relays: 2 });
+    const [strict, lagging] = world.relays;
+    strict.faults.sizeLimit = STRICT;
+    lagging.forgetSubscriptions();
+    expect(await outcome(customer.ask(LARGE))).toEqual(RAN_ONCE);
+  });
 });
 
 describe("a result that the customer's relay puts off", () => {
@@ -60,6 +68,18 @@ describe("a result that the customer's relay puts off", () => {
     await clock.advance(20 * SECOND);
     return { order, ...staged };
   }
+
+  test("is no success and earns nothing until that relay has it", async () => {
+    const { order, relay, clock, pool, outcome, ledgerOf } = await putOff();
+    const listed = async (state: string) =>
+      (await Promise.all([pool.admin.jobs({ state }), clock.advance(SECOND)]))[0].jobs.map((job) => job.state);
+    expect([await listed("delivering"), await listed("result")]).toEqual([["delivering"], []]);
+    expect(await ledgerOf(order)).toEqual([`held ${PRICE}`]);
+    relay.faults = {};
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+    expect([await listed("delivering"), await listed("result")]).toEqual([[], ["result"]]);
+    expect(await ledgerOf(order)).toEqual([`earned ${PRICE}`]);
+  });
 
   test.each([
     [false, "error"],

@@ -16,7 +16,7 @@ const message = (name: string, destinations: string[]): OutboxMessage => ({
   events: [event(name), event(`after ${name}`)],
   destinations,
   priority: "outcome",
-  result: { job: name, receivedAt: 0, billed: false, customerRelays: destinations },
+  result: { job: name, duration: 0, billed: false, customerRelays: destinations },
 });
 
 /** An outbox whose destinations behave as they are named: `takes`, `hangs`, `defers`, and any other refuses. */
@@ -86,9 +86,9 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const exhausted = () => store.write((tx) => tx.deliveries.exhausted(10));
     const failed = async () => {
       const letters = await exhausted();
-      return (await Promise.all(letters.map((id) => store.write((tx) => tx.deliveries.lockFailed(id))))).filter(
-        Boolean,
-      );
+      return (
+        await Promise.all(letters.map(({ letter: id }) => store.write((tx) => tx.deliveries.lockFailed(id))))
+      ).filter(Boolean);
     };
     const refusals = ["refuses", "refuses too"].map((destination) => ({
       destination,

@@ -94,6 +94,7 @@ test.each(["strfry", "nostr-rs-relay", "close-1009", "notice-1009", "hang-up"] a
     const { customer, send, answers, relays, clock } = await openMarket({ relays: 2, run: () => "x".repeat(140_000) });
     for (const relay of relays) relay.faults.sizeLimit = { bytes: 65_536, manner };
     const request = await send(customer.request("echo"));
+    relays[1].add(request);
     await clock.advance(30_000);
     for (const relay of relays) {
       expect(answers(request, relay).map((event) => [statusOf(event), event.content])).toEqual([
@@ -103,11 +104,12 @@ test.each(["strfry", "nostr-rs-relay", "close-1009", "notice-1009", "hang-up"] a
   },
 );
 
-test("a result that one relay refuses and another may yet take is not replaced", async () => {
+test("a result that one of the customer's relays refuses and another may yet take is not replaced", async () => {
   const { customer, send, told, relays, clock } = await openMarket({ relays: 2 });
   relays[0].faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results here" : undefined);
   relays[1].faults.refuseEvent = () => "rate-limited: slow down";
   const request = await send(customer.request("echo"));
+  relays[1].add(request);
   await clock.advance(20_000);
   relays[1].faults = {};
   await clock.advance(20_000);

@@ -76,7 +76,11 @@ test.each(["127.0.0.1", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]", "relay.tes
     const { linkTo, relay, port, event, clock } = await onLoopback(guardedDial(new AddressGuard({ resolve })));
     const receipt = linkTo(`ws://${host}:${port}`).publish(event());
     await clock.advance(0);
-    expect(await receipt).toEqual({ status: "refused", reason: expect.stringContaining("not a public address") });
+    expect(await receipt).toEqual({
+      status: "refused",
+      reason: expect.stringContaining("not a public address"),
+      blocked: true,
+    });
     expect(relay.dials).toBe(0);
   },
 );

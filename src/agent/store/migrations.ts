@@ -39,7 +39,7 @@ const TABLES = `
 /** What the outbox needs to back off for one event, and to store a large event once. */
 const OUTBOX_ITEMS = `
   alter table outbox add column failures integer not null default 0;
-  alter table outbox add column received_at bigint;
+  alter table outbox add column duration bigint;
   alter table outbox add column billed integer not null default 0;
   alter table outbox add column unless_held text;
   create table outbox_items (id text primary key, item text not null)`;

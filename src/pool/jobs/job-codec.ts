@@ -1,3 +1,4 @@
+import { SECOND } from "../../base/clock.js";
 import { uploadsOf } from "../../nip90/files.js";
 import { isReference } from "../../nip90/job.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
@@ -80,13 +81,14 @@ export class JobCodec {
       return this.#message(request, record, [status], urgent ? "outcome" : "progress");
     }
     // An interim result is no outcome, so nothing depends on its delivery.
-    const final = feedback.status === "success";
-    return this.#message(request, record, [finalize(resultEvent(context, result, file)), status], "outcome", final);
+    const madeAt = feedback.status === "success" ? context.now : undefined;
+    return this.#message(request, record, [finalize(resultEvent(context, result, file)), status], "outcome", madeAt);
   }
 
   /** Builds the message that sends an outcome or an invoice of ours again, as a relay has returned it. */
   encodeResend(request: ParsedRequest, record: JobRecord, event: NostrEvent): OutboxMessage {
-    return this.#message(request, record, [event], "outcome", event.kind !== FEEDBACK);
+    const madeAt = event.kind === FEEDBACK ? undefined : event.created_at * SECOND;
+    return this.#message(request, record, [event], "outcome", madeAt);
   }
 
   /** Returns the account that one of our events carries along with its invoice. */
@@ -96,16 +98,22 @@ export class JobCodec {
     return ciphertext ? JSON.parse(pool.decrypt(pool.pubkey, ciphertext)) : undefined;
   }
 
+  /** `madeAt` is given if the first event is the job's final result. */
   #message(
     request: ParsedRequest,
     { source, receivedAt, account }: JobRecord,
     events: OutboxMessage["events"],
     priority: OutboxMessage["priority"],
-    isFinalResult = false,
+    madeAt?: number,
   ): OutboxMessage {
     const { destinations, customerRelays } = this.#relays.routeOf(request, source);
-    if (!isFinalResult) return { events, destinations, priority };
-    const result = { job: request.job.id, receivedAt, billed: Boolean(account?.billed), customerRelays };
+    if (madeAt === undefined) return { events, destinations, priority };
+    const result = {
+      job: request.job.id,
+      duration: Math.max(0, madeAt - receivedAt),
+      billed: Boolean(account?.billed),
+      customerRelays,
+    };
     return { events, destinations, priority, result };
   }
 }

@@ -1,12 +1,9 @@
-import { type Clock, repeat, SECOND } from "../../base/clock.js";
+import { repeat, SECOND } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
 import { inBackground } from "../../store/in-background.js";
-import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
-import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { JobWriter } from "./job-writer.js";
-import { failUndelivered } from "./result-delivery.js";
+import { type ResultDeliveryDeps, sweepUndelivered } from "./result-delivery.js";
 
 const PAGE_SIZE = 1000;
 /** A longer gap between two sweeps means that the pool or its database was down, so nodes could not reach it. */
@@ -14,12 +11,8 @@ const OUTAGE_GAP = 5 * SECOND;
 /** How long nodes get to reconnect after such an outage before they lose their claims. */
 const CLAIM_GRACE = 13 * SECOND;
 
-export interface JobSweeperDeps {
-  store: Store;
-  writer: JobWriter;
+export interface JobSweeperDeps extends ResultDeliveryDeps {
   dispatcher: Dispatcher;
-  replyRelays: ReplyRelays;
-  clock: Clock;
   log: Logger;
 }
 
@@ -49,18 +42,19 @@ export class JobSweeper {
   start(signal: AbortSignal): void {
     const { clock, log } = this.#deps;
     void repeat(clock, SECOND, signal, () => inBackground(this.#sweep(), log));
+    // This waits for relays, so it has a loop of its own.
+    void repeat(clock, SECOND, signal, () => inBackground(sweepUndelivered(this.#deps), log));
   }
 
   async #sweep(): Promise<void> {
-    const { store, writer, dispatcher, replyRelays } = this.#deps;
+    const { store, writer, dispatcher } = this.#deps;
     for (let more = true; more; ) {
-      const { due, undelivered, orphans, nonEmpty, keepClaims } = await store.write(async (tx) => {
+      const { due, orphans, nonEmpty, keepClaims } = await store.write(async (tx) => {
         this.#detectOutage(tx);
         const keepClaims = this.uptime < CLAIM_GRACE;
         return {
           keepClaims,
           due: await tx.jobs.due(tx.now, PAGE_SIZE),
-          undelivered: await tx.deliveries.exhausted(PAGE_SIZE),
           orphans: keepClaims ? [] : await tx.workers.orphans(tx.now),
           nonEmpty: await tx.queues.nonEmpty(dispatcher.queuesWithFreeSlots),
         };
@@ -70,7 +64,6 @@ export class JobSweeper {
       const changed = await Promise.all([
         ...due.map((id) => writer.apply(id, { type: "tick", keepClaims })),
         ...orphans.map(({ id, token }) => writer.apply(id, { type: "lapse", token })),
-        ...undelivered.map((result) => writer.inBatch((batch) => failUndelivered(batch, result, replyRelays))),
       ]);
       more = due.length === PAGE_SIZE && changed.some(Boolean);
     }

@@ -38,7 +38,7 @@ export class JobWriter extends EventEmitter<{
   committed: [batch: JobBatch];
   /** This process has committed a change to a job. */
   changed: [id: string, record: JobRecord];
-  /** This process has recorded that a result reached its customer, `latency` milliseconds after the request came. */
+  /** This process has recorded that a result reached its customer. `latency` is how long it took to make. */
   delivered: [time: number, latency: number];
 }> {
   readonly #deps: JobWriterDeps;

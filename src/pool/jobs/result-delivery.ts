@@ -1,18 +1,56 @@
-import { HOUR } from "../../base/clock.js";
+import { type Clock, HOUR, SECOND } from "../../base/clock.js";
+import { withTimeout } from "../../base/timeout.js";
 import { WEBHOOK_PREFIX } from "../../outbox/webhook-endpoints.js";
+import type { RelayLink } from "../../relay-client/relay-link.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
+import type { Store } from "../../store/store.js";
 import type { FailedDelivery } from "../../store/tables/delivery-table.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { JobCommand } from "./commands.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
+import type { JobWriter } from "./job-writer.js";
 
 /** How long a relay gets to take a result, if it counts as the customer's only after the others have failed. */
 const LATE_RELAY_TTL = HOUR;
+const QUERY_TIMEOUT = 3 * SECOND;
+const PAGE_SIZE = 200;
+
+export interface ResultDeliveryDeps {
+  store: Store;
+  writer: JobWriter;
+  relays: RelaySet;
+  replyRelays: ReplyRelays;
+  clock: Clock;
+}
+
+/** Finds the results that their customers' relays will never take, and fails their jobs. */
+export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> {
+  const { store, writer, replyRelays } = deps;
+  const results = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
+  await findSources(
+    deps,
+    results.flatMap(({ job }) => job ?? []),
+  );
+  await Promise.all(
+    results.map(({ letter }) => writer.inBatch((batch) => failUndelivered(batch, letter, replyRelays))),
+  );
+}
+
+/** Asks our relays for these requests, in case a subscription that lags has not yet brought us its copy. */
+async function findSources({ relays, replyRelays, clock }: ResultDeliveryDeps, ids: string[]): Promise<void> {
+  if (ids.length === 0 || relays.links.length === 1) return;
+  const ask = async (link: RelayLink): Promise<void> => {
+    const events = await withTimeout(clock, QUERY_TIMEOUT, (signal) => link.query({ ids }, signal).catch(() => []));
+    for (const { id } of events) replyRelays.noteSource(id, link.url);
+  };
+  await Promise.all(relays.links.filter(({ connected }) => connected).map(ask));
+}
 
 /**
  * Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead.
  * No other relay is, since it may hold the result. `letter` is the result's event id.
  */
-export async function failUndelivered(batch: JobBatch, letter: string, relays: ReplyRelays): Promise<void> {
+async function failUndelivered(batch: JobBatch, letter: string, relays: ReplyRelays): Promise<void> {
   const { tx } = batch;
   const failed = await tx.deliveries.lockFailed(letter);
   if (!failed) return;

@@ -25,7 +25,7 @@ export class DeliveryTable {
     const pending =
       "job is not null and letter = any(array(select letter from json_to_recordset($1) as r (letter text)))";
     const results = await this.#sql.all<SentResultRow>(
-      `select letter, job, copies, billed, received_at as "receivedAt" from outbox where ${pending} for update`,
+      `select letter, job, copies, billed, duration from outbox where ${pending} for update`,
       rows,
     );
     if (results.length > 0) await this.#sql.run(`update outbox set job = null where ${pending}`, rows);
@@ -38,24 +38,14 @@ export class DeliveryTable {
     return rows.length > 0;
   }
 
-  /** Returns those of the jobs whose results are still on their way after a failed attempt. */
-  async delayed(jobs: string[]): Promise<Set<string>> {
-    const rows = await this.#sql.all<{ job: string }>(
-      `select job from outbox where job is not null and failures > 0
-       and job = any(array(select job from json_to_recordset($1) as r (job text)))`,
-      jobs.map((job) => ({ job })),
-    );
-    return new Set(rows.map(({ job }) => job));
-  }
-
-  /** Returns the ids of results that have been refused, and that no relay of the customer's is still to answer for. */
-  async exhausted(limit: number): Promise<string[]> {
-    const rows = await this.#sql.all<{ letter: string }>(
-      `select distinct letter from outbox o where refusal is not null
-       and not exists (select 1 from outbox where letter = o.letter and job is not null and refusal is null) limit $1`,
+  /** Returns the results that have been refused, and that no relay of the customer's is still to answer for. */
+  exhausted(limit: number): Promise<{ letter: string; job: string | null }[]> {
+    return this.#sql.all(
+      `select letter, max(job) as job from outbox o where refusal is not null
+       and not exists (select 1 from outbox where letter = o.letter and job is not null and refusal is null)
+       group by letter limit $1`,
       limit,
     );
-    return rows.map(({ letter }) => letter);
   }
 
   /** Locks an `exhausted` result and returns it, unless it was delivered or is being sent again. */
@@ -74,11 +64,11 @@ export class DeliveryTable {
   /** Counts one more destination as the customer's. It is sent the result again if it has had its copy already. */
   async addDestination(letter: string, destination: string, now: number, expiresAt: number): Promise<void> {
     await this.#sql.run(
-      `insert into outbox (letter, destination, events, priority, due_at, expires_at, job, copies, received_at, billed)
-       select letter, $2, events, priority, $3, $4, job, copies, received_at, billed from outbox
+      `insert into outbox (letter, destination, events, priority, due_at, expires_at, job, copies, duration, billed)
+       select letter, $2, events, priority, $3, $4, job, copies, duration, billed from outbox
        where letter = $1 and job is not null limit 1
        on conflict (letter, destination) do update
-       set job = excluded.job, copies = excluded.copies, received_at = excluded.received_at, billed = excluded.billed`,
+       set job = excluded.job, copies = excluded.copies, duration = excluded.duration, billed = excluded.billed`,
       letter,
       destination,
       now,

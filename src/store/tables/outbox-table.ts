@@ -38,8 +38,8 @@ export interface NewOutboxRow extends OutboxRow {
   dueAt: number;
   /** How many of the message's rows name the job. */
   copies: number;
-  /** When the job was received. */
-  receivedAt?: number;
+  /** The milliseconds from the job's receipt to its result. */
+  duration?: number;
 }
 
 /** Why a destination will never get a message. `blocked` means that its address is one that we do not dial. */
@@ -55,7 +55,7 @@ export interface SentResultRow {
   copies: number;
   billed: number;
   /** Unknown for a result that an earlier version left unsent. */
-  receivedAt: number | null;
+  duration: number | null;
 }
 
 type RowKey = Pick<OutboxRow, "letter" | "destination">;
@@ -77,10 +77,10 @@ export class OutboxTable {
   async add(rows: NewOutboxRow[]): Promise<void> {
     await this.#sql.run(
       `insert into outbox (
-         letter, destination, events, priority, due_at, expires_at, job, copies, received_at, billed, unless_held)
+         letter, destination, events, priority, due_at, expires_at, job, copies, duration, billed, unless_held)
        select * from json_to_recordset($1) as r (
          letter text, destination text, events text, priority integer, due_at bigint, expires_at bigint, job text,
-         copies integer, received_at bigint, billed integer, unless_held text)
+         copies integer, duration bigint, billed integer, unless_held text)
        where true on conflict do nothing`,
       rows.map((row) => ({
         letter: row.letter,
@@ -91,7 +91,7 @@ export class OutboxTable {
         expires_at: row.expiresAt,
         job: row.job,
         copies: row.copies,
-        received_at: row.receivedAt,
+        duration: row.duration,
         billed: row.billed ?? 0,
         unless_held: row.unlessHeld,
       })),
@@ -134,7 +134,7 @@ export class OutboxTable {
     const removed = await this.#sql.all<SentResultRow>(
       `delete from outbox where (letter, destination) in (
          select letter, destination from json_to_recordset($1) as r (letter text, destination text))
-       and ${AMONG_MESSAGES} returning letter, job, copies, billed, received_at as "receivedAt"`,
+       and ${AMONG_MESSAGES} returning letter, job, copies, billed, duration`,
       rows.map(({ letter, destination }) => ({ letter, destination })),
     );
     return removed.filter(({ job }) => job);
