@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { once } from "node:events";
-import { createWriteStream, openAsBlob } from "node:fs";
+import { createWriteStream, existsSync, openAsBlob } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -106,9 +106,8 @@ export function commandRunner({
     await execute(ctx, launch, (stdout) =>
       line.outputName ? logOutput(ctx, stdout) : pipeline(upTo(maxBytes, stdout), createWriteStream(path)),
     );
-    const result = await openAsBlob(path).catch((cause: unknown) => {
-      throw new Error(`${program} wrote no ${name}.`, { cause });
-    });
+    if (!existsSync(path)) throw new Error(`${program} wrote no ${name}.`);
+    const result = await openAsBlob(path);
     if (result.size > maxBytes) throw outputTooLarge(maxBytes);
     return new File([result], name, { type });
   }

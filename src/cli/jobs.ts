@@ -87,6 +87,7 @@ function describe(job: JobDetail): string {
     ...(content?.input.map(({ type, data, ref }) => ["input", `${type}: ${ref ?? data}`]) ?? []),
     ...(content?.param.map(({ key, value }) => ["param", `${key}: ${value.join(", ")}`]) ?? []),
     [job.state === "result" || job.state === "delivering" ? "result" : "told", content?.answer],
+    ["cause", content?.cause],
     ...job.payments.map(({ msats, state, reason }) => [
       "payment",
       `${msats} msats, ${state}${reason ? `. ${reason}` : ""}`,

@@ -11,6 +11,8 @@ export interface ParsedRequest {
    * tags.
    */
   unreadable: boolean;
+  /** The request's own expiration, if that is later than the job's. For a request that has none, it is far off. */
+  mayRunUntil?: number;
 }
 
 /** The provider's key, as far as parsing a request needs it. */
@@ -45,6 +47,7 @@ export function parseRequest(event: NostrEvent, recipient: RequestRecipient, dea
   const tags = decrypted?.length ? [...decrypted, ...event.tags] : event.tags;
   const param = tags.flatMap(([name, key, ...value]) => (name === "param" && key ? [{ key, value }] : []));
   const inputs = tags.flatMap((tag) => (tag[0] === "i" && tag.length > 1 ? [parseInput(tag)] : []));
+  const expiration = Math.min((expirationOf(tags) ?? Number.POSITIVE_INFINITY) * SECOND, Number.MAX_SAFE_INTEGER);
   const job: Job = {
     id: event.id,
     kind: event.kind,
@@ -54,7 +57,7 @@ export function parseRequest(event: NostrEvent, recipient: RequestRecipient, dea
     provider: recipient.pubkey,
     addressed: addresseesOf(event).includes(recipient.pubkey),
     timestamp: Math.max(0, event.created_at * SECOND),
-    expiration: Math.min(deadline, (expirationOf(tags) ?? Number.POSITIVE_INFINITY) * SECOND),
+    expiration: Math.min(deadline, expiration),
     input: inputs.sort((a, b) => Number(b.marker === "main") - Number(a.marker === "main")),
     param,
     outputFormat: tagValue(tags, "output") ?? "",
@@ -62,7 +65,12 @@ export function parseRequest(event: NostrEvent, recipient: RequestRecipient, dea
     encrypted,
     bid: parseBid(tags),
   };
-  return { event, job, unreadable: decrypted === undefined };
+  return {
+    event,
+    job,
+    unreadable: decrypted === undefined,
+    mayRunUntil: expiration > deadline ? expiration : undefined,
+  };
 }
 
 export function runOnOf(tags: Tag[]): string | undefined {

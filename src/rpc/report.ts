@@ -11,8 +11,8 @@ export type JobReport<Invoice = string> =
   | { type: "bill"; amount: number; invoice?: Invoice }
   /** `text` is the result or, with `file`, its link. The customer is asked to pay the invoice afterwards, or `amount` once it can be invoiced. */
   | { type: "complete"; text: string; file?: boolean; amount?: number; invoice?: Invoice }
-  /** `text` is the error that the customer sees. */
-  | { type: "fail"; text: string }
+  /** `text` is the error that the customer sees, and `cause` is for the pool's operator alone. */
+  | { type: "fail"; text: string; cause?: string }
   /** Offer the job again after `delay` milliseconds: its run failed (`retry`), or it cannot be priced now (`defer`). */
   | { type: "retry" | "defer"; delay: number }
   /** Offer the job again once the invoice is paid. It holds no slot meanwhile. */

@@ -76,7 +76,7 @@ export class PoolStream {
 
   /** Queues a report on a job. `claim` says which job, and carries the fencing token of its offer. */
   report(report: JobReport, claim: Pick<ReportMessage, "jobId" | "token" | "runner">): void {
-    this.#reports.add({ text: "", delay: 0, invoice: "", amount: 0, ...report, ...claim });
+    this.#reports.add({ text: "", cause: "", delay: 0, invoice: "", amount: 0, ...report, ...claim });
     this.#flushSoon();
   }
 

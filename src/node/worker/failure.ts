@@ -8,13 +8,16 @@ import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
+import type { RunnerHost } from "../context/runner-host.js";
 import type { JobRunner } from "../runner/job-runner.js";
+import { describeCause } from "./cause.js";
 
 const LONGEST_RETRY_DELAY = 5 * MINUTE;
 
 /** The parts of a `JobRun` that error handling needs. */
 interface FailedRun {
   readonly job: Job;
+  readonly node: RunnerHost;
   readonly runner: JobRunner;
   readonly retries: number;
   readonly log: Logger;
@@ -33,7 +36,10 @@ export function failureReport(run: FailedRun, error: unknown): JobReport {
     { err: loggableError(run, error), reference },
     retry ? "The job failed, and will be retried." : "The job failed.",
   );
-  return retry ?? { type: "fail", text: `The job failed. The provider's log has the cause, under ${reference}.` };
+  const text = `The job failed. The provider's log has the cause, under ${reference}.`;
+  return (
+    retry ?? { type: "fail", text, cause: run.job.encrypted ? "" : describeCause(error, run.node.getEnvironment()) }
+  );
 }
 
 /** Returns a report that asks for a retry with back-off, or `undefined` if the runner has no retries left. */

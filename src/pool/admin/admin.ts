@@ -77,8 +77,11 @@ export interface JobDetail extends JobSummary {
   timeline: TimelineEvent[];
   /** How many events were left out of the middle of a long timeline. */
   omitted: number;
-  /** Absent if the job is encrypted. `answer` is its result, or the error that its customer was told. */
-  content?: { input: JobInput[]; param: JobParam[]; answer?: string };
+  /**
+   * Absent if the job is encrypted. `answer` is its result, or the error that its customer was told,
+   * and `cause` is what its runner threw.
+   */
+  content?: { input: JobInput[]; param: JobParam[]; answer?: string; cause?: string };
   payments: PaymentView[];
 }
 

@@ -70,7 +70,7 @@ export function jobDetail(job: HistoryJob, payments: StoredPayment[], codec: Job
     expiresAt,
     timeline: [{ time: receivedAt, event: "received" }, ...marks.map(toEvent)],
     omitted,
-    content: clear && { input: clear.input, param: clear.param, answer: job.answer?.content },
+    content: clear && { input: clear.input, param: clear.param, answer: job.answer?.content, cause: job.record.cause },
     payments: payments.map(paymentView),
   };
 }

@@ -129,6 +129,7 @@ export class Admission {
     const record = initialRecord(request.job, now);
     const difference = Math.round(now - this.#clock.monotonic() - clockOffset);
     const shift = Math.abs(difference) > MINUTE ? difference : 0;
+    if (request.mayRunUntil) record.mayRunUntil = request.mayRunUntil + clockLead + shift;
     if (shift === 0 && clockLead === 0) return record;
     return { ...record, expiresAt: record.expiresAt + shift, clockLead: clockLead + shift };
   }

@@ -192,7 +192,7 @@ function applyReport(
     case "defer":
       return { record: { ...taken, state: { name: "delayed", until: now + command.delay } } };
     case "fail":
-      return finish(taken, "error", command.text || "The job failed.");
+      return finish({ ...taken, cause: command.cause || undefined }, "error", command.text || "The job failed.");
     case "retry":
       return {
         record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + command.delay } },
@@ -241,7 +241,16 @@ function revive(record: JobRecord, job: Job, now: number): Transition | undefine
   const { state, declinedBy, deaths } = initialRecord(job, now);
   const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
   return {
-    record: { ...record, state, declinedBy, deaths, expiresAt, retries: record.retries + 1, undelivered: undefined },
+    record: {
+      ...record,
+      state,
+      declinedBy,
+      deaths,
+      expiresAt,
+      cause: undefined,
+      retries: record.retries + 1,
+      undelivered: undefined,
+    },
   };
 }
 
@@ -319,9 +328,12 @@ function withRunner(record: JobRecord, { node, runner }: Claim): JobRecord {
 }
 
 function claimed(record: JobRecord, claim: Claim, now: number): JobRecord {
+  const until = now + claim.timeout + RUN_SLACK;
   return {
     ...withRunner(record, claim),
-    state: { name: "claimed", until: now + claim.timeout + RUN_SLACK, hold: claim },
+    state: { name: "claimed", until, hold: claim },
+    // The pool's own limit is on waiting. A running job has its runner's whole time, if its request allows that.
+    expiresAt: Math.max(record.expiresAt, Math.min(until, record.mayRunUntil ?? 0)),
   };
 }
 

@@ -14,6 +14,7 @@ import type { NodeHello } from "./hello.js";
 
 /** A runner counts as quick after this many jobs in a row have completed before their claims were stored. */
 const QUICK_STREAK = 4;
+const MAX_CAUSE_LENGTH = 1000;
 
 export interface SessionClaimsDeps {
   writer: JobWriter;
@@ -76,7 +77,7 @@ export class SessionClaims {
 
   /** Applies a report, and resolves once it is stored. `runner` is the id of the runner that the report names. */
   async report(
-    { type, jobId, token, text, delay, invoice, amount, file }: ReportMessage,
+    { type, jobId, token, text, cause, delay, invoice, amount, file }: ReportMessage,
     runner: string,
   ): Promise<void> {
     const claimant = { worker: this.#worker, token };
@@ -114,7 +115,7 @@ export class SessionClaims {
           ...claimant,
         });
       case "fail":
-        return this.#end(jobId, { type, text, ...claimant });
+        return this.#end(jobId, { type, text, cause: cause?.slice(0, MAX_CAUSE_LENGTH), ...claimant });
       case "retry":
       case "defer":
         return this.#end(jobId, { type, delay, ...claimant });

@@ -64,6 +64,10 @@ export interface JobRecord {
   state: JobState;
   receivedAt: number;
   expiresAt: number;
+  /** How far a claim may move `expiresAt`. It is unset if the request itself expires by then. */
+  mayRunUntil?: number;
+  /** What a failed run threw, for the operator. Nodes send none for an encrypted job. */
+  cause?: string;
   /**
    * The node that last took the job. Until one has, the job may be meant for another provider, so it ends without a
    * reply unless it is `addressed`.

@@ -147,7 +147,9 @@ export class NodeHost extends Host {
       ? new NodeWallet({ wallet, node: this.key, connector, clock: process, log: silentLogger })
       : undefined;
     const worker = new NodeWorker({
-      node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
+      node: Object.assign(new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })), {
+        getEnvironment: () => ({}),
+      }),
       profile,
       runners: SERVICES.map((service) => new ScriptedRunner(service, this, process, world)),
       connect: (receiver) => {
