@@ -154,4 +154,3 @@ export class SettlementPoller {
     }
   }
 }
-export { EXPIRY_GRACE };
