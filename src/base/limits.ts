@@ -23,6 +23,7 @@ export const LIMITS = {
   storedCancellations: 20_000,
   missedLookupsPerCustomerMinute: 600,
   unpaidInvoices: 2000,
+  refundFeeMsatsPerDay: 1_000_000,
   subJobDepth: 8,
   repliesPerOrder: 4000,
   replyBytesPerOrder: 16 * MIB,
@@ -54,6 +55,8 @@ export const TIMING = {
   requestTtl: HOUR,
   /** How long a paid job waits for a node that can run it, counted from the payment. */
   paidJobTtl: DAY,
+  /** For how long after a payment a node may refund it by itself. */
+  autoRefund: 30 * DAY,
   invoiceTtl: 10 * MINUTE,
   /** How long a runner has to accept or decline a job. */
   offer: 10 * SECOND,

@@ -1,16 +1,12 @@
-import { type Clock, MINUTE } from "../base/clock.js";
+import type { Clock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
-import { withTimeout } from "../base/timeout.js";
 import type { PaymentView } from "../pool/admin/admin.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
-import { Budget } from "../wallet/budget.js";
-import { invoiceFromAddress, LightningAddressError, type LnurlFetch } from "../wallet/lightning-address.js";
-import { Payer, PaymentError } from "../wallet/payer.js";
+import { type Debt, JobRefund, type RefundResult } from "../pool/payments/job-refund.js";
+import type { LnurlFetch } from "../wallet/lightning-address.js";
+import { type RefundOrder, type RefundOutcome, sendRefund } from "../wallet/send-refund.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { eachPayment } from "./earnings.js";
-
-/** How long one refund may take. If its outcome is still unknown then, the next run of the command looks it up. */
-const PAYMENT_TIMEOUT = MINUTE;
 
 export interface RefundDeps {
   pool: Pick<RemotePool, "admin" | "refunds">;
@@ -24,78 +20,64 @@ export interface RefundSelection {
   /** A job's id or a prefix of it, in lower case. Without it, all the wallet's debts are paid. */
   job?: string;
   to?: string;
+  /** Includes the debts of payments that another wallet received. */
+  anyWallet?: boolean;
   dryRun?: boolean;
 }
 
-export interface RefundResult extends Pick<PaymentView, "job" | "hash" | "customer" | "msats"> {
-  /** "unknown" means that the payment was sent and may have gone through. */
-  state: "refunded" | "owed" | "unknown";
-  /** The customer's Lightning address. Absent if an earlier run of the command began the payment. */
-  address?: string;
-  error?: string;
-}
-
-/** Pays a wallet's debts one at a time. A debt that cannot be paid does not stop the others. */
+/** Pays a wallet's debts, one job at a time. A debt that cannot be paid does not stop the others. */
 export async function refundDebts(
-  deps: RefundDeps,
-  selection: RefundSelection,
+  { pool, wallet, fetch, clock }: RefundDeps,
+  { job, anyWallet, ...options }: RefundSelection,
   report: (line: string) => void,
 ): Promise<RefundResult[]> {
-  const { job = "" } = selection;
-  const all: PaymentView[] = [];
-  for await (const debt of eachPayment(deps.pool.admin, { state: "owed" }))
-    if (debt.job.startsWith(job)) all.push(debt);
-  const debts = all.filter(({ wallet }) => wallet === deps.wallet.id);
-  if (debts.length < all.length)
+  const all = await debtsOf(pool, job);
+  const debts = all.filter((debt) => anyWallet || debt.wallet === wallet.id);
+  if (debts.length < all.length) {
     report(
-      `Payments that another wallet owes: ${all.length - debts.length}. Run this again with the NWC that took them.`,
+      `Payments that another wallet owes: ${all.length - debts.length}. Run this again with the NWC that took them, ` +
+        "or add --any-wallet to pay them from this one.",
     );
-  const jobs = new Set(debts.map((debt) => debt.job));
-  if (job && jobs.size === 0) throw new SetupError(`This wallet owes nothing for a job ${job}.`);
-  if (job && jobs.size > 1) throw new SetupError(`Several jobs start with ${job}. Give more of the id.`);
-
-  const refunds: RefundResult[] = [];
-  for (const debt of debts) {
-    const refund = await withTimeout(deps.clock, PAYMENT_TIMEOUT, (signal) => refundOne(deps, selection, debt, signal));
-    report(`Job ${debt.job.slice(0, 12)}: ${refund.error ?? `${debt.msats} msats ${refund.state}.`}`);
-    refunds.push(refund);
   }
-  return refunds;
+  if (job && debts.length === 0) throw new SetupError(`This wallet owes nothing for a job ${job}.`);
+
+  const send = (order: RefundOrder): Promise<RefundOutcome> => sendRefund(order, { wallet, clock });
+  const deps = { refunds: pool.refunds, wallet: wallet.id, send, fetch, clock };
+  const results: RefundResult[] = [];
+  for (const id of new Set(debts.map((debt) => debt.job))) {
+    const ofJob = debts.filter((debt) => debt.job === id);
+    for (const result of await new JobRefund(ofJob, deps).run(options)) {
+      if (result.state === "owed" && !result.address) result.error ??= noDestination(result);
+      report(`Job ${id.slice(0, 12)}: ${result.error ?? `${result.msats} msats ${result.state}.`}`);
+      results.push(result);
+    }
+  }
+  return results;
 }
 
-async function refundOne(
-  deps: RefundDeps,
-  { to, dryRun }: RefundSelection,
-  debt: PaymentView,
-  signal: AbortSignal,
-): Promise<RefundResult> {
-  const { pool, wallet, clock } = deps;
-  const { job, hash, customer, msats } = debt;
-  const refund: RefundResult = { job, hash, customer, msats, state: "owed" };
-  try {
-    // If an earlier run began a payment, the payer only finds out how it ended, and no address is needed.
-    const begun = await pool.refunds.find(hash);
-    if (begun) refund.state = "unknown";
-    else refund.address = to ?? (await addressOf(deps, debt));
-    if (dryRun) return refund;
-    const invoice = refund.address === undefined ? undefined : await invoiceFromAddress(refund.address, msats, deps);
-    const request = { purpose: hash, bolt11: invoice?.bolt11 ?? "", msats, budget: new Budget(msats) };
-    await new Payer({ wallet, attempts: pool.refunds, clock }).pay(request, signal);
-    refund.state = "refunded";
-    await pool.refunds.settle(hash);
-    return refund;
-  } catch (error) {
-    if (error instanceof PaymentError) refund.state = error.fault === "unknown" ? "unknown" : "owed";
-    else if (!(error instanceof SetupError || error instanceof LightningAddressError)) throw error;
-    return { ...refund, error: error.message };
-  }
+/** Marks a job's debts as refunded, and pays nothing. */
+export async function settleDebts(pool: RefundDeps["pool"], job: string): Promise<RefundResult[]> {
+  const debts = await debtsOf(pool, job);
+  const id = debts[0]?.job;
+  if (!id) throw new SetupError(`Nothing is owed for a job ${job}.`);
+  const payments = debts.map(({ hash }) => hash);
+  await pool.refunds.settleByHand(id, payments);
+  return debts.map(({ hash, customer, msats }) => ({ job: id, hash, customer, msats, state: "refunded" }));
 }
 
-async function addressOf({ pool }: RefundDeps, { customer, job }: PaymentView): Promise<string> {
-  const address = await pool.refunds.addressOf(customer);
-  if (address) return address;
-  throw new SetupError(
-    `The pool's relays gave no profile of ${customer} with a Lightning address. If you know one, run: ` +
-      `openagents refund ${job.slice(0, 12)} --to ADDRESS`,
+/** Returns all debts, or those of the one job whose id starts with `prefix`. */
+async function debtsOf({ admin }: RefundDeps["pool"], prefix = ""): Promise<PaymentView[]> {
+  const debts: PaymentView[] = [];
+  for await (const debt of eachPayment(admin, { state: "owed" })) if (debt.job.startsWith(prefix)) debts.push(debt);
+  if (prefix && new Set(debts.map(({ job }) => job)).size > 1) {
+    throw new SetupError(`Several jobs start with ${prefix}. Give more of the id.`);
+  }
+  return debts;
+}
+
+function noDestination({ customer, job }: Debt): string {
+  return (
+    `The pool's relays have no claim from ${customer}, and no profile with a Lightning address. If you know one, run: ` +
+    `openagents refund ${job.slice(0, 12)} --to ADDRESS`
   );
 }

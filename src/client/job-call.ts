@@ -2,7 +2,6 @@ import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { Mutex } from "../base/mutex.js";
 import { waitAtMost } from "../base/timeout.js";
-import type { Owed } from "../nip90/refund.js";
 import {
   type Charge,
   type Decrypt,
@@ -281,7 +280,7 @@ export class JobCall {
   }
 
   /** The error can arrive before the wallet confirms the payment, and the job must still report what was paid. */
-  async #fail({ text, owed }: FeedbackReply & { owed?: Owed }): Promise<void> {
+  async #fail({ text, owed }: FeedbackReply): Promise<void> {
     const { payer, charges, claimant } = this.#options;
     this.#failure = new CallError("failed", text || "The provider failed the job, and gave no reason.");
     // A provider that has asked for nothing cannot owe anything, and must not get an invoice that names our wallet.

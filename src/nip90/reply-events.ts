@@ -4,6 +4,7 @@ import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
 import { fileResult, RELAY_EVENT_BYTES, RELAY_TAG_BYTES } from "./files.js";
 import type { Job } from "./job.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
+import { type Owed, owedTag, owedText } from "./refund.js";
 import type { ParsedRequest } from "./request.js";
 
 /** The size of the JSON for the id, key and signature, which an event gains when it is signed. */
@@ -29,6 +30,8 @@ export interface ReplyContext {
   invoice?: { msats: number; bolt11: string };
   /** Goes with an invoice: the job's account, encrypted for the pool itself, from which it can rebuild its ledger. */
   account?: string;
+  /** What the customer is owed for a job that ends in this error. */
+  owed?: Owed;
   /** Encrypts a text for the customer of an encrypted request. */
   encrypt(text: string): string;
 }
@@ -57,14 +60,22 @@ export function paymentRequest({ bid }: Job, { msats }: { msats: number }): Feed
 }
 
 export function feedbackEvent(context: ReplyContext, { status, text = "", sequence }: FeedbackDraft): EventTemplate {
-  const shown = status === "partial" ? text : text.slice(0, MAX_DETAIL_LENGTH).toWellFormed();
+  const { owed } = context;
+  const detail = status === "partial" ? text : text.slice(0, MAX_DETAIL_LENGTH).toWellFormed();
+  const shown = owed ? `${detail} ${owedText(owed)}` : detail;
+  const refund = owed ? [owedTag(owed)] : [];
   const bare = ["status", status];
   const detailed = shown ? [...bare, shown] : bare;
   const order = sequence === undefined ? [] : [["sequence", String(sequence)]];
   if (mustEncrypt(context.request))
-    return replyEvent(context, FEEDBACK, [bare, ...order], JSON.stringify([detailed, ...amountTags(context)]));
+    return replyEvent(
+      context,
+      FEEDBACK,
+      [bare, ...order],
+      JSON.stringify([detailed, ...amountTags(context), ...refund]),
+    );
   // Some clients read the text from the status tag, and some from the content.
-  return replyEvent(context, FEEDBACK, [status === "partial" ? bare : detailed, ...order], shown);
+  return replyEvent(context, FEEDBACK, [status === "partial" ? bare : detailed, ...order, ...refund], shown);
 }
 
 /**

@@ -5,6 +5,7 @@ import { isTags, type NostrEvent, type Tag, tagValue } from "../nostr/event.js";
 import { fileOfResult } from "./files.js";
 import type { Amount } from "./job.js";
 import { FEEDBACK } from "./kinds.js";
+import { type Owed, parseOwed } from "./refund.js";
 
 /** Matches a NIP-04 ciphertext, or a NIP-44 one, whose first byte is its version, 2. */
 const CIPHERTEXT = /^(?:[A-Za-z0-9+/=]+\?iv=[A-Za-z0-9+/=]+|A[g-v][A-Za-z0-9+/]{128}[A-Za-z0-9+/=]+)$/;
@@ -44,6 +45,8 @@ export interface FeedbackReply extends ReplyBase {
   text: string;
   /** Its position among the job's feedback, if the provider numbers it. */
   sequence?: number;
+  /** On the error of a paid job, what the provider says that it owes. */
+  owed?: Owed;
 }
 
 export interface ResultReply extends ReplyBase {
@@ -86,6 +89,7 @@ export async function parseReply(event: NostrEvent, decrypt?: Decrypt): Promise<
     status,
     text: status === "partial" ? body || detail : detail || body,
     sequence: wholeNumber(tagValue(tags, "sequence")),
+    owed: parseOwed(tags),
   };
 }
 

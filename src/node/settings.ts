@@ -32,6 +32,8 @@ export interface NodeSettings extends CommonSettings, ConnectionSettings {
   nwc?: string;
   /** In millisats, for runners that set no price. */
   price: number;
+  /** Whether the node pays refunds without its operator. */
+  autoRefund: boolean;
 }
 
 /** Reads a node's settings. Throws a SetupError that names an invalid one. */
@@ -47,6 +49,7 @@ export function nodeSettings(env: Environment): NodeSettings {
     drain: (setting(env, "NODE_DRAIN_SECONDS", wholeNumber(0, DAY / SECOND)) ?? TIMING.grace / SECOND) * SECOND,
     nwc: setting(env, "NWC", { ...text, secret: true }),
     price: setting(env, "PRICE_MSATS", wholeNumber(0, Number.MAX_SAFE_INTEGER)) ?? 0,
+    autoRefund: setting(env, "AUTO_REFUND", flag) ?? true,
   };
 }
 

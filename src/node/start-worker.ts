@@ -46,6 +46,14 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
   const nodeWallet = settings.nwc
     ? (await import("./context/node-wallet.js")).openNodeWallet(settings.nwc, token, { connector, clock, log })
     : undefined;
+  const refunds =
+    nodeWallet && settings.autoRefund
+      ? (await import("./context/node-refunds.js")).openNodeRefunds(settings.dataDir, {
+          wallet: nodeWallet.wallet,
+          clock,
+          log,
+        })
+      : undefined;
   const pollingRefusal =
     priced === undefined
       ? undefined
@@ -67,6 +75,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
       connector,
       lineage,
       nodeWallet,
+      refunds,
       storage: nodeStorage(connector, token, clock),
       fetch: guardedFetch(guard),
     },

@@ -15,10 +15,10 @@ import { ClockSteps } from "../store/clock-steps.js";
 import type { Database } from "../store/drivers/database.js";
 import { inBackground } from "../store/in-background.js";
 import { Store } from "../store/store.js";
+import type { LnurlFetch } from "../wallet/lightning-address.js";
 import type { Admin } from "./admin/admin.js";
 import { createAdmin } from "./admin/create-admin.js";
 import { startHousekeeping } from "./admin/housekeeping.js";
-import { createRefunds, type Refunds } from "./admin/refunds.js";
 import { RivalDetector } from "./admin/rival-detector.js";
 import type { Access } from "./allow-list/access.js";
 import { connectorHandlers } from "./connector/handlers.js";
@@ -44,9 +44,11 @@ import { NodeAnnouncer } from "./nodes/node-announcer.js";
 import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
+import { AutoRefunder, type StartRefunder } from "./payments/auto-refunder.js";
 import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
 import { bookDeliveries, bookPayments, PaymentLedger } from "./payments/payment-ledger.js";
 import { PollingNodeWallets } from "./payments/polling-node-wallets.js";
+import { createRefunds, type Refunds } from "./payments/refunds.js";
 import { Keyring } from "./routing/keyring.js";
 import { decryptRelayUrl } from "./routing/relay-url-cipher.js";
 import { ReplyRelays } from "./routing/reply-relays.js";
@@ -75,6 +77,8 @@ export interface PoolOptions {
   dial: Dial;
   /** Connects to relays that customers and nodes name. It must refuse private addresses. */
   dialStranger: Dial;
+  /** Asks customers' Lightning addresses for invoices. It must refuse private addresses too. */
+  lnurlFetch: LnurlFetch;
   /** Where to keep files. Without it, the pool delivers only texts. */
   files?: FileOptions;
   access: Access;
@@ -200,6 +204,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const ledger = new PaymentLedger({ store, writer });
   const watchInvoices: WatchInvoices = (wallet, inquire, until) =>
     new InvoiceWatcher(wallet, { store, relays, registry, pubkey, clock, log }, inquire, until).start();
+  const refunds = createRefunds({ store, relays, keyring, registry, identity });
+  const refunderDeps = { store, refunds, relays, fetch: options.lnurlFetch, limits, verify, clock, log };
+  const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);
   const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
   const replies = new ReplySubscriber({ store, relays, pubkey, limits, verify, clock, log, signal });
   const subJobs = new SubJobSender({ store, identity, keyring, publisher, replies, urls, limits, clock });
@@ -215,6 +222,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     ledger,
     presence,
     watchInvoices,
+    startRefunder,
     pubkey,
     limits,
     clock,
@@ -248,7 +256,6 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     signal,
   });
   const admin = createAdmin({ store, writer, codec, relays, limits, pubkey, clock, log, signal });
-  const refunds = createRefunds({ store, relays });
   const rivals = new RivalDetector({ store, identity, clock, log, verify });
 
   writer.on("changed", (id, record) => pendingInputs.onJobChanged(id, record));

@@ -24,7 +24,7 @@ import { fileSettings } from "./files/settings.js";
 import { serveGrpc } from "./grpc/server.js";
 import { type PortSettings, portSettings } from "./grpc/settings.js";
 import { logJobs } from "./jobs/job-log.js";
-import { openPool } from "./pool.js";
+import { openPool, type PoolOptions } from "./pool.js";
 import { type AllowListSource, poolSettings } from "./settings.js";
 
 /**
@@ -50,6 +50,8 @@ export interface StartPoolOptions {
   limits?: Partial<Limits>;
   /** Decides which addresses named by customers and nodes may be dialled. By default, only public ones. */
   guard?: AddressGuard;
+  /** @internal */
+  lnurlFetch?: PoolOptions["lnurlFetch"];
   /** Pass `openDashboard` to serve the dashboard and the probes, on the ports that the settings name. */
   dashboard?: OpenDashboard;
 }
@@ -134,6 +136,7 @@ async function start(
     dial: dialTrusted,
     dialStranger: guardedDial(guard),
     files: { ...files, ownUrl: fileServer?.url, fetchStranger: guardedFetch(guard) },
+    lnurlFetch: options.lnurlFetch ?? guardedFetch(options.guard ?? new AddressGuard()),
     access,
     clock: systemClock,
     log,

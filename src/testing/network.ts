@@ -93,7 +93,7 @@ export async function startNetwork({ wallet, ...options }: TestNetworkOptions = 
       POOL_FILES_PORT: "0",
       ...options.env,
     };
-    const pool = keep(await startPool({ log: silentLogger, ...options, env }));
+    const pool = keep(await startPool({ log: silentLogger, lnurlFetch: money.lnurlFetch, ...options, env }));
     const client = keep(new Client({ relays: [relay.url], wallet: money.nwc("customer") }));
 
     const start: TestNetwork["start"] = (node, given = {}) => {

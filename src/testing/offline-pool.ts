@@ -37,6 +37,7 @@ export async function openOfflinePool(): Promise<OfflinePool> {
     urls: [RELAY],
     dial,
     dialStranger: dial,
+    lnurlFetch: () => Promise.reject(new Error("An offline pool reaches no Lightning address.")),
     files: { ownUrl: FILES },
     access: openAccess,
     clock,

@@ -3,6 +3,7 @@ import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
 import { decode } from "light-bolt11-decoder";
 import { SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
+import { fieldsOf } from "../base/json.js";
 import { isHex32 } from "../nostr/event.js";
 import type { Invoice } from "./wallet.js";
 
@@ -42,6 +43,20 @@ export function readInvoice(text: string): Invoice {
     description,
     descriptionHash: all("description_hash").find(isHex32),
   };
+}
+
+/** The fee, in millisats, of the most expensive of the last hops that an invoice suggests for reaching its payee. */
+export function routeHintFee({ bolt11, msats }: Invoice): number {
+  const hopFee = (hop: unknown): number => {
+    const { fee_base_msat: base, fee_proportional_millionths: rate } = fieldsOf(hop);
+    return Number(base) + Math.ceil((msats * Number(rate)) / 1_000_000);
+  };
+  const routes = sectionsOf(bolt11).flatMap(({ name, value }) =>
+    name === "route_hint" && Array.isArray(value) ? [value] : [],
+  );
+  // A hop that is cut short has no numbers.
+  const fees = routes.map((hops) => hops.reduce((sum: number, hop) => sum + hopFee(hop), 0));
+  return fees.some(Number.isNaN) ? Number.POSITIVE_INFINITY : Math.max(0, ...fees);
 }
 
 /** The hash by which an invoice commits to a description that it does not hold. */

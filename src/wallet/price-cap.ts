@@ -1,14 +1,3 @@
-import { fieldsOf } from "../base/json.js";
-import type { ActionTemplate } from "../template/template.js";
-import { isMsats } from "./untrusted.js";
-
-/** Returns the price in millisats that an action announces, if it announces one that Lightning can pay. */
-export function announcedPrice({ meta }: Pick<ActionTemplate, "meta">): number | undefined {
-  const prices = Array.isArray(meta.prices) ? meta.prices.map(fieldsOf) : [];
-  const amount = prices.find(({ currency = "bitcoin" }) => currency === "bitcoin")?.amount;
-  return isMsats(amount) ? amount : undefined;
-}
-
 /**
  * The most that one call may pay out of a budget that it shares with others: its bid, or else the announced price.
  * Without it, one provider could ask for everything that is left.

@@ -50,7 +50,9 @@ describe.each(WALLET_DIALECTS)("with %s", (dialect) => {
       await run(order);
       node.kill();
       await sleepFor(DAY);
-      expect(await outcome(order)).toEqual({ error: "The request expired before the job was done." });
+      expect(await outcome(order)).toEqual({
+        error: expect.stringContaining("expired before the job was done. You are owed 5000 msats."),
+      });
       expect(await ledgerOf(order)).toEqual([`owed ${PRICE} The job expired.`]);
     });
 

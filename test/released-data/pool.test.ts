@@ -251,10 +251,11 @@ describe.for(DATABASES)("the released pool's data on $name", ({ use }) => {
     const { admin, dataDir } = await openPool();
     const found = await findPool({ DATA_DIR: dataDir, POOL_ADMIN_TOKEN: readFixture("folder/admin.key").trim() });
     onTestFinished(() => found?.pool.close());
-    const attemptFor = async (id: string) => found?.pool.refunds.find((await admin.job(id)).payments[0].hash);
-    expect(await attemptFor(jobs.refunded)).toMatchObject({ msats: PRICE, ending: { state: "paid" } });
-    const begun = await attemptFor(jobs.refunding);
-    expect([begun?.msats, begun?.ending]).toEqual([PRICE, undefined]);
+    const [{ hash, wallet }] = (await admin.job(jobs.refunding)).payments;
+    expect(await found?.pool.refunds.resume(jobs.refunded, wallet)).toEqual([]);
+    expect(await found?.pool.refunds.resume(jobs.refunding, wallet)).toMatchObject([
+      { msats: PRICE, bolt11: "", payments: [hash], wallet },
+    ]);
     for (const id of [jobs.refunded, jobs.refunding]) await expect(admin.retry(id)).rejects.toThrow("refund has begun");
   });
 });

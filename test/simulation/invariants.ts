@@ -74,14 +74,17 @@ const ALWAYS: Record<string, Invariant> = {
     }
   },
 
-  *leak({ relays, disk, poolLines }) {
+  *leak(world) {
+    const { relays, disk, poolLines } = world;
+    const secrets = [SECRET, ...orders(world).flatMap(({ spec, claimed }) => (spec.scheme ? claimed : []))];
     const places = {
       "a relay": relays.map(({ received }) => JSON.stringify(received)),
       "the database": [...disk.texts],
       "the pool's log": poolLines,
     };
     for (const [place, texts] of Object.entries(places)) {
-      if (texts.some((text) => text.includes(SECRET))) yield `${place} was given an encrypted job's plain text`;
+      if (texts.some((text) => secrets.some((secret) => text.includes(secret))))
+        yield `${place} was given an encrypted job's plain text`;
     }
   },
 

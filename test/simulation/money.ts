@@ -1,5 +1,7 @@
 import { playWalletId } from "../../src/testing/play-wallet/index.js";
 import type { Invariant } from "./invariants.js";
+import type { Order } from "./world/customer.js";
+import { refundsOf, salesOf, totalFor } from "./world/refunds.js";
 import { jobOf, paidFor } from "./world/wallet.js";
 import type { World } from "./world/world.js";
 
@@ -15,7 +17,7 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
     if (bank.payments.length === 0) return;
     const booked = await disk.inspect((tables) => tables.earnings.page({}, 1000));
     const ledger = booked.map(({ hash, job, wallet, msats }) => `${hash} of ${msats} to ${wallet} for ${job}`);
-    const wallets = bank.payments.map(
+    const wallets = salesOf(bank).map(
       (one) => `${one.invoice.hash} of ${one.invoice.msats} to ${playWalletId(bank, one.to)} for ${jobOf(one)}`,
     );
     for (const line of wallets) if (!ledger.includes(line)) yield `the ledger lacks ${line}`;
@@ -24,10 +26,30 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
 
   async *"wrong debt"(world) {
     for (const job of new Set(world.bank.payments.map(jobOf))) {
-      const due = (await hasResult(world, job)) ? "earned" : "owed";
+      const due = (await hasResult(world, job)) ? ["earned"] : ["owed", "refunded"];
       for (const { state, msats } of await world.disk.inspect((tables) => tables.payments.ofJob(job))) {
-        if (![due, "open", "closed"].includes(state)) yield `${msats} msats for ${job} are ${state}, not ${due}`;
+        if (![...due, "open", "closed"].includes(state)) yield `${msats} msats for ${job} are ${state}, not ${due}`;
       }
+    }
+  },
+
+  async *"wrong refund"({ bank, disk }) {
+    for (const job of new Set(bank.payments.map(jobOf))) {
+      const rows = await disk.inspect((tables) => tables.payments.ofJob(job));
+      const booked = rows.reduce((sum, { state, msats }) => sum + (state === "refunded" ? msats : 0), 0);
+      const sent = totalFor(refundsOf(bank), job);
+      if (booked !== sent) yield `the ledger has ${booked} msats refunded for ${job}, and the wallet ${sent}`;
+    }
+  },
+
+  *"not refunded"(world) {
+    for (const order of world.customer.orders.values()) {
+      const { id, spec, outcomes, cancelled } = order;
+      // A claim can be stored just before a cancellation, and its node lost before the run starts.
+      const mayWait = cancelled && (world.runsOf(order).length > 0 || isAbandoned(order));
+      if (!spec.claims || outcomes[0]?.type !== "error" || mayWait) continue;
+      const due = totalFor(salesOf(world.bank), id) - totalFor(refundsOf(world.bank), id);
+      if (due > 0) yield `${spec.text} is still owed ${due} msats`;
     }
   },
 };
@@ -58,8 +80,33 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
     yield* bank.repeats;
   },
 
+  *"refunded too much"({ bank, customer }) {
+    for (const job of new Set(refundsOf(bank).map(jobOf))) {
+      const hasResult = customer.orders.get(job)?.outcomes.some(({ type }) => type === "result");
+      const [sent, due] = [totalFor(refundsOf(bank), job), hasResult ? 0 : totalFor(salesOf(bank), job)];
+      if (sent > due) yield `${sent} msats went back for ${job}, and ${due} were due`;
+    }
+  },
+
+  *"refunded to a stranger"({ bank }) {
+    for (const one of refundsOf(bank)) if (one.to !== "customer") yield `${one.to} got the money for ${jobOf(one)}`;
+  },
+
+  *"refunded unasked"({ bank, customer }) {
+    for (const order of customer.orders.values()) {
+      const { price, service, text } = order.spec;
+      const paidFirst = service !== "serial" && order.bills.some(({ msats, paid }) => paid && msats === price);
+      if (paidFirst && isAbandoned(order) && totalFor(refundsOf(bank), order.id) >= Number(price))
+        yield `${text} was cancelled during its run, and refunded without the operator`;
+    }
+  },
+
   async *overspent(world) {
-    for (const job of new Set(world.bank.payments.filter(({ from }) => from !== "customer").map(jobOf))) {
+    for (const job of new Set(
+      salesOf(world.bank)
+        .filter(({ from }) => from !== "customer")
+        .map(jobOf),
+    )) {
       const [parent = ""] = (await recordOf(world, job))?.origin?.ancestors ?? [];
       const { text, buys } = world.customer.orders.get(parent)?.spec ?? {};
       const spent = paidFor(world.bank, job);
@@ -67,6 +114,11 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
     }
   },
 };
+
+/** Whether its customer cancelled it after being told that it ran. */
+function isAbandoned({ answers, outcomes }: Order) {
+  return answers.some(({ type }) => type === "processing") && outcomes[0]?.text.includes("cancelled by its customer");
+}
 
 async function hasResult(world: World, job: string) {
   const order = world.customer.orders.get(job);

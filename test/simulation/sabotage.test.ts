@@ -1,15 +1,18 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { NodeRefunds } from "../../src/node/context/node-refunds.js";
 import { JobBilling } from "../../src/node/worker/job-billing.js";
 import { RelayTransport } from "../../src/outbox/relay-transport.js";
 import { JobBatch } from "../../src/pool/jobs/job-batch.js";
 import { JobCodec } from "../../src/pool/jobs/job-codec.js";
+import { RefundDestinations } from "../../src/pool/payments/refund-destinations.js";
+import { RefundLedger } from "../../src/pool/payments/refund-ledger.js";
 import { ReplyRelays } from "../../src/pool/routing/reply-relays.js";
 import { currentClaim } from "../../src/store/tables/job-record.js";
 import { OutboxTable } from "../../src/store/tables/outbox-table.js";
 import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
 import { Budget } from "../../src/wallet/budget.js";
 import { explore } from "./simulate.js";
-import { POOL } from "./world/keys.js";
+import { POOL, STRANGER } from "./world/keys.js";
 import { RemoteWallet } from "./world/wallet.js";
 
 // Each test breaks one safeguard of the product, to show that the simulation would notice.
@@ -83,6 +86,35 @@ const MONEY: Record<string, () => unknown> = {
   "wrong debt": () =>
     rewritePayments((payment) => (payment.state === "owed" ? { ...payment, state: "earned" } : payment)),
   overspent: () => vi.spyOn(Budget.prototype, "reserve").mockReturnValue(() => {}),
+
+  "not refunded": () => vi.spyOn(PaymentTable.prototype, "automatic").mockResolvedValue([]),
+  "wrong refund": () => vi.spyOn(NodeRefunds.prototype, "pay").mockResolvedValue({ state: "paid", feeMsats: 0 }),
+  "refunded unasked": () => rewritePayments((payment) => ({ ...payment, automatic: true })),
+
+  "refunded too much"() {
+    const { end } = RefundLedger.prototype;
+    const seen = new Set<string>();
+    vi.spyOn(NodeRefunds.prototype, "approve").mockResolvedValue();
+    vi.spyOn(RefundLedger.prototype, "end").mockImplementation(function (this: RefundLedger, job, hash, outcome) {
+      const first = !seen.has(job) && seen.add(job);
+      return end.call(this, job, hash, first ? { state: "failed", reason: "" } : outcome);
+    });
+  },
+
+  "refunded to a stranger"() {
+    const { claimed } = RefundDestinations.prototype;
+    vi.spyOn(RefundDestinations.prototype, "claimed").mockImplementation(function (this: RefundDestinations, job) {
+      return claimed.call(this, job, STRANGER.pubkey);
+    });
+  },
+
+  // The pool stores a refund's invoice in clear.
+  leak() {
+    const encrypt = POOL.encrypt.bind(POOL);
+    vi.spyOn(POOL, "encrypt").mockImplementation((peer, text, scheme) =>
+      text.startsWith("lnbc") ? text : encrypt(peer, text, scheme),
+    );
+  },
 
   "asked twice"() {
     const { request } = JobBilling.prototype;

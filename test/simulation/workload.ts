@@ -48,6 +48,7 @@ function randomTerms({ random }: World, { ttl }: JobSpec): JobSpec {
     ttl: never ? (ttl ?? 40 * SECOND) : ttl,
     paysAfter: never ? undefined : random.duration(20 * SECOND),
     cancelsOnPaying: random.chance(0.1) || undefined,
+    claims: random.pick(["invoice", "address", "address", undefined] as const),
     buys: random.chance(0.15)
       ? { ...terms(), duration: random.duration(10 * SECOND), budget: random.pick([0, 7000, 13_000, 13_000]) }
       : undefined,

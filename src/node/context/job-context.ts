@@ -6,7 +6,7 @@ import { renderAnnounced } from "../../template/announced-template.js";
 import type { InputOf } from "../../template/input-of.js";
 import type { Sockets } from "../../template/sockets.js";
 import { Budget } from "../../wallet/budget.js";
-import { announcedPrice, PriceCap } from "../../wallet/price-cap.js";
+import { PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 import { discoverActions } from "./discovery.js";
 import type { RunHandle } from "./run-handle.js";
@@ -208,7 +208,7 @@ export class JobContext<S extends Sockets = Sockets> {
     const spending =
       typeof budget === "number"
         ? { budget: new Budget(budget), cap: new PriceCap() }
-        : { budget, cap: new PriceCap({ price: announcedPrice(offered) }) };
+        : { budget, cap: new PriceCap({ price: offered.price }) };
     const done = await this.#run.subJobs.waitFor(this.sendJobRequest(request, offered.provider), 1, timeout, spending);
     return subJobResults(done)[0] ?? "";
   }

@@ -1,5 +1,6 @@
 import type { Connector } from "../../rpc/connector.js";
 import type { JobLineage } from "../pool/job-lineage.js";
+import type { NodeRefunds } from "./node-refunds.js";
 import type { NodeWallet } from "./node-wallet.js";
 import type { JobStorageFactory } from "./storage/storage.js";
 
@@ -12,4 +13,6 @@ export interface NodeServices {
   fetch: typeof fetch;
   /** Absent if the node has no wallet. */
   nodeWallet?: NodeWallet;
+  /** Absent unless the node refunds by itself. */
+  refunds?: NodeRefunds;
 }

@@ -31,6 +31,8 @@ export interface PoolStreamListener {
   credited(credit: PoolMessage["credits"][number]): void;
   /** The pool asks the node's wallet about an invoice. */
   inquired(inquiry: PoolMessage["inquiries"][number]): void;
+  /** The pool asks the node to give payments back. */
+  refundOrdered(order: PoolMessage["refunds"][number]): void;
   /** The stream has broken or could not be opened. Jobs that were requested on it must be requested again. */
   dropped(error: Error): void;
 }
@@ -47,6 +49,7 @@ export class PoolStream {
   readonly #reports = new ReportQueue();
   readonly #wants = new Map<string, Want>();
   readonly #paymentUpdates: NodeMessage["findings"] = [];
+  readonly #refundReports: NodeMessage["refunds"] = [];
   readonly #closing = new AbortController();
   /** The resolvers of pending `flushed()` calls. */
   readonly #flushes = new Set<() => void>();
@@ -95,6 +98,12 @@ export class PoolStream {
     this.#flushSoon();
   }
 
+  /** Queues the outcome of a refund. If it is lost with the stream, the pool has the payment looked up. */
+  reportRefund(report: NodeMessage["refunds"][number]): void {
+    if (this.#sender) this.#refundReports.push(report);
+    this.#flushSoon();
+  }
+
   /** Tells the pool that the node is shutting down and wants no more offers. */
   leave(): void {
     this.#leaving = true;
@@ -125,12 +134,13 @@ export class PoolStream {
       reports: this.#reports.restart(),
       wants: [],
       findings: [],
+      refunds: [],
       leaving: this.#leaving,
     });
     if (this.#reports.hasUnsent) this.#flushSoon();
   }
 
-  #receive({ pool, offers, closures, credits, inquiries }: PoolMessage): void {
+  #receive({ pool, offers, closures, credits, inquiries, refunds }: PoolMessage): void {
     this.#heardAt = this.#clock.now();
     if (pool) {
       this.#failures = 0;
@@ -139,6 +149,7 @@ export class PoolStream {
     for (const offer of offers) this.#listener.offered(offer);
     for (const credit of credits) this.#listener.credited(credit);
     for (const inquiry of inquiries) this.#listener.inquired(inquiry);
+    for (const order of refunds) this.#listener.refundOrdered(order);
     for (const closure of closures) {
       this.#reports.close(closure.token);
       this.#listener.closed(closure);
@@ -187,6 +198,7 @@ export class PoolStream {
         reports,
         wants: [],
         findings: this.#paymentUpdates.splice(0),
+        refunds: this.#refundReports.splice(0),
         leaving: this.#leaving,
       };
       if (this.#reports.hasUnsent) this.#sender?.send(message);

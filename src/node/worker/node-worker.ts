@@ -3,6 +3,7 @@ import { SECOND, sleep } from "../../base/clock.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import type { Closure, Connect, OfferMessage } from "../../rpc/stream.js";
 import type { PaymentMonitor } from "../../wallet/payment-monitor.js";
+import type { RefundOrder } from "../../wallet/send-refund.js";
 import { PoolStream } from "../pool/pool-stream.js";
 import type { JobRunner } from "../runner/job-runner.js";
 import { JobRun, type JobRunDeps } from "./job-run.js";
@@ -61,6 +62,7 @@ export class NodeWorker {
       process: randomUUID(),
       wallet: services.nodeWallet?.wallet.id ?? "",
       walletProof: services.nodeWallet?.proof ?? "",
+      refunds: services.refunds !== undefined,
       runners: runners.map((runner) => toRunnerDescription(runner, defaultPrice)),
     };
     this.#stream = new PoolStream(
@@ -72,6 +74,7 @@ export class NodeWorker {
         closed: ({ token, reason }) => this.#runs.get(token)?.stop(ABORT_REASONS[reason]),
         credited: ({ token, paid }) => this.#runs.get(token)?.billing.credit(paid),
         inquired: (inquiry) => this.#paymentMonitor?.watch(inquiry),
+        refundOrdered: (order) => void this.#refund(order),
         dropped: (error) => this.#onDropped(error),
       },
       clock,
@@ -117,6 +120,12 @@ export class NodeWorker {
     // Drop the offers that are not yet claimed. The next hello will not mention them, so the pool takes them back.
     for (const run of this.#runs.values()) if (run.phase === "offered") run.stop("The pool is gone.");
     this.#deps.dropped(error);
+  }
+
+  async #refund(order: RefundOrder): Promise<void> {
+    const outcome = await this.#deps.services.refunds?.pay(order);
+    const feeMsats = outcome?.state === "paid" ? outcome.feeMsats : 0;
+    if (outcome) this.#stream.reportRefund({ hash: order.hash, state: outcome.state, feeMsats });
   }
 
   #onOffer({ runner, token, retries, job, addressed, lender, account }: OfferMessage): void {

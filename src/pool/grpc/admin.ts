@@ -7,7 +7,7 @@ import { writeEach } from "../../rpc/backpressure.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Database } from "../../store/drivers/database.js";
 import type { Admin } from "../admin/admin.js";
-import type { Refunds } from "../admin/refunds.js";
+import type { Refunds } from "../payments/refunds.js";
 import type { CallGuard, IncomingCall } from "./call-guard.js";
 
 /**

@@ -4,7 +4,7 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import { ADMIN_SERVICE, BACKUP_SERVICE, type JsonService, REFUNDS_SERVICE } from "../../rpc/admin.js";
 import { PoolChannel, type PoolEndpoint } from "../../rpc/channel.js";
 import type { Admin } from "../admin/admin.js";
-import type { Refunds } from "../admin/refunds.js";
+import type { Refunds } from "../payments/refunds.js";
 
 const CONNECT_TIMEOUT = 10 * SECOND;
 

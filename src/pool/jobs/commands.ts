@@ -34,8 +34,8 @@ export type JobCommand =
   | { type: "offer"; claim: Claim }
   /** A polling node claims the job directly, without an offer. */
   | { type: "take"; claim: Claim }
-  /** The seller's wallet has confirmed a payment. */
-  | { type: "pay"; msats: number }
+  /** The seller's wallet has confirmed a payment. `excess` is what came beyond the `msats` that were billed. */
+  | { type: "pay"; msats: number; excess?: number }
   /** One of the job's invoices has expired unpaid. */
   | { type: "unpaid" }
   /** A deletion event names the job. It counts only if its author is the customer. If `silent`, no reply is sent. */

@@ -11,6 +11,7 @@ import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
+import { owedFor } from "./owed.js";
 
 /** What to tell a customer: feedback, and perhaps a result to send before it. */
 export interface OutgoingReply {
@@ -65,6 +66,7 @@ export class JobCodec {
     const context: ReplyContext = {
       request,
       node: record.takenBy,
+      owed: owedFor(record),
       encrypt: (text) => this.encrypt(request, text),
       account: rest.invoice && pool.encrypt(pool.pubkey, JSON.stringify(record.account), "nip44"),
       now: now - (record.clockLead ?? 0),

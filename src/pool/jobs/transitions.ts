@@ -100,16 +100,12 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
         ? { record: claimed(record, command.claim, at.now) }
         : undefined;
     case "pay":
-      return pay(record, command.msats, at.now);
+      return pay(record, command, at.now);
     case "unpaid":
       return finish(record, "expired", "The invoice expired unpaid.");
     case "cancel":
       if (command.author !== at.customer) return undefined;
-      return finish(
-        record,
-        "cancelled",
-        isOurs(record) && !command.silent ? "The job was cancelled by its customer." : "",
-      );
+      return cancel(record, isOurs(record) && !command.silent ? "The job was cancelled by its customer." : "");
     case "dismiss":
       return finish(
         record,
@@ -312,10 +308,23 @@ function billed(record: JobRecord, claim: Claim, invoice?: SellerInvoice): Trans
   };
 }
 
-function pay(record: JobRecord, msats: number, now: number): Transition | undefined {
+function cancel(record: JobRecord, message: string): Transition {
+  const change = finish(record, "cancelled", message);
+  const hasRun = record.omitted || record.marks.some(([, , status]) => status === "claimed");
+  if (!record.account?.paid || !hasRun) return change;
+  return { ...change, record: { ...record, state: { name: "finished", outcome: "cancelled", abandoned: true } } };
+}
+
+function pay(
+  record: JobRecord,
+  { msats, excess }: { msats: number; excess?: number },
+  now: number,
+): Transition | undefined {
   const { account, state } = record;
   if (!account) return undefined;
-  const paid = { ...record, account: { ...account, paid: account.paid + msats }, expiresAt: now + TIMING.paidJobTtl };
+  const credited = { ...account, paid: account.paid + msats };
+  if (excess) credited.excess = (account.excess ?? 0) + excess;
+  const paid = { ...record, account: credited, expiresAt: now + TIMING.paidJobTtl };
   return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
 }
 

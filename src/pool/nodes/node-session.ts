@@ -14,6 +14,7 @@ import { type Store, StoreClosedError } from "../../store/store.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
 import type { Dispatcher } from "../jobs/dispatcher.js";
 import type { JobOffer, NodeProcess, RunnerSlots } from "../jobs/runner-slots.js";
+import type { AutoRefunder, StartRefunder } from "../payments/auto-refunder.js";
 import type { WatchInvoices } from "../payments/invoice-watcher.js";
 import { type NodeHello, readHello } from "./hello.js";
 import type { NodePresence } from "./node-presence.js";
@@ -33,6 +34,7 @@ const UNRESPONSIVE_AFTER = 1.5 * TIMING.heartbeat;
 export interface NodeSessionDeps extends SessionClaimsDeps {
   presence: NodePresence;
   watchInvoices: WatchInvoices;
+  startRefunder: StartRefunder;
   store: Store;
   dispatcher: Dispatcher;
   limits: Limits;
@@ -52,6 +54,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   readonly #slots: SessionSlots;
   readonly #ended = new AbortController();
   readonly #joined: Promise<unknown>;
+  #refunder?: AutoRefunder;
   #lastMessageAt: number;
   #outgoing?: { message: PoolMessage; cancel: Cancel };
 
@@ -152,13 +155,23 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     const inquire = (inquiry: Partial<WatchRequest>): void =>
       void this.#nextMessage().inquiries.push({ invoices: [], forgotten: [], zaps: [], unbilled: [], ...inquiry });
     if (wallet) watchInvoices(wallet, inquire, this.ended);
+    if (wallet && first.hello?.refunds) {
+      this.#refunder = this.#deps.startRefunder(
+        wallet,
+        (order) => void this.#nextMessage().refunds.push(order),
+        this.ended,
+      );
+    }
     writer.requestDispatch();
   }
 
-  async #handle({ reports, wants, findings, leaving }: NodeMessage): Promise<void> {
+  async #handle({ reports, wants, findings, refunds, leaving }: NodeMessage): Promise<void> {
     const { wallet } = this.#hello;
     const stored = reports.map((report) => this.claims.report(report, this.#slots.of(report.runner).runner.id));
     if (wallet) stored.push(...findings.map((update) => this.#deps.ledger.record(wallet, update)));
+    for (const { hash, state, feeMsats } of refunds) {
+      this.#refunder?.report(hash, state === "paid" ? { state, feeMsats } : { state, reason: "See the node's log." });
+    }
     for (const want of wants) this.#slots.want(want);
     if (leaving) this.#slots.close();
     this.#deps.writer.requestDispatch();

@@ -8,6 +8,7 @@ import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { Claimant } from "../jobs/commands.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
+import { owedFor } from "../jobs/owed.js";
 
 const LOST_JOB_REASONS: DebtReason[] = ["error", "cancelled", "expired", "refused", "undelivered"];
 
@@ -77,20 +78,27 @@ export class PaymentLedger {
       time: batch.tx.now,
     };
     if (!(await payments.add(zap))) return;
-    const { state, reason } = await this.#credit(batch, payment, update);
-    await payments.update({ ...zap, state, reason });
+    const { state, reason, overpaid, automatic } = await this.#credit(batch, payment, update);
+    await payments.update({ ...zap, state, reason, overpaid, automatic });
     if (state !== "owed") await payments.update({ ...payment, superseded: true });
   }
 
   /** Credits a payment to its job, if the job still needs it. Returns the invoice's row in its new state. */
   async #credit(batch: JobBatch, payment: StoredPayment, { msats }: PaymentUpdate): Promise<StoredPayment> {
-    const paid = { ...payment, msats, time: batch.tx.now };
-    const owed = (reason: DebtReason): StoredPayment => ({ ...paid, state: "owed", reason });
     const asked = payment.invoice?.msats ?? 0;
+    const paid = { ...payment, msats, time: batch.tx.now, overpaid: msats > asked || undefined };
+    // An amount that we never asked for waits for the operator, so that nobody can make us pay fees on sums of its choice.
+    const owed = (reason: DebtReason): StoredPayment => ({
+      ...paid,
+      state: "owed",
+      reason,
+      automatic: msats === asked,
+    });
     if (payment.superseded || !isUnpaid(payment)) return owed("duplicate");
     if (msats < asked) return owed("underpaid");
     const entry = batch.get(payment.job);
-    if (entry && batch.apply(entry, { type: "pay", msats: asked })) return { ...paid, state: "held" };
+    if (entry && batch.apply(entry, { type: "pay", msats: asked, excess: msats - asked }))
+      return { ...paid, state: "held" };
     const job = entry ?? (await batch.tx.jobs.find(payment.job));
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
     // counts as proof of that result.
@@ -113,7 +121,7 @@ export async function bookPayments({ tx, invoices, touched }: JobBatch): Promise
   for (const { event, record } of touched) {
     const { state, account, undelivered } = record;
     if (state.name !== "finished" || state.outcome === "result" || !(undelivered ? account : account?.paid)) continue;
-    await settleAccount(tx, event.id, undelivered ?? state.outcome);
+    await settleAccount(tx, event.id, undelivered ?? state.outcome, owedFor(record)?.automatic ?? true);
   }
 }
 
@@ -124,12 +132,18 @@ export async function bookDeliveries(tx: Transaction, results: SentResultRow[]):
 
 /**
  * Settles the payments of a job that has ended: they are earned or, if a reason is given, owed to the customer. Unpaid
- * invoices keep the reason, so that a late payment is owed too.
+ * invoices keep the reason, so that a late payment is owed too. `automatic` lets a node refund them by itself.
  */
-export async function settleAccount(tx: Transaction, job: string, reason?: DebtReason): Promise<void> {
+export async function settleAccount(
+  tx: Transaction,
+  job: string,
+  reason?: DebtReason,
+  automatic?: boolean,
+): Promise<void> {
   for (const payment of await tx.payments.lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
-    if (paid) await tx.payments.update({ ...payment, state: reason ? "owed" : "earned", reason });
+    const state = reason ? "owed" : "earned";
+    if (paid) await tx.payments.update({ ...payment, state, reason, automatic: automatic && !payment.overpaid });
     else if (reason && isUnpaid(payment)) await tx.payments.update({ ...payment, reason });
   }
 }

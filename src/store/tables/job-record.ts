@@ -22,7 +22,8 @@ export type JobState =
   | { name: "offered"; until: number; hold: Claim }
   | { name: "claimed"; until: number; hold: Claim }
   | { name: "delayed"; until: number }
-  | { name: "finished"; outcome: JobOutcome };
+  /** `abandoned` is set if the customer cancelled a paid job after its run had begun. */
+  | { name: "finished"; outcome: JobOutcome; abandoned?: boolean };
 
 /** Where one of the pool's outgoing requests came from. */
 export interface JobOrigin {
@@ -43,6 +44,8 @@ export interface JobAccount {
   price: number;
   billed: number;
   paid: number;
+  /** What the customer sent beyond its bills. It is not in `paid`. */
+  excess?: number;
   /** Whether the customer's free allowance covers the job. It is unset until the seller asks. */
   free?: boolean;
 }

@@ -50,8 +50,17 @@ export interface StoredPayment {
   superseded?: boolean;
   /** Why it is owed. */
   reason?: DebtReason;
+  /** The customer paid more than was billed. */
+  overpaid?: boolean;
+  /** It is owed, and may be refunded without the operator. */
+  automatic?: boolean;
   /** A refund was attempted, and may have gone through. */
   refunding?: boolean;
+  /** The payment hash of that refund. */
+  refund?: string;
+  refundedAt?: number;
+  /** The routing fee of its refund. If that gave back several payments, the first has the whole fee. */
+  refundFee?: number;
 }
 
 /** The ledger's rows. The payment hash is the primary key, so one payment can pay for only one job. */
@@ -107,12 +116,18 @@ export class PaymentTable {
     return this.#where("state = $1 and wallet = $2 order by time", state, wallet);
   }
 
+  /** Returns a wallet's payments since a time that are, or were, to be refunded without the operator, oldest first. */
+  automatic(state: "owed" | "refunded", wallet: string, since: number): Promise<StoredPayment[]> {
+    const condition = `state = $1 and wallet = $2 and time >= $3 and record like '%"automatic":true%' order by time`;
+    return this.#where(condition, state, wallet, since);
+  }
+
   /** Deletes old invoices that were never paid. Every other payment is kept. */
   async prune(before: number): Promise<void> {
     await this.#sql.run("delete from payments where state = 'closed' and time < $1", before);
   }
 
-  async #where(condition: string, ...parameters: string[]): Promise<StoredPayment[]> {
+  async #where(condition: string, ...parameters: (string | number)[]): Promise<StoredPayment[]> {
     const rows = await this.#sql.all<{ record: string }>(
       `select record from payments where ${condition}`,
       ...parameters,

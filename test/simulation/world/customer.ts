@@ -4,8 +4,10 @@ import type { EncryptionScheme } from "../../../src/nostr/scheme.js";
 import type { PlayBank } from "../../../src/testing/play-wallet/index.js";
 import { readInvoice } from "../../../src/wallet/invoice.js";
 import type { FaultyRelay } from "../../support/faulty-relay.js";
-import { CUSTOMER, POOL } from "./keys.js";
+import { CUSTOMER, POOL, STRANGER } from "./keys.js";
+import { type Destination, refundAddress, refundInvoice, refundsOf, salesOf, signClaim, totalFor } from "./refunds.js";
 import type { Script } from "./runner.js";
+import { jobOf } from "./wallet.js";
 
 /** A marker that appears in the plain text of every encrypted job, and of no other. */
 export const SECRET = "top-secret";
@@ -21,6 +23,8 @@ export interface JobSpec extends Script {
   /** Milliseconds from each invoice to its payment. Without it, none is paid. */
   paysAfter?: number;
   cancelsOnPaying?: boolean;
+  /** How it claims its money after an error. A stranger then claims it too. */
+  claims?: Destination;
   /** The URLs in its `relays` tag. */
   relays?: string[];
   /** Whether it names the pool in a `p` tag. An encrypted request always does. */
@@ -51,6 +55,8 @@ export class Order {
   readonly answers: Answer[] = [];
   readonly bills: Bill[] = [];
   readonly sentTo = new Set<FaultyRelay>();
+  /** The invoices and addresses that its customer has claimed refunds to. */
+  readonly claimed: string[] = [];
   cancelled = false;
 
   constructor(spec: JobSpec, event: NostrEvent) {
@@ -90,6 +96,10 @@ export class Customer {
     this.#relays = relays;
     this.#bank = bank;
     this.#clock = bank.clock;
+    bank.onPayment((payment) => {
+      const order = this.orders.get(jobOf(payment));
+      if (order) this.#claimWhatIsDue(order);
+    });
     for (const relay of relays) {
       const client = relay.core.connect((text) => {
         const [type, , event] = JSON.parse(text);
@@ -111,6 +121,7 @@ export class Customer {
       addressed,
       paysAfter: _paysAfter,
       cancelsOnPaying: _cancels,
+      claims: _claims,
       ...script
     } = spec;
     const tags = [
@@ -149,6 +160,21 @@ export class Customer {
     for (const relay of relays) relay.add(this.#sign(5, [["e", order.id]]));
   }
 
+  claim(order: Order, to: string, author = CUSTOMER) {
+    const claim = signClaim(author, POOL.pubkey, order.id, to, this.#clock.now(), Boolean(order.spec.scheme));
+    if (author === CUSTOMER) order.claimed.push(to);
+    for (const relay of this.#relays) relay.add(claim);
+  }
+
+  #claimWhatIsDue(order: Order) {
+    const { id, spec, outcomes } = order;
+    const due = totalFor(salesOf(this.#bank), id) - totalFor(refundsOf(this.#bank), id);
+    if (!spec.claims || due <= 0 || outcomes[0]?.type !== "error") return;
+    const address = refundAddress(id, "customer", spec.scheme && SECRET);
+    this.claim(order, spec.claims === "invoice" ? refundInvoice(this.#bank, id, due) : address);
+    this.claim(order, refundAddress(id, "stranger"), STRANGER);
+  }
+
   #onInvoice(order: Order, event: string, [, msats, bolt11 = ""]: string[]) {
     const { paysAfter, cancelsOnPaying } = order.spec;
     if (order.bills.some((known) => known.bolt11 === bolt11)) return;
@@ -178,6 +204,7 @@ export class Customer {
     if (type === "payment-required") this.#onInvoice(order, id, tags.find(([name]) => name === "amount") ?? []);
     if (known) known.relays.add(relay);
     else order.answers.push({ id, type, text, relays: new Set([relay]) });
+    if (type === "error" && order.claimed.length === 0) this.#claimWhatIsDue(order);
     return `${type} ${id.slice(0, 8)} for ${order.spec.text}: ${text.trim()}`;
   }
 }

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { SetupError } from "../../../src/base/errors.js";
 import { TIMING } from "../../../src/base/limits.js";
 import { silentLogger } from "../../../src/base/logger.js";
+import { NodeRefunds } from "../../../src/node/context/node-refunds.js";
 import type { NodeServices } from "../../../src/node/context/node-services.js";
 import { NodeWallet } from "../../../src/node/context/node-wallet.js";
 import { OpenAgentsNode } from "../../../src/node/node.js";
@@ -11,10 +12,12 @@ import { NodeWorker } from "../../../src/node/worker/node-worker.js";
 import { openAccess } from "../../../src/pool/allow-list/access.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
 import { connectorInMemory } from "../../../src/testing/in-memory.js";
+import { MemoryAttempts } from "../../../src/wallet/attempts.js";
 import { type CallEnd, callsFrom } from "./calls.js";
 import { POOL, verify } from "./keys.js";
 import { dialFrom, Link, type PoolEnd } from "./network.js";
 import { Process } from "./process.js";
+import { addressesAt } from "./refunds.js";
 import { ScriptedRunner, SERVICES } from "./runner.js";
 import { RemoteWallet } from "./wallet.js";
 import type { World } from "./world.js";
@@ -98,6 +101,7 @@ export class PoolHost extends Host {
       urls: world.listedRelays.map(({ url }) => url),
       dial,
       dialStranger: dial,
+      lnurlFetch: addressesAt(world.bank),
       access: openAccess,
       clock: process,
       log: world.poolLog.child({ host: this.name }),
@@ -129,6 +133,8 @@ export class NodeHost extends Host {
   wallet?: string;
   link?: Link;
   joined = false;
+  /** Stands for its file of refunds, and so outlives its processes. */
+  readonly #journal = new MemoryAttempts();
 
   protected launch(process: Process) {
     const { world } = this;
@@ -146,6 +152,9 @@ export class NodeHost extends Host {
     const nodeWallet = wallet
       ? new NodeWallet({ wallet, node: this.key, connector, clock: process, log: silentLogger })
       : undefined;
+    const refunds = wallet
+      ? new NodeRefunds({ wallet, journal: this.#journal, clock: process, log: silentLogger })
+      : undefined;
     const worker = new NodeWorker({
       node: Object.assign(new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })), {
         getEnvironment: () => ({}),
@@ -158,7 +167,7 @@ export class NodeHost extends Host {
         return this.link;
       },
       // No script stores anything or fetches.
-      services: { connector, nodeWallet, lineage: new JobLineage() } as NodeServices,
+      services: { connector, nodeWallet, refunds, lineage: new JobLineage() } as NodeServices,
       defaultPrice: 0,
       clock: process,
       log: silentLogger,

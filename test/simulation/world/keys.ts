@@ -20,3 +20,4 @@ export const verify = (event: NostrEvent) => verifyEvent(event, stamps);
 
 export const POOL = new Identity(hash("sha256", "pool", "buffer"), stamps);
 export const CUSTOMER = new Identity(hash("sha256", "customer", "buffer"), stamps);
+export const STRANGER = new Identity(hash("sha256", "stranger", "buffer"), stamps);

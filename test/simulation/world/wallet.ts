@@ -33,8 +33,10 @@ export function jobOf({ invoice }: PlayBank["payments"][number]) {
   return invoice.description?.split(" ").at(-1) ?? "";
 }
 
-/** The total paid for a job, to one account or to any. */
+/** The total paid for a job, to one seller or to any. */
 export function paidFor(bank: PlayBank, job: string, account?: string) {
-  const payments = bank.payments.filter((one) => jobOf(one) === job && (account ?? one.to) === one.to);
+  const payments = bank.payments.filter(
+    (one) => jobOf(one) === job && one.to !== "customer" && (account ?? one.to) === one.to,
+  );
   return payments.reduce((sum, { invoice }) => sum + invoice.msats, 0);
 }

@@ -40,7 +40,9 @@ export class World {
   readonly pools: PoolHost[];
   readonly nodes: NodeHost[];
   readonly customer: Customer;
-  readonly bank = new PlayBank({ clock: this.clock, seed: "simulation" });
+  /** The routing fee of each payment from now on. */
+  fee = 0;
+  readonly bank = new PlayBank({ clock: this.clock, seed: "simulation", fee: () => this.fee });
   readonly walletFaults: PlayFaults = {};
   readonly dialect?: WalletDialect;
   readonly allowance: number;

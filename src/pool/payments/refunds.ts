@@ -1,0 +1,21 @@
+import type { Identity } from "../../nostr/identity.js";
+import type { Store } from "../../store/store.js";
+import { RefundDestinations, type RefundDestinationsDeps } from "./refund-destinations.js";
+import { RefundLedger } from "./refund-ledger.js";
+
+/** The pool's side of a refund. The money is sent by whoever has the wallet: a node, or the `refund` command. */
+export type Refunds = Pick<RefundDestinations, "claimed" | "ofProfile"> &
+  Pick<RefundLedger, "begin" | "resume" | "end" | "settleByHand">;
+
+export function createRefunds(deps: RefundDestinationsDeps & { store: Store; identity: Identity }): Refunds {
+  const destinations = new RefundDestinations(deps);
+  const ledger = new RefundLedger(deps.store, deps.identity);
+  return {
+    claimed: (job, customer) => destinations.claimed(job, customer),
+    ofProfile: (customer) => destinations.ofProfile(customer),
+    begin: (job, payments, bolt11, wallet) => ledger.begin(job, payments, bolt11, wallet),
+    resume: (job, wallet) => ledger.resume(job, wallet),
+    end: (job, hash, outcome) => ledger.end(job, hash, outcome),
+    settleByHand: (job, payments) => ledger.settleByHand(job, payments),
+  };
+}

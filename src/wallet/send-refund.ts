@@ -1,0 +1,78 @@
+import { type Clock, MINUTE } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { withTimeout } from "../base/timeout.js";
+import { MemoryAttempts } from "./attempts.js";
+import { Budget } from "./budget.js";
+import { Payer, PaymentError } from "./payer.js";
+import { EXPIRY_GRACE } from "./payment-proof.js";
+import type { Wallet } from "./wallet.js";
+
+/** How long one try may take. If the outcome is still unknown then, a later order looks the payment up. */
+export const REFUND_TIMEOUT = MINUTE;
+
+/** A refund that the pool has recorded, for whoever holds the wallet to carry out. */
+export interface RefundOrder {
+  /** `hash`, `msats` and `expiresAt` are those of the customer's invoice. */
+  hash: string;
+  msats: number;
+  expiresAt: number;
+  /** The invoice. If it is empty, the payment is only to be looked up. */
+  bolt11: string;
+  /** Whether an earlier order for this invoice has ended with no known outcome. */
+  resumed: boolean;
+  /** The hashes of the payments that it gives back. */
+  payments: string[];
+}
+
+/** After "unknown", the money may have been sent. */
+export type RefundOutcome = { state: "paid"; feeMsats: number } | { state: "failed" | "unknown"; reason: string };
+
+export interface SendRefundDeps {
+  wallet: Wallet;
+  clock: Clock;
+  /** Is called before any money is sent. It throws to refuse the order. */
+  approve?(order: RefundOrder, signal: AbortSignal): Promise<void>;
+}
+
+/** Pays an order's invoice, unless the wallet has paid it or is paying it. It never rejects. */
+export function sendRefund(order: RefundOrder, deps: SendRefundDeps): Promise<RefundOutcome> {
+  return withTimeout(deps.clock, REFUND_TIMEOUT, async (signal) => {
+    return (await earlierOutcome(order, deps, signal)) ?? (await pay(order, deps, signal));
+  });
+}
+
+/** Returns `undefined` if the invoice is to be paid now. */
+async function earlierOutcome(
+  { hash, expiresAt, bolt11, resumed }: RefundOrder,
+  { wallet, clock }: SendRefundDeps,
+  signal: AbortSignal,
+): Promise<RefundOutcome | undefined> {
+  const unknown = (why: string): RefundOutcome => ({
+    state: "unknown",
+    reason: `Payment ${hash} may have been made, so no other is sent. ${why}`,
+  });
+  try {
+    const found = await wallet.lookup(hash, signal);
+    if (found.state === "settled") return { state: "paid", feeMsats: found.feeMsats };
+    if (found.state === "open" && found.direction === "outgoing") return unknown("It is under way.");
+  } catch (error) {
+    if (resumed) return unknown(messageOf(error));
+  }
+  if (clock.now() >= expiresAt + EXPIRY_GRACE) return { state: "failed", reason: "Its invoice has expired unpaid." };
+  return bolt11 ? undefined : unknown("The wallet does not have it yet.");
+}
+
+async function pay(order: RefundOrder, deps: SendRefundDeps, signal: AbortSignal): Promise<RefundOutcome> {
+  const { wallet, clock, approve } = deps;
+  const { hash, bolt11, msats } = order;
+  try {
+    await approve?.(order, signal);
+    // The pool has the lasting record of this attempt.
+    const payer = new Payer({ wallet, attempts: new MemoryAttempts(), clock });
+    const { feeMsats } = await payer.pay({ purpose: hash, bolt11, msats, budget: new Budget(msats) }, signal);
+    return { state: "paid", feeMsats };
+  } catch (error) {
+    const unknown = error instanceof PaymentError && error.fault === "unknown";
+    return { state: unknown ? "unknown" : "failed", reason: messageOf(error) };
+  }
+}
