@@ -78,3 +78,7 @@ export const TIMING = {
 export function tooLarge(what: string, bytes: number, limit: number): string {
   return `The ${what} has ${bytes} bytes; this provider's limit is ${limit}.`;
 }
+
+export function tookTooLong(timeout: number): string {
+  return `The job took longer than ${timeout / SECOND} s.`;
+}

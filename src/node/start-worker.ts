@@ -17,6 +17,7 @@ import type { JobRunner } from "./runner/job-runner.js";
 import { isPriced } from "./runner/price.js";
 import type { NodeSettings } from "./settings.js";
 import { NodeWorker } from "./worker/node-worker.js";
+import { handleStrayErrors } from "./worker/stray-errors.js";
 
 export interface WorkerStartup {
   node: RunnerHost;
@@ -71,6 +72,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
     profile: { name, description, picture },
     runners,
     connect,
+    startKeepAlive: connection.startKeepAlive,
     services: {
       connector,
       lineage,
@@ -91,8 +93,10 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
         ? startup.incompatible(pollingRefusal)
         : connectionLog.dropped(error),
   });
+  const leaveStrayErrors = handleStrayErrors({ log, hasSeenSecrets: () => worker.hasSeenSecrets });
   return async (graceOver) => {
     await worker.stop(graceOver);
+    leaveStrayErrors();
     nodeWallet?.wallet.close();
   };
 }

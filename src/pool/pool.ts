@@ -209,7 +209,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);
   const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
   const replies = new ReplySubscriber({ store, relays, pubkey, limits, verify, clock, log, signal });
-  const subJobs = new SubJobSender({ store, identity, keyring, publisher, replies, urls, limits, clock });
+  const subJobs = new SubJobSender({ store, identity, keyring, registry, publisher, replies, urls, limits, clock });
 
   // Nodes on the job stream.
   const announcer = new NodeAnnouncer({ files, store, outbox, urls, identity });
@@ -260,7 +260,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
 
   writer.on("changed", (id, record) => pendingInputs.onJobChanged(id, record));
   registry.on("changed", (added) => {
-    if (added.runners) rerouter.schedule(added.filters);
+    rerouter.schedule(added.filters);
     if (added.filters || !added.runners) for (const subscriber of subscribers) subscriber.follow(registry.kinds());
   });
   clockSteps.on("step", () => {

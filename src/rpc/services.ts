@@ -32,7 +32,7 @@ export const { JobStream } = services.openagents.v1;
 export const { PoolConnector } = services;
 const { Steps, Attempts, Files } = services.openagents.v1;
 
-export const JOIN_METHOD = JobStream.service.join;
+export const { join: JOIN_METHOD, keepAlive: KEEP_ALIVE_METHOD } = JobStream.service;
 
 export const FILE_CALLS = Object.keys(Files.service);
 

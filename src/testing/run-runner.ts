@@ -14,6 +14,7 @@ import type { AnyRunner } from "../node/runner/any-runner.js";
 import type { JobRunner } from "../node/runner/job-runner.js";
 import { NodeWorker } from "../node/worker/node-worker.js";
 import { Identity } from "../nostr/identity.js";
+import { CAN_RUN_ATTEMPTS } from "../rpc/report.js";
 import type { Connect } from "../rpc/stream.js";
 import type { Sockets } from "../template/sockets.js";
 import { untilAnnounced } from "./announced.js";
@@ -176,13 +177,17 @@ async function outcomeOf(call: Promise<Job>): Promise<RunOutcome> {
  * time-out.
  */
 function watchDeclines(connect: Connect, name: string, declined: AbortController): Connect {
+  let failures = 0;
   return (receiver) => {
     const stream = connect(receiver);
     return {
       ...stream,
       send(message, sent) {
-        if (message.reports.some(({ type, runner }) => type === "decline" && runner === name))
-          declined.abort(new Error("canRun declined the job."));
+        for (const { type, runner, delay } of message.reports) {
+          if (type !== "decline" || runner !== name) continue;
+          if (!delay) declined.abort(new Error("canRun declined the job."));
+          else if (++failures === CAN_RUN_ATTEMPTS) declined.abort(new Error("canRun kept failing."));
+        }
         stream.send(message, sent);
       },
     };

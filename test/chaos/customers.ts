@@ -24,6 +24,10 @@ const LARGE_EVERY = 23;
 const LARGE_LENGTH = 65_300;
 /** Every so many jobs, one reads an upload and returns a file. */
 const FILE_EVERY = 7;
+/** Every so many jobs, one blocks its node's event loop for longer than an offer lasts. */
+const BLOCK_EVERY = 1000;
+const FIRST_BLOCK = 25;
+const BLOCK = 13_000;
 const SECRET = "top-secret";
 
 interface SentJob {
@@ -96,6 +100,7 @@ export class Customers {
       ["param", "extra", String(pricing.extra ?? 0)],
       ["param", "duration", String(random.duration(MAX_JOB_DURATION))],
       ["param", "length", String(large ? LARGE_LENGTH : 0)],
+      ["param", "blocks", String(this.sent % BLOCK_EVERY === FIRST_BLOCK ? BLOCK : 0)],
       ["i", text, "text"],
       ...(withFile ? [["i", this.files.linkFor(encrypted), "url", "", "file"]] : []),
     ];

@@ -15,6 +15,7 @@ async function run(ctx: JobContext) {
     await ctx.requestPayment(param(ctx, "extra"));
     noteDue(price(ctx) + param(ctx, "extra"));
   }
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, param(ctx, "blocks"));
   await setTimeout(param(ctx, "duration"));
   // No two runs give the same result, so a second answer cannot pass for a resend of the first.
   const text = `${ctx.getJobInput()?.data} ${randomUUID()}`.padEnd(param(ctx, "length"));

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { RETRIES, TIMEOUT } from "../simulation/world/runner.js";
 import { RAN_ONCE, scene } from "./scene.js";
 
@@ -28,14 +28,14 @@ describe.each([undefined, "throw", "hang"] as const)("a canRun that declines (%s
     }
   });
 
-  test("is not asked again, even after a restart, and the job expires in silence", async () => {
+  test("is asked again only after a failure, a few times, and the job expires in silence", async () => {
     const { world, clock, customer } = await scene();
     const order = customer.ask({ declinedBy: ["node0", "node1"], declining, ttl: 3 * MINUTE });
-    await clock.advance(MINUTE);
+    await clock.advance(2 * MINUTE);
     for (const host of world.hosts) host.kill();
     await world.start();
     await clock.advance(3 * MINUTE);
-    expect(world.claims.offersOf(order.id)).toHaveLength(2);
+    expect(world.claims.offersOf(order.id)).toHaveLength(declining ? 8 : 2);
     expect(order.answers).toEqual([]);
     const stored = await world.disk.inspect((tables) => tables.jobs.find(order.id));
     expect(stored?.record.state).toEqual({ name: "finished", outcome: "expired" });
@@ -95,9 +95,9 @@ describe("a running job's signal aborts, and its customer gets an error,", () =>
     expect(signal.reason).toEqual(new Error("The request has expired."));
   });
 
-  test("on time-out, and a run that never returns does not block the next job", async () => {
+  test("on time-out, and the next job runs once that run has returned", async () => {
     const { customer, running, outcome } = await scene({ nodes: 1 });
-    const { order, signal } = await running({ service: "serial", duration: 2 * HOUR });
+    const { order, signal } = await running({ service: "serial", duration: 10 * MINUTE });
     const next = customer.ask({ service: "serial" });
     expect(await outcome(order)).toEqual({ error: `The job took longer than ${TIMEOUT / SECOND} s.` });
     expect(signal.aborted).toBe(true);

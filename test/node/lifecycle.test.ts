@@ -60,30 +60,22 @@ describe.each(LINKS)("over $link", ({ start, polled }) => {
     expect(run).toHaveBeenCalledTimes(most + 2);
   });
 
-  test.each([
-    ["says no", async () => false],
-    ["throws", fails(new Error("broken"))],
-    ["throws a JobError", fails(new JobError("not mine"))],
-    ["takes over 10 s", () => gate().opened.then(() => true)],
-  ])(
-    "if canRun %s, nothing is published, another runner gets the job, and the first is not asked again",
-    async (_, no) => {
-      const { join, customer } = await start();
-      const asked: unknown[] = [];
-      const run = vi.fn(() => "picky");
-      await join([probe({ run, canRun: (ctx) => (asked.push(textOf(ctx)) === 1 ? no() : true) })]);
-      const refused = await customer.publish(customer.request("probe", text("first")));
-      await expect.poll(() => asked).toEqual(["first"]);
-      // The runner has one slot and the older job goes first, so a second offer of it would come before these.
-      for (const later of ["second", "third"]) await customer.ask(customer.request("probe", text(later)));
-      expect(customer.answers(refused)).toEqual([]);
+  test("if canRun returns false, nothing is published, another runner gets the job, and the first is not asked again", async () => {
+    const { join, customer } = await start();
+    const asked: unknown[] = [];
+    const run = vi.fn(() => "picky");
+    await join([probe({ run, canRun: (ctx) => asked.push(textOf(ctx)) > 1 })]);
+    const refused = await customer.publish(customer.request("probe", text("first")));
+    await expect.poll(() => asked).toEqual(["first"]);
+    // The runner has one slot and the older job goes first, so a second offer of it would come before these.
+    for (const later of ["second", "third"]) await customer.ask(customer.request("probe", text(later)));
+    expect(customer.answers(refused)).toEqual([]);
 
-      await join([probe({}, { meta: { name: "Other" } })]);
-      expect((await customer.outcome(refused)).content).toBe("Other");
-      expect(asked).toEqual(["first", "second", "third"]);
-      expect(run).toHaveBeenCalledTimes(2);
-    },
-  );
+    await join([probe({}, { meta: { name: "Other" } })]);
+    expect((await customer.outcome(refused)).content).toBe("Other");
+    expect(asked).toEqual(["first", "second", "third"]);
+    expect(run).toHaveBeenCalledTimes(2);
+  });
 
   describe.each(["preRun", "run"] as const)("a throw in %s", (hook) => {
     test("of a JobError fails the job with its message, even where retries are asked for", async () => {

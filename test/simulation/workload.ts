@@ -73,6 +73,8 @@ function randomSpec(world: World): JobSpec {
       nodes.flatMap(({ key, name }) => (keys.includes(key) ? name : [])),
     ),
     declining: sometimes(0.4, random.pick(["throw", "hang"] as const)),
+    declines: sometimes(0.3, [1, 2]),
+    blocks: sometimes(0.05, random.between(3 * SECOND, 30 * SECOND)),
     throws: sometimes(0.15, random.between(1, 3)),
     fails: sometimes(0.08, true),
     crashes: sometimes(0.01, true),

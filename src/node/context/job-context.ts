@@ -202,14 +202,20 @@ export class JobContext<S extends Sockets = Sockets> {
     input: Readonly<Record<string, unknown>> = {},
     options: SubJobOptions = {},
   ): Promise<string> {
-    const offered = typeof action === "string" ? pickAction(await this.discoverNearbyActions(), action) : action;
-    const request = renderAnnounced(offered, input, this.#run.clock.now());
+    const { subJobs, clock } = this.#run;
     const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
+    const deadline = clock.monotonic() + timeout;
+    const { offered, sent } = await subJobs.within(timeout, async (signal) => {
+      const offered =
+        typeof action === "string" ? pickAction(await this.#discover("nearby", {}, signal), action) : action;
+      const request = renderAnnounced(offered, input, clock.now());
+      return { offered, sent: await subJobs.send(request, offered.provider, false, signal) };
+    });
     const spending =
       typeof budget === "number"
         ? { budget: new Budget(budget), cap: new PriceCap() }
         : { budget, cap: new PriceCap({ price: offered.price }) };
-    const done = await this.#run.subJobs.waitFor(this.sendJobRequest(request, offered.provider), 1, timeout, spending);
+    const done = await subJobs.waitFor(sent, 1, Math.ceil(Math.max(0, deadline - clock.monotonic())), spending);
     return subJobResults(done)[0] ?? "";
   }
 
@@ -249,8 +255,8 @@ export class JobContext<S extends Sockets = Sockets> {
     return services.storage(job, signal);
   }
 
-  #discover(scope: "nearby" | "anywhere", filter: ActionFilter): Promise<OfferedAction[]> {
-    const { services, clock, signal } = this.#run;
+  #discover(scope: "nearby" | "anywhere", filter: ActionFilter, signal = this.#run.signal): Promise<OfferedAction[]> {
+    const { services, clock } = this.#run;
     return retryPoolCall(() => discoverActions(services.connector, scope, filter, { signal }), clock, signal);
   }
 }

@@ -3,6 +3,7 @@ import { type Clock, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.j
 import { JobError, messageOf } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { withTimeout } from "../../base/timeout.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
@@ -22,6 +23,8 @@ export const DEFAULT_SUB_JOB_TIMEOUT = 2 * MINUTE;
 const LONG_POLL = 5 * SECOND;
 /** The least time between two polls, in case the pool answers at once. */
 const SHORTEST_POLL = 100;
+/** How long the pool has to answer once a time limit has passed. Its answer says more than its silence. */
+const LAST_POLL = SECOND;
 
 /** The limits on what one sub-job may cost. */
 interface SubJobSpending {
@@ -54,8 +57,25 @@ export class SubJobClient {
     this.#deps = deps;
   }
 
-  async send(event: RequestDraft | string, givenProvider?: string, encrypt = false): Promise<SubJob> {
-    const { job, signal, services, clock } = this.#deps;
+  /** Runs calls to the pool with a signal that aborts after `timeout`, even if the pool is away. Then throws a JobError. */
+  within<Result>(timeout: number, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const { clock, signal } = this.#deps;
+    return withTimeout(clock, timeout + LAST_POLL, (timedOut) =>
+      work(AbortSignal.any([signal, timedOut])).catch((error: unknown) => {
+        throw timedOut.aborted && !signal.aborted
+          ? new JobError("A sub-job had no result when its time was up.")
+          : error;
+      }),
+    );
+  }
+
+  async send(
+    event: RequestDraft | string,
+    givenProvider?: string,
+    encrypt = false,
+    signal = this.#deps.signal,
+  ): Promise<SubJob> {
+    const { job, services, clock } = this.#deps;
     const draft = toDraft(event);
     const encrypted = encrypt || job.encrypted;
     const provider = givenProvider || draftSettingsOf(draft).provider || (job.encrypted ? job.provider : undefined);
@@ -85,7 +105,8 @@ export class SubJobClient {
     spending: SubJobSpending = { budget: new Budget(), cap: new PriceCap() },
   ): Promise<SubJob> {
     const ref = await subJob;
-    return this.#deps.lend(this.#wait(typeof ref === "string" ? ref : ref.id, count, timeout, spending));
+    const id = typeof ref === "string" ? ref : ref.id;
+    return this.#deps.lend(this.within(timeout, (signal) => this.#wait(id, count, timeout, spending, signal)));
   }
 
   /**
@@ -96,8 +117,9 @@ export class SubJobClient {
     charge: Amount & { bolt11: string },
     { budget, cap }: SubJobSpending,
     done: boolean,
+    signal: AbortSignal,
   ): Promise<void> {
-    const { services, signal, log } = this.#deps;
+    const { services, log } = this.#deps;
     try {
       if (!services.nodeWallet || budget.limit === 0) {
         throw new JobError(
@@ -113,8 +135,14 @@ export class SubJobClient {
     }
   }
 
-  async #wait(jobId: string, count: number, timeout: number, spending: SubJobSpending): Promise<SubJob> {
-    const { signal, services, clock } = this.#deps;
+  async #wait(
+    jobId: string,
+    count: number,
+    timeout: number,
+    spending: SubJobSpending,
+    signal: AbortSignal,
+  ): Promise<SubJob> {
+    const { services, clock } = this.#deps;
     const deadline = clock.now() + timeout;
     const paid = new Set<string>();
     for (let seen = 0; ; ) {
@@ -126,7 +154,7 @@ export class SubJobClient {
       const failure = subJob.results.find((state) => state.status === "ERROR" && isFromAddressee(subJob, state));
       if (failure && !done) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
       for (const charge of chargesOf(subJob)) {
-        if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, spending, done);
+        if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, spending, done, signal);
         paid.add(charge.bolt11);
       }
       if (done) return subJob;

@@ -7,6 +7,7 @@ import type { Connector } from "../../rpc/connector.js";
 import { connectorByGrpc } from "../../rpc/connector-client.js";
 import type { Connect } from "../../rpc/stream.js";
 import { connectByGrpc } from "../../rpc/stream-client.js";
+import { keepAliveThread, type StartKeepAlive } from "./keep-alive-thread.js";
 
 export interface ConnectionSettings {
   /** Where the pool is, or `embedded` for one that runs in this process. */
@@ -21,6 +22,8 @@ export interface PoolConnection {
   address: string;
   /** Opens a job stream. */
   connect: Connect;
+  /** Absent for an embedded pool. */
+  startKeepAlive?: StartKeepAlive;
   /** Makes all other calls. */
   connector: Connector;
   token: Uint8Array;
@@ -37,7 +40,10 @@ export async function openPoolConnection(
 ): Promise<PoolConnection> {
   const { pool, dataDir } = settings;
   const token = settings.token ?? loadOrCreateSecret(dataDir, tokenFileOf(pool));
-  if (pool !== "embedded") return connectionTo({ ...pool, token });
+  if (pool !== "embedded") {
+    const endpoint = { ...pool, token };
+    return { ...connectionTo(endpoint), startKeepAlive: keepAliveThread(endpoint, log) };
+  }
 
   const { startEmbeddedPool } = await import("../../pool/start.js");
   const { port, dashboard, failed, close } = await startEmbeddedPool(token, { env, log, dashboard: openDashboard });

@@ -16,10 +16,11 @@ import type {
 import { ReportQueue } from "./report-queue.js";
 
 /**
- * How long the pool may stay silent before the node reconnects. It is well below the pool's lease, so that a node on a
- * half-open connection is back before its jobs are reassigned.
+ * After this many heartbeats with no message from the pool, the node reconnects. That is well within the pool's lease,
+ * so a node on a half-open connection is back before its jobs are reassigned. Heartbeats are counted rather than
+ * time, because a node whose event loop was blocked has not yet read what the pool sent meanwhile.
  */
-const SILENCE_TIMEOUT = 2.5 * TIMING.heartbeat;
+const SILENT_HEARTBEATS = 3;
 
 export interface PoolStreamListener {
   /** The pool has accepted the hello. `pool` is its public key. */
@@ -52,11 +53,11 @@ export class PoolStream {
   readonly #refundReports: NodeMessage["refunds"] = [];
   readonly #closing = new AbortController();
   /** The resolvers of pending `flushed()` calls. */
-  readonly #flushes = new Set<() => void>();
+  readonly #flushes = new Set<(at: number) => void>();
   #sender?: StreamSender<NodeMessage>;
   #cancelFlush?: Cancel;
   #cancelRetry?: Cancel;
-  #heardAt = 0;
+  #silentHeartbeats = 0;
   #failures = 0;
   #leaving = false;
 
@@ -110,9 +111,9 @@ export class PoolStream {
     this.#flushSoon();
   }
 
-  /** Resolves once all reports so far have left this process, or the stream has broken. */
-  flushed(): Promise<void> {
-    if (!this.#sender) return Promise.resolve();
+  /** Resolves once all reports so far have left this process, or the stream has broken, with that monotonic time. */
+  flushed(): Promise<number> {
+    if (!this.#sender) return Promise.resolve(this.#clock.monotonic());
     return new Promise((resolve) => this.#flushes.add(resolve));
   }
 
@@ -128,7 +129,7 @@ export class PoolStream {
       closed: (error) => stream === this.#sender && this.#drop(error ?? new Error("The pool ended the stream.")),
     });
     this.#sender = stream;
-    this.#heardAt = this.#clock.now();
+    this.#silentHeartbeats = 0;
     stream.send({
       hello: this.#hello,
       reports: this.#reports.restart(),
@@ -141,7 +142,7 @@ export class PoolStream {
   }
 
   #receive({ pool, offers, closures, credits, inquiries, refunds }: PoolMessage): void {
-    this.#heardAt = this.#clock.now();
+    this.#silentHeartbeats = 0;
     if (pool) {
       this.#failures = 0;
       this.#listener.joined(pool);
@@ -174,7 +175,7 @@ export class PoolStream {
 
   #heartbeat(): void {
     if (!this.#sender) return;
-    if (this.#clock.now() - this.#heardAt > SILENCE_TIMEOUT) {
+    if (++this.#silentHeartbeats >= SILENT_HEARTBEATS) {
       this.#drop(new Error("The pool does not answer."));
     } else {
       this.#reports.addHeartbeat();
@@ -206,10 +207,11 @@ export class PoolStream {
     } while (this.#reports.hasUnsent);
   }
 
-  #resolveFlushes(waiting: (() => void)[]): void {
+  #resolveFlushes(waiting: ((at: number) => void)[]): void {
+    const now = this.#clock.monotonic();
     for (const resolve of waiting) {
       this.#flushes.delete(resolve);
-      resolve();
+      resolve(now);
     }
   }
 }

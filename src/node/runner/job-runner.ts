@@ -47,8 +47,8 @@ export abstract class JobRunner<S extends Sockets = Sockets> implements RunnerIn
   loop(_node: RunnerHost): Promise<void> | void {}
 
   /**
-   * Decides whether to take a job. If it returns false, throws or takes over 10 s, the job is left to other runners and
-   * the customer is told nothing.
+   * Decides whether to take a job. Only `false` declines, and leaves the job to other runners. After a throw, or after
+   * 10 s, it is asked again up to three times. It is not asked about a job that has been invoiced.
    */
   canRun(_ctx: JobContext<S>): Promise<boolean> | boolean {
     return true;

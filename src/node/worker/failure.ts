@@ -54,7 +54,11 @@ export function retryReport({ runner, retries }: FailedRun): JobReport | undefin
  * message and fields may quote the input.
  */
 export function loggableError({ job }: FailedRun, error: unknown): unknown {
-  if (!job.encrypted) return error;
+  return job.encrypted ? redactedError(error) : error;
+}
+
+/** Returns an error's name and stack frames, without its message and fields. */
+export function redactedError(error: unknown): unknown {
   if (!(error instanceof Error)) return typeof error;
   const end = (error.stack ?? "").indexOf(error.message) + error.message.length;
   return { name: error.name, frames: error.stack?.slice(end).match(/(?<=^ {4}at ).*/gm) };

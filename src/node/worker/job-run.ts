@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
-import { LIMITS, TIMING } from "../../base/limits.js";
+import { LIMITS, TIMING, tookTooLong } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { fitsEvent } from "../../nip90/files.js";
 import type { Job } from "../../nip90/job.js";
@@ -16,6 +16,7 @@ import type { NodeServices } from "../context/node-services.js";
 import type { RunHandle } from "../context/run-handle.js";
 import type { RunnerHost } from "../context/runner-host.js";
 import { SubJobClient } from "../context/sub-job-client.js";
+import type { LoopMonitor } from "../pool/loop-monitor.js";
 import type { PoolStream } from "../pool/pool-stream.js";
 import { checkReportSize } from "../pool/report-queue.js";
 import type { JobRunner } from "../runner/job-runner.js";
@@ -23,10 +24,16 @@ import { failureReport, loggableError, retryReport } from "./failure.js";
 import { DEFER_PRICING, JobBilling } from "./job-billing.js";
 import type { SlotLending } from "./slot-lending.js";
 
+/** Says that `canRun` failed. The pool asks again after this delay, which it doubles each time. */
+const UNDECIDED: JobReport = { type: "decline", delay: SECOND };
+/** A job that another run has kept from starting for this long is handed back, since its time limit is running. */
+const LONGEST_START_DELAY = SECOND;
+
 export interface JobRunDeps {
   node: RunnerHost;
   stream: PoolStream;
   lending: SlotLending;
+  monitor: LoopMonitor;
   services: NodeServices;
   /** In millisats, for runners that set no price. */
   defaultPrice: number;
@@ -88,11 +95,10 @@ export class JobRun implements RunHandle {
     if (this.#phase === "offered") this.freeSlot();
     this.#end(report);
     this.#abort.abort(new Error(reason));
-    // A runner that ignores its signal keeps the slot for a while, but must not block all later jobs.
-    this.#setDeadline(TIMING.grace, () => {
-      this.log.warn("The runner has not returned since its job was aborted, so its slot goes to the next job.");
-      this.freeSlot();
-    });
+    this.#warnOfKeptSlot(
+      TIMING.grace,
+      "The runner has not returned since its job was aborted. Pass ctx.signal to what it awaits.",
+    );
   }
 
   /** Frees the slot without waiting for the runner to return. */
@@ -101,36 +107,42 @@ export class JobRun implements RunHandle {
   }
 
   async #claimAndRun(): Promise<void> {
-    const deadline = this.clock.now() + TIMING.offer;
-    const wanted = await this.#askCanRun(deadline);
+    const { stream, monitor, services } = this.#deps;
+    const deadline = this.clock.monotonic() + TIMING.offer;
+    // A job that has been invoiced was taken then, and its customer may have paid.
+    const refusal = this.#offer.account?.billed ? undefined : await this.#askCanRun(deadline);
     if (this.#phase !== "offered") return;
-    if (!wanted) return this.#end({ type: "decline" });
-    const insteadOfClaim = this.#deps.services.nodeWallet && (await this.#price(deadline));
+    const insteadOfClaim = refusal ?? (services.nodeWallet && (await this.#price(deadline)));
     if (this.#phase !== "offered") return;
     if (insteadOfClaim) return this.#end(insteadOfClaim);
     this.#phase = "running";
+    this.#cancelDeadline?.();
     this.#report({ type: "claim" });
-    // The claim must be sent before the runner gets a chance to block the event loop or crash the process.
-    await this.#deps.stream.flushed();
-    if (!this.signal.aborted) await this.#run();
+    monitor.noteClaim(this.#offer.token);
+    // The claim must be sent before the runner gets a chance to crash the process.
+    const flushedAt = await stream.flushed();
+    if (this.signal.aborted) return;
+    if (this.clock.monotonic() - flushedAt > LONGEST_START_DELAY) return this.#end({ type: "defer", delay: 0 });
+    await this.#run();
   }
 
-  async #askCanRun(deadline: number): Promise<boolean> {
+  /** Returns the report to send if the runner does not take the job. */
+  async #askCanRun(deadline: number): Promise<JobReport | undefined> {
     const tooSlow = (): void => {
-      this.log.warn(`canRun took over ${TIMING.offer / SECOND} s, so the job is left to other runners.`);
-      this.stop("canRun took too long.", { type: "decline" });
+      this.log.warn(`canRun took over ${TIMING.offer / SECOND} s. It is asked again a few times.`);
+      this.stop("canRun took too long.", UNDECIDED);
     };
     this.#setDeadline(TIMING.offer, tooSlow);
     try {
-      return await this.runner.canRun(this.#context);
+      return (await this.runner.canRun(this.#context)) === false ? { type: "decline" } : undefined;
     } catch (error) {
       // If `canRun` read an invalid input, take the job. It then fails with that error, which the customer needs to see.
-      if (error instanceof JobError && this.#input && "error" in this.#input) return true;
-      this.log.error({ err: loggableError(this, error) }, "canRun threw, so the job is left to other runners.");
-      return false;
+      if (error instanceof JobError && this.#input && "error" in this.#input) return undefined;
+      this.log.error({ err: loggableError(this, error) }, "canRun threw. It is asked again a few times.");
+      return UNDECIDED;
     } finally {
       // A `canRun` that blocks the event loop also keeps the timer from firing.
-      if (this.#phase === "offered" && this.clock.now() > deadline) tooSlow();
+      if (this.#phase === "offered" && this.clock.monotonic() > deadline) tooSlow();
     }
   }
 
@@ -139,7 +151,7 @@ export class JobRun implements RunHandle {
    * nobody pays only to learn of a typing error.
    */
   async #price(deadline: number): Promise<JobReport | undefined> {
-    this.#setDeadline(deadline - this.clock.now(), () => this.stop("Pricing took too long.", DEFER_PRICING));
+    this.#setDeadline(deadline - this.clock.monotonic(), () => this.stop("Pricing took too long.", DEFER_PRICING));
     try {
       this.#validateInput();
       return await this.billing.beforeRun(this.#context);
@@ -151,14 +163,16 @@ export class JobRun implements RunHandle {
   async #run(): Promise<void> {
     const { timeout } = this.runner.getResolvedConfig().config;
     this.#setDeadline(timeout, () => {
-      const message = `The job took longer than ${timeout / SECOND} s.`;
+      const message = tookTooLong(timeout);
       this.log.warn(message);
       this.stop(message, retryReport(this) ?? { type: "fail", text: message });
     });
     let ran = false;
     try {
       this.#validateInput();
-      await this.runner.preRun(this.#context);
+      const prepared = this.runner.preRun(this.#context);
+      // A needless await would let the next job start before this one can block the event loop.
+      if (prepared) await prepared;
       this.signal.throwIfAborted();
       ran = true;
       const result = toResult(await this.runner.run(this.#context));
@@ -195,11 +209,13 @@ export class JobRun implements RunHandle {
   #end(report?: JobReport): void {
     if (this.#phase === "ended") return;
     this.#phase = "ended";
-    this.#setDeadline(this.runner.getResolvedConfig().config.timeout, () => {
-      this.log.warn("postRun has not returned in time, so its slot goes to the next job.");
-      this.freeSlot();
-    });
+    this.#warnOfKeptSlot(this.runner.getResolvedConfig().config.timeout, "postRun has not returned in time.");
     if (report) this.#report(report);
+  }
+
+  /** The slot is not freed while the runner's code goes on, or it would run more jobs at once than it allows. */
+  #warnOfKeptSlot(delay: number, cause: string): void {
+    this.#setDeadline(delay, () => this.log.warn(`${cause} It keeps its slot until it returns, or the node restarts.`));
   }
 
   #report(report: JobReport): void {
@@ -246,7 +262,7 @@ export class JobRun implements RunHandle {
       services,
       clock,
       log,
-      lend: (wait) => this.#deps.lending.lendDuring(job.id, this.runner.getMeta().name, wait),
+      lend: (wait) => this.#deps.lending.lendDuring(job.id, this.runner, wait),
     });
     return this.#subJobs;
   }

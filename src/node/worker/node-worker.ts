@@ -1,9 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { SECOND, sleep } from "../../base/clock.js";
+import { type Cancel, SECOND, sleep } from "../../base/clock.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
 import type { Closure, Connect, OfferMessage } from "../../rpc/stream.js";
 import type { PaymentMonitor } from "../../wallet/payment-monitor.js";
 import type { RefundOrder } from "../../wallet/send-refund.js";
+import type { StartKeepAlive } from "../pool/keep-alive-thread.js";
+import { LoopMonitor } from "../pool/loop-monitor.js";
 import { PoolStream } from "../pool/pool-stream.js";
 import type { JobRunner } from "../runner/job-runner.js";
 import { JobRun, type JobRunDeps } from "./job-run.js";
@@ -20,10 +22,12 @@ const ABORT_REASONS: Record<Closure["reason"], string> = {
   settled: "The job is over.",
 };
 
-export interface NodeWorkerDeps extends Omit<JobRunDeps, "stream" | "lending"> {
+export interface NodeWorkerDeps extends Omit<JobRunDeps, "stream" | "lending" | "monitor"> {
   profile: NodeProfile;
   runners: readonly JobRunner[];
   connect: Connect;
+  /** Called with the first offer. It is absent if the pool shares this event loop, and so is blocked with it. */
+  startKeepAlive?: StartKeepAlive;
   /** Called each time the node has joined its pool, with the pool's public key. */
   joined(pool: string): void;
   /** Called each time the stream breaks or cannot be opened. */
@@ -43,6 +47,10 @@ interface Slots {
  * runner has free slots, and the pool offers no more than that.
  */
 export class NodeWorker {
+  /** Whether an encrypted job has been offered. */
+  hasSeenSecrets = false;
+  /** Names this process to the pool. */
+  readonly #process = randomUUID();
   readonly #deps: NodeWorkerDeps;
   readonly #stream: PoolStream;
   readonly #runDeps: JobRunDeps;
@@ -50,6 +58,7 @@ export class NodeWorker {
   /** The runs that hold a slot, by claim token. */
   readonly #runs = new Map<string, JobRun>();
   #paymentMonitor?: PaymentMonitor;
+  #stopKeepAlive?: Cancel;
   #joined = false;
   #leaving = false;
 
@@ -59,7 +68,7 @@ export class NodeWorker {
     this.#slots = new Map(runners.map((runner) => [runner.getMeta().name, { runner, busy: 0, requested: 0 }]));
     const hello = {
       ...profile,
-      process: randomUUID(),
+      process: this.#process,
       wallet: services.nodeWallet?.wallet.id ?? "",
       walletProof: services.nodeWallet?.proof ?? "",
       refunds: services.refunds !== undefined,
@@ -79,7 +88,12 @@ export class NodeWorker {
       },
       clock,
     );
-    this.#runDeps = { ...deps, stream: this.#stream, lending: new SlotLending(this.#stream) };
+    this.#runDeps = {
+      ...deps,
+      stream: this.#stream,
+      lending: new SlotLending(this.#stream),
+      monitor: new LoopMonitor(),
+    };
     this.#stream.open();
   }
 
@@ -99,6 +113,7 @@ export class NodeWorker {
     const deadline = clock.now() + FINAL_ACK_TIMEOUT;
     while (!this.#stream.settled && this.#joined && clock.now() < deadline) await sleep(clock, 10);
     this.#stream.close();
+    this.#stopKeepAlive?.();
     this.#paymentMonitor?.close();
     for (const run of this.#runs.values()) run.freeSlot();
   }
@@ -131,15 +146,31 @@ export class NodeWorker {
   #onOffer({ runner, token, retries, job, addressed, lender, account }: OfferMessage): void {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
+    this.#stopKeepAlive ??= this.#startKeepAlive();
+    if (job.encrypted) this.hasSeenSecrets = true;
     const start = async (): Promise<void> => {
       const run = new JobRun({ job: toJob(job, addressed), token, retries, account }, slots.runner, this.#runDeps);
       this.#runs.set(token, run);
       await run.start();
       this.#runs.delete(token);
+      // A job that was aborted, or gave up waiting, may have left a borrower in its slot.
+      const borrower = this.#runDeps.lending.borrowerOf(job.id);
+      if (borrower) await borrower;
     };
     const started =
       !this.#leaving && (lender ? this.#runDeps.lending.borrow(lender, start) : this.#runInSlot(slots, start));
     if (!started) this.#stream.report({ type: "release" }, { jobId: job.id, token, runner });
+  }
+
+  #startKeepAlive(): Cancel {
+    const { startKeepAlive, clock } = this.#deps;
+    const { monitor } = this.#runDeps;
+    const stopped = new AbortController();
+    if (startKeepAlive) {
+      void monitor.beat(clock, stopped.signal);
+      stopped.signal.addEventListener("abort", startKeepAlive(this.#process, monitor.memory));
+    }
+    return () => stopped.abort();
   }
 
   #runInSlot(slots: Slots, start: () => Promise<void>): boolean {

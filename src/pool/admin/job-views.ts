@@ -36,6 +36,8 @@ const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   unserved: "no runner for it",
   undelivered: "result not delivered",
   recover: "found answered on a relay",
+  blocked: "event loop blocked",
+  postpone: "deadline postponed",
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 

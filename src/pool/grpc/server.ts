@@ -4,13 +4,13 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
 import type { ConnectorHandlers } from "../../rpc/connector.js";
-import { CONNECTOR_CALLS, JobStream, SERVER_OPTIONS } from "../../rpc/services.js";
+import { CONNECTOR_CALLS, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
 import { type AdminServiceDeps, addAdminServices } from "./admin.js";
 import { CallGuard } from "./call-guard.js";
 import { connectorService } from "./connector.js";
-import { jobStreamService } from "./job-stream.js";
+import { JOB_STREAM_SERVICE, jobStreamService } from "./job-stream.js";
 import type { PortSettings } from "./settings.js";
 
 export interface GrpcServer {
@@ -30,7 +30,7 @@ export async function serveGrpc(deps: GrpcServerDeps, { host, port, tls }: PortS
   const { sessions, connector, access, clock, log } = deps;
   const server = new Server(SERVER_OPTIONS);
   const guard = new CallGuard(access, log);
-  server.addService(JobStream.service, jobStreamService(sessions, guard, clock));
+  server.addService(JOB_STREAM_SERVICE, jobStreamService(sessions, guard, clock));
   server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(connector, guard));
   addAdminServices(server, guard, deps);
   const address = hostAndPort(host, port);

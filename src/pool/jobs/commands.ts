@@ -15,7 +15,7 @@ export type Claimant = Pick<Claim, "worker" | "token">;
 export type NodeReport =
   | Exclude<JobReport<SellerInvoice>, { type: "decline" | "waive" }>
   /** With the id of the runner that declines. */
-  | { type: "decline"; runner: string }
+  | { type: "decline"; runner: string; delay?: number }
   /** With the ledger's decision on whether the customer's free allowance covers the job. */
   | { type: "waive"; wallet: string; granted: boolean }
   /** Polling nodes can also send a log line, and a result that does not end the job. */
@@ -44,6 +44,10 @@ export type JobCommand =
   | { type: "dismiss"; addressed: boolean }
   /** The operator retries a job that ended without a result. */
   | { type: "revive"; job: Job }
+  /** The node process that has the job is alive, but a runner has blocked its event loop. */
+  | ({ type: "blocked" } & Claimant)
+  /** The node process that has the job is sending messages, so it enforces the job's time limit itself. */
+  | ({ type: "postpone" } & Claimant)
   /** The lease of the node process that has the claim with this token has expired. */
   | { type: "lapse"; token: string }
   /** One of the job's deadlines has passed. `keepClaims` is set while nodes may not have been able to reach the pool. */

@@ -1,6 +1,6 @@
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import { OfferPlan } from "./offer-plan.js";
-import { descendantQueue, type NodeProcess, type RunnerSlots } from "./runner-slots.js";
+import { ANY_JOB, descendantQueue, type NodeProcess, type RunnerSlots } from "./runner-slots.js";
 import { mustRunAlone } from "./transitions.js";
 
 const MAX_OFFERS_PER_QUEUE = 256;
@@ -104,6 +104,8 @@ export class Dispatcher {
   }
 }
 
-function queuesOf({ runner, lender }: RunnerSlots): string[] {
-  return [runner.queue, runner.id].map((queue) => (lender ? descendantQueue(queue, lender) : queue));
+function queuesOf({ runner, lender, anySubJob }: RunnerSlots): string[] {
+  const queues = [runner.queue, runner.id];
+  if (!lender) return queues;
+  return (anySubJob ? [lender, ANY_JOB] : [lender]).flatMap((id) => queues.map((queue) => descendantQueue(queue, id)));
 }

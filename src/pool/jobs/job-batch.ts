@@ -12,7 +12,7 @@ import type { Transaction } from "../../store/transaction.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { JobCommand, SellerInvoice } from "./commands.js";
 import type { JobCodec } from "./job-codec.js";
-import { descendantQueue } from "./runner-slots.js";
+import { ANY_JOB, descendantQueue } from "./runner-slots.js";
 import { withTimelineEntry } from "./timeline.js";
 import { transition } from "./transitions.js";
 
@@ -85,9 +85,11 @@ export class JobBatch {
     const { state, origin } = entry.record;
     if (state.name !== "queued") return [];
     const queues = this.#deps.registry.queuesFor(this.requestOf(entry).job, entry.record);
-    return origin
-      ? queues.flatMap((queue) => [queue, ...origin.ancestors.map((id) => descendantQueue(queue, id))])
-      : queues;
+    if (!origin?.ancestors.length) return queues;
+    return queues.flatMap((queue) => [
+      queue,
+      ...[...origin.ancestors, ANY_JOB].map((id) => descendantQueue(queue, id)),
+    ]);
   }
 
   /**

@@ -30,13 +30,18 @@ export interface RunnerSlots {
   readonly worker: NodeProcess;
   readonly runner: RunnerRecord;
   readonly timeout: number;
-  /** Set for a slot that a job lends while it waits for its sub-jobs. Only that job's descendants may use it. */
+  /** Set for a slot that a job lends while it waits for its sub-jobs. That job's descendants may use it. */
   readonly lender?: string;
+  /** Set if any job's sub-job may use the lent slot. */
+  readonly anySubJob?: boolean;
   /** How many more offers the node has asked for. */
   free: number;
   /** When a job was last offered to these slots. */
   offeredAt: number;
 }
+
+/** Stands for any job as the ancestor, so that its descendants are all sub-jobs. */
+export const ANY_JOB = "*";
 
 /** Names the queue that holds only those jobs of `queue` that descend from one job. Lent slots take jobs from it. */
 export function descendantQueue(queue: string, ancestor: string): string {

@@ -1,8 +1,9 @@
 import { SECOND } from "../../base/clock.js";
-import { type Limits, TIMING, tooLarge } from "../../base/limits.js";
+import { type Limits, TIMING, tookTooLong, tooLarge } from "../../base/limits.js";
 import { uploadsOf } from "../../nip90/files.js";
 import { isReference, type Job } from "../../nip90/job.js";
 import type { FeedbackDraft } from "../../nip90/reply-events.js";
+import { CAN_RUN_ATTEMPTS } from "../../rpc/report.js";
 import {
   type Claim,
   currentClaim,
@@ -22,6 +23,8 @@ const DEATHS_BEFORE_ALONE = 2;
  */
 const OFFER_SLACK = SECOND;
 const RUN_SLACK = 30 * SECOND;
+/** A job that has been invoiced cannot be declined. If a node tries, the job is offered again after this long. */
+const INVOICED_DECLINE_DELAY = 5 * SECOND;
 /** How long a request that names us waits for a runner that may be just joining, before it is refused. */
 const UNSERVED_WAIT = 15 * SECOND;
 
@@ -122,15 +125,20 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
       return command.keepClaims && currentClaim(record) && record.expiresAt > at.now ? undefined : tick(record, at.now);
     case "recover":
       return recover(record, command);
+    case "blocked":
+      if (!("hold" in state) || state.hold.token !== command.token || state.blocked) return undefined;
+      return { record: { ...record, state: { ...state, blocked: true } } };
+    case "postpone":
+      return postpone(record, command.token, at.now);
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
       const claim = currentClaim(record);
       if (claim?.token === command.token && claim.worker === command.worker)
         return applyReport(record, claim, command, at);
-      // A slow `canRun` declines after its offer has expired. Record that anyway, so that the runner is not asked
-      // again.
-      return command.type === "decline" ? { record: declined(record, command.runner) } : undefined;
+      // A slow `canRun` declines after its offer has expired. Record that anyway, or the runner would be asked for
+      // ever.
+      return command.type === "decline" ? { record: declined(record, command) } : undefined;
     }
   }
 }
@@ -193,8 +201,13 @@ function applyReport(
       return {
         record: { ...taken, retries: record.retries + 1, state: { name: "delayed", until: now + command.delay } },
       };
-    case "decline":
-      return queue(declined(record, command.runner));
+    case "decline": {
+      const next = declined(record, command);
+      if (next.declinedBy.includes(command.runner)) return queue(next);
+      const failures = next.failedChecks?.filter((id) => id === command.runner).length ?? 0;
+      const delay = (command.delay || INVOICED_DECLINE_DELAY) * 2 ** Math.max(0, failures - 1);
+      return { record: { ...next, state: { name: "delayed", until: now + delay } } };
+    }
     case "release":
       return queue(record);
   }
@@ -210,7 +223,19 @@ function tick(record: JobRecord, now: number): Transition | undefined {
   }
   if (!("until" in state) || state.name === "queued" || state.until > now) return undefined;
   if (state.name === "awaiting-input") return { record: { ...record, state: awaitingInput(record.receivedAt, now) } };
-  return state.name === "delayed" ? queue(record) : lapse(record);
+  if (state.name === "delayed") return queue(record);
+  if (!state.blocked) return lapse(record);
+  // The node is alive, but cannot read an offer or report a time-out. A second run would only block a second node.
+  return state.name === "offered" ? queue(record) : finish(record, "error", tookTooLong(state.hold.timeout));
+}
+
+/** Moves a near deadline of the current offer or claim. */
+function postpone(record: JobRecord, token: string, now: number): Transition | undefined {
+  const { state } = record;
+  if (!("hold" in state) || state.hold.token !== token) return undefined;
+  const until = Math.max(state.until, now + (state.name === "offered" ? TIMING.offer + OFFER_SLACK : RUN_SLACK));
+  if (until === state.until && !state.blocked) return undefined;
+  return { record: { ...record, state: { name: state.name, until, hold: state.hold } } };
 }
 
 /** Ends the wait of a job that no runner could take. After an outage of the pool, nodes first get time to rejoin. */
@@ -241,6 +266,7 @@ function revive(record: JobRecord, job: Job, now: number): Transition | undefine
       ...record,
       state,
       declinedBy,
+      failedChecks: [],
       deaths,
       expiresAt,
       cause: undefined,
@@ -346,7 +372,11 @@ function claimed(record: JobRecord, claim: Claim, now: number): JobRecord {
   };
 }
 
-function declined(record: JobRecord, runner: string): JobRecord {
+/** Records a runner's refusal. A `delay` means that its `canRun` failed, which is a refusal only if it keeps failing. */
+function declined(record: JobRecord, { runner, delay }: { runner: string; delay?: number }): JobRecord {
+  if (record.account?.billed) return record;
+  const failedChecks = [...(record.failedChecks ?? []), runner];
+  if (delay && failedChecks.filter((id) => id === runner).length < CAN_RUN_ATTEMPTS) return { ...record, failedChecks };
   return { ...record, declinedBy: [...new Set([...record.declinedBy, runner])] };
 }
 

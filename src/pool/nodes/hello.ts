@@ -7,7 +7,9 @@ import type { Hello } from "../../rpc/stream.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 import { provesWallet } from "../../wallet/wallet-proof.js";
-import { describeRunner } from "../routing/runner-registry.js";
+import { describeRunner, withSiblings } from "../routing/runner-registry.js";
+
+const PROCESS_NAME = /^[\w-]{1,64}$/;
 
 /** The validated first message of a job stream, in which a node describes itself. */
 export interface NodeHello {
@@ -22,7 +24,7 @@ export interface NodeHello {
 
 /** Validates a node's hello. Throws a SetupError that says what is wrong. */
 export function readHello(node: string, hello: Hello | null, limits: Limits): NodeHello {
-  if (!hello || !/^[\w-]{1,64}$/.test(hello.process)) {
+  if (!hello || !PROCESS_NAME.test(hello.process)) {
     throw new SetupError("The first message must have a hello, with a process name of up to 64 letters and digits.");
   }
   if (hello.runners.length > limits.runnersPerNode) {
@@ -54,15 +56,26 @@ export function readHello(node: string, hello: Hello | null, limits: Limits): No
     }
   });
   const { name, description, picture } = hello;
-  // The worker id includes the node's key, so that no node can impersonate another's process.
   return {
-    worker: `${node}/${hello.process}`,
+    worker: workerId(node, hello.process),
     profile: { name, description, picture },
     wallet,
-    runners,
+    runners: runners.map(({ runner, timeout }) => ({
+      runner: withSiblings(
+        runner,
+        runners.map((other) => other.runner),
+      ),
+      timeout,
+    })),
     actions,
     services,
   };
+}
+
+/** Names a node process. The id includes the node's key, so that no node can impersonate another's process. */
+export function workerId(node: string, process: string): string {
+  if (!PROCESS_NAME.test(process)) throw new SetupError("A process name has up to 64 letters and digits.");
+  return `${node}/${process}`;
 }
 
 /** Parses an announced action. Throws a SetupError if `meta` or `sockets` is not a JSON object. */

@@ -56,6 +56,8 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   readonly #joined: Promise<unknown>;
   #refunder?: AutoRefunder;
   #lastMessageAt: number;
+  /** Whether a message has come since the lease was last renewed. */
+  #heard = false;
   #outgoing?: { message: PoolMessage; cancel: Cancel };
 
   /** Throws a SetupError if the first message is not a usable hello. */
@@ -89,6 +91,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   receive(message: NodeMessage): void {
+    this.#heard = true;
     this.#lastMessageAt = this.#deps.clock.now();
     void this.#guard(this.#joined.then(() => this.#handle(message)));
   }
@@ -118,7 +121,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     this.#outgoing?.cancel();
     this.#slots.close();
     this.claims.flush();
-    void this.#setLease(Math.min(LEASE_AFTER_DROP, this.#leaseLeft()));
+    if (this.#leaseLeft() > LEASE_AFTER_DROP) void this.#setLease(LEASE_AFTER_DROP);
   }
 
   /** Ends the stream from this side. The node will join again. */
@@ -168,6 +171,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   async #handle({ reports, wants, findings, refunds, leaving }: NodeMessage): Promise<void> {
     const { wallet } = this.#hello;
     const stored = reports.map((report) => this.claims.report(report, this.#slots.of(report.runner).runner.id));
+    stored.push(this.claims.postponeDeadlines());
     if (wallet) stored.push(...findings.map((update) => this.#deps.ledger.record(wallet, update)));
     for (const { hash, state, feeMsats } of refunds) {
       this.#refunder?.report(hash, state === "paid" ? { state, feeMsats } : { state, reason: "See the node's log." });
@@ -179,12 +183,16 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   #heartbeat(): void {
-    if (this.#leaseLeft() > 0) {
+    if (this.#leaseLeft() <= 0) {
+      this.close(new Error("The node has been silent for too long."));
+    } else if (this.#heard) {
+      this.#heard = false;
       // The heartbeat is sent only after the lease is stored. A pool process that cannot write thus goes silent, and
       // the node moves to another.
       void this.#setLease(this.#leaseLeft()).then(() => this.#nextMessage());
     } else {
-      this.close(new Error("The node has been silent for too long."));
+      // The lease of a silent node is left alone, since its keep-alives may have extended it.
+      this.#nextMessage();
     }
   }
 

@@ -1,5 +1,6 @@
 import { messageOf } from "../../base/errors.js";
-import type { NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../../rpc/stream.js";
+import type { KeepAlive, NodeMessage, PoolMessage, StreamReceiver, StreamSender } from "../../rpc/stream.js";
+import { keepBlockedNode } from "./blocked-nodes.js";
 import { NodeSession, type NodeSessionDeps } from "./node-session.js";
 
 /**
@@ -30,6 +31,11 @@ export class NodeSessions {
       },
       closed: () => receiver?.closed(),
     };
+  }
+
+  /** Keeps the claims of a node process whose event loop is blocked. The caller must have authenticated `node`. */
+  keepAlive(node: string, message: KeepAlive): Promise<void> {
+    return keepBlockedNode(this.#deps, node, message);
   }
 
   close(): void {

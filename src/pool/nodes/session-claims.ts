@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../base/clock.js";
+import { type Cancel, type Clock, SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
@@ -16,6 +16,9 @@ import type { NodeHello } from "./hello.js";
 const QUICK_STREAK = 4;
 const MAX_CAUSE_LENGTH = 1000;
 
+/** A job's deadline is postponed at most this often, and not before its offer is so old. */
+const POSTPONE_INTERVAL = 2 * SECOND;
+
 export interface SessionClaimsDeps {
   writer: JobWriter;
   ledger: PaymentLedger;
@@ -28,6 +31,8 @@ interface TrackedJob {
   /** Set while storing the claim is deferred. It cancels the timer that would store it. */
   deferred?: Cancel;
   claimed: boolean;
+  /** By the monotonic clock. It is kept only until the claim is stored. */
+  offeredAt?: number;
 }
 
 /**
@@ -48,6 +53,7 @@ export class SessionClaims {
   readonly #streaks = new Map<string, number>();
   /** The token of the latest job that must run alone. */
   #exclusiveToken?: string;
+  #postponedAt = Number.NEGATIVE_INFINITY;
 
   /** `message` returns the session's next outgoing message. */
   constructor({ worker, wallet }: NodeHello, deps: SessionClaimsDeps, message: () => PoolMessage) {
@@ -71,7 +77,7 @@ export class SessionClaims {
   }
 
   trackOffer(id: string, token: string, record: JobRecord): void {
-    this.#byToken.set(token, { id, claimed: false });
+    this.#byToken.set(token, { id, claimed: false, offeredAt: this.#deps.clock.monotonic() });
     if (mustRunAlone(record)) this.#exclusiveToken = token;
   }
 
@@ -120,10 +126,24 @@ export class SessionClaims {
       case "defer":
         return this.#end(jobId, { type, delay, ...claimant });
       case "decline":
-        return this.#end(jobId, { type, runner, ...claimant });
+        return this.#end(jobId, { type, runner, delay, ...claimant });
       default:
         return this.#end(jobId, { type: "release", ...claimant });
     }
+  }
+
+  /**
+   * Call it for each message from the node. A node that speaks enforces the time limits itself, so a job that it has not
+   * answered is on its way over a slow link, in one direction or the other, and its deadline here must wait.
+   */
+  async postponeDeadlines(): Promise<void> {
+    const now = this.#deps.clock.monotonic();
+    if (now - this.#postponedAt < POSTPONE_INTERVAL) return;
+    this.#postponedAt = now;
+    const lasting = [...this.#byToken].filter(([, { offeredAt = 0 }]) => now - offeredAt >= POSTPONE_INTERVAL);
+    await Promise.all(
+      lasting.map(([token, { id }]) => this.#deps.writer.apply(id, { type: "postpone", worker: this.#worker, token })),
+    );
   }
 
   /** Tells the node that it no longer has the job. */

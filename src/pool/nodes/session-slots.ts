@@ -33,9 +33,9 @@ export class SessionSlots {
   }
 
   /** Applies a node's request for more offers. For a lender, a count of 0 takes the lent slot back. */
-  want({ runner, count, lender }: Want): void {
+  want({ runner, count, lender, anySubJob }: Want): void {
     const slots = this.of(runner);
-    if (lender) this.#lend({ ...slots, lender, free: Math.min(count, 1) }, lender);
+    if (lender) this.#lend({ ...slots, lender, anySubJob, free: Math.min(count, 1) }, lender);
     else slots.free = Math.min(slots.free + count, this.#limit);
   }
 

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import { type JobFilter, JobMatcher, PATTERN_FIELDS } from "../../nip90/filter.js";
 import type { Job } from "../../nip90/job.js";
 import type { Store } from "../../store/store.js";
-import type { JobRecord } from "../../store/tables/job-record.js";
+import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
 import type { RunnerRecord } from "../../store/tables/runner-table.js";
 import type { Keyring } from "./keyring.js";
 
@@ -40,6 +40,25 @@ export function describeRunner(
     filter: { ...filter, filterByBids: bids },
     queue,
   };
+}
+
+/** Adds the names of the runners that share this one's queue, among all those of its node process. */
+export function withSiblings(runner: RunnerRecord, all: RunnerRecord[]): RunnerRecord {
+  const siblings = all.filter((other) => other !== runner && other.queue === runner.queue).map(({ name }) => name);
+  return siblings.length > 0 ? { ...runner, id: digest([runner.id, siblings.sort()]), siblings } : runner;
+}
+
+/**
+ * Returns the runners that may run a job that has an account. They have the seller's wallet, and either its name or
+ * its place: the same node and filter, in a process that has no runner of the old name. Once the old name's
+ * registration has lapsed, the wallet is enough.
+ */
+function sellersOf({ wallet, runner: name }: JobAccount, runners: RunnerRecord[]): RunnerRecord[] {
+  const candidates = runners.filter((runner) => runner.wallet === wallet);
+  const named = candidates.filter((runner) => runner.name === name);
+  const isRenamed = ({ node, queue, siblings }: RunnerRecord): boolean =>
+    !siblings?.includes(name) && named.some((old) => old.node === node && old.queue === queue);
+  return named.length > 0 ? candidates.filter((runner) => runner.name === name || isRenamed(runner)) : candidates;
 }
 
 function digest(value: unknown): string {
@@ -88,13 +107,20 @@ export class RunnerRegistry extends EventEmitter<{
    * individual queue of each of those.
    */
   queuesFor(job: Job, { declinedBy = [], account }: Partial<JobRecord> = {}): string[] {
-    const mayTake = ({ id, name, wallet }: RunnerRecord): boolean =>
-      !declinedBy.includes(id) && (!account || (account.wallet === wallet && account.runner === name));
-    return this.#groupsFor(job).flatMap(({ queue, runners }) => {
-      const eligible = account || declinedBy.length > 0 ? runners.filter(mayTake) : runners;
-      // A priced job never uses the shared queue: a runner that joins it later may have another wallet.
-      return eligible.length === runners.length && !account ? [queue] : eligible.map(({ id }) => id);
-    });
+    const groups = this.#groupsFor(job);
+    const queuesOf = (runners: RunnerRecord[]): string[] =>
+      runners.map(({ id }) => id).filter((id) => !declinedBy.includes(id));
+    // A priced job never uses the shared queue: a runner that joins it later may have another wallet.
+    if (account)
+      return queuesOf(
+        sellersOf(
+          account,
+          groups.flatMap(({ runners }) => runners),
+        ),
+      );
+    return groups.flatMap(({ queue, runners }) =>
+      declinedBy.length > 0 && runners.some(({ id }) => declinedBy.includes(id)) ? queuesOf(runners) : [queue],
+    );
   }
 
   /** The ids of a node's runners. */

@@ -14,6 +14,7 @@ import type { StoredJob } from "../../store/tables/job-table.js";
 import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Keyring } from "../routing/keyring.js";
+import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { parseOwnRequest, readProgress } from "./progress.js";
 import type { ReplySubscriber } from "./reply-subscriber.js";
 import type { RequestPublisher } from "./request-publisher.js";
@@ -22,6 +23,7 @@ export interface SubJobSenderDeps {
   store: Store;
   identity: Identity;
   keyring: Keyring;
+  registry: RunnerRegistry;
   publisher: RequestPublisher;
   replies: ReplySubscriber;
   urls: readonly string[];
@@ -102,11 +104,10 @@ export class SubJobSender {
     // no runner outside that service could take it.
     const { identity, keyring } = this.#deps;
     const same = subJob.provider === keyring.of(parent?.record.service).pubkey;
-    const request = await this.#sign({
-      ...subJob,
-      encrypted,
-      provider: same ? identity.pubkey : subJob.provider,
-    });
+    const sign = (provider?: string): Promise<ParsedRequest> => this.#sign({ ...subJob, encrypted, provider });
+    let request = await sign(same ? identity.pubkey : subJob.provider);
+    // Anyone may answer a request that names nobody, so one that our own runners can serve names us.
+    if (!draftSettingsOf(request.event).provider && this.#isServedHere(request)) request = await sign(identity.pubkey);
     await this.#checkLimits(tx, request, origin);
     const { event, job } = request;
     const { provider } = draftSettingsOf(event);
@@ -114,6 +115,11 @@ export class SubJobSender {
     await tx.outgoingRequests.add(outgoing, key);
     await this.#deps.publisher.send(tx, event, job.expiration);
     return outgoing;
+  }
+
+  #isServedHere({ job }: ParsedRequest): boolean {
+    const { registry, identity } = this.#deps;
+    return registry.queuesFor({ ...job, provider: identity.pubkey }).length > 0;
   }
 
   async #sign({ node, draft, provider: named, encrypted, user }: SubJobRequest): Promise<ParsedRequest> {

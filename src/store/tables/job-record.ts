@@ -13,14 +13,17 @@ export interface Claim {
 
 export type JobOutcome = "result" | "error" | "cancelled" | "expired";
 
-/** A job's state. `until` is when the state times out. `hold` is the stored name of the job's claim. */
+/**
+ * A job's state. `until` is when the state times out. `hold` is the stored name of the job's claim. `blocked` is set
+ * while a runner blocks the event loop of the process that has it.
+ */
 export type JobState =
   | { name: "awaiting-input"; until: number }
   /** `until` is set while the request names us and no runner may take it. */
   | { name: "queued"; until?: number }
   | { name: "awaiting-payment" }
-  | { name: "offered"; until: number; hold: Claim }
-  | { name: "claimed"; until: number; hold: Claim }
+  | { name: "offered"; until: number; hold: Claim; blocked?: true }
+  | { name: "claimed"; until: number; hold: Claim; blocked?: true }
   | { name: "delayed"; until: number }
   /** `abandoned` is set if the customer cancelled a paid job after its run had begun. */
   | { name: "finished"; outcome: JobOutcome; abandoned?: boolean };
@@ -37,7 +40,7 @@ export interface JobOrigin {
  * What a job's customer has been billed and has paid, in millisats. Only the seller may run a job that has an account.
  */
 export interface JobAccount {
-  /** `wallet` and `runner` identify the seller: the runners of this name, on the nodes that have this wallet. */
+  /** `wallet` and `runner` identify the seller: the runner of this name or its renamed successor, with this wallet. */
   wallet: string;
   runner: string;
   /** What was billed before the run. The rest of `billed` was billed during or after it. */
@@ -79,6 +82,8 @@ export interface JobRecord {
   /** The name of the runner that took it on that node. */
   runner?: string;
   declinedBy: string[];
+  /** A runner's id for each time that its `canRun` threw or timed out. */
+  failedChecks?: string[];
   /** How many nodes were lost while they had it. */
   deaths: number;
   retries: number;

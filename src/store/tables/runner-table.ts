@@ -13,6 +13,8 @@ export interface RunnerRecord {
   service?: string;
   /** The queue that it takes jobs from. All runners with the same filter and service share one. */
   queue: string;
+  /** The names of the other runners in its process that share that queue, if there are any. */
+  siblings?: string[];
 }
 
 /**

@@ -35,6 +35,11 @@ export class WorkerTable {
     await this.#sql.run("update workers set lease_until = $3 where id = $1 and session = $2", worker, session, until);
   }
 
+  /** Lengthens a worker's lease, whichever session it has. */
+  async extendLease(worker: string, until: number): Promise<void> {
+    await this.#sql.run("update workers set lease_until = $2 where id = $1 and lease_until < $2", worker, until);
+  }
+
   claimedBy(worker: string): Promise<ClaimedJob[]> {
     return this.#claimedJobs("worker = $1", worker);
   }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { sleep } from "../../../src/base/clock.js";
 import { SetupError } from "../../../src/base/errors.js";
 import { TIMING } from "../../../src/base/limits.js";
 import { silentLogger } from "../../../src/base/logger.js";
@@ -8,9 +9,11 @@ import { NodeWallet } from "../../../src/node/context/node-wallet.js";
 import { OpenAgentsNode } from "../../../src/node/node.js";
 import { NodeConfig } from "../../../src/node/node-config.js";
 import { JobLineage } from "../../../src/node/pool/job-lineage.js";
+import { LoopMonitor } from "../../../src/node/pool/loop-monitor.js";
 import { NodeWorker } from "../../../src/node/worker/node-worker.js";
 import { openAccess } from "../../../src/pool/allow-list/access.js";
 import { openPool, type Pool } from "../../../src/pool/pool.js";
+import type { KeepAlive } from "../../../src/rpc/stream.js";
 import { connectorInMemory } from "../../../src/testing/in-memory.js";
 import { MemoryAttempts } from "../../../src/wallet/attempts.js";
 import { type CallEnd, callsFrom } from "./calls.js";
@@ -85,6 +88,11 @@ export class PoolHost extends Host {
     return process?.alive && pool ? { process, accept: (sender) => pool.sessions.accept(node, sender) } : undefined;
   }
 
+  keepAlive(node: string, message: KeepAlive) {
+    const pool = this.#pool;
+    this.process?.run(() => pool?.sessions.keepAlive(node, message).catch(() => {}));
+  }
+
   callee(node: string): CallEnd | undefined {
     const [process, pool] = [this.process, this.#pool];
     if (!process?.alive || !pool) return undefined;
@@ -135,6 +143,7 @@ export class NodeHost extends Host {
   joined = false;
   /** Stands for its file of refunds, and so outlives its processes. */
   readonly #journal = new MemoryAttempts();
+  readonly warnings: string[] = [];
 
   protected launch(process: Process) {
     const { world } = this;
@@ -155,6 +164,7 @@ export class NodeHost extends Host {
     const refunds = wallet
       ? new NodeRefunds({ wallet, journal: this.#journal, clock: process, log: silentLogger })
       : undefined;
+    const log = { ...silentLogger, warn: (line: unknown) => this.warnings.push(String(line)), child: () => log };
     const worker = new NodeWorker({
       node: Object.assign(new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })), {
         getEnvironment: () => ({}),
@@ -166,11 +176,19 @@ export class NodeHost extends Host {
         if (this.partitioned) this.link.goHalfOpen();
         return this.link;
       },
+      startKeepAlive: (name, memory) => {
+        const send = async (message: KeepAlive) => {
+          await sleep(process.thread, world.latency());
+          if (!this.partitioned) world.random.pick(world.pools).keepAlive(this.key, message);
+        };
+        void new LoopMonitor(memory).watch(name, process.thread, send);
+        return () => process.thread.kill();
+      },
       // No script stores anything or fetches.
       services: { connector, nodeWallet, refunds, lineage: new JobLineage() } as NodeServices,
       defaultPrice: 0,
       clock: process,
-      log: silentLogger,
+      log,
       joined: () => {
         this.joined = true;
       },

@@ -9,6 +9,10 @@ export class Process implements Clock {
   readonly #startedAt: number;
   readonly #atExit = new Set<() => void>();
   #held?: (() => void)[];
+  #thread?: Process;
+  /** How many runs block the event loop, and the tasks that wait for them. */
+  #blocks = 0;
+  readonly #blocked: (() => void)[] = [];
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -34,7 +38,26 @@ export class Process implements Clock {
 
   run(task: () => void) {
     if (this.#held) this.#held.push(task);
+    else if (this.#blocks > 0) this.#blocked.push(task);
     else if (this.alive) task();
+  }
+
+  /** A second thread. It freezes and dies with the process, but goes on while the event loop is blocked. */
+  get thread(): Process {
+    this.#thread ??= new Process(this.#clock);
+    return this.#thread;
+  }
+
+  /** Blocks the event loop, as synchronous code does. Resolves before any task that has waited meanwhile. */
+  block(duration: number) {
+    this.#blocks++;
+    return new Promise<void>((resolve) => {
+      this.thread.after(duration, () => {
+        this.#blocks--;
+        resolve();
+        for (const task of this.#blocked.splice(0)) this.after(0, task);
+      });
+    });
   }
 
   /** What the operating system does for a process that is gone, such as closing its sockets. */
@@ -45,15 +68,18 @@ export class Process implements Clock {
 
   freeze() {
     this.#held ??= [];
+    this.#thread?.freeze();
   }
 
   thaw() {
     for (const task of this.#held ?? []) this.after(0, task);
     this.#held = undefined;
+    this.#thread?.thaw();
   }
 
   kill() {
     this.alive = false;
+    this.#thread?.kill();
     for (const task of this.#atExit) task();
     this.#atExit.clear();
   }

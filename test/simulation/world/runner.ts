@@ -14,6 +14,10 @@ export interface Script {
   /** The nodes whose `canRun` declines. It returns false, unless `declining` makes it throw or hang. */
   declinedBy?: string[];
   declining?: "throw" | "hang";
+  /** Which calls of `canRun` on such a node do so, counted from 1. By default, all. */
+  declines?: number[];
+  /** Each run blocks its node's event loop for so long. */
+  blocks?: number;
   /** So many runs throw before one succeeds. */
   throws?: number;
   throwsIn?: "preRun" | "postRun";
@@ -30,7 +34,7 @@ export interface Script {
   /** Asked for during the run. */
   extra?: number;
   /** A sub-job's script, and the most to pay for it. */
-  buys?: Script & { budget: number };
+  buys?: Script & { budget: number; timeout?: number };
 }
 
 /** One call of `run`. */
@@ -44,6 +48,8 @@ export interface Run {
   /** How much had been paid for the job to the node's wallet when the run began. */
   paidAtStart: number;
   paidAfterAsking?: number;
+  /** Whether its `ctx.call` has returned or thrown. */
+  callEnded?: boolean;
 }
 
 /** What a result says. */
@@ -72,6 +78,8 @@ export class ScriptedRunner extends JobRunner {
   readonly #node: { name: string; wallet?: string };
   readonly #process: Process;
   readonly #world: World;
+  /** How often `canRun` has been called, by job. */
+  readonly #checks = new Map<string, number>();
 
   constructor(
     { resolved, concurrency }: (typeof SERVICES)[number],
@@ -97,8 +105,10 @@ export class ScriptedRunner extends JobRunner {
   }
 
   override async canRun(ctx: JobContext) {
-    const { declinedBy, declining } = scriptOf(ctx);
-    if (!declinedBy?.includes(this.#node.name)) return true;
+    const { declinedBy, declining, declines } = scriptOf(ctx);
+    const nth = (this.#checks.get(ctx.getJob().id) ?? 0) + 1;
+    this.#checks.set(ctx.getJob().id, nth);
+    if (!declinedBy?.includes(this.#node.name) || declines?.includes(nth) === false) return true;
     if (declining === "throw") throw new Error("canRun broke.");
     if (declining === "hang") await sleep(this.#process, MINUTE);
     return declining === "hang";
@@ -111,7 +121,7 @@ export class ScriptedRunner extends JobRunner {
   /** Ignores its abort signal, as a careless runner would. */
   override async run(ctx: JobContext) {
     const script = scriptOf(ctx);
-    const { text, duration = 0, throws = 0, fails, crashes, chatty, padding = 0, extra, buys } = script;
+    const { text, duration = 0, throws = 0, fails, crashes, chatty, padding = 0, extra, buys, blocks } = script;
     const job = ctx.getJob().id;
     const paid = () => paidFor(this.#world.bank, job, this.#node.wallet ?? "");
     const record: Run = {
@@ -124,11 +134,16 @@ export class ScriptedRunner extends JobRunner {
       paidAtStart: paid(),
     };
     const run = this.#world.runs.push(record);
+    if (blocks) await this.#process.block(blocks);
     if (extra) {
       await ctx.requestPayment(extra);
       record.paidAfterAsking = paid();
     }
-    if (buys) await ctx.call(actionFor({ ...buys, text: `part of ${text}` }), {}, { budget: buys.budget });
+    if (buys) {
+      await ctx.call(actionFor({ ...buys, text: `part of ${text}` }), {}, buys).finally(() => {
+        record.callEnded = true;
+      });
+    }
     if (chatty) ctx.progress(`Working on ${text}`);
     if (duration > 0) await sleep(this.#process, duration);
     if (chatty) ctx.partial(`Part of ${text}`);

@@ -1,6 +1,7 @@
 import { MINUTE } from "../../../base/clock.js";
 import { TIMING } from "../../../base/limits.js";
 import { retry } from "../../../base/retry.js";
+import { CAN_RUN_ATTEMPTS } from "../../../rpc/report.js";
 import { RpcError } from "../../../rpc/rpc-error.js";
 import type { Closure, ReportMessage } from "../../../rpc/stream.js";
 import { isTransientCallError } from "../retry-pool-call.js";
@@ -48,9 +49,15 @@ export async function forwardReport(
     case "retry":
       state.retries.set({ ...polled, retries: polled.retries + 1 }, clock.monotonic() + delay);
       return "settled";
-    case "decline":
-      state.skip(polled, clock.monotonic() + TIMING.requestTtl);
+    case "defer":
+      state.retries.set(polled, clock.monotonic() + delay);
       return "settled";
+    case "decline": {
+      const failedChecks = (polled.failedChecks ?? 0) + 1;
+      if (!delay || failedChecks === CAN_RUN_ATTEMPTS) state.skip(polled, clock.monotonic() + TIMING.requestTtl);
+      else state.retries.set({ ...polled, failedChecks }, clock.monotonic() + delay * 2 ** (failedChecks - 1));
+      return "settled";
+    }
     default:
       return "settled";
   }

@@ -117,7 +117,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
     if (reason) this.#close(report.token, reason);
     // Restart the pending polls: they exclude a declined job that another runner may want, and they could outlast a
     // retry's delay.
-    if (report.type === "decline" || report.type === "retry")
+    if (["decline", "retry", "defer"].includes(report.type))
       for (const poller of this.#pollers.values()) poller.restart();
   }
 

@@ -27,7 +27,8 @@ export class Poller {
   readonly #runner: RunnerDescription;
   readonly #deps: PollingDeps;
   readonly #offer: (polled: PolledJob, lender: string) => void;
-  readonly #lenders = new Set<string>();
+  /** The jobs that lend their slots, and whether each lends to any sub-job. */
+  readonly #lenders = new Map<string, boolean>();
   #free = 0;
   #stopping = AbortSignal.abort();
   /** Aborting this interrupts the current poll or pause, so that the loop starts over with fresh state. */
@@ -41,10 +42,10 @@ export class Poller {
     this.#offer = offer;
   }
 
-  want({ count, lender }: Want): void {
+  want({ count, lender, anySubJob = false }: Want): void {
     const polling = this.#free > 0;
     if (!lender) this.#free += count;
-    else if (count > 0) this.#lenders.add(lender);
+    else if (count > 0) this.#lenders.set(lender, anySubJob);
     else this.#lenders.delete(lender);
     if (!polling) this.restart();
   }
@@ -135,7 +136,10 @@ export class Poller {
   }
 
   #offerIfSlotFree(polled: PolledJob): boolean {
-    const lender = this.#deps.lineage.ancestorsOf(polled.job.id).find((id) => this.#lenders.has(id));
+    const ancestors = this.#deps.lineage.ancestorsOf(polled.job.id);
+    const lender =
+      ancestors.find((id) => this.#lenders.has(id)) ??
+      [...this.#lenders].find(([, anySubJob]) => anySubJob && ancestors.length > 0)?.[0];
     if (lender) this.#lenders.delete(lender);
     else if (this.#free > 0) this.#free--;
     else {

@@ -6,6 +6,8 @@ export interface PolledJob extends Pick<OfferMessage, "runner" | "retries"> {
   job: NonNullable<OfferMessage["job"]>;
   /** Whether the pool has assigned the job to this node. */
   accepted: boolean;
+  /** How often the runner's `canRun` has failed for it. */
+  failedChecks?: number;
 }
 
 /** What a polling node must remember across connections, because a foreign pool does not track it. */

@@ -1,0 +1,30 @@
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import type { Cancel } from "../../base/clock.js";
+import type { Logger } from "../../base/logger.js";
+import type { PoolEndpoint } from "../../rpc/channel.js";
+
+/** Starts a thread that watches a `LoopMonitor`'s memory, and speaks for this node process. Returns what stops it. */
+export type StartKeepAlive = (process: string, memory: SharedArrayBuffer) => Cancel;
+
+export interface KeepAliveWorkerData {
+  endpoint: PoolEndpoint;
+  process: string;
+  memory: SharedArrayBuffer;
+}
+
+/**
+ * Keeps a node's claims while a runner blocks its event loop. A process that is frozen whole stops this thread too, so
+ * the pool still notices that.
+ */
+export function keepAliveThread(endpoint: PoolEndpoint, log: Logger): StartKeepAlive {
+  return (process, memory) => {
+    const worker = new Worker(createRequire(import.meta.url).resolve("#keep-alive-worker"), {
+      workerData: { endpoint, process, memory } satisfies KeepAliveWorkerData,
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 1 },
+    });
+    worker.on("error", (err) => log.error({ err }, "The keep-alive thread failed, so a blocking run may run twice."));
+    return () => void worker.terminate();
+  };
+}
