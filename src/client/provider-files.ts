@@ -113,7 +113,9 @@ export class ProviderFiles {
     const url = await onFirstServer(servers, async (server) => {
       const body = await platform.requestBody(this.#reported(read(), { direction: "upload", name, size: digest.size }));
       const sign = this.#deps.signer.signEvent.bind(this.#deps.signer);
-      return upload(server, { ...digest, type: key ? BINARY : type, body, sign }, transfer);
+      await upload(server, { ...digest, type: key ? BINARY : type, body, sign }, transfer);
+      // The server may answer with the URL of a CDN, which the provider would not know as its own.
+      return new URL(`/${digest.sha256}`, server).href;
     }).catch(throwAsTransferError);
     return formatLink({ url, sha256: digest.sha256, size: file.size, type, name, key, as });
   }

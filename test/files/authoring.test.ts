@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { openAsBlob } from "node:fs";
+import { createReadStream, openAsBlob } from "node:fs";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
@@ -100,4 +100,15 @@ test("the OCR example reads a picture, and refuses a list of paths", { timeout: 
   const path = new URL("../../docs/operating/dashboard.png", import.meta.url).pathname;
   expect((await runRunner(ocr, { image: await openAsBlob(path, { type: "image/png" }) })).result).toMatch(/\bJobs\b/);
   expect((await runRunner(ocr, { image: new Blob([path], { type: "image/png" }) })).error).toContain("neither");
+});
+
+test("a stream that fails before it is read fails only its job", async () => {
+  const missing = defineRunner({
+    name: "missing",
+    run: async (ctx) => createReadStream(`${await ctx.tempDir()}/none`),
+  });
+  expect(await runRunner(missing, {})).toMatchObject({
+    error: expect.stringContaining("The job failed"),
+    cause: { code: "ENOENT" },
+  });
 });

@@ -25,6 +25,8 @@ import { pollingClaimant } from "./job-polling.js";
 import { applyReport, findServedJob, type ServedJob, type WorkHandlerDeps } from "./work.js";
 
 const MIN_REQUEST_TTL = 15 * MINUTE;
+/** Anyone may answer a request that names no provider, so only this many of its long results are fetched. */
+const MAX_FETCHED_RESULTS = 16;
 
 export interface RequestHandlerDeps extends WorkHandlerDeps {
   writer: JobWriter;
@@ -57,9 +59,10 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
   async function toMessage(id: string, node: string, progress?: RequestProgress): Promise<JobMessage> {
     if (!progress) return (await findServedJob(deps, node, id)).message;
     const { request, workers } = progress;
-    const states: JobMessage["results"] = [];
-    const budget = limits.replyBytesPerOrder / workers.filter(({ result }) => result?.link).length;
-    for (const worker of workers) states.push(providerState(await withContent(worker, budget)));
+    const texts = workers.filter(({ result }) => result?.link?.as).slice(0, MAX_FETCHED_RESULTS);
+    const maxBytes = limits.replyBytesPerOrder / texts.length;
+    const fetched = workers.map((worker) => withContent(worker, texts.includes(worker) ? maxBytes : 0));
+    const states = (await Promise.all(fetched)).map(providerState);
     return jobMessage(parseOwnRequest(identity, request).job, states, request.node);
   }
 

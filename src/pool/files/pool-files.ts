@@ -85,10 +85,15 @@ export class PoolFiles {
     return this.#isOutside(origin) ? download(`${origin}/${sha256}`, this.#transfer(origin, signal)) : undefined;
   }
 
-  /** Keeps an upload for the request that names it. Throws a JobError if it should be in the database, and is not. */
-  async expect({ url, sha256 = "" }: FileLink): Promise<void> {
+  /**
+   * Keeps an upload for the request that names it. Throws a JobError if it should be in the database and is not, or if
+   * it is a text on a stranger's server, which could keep the pool waiting before anything is paid.
+   */
+  async expect({ url, sha256 = "", as }: FileLink): Promise<void> {
+    const { origin } = new URL(url);
     if (await this.own.findAny(sha256)) await this.own.keepForRequest(sha256);
-    else if (new URL(url).origin === this.#options.ownUrl) throw new JobError(MISSING);
+    else if (origin === this.#options.ownUrl) throw new JobError(MISSING);
+    else if (as && !this.#isOutside(origin)) throw new JobError("Upload a text to a server that the provider lists.");
   }
 
   /**
@@ -98,7 +103,7 @@ export class PoolFiles {
   async contentOf(link: FileLink, maxBytes: number, what: string): Promise<string> {
     if (!link.as) return formatLink(link);
     const read = async (signal: AbortSignal): Promise<string> => {
-      checkSize(link.size, maxBytes, what);
+      checkSize(link.size || 1, maxBytes, what);
       const { bytes } = (await this.open(link, signal)) ?? (await download(link.url, this.#transfer("", signal)));
       return textOf(limited(decrypted(verified(bytes, link.sha256), link.key), maxBytes, what));
     };

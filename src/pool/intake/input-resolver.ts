@@ -64,6 +64,7 @@ export class InputResolver {
   async resolve(request: InputSearch): Promise<{ inputs: string[]; depth: number } | undefined> {
     const { files, limits } = this.#deps;
     const uploads = uploadsOf(request.job);
+    if (uploads.length > limits.inputsPerJob) throw new JobError(`A job may have ${limits.inputsPerJob} files.`);
     for (const { link } of uploads) await files.expect(link);
     const all = { inputs: [] as string[], depth: 0 };
     let bytes = 0;

@@ -49,12 +49,11 @@ export class JobFiles {
 
   /** Stores a result, and returns its link. Returns `undefined` for a text that is to be sent in its event after all. */
   async store(result: string | ResultFile, sockets: Sockets): Promise<string | undefined> {
-    const { servers, maxEventBytes } = await this.#supported();
     if (typeof result !== "string") {
-      if (servers === 0) throw new JobError(`The result is a file, but ${NO_FILE_SERVER}`);
       const [socket = {}, ...others] = Object.values(schemaOf(sockets, "out").properties ?? {}).filter(isFile);
-      return this.#store(result, rulesOf(others.length === 0 ? socket : {}, "The result"));
+      return this.#store(result, rulesOf(others.length === 0 ? socket : {}, "The result")).finally(result.close);
     }
+    const { servers, maxEventBytes } = await this.#supported();
     const fits = fitsEvent(result, this.#job.encrypted, Math.min(maxEventBytes, LIMITS.resultBytes));
     if (servers === 0 || fits) return undefined;
     const text = { bytes: bytesOf(new Blob([result]).stream()), type: PLAIN_TEXT };
@@ -64,6 +63,7 @@ export class JobFiles {
   /** The file is written to disk first, because Blossom needs its hash before its bytes, and a retry needs them again. */
   async #store(file: ResultFile, { label, accept, maxBytes }: FileRules, as?: string): Promise<string> {
     const { servers, maxFileBytes } = await this.#supported();
+    if (servers === 0) throw new JobError(`The result is a file, but ${NO_FILE_SERVER}`);
     const rules = { label, accept: [], maxBytes: Math.min(maxBytes, maxFileBytes) };
     checkFile({ size: file.size }, rules);
     let size = 0;

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { JobError } from "../../../base/errors.js";
 import { isRecord } from "../../../base/json.js";
 import { type Bytes, bytesOf } from "../../../files/bytes.js";
@@ -9,6 +10,8 @@ export interface ResultFile {
   type?: string | null;
   name?: string;
   size?: number;
+  /** Releases the source, in case it was not read to its end. */
+  close?(): void;
 }
 
 /** Returns the text or the file that a runner's return value stands for. Throws a JobError if it is neither. */
@@ -30,9 +33,18 @@ function toFile(value: unknown): ResultFile | undefined {
   if (tagOf(value) === "Response") {
     const { ok, status, body, headers } = value as Response;
     if (!ok) throw new JobError(`The job failed: its result was an HTTP response with the status ${status}.`);
-    return { bytes: bytesOf(body), type: headers.get("content-type") };
+    return {
+      bytes: bytesOf(body),
+      type: headers.get("content-type"),
+      close: () => void body?.cancel().catch(() => {}),
+    };
   }
   if (isBinary(value)) return { bytes: pieces([value]), size: value.byteLength };
+  if (value instanceof Readable) {
+    // An error before the first read, as for a missing file, would otherwise end the process. Reading throws it again.
+    value.on("error", () => {});
+    return { bytes: pieces(value), close: () => void value.destroy() };
+  }
   return Symbol.asyncIterator in value ? { bytes: pieces(value as AsyncIterable<unknown>) } : undefined;
 }
 
