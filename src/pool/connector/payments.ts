@@ -7,6 +7,7 @@ import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import { currentClaim } from "../../store/tables/job-record.js";
+import { roundDownToSats, roundUpToSats } from "../../wallet/sats.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { SellerInvoice } from "../jobs/commands.js";
 import { isUnpaid } from "../payments/payment-ledger.js";
@@ -82,16 +83,17 @@ export function paymentHandlers(
       const invoice =
         left > 0
           ? await invoiceFor(job, left, caller).catch(
-              (error: Error) => void deps.log.warn({ job: job.id }, `A result goes unbilled. ${error.message}`),
+              (error: Error) => void deps.log.warn({ job: job.id }, `A result will be billed later. ${error.message}`),
             )
           : undefined;
-      return applyReport(deps, caller.node, job.id, { type: "complete", text: request.output, invoice });
+      const unbilled = left > 0 && !invoice ? { wallet: walletOf(caller).id, msats: left } : undefined;
+      return applyReport(deps, caller.node, job.id, { type: "complete", text: request.output, invoice, unbilled });
     },
 
     async requestPayment({ jobId, payment }, caller) {
       const { job, record } = await findServedJob(deps, caller.node, jobId);
       const left = unbilledBid(job, record);
-      const msats = Math.min(payment?.amount || left, left);
+      const msats = Math.min(roundUpToSats(payment?.amount || left), left);
       if (payment) checkUnit(payment.currency, payment.protocol);
       if (msats <= 0) return { status: false };
       const total = (record.account?.billed ?? 0) + msats;
@@ -142,7 +144,7 @@ export function paymentHandlers(
 }
 
 function unbilledBid({ bid }: Job, { account }: JobRecord): number {
-  return (bid && isLightning(bid.currency, bid.protocol) ? bid.amount : 0) - (account?.billed ?? 0);
+  return roundDownToSats((bid && isLightning(bid.currency, bid.protocol) ? bid.amount : 0) - (account?.billed ?? 0));
 }
 
 function isLightning(currency?: string, protocol?: string): boolean {

@@ -8,12 +8,17 @@ export interface SellerInvoice extends Invoice {
   wallet: string;
 }
 
+/** A price for which the wallet has yet to make an invoice. */
+export type UnbilledAmount = Pick<SellerInvoice, "wallet" | "msats">;
+
 /** Who sends a report. The token is a fencing token: a report counts only while the job's claim has both values. */
 export type Claimant = Pick<Claim, "worker" | "token">;
 
 /** A node's report as the state machine applies it: a `JobReport`, plus what only the pool can fill in. */
 export type NodeReport =
-  | Exclude<JobReport<SellerInvoice>, { type: "decline" | "waive" }>
+  | Exclude<JobReport<SellerInvoice>, { type: "complete" | "decline" | "waive" }>
+  /** With the wallet that is to invoice an amount later. */
+  | (Omit<Extract<JobReport<SellerInvoice>, { type: "complete" }>, "amount"> & { unbilled?: UnbilledAmount })
   /** With the id of the runner that declines. */
   | { type: "decline"; runner: string; delay?: number }
   /** With the ledger's decision on whether the customer's free allowance covers the job. */

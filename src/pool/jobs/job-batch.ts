@@ -10,7 +10,7 @@ import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { QueueEntry } from "../../store/tables/queue-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
-import type { JobCommand, SellerInvoice } from "./commands.js";
+import type { JobCommand, SellerInvoice, UnbilledAmount } from "./commands.js";
 import type { JobCodec } from "./job-codec.js";
 import { ANY_JOB, descendantQueue } from "./runner-slots.js";
 import { withTimelineEntry } from "./timeline.js";
@@ -130,7 +130,8 @@ export class JobBatch {
           tags: file ? fileTags(message.events[0].tags) : undefined,
         };
     }
-    if (invoice) this.#requestPayment(entry, record, invoice, resultMessage);
+    if (invoice) this.requestPayment(entry, record, invoice, resultMessage?.events[0].id);
+    if (change.unbilled) this.#noteUnbilled(entry, record, change.unbilled, resultMessage?.events[0].id);
     if (command.type === "resolve") {
       entry.inputs = codec.encrypt(this.requestOf(entry), JSON.stringify(command.inputs));
       entry.request = undefined;
@@ -165,8 +166,8 @@ export class JobBatch {
     return state.name === "queued" && Boolean(addressed) && !account?.billed && this.queuesOf(entry).length === 0;
   }
 
-  /** Asks the customer to pay. `resultMessage` is the result, if the invoice is sent with one. */
-  #requestPayment(entry: BatchJob, record: JobRecord, invoice: SellerInvoice, resultMessage?: OutboxMessage): void {
+  /** Asks the customer to pay. `result` is the id of the result event, if the invoice is for one. */
+  requestPayment(entry: BatchJob, record: JobRecord, invoice: SellerInvoice, result?: string): void {
     const { now } = this.tx;
     const { wallet, hash, bolt11, msats, createdAt, expiresAt } = invoice;
     const request = this.requestOf(entry);
@@ -188,7 +189,22 @@ export class JobBatch {
       time: now,
       invoice: { bolt11, msats, createdAt, expiresAt },
       askedIn: message.events[0].id,
-      result: resultMessage?.events[0].id,
+      result,
+    });
+  }
+
+  /** Puts a row in the ledger for a result that has no invoice yet. The wallet's watcher has one made for it. */
+  #noteUnbilled({ event }: BatchJob, { account }: JobRecord, unbilled: UnbilledAmount, result?: string): void {
+    this.invoices.push({
+      ...unbilled,
+      hash: `unbilled:${result}`,
+      job: event.id,
+      runner: account?.runner ?? "",
+      customer: event.pubkey,
+      state: "open",
+      time: this.tx.now,
+      result,
+      unbilled: true,
     });
   }
 

@@ -14,7 +14,7 @@ import {
   type JobState,
   statusOf,
 } from "../../store/tables/job-record.js";
-import type { JobCommand, ReportCommand, SellerInvoice } from "./commands.js";
+import type { JobCommand, ReportCommand, SellerInvoice, UnbilledAmount } from "./commands.js";
 
 /** After a job has lost its node this many times, it may be the cause, so it runs alone. After one more, it fails. */
 const DEATHS_BEFORE_ALONE = 2;
@@ -23,6 +23,8 @@ const DEATHS_BEFORE_ALONE = 2;
  */
 const OFFER_SLACK = SECOND;
 const RUN_SLACK = 30 * SECOND;
+/** A customer waits no longer than this for an invoice. */
+const PRICING_TIMEOUT = 30 * SECOND;
 /** A job that has been invoiced cannot be declined. If a node tries, the job is offered again after this long. */
 const INVOICED_DECLINE_DELAY = 5 * SECOND;
 /** How long a request that names us waits for a runner that may be just joining, before it is refused. */
@@ -38,6 +40,8 @@ export interface Transition {
   feedback?: FeedbackDraft;
   /** An invoice that the customer is asked to pay after that. */
   invoice?: SellerInvoice;
+  /** A price that the customer is asked to pay once the wallet gives an invoice for it. */
+  unbilled?: UnbilledAmount;
 }
 
 export interface TransitionContext {
@@ -165,13 +169,15 @@ function applyReport(
       const bytes = Buffer.byteLength(command.text);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
       if (command.type === "complete") {
-        const { record, invoice } = billed(taken, claim, command.invoice);
+        const { invoice, unbilled } = command;
+        const record = withCharge(taken, claim, invoice ?? unbilled);
         return {
           record: finish(record, "result").record,
           result: command.text,
           file: command.file,
           feedback: { status: "success" },
           invoice,
+          unbilled,
         };
       }
       const change = withFeedback(taken, { status: "partial" }, limits);
@@ -194,7 +200,7 @@ function applyReport(
     case "waive":
       return queue({ ...record, account: { ...accountOf(record, claim, command.wallet), free: command.granted } });
     case "defer":
-      return { record: { ...taken, state: { name: "delayed", until: now + command.delay } } };
+      return defer(taken, now, command.delay);
     case "fail":
       return finish({ ...taken, cause: command.cause || undefined }, "error", command.text || "The job failed.");
     case "retry":
@@ -271,6 +277,7 @@ function revive(record: JobRecord, job: Job, now: number): Transition | undefine
       expiresAt,
       cause: undefined,
       retries: record.retries + 1,
+      unpricedSince: undefined,
       undelivered: undefined,
     },
   };
@@ -289,6 +296,17 @@ function recover(record: JobRecord, command: Extract<JobCommand, { type: "recove
       expiresAt,
     },
   };
+}
+
+/** Has a job that could not be priced offered again after a delay, unless its customer has waited long enough. */
+function defer(record: JobRecord, now: number, delay: number): Transition {
+  const { state } = record;
+  const offeredAt = state.name === "offered" ? state.until - TIMING.offer - OFFER_SLACK : now;
+  const { unpricedSince = offeredAt } = record;
+  const until = now + delay;
+  if (until < unpricedSince + PRICING_TIMEOUT || record.account?.billed)
+    return { record: { ...record, unpricedSince, state: { name: "delayed", until } } };
+  return finish(record, "error", "The provider could not make an invoice, so nothing was charged. Try again later.");
 }
 
 /** Queues a job again after its node was lost, or fails it if that has happened too often. */
@@ -326,12 +344,13 @@ function accountOf({ account }: JobRecord, { runner }: Claim, wallet: string): J
 }
 
 function billed(record: JobRecord, claim: Claim, invoice?: SellerInvoice): Transition {
-  if (!invoice) return { record };
-  const account = accountOf(record, claim, invoice.wallet);
-  return {
-    record: { ...record, account: { ...account, billed: account.billed + invoice.msats } },
-    invoice,
-  };
+  return { record: withCharge(record, claim, invoice), invoice };
+}
+
+function withCharge(record: JobRecord, claim: Claim, charge?: UnbilledAmount): JobRecord {
+  if (!charge) return record;
+  const account = accountOf(record, claim, charge.wallet);
+  return { ...record, account: { ...account, billed: account.billed + charge.msats } };
 }
 
 function cancel(record: JobRecord, message: string): Transition {

@@ -118,6 +118,7 @@ export class SessionClaims {
           text,
           file,
           invoice: invoice ? this.#parseInvoice(invoice) : undefined,
+          unbilled: amount > 0 && !invoice && this.#wallet ? { wallet: this.#wallet, msats: amount } : undefined,
           ...claimant,
         });
       case "fail":

@@ -104,12 +104,15 @@ export class InvoiceWatcher {
   #send(open: StoredPayment[]): void {
     const fresh = open.filter(({ hash }) => !this.#sent.has(hash));
     for (const { hash } of fresh) this.#sent.add(hash);
-    const invoices = fresh.map(({ hash, time, invoice }) => ({
-      hash,
-      createdAt: time,
-      expiresAt: invoice?.expiresAt ?? time,
-    }));
-    if (invoices.length > 0) this.#inquire({ invoices });
+    const unbilled = fresh.filter((one) => one.unbilled).map(({ hash, job, msats }) => ({ hash, job, msats }));
+    const invoices = fresh
+      .filter((one) => !one.unbilled)
+      .map(({ hash, time, invoice }) => ({
+        hash,
+        createdAt: time,
+        expiresAt: invoice?.expiresAt ?? time,
+      }));
+    if (fresh.length > 0) this.#inquire({ invoices, unbilled });
   }
 
   /**

@@ -4,6 +4,7 @@ import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
 import type { SentResultRow } from "../../store/tables/outbox-table.js";
 import type { DebtReason, StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
+import { readInvoice } from "../../wallet/invoice.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
 import type { Claimant } from "../jobs/commands.js";
 import type { JobBatch } from "../jobs/job-batch.js";
@@ -36,6 +37,7 @@ export class PaymentLedger {
     await writer.withJob(known.job, async (batch) => {
       const payment = (await batch.tx.payments.lock(known.hash)) ?? known;
       if (zapped) await this.#recordZap(batch, payment, update);
+      else if (payment.unbilled) await this.#recordInvoice(batch, payment.hash, update.invoice);
       else if (msats === 0) await this.#recordExpiry(batch, payment);
       else if (isUnpaid(payment)) await batch.tx.payments.update(await this.#credit(batch, payment, update));
     });
@@ -54,6 +56,18 @@ export class PaymentLedger {
       const granted = await batch.tx.allowances.spend(id, account, Math.floor(batch.tx.now / DAY), perDay);
       return batch.apply(entry, { ...claimant, type: "waive", wallet, granted });
     });
+  }
+
+  /** Sends the invoice for a result that went out without one, unless nothing is due any more. */
+  async #recordInvoice(batch: JobBatch, standIn: string, bolt11: string): Promise<void> {
+    const { payments, jobs } = batch.tx;
+    const unbilled = await payments.lock(standIn);
+    if (unbilled?.state !== "open" || !bolt11) return;
+    const job = await jobs.find(unbilled.job);
+    if (!job || unbilled.reason || unbilled.superseded) return payments.update({ ...unbilled, state: "closed" });
+    await payments.remove(standIn);
+    const invoice = { wallet: unbilled.wallet, ...readInvoice(bolt11) };
+    batch.requestPayment({ ...job, touched: false }, job.record, invoice, unbilled.result);
   }
 
   async #recordExpiry(batch: JobBatch, payment: StoredPayment): Promise<void> {
@@ -85,7 +99,7 @@ export class PaymentLedger {
 
   /** Credits a payment to its job, if the job still needs it. Returns the invoice's row in its new state. */
   async #credit(batch: JobBatch, payment: StoredPayment, { msats }: PaymentUpdate): Promise<StoredPayment> {
-    const asked = payment.invoice?.msats ?? 0;
+    const asked = payment.invoice?.msats ?? payment.msats;
     const paid = { ...payment, msats, time: batch.tx.now, overpaid: msats > asked || undefined };
     // An amount that we never asked for waits for the operator, so that nobody can make us pay fees on sums of its choice.
     const owed = (reason: DebtReason): StoredPayment => ({

@@ -108,6 +108,8 @@ export interface JobRecord {
   stub?: boolean;
   origin?: JobOrigin;
   account?: JobAccount;
+  /** When the first of the offers began that ended without an invoice. */
+  unpricedSince?: number;
   /** The job's timeline. */
   marks: TimelineEntry[];
   /** How many timeline entries were dropped to bound its length. */

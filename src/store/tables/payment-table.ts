@@ -48,6 +48,8 @@ export interface StoredPayment {
   result?: string;
   /** A zap has already paid the amount of this invoice. */
   superseded?: boolean;
+  /** The wallet gave no invoice for the result. The row is replaced once it does, and its hash is a stand-in. */
+  unbilled?: boolean;
   /** Why it is owed. */
   reason?: DebtReason;
   /** The customer paid more than was billed. */
@@ -88,6 +90,10 @@ export class PaymentTable {
       "update payments set state = $2, msats = $3, time = $4, record = $5 where hash = $1",
       ...[hash, state, msats, time, JSON.stringify(payment)],
     );
+  }
+
+  async remove(hash: string): Promise<void> {
+    await this.#sql.run("delete from payments where hash = $1", hash);
   }
 
   async find(hash: string): Promise<StoredPayment | undefined> {
