@@ -21,6 +21,8 @@ export const LIMITS = {
   refusalsPerMinute: 600,
   storedRefusals: 20_000,
   storedCancellations: 20_000,
+  queueNoticesPerCustomerMinute: 20,
+  queueNoticesPerMinute: 600,
   missedLookupsPerCustomerMinute: 600,
   unpaidInvoices: 2000,
   refundFeeMsatsPerDay: 1_000_000,

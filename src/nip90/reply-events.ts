@@ -14,7 +14,7 @@ const MAX_DETAIL_LENGTH = 4000;
 const MAX_LEAD = 5 * MINUTE;
 
 export interface FeedbackDraft {
-  status: "processing" | "log" | "payment-required" | "partial" | "success" | "error";
+  status: "queued" | "processing" | "log" | "payment-required" | "partial" | "success" | "error";
   text?: string;
   /** Orders a job's feedback within one second, and gives two events with the same text different ids. */
   sequence?: number;

@@ -39,6 +39,7 @@ import { Dispatcher } from "./jobs/dispatcher.js";
 import { JobCodec } from "./jobs/job-codec.js";
 import { JobSweeper } from "./jobs/job-sweeper.js";
 import { type CommitHook, JobWriter } from "./jobs/job-writer.js";
+import { sendQueueNotices } from "./jobs/queue-notices.js";
 import { Rerouter } from "./jobs/rerouter.js";
 import { NodeAnnouncer } from "./nodes/node-announcer.js";
 import { NodePresence } from "./nodes/node-presence.js";
@@ -278,6 +279,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   await outbox.start();
   await replies.start();
   sweeper.start(signal);
+  sendQueueNotices({ writer, limits, clock, log }, signal);
   startHousekeeping(
     { store, database, clockSteps, limits, admission, registry, sweeper, listings, outbox, relays, clock, log },
     signal,

@@ -41,7 +41,11 @@ export interface JobRunDeps {
   log: Logger;
 }
 
-type OfferedJob = Pick<OfferMessage, "token" | "retries" | "account"> & { job: Job };
+type OfferedJob = Pick<OfferMessage, "token" | "retries" | "account"> & {
+  job: Job;
+  /** Set if the runner has no free slot, so that the job is only priced. */
+  quoting?: boolean;
+};
 
 /**
  * Takes one offered job through its runner: `canRun`, pricing, the claim, `preRun`, `run` and `postRun`. It enforces
@@ -115,6 +119,7 @@ export class JobRun implements RunHandle {
     const insteadOfClaim = refusal ?? (services.nodeWallet && (await this.#price(deadline)));
     if (this.#phase !== "offered") return;
     if (insteadOfClaim) return this.#end(insteadOfClaim);
+    if (this.#offer.quoting) return this.#end({ type: "release" });
     this.#phase = "running";
     this.#cancelDeadline?.();
     this.#report({ type: "claim" });

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Cancel, SECOND, sleep } from "../../base/clock.js";
 import type { NodeProfile } from "../../nip90/announcement.js";
+import { QUOTE_SLOT, quoteSlotOf } from "../../rpc/quote-slot.js";
 import type { Closure, Connect, OfferMessage } from "../../rpc/stream.js";
 import type { PaymentMonitor } from "../../wallet/payment-monitor.js";
 import type { RefundOrder } from "../../wallet/send-refund.js";
@@ -8,6 +9,7 @@ import type { StartKeepAlive } from "../pool/keep-alive-thread.js";
 import { LoopMonitor } from "../pool/loop-monitor.js";
 import { PoolStream } from "../pool/pool-stream.js";
 import type { JobRunner } from "../runner/job-runner.js";
+import { isPriced } from "../runner/price.js";
 import { JobRun, type JobRunDeps } from "./job-run.js";
 import { toJob, toRunnerDescription } from "./messages.js";
 import { SlotLending } from "./slot-lending.js";
@@ -40,6 +42,8 @@ interface Slots {
   busy: number;
   /** How many offers have been requested on the current stream and have not yet arrived. */
   requested: number;
+  /** The slot in which a busy runner prices jobs: `open` once an offer has been requested for it. */
+  quote: "closed" | "open" | "busy";
 }
 
 /**
@@ -65,7 +69,9 @@ export class NodeWorker {
   constructor(deps: NodeWorkerDeps) {
     const { runners, profile, connect, services, defaultPrice, clock } = deps;
     this.#deps = deps;
-    this.#slots = new Map(runners.map((runner) => [runner.getMeta().name, { runner, busy: 0, requested: 0 }]));
+    this.#slots = new Map(
+      runners.map((runner) => [runner.getMeta().name, { runner, busy: 0, requested: 0, quote: "closed" }]),
+    );
     const hello = {
       ...profile,
       process: this.#process,
@@ -131,7 +137,10 @@ export class NodeWorker {
   #onDropped(error: Error): void {
     this.#joined = false;
     this.#paymentMonitor?.close();
-    for (const slots of this.#slots.values()) slots.requested = 0;
+    for (const slots of this.#slots.values()) {
+      slots.requested = 0;
+      if (slots.quote === "open") slots.quote = "closed";
+    }
     // Drop the offers that are not yet claimed. The next hello will not mention them, so the pool takes them back.
     for (const run of this.#runs.values()) if (run.phase === "offered") run.stop("The pool is gone.");
     this.#deps.dropped(error);
@@ -148,8 +157,13 @@ export class NodeWorker {
     if (!slots || !job) return;
     this.#stopKeepAlive ??= this.#startKeepAlive();
     if (job.encrypted) this.hasSeenSecrets = true;
+    const quoting = lender === QUOTE_SLOT;
     const start = async (): Promise<void> => {
-      const run = new JobRun({ job: toJob(job, addressed), token, retries, account }, slots.runner, this.#runDeps);
+      const run = new JobRun(
+        { job: toJob(job, addressed), token, retries, account, quoting },
+        slots.runner,
+        this.#runDeps,
+      );
       this.#runs.set(token, run);
       await run.start();
       this.#runs.delete(token);
@@ -157,6 +171,7 @@ export class NodeWorker {
       const borrower = this.#runDeps.lending.borrowerOf(job.id);
       if (borrower) await borrower;
     };
+    if (quoting && !this.#leaving) return void this.#quote(slots, start);
     const started =
       !this.#leaving && (lender ? this.#runDeps.lending.borrow(lender, start) : this.#runInSlot(slots, start));
     if (!started) this.#stream.report({ type: "release" }, { jobId: job.id, token, runner });
@@ -177,6 +192,7 @@ export class NodeWorker {
     if (slots.requested === 0) return false;
     slots.requested--;
     slots.busy++;
+    this.#updateQuoteSlot(slots);
     void start().then(() => {
       slots.busy--;
       this.#requestJobs(slots);
@@ -184,7 +200,29 @@ export class NodeWorker {
     return true;
   }
 
+  async #quote(slots: Slots, start: () => Promise<void>): Promise<void> {
+    slots.quote = "busy";
+    await start();
+    slots.quote = "closed";
+    this.#updateQuoteSlot(slots);
+  }
+
+  /** Keeps a quote slot open while a runner that is paid in advance has no other slot free. */
+  #updateQuoteSlot(slots: Slots): void {
+    const { runner, busy, quote } = slots;
+    if (!this.#deps.services.nodeWallet || quote === "busy" || !this.#joined || this.#leaving) return;
+    const wanted =
+      busy >= runner.getConcurrency() &&
+      runner.getResolvedConfig().config.payment === "before" &&
+      isPriced(runner, this.#deps.defaultPrice);
+    if (wanted === (quote === "open")) return;
+    slots.quote = wanted ? "open" : "closed";
+    const { name } = runner.getMeta();
+    this.#stream.want({ runner: name, count: Number(wanted), lender: quoteSlotOf(name) });
+  }
+
   #requestJobs(slots: Slots): void {
+    this.#updateQuoteSlot(slots);
     const free = slots.runner.getConcurrency() - slots.busy - slots.requested;
     if (free <= 0 || !this.#joined || this.#leaving) return;
     slots.requested += free;

@@ -38,6 +38,7 @@ const TIMELINE_LABELS: Readonly<Record<string, string>> = {
   recover: "found answered on a relay",
   blocked: "event loop blocked",
   postpone: "deadline postponed",
+  notify: "told that it is queued",
   reroute: "rerouted",
 } satisfies Record<JobCommand["type"], string>;
 

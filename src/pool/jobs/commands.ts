@@ -63,5 +63,7 @@ export type JobCommand =
   | { type: "undelivered"; reason: JobRecord["undelivered"]; message: string }
   /** The relays have an outcome or an invoice of ours that the database lacks. `expiresAt` goes with an invoice. */
   | { type: "recover"; outcome?: "result" | "error"; node?: string; account?: JobAccount; expiresAt?: number }
+  /** The customer is told that the job is queued, if it still is. */
+  | { type: "notify" }
   /** The registered runners have changed, so the job may belong in other queues. */
   | { type: "reroute" };

@@ -1,3 +1,4 @@
+import { QUOTE_SLOT } from "../../rpc/quote-slot.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import { OfferPlan } from "./offer-plan.js";
 import { ANY_JOB, descendantQueue, type NodeProcess, type RunnerSlots } from "./runner-slots.js";
@@ -104,8 +105,9 @@ export class Dispatcher {
   }
 }
 
-function queuesOf({ runner, lender, anySubJob }: RunnerSlots): string[] {
+function queuesOf({ runner, lender, anySubJob, quoting }: RunnerSlots): string[] {
   const queues = [runner.queue, runner.id];
+  if (quoting) return queues.map((queue) => descendantQueue(queue, QUOTE_SLOT));
   if (!lender) return queues;
   return (anySubJob ? [lender, ANY_JOB] : [lender]).flatMap((id) => queues.map((queue) => descendantQueue(queue, id)));
 }

@@ -4,6 +4,7 @@ import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Outbox, OutboxMessage } from "../../outbox/outbox.js";
+import { QUOTE_SLOT } from "../../rpc/quote-slot.js";
 import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { StoredPayment } from "../../store/tables/payment-table.js";
@@ -14,7 +15,7 @@ import type { JobCommand, SellerInvoice, UnbilledAmount } from "./commands.js";
 import type { JobCodec } from "./job-codec.js";
 import { ANY_JOB, descendantQueue } from "./runner-slots.js";
 import { withTimelineEntry } from "./timeline.js";
-import { transition } from "./transitions.js";
+import { awaitsQuote, transition } from "./transitions.js";
 
 /** A job within a batch. */
 export interface BatchJob extends StoredJob {
@@ -84,12 +85,15 @@ export class JobBatch {
   queuesOf(entry: BatchJob): string[] {
     const { state, origin } = entry.record;
     if (state.name !== "queued") return [];
-    const queues = this.#deps.registry.queuesFor(this.requestOf(entry).job, entry.record);
-    if (!origin?.ancestors.length) return queues;
-    return queues.flatMap((queue) => [
-      queue,
-      ...[...origin.ancestors, ANY_JOB].map((id) => descendantQueue(queue, id)),
-    ]);
+    const { registry } = this.#deps;
+    const queues = registry.queuesFor(this.requestOf(entry).job, entry.record);
+    const lenders = origin?.ancestors.length ? [...origin.ancestors, ANY_JOB] : [];
+    const quotes = awaitsQuote(entry.record) ? queues.filter((queue) => registry.hasSeller(queue)) : [];
+    if (lenders.length + quotes.length === 0) return queues;
+    return [
+      ...queues.flatMap((queue) => [queue, ...lenders.map((id) => descendantQueue(queue, id))]),
+      ...quotes.map((queue) => descendantQueue(queue, QUOTE_SLOT)),
+    ];
   }
 
   /**
@@ -172,7 +176,7 @@ export class JobBatch {
     const { wallet, hash, bolt11, msats, createdAt, expiresAt } = invoice;
     const request = this.requestOf(entry);
     const message = this.#deps.codec.encodeReply(request, {
-      feedback: paymentRequest(request.job, invoice),
+      feedback: { ...paymentRequest(request.job, invoice), sequence: record.feedback },
       invoice,
       record,
       now,

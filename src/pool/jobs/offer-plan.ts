@@ -57,12 +57,12 @@ export class OfferPlan {
   }
 
   offer(slots: RunnerSlots, entry: BatchJob): void {
-    const { worker, runner, timeout } = slots;
+    const { worker, runner, timeout, quoting } = slots;
     const token = randomUUID();
     this.#last = slots;
     this.#batch.apply(entry, {
       type: "offer",
-      claim: { token, worker: worker.id, node: runner.node, runner: runner.name, timeout },
+      claim: { token, worker: worker.id, node: runner.node, runner: runner.name, timeout, quoting },
     });
     for (const key of [slots, worker]) this.#offers.set(key, (this.#offers.get(key) ?? 0) + 1);
     if (mustRunAlone(entry.record)) this.#alone.add(worker);

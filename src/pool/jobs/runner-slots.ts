@@ -34,6 +34,8 @@ export interface RunnerSlots {
   readonly lender?: string;
   /** Set if any job's sub-job may use the lent slot. */
   readonly anySubJob?: boolean;
+  /** Set for the slot in which a busy runner only prices jobs. */
+  readonly quoting?: boolean;
   /** How many more offers the node has asked for. */
   free: number;
   /** When a job was last offered to these slots. */

@@ -30,6 +30,9 @@ const INVOICED_DECLINE_DELAY = 5 * SECOND;
 /** How long a request that names us waits for a runner that may be just joining, before it is refused. */
 const UNSERVED_WAIT = 15 * SECOND;
 
+const QUEUED: FeedbackDraft = { status: "queued", text: "The job is waiting for a runner to be free." };
+const RETRIED: FeedbackDraft = { status: "queued", text: "The provider is trying the job again." };
+
 /** The effect of a command. */
 export interface Transition {
   record: JobRecord;
@@ -55,6 +58,11 @@ export interface TransitionContext {
 /** Whether the job needs a node process to itself, so that another crash takes no other job down. */
 export function mustRunAlone({ deaths }: JobRecord): boolean {
   return deaths >= DEATHS_BEFORE_ALONE;
+}
+
+/** Whether a queued job may still need an invoice before it can run. */
+export function awaitsQuote({ account, skipQuote, deaths }: JobRecord): boolean {
+  return !skipQuote && deaths === 0 && !account?.free && !account?.billed;
 }
 
 export function initialRecord(job: Job, now: number): JobRecord {
@@ -84,7 +92,7 @@ export function initialRecord(job: Job, now: number): JobRecord {
  */
 export function transition(record: JobRecord, command: JobCommand, at: TransitionContext): Transition | undefined {
   const { state } = record;
-  if (command.type === "revive") return revive(record, command.job, at.now);
+  if (command.type === "revive") return revive(record, command.job, at);
   if (command.type === "undelivered") {
     if (statusOf(record) !== "result") return undefined;
     return finish({ ...record, undelivered: command.reason }, "error", command.message);
@@ -134,6 +142,8 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
       return { record: { ...record, state: { ...state, blocked: true } } };
     case "postpone":
       return postpone(record, command.token, at.now);
+    case "notify":
+      return state.name === "queued" ? withFeedback(record, QUEUED, at.limits) : undefined;
     case "reroute":
       return state.name === "queued" ? { record } : undefined;
     default: {
@@ -215,7 +225,7 @@ function applyReport(
       return { record: { ...next, state: { name: "delayed", until: now + delay } } };
     }
     case "release":
-      return queue(record);
+      return queue(claim.quoting ? { ...record, skipQuote: true } : record);
   }
 }
 
@@ -263,24 +273,24 @@ function isOurs({ addressed, takenBy }: JobRecord): boolean {
 }
 
 /** Reopens a job. That counts as a retry, so that the new run does not reuse the sub-jobs that ended with the job. */
-function revive(record: JobRecord, job: Job, now: number): Transition | undefined {
+function revive(record: JobRecord, job: Job, { now, limits }: TransitionContext): Transition | undefined {
   if (record.state.name !== "finished" || record.state.outcome === "result") return undefined;
   const { state, declinedBy, deaths } = initialRecord(job, now);
   const expiresAt = now + (record.account?.paid ? TIMING.paidJobTtl : TIMING.requestTtl);
-  return {
-    record: {
-      ...record,
-      state,
-      declinedBy,
-      failedChecks: [],
-      deaths,
-      expiresAt,
-      cause: undefined,
-      retries: record.retries + 1,
-      unpricedSince: undefined,
-      undelivered: undefined,
-    },
+  const revived = {
+    ...record,
+    state,
+    declinedBy,
+    failedChecks: [],
+    deaths,
+    expiresAt,
+    cause: undefined,
+    retries: record.retries + 1,
+    unpricedSince: undefined,
+    undelivered: undefined,
   };
+  // This outdates the error that the customer was sent.
+  return record.takenBy || job.addressed ? withFeedback(revived, RETRIED, limits) : { record: revived };
 }
 
 /** Catches up with what the customer has been told already, so it sends nothing. Payments are credited one by one later. */
@@ -344,7 +354,9 @@ function accountOf({ account }: JobRecord, { runner }: Claim, wallet: string): J
 }
 
 function billed(record: JobRecord, claim: Claim, invoice?: SellerInvoice): Transition {
-  return { record: withCharge(record, claim, invoice), invoice };
+  if (!invoice) return { record };
+  // The demand for payment counts as feedback, so that a customer who comes back can tell what followed it.
+  return { record: { ...withCharge(record, claim, invoice), feedback: record.feedback + 1 }, invoice };
 }
 
 function withCharge(record: JobRecord, claim: Claim, charge?: UnbilledAmount): JobRecord {
@@ -404,8 +416,8 @@ function queue(record: JobRecord): Transition {
 }
 
 function finish(record: JobRecord, outcome: JobOutcome, message?: string): Transition {
-  return {
-    record: { ...record, state: { name: "finished", outcome } },
-    feedback: message ? { status: "error", text: message } : undefined,
-  };
+  const state: JobState = { name: "finished", outcome };
+  if (!message) return { record: { ...record, state } };
+  const sequence = record.feedback + 1;
+  return { record: { ...record, state, feedback: sequence }, feedback: { status: "error", text: message, sequence } };
 }

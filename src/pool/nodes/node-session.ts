@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type Cancel, repeat, SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
+import { QUOTE_SLOT } from "../../rpc/quote-slot.js";
 import {
   emptyPoolMessage,
   type NodeMessage,
@@ -96,7 +97,10 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     void this.#guard(this.#joined.then(() => this.#handle(message)));
   }
 
-  offer({ runner, timeout, lender = "" }: RunnerSlots, { token, job, record }: JobOffer): void {
+  offer(
+    { runner, timeout, quoting, lender = quoting ? QUOTE_SLOT : "" }: RunnerSlots,
+    { token, job, record }: JobOffer,
+  ): void {
     if (this.ended.aborted) {
       void this.#guard(this.#deps.writer.apply(job.id, { type: "release", worker: this.id, token }));
       return;

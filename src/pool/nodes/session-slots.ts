@@ -1,12 +1,13 @@
 import { SetupError } from "../../base/errors.js";
+import { quoteSlotOf } from "../../rpc/quote-slot.js";
 import type { Want } from "../../rpc/stream.js";
 import type { Dispatcher } from "../jobs/dispatcher.js";
 import type { NodeProcess, RunnerSlots } from "../jobs/runner-slots.js";
 import type { NodeHello } from "./hello.js";
 
 /**
- * A session's slots in the dispatcher: a set for each runner, and a single slot for each job that lends its own while
- * it waits for sub-jobs.
+ * A session's slots in the dispatcher: a set for each runner, a single slot for each job that lends its own while it
+ * waits for sub-jobs, and one for each busy runner that prices jobs.
  */
 export class SessionSlots {
   readonly #dispatcher: Dispatcher;
@@ -35,7 +36,8 @@ export class SessionSlots {
   /** Applies a node's request for more offers. For a lender, a count of 0 takes the lent slot back. */
   want({ runner, count, lender, anySubJob }: Want): void {
     const slots = this.of(runner);
-    if (lender) this.#lend({ ...slots, lender, anySubJob, free: Math.min(count, 1) }, lender);
+    if (lender === quoteSlotOf(runner)) this.#lend({ ...slots, quoting: true, free: Math.min(count, 1) }, lender);
+    else if (lender) this.#lend({ ...slots, lender, anySubJob, free: Math.min(count, 1) }, lender);
     else slots.free = Math.min(slots.free + count, this.#limit);
   }
 

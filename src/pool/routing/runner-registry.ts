@@ -76,6 +76,8 @@ export class RunnerRegistry extends EventEmitter<{
   readonly #keyring: Keyring;
   #groups = new Map<string, Group>();
   #ids = new Set<string>();
+  /** The queues from which a runner that has a wallet takes jobs. */
+  #sellerQueues = new Set<string>();
   #services = new Map<string, string>();
   /** A cache of the groups that match a provider, kind and `run-on` value. */
   readonly #routes = new LRUCache<string, Group[]>({
@@ -121,6 +123,11 @@ export class RunnerRegistry extends EventEmitter<{
     return groups.flatMap(({ queue, runners }) =>
       declinedBy.length > 0 && runners.some(({ id }) => declinedBy.includes(id)) ? queuesOf(runners) : [queue],
     );
+  }
+
+  /** Whether a runner that has a wallet takes jobs from this queue. */
+  hasSeller(queue: string): boolean {
+    return this.#sellerQueues.has(queue);
   }
 
   /** The ids of a node's runners. */
@@ -169,6 +176,7 @@ export class RunnerRegistry extends EventEmitter<{
     this.#services = new Map(
       runners.flatMap(({ service }) => (service ? [[this.#keyring.of(service).pubkey, service]] : [])),
     );
+    this.#sellerQueues = new Set(runners.flatMap(({ id, queue, wallet }) => (wallet ? [id, queue] : [])));
     this.#routes.clear();
     this.emit("changed", { runners: added.length > 0, filters });
   }

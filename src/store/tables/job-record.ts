@@ -9,6 +9,8 @@ export interface Claim {
   runner: string;
   /** How long the runner may take, in milliseconds. */
   timeout: number;
+  /** Set if the job was offered to a busy runner, only to be priced. */
+  quoting?: boolean;
 }
 
 export type JobOutcome = "result" | "error" | "cancelled" | "expired";
@@ -108,6 +110,8 @@ export interface JobRecord {
   stub?: boolean;
   origin?: JobOrigin;
   account?: JobAccount;
+  /** Set once a busy runner has found that the job needs no invoice before it runs. */
+  skipQuote?: boolean;
   /** When the first of the offers began that ended without an invoice. */
   unpricedSince?: number;
   /** The job's timeline. */

@@ -3,6 +3,7 @@ import { JobError } from "../../../base/errors.js";
 import { TIMING } from "../../../base/limits.js";
 import type { Logger } from "../../../base/logger.js";
 import type { Connector } from "../../../rpc/connector.js";
+import { quoteSlotOf } from "../../../rpc/quote-slot.js";
 import type { RunnerDescription, Want } from "../../../rpc/stream.js";
 import type { JobLineage } from "../job-lineage.js";
 import type { PolledJob, PollingState } from "./polling-state.js";
@@ -43,6 +44,8 @@ export class Poller {
   }
 
   want({ count, lender, anySubJob = false }: Want): void {
+    // A polled pool cannot offer a job only to be priced.
+    if (lender === quoteSlotOf(this.#runner.name)) return;
     const polling = this.#free > 0;
     if (!lender) this.#free += count;
     else if (count > 0) this.#lenders.set(lender, anySubJob);
