@@ -1,5 +1,6 @@
 import { DAY } from "../../src/base/clock.js";
 import type { PlayBank } from "../../src/testing/play-wallet/index.js";
+import { refundsOf, salesOf, totalFor } from "../simulation/world/refunds.js";
 import { jobOf } from "../simulation/world/wallet.js";
 import type { Pricing } from "./pricing.js";
 
@@ -9,11 +10,15 @@ export interface Sale {
   /** The sum of the job's invoices. */
   asked: number;
   hasResult: boolean;
+  /** Whether its error said that the refund waits for the operator. */
+  manual: boolean;
 }
 
 export interface Evidence {
   sales: Map<string, Sale>;
   payments: PlayBank["payments"];
+  /** By how much the seller's balance has grown, in millisats. */
+  gain: number;
   /** What `openagents earnings --csv` printed. */
   csv: string;
   /** Every line that the nodes printed. */
@@ -23,15 +28,30 @@ export interface Evidence {
 }
 
 /** Compares the pool's ledger and the nodes' runs with the bank's records, and counts each kind of mismatch. */
-export function audit({ sales, payments, csv, lines, restores = 0 }: Evidence) {
+export function audit({ sales, gain, csv, lines, restores = 0, ...bank }: Evidence) {
+  const [payments, refunds] = [salesOf(bank), refundsOf(bank)];
   const [names = [], ...rows] = csv.split("\n").map((row) => row.replaceAll('"', "").split(","));
   const booked = rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])));
   const inLedger = new Set(booked.map(({ hash, job, msats }) => `${hash} ${job} ${msats}`));
   const inWallet = new Set(payments.map((one) => `${one.invoice.hash} ${jobOf(one)} ${one.invoice.msats}`));
   const lacking = (some: Set<string>, others: Set<string>) => [...some].filter((line) => !others.has(line)).length;
+  const sum = (rows: typeof booked) => rows.reduce((total, { msats }) => total + Number(msats), 0);
+  const refunded = booked.filter(({ state }) => state === "refunded");
+  const fees = refunds.reduce((total, { feeMsats }) => total + feeMsats, 0);
+  const unsettled = [...sales].filter(
+    ([job, { hasResult }]) => totalFor(refunds, job) !== (hasResult ? 0 : totalFor(payments, job)),
+  );
   return {
     "payments misbooked": lacking(inLedger, inWallet) + lacking(inWallet, inLedger),
-    "debts wrong": booked.filter(({ job, state }) => state !== (sales.get(job)?.hasResult ? "earned" : "owed")).length,
+    "refunds misbooked": [...sales.keys()].filter(
+      (id) => sum(refunded.filter(({ job }) => job === id)) !== totalFor(refunds, id),
+    ).length,
+    "msats between ledger and wallet": Math.abs(sum(booked) - sum(refunded) - fees - gain),
+    "debts wrong": booked.filter(
+      ({ job, state }) => !(sales.get(job)?.hasResult ? /earned/ : /owed|refunded/).test(state),
+    ).length,
+    "not refunded by a node": unsettled.filter(([, { manual }]) => !manual).length,
+    "not refunded by the operator": unsettled.filter(([, { manual }]) => manual).length,
     "invoiced twice": [...sales.values()].filter(({ asked, pricing }) => asked > pricing.price + (pricing.extra ?? 0))
       .length,
     "run unpaid": countUnpaid(sales, payments, lines, restores),

@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { MINUTE } from "../../src/base/clock.js";
 import { fastestSchnorr } from "../../src/nostr/native-schnorr.js";
+import type { WalletDialect } from "../../src/testing/play-wallet/index.js";
 import { Random } from "../simulation/random.js";
 import { startCluster } from "./cluster.js";
 import { Customers } from "./customers.js";
@@ -8,6 +9,8 @@ import { faultsOf } from "./faults.js";
 
 /** The jobs that are still unanswered after this long without a new answer count as lost. */
 const STALL_TIMEOUT = 2 * MINUTE;
+/** How long the last payments and refunds may take. A wallet may allow only 60 requests a minute. */
+const MONEY_TIMEOUT = 5 * MINUTE;
 /** The requests that accompany one fault are spread over this many milliseconds, and the fault happens among them. */
 const BURST = 600;
 
@@ -18,6 +21,7 @@ export interface ChaosOptions {
   seed: number;
   pools: number;
   postgres: boolean;
+  wallet?: WalletDialect;
   signal?: AbortSignal;
   progress?(state: { sent: number; answered: number; faults: number }): void;
 }
@@ -77,12 +81,16 @@ export async function runChaos(options: ChaosOptions) {
     }
     await until(() => customers.openInvoices === 0, "the last payments");
     let money = await customers.audit(struck.restores);
-    // The pool may still have to look up the last payments, and to book the last deliveries.
-    for (
-      const since = Date.now();
-      money["payments misbooked"] + money["debts wrong"] > 0 && Date.now() - since < STALL_TIMEOUT;
-    ) {
-      await pause(2000);
+    // The pool may still have to book the last payments and deliveries, and the nodes to refund. Then the operator acts.
+    const nodesAreBusy = () =>
+      money["payments misbooked"] +
+        money["debts wrong"] +
+        money["refunds misbooked"] +
+        money["not refunded by a node"] >
+      0;
+    const deadline = Date.now() + MONEY_TIMEOUT;
+    while ((nodesAreBusy() || money["not refunded by the operator"] > 0) && Date.now() < deadline) {
+      await (nodesAreBusy() ? pause(2000) : cluster.refund());
       money = await customers.audit(struck.restores);
     }
     await until(() => cluster.pools.every(({ up }) => up), "the pools, to serve the files");

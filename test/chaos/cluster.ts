@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { systemClock } from "../../src/base/clock.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { type Schnorr, verifyEvent } from "../../src/nostr/schnorr.js";
-import { type PlayFaults, PlayWalletService } from "../../src/testing/play-wallet/index.js";
+import { type PlayFaults, PlayWalletService, type WalletDialect } from "../../src/testing/play-wallet/index.js";
 import { startPostgres } from "../support/databases.js";
 import { FaultyRelay, strfryLimits } from "../support/faulty-relay.js";
 import { COMMAND, freePort, Programs, ROOT } from "../support/processes.js";
@@ -14,11 +14,16 @@ import { Service } from "./service.js";
 const NODES = 3;
 const SKEWABLE = { NODE_OPTIONS: `--import=${join(ROOT, "test/chaos/skewed-clock.js")}` };
 const RELAYS = 2;
+/** What the seller starts with, in millisats. It pays the routing fees of refunds from this. */
+export const FLOAT = 10 ** 9;
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
 /** Starts pools and nodes as separate processes, and relays and a wallet in this one, all on loopback. */
-export async function startCluster(options: { pools: number; postgres: boolean }, schnorr: Schnorr) {
+export async function startCluster(
+  options: { pools: number; postgres: boolean; wallet?: WalletDialect },
+  schnorr: Schnorr,
+) {
   const postgres = options.postgres ? await startPostgres() : undefined;
   const programs = new Programs();
   const times = <Item>(length: number, make: () => Item) => Array.from({ length }, make);
@@ -30,13 +35,14 @@ export async function startCluster(options: { pools: number; postgres: boolean }
   const deadRelay = await startRelay();
   deadRelay.faults.handshake = "hang";
   const wallet = {
-    bank: new QuickExpiryBank({ clock: systemClock }),
+    bank: new QuickExpiryBank({ clock: systemClock, fee: () => 1000 }),
     relay: await startRelay(),
     faults: {} as PlayFaults,
   };
-  const walletService = await PlayWalletService.start({ ...wallet, relay: wallet.relay.url });
+  const walletService = await PlayWalletService.start({ ...wallet, relay: wallet.relay.url, dialect: options.wallet });
   const NWC = walletService.connect("shop");
   wallet.bank.deposit("customer", 10 ** 12);
+  wallet.bank.deposit("shop", FLOAT);
   const firstDir = programs.dir();
   const secretKey = randomBytes(32);
   const ports = await Promise.all(times(options.pools, freePort));
@@ -88,6 +94,8 @@ export async function startCluster(options: { pools: number; postgres: boolean }
     close,
     backUp: () => backUp(programs, firstDir, postgres?.url),
     wallet: { ...wallet, secret: String(new URL(NWC).searchParams.get("secret")) },
+    /** Pays the debts that wait for the operator. */
+    refund: () => programs.command(["refund"], { DATA_DIR: firstDir, NWC }),
     /** Returns the ledger as the operator exports it, or an empty text while the pool is down. */
     earnings: async () => (await programs.command(["earnings", "--csv"], { DATA_DIR: firstDir })).stdout,
   };

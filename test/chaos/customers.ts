@@ -7,9 +7,11 @@ import { type NostrEvent, tagValue } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import type { Schnorr } from "../../src/nostr/schnorr.js";
 import type { Random } from "../simulation/random.js";
+import { refundInvoice, refundsOf, salesOf, signClaim, totalFor } from "../simulation/world/refunds.js";
+import { jobOf } from "../simulation/world/wallet.js";
 import type { FaultyRelay } from "../support/faulty-relay.js";
 import { audit } from "./audit.js";
-import type { Cluster } from "./cluster.js";
+import { type Cluster, FLOAT } from "./cluster.js";
 import { ChaosFiles } from "./files.js";
 import { FREE, type Pricing, SALES } from "./pricing.js";
 
@@ -63,6 +65,7 @@ export class Customers {
     this.files = new ChaosFiles(cluster.filesUrl);
     this.#cluster = cluster;
     this.#schnorr = schnorr;
+    cluster.wallet.bank.onPayment((payment) => this.#claimWhatIsDue(jobOf(payment)));
     for (const relay of cluster.relays) {
       const client = relay.core.connect((text) => {
         const [type, , event] = JSON.parse(text);
@@ -101,6 +104,7 @@ export class Customers {
       ["param", "duration", String(random.duration(MAX_JOB_DURATION))],
       ["param", "length", String(large ? LARGE_LENGTH : 0)],
       ["param", "blocks", String(this.sent % BLOCK_EVERY === FIRST_BLOCK ? BLOCK : 0)],
+      ["param", "fails", String(Number(pricing.fails ?? false))],
       ["i", text, "text"],
       ...(withFile ? [["i", this.files.linkFor(encrypted), "url", "", "file"]] : []),
     ];
@@ -129,10 +133,12 @@ export class Customers {
     const sales = [...this.#jobs].map(([id, { pricing, customer, invoices, outcomes }]) => {
       const asked = [...invoices.values()].reduce((sum, msats) => sum + msats, 0);
       const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
-      return [id, { pricing, customer: customer.pubkey, asked, hasResult }] as const;
+      const manual = [...outcomes.values()].some(({ text }) => text.includes("once the operator agrees"));
+      return [id, { pricing, customer: customer.pubkey, asked, hasResult, manual }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());
-    return audit({ sales: new Map(sales), payments: wallet.bank.payments, csv, lines, restores });
+    const gain = wallet.bank.balance("shop") - FLOAT;
+    return audit({ sales: new Map(sales), payments: wallet.bank.payments, gain, csv, lines, restores });
   }
 
   /** Fetches each result that should be a file, and returns how many there are and how many are wrong. */
@@ -153,7 +159,8 @@ export class Customers {
     const published = relays.flatMap(({ received }) => received.map((message) => JSON.stringify(message)));
     const written = [...published, ...[...pools, ...nodes].flatMap(({ logs }) => logs.flat())];
     return {
-      payments: wallet.bank.payments.length,
+      payments: salesOf(wallet.bank).length,
+      refunds: refundsOf(wallet.bank).length,
       /** Jobs that were given up because three nodes died while running them. The contract allows that error. */
       givenUp: this.#count((entry) => texts(entry).some(isGivenUp)),
       /** Jobs whose results the customer's only relay refused. They end in an error, and are owed. */
@@ -169,7 +176,8 @@ export class Customers {
               !text.startsWith(`${entry.text} `) &&
               !isGivenUp(text) &&
               !(entry.undeliverable && text.includes("refused its result")) &&
-              !entry.pricing.error?.test(text),
+              !entry.pricing.error?.test(text) &&
+              !(entry.pricing.price && text.includes("could not make an invoice")),
           ),
         ),
         leaked: written.filter((text) => text.includes(SECRET) || text.includes(wallet.secret)).length,
@@ -189,7 +197,19 @@ export class Customers {
     const { customer, outcomes, relays, published } = this.#jobs.get(job) as SentJob;
     published.set(relay, new Set(published.get(relay)).add(id));
     const text = tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
-    if (relays.includes(relay)) outcomes.set(id, { kind, text, link: fileOfResult(tags, text) });
+    if (!relays.includes(relay) || outcomes.has(id)) return;
+    outcomes.set(id, { kind, text, link: fileOfResult(tags, text) });
+    this.#claimWhatIsDue(job);
+  }
+
+  #claimWhatIsDue(job: string) {
+    const { pubkey, relays, wallet } = this.#cluster;
+    const { customer, outcomes } = this.#jobs.get(job) as SentJob;
+    if (![...outcomes.values()].some(({ kind }) => kind === 7000)) return;
+    const due = totalFor(salesOf(wallet.bank), job) - totalFor(refundsOf(wallet.bank), job);
+    if (due <= 0) return;
+    const claim = signClaim(customer, pubkey, job, refundInvoice(wallet.bank, job, due), Date.now());
+    for (const relay of relays) relay.add(claim);
   }
 
   async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {

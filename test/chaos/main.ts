@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { WALLET_DIALECTS } from "../../src/testing/play-wallet/index.js";
 import { type ChaosOptions, runChaos } from "./chaos.js";
 
 const atLeast = (least: number) => (text: string) => {
@@ -15,6 +16,9 @@ const given = new Command("npm run chaos --")
   .option("--faults <count>", "kills, freezes and outages", atLeast(1), 200)
   .option("--pools <count>", "pool processes; more than one implies --postgres", atLeast(1), 1)
   .option("--postgres", "use a throw-away PostgreSQL server, and crash that too", false)
+  .addOption(
+    new Option("--wallet <dialect>", "what the play wallet speaks").choices(WALLET_DIALECTS).default("standard"),
+  )
   .option("--seed <number>", "decides the requests and the faults (default: a new one)", atLeast(0))
   .parse()
   .opts<ChaosOptions>();
@@ -30,7 +34,7 @@ let shownAt = 0;
 
 console.log(`Seed ${seed}: ${jobs} jobs, ${faults} faults, ${pools} × pool on ${postgres ? "PostgreSQL" : "SQLite"}`);
 try {
-  const { struck, givenUp, payments, breaches, crashes } = await runChaos({
+  const { struck, givenUp, payments, refunds, breaches, crashes } = await runChaos({
     ...options,
     signal: interruption.signal,
     progress(state) {
@@ -46,7 +50,7 @@ try {
   for (const crash of crashes) console.log(`A program ended by itself:\n${crash}\n`);
   console.log(`Faults: ${list(struck)}`);
   console.log(
-    `${jobs} jobs and ${payments} payments in ${seconds()} s: ${list(breaches)}; ${givenUp} given up after losing three nodes`,
+    `${jobs} jobs, ${payments} payments and ${refunds} refunds in ${seconds()} s: ${list(breaches)}; ${givenUp} given up after losing three nodes`,
   );
   if (crashes.length > 0 || Object.values(breaches).some(Boolean)) process.exitCode = 1;
 } catch (error) {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import { defineRunner, type JobContext, NodeConfig, OpenAgentsNode } from "openagents-node";
+import { defineRunner, type JobContext, JobError, NodeConfig, OpenAgentsNode } from "openagents-node";
 
 const param = (ctx: JobContext, key: string) => Number(ctx.getJobParamValue(key, 0));
 const price = (ctx: JobContext) => param(ctx, "price");
@@ -17,6 +17,7 @@ async function run(ctx: JobContext) {
   }
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, param(ctx, "blocks"));
   await setTimeout(param(ctx, "duration"));
+  if (param(ctx, "fails")) throw new JobError("Out of order.");
   // No two runs give the same result, so a second answer cannot pass for a resend of the first.
   const text = `${ctx.getJobInput()?.data} ${randomUUID()}`.padEnd(param(ctx, "length"));
   return ctx.input.file ? new Blob([text, await ctx.input.file.bytes()]) : text;

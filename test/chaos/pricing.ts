@@ -7,6 +7,8 @@ export interface Pricing {
   price: number;
   /** A further amount that the runner asks for during the run. */
   extra?: number;
+  /** Whether the run ends in an error. */
+  fails?: boolean;
   /** What the customer does about each invoice, in this order. */
   steps: ("pay" | "cancel")[];
   /** The error with which the job may legitimately end. */
@@ -23,6 +25,14 @@ export const SALES: Pricing[] = [
   { runner: "after", price: 6000, steps: ["pay"] },
   // A run fails if the wallet gives it no invoice.
   { runner: "slow-echo", price: 7000, extra: 1000, steps: ["pay"], error: /The job failed/ },
+  {
+    runner: "slow-echo",
+    price: 12_000,
+    extra: 2000,
+    fails: true,
+    steps: ["pay"],
+    error: /Out of order|The job failed/,
+  },
   { runner: "trial", price: 9000, steps: ["pay"] },
   { runner: "slow-echo", price: 10_000, steps: ["cancel", "pay"], error: /cancelled by its customer/ },
   { runner: "slow-echo", price: 11_000, steps: ["pay", "cancel"], error: /cancelled by its customer/ },
