@@ -2,9 +2,27 @@ import { createRequire } from "node:module";
 
 /** The part of the DOM that our own code uses. */
 export interface HtmlDocument {
-  querySelector(selector: string): { getAttribute(name: string): string | null } | null;
-  querySelectorAll(selector: string): Iterable<{ remove(): void }>;
+  querySelector(selector: string): HtmlElement | null;
+  querySelectorAll(selector: string): Iterable<HtmlElement>;
   getElementsByTagName(name: string): Iterable<unknown>;
+  createElement(name: string): HtmlElement;
+}
+
+export interface HtmlElement extends Pick<HtmlDocument, "querySelector" | "querySelectorAll"> {
+  readonly nodeName: string;
+  readonly innerHTML: string;
+  readonly parentElement: HtmlElement | null;
+  readonly nextSibling: { textContent: string } | null;
+  readonly children: HtmlElement[];
+  textContent: string;
+  closest(selector: string): HtmlElement | null;
+  getAttribute(name: string): string | null;
+  removeAttribute(name: string): void;
+  cloneNode(deep: true): HtmlElement;
+  appendChild(child: HtmlElement): HtmlElement;
+  after(text: string): void;
+  replaceWith(other: HtmlElement | string): void;
+  remove(): void;
 }
 
 interface Element {

@@ -1,6 +1,7 @@
 import { Readability } from "@mozilla/readability";
 import TurndownService from "turndown";
-import { parseHtml } from "./dom.js";
+import { type HtmlElement, parseHtml } from "./dom.js";
+import { expandSpans, tidyPage } from "./tidy-page.js";
 
 /** Returns a page's title and main content, as Markdown or plain text. */
 export function textOfPage(html: string, url: string, markdown: boolean): string {
@@ -8,9 +9,12 @@ export function textOfPage(html: string, url: string, markdown: boolean): string
   // Readability resolves relative links against these two properties.
   const base = URL.parse(document.querySelector("base[href]")?.getAttribute("href") ?? "", url)?.href ?? url;
   Object.defineProperties(document, { baseURI: { value: base }, documentURI: { value: url } });
-  // On a short page Readability would keep the menus.
-  for (const menu of document.querySelectorAll("nav")) menu.remove();
-  const { title, content } = new Readability(document).parse() ?? {};
+  tidyPage(document);
+  const serializer = (article: HtmlElement): string => {
+    for (const table of article.querySelectorAll("table")) expandSpans(document, table);
+    return article.innerHTML;
+  };
+  const { title, content } = new Readability(document, { serializer }).parse() ?? {};
   const writer = markdown ? markdownWriter() : plainWriter();
   const body = writer.turndown(content ?? "");
   return title && body ? `${markdown ? "# " : ""}${writer.escape(title)}\n\n${body}` : body;
@@ -47,7 +51,8 @@ function plainWriter(): TurndownService {
       filter: ["h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "pre"],
       replacement: (text) => `\n\n${text}\n\n`,
     })
-    .addRule("line", { filter: ["li", "tr"], replacement: (text) => `\n${text.trim()}\n` })
+    .addRule("line", { filter: "li", replacement: (text) => `\n${text.trim()}\n` })
+    .addRule("row", { filter: "tr", replacement: (cells) => `\n${cells.trimEnd()}\n` })
     .addRule("cell", { filter: ["th", "td"], replacement: (text) => `${oneLine(text)}\t` });
 }
 

@@ -27,17 +27,16 @@ export async function parseDocument(source: DocumentSource): Promise<string> {
 }
 
 async function textOf({ url, contentType, bytes, markdown }: DocumentSource): Promise<string> {
-  if (PDF.test(Buffer.from(bytes.subarray(0, 1024)).toString("latin1"))) return textOfPdf(bytes);
+  if (PDF.test(Buffer.from(bytes.subarray(0, 1024)).toString("latin1"))) return readPdf(bytes);
   const text = decode(bytes, /charset\s*=\s*["']?([\w:.-]+)/i.exec(contentType)?.[1]);
   const isPage = WHOLE_PAGE.test(text) || (/html/i.test(contentType) && /<\/[a-z]/i.test(text));
   return isPage ? (await import("./html.js")).textOfPage(text, url, markdown) : text;
 }
 
-async function textOfPdf(bytes: Uint8Array): Promise<string> {
-  const { extractText, getDocumentProxy } = await import("unpdf");
+async function readPdf(bytes: Uint8Array): Promise<string> {
+  const { textOfPdf } = await import("./pdf.js");
   try {
-    const { text: pages } = await extractText(await getDocumentProxy(bytes, { verbosity: 0 }));
-    return pages.join("\n\n");
+    return await textOfPdf(bytes);
   } catch (error) {
     const { name, message } = error as Error;
     throw new UnreadableDocumentError(

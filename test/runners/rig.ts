@@ -36,20 +36,34 @@ export async function startSite(pages: Record<string, Page>) {
 
 /** A PDF of one page with this line of text, after so many bytes of padding that compress to almost nothing. */
 export function pdfOf(line: string, padding = 0) {
-  const drawing = Buffer.from(`BT /F1 10 Tf 20 700 Td (${line}) Tj ET`);
-  const stream = deflateSync(Buffer.concat([Buffer.alloc(padding, " "), drawing])).toString("latin1");
+  return pdfDrawing(`${" ".repeat(padding)}BT /F1 10 Tf 20 700 Td (${line}) Tj ET`);
+}
+
+/** A PDF of one page. Its font F2 is Japanese, with a standard CMap. `annotations` are objects in PDF's syntax. */
+export function pdfDrawing(drawing: string, annotations: string[] = []) {
+  const stream = deflateSync(drawing).toString("latin1");
+  const references = annotations.map((_, index) => `${index + 7} 0 R`).join(" ");
   const objects = [
-    "<< /Type /Catalog /Pages 2 0 R >>",
+    `<< /Type /Catalog /Pages 2 0 R /AcroForm << /Fields [${references}] >> >>`,
     "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-    "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font << /F1 5 0 R >> >> >>",
+    `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Annots [${references}]
+        /Resources << /Font << /F1 5 0 R /F2 6 0 R >> >> >>`,
     `<< /Length ${stream.length} /Filter /FlateDecode >>\nstream\n${stream}\nendstream`,
     "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+    `<< /Type /Font /Subtype /Type0 /BaseFont /HeiseiMin-W3 /Encoding /UniJIS-UCS2-H /DescendantFonts [
+        << /Type /Font /Subtype /CIDFontType0 /BaseFont /HeiseiMin-W3
+           /CIDSystemInfo << /Registry (Adobe) /Ordering (Japan1) /Supplement 2 >>
+           /FontDescriptor << /Type /FontDescriptor /FontName /HeiseiMin-W3 /Flags 6 >> >>] >>`,
+    ...annotations,
   ];
   let file = "%PDF-1.4\n";
-  let table = "xref\n0 6\n0000000000 65535 f \n";
+  let table = `xref\n0 ${objects.length + 1}\n0000000000 65535 f \n`;
   objects.forEach((object, index) => {
     table += `${String(file.length).padStart(10, "0")} 00000 n \n`;
     file += `${index + 1} 0 obj\n${object}\nendobj\n`;
   });
-  return Buffer.from(`${file}${table}trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n${file.length}\n%%EOF\n`, "latin1");
+  return Buffer.from(
+    `${file}${table}trailer\n<< /Size ${objects.length + 1} /Root 1 0 R >>\nstartxref\n${file.length}\n%%EOF\n`,
+    "latin1",
+  );
 }

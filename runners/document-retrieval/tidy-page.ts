@@ -1,0 +1,74 @@
+import type { HtmlDocument, HtmlElement } from "./dom.js";
+
+/** No real table is wider. */
+const MAX_COLUMN_SPAN = 100;
+/** A longer cell is part of a page's layout rather than a value, and is not repeated in the places that it spans. */
+const MAX_REPEATED_LENGTH = 200;
+
+/** Changes the markup that Readability would mistake for clutter, or that would lose its shape as text. */
+export function tidyPage(document: HtmlDocument): void {
+  // On a short page Readability would keep the menus.
+  for (const menu of document.querySelectorAll("nav")) menu.remove();
+  for (const heading of document.querySelectorAll("h1, h2, h3, h4, h5, h6")) keepHeading(heading);
+  for (const code of document.querySelectorAll("pre, code")) {
+    if (code.nodeName === "PRE" || (code.querySelector("br") && !code.closest("pre"))) makeCodeBlock(document, code);
+  }
+}
+
+/** Readability drops whatever has "header" in its class or id, taking it for the page's banner. */
+function keepHeading(heading: HtmlElement): void {
+  const parts = [heading, ...heading.querySelectorAll("*")];
+  const wrapper = heading.parentElement;
+  if (wrapper && wrapper.textContent.trim() === heading.textContent.trim()) parts.push(wrapper);
+  for (const part of parts) {
+    for (const name of ["class", "id"]) {
+      if (/header/i.test(part.getAttribute(name) ?? "")) part.removeAttribute(name);
+    }
+  }
+}
+
+/** Makes it `<pre><code>` with plain lines. A highlighter's `<span class="comment">` would otherwise be dropped. */
+function makeCodeBlock(document: HtmlDocument, element: HtmlElement): void {
+  for (const button of element.querySelectorAll("button")) button.remove();
+  for (const lineBreak of element.querySelectorAll("br")) lineBreak.replaceWith("\n");
+  for (const line of [...element.querySelectorAll("div, p, li, tr")].reverse()) {
+    const endsLine = line.textContent.endsWith("\n") || line.nextSibling?.textContent.startsWith("\n");
+    if (!endsLine) line.after("\n");
+  }
+  const block = document.createElement("pre");
+  block.appendChild(document.createElement("code")).textContent = element.textContent;
+  element.replaceWith(block);
+}
+
+/** Gives each place that a cell spans a cell of its own, so that every value stays under its heading. */
+export function expandSpans(document: HtmlDocument, table: HtmlElement): void {
+  /** By column, the cell above that reaches down, and the index of the first row that it does not reach. */
+  const reaching: { cell: HtmlElement; until: number }[] = [];
+  const copyOf = (cell: HtmlElement): HtmlElement =>
+    cell.textContent.length <= MAX_REPEATED_LENGTH ? cell.cloneNode(true) : document.createElement("td");
+  const rows = [...table.querySelectorAll("tr")].filter((row) => row.closest("table") === table);
+  for (const [index, row] of rows.entries()) {
+    const cells: HtmlElement[] = [];
+    const fillFromAbove = (): void => {
+      for (let above = reaching[cells.length]; above && above.until > index; above = reaching[cells.length]) {
+        cells.push(copyOf(above.cell));
+      }
+    };
+    for (const cell of row.children) {
+      fillFromAbove();
+      const columns = Math.min(spanOf(cell, "colspan") || 1, MAX_COLUMN_SPAN);
+      // A rowspan of 0 reaches to the table's end.
+      const until = index + (spanOf(cell, "rowspan") || rows.length);
+      for (let column = 0; column < columns; column++) {
+        reaching[cells.length] = { cell, until };
+        cells.push(column === 0 ? cell : copyOf(cell));
+      }
+    }
+    fillFromAbove();
+    if (cells.length > row.children.length) for (const cell of cells) row.appendChild(cell);
+  }
+}
+
+function spanOf(cell: HtmlElement, name: string): number {
+  return Number(cell.getAttribute(name)?.match(/^\s*\d+/)?.[0] ?? 1);
+}
