@@ -122,13 +122,13 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     });
   });
 
-  test("cursors never go back, and no two announcements share a second", async () => {
+  test("cursors follow the clock back, and no two announcements share a second", async () => {
     const store = await open();
     const profile = { name: "", description: "", picture: "" };
     await store.write(async ({ cursors, nodes, now }) => {
       await cursors.advance("relay", [5, 5003], now);
       await cursors.advance("relay", [5003, 5004], now - 1);
-      expect(Object.fromEntries(await cursors.forRelay("relay"))).toEqual({ 5: now, 5003: now, 5004: now - 1 });
+      expect(Object.fromEntries(await cursors.forRelay("relay"))).toEqual({ 5: now, 5003: now - 1, 5004: now - 1 });
       expect(await nodes.announce("node", profile, now)).toBe(now);
       expect(await nodes.announce("node", profile, now + 1)).toBe(now + 1000);
       expect(await nodes.announce("node", profile, now + 9000)).toBe(now + 9000);

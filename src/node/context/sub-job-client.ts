@@ -143,11 +143,16 @@ export class SubJobClient {
     signal: AbortSignal,
   ): Promise<SubJob> {
     const { services, clock } = this.#deps;
-    const deadline = clock.now() + timeout;
+    const startedAt = clock.monotonic();
+    const deadline = startedAt + timeout;
     const paid = new Set<string>();
     for (let seen = 0; ; ) {
-      const polledAt = clock.now();
-      const request = { jobId, nResultsToWait: count, wait: Math.max(0, Math.min(deadline - polledAt, LONG_POLL)) };
+      const polledAt = clock.monotonic();
+      const request = {
+        jobId,
+        nResultsToWait: count,
+        wait: Math.max(0, Math.min(Math.ceil(deadline - polledAt), LONG_POLL)),
+      };
       const metadata = { [METADATA.seen]: String(seen) };
       const subJob = await retryPoolCall(() => services.connector.getJob(request, { signal, metadata }), clock, signal);
       const done = subJobResults(subJob).length >= count;
@@ -158,9 +163,12 @@ export class SubJobClient {
         paid.add(charge.bolt11);
       }
       if (done) return subJob;
-      if (clock.now() >= Math.min(deadline, subJob.expiration)) throw new JobError(timeoutMessage(subJob, count));
+      // The expiration is a date, so it counts only once the sub-job's lifetime has passed too. Our clock may be fast.
+      const { timestamp, expiration } = subJob;
+      const expired = clock.now() >= expiration && clock.monotonic() - startedAt >= expiration - timestamp - SECOND;
+      if (expired || clock.monotonic() >= deadline) throw new JobError(timeoutMessage(subJob, count));
       seen = countUpdates(subJob.results);
-      await sleep(clock, polledAt + SHORTEST_POLL - clock.now(), signal);
+      await sleep(clock, polledAt + SHORTEST_POLL - clock.monotonic(), signal);
     }
   }
 }

@@ -135,9 +135,9 @@ export class JobBilling {
 
   async #invoiceWithRetries(msats: number, ttl: number): Promise<string> {
     const { clock, signal } = this.#deps;
-    const deadline = clock.now() + INVOICE_TIMEOUT;
+    const deadline = clock.monotonic() + INVOICE_TIMEOUT;
     return retry(clock, () => this.#invoice(msats, ttl), {
-      when: (error) => clock.now() < deadline && !signal.aborted && !(error instanceof SetupError),
+      when: (error) => clock.monotonic() < deadline && !signal.aborted && !(error instanceof SetupError),
       signal,
     });
   }

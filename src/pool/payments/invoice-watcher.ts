@@ -109,7 +109,8 @@ export class InvoiceWatcher {
       .filter((one) => !one.unbilled)
       .map(({ hash, time, invoice }) => ({
         hash,
-        createdAt: time,
+        // Both dates are by the wallet's clock, so that their difference is the invoice's lifetime.
+        createdAt: invoice?.createdAt ?? time,
         expiresAt: invoice?.expiresAt ?? time,
       }));
     if (fresh.length > 0) this.#inquire({ invoices, unbilled });
