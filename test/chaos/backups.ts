@@ -6,7 +6,7 @@ import { POSTGRES_BIN, query } from "../support/databases.js";
 import type { Programs } from "../support/processes.js";
 
 /** Makes a backup as the manual says, and returns a function that restores it once the pool is stopped. */
-export async function backUp(programs: Programs, dataDir: string, databaseUrl?: string) {
+export async function backUp(programs: Programs, dataDir: string, secretKey: string, databaseUrl?: string) {
   const copy = join(programs.dir(), "backup");
   if (databaseUrl) {
     const run = (program: string, ...args: string[]) => promisify(execFile)(join(String(POSTGRES_BIN), program), args);
@@ -16,7 +16,10 @@ export async function backUp(programs: Programs, dataDir: string, databaseUrl?: 
       await run("pg_restore", `--dbname=${databaseUrl}`, copy);
     };
   }
-  const { code, output } = await programs.command(["backup", copy], { DATA_DIR: dataDir });
+  const { code, output } = await programs.command(["backup", copy], {
+    DATA_DIR: dataDir,
+    POOL_NOSTR_SECRET_KEY: secretKey,
+  });
   if (code !== 0) throw new Error(`The backup failed: ${output}`);
   return async () => {
     rmSync(dataDir, { recursive: true });

@@ -92,7 +92,7 @@ export async function startCluster(
     nodes,
     postgres,
     close,
-    backUp: () => backUp(programs, firstDir, postgres?.url),
+    backUp: () => backUp(programs, firstDir, secretKey.toString("hex"), postgres?.url),
     wallet: { ...wallet, secret: String(new URL(NWC).searchParams.get("secret")) },
     /** Pays the debts that wait for the operator. */
     refund: () => programs.command(["refund"], { DATA_DIR: firstDir, NWC }),

@@ -8,7 +8,7 @@ const PAGE_SIZE = 1000;
 const DEADLINES = {
   workers: ["lease_until"],
   wallets: ["until"],
-  outbox: ["due_at", "expires_at", "received_at"],
+  outbox: ["due_at", "expires_at"],
   runners: ["seen_at"],
   nodes: ["announced_at"],
   actions: ["seen_at"],
