@@ -11,7 +11,7 @@ import { currentClaim } from "../../src/store/tables/job-record.js";
 import { OutboxTable } from "../../src/store/tables/outbox-table.js";
 import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
 import { Budget } from "../../src/wallet/budget.js";
-import { explore } from "./simulate.js";
+import { explore, simulate } from "./simulate.js";
 import { POOL, STRANGER } from "./world/keys.js";
 import { RemoteWallet } from "./world/wallet.js";
 
@@ -61,7 +61,12 @@ test("it notices a pool that takes any relay's word for delivery", async () => {
     const { destinations } = routeOf.call(this, request, source);
     return { destinations, customerRelays: destinations };
   });
-  await expect(explore(0, SEEDS)).rejects.toThrow(/lost: .*false success: /s);
+  // Some histories show this as another breach, so look on until one has a customer who hears nothing.
+  let found = "";
+  for (let seed = 0; seed < SEEDS && !found.includes("false success"); seed++) {
+    found = (await simulate(seed)).breaches.join();
+  }
+  expect(found).toMatch(/lost: .*false success: /s);
 });
 
 test("it notices a pool that sends the error for an undelivered result to every relay", async () => {
