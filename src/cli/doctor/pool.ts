@@ -32,8 +32,8 @@ export async function checkPool(env: Environment, offsets: ClockOffsets): Promis
   if (named === "embedded") return [warn("The embedded pool is not running. Start the node.")];
   return [
     warn(
-      "None is running here, and POOL_ADDRESS is not set, so a node would join the public pool, which was not " +
-        "checked. Set POOL_ADDRESS, or run: openagents pool",
+      "None is running here, and POOL_ADDRESS is not set, so a node with no default of its own would join the public " +
+        "pool, which was not checked. Set POOL_ADDRESS, or run: openagents pool",
     ),
   ];
 }
