@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { createReadStream, openAsBlob } from "node:fs";
+import { openAsBlob } from "node:fs";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
@@ -103,12 +103,6 @@ test("the OCR example reads a picture, and refuses a list of paths", { timeout: 
 });
 
 test("a stream that fails before it is read fails only its job", async () => {
-  const missing = defineRunner({
-    name: "missing",
-    run: async (ctx) => createReadStream(`${await ctx.tempDir()}/none`),
-  });
-  expect(await runRunner(missing, {})).toMatchObject({
-    error: expect.stringContaining("The job failed"),
-    cause: { code: "ENOENT" },
-  });
+  const broken = defineRunner({ name: "broken", run: () => new Readable().destroy(new Error("Broken")) });
+  expect(await runRunner(broken, {})).toMatchObject({ cause: { message: "Broken" } });
 });

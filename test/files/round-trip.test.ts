@@ -152,14 +152,15 @@ describe("outside servers", () => {
     ["slow", "it was silent for 1 s"],
     ["full", "it answered 507 (The disk is full)"],
     ["corrupt", "gave back other bytes"],
-  ] as const)("one that is %s fails a paid job, whose money is due back", async ([fault, reason]) => {
+  ] as const)("one that is %s fails a paid job, whose money goes back", async ([fault, reason]) => {
     const server = await startBlossom(fault);
     const paid = defineRunner({ name: "paid", price: 5000, run: () => randomBytes(600_000) });
     const options = { env: { ...OUTSIDE_ONLY, BLOSSOM_SERVERS: server.url }, limits: { fileStallSeconds: 1 } };
-    const { ask, pool } = await startFileRig([paid], options);
+    const { ask, pool, network } = await startFileRig([paid], options);
+    const before = network.bank.balance("customer");
     await expect(ask("paid", {}, { budget: 5000 })).rejects.toThrow(reason);
-    const { payments } = await pool.admin.payments();
-    expect(payments).toMatchObject([{ msats: 5000, state: expect.stringMatching(/^(owed|refunded)$/) }]);
+    await expect.poll(async () => (await pool.admin.payments()).payments).toMatchObject([{ msats: 5000, state: "refunded" }]);
+    expect(network.bank.balance("customer")).toBe(before);
   });
 });
 
