@@ -159,7 +159,9 @@ describe("outside servers", () => {
     const { ask, pool, network } = await startFileRig([paid], options);
     const before = network.bank.balance("customer");
     await expect(ask("paid", {}, { budget: 5000 })).rejects.toThrow(reason);
-    await expect.poll(async () => (await pool.admin.payments()).payments).toMatchObject([{ msats: 5000, state: "refunded" }]);
+    await expect
+      .poll(async () => (await pool.admin.payments()).payments)
+      .toMatchObject([{ msats: 5000, state: "refunded" }]);
     expect(network.bank.balance("customer")).toBe(before);
   });
 });

@@ -9,7 +9,7 @@ import { openAccess } from "../../src/pool/allow-list/access.js";
 import { openPool, type Pool, type PoolOptions } from "../../src/pool/pool.js";
 import type { Dial } from "../../src/relay-client/socket.js";
 import { SqliteDatabase } from "../../src/store/drivers/sqlite-database.js";
-import { connectInMemory } from "../../src/testing/in-memory.js";
+import { connectInMemory, connectorInMemory } from "../../src/testing/in-memory.js";
 import { Author, statusOf } from "../support/customer.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { FaultyRelay } from "../support/faulty-relay.js";
@@ -103,7 +103,7 @@ export async function openMarket({
         runners: [runner],
         connect: connectInMemory(pool, "a".repeat(64)),
         clock,
-        services: {},
+        services: { connector: connectorInMemory(pool.connector, "a".repeat(64)) },
       }),
     };
     await clock.advance(100);

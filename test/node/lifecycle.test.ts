@@ -143,7 +143,7 @@ describe.each(LINKS)("over $link", ({ start, polled }) => {
   });
 
   test("a result over the limit, or one that is not JSON, fails its job and not the next", async () => {
-    const { join, customer } = await start();
+    const { join, customer } = await start({ env: { POOL_FILES_PORT: "" } });
     const results = ["é".repeat(2 ** 19 + 1), 1n, "fine"];
     await join([probe({ run: () => results.shift() })]);
     expect((await customer.ask(customer.request("probe"))).content).toMatch(/1048578 bytes.*limit is 1048576/);

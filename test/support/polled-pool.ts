@@ -1,7 +1,7 @@
 import { Client, credentials, Metadata, Server, ServerCredentials } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import type { CallName } from "../../src/rpc/connector.js";
-import { CONNECTOR_CALLS } from "../../src/rpc/services.js";
+import { CONNECTOR_CALLS, FILE_CALLS } from "../../src/rpc/services.js";
 import { startRig } from "./rig.js";
 
 /**
@@ -16,7 +16,7 @@ export async function startPolledRig(options: Parameters<typeof startRig>[0] = {
   /** Handlers that replace calls, by name. `pass` forwards the call, and throwing an error with a `code` fails it. */
   const overrides: Partial<Record<CallName, (request, pass: () => Promise<object>) => Promise<object>>> = {};
   for (const [name, method] of CONNECTOR_CALLS) {
-    if (method.requestStream || method.responseStream) continue;
+    if (method.requestStream || method.responseStream || FILE_CALLS.includes(name)) continue;
     const { path, requestSerialize, requestDeserialize, responseSerialize, responseDeserialize } = method;
     const forward = (call, done) => {
       const { request } = call;
