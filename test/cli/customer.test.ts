@@ -1,7 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { defineRunner, JobError } from "../../src/index.js";
+import { startNetwork } from "../../src/testing/index.js";
 import { answerThenInvoice, foreignAction, foreignShop, gatedRunner, shopWith } from "../client/shop.js";
 import { testPrograms } from "../e2e/stack.js";
 import { COMMAND, EXAMPLE_NODE, ROOT } from "../support/processes.js";
@@ -61,7 +62,10 @@ test("a detached job is paid by `result`, once, and its result is found after an
     price: 1000,
     run: () => (++runs > 1 ? "fixed" : Promise.reject(new JobError("Not today."))),
   });
-  const { relay, dataDir, nwc, bank } = await shopWith(flaky);
+  const { relay, dataDir, nwc, bank, ...network } = await startNetwork();
+  onTestFinished(network.close);
+  // A job that has been refunded cannot be retried.
+  await network.join([flaky], { env: { AUTO_REFUND: "false" } });
   const { run, programs } = customerAt(relay, { NWC: nwc("customer") });
   const { stdout: id } = await run("ask", "flaky", "--detach");
   const result = () => run("result", id, "--budget", "5000");
