@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
+import { defineRunner } from "../../src/index.js";
 import { makeClient, shout } from "../client/rig.js";
 import { gatedRunner } from "../client/shop.js";
 import { copy } from "../files/rig.js";
@@ -11,7 +12,13 @@ import { startRig } from "../support/rig.js";
 import { launchChromium, NO_CHROMIUM } from "./chromium.js";
 
 const PAGE_SCRIPT = `
-  import { Client, secretKeySigner } from "openagents-node/client";
+  import { Client, secretKeySigner, WebLnWallet } from "openagents-node/client";
+
+  globalThis.buy = async (relay) => {
+    const client = new Client({ relays: [relay], wallet: new WebLnWallet(globalThis), budget: 5000 });
+    const job = await client.call(await client.find("broken"), {}, { encrypt: true });
+    return job.refund().finally(() => client.close());
+  };
 
   globalThis.run = async (relay) => {
     const client = new Client({ relays: [relay], signer: secretKeySigner() });
@@ -91,4 +98,27 @@ test("the client runs in Chromium", async ({ skip }) => {
   await page.addScriptTag({ content: await bundle() });
   expect(await page.evaluate(`comeBack("${rig.relay.url}")`)).toEqual([true, "HUSH"]);
   expect(errors).toEqual([]);
+});
+
+test("a page claims the refund of an encrypted job through WebLN", async ({ skip }) => {
+  skip(NO_CHROMIUM, "There is no chromium on the PATH.");
+  const { network, relay } = await startRig();
+  const { bank } = network;
+  await network.join([defineRunner({ name: "broken", price: 5000, run: () => Promise.reject(new Error("Broken.")) })]);
+  const funds = bank.balance("customer");
+  const server = createServer((_, response) => response.end("<!doctype html>")).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+
+  const browser = await launchChromium();
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage();
+  await page.exposeFunction("sendPayment", (bolt11) => bank.pay("customer", bolt11));
+  await page.exposeFunction("makeInvoice", ({ amount }) => ({
+    paymentRequest: bank.issue("customer", { msats: amount * 1000, description: "", ttl: 600_000 }).bolt11,
+  }));
+  await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  await page.addScriptTag({ content: await bundle() });
+  expect(await page.evaluate(`buy("${relay.url}")`)).toMatchObject({ msats: 5000, state: "claimed" });
+  await expect.poll(() => [bank.payments.length, bank.balance("customer")]).toEqual([2, funds]);
 });

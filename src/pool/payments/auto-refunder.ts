@@ -95,7 +95,7 @@ export class AutoRefunder {
     for (const job of this.#jobs.keys()) if (!byJob.has(job)) this.#jobs.delete(job);
     const now = clock.monotonic();
     for (const [job, debts] of byJob) {
-      if (this.#jobs.get(job)?.debts.length === debts.length) continue;
+      if (hashesOf(this.#jobs.get(job)?.debts) === hashesOf(debts)) continue;
       this.#jobs.set(job, { debts, seenAt: now, dueAt: now, tries: 0, unclaimed: true });
     }
     this.#startDue();
@@ -175,4 +175,8 @@ export class AutoRefunder {
     this.#awaited.delete(order.hash);
     return outcome ?? { state: "unknown", reason: "The node has not reported on it." };
   }
+}
+
+function hashesOf(debts: Debt[] = []): string {
+  return String(debts.map(({ hash }) => hash).sort());
 }
