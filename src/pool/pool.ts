@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { type Clock, SECOND, sleep } from "../base/clock.js";
 import type { SetupError } from "../base/errors.js";
 import { LIMITS, type Limits } from "../base/limits.js";
@@ -114,6 +115,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const { pubkey } = identity;
   const closing = new AbortController();
   const { signal } = closing;
+  // Each background task listens to it, and Node.js would warn of a leak after ten.
+  setMaxListeners(0, signal);
   const limits = { ...LIMITS, ...options.limits };
   const store = await Store.open(database, pubkey, clock, log);
   const clockSteps = new ClockSteps(clock, log);

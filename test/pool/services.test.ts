@@ -105,7 +105,7 @@ describe("the feed is listed and called as", () => {
     const { lines } = await join([new FeedRunner({ meta: { picture: "https://example.com/feed.png" } })]);
     await expect.poll(() => lines.join()).toContain("has read the relays");
     const announcement = await listing("feed");
-    const [older, newer] = notes.map(({ id }) => ["e", id]);
+    const [older, newer] = notes.map(({ id }) => ["e", id, rig.relay.url]);
     return { ...rig, announcement, key: announcement.pubkey, older, newer };
   }
 
