@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
-import { cpSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, realpathSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { POSTGRES_BIN, query } from "../support/databases.js";
 import type { Programs } from "../support/processes.js";
@@ -9,7 +9,8 @@ import type { Programs } from "../support/processes.js";
 export async function backUp(programs: Programs, dataDir: string, secretKey: string, databaseUrl?: string) {
   const copy = join(programs.dir(), "backup");
   if (databaseUrl) {
-    const run = (program: string, ...args: string[]) => promisify(execFile)(join(String(POSTGRES_BIN), program), args);
+    const run = (program: string, ...args: string[]) =>
+      promisify(execFile)(join(dirname(realpathSync(join(String(POSTGRES_BIN), "initdb"))), program), args);
     await run("pg_dump", "--format=custom", `--file=${copy}`, databaseUrl);
     return async () => {
       await query(databaseUrl, "drop schema public cascade; create schema public");

@@ -116,8 +116,8 @@ export class NodeWorker {
     while (!graceOver.aborted && !(this.#runs.size === 0 && this.#stream.settled)) await sleep(clock, 10);
 
     for (const run of this.#runs.values()) release(run);
-    const deadline = clock.now() + FINAL_ACK_TIMEOUT;
-    while (!this.#stream.settled && this.#joined && clock.now() < deadline) await sleep(clock, 10);
+    const deadline = clock.monotonic() + FINAL_ACK_TIMEOUT;
+    while (!this.#stream.settled && this.#joined && clock.monotonic() < deadline) await sleep(clock, 10);
     this.#stream.close();
     this.#stopKeepAlive?.();
     this.#paymentMonitor?.close();

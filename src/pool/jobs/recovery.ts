@@ -59,7 +59,7 @@ export async function recoverJob(
 }
 
 /** Returns the result or the error with which the job last ended. */
-function outcomeAmong(answers: readonly NostrEvent[], { record }: BatchJob): NostrEvent | undefined {
+export function outcomeAmong(answers: readonly NostrEvent[], { record }: BatchJob): NostrEvent | undefined {
   const withStatus = (status: string): NostrEvent[] =>
     answers.filter(({ kind, tags }) => kind === FEEDBACK && tagValue(tags, "status") === status);
   // A polling node can publish results that do not end the job. Each is followed by `partial`, not by `success`.

@@ -1,5 +1,7 @@
 import { type Clock, HOUR, SECOND } from "../../base/clock.js";
 import { withTimeout } from "../../base/timeout.js";
+import { FEEDBACK } from "../../nip90/kinds.js";
+import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import { WEBHOOK_PREFIX } from "../../outbox/webhook-endpoints.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
@@ -9,6 +11,7 @@ import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { JobCommand } from "./commands.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import type { JobWriter } from "./job-writer.js";
+import { outcomeAmong } from "./recovery.js";
 
 /** How long a relay gets to take a result, if it counts as the customer's only after the others have failed. */
 const LATE_RELAY_TTL = HOUR;
@@ -27,12 +30,20 @@ export interface ResultDeliveryDeps {
 export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> {
   const { store, writer, replyRelays } = deps;
   const results = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
-  await findSources(
-    deps,
-    results.flatMap(({ job }) => job ?? []),
-  );
+  const ids = results.flatMap(({ job }) => job ?? []);
+  const [feedback] = await Promise.all([findFeedback(deps, ids), findSources(deps, ids)]);
   await Promise.all(
-    results.map(({ letter }) => writer.inBatch((batch) => failUndelivered(batch, letter, replyRelays))),
+    results.map(({ letter }) => writer.inBatch((batch) => failUndelivered(batch, letter, replyRelays, feedback))),
+  );
+}
+
+/** Asks our relays for the feedback on these jobs. A pool whose database was restored may have failed one before. */
+async function findFeedback({ relays }: ResultDeliveryDeps, ids: string[]): Promise<NostrEvent[]> {
+  if (ids.length === 0) return [];
+  const urls = relays.links.flatMap(({ url, connected }) => (connected ? url : []));
+  return relays.query({ kinds: [FEEDBACK], "#e": ids }, { urls, timeout: QUERY_TIMEOUT }).then(
+    ({ events }) => events,
+    () => [],
   );
 }
 
@@ -50,7 +61,12 @@ async function findSources({ relays, replyRelays, clock }: ResultDeliveryDeps, i
  * Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead.
  * No other relay is, since it may hold the result. `letter` is the result's event id.
  */
-async function failUndelivered(batch: JobBatch, letter: string, relays: ReplyRelays): Promise<void> {
+async function failUndelivered(
+  batch: JobBatch,
+  letter: string,
+  relays: ReplyRelays,
+  feedback: NostrEvent[],
+): Promise<void> {
   const { tx } = batch;
   const failed = await tx.deliveries.lockFailed(letter);
   if (!failed) return;
@@ -63,7 +79,7 @@ async function failUndelivered(batch: JobBatch, letter: string, relays: ReplyRel
   await tx.deliveries.withdraw(letter, WEBHOOK_PREFIX);
   const { refusals } = failed;
   const route = {
-    destinations: refusals.map(({ destination }) => destination),
+    destinations: job && hasError(batch, job, feedback) ? [] : refusals.map(({ destination }) => destination),
     // A relay that never answered may have taken the result after all.
     unlessHeld: {
       id: letter,
@@ -83,6 +99,13 @@ function untriedRelays(batch: JobBatch, job: BatchJob, { refusals }: FailedDeliv
   if (refusals.some(({ destination, cause }) => cause !== "blocked" && named.includes(destination))) return [];
   const tried = refusals.map(({ destination }) => destination);
   return relays.sourcesOf(job.event.id, job.record.source).filter((url) => !tried.includes(url));
+}
+
+/** Whether we have published an error for the job since its last retry. */
+function hasError(batch: JobBatch, job: BatchJob, feedback: NostrEvent[]): boolean {
+  const { id, provider } = batch.requestOf(job).job;
+  const ours = feedback.filter(({ pubkey, tags }) => pubkey === provider && tagValue(tags, "e") === id);
+  return outcomeAmong(ours, job) !== undefined;
 }
 
 function commandFor({ refusals }: FailedDelivery): JobCommand {

@@ -68,7 +68,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     this.#node = node;
     this.#sender = sender;
     this.#deps = deps;
-    this.#lastMessageAt = deps.clock.now();
+    this.#lastMessageAt = deps.clock.monotonic();
     this.claims = new SessionClaims(this.#hello, deps, () => this.#nextMessage());
     this.#slots = new SessionSlots(this, this.#hello, deps.dispatcher, deps.limits.slotsPerRunner);
     this.#joined = this.#guard(this.#join(first));
@@ -84,7 +84,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   get available(): boolean {
-    return !this.claims.hasExclusiveJob && this.#deps.clock.now() - this.#lastMessageAt < UNRESPONSIVE_AFTER;
+    return !this.claims.hasExclusiveJob && this.#deps.clock.monotonic() - this.#lastMessageAt < UNRESPONSIVE_AFTER;
   }
 
   isQuick({ id }: RunnerSlots["runner"]): boolean {
@@ -93,7 +93,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
 
   receive(message: NodeMessage): void {
     this.#heard = true;
-    this.#lastMessageAt = this.#deps.clock.now();
+    this.#lastMessageAt = this.#deps.clock.monotonic();
     void this.#guard(this.#joined.then(() => this.#handle(message)));
   }
 
@@ -201,7 +201,7 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
   }
 
   #leaseLeft(): number {
-    return this.#lastMessageAt + LEASE - this.#deps.clock.now();
+    return this.#lastMessageAt + LEASE - this.#deps.clock.monotonic();
   }
 
   #setLease(duration: number): Promise<unknown> {
