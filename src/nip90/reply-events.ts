@@ -13,6 +13,9 @@ const MAX_DETAIL_LENGTH = 4000;
 /** How far ahead of our clock a reply may be dated. strfry refuses events that are more than 15 minutes ahead. */
 const MAX_LEAD = 5 * MINUTE;
 
+/** The `t` tag of our events that carry an invoice, by which a restored pool asks relays for them. */
+export const INVOICE_TOPIC = "nip90-invoice";
+
 export interface FeedbackDraft {
   status: "queued" | "processing" | "log" | "payment-required" | "partial" | "success" | "error";
   text?: string;
@@ -96,7 +99,7 @@ function replyEvent(context: ReplyContext, kind: number, own: Tag[], text: strin
   const user = tagValue(event.tags, "userid");
   const tags = [...own, ["e", event.id], ["p", event.pubkey], ["expiration", `${toSeconds(now + TIMING.retention)}`]];
   tags.push(...amountTags(context));
-  if (context.account) tags.push(["account", context.account]);
+  if (context.account) tags.push(["account", context.account], ["t", INVOICE_TOPIC]);
   if (node) tags.push(["d", node]);
   if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
   // NIP-90 shows a bare `encrypted` tag, but other OpenAgents pools recognise only one that has a value.

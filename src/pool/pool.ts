@@ -47,6 +47,7 @@ import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
 import { AutoRefunder, type StartRefunder } from "./payments/auto-refunder.js";
+import { completeUntil, recoverInvoices } from "./payments/invoice-recovery.js";
 import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
 import { bookDeliveries, bookPayments, PaymentLedger } from "./payments/payment-ledger.js";
 import { PollingNodeWallets } from "./payments/polling-node-wallets.js";
@@ -278,7 +279,10 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
+  const invoiceRecovery = { store, relays, intake, earlierAnswers, registry, codec, pubkey, clock, signal };
+  const backupTime = await completeUntil(invoiceRecovery);
   await registry.load();
+  void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);
   await outbox.start();
   await replies.start();
   sweeper.start(signal);

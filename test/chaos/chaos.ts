@@ -36,6 +36,15 @@ export async function runChaos(options: ChaosOptions) {
   const customers = new Customers(cluster, schnorr);
   const struck: Record<string, number> = {};
   const strikes: Promise<unknown>[] = [];
+  /** A restore loses the files since its backup, so those of the jobs up to `audited` have been checked before it. */
+  const fileAudit = { audited: 0, files: 0, wrong: 0 };
+  async function auditFiles() {
+    await until(() => cluster.pools.every(({ up }) => up), "the pools, to serve the files");
+    const { files, wrong } = await customers.auditFiles(fileAudit.audited);
+    fileAudit.files += files;
+    fileAudit.wrong += wrong;
+    fileAudit.audited = customers.sent;
+  }
   const crashes = () => services.flatMap((service) => service.crashes);
   const pause = (duration: number) => setTimeout(duration, undefined, { signal });
   const report = () => progress?.({ sent: customers.sent, answered: customers.answered, faults: strikes.length });
@@ -62,6 +71,7 @@ export async function runChaos(options: ChaosOptions) {
       if (alone) await Promise.all(strikes);
       await until(ready, `a target for ${name}`);
       await send(before);
+      if (alone) await auditFiles();
       strikes.push(Promise.resolve(strike()));
       struck[name] = (struck[name] ?? 0) + 1;
       await send(share - before);
@@ -93,8 +103,8 @@ export async function runChaos(options: ChaosOptions) {
       await (nodesAreBusy() ? pause(2000) : cluster.refund());
       money = await customers.audit(struck.restores);
     }
-    await until(() => cluster.pools.every(({ up }) => up), "the pools, to serve the files");
-    const { files, wrong } = await customers.auditFiles();
+    await auditFiles();
+    const { files, wrong } = fileAudit;
     const tally = customers.tally();
     return {
       ...tally,

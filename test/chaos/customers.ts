@@ -141,10 +141,10 @@ export class Customers {
     return audit({ sales: new Map(sales), payments: wallet.bank.payments, gain, csv, lines, restores });
   }
 
-  /** Fetches each result that should be a file, and returns how many there are and how many are wrong. */
-  async auditFiles() {
+  /** Fetches each result that should be a file, from the given job on, and returns how many there are and how many are wrong. */
+  async auditFiles(from = 0) {
     const intact: boolean[] = [];
-    for (const { withFile, text, outcomes } of this.#jobs.values()) {
+    for (const { withFile, text, outcomes } of [...this.#jobs.values()].slice(from)) {
       for (const { kind, link } of outcomes.values()) {
         if (kind !== 7000 && (withFile || link)) intact.push(await this.files.isResultOf(text, link));
       }

@@ -48,6 +48,13 @@ describe.for([
     expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
   });
 
+  test("the payment for a job whose request its customer has deleted is in the ledger", async () => {
+    const spec = { price: PRICE, paysAfter: 0, cancelsOnPaying: true, duration: 10 * SECOND };
+    const { order, outcome, ledgerOf } = await restoredAfter(spec, hasEnded);
+    expect(await outcome(order)).toHaveProperty("error");
+    expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^(owed|refunded) 5000/)]);
+  });
+
   test("a job that was invoiced runs only once that invoice is paid", async () => {
     const staged = await restoredAfter({ price: PRICE }, ({ bills }) => bills.length > 0);
     const { world, clock, order, pay, outcome, ledgerOf } = staged;

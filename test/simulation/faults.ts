@@ -93,6 +93,7 @@ const CLOCK: Record<string, Fault> = {
   "the pool's clock steps": clockFault((world) => (amount) => world.stepPoolClock(amount)),
   "a node's clock steps": clockFault((world) => {
     const host = node(world);
+    world.nodeClockStepped = true;
     return (amount) => host.stepClock(amount);
   }),
 };

@@ -22,9 +22,11 @@ const EVENTUALLY: Record<string, Invariant> = {
     }
   },
 
-  async *"false success"({ customer, disk }) {
+  async *"false success"({ customer, disk, restored }) {
     for (const order of customer.orders.values()) {
       const state = (await disk.inspect((tables) => tables.jobs.find(order.id)))?.record.state;
+      // A restored pool never learns of a request that has since expired on the relays, or was deleted there.
+      if (restored && !state && (order.spec.ttl || order.cancelled)) continue;
       const [shown, read] = [state?.name === "finished" && state.outcome === "result", resultsOf(order).length > 0];
       if (shown !== read)
         yield `${order.spec.text} is ${shown ? "" : "not "}a success to the pool, unlike to its customer`;
@@ -47,6 +49,8 @@ const ALWAYS: Record<string, Invariant> = {
   },
 
   *"stale claim"(world) {
+    // A restore makes the claims in the backup current again.
+    if (world.restored) return;
     for (const order of orders(world)) {
       const current = world.claims.offersOf(order.id).at(-1)?.token;
       for (const { text } of resultsOf(order)) {
@@ -155,6 +159,8 @@ function isDeserved(world: World, order: Order, error: string) {
   const needsMore = buys && (buys.price ?? 0) + (buys.extra ?? 0) > buys.budget;
   const causes: [RegExp, unknown][] = [
     [/Cannot do/, fails],
+    // A buyer does not pay an invoice that has expired by its own clock.
+    [/not paid for: The invoice expired/, buys && world.nodeClockStepped],
     // An offer that a lost node never priced counts towards the wait too.
     [/could not make an invoice/, world.walletLost || world.nodeLost],
     [/The job failed/, throws > (service === "serial" ? 0 : RETRIES)],

@@ -22,7 +22,7 @@ export async function simulate(seed: number) {
   const size = random.pick([1, 2, 2, 3]);
   const selling = seed % 2 === 1;
   const theme = THEME_BY_SEED[seed % THEME_BY_SEED.length];
-  // A restore forgets the free jobs and the sub-jobs since the backup, so those histories have none.
+  // A restore forgets the latest free jobs and sub-jobs, and a step can begin a new day of free jobs.
   const restores = theme === "restores";
   const world = new World(random, {
     pools: random.pick([1, 1, 2]),
@@ -32,7 +32,7 @@ export async function simulate(seed: number) {
     latency: random.pick([0, 5, 80]),
     wallets: selling ? Array.from({ length: size }, () => random.pick(["shop", "shop", "rival"])) : [],
     dialect: WALLET_DIALECTS[seed % WALLET_DIALECTS.length],
-    allowance: selling && !restores ? random.pick([0, 0, 2]) : 0,
+    allowance: selling && !theme ? random.pick([0, 0, 2]) : 0,
   });
   const { clock, nodes } = world;
   try {

@@ -1,6 +1,6 @@
 import { type Clock, SECOND } from "../../base/clock.js";
 import { retry } from "../../base/retry.js";
-import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
+import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import { type AskOptions, NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
 import { StoreClosedError } from "../../store/store.js";
@@ -21,7 +21,7 @@ export interface EarlierAnswersDeps {
 
 /** A request, and the service whose key answers it, if not the pool's. */
 export interface AnswerableRequest {
-  event: Pick<NostrEvent, "id" | "kind">;
+  event: Pick<NostrEvent, "id">;
   service?: string;
 }
 
@@ -41,7 +41,6 @@ export class EarlierAnswers {
     const { relays, keyring, clock, signal } = this.#deps;
     const filter = {
       authors: [...new Set(requests.map(({ service }) => keyring.of(service).pubkey))],
-      kinds: [FEEDBACK, ...new Set(requests.map(({ event }) => resultKind(event.kind)))],
       "#e": requests.map(({ event }) => event.id),
       limit: Number.POSITIVE_INFINITY,
     };
@@ -61,6 +60,7 @@ export class EarlierAnswers {
 
     const answers = new Map<string, NostrEvent[]>();
     for (const event of new Map(found.map((event) => [event.id, event])).values()) {
+      if (event.kind !== FEEDBACK && !isResultKind(event.kind)) continue;
       const id = tagValue(event.tags, "e") ?? "";
       answers.get(id)?.push(event) ?? answers.set(id, [event]);
     }

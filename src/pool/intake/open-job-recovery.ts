@@ -39,8 +39,8 @@ export async function recoverOpenJobs(deps: OpenJobRecoveryDeps): Promise<void> 
 async function recoverGroup(numbers: number[], deps: OpenJobRecoveryDeps): Promise<boolean[]> {
   const { store, writer, codec, earlierAnswers } = deps;
   const requests = await store.read(async (tables) =>
-    (await tables.jobHistory.findBySeq(numbers)).map(({ event: { id, kind }, record: { service } }) => ({
-      event: { id, kind },
+    (await tables.jobHistory.findBySeq(numbers)).map(({ event: { id }, record: { service } }) => ({
+      event: { id },
       service,
     })),
   );

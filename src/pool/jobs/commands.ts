@@ -61,7 +61,7 @@ export type JobCommand =
   | { type: "unserved" }
   /** None of the customer's relays took the job's result. */
   | { type: "undelivered"; reason: JobRecord["undelivered"]; message: string }
-  /** The relays have an outcome or an invoice of ours that the database lacks. `expiresAt` goes with an invoice. */
+  /** The relays have an outcome, an invoice or feedback of ours that the database lacks. `expiresAt` goes with an invoice. */
   | { type: "recover"; outcome?: "result" | "error"; node?: string; account?: JobAccount; expiresAt?: number }
   /** The customer is told that the job is queued, if it still is. */
   | { type: "notify" }

@@ -2,7 +2,8 @@ import { SECOND } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
-import type { JobAccount } from "../../store/tables/job-record.js";
+import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
+import type { StoredPayment } from "../../store/tables/payment-table.js";
 import { readInvoice } from "../../wallet/invoice.js";
 import type { Invoice } from "../../wallet/wallet.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
@@ -20,12 +21,14 @@ export async function recoverJob(
   codec: JobCodec,
 ): Promise<boolean> {
   const { id, pubkey: customer } = entry.event;
-  const outcome = outcomeAmong(answers, entry);
+  const outcome = outcomeAmong(answers, entry.record);
   const result = outcome?.kind === FEEDBACK ? undefined : outcome;
   const booked = new Set((await batch.tx.payments.ofJob(id)).map(({ hash }) => hash));
   const bills = billsAmong(answers, codec).filter(({ invoice }) => !booked.has(invoice.hash));
   const last = bills.at(-1);
-  const event = outcome ?? last?.events[0];
+  // A job that a runner has taken is owed an outcome, even if its request names nobody.
+  const taken = entry.record.takenBy ? undefined : answers.find(({ tags }) => tagValue(tags, "d"));
+  const event = outcome ?? last?.events[0] ?? taken;
   if (!event) return false;
 
   const applied = batch.apply(entry, {
@@ -36,38 +39,56 @@ export async function recoverJob(
     expiresAt: last && last.invoice.expiresAt + TIMING.paidJobTtl,
   });
   if (!applied) return false;
-  for (const { invoice, account, events } of bills) {
-    const { hash, bolt11, msats, createdAt, expiresAt } = invoice;
-    batch.invoices.push({
-      hash,
-      job: id,
-      wallet: account.wallet,
-      runner: account.runner,
-      customer,
-      state: "open",
-      msats,
-      time: createdAt,
-      invoice: { bolt11, msats, createdAt, expiresAt },
-      askedIn: events.find(({ kind }) => kind === FEEDBACK)?.id,
-      result: result && events.includes(result) ? result.id : undefined,
-    });
-  }
+  batch.invoices.push(...bills.map((bill) => paymentFor(bill, id, customer, result)));
   if (outcome) entry.answer = { id: outcome.id, content: outcome.content };
   // The outbox was lost too, so some relays may lack the event. But an error must not join a result that it replaced.
   if (result || answers.every(({ kind }) => kind === FEEDBACK)) batch.resend(entry, event);
   return true;
 }
 
+/** Returns the ledger's rows for the invoices of a job whose request is gone, so that only its money can be recovered. */
+export function paymentsAmong(answers: readonly NostrEvent[], job: string, codec: JobCodec): StoredPayment[] {
+  const outcome = outcomeAmong(answers);
+  const result = outcome?.kind === FEEDBACK ? undefined : outcome;
+  // An invoice that names a result is earned once it is paid, and any other is owed.
+  return billsAmong(answers, codec).map((bill) => ({
+    ...paymentFor(bill, job, tagValue(bill.events[0]?.tags ?? [], "p") ?? ""),
+    result: result?.id,
+  }));
+}
+
+function paymentFor(
+  { invoice, account, events }: Bill,
+  job: string,
+  customer: string,
+  result?: NostrEvent,
+): StoredPayment {
+  const { hash, bolt11, msats, createdAt, expiresAt } = invoice;
+  return {
+    hash,
+    job,
+    wallet: account.wallet,
+    runner: account.runner,
+    customer,
+    state: "open",
+    msats,
+    time: createdAt,
+    invoice: { bolt11, msats, createdAt, expiresAt },
+    askedIn: events.find(({ kind }) => kind === FEEDBACK)?.id,
+    result: result && events.includes(result) ? result.id : undefined,
+  };
+}
+
 /** Returns the result or the error with which the job last ended. */
-export function outcomeAmong(answers: readonly NostrEvent[], { record }: BatchJob): NostrEvent | undefined {
+export function outcomeAmong(answers: readonly NostrEvent[], record?: JobRecord): NostrEvent | undefined {
   const withStatus = (status: string): NostrEvent[] =>
     answers.filter(({ kind, tags }) => kind === FEEDBACK && tagValue(tags, "status") === status);
   // A polling node can publish results that do not end the job. Each is followed by `partial`, not by `success`.
   const interim = withStatus("partial").length > 0 && withStatus("success").length === 0;
   const results = interim ? [] : answers.filter(({ kind }) => kind !== FEEDBACK);
   // A job that the operator has retried is open in spite of its earlier outcome.
-  const [after = Number.NEGATIVE_INFINITY] = record.marks.findLast(([, step]) => step === "revive") ?? [];
-  const retriedAt = record.receivedAt - (record.clockLead ?? 0) + after;
+  const [after = Number.NEGATIVE_INFINITY] = record?.marks.findLast(([, step]) => step === "revive") ?? [];
+  const retriedAt = (record?.receivedAt ?? 0) - (record?.clockLead ?? 0) + after;
   const outcomes = [...results, ...withStatus("error")].filter(({ created_at }) => created_at * SECOND > retriedAt);
   // Of the same second, the error is the later: it says that the result was not delivered.
   return outcomes.sort((a, b) => a.created_at - b.created_at).at(-1);

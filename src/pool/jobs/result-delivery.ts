@@ -1,4 +1,4 @@
-import { type Clock, HOUR, SECOND } from "../../base/clock.js";
+import { type Clock, HOUR, MINUTE, SECOND } from "../../base/clock.js";
 import { withTimeout } from "../../base/timeout.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
@@ -7,6 +7,7 @@ import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import type { FailedDelivery } from "../../store/tables/delivery-table.js";
+import type { JobRecord } from "../../store/tables/job-record.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { JobCommand } from "./commands.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
@@ -86,6 +87,7 @@ async function failUndelivered(
       destinations: refusals.flatMap((one) => (one.cause === "expired" ? one.destination : [])),
     },
   };
+  if (job) job.record = datedAtResult(job.record, tx.now);
   if (job && batch.apply(job, commandFor(failed), route)) await tx.jobHistory.reopen(job.seq);
 }
 
@@ -105,7 +107,14 @@ function untriedRelays(batch: JobBatch, job: BatchJob, { refusals }: FailedDeliv
 function hasError(batch: JobBatch, job: BatchJob, feedback: NostrEvent[]): boolean {
   const { id, provider } = batch.requestOf(job).job;
   const ours = feedback.filter(({ pubkey, tags }) => pubkey === provider && tagValue(tags, "e") === id);
-  return outcomeAmong(ours, job) !== undefined;
+  return outcomeAmong(ours, job.record) !== undefined;
+}
+
+/** A finished job's times are not moved when the clock steps. So if it seems to have ended long ago, date its error then. */
+function datedAtResult(record: JobRecord, now: number): JobRecord {
+  const sinceResult = now - record.receivedAt - (record.marks.at(-1)?.[0] ?? 0);
+  if (sinceResult >= 0 && sinceResult < 5 * MINUTE) return record;
+  return { ...record, clockLead: (record.clockLead ?? 0) + sinceResult };
 }
 
 function commandFor({ refusals }: FailedDelivery): JobCommand {

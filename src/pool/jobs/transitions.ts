@@ -299,7 +299,7 @@ function recover(record: JobRecord, command: Extract<JobCommand, { type: "recove
   return {
     record: {
       ...record,
-      state: outcome ? { name: "finished", outcome } : { name: "awaiting-payment" },
+      state: outcome ? { name: "finished", outcome } : account ? { name: "awaiting-payment" } : record.state,
       takenBy: node,
       runner: account?.runner ?? record.runner,
       account: account ? { ...account, paid: record.account?.paid ?? 0 } : record.account,

@@ -56,6 +56,10 @@ export class World {
   nodeLost = false;
   /** Whether a wallet has had a fault that may have left a run without its invoice. */
   walletLost = false;
+  /** Whether a backup has been restored. */
+  restored = false;
+  /** Whether a node's clock has stepped. */
+  nodeClockStepped = false;
   readonly #start = this.clock.now();
   readonly #restoreEntropy: () => void;
 
@@ -115,6 +119,7 @@ export class World {
   /** Kills the pool's processes, and puts the backup in place of their database. */
   restore(backup: Backup) {
     for (const pool of this.pools) pool.kill();
+    this.restored = true;
     return this.disk.restore(backup);
   }
 
