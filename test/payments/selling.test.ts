@@ -31,14 +31,14 @@ describe("selling", () => {
     const run = () => "done";
     const runners = [
       defineRunner({ name: "a", run }),
-      defineRunner({ name: "b", price: 5, run }),
+      defineRunner({ name: "b", price: 5000, run }),
       defineRunner({ name: "c", price: 0, run }),
       defineRunner({ name: "d", sockets, price: (ctx) => 1000 * (ctx.input.n ?? 0), run }),
     ];
-    await join(runners, { ...nwc(), PRICE_MSATS: "7" });
+    await join(runners, { ...nwc(), PRICE_MSATS: "7000" });
     const { actions } = await connector().discoverNearbyActions({}, {});
     const prices = actions.map((text) => JSON.parse(text).meta).map(({ name, prices }) => [name, prices?.[0].amount]);
-    expect(Object.fromEntries(prices)).toEqual({ a: 7, b: 5 });
+    expect(Object.fromEntries(prices)).toEqual({ a: 7000, b: 5000 });
     expect((await customer.ask(customer.request("c"))).content).toBe("done");
     const computed = await customer.publish(customer.request("d", [["param", "n", "3"]]));
     expect(amountOf(await customer.feedback(computed, "payment-required")).msats).toBe(3000);

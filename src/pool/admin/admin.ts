@@ -1,5 +1,5 @@
 import type { JobInput, JobParam } from "../../nip90/job.js";
-import type { JobOutcome, JobStatus as StoredStatus } from "../../store/tables/job-record.js";
+import type { JobOutcome, StoredStatus } from "../../store/tables/job-record.js";
 import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { ActionTemplate } from "../../template/template.js";
 

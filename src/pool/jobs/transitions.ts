@@ -310,11 +310,14 @@ function recover(record: JobRecord, command: Extract<JobCommand, { type: "recove
 
 /** Has a job that could not be priced offered again after a delay, unless its customer has waited long enough. */
 function defer(record: JobRecord, now: number, delay: number): Transition {
+  // With no delay, the run merely could not start in time. Its price is not in question.
+  if (delay === 0) return { record: { ...record, state: { name: "delayed", until: now } } };
   const { state } = record;
   const offeredAt = state.name === "offered" ? state.until - TIMING.offer - OFFER_SLACK : now;
   const { unpricedSince = offeredAt } = record;
   const until = now + delay;
-  if (until < unpricedSince + PRICING_TIMEOUT || record.account?.billed)
+  // The next attempt may take as long as an offer lasts.
+  if (until + TIMING.offer <= unpricedSince + PRICING_TIMEOUT || record.account?.billed)
     return { record: { ...record, unpricedSince, state: { name: "delayed", until } } };
   return finish(record, "error", "The provider could not make an invoice, so nothing was charged. Try again later.");
 }

@@ -106,8 +106,10 @@ export class SubJobSender {
     const same = subJob.provider === keyring.of(parent?.record.service).pubkey;
     const sign = (provider?: string): Promise<ParsedRequest> => this.#sign({ ...subJob, encrypted, provider });
     let request = await sign(same ? identity.pubkey : subJob.provider);
-    // Anyone may answer a request that names nobody, so one that our own runners can serve names us.
-    if (!draftSettingsOf(request.event).provider && this.#isServedHere(request)) request = await sign(identity.pubkey);
+    // Anyone may answer a request that names nobody, so one that our own runners can serve names us. The pool
+    // gives one result, so a request for several stays open to other providers.
+    const { provider: named, minWorkers } = draftSettingsOf(request.event);
+    if (!named && minWorkers <= 1 && this.#isServedHere(request)) request = await sign(identity.pubkey);
     await this.#checkLimits(tx, request, origin);
     const { event, job } = request;
     const { provider } = draftSettingsOf(event);

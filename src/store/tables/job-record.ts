@@ -56,13 +56,13 @@ export interface JobAccount {
 }
 
 /** An open job's state, or a finished one's outcome. */
-export type JobStatus = Exclude<JobState["name"], "finished"> | JobOutcome;
+export type StoredStatus = Exclude<JobState["name"], "finished"> | JobOutcome;
 
 /**
  * One entry of a job's timeline. It is a tuple to save space, since every job has several. `after` is in milliseconds
  * from the job's receipt.
  */
-export type TimelineEntry = [after: number, step: string, status: JobStatus, runner?: string, node?: string];
+export type TimelineEntry = [after: number, step: string, status: StoredStatus, runner?: string, node?: string];
 
 /**
  * Everything about a job that changes, stored as JSON. It holds no text of the request or the result, so it needs no
@@ -120,7 +120,7 @@ export interface JobRecord {
   omitted?: number;
 }
 
-export function statusOf({ state }: JobRecord): JobStatus {
+export function statusOf({ state }: JobRecord): StoredStatus {
   return state.name === "finished" ? state.outcome : state.name;
 }
 
