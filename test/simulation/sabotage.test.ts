@@ -145,5 +145,10 @@ function rewritePayments(change: (payment: StoredPayment) => StoredPayment) {
 
 test.each(Object.entries(MONEY))("it notices a product that breaches the invariant %j", async (name, sabotage) => {
   sabotage();
-  await expect(explore(1, SEEDS)).rejects.toThrow(`${name}: `);
+  // Only histories with an odd seed have wallets. Some show the sabotage as another breach, so look on past those.
+  let found = "";
+  for (let seed = 1; seed < SEEDS && !found.includes(`${name}: `); seed += 2) {
+    found = (await simulate(seed)).breaches.join();
+  }
+  expect(found).toContain(`${name}: `);
 });
