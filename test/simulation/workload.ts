@@ -47,7 +47,7 @@ function randomTerms({ random }: World, { ttl }: JobSpec): JobSpec {
     // A request that expires soon gets an invoice that expires soon.
     ttl: never ? (ttl ?? 40 * SECOND) : ttl,
     paysAfter: never ? undefined : random.duration(20 * SECOND),
-    cancelsOnPaying: random.chance(0.1) || undefined,
+    ...random.pick<JobSpec>([{ cancelsOnPaying: true }, { cancelsOnRunning: true }, ...Array(8).fill({})]),
     claims: random.pick(["invoice", "address", "address", undefined] as const),
     buys: random.chance(0.15)
       ? { ...terms(), duration: random.duration(10 * SECOND), budget: random.pick([0, 7000, 13_000, 13_000]) }

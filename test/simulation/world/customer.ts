@@ -23,6 +23,8 @@ export interface JobSpec extends Script {
   /** Milliseconds from each invoice to its payment. Without it, none is paid. */
   paysAfter?: number;
   cancelsOnPaying?: boolean;
+  /** Whether it cancels as soon as it is told that the job runs. */
+  cancelsOnRunning?: boolean;
   /** How it claims its money after an error. A stranger then claims it too. */
   claims?: Destination;
   /** The URLs in its `relays` tag. */
@@ -121,6 +123,7 @@ export class Customer {
       addressed,
       paysAfter: _paysAfter,
       cancelsOnPaying: _cancels,
+      cancelsOnRunning: _abandons,
       claims: _claims,
       ...script
     } = spec;
@@ -204,6 +207,7 @@ export class Customer {
     if (type === "payment-required") this.#onInvoice(order, id, tags.find(([name]) => name === "amount") ?? []);
     if (known) known.relays.add(relay);
     else order.answers.push({ id, type, text, relays: new Set([relay]) });
+    if (type === "processing" && order.spec.cancelsOnRunning && !order.cancelled) this.cancel(order);
     if (type === "error" && order.claimed.length === 0) this.#claimWhatIsDue(order);
     return `${type} ${id.slice(0, 8)} for ${order.spec.text}: ${text.trim()}`;
   }
