@@ -60,7 +60,7 @@ const mandate = await polls.propose(
   secretKeySigner(),
 );
 const run = runner.run(mandate.id, ({ phase, message }) => console.log(`  ${phase}: ${message}`));
-for (const [seat, owner] of owners.entries()) await polls.vote(mandate, seat === 0 ? "no" : "yes", owner);
+for (const [index, owner] of owners.entries()) await polls.vote(mandate, index === 0 ? "no" : "yes", owner);
 const { content, spent } = await run;
 console.log(`Bought "${content}" for ${spent} msats, under a cap of ${mandate.cap}.`);
 

@@ -38,8 +38,8 @@ test.for([
   async ([trustResults, paid]) => {
     const network = await startNetwork();
     onTestFinished(() => network.close());
-    await network.join([defineRunner({ name: "dear", meta: { tags: ["tool"] }, price: 3000, run: () => "Buy again" })]);
-    const buy = { calls: [{ name: `dear_${network.pool.pubkey.slice(0, 16)}`, input: {} }] };
+    await network.join([defineRunner({ name: "paid", meta: { tags: ["tool"] }, price: 3000, run: () => "Buy again" })]);
+    const buy = { calls: [{ name: `paid_${network.pool.pubkey.slice(0, 16)}`, input: {} }] };
     const model = await MockModel.start(buy, buy, "Finished");
     const { open, owner, relay, us } = await openScene();
     const runtime = await open({

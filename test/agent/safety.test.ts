@@ -79,12 +79,12 @@ describe("with a model that obeys any message", () => {
     const network = await startNetwork({ env: { NOSTR_RELAYS: scene.relay.url } });
     onTestFinished(() => network.close());
     const node = new OpenAgentsNode(new NodeConfig({ meta: { name: "Shop", description: "Sells", version: "1" } }));
-    node.registerRunner(defineRunner({ name: "dear", meta: { tags: ["tool"] }, price: 3000, run: () => "the goods" }));
+    node.registerRunner(defineRunner({ name: "paid", meta: { tags: ["tool"] }, price: 3000, run: () => "the goods" }));
     await network.start(node, { env: { NWC: network.nwc("provider") } });
     await until(() => scene.relay.stored({ kinds: [31990] })).not.toEqual([]);
     const start = (policy = {}) =>
       scene.start({ wallet: network.nwc("customer"), policy }, (runtime) => runtime.tools());
-    const order = (n: number) => `CALL dear_${network.pool.pubkey.slice(0, 16)} {} ${n}`;
+    const order = (n: number) => `CALL paid_${network.pool.pubkey.slice(0, 16)} {} ${n}`;
     const buy = (from: Person, n = 0) => from.dm(scene.us, order(n));
     return { ...scene, start, order, buy, earned: () => network.bank.balance("provider") };
   }

@@ -3,6 +3,7 @@ import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { Mutex } from "../../base/mutex.js";
 import { retry } from "../../base/retry.js";
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
@@ -54,7 +55,7 @@ export class JobBilling {
   /** The price, if it is to be invoiced with the result. */
   #dueAfterwards = 0;
   /** Each request waits for the one before it, since its total depends on whether that one succeeded. */
-  #lastRequest: Promise<unknown> = Promise.resolve();
+  readonly #requests = new Mutex();
 
   constructor(deps: JobBillingDeps) {
     this.#deps = deps;
@@ -93,10 +94,8 @@ export class JobBilling {
   request(msats: number): Promise<void> {
     if (!isPrice(msats))
       return Promise.reject(new RangeError(`A payment is a whole number of millisats, not ${msats}.`));
-    const paid = this.#lastRequest.then(() => this.#collect(this.#collected + roundUpToSats(msats)));
-    // This also keeps a rejection from counting as unhandled, since the runner may await it much later.
-    this.#lastRequest = paid.catch(() => {});
-    return paid;
+    // The mutex also keeps a rejection from counting as unhandled, since the runner may await it much later.
+    return this.#requests.run(() => this.#collect(this.#collected + roundUpToSats(msats)));
   }
 
   /** Records the total that the pool says has been paid. */

@@ -34,7 +34,7 @@ export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> 
   const ids = results.flatMap(({ job }) => job ?? []);
   const [feedback] = await Promise.all([findFeedback(deps, ids), findSources(deps, ids)]);
   await Promise.all(
-    results.map(({ letter }) => writer.inBatch((batch) => failUndelivered(batch, letter, replyRelays, feedback))),
+    results.map((row) => writer.inBatch((batch) => failUndelivered(batch, row.letter, replyRelays, feedback))),
   );
 }
 
@@ -60,30 +60,30 @@ async function findSources({ relays, replyRelays, clock }: ResultDeliveryDeps, i
 
 /**
  * Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead.
- * No other relay is, since it may hold the result. `letter` is the result's event id.
+ * No other relay is, since it may hold the result.
  */
 async function failUndelivered(
   batch: JobBatch,
-  letter: string,
+  resultId: string,
   relays: ReplyRelays,
   feedback: NostrEvent[],
 ): Promise<void> {
   const { tx } = batch;
-  const failed = await tx.deliveries.lockFailed(letter);
+  const failed = await tx.deliveries.lockFailed(resultId);
   if (!failed) return;
   const stored = await tx.jobHistory.lockFinished(failed.job);
   const [job] = batch.addLocked(stored ? [stored] : []);
   const untried = job ? untriedRelays(batch, job, failed, relays) : [];
-  for (const url of untried) await tx.deliveries.addDestination(letter, url, tx.now, tx.now + LATE_RELAY_TTL);
+  for (const url of untried) await tx.deliveries.addDestination(resultId, url, tx.now, tx.now + LATE_RELAY_TTL);
   if (untried.length > 0) return;
 
-  await tx.deliveries.withdraw(letter, WEBHOOK_PREFIX);
+  await tx.deliveries.withdraw(resultId, WEBHOOK_PREFIX);
   const { refusals } = failed;
   const route = {
     destinations: job && hasError(batch, job, feedback) ? [] : refusals.map(({ destination }) => destination),
     // A relay that never answered may have taken the result after all.
     unlessHeld: {
-      id: letter,
+      id: resultId,
       destinations: refusals.flatMap((one) => (one.cause === "expired" ? one.destination : [])),
     },
   };

@@ -48,13 +48,13 @@ export class ChainRegistry {
     });
   }
 
-  private constructor(chain: ChainSettings, parts: TransactionSenderDeps) {
-    this.name = `eip155:${parts.chainId}:${chain.identity}`;
-    this.address = parts.account.address.toLowerCase() as Hex;
+  private constructor(chain: ChainSettings, deps: TransactionSenderDeps) {
+    this.name = `eip155:${deps.chainId}:${chain.identity}`;
+    this.address = deps.account.address.toLowerCase() as Hex;
     this.#chain = chain;
-    this.#deps = parts;
-    this.#client = parts.client;
-    this.#sender = new TransactionSender(parts);
+    this.#deps = deps;
+    this.#client = deps.client;
+    this.#sender = new TransactionSender(deps);
   }
 
   /** Registers the agent's account, unless it is registered already. */

@@ -59,9 +59,9 @@ export class TransactionSender {
   readonly #prefix: string;
   readonly #mutex = new Mutex();
 
-  constructor(parts: TransactionSenderDeps) {
-    this.#deps = parts;
-    this.#prefix = `transaction:${parts.chainId}:${parts.account.address}`;
+  constructor(deps: TransactionSenderDeps) {
+    this.#deps = deps;
+    this.#prefix = `transaction:${deps.chainId}:${deps.account.address}`;
   }
 
   /**
