@@ -65,6 +65,8 @@ import { SubJobSender } from "./sub-jobs/sub-job-sender.js";
 const FLUSH_TIMEOUT = 2 * SECOND;
 /** How long a starting pool waits for the relays to say which of its open jobs it has answered. The rest goes on behind. */
 const RECOVERY_TIMEOUT = 5 * SECOND;
+/** How much longer it waits if a relay is connected, and so is probably just slow. */
+const SLOW_RECOVERY_TIMEOUT = 25 * SECOND;
 
 /** Everything outside that a pool depends on. Tests and the simulation pass stand-ins. */
 export interface PoolOptions {
@@ -277,6 +279,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   for (const link of relays.links) rivals.watch(link);
   const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, log }), log);
   await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
+  if (relays.connected) await waitAtMost(clock, SLOW_RECOVERY_TIMEOUT, recovery);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   const invoiceRecovery = { store, relays, intake, earlierAnswers, registry, codec, pubkey, clock, signal };

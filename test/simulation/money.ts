@@ -33,12 +33,14 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
     }
   },
 
-  async *"wrong refund"({ bank, disk }) {
+  async *"wrong refund"({ bank, disk, restored }) {
     for (const job of new Set(bank.payments.map(jobOf))) {
       const rows = await disk.inspect((tables) => tables.payments.ofJob(job));
       const booked = rows.reduce((sum, { state, msats }) => sum + (state === "refunded" ? msats : 0), 0);
       const sent = totalFor(refundsOf(bank), job);
-      if (booked !== sent) yield `the ledger has ${booked} msats refunded for ${job}, and the wallet ${sent}`;
+      // A restored ledger may lack a refund. It must still never show one that was not sent.
+      if (restored ? booked > sent : booked !== sent)
+        yield `the ledger has ${booked} msats refunded for ${job}, and the wallet ${sent}`;
     }
   },
 
@@ -92,7 +94,9 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
     for (const one of refundsOf(bank)) if (one.to !== "customer") yield `${one.to} got the money for ${jobOf(one)}`;
   },
 
-  *"refunded unasked"({ bank, customer }) {
+  *"refunded unasked"({ bank, customer, restored }) {
+    // A restored pool may not know that the run had begun.
+    if (restored) return;
     for (const order of customer.orders.values()) {
       const { price, service, text } = order.spec;
       const paidFirst = service !== "serial" && order.bills.some(({ msats, paid }) => paid && msats === price);

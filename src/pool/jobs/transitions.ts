@@ -300,6 +300,7 @@ function recover(record: JobRecord, command: Extract<JobCommand, { type: "recove
     record: {
       ...record,
       state: outcome ? { name: "finished", outcome } : account ? { name: "awaiting-payment" } : record.state,
+      inputsPending: record.inputsPending || record.state.name === "awaiting-input" || undefined,
       takenBy: node,
       runner: account?.runner ?? record.runner,
       account: account ? { ...account, paid: record.account?.paid ?? 0 } : record.account,
@@ -385,7 +386,8 @@ function pay(
   const credited = { ...account, paid: account.paid + msats };
   if (excess) credited.excess = (account.excess ?? 0) + excess;
   const paid = { ...record, account: credited, expiresAt: now + TIMING.paidJobTtl };
-  return state.name === "awaiting-payment" ? queue(paid) : { record: paid };
+  if (state.name !== "awaiting-payment") return { record: paid };
+  return record.inputsPending ? { record: { ...paid, state: awaitingInput(now, now) } } : queue(paid);
 }
 
 /**

@@ -108,6 +108,8 @@ export interface JobRecord {
   clockLead?: number;
   /** True if the request was refused, and is stored without its content and tags. */
   stub?: boolean;
+  /** True if a restored pool found its invoice before its inputs. They are then fetched once it is paid. */
+  inputsPending?: boolean;
   origin?: JobOrigin;
   account?: JobAccount;
   /** Set once a busy runner has found that the job needs no invoice before it runs. */
