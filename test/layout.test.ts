@@ -8,9 +8,10 @@ import { expect, test } from "vitest";
  * top of the folder.
  */
 const ORDER: Record<string, string> = {
-  src: `base model nostr files template rpc nip90 relay-client relay-server store outbox wallet client pool dashboard node
-    mandate agent mcp testing cli *`,
-  "src/pool": "allow-list routing jobs storage files intake payments sub-jobs nodes connector admin grpc *",
+  src: `base model nostr files template rpc nip90 relay-client relay-server store outbox wallet client mcp contextvm
+    pool dashboard node
+    mandate agent testing cli *`,
+  "src/pool": "allow-list routing jobs storage files intake contextvm payments sub-jobs nodes connector admin grpc *",
   "src/node": "pool context runner worker *",
   "src/store": "drivers tables migrations * tools",
   "src/agent": "core store nostr engine actions signals social *",

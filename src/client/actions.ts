@@ -1,5 +1,5 @@
 import { isRecord, toText } from "../base/json.js";
-import type { ListedAction, Listing } from "../nip90/listing.js";
+import type { Listing } from "../nip90/listing.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
 import type { Sockets } from "../template/sockets.js";
 import type { ActionTemplate } from "../template/template.js";
@@ -40,7 +40,9 @@ export interface OfferedAction<S extends Sockets = Sockets> extends ActionTempla
  * Returns the actions of these listings, which come newest first. An action that several nodes of one provider announce
  * is returned once, and each gets a name that no other of that provider has.
  */
-export function offeredActions(listings: readonly Listing[]): OfferedAction[] {
+export function offeredActions(
+  listings: readonly (Pick<Listing, "pool" | "encryption"> & { actions: readonly ActionTemplate[] })[],
+): OfferedAction[] {
   const known = new Set<string>();
   const actions = listings.flatMap(({ pool, encryption, actions }) => {
     const fresh = actions.filter((action) => !known.has(`${pool} ${identityOf(action)}`));
@@ -102,7 +104,7 @@ function identityOf(action: ActionTemplate): string {
   return JSON.stringify([baseName(action), action.meta.name, toText(action.meta.kind ?? "")]);
 }
 
-function priceOf({ meta: { prices, flexiblePrice } }: ListedAction): OfferedAction["price"] {
+function priceOf({ meta: { prices, flexiblePrice } }: ActionTemplate): OfferedAction["price"] {
   if (flexiblePrice === true) return "flexible";
   const { amount } =
     (Array.isArray(prices) ? prices : []).filter(isRecord).find(({ currency = "bitcoin" }) => currency === "bitcoin") ??

@@ -1,9 +1,9 @@
-import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import { CallError } from "../client/call-error.js";
 import type { Client } from "../client/client.js";
 import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
-import { resultContent } from "./result-content.js";
+import { errorResult, resultContent } from "./result-content.js";
 import { withStructure } from "./structured-result.js";
 import { type OfferedTool, toMcpTools } from "./tools.js";
 
@@ -72,8 +72,4 @@ export function mcpServer({ client, providers, callOptions, version, warn }: Mcp
     }
   });
   return server;
-}
-
-function errorResult(text: string): CallToolResult {
-  return { content: [{ type: "text", text }], isError: true };
 }

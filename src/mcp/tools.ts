@@ -24,6 +24,10 @@ export interface OfferedTool {
   action: OfferedAction;
 }
 
+export function isTool({ meta }: Pick<OfferedAction, "meta">): boolean {
+  return Array.isArray(meta.tags) && meta.tags.includes("tool");
+}
+
 /**
  * Turns the actions that are tagged `tool` into MCP tools, by name. If a provider has two actions of one name, the first
  * is used. `skipped` is called with the reason for each that is left out.
@@ -35,9 +39,9 @@ export function toMcpTools(
   const chosen = new Map<string, OfferedAction>();
   const counts = new Map<string, number>();
   for (const action of actions) {
-    const { provider, name, meta } = action;
+    const { provider, name } = action;
     const key = `${provider} ${name}`;
-    if (!Array.isArray(meta.tags) || !meta.tags.includes("tool") || chosen.has(key)) continue;
+    if (!isTool(action) || chosen.has(key)) continue;
     const count = (counts.get(provider) ?? 0) + 1;
     counts.set(provider, count);
     if (count <= MAX_TOOLS_PER_PROVIDER) chosen.set(key, action);

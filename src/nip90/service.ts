@@ -8,7 +8,7 @@ import { ANNOUNCEMENT, DELETION, GENERIC_REQUEST, HEARTBEAT, isRequestKind, PROF
 
 /** The encryption schemes in which a pool reads requests, best first. */
 export const READABLE_SCHEMES: readonly EncryptionScheme[] = ["nip44", "nip04"];
-const RELAY_LIST = 10_002;
+export const RELAY_LIST = 10_002;
 export const SERVICE_HEARTBEAT_INTERVAL = 5 * MINUTE;
 export const SERVICE_HEARTBEAT_TTL = 15 * MINUTE;
 

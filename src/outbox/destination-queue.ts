@@ -6,7 +6,7 @@ import { inBackground } from "../store/in-background.js";
 import type { ItemReference, OutboxItem, OutboxRow, Refusal } from "../store/tables/outbox-table.js";
 import { ByteWindow, isReference, type LargeItems } from "./large-items.js";
 import type { OutboxDeps } from "./outbox-deps.js";
-import type { SaveSendResult, SendResult } from "./send-result.js";
+import { isFollowUp, type SaveSendResult, type SendResult } from "./send-result.js";
 
 /**
  * Lower numbers are sent first, so that a relay that limits our rate gets the results before anything else. `followUp`
@@ -179,7 +179,7 @@ export class DestinationQueue {
     return { type: "postponed", row: { ...row, failures }, delay: backoff(failures, undefined, longest) };
   }
 
-  /** A message counts as sent if only one of its later events is refused. */
+  /** A message counts as sent if only the feedback that follows it is refused. */
   #giveUp(row: OutboxRow, event: string, refusal: Refusal): SendResult {
     if (this.#route.own) {
       this.#deps.log.warn(
@@ -187,7 +187,7 @@ export class DestinationQueue {
         "An event was refused permanently.",
       );
     }
-    return event === row.letter ? { type: "refused", row, refusal } : { type: "sent", row };
+    return isFollowUp(row, event) ? { type: "sent", row } : { type: "refused", row, refusal };
   }
 
   #wakeAfter(delay: number): void {

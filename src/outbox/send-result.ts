@@ -1,3 +1,4 @@
+import { FEEDBACK } from "../nip90/kinds.js";
 import type { WriteUrgency } from "../store/store.js";
 import type { OutboxRow, Refusal, SentResultRow } from "../store/tables/outbox-table.js";
 import type { Transaction } from "../store/transaction.js";
@@ -13,6 +14,11 @@ export type SendResult =
   | { type: "refused"; row: OutboxRow; refusal: Refusal };
 
 export type SaveSendResult = (result: SendResult, urgency: WriteUrgency) => Promise<void>;
+
+/** Whether a message has done its work without this event. That is so for feedback after its first, but not for a chunk. */
+export function isFollowUp({ letter, events }: OutboxRow, id: string | undefined): boolean {
+  return id !== letter && events.some((event) => event.id === id && "kind" in event && event.kind === FEEDBACK);
+}
 
 /** Returns a function that records send results. Those of one group commit are written together. */
 export function sendResultSaver({ store, onDelivered }: Pick<OutboxDeps, "store" | "onDelivered">): SaveSendResult {
@@ -44,7 +50,7 @@ async function markDelivered(
   const withRows = [
     ...[...remaining].flatMap(([letter, rows]) => (rows > 0 ? letter : [])),
     // These rows' results were accepted, and only their later events are still to send.
-    ...postponed.flatMap(({ job, letter, events }) => (job && events[0]?.id !== letter ? letter : [])),
+    ...postponed.flatMap((row) => (row.job && isFollowUp(row, row.events[0]?.id) ? row.letter : [])),
   ];
   const marked = withRows.length > 0 ? await tx.deliveries.markDelivered(withRows) : [];
   return [...new Map([...removed, ...marked].map((row) => [row.letter, row])).values()];

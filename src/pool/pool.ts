@@ -4,6 +4,7 @@ import type { SetupError } from "../base/errors.js";
 import { LIMITS, type Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
 import { waitAtMost } from "../base/timeout.js";
+import { RELAY_EVENT_BYTES } from "../nip90/files.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { SigningThread } from "../nostr/signing-thread.js";
@@ -25,6 +26,9 @@ import type { Access } from "./allow-list/access.js";
 import { connectorHandlers } from "./connector/handlers.js";
 import { JobPolling } from "./connector/job-polling.js";
 import { Webhooks } from "./connector/webhooks.js";
+import { prepareCallResult } from "./contextvm/call-results.js";
+import { ContextVmServer } from "./contextvm/server.js";
+import { ToolCatalog } from "./contextvm/tool-catalog.js";
 import { blossomRoutes, type HttpHandler } from "./files/blossom-routes.js";
 import { FileStore } from "./files/file-store.js";
 import { type FileOptions, PoolFiles } from "./files/pool-files.js";
@@ -36,6 +40,7 @@ import { recoverOpenJobs } from "./intake/open-job-recovery.js";
 import { PendingInputs } from "./intake/pending-inputs.js";
 import { RelaySubscriber } from "./intake/relay-subscriber.js";
 import { Admission } from "./jobs/admission.js";
+import { CallCodec } from "./jobs/call-codec.js";
 import { Dispatcher } from "./jobs/dispatcher.js";
 import { JobCodec } from "./jobs/job-codec.js";
 import { JobSweeper } from "./jobs/job-sweeper.js";
@@ -78,6 +83,8 @@ export interface PoolOptions {
   urls: readonly string[];
   /** The http(s) URLs that receive every event and job update. */
   webhooks?: readonly string[];
+  /** Whether runners tagged `tool` are served by ContextVM too. By default they are. */
+  contextVm?: boolean;
   /** Connects to the operator's relays. */
   dial: Dial;
   /** Connects to relays that customers and nodes name. It must refuse private addresses. */
@@ -149,7 +156,11 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const keyring = new Keyring(identity);
   const registry = new RunnerRegistry(store, keyring);
   const replyRelays = new ReplyRelays({ urls, identity, limits, clock });
-  const codec = new JobCodec(keyring, replyRelays);
+  const codec = new JobCodec(
+    keyring,
+    replyRelays,
+    new CallCodec(identity, options.files?.maxEventBytes ?? RELAY_EVENT_BYTES),
+  );
   const admission = new Admission(limits, clock, codec);
   const dispatcher = new Dispatcher();
   const webhooks = new Webhooks(options.webhooks ?? [], keyring);
@@ -159,7 +170,18 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     (batch) => publisher.cancelOrphans(batch),
     ({ tx, touched }) => outbox.enqueue(tx, webhooks.messagesFor(touched, tx.now)),
   ];
-  const writer = new JobWriter({ store, admission, dispatcher, codec, registry, outbox, commitHooks, limits, log });
+  const writer: JobWriter = new JobWriter({
+    store,
+    admission,
+    dispatcher,
+    codec,
+    registry,
+    outbox,
+    commitHooks,
+    prepareResult: (id, command) => prepareCallResult({ store, files, identity, limits, clock }, id, command),
+    limits,
+    log,
+  });
   const rerouter = new Rerouter({ store, writer, log });
   const sweeper = new JobSweeper({
     store,
@@ -207,6 +229,25 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const resolver = new InputResolver({ store, intake, registry, codec, lookup, files, pubkey, limits, clock });
   const pendingInputs = new PendingInputs({ store, writer, codec, resolver, clock, log });
 
+  // ContextVM's calls, which become jobs through the same intake.
+  const catalog =
+    options.contextVm === false ? undefined : new ToolCatalog({ store, outbox, identity, urls, clock, log, signal });
+  if (catalog)
+    new ContextVmServer({
+      catalog,
+      store,
+      intake,
+      writer,
+      relays,
+      replyRelays,
+      files,
+      identity,
+      limits,
+      verify,
+      clock,
+      log,
+    }).start();
+
   // Payments and sub-jobs.
   const ledger = new PaymentLedger({ store, writer });
   const watchInvoices: WatchInvoices = (wallet, inquire, until) =>
@@ -219,7 +260,14 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const subJobs = new SubJobSender({ store, identity, keyring, registry, publisher, replies, urls, limits, clock });
 
   // Nodes on the job stream.
-  const announcer = new NodeAnnouncer({ files, store, outbox, urls, identity });
+  const announcer = new NodeAnnouncer({
+    files,
+    store,
+    outbox,
+    urls,
+    identity,
+    onAnnounced: () => void catalog?.reload(),
+  });
   const listings = new ServiceListings({ files, store, outbox, keyring, urls });
   const presence = new NodePresence({ registry, announcer, listings, access, clock });
   const sessions = new NodeSessions({
@@ -288,6 +336,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);
   await outbox.start();
   await replies.start();
+  await catalog?.start();
   sweeper.start(signal);
   sendQueueNotices({ writer, limits, clock, log }, signal);
   startHousekeeping(

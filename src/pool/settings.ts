@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { SetupError } from "../base/errors.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
-import { databaseUrl, httpUrl, listOf, secretKey } from "../base/settings/formats.js";
+import { databaseUrl, flag, httpUrl, listOf, secretKey } from "../base/settings/formats.js";
 import { relayList } from "../relay-client/settings.js";
 
 /** Where the allow-list is: in a file, or at an HTTP service. */
@@ -25,6 +25,7 @@ export interface PoolSettings extends CommonSettings {
   databaseUrl?: string;
   allowList?: AllowListSource;
   webhooks: string[];
+  contextVm: boolean;
 }
 
 /** Reads a pool's settings, except those of its gRPC port. Throws a SetupError that names a bad one. */
@@ -42,6 +43,7 @@ export function poolSettings(env: Environment): PoolSettings {
     databaseUrl: setting(env, "DATABASE_URL", databaseUrl),
     allowList: setting(env, "POOL_AUTH_SERVICE", allowListSource),
     webhooks: setting(env, "POOL_EVENTS_WEBHOOK_ENDPOINTS", listOf(httpUrl)) ?? [],
+    contextVm: setting(env, "POOL_CONTEXTVM", flag) ?? true,
     secretKey: setting(env, "POOL_NOSTR_SECRET_KEY", secretKey),
   };
 }

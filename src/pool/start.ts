@@ -133,6 +133,7 @@ async function start(
     thread: schnorr === wasmSchnorr && availableParallelism() > 1 ? new SigningThread(identity, secretKey) : undefined,
     urls: settings.relays,
     webhooks: settings.webhooks,
+    contextVm: settings.contextVm,
     dial: dialTrusted,
     dialStranger: guardedDial(guard),
     files: { ...files, ownUrl: fileServer?.url, fetchStranger: guardedFetch(guard) },

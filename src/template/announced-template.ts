@@ -11,13 +11,16 @@ export function renderAnnounced(
   input: Readonly<Record<string, unknown>>,
   now: number,
 ): EventTemplate {
-  let template: Template;
+  return announcedTemplate(action).render(input, now);
+}
+
+/** Compiles a provider's action, for a caller that renders it many times. */
+export function announcedTemplate(action: ActionTemplate): Template {
   try {
-    template = new Template(action);
+    return new Template(action);
   } catch (cause) {
     if (!(cause instanceof SetupError)) throw cause;
     const message = "This action cannot be called: its provider has announced a template or sockets that do not work.";
     throw new SetupError(message, { cause });
   }
-  return template.render(input, now);
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { isStoredCall } from "../../contextvm/stored-call.js";
 import { parseRequest, type RequestRecipient } from "../../nip90/request.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { JobOutcome, JobRecord, JobState } from "../../store/tables/job-record.js";
@@ -31,7 +32,8 @@ export class Webhooks {
       const { event, before, record, answer } = entry;
       if (before) return stageOf(before) === stageOf(record) ? [] : [this.#jobUpdate(entry, now)];
       // A request that is refused without a reply is not reported, or a flood would be passed on.
-      return stageOf(record) === "error" && !answer ? [] : [event, this.#jobUpdate(entry, now)];
+      if (stageOf(record) === "error" && !answer) return [];
+      return [...(isStoredCall(event) ? [] : [event]), this.#jobUpdate(entry, now)];
     });
     return items.map((item) => ({ events: [item], destinations: [], priority: "outcome" }));
   }

@@ -1,5 +1,6 @@
 import { type Clock, SECOND } from "../../base/clock.js";
 import { retry } from "../../base/retry.js";
+import { openReceipt } from "../../contextvm/receipt.js";
 import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import { type AskOptions, NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
@@ -59,7 +60,7 @@ export class EarlierAnswers {
     found.push(...(await query({ urls: others, timeout: GRACE }).catch(none)));
 
     const answers = new Map<string, NostrEvent[]>();
-    for (const event of new Map(found.map((event) => [event.id, event])).values()) {
+    for (const event of new Map(found.map((event) => [event.id, openReceipt(event, keyring.pool)])).values()) {
       if (event.kind !== FEEDBACK && !isResultKind(event.kind)) continue;
       const id = tagValue(event.tags, "e") ?? "";
       answers.get(id)?.push(event) ?? answers.set(id, [event]);

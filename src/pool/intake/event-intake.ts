@@ -27,6 +27,8 @@ export interface ReceivedEvent {
   backlog: boolean;
   /** The URL of the operator's relay that sent it, unless the pool made or looked up the event itself. */
   relay?: string;
+  /** Set if another way in has made it from a message that it has verified. */
+  verified?: boolean;
 }
 
 export interface EventIntakeDeps {
@@ -114,7 +116,7 @@ export class EventIntake {
     // Any other request matters only if it names us, and then only so that its customer can be told.
     if (!wanted && !(request.job.addressed && admission.mayRefuse(event.pubkey))) return;
     const source = received.relay && this.#deps.replyRelays.noteSource(event.id, received.relay);
-    if (!this.#verify(event)) return;
+    if (!received.verified && !this.#verify(event)) return;
     if (!wanted) admission.countRefusal(request);
 
     const incoming: IncomingRequest = {

@@ -89,8 +89,8 @@ export class InputResolver {
   async #resolveEvent(input: Reference, request: InputSearch): Promise<Resolved | undefined> {
     const { lookup } = this.#deps;
     const stored = await this.#find(input.ref);
-    const event =
-      stored && !stored.record.stub ? stored.event : await this.#lookUp({ ids: [input.ref] }, input, request);
+    // A stub and a ContextVM call are stored without a signature, and are not the event that was asked for.
+    const event = stored?.event.sig ? stored.event : await this.#lookUp({ ids: [input.ref] }, input, request);
     if (event) return { data: JSON.stringify(event), depth: 0 };
     const searched = this.#misses.allows(request.event.pubkey) && lookup.connected;
     if (!searched || request.waited < EVENT_TIMEOUT) return undefined;

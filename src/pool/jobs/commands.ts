@@ -18,7 +18,11 @@ export type Claimant = Pick<Claim, "worker" | "token">;
 export type NodeReport =
   | Exclude<JobReport<SellerInvoice>, { type: "complete" | "decline" | "waive" }>
   /** With the wallet that is to invoice an amount later. */
-  | (Omit<Extract<JobReport<SellerInvoice>, { type: "complete" }>, "amount"> & { unbilled?: UnbilledAmount })
+  | (Omit<Extract<JobReport<SellerInvoice>, { type: "complete" }>, "amount"> & {
+      unbilled?: UnbilledAmount;
+      /** The content of a result that is a file, if the reply is to carry it. */
+      bytes?: Buffer;
+    })
   /** With the id of the runner that declines. */
   | { type: "decline"; runner: string; delay?: number }
   /** With the ledger's decision on whether the customer's free allowance covers the job. */
@@ -27,6 +31,8 @@ export type NodeReport =
   | { type: "log" | "output"; text: string };
 
 export type ReportCommand = NodeReport & Claimant;
+
+export type CompleteCommand = Extract<ReportCommand, { type: "complete" }>;
 
 /** Everything that can happen to a job. The `type` names are stored in jobs' timelines, so they must not change. */
 export type JobCommand =

@@ -1,5 +1,4 @@
 import type { Limits } from "../../base/limits.js";
-import { fileTags } from "../../nip90/files.js";
 import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
@@ -115,24 +114,16 @@ export class JobBatch {
     if (command.type === "pay" && claim) {
       this.tx.notify("credited", { worker: claim.worker, token: claim.token, paid: record.account?.paid ?? 0 });
     }
+    if (command.type === "pay") this.#send(codec.encodePayment(entry, command.msats, now));
     let resultMessage: OutboxMessage | undefined;
     if (feedback) {
-      const message = codec.encodeReply(this.requestOf(entry), {
-        result,
-        file,
-        feedback,
-        invoice,
-        record,
-        now,
-      });
-      this.#messages.push(Object.assign(message, route));
+      const request = this.requestOf(entry);
+      const bytes = command.type === "complete" ? command.bytes : undefined;
+      const reply = { result, file, bytes, feedback, invoice, record, now };
+      const message = codec.encodeReply(request, reply);
+      this.#send(message && Object.assign(message, route));
       if (result !== undefined) resultMessage = message;
-      if (outcome)
-        entry.answer = {
-          id: message.events[0].id,
-          content: message.events[0].content,
-          tags: file ? fileTags(message.events[0].tags) : undefined,
-        };
+      if (outcome && message) entry.answer = codec.answerIn(request, reply, message);
     }
     if (invoice) this.requestPayment(entry, record, invoice, resultMessage?.events[0].id);
     if (change.unbilled) this.#noteUnbilled(entry, record, change.unbilled, resultMessage?.events[0].id);
@@ -148,7 +139,7 @@ export class JobBatch {
 
   /** Sends an event that was published for the job before to all of the job's relays. */
   resend(entry: BatchJob, event: NostrEvent): void {
-    this.#messages.push(this.#deps.codec.encodeResend(this.requestOf(entry), entry.record, event));
+    this.#send(this.#deps.codec.encodeResend(this.requestOf(entry), entry.record, event));
   }
 
   /** Writes the jobs and their replies. This is a transactional outbox: both commit together or not at all. */
@@ -162,6 +153,10 @@ export class JobBatch {
     );
     await this.#requeue(touched);
     await this.#deps.outbox.enqueue(tx, this.#messages);
+  }
+
+  #send(message: OutboxMessage | undefined): void {
+    if (message) this.#messages.push(message);
   }
 
   /** A job that has been billed is not unserved: it waits for its seller until it expires. */
@@ -181,7 +176,7 @@ export class JobBatch {
       record,
       now,
     });
-    this.#messages.push(message);
+    this.#send(message);
     this.invoices.push({
       hash,
       job: entry.event.id,
@@ -192,7 +187,7 @@ export class JobBatch {
       msats,
       time: now,
       invoice: { bolt11, msats, createdAt, expiresAt },
-      askedIn: message.events[0].id,
+      askedIn: message?.events[0].id,
       result,
     });
   }

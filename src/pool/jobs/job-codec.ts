@@ -1,36 +1,29 @@
 import { SECOND } from "../../base/clock.js";
-import { uploadsOf } from "../../nip90/files.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
+import { fileResult, fileTags, uploadsOf } from "../../nip90/files.js";
 import { isReference } from "../../nip90/job.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
-import { type FeedbackDraft, feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
+import { feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import { type EventTemplate, type HashedEvent, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
-import type { StoredJob } from "../../store/tables/job-table.js";
+import type { OutcomeEvent, StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
+import type { CallCodec } from "./call-codec.js";
+import type { OutgoingReply } from "./outgoing-reply.js";
 import { owedFor } from "./owed.js";
-
-/** What to tell a customer: feedback, and perhaps a result to send before it. */
-export interface OutgoingReply {
-  result?: string;
-  /** Whether `result` is the link of a file. */
-  file?: boolean;
-  feedback: FeedbackDraft;
-  invoice?: ReplyContext["invoice"];
-  /** The job's record after the change that the reply tells of. */
-  record: JobRecord;
-  now: number;
-}
 
 /** Converts between a job's plain text, which exists only in memory, and the events that are stored and published. */
 export class JobCodec {
   readonly #keyring: Keyring;
   readonly #relays: ReplyRelays;
+  readonly #calls: CallCodec;
 
-  constructor(keyring: Keyring, relays: ReplyRelays) {
+  constructor(keyring: Keyring, relays: ReplyRelays, calls: CallCodec) {
+    this.#calls = calls;
     this.#keyring = keyring;
     this.#relays = relays;
   }
@@ -60,17 +53,45 @@ export class JobCodec {
     return job.encrypted ? this.#keyring.withPubkey(job.provider).decrypt(event.pubkey, text) : text;
   }
 
-  /** Builds a reply's events, as a message for the outbox. */
-  encodeReply(request: ParsedRequest, { result, file, feedback, record, now, ...rest }: OutgoingReply): OutboxMessage {
+  /** Builds a reply's events, as a message for the outbox. There is none if the customer's protocol has no such reply. */
+  encodeReply(request: ParsedRequest, reply: OutgoingReply): OutboxMessage | undefined {
+    const { event } = request;
+    const { result, feedback, record, now } = reply;
+    const events = isStoredCall(event) ? this.#calls.encodeReply(event, reply) : this.#nip90Events(request, reply);
+    if (events.length === 0) return undefined;
+    const urgent = result !== undefined || feedback.status === "error" || feedback.status === "payment-required";
+    // An interim result is no outcome, so nothing depends on its delivery.
+    const madeAt = feedback.status === "success" ? now - (record.clockLead ?? 0) : undefined;
+    return this.#message(request, record, events as OutboxMessage["events"], urgent ? "outcome" : "progress", madeAt);
+  }
+
+  /** Builds the message that confirms a payment. NIP-90 has none. */
+  encodePayment(job: StoredJob, msats: number, now: number): OutboxMessage | undefined {
+    const { event, record } = job;
+    if (!isStoredCall(event)) return undefined;
+    const accepted = this.#calls.encodePayment(event, msats, record.account?.paid ?? 0, now - (record.clockLead ?? 0));
+    return this.#message(this.decodeRequest(job), record, [accepted], "outcome");
+  }
+
+  /** Returns what is stored of the message that ends a job. For a call, that is what a NIP-90 reply would hold. */
+  answerIn(request: ParsedRequest, { result, file, feedback }: OutgoingReply, message: OutboxMessage): OutcomeEvent {
+    const [{ id, content, tags }] = message.events;
+    if (!isStoredCall(request.event)) return { id, content, tags: file ? fileTags(tags) : undefined };
+    const text = result ?? feedback.text ?? "";
+    const answer = file ? fileResult(text, request.job.encrypted) : { content: text, tags: undefined };
+    return { id, content: this.encrypt(request, answer.content), tags: answer.tags };
+  }
+
+  #nip90Events(request: ParsedRequest, { result, file, feedback, record, now, invoice }: OutgoingReply): HashedEvent[] {
     const { pool } = this.#keyring;
     const context: ReplyContext = {
       request,
       node: record.takenBy,
       owed: owedFor(record),
       encrypt: (text) => this.encrypt(request, text),
-      account: rest.invoice && pool.encrypt(pool.pubkey, JSON.stringify(record.account), "nip44"),
+      account: invoice && pool.encrypt(pool.pubkey, JSON.stringify(record.account), "nip44"),
       now: now - (record.clockLead ?? 0),
-      ...rest,
+      invoice,
     };
     const identity = this.#keyring.withPubkey(request.job.provider);
     // The outbox signs the pool's events when it sends them. A service's are signed now, because the process that sends
@@ -78,17 +99,13 @@ export class JobCodec {
     const finalize = (event: EventTemplate): HashedEvent =>
       identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
     const status = finalize(feedbackEvent(context, feedback));
-    if (result === undefined) {
-      const urgent = feedback.status === "error" || feedback.status === "payment-required";
-      return this.#message(request, record, [status], urgent ? "outcome" : "progress");
-    }
-    // An interim result is no outcome, so nothing depends on its delivery.
-    const madeAt = feedback.status === "success" ? context.now : undefined;
-    return this.#message(request, record, [finalize(resultEvent(context, result, file)), status], "outcome", madeAt);
+    return result === undefined ? [status] : [finalize(resultEvent(context, result, file)), status];
   }
 
   /** Builds the message that sends an outcome or an invoice of ours again, as a relay has returned it. */
-  encodeResend(request: ParsedRequest, record: JobRecord, event: NostrEvent): OutboxMessage {
+  encodeResend(request: ParsedRequest, record: JobRecord, event: NostrEvent): OutboxMessage | undefined {
+    // For a call, the relays have only a receipt, and not the reply.
+    if (isStoredCall(request.event)) return undefined;
     const madeAt = event.kind === FEEDBACK ? undefined : event.created_at * SECOND;
     return this.#message(request, record, [event], "outcome", madeAt);
   }

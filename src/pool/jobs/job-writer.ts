@@ -5,7 +5,7 @@ import type { Store } from "../../store/store.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { Admission, IncomingRequest } from "./admission.js";
-import type { JobCommand } from "./commands.js";
+import type { CompleteCommand, JobCommand } from "./commands.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { JobBatch, type JobBatchDeps } from "./job-batch.js";
 
@@ -18,6 +18,8 @@ export interface JobWriterDeps extends JobBatchDeps {
   dispatcher: Dispatcher;
   /** Run in this order for every batch. */
   commitHooks: readonly CommitHook[];
+  /** Reads what a reply needs besides the result, which must not happen in a transaction. It may fail the job. */
+  prepareResult?(id: string, command: CompleteCommand): Promise<JobCommand> | undefined;
   log: Logger;
 }
 
@@ -65,6 +67,11 @@ export class JobWriter extends EventEmitter<{
 
   /** Applies a command. Resolves after the commit with the new record, or `undefined` if the command did not apply. */
   apply(id: string, command: JobCommand): Promise<JobRecord | undefined> {
+    const prepared = command.type === "complete" ? this.#deps.prepareResult?.(id, command) : undefined;
+    return prepared ? prepared.then((ready) => this.#apply(id, ready)) : this.#apply(id, command);
+  }
+
+  #apply(id: string, command: JobCommand): Promise<JobRecord | undefined> {
     const run = (batch: JobBatch): JobRecord | undefined => {
       const job = batch.get(id);
       return job && batch.apply(job, command) ? job.record : undefined;

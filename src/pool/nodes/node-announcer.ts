@@ -12,6 +12,8 @@ export interface NodeAnnouncerDeps {
   urls: readonly string[];
   identity: Identity;
   files: Pick<PoolFiles, "announcements">;
+  /** Called once an announcement is stored. */
+  onAnnounced(): void;
 }
 
 /**
@@ -33,6 +35,7 @@ export class NodeAnnouncer {
       const profile = given ?? (await tx.nodes.profileOf(node)) ?? { name: "", description: "", picture: "" };
       const date = await tx.nodes.announce(node, profile, tx.now);
       await tx.nodes.saveActions(node, actions, tx.now);
+      tx.afterCommit(this.#deps.onAnnounced);
       const event = identity.hash(announcementEvent(node, profile, await tx.nodes.actionsOf(node), date));
       // Where to upload comes first, so that a customer who has seen an action can call it.
       const events = [...files.announcements(date).map((list) => identity.hash(list)), event];
