@@ -6,6 +6,7 @@ import { messageOf } from "../src/base/errors.js";
 import { Bench, type Scenario } from "./bench.js";
 import { type Row, table, verdictOf } from "./report.js";
 import { HAS_NATIVE_SIGNATURES } from "./requests.js";
+import { contextvm } from "./scenarios/contextvm.js";
 import { disk } from "./scenarios/disk.js";
 import { feed } from "./scenarios/feed.js";
 import { files } from "./scenarios/files.js";
@@ -31,6 +32,7 @@ const SCENARIOS: Record<string, Scenario> = {
   disk,
   files,
   feed,
+  contextvm,
   postgres,
 };
 const TMPFS = 0x01021994;

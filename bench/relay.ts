@@ -2,6 +2,7 @@ import { EventEmitter, once } from "node:events";
 import type { AddressInfo, Socket } from "node:net";
 import { type WebSocket, WebSocketServer } from "ws";
 import { MINUTE } from "../src/base/clock.js";
+import { EPHEMERAL_GIFT_WRAP, MESSAGE } from "../src/contextvm/messages.js";
 import { FEEDBACK, GENERIC_REQUEST, resultKind } from "../src/nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../src/nostr/event.js";
 import type { SignedRequest } from "./requests.js";
@@ -23,7 +24,10 @@ export class BenchRelay {
   readonly #events = new EventEmitter();
   /** The input of each request that awaits its result. */
   readonly #unanswered = new Map<string, string>();
-  #subscriber?: Subscriber;
+  /** The wrapped replies. Opening one costs as much as making it, so they are checked after the measurement. */
+  readonly wraps: NostrEvent[] = [];
+  /** The provider's live subscription for each kind of event. */
+  readonly #subscribers = new Map<number, Subscriber>();
   #results = 0;
   #successes = 0;
   #lastResultAt = 0;
@@ -42,13 +46,14 @@ export class BenchRelay {
   }
 
   /** Resolves once a provider listens for requests. */
-  subscribed(): Promise<void> {
-    return this.#until(() => this.#subscriber !== undefined);
+  subscribed(kind = GENERIC_REQUEST): Promise<void> {
+    return this.#until(() => this.#subscribers.has(kind));
   }
 
-  submit({ id, input, json }: SignedRequest): void {
+  submit({ id, input, json, kind = GENERIC_REQUEST }: SignedRequest): void {
     this.#unanswered.set(id, input);
-    this.#subscriber?.send(`["EVENT",${this.#subscriber.id},${json}]`);
+    const subscriber = this.#subscribers.get(kind);
+    subscriber?.send(`["EVENT",${subscriber.id},${json}]`);
   }
 
   /**
@@ -95,31 +100,50 @@ export class BenchRelay {
     };
     socket.on("error", () => {});
     socket.on("message", (data) => {
-      const [type, subject, filter] = JSON.parse(data.toString());
+      const [type, subject, ...filters] = JSON.parse(data.toString());
       if (type === "EVENT") {
         send(`["OK","${subject.id}",true,""]`);
         this.#onEvent(subject);
       } else if (type === "REQ") {
         send(JSON.stringify(["EOSE", subject]));
-        if (followsRequests(filter)) this.#subscriber = { id: JSON.stringify(subject), send };
+        for (const kind of filters.flatMap(liveKinds))
+          this.#subscribers.set(kind, { id: JSON.stringify(subject), send });
       }
       this.#events.emit("change");
     });
   }
 
-  #onEvent({ kind, tags, content }: NostrEvent): void {
+  #onEvent(event: NostrEvent): void {
+    const { kind, tags, content } = event;
     if (kind === FEEDBACK) {
       const status = tagValue(tags, "status");
       if (status === "success") this.#successes++;
       if (status === "error") this.fail(new Error(`A job failed: ${content}`));
     } else if (kind === resultKind(GENERIC_REQUEST)) {
-      const id = tagValue(tags, "e") ?? "";
-      if (this.#unanswered.get(id) !== content) this.fail(new Error(`The job ${id} got a wrong or a second result.`));
-      this.#unanswered.delete(id);
-      this.#lastResultAt = performance.now();
-      this.#results++;
-      this.#events.emit("result");
+      this.#onResult(tags, content);
+    } else if (kind === MESSAGE) {
+      // A ContextVM response has no feedback after it.
+      this.#successes++;
+      this.#onResult(tags, JSON.parse(content).result?.content[0].text);
+    } else if (kind === EPHEMERAL_GIFT_WRAP) {
+      this.#successes++;
+      this.wraps.push(event);
+      this.#countResult();
     }
+  }
+
+  #onResult(tags: NostrEvent["tags"], text: string): void {
+    const id = tagValue(tags, "e") ?? "";
+    if (!text || this.#unanswered.get(id) !== text)
+      this.fail(new Error(`The job ${id} got a wrong or a second result.`));
+    this.#unanswered.delete(id);
+    this.#countResult();
+  }
+
+  #countResult(): void {
+    this.#lastResultAt = performance.now();
+    this.#results++;
+    this.#events.emit("result");
   }
 
   #until(condition: () => boolean): Promise<void> {
@@ -142,7 +166,7 @@ export class BenchRelay {
   }
 }
 
-/** Recognises the provider's live subscription. A pool also queries for stored requests, but with a higher limit. */
-function followsRequests({ kinds, limit = 0 }: Filter): boolean {
-  return limit <= 1 && kinds?.includes(GENERIC_REQUEST) === true;
+/** Returns the kinds of a live subscription. A pool also queries for stored events, but with a higher limit. */
+function liveKinds({ kinds = [], limit = 0 }: Filter): number[] {
+  return limit <= 1 ? kinds : [];
 }

@@ -11,6 +11,8 @@ export interface SignedRequest {
   id: string;
   input: string;
   json: string;
+  /** The kind of the event, if it is not a NIP-90 request. */
+  kind?: number;
 }
 
 const schnorr = await fastestSchnorr();

@@ -129,6 +129,8 @@ async function check(world: World, invariants: Record<string, Invariant>) {
 
 /** A job that names nobody, and is cancelled or expires before its claim is stored, ends without an event. */
 async function mayBeSilent(world: World, order: Order) {
+  // A call is ephemeral: it is owed an outcome only once it is stored.
+  if (order.spec.call) return !(await world.disk.inspect((tables) => tables.jobs.find(order.id)));
   // A restored pool cannot answer a request that it has forgotten, and that the relays have dropped.
   const dropped = world.restored && world.relays.every((relay) => relay.stored({ ids: [order.id] }).length === 0);
   if (dropped && !(await world.disk.inspect((tables) => tables.jobs.find(order.id)))) return true;

@@ -32,6 +32,8 @@ export async function simulate(seed: number) {
     latency: random.pick([0, 5, 80]),
     wallets: selling ? Array.from({ length: size }, () => random.pick(["shop", "shop", "rival"])) : [],
     dialect: WALLET_DIALECTS[seed % WALLET_DIALECTS.length],
+    // A restore forgets the calls that were stored since the backup, and no relay has them.
+    tools: seed % 3 === 0 && !restores,
     allowance: selling && !theme ? random.pick([0, 0, 2]) : 0,
   });
   const { clock, nodes } = world;

@@ -16,7 +16,8 @@ export function scheduleWorkload(world: World, span: number, jobs: number, subJo
     clock.after(time, () => {
       const free = randomSpec(world);
       const spec = world.nodes[0]?.wallet && random.chance(0.7) ? { ...free, ...randomTerms(world, free) } : free;
-      const order = customer.draft(subJobs ? spec : { ...spec, buys: undefined });
+      const sent = world.tools && random.chance(0.5) ? asCall(spec) : spec;
+      const order = customer.draft(subJobs ? sent : { ...sent, buys: undefined });
       const cancels = random.chance(0.12);
       order.cancelled = cancels;
       world.note(
@@ -33,6 +34,11 @@ export function scheduleWorkload(world: World, span: number, jobs: number, subJo
 /** Whether the contract allows that no runner ever takes it. */
 export function mayGoUntaken(world: World, { cancelled, spec }: Order) {
   return cancelled || spec.ttl !== undefined || spec.declinedBy?.length === world.nodes.length;
+}
+
+/** A call has no expiration, relays or job input, so it pays its invoices rather than wait out their whole time. */
+function asCall({ service, ttl, relays, parent, ...spec }: JobSpec): JobSpec {
+  return { ...spec, call: true, paysAfter: spec.paysAfter ?? 0 };
 }
 
 function randomTerms({ random }: World, { ttl }: JobSpec): JobSpec {
@@ -58,7 +64,7 @@ function randomTerms({ random }: World, { ttl }: JobSpec): JobSpec {
 function randomSpec(world: World): JobSpec {
   const { random, nodes, customer } = world;
   const sometimes = <Value>(probability: number, value: Value) => (random.chance(probability) ? value : undefined);
-  const parent = sometimes(0.2, random.pick([...customer.orders.values()]));
+  const parent = sometimes(0.2, random.pick([...customer.orders.values()].filter(({ spec }) => !spec.call)));
   const service = sometimes(0.25, "serial" as const);
   // Nodes that share a key are one runner to the pool, so they decline together.
   const keys = nodes.filter(() => random.chance(0.5)).map(({ key }) => key);

@@ -4,6 +4,7 @@ import type { EncryptionScheme } from "../../../src/nostr/scheme.js";
 import type { PlayBank } from "../../../src/testing/play-wallet/index.js";
 import { readInvoice } from "../../../src/wallet/invoice.js";
 import type { FaultyRelay } from "../../support/faulty-relay.js";
+import { replyOf, signMessage, wrapped } from "./contextvm.js";
 import { CUSTOMER, POOL, STRANGER } from "./keys.js";
 import { type Destination, refundAddress, refundInvoice, refundsOf, salesOf, signClaim, totalFor } from "./refunds.js";
 import type { Script } from "./runner.js";
@@ -16,6 +17,8 @@ export const SECRET = "top-secret";
 export interface JobSpec extends Script {
   service?: "parallel" | "serial" | "unknown";
   scheme?: EncryptionScheme;
+  /** Makes it a ContextVM call of the tool. With `scheme`, it is wrapped. */
+  call?: boolean;
   /** The job whose result is its input. */
   parent?: Order;
   /** Milliseconds until it expires. */
@@ -71,7 +74,7 @@ export class Order {
   }
 
   get namesPool() {
-    return Boolean(this.spec.addressed || this.spec.scheme);
+    return Boolean(this.spec.addressed || this.spec.scheme || this.spec.call);
   }
 
   /** The results and errors on any relay. */
@@ -107,7 +110,14 @@ export class Customer {
         const [type, , event] = JSON.parse(text);
         if (type === "EVENT") note(`${relay.url} has ${this.#onReply(event, relay)}`);
       });
-      client.receive(JSON.stringify(["REQ", "answers", { authors: [POOL.pubkey], "#p": [CUSTOMER.pubkey] }]));
+      client.receive(
+        JSON.stringify([
+          "REQ",
+          "answers",
+          { authors: [POOL.pubkey], "#p": [CUSTOMER.pubkey] },
+          { kinds: [1059, 21059], "#p": [CUSTOMER.pubkey] },
+        ]),
+      );
     }
   }
 
@@ -121,6 +131,7 @@ export class Customer {
       ttl,
       relays,
       addressed,
+      call,
       paysAfter: _paysAfter,
       cancelsOnPaying: _cancels,
       cancelsOnRunning: _abandons,
@@ -134,13 +145,16 @@ export class Customer {
       ...(relays ? [["relays", ...relays]] : []),
     ];
     const expiration = ttl ? [["expiration", String(toSeconds(this.#clock.now() + ttl))]] : [];
-    const event = scheme
-      ? this.#sign(
-          5003,
-          [["p", POOL.pubkey], ["encrypted"], ...expiration],
-          CUSTOMER.encrypt(POOL.pubkey, JSON.stringify(tags), scheme),
-        )
-      : this.#sign(5003, [...tags, ...expiration, ...(addressed ? [["p", POOL.pubkey]] : [])]);
+    const params = { name: "tool", arguments: { script: { ...script, text } }, _meta: { progressToken: text } };
+    const event = call
+      ? signMessage({ id: text, method: "tools/call", params }, this.#clock.now())
+      : scheme
+        ? this.#sign(
+            5003,
+            [["p", POOL.pubkey], ["encrypted"], ...expiration],
+            CUSTOMER.encrypt(POOL.pubkey, JSON.stringify(tags), scheme),
+          )
+        : this.#sign(5003, [...tags, ...expiration, ...(addressed ? [["p", POOL.pubkey]] : [])]);
     const order = new Order({ ...spec, text }, event);
     this.orders.set(order.id, order);
     return order;
@@ -149,7 +163,7 @@ export class Customer {
   send(order: Order, relays = this.#relays) {
     for (const relay of relays) {
       order.sentTo.add(relay);
-      relay.add(order.event);
+      relay.add(order.spec.call && order.spec.scheme ? wrapped(order.event) : order.event);
     }
     return order;
   }
@@ -160,7 +174,11 @@ export class Customer {
 
   cancel(order: Order, relays = this.#relays) {
     order.cancelled = true;
-    for (const relay of relays) relay.add(this.#sign(5, [["e", order.id]]));
+    const { call, scheme, text } = order.spec;
+    const event = call
+      ? signMessage({ method: "notifications/cancelled", params: { requestId: text } }, this.#clock.now())
+      : this.#sign(5, [["e", order.id]]);
+    for (const relay of relays) relay.add(call && scheme ? wrapped(event) : event);
   }
 
   claim(order: Order, to: string, author = CUSTOMER) {
@@ -198,11 +216,12 @@ export class Customer {
     return CUSTOMER.sign({ kind, tags, content, created_at: toSeconds(this.#clock.now()) });
   }
 
-  #onReply({ id, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
+  #onReply(event: NostrEvent, relay: FaultyRelay) {
+    const { id, kind, tags, content } = replyOf(event);
     const order = this.orders.get(tagValue(tags, "e") ?? "") as Order;
     const type = kind === 7000 ? String(tagValue(tags, "status")) : "result";
     const known = order.answers.find((answer) => answer.id === id);
-    const encrypted = order.spec.scheme && /^[\w+/=?]*$/.test(content);
+    const encrypted = order.spec.scheme && !order.spec.call && /^[\w+/=?]*$/.test(content);
     const text = encrypted ? CUSTOMER.decrypt(POOL.pubkey, content) : content;
     if (type === "payment-required") this.#onInvoice(order, id, tags.find(([name]) => name === "amount") ?? []);
     if (known) known.relays.add(relay);

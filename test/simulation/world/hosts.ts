@@ -21,7 +21,7 @@ import { POOL, verify } from "./keys.js";
 import { dialFrom, Link, type PoolEnd } from "./network.js";
 import { Process } from "./process.js";
 import { addressesAt } from "./refunds.js";
-import { ScriptedRunner, SERVICES } from "./runner.js";
+import { ScriptedRunner, SERVICES, TOOL } from "./runner.js";
 import { RemoteWallet } from "./wallet.js";
 import type { World } from "./world.js";
 
@@ -170,7 +170,9 @@ export class NodeHost extends Host {
         getEnvironment: () => ({}),
       }),
       profile,
-      runners: SERVICES.map((service) => new ScriptedRunner(service, this, process, world)),
+      runners: [...SERVICES, ...(world.tools ? [TOOL] : [])].map(
+        (service) => new ScriptedRunner(service, this, process, world),
+      ),
       connect: (receiver) => {
         this.link = new Link(process, receiver, world.random.pick(world.pools).listener(this.key), world, world.claims);
         if (this.partitioned) this.link.goHalfOpen();

@@ -73,6 +73,20 @@ export const SERVICES = [
   resolved: resolveRunnerConfig(new RunnerConfig({ ...options, timeout: TIMEOUT })),
 }));
 
+export const TOOL = {
+  concurrency: 4,
+  resolved: resolveRunnerConfig(
+    new RunnerConfig({
+      meta: { name: "tool", tags: ["tool"] },
+      // The default template makes a param of an object.
+      sockets: { in: { script: { type: "object" } } },
+      retries: RETRIES,
+      retryDelay: SECOND,
+      timeout: TIMEOUT,
+    }),
+  ),
+};
+
 export class ScriptedRunner extends JobRunner {
   readonly #resolved: (typeof SERVICES)[number]["resolved"];
   readonly #node: { name: string; wallet?: string };
@@ -89,7 +103,7 @@ export class ScriptedRunner extends JobRunner {
   ) {
     super(resolved.config);
     this.setRunInParallel(true, concurrency);
-    const freeJobsPerDay = resolved.config.payment === "before" ? world.allowance : 0;
+    const freeJobsPerDay = resolved.config.meta.name === "parallel" ? world.allowance : 0;
     this.#resolved = { ...resolved, config: { ...resolved.config, freeJobsPerDay } };
     this.#node = node;
     this.#process = process;

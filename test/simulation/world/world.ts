@@ -26,6 +26,8 @@ export interface Shape {
   dialect?: WalletDialect;
   /** How many jobs a day the service that is paid first gives away. */
   allowance?: number;
+  /** Whether the nodes have a tool, which ContextVM calls go to. */
+  tools?: boolean;
 }
 
 /** Real pools and nodes, with everything around them simulated. Only one may exist at a time. */
@@ -46,6 +48,7 @@ export class World {
   readonly walletFaults: PlayFaults = {};
   readonly dialect?: WalletDialect;
   readonly allowance: number;
+  readonly tools: boolean;
   readonly claims = new Claims();
   readonly runs: Run[] = [];
   readonly poolLog: Logger;
@@ -65,12 +68,13 @@ export class World {
 
   constructor(
     random: Random,
-    { pools, nodes, relays, deadRelay, latency, wallets = [], dialect, allowance = 0 }: Shape,
+    { pools, nodes, relays, deadRelay, latency, wallets = [], dialect, allowance = 0, tools = false }: Shape,
   ) {
     const { clock } = this;
     this.random = random;
     this.dialect = dialect;
     this.allowance = allowance;
+    this.tools = tools;
     for (const account of new Set(["customer", ...wallets])) if (account) this.bank.deposit(account, 1_000_000);
     this.#restoreEntropy = replaceEntropy(random);
     this.latency = () => random.duration(latency);
