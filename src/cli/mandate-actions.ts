@@ -6,9 +6,10 @@ import { secretKey } from "../base/settings/formats.js";
 import { secretKeySigner } from "../client/keys.js";
 import type { AgentLog } from "../mandate/log-bus.js";
 import { type Mandate, pollOf } from "../mandate/mandate.js";
+import { fetchReport, type MandateReport } from "../mandate/order.js";
 import { type Choice, Polls, type PollsOptions } from "../mandate/polls.js";
 import { purchaseOf } from "../mandate/purchase.js";
-import { electorateOf } from "../mandate/settings.js";
+import { electorateOf, policyAddress } from "../mandate/settings.js";
 import type { CommonOptions } from "./command.js";
 import { type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { escapeLine, formatTime } from "./format.js";
@@ -46,16 +47,48 @@ export async function proposeMandate(name: string, words: string[], options: Pro
 
 export function showMandate(id: string, options: CommonOptions): Promise<void> {
   return withPolls({}, async (polls) => {
-    const mandate = await polls.read(id);
-    const tally = await polls.count(mandate);
+    const state = await stateOf(polls, await polls.read(id));
+    const { tally, payments = [], executed, spent, ...mandate } = state;
     const { status, cast, yes, no } = tally;
     const votes = mandate.sealed && status === "open" ? "sealed" : `${yes} yes, ${no} no`;
-    printResult(
-      options,
-      { ...mandate, tally },
-      `${questionOf(mandate)}\nIt is ${status}. ${cast} have voted: ${votes}.`,
-    );
+    const lines = [
+      questionOf(mandate),
+      `It is ${status}. ${cast} have voted: ${votes}.`,
+      describeSpending(state),
+      ...payments.map(({ payee, msats, hash }) => `Paid ${msats} msats to ${escapeLine(payee)}, by payment ${hash}.`),
+    ];
+    printResult(options, state, lines.join("\n"));
   });
+}
+
+/** Lists the proposals that are put to POLICY_VOTERS or, without that setting, those that this agent has made. */
+export function listMandates(options: CommonOptions): Promise<void> {
+  const env = readEnvironment();
+  return withPolls({ env }, async (polls) => {
+    const voters = env.POLICY_VOTERS?.trim() && electorateOf(env).voters.join();
+    const mandates = voters
+      ? (await polls.list()).filter((mandate) => mandate.voters.join() === voters)
+      : await polls.list([await secretKeySigner(agentSettings({ env }).privateKey).getPublicKey()]);
+    const states: MandateState[] = [];
+    for (const mandate of mandates) states.push(await stateOf(polls, mandate));
+    const lines = states.map(
+      (one) => `${one.id}  ${one.tally.status.padEnd(8)}  ${one.title}\n  ${describeSpending(one)}`,
+    );
+    printResult(options, states, lines.join("\n") || "There are no proposals.");
+  });
+}
+
+type MandateState = Mandate & Pick<MandateReport, "tally"> & Partial<MandateReport>;
+
+/** The policy's count is the one that holds. The relays' is shown where the policy cannot be reached. */
+async function stateOf(polls: Polls, mandate: Mandate): Promise<MandateState> {
+  const report = await fetchReport(policyAddress(readEnvironment()), mandate.id);
+  return { ...mandate, ...(report ?? { tally: await polls.count(mandate) }) };
+}
+
+function describeSpending({ executed, spent, cap }: MandateState): string {
+  if (spent === undefined) return "What it has spent is unknown: the policy in POLICY_URL gave no report.";
+  return `It is ${executed ? "" : "not "}executed, and has spent ${spent} of ${cap} msats.`;
 }
 
 export function voteOnMandate(id: string, choice: Choice, options: CommonOptions): Promise<void> {

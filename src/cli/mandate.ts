@@ -25,9 +25,13 @@ export function mandateCommand(): Command {
     .option("--sealed", "hide the ballots until the poll closes; needs DRAND_URL and tlock-js")
     .action(async (name, words, options) => (await load()).proposeMandate(name, words, options));
 
-  const show = command("show", "Print a proposal and its tally", "openagents mandate show 3f9c…")
+  const show = command("show", "Print a proposal, its tally and what it has spent", "openagents mandate show 3f9c…")
     .addArgument(proposal())
     .action(async (id, options) => (await load()).showMandate(id, options));
+
+  const list = command("list", "List the proposals, newest first", "openagents mandate list").action(async (options) =>
+    (await load()).listMandates(options),
+  );
 
   const vote = command("vote", "Vote with the key in VOTER_SECRET_KEY", "openagents mandate vote 3f9c… yes")
     .addArgument(proposal())
@@ -40,7 +44,7 @@ export function mandateCommand(): Command {
     .action(async (id, options) => (await load()).runMandate(id, options));
 
   const mandate = group("mandate", "Propose, vote on and run what an agent may spend", example);
-  for (const one of [propose, show, vote, run]) mandate.addCommand(one);
+  for (const one of [propose, list, show, vote, run]) mandate.addCommand(one);
   return mandate;
 }
 

@@ -16,7 +16,8 @@ export interface PurchaseResult {
 }
 
 /**
- * Requests a job through the client. If the provider names a price, `pay` is called with the id of that event.
+ * Requests a job through the client. If the provider names a price, `pay` is called with the id of that event,
+ * and with the result if that came first.
  *
  * The job is never cancelled, even if this run fails or is aborted: the policy may have paid for it, and the next run
  * then collects its result.
@@ -24,13 +25,13 @@ export interface PurchaseResult {
 export async function buy(
   session: MandateSession,
   purchase: Purchase,
-  pay: (demand: string) => Promise<MandateReceipt>,
+  pay: (demand: string, result?: string) => Promise<MandateReceipt>,
   bid?: number,
 ): Promise<PurchaseResult> {
   const { client, signal } = session.deps;
   const job = await client.requestUnmanaged(purchase.provider, purchase, { bid: bid || undefined, signal });
   const demand = await demandOf(job);
-  const receipt = demand ? await pay(demand) : undefined;
+  const receipt = demand && (await pay(demand.id, demand.result));
   // Another run paid first, for a request of its own.
   if (receipt && receipt.job !== job.id) return collect(session, purchase, receipt);
   return { job: job.id, content: (await resultOf(job.id, job.result())).content, receipt };
@@ -48,11 +49,11 @@ export async function collect(
   return { job: id, content, receipt };
 }
 
-/** The id of the event in which the provider asks to be paid: feedback, or the result itself. A free job has none. */
-export async function demandOf(job: Job): Promise<string | undefined> {
-  for await (const { id, status } of job.feedback()) if (status === "payment-required") return id;
-  const { id, charge } = await resultOf(job.id, job.result());
-  return charge && id;
+/** The event in which the provider asks to be paid: feedback, or the result itself. A free job has none. */
+export async function demandOf(job: Job): Promise<{ id: string; result?: string } | undefined> {
+  for await (const { id, status } of job.feedback()) if (status === "payment-required") return { id };
+  const { id, charge, content } = await resultOf(job.id, job.result());
+  return charge && { id, result: content };
 }
 
 /** What this mandate has paid the payee, in this run or another. */

@@ -86,7 +86,7 @@ export class DataClient {
     const pay = async (demand?: string): Promise<MandateReceipt> =>
       settle(session, payee, session.sign({ payee, demand, amountIn: (await session.statement()).left }));
     const paid = await receiptOf(session, payee);
-    if (!("url" in seller)) return paid ? collect(session, seller, paid) : buy(session, seller, pay);
+    if (!("url" in seller)) return paid ? collect(session, seller, paid) : buy(session, seller, pay, seller.price);
 
     if (!paid) {
       const free = await fetchEndpoint(session.deps, payee, (response) =>

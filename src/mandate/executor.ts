@@ -38,27 +38,38 @@ export class Executor {
     this.#sessions = new SessionFactory(config);
   }
 
-  /** Requests the job with `amountIn` as its bid, has the policy pay the provider's price, and returns the result. */
+  /** Requests the job and has the policy pay the provider's price, up to `amountIn`, and returns the result. */
   async executeSwap(
-    { amountIn }: ActionPlan,
+    plan: ActionPlan,
     spec: Purchase,
     cap: number,
     proposalId: string,
     options: MandateRunOptions = {},
   ): Promise<Swap> {
+    const { amountIn } = plan;
     if (!isMsats(amountIn)) throw new MandateError(`client cap guard: amountIn ${amountIn} is not whole millisats`);
     if (amountIn > cap) throw new MandateError(`client cap guard: amountIn ${amountIn} exceeds cap ${cap}`);
     const { job, content, receipt } = await this.#sessions.withSession(proposalId, options, (session) =>
-      swap(session, spec, amountIn),
+      swap(session, spec, plan, cap),
     );
     return { txHash: receipt?.hash, job, content };
   }
 }
 
-function swap(session: MandateSession, spec: Purchase, amountIn: number): Promise<PurchaseResult> {
+function swap(
+  session: MandateSession,
+  spec: Purchase,
+  { amountIn, minOut }: ActionPlan,
+  cap: number,
+): Promise<PurchaseResult> {
   const { say } = session.deps;
-  const pay = async (demand: string): Promise<MandateReceipt> => {
-    const order = session.sign({ payee: spec.provider, amountIn, demand });
+  const pay = async (demand: string, result?: string): Promise<MandateReceipt> => {
+    if (result !== undefined && Buffer.byteLength(result) < minOut) {
+      throw new MandateError(
+        `The result has ${Buffer.byteLength(result)} bytes, and minOut is ${minOut}. It is not paid for.`,
+      );
+    }
+    const order = session.sign({ payee: spec.provider, amountIn, minOut, demand });
     say("sign", `Signed order ${order.id}, for at most ${amountIn} msats.`);
     say("submit", "Sending the order to the policy.");
     const receipt = await settle(session, spec.provider, order);
@@ -66,5 +77,7 @@ function swap(session: MandateSession, spec: Purchase, amountIn: number): Promis
     return receipt;
   };
   say("sign", `Asking ${spec.provider} for its price.`);
-  return buy(session, spec, pay, amountIn);
+  // A bid is public, and a provider may ask for all of it. So the cap itself is never the bid.
+  const bid = Math.min(amountIn, spec.price ?? (amountIn < cap ? amountIn : 0));
+  return buy(session, spec, pay, bid);
 }

@@ -155,6 +155,8 @@ function problemOf(terms: CheckedTerms): string | undefined {
   const { agent, job, sellers, voters, quorum, endsAt, deadline } = terms;
   if (quorum > voters.length) return `The quorum is ${quorum}, and only ${voters.length} may vote.`;
   if (voters.includes(agent)) return "The agent is among the voters. Give it a key of its own.";
+  const price = [job, ...sellers].reduce((sum, seller) => sum + (("price" in seller && seller.price) || 0), 0);
+  if (terms.cap < price) return `The cap is ${terms.cap} msats, and the announced price is ${price}.`;
   if (deadline <= endsAt) return "The deadline must come after the poll closes.";
   if (new Set([job, ...sellers].map(payeeOf)).size <= sellers.length) {
     return "A payee is named twice, and each is paid only once.";

@@ -1,5 +1,9 @@
 import { z } from "zod";
+import { SECOND } from "../base/clock.js";
 import * as field from "../nostr/fields.js";
+import type { VoteCount } from "./polls.js";
+
+const REPORT_TIMEOUT = 30 * SECOND;
 
 /** An order is a Nostr event so that it can be signed. It goes only to the policy, and its kind is ephemeral. */
 export const ORDER_KIND = 21068;
@@ -13,6 +17,8 @@ export const ORDER = z.strictObject({
       payee: z.string(),
       /** The most to pay, in millisats. */
       amountIn: z.int().min(0),
+      /** The plan's `minOut`. The policy stores it, so that a later run judges the result as this one would. */
+      minOut: z.number().optional(),
       /** For a job: the id of the event in which its provider asks to be paid. */
       demand: field.eventRef.optional(),
     })
@@ -26,6 +32,8 @@ export type PayOrder = NonNullable<PolicyOrder["pay"]>;
 export interface Entitlement {
   job?: string;
   token?: string;
+  /** The fewest bytes of result that were planned for. */
+  minOut?: number;
 }
 
 export interface MandateReceipt extends Entitlement {
@@ -41,4 +49,19 @@ export interface MandateStatement {
   spent: number;
   left: number;
   receipts: MandateReceipt[];
+}
+
+/** The policy's count of a mandate's vote, whether its job is paid, and what it has spent in millisats with fees. */
+export interface MandateReport {
+  tally: VoteCount;
+  executed: boolean;
+  spent: number;
+  payments: Pick<MandateReceipt, "payee" | "msats" | "hash">[];
+}
+
+/** Asks the policy about a mandate. Returns undefined if the policy gives no report. */
+export async function fetchReport(policyUrl: string, id: string): Promise<MandateReport | undefined> {
+  const request = { signal: AbortSignal.timeout(REPORT_TIMEOUT) };
+  const response = await fetch(new URL(`/mandates/${id}`, policyUrl), request).catch(() => undefined);
+  return response?.ok ? ((await response.json()) as MandateReport) : undefined;
 }

@@ -65,8 +65,8 @@ export interface Planner {
 }
 
 /**
- * A planner that needs no model. It offers all that is left of the cap, and expects the bytes which that buys at the
- * market's price, less slippage.
+ * A planner that needs no model. It allows the announced price or, with none, all that is left of the cap. It expects
+ * the bytes which that buys at the market's price, less slippage.
  *
  * @example
  * ```ts
@@ -86,11 +86,12 @@ export class DeterministicPlanner implements Planner {
     this.#slippageBps = slippageBps;
   }
 
-  /** Offers the whole of `cap`. With no price in the market data, any result will do. */
-  async plan(_spec: Purchase, cap: number, { price }: MarketData): Promise<ActionPlan> {
-    if (!price) return { amountIn: cap, minOut: 1, reasoning: "No price is known, so any result will do." };
-    const minOut = Math.floor((cap * (10_000 - this.#slippageBps)) / (price * 10_000));
-    return { amountIn: cap, minOut, reasoning: `The market asks ${price} msats a byte.` };
+  /** With no price in the market data, any result will do. */
+  async plan(spec: Purchase, cap: number, { price }: MarketData): Promise<ActionPlan> {
+    const amountIn = Math.min(cap, spec.price ?? cap);
+    if (!price) return { amountIn, minOut: 1, reasoning: "No market price is known, so any result will do." };
+    const minOut = Math.floor((amountIn * (10_000 - this.#slippageBps)) / (price * 10_000));
+    return { amountIn, minOut, reasoning: `The market asks ${price} msats a byte.` };
   }
 }
 

@@ -16,6 +16,7 @@ import { readEnvironment } from "../base/settings/environment.js";
 import { dialTrusted } from "../relay-client/dial.js";
 import { FileAttempts } from "../wallet/file-attempts.js";
 import { NwcWallet } from "../wallet/nwc-wallet.js";
+import { BallotBox } from "./ballot-box.js";
 import { PolicyError } from "./errors.js";
 import { MandateLedger } from "./ledger.js";
 import { AgentPolicy } from "./policy.js";
@@ -74,7 +75,8 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
   const closing = new AbortController();
   const ledger = new MandateLedger({ wallet, attempts, store, clock, closing: closing.signal });
   const fetch = guardedFetch(guard);
-  const policy = new AgentPolicy({ voters, quorum, polls, ledger, store, fetch, clock, log });
+  const ballotBox = new BallotBox({ voters, polls, store, clock, log });
+  const policy = new AgentPolicy({ voters, quorum, polls, ballotBox, ledger, store, fetch, clock, log });
 
   const server = createServer(getRequestListener(routes(policy).fetch, { overrideGlobalObjects: false }));
   const close = async (): Promise<void> => {
@@ -82,7 +84,7 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
     closing.abort();
     server.close().closeAllConnections();
     polls.close();
-    await policy.idle();
+    await Promise.all([ballotBox.close(), policy.idle()]);
     wallet.close();
     await store.close();
   };
@@ -98,6 +100,7 @@ function routes(policy: AgentPolicy): Hono {
     .post("/orders", bodyLimit({ maxSize: MAX_ORDER_BYTES }), async (context) =>
       context.json(await policy.enforce(parseFields(await context.req.text()))),
     )
+    .get("/mandates/:id", async (context) => context.json(await policy.report(context.req.param("id"))))
     .onError((error, context) =>
       error instanceof PolicyError
         ? context.json({ gate: error.gate, reason: error.reason }, 403)

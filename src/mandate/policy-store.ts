@@ -1,7 +1,10 @@
 import type { Clock } from "../base/clock.js";
+import type { NostrEvent } from "../nostr/event.js";
 import type { Database } from "../store/drivers/database.js";
 import { openSqliteFile } from "../store/migrations/sqlite-file.js";
+import type { Mandate } from "./mandate.js";
 import type { Entitlement, PayOrder } from "./order.js";
+import type { VoteCount } from "./polls.js";
 
 /** Files that were written before this schema had a version already have these tables, under an agent's names. */
 const MIGRATIONS = [
@@ -24,7 +27,16 @@ export interface OrderLogEntry {
   reason?: string;
 }
 
-/** The policy's SQLite file: what each payment bought, and an audit log of orders. One process can open it at a time. */
+/** What the policy has seen of one poll. */
+export interface StoredVote {
+  mandate: Mandate;
+  ballots: NostrEvent[];
+  /** Whether the poll's time is over, so that no ballot is added. */
+  ended?: boolean;
+  verdict?: VoteCount;
+}
+
+/** The policy's SQLite file: votes, what each payment bought, and an audit log of orders. One process can open it. */
 export class PolicyStore {
   readonly #database: Database;
 
@@ -36,17 +48,20 @@ export class PolicyStore {
     this.#database = database;
   }
 
-  async findEntitlement(purpose: string, hash: string): Promise<Entitlement | undefined> {
-    const text = "select json from agent_values where key = $1";
-    const [row] = await this.#database.read((sql) => sql.all<{ json: string }>(text, entitlementKey(purpose, hash)));
-    return row && JSON.parse(row.json);
+  findEntitlement(purpose: string, hash: string): Promise<Entitlement | undefined> {
+    return this.#get(entitlementKey(purpose, hash));
   }
 
   saveEntitlement(purpose: string, hash: string, entitlement: Entitlement): Promise<void> {
-    const text = "insert or replace into agent_values values ($1, $2, $3)";
-    return this.#database.transaction((sql) =>
-      sql.run(text, entitlementKey(purpose, hash), JSON.stringify(entitlement), NEVER),
-    );
+    return this.#set(entitlementKey(purpose, hash), entitlement);
+  }
+
+  findVote(proposal: string): Promise<StoredVote | undefined> {
+    return this.#get(`vote:${proposal}`);
+  }
+
+  saveVote(vote: StoredVote): Promise<void> {
+    return this.#set(`vote:${vote.mandate.id}`, vote);
   }
 
   /** Adds an entry, or updates the one with the same id. */
@@ -61,6 +76,17 @@ export class PolicyStore {
 
   close(): Promise<void> {
     return this.#database.close();
+  }
+
+  async #get<Value>(key: string): Promise<Value | undefined> {
+    const text = "select json from agent_values where key = $1";
+    const [row] = await this.#database.read((sql) => sql.all<{ json: string }>(text, key));
+    return row && JSON.parse(row.json);
+  }
+
+  #set(key: string, value: unknown): Promise<void> {
+    const text = "insert or replace into agent_values values ($1, $2, $3)";
+    return this.#database.transaction((sql) => sql.run(text, key, JSON.stringify(value), NEVER));
   }
 }
 

@@ -7,11 +7,12 @@ import type { Logger } from "../base/logger.js";
 import { Mutex } from "../base/mutex.js";
 import { toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
+import type { BallotBox } from "./ballot-box.js";
 import { PolicyError } from "./errors.js";
 import { endpointInvoice, jobInvoice, routeFeeOf } from "./invoices.js";
 import type { MandateLedger } from "./ledger.js";
 import type { Mandate } from "./mandate.js";
-import { type MandateStatement, ORDER, ORDER_KIND, type PayOrder } from "./order.js";
+import { type MandateReport, type MandateStatement, ORDER, ORDER_KIND, type PayOrder } from "./order.js";
 import type { OrderLogEntry, PolicyStore } from "./policy-store.js";
 import type { Polls } from "./polls.js";
 import { payeeOf } from "./purchase.js";
@@ -22,6 +23,7 @@ export interface AgentPolicyDeps {
   voters: readonly string[];
   quorum: number;
   polls: Polls;
+  ballotBox: BallotBox;
   ledger: MandateLedger;
   store: PolicyStore;
   fetch: typeof fetch;
@@ -66,20 +68,30 @@ export class AgentPolicy {
     return this.#serialized(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);
   }
 
+  /** @internal What anyone may know of a mandate. It leaves out the proofs of payment, which open what was bought. */
+  async report(proposal: string): Promise<MandateReport> {
+    const { ballotBox, ledger } = this.#deps;
+    const mandate = await ballotBox.read(proposal);
+    const tally = await ballotBox.count(mandate);
+    const { spent, receipts } = await this.#serialized(mandate.id, () => ledger.statement(mandate));
+    const payments = receipts.map(({ payee, msats, hash }) => ({ payee, msats, hash }));
+    return { tally, executed: payments.some(({ payee }) => payee === mandate.job.provider), spent, payments };
+  }
+
   /** @internal Resolves once no order is in progress. */
   async idle(): Promise<void> {
     await Promise.all([...this.#queues.values()].map(({ mutex }) => mutex.run(() => {})));
   }
 
   async #mandate(proposal: string, signer: string): Promise<Mandate> {
-    const mandate = await this.#deps.polls.read(proposal).catch((error: unknown) => {
+    const mandate = await this.#deps.ballotBox.read(proposal).catch((error: unknown) => {
       throw error instanceof SetupError ? new PolicyError("approved", error.message) : error;
     });
     if (signer !== mandate.agent) throw new PolicyError("session", `Only ${mandate.agent} may use this mandate.`);
     return mandate;
   }
 
-  async #pay(mandate: Mandate, { payee, amountIn, demand }: PayOrder): Promise<void> {
+  async #pay(mandate: Mandate, { payee, amountIn, demand, minOut }: PayOrder): Promise<void> {
     const { ledger, polls, clock } = this.#deps;
     const { id, agent, job, sellers, cap, deadline } = mandate;
     await this.#requireApproval(mandate);
@@ -100,6 +112,9 @@ export class AgentPolicy {
     if (invoice.msats > amountIn) {
       throw new PolicyError("cap", `The price is ${invoice.msats} msats, and the order allows ${amountIn}.`);
     }
+    if ("price" in seller && seller.price !== undefined && invoice.msats > seller.price) {
+      throw new PolicyError("cap", `The price is ${invoice.msats} msats, and the voters were shown ${seller.price}.`);
+    }
     const routeFee = routeFeeOf(invoice);
     if (invoice.msats + routeFee > left) {
       throw new PolicyError(
@@ -111,15 +126,15 @@ export class AgentPolicy {
     if (clock.now() >= deadline) {
       throw new PolicyError("deadline", `The mandate ended at ${new Date(deadline).toISOString()}.`);
     }
-    await ledger.pay(id, payee, invoice, amountIn);
+    await ledger.pay(id, payee, { ...invoice, entitlement: { ...invoice.entitlement, minOut } }, amountIn);
   }
 
   async #requireApproval(mandate: Mandate): Promise<void> {
-    const { voters, quorum, polls } = this.#deps;
+    const { voters, quorum, polls, ballotBox } = this.#deps;
     if (!isDeepStrictEqual(mandate.voters, voters) || mandate.quorum < quorum) {
       throw new PolicyError("vote", "The proposal names other voters than the policy's, or a lower quorum.");
     }
-    const { status, yes } = await polls.count(mandate);
+    const { status, yes } = await ballotBox.count(mandate);
     if (status === "approved") return;
     const state = `The poll is ${status}, with ${yes} of the ${mandate.quorum} votes that it needs.`;
     const invalid = await polls.countInvalid(mandate);

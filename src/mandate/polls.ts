@@ -1,4 +1,4 @@
-import { type Clock, SECOND, systemClock, toSeconds } from "../base/clock.js";
+import { type Clock, MINUTE, SECOND, systemClock, toSeconds } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Logger, silentLogger } from "../base/logger.js";
 import { retry } from "../base/retry.js";
@@ -22,6 +22,9 @@ import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from
 
 const RELAY_TIMEOUT = 15 * SECOND;
 const QUERY_ATTEMPTS = 3;
+/** How far a voter's clock may be behind the proposer's. A ballot that is dated earlier still does not count. */
+const CLOCK_SKEW = 15 * MINUTE;
+const MAX_LISTED = 500;
 
 /** A voter's answer. */
 export type Choice = "yes" | "no";
@@ -131,7 +134,7 @@ export class Polls {
     const voter = await signer.getPublicKey();
     if (!voters.includes(voter)) throw new SetupError(`${voter} is not among this proposal's voters.`);
     const content = sealed ? await this.#beacon.seal(sealedText(id, voter, choice), endsAt) : "";
-    const earlier = (await this.#ballots(mandate)).get(voter)?.created_at ?? 0;
+    const earlier = (await this.ballots(mandate)).find(({ pubkey }) => pubkey === voter)?.created_at ?? 0;
     const created_at = Math.max(toSeconds(this.#clock.now()), earlier + 1);
     if (created_at * SECOND >= endsAt) throw new SetupError(`The poll closed at ${new Date(endsAt).toISOString()}.`);
     const tags = [["e", id], ...(sealed ? [] : [["response", choice]])];
@@ -142,9 +145,26 @@ export class Polls {
 
   /** Counts the votes. A poll closes at `endsAt` or, unless it is sealed, as soon as every voter has voted. */
   async count(mandate: Mandate): Promise<VoteCount> {
-    const { voters, quorum, sealed, endsAt } = mandate;
-    const ended = this.#clock.now() >= endsAt;
-    const ballots = [...(await this.#ballots(mandate)).values()];
+    const ended = this.#clock.now() >= mandate.endsAt;
+    return this.tally(mandate, await this.ballots(mandate), ended);
+  }
+
+  /** Returns the proposals among the relays' latest 500 polls, or among the latest by these keys, newest first. */
+  async list(proposers?: string[]): Promise<Mandate[]> {
+    const polls = await this.#queryAll({ kinds: [POLL], limit: MAX_LISTED, ...(proposers && { authors: proposers }) });
+    const valid = polls.filter((poll) => tagValue(poll.tags, "mandate") && verifyEvent(poll)).sort(newestFirst);
+    return [...new Map(valid.map((poll) => [poll.id, poll])).values()].flatMap((poll) => {
+      try {
+        return mandateOf(poll);
+      } catch {
+        return [];
+      }
+    });
+  }
+
+  /** @internal Counts these ballots, one for each voter. */
+  async tally(mandate: Mandate, ballots: NostrEvent[], ended: boolean): Promise<VoteCount> {
+    const { voters, quorum, sealed } = mandate;
     const choices = sealed
       ? await this.#reveal(mandate, ended ? ballots : [])
       : ballots.map(({ tags }) => tagValue(tags, "response"));
@@ -190,16 +210,22 @@ export class Polls {
     throw new CallError("unreachable", `${failure.url} did not answer, and every relay must: ${failure.reason}.`);
   }
 
-  /** Each voter's last valid ballot. There is one query per voter, so that nobody's flood can hide another's ballot. */
-  async #ballots({ id, voters, endsAt }: Mandate): Promise<Map<string, NostrEvent>> {
-    const last = new Map<string, NostrEvent>();
+  /**
+   * @internal
+   * Each voter's last valid ballot, among the relays' and those `kept` from earlier. There is one query per voter, so
+   * that nobody's flood can hide another's ballot.
+   */
+  async ballots({ id, voters, endsAt }: Mandate, kept: NostrEvent[] = []): Promise<NostrEvent[]> {
+    const opensAt = ((await this.findEvent(id))?.created_at ?? 0) * SECOND - CLOCK_SKEW;
+    const last: NostrEvent[] = [];
     for (const voter of voters) {
       const found = await this.#queryAll({ kinds: [BALLOT], "#e": [id], authors: [voter] });
-      const ballot = found
-        .filter((one) => tagValue(one.tags, "e") === id && one.created_at * SECOND < endsAt)
+      const ballot = [...kept, ...found]
+        .filter((one) => one.pubkey === voter && tagValue(one.tags, "e") === id)
+        .filter((one) => one.created_at * SECOND >= opensAt && one.created_at * SECOND < endsAt)
         .sort(newestFirst)
         .find((one) => verifyEvent(one));
-      if (ballot) last.set(voter, ballot);
+      if (ballot) last.push(ballot);
     }
     return last;
   }

@@ -17,6 +17,7 @@ export const PURCHASE = z.strictObject({
   kind: z.int().min(FIRST_REQUEST).max(LAST_REQUEST),
   tags: z.array(z.array(z.string())).overwrite(withoutEnvelope),
   content: z.string().default(""),
+  price: z.int().min(0).optional(),
 });
 
 export const SELLER = z.union([z.strictObject({ url: field.parsedAs(httpUrl) }), PURCHASE], {
@@ -33,6 +34,8 @@ export interface Purchase {
   tags: string[][];
   /** The request's content. */
   content: string;
+  /** The price that the provider announced, in millisats. The voters see it, and the policy pays no more. */
+  price?: number;
 }
 
 /** A `Purchase` as a proposal gives it: the content may be left out. */
@@ -55,7 +58,8 @@ export type Seller = Purchase | { url: string };
  */
 export function purchaseOf(action: OfferedAction, input: object): Purchase {
   const { kind, tags, content = "" } = actionDraft(action, input, "", 0);
-  return { provider: action.provider, kind, tags: withoutEnvelope(tags), content };
+  const { provider, price } = action;
+  return { provider, kind, tags: withoutEnvelope(tags), content, ...(typeof price === "number" && { price }) };
 }
 
 /** A provider's key, or an endpoint's URL. */
@@ -70,9 +74,10 @@ export function asksFor(request: RequestDraft, { kind, tags, content }: Purchase
 
 export function describeSeller(seller: Seller): string {
   if ("url" in seller) return seller.url;
-  const { provider, kind, tags, content } = seller;
+  const { provider, kind, tags, content, price } = seller;
+  const announced = price === undefined ? "" : ` at its announced price of ${price} msats`;
   const request = JSON.stringify(content ? { tags, content } : tags);
-  return `${JSON.stringify(runOnOf(tags) ?? "a job")} (kind ${kind}) from ${provider}, as ${request}`;
+  return `${JSON.stringify(runOnOf(tags) ?? "a job")} (kind ${kind}) from ${provider}${announced}, as ${request}`;
 }
 
 function withoutEnvelope(tags: Tag[]): Tag[] {

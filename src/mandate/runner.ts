@@ -3,9 +3,10 @@ import { readEnvironment } from "../base/settings/environment.js";
 import { endpointModel } from "../model/chat-model.js";
 import { collect, receiptOf } from "./buying.js";
 import { DataClient } from "./data-client.js";
+import { PolicyError } from "./errors.js";
 import { Executor, type Swap } from "./executor.js";
 import { type AgentLog, LogBus } from "./log-bus.js";
-import type { MandateReceipt } from "./order.js";
+import { fetchReport, type MandateReceipt } from "./order.js";
 import { DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
 import type { MandateRunOptions } from "./proposal.js";
 import type { MandateSession } from "./session.js";
@@ -61,7 +62,7 @@ export interface RunResult extends Swap {
   /** What the mandate has paid in all, in millisats with fees. */
   spent: number;
   /**
-   * Whether the result has fewer bytes than the plan's `minOut`. It is only reported, as a payment cannot be undone.
+   * Whether the result has fewer bytes than the plan's `minOut`. That happens only to a job that is paid first.
    */
   short: boolean;
 }
@@ -119,7 +120,12 @@ export class AgentRunner {
     const { mandate, signal, say } = session.deps;
     const { id, job } = mandate;
     const deps = this.#deps;
-    await (deps.watcher?.(session) ?? this.#watcher).waitForApproval(id, options);
+    await (deps.watcher?.(session) ?? this.#watcher).waitForApproval(id, options).catch(async (error: unknown) => {
+      // Ballots may have been deleted from the relays since the close. The policy's verdict is the one that holds.
+      const report = error instanceof PolicyError ? await fetchReport(session.deps.policyUrl, id) : undefined;
+      if (report?.tally.status !== "approved") throw error;
+      say("reveal", "The policy counted it as approved when it closed.");
+    });
 
     const paid = await receiptOf(session, job.provider);
     if (paid) return resume(session, paid);
@@ -143,7 +149,7 @@ async function resume(session: MandateSession, paid: MandateReceipt): Promise<Ru
   const { mandate, say } = session.deps;
   say("submit", `The mandate is executed already, by payment ${paid.hash}. Collecting its result.`);
   const { job, content } = await collect(session, mandate.job, paid);
-  return conclude(session, { txHash: paid.hash, job, content }, 0);
+  return conclude(session, { txHash: paid.hash, job, content }, paid.minOut ?? 0);
 }
 
 async function conclude(session: MandateSession, { txHash, job, content }: Swap, minOut: number): Promise<RunResult> {

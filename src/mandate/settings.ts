@@ -32,5 +32,9 @@ export function policySettings(env: Environment): Electorate & { nwc: NwcConnect
 export function policyUrlOf(env: Environment): string {
   const held = ["POLICY_NWC", "VOTER_SECRET_KEY"].find((name) => env[name]?.trim());
   if (held) throw new SetupError(`An agent must not hold ${held}. Take it out of the agent's environment and .env.`);
+  return policyAddress(env);
+}
+
+export function policyAddress(env: Environment): string {
   return setting(env, "POLICY_URL", httpUrl) ?? `http://127.0.0.1:${DEFAULT_PORT}`;
 }

@@ -35,11 +35,13 @@ test("the commands propose, vote and run with a live log, against a real pool", 
   expect(run.lines.join()).not.toContain("\u001b");
   expect(network.bank.balance("provider")).toBe(2000);
 
-  const [shown, holder] = await Promise.all([
-    programs.command(["mandate", "show", id], shared),
+  const [shown, listed, holder] = await Promise.all([
+    programs.command(["mandate", "show", id], { ...shared, POLICY_URL }),
+    programs.command(["mandate", "list"], { ...shared, POLICY_URL }),
     programs.command(["mandate", "run", id], { ...agent, POLICY_NWC: nwc }),
   ]);
   expect(shown.stdout).toContain("It is approved. 1 have voted: 1 yes, 0 no.");
+  for (const { stdout } of [shown, listed]) expect(stdout).toContain("It is executed, and has spent 2000 of 5000");
   expect(holder).toMatchObject({
     code: 1,
     output: expect.stringMatching(/^An agent must not hold POLICY_NWC\.[^\n]*$/),

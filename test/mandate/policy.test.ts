@@ -1,9 +1,9 @@
 import { bech32 } from "@scure/base";
 import { expect, test } from "vitest";
-import { HOUR } from "../../src/base/clock.js";
+import { HOUR, systemClock } from "../../src/base/clock.js";
 import { demandOf } from "../../src/mandate/buying.js";
 import type { AgentDeps, PolicyGate, Purchase } from "../../src/mandate/index.js";
-import type { PayOrder } from "../../src/mandate/order.js";
+import { fetchReport, type PayOrder } from "../../src/mandate/order.js";
 import type { MandateSession } from "../../src/mandate/session.js";
 import { openRig, person, type Rig } from "./rig.js";
 import { startEndpoint } from "./sellers.js";
@@ -12,7 +12,7 @@ import { serve } from "./serve.js";
 type Trick = (session: MandateSession, job: Purchase) => Promise<Partial<PayOrder>>;
 
 async function requestDemand(session: MandateSession, job: Purchase) {
-  return demandOf(await session.deps.client.requestUnmanaged(job.provider, job, {}));
+  return (await demandOf(await session.deps.client.requestUnmanaged(job.provider, job, {})))?.id;
 }
 
 /** An agent that waits for no vote, plans what it likes, and has no guard. It sends its order this often. */
@@ -71,14 +71,17 @@ const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, str
   ],
   [
     "approved",
-    "the voters change their minds after the data is paid",
+    "the ballots are dated before the poll",
     async (rig) => {
-      const id = rig.approved({ sellers: [await startEndpoint(rig.bank, 1000, "")] });
-      rig.bank.onPayment(() =>
-        rig.relay.add(...rig.voters.map((voter) => rig.ballot(voter, id, "no", Date.now() + 1000))),
-      );
-      return [id, hostile(), ["endpoint 1000"]];
+      const id = rig.propose();
+      rig.relay.add(...rig.voters.map((voter) => rig.ballot(voter, id, "yes", Date.now() - 30 * 24 * HOUR)));
+      return [id];
     },
+  ],
+  [
+    "cap",
+    "the price is over the announced one",
+    async (rig) => [rig.approved({ job: { ...rig.provider(), price: 2000 } })],
   ],
   ["approved", "the ballots are late", async (rig) => [rig.approved({ endsAt: Date.now() - HOUR })]],
   [
@@ -292,4 +295,30 @@ test("a seller that repeats another's invoice is not paid, and spoils no receipt
   await expect(rig.runner().run(id)).rejects.toThrow("already used for something else");
   await rig.runner({ premiumDataUrl: honest.url }).run(id);
   expect(rig.paid()).toEqual(["endpoint 1000", "provider 3000"]);
+});
+
+test("a back-dated ballot that is sent after the close changes nothing, even after a restart", async () => {
+  const rig = await openRig();
+  let ahead = 0;
+  const clock = { ...systemClock, now: () => Date.now() + ahead };
+  const policy = await rig.policy({ clock });
+  const id = rig.propose();
+  rig.relay.add(rig.ballot(rig.voters[0], id, "yes"));
+  await expect.poll(async () => (await fetchReport(policy.url, id))?.tally.yes).toBe(1);
+  ahead = 1.5 * HOUR;
+  rig.relay.add(rig.ballot(rig.voters[1], id, "yes"));
+  await expect(rig.runner({}, hostile()).run(id)).rejects.toMatchObject({ gate: "approved" });
+  await policy.close();
+  await rig.policy({ clock });
+  await expect(rig.runner({}, hostile()).run(id)).rejects.toMatchObject({ gate: "approved" });
+  expect(rig.paid()).toEqual([]);
+});
+
+test("an approved mandate stays approved when the relays later say otherwise", async () => {
+  const rig = await openRig();
+  const { url } = await rig.policy();
+  const id = rig.approved();
+  expect(await fetchReport(url, id)).toMatchObject({ tally: { status: "approved" }, executed: false });
+  rig.relay.add(...rig.voters.map((voter) => rig.ballot(voter, id, "no", Date.now() + 1000)));
+  expect(await rig.runner().run(id)).toMatchObject({ spent: 3000 });
 });

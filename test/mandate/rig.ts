@@ -69,7 +69,7 @@ export async function openRig(options: { env?: Record<string, string>; wallet?: 
   });
   /** Bypasses `Polls.propose`, so that the times may be in the past. */
   const propose = (given: Partial<MandateTerms> = {}) => {
-    const poll = agent.identity.sign({ ...pollOf(terms(given)), created_at: seconds() });
+    const poll = agent.identity.sign({ ...pollOf(terms(given)), created_at: seconds(Date.now() - 6 * HOUR) });
     relay.add(poll);
     return poll.id;
   };

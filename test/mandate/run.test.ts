@@ -171,3 +171,30 @@ test("the watcher, the data client and the executor work without a runner", asyn
   const { txHash } = await executor.executeSwap(planned, job, 4000, id);
   expect([txHash, rig.paid()]).toEqual([rig.bank.payments[1]?.invoice.hash, ["endpoint 1000", "provider 3000"]]);
 });
+
+test("the bid is the announced price and never the cap, and a cap below that price is refused", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  const job = { ...rig.provider(), price: 3000 };
+  await rig.runner().run(rig.approved({ job, cap: 50_000 }));
+  await rig.runner().run(rig.approved({ cap: 50_000 }));
+  const bids = rig.relay.stored({ kinds: [5003] }).flatMap(({ tags }) => tags.filter(([name]) => name === "bid"));
+  expect(bids.map(([, msats]) => msats)).toEqual(["3000"]);
+  expect(
+    rig.relay
+      .stored({ kinds: [1068] })
+      .map(({ content }) => content)
+      .join(),
+  ).toContain("price of 3000 msats");
+  await expect(rig.polls.propose(rig.terms({ job, cap: 2999 }), rig.agent.signer)).rejects.toThrow("price is 3000");
+});
+
+test("a short result is not paid for afterwards, and is short in every run if it was paid first", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  const runner = rig.runner({}, { planner: () => ({ plan: async () => JSON.parse(plan(3000, 1000)) }) });
+  await expect(runner.run(rig.approved({ job: rig.provider({ after: true }) }))).rejects.toThrow("minOut is 1000");
+  expect(rig.paid()).toEqual([]);
+  const id = rig.approved();
+  expect([await runner.run(id), await runner.run(id)]).toMatchObject([{ short: true }, { short: true }]);
+});

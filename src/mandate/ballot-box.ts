@@ -1,0 +1,101 @@
+import { type Cancel, type Clock, DAY } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import type { Logger } from "../base/logger.js";
+import { Mutex } from "../base/mutex.js";
+import { type NostrEvent, tagValue } from "../nostr/event.js";
+import { verifyEvent } from "../nostr/schnorr.js";
+import { BALLOT, type Mandate } from "./mandate.js";
+import type { PolicyStore } from "./policy-store.js";
+import type { Polls, VoteCount } from "./polls.js";
+
+export interface BallotBoxDeps {
+  voters: readonly string[];
+  polls: Polls;
+  store: PolicyStore;
+  clock: Clock;
+  log: Logger;
+}
+
+/**
+ * The policy's own record of each vote. Voters date their ballots themselves and can delete them, so a relay cannot say
+ * what a poll held when it closed. The policy therefore stores ballots as they arrive, and fixes the verdict at the close.
+ */
+export class BallotBox {
+  readonly #deps: BallotBoxDeps;
+  readonly #startedAt: number;
+  readonly #mutex = new Mutex();
+  /** For each open poll, the timer that counts it when it ends. */
+  readonly #timers = new Map<string, Cancel>();
+  readonly #unfollow: Cancel;
+  #closed = false;
+
+  constructor(deps: BallotBoxDeps) {
+    this.#deps = deps;
+    this.#startedAt = deps.clock.now();
+    const event = (ballot: NostrEvent): undefined => {
+      const id = tagValue(ballot.tags, "e");
+      if (id && verifyEvent(ballot)) this.#countInBackground(id, { ballot, at: deps.clock.now() });
+    };
+    this.#unfollow = deps.polls.relays.follow(
+      { kinds: [BALLOT], authors: [...deps.voters] },
+      { since: () => 0, event },
+    );
+  }
+
+  /** Returns a proposal's terms: the stored ones if it has been counted, since its poll may have been deleted. */
+  async read(id: string): Promise<Mandate> {
+    return (await this.#deps.store.findVote(id))?.mandate ?? this.#deps.polls.read(id);
+  }
+
+  /** Counts a poll. Once it has closed, the answer never changes. */
+  count(mandate: Mandate): Promise<VoteCount> {
+    return this.#mutex.run(() => this.#count(mandate));
+  }
+
+  /** Stops following ballots, and resolves once no count is in progress. */
+  close(): Promise<void> {
+    this.#closed = true;
+    this.#unfollow();
+    for (const cancel of this.#timers.values()) cancel();
+    return this.#mutex.run(() => {});
+  }
+
+  async #count(mandate: Mandate, arrival?: BallotArrival): Promise<VoteCount> {
+    const { polls, store, clock } = this.#deps;
+    const { id, endsAt } = mandate;
+    const vote = (await store.findVote(id)) ?? { mandate, ballots: [] };
+    if (vote.verdict) return vote.verdict;
+    const ended = (arrival?.at ?? clock.now()) >= endsAt;
+    // A policy that was not running at the close has only the relays to go by, and asks them once.
+    if (!vote.ended && (!ended || this.#startedAt >= endsAt)) {
+      if (arrival) vote.ballots.push(arrival.ballot);
+      vote.ballots = await polls.ballots(mandate, vote.ballots);
+    }
+    // The ballots are stored before they are opened, since the beacon may be down.
+    await store.saveVote({ ...vote, ended });
+    const count = await polls.tally(mandate, vote.ballots, ended);
+    this.#timers.get(id)?.();
+    this.#timers.delete(id);
+    if (count.status !== "open") await store.saveVote({ ...vote, ended, verdict: count });
+    else if (!this.#closed) {
+      const delay = Math.max(0, Math.min(endsAt - clock.now(), DAY));
+      this.#timers.set(
+        id,
+        clock.after(delay, () => this.#countInBackground(id)),
+      );
+    }
+    return count;
+  }
+
+  #countInBackground(id: string, arrival?: BallotArrival): void {
+    this.#mutex
+      .run(async () => this.#closed || this.#count(await this.read(id), arrival))
+      // Voters may also vote in polls that propose no mandate.
+      .catch((error: unknown) => this.#deps.log.debug({ proposal: id }, messageOf(error)));
+  }
+}
+
+interface BallotArrival {
+  ballot: NostrEvent;
+  at: number;
+}
