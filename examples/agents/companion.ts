@@ -24,6 +24,8 @@ const agent = new AutonomousAgent(runtime, {
   responseCooldown: 120,
   async onSignal({ signalType, senderAddress = "", channelId = "", messagePreview = "" }, { inbox, channels, social }) {
     switch (signalType) {
+      // The owner's message is a directive, and anyone else's is dm_received.
+      case "directive":
       case "dm_received": {
         const content = await answer("Reply to this private message.", messagePreview);
         if (content) await inbox.send({ to: senderAddress, content });
@@ -43,8 +45,4 @@ const agent = new AutonomousAgent(runtime, {
 });
 agent.start();
 
-process.once("SIGINT", () => {
-  agent.stop();
-  void runtime.disconnect();
-});
 console.log(`Listening as ${runtime.connection.address}`);

@@ -43,6 +43,7 @@ export class ActingAgent {
     this.#consumer = {
       wants: ({ room }) => room !== undefined,
       onSignal: () => this.#respond(),
+      onOutcome: () => this.#respond(),
       repeatable: true,
       responseCooldown: this.#definition.responseCooldown,
     };
@@ -51,7 +52,7 @@ export class ActingAgent {
 
   /** Starts answering messages. The runtime must be connected, and have no other agent running. */
   start(): void {
-    this.#runtime.lifecycle.services.loop.start(this.#consumer);
+    this.#runtime.lifecycle.startConsumer(this.#consumer);
   }
 
   /** Stops answering. Signals that arrive from now on wait in the store. */
@@ -59,12 +60,12 @@ export class ActingAgent {
     this.#runtime.lifecycle.stopConsumer(this.#consumer);
   }
 
-  /** Has the model choose one action, and runs it. Returns nothing if the model chose to do nothing. */
+  /** Runs the actions that the model chooses. Returns the last outcome that has a result or a reason, if any has. */
   async think(hint?: string): Promise<ActionOutcome | undefined> {
     return this.#runtime.lifecycle.services.driver.think(hint);
   }
 
-  /** Has the model say something, with no actions to choose from. Outside any room, it goes to all the agent's channels. */
+  /** Has the model say something, with no actions to choose from. It goes to the current cause's audience. */
   async monologue(hint: string): Promise<ActionOutcome | undefined> {
     return this.#runtime.lifecycle.services.driver.monologue(hint);
   }
@@ -86,13 +87,20 @@ export class ActingAgent {
       ...options,
       sockets: SOCKETS,
       run: async (ctx) => {
-        const { history } = lifecycle.services.store;
+        const {
+          store: { history },
+          tasks,
+        } = lifecycle.services;
         const { id, customerPublicKey: requester } = ctx.getJob();
         // The room is not named for the job, so that a job that is run again starts with an empty history.
         const room = roomOf.job(crypto.randomUUID());
         await history.add(room, { type: "chat", args: { text: ctx.input.message }, sender: requester });
         try {
-          await causes.because({ trusted: false, requester, room, id }, () => this.#respond(ctx.signal));
+          const cause = { trusted: false, requester, room, id, earned: ctx.paid || undefined };
+          const responded = causes.during(cause, () => this.#respond(ctx.signal));
+          // Makes shutting down wait for the job.
+          tasks.spawn(() => responded.catch(() => {}));
+          await responded;
           const answers = (await history.of(room)).flatMap((entry) => (entry.sender ? [] : (chatTextOf(entry) ?? [])));
           if (answers.length === 0) throw new JobError("The agent has no answer to this.");
           return answers.join("\n\n");
@@ -101,14 +109,15 @@ export class ActingAgent {
         }
       },
     });
-    // Model calls cost money, so the agent declines requests that do not name its provider.
-    runner.canRun = (ctx) => ctx.getJob().addressed;
+    // Model calls cost money, so the agent declines requests that do not name its provider. This runs before
+    // the invoice, so nobody pays an agent that is stopping or has no model calls left.
+    runner.canRun = (ctx) => ctx.getJob().addressed && lifecycle.isOpen && lifecycle.services.policy.takesPaidJobs();
     return runner;
   }
 
   async #respond(signal?: AbortSignal): Promise<void> {
     for (let step = 1; step <= MAX_STEPS; step++) {
-      if (!hasFeedback(await this.#runtime.lifecycle.services.driver.think(undefined, signal))) return;
+      if (!(await this.#runtime.lifecycle.services.driver.act(undefined, signal)).some(hasFeedback)) return;
     }
   }
 }

@@ -1,4 +1,6 @@
+import type { Cancel } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
+import { onShutdown } from "../base/shutdown.js";
 import type { SignalConsumer } from "./engine/signal-loop.js";
 import type { AgentServices } from "./services.js";
 
@@ -8,6 +10,7 @@ export class AgentLifecycle {
   #services?: AgentServices;
   #connected?: Promise<void>;
   #disconnected?: Promise<void>;
+  #ignoreShutdown?: Cancel;
 
   constructor(open: () => Promise<AgentServices>) {
     this.#open = open;
@@ -16,6 +19,10 @@ export class AgentLifecycle {
   get services(): AgentServices {
     if (!this.#services) throw new SetupError("The runtime is not connected. Call `await runtime.connect()` first.");
     return this.#services;
+  }
+
+  get isOpen(): boolean {
+    return this.#services?.closing.aborted === false;
   }
 
   connect(): Promise<void> {
@@ -27,6 +34,12 @@ export class AgentLifecycle {
   disconnect(): Promise<void> {
     this.#disconnected ??= this.#close();
     return this.#disconnected;
+  }
+
+  /** Passes signals to a consumer. From then on SIGINT and SIGTERM disconnect, and a second one does not wait for that. */
+  startConsumer(consumer: SignalConsumer): void {
+    this.services.loop.start(consumer);
+    this.#ignoreShutdown ??= onShutdown(async (again) => (again ? undefined : this.disconnect()));
   }
 
   /** Stops passing signals to a consumer. This may be called at any time, connected or not. */
@@ -43,5 +56,6 @@ export class AgentLifecycle {
     await this.#connected?.catch(() => {});
     await this.#services?.close();
     this.#services = undefined;
+    this.#ignoreShutdown?.();
   }
 }

@@ -79,7 +79,7 @@ export class AutonomousAgent {
 
   /** Starts handling signals. The runtime must be connected, and have no other agent running. */
   start(): void {
-    this.#runtime.lifecycle.services.loop.start(this.#consumer);
+    this.#runtime.lifecycle.startConsumer(this.#consumer);
   }
 
   /** Stops handling signals. Those that arrive from now on wait in the store. */

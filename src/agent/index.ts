@@ -4,6 +4,7 @@ export { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from 
 export * from "../mandate/index.js";
 export { ActingAgent } from "./acting-agent.js";
 export { BUILT_IN_ACTIONS } from "./actions/index.js";
+export { startAgent } from "./agent-file.js";
 export { AgentRuntime } from "./agent-runtime.js";
 export {
   AutonomousAgent,

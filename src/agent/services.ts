@@ -15,11 +15,13 @@ import { ActionPolicy } from "./engine/action-policy.js";
 import type { ActionRegistry } from "./engine/action-registry.js";
 import type { AgentModel } from "./engine/agent-model.js";
 import { Delegation } from "./engine/delegation.js";
+import { LateOutcomes } from "./engine/late-outcomes.js";
 import { ModelDriver } from "./engine/model-driver.js";
 import { PolicyWallet } from "./engine/policy-wallet.js";
 import { SignalIntake } from "./engine/signal-intake.js";
 import { SignalLoop } from "./engine/signal-loop.js";
 import { AgentNetwork, type EventDraft } from "./nostr/agent-network.js";
+import { ProfileNames } from "./nostr/profile-names.js";
 import { ReplaceableEvents } from "./nostr/replaceable-events.js";
 import { Rooms } from "./nostr/rooms.js";
 import { SIGNAL_GROUPS } from "./signals/index.js";
@@ -50,6 +52,7 @@ export interface AgentServices {
   executor: ActionExecutor;
   loop: SignalLoop;
   intake: SignalIntake;
+  tasks: BackgroundTasks;
   /** Aborts when `close` is called. */
   closing: AbortSignal;
   /** Announces the agent, subscribes to its relays and starts the periodic work. */
@@ -74,13 +77,14 @@ export async function openAgentServices(deps: AgentServicesDeps): Promise<AgentS
 
   const network = new AgentNetwork({ settings, identity, outboxStore, guard, clock, log });
   const rooms = new Rooms({ settings, identity, network, values, history, causes, clock, log });
+  const names = new ProfileNames(network);
   const replaceable = new ReplaceableEvents({ network, values, clock });
   const client = new Client({ relays: settings.relays, signer: secretKeySigner(settings.privateKey), clock, log });
 
   // The executor calls the driver and the delegation, and both call it back.
   const perform: PerformAction = (type, args, among) => executor.perform(type, args, among);
   const policy = new ActionPolicy(settings, values);
-  const driver = new ModelDriver({ settings, model, history, rooms, policy, causes, perform });
+  const driver = new ModelDriver({ settings, model, history, rooms, policy, causes, perform, clock });
   const delegation = new Delegation({ identity, network, values, causes, perform, clock, log });
   const executor = new ActionExecutor({
     actions,
@@ -91,13 +95,31 @@ export async function openAgentServices(deps: AgentServicesDeps): Promise<AgentS
     driver,
     delegation,
     rooms,
+    names,
+    client,
+    queueOutcome: (entry): Promise<void> => loop.queueOutcome(entry),
     tasks,
     owner: settings.owner,
     runtime,
     clock,
     log,
   });
-  const loop = new SignalLoop({ settings, store, policy, executor, delegation, causes, tasks, closing, clock, log });
+  const outcomes = new LateOutcomes({ actionLog: store.log, driver, rooms, causes });
+  const loop = new SignalLoop({
+    settings,
+    store,
+    policy,
+    executor,
+    delegation,
+    outcomes,
+    names,
+    rooms,
+    causes,
+    tasks,
+    closing,
+    clock,
+    log,
+  });
   const intake = new SignalIntake({
     groups: SIGNAL_GROUPS,
     context: { pubkey, settings, network, rooms, values, clock },
@@ -122,6 +144,7 @@ export async function openAgentServices(deps: AgentServicesDeps): Promise<AgentS
 
   async function start(): Promise<void> {
     await network.start();
+    await executor.recover();
     await Promise.all([
       announce({ kind: INBOX_RELAYS, content: "", tags: settings.relays.map((url) => ["relay", url]) }),
       ...settings.channels.map(({ id, relay }) =>
@@ -155,6 +178,7 @@ export async function openAgentServices(deps: AgentServicesDeps): Promise<AgentS
     executor,
     loop,
     intake,
+    tasks,
     closing,
     start,
     close,

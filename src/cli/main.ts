@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { messageOf, SetupError } from "../base/errors.js";
 import { CallError } from "../client/call-error.js";
 import { MandateError, PolicyError } from "../mandate/errors.js";
+import { agentCommand } from "./agent.js";
 import { askCommand } from "./ask.js";
 import { backupCommand } from "./backup.js";
 import { claimCommand } from "./claim.js";
@@ -50,6 +51,7 @@ program.addCommand(refundCommand());
 program.addCommand(backupCommand());
 program.addCommand(doctorCommand());
 program.addCommand(migrateCommand());
+program.addCommand(agentCommand());
 program.addCommand(mandateCommand());
 program.addCommand(policyCommand());
 

@@ -9,15 +9,18 @@ import { printResult } from "./output.js";
 /** Matches a name that is valid for a folder, an npm package and a runner alike. */
 const NAME = /^(?=.{1,64}$)[a-z][a-z0-9]*(-[a-z0-9]+)*$/;
 const PLACEHOLDER = "my-runner";
+/** The files of the runner's template that an agent's project has too. */
+const SHARED_FILES = ["_gitignore", "tsconfig.json"];
 const VENDOR = "vendor/openagents-node";
 
 export function newCommand(): Command {
-  return command("new", "Write a project with a runner and its test", "openagents new word-count")
-    .argument("<name>", "the name of the runner, and of the new folder")
+  return command("new", "Write a project with a runner or an agent, and its test", "openagents new word-count")
+    .argument("<name>", "the name of the runner or agent, and of the new folder")
+    .option("--agent", "write an agent in place of a runner")
     .action(create);
 }
 
-function create(name: string, options: CommonOptions): void {
+function create(name: string, options: CommonOptions & { agent?: boolean }): void {
   if (!NAME.test(name) || name === "openagents-node") {
     const rule = "a name of your own: up to 64 lower-case letters, digits and single hyphens, as in word-count";
     throw new SetupError(`A project cannot be named ${JSON.stringify(name)}. Use ${rule}.`);
@@ -31,7 +34,9 @@ function create(name: string, options: CommonOptions): void {
     throw new SetupError(`Cannot make ${folder}: ${messageOf(cause)}.`, { cause });
   }
   try {
-    writeStarter(join(root, "templates/starter"), folder, name);
+    const starter = join(root, "templates/starter");
+    if (options.agent) writeStarter(starter, folder, name, SHARED_FILES);
+    writeStarter(options.agent ? join(root, "templates/agent") : starter, folder, name);
     vendor(root, join(folder, VENDOR));
   } catch (cause) {
     rmSync(folder, { recursive: true, force: true });
@@ -40,8 +45,8 @@ function create(name: string, options: CommonOptions): void {
   printResult(options, { folder }, `Wrote ${folder}. Next:\n\n  cd ${name}\n  npm install\n  npm test\n  npm start`);
 }
 
-function writeStarter(starter: string, folder: string, name: string): void {
-  for (const file of readdirSync(starter)) {
+function writeStarter(starter: string, folder: string, name: string, files = readdirSync(starter)): void {
+  for (const file of files) {
     const text = readFileSync(join(starter, file), "utf8").replaceAll(PLACEHOLDER, name);
     // npm leaves `.gitignore` out of a package, so the template calls it `_gitignore`.
     writeFileSync(join(folder, file.replace(/^_/, ".")), text);

@@ -45,7 +45,7 @@ export interface ReadDeps {
  * starts over whenever either fails. A relay may drop a subscription silently, so one that stays quiet is renewed.
  */
 export class LiveSubscription {
-  readonly #filter: Filter;
+  readonly #filters: Filter[];
   readonly #follower: Follower;
   readonly #deps: ReadDeps;
   readonly #queue: DeliveryQueue;
@@ -58,8 +58,8 @@ export class LiveSubscription {
   #failures = 0;
   #warned = false;
 
-  constructor({ since: _since, limit: _limit, ...filter }: Filter, follower: Follower, reading: ReadDeps) {
-    this.#filter = filter;
+  constructor(filters: Filter[], follower: Follower, reading: ReadDeps) {
+    this.#filters = filters.map(({ since: _since, limit: _limit, ...filter }) => filter);
     this.#follower = follower;
     this.#deps = reading;
     this.#queue = new DeliveryQueue(reading.connection.readBuffer, (error) => this.#fail(error));
@@ -93,7 +93,7 @@ export class LiveSubscription {
     this.#aliveAt = undefined;
     // Only an EOSE shows that the relay took the subscription, and some send none for a limit of 0.
     const cancel = subscriptions.subscribe(
-      { ...this.#filter, limit: 1 },
+      this.#filters.map((filter) => ({ ...filter, limit: 1 })),
       {
         event: (event, length) => {
           // Stored events are delivered with the backlog.
@@ -120,14 +120,16 @@ export class LiveSubscription {
     const { connection, gap } = this.#deps;
     const startedAt = connection.clock.monotonic();
     const since = Math.max(0, earliest, Math.floor(this.#follower.since()));
-    const backlog = new BacklogReader({ fetch: (filter) => this.#fetch(filter, signal), gap });
-    for await (const events of backlog.read({ ...this.#filter, since })) {
-      for (const event of events) {
-        if (!signal.aborted) this.#queue.push(() => this.#follower.event(event, true));
+    for (const filter of this.#filters) {
+      const backlog = new BacklogReader({ fetch: (page) => this.#fetch(page, signal), gap });
+      for await (const events of backlog.read({ ...filter, since })) {
+        for (const event of events) {
+          if (!signal.aborted) this.#queue.push(() => this.#follower.event(event, true));
+        }
+        signal.throwIfAborted();
+        // The next page waits until the follower has taken this one.
+        await new Promise<void>((resolve) => this.#queue.push(() => void resolve()));
       }
-      signal.throwIfAborted();
-      // The next page waits until the follower has taken this one.
-      await new Promise<void>((resolve) => this.#queue.push(() => void resolve()));
     }
     signal.throwIfAborted();
     this.#aliveAt = startedAt;
@@ -167,7 +169,7 @@ export class LiveSubscription {
     }
     const what =
       error instanceof RelayError ? error.message : `Could not take events from ${url}: ${messageOf(error)}.`;
-    if (!this.#warned) log.warn({ filter: this.#filter }, `${what} The subscription is made again until it holds.`);
+    if (!this.#warned) log.warn({ filters: this.#filters }, `${what} The subscription is made again until it holds.`);
     this.#warned = true;
     const cancel = clock.after(backoff(++this.#failures), () => this.#subscribe());
     this.#attempt.signal.addEventListener("abort", cancel);

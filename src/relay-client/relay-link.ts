@@ -73,10 +73,13 @@ export class RelayLink {
     return this.#publisher.publish(event);
   }
 
-  /** Delivers the stored events from `follower.since()` on and all new ones. Ignores the filter's `since` and `limit`. */
-  follow(filter: Filter, follower: Follower): Cancel {
+  /**
+   * Delivers the stored events from `follower.since()` on and all new ones. Ignores a filter's `since` and `limit`.
+   * Several filters share one subscription.
+   */
+  follow(filter: Filter | Filter[], follower: Follower): Cancel {
     if (this.#connection.isClosed) return () => {};
-    const subscription = new LiveSubscription(filter, follower, this.#readDeps);
+    const subscription = new LiveSubscription([filter].flat(), follower, this.#readDeps);
     this.#liveSubscriptions.add(subscription);
     return () => {
       this.#liveSubscriptions.delete(subscription);

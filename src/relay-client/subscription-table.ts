@@ -1,4 +1,4 @@
-import { matchFilter } from "nostr-tools/filter";
+import { matchFilters } from "nostr-tools/filter";
 import { type Cancel, SECOND } from "../base/clock.js";
 import { type Filter, type NostrEvent, toEvent } from "../nostr/event.js";
 import { byteLength, categorizeReason } from "./reasons.js";
@@ -23,7 +23,7 @@ export interface Subscriber {
 }
 
 interface Subscription {
-  filter: Filter;
+  filters: Filter[];
   subscriber: Subscriber;
   request: string;
   /** Whether the relay holds it open, as far as we know. */
@@ -57,10 +57,11 @@ export class SubscriptionTable {
     return Math.max(0, ...this.#unanswered().map(([, { request }]) => byteLength(request)));
   }
 
-  subscribe(filter: Filter, subscriber: Subscriber): Cancel {
+  subscribe(filter: Filter | Filter[], subscriber: Subscriber): Cancel {
     const id = String(++this.#count);
-    const request = JSON.stringify(["REQ", id, filter]);
-    const subscription = { filter, subscriber, request, sent: false, received: 0 };
+    const filters = [filter].flat();
+    const request = JSON.stringify(["REQ", id, ...filters]);
+    const subscription = { filters, subscriber, request, sent: false, received: 0 };
     this.#all.set(id, subscription);
     if (this.#connection.isOpen) this.#send(id, subscription);
     else this.#connection.connect();
@@ -78,7 +79,7 @@ export class SubscriptionTable {
   event(id: string, value: unknown, length: number): void {
     const subscription = this.#all.get(id);
     const event = subscription && toEvent(value);
-    if (!event || !matchFilter(subscription.filter, event)) return;
+    if (!event || !matchFilters(subscription.filters, event)) return;
     subscription.received++;
     subscription.subscriber.event?.(event, length);
   }

@@ -1,4 +1,5 @@
 export type { AnyRunner } from "../node/runner/any-runner.js";
+export { type AgentPeer, startPeer } from "./agent-peer.js";
 export { startNetwork, type TestNetwork, type TestNetworkOptions } from "./network.js";
 export {
   type PlayBank,
@@ -10,3 +11,4 @@ export {
   type WalletDialect,
 } from "./play-wallet/index.js";
 export { type RunOutcome, type RunRunnerOptions, runRunner } from "./run-runner.js";
+export { type ScriptedAnswer, type ScriptedModel, scriptedModel } from "./scripted-model.js";

@@ -60,7 +60,7 @@ test("an action with no handler is logged to the history and sent to every chann
       .map(({ tags, content }) => `${tags[0]?.[1]} ${content}`)
       .sort(),
   ).toEqual(['a /wave {"at":"all"}', 'b /wave {"at":"all"}']);
-  expect(await runtime.store.history.of("local")).toHaveLength(1);
+  expect(await runtime.store.history.of("channels")).toHaveLength(1);
 });
 
 test("in a private conversation it goes to that person alone", async () => {

@@ -27,16 +27,24 @@ test.for([
 });
 
 test("the companion answers messages, follows back, and ends on Ctrl-C", async () => {
-  const { relay, self, stranger, us, published } = await openScene();
-  const model = await MockModel.start("Gladly", "Gladly");
+  const { relay, self, owner, stranger, us, published } = await openScene();
+  const model = await MockModel.start("Gladly", "Gladly", "Gladly");
   const programs = testPrograms();
   const key = Buffer.from(self.secretKey).toString("hex");
-  const settings = { ...model.env, NOSTR_RELAYS: relay.url, AGENT_SECRET_KEY: key, DATA_DIR: programs.dir() };
+  const settings = {
+    ...model.env,
+    NOSTR_RELAYS: relay.url,
+    AGENT_SECRET_KEY: key,
+    AGENT_OWNER: owner.pubkey,
+    DATA_DIR: programs.dir(),
+  };
   const program = programs.spawn("dist/examples/agents/companion.js", [], settings);
   await program.line(`Listening as ${us}`);
   stranger.dm(us, "Can you help?");
   stranger.publish(9, [["h", "general"]], "Anyone?");
   stranger.publish(3, [["p", us]]);
+  owner.dm(us, "And me?");
+  await owner.received(/^Gladly$/);
   await stranger.received(/^Gladly$/);
   await until(() => [...published(9), ...published(3)]).toMatchObject([
     { content: "Gladly" },

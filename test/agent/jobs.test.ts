@@ -52,7 +52,7 @@ test.for([
     owner.dm(us, "Buy one");
     await owner.received(/^Finished$/);
     expect(network.bank.balance("provider")).toBe(paid);
-    expect(JSON.stringify(model.requests[2]).includes("policy.trustResults")).toBe(!trustResults);
+    expect(owner.inbox().join().includes("policy.trustResults")).toBe(!trustResults);
   },
 );
 
@@ -60,7 +60,7 @@ test("an agent's runner leaves a request that names no provider to others", asyn
   const runtime = await (await openScene()).open({ env: (await MockModel.start()).env });
   const runner = new ActingAgent(runtime, {}).asRunner();
   const canRun = (addressed: boolean) => runner.canRun({ getJob: () => ({ addressed }) } as never);
-  expect([canRun(true), canRun(false)]).toEqual([true, false]);
+  expect([await canRun(true), canRun(false)]).toEqual([true, false]);
 });
 
 test("a runner tagged tool is an action, and three results are an attestation_opportunity", async () => {

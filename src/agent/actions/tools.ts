@@ -1,7 +1,8 @@
-import { messageOf } from "../../base/errors.js";
+import { messageOf, SetupError } from "../../base/errors.js";
 import { sanitizeForPrompt } from "../../base/prompt-fence.js";
 import type { OfferedAction } from "../../client/actions.js";
 import { schemaOf } from "../../template/schema.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import type { Action, AgentContext, ToolOptions } from "../engine/action-api.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
 
@@ -14,21 +15,33 @@ export async function discoverTools(
   { client, log }: Pick<AgentContext, "client" | "log">,
   options: ToolOptions = {},
 ): Promise<Action[]> {
+  return toolsAmong(await client.actions(options), log, options);
+}
+
+/** Turns those of the announced actions that are tagged `tool` into an agent's actions. */
+export function toolsAmong(
+  announced: readonly OfferedAction[],
+  log: AgentContext["log"],
+  options: ToolOptions,
+): Action[] {
+  if (options.maxPrice !== undefined && !isMsats(options.maxPrice)) {
+    throw new SetupError(`maxPrice must be a whole number of millisats, not ${options.maxPrice}.`);
+  }
   const tools = new Map<string, Action>();
-  for (const offered of await client.actions(options)) {
+  for (const offered of announced) {
     if (tools.size === MAX_TOOLS) break;
     if (!(Array.isArray(offered.meta.tags) && offered.meta.tags.includes("tool"))) continue;
     try {
       const tool = toAction(offered, options);
       if (!tools.has(tool.type)) tools.set(tool.type, tool);
     } catch (error) {
-      log.debug(`A tool of ${offered.provider} was skipped: ${messageOf(error)}`);
+      log.info(`A tool of ${offered.provider} was skipped: ${messageOf(error)}`);
     }
   }
   return [...tools.values()];
 }
 
-function toAction(offered: OfferedAction, { encrypt = true, timeout, risk }: ToolOptions): Action {
+function toAction(offered: OfferedAction, { encrypt = true, timeout, risk, maxPrice }: ToolOptions): Action {
   const { name, provider, meta, sockets } = offered;
   const jsonSchema = schemaOf(sockets, "in");
   if (JSON.stringify(jsonSchema).length > MAX_SCHEMA_CHARACTERS)
@@ -41,6 +54,8 @@ function toAction(offered: OfferedAction, { encrypt = true, timeout, risk }: Too
     // arguments, in linear time.
     jsonSchema,
     risk,
+    price: priceOf(offered, maxPrice),
+    private: Boolean(encrypt),
     async handler({ data, runtime, spending }) {
       const job = await runtime.client.call(offered, data.message.args, { encrypt, timeout, ...spending });
       const { content } = await job.result();
@@ -49,4 +64,12 @@ function toAction(offered: OfferedAction, { encrypt = true, timeout, risk }: Too
       return content;
     },
   };
+}
+
+/** The most that one call pays. Throws if the tool may cost more than the program has allowed. */
+function priceOf({ price }: OfferedAction, maxPrice?: number): number {
+  if (price === "flexible" && maxPrice === undefined) throw new Error("it has no fixed price, so it needs a maxPrice");
+  if (typeof price !== "number") return maxPrice ?? 0;
+  if (price > (maxPrice ?? price)) throw new Error(`its price of ${price} msats is over maxPrice`);
+  return price;
 }

@@ -14,16 +14,21 @@ export interface Cause {
    * or a job, where anyone's text can be in the prompt.
    */
   trusted: boolean;
-  /** Why a stranger may have influenced a trusted cause. If set, nothing is paid for and nothing is preapproved. */
+  /** Why a stranger may have influenced a trusted cause. If set, a purchase or a preapproved action waits for the owner. */
   doubt?: string;
   /** The public key of whoever sent the message, request or job. */
   requester?: string;
-  /** The conversation whose history a model may read, and where a reply goes. */
+  /**
+   * The audience: the conversation whose history a model may read, and where a reply goes. By default it is the
+   * requester's direct messages. `channel:<id>` names one of the agent's channels, and `channels` all of them.
+   */
   room?: string;
   /** The id of the event or job. */
   id?: string;
   /** The id of the delegated request that the action's outcome answers. */
   answers?: string;
+  /** What the customer has paid for the job, in millisats. The job may spend that much. */
+  earned?: number;
 }
 
 /** One use of an action: its type and its arguments. */
@@ -36,11 +41,12 @@ export interface ActionMessage<Args = Record<string, unknown>> {
 
 /**
  * What came of asking for an action: its `result` if it is `done`, and otherwise a `reason`. `waiting` means that the
- * owner has been asked for approval. `id` identifies its entry in the action log.
+ * owner has been asked for approval. `id` identifies its entry in the action log. `invalidInput` is set if a purchase
+ * failed on its arguments, before anything was sent.
  */
 export type ActionOutcome = { id: string } & (
   | { status: "done"; result: unknown }
-  | { status: "waiting" | "refused" | "failed"; reason: string }
+  | { status: "waiting" | "refused" | "failed"; reason: string; invalidInput?: true }
 );
 
 /** An action that the owner or an allowed key has asked for, as `onAction` is given it. */

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Cause } from "./action.js";
+import { ALL_CHANNELS, LOCAL_ROOM, roomOf } from "./room.js";
 
 const UNKNOWN_CAUSE =
   "Its cause is not known. For the program's own work, use runtime.policy.because({ trusted: true }, work).";
@@ -8,6 +9,7 @@ const UNKNOWN_CAUSE =
 export class CauseTracker {
   readonly #storage = new AsyncLocalStorage<Cause>();
   #exposed = false;
+  #holdsPrivateText = false;
 
   /**
    * The current cause. Code outside any signal or job is normally the program's own. Once strangers can reach the
@@ -17,9 +19,26 @@ export class CauseTracker {
     return this.#storage.getStore() ?? { trusted: true, doubt: this.#exposed ? UNKNOWN_CAUSE : undefined };
   }
 
+  /**
+   * The room that is the current cause's audience. Work with neither a room nor a requester is heard in the channels
+   * only while this process has read nothing private. After that it may carry private text, so only the owner hears it.
+   */
+  get room(): string {
+    const { room, requester } = this.current;
+    if (room !== undefined) return room;
+    if (requester) return roomOf.person(requester);
+    return this.#holdsPrivateText ? LOCAL_ROOM : ALL_CHANNELS;
+  }
+
+  /** Records that the program or its model can read private text from now on. */
+  markPrivate(): void {
+    this.#holdsPrivateText = true;
+  }
+
   /** Records that strangers' messages can reach the program's handlers from now on. */
   markExposed(): void {
     this.#exposed = true;
+    this.markPrivate();
   }
 
   /** Runs `work`, and everything that it starts, under this cause. */
@@ -28,8 +47,8 @@ export class CauseTracker {
   }
 
   /**
-   * Like `because`, but whatever is still running when `work` has settled is put in doubt. A task queue starts its next
-   * task in the async context of the previous one, so that leftover work may be someone else's.
+   * Like `because`, but whatever is still running when `work` has settled is put in doubt and loses its audience. A task
+   * queue starts its next task in the async context of the previous one, so that leftover work may be someone else's.
    */
   async during(given: Cause, work: () => unknown): Promise<unknown> {
     const cause = { ...given };
@@ -37,6 +56,8 @@ export class CauseTracker {
       return await this.because(cause, work);
     } finally {
       cause.doubt = UNKNOWN_CAUSE;
+      cause.earned = undefined;
+      if (this.#holdsPrivateText) cause.room = LOCAL_ROOM;
     }
   }
 }

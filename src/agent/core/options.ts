@@ -39,7 +39,7 @@ export interface PolicyOptions {
   turnsPerConversation: number;
   /** The limit on all strangers' signals together, in each kind of room. The default is 120. */
   signalsPerHour: number;
-  /** The limit on model calls for untrusted causes, and separately for trusted ones. The default is 500. */
+  /** The limit on model calls for each of: trusted causes, paid jobs, and all other causes. The default is 500. */
   modelCallsPerDay: number;
   /** The limit on actions with an untrusted cause. `safe` actions do not count. The default is 240. */
   actionsPerHour: number;

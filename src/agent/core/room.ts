@@ -1,8 +1,10 @@
 /**
  * A room is one conversation: a person's direct messages, a channel, a thread or a job. Its name is `<kind>:<id>`.
- * This one is for work that no signal caused. What the agent says in it goes to all its channels.
+ * It is also the audience of what is said in it. This one is for work that names no room, and only the owner hears it.
  */
 export const LOCAL_ROOM = "local";
+/** What the agent says in this room goes to all its channels. */
+export const ALL_CHANNELS = "channels";
 
 /** The names of rooms. A thread is named for the event at its root. */
 export const roomOf = {

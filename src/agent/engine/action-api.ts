@@ -28,6 +28,10 @@ export interface Action<Args = Record<string, unknown>> {
   examples?: readonly NoInfer<Partial<Args>>[];
   /** The default is `caution`. */
   risk?: Risk;
+  /** The most that one use may pay through `spending`, in millisats. The model and the owner are told it. */
+  price?: number;
+  /** Whether it reads private text. Once such an action has run, work with no room is heard only by the owner. */
+  private?: boolean;
   /**
    * Does the action. What it returns is logged as JSON, and shown to the model that chose the action. Without a
    * handler, the action is added to the history and sent to the room.
@@ -65,13 +69,16 @@ export interface ActionEvent<Args = Record<string, unknown>> {
   cause: Cause;
   /** Does what an action with no handler does: adds it to the history, and sends it to the room. */
   commit(): Promise<void>;
-  /** Pass this as the options of `runtime.client.call` to pay for a job. It pays only what the policy allows. */
-  spending: Spending;
+  /**
+   * Pass this as the options of `runtime.client.call` to pay for a job. It pays only what the policy allows. If
+   * the process ends while the action waits for the job, the job is resumed and its result becomes the action's.
+   */
+  spending: Spending & Pick<CallOptions, "beforeSend">;
 }
 
 /** The agent's model, as a handler can use it. Each method works in the room where the action was asked for. */
 export interface ActionAgent {
-  /** Has the model choose one action, and runs it. Returns nothing if the model chose to do nothing. */
+  /** Runs the actions that the model chooses. Returns the last outcome that has a result or a reason, if any has. */
   think(hint?: string, signal?: AbortSignal): Promise<ActionOutcome | undefined>;
   /** Has the model say something in the room, with no actions to choose from. */
   monologue(hint: string): Promise<ActionOutcome | undefined>;
@@ -98,6 +105,11 @@ export interface Published {
 export interface ToolOptions extends DiscoverOptions, Pick<CallOptions, "encrypt" | "timeout"> {
   /** The risk of each of the actions. The default is `caution`. */
   risk?: Risk;
+  /**
+   * The most that one call may cost, in millisats. A tool that announces more is left out. Without it, a tool whose
+   * price depends on the request is left out, and one that announces no price is paid nothing.
+   */
+  maxPrice?: number;
 }
 
 /** The part of an agent's store that a program can read. */

@@ -4,12 +4,14 @@ import { type Clock, DAY } from "../../base/clock.js";
 import { JobError, messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { CallError } from "../../client/call-error.js";
+import type { Client } from "../../client/client.js";
 import type { ActionMessage, ActionOutcome, Cause } from "../core/action.js";
 import type { BackgroundTasks } from "../core/background-tasks.js";
 import type { CauseTracker } from "../core/cause-tracker.js";
 import { describeIssues } from "../core/fields.js";
+import type { ProfileNames } from "../nostr/profile-names.js";
 import type { Rooms } from "../nostr/rooms.js";
-import type { ActionLog, LogEntry } from "../store/action-log.js";
+import { type ActionLog, type LogEntry, outcomeOf } from "../store/action-log.js";
 import type { Action, ActionEvent, AgentContext } from "./action-api.js";
 import type { ActionPolicy } from "./action-policy.js";
 import type { ActionRegistry } from "./action-registry.js";
@@ -30,6 +32,10 @@ export interface ActionExecutorDeps {
   driver: ModelDriver;
   delegation: Pick<Delegation, "isCancelled" | "settle">;
   rooms: Pick<Rooms, "toPersonUnrecorded">;
+  names: ProfileNames;
+  client: Pick<Client, "resume">;
+  /** Queues an outcome that came late for the room that asked. */
+  queueOutcome(entry: LogEntry): Promise<void>;
   tasks: BackgroundTasks;
   owner: string | undefined;
   /** Is only passed on to handlers. */
@@ -58,8 +64,9 @@ export class ActionExecutor {
     if (!action) return this.#refuse(entry, `The agent has no action of type ${JSON.stringify(type)}.`);
     const { error } = await (action.schema ?? ANY_ARGUMENTS).safeParseAsync(args);
     if (error) return this.#refuse(entry, `The arguments of ${type} are wrong. ${describeIssues(error)}`);
+    entry.price = action.price;
     const decision = await policy.decide(action, entry.cause);
-    if (decision === "allow") return this.#run(action, entry, entry.cause);
+    if (decision === "allow") return this.#run(action, entry);
     return decision === "ask" ? this.#askOwner(entry) : this.#refuse(entry, decision.refuse);
   }
 
@@ -71,7 +78,8 @@ export class ActionExecutor {
     const entry = await actionLog.move(id, "waiting", approved && !late ? "approved" : "refused");
     if (!entry) return this.#tellOwner(`No action ${id} is waiting.`);
     if (entry.status === "approved") return this.runApproved();
-    await this.#report(entry, await this.#refuse(entry, late ? "The approval came too late." : "The owner refused."));
+    await this.#refuse(entry, late ? "The approval came too late." : "The owner refused.");
+    await this.#report(entry);
   }
 
   /** Starts the actions that the owner has approved. After a restart, one stays approved until it is declared again. */
@@ -82,39 +90,89 @@ export class ActionExecutor {
       const entry = action && (await actionLog.move(id, "approved", "running"));
       if (!entry) continue;
       tasks.spawn(async () => {
-        const outcome = (await delegation.isCancelled(entry.cause.requester, entry.cause.answers))
-          ? this.#refuse(entry, "Its request was cancelled.")
-          : this.#run(action, entry, { trusted: true });
-        await this.#report(entry, await outcome);
+        Object.assign(entry, { approved: true, unreported: true });
+        const cancelled = await delegation.isCancelled(entry.cause.requester, entry.cause.answers);
+        const costsMore = (action.price ?? 0) > (entry.price ?? Number.POSITIVE_INFINITY);
+        if (cancelled) await this.#refuse(entry, "Its request was cancelled.");
+        else if (costsMore) await this.#refuse(entry, "Its price has risen since the owner was asked.");
+        else await this.#run(action, Object.assign(entry, { price: action.price }));
+        await this.#report(entry);
       });
     }
   }
 
-  /** `payer` is the cause that its payments are judged by. The owner's approval makes that a trusted one. */
-  async #run(action: Action, entry: LogEntry, payer: Cause): Promise<ActionOutcome> {
-    const { actionLog, causes, log } = this.#deps;
-    const { id, type, cause } = entry;
-    await actionLog.save(entry);
-    try {
-      const message = { type, args: await (action.schema ?? ANY_ARGUMENTS).parseAsync(entry.args) };
-      // Only this action answers the delegated request. The actions that its handler starts do not.
-      const handlerCause = { ...cause, answers: undefined };
-      const event = this.#eventFor(entry, message, handlerCause, payer);
-      const result = await causes.during(handlerCause, () => (action.handler ? action.handler(event) : event.commit()));
-      return await this.#save(entry, { id, status: "done", result });
-    } catch (error) {
-      log.warn(`The action ${type} (${id}) failed: ${messageOf(error)}`);
-      await this.#save(entry, { id, status: "failed", reason: messageOf(error) });
-      // A model may repeat the reason to a stranger, so an unexpected error's text stays in the log.
-      const mayDisclose = cause.trusted || error instanceof JobError || error instanceof CallError;
-      return { id, status: "failed", reason: mayDisclose ? messageOf(error) : `It failed. The log has it as ${id}.` };
+  /** Finishes what the last process left: resumes its jobs, fails its other actions, and reports the outcomes. */
+  async recover(): Promise<void> {
+    const { actionLog, tasks, causes } = this.#deps;
+    for (const entry of await actionLog.unfinished()) {
+      entry.unreported = true;
+      // A job's result may be private, and nothing else has marked it so in this process.
+      if (entry.job) causes.markPrivate();
+      tasks.spawn(async () => {
+        if (entry.status === "running") await this.#settle(entry, () => this.#resume(entry));
+        await this.#report(entry);
+      });
     }
   }
 
-  #eventFor(entry: LogEntry, message: ActionMessage, handlerCause: Cause, payer: Cause): ActionEvent {
-    const { causes, driver, wallet, policy, actionLog, runtime } = this.#deps;
+  async #resume(entry: LogEntry): Promise<string> {
+    if (!entry.job)
+      throw new JobError("The agent stopped while this was running. It may or may not have taken effect.");
+    const job = await this.#deps.client.resume(entry.job, this.#spendingFor(entry));
+    return (await job.result()).content;
+  }
+
+  async #run(action: Action, entry: LogEntry): Promise<ActionOutcome> {
+    const { actionLog, causes } = this.#deps;
+    if (action.private) causes.markPrivate();
+    await actionLog.save(entry);
+    return this.#settle(entry, async () => {
+      const message = { type: entry.type, args: await (action.schema ?? ANY_ARGUMENTS).parseAsync(entry.args) };
+      // Only this action answers the delegated request. The actions that its handler starts do not.
+      const handlerCause = { ...entry.cause, answers: undefined };
+      const event = this.#eventFor(entry, message, handlerCause);
+      return causes.during(handlerCause, () => (action.handler ? action.handler(event) : event.commit()));
+    });
+  }
+
+  /** Does an action's work, and logs its outcome. */
+  async #settle(entry: LogEntry, work: () => Promise<unknown>): Promise<ActionOutcome> {
+    const { id, type } = entry;
+    try {
+      return await this.#save(entry, { id, status: "done", result: await work() });
+    } catch (error) {
+      const code = error instanceof CallError ? error.code : undefined;
+      // The agent is shutting down. The entry stays `running`, so that the next start resumes its job.
+      if (entry.job && code === "closed") throw error;
+      const invalidInput = (code === "invalid" && !entry.job) || undefined;
+      this.#deps.log.warn(`The action ${type} (${id}) failed: ${messageOf(error)}`);
+      await this.#save(entry, { id, status: "failed", reason: messageOf(error) });
+      // A model may repeat the reason to a stranger, so an unexpected error's text stays in the log.
+      const mayDisclose = entry.cause.trusted || error instanceof JobError || code;
+      return { id, status: "failed", reason: mayDisclose ? messageOf(error) : undisclosedReason(id), invalidInput };
+    }
+  }
+
+  /** The owner's approval makes the cause that payments are judged by a trusted one. */
+  #spendingFor(entry: LogEntry): ActionEvent["spending"] {
+    const { wallet, policy, actionLog } = this.#deps;
+    const { approved, cause, price, msats: spent = 0 } = entry;
+    const spending = wallet.spendingFor({
+      cause: approved ? { trusted: true } : cause,
+      price: price && Math.max(0, price - spent),
+      budget: policy,
+      record(msats) {
+        entry.msats = (entry.msats ?? 0) + msats;
+        return actionLog.save(entry);
+      },
+    });
+    return { ...spending, beforeSend: (job) => actionLog.save(Object.assign(entry, { job })) };
+  }
+
+  #eventFor(entry: LogEntry, message: ActionMessage, handlerCause: Cause): ActionEvent {
+    const { causes, driver, runtime } = this.#deps;
     // These callbacks are bound to the action's cause. Otherwise a handler that called one from a queue would lose its
-    // room, and a private answer would go to every channel.
+    // room, and its answer would not reach whoever asked.
     const bound = <Result>(work: () => Result): Result => causes.because(handlerCause, work);
     return {
       data: {
@@ -128,29 +186,28 @@ export class ActionExecutor {
       runtime,
       cause: entry.cause,
       commit: () => bound(() => driver.commit(message)),
-      spending: wallet.spendingFor({
-        cause: payer,
-        budget: policy,
-        record(msats) {
-          entry.msats = (entry.msats ?? 0) + msats;
-          return actionLog.save(entry);
-        },
-      }),
+      spending: this.#spendingFor(entry),
     };
   }
 
   async #askOwner(entry: LogEntry): Promise<ActionOutcome> {
     const reason = `${entry.type} waits for the owner's approval.`;
     const outcome = await this.#save(entry, { id: entry.id, status: "waiting", reason });
-    await this.#tellOwner(approvalRequestOf(entry));
+    const { requester } = entry.cause;
+    await this.#tellOwner(approvalRequestOf(entry, requester && (await this.#deps.names.of(requester))));
     return outcome;
   }
 
-  /** Sends the outcome of an action that had to wait to the owner, and to whoever delegated it. */
-  async #report({ type, cause }: LogEntry, outcome: ActionOutcome): Promise<void> {
-    if (cause.answers) await this.#deps.delegation.settle(cause.answers, outcome);
+  /** Passes on an outcome that no caller awaits: to whoever delegated it or the room that asked, and to the owner. */
+  async #report(entry: LogEntry): Promise<void> {
+    const { delegation, queueOutcome, actionLog } = this.#deps;
+    const { type, cause } = entry;
+    const outcome = outcomeOf(entry);
+    if (cause.answers) await delegation.settle(cause.answers, outcome);
     const reason = "reason" in outcome ? outcome.reason : "";
     await this.#tellOwner(`${type} (${outcome.id}): ${outcome.status}. ${reason}`.trim());
+    if (!cause.answers) await queueOutcome(entry);
+    await actionLog.save({ ...entry, unreported: undefined });
   }
 
   async #tellOwner(text: string): Promise<void> {
@@ -166,7 +223,14 @@ export class ActionExecutor {
   }
 
   async #save(entry: LogEntry, outcome: ActionOutcome): Promise<ActionOutcome> {
-    await this.#deps.actionLog.save(Object.assign(entry, { reason: undefined, result: undefined }, outcome));
+    await this.#deps.actionLog.save(
+      Object.assign(entry, { reason: undefined, result: undefined, job: undefined }, outcome),
+    );
     return outcome;
   }
+}
+
+/** What a stranger is told of a failure whose cause may hold the operator's secrets. */
+export function undisclosedReason(id: string): string {
+  return `It failed. The log has it as ${id}.`;
 }

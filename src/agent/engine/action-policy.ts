@@ -12,6 +12,8 @@ const TRUSTED_TURNS = { limit: 200, ttl: 5 * MINUTE, renew: true };
 /** How many approval requests strangers can cause. */
 const APPROVAL_REQUESTS = { limit: 10, ttl: HOUR };
 
+const PAID_MODEL_CALLS = "model:paid";
+
 /** Run the action, ask the owner first, or refuse it for the given reason. */
 export type PolicyDecision = "allow" | "ask" | { refuse: string };
 
@@ -23,9 +25,9 @@ type PolicySettings = Pick<AgentSettings, "policy" | "owner" | "allowed">;
  */
 export class ActionPolicy {
   readonly #settings: PolicySettings;
-  readonly #counters: Pick<KeyValueStore, "count">;
+  readonly #counters: Pick<KeyValueStore, "count" | "get">;
 
-  constructor(settings: PolicySettings, counters: Pick<KeyValueStore, "count">) {
+  constructor(settings: PolicySettings, counters: Pick<KeyValueStore, "count" | "get">) {
     this.#settings = settings;
     this.#counters = counters;
   }
@@ -49,16 +51,24 @@ export class ActionPolicy {
     return (await this.#counters.count(`signals:${kind}`, all)) ? undefined : "policy.signalsPerHour";
   }
 
-  /** Counts a call to the model, and throws if the day's limit is reached. */
-  async countModelCall({ trusted }: Cause): Promise<void> {
+  /** Whether the day's model calls for paid jobs allow another job to be invoiced. */
+  async takesPaidJobs(): Promise<boolean> {
+    return ((await this.#counters.get<number>(PAID_MODEL_CALLS)) ?? 0) < this.#settings.policy.modelCallsPerDay;
+  }
+
+  /** Counts a call to the model, and throws if the day's limit is reached. A job that is paid for is never stopped. */
+  async countModelCall({ trusted, earned }: Cause): Promise<void> {
+    if (earned) return void (await this.#counters.count(PAID_MODEL_CALLS, { ttl: DAY }));
     const limit = this.#settings.policy.modelCallsPerDay;
     if (await this.#counters.count(`model:${trusted}`, { limit, ttl: DAY })) return;
     throw new JobError(`The agent has made its ${limit} model calls for the day (policy.modelCallsPerDay).`);
   }
 
   /** Decides whether an action may run, and counts it if a stranger caused it. */
-  async decide({ type, risk = "caution" }: Action, { trusted, doubt }: Cause): Promise<PolicyDecision> {
-    const { actionsPerHour: limit, preapproved } = this.#settings.policy;
+  async decide({ type, risk = "caution", price }: Action, { trusted, doubt }: Cause): Promise<PolicyDecision> {
+    const { actionsPerHour: limit, preapproved, msatsPerDay, strangersMaySpend } = this.#settings.policy;
+    const purchaseInDoubt = price && price <= msatsPerDay && trusted && doubt && !strangersMaySpend;
+    if (purchaseInDoubt && this.#settings.owner) return this.#askUnlessTooOften();
     if (risk === "safe") return "allow";
     if (!trusted && !(await this.#counters.count("actions", { limit, ttl: HOUR }))) {
       return { refuse: `Strangers have caused ${limit} actions within the hour (policy.actionsPerHour).` };
@@ -67,14 +77,23 @@ export class ActionPolicy {
     if (!this.#settings.owner) {
       return { refuse: `${type} needs the owner's approval, and the agent has no owner. ${doubt ?? ""}`.trim() };
     }
-    if (trusted || (await this.#counters.count("questions", APPROVAL_REQUESTS))) return "ask";
+    return trusted ? "ask" : this.#askUnlessTooOften();
+  }
+
+  async #askUnlessTooOften(): Promise<PolicyDecision> {
+    if (await this.#counters.count("questions", APPROVAL_REQUESTS)) return "ask";
     return { refuse: `Strangers have had the owner asked ${APPROVAL_REQUESTS.limit} times within the hour.` };
   }
 
   /** Reserves an amount from the day's budget, or throws. */
-  async reserve(amount: number, { trusted, doubt }: Cause): Promise<void> {
+  async reserve(amount: number, { trusted, doubt, earned, id }: Cause): Promise<void> {
     const { msatsPerDay: limit, strangersMaySpend } = this.#settings.policy;
-    if (!trusted && !strangersMaySpend) throw new Error("The agent spends nothing for strangers.");
+    if (!trusted && !strangersMaySpend) {
+      if (!earned) throw new Error("The agent spends nothing for strangers.");
+      if (!(await this.#counters.count(`spent:${id}`, { amount, limit: earned, ttl: DAY }))) {
+        throw new Error(`A job may spend only the ${earned} msats that it has earned.`);
+      }
+    }
     if (doubt && !strangersMaySpend) throw new Error(`The agent does not pay for this action. ${doubt}`);
     if (await this.#counters.count("spent", { amount, limit, ttl: DAY })) return;
     throw new Error("That is more than the agent may still spend today (policy.msatsPerDay).");

@@ -1,4 +1,5 @@
 import { SetupError } from "../../base/errors.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import type { Action } from "./action-api.js";
 
 /** The actions that an agent has, by type. */
@@ -21,6 +22,9 @@ export class ActionRegistry {
     }
     if (!["safe", "caution", "dangerous"].includes(risk)) {
       throw new SetupError(`The risk of ${type} must be safe, caution or dangerous, not ${JSON.stringify(risk)}.`);
+    }
+    if (action.price !== undefined && !isMsats(action.price)) {
+      throw new SetupError(`The price of ${type} must be a whole number of millisats, not ${action.price}.`);
     }
     const known = this.#actions.get(type);
     if (known && known.handler !== handler && type !== "chat") {

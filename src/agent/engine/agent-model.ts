@@ -5,6 +5,7 @@ import { SetupError } from "../../base/errors.js";
 import { UNTRUSTED_CONTENT_INSTRUCTION } from "../../base/prompt-fence.js";
 import type { Environment } from "../../base/settings/environment.js";
 import { modelSettings } from "../../base/settings/model.js";
+import { describePrice } from "../../client/actions.js";
 import { endpointModel } from "../../model/chat-model.js";
 import type { Action } from "./action-api.js";
 import type { ActionRegistry } from "./action-registry.js";
@@ -61,7 +62,9 @@ export class AgentModel {
       .join("\n\n");
     return (prompt, tools, abortSignal) => {
       const maxOutputTokens = modelSettings(env)?.maxTokens ?? MAX_TOKENS;
-      return generateText({ model, system, prompt, tools, maxOutputTokens, timeout: MODEL_TIMEOUT, abortSignal });
+      // ModelDriver retries, for longer than the SDK would.
+      const limits = { maxOutputTokens, timeout: MODEL_TIMEOUT, maxRetries: 0 };
+      return generateText({ model, system, prompt, tools, abortSignal, ...limits });
     };
   }
 }
@@ -71,12 +74,13 @@ function toolSetOf(actions: readonly Action[]): ToolSet {
 }
 
 /** The tool has no `execute`, so the SDK returns the model's choice instead of running it past the policy. */
-function toolOf({ type, description, examples = [], ...action }: Action): ToolSet[string] {
+function toolOf({ type, description, examples = [], price, ...action }: Action): ToolSet[string] {
   const schema =
     action.jsonSchema ?? z.toJSONSchema(action.schema ?? z.object({}), { io: "input", unrepresentable: "any" });
   if (schema.type !== "object") throw new SetupError(`The schema of ${type} must be a z.object({ … }).`);
+  const cost = price ? [`One use costs up to ${describePrice(price)}.`] : [];
   return {
-    description: [description ?? type, ...examples.map((one) => `Example: ${JSON.stringify(one)}`)].join("\n"),
+    description: [description ?? type, ...cost, ...examples.map((one) => `Example: ${JSON.stringify(one)}`)].join("\n"),
     inputSchema: jsonSchema(schema as JSONSchema7),
   };
 }

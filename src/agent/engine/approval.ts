@@ -1,3 +1,5 @@
+import { describePrice } from "../../client/actions.js";
+import { personLabel } from "../nostr/profile-names.js";
 import type { LogEntry } from "../store/action-log.js";
 
 const APPROVAL_REPLY = /^\s*(approve|refuse)\s+([0-9a-f]{12})[\s.!]*$/i;
@@ -9,10 +11,13 @@ export interface ApprovalReply {
 }
 
 /** The direct message that asks the owner to approve an action. */
-export function approvalRequestOf({ id, type, args, cause }: LogEntry): string {
-  const asker = cause.requester ? `${cause.trusted ? "" : "A message from "}${cause.requester}` : "The program";
+export function approvalRequestOf({ id, type, args, cause, price }: LogEntry, requesterName?: string): string {
+  const asker = cause.requester
+    ? `${cause.trusted ? "" : "A message from "}${personLabel(cause.requester, requesterName)}`
+    : "The program";
   return (
     `${asker} wants me to run ${type} with ${escapeInvisible(JSON.stringify(args))}\n` +
+    (price ? `It costs up to ${describePrice(price)}. ${cause.doubt ?? ""}`.trim().concat("\n") : "") +
     `Answer "approve ${id}" or "refuse ${id}" within a day.`
   );
 }

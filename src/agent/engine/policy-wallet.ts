@@ -18,6 +18,8 @@ import type { ActionPolicy } from "./action-policy.js";
 export interface Spender {
   /** Is passed explicitly, because a payment starts in a socket's callback, where the current cause is another. */
   cause: Cause;
+  /** The most that the action may pay, in millisats. Without it, each call is capped by its announced price. */
+  price?: number;
   budget: Pick<ActionPolicy, "reserve" | "adjust">;
   /** Is called with each change in what the action has spent. */
   record(msats: number): Promise<void>;
@@ -60,7 +62,7 @@ export class PolicyWallet {
       balance: (signal) => real.balance(signal),
       close() {},
     };
-    return { wallet, budget: new Budget(Number.MAX_SAFE_INTEGER), attempts: this.#attempts };
+    return { wallet, budget: spender.price ?? new Budget(Number.MAX_SAFE_INTEGER), attempts: this.#attempts };
   }
 
   close(): void {

@@ -1,5 +1,6 @@
 import { isRecord } from "../../base/json.js";
 import { sanitizeForPrompt, wrapUntrusted } from "../../base/prompt-fence.js";
+import { personLabel } from "../nostr/profile-names.js";
 import type { HistoryEntry } from "../store/room-history.js";
 
 /** What a model answers in order to do nothing. */
@@ -28,6 +29,12 @@ export function transcriptOf(entries: readonly HistoryEntry[], owner: string | u
   return lines.join("\n");
 }
 
+/** Lists the whole keys of the people in a transcript, which a model needs as the arguments of actions. */
+export function keysOf(entries: readonly HistoryEntry[]): string {
+  const keys = new Set(entries.slice(-MAX_ENTRIES).flatMap(({ sender }) => sender ?? []));
+  return keys.size > 0 ? `The whole keys of those who wrote: ${[...keys].join(", ")}\n\n` : "";
+}
+
 /** The text of a chat message. Any other entry has none. */
 export function chatTextOf({ type, args }: HistoryEntry): string | undefined {
   return type === "chat" && isRecord(args) && typeof args.text === "string" ? args.text : undefined;
@@ -40,5 +47,7 @@ function render(entry: HistoryEntry, owner: string | undefined): string {
   // An action's result may come from a stranger, so it is marked as untrusted just as a message is.
   if (chatText === undefined) return `[you did ${sanitizeForPrompt(type, 64)}]: ${wrapUntrusted(text, "action")}`;
   if (sender === undefined) return `[you]: ${text}`;
-  return sender === owner ? `[your owner]: ${text}` : `[${sender}]: ${wrapUntrusted(text)}`;
+  return sender === owner
+    ? `[your owner]: ${text}`
+    : `[${personLabel(sender, entry.senderName)}]: ${wrapUntrusted(text)}`;
 }

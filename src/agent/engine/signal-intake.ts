@@ -29,6 +29,7 @@ import {
   type SignalGroup,
   type SignalRule,
 } from "./signal-rule.js";
+import { toSubscriptions } from "./subscriptions.js";
 
 /** How far back the agent reads at its first start, and how far before its cursor when it resumes. */
 const LOOK_BACK = 5 * MINUTE;
@@ -81,15 +82,17 @@ export class SignalIntake {
       { kinds: [GENERIC_REQUEST], "#p": [identity.pubkey] },
       ...(trusted.length > 0 ? [{ kinds: [DELETION], authors: trusted }] : []),
     ];
+    const channels = await context.rooms.channels();
+    const idsAt = (url: string): string[] => channels.filter(({ relay }) => relay === url).map(({ id }) => id);
     await Promise.all([
-      ...settings.relays.flatMap((url) => filters.map((filter) => this.#subscribe(url, filter))),
-      ...(await context.rooms.channels()).map((channel) => this.listenTo(channel)),
+      ...settings.relays.flatMap((url) => toSubscriptions(filters).map((some) => this.#subscribe(url, some))),
+      ...[...new Set(channels.map(({ relay }) => relay))].map((url) => this.#subscribeToGroups(url, idsAt(url))),
     ]);
   }
 
   /** Subscribes to a group's messages, on that group's relay. */
   listenTo({ id, relay }: Channel): Promise<void> {
-    return this.#subscribe(relay, { kinds: [CHAT, NOTE, COMMENT], "#h": [id] });
+    return this.#subscribeToGroups(relay, [id]);
   }
 
   /** Runs each rule's scan. One that fails does not stop the others. */
@@ -107,18 +110,21 @@ export class SignalIntake {
     loop.wake();
   }
 
-  async #subscribe(url: string, filter: Filter): Promise<void> {
+  #subscribeToGroups(url: string, ids: string[]): Promise<void> {
+    return this.#subscribe(url, [{ kinds: [CHAT, NOTE, COMMENT], "#h": ids }]);
+  }
+
+  async #subscribe(url: string, filters: Filter[]): Promise<void> {
     const { values, relays, loop, tasks, clock, closing } = this.#deps;
-    const key = `cursor:${hash("sha256", JSON.stringify([url, filter]))}`;
-    const overlap = LOOK_BACK + (filter.kinds?.includes(WRAP) ? MAX_BACKDATING : 0);
+    const key = `cursor:${hash("sha256", JSON.stringify([url, ...filters]))}`;
+    const kinds = filters.flatMap((filter) => filter.kinds ?? []);
+    const overlap = LOOK_BACK + (kinds.includes(WRAP) ? MAX_BACKDATING : 0);
     let cursor = await values.get<number>(key);
     // All follow lists are read, however old. Otherwise an old follower's next list would look like a new follow.
-    const earliest = filter.kinds?.includes(FOLLOWS)
-      ? 0
-      : Math.max(this.#firstStart, clock.now() - AGENT_RETENTION) - overlap;
+    const earliest = kinds.includes(FOLLOWS) ? 0 : Math.max(this.#firstStart, clock.now() - AGENT_RETENTION) - overlap;
     const caughtUp = new AbortController();
-    relays.link(url).follow(filter, {
-      overlap: filter.kinds?.includes(WRAP) ? overlap : undefined,
+    relays.link(url).follow(filters, {
+      overlap: kinds.includes(WRAP) ? overlap : undefined,
       since: () => toSeconds(cursor === undefined ? earliest : Math.max(earliest, cursor - overlap)),
       event: async (event, backlog) => {
         if (closing.aborted || this.#seenWraps.has(event.id) || !verifyEvent(event)) return;

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type Clock, minuteOf, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
@@ -7,16 +8,22 @@ import type { ActionHandler } from "../core/action.js";
 import type { BackgroundTasks } from "../core/background-tasks.js";
 import type { CauseTracker } from "../core/cause-tracker.js";
 import { type AgentSettings, isTrusted } from "../core/options.js";
-import { roomOf } from "../core/room.js";
+import { roomKindOf, roomOf } from "../core/room.js";
 import type { SignalEvent } from "../core/signal.js";
-import type { AgentStore } from "../store/agent-store.js";
+import type { ProfileNames } from "../nostr/profile-names.js";
+import type { Rooms } from "../nostr/rooms.js";
+import type { LogEntry } from "../store/action-log.js";
+import { AGENT_RETENTION, type AgentStore } from "../store/agent-store.js";
 import type { QueuedSignal } from "../store/signal-queue.js";
 import type { ActionExecutor } from "./action-executor.js";
 import type { ActionPolicy } from "./action-policy.js";
 import type { Delegation } from "./delegation.js";
+import type { LateOutcomes } from "./late-outcomes.js";
 
 /** A delegated request waits in the queue as a signal of this type. */
 export const ACTION_REQUEST = "action_request";
+/** The outcome of an action that no caller awaits waits in the queue as a signal of this type. */
+const ACTION_OUTCOME = "action_outcome";
 /** In seconds. */
 const DEFAULT_COOLDOWN = 120;
 /** How often a signal is tried across restarts. The signal itself may be what crashes the process. */
@@ -33,6 +40,8 @@ export interface SignalConsumer {
    */
   repeatable: boolean;
   onAction?: ActionHandler;
+  /** Has the model go on, after a late outcome has been added to the current room's history. */
+  onOutcome?(): Promise<unknown>;
   /** In seconds. */
   responseCooldown?: number;
 }
@@ -43,6 +52,9 @@ export interface SignalLoopDeps {
   policy: Pick<ActionPolicy, "countSignal">;
   executor: Pick<ActionExecutor, "runApproved">;
   delegation: Pick<Delegation, "handle">;
+  outcomes: LateOutcomes;
+  names: ProfileNames;
+  rooms: Pick<Rooms, "toPersonUnrecorded">;
   causes: CauseTracker;
   tasks: BackgroundTasks;
   closing: AbortSignal;
@@ -94,6 +106,15 @@ export class SignalLoop {
     });
   }
 
+  /** Queues an action's outcome behind the messages of the room that asked. A job's room has ended with its run. */
+  async queueOutcome({ id, cause: { room } }: LogEntry): Promise<void> {
+    const { store, clock } = this.#deps;
+    if (roomKindOf(room) === "job") return;
+    const signal = { signalType: ACTION_OUTCOME, room, actionId: id };
+    await store.queue.add(`${ACTION_OUTCOME} ${id}`, signal, clock.now() + AGENT_RETENTION);
+    this.wake();
+  }
+
   /** Logs why signals are being dropped, once a minute at most for each reason. */
   warnDropped(reason: string): void {
     const { log, clock } = this.#deps;
@@ -103,16 +124,14 @@ export class SignalLoop {
   }
 
   async #drain(room: string): Promise<void> {
-    const { store, log } = this.#deps;
+    const { store } = this.#deps;
     try {
       for (let consumer = this.#consumer; consumer; consumer = this.#consumer) {
         this.#draining.set(room, false);
         const queued = await store.queue.take(room);
         if (!queued && !this.#draining.get(room)) break;
         if (!queued) continue;
-        await this.#handle(queued, consumer).catch((error: unknown) =>
-          log.error(`The signal ${queued.signal.signalType} was not handled: ${messageOf(error)}`),
-        );
+        await this.#handle(queued, consumer).catch((error: unknown) => this.#reportFailure(queued, consumer, error));
         await store.queue.finish(queued);
       }
     } finally {
@@ -120,13 +139,40 @@ export class SignalLoop {
     }
   }
 
+  /** Logs a signal that was not handled. If the library owed a trusted sender the answer, it tells them so. */
+  async #reportFailure({ signal }: QueuedSignal, { repeatable }: SignalConsumer, error: unknown): Promise<void> {
+    const { store, settings, rooms, closing, clock, log } = this.#deps;
+    const { signalType: type, senderAddress: requester, room } = signal;
+    const reason = messageOf(error);
+    log.error(`The signal ${type} was not handled: ${reason}`);
+    if (closing.aborted || !repeatable) return;
+    const trusted = isTrusted(requester, settings);
+    const [id, cause] = [randomBytes(6).toString("hex"), { trusted, requester, room }];
+    await store.log.save({ id, type, args: {}, cause, at: clock.now(), status: "failed", reason });
+    if (!trusted || !requester) return;
+    await rooms
+      .toPersonUnrecorded(requester, `I could not answer your message. ${reason}`)
+      .catch((failure) => log.warn(`Its sender was not told: ${messageOf(failure)}`));
+  }
+
   /** Before the program's own handler is called, the signal is marked finished, so that a crash cannot repeat it. */
   async #handle(queued: QueuedSignal, consumer: SignalConsumer): Promise<void> {
-    const { store, settings, causes, delegation } = this.#deps;
+    const { store, settings, causes, delegation, outcomes, names, log } = this.#deps;
     const { key, signal, tries } = queued;
     const { signalType, senderAddress: requester, postCid: id = key, messagePreview: text } = signal;
     if (tries > MAX_TRIES) throw new Error(`the process has ended ${MAX_TRIES} times while handling it.`);
-    if (tries > 1 && (await store.log.hasCause(id))) throw new Error("it was cut short after an action had begun.");
+    if (signalType === ACTION_OUTCOME) {
+      const [entry] = await store.log.list({ id: String(signal.actionId) });
+      // After a crash the model is not asked again, since it may have acted already.
+      return entry && outcomes.deliver(entry, tries > 1 ? undefined : consumer.onOutcome);
+    }
+    const begun = tries > 1 && (await store.log.lastCausedBy(id));
+    if (begun) {
+      log.error(`The signal ${signalType} was not handled: it was cut short after an action had begun.`);
+      // The model may not have passed on a result that was paid for.
+      if (begun.msats && begun.status === "done" && !begun.cause.answers) await this.queueOutcome(begun);
+      return;
+    }
     if (signalType === ACTION_REQUEST) {
       // The request may have been stored before a restart that removed its key from `allowed`.
       if (!isTrusted(requester, settings)) return;
@@ -138,7 +184,9 @@ export class SignalLoop {
     const admitted = consumer.wants(signal) && (await this.#admits(signal, consumer));
     // A dropped message is still recorded in a channel. Elsewhere it is not, since strangers can open any number of rooms.
     if (signal.room && (admitted || signal.channelId)) {
-      await store.history.add(signal.room, { type: "chat", args: { text }, sender: requester }, key);
+      const named = admitted && consumer.repeatable && requester && requester !== settings.owner;
+      const senderName = named ? await names.of(requester) : undefined;
+      await store.history.add(signal.room, { type: "chat", args: { text }, sender: requester, senderName }, key);
     }
     if (!admitted) return;
     if (!consumer.repeatable) await store.queue.finish(queued);
@@ -150,8 +198,9 @@ export class SignalLoop {
 
   /** Whether a signal is outside its channel's cooldown and within the policy's limits. */
   async #admits(signal: SignalEvent, { responseCooldown = DEFAULT_COOLDOWN }: SignalConsumer): Promise<boolean> {
-    const { store, policy, clock } = this.#deps;
-    const spokeAt = signal.channelId && (await store.values.get<number>(`spoke:${signal.room}`));
+    const { store, policy, settings, clock } = this.#deps;
+    const summoned = signal.signalType === "channel_mention" && isTrusted(signal.senderAddress, settings);
+    const spokeAt = signal.channelId && !summoned && (await store.values.get<number>(`spoke:${signal.room}`));
     if (spokeAt && clock.now() < spokeAt + responseCooldown * SECOND) return false;
     const exceeded = await policy.countSignal(signal);
     if (exceeded) this.warnDropped(`${exceeded} is reached`);

@@ -7,7 +7,7 @@ import { relayUrl } from "../../relay-client/url.js";
 import type { CauseTracker } from "../core/cause-tracker.js";
 import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "../core/kinds.js";
 import { type AgentSettings, type Channel, isTrusted } from "../core/options.js";
-import { LOCAL_ROOM, roomOf } from "../core/room.js";
+import { ALL_CHANNELS, LOCAL_ROOM, roomOf } from "../core/room.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
 import type { KeyValueStore } from "../store/key-value-store.js";
 import type { RoomHistory } from "../store/room-history.js";
@@ -63,14 +63,31 @@ export class Rooms {
   }
 
   /** Sends a text to the room of the current cause. In a job's room it is only added to the history. */
-  async say(text: string): Promise<void> {
-    const { room = LOCAL_ROOM, id, requester } = this.#deps.causes.current;
+  say(text: string): Promise<void> {
+    const { room, current } = this.#deps.causes;
+    return this.#sendTo(room, text, current.id);
+  }
+
+  /**
+   * Like `say`, for a stranger's text. The history records it so that prompts mark it as untrusted.
+   * @internal
+   */
+  sayUntrusted(text: string): Promise<void> {
+    const { causes } = this.#deps;
+    const { room, current } = causes;
+    return causes.because({ trusted: false }, () => this.#sendTo(room, text, current.id));
+  }
+
+  /** `id` is the event that a reply in a thread answers. */
+  async #sendTo(room: string, text: string, id?: string): Promise<void> {
+    const { settings } = this.#deps;
     const [kind, ...name] = room.split(":");
-    if (kind === "dm" && requester) await this.toPerson(requester, text);
+    if (kind === "dm") await this.toPerson(name.join(":"), text);
     else if (kind === "channel") await this.toChannel(name.join(":"), text);
     else if (kind === "thread" && id) await this.toThread(await this.event(id), text);
     else await this.#record(room, text);
-    if (room === LOCAL_ROOM) for (const channel of await this.channels()) await this.toChannel(channel.id, text);
+    if (room === LOCAL_ROOM && settings.owner) await this.toPersonUnrecorded(settings.owner, text);
+    if (room === ALL_CHANNELS) for (const channel of await this.channels()) await this.toChannel(channel.id, text);
   }
 
   /** Sends a direct message (NIP-17), and returns its id. */

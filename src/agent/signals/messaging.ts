@@ -6,7 +6,7 @@ import { wrapsFor } from "../nostr/nip17.js";
 import { parentOf, rootOf } from "../nostr/threads.js";
 import { replyInRoom } from "./responses.js";
 
-/** Signals about direct messages, messages in channels, and replies to the agent's posts. */
+/** Signals about direct messages, messages in channels, replies to the agent's posts, and mentions. */
 export const MESSAGING_SIGNALS: SignalGroup = {
   filters: ({ pubkey }) => [wrapsFor(pubkey), { kinds: [NOTE, COMMENT], "#p": [pubkey] }],
   rules: [
@@ -49,6 +49,17 @@ export const MESSAGING_SIGNALS: SignalGroup = {
         const community = tagValue(event.tags, "h");
         return parent?.pubkey === pubkey && { room: roomOf.thread(rootOf(event)), parentCid: id, community };
       },
+      reply: replyInRoom,
+    },
+    {
+      type: "mention",
+      task: "Someone has mentioned you in public. Your response is a public reply.",
+      kinds: [NOTE, COMMENT],
+      read: (event, { pubkey }) =>
+        tagValues(event.tags, "p").includes(pubkey) && {
+          room: roomOf.thread(rootOf(event)),
+          community: tagValue(event.tags, "h"),
+        },
       reply: replyInRoom,
     },
   ],

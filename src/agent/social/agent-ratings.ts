@@ -49,6 +49,15 @@ export class AgentRatings {
     return { ...totals, ratings: listed };
   }
 
+  /** The agent's own ratings on Nostr, and apart from them those on chain, if it is registered. */
+  async own(): Promise<Reputation & { onChain?: Reputation }> {
+    const onNostr = await this.read({ pubkey: this.#deps.pubkey });
+    if (this.#registries.networks.length === 0) return onNostr;
+    const registry = await this.#registries.open();
+    const agent = await registry.find({ address: registry.address });
+    return agent ? { ...onNostr, onChain: await this.read({ id: agent.id }) } : onNostr;
+  }
+
   async #onChain(target: ChainAgentRef): Promise<Reputation> {
     const { follows, ipfsGateway } = this.#registries.settings;
     const registry = await this.#registries.open();

@@ -5,6 +5,8 @@ import * as field from "../core/fields.js";
 import type { AgentContext } from "../engine/action-api.js";
 import { type InboxDeps, receivedMessages } from "./inbox.js";
 
+const PREFIX = "child:";
+
 const NEW_CHILD = z.strictObject({
   id: z.string().trim().min(1).max(200),
   name: z.string().trim().min(1).max(200),
@@ -58,6 +60,22 @@ export class ChildAgents {
     return this.#save({ ...data, status: "registered", challenge: `child-proof-${randomBytes(16).toString("hex")}` });
   }
 
+  /** Returns all children. One whose proof has arrived is `wallet_verified`. */
+  async list(): Promise<ChildAgent[]> {
+    const { values } = this.#deps.store;
+    const unproved = (await values.under<ChildAgent>(PREFIX)).filter(({ status }) => status === "registered");
+    if (unproved.length > 0) await this.#checkProofs(unproved);
+    return values.under<ChildAgent>(PREFIX);
+  }
+
+  /** Returns one child, as `list` does, or nothing if none has this id. */
+  async get(id: string): Promise<ChildAgent | undefined> {
+    const { values } = this.#deps.store;
+    const child = await values.get<ChildAgent>(keyOf(id));
+    if (child?.status === "registered") await this.#checkProofs([child]);
+    return values.get<ChildAgent>(keyOf(id));
+  }
+
   /** Forgets a child. */
   async remove(id: string): Promise<void> {
     await this.#deps.store.values.take(keyOf(id));
@@ -68,18 +86,24 @@ export class ChildAgents {
    * @internal
    */
   async verified(id: string): Promise<ChildAgent> {
-    const child = await this.#deps.store.values.get<ChildAgent>(keyOf(id));
+    const child = await this.get(id);
     if (!child) throw new JobError(`No child ${JSON.stringify(id)} is registered.`);
     if (child.status === "wallet_verified") return child;
+    throw new JobError(`${child.name} has not proved its key. It must send its challenge as a direct message.`);
+  }
+
+  async #checkProofs(children: ChildAgent[]): Promise<void> {
     const messages = await receivedMessages(this.#deps);
-    if (!messages.some(({ pubkey, content }) => pubkey === child.pubkey && content.includes(child.challenge))) {
-      throw new JobError(`${child.name} has not proved its key. It must send its challenge as a direct message.`);
+    for (const { id } of children) {
+      // It may have been removed, or given another key, while the relays were asked.
+      const child = await this.#deps.store.values.get<ChildAgent>(keyOf(id));
+      if (
+        child &&
+        messages.some(({ pubkey, content }) => pubkey === child.pubkey && content.includes(child.challenge))
+      ) {
+        await this.#save({ ...child, status: "wallet_verified" });
+      }
     }
-    // It may have been removed, or given another key, while the relays were asked.
-    const latest = await this.#deps.store.values.get<ChildAgent>(keyOf(id));
-    return latest?.challenge === child.challenge
-      ? this.#save({ ...latest, status: "wallet_verified" })
-      : this.verified(id);
   }
 
   async #save(child: ChildAgent): Promise<ChildAgent> {
@@ -89,5 +113,5 @@ export class ChildAgents {
 }
 
 function keyOf(id: string): string {
-  return `child:${JSON.stringify(id.trim())}`;
+  return `${PREFIX}${JSON.stringify(id.trim())}`;
 }

@@ -75,13 +75,13 @@ export interface CardFields {
  * ```
  */
 export interface ChainOptions {
-  /** An HTTP endpoint. It must answer `eth_getLogs` over all blocks since `fromBlock`. */
+  /** An HTTP endpoint. */
   rpcUrl: string;
   /** The identity registry's address. By default, the one that ERC-8004's authors list. */
   identity?: string;
   /** The reputation registry's address. By default, the one that ERC-8004's authors list. */
   reputation?: string;
-  /** The block in which the registries were deployed, where the search for events begins. The default is 0. */
+  /** The block in which the registries were deployed, where a search for events ends. The default is 0. */
   fromBlock?: number;
   /** The most that one transaction may cost, in ETH. The default is 0.01. */
   maxFee?: number;

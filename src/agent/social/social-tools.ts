@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { JobError } from "../../base/errors.js";
-import { type Risk, resultOrThrow } from "../core/action.js";
+import { type Cause, type Risk, resultOrThrow } from "../core/action.js";
+import { LOCAL_ROOM, roomOf } from "../core/room.js";
 import type { Action, AgentContext } from "../engine/action-api.js";
 import { AgentDirectory } from "./agent-directory.js";
 import { AgentRatings } from "./agent-ratings.js";
@@ -22,6 +23,8 @@ interface Definition<Type extends Name, Result> {
   description: string;
   /** For a tool that reads or sends private messages: it fails if a stranger's message is its cause. */
   trustedOnly?: boolean;
+  /** For a tool that reads everyone's private messages: it fails unless only the owner will hear of them. */
+  ownerOnly?: boolean;
   run(args: z.output<(typeof SOCIAL_SCHEMAS)[Type]>): Promise<Result>;
 }
 
@@ -81,6 +84,7 @@ export class SocialTools {
     risk: "safe",
     description: "Read your unread private messages.",
     trustedOnly: true,
+    ownerOnly: true,
     run: () => takeUnread(this.#runtime),
   });
 
@@ -120,11 +124,12 @@ export class SocialTools {
       `Feedback submitted. TX: ${await this.#ratings.give(agent_id, verdict, network)}`,
   });
 
-  /** Reads how an agent is rated, by followed keys and by strangers. By default, this agent. */
+  /** Reads how an agent is rated, by followed keys and by strangers. By default, this agent, with `onChain` too. */
   readonly check_reputation = this.#tool("check_reputation", {
     risk: "safe",
     description: "Read how an agent is rated, by keys that you follow and by strangers. By default, yourself.",
-    run: ({ agent_address }) => this.#ratings.read(agent_address ?? { pubkey: this.#runtime.pubkey }),
+    run: ({ agent_address }): ReturnType<AgentRatings["own"]> =>
+      agent_address ? this.#ratings.read(agent_address) : this.#ratings.own(),
   });
 
   /** Sends a direct message to a child that has proved its key. */
@@ -146,14 +151,19 @@ export class SocialTools {
 
   /** Adds a tool to `actions`, and returns the method that performs it. */
   #tool<Type extends Name, Result>(type: Type, definition: Definition<Type, Result>): Tool<Type, Result> {
-    const { risk, description, trustedOnly, run } = definition;
+    const { risk, description, trustedOnly, ownerOnly, run } = definition;
+    const runtime = this.#runtime;
     this.actions.push({
       type,
       risk,
       description,
+      private: ownerOnly,
       schema: SOCIAL_SCHEMAS[type],
       handler({ data, cause }) {
         if (trustedOnly && !cause.trusted) throw new JobError(`${type} is not done at a stranger's request.`);
+        if (ownerOnly && !isOwnersAlone(cause, runtime.settings.owner)) {
+          throw new JobError(`${type} is done only for the owner, in private.`);
+        }
         return run(data.message.args as Parameters<typeof run>[0]);
       },
     });
@@ -167,4 +177,11 @@ export class SocialTools {
  */
 function returningTooLongError(send: Tool<"send_message", string>): Tool<"send_message", string> {
   return (args) => send(args).catch((error) => tooLongError(String(args?.content)) ?? Promise.reject(error));
+}
+
+/** Whether the owner or the program asked, and nobody but the owner is in the audience. */
+function isOwnersAlone({ requester, room = LOCAL_ROOM }: Cause, owner?: string): boolean {
+  return (
+    (requester ?? owner) === owner && (room === LOCAL_ROOM || (owner !== undefined && room === roomOf.person(owner)))
+  );
 }

@@ -1,8 +1,10 @@
+import type { JobHandle } from "../../client/job-handle.js";
 import type { Database } from "../../store/drivers/database.js";
 import type { ActionOutcome, Cause } from "../core/action.js";
 
 /**
- * One action in an agent's log. An action that a crash interrupted stays `running`, and is never run again.
+ * One action in an agent's log. One that a crash interrupted is never run again: at the next start it is marked
+ * `failed` or, if it had requested a job, that job is resumed.
  *
  * @example
  * ```ts
@@ -32,6 +34,20 @@ export interface LogEntry {
   reason?: string;
   /** What it paid in millisats, fees included. */
   msats?: number;
+  /** The most that it may pay, in millisats, as the model and the owner were told. */
+  price?: number;
+  /** Whether the owner approved it. */
+  approved?: boolean;
+  /**
+   * The job that it is waiting for.
+   * @internal
+   */
+  job?: JobHandle;
+  /**
+   * Set while an outcome that no caller awaits has yet to be passed on.
+   * @internal
+   */
+  unreported?: boolean;
 }
 
 /** The log of an agent's actions. Each is written here before it runs. */
@@ -70,12 +86,21 @@ export class ActionLog {
   }
 
   /**
-   * Returns whether any action was asked for because of this event.
+   * Returns the last action that was asked for because of this event.
    * @internal
    */
-  async hasCause(id: string): Promise<boolean> {
-    const text = "select 1 from agent_log where json ->> '$.cause.id' = $1 limit 1";
-    return (await this.#database.read((sql) => sql.all(text, id))).length > 0;
+  async lastCausedBy(id: string): Promise<LogEntry | undefined> {
+    const text = "select status, json from agent_log where json ->> '$.cause.id' = $1 order by rowid desc limit 1";
+    return (await this.#database.read((sql) => sql.all<Row>(text, id))).map(toEntry)[0];
+  }
+
+  /**
+   * Returns the entries that are still running or unreported. At a start, those are what the last process left.
+   * @internal
+   */
+  async unfinished(): Promise<LogEntry[]> {
+    const text = "select status, json from agent_log where status = 'running' or json ->> 'unreported' order by rowid";
+    return (await this.#database.read((sql) => sql.all<Row>(text))).map(toEntry);
   }
 
   /** Returns the entries that match every given field, newest first. The default `limit` is 100. */
@@ -94,4 +119,10 @@ type Row = Pick<LogEntry, "status"> & { json: string };
 
 function toEntry({ status, json }: Row): LogEntry {
   return { ...JSON.parse(json), status };
+}
+
+/** The outcome of an entry that has one. */
+export function outcomeOf({ id, status, result, reason = "" }: LogEntry): ActionOutcome {
+  if (status === "done") return { id, status, result };
+  return { id, status: status === "failed" || status === "refused" ? status : "waiting", reason };
 }

@@ -6,6 +6,10 @@ const KEPT_PER_ROOM = 100;
 /** Something that was said or done in a room, by `sender`, or if that is unset, by the agent. */
 export interface HistoryEntry extends ActionMessage<unknown> {
   sender?: string;
+  /** The name in the sender's profile. */
+  senderName?: string;
+  /** Set on an action's outcome that holds only this library's words, and so casts no doubt. */
+  ownWords?: true;
 }
 
 /**

@@ -12,7 +12,7 @@ const CHECKED_SETTINGS = `
   .split(/\s+/);
 
 const CONNECTION_SETTING = /^(NWC(_\w+)?|DATABASE_URL|BLOSSOM_SERVERS|NODE_(TOKEN|CRT|KEY))$/;
-const OTHER_SECRET = /^(MODEL_API_KEY|POLICY_NWC|(AGENT|CUSTOMER|VOTER)_SECRET_KEY)$/;
+const OTHER_SECRET = /^(MODEL_API_KEY|POLICY_NWC|(AGENT|OWNER|CUSTOMER|VOTER)_SECRET_KEY)$/;
 
 /** Whether a setting connects a process to a real pool, relay, database or wallet, or sets a real price. */
 export function isExternalSetting(name: string): boolean {

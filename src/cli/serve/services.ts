@@ -1,9 +1,8 @@
-import { readFileSync } from "node:fs";
-import JSON5 from "json5";
 import { z } from "zod";
 import { DAY, SECOND } from "../../base/clock.js";
-import { messageOf, SetupError } from "../../base/errors.js";
+import { SetupError } from "../../base/errors.js";
 import { fieldsOf, isRecord } from "../../base/json.js";
+import { readJson5 } from "../../base/json5-file.js";
 import { LIMITS } from "../../base/limits.js";
 
 export const READY_RUNNERS = ["feed", "search", "document-retrieval", "text-generation", "tool-selector"] as const;
@@ -72,14 +71,7 @@ export function parseService(value: unknown, where: string): ServiceSpec {
 
 /** Reads the services in a `--config` file, which may have comments and trailing commas. */
 export function readServices(file: string): ServiceSpec[] {
-  let config: unknown;
-  try {
-    const bytes = readFileSync(file);
-    // Windows PowerShell saves UTF-16.
-    config = JSON5.parse(bytes.toString(bytes[0] === 0xff ? "utf16le" : "utf8"));
-  } catch (error) {
-    throw new SetupError(`${file} cannot be read: ${messageOf(error).replace("JSON5: ", "")}.`);
-  }
+  const config = readJson5(file);
   const services = isRecord(config) && Object.keys(config).length === 1 ? config.services : config;
   if (!Array.isArray(services)) throw new SetupError(`${file} must have the shape { "services": [ … ] }.`);
   return services.map((service, index) => parseService(service, `${file}, service ${index + 1}`));

@@ -78,6 +78,14 @@ export class JobContext<S extends Sockets = Sockets> {
   }
 
   /**
+   * The millisats that the customer has paid for this job so far.
+   * @internal
+   */
+  get paid(): number {
+    return this.#run.billing.paid;
+  }
+
+  /**
    * Runs `work` and stores its value on the pool, so that a re-run of the job gets that value without calling `work`.
    * The value is copied as by `structuredClone`. A step that throws is not stored.
    */

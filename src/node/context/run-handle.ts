@@ -21,7 +21,7 @@ export interface RunHandle {
   readonly subJobs: SubJobClient;
   readonly steps: JobSteps;
   readonly files: JobFiles;
-  readonly billing: { request(msats: number): Promise<void> };
+  readonly billing: { readonly paid: number; request(msats: number): Promise<void> };
   /** Returns the validated input, or throws a JobError that names the socket at fault. */
   input(): Record<string, unknown>;
   sendFeedback(type: "progress" | "partial", text: string): void;

@@ -64,6 +64,11 @@ export class JobBilling {
     this.#paid = deps.account?.paid ?? 0;
   }
 
+  /** The millisats that the customer has paid so far. */
+  get paid(): number {
+    return this.#paid;
+  }
+
   /** Prices the job. Returns `undefined` if it may run now, and otherwise the report to send instead of a claim. */
   async beforeRun(context: JobContext): Promise<JobReport | undefined> {
     const { job, runner, account, nodeWallet, defaultPrice, clock, log } = this.#deps;

@@ -251,6 +251,27 @@ describe("discovery", () => {
   });
 });
 
+test("an endpoint that limits eth_getLogs serves registering, look-ups and the agent's own ratings", async () => {
+  const rpcUrl = await serve(async (request, response) => {
+    const [body, headers] = [await text(request), { "content-type": "application/json" }];
+    const { id, method, params } = JSON.parse(body);
+    const refused = method === "eth_getLogs" && !(Number(params[0].toBlock) - Number(params[0].fromBlock) < 10);
+    const answer = refused
+      ? JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32600, message: "Use a range of up to 10 blocks." } })
+      : await (await fetch(anvil.rpcUrl, { method: "POST", headers, body })).text();
+    response.writeHead(200, headers).end(answer);
+  });
+  const { restart, register, reputation } = await start();
+  await register("");
+  const social = await restart({ rpcUrl });
+  await social.register_erc8004({ agent_uri });
+  const file = inline({ comment: "Said" });
+  await reputation.write(anvil.accounts[2], "giveFeedback", 1n, 80, 0, "starred", "", "", file, zeroHash);
+  await anvil.client.mine({ blocks: 30 });
+  expect((await social.check_reputation()).onChain.ratings).toMatchObject([{ score: 4, comment: "Said" }]);
+  expect((await social.check_reputation({ agent_address: anvil.accounts[1] })).ratings).toEqual([]);
+});
+
 describe("feedback", () => {
   test("is the score times 20, starred, with the comment in its file", async () => {
     const { social, reputation, register, address, sent } = await start();

@@ -196,3 +196,13 @@ describe("feedback", () => {
     });
   });
 });
+
+test("children are listed with their status", async () => {
+  const { open, stranger, person, us } = await openScene();
+  const { children } = new SocialTools(await open());
+  const { challenge } = await children.add({ id: "a", name: "A", pubkey: stranger.pubkey });
+  await children.add({ id: "b", name: "B", pubkey: person().pubkey });
+  stranger.dm(us, challenge);
+  expect((await children.list()).map(({ status }) => status)).toEqual(["wallet_verified", "registered"]);
+  expect([await children.get("b"), await children.get("c")]).toMatchObject([{ name: "B" }, undefined]);
+});

@@ -5,6 +5,7 @@ import {
   encodeFunctionData,
   http,
   type PublicClient,
+  parseEventLogs,
   toHex,
 } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
@@ -12,6 +13,7 @@ import { JobError, SetupError } from "../../../base/errors.js";
 import type { ChainSettings, Hex } from "../options.js";
 import type { ChainAgentRef, RatingInput } from "../schemas.js";
 import { IDENTITY_ABI } from "./abi.js";
+import { newestEvents } from "./event-pages.js";
 import { type ChainAgent, type ChainFeedback, feedbackCall, feedbackOn } from "./feedback.js";
 import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "./transaction-sender.js";
 
@@ -64,9 +66,11 @@ export class ChainRegistry {
     return withSafeErrors(async () => {
       const call = { to: this.#chain.identity, data, subject: name, terms: "registered" };
       const txHash = await this.#sender.send(call, async () => {
-        const [id] = await this.#registeredBy(address);
-        if (id === undefined) return;
-        throw new JobError(`Already registered! Agent ID: ${id}. Use update_agent_card to renew the file at its URI.`);
+        for await (const id of this.#registeredBy(address)) {
+          throw new JobError(
+            `Already registered! Agent ID: ${id}. Use update_agent_card to renew the file at its URI.`,
+          );
+        }
       });
       return { agentId: String((await this.get({ address })).id), txHash };
     });
@@ -94,7 +98,7 @@ export class ChainRegistry {
    */
   find(target: ChainAgentRef): Promise<ChainAgent | undefined> {
     return withSafeErrors(async () => {
-      for (const id of "id" in target ? [target.id] : await this.#registeredBy(target.address)) {
+      for await (const id of "id" in target ? [target.id] : this.#registeredBy(target.address)) {
         const owner = await this.#ownerOf(id);
         if (owner && ("id" in target || owner === target.address))
           return { id, owner, uri: await this.#read("tokenURI", id) };
@@ -127,12 +131,26 @@ export class ChainRegistry {
     });
   }
 
-  /** The ids that an address has registered, newest first. */
-  async #registeredBy(owner: Hex): Promise<bigint[]> {
+  /**
+   * Yields ids that an address has registered. The agent's own is in its receipt. The registry has no call that lists
+   * an address's ids, so for one that holds any, the events are searched.
+   */
+  async *#registeredBy(owner: Hex): AsyncGenerator<bigint> {
     const { identity: address, fromBlock } = this.#chain;
-    const search = { address, abi: IDENTITY_ABI, eventName: "Registered", fromBlock: BigInt(fromBlock) } as const;
-    const logs = await this.#client.getContractEvents({ ...search, args: { owner }, strict: true });
-    return logs.map(({ args }) => args.agentId).reverse();
+    const event = { abi: IDENTITY_ABI, eventName: "Registered", strict: true } as const;
+    const receipt = owner === this.address ? await this.#sender.lastReceipt(this.name) : undefined;
+    for (const { args } of parseEventLogs({ ...event, logs: receipt?.logs ?? [] })) yield args.agentId;
+    const held = await this.#client.readContract({
+      address,
+      abi: IDENTITY_ABI,
+      functionName: "balanceOf",
+      args: [owner],
+    });
+    if (held === 0n) return;
+    const events = newestEvents(this.#client, fromBlock, (range) =>
+      this.#client.getContractEvents({ ...event, ...range, address, args: { owner } }),
+    );
+    for await (const { args } of events) yield args.agentId;
   }
 
   async #ownerOf(id: bigint): Promise<Hex | undefined> {

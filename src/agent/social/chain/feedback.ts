@@ -1,9 +1,11 @@
 import { encodeFunctionData, keccak256, type PublicClient, zeroHash } from "viem";
 import { parseFields } from "../../../base/json.js";
+import { Mutex } from "../../../base/mutex.js";
 import type { Rating } from "../../../nip90/rating.js";
 import type { ChainSettings, Hex } from "../options.js";
 import type { RatingInput } from "../schemas.js";
 import { REPUTATION_ABI } from "./abi.js";
+import { newestEvents } from "./event-pages.js";
 
 /** ERC-8004's tag for quality, which runs from 0 to 100. */
 const STARRED = "starred";
@@ -43,42 +45,67 @@ export function feedbackCall(id: bigint, { score, comment }: RatingInput, origin
   });
 }
 
-/** The starred feedback on an agent that is not revoked, newest first. */
+/** The starred feedback on an agent that is not revoked. Each author's latest comes before their others. */
 export async function feedbackOn(
   agent: ChainAgent,
   client: PublicClient,
   chain: ChainSettings,
 ): Promise<ChainFeedback[]> {
-  const search = {
-    address: chain.reputation,
-    abi: REPUTATION_ABI,
-    fromBlock: BigInt(chain.fromBlock),
-    strict: true,
-  } as const;
-  const [given, revoked] = await Promise.all([
+  const contract = { address: chain.reputation, abi: REPUTATION_ABI } as const;
+  const [authors, indexes, values, decimals] = await client.readContract({
+    ...contract,
+    functionName: "readAllFeedback",
+    args: [agent.id, [], STARRED, "", false],
+  });
+  // Only a feedback's event names its file. All comments share one search, which goes back only as far as they need.
+  const events = newestEvents(client, chain.fromBlock, (range) =>
     client.getContractEvents({
-      ...search,
+      ...contract,
+      ...range,
       eventName: "NewFeedback",
-      args: { agentId: agent.id, indexedTag1: STARRED },
+      args: { agentId: agent.id },
+      strict: true,
     }),
-    client.getContractEvents({ ...search, eventName: "FeedbackRevoked", args: { agentId: agent.id } }),
-  ]);
-  const gone = new Set(revoked.map(({ args }) => `${args.clientAddress} ${args.feedbackIndex}`));
-  return given.reverse().flatMap(({ args }) => {
-    const { clientAddress, feedbackIndex, feedbackURI, feedbackHash } = args;
-    const value = Number(args.value) / 10 ** args.valueDecimals;
-    if (value < 0 || value > 100 || gone.has(`${clientAddress} ${feedbackIndex}`)) return [];
+  );
+  const files = new Map<string, FeedbackFile>();
+  const searching = new Mutex();
+  const fileOf = (key: string): Promise<FeedbackFile | undefined> =>
+    searching.run(async () => {
+      while (!files.has(key)) {
+        const { done, value } = await events.next();
+        if (done) break;
+        files.set(`${value.args.clientAddress} ${value.args.feedbackIndex}`, value.args);
+      }
+      return files.get(key);
+    });
+  const feedback = authors.flatMap((author, row): ChainFeedback | [] => {
+    const value = Number(values[row]) / 10 ** Number(decimals[row]);
+    if (value < 0 || value > 100) return [];
     return {
-      author: clientAddress.toLowerCase(),
+      author: author.toLowerCase(),
       subject: agent.owner,
       score: Math.max(1, Math.round(value / PER_STAR)),
       comment: "",
-      async readComment(read) {
-        const file = await read(feedbackURI).catch(() => undefined);
-        if (!file || (feedbackHash !== zeroHash && feedbackHash !== keccak256(file))) return undefined;
-        const { comment } = parseFields(file.toString().trim());
-        return typeof comment === "string" ? comment : undefined;
-      },
+      readComment: (read) =>
+        fileOf(`${author} ${indexes[row]}`)
+          .then((file) => file && commentIn(file, read))
+          .catch(() => undefined),
     };
   });
+  return feedback.reverse();
+}
+
+interface FeedbackFile {
+  feedbackURI: string;
+  feedbackHash: Hex;
+}
+
+async function commentIn(
+  { feedbackURI, feedbackHash }: FeedbackFile,
+  read: (uri: string) => Promise<Buffer>,
+): Promise<string | undefined> {
+  const file = await read(feedbackURI);
+  if (feedbackHash !== zeroHash && feedbackHash !== keccak256(file)) return undefined;
+  const { comment } = parseFields(file.toString().trim());
+  return typeof comment === "string" ? comment : undefined;
 }

@@ -84,6 +84,12 @@ export class TransactionSender {
     });
   }
 
+  /** The receipt of the last successful call for a subject, if the endpoint still has it. */
+  async lastReceipt(subject: string): Promise<TransactionReceipt | undefined> {
+    const done = await this.#deps.values.get<Done>(`${this.#prefix}:${subject}`);
+    return done && this.#receipt(done.hash);
+  }
+
   /**
    * Broadcasts a transaction that a crash left pending, without waiting for a block. The next `send` learns its
    * outcome.
