@@ -4,7 +4,7 @@ import { RAN_ONCE } from "../faults/scene.js";
 import { PRICE, sellingScene } from "../payments/scene.js";
 import { signMessage, wrapped } from "../simulation/world/contextvm.js";
 import { SECRET } from "../simulation/world/customer.js";
-import { CUSTOMER, POOL, STRANGER } from "../simulation/world/keys.js";
+import { POOL, STRANGER } from "../simulation/world/keys.js";
 
 /** Returns the JSON-RPC messages that the pool has sent a relay in clear. */
 const messagesOn = (relay) =>
@@ -65,7 +65,7 @@ test("malformed JSON-RPC gets the standard errors, and a response gets none", as
   const { relay, clock } = await sellingScene({ tools: true });
   const draft = signMessage({}, clock.now());
   for (const content of ["{", "[]", '{"id":7,"method":"ping"}', '{"jsonrpc":"2.0","id":8,"result":{}}'])
-    relay.add(CUSTOMER.sign({ kind: draft.kind, tags: draft.tags, created_at: draft.created_at, content }));
+    relay.add(STRANGER.sign({ kind: draft.kind, tags: draft.tags, created_at: draft.created_at, content }));
   await clock.advance(SECOND);
   expect(messagesOn(relay).map(({ id, error }) => [id, error.code])).toEqual([
     [null, -32700],
@@ -98,4 +98,13 @@ test("the tools are withdrawn once their node has been away for an hour", async 
   node.kill();
   await sleepFor(61 * MINUTE);
   expect(tools()).toEqual([]);
+});
+
+test("a result is not delivered if the relay takes its first frame and refuses a chunk", async () => {
+  const { relay, customer, outcome, ledgerOf } = await sellingScene({ tools: true });
+  relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
+  const order = customer.ask({ call: true, padding: 100_000, price: PRICE, paysAfter: 0 });
+  expect((await outcome(order)).error).toContain("every relay refused its result");
+  expect(messagesOn(relay).map(({ params }) => params?.cvm?.frameType)).toContain("start");
+  expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
 });

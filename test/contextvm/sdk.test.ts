@@ -145,3 +145,11 @@ test("the announcement gains the tools of a node that joins", async () => {
   await join([tool({ name: "two", run: () => "2" })]);
   await announced(relay, (event) => expect(names(event)).toEqual(["one", "two"]));
 });
+
+test("with POOL_CONTEXTVM=false, a tool is neither announced nor served", async () => {
+  const { join, relay, pool } = await openShop({ env: { POOL_CONTEXTVM: "false" } });
+  await join([tool({ name: "one", run: () => "1" })]);
+  const { client } = await connectSdk(relay.url, pool.pubkey, { ...MODES.clear, isStateless: true });
+  await expect(client.ping({ timeout: 1000 })).rejects.toThrow("timed out");
+  expect(await query(relay, { kinds: [11316, 11317] })).toEqual([]);
+});
