@@ -129,7 +129,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     await expect(admin.retry(unpaid.id)).rejects.toThrow("not paid");
     const wide = customer.request("free", Array(LIMITS.inputsPerJob + 1).fill(["i", "x"]));
     await customer.ask(wide);
-    await expect(admin.retry(wide.id)).rejects.toThrow("257 inputs");
+    await expect(admin.retry(wide.id)).rejects.toThrow("It was refused");
     expect(behaviour.runs).toBe(0);
   });
 

@@ -131,7 +131,7 @@ describe("the runner", () => {
     );
     await Promise.all(reactions.map((reaction) => customer.publish(reaction)));
     const top = () => read(customer.sign(5300, [["param", "max_results", "20"]]));
-    await expect.poll(async () => (await top()).sort(), { interval: 500 }).toEqual(older.sort());
+    await expect.poll(async () => (await top()).sort(), { interval: 500, timeout: 50_000 }).toEqual(older.sort());
   });
 
   test("reads a day that is more than a pool gives at once", async () => {

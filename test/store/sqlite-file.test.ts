@@ -36,12 +36,14 @@ test("a migration that fails changes nothing, and leaves the file unlocked", asy
 test("a new agent's file has only the agent's tables and the outbox", async () => {
   const tables = "select name from sqlite_schema where type = 'table' order by name";
   expect(await queryFile(":memory:", AGENT_MIGRATIONS, tables)).toEqual(
-    ["agent_history", "agent_log", "agent_signals", "agent_values", "outbox"].map((name) => ({ name })),
+    ["agent_history", "agent_log", "agent_signals", "agent_values", "outbox", "outbox_items"].map((name) => ({ name })),
   );
 });
 
 test("the agent's outbox has the same columns and indexes as the pool's, since one class works on both", async () => {
-  const schema = "select sql from sqlite_schema where tbl_name = 'outbox' order by name";
+  // Only the pool looks for delayed results of jobs.
+  const schema =
+    "select sql from sqlite_schema where tbl_name like 'outbox%' and name != 'outbox_delayed' order by name";
   const ofPool = await query((await openStore()).database, schema);
   expect(ofPool).not.toEqual([]);
   expect(await queryFile(":memory:", AGENT_MIGRATIONS, schema)).toEqual(ofPool);
