@@ -14,11 +14,14 @@ import { Job } from "./job.js";
  */
 export class Attachments {
   /** The files, or long data URLs, by placeholder. */
-  readonly files = new Map<string, Blob | string>();
+  readonly files = new Map<string, Blob | RemoteFile | string>();
   readonly #encrypted: boolean;
+  readonly #remoteFiles: boolean;
 
-  constructor(encrypted: boolean) {
+  /** With `remoteFiles`, a `RemoteFile` is attached too, where its link alone may not let the provider read it. */
+  constructor(encrypted: boolean, { remoteFiles = false } = {}) {
     this.#encrypted = encrypted;
+    this.#remoteFiles = remoteFiles;
   }
 
   /** Returns an action's input without its files. Throws a JobError if a socket does not take its file. */
@@ -34,7 +37,8 @@ export class Attachments {
 
   #take(file: unknown, rules: FileRules): string | Job {
     if (file instanceof Job) return file;
-    if (file instanceof Blob) {
+    // A slice has no link of its own.
+    if (file instanceof Blob || (file instanceof RemoteFile && (this.#remoteFiles || !file.toJSON()))) {
       checkFile(file, rules);
       return this.#placeholderFor(file);
     }
@@ -52,7 +56,7 @@ export class Attachments {
     return /^data:/i.test(url) && url.length > RELAY_TAG_BYTES ? this.#placeholderFor(url) : url;
   }
 
-  #placeholderFor(file: Blob | string): string {
+  #placeholderFor(file: Blob | RemoteFile | string): string {
     const placeholder = `attachment:${crypto.getRandomValues(new Uint32Array(4)).join("-")}.`;
     this.files.set(placeholder, file);
     return placeholder;

@@ -5,18 +5,10 @@ import { retry } from "../base/retry.js";
 import { download, onFirstServer, type Transfer, upload } from "../files/blossom.js";
 import { type Bytes, bytesOf, checkSize, counted, digestOf, limited, textOf, verified } from "../files/bytes.js";
 import { decrypted, encrypted, newFileKey } from "../files/cipher.js";
-import { BINARY, type FileLink, formatLink, isLoopbackHost, mediaType, PLAIN_TEXT } from "../files/link.js";
+import { BINARY, type FileLink, formatLink, isLoopbackHost, mediaType } from "../files/link.js";
 import { RemoteFile } from "../files/remote-file.js";
-import {
-  fitsEvent,
-  hashedLink,
-  parseServerList,
-  RELAY_TAG_BYTES,
-  SERVER_LIST,
-  type UploadTargets,
-} from "../nip90/files.js";
+import type { UploadTargets } from "../nip90/files.js";
 import type { RequestDraft } from "../nip90/request-event.js";
-import type { Tag } from "../nostr/event.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
 import type { Attachments } from "./attachments.js";
 import { CallError, throwAsCallError } from "./call-error.js";
@@ -24,8 +16,8 @@ import type { CallOptions, TransferProgress } from "./options.js";
 import { platform } from "./platform.js";
 import type { Result } from "./reply-stream.js";
 import type { Signer } from "./signer.js";
+import { findUploadTargets, uploadInputs } from "./upload-inputs.js";
 
-const SLOW_RELAY_GRACE = 2 * SECOND;
 const TEXT_ATTEMPTS = 4;
 
 export interface ProviderFilesDeps {
@@ -52,25 +44,12 @@ export class ProviderFiles {
   }
 
   /** Uploads the attachments, and the texts that a relay would refuse. Returns the draft with links in their places. */
-  async upload(draft: RequestDraft, { files }: Attachments): Promise<RequestDraft> {
-    if (files.size === 0 && !this.#nextText(draft.tags)) return draft;
-    const targets = await this.#targets();
-    let tags = draft.tags.map((tag) => [...tag]);
-    for (const [placeholder, file] of files) {
-      const link = await this.#put(typeof file === "string" ? await (await fetch(file)).blob() : file, targets);
-      tags = tags.map((tag) => tag.map((value) => value.replaceAll(placeholder, () => link)));
-    }
-    // A provider that does not restore texts would take a link for the text itself, so it gets the text.
-    const done = new Set<string>();
-    for (let next = this.#nextText(tags); next && targets.restoresTexts; next = this.#nextText(tags, done)) {
-      const { tag, at } = next;
-      const text = new Blob([tag[at] ?? ""], { type: PLAIN_TEXT });
-      const link = await this.#put(text, targets, tag[0] === "i" ? tag[2] || "text" : "param");
-      done.add(link);
-      tag[at] = link;
-      if (tag[0] === "i") tag[2] = "url";
-    }
-    return { ...draft, tags };
+  upload(draft: RequestDraft, attachments: Attachments): Promise<RequestDraft> {
+    return uploadInputs(draft, attachments, {
+      encrypted: Boolean(this.#options.encrypt),
+      targets: () => this.#targets(),
+      put: (...given) => this.#put(...given),
+    });
   }
 
   /** Returns a result's `content` and `file`. A text that was sent as a file is fetched now, and a file when it is read. */
@@ -83,25 +62,13 @@ export class ProviderFiles {
     return { content: link.url, file: new RemoteFile(link, () => this.#get(link, this.#options.signal)) };
   }
 
-  /** Returns the place of the next text to upload: one that is too long for its tag, or else the longest, if need be. */
-  #nextText(tags: Tag[], done = new Set<string>()): { tag: Tag; at: number } | undefined {
-    const secret = Boolean(this.#options.encrypt);
-    const texts = tags.flatMap((tag) => {
-      const places = tag[0] === "i" ? [1] : tag[0] === "param" ? [...tag.keys()].slice(2) : [];
-      return places.map((at) => ({ tag, at, text: tag[at] ?? "" })).filter(({ text }) => !done.has(text));
-    });
-    const isLong = (text: string): boolean =>
-      text.length * 3 > RELAY_TAG_BYTES && new Blob([text]).size > RELAY_TAG_BYTES;
-    // A param that looks like an uploaded text is uploaded too, so that the runner gets it as it was written.
-    const refused = texts.find(({ tag, text }) =>
-      tag[0] === "i" ? !secret && isLong(text) : hashedLink(text)?.as === "param",
-    );
-    if (refused || fitsEvent(JSON.stringify(tags), secret)) return refused;
-    return texts.filter(({ text }) => isLong(text)).sort((a, b) => b.text.length - a.text.length)[0];
-  }
-
-  async #put(file: Blob, { servers, maxBytes = LIMITS.fileBytes }: UploadTargets, as?: string): Promise<string> {
+  async #put(
+    given: Blob | RemoteFile,
+    { servers, maxBytes = LIMITS.fileBytes }: UploadTargets,
+    as?: string,
+  ): Promise<string> {
     if (servers.length === 0) throw new CallError("invalid", "The provider names no server to upload files to.");
+    const file = given instanceof Blob ? given : await given.blob();
     const name = "name" in file ? String(file.name) : undefined;
     checkSize(file.size, maxBytes, name || "The file");
     const type = mediaType(file.type) ?? BINARY;
@@ -136,11 +103,9 @@ export class ProviderFiles {
     return counted(bytes, (total) => this.#options.onTransfer?.({ ...file, bytes: total }));
   }
 
-  async #targets(urls?: string[]): Promise<UploadTargets> {
-    const filter = { kinds: [SERVER_LIST], authors: [this.#provider] };
-    const options = { urls, grace: SLOW_RELAY_GRACE, signal: this.#options.signal };
-    const { events } = await this.#deps.relays.query(filter, options).catch(throwAsCallError);
-    return parseServerList(events[0]?.tags ?? []);
+  #targets(urls?: string[]): Promise<UploadTargets> {
+    const { signal } = this.#options;
+    return findUploadTargets(this.#deps.relays, this.#provider, { urls, signal }).catch(throwAsCallError);
   }
 
   async #transfer(signal?: AbortSignal): Promise<Transfer> {

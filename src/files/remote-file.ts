@@ -96,6 +96,9 @@ export class RemoteFile {
  * ```
  */
 export interface InputFile extends RemoteFile {
-  /** Returns the path of a temporary copy, which is removed after the run. It is in clear even if the job is not. */
+  /**
+   * Returns the path of a temporary copy, which is removed after the run. An encrypted job's copy is in clear, and so
+   * is kept in memory if the system has such storage.
+   */
   path(): Promise<string>;
 }

@@ -7,6 +7,7 @@ import type { Logger } from "../base/logger.js";
 import { hasFile } from "../template/file-socket.js";
 import { schemaOf } from "../template/schema.js";
 import { fileSupportOf, NO_FILE_SERVER } from "./context/files/node-files.js";
+import { sweepTempFolders } from "./context/files/temp-folder.js";
 import type { RunnerHost } from "./context/runner-host.js";
 import { nodeStorage } from "./context/storage/storage.js";
 import type { PoolConnection } from "./pool/connection.js";
@@ -93,6 +94,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
         ? startup.incompatible(pollingRefusal)
         : connectionLog.dropped(error),
   });
+  void sweepTempFolders(clock, startup.stopping);
   const leaveStrayErrors = handleStrayErrors({ log, hasSeenSecrets: () => worker.hasSeenSecrets });
   return async (graceOver) => {
     await worker.stop(graceOver);

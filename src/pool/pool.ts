@@ -296,6 +296,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     wallets,
     storage,
     files,
+    keyring,
+    relays,
     announcer,
     subJobs,
     publisher,

@@ -10,7 +10,7 @@ import { decrypted, encrypted, encryptedSize, newFileKey } from "../../src/files
 import { defineRunner } from "../../src/index.js";
 import { toResult } from "../../src/node/context/files/result-value.js";
 import { runRunner } from "../../src/testing/index.js";
-import { copy } from "./rig.js";
+import { copy, sha256 } from "./rig.js";
 
 const lacks = (program: string) => spawnSync(program, ["--version"]).error !== undefined;
 
@@ -105,4 +105,15 @@ test("the OCR example reads a picture, and refuses a list of paths", { timeout: 
 test("a stream that fails before it is read fails only its job", async () => {
   const broken = defineRunner({ name: "broken", run: () => new Readable().destroy(new Error("Broken")) });
   expect(await runRunner(broken, {})).toMatchObject({ cause: { message: "Broken" } });
+});
+
+test("a file that is larger than its link says is refused, since a price may depend on its size", async () => {
+  const link = `https://example.com/a#x=${sha256(Buffer.from("abcd"))}&size=1`;
+  const { error } = await runRunner(copy(), { file: link }, { fetch: () => new Response("abcd") });
+  expect(error).toBe('Input "file" is larger than its link says.');
+});
+
+test("a price can read the file", async () => {
+  const price = async ({ input }) => 1000 * (await input.file.bytes()).length;
+  expect(await runRunner(copy({ price }), { file: new Blob(["abc"]) })).toMatchObject({ paid: 3000 });
 });

@@ -1,13 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
 import { ProviderFiles } from "../../src/client/provider-files.js";
 import { bytesOf, digestOf } from "../../src/files/bytes.js";
 import { defineRunner } from "../../src/index.js";
 import { resultContent } from "../../src/mcp/result-content.js";
 import { startNetwork } from "../../src/testing/index.js";
+import { scratchDir } from "../support/rig.js";
 import { copy, echo, sha256, startBlossom, startFileRig } from "./rig.js";
 
 const LONG = `\ufeff${'é"😀\n'.repeat(60_000)}`;
@@ -72,13 +73,16 @@ test("an encrypted job's file and key are in clear neither on the relay nor on a
   let onNode = "";
   const run = async (ctx) => {
     await ctx.input.file.text();
-    const folder = await ctx.tempDir();
-    onNode = readdirSync(folder)
-      .map((name) => readFileSync(join(folder, name), "latin1"))
+    onNode = readdirSync(temp, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map(({ parentPath, name }) => readFileSync(join(parentPath, name), "latin1"))
       .join();
     return ctx.input.file;
   };
   const { ask, query, dataDir, poolLines } = await startFileRig([copy({ run })]);
+  const temp = scratchDir();
+  vi.stubEnv("TMPDIR", temp);
+  onTestFinished(() => void vi.unstubAllEnvs());
   const { file, content } = await ask("copy", { file: new File([secret], "top-secret.txt") }, { encrypt: true });
   expect(await file.text()).toBe(secret);
   const key = /key=(\w{64})/.exec(file.toJSON())[1];
@@ -125,12 +129,14 @@ test("a file past the limit is refused before it is sent or fetched", async () =
   await expect(result.file.bytes()).rejects.toMatchObject({ code: "transfer-failed" });
 });
 
-test("MCP gets an image as a block, and other files as links", async () => {
+test("MCP gets an image as a block, and other files as links unless they are encrypted", async () => {
   const { ask } = await startFileRig([copy()]);
-  const contentOf = async (type: string) => resultContent(await ask("copy", { file: new Blob(["hi"], { type }) }));
+  const contentOf = async (type: string, encrypt = false) =>
+    resultContent(await ask("copy", { file: new Blob(["hi"], { type }) }, { encrypt }));
   expect(await contentOf("image/png")).toEqual([{ type: "image", mimeType: "image/png", data: "aGk=" }]);
   expect(await contentOf("audio/wav")).toEqual([{ type: "audio", mimeType: "audio/wav", data: "aGk=" }]);
   expect(await contentOf("application/zip")).toMatchObject([{ type: "resource_link", size: 2 }]);
+  expect(await contentOf("application/zip", true)).toMatchObject([{ type: "resource", resource: { blob: "aGk=" } }]);
 });
 
 describe("outside servers", () => {

@@ -1,5 +1,7 @@
 import type { Logger } from "../../base/logger.js";
 import { type OfferedAction, pickAction } from "../../client/actions.js";
+import { Attachments } from "../../client/attachments.js";
+import { uploadInputs } from "../../client/upload-inputs.js";
 import type { Job, JobInput } from "../../nip90/job.js";
 import type { RequestDraft } from "../../nip90/request-event.js";
 import { renderAnnounced } from "../../template/announced-template.js";
@@ -154,9 +156,12 @@ export class JobContext<S extends Sockets = Sockets> {
     return services.fetch(input, { ...init, signal: own ? AbortSignal.any([signal, own]) : signal });
   }
 
-  /** Returns the path of a private folder for this run. It is removed once the result is stored and `postRun` is done. */
+  /**
+   * Returns the path of a private folder for this run. It is removed once the result is stored and `postRun` is done.
+   * For an encrypted job it is in memory, if the system has such storage.
+   */
   tempDir(): Promise<string> {
-    return this.#run.files.folder.path();
+    return this.#run.files.tempDir.path();
   }
 
   /**
@@ -202,22 +207,25 @@ export class JobContext<S extends Sockets = Sockets> {
   }
 
   /**
-   * Runs an action as a sub-job and returns its result. A string names an action of this pool. Throws a `JobError` if
-   * the sub-job fails, is refused or times out.
+   * Runs an action as a sub-job and returns its result. A string names an action of this pool. Files and long texts
+   * are uploaded. Throws a `JobError` if the sub-job fails, is refused or times out.
    */
   async call(
     action: OfferedAction | string,
     input: Readonly<Record<string, unknown>> = {},
     options: SubJobOptions = {},
   ): Promise<string> {
-    const { subJobs, clock } = this.#run;
+    const { job, subJobs, files, clock } = this.#run;
     const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
     const deadline = clock.monotonic() + timeout;
     const { offered, sent } = await subJobs.within(timeout, async (signal) => {
       const offered =
         typeof action === "string" ? pickAction(await this.#discover("nearby", {}, signal), action) : action;
-      const request = renderAnnounced(offered, input, clock.now());
-      return { offered, sent: await subJobs.send(request, offered.provider, false, signal) };
+      const attachments = new Attachments(job.encrypted, { remoteFiles: true });
+      const draft = renderAnnounced(offered, { ...attachments.fromInput(offered.sockets, input) }, clock.now());
+      const uploader = files.uploaderFor(offered.provider, signal);
+      const request = await uploadInputs(draft, attachments, uploader);
+      return { offered, sent: await subJobs.send(request, offered.provider, false, signal, uploader.fingerprints) };
     });
     const spending =
       typeof budget === "number"

@@ -4,6 +4,7 @@ import { JobError, messageOf } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { withTimeout } from "../../base/timeout.js";
+import { withReplacements } from "../../client/upload-inputs.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
@@ -74,6 +75,7 @@ export class SubJobClient {
     givenProvider?: string,
     encrypt = false,
     signal = this.#deps.signal,
+    fileFingerprints: ReadonlyMap<string, string> = new Map(),
   ): Promise<SubJob> {
     const { job, services, clock } = this.#deps;
     const draft = toDraft(event);
@@ -86,7 +88,8 @@ export class SubJobClient {
     if (services.lineage.ancestorsOf(job.id).length >= LIMITS.subJobDepth) {
       throw new JobError(`A sub-job was refused: Sub-jobs may nest ${LIMITS.subJobDepth} deep.`);
     }
-    const fingerprint = hash("sha256", JSON.stringify([withoutExpiration(draft), provider, encrypted]));
+    const stable = withReplacements(withoutExpiration(draft), fileFingerprints);
+    const fingerprint = hash("sha256", JSON.stringify([stable, provider, encrypted]));
     const count = (this.#counts.get(fingerprint) ?? 0) + 1;
     this.#counts.set(fingerprint, count);
     const request = { event: JSON.stringify({ created_at: toSeconds(clock.now()), ...draft }), provider, encrypted };

@@ -202,8 +202,8 @@ export class JobRun implements RunHandle {
   }
 
   async #removeFiles(): Promise<void> {
-    await this.files.folder
-      .remove()
+    await this.files
+      .removeFolders()
       .catch((err: unknown) => this.log.warn({ err }, "A temporary folder was not removed."));
   }
 

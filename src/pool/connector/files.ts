@@ -1,7 +1,10 @@
-import { JobError } from "../../base/errors.js";
+import { JobError, messageOf } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
+import { findUploadTargets } from "../../client/upload-inputs.js";
 import { BINARY, mediaType } from "../../files/link.js";
+import type { UploadTargets } from "../../nip90/files.js";
 import { isHex32 } from "../../nostr/event.js";
+import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Store } from "../../store/store.js";
@@ -9,12 +12,15 @@ import { currentClaim } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
 import type { PoolFiles } from "../files/pool-files.js";
 import type { JobCodec } from "../jobs/job-codec.js";
+import type { Keyring } from "../routing/keyring.js";
 import { splitUpload } from "./storage.js";
 
 export interface FileHandlerDeps {
   store: Store;
   codec: JobCodec;
   files: PoolFiles;
+  keyring: Keyring;
+  relays: RelaySet;
   limits: Limits;
 }
 
@@ -23,6 +29,8 @@ export function fileHandlers({
   store,
   codec,
   files,
+  keyring,
+  relays,
   limits,
 }: FileHandlerDeps): Pick<ConnectorHandlers, "describeFiles" | "putFile" | "getFile"> {
   async function heldJob(id: string, { node }: Caller): Promise<StoredJob> {
@@ -31,23 +39,45 @@ export function fileHandlers({
     throw new RpcError("FAILED_PRECONDITION", "This node does not hold the job, so it cannot use its files.");
   }
 
+  async function targetsOf(provider: string, signal: AbortSignal): Promise<UploadTargets> {
+    if (!isHex32(provider)) throw new JobError("A provider is a public key of 64 hexadecimal characters.");
+    // The node asks again, as it does while the pool is away.
+    return findUploadTargets(relays, provider, { signal }).catch((error: unknown) => {
+      throw new RpcError("UNAVAILABLE", messageOf(error));
+    });
+  }
+
   return {
-    async describeFiles() {
-      return { servers: files.servers.length, maxFileBytes: limits.fileBytes, maxEventBytes: files.maxEventBytes };
+    async describeFiles({ provider }, { signal }) {
+      const own = { servers: files.servers.length, maxEventBytes: files.maxEventBytes };
+      const ownProvider = !provider || keyring.withPubkey(provider).pubkey === provider;
+      const {
+        servers,
+        maxBytes = limits.fileBytes,
+        restoresTexts,
+      } = ownProvider ? files.targets : await targetsOf(provider, signal);
+      return {
+        ...own,
+        ownProvider,
+        uploadServers: servers,
+        restoresTexts,
+        maxFileBytes: Math.min(maxBytes, limits.fileBytes),
+      };
     },
 
     async putFile(requests, caller) {
       const { first, source } = await splitUpload(requests);
-      const { sha256, size } = first;
-      await heldJob(first.job, caller);
-      const server = files.servers[first.server];
-      if (!server || !isHex32(sha256)) throw new JobError("An upload needs one of the pool's servers, and a hash.");
+      const { sha256, size, uploadTo } = first;
+      const { event, record } = await heldJob(first.job, caller);
+      const server = uploadTo ? URL.parse(uploadTo)?.origin : files.servers[first.server];
+      if (!server || !isHex32(sha256)) throw new JobError("An upload needs a server and a hash.");
       // A message's buffer is freed when the next is read, and a socket may not have sent it by then.
       async function* copies(): AsyncGenerator<Buffer> {
         for await (const data of source) yield Buffer.from(data);
       }
       const file = { sha256, size, type: mediaType(first.type) ?? BINARY, bytes: copies(), signal: caller.signal };
-      return { url: await files.putResult(server, file) };
+      const customer = record.origin?.account ?? event.pubkey;
+      return { url: await (uploadTo ? files.putInput(server, file, customer) : files.putResult(server, file)) };
     },
 
     async *getFile({ job: id, url, sha256 }, caller) {

@@ -3,7 +3,7 @@ import type { NodeStorage } from "../storage/node-storage.js";
 import { type AnnouncementHandlerDeps, announcementHandlers } from "./announcements.js";
 import { type DiscoveryHandlerDeps, discoveryHandlers } from "./discovery.js";
 import { type EventHandlerDeps, eventHandlers } from "./events.js";
-import { fileHandlers } from "./files.js";
+import { type FileHandlerDeps, fileHandlers } from "./files.js";
 import { type PaymentHandlerDeps, paymentHandlers } from "./payments.js";
 import { requestHandlers } from "./requests.js";
 import { stepHandlers } from "./steps.js";
@@ -14,6 +14,7 @@ export interface ConnectorDeps
   extends AnnouncementHandlerDeps,
     DiscoveryHandlerDeps,
     EventHandlerDeps,
+    FileHandlerDeps,
     PaymentHandlerDeps {
   storage: NodeStorage;
 }

@@ -7,7 +7,7 @@ import { checkSize, digestOf, limited, sliced, textOf, verified } from "../../fi
 import { decrypted, encryptedSize } from "../../files/cipher.js";
 import { extensionOf } from "../../files/extensions.js";
 import { type FileLink, formatLink } from "../../files/link.js";
-import { RELAY_EVENT_BYTES, serverListEvent } from "../../nip90/files.js";
+import { RELAY_EVENT_BYTES, serverListEvent, type UploadTargets } from "../../nip90/files.js";
 import type { EventTemplate } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { FileStore, IncomingFile } from "./file-store.js";
@@ -50,6 +50,11 @@ export class PoolFiles {
     this.#deps = deps;
   }
 
+  /** Where this pool takes uploads. */
+  get targets(): UploadTargets {
+    return { servers: [...this.servers], restoresTexts: this.servers.length > 0 };
+  }
+
   /** Returns the event that tells customers where to upload, or none if there is no such place. */
   announcements(now: number): EventTemplate[] {
     return this.servers.length > 0 ? [serverListEvent(this.servers, this.#deps.limits.fileBytes, now)] : [];
@@ -57,21 +62,29 @@ export class PoolFiles {
 
   /** Stores a result on one of the servers, and returns its URL once it can be fetched from there. */
   async putResult(server: string, file: IncomingFile): Promise<string> {
-    const { identity, limits } = this.#deps;
-    const { sha256, size, type, bytes, signal } = file;
-    checkSize(size, encryptedSize(limits.fileBytes));
+    const { sha256, size, type, signal } = file;
+    checkSize(size, encryptedSize(this.#deps.limits.fileBytes));
     if (server === this.#options.ownUrl) {
       await this.own.putResult(file);
       return fileUrl(server, sha256, type);
     }
-    const sign = (event: EventTemplate): ReturnType<Identity["sign"]> => identity.sign(event);
-    const url = await upload(server, { sha256, size, type, body: bytes, sign }, this.#transfer(server, signal));
+    const url = await this.#upload(server, file);
     // The customer pays for what the server gives back, so read that before the result is published.
     const stored = await download(url, this.#transfer(url, signal));
     if ((await digestOf(sliced(stored.bytes, 0, size + 1))).sha256 !== sha256) {
       throw new JobError(`${new URL(server).host} gave back other bytes than it was sent.`);
     }
     return url;
+  }
+
+  /**
+   * Uploads a sub-job's input to a server of its provider, and returns its URL. In the pool's own database it is an
+   * upload like any other of this customer, so only jobs can read it.
+   */
+  async putInput(server: string, file: IncomingFile, customer: string): Promise<string> {
+    checkSize(file.size, encryptedSize(this.#deps.limits.fileBytes));
+    await (server === this.#options.ownUrl ? this.own.putUpload(customer, file) : this.#upload(server, file));
+    return `${server}/${file.sha256}`;
   }
 
   /** Starts to read a file from the pool's database or its outside servers. Returns `undefined` if it is elsewhere. */
@@ -112,6 +125,11 @@ export class PoolFiles {
         throw signal.aborted ? new JobError(`${what} was not fetched within ${TEXT_TIMEOUT / SECOND} s.`) : error;
       }),
     );
+  }
+
+  #upload(server: string, { bytes, signal, ...file }: IncomingFile): Promise<string> {
+    const sign = (event: EventTemplate): ReturnType<Identity["sign"]> => this.#deps.identity.sign(event);
+    return upload(server, { ...file, body: bytes, sign }, this.#transfer(server, signal));
   }
 
   #isOutside(origin = ""): boolean {

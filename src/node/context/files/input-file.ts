@@ -12,8 +12,8 @@ import type { TempFolder } from "./temp-folder.js";
 
 export interface InputFileDeps {
   folder: TempFolder;
-  /** Whether the job is encrypted. */
-  secret: boolean;
+  /** Where an encrypted job's file may be in clear. It is absent for a public job. */
+  secretFolder?: TempFolder;
   /** Returns the largest file that the pool allows. */
   maxBytes(): Promise<number>;
   fetch(link: FileLink, save: (file: FileDownload) => Promise<void>): Promise<void>;
@@ -23,16 +23,16 @@ export interface InputFileDeps {
  * Returns the file that a socket's URL names. Throws a JobError if the link alone shows that the socket cannot take it.
  *
  * The first read fetches the whole file to disk and checks it, so a runner never sees bytes that then turn out wrong.
- * An encrypted job's file is on disk only encrypted, unless the runner asks for its path.
+ * An encrypted job's file is on disk only encrypted.
  */
 export function inputFile(text: unknown, rules: FileRules, deps: InputFileDeps): InputFile {
   const parsed = parseLink(String(text));
   if (!parsed) throw new JobError(`${rules.label} must be a file, or an http, https or data URL.`);
   const link = parsed;
   checkFile(link, rules);
-  const key = deps.secret ? newFileKey() : undefined;
+  const key = deps.secretFolder ? newFileKey() : undefined;
   // Some programs go by the extension. It comes from the type, since the name is the customer's to choose.
-  const newPath = (): Promise<string> => deps.folder.newFile(`.${extensionOf(link.type)}`);
+  const newPath = (folder = deps.folder): Promise<string> => folder.newFile(`.${extensionOf(link.type)}`);
   let saved: Promise<string> | undefined;
   let clear: Promise<string> | undefined;
 
@@ -47,6 +47,8 @@ export function inputFile(text: unknown, rules: FileRules, deps: InputFileDeps):
       const content = counted(decrypted(verified(bytes, link.sha256), link.key), (total) => {
         size = total;
         checkFile({ size }, allowed);
+        // A price may have been worked out from the size.
+        if (size > (link.size ?? size)) throw new JobError(`${rules.label} is larger than its link says.`);
       });
       path ||= await newPath();
       await writeFile(path, encrypted(content, key));
@@ -66,7 +68,7 @@ export function inputFile(text: unknown, rules: FileRules, deps: InputFileDeps):
 
   async function decrypt(): Promise<string> {
     await stored();
-    const path = await newPath();
+    const path = await newPath(deps.secretFolder);
     await writeFile(path, read());
     return path;
   }

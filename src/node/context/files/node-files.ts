@@ -16,6 +16,9 @@ export const NO_FILE_SERVER =
 /** What a pool can do with files. */
 export type FileSupport = Awaited<ReturnType<Connector["describeFiles"]>>;
 
+/** Where the pool is to store a file: a result on its server with this number, or a sub-job's input at this URL. */
+export type FilePlace = { server: number } | { uploadTo: string };
+
 export interface NodeFilesDeps {
   connector: Connector;
   /** Connects only to addresses that the address guard allows. */
@@ -24,12 +27,21 @@ export interface NodeFilesDeps {
   signal: AbortSignal;
 }
 
-/** Asks the pool what it can do with files. A foreign pool does not know the call, and can do nothing. */
-export function fileSupportOf({ connector, clock, signal }: Omit<NodeFilesDeps, "fetch">): Promise<FileSupport> {
-  return retryPoolCall(() => connector.describeFiles({}, { signal }), clock, signal).catch((error: unknown) => {
-    if (!hasCode(error, /^UNIMPLEMENTED$/)) throw error;
-    return { servers: 0, maxFileBytes: LIMITS.fileBytes, maxEventBytes: RELAY_EVENT_BYTES };
-  });
+/**
+ * Asks the pool what it can do with files, or where a sub-job's provider takes uploads. A foreign pool does not know
+ * the call, and can do nothing.
+ */
+export function fileSupportOf(
+  { connector, clock, signal }: Omit<NodeFilesDeps, "fetch">,
+  provider = "",
+): Promise<FileSupport> {
+  return retryPoolCall(() => connector.describeFiles({ provider }, { signal }), clock, signal).catch(
+    (error: unknown) => {
+      if (!hasCode(error, /^UNIMPLEMENTED$/)) throw error;
+      const noUploads = { uploadServers: [], restoresTexts: false, ownProvider: false };
+      return { ...noUploads, servers: 0, maxFileBytes: LIMITS.fileBytes, maxEventBytes: RELAY_EVENT_BYTES };
+    },
+  );
 }
 
 /**
@@ -68,17 +80,17 @@ export async function fetchInput(
   }
 }
 
-/** Has the pool store a result on the first of its servers that takes it, and returns the URL. */
-export async function storeResult(
+/** Has the pool store a file in the first of these places that takes it, and returns the URL. */
+export async function storeFile(
   file: Digest & { job: string; type: string },
   read: () => Bytes,
-  servers: number,
+  places: FilePlace[],
   { connector, clock, signal }: NodeFilesDeps,
 ): Promise<string> {
-  const put = (server: number): Promise<{ url: string }> =>
-    connector.putFile(uploadMessages({ ...file, server }, read()), { signal });
-  const { url } = await onFirstServer([...Array(servers).keys()], (server) =>
-    retryPoolCall(() => put(server), clock, signal).catch(throwAsJobError),
+  const put = (place: FilePlace): Promise<{ url: string }> =>
+    connector.putFile(uploadMessages({ ...file, ...place }, read()), { signal });
+  const { url } = await onFirstServer(places, (place) =>
+    retryPoolCall(() => put(place), clock, signal).catch(throwAsJobError),
   );
   return url;
 }

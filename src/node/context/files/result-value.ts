@@ -4,7 +4,7 @@ import { isRecord } from "../../../base/json.js";
 import { type Bytes, bytesOf } from "../../../files/bytes.js";
 import { RemoteFile } from "../../../files/remote-file.js";
 
-/** A file that `run` returned. */
+/** A file that `run` returned, or gave to a sub-job. */
 export interface ResultFile {
   bytes: Bytes;
   type?: string | null;
@@ -23,12 +23,14 @@ export function toResult(value: unknown): string | ResultFile {
   return toFile(value) ?? (fields.length === 1 ? toFile(fields[0]) : undefined) ?? toJson(value);
 }
 
+export function fileOf(file: Blob | RemoteFile): ResultFile {
+  const { type, size } = file;
+  return { bytes: bytesOf(file.stream()), type, size, name: "name" in file ? String(file.name) : undefined };
+}
+
 function toFile(value: unknown): ResultFile | undefined {
   if (typeof value !== "object" || value === null || Array.isArray(value)) return undefined;
-  if (value instanceof Blob || value instanceof RemoteFile) {
-    const { type, size } = value;
-    return { bytes: bytesOf(value.stream()), type, size, name: "name" in value ? String(value.name) : undefined };
-  }
+  if (value instanceof Blob || value instanceof RemoteFile) return fileOf(value);
   // Recognised by its tag, since libraries such as undici have a Response class of their own.
   if (tagOf(value) === "Response") {
     const { ok, status, body, headers } = value as Response;

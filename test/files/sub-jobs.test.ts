@@ -1,0 +1,59 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { AddressGuard } from "../../src/base/address-guard.js";
+import { defineRunner } from "../../src/index.js";
+import { runRunner } from "../../src/testing/index.js";
+import { startRig } from "../support/rig.js";
+import { copy, echo, sha256, startFileRig } from "./rig.js";
+
+const LONG = 'é"😀\n'.repeat(80_000);
+const read = (more = {}) => copy({ name: "read", run: ({ input }) => input.file.text(), ...more });
+
+describe.for([false, true])("with encrypt: %s", (encrypt) => {
+  test("ctx.call passes a Blob, an input file, a slice of one, and long texts", async () => {
+    const run = async (ctx) => {
+      const files = [new Blob(["top-secret"]), ctx.input.file, ctx.input.file.slice(1)];
+      const texts = await Promise.all(files.map((file) => ctx.call("read", { file })));
+      return [...texts, (await ctx.call("echo", { text: LONG, tail: LONG })) === LONG + LONG];
+    };
+    const { ask, url, dataDir } = await startFileRig([copy({ run }), read(), echo()]);
+    const { content } = await ask("copy", { file: new Blob(["abc"]) }, { encrypt });
+    expect(JSON.parse(content)).toEqual(["top-secret", "abc", "bc", true]);
+    expect((await fetch(`${url}/${sha256(Buffer.from("top-secret"))}`)).status).toBe(404);
+    const stored = readdirSync(dataDir).map((name) => readFileSync(join(dataDir, name), "latin1"));
+    expect(stored.join().includes("top-secret")).toBe(!encrypt);
+  });
+
+  test("a re-run gets its earlier sub-job back, and another file gets another", async () => {
+    const seen: string[] = [];
+    const counting = read({ run: async ({ input }) => seen.push(await input.file.text()) });
+    const outer = defineRunner({
+      name: "outer",
+      retries: 1,
+      async run(ctx) {
+        await ctx.call("read", { file: new Blob(["same"]) });
+        await ctx.call("read", { file: new Blob([`run ${ctx.retries}`]) });
+        if (ctx.retries === 0) throw new Error("Once");
+      },
+    });
+    expect((await runRunner(outer, {}, { others: [counting], encrypt })).error).toBeUndefined();
+    expect(seen).toEqual(["same", "run 0", "run 1"]);
+  });
+});
+
+test.for([
+  [true, /^abc$/],
+  [false, /not a public address/],
+] as const)("a file goes to another provider's server if the guard allows it: %j", async ([allow, expected]) => {
+  const run = async (ctx) => {
+    const action = (await ctx.discoverActions()).find(({ name }) => name === "read");
+    return ctx.call(action, { file: ctx.input.file }).catch(String);
+  };
+  const { ask, relay, client } = await startFileRig([copy({ run })], {
+    guard: new AddressGuard({ isPublic: (address) => allow && address === "127.0.0.1" }),
+  });
+  await (await startRig({ env: { NOSTR_RELAYS: relay.url } })).join([read()]);
+  await expect.poll(() => client.find("read")).toBeDefined();
+  expect((await ask("copy", { file: new Blob(["abc"]) })).content).toMatch(expected);
+});
