@@ -34,7 +34,8 @@ function copyJob(path: string, count: number): void {
   database.exec(`
     pragma cache_size = -200000;
     with recursive copies (number) as (select 2 union all select number + 1 from copies where number < ${count})
-    insert into jobs select number, lower(hex(randomblob(32))), customer, request from jobs, copies;
+    insert into jobs (seq, id, customer, request)
+    select number, lower(hex(randomblob(32))), customer, request from jobs, copies;
     insert into outcomes
     select j.seq, finished_at, outcome, runner, o.customer, record, answer from outcomes o, jobs j where j.seq > 1`);
   database.close();

@@ -326,7 +326,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   });
   for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));
 
-  for (const link of relays.links) rivals.watch(link);
+  // Connections of its own: relays limit the subscriptions of a connection, and those for jobs must come first.
+  const rivalRelays = openRelays();
+  for (const link of rivalRelays.links) rivals.watch(link);
   const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, log }), log);
   await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
   if (relays.connected) await waitAtMost(clock, SLOW_RECOVERY_TIMEOUT, recovery);
@@ -356,6 +358,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     while (!outbox.idle && clock.monotonic() < deadline);
     outbox.close();
     relays.close();
+    rivalRelays.close();
     await thread?.close();
     await store.close();
   }

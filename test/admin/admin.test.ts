@@ -139,7 +139,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
     const [old] = await store.write((tx) => addJobs(tx, [request()]));
     const count = 12_000;
     await database.transaction(async (sql) => {
-      await sql.run("insert into jobs select 70000, 'new', customer, request from jobs");
+      await sql.run("insert into jobs (seq, id, customer, request) select 70000, 'new', customer, request from jobs");
       await sql.run("insert into outcomes select 70000, 0, 'error', null, '', record, null from open_jobs");
       await sql.run(`with recursive n (i) as (select 1 union all select i + 1 from n where i < ${count})
         insert into payments (hash, job, wallet, state, msats, time, runner, record)

@@ -134,6 +134,7 @@ test("a message that comes while the relay has forgotten the subscription is fou
   const clock = {
     ...systemClock,
     now: () => Date.now() + offset,
+    monotonic: () => performance.now() + offset,
     after(delay: number, task: () => void) {
       if (delay === 30_000) probes.push(task);
       return systemClock.after(delay, task);

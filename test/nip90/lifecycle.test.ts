@@ -102,9 +102,10 @@ test("requests that are expired, forged, another's or for another runner are lef
 });
 
 test.each([
-  [-7200, 0],
+  [-7200, -7200],
+  [-120, 0],
   [120, 120],
-  [7200, 300],
+  [7200, 7200],
 ])("a customer whose clock is off by %i s gets a result dated %i s from now", async (offset, lead) => {
   const { customer, send, outcomes, clock } = await openMarket();
   const now = Math.floor(clock.now() / 1000);

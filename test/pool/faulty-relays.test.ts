@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { POOL_PRESENCE } from "../../src/pool/admin/rival-detector.js";
 import { openMarket, text } from "../nip90/market.js";
 import { statusOf } from "../support/customer.js";
 import type { Faults } from "../support/faulty-relay.js";
@@ -76,6 +77,7 @@ test("a relay that rate-limits events gets every result before the rest of the f
   const { customer, send, relay, clock } = await openMarket();
   let [tokens, taken] = [1, [] as number[]];
   relay.faults.refuseEvent = ({ kind }) => {
+    if (kind === POOL_PRESENCE) return undefined;
     if (tokens === 0) return "rate-limited: slow down";
     tokens--;
     taken.push(kind);

@@ -5,7 +5,12 @@ export const PREAPPROVED = { preapproved: ["give_feedback", "register_erc8004"] 
 
 /** The system's clock, which a test can put forward. */
 export function skewedClock() {
-  const clock = { ...systemClock, skew: 0, now: () => Date.now() + clock.skew };
+  const clock = {
+    ...systemClock,
+    skew: 0,
+    now: () => Date.now() + clock.skew,
+    monotonic: () => performance.now() + clock.skew,
+  };
   return clock;
 }
 

@@ -34,7 +34,8 @@ test("every filter narrows what the relays have, and junk is skipped", async () 
   );
   relays[1].add(announcement(one, "a", [action("sum", 5001)]), announcement(two, "c", [action("find", 5300)]));
   relays[0].faults.inject = [{ ...announcement(two, "forged", [action("steal", 5003)]), sig: "1".repeat(128) }];
-  expect(relays.flatMap(({ received }) => received)).toEqual([]);
+  // The relays are asked for announcements only when a node calls.
+  expect(JSON.stringify(relays.flatMap(({ received }) => received))).not.toContain("[31990]");
 
   const actions = async (filter: object) => names((await pool.discoverActions(filter, {})).actions);
   const nodes = async (filter: object) => names((await pool.discoverNodes(filter, {})).nodes);
