@@ -15,9 +15,9 @@ export function guardedFetch(guard: AddressGuard): typeof fetch {
       throw new UnsupportedUrlError(`Only http and https URLs are fetched, and this one starts with ${protocol}`);
     }
     agent ??= guardedAgent(guard);
-    // Node's types describe its own copy of undici, which accepts the installed copy's dispatchers too.
-    const dispatcher = (await agent) as unknown as RequestInit["dispatcher"];
-    return fetch(input, { ...init, dispatcher }).catch((error: Error) => {
+    // Node's fetch has its own copy of undici, which accepts the installed copy's dispatchers too.
+    const options: object = { ...init, dispatcher: await agent };
+    return fetch(input, options).catch((error: Error) => {
       throw error?.cause instanceof BlockedAddressError ? error.cause : error;
     });
   };

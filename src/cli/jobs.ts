@@ -15,7 +15,7 @@ export function jobsCommand(): Command {
       command("list", "List jobs, the newest first", "openagents jobs list --state error --runner shout")
         .option("-s, --state <state>", STATE_FILTERS.join(", "), parsedAs(oneOf(STATE_FILTERS)))
         .option("--runner <name>", "only those that this runner took")
-        .option("--customer <key>", "only this customer's, by npub or hex key")
+        .option("--customer <key>", "only this customer's, by npub, hex key or its start")
         .option("--id <start>", "only those whose id starts so")
         .option("-n, --limit <count>", "how many to list (default: 50)", parsedAs(pageSize))
         .option("--before <number>", "go on from the page before, which gives this number", parsedAs(anyNumber))

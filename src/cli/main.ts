@@ -28,6 +28,7 @@ import { resultCommand } from "./result.js";
 import { runCommand } from "./run.js";
 import { sandboxCommand } from "./sandbox.js";
 import { serveCommand } from "./serve.js";
+import { storefrontCommand } from "./storefront.js";
 
 // Commands import heavy modules inside their actions, so that `--help` and the small commands start quickly.
 const program = new Command("openagents").description("Run, find and call NIP-90 jobs on Nostr");
@@ -38,6 +39,7 @@ program.addCommand(discoverCommand());
 program.addCommand(keygenCommand());
 program.addCommand(mcpCommand());
 program.addCommand(serveCommand());
+program.addCommand(storefrontCommand());
 program.addCommand(newCommand());
 program.addCommand(devCommand());
 program.addCommand(runCommand());

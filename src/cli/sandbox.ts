@@ -31,9 +31,10 @@ export async function runSandbox(file: string, options: SandboxOptions): Promise
   const sandbox = new Sandbox(options);
   onShutdown((again) => sandbox.close(again));
   try {
-    const { relay, poolPort, dashboard, customer } = await sandbox.open();
+    const { relay, poolPort, dashboard, storefront, customer } = await sandbox.open();
     printProgress(`The relay is at ${relay}, and the pool on port ${poolPort}. Starting ${file}.`);
     printProgress(`The dashboard is at ${dashboard}`);
+    printProgress(`The storefront is at ${storefront}`);
     if (customer) printProgress("Jobs are paid for in PLAY MONEY, from a simulated wallet. No real sats move.");
     const node = await sandbox.startNode(file, options.args);
     await showSample({ relay, customer }, options, node.ended);

@@ -211,6 +211,17 @@ export class Client {
     return this.#openCall({ timeout, signal, decrypt, files, confidential, ...paying }).resume(handle);
   }
 
+  /** Asks a job's provider to stop it, also if the job was resumed. Resolves once a relay has the cancellation. */
+  async cancel(saved: JobHandle): Promise<void> {
+    this.#checkOpen();
+    const { request, secretKey } = toJobHandle(saved);
+    const signer = secretKey ? secretKeySigner(secretKey) : this.#signer;
+    if ((await signer.getPublicKey()) !== request.pubkey) {
+      throw new CallError("invalid", `Only the key that asked for the job can cancel it: ${request.pubkey}.`);
+    }
+    await this.#publishDeletion(request, signer).catch(throwAsCallError);
+  }
+
   /**
    * Tells a job's provider where to send what it owes: to a Lightning address, or to an invoice for that amount.
    * Resolves once a relay has the claim. A client with a wallet does this by itself.
@@ -397,20 +408,22 @@ export class Client {
     return call;
   }
 
-  /** Publishes a NIP-09 deletion of the request, in the background. */
-  #cancel({ id, kind }: NostrEvent): void {
-    const publish = async (): Promise<void> => {
-      const tags = [
-        ["e", id],
-        ["k", String(kind)],
-      ];
-      const deletion = { kind: DELETION, created_at: toSeconds(this.#clock.now()), tags, content: "" };
-      const options = { grace: SLOW_RELAY_GRACE, signal: this.#disconnected.signal };
-      await this.#relays.publish(await this.#signer.signEvent(deletion), options);
-    };
+  /** Publishes a NIP-09 deletion of the request. */
+  async #publishDeletion({ id, kind }: NostrEvent, signer: Signer): Promise<void> {
+    const tags = [
+      ["e", id],
+      ["k", String(kind)],
+    ];
+    const deletion = { kind: DELETION, created_at: toSeconds(this.#clock.now()), tags, content: "" };
+    const options = { grace: SLOW_RELAY_GRACE, signal: this.#disconnected.signal };
+    await this.#relays.publish(await signer.signEvent(deletion), options);
+  }
+
+  /** Cancels a job in the background. */
+  #cancel(request: NostrEvent): void {
     this.#keepOpen(
-      publish().catch((error: unknown) =>
-        this.#log.warn(`Job ${id} may still run, as its cancellation failed: ${messageOf(error)}`),
+      this.#publishDeletion(request, this.#signer).catch((error: unknown) =>
+        this.#log.warn(`Job ${request.id} may still run, as its cancellation failed: ${messageOf(error)}`),
       ),
     );
   }

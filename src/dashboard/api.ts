@@ -6,12 +6,13 @@ import { timeout } from "hono/timeout";
 import { z } from "zod";
 import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
-import { LIMITS } from "../base/limits.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
 import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
-import type { ActionTemplate } from "../template/template.js";
-import { formId, formOf } from "./forms.js";
-import { runTrial } from "./trials.js";
+import { runnerForms } from "./forms.js";
+import { playRoutes, type SandboxAccount } from "./play-routes.js";
+import { relayLabel } from "./relay-label.js";
+import { MAX_TRIAL_BYTES, runTrial } from "./trials.js";
+import type { TrialEvent } from "./views.js";
 
 const REQUEST_TIMEOUT = 10 * SECOND;
 const OUTAGE = "The pool's database does not answer. Jobs wait, and none is lost.";
@@ -20,20 +21,17 @@ const whole = z.coerce.number().int().nonnegative();
 const text = z.string();
 const JOB_QUERY = z.object({ state: z.enum(STATE_FILTERS), runner: text, customer: text, id: text, before: whole });
 const SERIES_QUERY = z.object({ step: whole, points: whole });
-const TRIAL = z.object({ values: z.array(z.tuple([text, text])), encrypt: z.boolean() });
+const DEBT_QUERY = z.object({ state: z.enum(["owed", "refunded"]), time: whole.optional(), hash: text.optional() });
 
 /** The page's API: the pool's `Admin` as JSON over HTTP, and trials (test jobs) for its runners. */
-export function apiRoutes(deps: DashboardDeps): Hono {
+export function apiRoutes(deps: DashboardDeps, play?: SandboxAccount): Hono {
   const { admin, store, log } = deps;
   const outage = (): HTTPException => new HTTPException(503, { message: OUTAGE });
   const tooLarge = (): never => {
-    throw new HTTPException(413, { message: `A request may have ${LIMITS.requestBytes} bytes.` });
+    throw new HTTPException(413, {
+      message: `Try takes up to ${MAX_TRIAL_BYTES / 2 ** 20} MiB. For more, use openagents ask.`,
+    });
   };
-
-  async function actions(): Promise<Map<string, ActionTemplate>> {
-    const runners = (await admin.nodes()).flatMap((node) => node.runners);
-    return new Map(runners.flatMap(({ action }) => (action ? [[formId(action), action]] : [])));
-  }
 
   return new Hono()
     .use(timeout(REQUEST_TIMEOUT, outage), (context, next) => {
@@ -47,24 +45,33 @@ export function apiRoutes(deps: DashboardDeps): Hono {
     .post("/jobs/:id/cancel", async (c) => c.json(await admin.cancel(c.req.param("id"))))
     .post("/jobs/:id/retry", async (c) => c.json(await admin.retry(c.req.param("id"))))
     .get("/nodes", async (c) => c.json(await admin.nodes()))
-    .get("/relays", async (c) => c.json(await admin.relays()))
+    .get("/relays", async (c) =>
+      c.json((await admin.relays()).map((relay) => ({ ...relay, url: relayLabel(relay.url) }))),
+    )
+    .get("/payments", async (c) => {
+      const { state, time = 0, hash } = checked(DEBT_QUERY, c.req.query());
+      return c.json(await admin.payments({ state, after: hash ? { time, hash } : undefined, limit: 50 }));
+    })
     .get("/earnings", async (c) => c.json(await admin.earnings()))
     .get("/series", async (c) => c.json(await admin.series(checked(SERIES_QUERY.partial(), c.req.query()))))
     .get("/forms", async (c) => {
-      const forms = [...(await actions()).values()].map(formOf);
+      const forms = [...runnerForms(await admin.nodes()).values()].map(({ form }) => form);
       return c.json(forms.sort((a, b) => a.name.localeCompare(b.name)));
     })
-    .post("/forms/:id", bodyLimit({ maxSize: LIMITS.requestBytes, onError: tooLarge }), async (c) => {
-      const trial = checked(TRIAL, await c.req.json().catch(() => "no JSON"));
-      const action = (await actions()).get(c.req.param("id"));
+    .post("/forms/:id", bodyLimit({ maxSize: MAX_TRIAL_BYTES, onError: tooLarge }), async (c) => {
+      const { action } = runnerForms(await admin.nodes()).get(c.req.param("id")) ?? {};
       if (!action) throw new SetupError("No node offers this runner any more.");
+      const values = await c.req.formData().catch(() => {
+        throw new SetupError("The request must be a form.");
+      });
       return stream(c, async (response) => {
         const disconnected = new AbortController();
         response.onAbort(() => disconnected.abort());
-        for await (const event of runTrial(deps, action, trial, disconnected.signal))
-          await response.writeln(JSON.stringify(event));
+        const report = (event: TrialEvent): Promise<unknown> => response.writeln(JSON.stringify(event));
+        await runTrial(deps, { action, values, play: Boolean(play), signal: disconnected.signal, report });
       });
     })
+    .route("/play", play ? playRoutes(play) : new Hono())
     .onError((error, c) => {
       if (error instanceof SetupError) return c.json({ error: error.message }, 400);
       if (error instanceof HTTPException) return c.json({ error: error.message }, error.status);

@@ -4,6 +4,7 @@ import { waitAtMost } from "../base/timeout.js";
 import { OUTCOMES } from "../pool/admin/admin.js";
 import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import type { JobBatch } from "../pool/jobs/job-batch.js";
+import { relayLabel } from "./relay-label.js";
 
 type MetricsDeps = Pick<DashboardDeps, "admin" | "store" | "relays" | "writer" | "clock">;
 
@@ -63,13 +64,13 @@ export class Metrics {
 
     gauge("database_up", "Whether the database takes reads and writes.").set(stored ? 1 : 0);
     const up = gauge("relay_up", "Whether this process is connected to the relay.", "relay");
-    for (const { url, connected } of relays.links) up.inc({ relay: labelOf(url) }, Number(connected));
+    for (const { url, connected } of relays.links) up.inc({ relay: relayLabel(url) }, Number(connected));
     if (stored) {
       const [status, nodes, relayViews] = stored;
       gauge("jobs_open", "The pool's jobs that have no outcome yet.").set(status.openJobs);
       gauge("nodes_connected", "The pool's connected nodes.").set(nodes.filter(({ connected }) => connected).length);
       const depth = gauge("outbox_depth", "Messages that the relay has yet to acknowledge.", "relay");
-      for (const { url, outbox } of relayViews) depth.inc({ relay: labelOf(url) }, outbox);
+      for (const { url, outbox } of relayViews) depth.inc({ relay: relayLabel(url) }, outbox);
     }
     return Registry.merge([this.#counters, current]).metrics();
   }
@@ -82,10 +83,4 @@ export class Metrics {
       if (state.name === "finished" && state.outcome !== "result") this.#finished.inc({ outcome: state.outcome });
     }
   }
-}
-
-/** Strips a relay's URL of its password and query, where a paid relay may keep a key. */
-function labelOf(url: string): string {
-  const { origin, pathname } = new URL(url);
-  return origin + pathname.replace(/\/$/, "");
 }

@@ -8,13 +8,18 @@ import { messageOf, SetupError } from "../base/errors.js";
 import { hostAndPort } from "../base/settings/formats.js";
 import type { Dashboard, DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import { apiRoutes } from "./api.js";
-import { assetRoutes } from "./assets.js";
+import { assetRoutes, pageFiles } from "./assets.js";
 import { requireToken, sameOriginOnly, strictHeaders } from "./guards.js";
+import type { SandboxAccount } from "./play-routes.js";
 import { probeRoutes } from "./probes.js";
 import type { DashboardSettings, HttpPort } from "./settings.js";
 
 /** Listens on the configured ports: one for the page, its API and the probes, and one for the probes alone. */
-export async function serveDashboard(deps: DashboardDeps, settings: DashboardSettings): Promise<Dashboard> {
+export async function serveDashboard(
+  deps: DashboardDeps,
+  settings: DashboardSettings,
+  play?: SandboxAccount,
+): Promise<Dashboard> {
   const probes = probeRoutes(deps);
   // A new token at each start, so that a link in an old log is useless.
   const token = randomBytes(24).toString("hex");
@@ -43,9 +48,9 @@ export async function serveDashboard(deps: DashboardDeps, settings: DashboardSet
   const app = new Hono()
     .use(sameOriginOnly, strictHeaders())
     .route("/", probes)
-    .route("/", assetRoutes())
+    .route("/", assetRoutes(pageFiles("dashboard")))
     .use("/api/*", requireToken(token))
-    .route("/api", apiRoutes(deps));
+    .route("/api", apiRoutes(deps, play));
   // The token goes in the URL's fragment, which browsers never send to a server.
   return { link: `${await listen(app, settings.page)}/#token=${token}`, close };
 }

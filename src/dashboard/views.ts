@@ -1,30 +1,22 @@
-/** A runner's inputs, described for the page's form. */
+import type { FormProblems } from "../template/form-fields.js";
+import type { Sockets } from "../template/sockets.js";
+import type { Invoice } from "../wallet/wallet.js";
+
+/** A runner that the page can try. */
 export interface RunnerForm {
   id: string;
   name: string;
   description: string;
   kind: string;
-  fields: FormField[];
-  /** Set if the runner's schema could not be read. The form then has no fields. */
-  error?: string;
+  sockets: Sockets;
+  /** Whether a connected node offers it. */
+  online: boolean;
 }
 
-export interface FormField {
-  name: string;
-  /** Its JSON types, such as "string or null". */
-  type: string;
-  required: boolean;
-  description: string;
-  placeholder: string;
-  choices?: string[];
-}
-
-/** A test job sent from the page. A list input has one entry in `values` for each item. */
-export interface Trial {
-  values: [name: string, text: string][];
-  encrypt: boolean;
-}
-
-/** One line of the streamed response to a trial. For `sent`, the text is the job's id. */
+/** One line of the streamed response to a trial, which is a test job. For `sent`, the text is the job's id. */
 export type TrialEvent =
-  { type: "sent" | "result" | "error"; text: string } | { type: "feedback"; status: string; text: string };
+  | { type: "sent" | "result" | "error"; text: string }
+  | { type: "feedback"; status: string; text: string }
+  | { type: "problems"; problems: FormProblems }
+  | { type: "invoice"; invoice: Invoice; play: boolean }
+  | { type: "file"; name: string; mediaType: string; base64: string };

@@ -31,13 +31,14 @@ export function decrypted(bytes: Bytes, key: string | undefined): Bytes {
 type Segments = AsyncIterable<{ data: Uint8Array; last: boolean }>;
 
 async function* transformed(direction: "encrypt" | "decrypt", parts: Segments, hexKey: string): Bytes {
-  const key = await crypto.subtle.importKey("raw", hexToBytes(hexKey), "AES-GCM", false, [direction]);
+  const key = await crypto.subtle.importKey("raw", hexToBytes(hexKey).slice(), "AES-GCM", false, [direction]);
   let number = 0;
   for await (const { data, last } of parts) {
     const iv = new Uint8Array(12);
     new DataView(iv.buffer).setUint32(7, number++);
     iv[11] = Number(last);
-    const result = await crypto.subtle[direction]({ name: "AES-GCM", iv }, key, data).catch((cause: unknown) => {
+    const input = data as Uint8Array<ArrayBuffer>;
+    const result = await crypto.subtle[direction]({ name: "AES-GCM", iv }, key, input).catch((cause: unknown) => {
       throw new JobError("The file cannot be decrypted: its bytes are not those that were sent.", { cause });
     });
     yield new Uint8Array(result);

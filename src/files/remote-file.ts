@@ -62,7 +62,7 @@ export class RemoteFile {
 
   /** Reads the content into a standard `File`, such as `FormData` needs. */
   async blob(): Promise<File> {
-    return new File([await this.bytes()], this.name || "file", { type: this.type });
+    return new File([new Uint8Array(await this.arrayBuffer())], this.name || "file", { type: this.type });
   }
 
   /** Returns a part of the file. A negative position counts from the end, and needs `size` to be known. */

@@ -36,6 +36,12 @@ export class SocketValidator {
     return withDefaults(this.schema, checked);
   }
 
+  /** Returns the rule that a value for one socket breaks, if any. */
+  errorOf(name: string, value: unknown): ErrorObject | undefined {
+    const validate = this.#validators.get(name);
+    return validate?.(value) ? undefined : validate?.errors?.at(-1);
+  }
+
   #checkOne(name: string, given: unknown): unknown {
     const validate = this.#validators.get(name);
     if (!validate) {

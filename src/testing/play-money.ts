@@ -1,4 +1,5 @@
-import { systemClock } from "../base/clock.js";
+import { DAY, systemClock } from "../base/clock.js";
+import type { SandboxAccount } from "../dashboard/play-routes.js";
 import { startRelay } from "../relay-server/server.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
 import {
@@ -31,6 +32,14 @@ export function playBank(fee?: PlayBankOptions["fee"]): PlayBank {
   const bank = new PlayBank({ clock: systemClock, fee });
   bank.deposit("customer", PLAY_FUNDS);
   return bank;
+}
+
+/** The account "customer", as a sandbox's pages use it. */
+export function playAccount(bank: PlayBank): SandboxAccount {
+  return {
+    pay: (bolt11) => bank.pay("customer", bolt11),
+    invoice: (msats) => bank.issue("customer", { msats, description: "Refund", ttl: DAY }).bolt11,
+  };
 }
 
 /** A wallet service on a loopback relay of its own, as a real one has. Zap receipts go to `zapRelay`. */

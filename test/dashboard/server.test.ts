@@ -50,7 +50,7 @@ describe("access", () => {
     const policy = (await fetch(origin)).headers.get("content-security-policy") ?? "";
     expect(policy).toMatch(/default-src 'none'.*frame-ancestors 'none'/);
     expect(new Set(policy.split("; ").flatMap((rule) => rule.split(" ").slice(1)))).toEqual(
-      new Set(["'none'", "'self'", "'script'"]),
+      new Set(["'none'", "'self'", "'script'", "blob:"]),
     );
   });
 
@@ -92,15 +92,37 @@ test.each([
   expect([response.status, await response.json()]).toEqual([400, { error: expect.stringContaining(cause) }]);
 });
 
+test("a retried job counts once, and its wait for the retry is no latency", async () => {
+  const { join, call, api, read } = await startWithDashboard();
+  const behaviour = { fails: true };
+  await join([flaky("Flaky", behaviour)]);
+  const job = await call("flaky", { text: "this" });
+  const counted = async () => (await read("series")).filter(({ result, error }) => result || error);
+  await expect.poll(counted).toMatchObject([{ error: 1 }]);
+  behaviour.fails = false;
+  await api(`jobs/${job.id}/retry`, { method: "POST" });
+  await expect.poll(counted).toMatchObject([{ error: 0, result: 1 }]);
+  const { finishedAt, retriedAt } = await read(`jobs/${job.id}`);
+  expect((await counted())[0].latency.p50).toBeLessThanOrEqual(1 + 1.2 * (finishedAt - retriedAt));
+});
+
 describe("a trial", () => {
+  function formOf(values: object, encrypt = false) {
+    const form = new FormData();
+    for (const [name, value] of Object.entries(values)) form.set(`in/${name}`, value);
+    if (encrypt) form.set("encrypt", "on");
+    return form;
+  }
+
   async function prepare(runner: JobRunner = shout()) {
     const rig = await startWithDashboard();
     await rig.join([runner], rig.nwc());
     await expect.poll(() => rig.read("forms")).toHaveLength(1);
     const [form] = await rig.read("forms");
-    const post = (body: string, signal?: AbortSignal) => rig.api(`forms/${form.id}`, { method: "POST", body, signal });
+    const post = (body: string | FormData, signal?: AbortSignal) =>
+      rig.api(`forms/${form.id}`, { method: "POST", body, signal });
     async function lastNews(values: object, encrypt = false) {
-      const text = await (await post(JSON.stringify({ values: Object.entries(values), encrypt }))).text();
+      const text = await (await post(formOf(values, encrypt))).text();
       return JSON.parse(text.trim().split("\n").at(-1) ?? "");
     }
     return { ...rig, post, lastNews };
@@ -122,23 +144,18 @@ describe("a trial", () => {
   test("says what is wrong with its input, and sends nothing", async () => {
     const { lastNews, post, read } = await prepare();
     expect(await lastNews({ text: "a", times: "few" })).toEqual({
-      type: "error",
-      text: expect.stringMatching(/times/),
+      type: "problems",
+      problems: { "in/times": "This must be a whole number." },
     });
     expect((await post("{")).status).toBe(400);
-    expect((await post("x".repeat(600_000))).status).toBe(413);
+    expect((await post("x".repeat(34_000_000))).status).toBe(413);
     expect((await read("jobs")).jobs).toEqual([]);
-  });
-
-  test("of a runner that has a price states the price", async () => {
-    const { lastNews } = await prepare(defineRunner({ name: "Paid", price: 21_000, run: () => "done" }));
-    expect(await lastNews({})).toEqual({ type: "error", text: expect.stringContaining("asks for 21000 msats") });
   });
 
   test("is cancelled when the page disconnects", async () => {
     const { post, read } = await prepare(flaky());
     const leaving = new AbortController();
-    await post(JSON.stringify({ values: [["text", "wait"]], encrypt: false }), leaving.signal);
+    await post(formOf({ text: "wait" }), leaving.signal);
     await expect.poll(() => read("jobs")).toMatchObject({ jobs: [{ state: "claimed" }] });
     leaving.abort();
     await expect.poll(() => read("jobs")).toMatchObject({ jobs: [{ state: "cancelled" }] });

@@ -4,11 +4,13 @@ import { join } from "node:path";
 import { createLogger } from "../../base/logger.js";
 import { processEnvironment, readEnvironment } from "../../base/settings/environment.js";
 import { isExternalSetting } from "../../base/settings/names.js";
-import { openDashboard } from "../../dashboard/open.js";
+import { serveDashboard } from "../../dashboard/server.js";
+import { dashboardSettings } from "../../dashboard/settings.js";
 import { startPool } from "../../pool/start.js";
 import { STRFRY_LIMITS } from "../../relay-server/limits.js";
 import { startRelay } from "../../relay-server/server.js";
-import { type PlayMoney, startPlayMoney } from "../../testing/play-money.js";
+import { serveStorefront } from "../../storefront/server.js";
+import { type PlayMoney, playAccount, startPlayMoney } from "../../testing/play-money.js";
 import { SANDBOX_PREFIX } from "../find-pool.js";
 import { writeSandboxAddress } from "./address-file.js";
 import { ChildNode, type SandboxNode } from "./child-node.js";
@@ -20,6 +22,7 @@ export interface SandboxAddresses {
   relay: string;
   poolPort: number;
   dashboard?: string;
+  storefront: string;
   /** The settings with which a customer pays in play money. */
   customer?: { NWC: string; DATA_DIR: string };
 }
@@ -82,14 +85,21 @@ export class Sandbox {
       POOL_HTTP_PORT: "0",
       POOL_FILES_PORT: "0",
     };
-    const pool = await startPool({ env, log: await createLogger("warn"), dashboard: openDashboard });
-    this.#services.unshift(pool);
     if (this.#options.paid) {
       this.#money = await startPlayMoney();
       this.#services.push(this.#money);
     }
+    const play = this.#money && playAccount(this.#money.bank);
+    const pool = await startPool({
+      env,
+      log: await createLogger("warn"),
+      dashboard: (deps) => serveDashboard(deps, dashboardSettings(env), play),
+    });
+    this.#services.unshift(pool);
+    const storefront = await serveStorefront({ provider: pool.pubkey, relays: [relay.url] }, play);
+    this.#services.unshift(storefront);
     const customer = this.#money && { NWC: this.#money.nwc("customer"), DATA_DIR: this.#dataDir };
-    return { customer, relay: relay.url, poolPort: pool.port, dashboard: pool.dashboard };
+    return { customer, relay: relay.url, poolPort: pool.port, dashboard: pool.dashboard, storefront: storefront.link };
   }
 
   async #closeAfter(stopped: Promise<unknown>): Promise<void> {

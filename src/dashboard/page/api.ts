@@ -4,6 +4,10 @@ const REFRESH_INTERVAL = 2000;
 /** After a response, wait at least this many times as long as it took, up to `MAX_PAUSE`. */
 const PAUSE_FACTOR = 10;
 const MAX_PAUSE = 10_000;
+const POLL_TIMEOUT = 15_000;
+
+/** The list of jobs that was loaded last. Back shows it at once, so that its scroll position can be restored. */
+let lastList: { path: string; data: unknown } | undefined;
 
 class ServerError extends Error {
   /** The HTTP status, or 0 if there was no response. */
@@ -41,7 +45,7 @@ export interface Live<Data> {
 }
 
 /** Polls an API path, one request at a time, for as long as the tab is visible. */
-export function useLive<Data>(path: string, pause = REFRESH_INTERVAL): Live<Data> {
+export function useLive<Data>(path: string, pause = REFRESH_INTERVAL, timeout = POLL_TIMEOUT): Live<Data> {
   const [answer, setAnswer] = useState<{ path: string; data?: Data; error?: ServerError }>();
   const [reloads, setReloads] = useState(0);
   const reload = useCallback(() => setReloads((count) => count + 1), []);
@@ -51,10 +55,11 @@ export function useLive<Data>(path: string, pause = REFRESH_INTERVAL): Live<Data
     let timer: number | undefined;
     const poll = async (): Promise<void> => {
       const start = performance.now();
-      const outcome = await request(path, { signal })
+      const outcome = await request(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]) })
         .then(async (response) => ({ data: (await response.json()) as Data, error: undefined }))
         .catch((error: ServerError) => ({ error }));
       if (signal.aborted) return;
+      if ("data" in outcome && path.startsWith("jobs?")) lastList = { path, data: outcome.data };
       setAnswer((last) => ({ ...(last?.path === path && last), path, ...outcome }));
       // Slow requests are repeated less often, so that searching many jobs does not keep the pool busy.
       const wait = Math.max(pause, Math.min(PAUSE_FACTOR * (performance.now() - start), MAX_PAUSE));
@@ -66,6 +71,7 @@ export function useLive<Data>(path: string, pause = REFRESH_INTERVAL): Live<Data
       unmounted.abort();
       clearTimeout(timer);
     };
-  }, [path, pause, reloads]);
-  return { ...(answer?.path === path && answer), reload };
+  }, [path, pause, timeout, reloads]);
+  const data = lastList?.path === path ? (lastList.data as Data) : undefined;
+  return { data, ...(answer?.path === path && answer), reload };
 }

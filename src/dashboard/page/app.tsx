@@ -1,33 +1,36 @@
 import type { JSX } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import type { PoolSummary } from "../../pool/admin/admin.js";
-import { useLive } from "./api.js";
-import { Alert, Badge, Empty, Key } from "./components.js";
+import { Alert, Badge, Empty, Key, Theme } from "../../ui/components.js";
+import { type PageRoute, useRoute } from "../../ui/route.js";
+import { saveToken, useLive } from "./api.js";
 import { EarningsScreen } from "./earnings.js";
 import { JobScreen } from "./job.js";
 import { JobsScreen } from "./jobs.js";
 import { NodesScreen } from "./nodes.js";
 import { OverviewScreen } from "./overview.js";
 import { RelaysScreen } from "./relays.js";
-import { type PageRoute, useRoute } from "./route.js";
 import { TryScreen } from "./try.js";
 
-const VIEWS: { name: string; title: string; show(route: PageRoute, status?: PoolSummary): JSX.Element }[] = [
+/** A pool that takes longer than this to answer is not shown as live. */
+const STATUS_TIMEOUT = 4000;
+
+const VIEWS: { name: string; title: string; show(route: PageRoute, status?: PoolSummary): JSX.Element | null }[] = [
   { name: "", title: "Overview", show: (_, status) => <OverviewScreen status={status} /> },
   {
     name: "jobs",
     title: "Jobs",
-    show: ({ id, query }) => (id ? <JobScreen key={id} id={id} /> : <JobsScreen query={query} />),
+    show: ({ id, query }) => (id ? <JobScreen key={id} id={encodeURIComponent(id)} /> : <JobsScreen query={query} />),
   },
   { name: "nodes", title: "Nodes", show: () => <NodesScreen /> },
   { name: "relays", title: "Relays", show: () => <RelaysScreen /> },
   { name: "earnings", title: "Earnings", show: () => <EarningsScreen /> },
-  { name: "try", title: "Try", show: ({ id }) => <TryScreen id={id} /> },
+  { name: "try", title: "Try", show: () => null },
 ];
 
 export function App(): JSX.Element {
-  const route = useRoute();
-  const { data: status, error, reload } = useLive<PoolSummary>("status");
+  const route = useRoute(saveToken);
+  const { data: status, error, reload } = useLive<PoolSummary>("status", undefined, STATUS_TIMEOUT);
   const view = VIEWS.find(({ name }) => name === route.view);
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
@@ -37,6 +40,10 @@ export function App(): JSX.Element {
     if (error) reload();
   }, [route]);
   const locked = error?.status === 401;
+  // Once opened, Try is only hidden by other views, so that its job goes on and its form keeps its values.
+  const trying = route.view === "try";
+  const tried = useRef(false);
+  tried.current ||= trying;
 
   return (
     <>
@@ -69,25 +76,17 @@ export function App(): JSX.Element {
         {error && !locked && <Alert>{error.message} This page keeps trying.</Alert>}
         {locked ? (
           <Empty title="This page needs its token">{error.message}</Empty>
+        ) : view ? (
+          view.show(route, status)
         ) : (
-          (view?.show(route, status) ?? <Empty title="There is no such page">Pick one above.</Empty>)
+          <Empty title="There is no such page">Pick one above.</Empty>
+        )}
+        {tried.current && !locked && (
+          <div class="stack" hidden={!trying}>
+            <TryScreen id={trying ? route.id : undefined} />
+          </div>
         )}
       </main>
     </>
-  );
-}
-
-function Theme(): JSX.Element {
-  const [theme, setTheme] = useState(localStorage.getItem("theme") ?? "auto");
-  useLayoutEffect(() => {
-    document.documentElement.dataset.theme = theme;
-    localStorage.setItem("theme", theme);
-  }, [theme]);
-  return (
-    <select aria-label="Theme" value={theme} onChange={({ currentTarget }) => setTheme(currentTarget.value)}>
-      <option value="auto">Auto</option>
-      <option value="light">Light</option>
-      <option value="dark">Dark</option>
-    </select>
   );
 }

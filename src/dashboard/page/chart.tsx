@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { SeriesPoint } from "../../pool/admin/admin.js";
-import { Card, type Tone } from "./components.js";
-import { timeOfDay } from "./format.js";
+import { Card, type Tone } from "../../ui/components.js";
+import { timeOfDay } from "../../ui/format.js";
 
 export interface ChartSeries {
   label: string;

@@ -1,67 +1,19 @@
 import type { ComponentChildren, JSX } from "preact";
+import { Alert, type Parent, type Tone } from "../../ui/components.js";
 import type { Live } from "./api.js";
-import { ago } from "./format.js";
 
-export type Tone = "good" | "bad" | "busy" | "waiting" | "quiet";
-
-interface Parent {
-  children: ComponentChildren;
-}
-
-export function Badge({ tone, children }: Parent & { tone: Tone }): JSX.Element {
-  return <span class={`badge ${tone}`}>{children}</span>;
-}
-
-export function Card({ title, aside, children }: Parent & { title: string; aside?: ComponentChildren }): JSX.Element {
+export function Figure({
+  label,
+  note,
+  tone,
+  children,
+}: Parent & { label: string; note?: string; tone?: Tone }): JSX.Element {
   return (
-    <section class="card">
-      <header>
-        <h2>{title}</h2>
-        {aside}
-      </header>
-      {children}
-    </section>
-  );
-}
-
-export function Empty({ title, children }: Parent & { title: string }): JSX.Element {
-  return (
-    <div class="empty">
-      <strong>{title}</strong>
-      <p>{children}</p>
-    </div>
-  );
-}
-
-export function Alert({ children }: Parent): JSX.Element {
-  return (
-    <p class="alert" role="alert">
-      {children}
-    </p>
-  );
-}
-
-export function Figure({ label, note, children }: Parent & { label: string; note?: string }): JSX.Element {
-  return (
-    <div class="card figure">
+    <div class={`card figure ${tone ?? ""}`}>
       <span>{label}</span>
       <strong>{children ?? "–"}</strong>
       <small>{note}</small>
     </div>
-  );
-}
-
-/** Shows the first characters of a key or an id. */
-export function Key({ value }: { value: string }): JSX.Element {
-  return <code title={value}>{value.slice(0, 8)}</code>;
-}
-
-export function Ago({ time }: { time: number }): JSX.Element {
-  const date = new Date(time);
-  return (
-    <time dateTime={date.toISOString()} title={date.toLocaleString()}>
-      {ago(time)}
-    </time>
   );
 }
 
@@ -86,25 +38,27 @@ export interface Column<Row> {
 export function Table<Row>(props: { columns: Column<Row>[]; rows: Row[]; keyOf(row: Row): string }): JSX.Element {
   const { columns, rows, keyOf } = props;
   return (
-    <table>
-      <thead>
-        <tr>
-          {columns.map((column) => (
-            <th scope="col" class={column.class}>
-              {column.title}
-            </th>
-          ))}
-        </tr>
-      </thead>
-      <tbody>
-        {rows.map((row) => (
-          <tr key={keyOf(row)}>
+    <div class="scrolls">
+      <table>
+        <thead>
+          <tr>
             {columns.map((column) => (
-              <td class={column.class}>{column.cell(row)}</td>
+              <th scope="col" class={column.class}>
+                {column.title}
+              </th>
             ))}
           </tr>
-        ))}
-      </tbody>
-    </table>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={keyOf(row)}>
+              {columns.map((column) => (
+                <td class={column.class}>{column.cell(row)}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
   );
 }

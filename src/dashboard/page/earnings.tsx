@@ -1,8 +1,10 @@
 import type { JSX } from "preact";
 import type { EarningsReport, PaymentTotals } from "../../pool/admin/admin.js";
+import { Card, Empty } from "../../ui/components.js";
+import { sats } from "../../ui/format.js";
 import { useLive } from "./api.js";
-import { Card, type Column, Empty, Figure, Loaded, Table } from "./components.js";
-import { sats } from "./format.js";
+import { type Column, Figure, Loaded, Table } from "./components.js";
+import { Debts } from "./debts.js";
 
 const SUMS: { key: keyof PaymentTotals; title: string; note: string; wide?: true }[] = [
   { key: "earned", title: "Earned", note: "for jobs that are done" },
@@ -34,10 +36,14 @@ export function EarningsScreen(): JSX.Element {
           {byRunner.length === 0 ? (
             <Empty title="No payments yet">To charge for jobs, set NWC and PRICE_MSATS on a node.</Empty>
           ) : (
-            <div class="halves">
-              <Sums title="By runner" heading="Runner" rows={byRunner} nameOf={({ runner }) => runner} />
-              <Sums title="By day" heading="Day (UTC)" rows={byDay.slice(0, 31)} nameOf={({ day }) => day} />
-            </div>
+            <>
+              <Debts title="Owed to customers" state="owed" />
+              <Debts title="Refunds" state="refunded" />
+              <div class="halves">
+                <Sums title="By runner" heading="Runner" rows={byRunner} nameOf={({ runner }) => runner} />
+                <Sums title="By day" heading="Day (UTC)" rows={byDay.slice(0, 31)} nameOf={({ day }) => day} />
+              </div>
+            </>
           )}
         </>
       )}

@@ -1,9 +1,10 @@
 import { Fragment, type JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { JobDetail, PaymentView } from "../../pool/admin/admin.js";
+import { Ago, Alert, Card, Empty, Key } from "../../ui/components.js";
+import { duration, sats } from "../../ui/format.js";
 import { request, useLive } from "./api.js";
-import { Ago, Alert, Card, type Column, Empty, Key, Loaded, Table } from "./components.js";
-import { duration, sats } from "./format.js";
+import { type Column, Loaded, Table } from "./components.js";
 import { jobsLink } from "./route.js";
 import { STATES, State } from "./states.js";
 
@@ -17,11 +18,22 @@ export function JobScreen({ id }: { id: string }): JSX.Element {
   const live = useLive<JobDetail>(`jobs/${id}`);
   const [refusal, setRefusal] = useState<string>();
 
-  async function act(verb: "cancel" | "retry"): Promise<void> {
-    if (verb === "cancel" && !confirm("Cancel this job? Its runner is stopped, and its customer gets no result."))
-      return;
+  // The button does nothing from a click until the job's new state is shown.
+  const stage = useRef<"idle" | "sending" | "sent">("idle");
+  useLayoutEffect(() => {
+    if (stage.current === "sent") stage.current = "idle";
+  }, [live.data, live.error]);
+
+  async function act(job: JobDetail, click: MouseEvent): Promise<void> {
+    // By the second click of a double click, Retry may have become Cancel.
+    if (click.detail > 1 || stage.current !== "idle") return;
+    const warning = warningFor(job);
+    if (warning && !confirm(warning)) return;
+    stage.current = "sending";
     setRefusal(undefined);
-    await request(`jobs/${id}/${verb}`, { method: "POST" }).catch((error: Error) => setRefusal(error.message));
+    const path = `jobs/${id}/${job.finishedAt ? "retry" : "cancel"}`;
+    await request(path, { method: "POST" }).catch((error: Error) => setRefusal(error.message));
+    stage.current = "sent";
     live.reload();
   }
 
@@ -34,7 +46,7 @@ export function JobScreen({ id }: { id: string }): JSX.Element {
             <State state={job.state} />
             <span class="buttons">
               {job.state !== "result" && job.state !== "delivering" && (
-                <button type="button" onClick={() => act(job.finishedAt ? "retry" : "cancel")}>
+                <button type="button" onClick={(click) => act(job, click)}>
                   {job.finishedAt ? "Retry job" : "Cancel job"}
                 </button>
               )}
@@ -61,6 +73,17 @@ export function JobScreen({ id }: { id: string }): JSX.Element {
   );
 }
 
+/** What to confirm before an open job is cancelled, or a finished one retried. */
+function warningFor({ finishedAt, payments }: JobDetail): string | undefined {
+  if (!finishedAt) return "Cancel this job? Its runner is stopped, and its customer gets no result.";
+  const owed = payments.reduce((total, { state, msats }) => total + (state === "owed" ? msats : 0), 0);
+  if (owed === 0) return undefined;
+  return (
+    `Retry this paid job? You owe its customer ${sats(owed)}. A retry calls off the refund, and if its result is ` +
+    "delivered, you keep the price, even if the customer has stopped waiting. If it fails again, the money is owed again."
+  );
+}
+
 function Facts({ job }: { job: JobDetail }): JSX.Element {
   const { id, customer, runner, node, receivedAt, finishedAt } = job;
   const facts = {
@@ -74,7 +97,7 @@ function Facts({ job }: { job: JobDetail }): JSX.Element {
     Runner: runner && <a href={jobsLink({ runner })}>{runner}</a>,
     Node: node && <Key value={node} />,
     Received: <Ago time={receivedAt} />,
-    Took: finishedAt && duration(finishedAt - receivedAt),
+    Took: finishedAt && duration(finishedAt - (job.retriedAt ?? receivedAt)),
     Expires: !finishedAt && new Date(job.expiresAt).toLocaleString(),
   };
   return (

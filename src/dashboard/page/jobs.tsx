@@ -1,9 +1,10 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { JobPage, JobSummary, NodeView } from "../../pool/admin/admin.js";
+import { Ago, Card, Empty, Key } from "../../ui/components.js";
+import { duration, sats } from "../../ui/format.js";
 import { useLive } from "./api.js";
-import { Ago, Card, type Column, Empty, Key, Loaded, Table } from "./components.js";
-import { duration, sats } from "./format.js";
+import { type Column, Loaded, Table } from "./components.js";
 import { jobsLink } from "./route.js";
 import { STATES, State } from "./states.js";
 
@@ -31,7 +32,7 @@ const COLUMNS: Column<JobSummary>[] = [
   {
     title: "Took",
     class: "wide number",
-    cell: (job) => (job.finishedAt ? duration(job.finishedAt - job.receivedAt) : "–"),
+    cell: (job) => (job.finishedAt ? duration(job.finishedAt - (job.retriedAt ?? job.receivedAt)) : "–"),
   },
   { title: "Received", class: "number", cell: ({ receivedAt }) => <Ago time={receivedAt} /> },
 ];
@@ -55,6 +56,7 @@ export function JobsScreen({ query }: { query: URLSearchParams }): JSX.Element {
   const [frozen, setFrozen] = useState<{ query: URLSearchParams; page?: JobPage }>();
   const paused = frozen?.query === query ? frozen.page : undefined;
   const { before, ...filters } = Object.fromEntries(query);
+  const next = (paused ?? live.data)?.next;
   const filtered = Object.keys(filters).length > 0;
   const runners = new Set([...nodes.flatMap((node) => node.runners.map(({ name }) => name)), filters.runner ?? ""]);
 
@@ -81,17 +83,15 @@ export function JobsScreen({ query }: { query: URLSearchParams }): JSX.Element {
             ))}
         </Filter>
         <Search label="Job" name="id" value={filters.id} hint="An id, or its start" />
-        <Search label="Customer" name="customer" value={filters.customer} hint="Hex or npub" />
+        <Search label="Customer" name="customer" value={filters.customer} hint="A key, or its start" />
       </form>
       <Card
         title={before ? "Older jobs" : "Jobs"}
         aside={
           <span class="buttons">
             {filtered && <a href="#/jobs">Clear filters</a>}
-            {before && <a href={jobsLink(filters)}>Newest</a>}
-            {live.data?.next !== undefined && (
-              <a href={jobsLink({ ...filters, before: String((paused ?? live.data).next) })}>Older</a>
-            )}
+            <PageLink to={before && jobsLink(filters)}>Newest</PageLink>
+            <PageLink to={next !== undefined && jobsLink({ ...filters, before: String(next) })}>Older</PageLink>
             <button type="button" onClick={() => setFrozen({ query, page: paused ? undefined : live.data })}>
               {paused ? "Resume" : "Pause"}
             </button>
@@ -106,6 +106,15 @@ export function JobsScreen({ query }: { query: URLSearchParams }): JSX.Element {
         </Loaded>
       </Card>
     </>
+  );
+}
+
+/** A link that stays on the page when it leads nowhere, so that it keeps the keyboard focus. */
+function PageLink({ to, children }: { to?: string | false; children: ComponentChildren }): JSX.Element {
+  return (
+    <a href={to || location.hash} aria-disabled={!to}>
+      {children}
+    </a>
   );
 }
 

@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
 import { toText } from "../../base/json.js";
 import type { NodeView, RunnerView } from "../../pool/admin/admin.js";
+import { Ago, Badge, Card, Empty, Key } from "../../ui/components.js";
+import { count } from "../../ui/format.js";
 import { useLive } from "./api.js";
-import { Ago, Badge, Card, type Column, Empty, Key, Loaded, Table } from "./components.js";
-import { count } from "./format.js";
+import { type Column, Loaded, Table } from "./components.js";
 import { jobsLink } from "./route.js";
 
 const COLUMNS: Column<RunnerView>[] = [

@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { JobPage, NodeView, PoolSummary, RelayView, SeriesPoint } from "../../pool/admin/admin.js";
+import { Card, type Tone } from "../../ui/components.js";
+import { count, duration } from "../../ui/format.js";
 import { useLive } from "./api.js";
 import { Chart, type ChartSeries, sum } from "./chart.js";
-import { Card, Figure, Loaded } from "./components.js";
-import { count, duration } from "./format.js";
+import { Figure, Loaded } from "./components.js";
 import { JobList, NoJobs } from "./jobs.js";
 
 /** Each range is drawn as 60 points. The value is the seconds per point. */
@@ -60,6 +61,7 @@ export function OverviewScreen({ status }: { status?: PoolSummary }): JSX.Elemen
         </Figure>
         <Figure
           label="Relays connected"
+          tone={relays && toneOf(relays)}
           note={relays && `${count(sum(relays.map(({ outbox }) => outbox)))} in the outbox`}
         >
           {relays && `${relays.filter(({ connected }) => connected).length} of ${relays.length}`}
@@ -80,4 +82,9 @@ export function OverviewScreen({ status }: { status?: PoolSummary }): JSX.Elemen
       </Card>
     </>
   );
+}
+
+function toneOf(relays: RelayView[]): Tone | undefined {
+  if (relays.every(({ connected }) => connected)) return undefined;
+  return relays.some(({ connected }) => connected) ? "waiting" : "bad";
 }

@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
 import type { RelayView } from "../../pool/admin/admin.js";
+import { Badge, Card } from "../../ui/components.js";
+import { count } from "../../ui/format.js";
 import { useLive } from "./api.js";
-import { Badge, Card, type Column, Loaded, Table } from "./components.js";
-import { count } from "./format.js";
+import { type Column, Loaded, Table } from "./components.js";
 
 const COLUMNS: Column<RelayView>[] = [
   { title: "Relay", cell: ({ url }) => url },

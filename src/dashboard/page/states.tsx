@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { JobStatus } from "../../pool/admin/admin.js";
-import { Badge, type Tone } from "./components.js";
+import { Badge, type Tone } from "../../ui/components.js";
 
 export const STATES: Record<JobStatus, { label: string; tone: Tone }> = {
   "awaiting-input": { label: "Awaiting input", tone: "waiting" },

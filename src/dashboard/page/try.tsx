@@ -1,31 +1,51 @@
+import { base64 } from "@scure/base";
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import type { FormField, RunnerForm, Trial, TrialEvent } from "../views.js";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import type { RelayView } from "../../pool/admin/admin.js";
+import { Alert, Badge, Card, Empty, Key } from "../../ui/components.js";
+import { InvoiceView } from "../../ui/invoice-view.js";
+import { extensionWallet, playWallet } from "../../ui/page-wallet.js";
+import { ResultView } from "../../ui/result-view.js";
+import { SocketForm } from "../../ui/socket-form.js";
+import type { RunnerForm, TrialEvent } from "../views.js";
 import { request, useLive } from "./api.js";
-import { Alert, Badge, Card, Empty, Key, Loaded } from "./components.js";
+import { Loaded } from "./components.js";
+import { type TrialState, useTrial } from "./use-trial.js";
 
+/** Without an `id`, it stays with the runner that it last showed. */
 export function TryScreen({ id }: { id?: string }): JSX.Element {
+  const live = useLive<RunnerForm[]>("forms");
+  const relays = useLive<RelayView[]>("relays").data;
+  const trial = useTrial();
+  const shown = useRef<RunnerForm | undefined>(undefined);
+
   return (
-    <Loaded live={useLive<RunnerForm[]>("forms", 10_000)}>
+    <Loaded live={live}>
       {(forms) => {
-        const form = forms.find((one) => one.id === id) ?? forms[0];
-        if (!form) return <Empty title="No runner to try">Start a node, and its runners appear here.</Empty>;
+        const wanted = id ?? shown.current?.id ?? forms[0]?.id;
+        // A runner that is no longer listed keeps its form, since it may only be restarting.
+        const gone = shown.current && shown.current.id === wanted ? { ...shown.current, online: false } : undefined;
+        const form = forms.find((one) => one.id === wanted) ?? gone;
+        shown.current = form;
+        if (!form && forms.length === 0) {
+          return <Empty title="No runner to try">Start a node, and its runners appear here.</Empty>;
+        }
         return (
           <>
-            <div class="toolbar">
-              <label>
-                Runner
-                <select
-                  value={form.id}
-                  onChange={({ currentTarget }) => location.assign(`#/try/${currentTarget.value}`)}
-                >
-                  {forms.map((one) => (
-                    <option value={one.id}>{one.name}</option>
-                  ))}
-                </select>
-              </label>
-            </div>
-            <TrialForm key={form.id} form={form} />
+            <RunnerSelect forms={forms} chosen={form} />
+            {!form && <Empty title="No node offers this runner">Pick another above.</Empty>}
+            {form?.online === false && (
+              <Alert>This runner's node is not connected. A job waits until it is back.</Alert>
+            )}
+            {form?.online && relays?.every(({ connected }) => !connected) && (
+              <Alert>The pool is connected to none of its relays, so no job or answer gets through.</Alert>
+            )}
+            {form && (
+              <div class="halves">
+                <TrialForm key={form.id} form={form} trial={trial} />
+                <Answer trial={trial} />
+              </div>
+            )}
           </>
         );
       }}
@@ -33,140 +53,105 @@ export function TryScreen({ id }: { id?: string }): JSX.Element {
   );
 }
 
-function TrialForm({ form }: { form: RunnerForm }): JSX.Element {
-  const [events, setEvents] = useState<TrialEvent[]>([]);
-  const [running, setRunning] = useState<AbortController>();
-  const encrypt = useRef<HTMLInputElement>(null);
-  const answer = useRef<HTMLDivElement>(null);
-  // On a phone the answer is below the form.
-  useEffect(() => {
-    if (events.length > 0) answer.current?.scrollIntoView({ block: "nearest" });
-  }, [events]);
-  useEffect(() => () => running?.abort(), [running]);
-
-  async function send(element: HTMLFormElement): Promise<void> {
-    const trial = new AbortController();
-    const values = valuesOf(form, new FormData(element));
-    const onEvent = (item: TrialEvent): void => setEvents((earlier) => [...earlier, item]);
-    setEvents([]);
-    setRunning(trial);
-    await streamTrial(form.id, { values, encrypt: encrypt.current?.checked ?? true }, trial.signal, onEvent).catch(
-      (error: Error) => onEvent({ type: "error", text: trial.signal.aborted ? "Cancelled." : error.message }),
-    );
-    setRunning(undefined);
-  }
-
+function RunnerSelect({ forms, chosen }: { forms: RunnerForm[]; chosen?: RunnerForm }): JSX.Element {
   return (
-    <div class="halves">
-      <Card title={form.name} aside={form.kind && <small>Kind {form.kind}</small>}>
-        <form
-          class="body fields"
-          onSubmit={(event) => {
-            event.preventDefault();
-            if (!running) void send(event.currentTarget);
-          }}
+    <div class="toolbar">
+      <label>
+        Runner
+        <select
+          value={chosen?.id ?? ""}
+          onChange={({ currentTarget }) => location.assign(`#/try/${currentTarget.value}`)}
         >
-          {form.description && <p>{form.description}</p>}
-          {form.error && <Alert>{form.error}</Alert>}
-          {form.fields.map((field, index) => (
-            <Input field={field} name={`field${index}`} />
+          {(!chosen || forms.includes(chosen) ? forms : [...forms, chosen]).map(({ id, name }) => (
+            <option key={id} value={id}>
+              {name}
+            </option>
           ))}
+        </select>
+      </label>
+    </div>
+  );
+}
+
+function TrialForm({ form, trial }: { form: RunnerForm; trial: TrialState }): JSX.Element {
+  return (
+    <Card title={form.name} aside={form.kind && <small>Kind {form.kind}</small>}>
+      <div class="body fields">
+        <p hidden={!form.description}>{form.description}</p>
+        <SocketForm sockets={form.sockets} problems={trial.problems} onSubmit={(values) => trial.send(form.id, values)}>
           <label class="check">
-            <input type="checkbox" ref={encrypt} defaultChecked /> Encrypt, so that the relays see no input or result
+            <input type="checkbox" name="encrypt" defaultChecked /> Encrypt, so that the relays see no input or result
           </label>
           <div class="buttons">
-            <button type="submit" class="primary" aria-disabled={Boolean(running)}>
+            <button type="submit" class="primary" aria-disabled={trial.running}>
               Send job
             </button>
-            {running && (
-              <button type="button" onClick={() => running.abort()}>
+            {trial.running && (
+              <button type="button" onClick={trial.cancel}>
                 Cancel
               </button>
             )}
           </div>
-        </form>
-      </Card>
-      <Card title="Answer" aside={running && <Badge tone="busy">Waiting</Badge>}>
-        <div class="body fields" role="log" ref={answer}>
-          {events.length === 0 && !running && (
-            <Empty title="Nothing sent yet">The job goes through the pool's relays, as a customer's would.</Empty>
-          )}
-          {events.map((item) => (
-            <TrialLine item={item} />
-          ))}
-        </div>
-      </Card>
-    </div>
+        </SocketForm>
+      </div>
+    </Card>
   );
 }
 
-function Input({ field, name }: { field: FormField; name: string }): JSX.Element {
-  const { type, required, placeholder, choices } = field;
-  const hints = [type === "array" ? "list, one item a line" : type, required && "required"].filter(Boolean);
-  const shared = { id: name, name, required };
+function Answer({ trial: { events, running } }: { trial: TrialState }): JSX.Element {
+  const log = useRef<HTMLDivElement>(null);
+  // On a phone the answer is below the form.
+  useEffect(() => {
+    if (events.length > 0) log.current?.scrollIntoView({ block: "nearest" });
+  }, [events.length]);
+  const status = events.findLast((event) => event.type === "feedback")?.status;
+  const asked = events.findLast((event) => event.type === "invoice");
+  const unpaid = running && status === "payment-required" ? asked : undefined;
   return (
-    <div class="field">
-      <label for={name}>
-        {field.name} <small>{hints.join(", ")}</small>
-      </label>
-      {choices ? (
-        <select {...shared}>
-          <option value="">{placeholder && `Default (${placeholder})`}</option>
-          {choices.map((choice) => (
-            <option value={choice}>{choice}</option>
-          ))}
-        </select>
-      ) : type === "number" || type === "integer" ? (
-        <input {...shared} placeholder={placeholder} />
-      ) : (
-        <textarea {...shared} placeholder={placeholder} rows={2} />
-      )}
-      {field.description && <small>{field.description}</small>}
-    </div>
+    <Card title="Answer" aside={running && <Badge tone="busy">{unpaid ? "Awaiting payment" : "Waiting"}</Badge>}>
+      <div class="body fields" role="log" ref={log}>
+        {events.length === 0 && !running && (
+          <Empty title="Nothing sent yet">The job goes through the pool's relays, as a customer's would.</Empty>
+        )}
+        {events.map((event) => (
+          <TrialLine event={event} />
+        ))}
+        {unpaid && (
+          <InvoiceView invoice={unpaid.invoice} wallet={unpaid.play ? playWallet(request) : extensionWallet()} />
+        )}
+      </div>
+    </Card>
   );
 }
 
-function TrialLine({ item }: { item: TrialEvent }): JSX.Element {
-  if (item.type === "error") return <Alert>{item.text}</Alert>;
-  if (item.type === "result") return <pre>{item.text || "The result is empty."}</pre>;
-  if (item.type === "feedback") {
-    return (
-      <p>
-        <Badge tone="busy">{item.status}</Badge> {item.text}
-      </p>
-    );
-  }
-  return (
-    <p>
-      Sent as job{" "}
-      <a href={`#/jobs/${item.text}`}>
-        <Key value={item.text} />
-      </a>
-    </p>
+function TrialLine({ event }: { event: TrialEvent }): JSX.Element | null {
+  const file = useMemo(
+    () =>
+      event.type === "file" && new File([base64.decode(event.base64).slice()], event.name, { type: event.mediaType }),
+    [event],
   );
-}
-
-/** Reads the form's values. Empty fields are left out, so that their defaults apply. */
-function valuesOf({ fields }: RunnerForm, entered: FormData): Trial["values"] {
-  return fields.flatMap(({ name, type }, index) => {
-    const text = String(entered.get(`field${index}`));
-    const texts = type === "array" && !text.trimStart().startsWith("[") ? text.split(/\r?\n/) : [text];
-    return texts.filter((one) => one.trim()).map((one): [string, string] => [name, one]);
-  });
-}
-
-async function streamTrial(
-  id: string,
-  trial: Trial,
-  signal: AbortSignal,
-  onEvent: (item: TrialEvent) => void,
-): Promise<void> {
-  const { body } = await request(`forms/${id}`, { method: "POST", body: JSON.stringify(trial), signal });
-  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
-    const lines = (rest + piece.value).split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines) onEvent(JSON.parse(line));
+  if (file) return <ResultView result={file} />;
+  switch (event.type) {
+    case "error":
+      return <Alert>{event.text}</Alert>;
+    case "result":
+      return <ResultView result={event.text} />;
+    case "feedback":
+      return (
+        <p>
+          <Badge tone="busy">{event.status}</Badge> {event.text}
+        </p>
+      );
+    case "sent":
+      return (
+        <p>
+          Sent as job{" "}
+          <a href={`#/jobs/${event.text}`}>
+            <Key value={event.text} />
+          </a>
+        </p>
+      );
+    default:
+      return null;
   }
 }

@@ -43,7 +43,7 @@ export interface JobQuery {
   state?: (typeof STATE_FILTERS)[number];
   /** The name of the runner that took it. */
   runner?: string;
-  /** The customer's public key, as hex or an npub. */
+  /** The customer's public key, as hex or an npub, or its first 4 hexadecimal characters or more. */
   customer?: string;
   /** An id, or its first 4 characters or more. */
   id?: string;
@@ -68,6 +68,8 @@ export interface JobSummary {
   runner?: string;
   node?: string;
   receivedAt: number;
+  /** When the operator last retried it. */
+  retriedAt?: number;
   finishedAt?: number;
   paidMsats: number;
 }

@@ -1,11 +1,17 @@
 import { SetupError } from "../../base/errors.js";
 import { type Format, setting } from "../../base/settings/environment.js";
-import { wholeNumber } from "../../base/settings/formats.js";
+import { publicKey, wholeNumber } from "../../base/settings/formats.js";
 import { MAX_PAGE } from "./admin.js";
 
 export const idPrefix: Format<string> = {
   allowed: "an id in hexadecimal, or its first 4 characters or more",
   parse: (value) => (/^[0-9a-f]{4,64}$/i.test(value) ? value.toLowerCase() : undefined),
+};
+
+export const keyPrefix: Format<string> = {
+  ...publicKey,
+  allowed: `${publicKey.allowed}, or the first 4 hexadecimal characters of one or more`,
+  parse: (value) => idPrefix.parse(value) ?? publicKey.parse(value),
 };
 
 export const anyNumber = wholeNumber(0, Number.MAX_SAFE_INTEGER);

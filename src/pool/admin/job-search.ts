@@ -1,10 +1,10 @@
 import { type Clock, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
-import { oneOf, publicKey } from "../../base/settings/formats.js";
+import { oneOf } from "../../base/settings/formats.js";
 import type { Store } from "../../store/store.js";
 import type { HistoryJob, JobSearch } from "../../store/tables/job-history-table.js";
 import { type JobPage, type JobQuery, type JobSummary, OPEN_STATES, STATE_FILTERS } from "./admin.js";
-import { anyNumber, idPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
+import { anyNumber, idPrefix, keyPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import { jobSummary } from "./job-views.js";
 
 /**
@@ -55,7 +55,7 @@ function parseJobQuery(query: JobQuery): JobSearch {
     open: state && (state === "open" || OPEN_STATES.some((name) => name === state)),
     status: state === "open" || state === "finished" ? undefined : state,
     runner: query.runner ? String(query.runner) : undefined,
-    customer: optionalArgument("customer", query.customer, publicKey),
+    customer: optionalArgument("customer", query.customer, keyPrefix),
     id: optionalArgument("id", query.id, idPrefix),
   };
 }

@@ -7,6 +7,7 @@ import type { Store } from "../../store/store.js";
 import type { JobCount } from "../../store/tables/job-counter-table.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
+import { statusSince } from "../jobs/timeline.js";
 import type { SeriesPoint, SeriesQuery } from "./admin.js";
 import { optionalArgument } from "./arguments.js";
 
@@ -58,18 +59,21 @@ export class JobSeries {
     for (const { before, record } of touched) {
       const { state } = record;
       if (!before) this.#count(now, "received", 0);
+      // A retry takes back the outcome that was counted, so that each job counts once.
+      if (before?.state.name === "finished" && before.state.outcome !== "result" && state.name !== "finished")
+        this.#count(statusSince(before), before.state.outcome, 0, -1);
       // A result is counted when it is delivered.
       if (state.name === "finished" && state.outcome !== "result") this.#count(now, state.outcome, 0);
     }
   }
 
-  #count(now: number, what: string, bin: number): void {
+  #count(now: number, what: string, bin: number, count = 1): void {
     const time = now - (now % RESOLUTION);
     const { clock, signal } = this.#deps;
     const key = `${time} ${what} ${bin}`;
     const counter = this.#unflushed.get(key);
-    if (counter) counter.count++;
-    else this.#unflushed.set(key, { time, what, bin, count: 1 });
+    if (counter) counter.count += count;
+    else this.#unflushed.set(key, { time, what, bin, count });
     if (!signal.aborted) this.#cancelFlush ??= clock.after(FLUSH_DELAY, () => this.#flush());
   }
 
@@ -88,8 +92,12 @@ export class JobSeries {
 }
 
 function pointOf(time: number, counters: JobCount[]): SeriesPoint {
+  // A sum is negative if a retry took back a count that a crash had lost.
   const sum = (name: string): number =>
-    counters.reduce((total, { what, count }) => total + (what === name ? count : 0), 0);
+    Math.max(
+      0,
+      counters.reduce((total, { what, count }) => total + (what === name ? count : 0), 0),
+    );
   const result = sum("result");
   const quantile = (share: number): number => {
     let seen = 0;

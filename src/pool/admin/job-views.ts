@@ -4,6 +4,7 @@ import { statusOf, type TimelineEntry } from "../../store/tables/job-record.js";
 import { DEBT_REASONS, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { JobCommand } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
+import { retriedAt } from "../jobs/timeline.js";
 import type { JobDetail, JobSummary, PaymentView, TimelineEvent } from "./admin.js";
 
 /** The label that an operator sees for each command in a job's stored timeline. */
@@ -52,6 +53,7 @@ export function jobSummary({ event, record, finishedAt, delivering }: HistoryJob
     runner: record.runner,
     node: record.takenBy,
     receivedAt: record.receivedAt,
+    retriedAt: retriedAt(record),
     finishedAt,
     paidMsats: record.account?.paid ?? 0,
   };

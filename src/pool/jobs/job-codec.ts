@@ -15,6 +15,7 @@ import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { CallCodec } from "./call-codec.js";
 import type { OutgoingReply } from "./outgoing-reply.js";
 import { owedFor } from "./owed.js";
+import { retriedAt } from "./timeline.js";
 
 /** Converts between a job's plain text, which exists only in memory, and the events that are stored and published. */
 export class JobCodec {
@@ -120,16 +121,17 @@ export class JobCodec {
   /** `madeAt` is given if the first event is the job's final result. */
   #message(
     request: ParsedRequest,
-    { source, receivedAt, account }: JobRecord,
+    record: JobRecord,
     events: OutboxMessage["events"],
     priority: OutboxMessage["priority"],
     madeAt?: number,
   ): OutboxMessage {
+    const { source, receivedAt, account } = record;
     const { destinations, customerRelays } = this.#relays.routeOf(request, source);
     if (madeAt === undefined) return { events, destinations, priority };
     const result = {
       job: request.job.id,
-      duration: Math.max(0, madeAt - receivedAt),
+      duration: Math.max(0, madeAt - (retriedAt(record) ?? receivedAt)),
       billed: Boolean(account?.billed),
       customerRelays,
     };

@@ -20,6 +20,19 @@ export function withTimelineEntry(before: JobRecord, record: JobRecord, command:
   return { ...record, marks: marks.toSpliced(MAX_ENTRIES / 2, 1), omitted: (record.omitted ?? 0) + 1 };
 }
 
+/** Returns when the operator last retried the job, if ever. Its duration counts from then. */
+export function retriedAt({ marks, receivedAt }: JobRecord): number | undefined {
+  const entry = marks.findLast(([, step]) => step === "revive");
+  return entry && receivedAt + entry[0];
+}
+
+/** Returns when the job took its present status. */
+export function statusSince(record: JobRecord): number {
+  const { marks, receivedAt } = record;
+  const earlier = marks.findLastIndex(([, , status]) => status !== statusOf(record));
+  return receivedAt + (marks[earlier + 1]?.[0] ?? 0);
+}
+
 /** A deadline that cost the job its node is shown like an expired lease. */
 function tickType(before: JobRecord, { deaths }: JobRecord): JobCommand["type"] {
   return deaths > before.deaths ? "lapse" : "tick";

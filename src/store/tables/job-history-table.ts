@@ -8,6 +8,7 @@ export interface JobSearch {
   /** A state, an outcome, or `delivering`. */
   status?: string;
   runner?: string;
+  /** A prefix of the customer's key. */
   customer?: string;
   /** A prefix of the job's id. */
   id?: string;
@@ -50,7 +51,7 @@ export class JobHistoryTable {
         status === "delivering" && `seq in (${DELIVERING})`,
         status === "result" && `seq not in (${DELIVERING})`,
         runner && `runner = ${bound(runnerKey(runner))}`,
-        customer && `${customerColumn} = ${bound(customer)}`,
+        customer && `${customerColumn} between ${bound(customer)} and ${bound(customer.padEnd(64, "f"))}`,
         id && `seq = any(array(select seq from jobs where id between ${bound(id)} and ${bound(id.padEnd(64, "f"))}))`,
       ];
       const rows = await this.#sql.all<{ seq: number }>(

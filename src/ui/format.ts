@@ -28,3 +28,8 @@ export function timeOfDay(time: number): string {
 export function sats(msats: number): string {
   return `${(msats / 1000).toLocaleString("en", { maximumFractionDigits: 3 })} ${msats === 1000 ? "sat" : "sats"}`;
 }
+
+export function fileSize(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1_000_000 ? `${count(bytes / 1000)} kB` : `${count(bytes / 1_000_000)} MB`;
+}
