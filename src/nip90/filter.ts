@@ -1,7 +1,7 @@
 import { messageOf, SetupError } from "../base/errors.js";
 import { compilePattern, type Pattern } from "../base/pattern.js";
 import type { Amount, Job } from "./job.js";
-import { FIRST_REQUEST, LAST_REQUEST } from "./kinds.js";
+import { REQUEST_KINDS } from "./kinds.js";
 
 export const PATTERN_FIELDS = [
   "filterByKind",
@@ -52,8 +52,7 @@ export class JobMatcher {
 
   /** Returns the request kinds that the filter accepts. */
   kinds(): number[] {
-    const all = Array.from({ length: LAST_REQUEST - FIRST_REQUEST + 1 }, (_, index) => FIRST_REQUEST + index);
-    return all.filter((kind) => this.#test("filterByKind", String(kind)));
+    return REQUEST_KINDS.filter((kind) => this.#test("filterByKind", String(kind)));
   }
 
   /** Tests the kind and `run-on`. The answer is the same for all jobs of one service. */

@@ -4,6 +4,10 @@ export const DELETION = 5;
 export const LABEL = 1985;
 export const FIRST_REQUEST = 5000;
 export const LAST_REQUEST = 5999;
+export const REQUEST_KINDS: readonly number[] = Array.from(
+  { length: LAST_REQUEST - FIRST_REQUEST + 1 },
+  (_, index) => FIRST_REQUEST + index,
+);
 /** The request kind whose `run-on` param names what is to be done. */
 export const GENERIC_REQUEST = 5003;
 export const FEEDBACK = 7000;

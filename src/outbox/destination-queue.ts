@@ -1,11 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { backoff } from "../base/backoff.js";
 import { type Cancel, MINUTE, SECOND } from "../base/clock.js";
-import type { PublishResult } from "../relay-client/relay-link.js";
 import { inBackground } from "../store/in-background.js";
 import type { ItemReference, OutboxItem, OutboxRow, Refusal } from "../store/tables/outbox-table.js";
 import { ByteWindow, isReference, type LargeItems } from "./large-items.js";
-import type { OutboxDeps } from "./outbox-deps.js";
+import type { DeliveryResult, OutboxDeps } from "./outbox-deps.js";
 import { isFollowUp, type SaveSendResult, type SendResult } from "./send-result.js";
 
 /**
@@ -34,7 +33,7 @@ export interface DestinationRoute {
   own: boolean;
   /** How many rows may be in flight while nothing fails. */
   concurrency: number;
-  deliver(item: OutboxItem): Promise<PublishResult>;
+  deliver(item: OutboxItem): Promise<DeliveryResult>;
   /** Whether the destination has the event with this id, or `undefined` if it should be asked again later. */
   holds(id: string): Promise<boolean | undefined>;
 }
@@ -137,6 +136,7 @@ export class DestinationQueue {
       if (index > 0 && this.#window < concurrency && this.#hasBacklog)
         return { type: "postponed", row: rest, delay: 0 };
       const reply = await (isReference(event) ? this.#deliverLarge(event) : this.#route.deliver(event));
+      if (reply.status === "replaced") return { type: "refused", row, refusal: { cause: "replaced", reason: "" } };
       if (reply.status === "refused") {
         return this.#giveUp(row, event.id, { cause: reply.blocked ? "blocked" : "refused", reason: reply.reason });
       }
@@ -150,8 +150,8 @@ export class DestinationQueue {
     return { type: "sent", row };
   }
 
-  #deliverLarge(reference: ItemReference): Promise<PublishResult> {
-    return this.#byteWindow.run(reference.bytes, async (): Promise<PublishResult> => {
+  #deliverLarge(reference: ItemReference): Promise<DeliveryResult> {
+    return this.#byteWindow.run(reference.bytes, async (): Promise<DeliveryResult> => {
       // Items that wait for the window would each fail in turn, after being read for nothing.
       if (this.#pause || this.#closed) return { status: "retry", reason: "the destination is failing" };
       const item = await this.#deps.largeItems.load(reference);

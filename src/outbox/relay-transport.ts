@@ -1,26 +1,38 @@
-import { isResultKind } from "../nip90/kinds.js";
-import type { NostrEvent } from "../nostr/event.js";
+import { FEEDBACK, isResultKind } from "../nip90/kinds.js";
+import { type NostrEvent, tagValue } from "../nostr/event.js";
 import { RelayError } from "../relay-client/page-fetcher.js";
 import { ACCEPTED, categorizeReason, resultOfRejection } from "../relay-client/reasons.js";
-import type { PublishResult } from "../relay-client/relay-link.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
+import type { DeliveryResult } from "./outbox-deps.js";
+
+export interface RelayTransportOptions {
+  /** Turns a stored destination into a relay's address, for an outbox that stores some of them encrypted. */
+  urlOf?(destination: string): string;
+  /** When this process started, in seconds. A job's result from before then may come from a restored backup. */
+  startedAt?: number;
+}
 
 /** The outbox's transport to relays. */
 export class RelayTransport {
   readonly #relays: RelaySet;
   readonly #urlOf: (destination: string) => string;
+  readonly #startedAt: number;
 
-  /** `urlOf` turns a stored destination into a relay's address, for an outbox that stores some of them encrypted. */
-  constructor(relays: RelaySet, urlOf = (destination: string): string => destination) {
+  constructor(relays: RelaySet, { urlOf = (destination) => destination, startedAt = 0 }: RelayTransportOptions = {}) {
     this.#relays = relays;
     this.#urlOf = urlOf;
+    this.#startedAt = startedAt;
   }
 
   /**
    * Publishes an event once. If the relay refuses a job's result, it is asked whether it has the result anyway: it may
    * have accepted an earlier copy whose OK was lost, and sending an error instead would give the job two outcomes.
    */
-  async deliver(destination: string, event: NostrEvent): Promise<PublishResult> {
+  async deliver(destination: string, event: NostrEvent): Promise<DeliveryResult> {
+    if (isResultKind(event.kind) && event.created_at < this.#startedAt) {
+      const obstacle = await this.#checkNotReplaced(this.#urlOf(destination), event);
+      if (obstacle) return obstacle;
+    }
     const result = await this.#relays.link(this.#urlOf(destination)).publish(event);
     if (result.status !== "refused" || result.blocked || !isResultKind(event.kind)) return result;
     const held = await this.holds(destination, event.id);
@@ -44,5 +56,23 @@ export class RelayTransport {
 
   isOwn(destination: string): boolean {
     return this.#relays.has(destination);
+  }
+
+  /**
+   * A restored database may have forgotten that a result was given up, so this asks the relay for a later error of ours.
+   * Returns nothing if the result may be sent, as it may to a relay that takes events but answers no queries.
+   */
+  async #checkNotReplaced(url: string, result: NostrEvent): Promise<DeliveryResult | undefined> {
+    const job = tagValue(result.tags, "e") ?? "";
+    const filter = { kinds: [FEEDBACK], authors: [result.pubkey], "#e": [job], since: result.created_at };
+    try {
+      const feedback = await this.#relays.link(url).query(filter);
+      return feedback.some(({ tags }) => tagValue(tags, "status") === "error") ? { status: "replaced" } : undefined;
+    } catch (error) {
+      if (!(error instanceof RelayError)) return undefined;
+      const { cause, reason } = error.end;
+      const temporary = cause === "lost" || ["crowded", "rate-limited"].includes(categorizeReason(reason));
+      return temporary ? { status: "retry", reason } : undefined;
+    }
   }
 }

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { type Clock, SECOND, sleep } from "../base/clock.js";
+import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
 import type { SetupError } from "../base/errors.js";
 import { LIMITS, type Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
@@ -39,6 +39,7 @@ import { InputResolver } from "./intake/input-resolver.js";
 import { recoverOpenJobs } from "./intake/open-job-recovery.js";
 import { PendingInputs } from "./intake/pending-inputs.js";
 import { RelaySubscriber } from "./intake/relay-subscriber.js";
+import { pollUnservedKinds } from "./intake/unserved-kinds.js";
 import { Admission } from "./jobs/admission.js";
 import { CallCodec } from "./jobs/call-codec.js";
 import { Dispatcher } from "./jobs/dispatcher.js";
@@ -139,11 +140,15 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const relays = openRelays();
   const outbox: Outbox = new Outbox({
     store,
-    transport: new RelayTransport(relays, (destination) => decryptRelayUrl(identity, destination)),
+    transport: new RelayTransport(relays, {
+      urlOf: (destination) => decryptRelayUrl(identity, destination),
+      startedAt: toSeconds(clock.now()),
+    }),
     webhooks: options.webhooks,
     sign: async (event) => thread?.sign(event) ?? identity.sign(event).sig,
     async onDelivered(tx, results) {
       await bookDeliveries(tx, results);
+      await outbox.enqueue(tx, await webhooks.messagesForDelivered(tx, results));
       tx.afterCommit(() => {
         for (const { duration } of results) writer.emit("delivered", tx.now, duration ?? 0);
       });
@@ -341,6 +346,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   await outbox.start();
   await replies.start();
   await catalog?.start();
+  for (const link of relays.links) pollUnservedKinds(link, { intake, registry, pubkey, clock, log, signal });
   sweeper.start(signal);
   sendQueueNotices({ writer, limits, clock, log }, signal);
   startHousekeeping(

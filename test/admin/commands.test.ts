@@ -105,7 +105,7 @@ test("commands find an embedded pool, and a sandbox that was started in the same
   const cwd = programs.dir();
   const sandbox = programs.spawn(COMMAND, ["sandbox", join(ROOT, EXAMPLE_NODE), "--json"], {}, cwd);
   await sandbox.line('"result"');
-  expect((await programs.command(["jobs"], {}, cwd)).stdout).toMatch(/Z +result/);
+  await expect.poll(async () => (await programs.command(["jobs"], {}, cwd)).stdout).toMatch(/Z +result/);
   await sandbox.end("SIGINT");
 });
 

@@ -131,7 +131,7 @@ describe("a trial", () => {
   test.each([false, true])("returns the result (encrypted: %s)", async (encrypt) => {
     const { lastNews, read } = await prepare();
     expect(await lastNews({ text: '"é"', times: "2" }, encrypt)).toEqual({ type: "result", text: '"É""É"' });
-    expect((await read("jobs")).jobs).toMatchObject([{ encrypted: encrypt, state: "result" }]);
+    await expect.poll(async () => (await read("jobs")).jobs).toMatchObject([{ encrypted: encrypt, state: "result" }]);
   });
 
   test("reaches a runner that has a key of its own", async () => {

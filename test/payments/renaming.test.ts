@@ -1,6 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { defineRunner } from "../../src/index.js";
+import { NodeHost } from "../simulation/world/hosts.js";
+import { SERVICES } from "../simulation/world/runner.js";
+import { sellingScene } from "./scene.js";
 import { openShop } from "./shop.js";
 
 const seller = (name: string) => defineRunner({ name, filter: { filterByRunOn: "sum" }, price: 1000, run: () => name });
@@ -30,4 +34,25 @@ test("a paid job does not go to another runner that shares its seller's node and
     pay(await customer.feedback(request, "payment-required"));
     expect((await customer.outcome(request)).content).toBe(priced.get(request.id));
   }
+});
+
+test.each([
+  ["takes over from a node that has left", 0, 1],
+  ["does not take over if it has long run beside that node", 6 * MINUTE, 0],
+])("a runner with another name on a node with a new key %s", async (_, together, runs) => {
+  const { world, clock, node, billed, pay } = await sellingScene();
+  const order = await billed();
+  const [service] = SERVICES;
+  const { resolved } = service;
+  onTestFinished(() => void Object.assign(service, { resolved }));
+  const meta = { ...resolved.config.meta, name: "renamed" };
+  service.resolved = { ...resolved, config: { ...resolved.config, meta } };
+  const successor = Object.assign(new NodeHost("successor", world), { wallet: node.wallet });
+  world.nodes.push(successor);
+  successor.start();
+  await clock.advance(together + SECOND);
+  node.kill();
+  pay(order);
+  await clock.advance(3 * MINUTE);
+  expect(world.runsOf(order)).toHaveLength(runs);
 });

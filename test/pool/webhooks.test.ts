@@ -85,14 +85,14 @@ test("a message that the endpoint refuses is logged, and takes no other with it"
   await ticking(clock, () => lines.join()).toContain("HTTP 413");
 });
 
-test("a result that every relay refuses still reaches an endpoint that was away", async () => {
+test("a result that every relay refuses still reaches an endpoint that was away, but not as the stage `result`", async () => {
   const hook = await endpoint(() => 503);
   const { customer, send, told, relay, clock } = await openMarket({ webhooks: [hook.url] });
   relay.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no" : undefined);
   const request = await send(customer.request("echo"));
   await ticking(clock, () => told(request)).toEqual([expect.stringContaining("every relay refused")]);
   hook.status = () => 204;
-  await ticking(clock, summary(hook)).toContain("6003");
+  await ticking(clock, summary(hook)).toEqual(["5003", "6003", "7000", "7000", "error", "queued"]);
 });
 
 test("nothing of an encrypted job is in clear", async () => {

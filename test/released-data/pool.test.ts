@@ -14,6 +14,8 @@ const PRICE = 5000;
 const ENCRYPTED = undefined;
 const FAILED = "It went wrong.";
 const CANCELLED = "The job was cancelled by its customer.";
+/** The pool sends these results as soon as it has started. */
+const SENDING = expect.stringMatching(/^(delivering|result)$/);
 
 /** For each job: its state, its input, its answer, and then its payments. This is what the release itself showed. */
 const EXPECTED = {
@@ -26,8 +28,8 @@ const EXPECTED = {
   trial: ["result", "free of charge", "released: free of charge"],
   storage: ["result", "clear", manifest.disks.clear],
   encryptedStorage: ["result", ENCRYPTED, ENCRYPTED],
-  unsent: ["result", "unsent", "released: unsent"],
-  encryptedUnsent: ["result", ENCRYPTED, ENCRYPTED],
+  unsent: [SENDING, "unsent", "released: unsent"],
+  encryptedUnsent: [SENDING, ENCRYPTED, ENCRYPTED],
 
   queued: ["queued", "queued", undefined],
   encryptedQueued: ["queued", ENCRYPTED, ENCRYPTED],

@@ -7,6 +7,7 @@ import type { EventTemplate, Filter, NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import { verifyEvent } from "../../nostr/schnorr.js";
 import { Outbox } from "../../outbox/outbox.js";
+import type { DeliveryResult } from "../../outbox/outbox-deps.js";
 import { RelayTransport } from "../../outbox/relay-transport.js";
 import { dialTrusted, guardedDial } from "../../relay-client/dial.js";
 import { withNamedRelays } from "../../relay-client/named-relays.js";
@@ -67,7 +68,7 @@ export class AgentNetwork {
       log,
     });
     const transport = new RelayTransport(this.relays);
-    const deliver = async (url: string, event: NostrEvent): Promise<PublishResult> => {
+    const deliver = async (url: string, event: NostrEvent): Promise<DeliveryResult> => {
       const result = await transport.deliver(url, event);
       this.#answers.emit(event.id, url, result);
       return result;

@@ -30,7 +30,7 @@ export interface Admin {
   series(query?: SeriesQuery): Promise<SeriesPoint[]>;
 }
 
-/** A job's state or outcome. A job is `delivering` while its result is being sent again after a failed attempt. */
+/** A job's state or outcome. A job is `delivering` until a relay that its customer reads has taken its result. */
 export type JobStatus = StoredStatus | "delivering";
 
 export const OPEN_STATES = ["awaiting-input", "queued", "awaiting-payment", "offered", "claimed", "delayed"] as const;

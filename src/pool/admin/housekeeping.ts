@@ -12,6 +12,7 @@ import type { Transaction } from "../../store/transaction.js";
 import type { Admission } from "../jobs/admission.js";
 import type { JobSweeper } from "../jobs/job-sweeper.js";
 import type { ServiceListings } from "../nodes/service-listings.js";
+import { RENAME_WAIT, removeRenamedRunners } from "../routing/renamed-runners.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const PAGE_SIZE = 1000;
@@ -63,6 +64,7 @@ async function prune({ store, sweeper, listings, outbox, clockSteps, log }: Hous
       await tx.runners.prune(absent);
       await listings.withdrawStale(tx);
     }
+    if (sweeper.uptime > RENAME_WAIT) await removeRenamedRunners(tx);
     await tx.nodes.prune(absent);
     await tx.outgoingRequests.prune(tx.now - TIMING.retention);
     await tx.payments.prune(tx.now - TIMING.retention);

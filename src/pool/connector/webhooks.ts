@@ -3,7 +3,9 @@ import { isStoredCall } from "../../contextvm/stored-call.js";
 import { parseRequest, type RequestRecipient } from "../../nip90/request.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { JobOutcome, JobRecord, JobState } from "../../store/tables/job-record.js";
-import type { OutboxItem } from "../../store/tables/outbox-table.js";
+import type { StoredJob } from "../../store/tables/job-table.js";
+import type { OutboxItem, SentResultRow } from "../../store/tables/outbox-table.js";
+import type { Transaction } from "../../store/transaction.js";
 import type { BatchJob } from "../jobs/job-batch.js";
 import type { Keyring } from "../routing/keyring.js";
 import { jobMessage } from "./job-message.js";
@@ -30,15 +32,29 @@ export class Webhooks {
     if (!this.#enabled) return [];
     const items = entries.flatMap((entry): OutboxItem[] => {
       const { event, before, record, answer } = entry;
-      if (before) return stageOf(before) === stageOf(record) ? [] : [this.#jobUpdate(entry, now)];
+      const stage = stageOf(record);
+      // The stage `result` waits for the result's delivery.
+      const update = stage === "result" || (before && stageOf(before) === stage) ? [] : [this.#jobUpdate(entry, now)];
+      if (before) return update;
       // A request that is refused without a reply is not reported, or a flood would be passed on.
-      if (stageOf(record) === "error" && !answer) return [];
-      return [...(isStoredCall(event) ? [] : [event]), this.#jobUpdate(entry, now)];
+      if (stage === "error" && !answer) return [];
+      return [...(isStoredCall(event) ? [] : [event]), ...update];
     });
-    return items.map((item) => ({ events: [item], destinations: [], priority: "outcome" }));
+    return items.map(toMessage);
   }
 
-  #jobUpdate({ event, record, answer }: BatchJob, timestamp: number): OutboxItem {
+  /** Returns the stage `result` for each of the results that have just reached their customers. */
+  async messagesForDelivered(tx: Transaction, results: SentResultRow[]): Promise<OutboxMessage<OutboxItem>[]> {
+    if (!this.#enabled) return [];
+    const items: OutboxItem[] = [];
+    for (const result of results) {
+      const job = await tx.jobs.find(result.job);
+      if (job) items.push(this.#jobUpdate(job, tx.now));
+    }
+    return items.map(toMessage);
+  }
+
+  #jobUpdate({ event, record, answer }: StoredJob, timestamp: number): OutboxItem {
     // This recipient has no key, so nothing from an encrypted request can get into the message.
     const recipient: RequestRecipient = { pubkey: this.#keyring.of(record.service).pubkey, decrypt: () => "[]" };
     const { job } = parseRequest(event, recipient, record.expiresAt);
@@ -54,6 +70,10 @@ export class Webhooks {
     };
     return { id: randomUUID(), job: { ...jobMessage(job), stage, results: [state] } };
   }
+}
+
+function toMessage(item: OutboxItem): OutboxMessage<OutboxItem> {
+  return { events: [item], destinations: [], priority: "outcome" };
 }
 
 /** An offered job counts as queued: most offers last milliseconds, and are of no interest to a webhook. */

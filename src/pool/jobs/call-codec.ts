@@ -8,7 +8,7 @@ import { resultMessage } from "../../contextvm/tool-result.js";
 import { toFrames } from "../../contextvm/transfer.js";
 import { errorResult } from "../../mcp/result-content.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
-import { owedText } from "../../nip90/refund.js";
+import { owedTag, owedText } from "../../nip90/refund.js";
 import type { HashedEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { OutgoingReply } from "./outgoing-reply.js";
@@ -95,6 +95,8 @@ export class CallCodec {
       const account = pool.encrypt(pool.pubkey, JSON.stringify(record.account), "nip44");
       tags.push(["amount", `${invoice.msats}`, invoice.bolt11], ["account", account]);
     }
+    const owed = owedFor(record);
+    if (owed) tags.push(owedTag(owed));
     return receiptEvent(id, { kind: feedback.status === "success" ? resultKind(kind) : FEEDBACK, tags }, pool, now);
   }
 }

@@ -65,10 +65,17 @@ export type JobCommand =
   | { type: "tick"; keepClaims: boolean }
   /** The request names us, and no runner may take it: there is none for it, or all have declined. */
   | { type: "unserved" }
-  /** None of the customer's relays took the job's result. */
-  | { type: "undelivered"; reason: JobRecord["undelivered"]; message: string }
+  /** None of the customer's relays took the job's result. If `exposed`, the customer may be able to read it anyway. */
+  | { type: "undelivered"; reason: JobRecord["undelivered"]; message: string; exposed: boolean }
   /** The relays have an outcome, an invoice or feedback of ours that the database lacks. `expiresAt` goes with an invoice. */
-  | { type: "recover"; outcome?: "result" | "error"; node?: string; account?: JobAccount; expiresAt?: number }
+  | {
+      type: "recover";
+      outcome?: "result" | "error";
+      manualRefund?: boolean;
+      node?: string;
+      account?: JobAccount;
+      expiresAt?: number;
+    }
   /** The customer is told that the job is queued, if it still is. */
   | { type: "notify" }
   /** The registered runners have changed, so the job may belong in other queues. */

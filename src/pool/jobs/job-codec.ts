@@ -3,6 +3,7 @@ import { isStoredCall } from "../../contextvm/stored-call.js";
 import { fileResult, fileTags, uploadsOf } from "../../nip90/files.js";
 import { isReference } from "../../nip90/job.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
+import { type Owed, parseOwed } from "../../nip90/refund.js";
 import { feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import { type EventTemplate, type HashedEvent, type NostrEvent, tagValue } from "../../nostr/event.js";
@@ -116,6 +117,17 @@ export class JobCodec {
     const { pool } = this.#keyring;
     const ciphertext = tagValue(tags, "account");
     return ciphertext ? JSON.parse(pool.decrypt(pool.pubkey, ciphertext)) : undefined;
+  }
+
+  /** Returns what one of our errors has told its customer is owed. */
+  owedIn({ pubkey, tags, content }: NostrEvent): Owed | undefined {
+    if (tagValue(tags, "encrypted") === undefined) return parseOwed(tags);
+    try {
+      return parseOwed(JSON.parse(this.#keyring.withPubkey(pubkey).decrypt(tagValue(tags, "p") ?? "", content)));
+    } catch {
+      // A node can have the pool sign an event with any content.
+      return undefined;
+    }
   }
 
   /** `madeAt` is given if the first event is the job's final result. */

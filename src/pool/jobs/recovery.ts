@@ -34,6 +34,7 @@ export async function recoverJob(
   const applied = batch.apply(entry, {
     type: "recover",
     outcome: outcome && (result ? "result" : "error"),
+    manualRefund: promisesManualRefund(outcome, codec),
     node: tagValue(event.tags, "d"),
     account: last?.account,
     expiresAt: last && last.invoice.expiresAt + TIMING.paidJobTtl,
@@ -54,7 +55,12 @@ export function paymentsAmong(answers: readonly NostrEvent[], job: string, codec
   return billsAmong(answers, codec).map((bill) => ({
     ...paymentFor(bill, job, tagValue(bill.events[0]?.tags ?? [], "p") ?? ""),
     result: result?.id,
+    automatic: promisesManualRefund(outcome, codec) ? false : undefined,
   }));
+}
+
+function promisesManualRefund(outcome: NostrEvent | undefined, codec: JobCodec): boolean {
+  return outcome?.kind === FEEDBACK && codec.owedIn(outcome)?.automatic === false;
 }
 
 function paymentFor(

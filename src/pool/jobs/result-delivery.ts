@@ -1,7 +1,7 @@
 import { type Clock, HOUR, MINUTE, SECOND } from "../../base/clock.js";
 import { withTimeout } from "../../base/timeout.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
-import { type NostrEvent, tagValue } from "../../nostr/event.js";
+import { type Filter, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { WEBHOOK_PREFIX } from "../../outbox/webhook-endpoints.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
@@ -9,7 +9,6 @@ import type { Store } from "../../store/store.js";
 import type { FailedDelivery } from "../../store/tables/delivery-table.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
-import type { JobCommand } from "./commands.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import type { JobWriter } from "./job-writer.js";
 import { outcomeAmong } from "./recovery.js";
@@ -27,22 +26,35 @@ export interface ResultDeliveryDeps {
   clock: Clock;
 }
 
+/** What our own relays have of some results, and of their jobs' feedback. */
+interface Published {
+  results: NostrEvent[];
+  /** A pool whose database was restored may have failed one of the jobs before. */
+  feedback: NostrEvent[];
+}
+
 /** Finds the results that their customers' relays will never take, and fails their jobs. */
 export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> {
-  const { store, writer, replyRelays } = deps;
-  const results = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
-  const ids = results.flatMap(({ job }) => job ?? []);
-  const [feedback] = await Promise.all([findFeedback(deps, ids), findSources(deps, ids)]);
+  const { store, writer, relays } = deps;
+  const exhausted = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
+  const failing = exhausted.flatMap(({ letter, job }) => (job ? { letter, job } : []));
+  const ids = failing.map(({ job }) => job);
+  const find = async (filter: Filter): Promise<NostrEvent[]> => (ids.length > 0 ? queryConnected(relays, filter) : []);
+  const [results, feedback] = await Promise.all([
+    find({ ids: failing.map(({ letter }) => letter) }),
+    find({ kinds: [FEEDBACK], "#e": ids }),
+    findSources(deps, ids),
+  ]);
   await Promise.all(
-    results.map((row) => writer.inBatch((batch) => failUndelivered(batch, row.letter, replyRelays, feedback))),
+    exhausted.map(({ letter }) =>
+      writer.inBatch((batch) => failUndelivered(batch, letter, { results, feedback }, deps)),
+    ),
   );
 }
 
-/** Asks our relays for the feedback on these jobs. A pool whose database was restored may have failed one before. */
-async function findFeedback({ relays }: ResultDeliveryDeps, ids: string[]): Promise<NostrEvent[]> {
-  if (ids.length === 0) return [];
+function queryConnected(relays: RelaySet, filter: Filter): Promise<NostrEvent[]> {
   const urls = relays.links.flatMap(({ url, connected }) => (connected ? url : []));
-  return relays.query({ kinds: [FEEDBACK], "#e": ids }, { urls, timeout: QUERY_TIMEOUT }).then(
+  return relays.query(filter, { urls, timeout: QUERY_TIMEOUT }).then(
     ({ events }) => events,
     () => [],
   );
@@ -60,35 +72,43 @@ async function findSources({ relays, replyRelays, clock }: ResultDeliveryDeps, i
 
 /**
  * Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead.
- * No other relay is, since it may hold the result.
+ * `letter` is the result's event id.
  */
 async function failUndelivered(
   batch: JobBatch,
-  resultId: string,
-  relays: ReplyRelays,
-  feedback: NostrEvent[],
+  letter: string,
+  published: Published,
+  { relays, replyRelays }: ResultDeliveryDeps,
 ): Promise<void> {
   const { tx } = batch;
-  const failed = await tx.deliveries.lockFailed(resultId);
+  const failed = await tx.deliveries.lockFailed(letter);
   if (!failed) return;
   const stored = await tx.jobHistory.lockFinished(failed.job);
   const [job] = batch.addLocked(stored ? [stored] : []);
-  const untried = job ? untriedRelays(batch, job, failed, relays) : [];
-  for (const url of untried) await tx.deliveries.addDestination(resultId, url, tx.now, tx.now + LATE_RELAY_TTL);
+  const { refusals } = failed;
+  const replaced = refusals.some(({ cause }) => cause === "replaced");
+  const untried = job && !replaced ? untriedRelays(batch, job, failed, replyRelays) : [];
+  for (const url of untried) await tx.deliveries.addDestination(letter, url, tx.now, tx.now + LATE_RELAY_TTL);
   if (untried.length > 0) return;
 
-  await tx.deliveries.withdraw(resultId, WEBHOOK_PREFIX);
-  const { refusals } = failed;
+  const unsettled = await tx.deliveries.withdraw(letter, WEBHOOK_PREFIX);
+  if (!job) return;
+  const theirs = refusals.map(({ destination }) => destination);
+  // A restored pool asks only our own relays what it has answered, so one of them must have the error or the result.
+  const ours = theirs.some((url) => relays.has(url)) ? [] : relays.urls.filter((url) => !unsettled.includes(url));
+  // A relay that never answered may have taken the result after all.
+  const silent = refusals.flatMap(({ destination, cause }) => (cause === "expired" ? destination : []));
   const route = {
-    destinations: job && hasError(batch, job, feedback) ? [] : refusals.map(({ destination }) => destination),
-    // A relay that never answered may have taken the result after all.
-    unlessHeld: {
-      id: resultId,
-      destinations: refusals.flatMap((one) => (one.cause === "expired" ? one.destination : [])),
-    },
+    destinations: replaced || hasError(batch, job, published.feedback) ? [] : [...theirs, ...ours],
+    unlessHeld: { id: letter, destinations: [...silent, ...ours] },
   };
-  if (job) job.record = datedAtResult(job.record, tx.now);
-  if (job && batch.apply(job, commandFor(failed), route)) await tx.jobHistory.reopen(job.seq);
+  // An outside relay may be the customer's own, which can read a result and then refuse it.
+  const exposed =
+    published.results.some(({ id }) => id === letter) ||
+    refusals.some(({ destination, cause }) => cause !== "blocked" && !relays.has(destination));
+  job.record = datedAtResult(job.record, tx.now);
+  if (batch.apply(job, { type: "undelivered", exposed, ...explain(failed) }, route))
+    await tx.jobHistory.reopen(job.seq);
 }
 
 /**
@@ -117,13 +137,9 @@ function datedAtResult(record: JobRecord, now: number): JobRecord {
   return { ...record, clockLead: (record.clockLead ?? 0) + sinceResult };
 }
 
-function commandFor({ refusals }: FailedDelivery): JobCommand {
+function explain({ refusals }: FailedDelivery): { reason: JobRecord["undelivered"]; message: string } {
   const refusal = refusals.find(({ cause }) => cause === "refused");
   return refusal
-    ? {
-        type: "undelivered",
-        reason: "refused",
-        message: `The job is done, but every relay refused its result. One said: ${refusal.reason}`,
-      }
-    : { type: "undelivered", reason: "undelivered", message: "The job is done, but no relay took its result in time." };
+    ? { reason: "refused", message: `The job is done, but every relay refused its result. One said: ${refusal.reason}` }
+    : { reason: "undelivered", message: "The job is done, but no relay took its result in time." };
 }

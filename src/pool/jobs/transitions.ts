@@ -95,7 +95,7 @@ export function transition(record: JobRecord, command: JobCommand, at: Transitio
   if (command.type === "revive") return revive(record, command.job, at);
   if (command.type === "undelivered") {
     if (statusOf(record) !== "result") return undefined;
-    return finish({ ...record, undelivered: command.reason }, "error", command.message);
+    return finish({ ...record, undelivered: command.reason, manualRefund: command.exposed }, "error", command.message);
   }
   if (state.name === "finished") return undefined;
   switch (command.type) {
@@ -288,6 +288,7 @@ function revive(record: JobRecord, job: Job, { now, limits }: TransitionContext)
     retries: record.retries + 1,
     unpricedSince: undefined,
     undelivered: undefined,
+    manualRefund: undefined,
   };
   // This outdates the error that the customer was sent.
   return record.takenBy || job.addressed ? withFeedback(revived, RETRIED, limits) : { record: revived };
@@ -301,6 +302,7 @@ function recover(record: JobRecord, command: Extract<JobCommand, { type: "recove
       ...record,
       state: outcome ? { name: "finished", outcome } : account ? { name: "awaiting-payment" } : record.state,
       inputsPending: record.inputsPending || record.state.name === "awaiting-input" || undefined,
+      manualRefund: command.manualRefund,
       takenBy: node,
       runner: account?.runner ?? record.runner,
       account: account ? { ...account, paid: record.account?.paid ?? 0 } : record.account,

@@ -116,7 +116,10 @@ export class PaymentLedger {
     const job = entry ?? (await batch.tx.jobs.find(payment.job));
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
     // counts as proof of that result.
-    if (payment.reason || !(payment.result || hasResult(job?.record))) return owed("late");
+    if (payment.reason || !(payment.result || hasResult(job?.record))) {
+      const manual = payment.automatic === false || job?.record.manualRefund;
+      return manual ? { ...owed("late"), automatic: false } : owed("late");
+    }
     // A result that this batch has made is not in the outbox yet.
     const pending = entry || (job?.answer && (await batch.tx.deliveries.isPending(job.answer.id)));
     return { ...paid, state: pending ? "held" : "earned" };

@@ -77,8 +77,16 @@ export class DeliveryTable {
     await this.#sql.run("update outbox set copies = copies + 1 where letter = $1", letter);
   }
 
-  /** Stops sending a result to relays. `webhooks` is the prefix of the destinations that still get it. */
-  async withdraw(letter: string, webhooks: string): Promise<void> {
-    await this.#sql.run("delete from outbox where letter = $1 and destination not like $2", letter, `${webhooks}%`);
+  /**
+   * Stops sending a result to relays, and returns those that still had a row. `webhooks` is the prefix of the
+   * destinations that still get it.
+   */
+  async withdraw(letter: string, webhooks: string): Promise<string[]> {
+    const rows = await this.#sql.all<{ destination: string }>(
+      "delete from outbox where letter = $1 and destination not like $2 returning destination",
+      letter,
+      `${webhooks}%`,
+    );
+    return rows.map(({ destination }) => destination);
   }
 }

@@ -16,7 +16,7 @@ export interface JobSearch {
 
 export interface HistoryJob extends StoredJob {
   finishedAt?: number;
-  /** Whether its result has yet to reach the customer, after a failed attempt. */
+  /** Whether its result has yet to reach the customer. */
   delivering?: boolean;
 }
 
@@ -105,13 +105,13 @@ export class JobHistoryTable {
   }
 }
 
-const DELIVERING = "select j.seq from outbox o join jobs j on j.id = o.job where o.job is not null and o.failures > 0";
+const DELIVERING = "select j.seq from outbox o join jobs j on j.id = o.job where o.job is not null";
 
 const COLUMNS = `seq, request, ${RECORD_OF_JOB}, (select finished_at from outcomes where seq = j.seq) as finished_at,
-  (select count(*) from outbox where job = j.id and job is not null and failures > 0) as delayed`;
+  (select count(*) from outbox where job = j.id and job is not null) as pending`;
 
-type HistoryRow = JobRow & { finished_at: number | null; delayed: number };
+type HistoryRow = JobRow & { finished_at: number | null; pending: number };
 
 function toHistoryJob(row: HistoryRow): HistoryJob {
-  return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined, delivering: row.delayed > 0 };
+  return { ...toStoredJob(row), finishedAt: row.finished_at ?? undefined, delivering: row.pending > 0 };
 }

@@ -102,6 +102,11 @@ export interface JobRecord {
   /** Set if the job failed because the customer's relays refused its result, or did not take it in time. */
   undelivered?: "refused" | "undelivered";
   /**
+   * True if its refund waits for the operator: the customer may have read that result elsewhere, or an error that was
+   * recovered after a restore says so.
+   */
+  manualRefund?: boolean;
+  /**
    * How far our clock is ahead of the customer's, if that is by much, or if ours has stepped since the request came.
    * Replies are dated by the customer's, which its relay has accepted and its subscription goes by.
    */

@@ -42,9 +42,12 @@ export interface NewOutboxRow extends OutboxRow {
   duration?: number;
 }
 
-/** Why a destination will never get a message. `blocked` means that its address is one that we do not dial. */
+/**
+ * Why a destination will never get a message. `blocked` means that its address is one that we do not dial, and
+ * `replaced` that it has the error that took this result's place.
+ */
 export interface Refusal {
-  cause: "refused" | "blocked" | "expired";
+  cause: "refused" | "blocked" | "expired" | "replaced";
   reason: string;
 }
 

@@ -54,7 +54,7 @@ export interface StoredPayment {
   reason?: DebtReason;
   /** The customer paid more than was billed. */
   overpaid?: boolean;
-  /** It is owed, and may be refunded without the operator. */
+  /** It is owed, and may be refunded without the operator. False on an open invoice rules that out beforehand. */
   automatic?: boolean;
   /** A refund was attempted, and may have gone through. */
   refunding?: boolean;

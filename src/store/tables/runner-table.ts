@@ -15,6 +15,8 @@ export interface RunnerRecord {
   queue: string;
   /** The names of the other runners in its process that share that queue, if there are any. */
   siblings?: string[];
+  /** When it was first stored. */
+  joinedAt?: number;
 }
 
 /**
@@ -36,9 +38,13 @@ export class RunnerTable {
     await this.#sql.run(
       `insert into runners (id, record, seen_at) select id, record, $2 from json_to_recordset($1) as r (id text, record text)
        order by id on conflict (id) do update set seen_at = excluded.seen_at`,
-      runners.map((runner) => ({ id: runner.id, record: JSON.stringify(runner) })),
+      runners.map((runner) => ({ id: runner.id, record: JSON.stringify({ ...runner, joinedAt: now }) })),
       now,
     );
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.#sql.run("delete from runners where id = $1", id);
   }
 
   async prune(before: number): Promise<void> {

@@ -49,6 +49,14 @@ export class WorkerTable {
     return this.#claimedJobs("worker = any(array(select id from workers where lease_until <= $1))", now);
   }
 
+  /** Returns when the last lease of each node's workers ends, by the node's key. A worker's id starts with that key. */
+  async leasesByNode(): Promise<Map<string, number>> {
+    const rows = await this.#sql.all<{ id: string; lease_until: number }>(
+      "select id, lease_until from workers order by lease_until",
+    );
+    return new Map(rows.map(({ id, lease_until }) => [id.slice(0, id.indexOf("/")), lease_until]));
+  }
+
   async prune(before: number): Promise<void> {
     await this.#sql.run(
       "delete from workers where lease_until < $1 and not exists (select 1 from open_jobs where worker = workers.id)",
