@@ -39,7 +39,7 @@ test.each([
   [["payments misbooked"], { ...csv("earned,4999"), gain: 4999 }],
   [["payments misbooked"], { csv: "state,msats,job,hash", gain: 0 }],
   [["refunds misbooked"], { ...refunded, ...csv("owed,5000"), gain: 5000 }],
-  [["msats between ledger and wallet"], { gain: 4999 }],
+  [["balances wrong"], { gain: 4999 }],
   [["not refunded by a node"], { ...sold(failed), ...csv("owed,5000") }],
   [["not refunded by the operator"], { ...sold({ ...failed, manual: true }), ...csv("owed,5000") }],
   [["debts wrong"], csv("held,5000")],
@@ -48,6 +48,6 @@ test.each([
   [["run unpaid"], { lines: [`due a 5000 ${at - 1}`] }],
   [["run unpaid"], { lines: [`due b 1 ${at}`, `due c 1 ${at}`] }],
 ])("the audit finds %j (%#)", (breaches, change) => {
-  const found = Object.entries(audit({ ...sound, ...change })).filter(([, count]) => count !== 0);
+  const found = Object.entries(audit({ ...sound, ...change })).filter(([, cases]) => cases.length > 0);
   expect(found.map(([name]) => name)).toEqual(breaches);
 });

@@ -27,41 +27,41 @@ export interface Evidence {
   restores?: number;
 }
 
-/** Compares the pool's ledger and the nodes' runs with the bank's records, and counts each kind of mismatch. */
+/** Compares the pool's ledger and the nodes' runs with the bank's records, and returns the jobs with each kind of mismatch. */
 export function audit({ sales, gain, csv, lines, restores = 0, ...bank }: Evidence) {
   const [payments, refunds] = [salesOf(bank), refundsOf(bank)];
   const [names = [], ...rows] = csv.split("\n").map((row) => row.replaceAll('"', "").split(","));
   const booked = rows.map((row) => Object.fromEntries(names.map((name, index) => [name, row[index]])));
   const inLedger = new Set(booked.map(({ hash, job, msats }) => `${hash} ${job} ${msats}`));
   const inWallet = new Set(payments.map((one) => `${one.invoice.hash} ${jobOf(one)} ${one.invoice.msats}`));
-  const lacking = (some: Set<string>, others: Set<string>) => [...some].filter((line) => !others.has(line)).length;
+  const lacking = (some: Set<string>, others: Set<string>) =>
+    [...some].filter((line) => !others.has(line)).map((line) => String(line.split(" ")[1]));
   const sum = (rows: typeof booked) => rows.reduce((total, { msats }) => total + Number(msats), 0);
   const refunded = booked.filter(({ state }) => state === "refunded");
   const fees = refunds.reduce((total, { feeMsats }) => total + feeMsats, 0);
-  const unsettled = [...sales].filter(
-    ([job, { hasResult }]) => totalFor(refunds, job) !== (hasResult ? 0 : totalFor(payments, job)),
-  );
+  const gap = sum(booked) - sum(refunded) - fees - gain;
+  const jobsWhere = (holds: (sale: Sale, job: string) => boolean) =>
+    [...sales].flatMap(([job, sale]) => (holds(sale, job) ? job : []));
+  const isUnsettled = ({ hasResult }: Sale, job: string) =>
+    totalFor(refunds, job) !== (hasResult ? 0 : totalFor(payments, job));
   return {
-    "payments misbooked": lacking(inLedger, inWallet) + lacking(inWallet, inLedger),
-    "refunds misbooked": [...sales.keys()].filter(
-      (id) => sum(refunded.filter(({ job }) => job === id)) !== totalFor(refunds, id),
-    ).length,
-    "msats between ledger and wallet": Math.abs(sum(booked) - sum(refunded) - fees - gain),
-    "debts wrong": booked.filter(
-      ({ job, state }) => !(sales.get(job)?.hasResult ? /earned/ : /owed|refunded/).test(state),
-    ).length,
-    "not refunded by a node": unsettled.filter(([, { manual }]) => !manual).length,
-    "not refunded by the operator": unsettled.filter(([, { manual }]) => manual).length,
-    "invoiced twice": [...sales.values()].filter(({ asked, pricing }) => asked > pricing.price + (pricing.extra ?? 0))
-      .length,
-    "run unpaid": countUnpaid(sales, payments, lines, restores),
+    "payments misbooked": [...lacking(inLedger, inWallet), ...lacking(inWallet, inLedger)],
+    "refunds misbooked": jobsWhere((_, id) => sum(refunded.filter(({ job }) => job === id)) !== totalFor(refunds, id)),
+    "balances wrong": gap === 0 ? [] : [`the ledger is ${gap} msats above the wallet`],
+    "debts wrong": booked
+      .filter(({ job, state }) => !(sales.get(job)?.hasResult ? /earned/ : /owed|refunded/).test(state))
+      .map(({ job }) => String(job)),
+    "not refunded by a node": jobsWhere((sale, job) => !sale.manual && isUnsettled(sale, job)),
+    "not refunded by the operator": jobsWhere((sale, job) => sale.manual && isUnsettled(sale, job)),
+    "invoiced twice": jobsWhere(({ asked, pricing }) => asked > pricing.price + (pricing.extra ?? 0)),
+    "run unpaid": findUnpaid(sales, payments, lines, restores),
   };
 }
 
 /**
- * Counts the jobs that ran before they were paid for. A node prints the amount due whenever a run starts or resumes.
+ * Returns the jobs that ran before they were paid for. A node prints the amount due whenever a run starts or resumes.
  */
-function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], lines: string[], restores: number) {
+function findUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], lines: string[], restores: number) {
   const unpaid = new Map<string, number>();
   for (const [, job = "", due, time] of lines.join("\n").matchAll(/^due (\w+) (\d+) (\d+)$/gm)) {
     const before = payments.filter((one) => one.at <= Number(time) && jobOf(one) === job);
@@ -69,9 +69,8 @@ function countUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], l
   }
   // The "trial" runner gives each customer one free job a day.
   const days = new Set([...unpaid.values()].map((time) => Math.floor(time / DAY)));
-  const trials = [...unpaid.keys()]
-    .flatMap((job) => sales.get(job) ?? [])
-    .filter(({ pricing }) => pricing.runner === "trial");
-  const customers = new Set(trials.map(({ customer }) => customer));
-  return unpaid.size - Math.min(trials.length, customers.size * (days.size + restores));
+  const trials = [...unpaid.keys()].filter((job) => sales.get(job)?.pricing.runner === "trial");
+  const customers = new Set(trials.map((job) => sales.get(job)?.customer));
+  const free = trials.slice(0, customers.size * (days.size + restores));
+  return [...unpaid.keys()].filter((job) => !free.includes(job));
 }

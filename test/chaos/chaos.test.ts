@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { MINUTE } from "../../src/base/clock.js";
 import { POSTGRES_BIN } from "../support/databases.js";
-import { runChaos } from "./chaos.js";
+import { explain, runChaos } from "./chaos.js";
 
 test.concurrent.for([
   { pools: 1, postgres: false, faults: 15 },
@@ -12,7 +12,7 @@ test.concurrent.for([
   async (options, { signal, skip }) => {
     skip(options.postgres && !POSTGRES_BIN, "PostgreSQL's server is not installed.");
     const outcome = await runChaos({ ...options, jobs: 200, seed: 1, signal });
-    expect(Object.entries(outcome.breaches).filter(([, count]) => count !== 0)).toEqual([]);
+    expect(Object.values(outcome.breaches).flat(), explain(outcome.breaches, outcome.history)).toEqual([]);
     expect(outcome.undelivered).toBeGreaterThan(0);
     expect(outcome.files).toBeGreaterThan(15);
     expect(outcome.payments).toBeGreaterThan(15);

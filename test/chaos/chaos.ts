@@ -6,6 +6,7 @@ import { Random } from "../simulation/random.js";
 import { startCluster } from "./cluster.js";
 import { Customers } from "./customers.js";
 import { faultsOf } from "./faults.js";
+import type { History } from "./history.js";
 
 /** The jobs that are still unanswered after this long without a new answer count as lost. */
 const STALL_TIMEOUT = 2 * MINUTE;
@@ -26,6 +27,16 @@ export interface ChaosOptions {
   progress?(state: { sent: number; answered: number; faults: number }): void;
 }
 
+/** How many cases of each kind of breach `explain` shows. */
+const CASES_SHOWN = 3;
+
+/** Returns the histories of the first few cases of each kind of breach. */
+export function explain(breaches: Record<string, string[]>, history: History) {
+  return Object.entries(breaches)
+    .flatMap(([name, cases]) => cases.slice(0, CASES_SHOWN).map((one) => `${name}: ${one}\n${history.of(one)}\n\n`))
+    .join("");
+}
+
 /** Sends jobs to a real cluster while injecting faults, then counts every breach of the job contract. */
 export async function runChaos(options: ChaosOptions) {
   const { jobs, faults, signal, progress } = options;
@@ -37,12 +48,12 @@ export async function runChaos(options: ChaosOptions) {
   const struck: Record<string, number> = {};
   const strikes: Promise<unknown>[] = [];
   /** A restore loses the files since its backup, so those of the jobs up to `audited` have been checked before it. */
-  const fileAudit = { audited: 0, files: 0, wrong: 0 };
+  const fileAudit = { audited: 0, files: 0, wrong: [] as string[] };
   async function auditFiles() {
     await until(() => cluster.pools.every(({ up }) => up), "the pools, to serve the files");
     const { files, wrong } = await customers.auditFiles(fileAudit.audited);
     fileAudit.files += files;
-    fileAudit.wrong += wrong;
+    fileAudit.wrong.push(...wrong);
     fileAudit.audited = customers.sent;
   }
   const crashes = () => services.flatMap((service) => service.crashes);
@@ -72,6 +83,7 @@ export async function runChaos(options: ChaosOptions) {
       await until(ready, `a target for ${name}`);
       await send(before);
       if (alone) await auditFiles();
+      cluster.history.noteFault(`one of the ${name} begins`);
       strikes.push(Promise.resolve(strike()));
       struck[name] = (struck[name] ?? 0) + 1;
       await send(share - before);
@@ -93,24 +105,24 @@ export async function runChaos(options: ChaosOptions) {
     let money = await customers.audit(struck.restores);
     // The pool may still have to book the last payments and deliveries, and the nodes to refund. Then the operator acts.
     const nodesAreBusy = () =>
-      money["payments misbooked"] +
-        money["debts wrong"] +
-        money["refunds misbooked"] +
-        money["not refunded by a node"] >
-      0;
+      (["payments misbooked", "debts wrong", "refunds misbooked", "not refunded by a node"] as const).some(
+        (name) => money[name].length > 0,
+      );
     const deadline = Date.now() + MONEY_TIMEOUT;
-    while ((nodesAreBusy() || money["not refunded by the operator"] > 0) && Date.now() < deadline) {
+    while ((nodesAreBusy() || money["not refunded by the operator"].length > 0) && Date.now() < deadline) {
       await (nodesAreBusy() ? pause(2000) : cluster.refund());
       money = await customers.audit(struck.restores);
     }
     await auditFiles();
     const { files, wrong } = fileAudit;
-    const tally = customers.tally();
+    const { breaches, ...tally } = customers.tally();
     return {
       ...tally,
       files,
-      breaches: { ...tally.breaches, "files wrong": wrong, ...money },
+      /** The cases of each kind of breach. Most are the ids of jobs. */
+      breaches: { ...breaches, "files wrong": wrong, ...money },
       struck,
+      history: cluster.history,
       crashes: crashes(),
     };
   } finally {

@@ -8,11 +8,12 @@ import { startPostgres } from "../support/databases.js";
 import { FaultyRelay, strfryLimits } from "../support/faulty-relay.js";
 import { COMMAND, freePort, Programs, ROOT } from "../support/processes.js";
 import { backUp } from "./backups.js";
+import { History } from "./history.js";
 import { QuickExpiryBank } from "./pricing.js";
 import { Service } from "./service.js";
 
 const NODES = 3;
-const SKEWABLE = { NODE_OPTIONS: `--import=${join(ROOT, "test/chaos/skewed-clock.js")}` };
+const COMMON_SETTINGS = { LOG_LEVEL: "debug", NODE_OPTIONS: `--import=${join(ROOT, "test/chaos/skewed-clock.js")}` };
 const RELAYS = 2;
 /** What the seller starts with, in millisats. It pays the routing fees of refunds from this. */
 export const FLOAT = 10 ** 9;
@@ -26,7 +27,9 @@ export async function startCluster(
 ) {
   const postgres = options.postgres ? await startPostgres() : undefined;
   const programs = new Programs();
-  const times = <Item>(length: number, make: () => Item) => Array.from({ length }, make);
+  const history = new History();
+  const times = <Item>(length: number, make: (index: number) => Item) =>
+    Array.from({ length }, (_, index) => make(index));
   const startRelay = () => new FaultyRelay({ verify: (event) => verifyEvent(event, schnorr) }).listen();
   const relays = await Promise.all(times(RELAYS, startRelay));
   const strictRelay = relays[0] as FaultyRelay;
@@ -45,7 +48,7 @@ export async function startCluster(
   wallet.bank.deposit("shop", FLOAT);
   const firstDir = programs.dir();
   const secretKey = randomBytes(32);
-  const ports = await Promise.all(times(options.pools, freePort));
+  const ports = await Promise.all(times(options.pools, () => freePort()));
   const filePort = await freePort();
   const filesUrl = `http://127.0.0.1:${filePort}`;
 
@@ -61,19 +64,23 @@ export async function startCluster(
       DATA_DIR: index === 0 ? firstDir : programs.dir(),
       ...(postgres && { DATABASE_URL: postgres.url }),
     };
-    return new Service(
-      (cwd) => programs.spawn(COMMAND, ["pool"], { ...settings, ...SKEWABLE }, cwd),
-      "The pool is ready.",
-      programs.dir(),
-    );
+    return new Service({
+      name: `pool${index}`,
+      spawn: (cwd) => programs.spawn(COMMAND, ["pool"], { ...settings, ...COMMON_SETTINGS }, cwd),
+      readiness: "The pool is ready.",
+      cwd: programs.dir(),
+      history,
+    });
   });
-  const nodes = times(NODES, () => {
+  const nodes = times(NODES, (index) => {
     const settings = { POOL_ADDRESS: ports.map((port) => `127.0.0.1:${port}`).join(), DATA_DIR: programs.dir(), NWC };
-    return new Service(
-      (cwd) => programs.spawn("test/chaos/node.ts", [], { ...settings, ...SKEWABLE }, cwd),
-      "Joined the pool",
-      programs.dir(),
-    );
+    return new Service({
+      name: `node${index}`,
+      spawn: (cwd) => programs.spawn("test/chaos/node.ts", [], { ...settings, ...COMMON_SETTINGS }, cwd),
+      readiness: "Joined the pool",
+      cwd: programs.dir(),
+      history,
+    });
   });
 
   async function close() {
@@ -91,6 +98,7 @@ export async function startCluster(
     pools,
     nodes,
     postgres,
+    history,
     close,
     backUp: () => backUp(programs, firstDir, secretKey.toString("hex"), postgres?.url),
     wallet: { ...wallet, secret: String(new URL(NWC).searchParams.get("secret")) },

@@ -65,7 +65,10 @@ export class Customers {
     this.files = new ChaosFiles(cluster.filesUrl);
     this.#cluster = cluster;
     this.#schnorr = schnorr;
-    cluster.wallet.bank.onPayment((payment) => this.#claimWhatIsDue(jobOf(payment)));
+    cluster.wallet.bank.onPayment((payment) => {
+      this.#note(jobOf(payment), `has ${payment.invoice.msats} msats paid to the ${payment.to}`);
+      this.#claimWhatIsDue(jobOf(payment));
+    });
     for (const relay of cluster.relays) {
       const client = relay.core.connect((text) => {
         const [type, , event] = JSON.parse(text);
@@ -81,7 +84,7 @@ export class Customers {
 
   /** How many jobs have an outcome on a relay that their customer reads. */
   get answered() {
-    return this.#count(({ outcomes }) => outcomes.size > 0);
+    return this.#where(({ outcomes }) => outcomes.size > 0).length;
   }
 
   /** Sends a request to one relay or to all. One in five is encrypted. */
@@ -124,6 +127,8 @@ export class Customers {
       outcomes: new Map(),
       published: new Map(),
     });
+    const terms = JSON.stringify({ ...pricing, large, withFile });
+    this.#note(event.id, `is ${text}, on ${relays.map((relay) => this.#nameOf(relay)).join(" and ")}: ${terms}`);
     for (const relay of relays) relay.add(event);
   }
 
@@ -141,15 +146,15 @@ export class Customers {
     return audit({ sales: new Map(sales), payments: wallet.bank.payments, gain, csv, lines, restores });
   }
 
-  /** Fetches each result that should be a file, from the given job on, and returns how many there are and how many are wrong. */
+  /** Fetches each result that should be a file, from the given job on, and returns their number and the jobs with a wrong one. */
   async auditFiles(from = 0) {
-    const intact: boolean[] = [];
-    for (const { withFile, text, outcomes } of [...this.#jobs.values()].slice(from)) {
+    const intact = new Map<string, boolean>();
+    for (const [job, { withFile, text, outcomes }] of [...this.#jobs].slice(from)) {
       for (const { kind, link } of outcomes.values()) {
-        if (kind !== 7000 && (withFile || link)) intact.push(await this.files.isResultOf(text, link));
+        if (kind !== 7000 && (withFile || link)) intact.set(job, await this.files.isResultOf(text, link));
       }
     }
-    return { files: intact.length, wrong: intact.filter((one) => !one).length };
+    return { files: intact.size, wrong: [...intact.keys()].filter((job) => !intact.get(job)) };
   }
 
   tally() {
@@ -162,15 +167,15 @@ export class Customers {
       payments: salesOf(wallet.bank).length,
       refunds: refundsOf(wallet.bank).length,
       /** Jobs that were given up because three nodes died while running them. The contract allows that error. */
-      givenUp: this.#count((entry) => texts(entry).some(isGivenUp)),
+      givenUp: this.#where((entry) => texts(entry).some(isGivenUp)).length,
       /** Jobs whose results the customer's only relay refused. They end in an error, and are owed. */
-      undelivered: this.#count((entry) => texts(entry).some((text) => text.includes("refused its result"))),
+      undelivered: this.#where((entry) => texts(entry).some((text) => text.includes("refused its result"))).length,
       breaches: {
-        lost: this.sent - this.answered,
-        "answered twice": this.#count(({ outcomes, published }) =>
+        lost: this.#where(({ outcomes }) => outcomes.size === 0),
+        "answered twice": this.#where(({ outcomes, published }) =>
           [outcomes, ...published.values()].some(({ size }) => size > 1),
         ),
-        "answered wrongly": this.#count((entry) =>
+        "answered wrongly": this.#where((entry) =>
           texts(entry).some(
             (text) =>
               !text.startsWith(`${entry.text} `) &&
@@ -180,23 +185,37 @@ export class Customers {
               !(entry.pricing.price && text.includes("could not make an invoice")),
           ),
         ),
-        leaked: written.filter((text) => text.includes(SECRET) || text.includes(wallet.secret)).length,
+        leaked: written.filter((text) => text.includes(SECRET) || text.includes(wallet.secret)),
       },
     };
   }
 
-  #count(holds: (entry: SentJob) => boolean) {
-    return [...this.#jobs.values()].filter(holds).length;
+  /** Returns the ids of the jobs for which the condition holds. */
+  #where(holds: (entry: SentJob) => boolean) {
+    return [...this.#jobs].flatMap(([job, entry]) => (holds(entry) ? job : []));
   }
 
-  #onAnswer({ id, pubkey, kind, tags, content }: NostrEvent, relay: FaultyRelay) {
+  #note(job: string, text: string) {
+    this.#cluster.history.note("customer", `${job} ${text}`);
+  }
+
+  #nameOf(relay: FaultyRelay) {
+    return `relay${this.#cluster.relays.indexOf(relay)}`;
+  }
+
+  #onAnswer({ id, pubkey, kind, tags, content, created_at }: NostrEvent, relay: FaultyRelay) {
     const job = String(tagValue(tags, "e"));
     const status = tagValue(tags, "status");
+    const { customer, outcomes, relays, published } = this.#jobs.get(job) as SentJob;
+    const text = content && tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
+    const age = toSeconds(Date.now()) - created_at;
+    this.#note(
+      job,
+      `has ${status ?? "result"} ${id.slice(0, 8)} on ${this.#nameOf(relay)}, ${age} s old: ${text.slice(0, 150).trim()}`,
+    );
     if (status === "payment-required") void this.#handleInvoice(job, tags.find(([name]) => name === "amount") ?? []);
     if (kind === 7000 && status !== "error") return;
-    const { customer, outcomes, relays, published } = this.#jobs.get(job) as SentJob;
     published.set(relay, new Set(published.get(relay)).add(id));
-    const text = tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
     if (!relays.includes(relay) || outcomes.has(id)) return;
     outcomes.set(id, { kind, text, link: fileOfResult(tags, text) });
     this.#claimWhatIsDue(job);
@@ -209,6 +228,7 @@ export class Customers {
     const due = totalFor(salesOf(wallet.bank), job) - totalFor(refundsOf(wallet.bank), job);
     if (due <= 0) return;
     const claim = signClaim(customer, pubkey, job, refundInvoice(wallet.bank, job, due), Date.now());
+    this.#note(job, `has ${due} msats claimed`);
     for (const relay of relays) relay.add(claim);
   }
 
@@ -222,6 +242,7 @@ export class Customers {
       await setTimeout(stepDelay);
       if (step === "pay") wallet.bank.pay("customer", bolt11);
       else {
+        this.#note(job, "is cancelled");
         const deletion = customer.sign({ kind: 5, tags: [["e", job]], content: "", created_at: toSeconds(Date.now()) });
         for (const relay of relays) relay.add(deletion);
       }

@@ -1,7 +1,8 @@
 import { randomInt } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { WALLET_DIALECTS } from "../../src/testing/play-wallet/index.js";
-import { type ChaosOptions, runChaos } from "./chaos.js";
+import { type ChaosOptions, explain, runChaos } from "./chaos.js";
 
 const atLeast = (least: number) => (text: string) => {
   if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
@@ -20,8 +21,9 @@ const given = new Command("npm run chaos --")
     new Option("--wallet <dialect>", "what the play wallet speaks").choices(WALLET_DIALECTS).default("standard"),
   )
   .option("--seed <number>", "decides the requests and the faults (default: a new one)", atLeast(0))
+  .option("--history <file>", "write all that happened to this file")
   .parse()
-  .opts<ChaosOptions>();
+  .opts<ChaosOptions & { history?: string }>();
 const options = { ...given, seed: given.seed ?? randomInt(1e6), postgres: given.postgres || given.pools > 1 };
 const { jobs, faults, pools, postgres, seed } = options;
 
@@ -34,7 +36,7 @@ let shownAt = 0;
 
 console.log(`Seed ${seed}: ${jobs} jobs, ${faults} faults, ${pools} × pool on ${postgres ? "PostgreSQL" : "SQLite"}`);
 try {
-  const { struck, givenUp, payments, refunds, breaches, crashes } = await runChaos({
+  const { struck, givenUp, payments, refunds, breaches, crashes, history } = await runChaos({
     ...options,
     signal: interruption.signal,
     progress(state) {
@@ -47,12 +49,15 @@ try {
     Object.entries(counts)
       .map(([name, count]) => `${count} ${name}`)
       .join(", ");
+  const counts = Object.fromEntries(Object.entries(breaches).map(([name, cases]) => [name, cases.length]));
+  if (given.history) writeFileSync(given.history, `${history}\n`);
+  process.stdout.write(explain(breaches, history));
   for (const crash of crashes) console.log(`A program ended by itself:\n${crash}\n`);
   console.log(`Faults: ${list(struck)}`);
   console.log(
-    `${jobs} jobs, ${payments} payments and ${refunds} refunds in ${seconds()} s: ${list(breaches)}; ${givenUp} given up after losing three nodes`,
+    `${jobs} jobs, ${payments} payments and ${refunds} refunds in ${seconds()} s: ${list(counts)}; ${givenUp} given up after losing three nodes`,
   );
-  if (crashes.length > 0 || Object.values(breaches).some(Boolean)) process.exitCode = 1;
+  if (crashes.length > 0 || Object.values(counts).some(Boolean)) process.exitCode = 1;
 } catch (error) {
   if (!interruption.signal.aborted) throw error;
   process.exitCode = 130;

@@ -10,6 +10,7 @@ const trueTime = () => Math.ceil(performance.timeOrigin + performance.now()) + 1
 
 async function run(ctx: JobContext) {
   const noteDue = (msats: number) => msats > 0 && console.log(`due ${ctx.getJob().id} ${msats} ${trueTime()}`);
+  console.log(`runs ${ctx.getJob().id}`);
   if (ctx.getJobParamValue("run-on") !== "after") noteDue(price(ctx));
   if (param(ctx, "extra") > 0) {
     await ctx.requestPayment(param(ctx, "extra"));

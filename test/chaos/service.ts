@@ -1,10 +1,21 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import type { Program } from "../support/processes.js";
+import type { History } from "./history.js";
 
 /** Errors with which a start may fail during another fault. They do not count as crashes. */
 const EXPECTED_START_ERRORS = /database is unavailable|cannot listen/;
+
+export interface ServiceOptions {
+  name: string;
+  spawn(cwd: string): Program;
+  /** The text that the program prints once it is ready. */
+  readiness: string;
+  cwd: string;
+  history: History;
+}
 
 /** A program that is started again whenever it ends, as a service manager would. */
 export class Service {
@@ -12,9 +23,7 @@ export class Service {
   readonly logs: string[][] = [];
   /** The last lines of each process that ended unexpectedly. */
   readonly crashes: string[] = [];
-  readonly #spawn: (cwd: string) => Program;
-  readonly #cwd: string;
-  readonly #readiness: string;
+  readonly #options: ServiceOptions;
   #program: Program;
   #downtime?: number;
   #retired = false;
@@ -22,28 +31,30 @@ export class Service {
   /** The next start waits for this. */
   #maintenance?: Promise<unknown>;
 
-  /** `readiness` is the text that the program prints once it is ready. */
-  constructor(spawn: (cwd: string) => Program, readiness: string, cwd: string) {
-    this.#cwd = cwd;
-    this.#spawn = spawn;
-    this.#readiness = readiness;
+  constructor(options: ServiceOptions) {
+    this.#options = options;
     this.#program = this.#start();
   }
 
   get up() {
     const { running, lines } = this.#program;
     return (
-      running && !this.#skewed && this.#downtime === undefined && lines.some((line) => line.includes(this.#readiness))
+      running &&
+      !this.#skewed &&
+      this.#downtime === undefined &&
+      lines.some((line) => line.includes(this.#options.readiness))
     );
   }
 
   end(signal: NodeJS.Signals, downtime: number) {
+    this.#note(`gets ${signal}`);
     this.#downtime = downtime;
     this.#program.signal(signal);
   }
 
   async freeze(duration: number) {
     const program = this.#program;
+    this.#note(`freezes for ${duration} ms`);
     program.signal("SIGSTOP");
     await setTimeout(duration);
     program.signal("SIGCONT");
@@ -60,7 +71,8 @@ export class Service {
   async skewClock(amount: number, duration: number) {
     this.#skewed = true;
     for (const skew of [amount, 0]) {
-      writeFileSync(join(this.#cwd, "skew"), String(skew));
+      this.#note(`has its clock off by ${skew} ms`);
+      writeFileSync(join(this.#options.cwd, "skew"), String(skew));
       this.#program.signal("SIGUSR2");
       await setTimeout(duration);
     }
@@ -71,8 +83,17 @@ export class Service {
     this.#retired = true;
   }
 
+  #note(text: string) {
+    this.#options.history.noteFault(`${this.#options.name} ${text}`);
+  }
+
   #start() {
-    const program = this.#spawn(this.#cwd);
+    const { name, spawn, cwd, history } = this.#options;
+    const program = spawn(cwd);
+    this.#note("starts");
+    for (const input of [program.child.stdout, program.child.stderr]) {
+      createInterface({ input }).on("line", (line) => history.note(name, line));
+    }
     this.logs.push(program.lines);
     this.#downtime = undefined;
     void program.exited.then(async () => {
