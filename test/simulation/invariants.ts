@@ -22,11 +22,10 @@ const EVENTUALLY: Record<string, Invariant> = {
     }
   },
 
-  async *"false success"({ customer, disk, restored }) {
-    for (const order of customer.orders.values()) {
-      const state = (await disk.inspect((tables) => tables.jobs.find(order.id)))?.record.state;
-      // A restored pool never learns of a request that has since expired on the relays, or was deleted there.
-      if (restored && !state && (order.spec.ttl || order.cancelled)) continue;
+  async *"false success"(world) {
+    for (const order of orders(world)) {
+      const state = (await world.disk.inspect((tables) => tables.jobs.find(order.id)))?.record.state;
+      if (await isForgotten(world, order)) continue;
       const [shown, read] = [state?.name === "finished" && state.outcome === "result", resultsOf(order).length > 0];
       if (shown !== read)
         yield `${order.spec.text} is ${shown ? "" : "not "}a success to the pool, unlike to its customer`;
@@ -49,12 +48,12 @@ const ALWAYS: Record<string, Invariant> = {
   },
 
   *"stale claim"(world) {
-    // A restore makes the claims in the backup current again.
-    if (world.restored) return;
     for (const order of orders(world)) {
       const current = world.claims.offersOf(order.id).at(-1)?.token;
       for (const { text } of resultsOf(order)) {
-        if (world.claims.tokenOf(text) !== current) yield `${order.spec.text} has the result of an earlier claim`;
+        const token = world.claims.tokenOf(text) ?? "";
+        if (token !== current && !world.rollbacks.claims.has(token))
+          yield `${order.spec.text} has the result of an earlier claim`;
       }
     }
   },
@@ -127,13 +126,17 @@ async function check(world: World, invariants: Record<string, Invariant>) {
   return lines;
 }
 
+/** Whether a restore took the job from the database, and its request has expired on the relays or was deleted there. */
+async function isForgotten({ rollbacks, relays, disk }: World, { id }: Order) {
+  if (!rollbacks.jobs.has(id) || relays.some((relay) => relay.stored({ ids: [id] }).length > 0)) return false;
+  return !(await disk.inspect((tables) => tables.jobs.find(id)));
+}
+
 /** A job that names nobody, and is cancelled or expires before its claim is stored, ends without an event. */
 async function mayBeSilent(world: World, order: Order) {
   // A call is ephemeral: it is owed an outcome only once it is stored.
   if (order.spec.call) return !(await world.disk.inspect((tables) => tables.jobs.find(order.id)));
-  // A restored pool cannot answer a request that it has forgotten, and that the relays have dropped.
-  const dropped = world.restored && world.relays.every((relay) => relay.stored({ ids: [order.id] }).length === 0);
-  if (dropped && !(await world.disk.inspect((tables) => tables.jobs.find(order.id)))) return true;
+  if (await isForgotten(world, order)) return true;
   if (!mayGoUntaken(world, order) || order.answers.length > 0) return false;
   const record = (await world.disk.inspect((tables) => tables.jobs.find(order.id)))?.record;
   // A relay drops an expired or deleted request, so the pool may never have seen it.

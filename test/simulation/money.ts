@@ -33,13 +33,13 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
     }
   },
 
-  async *"wrong refund"({ bank, disk, restored }) {
+  async *"wrong refund"({ bank, disk, rollbacks }) {
     for (const job of new Set(bank.payments.map(jobOf))) {
       const rows = await disk.inspect((tables) => tables.payments.ofJob(job));
       const booked = rows.reduce((sum, { state, msats }) => sum + (state === "refunded" ? msats : 0), 0);
       const sent = totalFor(refundsOf(bank), job);
-      // A restored ledger may lack a refund. It must still never show one that was not sent.
-      if (restored ? booked > sent : booked !== sent)
+      // A restored ledger may lack a refund that began after its backup. It must never show one that was not sent.
+      if (rollbacks.refunds.has(job) ? booked > sent : booked !== sent)
         yield `the ledger has ${booked} msats refunded for ${job}, and the wallet ${sent}`;
     }
   },
@@ -94,10 +94,9 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
     for (const one of refundsOf(bank)) if (one.to !== "customer") yield `${one.to} got the money for ${jobOf(one)}`;
   },
 
-  *"refunded unasked"({ bank, customer, restored }) {
-    // A restored pool may not know that the run had begun.
-    if (restored) return;
+  *"refunded unasked"({ bank, customer, rollbacks }) {
     for (const order of customer.orders.values()) {
+      if (rollbacks.runs.has(order.id)) continue;
       const { price, service, text } = order.spec;
       const paidFirst = service !== "serial" && order.bills.some(({ msats, paid }) => paid && msats === price);
       if (paidFirst && isAbandoned(order) && totalFor(refundsOf(bank), order.id) >= Number(price))

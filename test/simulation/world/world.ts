@@ -10,6 +10,7 @@ import { Customer } from "./customer.js";
 import { type Backup, Disk } from "./disk.js";
 import { NodeHost, PoolHost } from "./hosts.js";
 import { verify } from "./keys.js";
+import { Rollbacks } from "./rollbacks.js";
 import type { Run } from "./runner.js";
 
 export interface Shape {
@@ -59,8 +60,7 @@ export class World {
   nodeLost = false;
   /** Whether a wallet has had a fault that may have left a run without its invoice. */
   walletLost = false;
-  /** Whether a backup has been restored. */
-  restored = false;
+  readonly rollbacks = new Rollbacks();
   /** Whether a node's clock has stepped. */
   nodeClockStepped = false;
   readonly #start = this.clock.now();
@@ -123,8 +123,7 @@ export class World {
   /** Kills the pool's processes, and puts the backup in place of their database. */
   restore(backup: Backup) {
     for (const pool of this.pools) pool.kill();
-    this.restored = true;
-    return this.disk.restore(backup);
+    return this.rollbacks.restore(this.disk, backup, [...this.customer.orders.keys()]);
   }
 
   /** Starts every host, and waits until the nodes have joined. */
