@@ -69,3 +69,8 @@ export async function repeat(clock: Clock, pause: number, signal: AbortSignal, t
     await task();
   }
 }
+
+/** Returns the wall clock's time minus the monotonic one. It changes only when the wall clock steps. */
+export function offsetOf(clock: Clock): number {
+  return clock.now() - clock.monotonic();
+}

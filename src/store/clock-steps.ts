@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { type Clock, MINUTE, SECOND } from "../base/clock.js";
+import { type Clock, MINUTE, offsetOf, SECOND } from "../base/clock.js";
 import type { Logger } from "../base/logger.js";
 import type { Transaction } from "./transaction.js";
 
@@ -21,12 +21,14 @@ interface Offset {
  * deadline by as much before anything reads one.
  */
 export class ClockSteps extends EventEmitter<{
-  /** The clock has stepped, and the deadlines have been moved. */
+  /** The database's clock has stepped, and the deadlines have been moved. Or this process's own clock has. */
   step: [];
 }> {
   readonly #clock: Clock;
   readonly #log: Logger;
   #offset?: Offset;
+  /** The database may be on another machine, so this process's clock can step by itself. */
+  #ownOffset: number;
   #savedAt = Number.NEGATIVE_INFINITY;
   #steppedAt = Number.NEGATIVE_INFINITY;
 
@@ -34,6 +36,7 @@ export class ClockSteps extends EventEmitter<{
     super();
     this.#clock = clock;
     this.#log = log;
+    this.#ownOffset = offsetOf(clock);
   }
 
   /** False for a while after a step. Nothing should be deleted for its age meanwhile. */
@@ -56,8 +59,13 @@ export class ClockSteps extends EventEmitter<{
     tx.afterCommit(() => {
       // A slow transaction gives wide bounds, within which the next step could hide.
       if (!this.#offset || step !== 0 || time - begunAt < TOLERANCE) this.#offset = offset;
-      if (step === 0) return;
-      this.#log.warn({ seconds: Math.round(step / SECOND) }, "The clock has stepped. Deadlines have moved with it.");
+      const ownStep = offsetOf(this.#clock) - this.#ownOffset;
+      this.#ownOffset += ownStep;
+      if (step === 0 && Math.abs(ownStep) <= TOLERANCE) return;
+      this.#log.warn(
+        { seconds: Math.round((step || ownStep) / SECOND) },
+        step ? "The clock has stepped. Deadlines have moved with it." : "This machine's clock has stepped.",
+      );
       this.emit("step");
     });
   }

@@ -1,5 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { EarlierAnswers } from "../../src/pool/intake/earlier-answers.js";
 import { PRICE, sellingScene } from "../payments/scene.js";
 import { RAN_AGAIN, RAN_ONCE, scene } from "./scene.js";
 
@@ -62,4 +63,33 @@ test("a pool that was stopped while its clock was fast reads what it missed, and
   pool.start();
   await world.until(() => order.outcomes.length > 0, 15 * MINUTE);
   expect([await outcome(missed), await outcome(order)]).toEqual([RAN_ONCE, RAN_AGAIN]);
+});
+
+test("a stored request that is being read when the clock steps forward does not count as expired", async () => {
+  const { world, customer, pool, outcome } = await scene();
+  pool.kill();
+  const order = customer.ask({ addressed: true });
+  const { find } = EarlierAnswers.prototype;
+  const lookUp = vi.spyOn(EarlierAnswers.prototype, "find").mockImplementation(function (
+    this: EarlierAnswers,
+    ...rest
+  ) {
+    if (rest[0].some(({ event }) => event.id === order.id)) {
+      lookUp.mockRestore();
+      world.stepPoolClock(2 * HOUR);
+    }
+    return find.apply(this, rest);
+  });
+  pool.start();
+  expect(await outcome(order)).toEqual(RAN_ONCE);
+});
+
+test("a pool reads what it missed once its clock is right again, also if its database's clock never stepped", async () => {
+  const { clock, customer, pool, relay, outcome } = await scene();
+  pool.stepClock(2 * HOUR);
+  relay.restart();
+  const missed = customer.ask();
+  await clock.advance(5 * MINUTE);
+  pool.stepClock(-2 * HOUR);
+  expect(await outcome(missed)).toEqual(RAN_ONCE);
 });

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
+import { type Clock, MINUTE, offsetOf, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
@@ -25,6 +25,8 @@ export interface ReceivedEvent {
   event: NostrEvent;
   /** Whether the relay sent it as a stored event, rather than live. */
   backlog: boolean;
+  /** For a stored event: the wall clock minus the monotonic one, when the relay was asked for it. */
+  clockOffset?: number;
   /** The URL of the operator's relay that sent it, unless the pool made or looked up the event itself. */
   relay?: string;
   /** Set if another way in has made it from a message that it has verified. */
@@ -124,7 +126,7 @@ export class EventIntake {
       service,
       source,
       sentAt,
-      clockOffset: clock.now() - clock.monotonic(),
+      clockOffset: offsetOf(clock),
       clockLead,
       answers,
       own: event.pubkey === keyring.pool.pubkey,
@@ -137,18 +139,22 @@ export class EventIntake {
       await writer.admit({ ...incoming, refusal: "This provider does not serve your key." });
   }
 
-  #sentAt({ event, backlog }: ReceivedEvent): number {
+  #sentAt(received: ReceivedEvent): number {
     const now = this.#deps.clock.now();
-    return backlog ? Math.min(now, event.created_at * SECOND) : now;
+    return received.backlog ? Math.min(now, received.event.created_at * SECOND + this.#leadOver(received)) : now;
   }
 
   /**
    * Returns how far our clock is ahead of the customer's, if that is by much. One of the two is then wrong, so the
-   * request's times are read by the customer's. A stored request that is dated in the past may simply be old.
+   * request's times are read by the customer's. A stored request that is dated in the past may simply be old, so
+   * only a step of our clock since we asked for it counts.
    */
-  #leadOver({ event, backlog }: ReceivedEvent): number {
-    const lead = this.#deps.clock.now() - event.created_at * SECOND;
-    return lead < -USUAL_SKEW || (lead > USUAL_SKEW && !backlog) ? lead : 0;
+  #leadOver({ event, backlog, clockOffset }: ReceivedEvent): number {
+    const { clock } = this.#deps;
+    const age = clock.now() - event.created_at * SECOND;
+    const step = clockOffset === undefined ? 0 : Math.max(0, Math.round(offsetOf(clock) - clockOffset));
+    const lead = backlog ? Math.min(age, step) : age;
+    return Math.abs(lead) > USUAL_SKEW ? lead : 0;
   }
 
   /** Returns the id of the service that a request is addressed to, unless it is addressed to the pool too. */

@@ -1,4 +1,4 @@
-import { type Cancel, type Clock, MINUTE, sleep, toSeconds } from "../../base/clock.js";
+import { type Cancel, type Clock, MINUTE, offsetOf, sleep, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { Mutex } from "../../base/mutex.js";
@@ -62,13 +62,10 @@ export class RelaySubscriber {
   /** Reads again every request that may still be open. After the clock has stepped, the cursors cannot be trusted. */
   reread(): void {
     if (this.#requestKinds.length === 0) return;
-    const unfollow = this.#link.follow(
-      { kinds: [DELETION, ...this.#requestKinds] },
-      {
-        since: () => toSeconds(this.#deps.clock.now() - TIMING.requestTtl - OVERLAP),
-        event: (event, backlog) => this.#receive({ event, backlog, relay: this.#link.url }),
-        caughtUp: () => unfollow(),
-      },
+    const unfollow = this.#read(
+      [DELETION, ...this.#requestKinds],
+      () => 0,
+      () => unfollow(),
     );
   }
 
@@ -77,18 +74,28 @@ export class RelaySubscriber {
     // A new kind's cursor is stored at once, since the relay may be down for longer than the overlap.
     const newKinds = kinds.filter((kind) => !this.#cursors.has(kind));
     if (newKinds.length > 0) this.#advance(newKinds, clock.now());
+    const oldestCursor = (): number => {
+      const now = clock.now();
+      const cursors = kinds.map((kind) => this.#cursors.get(kind) ?? now);
+      // A cursor in the future was set by a clock that was wrong, so it says nothing.
+      return Math.max(...cursors) > now + OVERLAP ? 0 : Math.min(...cursors);
+    };
+    return this.#read(kinds, oldestCursor, (time) => void this.#stored.then(() => this.#advance(kinds, time)));
+  }
+
+  /** Follows these kinds from the time that `from` returns, but from no earlier than a request may still be open. */
+  #read(kinds: number[], from: () => number, caughtUp: (time: number) => void): Cancel {
+    const { clock } = this.#deps;
+    let clockOffset: number | undefined;
     return this.#link.follow(
       { kinds },
       {
         since: () => {
-          const now = clock.now();
-          const cursors = kinds.map((kind) => this.#cursors.get(kind) ?? now);
-          // A cursor in the future was set by a clock that was wrong, so it says nothing.
-          const oldest = Math.max(...cursors) > now + OVERLAP ? 0 : Math.min(...cursors);
-          return toSeconds(Math.max(oldest, now - TIMING.requestTtl) - OVERLAP);
+          clockOffset = offsetOf(clock);
+          return toSeconds(Math.max(from(), clock.now() - TIMING.requestTtl) - OVERLAP);
         },
-        event: (event, backlog) => this.#receive({ event, backlog, relay: this.#link.url }),
-        caughtUp: (time) => void this.#stored.then(() => this.#advance(kinds, time)),
+        event: (event, backlog) => this.#receive({ event, backlog, clockOffset, relay: this.#link.url }),
+        caughtUp,
       },
     );
   }

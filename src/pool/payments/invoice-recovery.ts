@@ -1,4 +1,4 @@
-import { type Clock, MINUTE, SECOND, toSeconds } from "../../base/clock.js";
+import { type Clock, MINUTE, offsetOf, SECOND, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { retry } from "../../base/retry.js";
 import { INVOICE_TOPIC } from "../../nip90/reply-events.js";
@@ -56,8 +56,9 @@ async function recoverGroup(providers: Map<string, string>, deps: InvoiceRecover
   };
   const ids = await unknown();
   if (ids.length === 0) return;
+  const clockOffset = offsetOf(deps.clock);
   const requests = await query(deps, { ids });
-  await intake.ingest(requests.map((event) => ({ event, backlog: true })));
+  await intake.ingest(requests.map((event) => ({ event, backlog: true, clockOffset })));
   // The subscription may be storing a recent request at this moment, so none counts as gone that a relay still has.
   const recent = requests.filter(({ created_at }) => deps.clock.now() - created_at * SECOND < TIMING.clockSkew);
   const gone = (await unknown()).filter((id) => !recent.some((request) => request.id === id));
