@@ -8,7 +8,7 @@ import { expect, test } from "vitest";
  * top of the folder.
  */
 const ORDER: Record<string, string> = {
-  src: `base model nostr files template rpc nip90 relay-client relay-server store outbox wallet client mcp contextvm
+  src: `base model nostr files template rpc nip90 relay-client relay-server store outbox wallet evm client mcp contextvm
     pool ui dashboard storefront node mandate agent testing cli *`,
   "src/pool": "allow-list routing jobs storage files intake contextvm payments sub-jobs nodes connector admin grpc *",
   "src/node": "pool context runner worker *",

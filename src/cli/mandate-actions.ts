@@ -103,19 +103,47 @@ export function voteOnMandate(id: string, choice: Choice, options: CommonOptions
   });
 }
 
-export async function runMandate(id: string, options: CommonOptions & { deterministic?: boolean }): Promise<void> {
+interface RunCommandOptions extends CommonOptions {
+  deterministic?: boolean;
+  data?: string;
+}
+
+export async function runMandate(id: string, options: RunCommandOptions): Promise<void> {
   const { AgentRunner } = await import("../mandate/runner.js");
+  const runner = new AgentRunner({ useDeterministicPlanner: options.deterministic, premiumDataUrl: options.data });
+  const result = await withLiveLog(options, (onLog) => runner.run(id, onLog));
+  printResult(options, result, result.content);
+}
+
+export async function runSwap(
+  id: string,
+  options: RunCommandOptions,
+  print: (options: CommonOptions, value: object, text: string) => void,
+): Promise<void> {
+  const { AgentRunner } = await import("../mandate/runner.js");
+  const govVaultId = readEnvironment().CHAIN_GOV_VAULT;
+  if (!govVaultId) throw new SetupError("CHAIN_GOV_VAULT is not set. Set it as `mandate deploy` printed it.");
+  const runner = new AgentRunner({
+    govVaultId,
+    useDeterministicPlanner: options.deterministic,
+    premiumDataUrl: options.data,
+  });
+  const result = await withLiveLog(options, (onLog) => runner.run(id, onLog));
+  print(options, result, result.txHash);
+}
+
+/** Prints a run's log to stderr as it happens. */
+function withLiveLog<Result>(
+  { json }: CommonOptions,
+  run: (onLog: (log: AgentLog) => void) => Promise<Result>,
+): Promise<Result> {
   let midLine = false;
   const printLog = (log: AgentLog): void => {
     const start = midLine && log.delta ? "" : `${midLine ? "\n" : ""}${log.phase.padEnd(6)}  `;
     midLine = log.delta === true;
     process.stderr.write(`${start}${escapeLine(log.message)}${midLine ? "" : "\n"}`);
   };
-  const runner = new AgentRunner({ useDeterministicPlanner: options.deterministic });
-  const result = await runner
-    .run(id, options.json ? (log) => printProgress(JSON.stringify(log)) : printLog)
-    .finally(() => midLine && printProgress(""));
-  printResult(options, result, result.content);
+  return run(json ? (log) => printProgress(JSON.stringify(log)) : printLog).finally(() => midLine && printProgress(""));
 }
 
 async function withPolls(options: PollsOptions, work: (polls: Polls) => Promise<void>): Promise<void> {

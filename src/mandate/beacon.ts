@@ -92,6 +92,12 @@ export class Beacon {
   }
 }
 
+/** The beacon at the URL in DRAND_URL. Throws if that is not set. */
+export function beaconAt(url: string | undefined, clock: Clock): Beacon {
+  if (url) return new Beacon(url, clock);
+  throw new SetupError("This poll's ballots are sealed. Set DRAND_URL to the drand chain that its voters use.");
+}
+
 /** The first round that is not signed before this time. Round 1 is signed at genesis. */
 function roundFrom(time: number, { genesis_time, period }: Chain): number {
   return Math.ceil((time / SECOND - genesis_time) / period) + 1;

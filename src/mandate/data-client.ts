@@ -1,26 +1,17 @@
 import { SetupError } from "../base/errors.js";
-import { parseFields } from "../base/json.js";
 import { httpUrl } from "../base/settings/formats.js";
 import { buy, collect, receiptOf, settle } from "./buying.js";
+import { connectVault, loadChain } from "./chain/connect.js";
+import type { ChainConfig, ProposalId } from "./chain/types.js";
 import { MandateError } from "./errors.js";
 import { fetchEndpoint, readEndpointBody } from "./l402.js";
+import { type MarketData, marketOf } from "./market.js";
 import type { MandateReceipt } from "./order.js";
 import type { MandateRunOptions } from "./proposal.js";
 import { payeeOf, type Seller } from "./purchase.js";
 import type { MandateSession } from "./session.js";
 import { type SessionConfig, SessionFactory } from "./session-factory.js";
-
-/** The data that a mandate's sellers returned. Treat all of it as untrusted. */
-export interface MarketData {
-  /** Each seller's answer, with its public key or URL. */
-  reports: { seller: string; text: string }[];
-  /** The millisats that a byte of result should cost, from the first report that is JSON with a `price`. */
-  price?: number;
-  /** That report's `pair`. */
-  pair?: string;
-  /** That report's `signal`. */
-  signal?: string;
-}
+import { sessionKeyOf } from "./settings.js";
 
 /**
  * The options of `new DataClient`.
@@ -32,7 +23,11 @@ export interface MarketData {
  * const config: DataClientConfig = { relays: ["wss://relay.example.com"], url: "https://data.example.com/prices" };
  * ```
  */
-export interface DataClientConfig extends Omit<SessionConfig, "sessionSecretKey"> {
+export interface DataClientConfig
+  extends Omit<SessionConfig, "sessionSecretKey">,
+    Omit<ChainConfig, "sessionSecretKey" | "networkPassphrase"> {
+  /** The chain, as `eip155:<id>`. With it, `url` is an x402 endpoint, and the policy on that chain pays. */
+  network?: string;
   /** The one endpoint to buy from, which the mandate must name. By default, all of its sellers. */
   url?: string;
   /**
@@ -53,17 +48,23 @@ export interface DataClientConfig extends Omit<SessionConfig, "sessionSecretKey"
  * ```
  */
 export class DataClient {
-  readonly #sessions: SessionFactory;
+  readonly #venue: SessionFactory | ChainConfig;
   readonly #url: string | undefined;
 
-  constructor({ url, signerSecret, ...config }: DataClientConfig = {}) {
-    this.#sessions = new SessionFactory({ ...config, sessionSecretKey: signerSecret });
+  constructor({ url, signerSecret, network, ...config }: DataClientConfig = {}) {
+    this.#venue =
+      (network ?? config.govVaultId ?? config.agentPolicyId)
+        ? { ...config, networkPassphrase: network, sessionSecretKey: sessionKeyOf(signerSecret, config.env) }
+        : new SessionFactory({ ...config, sessionSecretKey: signerSecret });
     this.#url = url;
   }
 
   /** Buys from each seller. What an earlier run paid for is fetched again, and not paid for again. */
-  fetchMarket(proposalId: string, options: MandateRunOptions = {}): Promise<MarketData> {
-    return this.#sessions.withSession(proposalId, options, (session) => this.#market(session));
+  async fetchMarket(proposalId: ProposalId, options: MandateRunOptions = {}): Promise<MarketData> {
+    const venue = this.#venue;
+    if (venue instanceof SessionFactory)
+      return venue.withSession(String(proposalId), options, (session) => this.#market(session));
+    return (await loadChain()).buyMarketData(await connectVault(venue), this.#url, proposalId, options);
   }
 
   async #market(session: MandateSession): Promise<MarketData> {
@@ -75,10 +76,7 @@ export class DataClient {
       reports.push({ seller: payeeOf(seller), text: content });
     }
     if (reports.length === 0) say("data", "The mandate names no seller of data.");
-    const quote = reports.map(({ text }) => parseFields(text)).find(({ price }) => Number(price) > 0);
-    if (!quote) return { reports };
-    const [pair, signal] = [quote.pair, quote.signal].map((value) => (typeof value === "string" ? value : undefined));
-    return { reports, price: Number(quote.price), pair, signal };
+    return marketOf(reports);
   }
 
   async #buy(session: MandateSession, seller: Seller): Promise<{ content: string; receipt?: MandateReceipt }> {
@@ -97,7 +95,7 @@ export class DataClient {
     const receipt = paid ?? (await pay());
     if (!receipt.preimage) throw new MandateError(`${payee} is paid, but the wallet gave no preimage to prove it.`);
     const authorization = `L402 ${receipt.token}:${receipt.preimage}`;
-    return { content: await fetchEndpoint(session.deps, payee, readEndpointBody, authorization), receipt };
+    return { content: await fetchEndpoint(session.deps, payee, readEndpointBody, { authorization }), receipt };
   }
 }
 

@@ -1,6 +1,22 @@
 /** The check of the policy that refused an order. */
 export type PolicyGate =
-  "session" | "vote" | "approved" | "executed" | "payee" | "asset" | "action" | "cap" | "deadline";
+  | "session"
+  | "vote"
+  | "approved"
+  | "executed"
+  | "payee"
+  | "asset"
+  | "action"
+  | "cap"
+  | "deadline"
+  | "target"
+  | "assetOut"
+  | "floor"
+  | "minOut"
+  | "voter"
+  | "commitment"
+  | "owner"
+  | "terms";
 
 /**
  * The policy refused an order, and paid nothing for it.
@@ -44,4 +60,11 @@ export class PolicyError extends Error {
  */
 export class MandateError extends Error {
   override readonly name = "MandateError";
+}
+
+/** Returns an error handler that ignores a refusal at these gates, and throws any other error. */
+export function unlessRefusedAt(...gates: PolicyGate[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof PolicyError && gates.includes(error.gate))) throw error;
+  };
 }

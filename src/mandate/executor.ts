@@ -1,5 +1,7 @@
 import { isMsats } from "../wallet/untrusted.js";
 import { buy, type PurchaseResult, settle } from "./buying.js";
+import { connectVault, loadChain } from "./chain/connect.js";
+import type { ChainConfig, ProposalId, SwapAction, SwapResult } from "./chain/types.js";
 import { MandateError } from "./errors.js";
 import type { MandateReceipt } from "./order.js";
 import type { ActionPlan } from "./planners.js";
@@ -7,6 +9,7 @@ import type { MandateRunOptions } from "./proposal.js";
 import type { Purchase } from "./purchase.js";
 import type { MandateSession } from "./session.js";
 import { type SessionConfig, SessionFactory } from "./session-factory.js";
+import { sessionKeyOf } from "./settings.js";
 
 /** A job that was bought under a mandate. */
 export interface Swap {
@@ -32,25 +35,51 @@ export interface Swap {
  * ```
  */
 export class Executor {
-  readonly #sessions: SessionFactory;
+  readonly #venue: SessionFactory | ChainConfig;
 
-  constructor(config: SessionConfig = {}) {
-    this.#sessions = new SessionFactory(config);
+  /** With `agentPolicyId` or `govVaultId`, it swaps on a chain. */
+  constructor(config: SessionConfig & ChainConfig = {}) {
+    this.#venue =
+      (config.agentPolicyId ?? config.govVaultId)
+        ? { ...config, sessionSecretKey: sessionKeyOf(config.sessionSecretKey, config.env) }
+        : new SessionFactory(config);
   }
 
-  /** Requests the job and has the policy pay the provider's price, up to `amountIn`, and returns the result. */
-  async executeSwap(
+  /** On a chain: has the policy make the swap, and returns it once it is confirmed. */
+  executeSwap(
+    plan: ActionPlan<bigint>,
+    spec: SwapAction,
+    cap: bigint,
+    proposalId: ProposalId,
+    options?: MandateRunOptions,
+  ): Promise<SwapResult>;
+  /** Over Lightning: requests the job, has the policy pay its price, up to `amountIn`, and returns the result. */
+  executeSwap(
     plan: ActionPlan,
     spec: Purchase,
     cap: number,
     proposalId: string,
+    options?: MandateRunOptions,
+  ): Promise<Swap>;
+  async executeSwap(
+    plan: ActionPlan<number | bigint>,
+    spec: Purchase | SwapAction,
+    cap: number | bigint,
+    proposalId: ProposalId,
     options: MandateRunOptions = {},
-  ): Promise<Swap> {
-    const { amountIn } = plan;
-    if (!isMsats(amountIn)) throw new MandateError(`client cap guard: amountIn ${amountIn} is not whole millisats`);
+  ): Promise<Swap | SwapResult> {
+    const venue = this.#venue;
+    const { amountIn, minOut } = plan;
     if (amountIn > cap) throw new MandateError(`client cap guard: amountIn ${amountIn} exceeds cap ${cap}`);
-    const { job, content, receipt } = await this.#sessions.withSession(proposalId, options, (session) =>
-      swap(session, spec, plan, cap),
+    if (!(venue instanceof SessionFactory)) {
+      if (!("assetIn" in spec)) throw new MandateError("This executor swaps on a chain, and was given a job to buy.");
+      const exact = { ...plan, amountIn: BigInt(amountIn), minOut: BigInt(minOut) };
+      return (await loadChain()).executeSwap(await connectVault(venue), exact, spec, proposalId, options);
+    }
+    if ("assetIn" in spec) throw new MandateError("To swap on a chain, give the executor an agentPolicyId.");
+    if (!isMsats(amountIn)) throw new MandateError(`client cap guard: amountIn ${amountIn} is not whole millisats`);
+    const { job, content, receipt } = await venue.withSession(String(proposalId), options, (session) =>
+      swap(session, spec, { ...plan, amountIn: Number(amountIn), minOut: Number(minOut) }, Number(cap)),
     );
     return { txHash: receipt?.hash, job, content };
   }

@@ -1,8 +1,24 @@
-export { DataClient, type DataClientConfig, type MarketData } from "./data-client.js";
+export { connectVault, deployContracts } from "./chain/connect.js";
+export type {
+  ByVenue,
+  ChainConfig,
+  ContractIds,
+  ContractParties,
+  EvmAddress,
+  ProposalId,
+  SwapAction,
+  SwapProposal,
+  SwapResult,
+  SwapTerms,
+} from "./chain/types.js";
+export type { GovVault } from "./chain/vault.js";
+export type { ChainAgentDeps } from "./chain-run.js";
+export { DataClient, type DataClientConfig } from "./data-client.js";
 export { MandateError, PolicyError, type PolicyGate } from "./errors.js";
 export { Executor, type Swap } from "./executor.js";
 export { type AgentLog, LogBus, type Phase } from "./log-bus.js";
 export type { Mandate, MandateTerms } from "./mandate.js";
+export type { MarketData } from "./market.js";
 export {
   type ActionPlan,
   DeterministicPlanner,

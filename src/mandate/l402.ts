@@ -20,9 +20,8 @@ export function fetchEndpoint<Value>(
   { fetch, clock }: EndpointDeps,
   url: string,
   read: (response: Response) => Value | Promise<Value>,
-  authorization?: string,
+  headers?: Record<string, string>,
 ): Promise<Value> {
-  const headers = authorization ? { authorization } : undefined;
   const get = async (signal: AbortSignal): Promise<Value> => {
     const response = await fetch(url, { headers, redirect: "error", signal }).catch((error: Error) => {
       throw new MandateError(`${url} cannot be fetched: ${messageOf(error.cause ?? error)}.`);

@@ -1,4 +1,4 @@
-import type { Cancel } from "../base/clock.js";
+import type { Cancel, Clock } from "../base/clock.js";
 
 /** A phase of a run, listed in order. */
 export type Phase = "watch" | "reveal" | "data" | "plan" | "sign" | "submit";
@@ -47,4 +47,13 @@ export class LogBus {
       }
     }
   }
+}
+
+export type LogWriter = (phase: Phase, message: string, delta?: boolean) => void;
+
+/** Returns a function that passes the lines of one proposal's log to a listener. */
+export function logWriter(proposalId: string, clock: Clock, onLog?: (log: AgentLog) => void): LogWriter {
+  const lines = new LogBus();
+  if (onLog) lines.subscribe(onLog);
+  return (phase, message, delta) => lines.emit({ phase, message, proposalId, at: clock.now(), delta });
 }

@@ -6,8 +6,10 @@ import { parseFields } from "../base/json.js";
 import { sanitizeForPrompt, UNTRUSTED_CONTENT_INSTRUCTION, wrapUntrusted } from "../base/prompt-fence.js";
 import { chatModel } from "../model/chat-model.js";
 import * as field from "../nostr/fields.js";
-import type { MarketData } from "./data-client.js";
+import { floorOf, RATE_SCALE } from "./chain/rate.js";
+import type { SwapAction } from "./chain/types.js";
 import { MandateError } from "./errors.js";
+import type { MarketData } from "./market.js";
 import { describeSeller, type Purchase } from "./purchase.js";
 
 const MAX_TOKENS = 1024;
@@ -17,12 +19,16 @@ const GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai";
 
 const PLAN = z.object({ amountIn: z.int().min(0), minOut: z.int().min(0), reasoning: z.string() });
 
-/** What a planner proposes to pay for a mandate's job. */
-export interface ActionPlan {
-  /** The most to pay for the job, in millisats. */
-  amountIn: number;
-  /** The fewest bytes of result that are worth that price. */
-  minOut: number;
+/** Token amounts are too large for JSON's numbers, so a model may give them as digits in a text. */
+const UNITS = z.union([z.int().min(0), z.string().regex(/^\d{1,77}$/)]).transform((value) => BigInt(value));
+const SWAP_PLAN = PLAN.extend({ amountIn: UNITS, minOut: UNITS });
+
+/** What a planner proposes. On a chain, the amounts are `bigint`s in the tokens' smallest units. */
+export interface ActionPlan<Amount = number> {
+  /** The most to pay for the job, in millisats. On a chain, how much to sell. */
+  amountIn: Amount;
+  /** The fewest bytes of result that are worth that price. On a chain, the least to receive. */
+  minOut: Amount;
   /** Why, for the log. */
   reasoning: string;
 }
@@ -59,9 +65,9 @@ export interface PlanOptions {
  * const runner = new AgentRunner({}, { planner: () => half });
  * ```
  */
-export interface Planner {
-  /** Returns a plan. `cap` is what is left of the mandate's cap after buying data, in millisats. */
-  plan(spec: Purchase, cap: number, market: MarketData, options?: PlanOptions): Promise<ActionPlan>;
+export interface Planner<Spec = Purchase, Amount = number> {
+  /** Returns a plan. `cap` is what is left of the mandate's cap after buying data. */
+  plan(spec: Spec, cap: Amount, market: MarketData, options?: PlanOptions): Promise<ActionPlan<Amount>>;
 }
 
 /**
@@ -86,8 +92,26 @@ export class DeterministicPlanner implements Planner {
     this.#slippageBps = slippageBps;
   }
 
-  /** With no price in the market data, any result will do. */
-  async plan(spec: Purchase, cap: number, { price }: MarketData): Promise<ActionPlan> {
+  /** Plans a swap of the whole cap, at the market's price less slippage, and never below the voted floor. */
+  plan(spec: SwapAction, cap: bigint, market: MarketData): Promise<ActionPlan<bigint>>;
+  /** Plans a purchase. With no price in the market data, any result will do. */
+  plan(spec: Purchase, cap: number, market: MarketData): Promise<ActionPlan>;
+  async plan(
+    spec: Purchase | SwapAction,
+    cap: number | bigint,
+    { price }: MarketData,
+  ): Promise<ActionPlan<number | bigint>> {
+    return "assetIn" in spec ? this.#planSwap(spec, BigInt(cap), price) : this.#planPurchase(spec, Number(cap), price);
+  }
+
+  #planSwap({ minRate, decimalsIn, decimalsOut }: SwapAction, amountIn: bigint, price = 0): ActionPlan<bigint> {
+    const scaled = BigInt(Math.floor(price * (1 - this.#slippageBps / 10_000) * Number(RATE_SCALE)));
+    const rate = (scaled * 10n ** BigInt(decimalsOut)) / 10n ** BigInt(decimalsIn);
+    if (rate <= minRate) return { amountIn, minOut: floorOf(amountIn, minRate), reasoning: "That is the voted floor." };
+    return { amountIn, minOut: floorOf(amountIn, rate), reasoning: `The market's price is ${price}.` };
+  }
+
+  #planPurchase(spec: Purchase, cap: number, price?: number): ActionPlan {
     const amountIn = Math.min(cap, spec.price ?? cap);
     if (!price) return { amountIn, minOut: 1, reasoning: "No market price is known, so any result will do." };
     const minOut = Math.floor((amountIn * (10_000 - this.#slippageBps)) / (price * 10_000));
@@ -114,19 +138,23 @@ export class ModelPlanner implements Planner {
   }
 
   /** Asks the model. Throws a MandateError if it fails, or if its answer is not a plan. */
-  async plan(spec: Purchase, cap: number, { reports }: MarketData, options: PlanOptions = {}): Promise<ActionPlan> {
+  plan(spec: SwapAction, cap: bigint, market: MarketData, options?: PlanOptions): Promise<ActionPlan<bigint>>;
+  /** The same, for a job that is bought over Lightning. */
+  plan(spec: Purchase, cap: number, market: MarketData, options?: PlanOptions): Promise<ActionPlan>;
+  async plan(
+    spec: Purchase | SwapAction,
+    cap: number | bigint,
+    { reports }: MarketData,
+    options: PlanOptions = {},
+  ): Promise<ActionPlan<number | bigint>> {
+    const { instructions, subject, schema } = "assetIn" in spec ? swapTask(spec) : purchaseTask(spec);
     const quote = (text: string, label: string): string => wrapUntrusted(sanitizeForPrompt(text, MAX_QUOTED), label);
     const { fullStream } = streamText({
       model: this.#model,
-      system: [
-        "You plan the purchase of one job. Answer with one JSON object and nothing else:",
-        '{"reasoning": why, in a sentence, "amountIn": the most to pay, in whole millisats, "minOut": the fewest bytes of result that are worth it}',
-        `HARD CAP: amountIn must not be more than ${cap}.`,
-        UNTRUSTED_CONTENT_INSTRUCTION,
-      ].join("\n"),
-      prompt: [quote(describeSeller(spec), "the job"), ...reports.map(({ seller, text }) => quote(text, seller))].join(
+      system: [...instructions, `HARD CAP: amountIn must not be more than ${cap}.`, UNTRUSTED_CONTENT_INSTRUCTION].join(
         "\n",
       ),
+      prompt: [quote(subject, "the job"), ...reports.map(({ seller, text }) => quote(text, seller))].join("\n"),
       maxOutputTokens: MAX_TOKENS,
       timeout: MODEL_TIMEOUT,
       abortSignal: options.signal,
@@ -141,7 +169,9 @@ export class ModelPlanner implements Planner {
     }
     options.signal?.throwIfAborted();
     // Models often wrap JSON in a code block.
-    const { data, error } = PLAN.safeParse(parseFields(answer.slice(answer.indexOf("{"), answer.lastIndexOf("}") + 1)));
+    const { data, error } = schema.safeParse(
+      parseFields(answer.slice(answer.indexOf("{"), answer.lastIndexOf("}") + 1)),
+    );
     if (error) throw new MandateError(`The model's answer is not a plan. ${field.describeIssues(error)}`);
     return data;
   }
@@ -162,4 +192,30 @@ export class GeminiPlanner extends ModelPlanner {
     const { apiKey, model = "gemini-3.1-flash-lite", baseURL = GEMINI_URL } = options;
     super(chatModel({ url: baseURL, apiKey }, model));
   }
+}
+
+/** What a model is asked to plan, and the form of its answer. */
+interface PlanningTask {
+  instructions: string[];
+  subject: string;
+  schema: z.ZodType<ActionPlan<number | bigint>>;
+}
+
+function purchaseTask(spec: Purchase): PlanningTask {
+  const instructions = [
+    "You plan the purchase of one job. Answer with one JSON object and nothing else:",
+    '{"reasoning": why, in a sentence, "amountIn": the most to pay, in whole millisats, "minOut": the fewest bytes of result that are worth it}',
+  ];
+  return { instructions, subject: describeSeller(spec), schema: PLAN };
+}
+
+function swapTask({ assetIn, assetOut, decimalsIn, decimalsOut, minRate }: SwapAction): PlanningTask {
+  const instructions = [
+    "You plan one swap of tokens. Answer with one JSON object and nothing else:",
+    '{"reasoning": why, in a sentence, "amountIn": how much to sell, "minOut": the least to receive}',
+    "Give amounts as strings of digits, in each token's smallest unit.",
+    `FLOOR: minOut must be at least amountIn * ${minRate} / ${RATE_SCALE}, rounded up.`,
+  ];
+  const subject = `Sell ${assetIn} (${decimalsIn} decimals) for ${assetOut} (${decimalsOut} decimals).`;
+  return { instructions, subject, schema: SWAP_PLAN };
 }

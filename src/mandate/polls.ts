@@ -17,7 +17,7 @@ import { resultOfRejection } from "../relay-client/reasons.js";
 import type { RelayLink } from "../relay-client/relay-link.js";
 import { RelaySet } from "../relay-client/relay-set.js";
 import { relayList } from "../relay-client/settings.js";
-import { Beacon } from "./beacon.js";
+import { type Beacon, beaconAt } from "./beacon.js";
 import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from "./mandate.js";
 
 const RELAY_TIMEOUT = 15 * SECOND;
@@ -242,8 +242,7 @@ export class Polls {
   }
 
   get #beacon(): Beacon {
-    if (this.#drandUrl) return new Beacon(this.#drandUrl, this.#clock);
-    throw new SetupError("This poll's ballots are sealed. Set DRAND_URL to the drand chain that its voters use.");
+    return beaconAt(this.#drandUrl, this.#clock);
   }
 }
 

@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from "../base/clock.js";
-import { type AgentLog, LogBus, type Phase } from "./log-bus.js";
+import { type AgentLog, type LogWriter, logWriter } from "./log-bus.js";
 import type { Mandate } from "./mandate.js";
 import { Polls, type PollsOptions } from "./polls.js";
 
@@ -27,7 +27,7 @@ export interface Proposal {
   polls: Polls;
   clock: Clock;
   signal: AbortSignal | undefined;
-  say(phase: Phase, message: string, delta?: boolean): void;
+  say: LogWriter;
 }
 
 /** @internal Reads a proposal and runs the work. The connections to the relays are closed afterwards. */
@@ -38,14 +38,10 @@ export async function withProposal<Result>(
   work: (proposal: Proposal) => Promise<Result>,
 ): Promise<Result> {
   const { clock = systemClock } = config;
-  const lines = new LogBus();
-  if (onLog) lines.subscribe(onLog);
   const polls = new Polls(config);
   try {
     const mandate = await polls.read(proposalId);
-    const say: Proposal["say"] = (phase, message, delta) =>
-      lines.emit({ phase, message, proposalId: mandate.id, at: clock.now(), delta });
-    return await work({ mandate, polls, clock, signal, say });
+    return await work({ mandate, polls, clock, signal, say: logWriter(mandate.id, clock, onLog) });
   } finally {
     polls.close();
   }

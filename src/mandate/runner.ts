@@ -2,13 +2,16 @@ import type { LanguageModel } from "ai";
 import { readEnvironment } from "../base/settings/environment.js";
 import { endpointModel } from "../model/chat-model.js";
 import { collect, receiptOf } from "./buying.js";
+import type { ByVenue, ChainConfig, ProposalId, SwapResult } from "./chain/types.js";
+import { type ChainAgentDeps, ChainRun } from "./chain-run.js";
 import { DataClient } from "./data-client.js";
 import { PolicyError } from "./errors.js";
 import { Executor, type Swap } from "./executor.js";
 import { type AgentLog, LogBus } from "./log-bus.js";
 import { fetchReport, type MandateReceipt } from "./order.js";
-import { DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
+import { type ActionPlan, DeterministicPlanner, GeminiPlanner, ModelPlanner, type Planner } from "./planners.js";
 import type { MandateRunOptions } from "./proposal.js";
+import type { Purchase } from "./purchase.js";
 import type { MandateSession } from "./session.js";
 import { type SessionConfig, SessionFactory } from "./session-factory.js";
 import { Watcher } from "./watcher.js";
@@ -23,8 +26,8 @@ import { Watcher } from "./watcher.js";
  * const runner = new AgentRunner({ relays: ["wss://relay.example.com"], useDeterministicPlanner: true });
  * ```
  */
-export interface AgentRunnerConfig extends SessionConfig {
-  /** The one endpoint to buy data from, which the mandate must name. By default, all of its sellers. */
+export interface AgentRunnerConfig extends SessionConfig, ChainConfig {
+  /** The one endpoint to buy data from, which the mandate must name. By default, all of its sellers. On a chain, an x402 endpoint. */
   premiumDataUrl?: string;
   /** The planner's model. By default, the endpoint in MODEL_URL. With no model, the planner is deterministic. */
   model?: LanguageModel;
@@ -54,7 +57,15 @@ export interface AgentDeps {
   /** Replaces the planner. */
   planner?(session: MandateSession): Planner;
   /** Replaces the `Executor`. */
-  executor?(session: MandateSession): Pick<Executor, "executeSwap">;
+  executor?(session: MandateSession): {
+    executeSwap(
+      plan: ActionPlan,
+      spec: Purchase,
+      cap: number,
+      proposalId: string,
+      options?: MandateRunOptions,
+    ): Promise<Swap>;
+  };
 }
 
 /** What a run bought, and what it cost. */
@@ -80,47 +91,68 @@ export interface RunResult extends Swap {
  * const { content, spent } = await runner.run(proposalId, ({ phase, message }) => console.log(phase, message));
  * ```
  */
-export class AgentRunner {
-  /** The public session key. Use it as a proposal's `agent`. */
+export class AgentRunner<Vault extends string | undefined = undefined> {
+  /** The public session key. Over Lightning, use it as a proposal's `agent`. */
   readonly pubkey: string;
   /** The log lines of all its runs. */
   readonly logs = new LogBus();
   readonly #deps: AgentDeps;
-  readonly #sessions: SessionFactory;
-  readonly #watcher: Watcher;
+  readonly #venue: SessionFactory | ChainRun;
   readonly #dataClient: DataClient;
-  readonly #planner: Planner;
+  readonly #planner: DeterministicPlanner | ModelPlanner;
   readonly #executor: Executor;
 
-  constructor({ env = readEnvironment(), ...given }: AgentRunnerConfig = {}, deps: AgentDeps = {}) {
+  /** With `govVaultId`, it swaps on a chain. Without, it buys a job over Lightning. */
+  constructor(
+    config?: AgentRunnerConfig & { govVaultId?: Vault },
+    deps?: ByVenue<NoInfer<Vault>, ChainAgentDeps, AgentDeps>,
+  );
+  constructor({ env = readEnvironment(), ...given }: AgentRunnerConfig = {}, deps: AgentDeps | ChainAgentDeps = {}) {
     const config = { ...given, env };
-    this.#deps = deps;
-    this.#sessions = new SessionFactory(config);
-    this.pubkey = this.#sessions.identity.pubkey;
-    this.#watcher = new Watcher(this.#sessions.pollsOptions);
-    this.#dataClient = new DataClient({ ...config, url: config.premiumDataUrl, signerSecret: config.sessionSecretKey });
+    const { premiumDataUrl: url, sessionSecretKey: signerSecret, networkPassphrase: network } = config;
+    this.#deps = deps as AgentDeps;
+    this.#dataClient = new DataClient({ ...config, url, signerSecret, network });
     this.#planner = plannerOf({ ...config, model: config.model ?? endpointModel(env) });
     this.#executor = new Executor(config);
+    this.#venue =
+      config.govVaultId === undefined
+        ? new SessionFactory(config)
+        : new ChainRun(config, {
+            dataClient: () => this.#dataClient,
+            planner: () => this.#planner,
+            executor: () => this.#executor,
+            ...(deps as ChainAgentDeps),
+          });
+    this.pubkey = this.#venue.identity.pubkey;
   }
 
   /**
-   * Waits for the vote, buys data, plans, and buys the job. Rejects with a PolicyError if the mandate does not allow
-   * the purchase.
+   * Waits for the vote, buys data, plans, and buys the job or makes the swap. Rejects with a PolicyError if the mandate
+   * does not allow that.
    */
-  run(proposalId: string, onLog?: (log: AgentLog) => void, signal?: AbortSignal): Promise<RunResult> {
+  run(
+    proposalId: ProposalId,
+    onLog?: (log: AgentLog) => void,
+    signal?: AbortSignal,
+  ): Promise<ByVenue<Vault, SwapResult, RunResult>>;
+  run(proposalId: ProposalId, onLog?: (log: AgentLog) => void, signal?: AbortSignal): Promise<SwapResult | RunResult> {
     const emit = (line: AgentLog): void => {
       this.logs.emit(line);
       onLog?.(line);
     };
     const options = { onLog: emit, signal };
-    return this.#sessions.withSession(proposalId, options, (session) => this.#runPhases(session, options));
+    const venue = this.#venue;
+    if (venue instanceof ChainRun) return venue.run(proposalId, options);
+    return venue.withSession(String(proposalId), options, (session) =>
+      this.#runPhases(session, new Watcher(venue.pollsOptions), options),
+    );
   }
 
-  async #runPhases(session: MandateSession, options: MandateRunOptions): Promise<RunResult> {
+  async #runPhases(session: MandateSession, watcher: Watcher, options: MandateRunOptions): Promise<RunResult> {
     const { mandate, signal, say } = session.deps;
     const { id, job } = mandate;
     const deps = this.#deps;
-    await (deps.watcher?.(session) ?? this.#watcher).waitForApproval(id, options).catch(async (error: unknown) => {
+    await (deps.watcher?.(session) ?? watcher).waitForApproval(id, options).catch(async (error: unknown) => {
       // Ballots may have been deleted from the relays since the close. The policy's verdict is the one that holds.
       const report = error instanceof PolicyError ? await fetchReport(session.deps.policyUrl, id) : undefined;
       if (report?.tally.status !== "approved") throw error;
@@ -137,10 +169,12 @@ export class AgentRunner {
     if (paidMeanwhile) return resume(session, paidMeanwhile);
     say("plan", `${left} msats are left of the cap of ${mandate.cap}.`);
     const onDelta = (text: string): void => say("plan", text, true);
-    const plan = await (deps.planner?.(session) ?? this.#planner).plan(job, left, market, { onDelta, signal });
+    const planner: Planner = deps.planner?.(session) ?? this.#planner;
+    const plan = await planner.plan(job, left, market, { onDelta, signal });
     say("plan", `Pay at most ${plan.amountIn} msats, with a minOut of ${plan.minOut}. ${plan.reasoning}`);
 
-    const swap = await (deps.executor?.(session) ?? this.#executor).executeSwap(plan, job, left, id, options);
+    const executor: ReturnType<Required<AgentDeps>["executor"]> = deps.executor?.(session) ?? this.#executor;
+    const swap = await executor.executeSwap(plan, job, left, id, options);
     return conclude(session, swap, plan.minOut);
   }
 }
@@ -163,7 +197,11 @@ async function conclude(session: MandateSession, { txHash, job, content }: Swap,
   return { txHash, job, content, spent, short };
 }
 
-function plannerOf({ useDeterministicPlanner, geminiApiKey, model }: AgentRunnerConfig): Planner {
+function plannerOf({
+  useDeterministicPlanner,
+  geminiApiKey,
+  model,
+}: AgentRunnerConfig): DeterministicPlanner | ModelPlanner {
   if (useDeterministicPlanner) return new DeterministicPlanner();
   if (geminiApiKey) return new GeminiPlanner({ apiKey: geminiApiKey });
   return model ? new ModelPlanner(model) : new DeterministicPlanner();

@@ -1,5 +1,6 @@
 import { SetupError } from "../base/errors.js";
-import { type Environment, setting } from "../base/settings/environment.js";
+import { agentSecretKey } from "../base/settings/agent-key.js";
+import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
 import { httpUrl, listOf, publicKey, text, wholeNumber } from "../base/settings/formats.js";
 import { type NwcConnection, parseNwc } from "../wallet/nwc-url.js";
 import { majorityOf } from "./mandate.js";
@@ -30,9 +31,19 @@ export function policySettings(env: Environment): Electorate & { nwc: NwcConnect
  * since either would let it bypass the policy.
  */
 export function policyUrlOf(env: Environment): string {
-  const held = ["POLICY_NWC", "VOTER_SECRET_KEY"].find((name) => env[name]?.trim());
-  if (held) throw new SetupError(`An agent must not hold ${held}. Take it out of the agent's environment and .env.`);
+  refuseOwnersSecrets(env);
   return policyAddress(env);
+}
+
+/** An agent's session key on a chain, in hex: the given one, or else the agent's own. Throws as `policyUrlOf` does. */
+export function sessionKeyOf(given: string | undefined, env = readEnvironment()): string {
+  refuseOwnersSecrets(env);
+  return given ?? Buffer.from(agentSecretKey(env)).toString("hex");
+}
+
+function refuseOwnersSecrets(env: Environment): void {
+  const held = ["POLICY_NWC", "VOTER_SECRET_KEY", "CHAIN_OWNER_KEY"].find((name) => env[name]?.trim());
+  if (held) throw new SetupError(`An agent must not hold ${held}. Take it out of the agent's environment and .env.`);
 }
 
 export function policyAddress(env: Environment): string {

@@ -1,6 +1,8 @@
 import { SECOND, sleep } from "../base/clock.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
+import { connectVault, loadChain } from "./chain/connect.js";
+import type { ByVenue, ChainConfig, ProposalId, SwapProposal } from "./chain/types.js";
 import { PolicyError } from "./errors.js";
 import { BALLOT, type Mandate } from "./mandate.js";
 import type { PollsOptions } from "./polls.js";
@@ -17,16 +19,19 @@ import { type MandateRunOptions, type Proposal, withProposal } from "./proposal.
  * const mandate = await new Watcher({ relays: ["wss://relay.example.com"] }).waitForApproval(proposalId);
  * ```
  */
-export class Watcher {
-  readonly #config: PollsOptions;
+export class Watcher<Vault extends string | undefined = undefined> {
+  readonly #config: PollsOptions & ChainConfig;
 
-  constructor(config: PollsOptions = {}) {
+  /** With `govVaultId` it watches a chain. There, it also closes the vote if it has a `sessionSecretKey`. */
+  constructor(config: PollsOptions & ChainConfig & { govVaultId?: Vault } = {}) {
     this.#config = config;
   }
 
   /** Resolves to the mandate once the proposal is approved. Rejects with a PolicyError if it is rejected. */
-  waitForApproval(proposalId: string, options: MandateRunOptions = {}): Promise<Mandate> {
-    return withProposal(this.#config, proposalId, options, watch);
+  waitForApproval(proposalId: ProposalId, options?: MandateRunOptions): Promise<ByVenue<Vault, SwapProposal, Mandate>>;
+  async waitForApproval(proposalId: ProposalId, options: MandateRunOptions = {}): Promise<SwapProposal | Mandate> {
+    if (this.#config.govVaultId === undefined) return withProposal(this.#config, String(proposalId), options, watch);
+    return (await loadChain()).waitForApproval(await connectVault(this.#config), proposalId, options);
   }
 }
 

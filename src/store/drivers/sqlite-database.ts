@@ -52,7 +52,9 @@ export class SqliteDatabase implements Database {
       this.#connection.exec(CHECKPOINTS);
     } catch (error) {
       if (codeOf(error) !== "SQLITE_BUSY") throw new SetupError(`Cannot open ${path}: ${messageOf(error)}.`);
-      throw new SetupError(`Another pool or agent is using ${path}. Stop it, or give this one a DATA_DIR of its own.`);
+      throw new SetupError(`Another pool or agent is using ${path}. Stop it, or give this one a DATA_DIR of its own.`, {
+        cause: error,
+      });
     }
   }
 

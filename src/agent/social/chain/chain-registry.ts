@@ -10,12 +10,12 @@ import {
 } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 import { JobError, SetupError } from "../../../base/errors.js";
+import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "../../../evm/transaction-sender.js";
 import type { ChainSettings, Hex } from "../options.js";
 import type { ChainAgentRef, RatingInput } from "../schemas.js";
 import { IDENTITY_ABI } from "./abi.js";
 import { newestEvents } from "./event-pages.js";
 import { type ChainAgent, type ChainFeedback, feedbackCall, feedbackOn } from "./feedback.js";
-import { safeMessageOf, TransactionSender, type TransactionSenderDeps } from "./transaction-sender.js";
 
 /** One chain's identity and reputation registries (ERC-8004). Addresses are in lower case. */
 export class ChainRegistry {

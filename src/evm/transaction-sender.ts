@@ -1,6 +1,7 @@
 import {
   BaseError,
   formatEther,
+  type Hex,
   keccak256,
   type LocalAccount,
   type PublicClient,
@@ -8,17 +9,16 @@ import {
   type TransactionReceipt,
   TransactionReceiptNotFoundError,
 } from "viem";
-import { type Clock, MINUTE, SECOND, sleep } from "../../../base/clock.js";
-import { JobError, messageOf } from "../../../base/errors.js";
-import { Mutex } from "../../../base/mutex.js";
-import type { KeyValueStore } from "../../store/key-value-store.js";
-import type { Hex } from "../options.js";
+import { type Clock, MINUTE, SECOND, sleep } from "../base/clock.js";
+import { JobError, messageOf } from "../base/errors.js";
+import { Mutex } from "../base/mutex.js";
 
 const POLL_INTERVAL = SECOND;
 const MINING_TIMEOUT = 2 * MINUTE;
 
 export interface ContractCall {
-  to: Hex;
+  /** Without it, the call creates a contract. */
+  to?: Hex;
   data: Hex;
   /**
    * Together these are an idempotency key: if the last successful call for a `subject` had the same `terms`, nothing is
@@ -38,13 +38,21 @@ interface Done {
   hash: Hex;
 }
 
+/** Where a sender keeps its records. A write must be durable when it resolves. */
+export interface SenderStore {
+  get<Value>(key: string): Promise<Value | undefined>;
+  set(key: string, value: unknown): Promise<unknown>;
+  /** Removes a value. */
+  take(key: string): Promise<unknown>;
+}
+
 export interface TransactionSenderDeps {
   client: PublicClient;
   account: LocalAccount;
   chainId: number;
   /** In ETH. */
   maxFee: number;
-  values: KeyValueStore;
+  values: SenderStore;
   clock: Clock;
   closing: AbortSignal;
 }
