@@ -152,14 +152,13 @@ export class SocialTools {
   /** Adds a tool to `actions`, and returns the method that performs it. */
   #tool<Type extends Name, Result>(type: Type, definition: Definition<Type, Result>): Tool<Type, Result> {
     const { risk, description, trustedOnly, ownerOnly, run } = definition;
-    const runtime = this.#runtime;
     this.actions.push({
       type,
       risk,
       description,
       private: ownerOnly,
       schema: SOCIAL_SCHEMAS[type],
-      handler({ data, cause }) {
+      handler({ data, cause, runtime }) {
         if (trustedOnly && !cause.trusted) throw new JobError(`${type} is not done at a stranger's request.`);
         if (ownerOnly && !isOwnersAlone(cause, runtime.settings.owner)) {
           throw new JobError(`${type} is done only for the owner, in private.`);
