@@ -92,6 +92,43 @@ describe("a result that the customer's relay puts off", () => {
   });
 });
 
+test("a result is not shown as one while its customer's relay has yet to answer", async () => {
+  const { customer, relay, clock, pool } = await scene();
+  const order = customer.ask({ duration: SECOND });
+  await clock.advance(SECOND / 2);
+  relay.faults.hung = true;
+  await clock.advance(2 * SECOND);
+  const [job] = await Promise.all([pool.admin.job(order.id), clock.advance(SECOND)]);
+  expect(job.state).toBe("delivering");
+});
+
+describe("the refund for an undelivered result", () => {
+  const SPEC = { ...LARGE, price: PRICE, paysAfter: 0, claims: "address" } as const;
+  const OWED = [expect.stringMatching(/^owed/)];
+
+  test.each([
+    ["is automatic if no relay has it", STRICT, [`refunded ${PRICE}`]],
+    ["waits for the operator if it can be read on another of our relays", undefined, OWED],
+  ])("%s", async (_, sizeLimit, ledger) => {
+    const { world, customer, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+    const [theirs, other] = world.relays;
+    theirs.faults.sizeLimit = STRICT;
+    other.faults.sizeLimit = sizeLimit;
+    const order = customer.send(customer.draft(SPEC), [theirs]);
+    expect(await outcome(order)).toEqual(REFUSED);
+    expect(await ledgerOf(order)).toEqual(ledger);
+  });
+
+  test("waits for the operator if an outside relay was sent it, since that may be the customer's own", async () => {
+    const { world, customer, relay, outcome, ledgerOf } = await sellingScene({ relays: 2, outsideRelay: true });
+    for (const { faults } of world.relays) faults.sizeLimit = STRICT;
+    const order = customer.send(customer.draft({ ...SPEC, relays: [world.relays[1].url] }), [relay]);
+    await world.until(() => order.bills.length > 0);
+    expect(await outcome(order)).toEqual({ error: expect.stringContaining("once the operator agrees") });
+    expect(await ledgerOf(order)).toEqual(OWED);
+  });
+});
+
 describe("results that a relay keeps rejecting with `error:`", () => {
   test("delay no other job, and are given up", async () => {
     const { world, customer, relay, clock } = await scene();
@@ -125,6 +162,15 @@ describe("a request that no runner takes", () => {
     await running({ service: "serial", duration: 15 * SECOND });
     const anyones = customer.ask(spec);
     expect(await outcome(customer.ask({ ...spec, addressed: true }))).toEqual({ error: expect.stringMatching(error) });
+    expect(anyones.answers).toEqual([]);
+  });
+
+  test("gets an error if it names us in a kind that we do not take, on a relay that allows few subscriptions", async () => {
+    const { customer, relay, outcome } = await scene();
+    relay.faults.subscriptionCap = 4;
+    const anyones = customer.ask({ kind: 5100 });
+    const order = customer.ask({ kind: 5100, addressed: true });
+    expect(await outcome(order)).toEqual({ error: "This provider has no runner for this request." });
     expect(anyones.answers).toEqual([]);
   });
 

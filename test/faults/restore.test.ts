@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { MINUTE, SECOND } from "../../src/base/clock.js";
 import { PRICE, sellingScene } from "../payments/scene.js";
-import { RAN_ONCE } from "./scene.js";
+import { RAN_ONCE, scene } from "./scene.js";
 
 describe.for([
   { backup: "before the request came", early: true },
@@ -66,3 +66,54 @@ describe.for([
     expect(await ledgerOf(order)).toEqual(["earned 5000"]);
   });
 });
+
+describe("after restoring a backup that does not know that a result was undelivered, the error stays the only outcome", () => {
+  const refuseResults = (reason: string) => ({ refuseEvent: ({ kind }) => (kind === 6003 ? reason : undefined) });
+
+  test.for([
+    { backup: "while the result was being sent", late: true, oursTakesIt: true },
+    { backup: "before the request came, and our relay has the result", late: false, oursTakesIt: true },
+    { backup: "before the request came, and no relay has the result", late: false, oursTakesIt: false },
+  ])("if it was made $backup", async ({ late, oursTakesIt }) => {
+    const { world, clock, customer, pool, outcome } = await scene({ relays: 2, outsideRelay: true });
+    const [ours, theirs] = world.relays;
+    let backup = await world.disk.backUp();
+    if (!oursTakesIt) ours.faults = refuseResults("blocked: no");
+    theirs.faults = refuseResults("rate-limited: slow down");
+    const order = customer.send(customer.draft({ relays: [theirs.url] }), [ours]);
+    await clock.advance(5 * SECOND);
+    if (late) backup = await world.disk.backUp();
+    theirs.faults = refuseResults("blocked: no");
+    await world.until(() => order.outcomes.length > 0);
+    await clock.advance(5 * SECOND);
+
+    theirs.faults = {};
+    await world.restore(backup);
+    pool.start();
+    expect(await outcome(order)).toHaveProperty("error");
+    const [job] = await Promise.all([pool.admin.job(order.id), clock.advance(SECOND)]);
+    expect(job.state).toBe("error");
+  });
+});
+
+test.for([
+  { backup: "before the request came", early: true, scheme: undefined },
+  { backup: "before the request came", early: true, scheme: "nip44" },
+  { backup: "during the run", early: false, scheme: undefined },
+] as const)(
+  "a refund still waits for the operator after restoring a backup made $backup, with $scheme",
+  async ({ early, scheme }) => {
+    const { world, clock, customer, pool, outcome, ledgerOf } = await sellingScene();
+    let backup = await world.disk.backUp();
+    const order = customer.ask({ price: PRICE, paysAfter: 0, duration: MINUTE, claims: "address", scheme });
+    await world.until(() => order.answers.some(({ type }) => type === "processing"));
+    if (!early) backup = await world.disk.backUp();
+    customer.cancel(order);
+    await world.until(() => order.outcomes.length > 0);
+    await clock.advance(SECOND);
+    await world.restore(backup);
+    pool.start();
+    expect(await outcome(order)).toEqual({ error: expect.stringContaining("once the operator agrees") });
+    expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  },
+);

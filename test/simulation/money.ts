@@ -48,7 +48,9 @@ export const MONEY_EVENTUALLY: Record<string, Invariant> = {
     for (const order of world.customer.orders.values()) {
       const { id, spec, outcomes, cancelled } = order;
       // A claim can be stored just before a cancellation, and its node lost before the run starts.
-      const mayWait = cancelled && (world.runsOf(order).length > 0 || isAbandoned(order));
+      const abandoned = cancelled && (world.runsOf(order).length > 0 || isAbandoned(order));
+      // An undelivered result can be read on another relay.
+      const mayWait = abandoned || order.published.some(({ type }) => type === "result");
       if (!spec.claims || outcomes[0]?.type !== "error" || mayWait) continue;
       const due = totalFor(salesOf(world.bank), id) - totalFor(refundsOf(world.bank), id);
       if (due > 0) yield `${spec.text} is still owed ${due} msats`;

@@ -16,6 +16,8 @@ export const SECRET = "top-secret";
 /** Describes a request to send, and how its customer behaves. */
 export interface JobSpec extends Script {
   service?: "parallel" | "serial" | "unknown";
+  /** The kind of a request in clear. The runners take only the default, 5003. */
+  kind?: number;
   scheme?: EncryptionScheme;
   /** Makes it a ContextVM call of the tool. With `scheme`, it is wrapped. */
   call?: boolean;
@@ -126,6 +128,7 @@ export class Customer {
     const text = `${spec.scheme ? SECRET : "job"} ${this.orders.size}`;
     const {
       service = "parallel",
+      kind = 5003,
       scheme,
       parent,
       ttl,
@@ -154,7 +157,7 @@ export class Customer {
             [["p", POOL.pubkey], ["encrypted"], ...expiration],
             CUSTOMER.encrypt(POOL.pubkey, JSON.stringify(tags), scheme),
           )
-        : this.#sign(5003, [...tags, ...expiration, ...(addressed ? [["p", POOL.pubkey]] : [])]);
+        : this.#sign(kind, [...tags, ...expiration, ...(addressed ? [["p", POOL.pubkey]] : [])]);
     const order = new Order({ ...spec, text }, event);
     this.orders.set(order.id, order);
     return order;

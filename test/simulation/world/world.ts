@@ -19,6 +19,8 @@ export interface Shape {
   relays: number;
   /** Whether the pool's list has one more relay, which never answers and which no customer uses. */
   deadRelay?: boolean;
+  /** Whether the last of `relays` is not in the pool's list, so that only a `relays` tag leads to it. */
+  outsideRelay?: boolean;
   /** The longest that a message or a commit takes. */
   latency: number;
   /** The account of each node's wallet. By default none has one. */
@@ -68,7 +70,18 @@ export class World {
 
   constructor(
     random: Random,
-    { pools, nodes, relays, deadRelay, latency, wallets = [], dialect, allowance = 0, tools = false }: Shape,
+    {
+      pools,
+      nodes,
+      relays,
+      deadRelay,
+      outsideRelay,
+      latency,
+      wallets = [],
+      dialect,
+      allowance = 0,
+      tools = false,
+    }: Shape,
   ) {
     const { clock } = this;
     this.random = random;
@@ -83,7 +96,8 @@ export class World {
       Object.assign(new FaultyRelay({ clock, verify }), { url: `ws://relay${index}.invalid` }),
     );
     const dead = Object.assign(new FaultyRelay({ clock }), { url: "ws://dead.invalid", faults: { handshake: "hang" } });
-    this.listedRelays = deadRelay ? [...this.relays, dead] : this.relays;
+    const own = outsideRelay ? this.relays.slice(0, -1) : this.relays;
+    this.listedRelays = deadRelay ? [...own, dead] : own;
     this.pools = Array.from({ length: pools }, (_, index) => new PoolHost(`pool${index}`, this));
     this.nodes = Array.from({ length: nodes }, (_, index) => new NodeHost(`node${index}`, this));
     for (const [index, node] of this.nodes.entries()) node.wallet = wallets[index];
@@ -103,7 +117,7 @@ export class World {
   }
 
   relayAt(url: string) {
-    return this.listedRelays.find((relay) => relay.url === url) as FaultyRelay;
+    return [...this.relays, ...this.listedRelays].find((relay) => relay.url === url) as FaultyRelay;
   }
 
   runsOf({ id }: { id: string }) {
