@@ -14,7 +14,7 @@ import { printProgress, printResult } from "./output.js";
 const MAX_SHOWN = 160;
 const STATUS_TEXTS = {
   online: "online",
-  offline: "offline: its heartbeat has stopped",
+  offline: "offline",
   unknown: "has no heartbeat, so it may be offline",
 };
 

@@ -133,7 +133,10 @@ export class Client {
     this.#router = new ReplyRouter(this.#relays, clock);
   }
 
-  /** Returns the nodes and plain NIP-90 providers that are announced now, newest first. Replicas count as one. */
+  /**
+   * Returns the nodes and plain NIP-90 providers that are announced now, newest first and stopped nodes last. Replicas
+   * count as one.
+   */
   async discover(options: DiscoverOptions = {}): Promise<Listing[]> {
     this.#checkOpen(options.signal);
     return this.#directory.discover(options);

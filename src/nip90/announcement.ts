@@ -21,12 +21,15 @@ export interface NodeProfile {
  *
  * Other clients list every announcement that has a `k` tag of their kind. A listed runner has an announcement of its
  * own, so here its kind goes in a `K` tag instead: the node would otherwise appear as one more feed.
+ *
+ * A node that has stopped is announced with the `status` `offline`. Its actions stay listed, since jobs for it wait.
  */
 export function announcementEvent(
   node: string,
   profile: NodeProfile,
   actions: ActionTemplate[],
   now: number,
+  status?: "offline",
 ): EventTemplate {
   const kinds = new Set(actions.map(({ meta }) => Number(meta.kind)).filter(isRequestKind));
   const unlisted = new Set(actions.filter((action) => !serviceOf(action)).map(({ meta }) => Number(meta.kind)));
@@ -36,6 +39,7 @@ export function announcementEvent(
     tags: [
       ["d", node],
       ...[...kinds].map((kind) => [unlisted.has(kind) ? "k" : "K", String(kind)]),
+      ...(status ? [["status", status]] : []),
       ["expiration", String(toSeconds(now + TIMING.absence))],
     ],
     content: JSON.stringify({ ...profile, about: profile.description, encryption: READABLE_SCHEMES, actions }),

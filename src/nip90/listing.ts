@@ -51,7 +51,7 @@ export interface Listing extends NodeProfile {
   lud16?: string;
   /** For a runner that is listed under a key of its own, the public key of the pool that it says it belongs to. */
   host?: string;
-  /** Whether its heartbeat is current, or `unknown` if it has none. `Client.discover` sets this. */
+  /** Whether it is running, or `unknown` if it has no heartbeat. `Client.discover` always sets this. */
   status?: "online" | "offline" | "unknown";
 }
 
@@ -94,6 +94,7 @@ export function parseListing(event: NostrEvent): Listing | undefined {
     params: isRecord(profile.nip90Params) ? Object.entries(profile.nip90Params).map(parseParam) : undefined,
     lud16: textOf(profile.lud16) || undefined,
     host: isHex32(profile.pool) ? profile.pool : undefined,
+    status: tagValue(event.tags, "status") === "offline" ? "offline" : undefined,
   };
 }
 

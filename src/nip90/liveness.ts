@@ -34,8 +34,12 @@ export function isWithdrawn(listing: Listing, events: readonly NostrEvent[]): bo
   );
 }
 
-/** Judges a listing by its heartbeat among these verified events. A node's heartbeat is its announcement. */
+/**
+ * Judges a listing by its heartbeat among these verified events. A node's heartbeat is its announcement, which also says
+ * when the node has stopped.
+ */
 export function statusOf(listing: Listing, events: readonly NostrEvent[], now: number): Listing["status"] {
+  if (listing.status === "offline") return "offline";
   if (isNode(listing)) return now - listing.timestamp <= RENEWAL_OVERDUE ? "online" : "offline";
   const heartbeats = events.filter(
     ({ kind, pubkey, tags }) =>

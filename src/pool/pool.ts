@@ -274,7 +274,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     onAnnounced: () => void catalog?.reload(),
   });
   const listings = new ServiceListings({ files, store, outbox, keyring, urls });
-  const presence = new NodePresence({ registry, announcer, listings, access, clock });
+  const presence = new NodePresence({ registry, announcer, listings, access, clock, log, signal });
   const sessions = new NodeSessions({
     store,
     writer,

@@ -1,9 +1,13 @@
 import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
+import { silentLogger } from "../../src/base/logger.js";
 import { defineRunner, JobError } from "../../src/index.js";
+import { dialTrusted } from "../../src/relay-client/dial.js";
+import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { startNetwork } from "../../src/testing/index.js";
-import { answerThenInvoice, foreignAction, foreignShop, gatedRunner, shopWith } from "../client/shop.js";
+import { answerThenInvoice, foreignAction, foreignShop, gatedRunner, shopWith, TEXT } from "../client/shop.js";
 import { testPrograms } from "../e2e/stack.js";
 import { COMMAND, EXAMPLE_NODE, ROOT } from "../support/processes.js";
 
@@ -25,6 +29,11 @@ async function requestOn(relay, index = 0) {
     relay.received.flatMap(([type, event]) => (type === "EVENT" && event.kind !== 5 ? [event] : []));
   await expect.poll(() => requests()[index], { timeout: 30_000 }).toBeDefined();
   return requests()[index];
+}
+
+function announcementsOn({ url }) {
+  const link = new RelayLink(url, { dial: dialTrusted, clock: systemClock, log: silentLogger });
+  return link.query({ kinds: [31990] }).finally(() => link.close());
 }
 
 test("pays by hand behind another job, kills ask, and gets the encrypted result from `result`", async () => {
@@ -143,6 +152,40 @@ test("discover shows a plain provider's price and params, and ask zaps only a pu
     ["amount", "21000"],
   ]);
   expect(await ask.line("as a zap")).toContain("public");
+});
+
+test("discover shows replicas once, and ask's encrypted result is the input of another provider's job", async () => {
+  const shout = () => defineRunner({ name: "shout", sockets: TEXT, run: ({ input }) => input.text.toUpperCase() });
+  const first = await shopWith(shout());
+  await first.join([shout()], { env: { NODE_TOKEN: "02".repeat(32) } });
+  await expect.poll(() => announcementsOn(first.relay)).toHaveLength(2);
+  const second = await shopWith(
+    defineRunner({ name: "twice", sockets: TEXT, run: ({ input }) => input.text.repeat(2) }),
+  );
+  const { run } = customerAt({ url: `${first.relay.url},${second.relay.url}` });
+  const [discovered, shouted] = await Promise.all([run("discover"), run("ask", "shout", "a", "-o", "shouted.txt")]);
+  expect(discovered.stdout.match(/action \w+/g).sort()).toEqual(["action shout", "action twice"]);
+  const chained = await run("ask", "twice", "-f", "text=shouted.txt");
+  expect([chained.stdout, shouted.output + chained.output]).toEqual(["AA", expect.not.stringContaining("is public")]);
+});
+
+test("ask prints more feedback than the client keeps, in order", async () => {
+  const { relay, provider } = await foreignShop();
+  const ask = customerAt(relay).start("ask", "5050", "hi", "-p", provider.pubkey);
+  const request = await requestOn(relay);
+  const sequences = Array.from({ length: 70 }, (_, index) => String(index + 1));
+  for (const sequence of sequences) {
+    provider.reply(request, 7000, `${sequence} ${"x".repeat(30_000)}`, [
+      ["status", "partial"],
+      ["sequence", sequence],
+    ]);
+  }
+  provider.reply(request, 6050, "done");
+  await ask.exited;
+  expect([ask.stdout, ask.lines.flatMap((line) => /^partial: (\d+)/.exec(line)?.[1] ?? [])]).toEqual([
+    ["done"],
+    sequences,
+  ]);
 });
 
 test("ask finds a result that came while it was suspended", async () => {

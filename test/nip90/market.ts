@@ -91,23 +91,23 @@ export async function openMarket({
         ...options,
       }),
     );
-    const profile = { name: "Test", description: "For tests", picture: "" };
-    const node = new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } }));
-    const quiet = { log: recordingLog().log, joined() {}, dropped() {} };
-    running = {
-      pool,
-      worker: new NodeWorker({
-        ...quiet,
-        node,
-        profile,
-        runners: [runner],
-        connect: connectInMemory(pool, "a".repeat(64)),
-        clock,
-        services: { connector: connectorInMemory(pool.connector, "a".repeat(64)) },
-      }),
-    };
+    running = { pool, worker: startNode(pool, "a".repeat(64)) };
     await clock.advance(100);
     return pool;
+  }
+  function startNode(pool: Pool, key: string) {
+    const profile = { name: "Test", description: "For tests", picture: "" };
+    return new NodeWorker({
+      log: recordingLog().log,
+      joined() {},
+      dropped() {},
+      node: new OpenAgentsNode(new NodeConfig({ meta: { ...profile, version: "1" } })),
+      profile,
+      runners: [runner],
+      connect: connectInMemory(pool, key),
+      clock,
+      services: { connector: connectorInMemory(pool.connector, key) },
+    });
   }
   async function stop() {
     const stopping = running;
@@ -138,7 +138,15 @@ export async function openMarket({
   const parts = { clock, dataDir, lines, runs, relays, relay: relays[0], provider: pool.pubkey, customer: author() };
   /** Stops the node alone. */
   const leave = () => finish(running?.worker.stop(AbortSignal.abort()) ?? Promise.resolve());
-  return { ...parts, leave, addRelay, author, expiresIn, send, answers, outcomes, told, start, stop };
+  /** Starts one more node process, and returns a function that stops it. */
+  async function joinNode(key = "a".repeat(64)) {
+    const worker = startNode(pool, key);
+    const stopNode = () => finish(worker.stop(AbortSignal.abort()));
+    onTestFinished(stopNode);
+    await clock.advance(100);
+    return stopNode;
+  }
+  return { ...parts, finish, joinNode, leave, addRelay, author, expiresIn, send, answers, outcomes, told, start, stop };
 }
 
 /** A run that lasts until its job is aborted. */

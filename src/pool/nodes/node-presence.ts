@@ -1,12 +1,17 @@
-import { type Clock, repeat } from "../../base/clock.js";
+import { type Clock, repeat, SECOND, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
+import type { Logger } from "../../base/logger.js";
 import { SERVICE_HEARTBEAT_INTERVAL } from "../../nip90/service.js";
+import { inBackground } from "../../store/in-background.js";
 import { type Access, SERVICE_PREFIX } from "../allow-list/access.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { NodeHello } from "./hello.js";
 import type { NodeAnnouncer } from "./node-announcer.js";
 import type { ServiceListings } from "./service-listings.js";
+
+/** How long a node may be gone before it is announced as offline. The lease of a closed stream has expired by then. */
+const OFFLINE_AFTER = 15 * SECOND;
 
 export interface NodePresenceDeps {
   registry: RunnerRegistry;
@@ -14,6 +19,9 @@ export interface NodePresenceDeps {
   listings: ServiceListings;
   access: Access;
   clock: Clock;
+  log: Logger;
+  /** Aborts when the pool closes. */
+  signal: AbortSignal;
 }
 
 /** Registers a connected node's runners, announces the node and lists its services. All three expire unless renewed. */
@@ -34,7 +42,7 @@ export class NodePresence {
 
   /**
    * Resolves once everything is stored, and renews it until the signal aborts. Each renewal is passed to `guard`, which
-   * must handle its failure.
+   * must handle its failure. A node that does not come back is then announced as offline.
    */
   async maintain(
     node: string,
@@ -42,14 +50,24 @@ export class NodePresence {
     signal: AbortSignal,
     guard: (renewal: Promise<unknown>) => Promise<unknown>,
   ): Promise<void> {
-    const { registry, announcer, listings, clock } = this.#deps;
+    const { registry, announcer, listings, clock, log } = this.#deps;
     const announce = async (): Promise<void> => {
       await registry.register(runners.map(({ runner }) => runner));
       await announcer.announce(node, profile, actions);
     };
     const list = (): Promise<unknown> => Promise.all(services.map((service) => listings.renew(service)));
     await Promise.all([announce(), list()]);
-    void repeat(clock, TIMING.reannounce, signal, () => guard(announce()));
+    const announcing = repeat(clock, TIMING.reannounce, signal, () => guard(announce()));
+    void inBackground(
+      announcing.then(() => this.#afterLeaving(node)),
+      log,
+    );
     if (services.length > 0) void repeat(clock, SERVICE_HEARTBEAT_INTERVAL, signal, () => guard(list()));
+  }
+
+  async #afterLeaving(node: string): Promise<void> {
+    const { announcer, clock, signal } = this.#deps;
+    await sleep(clock, OFFLINE_AFTER, signal);
+    if (!signal.aborted) await announcer.announceIfOffline(node);
   }
 }

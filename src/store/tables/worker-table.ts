@@ -40,6 +40,12 @@ export class WorkerTable {
     await this.#sql.run("update workers set lease_until = $2 where id = $1 and lease_until < $2", worker, until);
   }
 
+  /** Whether any process of the node has a lease. A worker's id starts with its node's public key. */
+  async hasLease(node: string, now: number): Promise<boolean> {
+    const rows = await this.#sql.all("select 1 from workers where id like $1 and lease_until > $2", `${node}%`, now);
+    return rows.length > 0;
+  }
+
   claimedBy(worker: string): Promise<ClaimedJob[]> {
     return this.#claimedJobs("worker = $1", worker);
   }
