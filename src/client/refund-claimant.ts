@@ -1,15 +1,13 @@
 import { backoff } from "../base/backoff.js";
-import { type Clock, DAY, SECOND, sleep } from "../base/clock.js";
+import { type Clock, SECOND, sleep } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { withTimeout } from "../base/timeout.js";
-import { isLightningAddress, type Owed } from "../nip90/refund.js";
+import { isLightningAddress, type Owed, refundInvoiceParams } from "../nip90/refund.js";
 import { readInvoice } from "../wallet/invoice.js";
 import { type Wallet, WalletRefusal } from "../wallet/wallet.js";
 import type { JobPayer } from "./job-payer.js";
 import type { RefundClaims } from "./refund-claims.js";
 
-/** Long enough for a refund that waits for the provider's operator. */
-const INVOICE_TTL = 7 * DAY;
 /** How long to watch the wallet for a refund that the provider has said is automatic. */
 const ARRIVAL_TIMEOUT = 30 * SECOND;
 
@@ -104,7 +102,7 @@ export class RefundClaimant {
     const { job, wallet, refundTo, signal } = this.#deps;
     if (refundTo) return refundTo;
     if (!wallet) throw new Error("No wallet was given to receive it.");
-    return (await wallet.makeInvoice({ msats, description: `Refund of job ${job}`, ttl: INVOICE_TTL }, signal)).bolt11;
+    return (await wallet.makeInvoice(refundInvoiceParams(job, msats), signal)).bolt11;
   }
 
   /** Looks the claim's invoice up in the wallet: once, or until it is paid if the refund is `expected` now. */

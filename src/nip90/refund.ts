@@ -1,4 +1,4 @@
-import { toSeconds } from "../base/clock.js";
+import { DAY, toSeconds } from "../base/clock.js";
 import { type EventTemplate, type Filter, type NostrEvent, type Tag, tagValue } from "../nostr/event.js";
 import { FEEDBACK } from "./kinds.js";
 
@@ -40,6 +40,11 @@ export function owedText({ msats, automatic }: Owed): string {
   return `You are owed ${msats} msats. They go${when} to where you claim them, or else to the Lightning address in your profile.`;
 }
 
+/** Returns an error's text without those sentences, to pass on to someone who is not the one that is owed. */
+export function withoutOwedText(text: string): string {
+  return text.replace(/ You are owed \d+ msats\. They go [^.]*\.$/, "");
+}
+
 export function refundClaimEvent({ job, provider, content, encrypted }: RefundClaim, now: number): EventTemplate {
   const tags = [["status", CLAIM], ["t", CLAIM], ["e", job], ["p", provider], ...(encrypted ? [["encrypted"]] : [])];
   return { kind: FEEDBACK, created_at: toSeconds(now), tags, content };
@@ -49,6 +54,11 @@ export function parseRefundClaim({ kind, tags, content }: NostrEvent): RefundCla
   const [job, provider] = [tagValue(tags, "e"), tagValue(tags, "p")];
   if (kind !== FEEDBACK || tagValue(tags, "status") !== CLAIM || !job || !provider) return undefined;
   return { job, provider, content, encrypted: tags.some(([name]) => name === "encrypted") };
+}
+
+/** What to ask a wallet for, to claim a refund. The invoice lasts long enough for one that waits for the operator. */
+export function refundInvoiceParams(job: string, msats: number): { msats: number; description: string; ttl: number } {
+  return { msats, description: `Refund of job ${job}`, ttl: 7 * DAY };
 }
 
 /** Tells the two kinds of destination apart. */

@@ -17,7 +17,7 @@ const MAX_LEAD = 5 * MINUTE;
 export const INVOICE_TOPIC = "nip90-invoice";
 
 export interface FeedbackDraft {
-  status: "queued" | "processing" | "log" | "payment-required" | "partial" | "success" | "error";
+  status: "queued" | "processing" | "log" | "payment-required" | "partial" | "success" | "error" | "refund-owed";
   text?: string;
   /** Orders a job's feedback within one second, and gives two events with the same text different ids. */
   sequence?: number;
@@ -33,7 +33,7 @@ export interface ReplyContext {
   invoice?: { msats: number; bolt11: string };
   /** Goes with an invoice: the job's account, encrypted for the pool itself, from which it can rebuild its ledger. */
   account?: string;
-  /** What the customer is owed for a job that ends in this error. */
+  /** What the customer is owed for a job that ends in this error, or for a payment that the job did not need. */
   owed?: Owed;
   /** Encrypts a text for the customer of an encrypted request. */
   encrypt(text: string): string;

@@ -2,7 +2,7 @@ import { type Clock, DAY, MINUTE, sleep } from "../base/clock.js";
 import type { Attempt, AttemptEnding, Attempts } from "./attempts.js";
 import { feeReserve } from "./budget.js";
 import type { FileAttempts } from "./file-attempts.js";
-import { PaymentError } from "./payer.js";
+import { costOfPaid, PaymentError } from "./payer.js";
 
 /** For how long an attempt with no outcome is taken to be under way, and so worth waiting for. */
 const UNDER_WAY = MINUTE;
@@ -63,5 +63,5 @@ export class DailyBudget implements Attempts {
 
 function costOf({ msats, ending }: Attempt): number {
   if (!ending) return msats + feeReserve(msats);
-  return ending.state === "paid" ? msats + ending.feeMsats : 0;
+  return ending.state === "paid" ? costOfPaid(msats, ending) : 0;
 }

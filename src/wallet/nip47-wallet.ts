@@ -93,7 +93,8 @@ export abstract class Nip47Wallet implements Wallet {
     if (isMsats(result.fees_paid)) return { preimage, feeMsats: result.fees_paid };
     // Most wallets tell the fee only in a lookup. The money has gone, so the caller's signal does not stop this.
     const reply = await this.#lookUp(hash).catch(() => undefined);
-    return { preimage, feeMsats: reply?.found.direction === "outgoing" ? reply.found.feeMsats : 0 };
+    if (!reply) return { preimage, feeMsats: 0, feeUnknown: true };
+    return { preimage, feeMsats: reply.found.direction === "outgoing" ? reply.found.feeMsats : 0 };
   }
 
   onSettled(listener: (payment: SettledPayment) => void): Cancel {

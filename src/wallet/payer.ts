@@ -111,11 +111,11 @@ export class Payer {
     const { hash, msats } = attempt;
     budget.count(hash, withFee(msats));
     const ending = attempt.ending ?? (await getOutcome());
-    budget.count(hash, ending.state === "paid" ? msats + ending.feeMsats : 0);
+    budget.count(hash, ending.state === "paid" ? costOfPaid(msats, ending) : 0);
     // A failure to record must not hide the outcome. The attempt then stays open, and the next try looks it up.
     if (!attempt.ending) await this.#attempts.end(hash, ending).catch(() => {});
     if (ending.state === "failed") throw new PaymentError("failed", ending.reason);
-    return { hash, msats, feeMsats: ending.feeMsats, preimage: ending.preimage };
+    return { hash, msats, feeMsats: ending.feeMsats, feeUnknown: ending.feeUnknown, preimage: ending.preimage };
   }
 
   async #send(attempt: Attempt, bolt11: string, signal?: AbortSignal): Promise<AttemptEnding> {
@@ -154,6 +154,11 @@ export class Payer {
     }
     throw unknown("The wait for the wallet was ended; look the payment up there.");
   }
+}
+
+/** What a completed payment counts as in a budget. */
+export function costOfPaid(msats: number, { feeMsats, feeUnknown }: PayResult): number {
+  return feeUnknown ? withFee(msats) : msats + feeMsats;
 }
 
 /**

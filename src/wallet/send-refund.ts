@@ -10,6 +10,14 @@ import type { Wallet } from "./wallet.js";
 /** How long one try may take. If the outcome is still unknown then, a later order looks the payment up. */
 export const REFUND_TIMEOUT = MINUTE;
 
+/** A refund's fee may be 1% of it, or this many millisats if that is more. Alby Hub allows the same. */
+const SMALLEST_FEE_LIMIT = 10_000;
+
+/** The most that a refund's route may cost. A fee that is not known counts as this much. */
+export function refundFeeLimit(msats: number): number {
+  return Math.max(SMALLEST_FEE_LIMIT, Math.floor(msats / 100));
+}
+
 /** A refund that the pool has recorded, for whoever holds the wallet to carry out. */
 export interface RefundOrder {
   /** `hash`, `msats` and `expiresAt` are those of the customer's invoice. */
@@ -69,8 +77,8 @@ async function pay(order: RefundOrder, deps: SendRefundDeps, signal: AbortSignal
     await approve?.(order, signal);
     // The pool has the lasting record of this attempt.
     const payer = new Payer({ wallet, attempts: new MemoryAttempts(), clock });
-    const { feeMsats } = await payer.pay({ purpose: hash, bolt11, msats, budget: new Budget(msats) }, signal);
-    return { state: "paid", feeMsats };
+    const paid = await payer.pay({ purpose: hash, bolt11, msats, budget: new Budget(msats) }, signal);
+    return { state: "paid", feeMsats: paid.feeUnknown ? refundFeeLimit(msats) : paid.feeMsats };
   } catch (error) {
     const unknown = error instanceof PaymentError && error.fault === "unknown";
     return { state: unknown ? "unknown" : "failed", reason: messageOf(error) };

@@ -71,6 +71,8 @@ export interface PayResult {
   preimage?: string;
   /** The routing fee, in millisats. */
   feeMsats: number;
+  /** Set if the wallet did not tell the fee. `feeMsats` is then 0, and budgets count an estimate. */
+  feeUnknown?: boolean;
 }
 
 /** What a connection to a wallet can do. */

@@ -7,8 +7,8 @@ import { amountOf, openShop } from "./shop.js";
 const loopback = () => ({ guard: new AddressGuard({ isPublic: (address) => address === "127.0.0.1" }) });
 
 describe("a polling node that sends its wallet", () => {
-  async function withJob(options = loopback()) {
-    const shop = await openShop(options);
+  async function withJob(options = loopback(), wallet = {}) {
+    const shop = await openShop(options, wallet);
     const node = shop.connector();
     const header = { metadata: { nwc: shop.nwc().NWC } };
     const poll = node.getPendingJobs({ filterByRunOn: "old", wait: 60_000 }, header);
@@ -39,6 +39,17 @@ describe("a polling node that sends its wallet", () => {
     await node.completeJob({ jobId, output: "done" }, { metadata: { nwc: nwc("second").NWC } });
     pay(await customer.outcome(request));
     await expect.poll(async () => (await pool.admin.earnings()).total.earned).toBe(3000);
+  });
+
+  test("delivers its result while the wallet gives no invoice, and is paid once it does", async () => {
+    let away = true;
+    const faults = { refuse: (method) => (away && method === "make_invoice" ? "INTERNAL" : undefined) };
+    const { node, header, jobId, request, customer, pay, pool } = await withJob(loopback(), { faults });
+    await node.completeJob({ jobId, output: "done" }, header);
+    expect(amountOf(await customer.outcome(request)).bolt11).toBe("");
+    away = false;
+    pay(await customer.feedback(request, "payment-required"));
+    await expect.poll(async () => (await pool.admin.earnings()).total.earned).toBe(5000);
   });
 
   test("gets no invoice past the bid, in another currency, or with no wallet", async () => {

@@ -8,7 +8,7 @@ import { MemoryAttempts } from "../../src/wallet/attempts.js";
 import { readInvoice } from "../../src/wallet/invoice.js";
 import type { JobSpec, Order } from "../simulation/world/customer.js";
 import { CUSTOMER, STRANGER } from "../simulation/world/keys.js";
-import { refundAddress, refundInvoice, refundsOf } from "../simulation/world/refunds.js";
+import { refundAddress, refundInvoice, refundsOf, salesOf } from "../simulation/world/refunds.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { PRICE, sellingScene } from "./scene.js";
 
@@ -152,6 +152,52 @@ test("refunds stop at the day's limit on fees, and go on a day later", async () 
   expect(ledgers).toEqual([REFUNDED, REFUNDED, OWED]);
   await sleepFor(24 * HOUR);
   expect(await settled(order as Order)).toEqual([REFUNDED]);
+});
+
+test("refunds that are in flight count against the day's limit on fees, however long they stall", async () => {
+  const { world, clock, customer, refunds, setWalletFaults } = await refundScene({}, { refundFeeMsatsPerDay: 15_000 });
+  world.fee = 10_000;
+  setWalletFaults({ route: () => ({ delay: 4 * MINUTE }) });
+  for (let count = 0; count < 6; count++) customer.ask({ price: PRICE, fails: true, paysAfter: 0, claims: "address" });
+  await clock.advance(8 * MINUTE);
+  expect(refunds()).toHaveLength(2);
+});
+
+test("a fee that the wallet does not tell counts as the most that a refund may cost", async () => {
+  const { failed, settled, setWalletFaults } = await refundScene({ dialect: "lnbits" }, { refundFeeMsatsPerDay: 3000 });
+  let paying = false;
+  setWalletFaults({
+    refuse(method) {
+      const refused = paying && method === "lookup_invoice";
+      paying = method === "pay_invoice";
+      return refused ? "RATE_LIMITED" : undefined;
+    },
+  });
+  expect(await settled(await failed({ claims: "address" }))).toEqual([REFUNDED]);
+  expect(await settled(await failed({ claims: "address" }))).toEqual([OWED]);
+});
+
+test.for([undefined, "nip44"] as const)("a customer who pays late is told what it is owed (%s)", async (scheme) => {
+  const { world, customer, billed, pay } = await refundScene();
+  const order = await billed({ scheme });
+  customer.cancel(order);
+  await world.until(() => order.outcomes.length > 0);
+  pay(order);
+  await world.until(() => order.answers.at(-1)?.type === "refund-owed", MINUTE);
+  expect(order.answers.at(-1)?.text).toContain("after the job had ended. You are owed 5000 msats. They go to");
+  expect(order.outcomes).toHaveLength(1);
+});
+
+test.for([
+  ["fails", { fails: true }],
+  ["fails after asking for more", { fails: true, extra: 2000 }],
+] as const)("a node gets its money back for a sub-job that %s", async ([, script]) => {
+  const { world, clock, customer, refunds } = await refundScene({ wallets: ["shop", "rival"] });
+  const order = customer.ask({ scheme: "nip44", buys: { price: PRICE, budget: 20_000, ...script } });
+  await clock.advance(MINUTE);
+  const sales = salesOf(world.bank);
+  expect(refunds()).toEqual([`${PRICE + (script.extra ?? 0)} to ${sales[0]?.from}`]);
+  expect(order.outcomes).toMatchObject([{ text: expect.not.stringContaining("owed") }]);
 });
 
 test.for([

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { Budget, defineRunner } from "../../src/index.js";
+import { Budget, defineRunner, JobError } from "../../src/index.js";
 import { statusOf } from "../support/customer.js";
 import { startPolledRig } from "../support/polled-pool.js";
 import { startRig } from "../support/rig.js";
@@ -147,6 +147,35 @@ describe("buying", () => {
     const { ask, bank } = await market((ctx) => ctx.call("paid", {}, { budget }));
     const outcomes = await Promise.all([1, 2, 3, 4, 5].map(ask));
     expect([outcomes.filter((text) => text === "goods").length, bank.balance("shop")]).toEqual([2, 20_000]);
+  });
+
+  test("under a shared budget a sub-job gets its announced price, and under its own it may get more", async () => {
+    const { join, nwc, customer, bank } = await openShop();
+    const greedy = (ctx) => ctx.requestPayment(9000).then(() => "goods");
+    const buyer = (name, budget) => defineRunner({ name, run: (ctx) => ctx.call("greedy", {}, { budget }) });
+    await join([defineRunner({ name: "greedy", concurrency: 2, price: 1000, run: greedy })], nwc());
+    await join([buyer("shared", new Budget(50_000)), buyer("own", 50_000)], nwc("buyer"));
+    const ask = async (name) => (await customer.ask(customer.request(name))).content;
+    expect([await ask("shared"), bank.balance("shop")]).toEqual([
+      expect.stringMatching(/announced price of 1000/),
+      1000,
+    ]);
+    expect([await ask("own"), bank.balance("shop")]).toEqual(["goods", 11_000]);
+  });
+
+  test("a node gets its money back from a listed runner, whose key the claim is encrypted for", async () => {
+    const { join, nwc, customer, bank, pool, relay } = await openShop();
+    const run = () => Promise.reject(new JobError("Broken."));
+    await join([defineRunner({ name: "broken", meta: { id: "broken", kind: 5050 }, price: 4000, run })], nwc());
+    const listings = () => relay.stored({ kinds: [31990], "#d": ["broken"] });
+    await expect.poll(listings).toHaveLength(1);
+    const template = JSON.stringify({ kind: 5050, tags: [], content: "" });
+    const action = { name: "broken", provider: listings()[0].pubkey, template, meta: {}, sockets: {} };
+    expect(action.provider).not.toBe(pool.pubkey);
+    await join([defineRunner({ name: "buyer", run: (ctx) => ctx.call(action, {}, { budget: 4000 }) })], nwc("buyer"));
+    expect((await customer.ask(customer.request("buyer"))).content).toBe("A sub-job failed: Broken.");
+    await expect.poll(() => bank.payments.map(({ to }) => to)).toEqual(["shop", "buyer"]);
+    expect(bank.balance("buyer")).toBe(1_000_000);
   });
 
   test("a re-run does not pay again", async () => {

@@ -93,7 +93,10 @@ export const MONEY_ALWAYS: Record<string, Invariant> = {
   },
 
   *"refunded to a stranger"({ bank }) {
-    for (const one of refundsOf(bank)) if (one.to !== "customer") yield `${one.to} got the money for ${jobOf(one)}`;
+    for (const one of refundsOf(bank)) {
+      const hasPaid = salesOf(bank).some((sale) => sale.from === one.to && jobOf(sale) === jobOf(one));
+      if (one.to !== "customer" && !hasPaid) yield `${one.to} got the money for ${jobOf(one)}`;
+    }
   },
 
   *"refunded unasked"({ bank, customer, rollbacks }) {

@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { MINUTE } from "../../src/base/clock.js";
 import { NodeRefunds } from "../../src/node/context/node-refunds.js";
 import { JobBilling } from "../../src/node/worker/job-billing.js";
 import { RelayTransport } from "../../src/outbox/relay-transport.js";
@@ -11,7 +12,10 @@ import { currentClaim } from "../../src/store/tables/job-record.js";
 import { OutboxTable } from "../../src/store/tables/outbox-table.js";
 import { PaymentTable, type StoredPayment } from "../../src/store/tables/payment-table.js";
 import { Budget } from "../../src/wallet/budget.js";
+import { PRICE, sellingScene } from "../payments/scene.js";
+import { breaches } from "./invariants.js";
 import { explore, simulate } from "./simulate.js";
+import type { JobSpec } from "./world/customer.js";
 import { POOL, STRANGER } from "./world/keys.js";
 import { RemoteWallet } from "./world/wallet.js";
 
@@ -143,7 +147,27 @@ function rewritePayments(change: (payment: StoredPayment) => StoredPayment) {
   });
 }
 
-test.each(Object.entries(MONEY))("it notices a product that breaches the invariant %j", async (name, sabotage) => {
+/** Few random histories have a job that shows these breaches, so each gets one that does. */
+const RARE_JOBS: Record<string, JobSpec> = {
+  "refunded unasked": { duration: MINUTE, cancelsOnRunning: true },
+  "refunded too much": { fails: true },
+};
+
+test.each(Object.entries(RARE_JOBS))("it notices one job that breaches the invariant %j", async (name, spec) => {
+  const { world, clock, customer } = await sellingScene();
+  const breachesAfterJob = async () => {
+    customer.ask({ price: PRICE, paysAfter: 0, claims: "address", ...spec });
+    await clock.advance(2 * MINUTE);
+    return (await breaches(world)).join();
+  };
+  expect(await breachesAfterJob()).toBe("");
+  MONEY[name]?.();
+  expect(await breachesAfterJob()).toContain(`${name}: `);
+});
+
+const COMMON = Object.entries(MONEY).filter(([name]) => !RARE_JOBS[name]);
+
+test.each(COMMON)("it notices a product that breaches the invariant %j", async (name, sabotage) => {
   sabotage();
   // Only histories with an odd seed have wallets. Some show the sabotage as another breach, so look on past those.
   let found = "";

@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
-import type { Clock } from "../../base/clock.js";
-import { JobError } from "../../base/errors.js";
+import { type Clock, MINUTE } from "../../base/clock.js";
+import { JobError, messageOf } from "../../base/errors.js";
 import { LIMITS, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { retry } from "../../base/retry.js";
+import { withTimeout } from "../../base/timeout.js";
 import type { Amount } from "../../nip90/job.js";
+import { refundInvoiceParams } from "../../nip90/refund.js";
 import { Identity } from "../../nostr/identity.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import type { Connector } from "../../rpc/connector.js";
@@ -15,8 +18,11 @@ import { parseNwc } from "../../wallet/nwc-url.js";
 import { NwcWallet } from "../../wallet/nwc-wallet.js";
 import { Payer, PaymentError } from "../../wallet/payer.js";
 import { PaymentMonitor, type PaymentUpdate } from "../../wallet/payment-monitor.js";
-import type { InvoiceParams } from "../../wallet/wallet.js";
+import type { Invoice, InvoiceParams } from "../../wallet/wallet.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
+
+/** How long a claim to a refund is retried while the wallet or the pool is away. */
+const CLAIM_TIMEOUT = MINUTE;
 
 export interface NodeWalletDeps {
   wallet: Nip47Wallet;
@@ -105,6 +111,29 @@ export class NodeWallet {
         const safeToShow = error instanceof PaymentError && (error.fault === "budget" || error.fault === "invoice");
         throw safeToShow ? new JobError(`A sub-job was not paid for: ${error.message}`) : error;
       });
+  }
+
+  /**
+   * Claims back what this wallet has paid, or may have, of a sub-job's invoices. A provider reads a claim only once it
+   * owes something, so the sub-job need not have ended. It never rejects.
+   */
+  async claimRefund(job: string, invoices: Iterable<string>): Promise<void> {
+    const { wallet, connector, clock, log } = this.#deps;
+    const claim = async (signal: AbortSignal): Promise<void> => {
+      let msats = 0;
+      for (const bolt11 of invoices) {
+        const attempt = await this.#attempts(job, signal).find(bolt11.toLowerCase());
+        if (attempt?.walletId === wallet.id) msats += attempt.msats;
+      }
+      if (msats === 0) return;
+      const makeInvoice = (): Promise<Invoice> => wallet.makeInvoice(refundInvoiceParams(job, msats), signal);
+      const { bolt11: invoice } = await retry(clock, makeInvoice, { when: () => !signal.aborted, signal });
+      await retryPoolCall(() => connector.claimRefund({ job, invoice }, { signal }), clock, signal);
+      log.info({ subJob: job, msats }, "Claimed a refund for a sub-job.");
+    };
+    await withTimeout(clock, CLAIM_TIMEOUT, claim).catch((error: unknown) =>
+      log.warn({ subJob: job }, `A sub-job's refund is not claimed. ${messageOf(error)}`),
+    );
   }
 
   /** Returns a store of payment attempts that lives on the pool, so that it survives a crash of this node. */

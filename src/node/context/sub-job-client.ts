@@ -7,6 +7,7 @@ import { withTimeout } from "../../base/timeout.js";
 import { withReplacements } from "../../client/upload-inputs.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
+import { withoutOwedText } from "../../nip90/refund.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
 import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
@@ -100,7 +101,10 @@ export class SubJobClient {
     return subJob;
   }
 
-  /** Returns the sub-job once `count` providers have sent a result. Throws a JobError if it fails or times out. */
+  /**
+   * Returns the sub-job once `count` providers have sent a result. Throws a JobError if it fails or times out, and then
+   * claims back in the background what was paid for it.
+   */
   async waitFor(
     subJob: SubJobRef,
     count: number,
@@ -109,7 +113,10 @@ export class SubJobClient {
   ): Promise<SubJob> {
     const ref = await subJob;
     const id = typeof ref === "string" ? ref : ref.id;
-    return this.#deps.lend(this.within(timeout, (signal) => this.#wait(id, count, timeout, spending, signal)));
+    const invoices = new Set<string>();
+    const wait = this.within(timeout, (signal) => this.#wait(id, count, timeout, spending, invoices, signal));
+    if (spending.budget.limit > 0) wait.catch(() => this.#deps.services.nodeWallet?.claimRefund(id, invoices));
+    return this.#deps.lend(wait);
   }
 
   /**
@@ -138,11 +145,13 @@ export class SubJobClient {
     }
   }
 
+  /** Adds each invoice of the sub-job to `invoices`, including those that an earlier run has paid. */
   async #wait(
     jobId: string,
     count: number,
     timeout: number,
     spending: SubJobSpending,
+    invoices: Set<string>,
     signal: AbortSignal,
   ): Promise<SubJob> {
     const { services, clock } = this.#deps;
@@ -158,6 +167,7 @@ export class SubJobClient {
       };
       const metadata = { [METADATA.seen]: String(seen) };
       const subJob = await retryPoolCall(() => services.connector.getJob(request, { signal, metadata }), clock, signal);
+      for (const { bolt11 } of chargesOf(subJob)) invoices.add(bolt11);
       const done = subJobResults(subJob).length >= count;
       const failure = subJob.results.find((state) => state.status === "ERROR" && isFromAddressee(subJob, state));
       if (failure && !done) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
@@ -197,7 +207,8 @@ function chargesOf(subJob: SubJob): (Amount & { bolt11: string })[] {
 }
 
 function errorOf({ logs }: SubJobState): string {
-  return (logs.findLast(({ level }) => level === "error") ?? logs.at(-1))?.log ?? "its provider gave no reason.";
+  const last = logs.findLast(({ level }) => level === "error") ?? logs.at(-1);
+  return last ? withoutOwedText(last.log) : "its provider gave no reason.";
 }
 
 function timeoutMessage(subJob: SubJob, count: number): string {

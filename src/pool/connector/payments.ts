@@ -2,11 +2,13 @@ import { messageOf } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
+import { refundClaimEvent } from "../../nip90/refund.js";
 import { isHex32 } from "../../nostr/event.js";
 import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import { currentClaim } from "../../store/tables/job-record.js";
+import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
 import { roundDownToSats, roundUpToSats } from "../../wallet/sats.js";
 import type { Wallet } from "../../wallet/wallet.js";
 import type { SellerInvoice } from "../jobs/commands.js";
@@ -23,7 +25,8 @@ export interface PaymentHandlerDeps extends RequestHandlerDeps {
 }
 
 type JobCall = "getPendingJobs" | "completeJob" | "getJob";
-type PaymentCall = "requestPayment" | "waitForPayments" | "payJob" | `${"find" | "begin" | "end"}Attempt`;
+type PaymentCall =
+  "requestPayment" | "waitForPayments" | "payJob" | "claimRefund" | `${"find" | "begin" | "end"}Attempt`;
 
 /**
  * The payment calls. It also wraps the three job calls that do more when a node sends its wallet in the `nwc` header.
@@ -49,10 +52,15 @@ export function paymentHandlers(
     return { ...invoice, wallet: wallet.id };
   }
 
-  async function attemptsFor(job: string, { node }: Caller): Promise<StoredAttempts> {
+  async function requestOf(job: string, { node }: Caller): Promise<OutgoingRequest> {
     const [request] = isHex32(job) ? await store.read((tables) => tables.outgoingRequests.find([job])) : [];
-    if (request?.node === node) return new StoredAttempts(store, job);
+    if (request?.node === node) return request;
     throw new RpcError("PERMISSION_DENIED", "Only the node that asked for a job can pay for it.");
+  }
+
+  async function attemptsFor(job: string, caller: Caller): Promise<StoredAttempts> {
+    await requestOf(job, caller);
+    return new StoredAttempts(store, job);
   }
 
   async function pay(job: string, msats: number, caller: Caller): Promise<void> {
@@ -128,6 +136,15 @@ export function paymentHandlers(
       const job = await plain.getJob(request, caller);
       await pay(jobId, streamPayment, caller);
       return job;
+    },
+
+    async claimRefund({ job, invoice }, caller) {
+      const { identity, publisher, clock } = deps;
+      const { provider = identity.pubkey } = await requestOf(job, caller);
+      const content = identity.encrypt(provider, invoice, "nip44");
+      const claim = identity.sign(refundClaimEvent({ job, provider, content, encrypted: true }, clock.now()));
+      await store.write((tx) => publisher.publish(tx, claim, tx.now + TIMING.requestTtl));
+      return {};
     },
 
     async findAttempt({ job, purpose }, caller) {

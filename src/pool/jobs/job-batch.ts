@@ -1,4 +1,6 @@
 import type { Limits } from "../../base/limits.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
+import type { Owed } from "../../nip90/refund.js";
 import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
@@ -190,6 +192,14 @@ export class JobBatch {
       askedIn: message?.events[0].id,
       result,
     });
+  }
+
+  /** Tells the customer that a payment was not needed, and is owed. ContextVM has no message for that. */
+  tellOfDebt(job: StoredJob, text: string, owed: Owed): void {
+    if (isStoredCall(job.event)) return;
+    const { codec } = this.#deps;
+    const feedback = { status: "refund-owed", text } as const;
+    this.#send(codec.encodeReply(codec.decodeRequest(job), { feedback, owed, record: job.record, now: this.tx.now }));
   }
 
   /** Puts a row in the ledger for a result that has no invoice yet. The wallet's watcher has one made for it. */

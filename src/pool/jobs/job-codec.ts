@@ -18,6 +18,8 @@ import type { OutgoingReply } from "./outgoing-reply.js";
 import { owedFor } from "./owed.js";
 import { retriedAt } from "./timeline.js";
 
+const URGENT_STATUSES = new Set(["error", "payment-required", "refund-owed"]);
+
 /** Converts between a job's plain text, which exists only in memory, and the events that are stored and published. */
 export class JobCodec {
   readonly #keyring: Keyring;
@@ -61,7 +63,7 @@ export class JobCodec {
     const { result, feedback, record, now } = reply;
     const events = isStoredCall(event) ? this.#calls.encodeReply(event, reply) : this.#nip90Events(request, reply);
     if (events.length === 0) return undefined;
-    const urgent = result !== undefined || feedback.status === "error" || feedback.status === "payment-required";
+    const urgent = result !== undefined || URGENT_STATUSES.has(feedback.status);
     // An interim result is no outcome, so nothing depends on its delivery.
     const madeAt = feedback.status === "success" ? now - (record.clockLead ?? 0) : undefined;
     return this.#message(request, record, events as OutboxMessage["events"], urgent ? "outcome" : "progress", madeAt);
@@ -84,12 +86,15 @@ export class JobCodec {
     return { id, content: this.encrypt(request, answer.content), tags: answer.tags };
   }
 
-  #nip90Events(request: ParsedRequest, { result, file, feedback, record, now, invoice }: OutgoingReply): HashedEvent[] {
+  #nip90Events(
+    request: ParsedRequest,
+    { result, file, feedback, record, now, invoice, owed }: OutgoingReply,
+  ): HashedEvent[] {
     const { pool } = this.#keyring;
     const context: ReplyContext = {
       request,
       node: record.takenBy,
-      owed: owedFor(record),
+      owed: owed ?? owedFor(record),
       encrypt: (text) => this.encrypt(request, text),
       account: invoice && pool.encrypt(pool.pubkey, JSON.stringify(record.account), "nip44"),
       now: now - (record.clockLead ?? 0),

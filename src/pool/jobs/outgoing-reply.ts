@@ -1,3 +1,4 @@
+import type { Owed } from "../../nip90/refund.js";
 import type { FeedbackDraft } from "../../nip90/reply-events.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
 import type { Invoice } from "../../wallet/wallet.js";
@@ -11,6 +12,8 @@ export interface OutgoingReply {
   bytes?: Buffer;
   feedback: FeedbackDraft;
   invoice?: Invoice;
+  /** A debt to tell of, other than the one that follows from the record. */
+  owed?: Owed;
   /** The job's record after the change that the reply tells of. */
   record: JobRecord;
   now: number;

@@ -58,6 +58,7 @@ export class AutoRefunder {
   readonly #deps: AutoRefunderDeps;
   readonly #order: (order: RefundOrder) => void;
   readonly #signal: AbortSignal;
+  readonly #fees: RefundFees;
   readonly #jobs = new Map<string, OwedJob>();
   readonly #busy = new Set<string>();
   /** Those who wait for the node's report on an order, by its hash. */
@@ -69,6 +70,7 @@ export class AutoRefunder {
   constructor(wallet: string, deps: AutoRefunderDeps, order: (order: RefundOrder) => void, signal: AbortSignal) {
     this.#wallet = wallet;
     this.#deps = deps;
+    this.#fees = new RefundFees(wallet, deps.store, deps.limits);
     this.#order = order;
     this.#signal = signal;
     signal.addEventListener("abort", () => this.#standDown());
@@ -133,6 +135,7 @@ export class AutoRefunder {
       this.#busy.add(job);
       owed.dueAt = clock.monotonic() + backoff(++owed.tries, SCAN_INTERVAL, HOUR);
       void inBackground(this.#refund(job, owed), log).then(() => {
+        this.#fees.release(job);
         this.#busy.delete(job);
         this.#startDue();
       });
@@ -140,17 +143,15 @@ export class AutoRefunder {
   }
 
   async #refund(job: string, owed: OwedJob): Promise<void> {
-    const { store, refunds, fetch, limits, clock, log } = this.#deps;
-    const wallet = this.#wallet;
-    const fees = new RefundFees(wallet, store, limits);
+    const { refunds, fetch, clock, log } = this.#deps;
     const refund = new JobRefund(owed.debts, {
       refunds,
-      wallet,
+      wallet: this.#wallet,
       send: (order) => this.#send(order),
       check: (invoice) => {
         // Without this, an order would be recorded that nobody is there to carry out.
         if (this.#signal.aborted) throw new SetupError("The node has left.");
-        return fees.check(invoice, clock.now());
+        return this.#fees.reserve(job, invoice, clock.now());
       },
       fetch,
       clock,

@@ -2,7 +2,7 @@ import { DAY } from "../../base/clock.js";
 import type { Store } from "../../store/store.js";
 import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
 import type { SentResultRow } from "../../store/tables/outbox-table.js";
-import type { DebtReason, StoredPayment } from "../../store/tables/payment-table.js";
+import { DEBT_REASONS, type DebtReason, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import { readInvoice } from "../../wallet/invoice.js";
 import type { PaymentUpdate } from "../../wallet/payment-monitor.js";
@@ -101,19 +101,18 @@ export class PaymentLedger {
   async #credit(batch: JobBatch, payment: StoredPayment, { msats }: PaymentUpdate): Promise<StoredPayment> {
     const asked = payment.invoice?.msats ?? payment.msats;
     const paid = { ...payment, msats, time: batch.tx.now, overpaid: msats > asked || undefined };
-    // An amount that we never asked for waits for the operator, so that nobody can make us pay fees on sums of its choice.
-    const owed = (reason: DebtReason): StoredPayment => ({
-      ...paid,
-      state: "owed",
-      reason,
-      automatic: msats === asked,
-    });
+    const entry = batch.get(payment.job);
+    const job = entry ?? (await batch.tx.jobs.find(payment.job));
+    const owed = (reason: DebtReason): StoredPayment => {
+      // An amount that we never asked for waits for the operator, so that nobody can make us pay fees on sums of its choice.
+      const automatic = msats === asked;
+      if (job) batch.tellOfDebt(job, DEBT_REASONS[reason], { msats, automatic });
+      return { ...paid, state: "owed", reason, automatic };
+    };
     if (payment.superseded || !isUnpaid(payment)) return owed("duplicate");
     if (msats < asked) return owed("underpaid");
-    const entry = batch.get(payment.job);
     if (entry && batch.apply(entry, { type: "pay", msats: asked, excess: msats - asked }))
       return { ...paid, state: "held" };
-    const job = entry ?? (await batch.tx.jobs.find(payment.job));
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
     // counts as proof of that result.
     if (payment.reason || !(payment.result || hasResult(job?.record))) {

@@ -2,6 +2,7 @@ import { type Cancel, type Clock, MINUTE, repeat, toSeconds } from "../../base/c
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
+import { parseRefundClaim } from "../../nip90/refund.js";
 import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { Follower } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
@@ -80,7 +81,8 @@ export class ReplySubscriber {
   async #storeReply(reply: NostrEvent): Promise<void> {
     const { store, verify } = this.#deps;
     const id = tagValue(reply.tags, "e");
-    if (!isHex32(id)) return;
+    // The pool's own claim to a refund from itself matches the filter too.
+    if (!isHex32(id) || parseRefundClaim(reply)) return;
     await store.write(async (tx) => {
       const locked = await tx.outgoingRequests.lock(id);
       if (!locked || !this.#accepts(locked, reply) || !verify(reply)) return;

@@ -3,11 +3,9 @@ import { refundClaimEvent } from "../../../src/nip90/refund.js";
 import type { Identity } from "../../../src/nostr/identity.js";
 import type { PlayBank } from "../../../src/testing/play-wallet/index.js";
 import type { LnurlFetch } from "../../../src/wallet/lightning-address.js";
-import { jobOf } from "./wallet.js";
+import { isRefund, jobOf } from "./wallet.js";
 
 export type Destination = "invoice" | "address";
-
-const isRefund = ({ invoice }: PlayBank["payments"][number]) => invoice.description?.startsWith("Refund");
 
 /** The payments for jobs, and those that gave money back. */
 export const salesOf = ({ payments }: Pick<PlayBank, "payments">) => payments.filter((one) => !isRefund(one));

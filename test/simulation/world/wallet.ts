@@ -33,10 +33,12 @@ export function jobOf({ invoice }: PlayBank["payments"][number]) {
   return invoice.description?.split(" ").at(-1) ?? "";
 }
 
+export const isRefund = ({ invoice }: PlayBank["payments"][number]) => invoice.description?.startsWith("Refund");
+
 /** The total paid for a job, to one seller or to any. */
 export function paidFor(bank: PlayBank, job: string, account?: string) {
   const payments = bank.payments.filter(
-    (one) => jobOf(one) === job && one.to !== "customer" && (account ?? one.to) === one.to,
+    (one) => jobOf(one) === job && !isRefund(one) && (account ?? one.to) === one.to,
   );
   return payments.reduce((sum, { invoice }) => sum + invoice.msats, 0);
 }
