@@ -128,6 +128,23 @@ test("a payment that comes late is refunded, but a job that is cancelled during 
   expect(order.outcomes[0]?.text).toContain("You are owed 5000 msats. They go once the operator agrees");
 });
 
+test("after a restore, a refund to an address is not repeated by another node with the same wallet", async () => {
+  const { world, customer, failed, refunds, settled } = await refundScene({ wallets: ["shop", "shop"] });
+  const [first, second] = world.nodes;
+  second.kill();
+  const order = await failed();
+  const backup = world.disk.backUp();
+  await settled(order);
+  customer.claim(order, refundAddress(order.id));
+  expect(await settled(order)).toEqual([REFUNDED]);
+  first.kill();
+  const restored = world.restore(await backup);
+  await world.clock.advance(SECOND);
+  await restored;
+  for (const host of [...world.pools, second]) host.start();
+  expect([await settled(order), refunds()]).toEqual([[REFUNDED], ["5000 to customer"]]);
+});
+
 test("an amount above the bill waits for the operator", async () => {
   const { world, customer, billed, pay, settled } = await refundScene();
   const order = await billed({ fails: true });

@@ -8,6 +8,7 @@ import type { Attempt } from "../../wallet/attempts.js";
 import { readInvoice } from "../../wallet/invoice.js";
 import { EXPIRY_GRACE } from "../../wallet/payment-proof.js";
 import { REFUND_TIMEOUT, type RefundOrder, type RefundOutcome } from "../../wallet/send-refund.js";
+import { RefundNotes, type RefundNotesDeps } from "./refund-notes.js";
 
 /** The scope of refunds among the pool's payment attempts. */
 const SCOPE = "refunds";
@@ -24,6 +25,10 @@ interface RefundAttempt extends Attempt {
   resent?: boolean;
 }
 
+export interface RefundLedgerDeps extends RefundNotesDeps {
+  store: Store;
+}
+
 /**
  * Records each refund before it is paid, so that a debt is paid once whoever tries and whoever dies. One refund may give
  * back several of a job's payments. Every method locks the job's payments first, which puts them all in one order.
@@ -31,10 +36,12 @@ interface RefundAttempt extends Attempt {
 export class RefundLedger {
   readonly #store: Store;
   readonly #identity: Identity;
+  readonly #notes: RefundNotes<RefundAttempt>;
 
-  constructor(store: Store, identity: Identity) {
-    this.#store = store;
-    this.#identity = identity;
+  constructor(deps: RefundLedgerDeps) {
+    this.#store = deps.store;
+    this.#identity = deps.identity;
+    this.#notes = new RefundNotes(deps);
   }
 
   /**
@@ -45,14 +52,19 @@ export class RefundLedger {
     const { hash, msats, expiresAt } = readInvoice(bolt11);
     const [purpose = ""] = payments;
     const invoice = this.#identity.encrypt(this.#identity.pubkey, bolt11, "nip44");
+    const notes = await this.#notes.find(payments);
     const refusal = await this.#store.write(async (tx) => {
       const debts = (await tx.payments.lockOfJob(job)).filter((one) => payments.includes(one.hash));
       const owed = debts.reduce((sum, debt) => sum + (debt.state === "owed" ? debt.msats : Number.NaN), 0);
       if (owed !== msats) return "That is not owed any more: the job may have been retried, or refunded.";
       for (const debt of debts) if (await attemptFor(tx, debt)) return "Another refund of it is under way.";
+      if (await recoverRefunds(tx, debts, notes, hash)) {
+        return "A refund of it was begun before a backup was restored. The next try looks that one up.";
+      }
       const attempt = { scope: SCOPE, purpose, hash, msats, expiresAt, walletId: wallet, invoice, sentAt: tx.now };
       if ((await tx.payments.find(hash)) || !(await add(tx, attempt))) return "That invoice has been used before.";
       for (const debt of debts) await tx.payments.update({ ...debt, refunding: true, refund: hash });
+      await this.#notes.save(tx, payments, attempt);
       return undefined;
     });
     if (refusal) throw new SetupError(refusal);
@@ -119,6 +131,29 @@ export class RefundLedger {
     });
     if (refusal) throw new SetupError(refusal);
   }
+}
+
+/**
+ * Puts back the refunds of these debts that only the relays remember, as ones whose outcome is unknown. Returns whether
+ * there were any. The invoice that is about to be paid is left out, since no invoice can be paid twice.
+ */
+async function recoverRefunds(
+  tx: Transaction,
+  debts: StoredPayment[],
+  notes: Map<string, RefundAttempt>,
+  aboutToPay: string,
+): Promise<boolean> {
+  let recovered = false;
+  for (const debt of debts) {
+    const note = notes.get(debt.hash);
+    if (!note || note.hash === aboutToPay) continue;
+    await tx.attempts.add(note.hash, keyOf(note.purpose), JSON.stringify(note));
+    const stored: Partial<RefundAttempt> = JSON.parse((await tx.attempts.lock(note.hash)) ?? "{}");
+    if (!stored.hash || stored.ending?.state === "failed") continue;
+    await tx.payments.update({ ...debt, refunding: true, refund: note.hash });
+    recovered = true;
+  }
+  return recovered;
 }
 
 /** Locks a job's payments, and returns the refunds that have begun for those that are still owed. */

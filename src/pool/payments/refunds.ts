@@ -1,15 +1,13 @@
-import type { Identity } from "../../nostr/identity.js";
-import type { Store } from "../../store/store.js";
 import { RefundDestinations, type RefundDestinationsDeps } from "./refund-destinations.js";
-import { RefundLedger } from "./refund-ledger.js";
+import { RefundLedger, type RefundLedgerDeps } from "./refund-ledger.js";
 
 /** The pool's side of a refund. The money is sent by whoever has the wallet: a node, or the `refund` command. */
 export type Refunds = Pick<RefundDestinations, "claimed" | "ofProfile"> &
   Pick<RefundLedger, "begin" | "resume" | "end" | "settleByHand">;
 
-export function createRefunds(deps: RefundDestinationsDeps & { store: Store; identity: Identity }): Refunds {
+export function createRefunds(deps: RefundDestinationsDeps & RefundLedgerDeps): Refunds {
   const destinations = new RefundDestinations(deps);
-  const ledger = new RefundLedger(deps.store, deps.identity);
+  const ledger = new RefundLedger(deps);
   return {
     claimed: (job, customer) => destinations.claimed(job, customer),
     ofProfile: (customer) => destinations.ofProfile(customer),
