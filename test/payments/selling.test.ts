@@ -1,5 +1,9 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { systemClock } from "../../src/base/clock.js";
+import { silentLogger } from "../../src/base/logger.js";
 import { Budget, defineRunner, JobError } from "../../src/index.js";
+import { dialTrusted } from "../../src/relay-client/dial.js";
+import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { statusOf } from "../support/customer.js";
 import { startPolledRig } from "../support/polled-pool.js";
 import { startRig } from "../support/rig.js";
@@ -167,10 +171,12 @@ describe("buying", () => {
     const { join, nwc, customer, bank, pool, relay } = await openShop();
     const run = () => Promise.reject(new JobError("Broken."));
     await join([defineRunner({ name: "broken", meta: { id: "broken", kind: 5050 }, price: 4000, run })], nwc());
-    const listings = () => relay.stored({ kinds: [31990], "#d": ["broken"] });
+    const link = new RelayLink(relay.url, { dial: dialTrusted, clock: systemClock, log: silentLogger });
+    onTestFinished(() => link.close());
+    const listings = () => link.query({ kinds: [31990], "#d": ["broken"] });
     await expect.poll(listings).toHaveLength(1);
     const template = JSON.stringify({ kind: 5050, tags: [], content: "" });
-    const action = { name: "broken", provider: listings()[0].pubkey, template, meta: {}, sockets: {} };
+    const action = { name: "broken", provider: (await listings())[0].pubkey, template, meta: {}, sockets: {} };
     expect(action.provider).not.toBe(pool.pubkey);
     await join([defineRunner({ name: "buyer", run: (ctx) => ctx.call(action, {}, { budget: 4000 }) })], nwc("buyer"));
     expect((await customer.ask(customer.request("buyer"))).content).toBe("A sub-job failed: Broken.");
