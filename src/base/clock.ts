@@ -12,7 +12,10 @@ export type Cancel = () => void;
 export interface Clock {
   /** The wall clock, for dates. It may be wrong, and may step in either direction when it is corrected. */
   now(): number;
-  /** A clock that never steps, for durations. Its zero is arbitrary, so a reading means nothing to another process. */
+  /**
+   * A clock that never steps, for durations. Its zero is arbitrary, so a reading means nothing to another process. It
+   * counts whole milliseconds, since durations are added to times that PostgreSQL stores as integers.
+   */
   monotonic(): number;
   /** Runs a task after a delay. With a delay of 0, it runs once the I/O that has already arrived is handled. */
   after(delay: number, task: () => void): Cancel;
@@ -20,7 +23,7 @@ export interface Clock {
 
 export const systemClock: Clock = {
   now: () => Date.now(),
-  monotonic: () => performance.now(),
+  monotonic: () => Math.floor(performance.now()),
   after(delay, task) {
     if (delay <= 0) {
       const immediate = setImmediate(task);

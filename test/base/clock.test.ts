@@ -24,6 +24,10 @@ test("the system clock keeps a delay that is too long for setTimeout", () => {
   expect(cancelled).not.toHaveBeenCalled();
 });
 
+test("the system's monotonic clock counts whole milliseconds, which a database can store", () => {
+  expect(systemClock.monotonic()).toSatisfy(Number.isInteger);
+});
+
 test("toSeconds rounds down", () => {
   expect([999, 1000, 1999].map(toSeconds)).toEqual([0, 1, 1]);
 });
