@@ -72,7 +72,8 @@ export async function runChaos(options: ChaosOptions) {
   try {
     await until(() => services.every(({ up }) => up), "the start");
     await customers.files.upload();
-    for (const { name, alone, ready, strike } of faultsOf(cluster, random, await cluster.backUp())) {
+    const allFaults = faultsOf(cluster, random, await cluster.backUp(), () => customers.noteRestore());
+    for (const { name, alone, ready, strike } of allFaults) {
       if (strikes.length === faults) break;
       const share = Math.round((jobs * (strikes.length + 1)) / faults) - customers.sent;
       const before = random.between(0, share);

@@ -45,11 +45,19 @@ interface SentJob {
   relays: FaultyRelay[];
   /** Whether none of those will take its result. */
   undeliverable: boolean;
+  /** Whether its customer has cancelled it, which deletes the request from the relays. */
+  cancelled?: boolean;
+  /** Whether it had an invoice and no outcome when a backup was restored. */
+  openAtRestore?: boolean;
   /** The outcomes on those relays, by event id. */
   outcomes: Map<string, { kind: number; text: string; link?: FileLink }>;
   /** The ids of the outcomes on each relay, whether the customer reads it or not. */
   published: Map<FaultyRelay, Set<string>>;
 }
+
+/** A restored pool cannot answer a request that the relays have deleted. It still owes the payment. */
+const mayBeForgotten = ({ cancelled, openAtRestore }: SentJob) => Boolean(cancelled && openAtRestore);
+const isAnswered = (entry: SentJob) => entry.outcomes.size > 0 || mayBeForgotten(entry);
 
 /** Plays the customers: sends requests, pays invoices, and records the answers that reach the relays. */
 export class Customers {
@@ -82,9 +90,9 @@ export class Customers {
     return this.#jobs.size;
   }
 
-  /** How many jobs have an outcome on a relay that their customer reads. */
+  /** How many jobs have an outcome on a relay that their customer reads, or are excused from one. */
   get answered() {
-    return this.#where(({ outcomes }) => outcomes.size > 0).length;
+    return this.#where(isAnswered).length;
   }
 
   /** Sends a request to one relay or to all. One in five is encrypted. */
@@ -132,6 +140,15 @@ export class Customers {
     for (const relay of relays) relay.add(event);
   }
 
+  /** Call it once a restore has killed the pools. */
+  noteRestore() {
+    for (const [job, entry] of this.#jobs) {
+      if (entry.invoices.size === 0 || entry.outcomes.size > 0) continue;
+      entry.openAtRestore = true;
+      this.#claimWhatIsDue(job);
+    }
+  }
+
   async audit(restores?: number) {
     const { wallet, nodes, earnings } = this.#cluster;
     const csv = await earnings();
@@ -171,7 +188,7 @@ export class Customers {
       /** Jobs whose results the customer's only relay refused. They end in an error, and are owed. */
       undelivered: this.#where((entry) => texts(entry).some((text) => text.includes("refused its result"))).length,
       breaches: {
-        lost: this.#where(({ outcomes }) => outcomes.size === 0),
+        lost: this.#where((entry) => !isAnswered(entry)),
         "answered twice": this.#where(({ outcomes, published }) =>
           [outcomes, ...published.values()].some(({ size }) => size > 1),
         ),
@@ -223,8 +240,9 @@ export class Customers {
 
   #claimWhatIsDue(job: string) {
     const { pubkey, relays, wallet } = this.#cluster;
-    const { customer, outcomes } = this.#jobs.get(job) as SentJob;
-    if (![...outcomes.values()].some(({ kind }) => kind === 7000)) return;
+    const entry = this.#jobs.get(job) as SentJob;
+    const { customer, outcomes } = entry;
+    if (![...outcomes.values()].some(({ kind }) => kind === 7000) && !mayBeForgotten(entry)) return;
     const due = totalFor(salesOf(wallet.bank), job) - totalFor(refundsOf(wallet.bank), job);
     if (due <= 0) return;
     const claim = signClaim(customer, pubkey, job, refundInvoice(wallet.bank, job, due), Date.now());
@@ -233,7 +251,8 @@ export class Customers {
   }
 
   async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {
-    const { customer, pricing, invoices, stepDelay } = this.#jobs.get(job) as SentJob;
+    const entry = this.#jobs.get(job) as SentJob;
+    const { customer, pricing, invoices, stepDelay } = entry;
     const { wallet, relays } = this.#cluster;
     if (invoices.has(bolt11)) return;
     invoices.set(bolt11, Number(msats));
@@ -245,6 +264,8 @@ export class Customers {
         this.#note(job, "is cancelled");
         const deletion = customer.sign({ kind: 5, tags: [["e", job]], content: "", created_at: toSeconds(Date.now()) });
         for (const relay of relays) relay.add(deletion);
+        entry.cancelled = true;
+        if (entry.openAtRestore) this.#claimWhatIsDue(job);
       }
     }
     this.openInvoices--;

@@ -24,6 +24,7 @@ export function* faultsOf(
   { pools, nodes, relays, wallet, postgres, backUp }: Cluster,
   random: Random,
   firstBackup: () => Promise<void>,
+  onRestore: () => void,
 ): Generator<Fault, never> {
   const downtime = () => random.duration(LONGEST_DOWNTIME);
   const on = (services: Service[], name: string, strike: (service: Service, downtime: number) => unknown) => () => {
@@ -51,6 +52,7 @@ export function* faultsOf(
       });
       await Promise.all(pools.map((pool) => pool.killUntil(maintenance)));
       await restoreBackup().finally(restored);
+      onRestore();
       for (let tries = 0; tries < 600 && !pools.every(({ up }) => up); tries++) await setTimeout(100);
       restoreBackup = await backUp();
     },
