@@ -1,5 +1,6 @@
-import { describe, expect, test } from "vitest";
-import { MINUTE, SECOND } from "../../src/base/clock.js";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
+import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { PRICE, sellingScene } from "../payments/scene.js";
 import { RAN_ONCE, scene } from "./scene.js";
 
@@ -115,5 +116,31 @@ test.for([
     pool.start();
     expect(await outcome(order)).toEqual({ error: expect.stringContaining("once the operator agrees") });
     expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  },
+);
+
+test.for([true, false])(
+  "an answer that only a slow relay has is found (the backup has the job: %s)",
+  async (stored) => {
+    const { world, clock, customer, pool, outcome } = await scene({ relays: 2 });
+    const [strict, slow] = world.relays;
+    strict.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
+    let backup = await world.disk.backUp();
+    const order = customer.ask({ duration: 2 * SECOND });
+    await clock.advance(SECOND);
+    if (stored) backup = await world.disk.backUp();
+    await outcome(order);
+
+    const { query } = RelayLink.prototype;
+    const delay = vi.spyOn(RelayLink.prototype, "query").mockImplementation(async function (this: RelayLink, ...rest) {
+      const events = await query.apply(this, rest);
+      if (this.url === slow.url) await sleep(clock, 4 * SECOND);
+      return events;
+    });
+    onTestFinished(() => delay.mockRestore());
+    await world.restore(backup);
+    pool.start();
+    await clock.advance(MINUTE);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
   },
 );

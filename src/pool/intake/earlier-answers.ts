@@ -8,7 +8,7 @@ import { StoreClosedError } from "../../store/store.js";
 import type { Keyring } from "../routing/keyring.js";
 
 const TIMEOUT = 10 * SECOND;
-/** How long the other relays get once one has answered, so that one that hangs holds little up. */
+/** How long a relay gets that is not connected, or has failed its last look-up, so that one that hangs holds little up. */
 const GRACE = SECOND;
 /** A relay that is connected and fails this often is taken to refuse such queries. */
 const ATTEMPTS = 4;
@@ -29,6 +29,8 @@ export interface AnswerableRequest {
 /** Looks on the operator's relays for our own answers to requests. The relays remember what a restored database does not. */
 export class EarlierAnswers {
   readonly #deps: EarlierAnswersDeps;
+  /** The relays that were connected, and yet did not answer their last look-up. */
+  readonly #failing = new Set<string>();
 
   constructor(deps: EarlierAnswersDeps) {
     this.#deps = deps;
@@ -45,19 +47,29 @@ export class EarlierAnswers {
       "#e": requests.map(({ event }) => event.id),
       limit: Number.POSITIVE_INFINITY,
     };
-    const query = async (options: AskOptions): Promise<NostrEvent[]> => (await relays.query(filter, options)).events;
+    const answered = new Set<string>();
+    const query = async (urls: readonly string[], options: AskOptions): Promise<NostrEvent[]> => {
+      const { events, failures } = await relays.query(filter, { urls, ...options });
+      for (const url of urls) if (!failures.some((failure) => failure.url === url)) answered.add(url);
+      return events;
+    };
     const none = (error: unknown): NostrEvent[] => {
       if (signal.aborted) throw new StoreClosedError();
       if (error instanceof NoRelayError) return [];
       throw error;
     };
     const first = source ? [source] : relays.urls;
-    const found = await retry(clock, () => query({ urls: first, timeout: TIMEOUT, grace: GRACE }), {
+    const found = await retry(clock, () => query(first, { timeout: TIMEOUT, grace: GRACE }), {
       when: (_, failures) => failures < ATTEMPTS || !relays.connected,
       signal,
     }).catch(none);
-    const others = relays.links.flatMap(({ url, connected }) => (connected && !first.includes(url) ? url : []));
-    found.push(...(await query({ urls: others, timeout: GRACE }).catch(none)));
+    // A relay that is merely slow may be the only one with an answer.
+    const others = relays.links.flatMap(({ url, connected }) => (connected && !answered.has(url) ? url : []));
+    const ask = (url: string): Promise<NostrEvent[]> =>
+      query([url], { timeout: this.#failing.has(url) ? GRACE : TIMEOUT }).catch(none);
+    found.push(...(await Promise.all(others.map(ask))).flat());
+    for (const url of others) this.#failing.add(url);
+    for (const url of answered) this.#failing.delete(url);
 
     const answers = new Map<string, NostrEvent[]>();
     for (const event of new Map(found.map((event) => [event.id, openReceipt(event, keyring.pool)])).values()) {
