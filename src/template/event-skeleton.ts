@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { JobError, messageOf, SetupError } from "../base/errors.js";
 import { isRecord } from "../base/json.js";
 import { library } from "../base/library.js";
@@ -8,6 +9,13 @@ import { textsOf } from "./nested-json.js";
 const MAX_EVENT_LENGTH = 20 * 1024 * 1024;
 /** Matches a string, to pass over it, or the end of a list that another follows with no comma. */
 const STRING_OR_LIST_END = /"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|\](?=\s*\[)/gs;
+
+/** Parsed texts. They hold no values, so most requests from a template have the same one, and json5 is slow. */
+const parsedTexts = new LRUCache<string, Record<string, unknown>>({
+  maxSize: 256 * 1024,
+  sizeCalculation: (_, text) => text.length,
+  memoMethod: (text) => parseObject(text, false),
+});
 
 /** One string in an event, as a sequence of literal texts and references to values. */
 export type Cell = readonly TemplatePart[];
@@ -44,7 +52,13 @@ export function parseSkeleton(parts: readonly TemplatePart[], { strict = false }
     return pieces.filter((piece) => piece !== "").map((piece) => references.get(piece) ?? piece);
   };
 
-  const { kind = "", created_at = "", tags = [], content = "" } = parseObject(text.join(""), strict);
+  const json = text.join("");
+  const {
+    kind = "",
+    created_at = "",
+    tags = [],
+    content = "",
+  } = strict ? parseObject(json, true) : parsedTexts.memo(json);
   if (!Array.isArray(tags) || !tags.every(Array.isArray)) throw notAnEvent(`"tags" must be a list of lists`);
   return {
     kind: cell(kind, `"kind"`),
