@@ -100,7 +100,7 @@ function baseName({ template, meta }: ActionTemplate): string {
 }
 
 /** What stays the same between the replicas and the versions of an action. */
-function identityOf(action: ActionTemplate): string {
+export function identityOf(action: ActionTemplate): string {
   return JSON.stringify([baseName(action), action.meta.name, toText(action.meta.kind ?? "")]);
 }
 

@@ -8,6 +8,14 @@ import type { Identity } from "../nostr/identity.js";
 // A pool that is restored from a backup learns from the relays what it has invoiced and answered since. Relays keep no
 // ContextVM reply that it could read, so it leaves them a receipt for each invoice and outcome of a billed call.
 
+/**
+ * Returns what stands for a job's id in its receipts. The id is a hash of the call, so whoever knows it can test guesses
+ * at a wrapped call's author and arguments.
+ */
+export function receiptReference(job: string, pool: Identity): string {
+  return pool.derive(`receipt ${job}`).toString("hex");
+}
+
 /** Builds a receipt. `answer` has the kind and tags that a NIP-90 reply would, and only the pool can read it. */
 export function receiptEvent(
   job: string,
@@ -16,7 +24,7 @@ export function receiptEvent(
   now: number,
 ): HashedEvent {
   const tags = [
-    ["e", job],
+    ["e", receiptReference(job, pool)],
     ["t", INVOICE_TOPIC],
     ["receipt", "true"],
     ["expiration", `${toSeconds(now + TIMING.retention)}`],

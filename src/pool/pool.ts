@@ -334,12 +334,12 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   // Connections of its own: relays limit the subscriptions of a connection, and those for jobs must come first.
   const rivalRelays = openRelays();
   for (const link of rivalRelays.links) rivals.watch(link);
-  const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, log }), log);
+  const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, identity, log }), log);
   await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
   if (relays.connected) await waitAtMost(clock, SLOW_RECOVERY_TIMEOUT, recovery);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
-  const invoiceRecovery = { store, relays, intake, earlierAnswers, registry, codec, pubkey, clock, signal };
+  const invoiceRecovery = { store, relays, intake, earlierAnswers, registry, codec, identity, clock, signal };
   const backupTime = await completeUntil(invoiceRecovery);
   await registry.load();
   void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);

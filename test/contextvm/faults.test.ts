@@ -4,7 +4,7 @@ import { RAN_ONCE } from "../faults/scene.js";
 import { PRICE, sellingScene } from "../payments/scene.js";
 import { signMessage, wrapped } from "../simulation/world/contextvm.js";
 import { SECRET } from "../simulation/world/customer.js";
-import { POOL, STRANGER } from "../simulation/world/keys.js";
+import { CUSTOMER, POOL, STRANGER } from "../simulation/world/keys.js";
 
 /** Returns the JSON-RPC messages that the pool has sent a relay in clear. */
 const messagesOn = (relay) =>
@@ -91,13 +91,49 @@ test("only so many wraps are opened in a minute, and calls in clear go on", asyn
   expect(orders.at(-1)?.outcomes).toHaveLength(1);
 });
 
-test("the tools are withdrawn once their node has been away for an hour", async () => {
-  const { relay, node, sleepFor } = await sellingScene({ tools: true });
+test("a tool is withdrawn while its node is away, and a call of it waits for the node", async () => {
+  const { relay, node, pool, clock, customer, outcome } = await sellingScene({ tools: true });
   const tools = () => JSON.parse(relay.stored({ kinds: [11317] })[0].content).tools;
   expect(tools()).toHaveLength(1);
   node.kill();
-  await sleepFor(61 * MINUTE);
+  await clock.advance(MINUTE);
   expect(tools()).toEqual([]);
+  pool.kill();
+  pool.start();
+  await clock.advance(10 * SECOND);
+  expect(tools()).toEqual([]);
+  const order = customer.ask({ call: true });
+  await clock.advance(SECOND);
+  node.start();
+  expect(await outcome(order)).toEqual(RAN_ONCE);
+  expect(tools()).toHaveLength(1);
+});
+
+test("a client that has not offered to take chunks gets an error in their place", async () => {
+  const { relay, clock, customer, outcome } = await sellingScene({ tools: true });
+  const order = customer.draft({ call: true, padding: 100_000 });
+  const event = signMessage(JSON.parse(order.event.content), clock.now(), CUSTOMER, []);
+  customer.orders.delete(order.id);
+  customer.orders.set(event.id, Object.assign(order, { event }));
+  expect((await outcome(customer.send(order))).error).toContain("too large for one event");
+  expect(messagesOn(relay).filter(({ params }) => params?.cvm)).toEqual([]);
+});
+
+test("no relay learns the id of a wrapped call, against which it could test guesses at the arguments", async () => {
+  const { relay, pool, world, clock, customer, outcome, billed, ledgerOf } = await sellingScene({ tools: true });
+  const backup = await world.disk.backUp();
+  const open = await billed({ call: true, scheme: "nip44" });
+  const failed = customer.ask({ call: true, scheme: "nip44", price: PRICE, paysAfter: 0, fails: true });
+  await outcome(failed);
+  pool.kill();
+  pool.start();
+  await clock.advance(MINUTE);
+  await world.restore(backup);
+  pool.start();
+  await clock.advance(2 * MINUTE);
+  expect(await ledgerOf(failed)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  const naming = (message) => [open, failed].some(({ id }) => JSON.stringify(message).includes(id));
+  expect(relay.received.filter(naming)).toEqual([]);
 });
 
 test("a result is not delivered if the relay takes its first frame and refuses a chunk", async () => {

@@ -3,6 +3,7 @@ import { type Clock, SECOND } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import { withTimeout } from "../../base/timeout.js";
 import { fitsMessage } from "../../contextvm/envelope.js";
+import { SUPPORTS_TRANSFERS } from "../../contextvm/messages.js";
 import { isStoredCall, toolCallOf } from "../../contextvm/stored-call.js";
 import { resultMessage } from "../../contextvm/tool-result.js";
 import { limited, verified } from "../../files/bytes.js";
@@ -50,7 +51,9 @@ async function prepare(deps: CallResultsDeps, id: string, command: CompleteComma
   const fail = (text: string): JobCommand => ({ type: "fail", text, worker, token });
   const arrives = (bytes?: Buffer): boolean =>
     call.chunks || fitsMessage(resultMessage(call, { text, file, bytes }), Boolean(call.wrap), files.maxEventBytes);
-  const needsChunks = "The result is too large for one event. Call with a progressToken, to get it in chunks (CEP-22).";
+  const remedy =
+    call.progressToken === undefined ? "Call with a progressToken" : `Connect again with the tag ${SUPPORTS_TRANSFERS}`;
+  const needsChunks = `The result is too large for one event. ${remedy}, to get it in chunks (CEP-22).`;
 
   const link = file ? parseLink(text) : undefined;
   if (!link) return arrives() ? command : fail(needsChunks);

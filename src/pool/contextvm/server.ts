@@ -47,8 +47,11 @@ export class ContextVmServer {
   readonly #replies: RateLimiter;
   /** Limits the costly reads of the database that a message can cause. */
   readonly #searches: RateLimiter;
-  /** The clients whose `initialize` did not offer to take chunks. Any other that sends a progress token gets them. */
-  readonly #withoutChunks = new LRUCache<string, true>({ max: 10_000 });
+  /**
+   * The clients that have offered to take chunks, which they do in their first message. CEP-22 lets us send chunks to
+   * any other only after its `accept`, and the SDK's client never sends one.
+   */
+  readonly #takingChunks = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(deps: ContextVmServerDeps) {
     const { limits, clock } = deps;
@@ -75,14 +78,14 @@ export class ContextVmServer {
     if (message.type === "response") return;
     if (message.type === "malformed") return this.#reply(from, message.reply);
     const { method, params } = message;
+    const { pubkey, tags } = from.event;
+    if (tags.some(([name]) => name === SUPPORTS_TRANSFERS)) this.#takingChunks.set(pubkey, true);
+    else if (method === "initialize") this.#takingChunks.delete(pubkey);
     if (message.type === "notification") return this.#onNotification(from, method, params);
     const { id } = message;
     const { server } = this.#deps.catalog;
     switch (method) {
       case "initialize":
-        if (from.event.tags.some(([name]) => name === SUPPORTS_TRANSFERS))
-          this.#withoutChunks.delete(from.event.pubkey);
-        else this.#withoutChunks.set(from.event.pubkey, true);
         return this.#reply(from, rpcResult(id, initializeResult(server, params.protocolVersion)), profileTags(server));
       case "ping":
         return this.#reply(from, rpcResult(id, {}));
@@ -130,7 +133,7 @@ export class ContextVmServer {
       return this.#refuse(from, rpcResult(id, errorResult(error.message.slice(0, MAX_ERROR_LENGTH).toWellFormed())));
     }
     const progressToken = toRpcId(fieldsOf(_meta).progressToken);
-    const chunks = progressToken !== undefined && !this.#withoutChunks.has(from.event.pubkey);
+    const chunks = progressToken !== undefined && this.#takingChunks.get(from.event.pubkey) === true;
     const out = offered.tool.outputSchema && offered.action.sockets.out;
     return this.#jobs.store(from, draft, { id, progressToken, chunks, wrap: from.wrap, out });
   }
@@ -149,6 +152,7 @@ export class ContextVmServer {
     try {
       if (frame.frameType === "start") {
         this.#transfers.start(key, frame);
+        this.#takingChunks.set(pubkey, true);
         this.#reply(from, transferFrame(token, 2, "accept"));
       } else if (frame.frameType === "chunk") this.#transfers.add(key, params.progress, frame.data);
       else if (frame.frameType === "abort") this.#transfers.abort(key);

@@ -3,7 +3,7 @@ import { type Clock, MINUTE, repeat, SECOND, sleep } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { Mutex } from "../../base/mutex.js";
-import { offeredActions } from "../../client/actions.js";
+import { identityOf, offeredActions } from "../../client/actions.js";
 import { describeServer, type ServerDescription, serverAnnouncements } from "../../contextvm/announcements.js";
 import { isTool, type OfferedTool, toMcpTools } from "../../mcp/tools.js";
 import type { Identity } from "../../nostr/identity.js";
@@ -29,7 +29,9 @@ export interface ToolCatalogDeps {
 
 /** The actions tagged `tool` among those that the pool announces for its nodes. It announces them to ContextVM. */
 export class ToolCatalog extends EventEmitter<{ changed: [] }> {
+  /** The tools that can be called. Those of a node that has stopped stay for a time, and their calls wait for it. */
   tools: ReadonlyMap<string, OfferedTool> = new Map();
+  /** What is announced and listed, which has only the tools of nodes that have not stopped. */
   server: ServerDescription = describeServer(POOL_PROFILE, []);
   readonly #deps: ToolCatalogDeps;
   readonly #mutex = new Mutex();
@@ -66,15 +68,19 @@ export class ToolCatalog extends EventEmitter<{ changed: [] }> {
   async #load(): Promise<void> {
     const { store, identity, clock, log } = this.#deps;
     const all = await store.read((tables) => tables.nodes.announcedSince(clock.now() - TIMING.absence));
-    const nodes = all.flatMap(withOnlyTools);
+    // Of two nodes that offer the same action, the first describes it.
+    const nodes = all.flatMap(withOnlyTools).sort((a, b) => Number(a.offline) - Number(b.offline));
     const source = JSON.stringify(nodes);
     if (source !== this.#source) {
       this.#source = source;
       const actions = offeredActions(nodes.map(({ actions }) => ({ pool: identity.pubkey, actions })));
       this.tools = toMcpTools(actions, (why) => log.warn(why));
-      const [first] = nodes;
-      const profile = first && nodes.every((node) => node.profile.name === first.profile.name) && first.profile;
-      const sorted = [...this.tools.values()].sort((a, b) => (a.tool.name < b.tool.name ? -1 : 1));
+      const online = nodes.filter(({ offline }) => !offline);
+      const served = new Set(online.flatMap(({ actions }) => actions.map(identityOf)));
+      const listed = [...this.tools.values()].filter(({ action }) => served.has(identityOf(action)));
+      const [first] = online;
+      const profile = first && online.every((node) => node.profile.name === first.profile.name) && first.profile;
+      const sorted = listed.sort((a, b) => (a.tool.name < b.tool.name ? -1 : 1));
       this.server = describeServer(profile || POOL_PROFILE, sorted);
       this.emit("changed");
     }
@@ -85,7 +91,7 @@ export class ToolCatalog extends EventEmitter<{ changed: [] }> {
   async #announce(): Promise<void> {
     const { store, outbox, identity, urls, clock } = this.#deps;
     const json = JSON.stringify(this.server);
-    const due = this.tools.size > 0 && Math.abs(clock.now() - this.#announced.at) >= TIMING.reannounce;
+    const due = this.server.tools.length > 0 && Math.abs(clock.now() - this.#announced.at) >= TIMING.reannounce;
     if (json === this.#announced.json && !due) return;
     // Of two versions with the same date, a relay may keep the old one.
     const at = due ? clock.now() : Math.max(clock.now(), this.#announced.at + SECOND);
@@ -100,7 +106,7 @@ export class ToolCatalog extends EventEmitter<{ changed: [] }> {
   }
 }
 
-function withOnlyTools({ profile, actions }: AnnouncedNode): Pick<AnnouncedNode, "profile" | "actions">[] {
+function withOnlyTools({ profile, actions, offline }: AnnouncedNode): Omit<AnnouncedNode, "id" | "announcedAt">[] {
   const tools = actions.filter(isTool);
-  return tools.length > 0 ? [{ profile, actions: tools }] : [];
+  return tools.length > 0 ? [{ profile, actions: tools, offline }] : [];
 }

@@ -1,4 +1,7 @@
 import type { Logger } from "../../base/logger.js";
+import { receiptReference } from "../../contextvm/receipt.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
+import type { Identity } from "../../nostr/identity.js";
 import type { Store } from "../../store/store.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";
@@ -14,6 +17,7 @@ export interface OpenJobRecoveryDeps {
   writer: JobWriter;
   codec: JobCodec;
   earlierAnswers: EarlierAnswers;
+  identity: Identity;
   log: Logger;
 }
 
@@ -37,10 +41,10 @@ export async function recoverOpenJobs(deps: OpenJobRecoveryDeps): Promise<void> 
 }
 
 async function recoverGroup(numbers: number[], deps: OpenJobRecoveryDeps): Promise<boolean[]> {
-  const { store, writer, codec, earlierAnswers } = deps;
+  const { store, writer, codec, earlierAnswers, identity } = deps;
   const requests = await store.read(async (tables) =>
-    (await tables.jobHistory.findBySeq(numbers)).map(({ event: { id }, record: { service } }) => ({
-      event: { id },
+    (await tables.jobHistory.findBySeq(numbers)).map(({ event, record: { service } }) => ({
+      event: { id: isStoredCall(event) ? receiptReference(event.id, identity) : event.id },
       service,
     })),
   );

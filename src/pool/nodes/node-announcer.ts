@@ -51,7 +51,8 @@ export class NodeAnnouncer {
       const profile = await tx.nodes.profileOf(node);
       if (!profile || (await tx.workers.hasLease(node, tx.now))) return;
       // Dated just after the last announcement, so that it expires with it and does not look newer than a live node's.
-      const date = await tx.nodes.announce(node, profile, 0);
+      const date = await tx.nodes.announce(node, profile, 0, true);
+      tx.afterCommit(this.#deps.onAnnounced);
       await this.#publish(tx, [announcementEvent(node, profile, await tx.nodes.actionsOf(node), date, "offline")]);
     });
   }

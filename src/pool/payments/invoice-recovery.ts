@@ -1,11 +1,13 @@
 import { type Clock, MINUTE, offsetOf, SECOND, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { retry } from "../../base/retry.js";
+import { openReceipt } from "../../contextvm/receipt.js";
 import { INVOICE_TOPIC } from "../../nip90/reply-events.js";
 import { type Filter, type NostrEvent, tagValue } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import { type Store, StoreClosedError } from "../../store/store.js";
-import type { EarlierAnswers } from "../intake/earlier-answers.js";
+import type { AnswerableRequest, EarlierAnswers } from "../intake/earlier-answers.js";
 import type { EventIntake } from "../intake/event-intake.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import { paymentsAmong } from "../jobs/recovery.js";
@@ -22,7 +24,7 @@ export interface InvoiceRecoveryDeps {
   earlierAnswers: EarlierAnswers;
   registry: RunnerRegistry;
   codec: JobCodec;
-  pubkey: string;
+  identity: Identity;
   clock: Clock;
   signal: AbortSignal;
 }
@@ -39,33 +41,35 @@ export async function completeUntil({ store, relays, clock }: InvoiceRecoveryDep
  * does not bring all of those jobs back: a request may be too old for it, or have been deleted or have expired.
  */
 export async function recoverInvoices(deps: InvoiceRecoveryDeps, from: number): Promise<void> {
-  const { registry, pubkey } = deps;
+  const { registry, identity } = deps;
   const since = toSeconds(from - OVERLAP);
-  const authors = [pubkey, ...registry.services.keys()];
+  const authors = [identity.pubkey, ...registry.services.keys()];
   const invoices = await query(deps, { authors, "#t": [INVOICE_TOPIC], since, limit: Number.POSITIVE_INFINITY });
-  const jobs = [...new Map(invoices.map((event) => [tagValue(event.tags, "e") ?? "", event.pubkey]))];
+  const requests = invoices.map((invoice): [string, AnswerableRequest] => {
+    const job = tagValue(openReceipt(invoice, identity).tags, "e") ?? "";
+    return [job, { event: { id: tagValue(invoice.tags, "e") ?? "" }, service: registry.services.get(invoice.pubkey) }];
+  });
+  const jobs = [...new Map(requests)];
   while (jobs.length > 0) await recoverGroup(new Map(jobs.splice(0, JOBS_PER_QUERY)), deps);
 }
 
-/** `providers` has the key that answered each job, by the job's id. */
-async function recoverGroup(providers: Map<string, string>, deps: InvoiceRecoveryDeps): Promise<void> {
-  const { store, intake, earlierAnswers, registry, codec } = deps;
+/** `jobs` has, by its id, how the answers to each job name it. Only the receipts of a call use another id. */
+async function recoverGroup(jobs: Map<string, AnswerableRequest>, deps: InvoiceRecoveryDeps): Promise<void> {
+  const { store, intake, earlierAnswers, codec } = deps;
   const unknown = async (): Promise<string[]> => {
-    const known = await store.read((tables) => tables.jobs.known([...providers.keys()]));
-    return [...providers.keys()].filter((id) => !known.has(id));
+    const known = await store.read((tables) => tables.jobs.known([...jobs.keys()]));
+    return [...jobs.keys()].filter((id) => !known.has(id));
   };
-  const ids = await unknown();
-  if (ids.length === 0) return;
+  // No relay has a ContextVM call, and none is to learn its id.
+  const ids = (await unknown()).filter((id) => jobs.get(id)?.event.id === id);
   const clockOffset = offsetOf(deps.clock);
-  const requests = await query(deps, { ids });
+  const requests = ids.length > 0 ? await query(deps, { ids }) : [];
   await intake.ingest(requests.map((event) => ({ event, backlog: true, clockOffset })));
   // The subscription may be storing a recent request at this moment, so none counts as gone that a relay still has.
   const recent = requests.filter(({ created_at }) => deps.clock.now() - created_at * SECOND < TIMING.clockSkew);
   const gone = (await unknown()).filter((id) => !recent.some((request) => request.id === id));
   if (gone.length === 0) return;
-  const answers = await earlierAnswers.find(
-    gone.map((id) => ({ event: { id }, service: registry.services.get(providers.get(id) ?? "") })),
-  );
+  const answers = await earlierAnswers.find(gone.flatMap((id) => jobs.get(id) ?? []));
   await store.write(async (tx) => {
     for (const payment of gone.flatMap((id) => paymentsAmong(answers.get(id) ?? [], id, codec))) {
       if (await tx.payments.add(payment)) tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });

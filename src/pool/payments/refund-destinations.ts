@@ -34,7 +34,9 @@ export class RefundDestinations {
 
   /** Returns the invoices and Lightning addresses in the claims that the customer has signed for a job, newest first. */
   async claimed(job: string, customer: string): Promise<string[]> {
-    const events = await this.#signedBy(customer, { ...REFUND_CLAIMS, "#e": [job] });
+    // The id of a wrapped ContextVM call is a secret, so the job is named only if other claims may hide its own.
+    let events = await this.#signedBy(customer, REFUND_CLAIMS);
+    if (events.length >= CANDIDATES / 2) events = await this.#signedBy(customer, { ...REFUND_CLAIMS, "#e": [job] });
     const claims = events.flatMap((event) => parseRefundClaim(event) ?? []).filter((claim) => claim.job === job);
     return claims.slice(0, MAX_CLAIMS).flatMap((claim) => this.#read(claim, customer).trim() || []);
   }

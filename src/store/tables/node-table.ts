@@ -8,6 +8,8 @@ export interface AnnouncedNode {
   profile: NodeProfile;
   actions: ActionTemplate[];
   announcedAt: number;
+  /** Whether its last announcement said that it has stopped. */
+  offline: boolean;
 }
 
 /**
@@ -25,7 +27,7 @@ export class NodeTable {
    * Saves the profile, and returns the time to put on the node's next announcement. Relays compare versions by the
    * second, so each time is at least a second after the last.
    */
-  async announce(node: string, profile: NodeProfile, now: number): Promise<number> {
+  async announce(node: string, profile: NodeProfile, now: number, offline?: true): Promise<number> {
     const [row] = await this.#sql.all<{ announced_at: number }>(
       `insert into nodes (id, profile, announced_at) values ($1, $2, $3)
        on conflict (id) do update set profile = excluded.profile, announced_at = case
@@ -33,7 +35,7 @@ export class NodeTable {
          else nodes.announced_at + ${SECOND} end
        returning announced_at`,
       node,
-      JSON.stringify(profile),
+      JSON.stringify({ ...profile, offline }),
       now,
     );
     return row?.announced_at ?? now;
@@ -41,7 +43,7 @@ export class NodeTable {
 
   async profileOf(node: string): Promise<NodeProfile | undefined> {
     const [row] = await this.#sql.all<{ profile: string }>("select profile from nodes where id = $1 for update", node);
-    return row && JSON.parse(row.profile);
+    return row && parseProfile(row.profile).profile;
   }
 
   /** Saves the actions by their ids, replacing the node's earlier ones of the same ids. */
@@ -73,7 +75,7 @@ export class NodeTable {
     );
     const nodes: AnnouncedNode[] = [];
     for (const { id, profile, announced_at } of rows) {
-      nodes.push({ id, profile: JSON.parse(profile), actions: await this.actionsOf(id), announcedAt: announced_at });
+      nodes.push({ id, ...parseProfile(profile), actions: await this.actionsOf(id), announcedAt: announced_at });
     }
     return nodes;
   }
@@ -82,4 +84,9 @@ export class NodeTable {
     await this.#sql.run("delete from actions where seen_at < $1", before);
     await this.#sql.run("delete from nodes where announced_at < $1", before);
   }
+}
+
+function parseProfile(json: string): Pick<AnnouncedNode, "profile" | "offline"> {
+  const { offline = false, ...profile } = JSON.parse(json);
+  return { profile, offline };
 }

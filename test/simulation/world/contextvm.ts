@@ -3,9 +3,9 @@ import type { NostrEvent } from "../../../src/nostr/event.js";
 import { readInvoice } from "../../../src/wallet/invoice.js";
 import { CUSTOMER, POOL, STRANGER } from "./keys.js";
 
-export function signMessage(message: object, now: number, author = CUSTOMER) {
+export function signMessage(message: object, now: number, author = CUSTOMER, tags = [["support_oversized_transfer"]]) {
   const content = JSON.stringify({ jsonrpc: "2.0", ...message });
-  return author.sign({ kind: 25910, tags: [["p", POOL.pubkey]], content, created_at: toSeconds(now) });
+  return author.sign({ kind: 25910, tags: [["p", POOL.pubkey], ...tags], content, created_at: toSeconds(now) });
 }
 
 /** Makes a new wrap each time. The event's id decides which of the two kinds it is. */
