@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { type InputFile, type JobContext, JobError, SetupError, type SocketSchema } from "openagents-node";
 import { asText } from "./service.js";
 
@@ -8,13 +8,20 @@ const PLACEHOLDER = /\{\{\s*(?:(file|out):)?(\w[\w.-]*)\s*\}\}/;
 const NOT_AN_OPTION = "^([^-@]|$)";
 /** Linux takes 128 KiB in one argument. */
 const MAX_ARGUMENT_BYTES = 100_000;
-const INTERPRETER = /^((ba|da|z|k|fi)?sh|node|python[\d.]*|perl|ruby|php|pwsh)$/;
+const INTERPRETER = /(^|[\\/])((ba|da|z|k|fi)?sh|node|python[\d.]*|perl|ruby|php|pwsh)$/;
+/** An interpreter's option whose value is a program's text. */
+const CODE_OPTION = /^(-[a-z]*[cer]|-p|--eval|--print|-Command)$/;
+/** An option that is too short to hold a script, or a script's name. */
+const BARE_OPTION = /^--?[a-z]{0,3}$/i;
 
 /** An argument that is filled in for each job: with a socket's value, a file that holds it, or the result's path. */
 interface Placeholder {
   form: "value" | "file" | "out";
   name: string;
-  /** Whether `--` comes before it, after which a program takes no word for an option. */
+  /**
+   * Whether `--` comes before it. That allows a negative number but no other dash, since a launcher such as `npm run`
+   * takes the `--` for itself, and its program still reads options.
+   */
   afterOptions: boolean;
 }
 
@@ -55,7 +62,8 @@ export class CommandLine {
       await writeFile(path, text);
       return path;
     }
-    if (!afterOptions && !new RegExp(NOT_AN_OPTION).test(text))
+    const isOperand = afterOptions && typeof ctx.input[name] === "number";
+    if (!isOperand && !new RegExp(NOT_AN_OPTION).test(text))
       throw new JobError(`Input "${name}" must not start with - or @.`);
     if (text.includes("\0")) throw new JobError(`Input "${name}" must not contain a NUL character.`);
     if (Buffer.byteLength(text) > MAX_ARGUMENT_BYTES)
@@ -77,18 +85,30 @@ function placeholderIn(arg: string, before: readonly string[]): Placeholder | un
 
 /** Refuses a command in which a customer would plainly choose the program, or write its code. */
 function checkNoCode(program: string, args: readonly string[]): void {
-  const isCode = (arg: string, index: number): boolean =>
-    PLACEHOLDER.test(arg) && args.slice(0, index).every((word) => word.startsWith("-"));
-  if (PLACEHOLDER.test(program) || (INTERPRETER.test(basename(program)) && args.some(isCode))) {
+  const words = [program, ...args];
+  // With no script, an interpreter runs its stdin.
+  const runsStdin = INTERPRETER.test(program) && args.every((arg) => BARE_OPTION.test(arg));
+  if (runsStdin || words.some((word, index) => PLACEHOLDER.test(word) && expectsCode(words.slice(0, index)))) {
     throw new SetupError(
       "The command would run a customer's value as code. Name a script, and pass the value to that.",
     );
   }
 }
 
-function socketFor({ form, afterOptions }: Placeholder, declared?: SocketSchema): SocketSchema {
+/** Whether the word that follows these is a program, or an interpreter's script. */
+function expectsCode(words: readonly string[]): boolean {
+  // An interpreter's own options end at its script. The value of -o, as in `bash -o pipefail`, is no script.
+  const last = words.findLastIndex(
+    (word, index) => !word.startsWith("-") && !/^-[a-z]*o$/.test(words[index - 1] ?? ""),
+  );
+  if (!INTERPRETER.test(words[last] ?? "")) return words.length === 0;
+  // After the first word, an interpreter's name may be a mere value, as in `highlight -l python`.
+  return last === 0 || CODE_OPTION.test(words.at(-1) ?? "");
+}
+
+function socketFor({ form }: Placeholder, declared?: SocketSchema): SocketSchema {
   const socket = declared ?? { type: form === "file" ? "file" : "string" };
   // In the schema, the rule is announced, and is checked before the customer pays.
-  const guarded = form === "value" && socket.type === "string" && !afterOptions;
+  const guarded = form === "value" && socket.type === "string";
   return { ...(guarded && { pattern: NOT_AN_OPTION }), ...socket };
 }

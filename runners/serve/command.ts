@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { once } from "node:events";
 import { createWriteStream, existsSync, openAsBlob } from "node:fs";
+import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -28,6 +29,7 @@ import {
 import { splitCommand } from "./split-command.js";
 
 const MAX_LOGGED_BYTES = 64 * 1024;
+const SIZE_CHECK_INTERVAL = 100;
 
 /**
  * The argument of `commandRunner`.
@@ -104,7 +106,9 @@ export function commandRunner({
     const name = line.outputName ?? "result";
     const path = join(await ctx.tempDir(), name);
     await execute(ctx, launch, (stdout) =>
-      line.outputName ? logOutput(ctx, stdout) : pipeline(upTo(maxBytes, stdout), createWriteStream(path)),
+      line.outputName
+        ? watchResult(ctx, stdout, path, maxBytes)
+        : pipeline(upTo(maxBytes, stdout), createWriteStream(path)),
     );
     if (!existsSync(path)) throw new Error(`${program} wrote no ${name}.`);
     const result = await openAsBlob(path);
@@ -154,6 +158,15 @@ async function execute<Output>(
     killProgram(child);
     for (const stream of child.stdio) stream?.destroy();
   }
+}
+
+/** Logs the stdout of a program that writes its result to a file, and throws as soon as that file is too large. */
+async function watchResult(ctx: JobContext, stdout: Readable, path: string, maxBytes: number): Promise<void> {
+  const timer = setInterval(async () => {
+    const { size } = await stat(path).catch(() => ({ size: 0 }));
+    if (size > maxBytes) stdout.destroy(outputTooLarge(maxBytes));
+  }, SIZE_CHECK_INTERVAL);
+  await logOutput(ctx, stdout).finally(() => clearInterval(timer));
 }
 
 /** Logs the start of what a program says. For an encrypted job nothing is logged, since it may quote the input. */

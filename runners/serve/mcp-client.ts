@@ -15,7 +15,8 @@ export class McpClient {
   readonly #env: Variables;
   #current?: { server: McpProcess; ready: Promise<void> };
   #closed = false;
-  #encryptedCalls = 0;
+  /** The processes that have had an encrypted job. Their stderr is not logged, since it may quote that job later. */
+  readonly #muted = new WeakSet<McpProcess>();
   /** The end of the server's stderr, to explain a start that failed. */
   #lastSaid = "";
 
@@ -51,16 +52,8 @@ export class McpClient {
     const server = await this.#server();
     const report = ({ progress, total, message }: Progress): void =>
       ctx.progress(String(message || (total ? `${progress} of ${total}` : progress)).slice(0, MAX_SAID_LENGTH));
-    const encrypted = Number(ctx.getJob().encrypted);
-    this.#encryptedCalls += encrypted;
-    try {
-      return await server.request("tools/call", { name, arguments: input }, ctx.signal, report);
-    } finally {
-      // What the server wrote to stderr before its answer may be read just after it.
-      setImmediate(() => {
-        this.#encryptedCalls -= encrypted;
-      });
-    }
+    if (ctx.getJob().encrypted) this.#muted.add(server);
+    return server.request("tools/call", { name, arguments: input }, ctx.signal, report);
   }
 
   close(): void {
@@ -71,7 +64,9 @@ export class McpClient {
   async #server(): Promise<McpProcess> {
     if (!this.#current || (this.#current.server.ended && !this.#closed)) {
       this.log?.warn("The MCP server has ended, and is started again.");
-      const server = new McpProcess(this.#command, this.#env, (text) => this.#onStderr(text));
+      const server: McpProcess = new McpProcess(this.#command, this.#env, (text) => {
+        if (!this.#muted.has(server)) this.#onStderr(text);
+      });
       const ready = server.initialize(AbortSignal.timeout(START_TIMEOUT));
       ready.catch(() => server.close("it did not start"));
       this.#current = { server, ready };
@@ -82,8 +77,6 @@ export class McpClient {
   }
 
   #onStderr(text: string): void {
-    // It may quote an encrypted job's input.
-    if (this.#encryptedCalls > 0) return;
     this.#lastSaid = (this.#lastSaid + text).slice(-MAX_SAID_LENGTH);
     this.log?.info({ output: text.trimEnd() }, "The MCP server wrote:");
   }

@@ -29,6 +29,11 @@ export interface McpOptions extends Omit<ServiceOptions, "name" | "description" 
   command: string | readonly string[];
   /** The names of the tools that anyone may call, or `all`. */
   tools: readonly string[] | "all";
+  /**
+   * Whether customers see the text of a tool's error. By default it goes to the log alone, since MCP's SDKs put there
+   * whatever a tool throws, which may hold a secret.
+   */
+  showErrors?: boolean;
   /** Variables for the server. Of this process's, it gets only `PATH`, `HOME`, the locale and the like. */
   env?: Readonly<Record<string, string>>;
 }
@@ -77,7 +82,11 @@ function choose(offered: Tool[], wanted: McpOptions["tools"]): Tool[] {
   return offered.filter(({ name }) => chosen.includes(name));
 }
 
-function toolRunner(client: McpClient, tool: Tool, options: Omit<ServiceOptions, "name">): JobRunner {
+function toolRunner(
+  client: McpClient,
+  tool: Tool,
+  { showErrors, ...options }: Omit<McpOptions, "command" | "tools" | "env">,
+): JobRunner {
   const { name, description } = tool;
   const sockets = socketsOf(tool);
   async function run(ctx: JobContext): Promise<unknown> {
@@ -86,7 +95,7 @@ function toolRunner(client: McpClient, tool: Tool, options: Omit<ServiceOptions,
       if (sockets.in?.[key]?.type === "file")
         input[key] = Buffer.from(await (value as InputFile).arrayBuffer()).toString("base64");
     }
-    return resultOf(await client.callTool(name, input, ctx), ctx);
+    return resultOf(await client.callTool(name, input, ctx), ctx, showErrors);
   }
   function init(node: RunnerHost): void {
     client.log = node.getLogger();
@@ -98,10 +107,14 @@ function toolRunner(client: McpClient, tool: Tool, options: Omit<ServiceOptions,
 }
 
 /** A job has one result: the tool's file, its structured content or its text. Several files stay as JSON blocks. */
-function resultOf({ content = [], structuredContent, isError }: CallToolResult, ctx: JobContext): unknown {
+function resultOf(
+  { content = [], structuredContent, isError }: CallToolResult,
+  ctx: JobContext,
+  showErrors = false,
+): unknown {
   const parts = content.map(partOf);
   const text = parts.filter((part) => typeof part === "string").join("\n");
-  if (isError) throw new JobError(text || "The tool failed.");
+  if (isError) throw new (showErrors ? JobError : Error)(text || "The tool failed.");
   const files = parts.filter((part) => typeof part !== "string");
   if (files.length === 0) return structuredContent ?? text;
   if (files.length > 1) return content;

@@ -1,26 +1,31 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
+import type { Writable } from "node:stream";
 import { SetupError } from "openagents-node";
 
 /** The variables that a program inherits. A list of what is allowed cannot miss a secret. */
-const INHERITED = /^(PATH|HOME|USER|LANG|LC_\w+|TZ|TMPDIR|TEMP|SYSTEMROOT)$/i;
+const INHERITED =
+  /^(PATH|HOME|USER|LANG|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)|TZ|TMPDIR|TEMP|SYSTEMROOT)$/i;
 
 export type Variables = Readonly<Record<string, string>>;
 
 const running = new Set<ChildProcessWithoutNullStreams>();
+let watchdog: Writable | undefined;
 
 /**
  * Starts a program with no shell, in a process group of its own, so that Ctrl-C does not reach it while its job drains.
- * The whole group is killed when the program or this process exits.
+ * The whole group is killed when the program or this process ends.
  */
 export function startProgram(program: string, args: readonly string[], env: Variables): ChildProcessWithoutNullStreams {
   const inherited = Object.entries(process.env).filter(([name]) => INHERITED.test(name));
+  watchdog ??= startWatchdog();
   const child = spawn(program, args, { env: { ...Object.fromEntries(inherited), ...env }, detached: true });
   // A program may exit without reading its input.
   child.stdin.on("error", () => {});
   if (running.size === 0) process.on("exit", killAll);
   running.add(child);
+  updateWatchdog();
   for (const event of ["exit", "error"]) child.on(event, () => killProgram(child));
   return child;
 }
@@ -35,6 +40,24 @@ export function killProgram(child: ChildProcessWithoutNullStreams): void {
     // The group is empty already, or this is Windows, which has none.
     child.kill("SIGKILL");
   }
+  updateWatchdog();
+}
+
+/**
+ * Starts a shell that kills the running groups if this process ends with no `exit` event, as on SIGKILL or SIGHUP. Each
+ * line of its input lists them, and that input ends however this process does.
+ */
+function startWatchdog(): Writable {
+  const script = `trap '' HUP INT TERM; while read -r line; do groups=$line; done; kill -s KILL -- $groups`;
+  const options = { detached: true, cwd: "/", env: {} };
+  const shell = spawn("/bin/sh", ["-c", script], { ...options, stdio: ["pipe", "ignore", "ignore"] });
+  // Windows has no such shell.
+  shell.on("error", () => {}).unref();
+  return shell.stdin.on("error", () => {});
+}
+
+function updateWatchdog(): void {
+  watchdog?.write(`${[...running].flatMap(({ pid }) => (pid ? -pid : [])).join(" ")}\n`);
 }
 
 function killAll(): void {

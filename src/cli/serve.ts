@@ -27,6 +27,7 @@ export function serveCommand(): Command {
     )
     .option("--output-type <type>", "the MIME type of the command's result, which is then a file")
     .option("--tools <names>", "the MCP tools to serve, separated by commas, or all")
+    .option("--show-errors", "tell customers the text of an MCP tool's error, which may hold a secret")
     .option("--env <name>", "a variable to pass on to the command; may be repeated", repeated)
     .option(
       "--header <line>",

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -51,6 +51,34 @@ test("with no POOL_ADDRESS, a config's services get a pool of their own", async 
   expect((await program.end()).code).toBe(0);
 });
 
+test.each(["SIGKILL", "SIGHUP"])("a program's process group dies with a node that gets %s", async (signal) => {
+  const programs = startPrograms();
+  const script = join(programs.dir(), "node.ts");
+  writeFileSync(
+    script,
+    `import("${join(ROOT, "runners/serve/program.ts")}").then(({ startProgram }) =>
+      startProgram("sh", ["-c", "sleep 60 & echo $!; wait"], {}).stdout.pipe(process.stdout));`,
+  );
+  const node = programs.spawn(script);
+  const stat = `/proc/${await node.line(/^\d+$/)}/stat`;
+  await node.end(signal);
+  await expect.poll(() => !existsSync(stat) || / Z /.test(readFileSync(stat, "utf8"))).toBe(true);
+});
+
+test("importing the package exports the author's variables, and no setting that may hold a secret", async () => {
+  const programs = startPrograms();
+  const cwd = programs.dir();
+  const documented = readFileSync(join(ROOT, "docs/reference/settings.md"), "utf8").match(/(?<=`)[A-Z_]{3,}(?=`)/g);
+  const secrets = documented.filter((name) => /(KEY|TOKEN|NWC|URL|ENDPOINTS|SERVICE|SERVERS|RELAYS)$/.test(name));
+  writeFileSync(
+    join(cwd, ".env"),
+    [...secrets, "nwc", "TOOL_PORT", "MY_KEY"].map((name) => `${name}=saved`).join("\n"),
+  );
+  const list = 'Object.keys(process.env).filter((name) => process.env[name] === "saved")';
+  writeFileSync(join(cwd, "main.mjs"), `import "${join(ROOT, "dist/src/index.js")}"; console.log(String(${list}));`);
+  expect(await programs.spawn(join(cwd, "main.mjs"), [], {}, cwd).line("MY_KEY")).toBe("TOOL_PORT,MY_KEY");
+});
+
 test.each([
   [[], {}, "Say what to serve"],
   [["fed"], {}, '"feed"'],
@@ -58,6 +86,10 @@ test.each([
   [[], { exec: "cat" }, "Give the service a name"],
   [[], { exec: "cat", name: "a", input: ["n:integer=many"] }, "the default is no integer"],
   [[], { exec: "cat", name: "a", env: ["NWC"] }, "never passed on"],
+  [[], { exec: "cat", name: "a", env: ["nwc"] }, "never passed on"],
+  [[], { http: "http://127.0.0.1:1", name: "a", header: ["X-Key: $nwc"] }, "never passed on"],
+  [[], { exec: "cat", name: "a", env: ["MODEL_URL"] }, "never passed on"],
+  [[], { exec: "cat", name: "a", env: ["TOOL_PORT"] }, "TOOL_PORT is not set"],
   [[], { http: "http://127.0.0.1:1", name: "a", header: ["X-Key: $MISSING"] }, "MISSING is not set"],
   [[], { http: "127.0.0.1:1", name: "a" }, "must start with http"],
   [[], { config: "nowhere.json" }, "nowhere.json cannot be read"],

@@ -7,7 +7,7 @@ import { isPrivateSetting } from "./names.js";
 try {
   for (const [name, value] of Object.entries(parse(readFileSync(".env")))) {
     // Our secrets stay out, since every child process and crash reporter would get them.
-    if (!isPrivateSetting(name.toUpperCase())) process.env[name] ??= value;
+    if (!isPrivateSetting(name)) process.env[name] ??= value;
   }
 } catch {
   // The file is optional. If it is there and cannot be read, `readEnvironment` says so at the start.

@@ -11,22 +11,26 @@ const CHECKED_SETTINGS = `
   .trim()
   .split(/\s+/);
 
+const CHECKED_PREFIX = /^(POOL|PRICE|NOSTR)_/;
 const CONNECTION_SETTING = /^(NWC(_\w+)?|DATABASE_URL|BLOSSOM_SERVERS|NODE_(TOKEN|CRT|KEY))$/;
-const OTHER_SECRET = /^(MODEL_API_KEY|POLICY_NWC|(AGENT|OWNER|CUSTOMER|VOTER)_SECRET_KEY)$/;
+const OTHER_SECRET =
+  /^(MODEL_API_KEY|POLICY_NWC|CHAIN_OWNER_KEY|(MODEL|POLICY|DRAND|CHAIN_RPC)_URL|(AGENT|OWNER|CUSTOMER|VOTER)_SECRET_KEY)$/;
 
 /** Whether a setting connects a process to a real pool, relay, database or wallet, or sets a real price. */
 export function isExternalSetting(name: string): boolean {
-  return nearestName(name, CHECKED_SETTINGS) !== undefined || CONNECTION_SETTING.test(name);
+  return (
+    CONNECTION_SETTING.test(name) || (CHECKED_PREFIX.test(name) && nearestName(name, CHECKED_SETTINGS) !== undefined)
+  );
 }
 
-/** Whether a setting is for this package alone. That is true of each one that may hold a secret. */
+/** Whether a setting, in any letter case, is for this package alone. That is true of each one that may hold a secret. */
 export function isPrivateSetting(name: string): boolean {
-  return isExternalSetting(name) || OTHER_SECRET.test(name);
+  return isExternalSetting(name.toUpperCase()) || OTHER_SECRET.test(name.toUpperCase());
 }
 
 /** Throws a SetupError if a name in `file` is unknown and nearly matches a setting that is not set. */
 export function checkSpelling(file: string, names: readonly string[], isSet: (name: string) => boolean): void {
-  for (const name of names.filter((name) => /^(POOL|PRICE|NOSTR)_/.test(name) && isSet(name))) {
+  for (const name of names.filter((name) => CHECKED_PREFIX.test(name) && isSet(name))) {
     const meant = nearestName(name, CHECKED_SETTINGS);
     if (meant && !isSet(meant)) throw new SetupError(`${file}: ${name} is not a setting. Did you mean ${meant}?`);
   }

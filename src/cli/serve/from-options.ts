@@ -15,6 +15,7 @@ export interface ServeOptions extends CommonOptions {
   input?: string[];
   outputType?: string;
   tools?: string;
+  showErrors?: boolean;
   env?: string[];
   header?: string[];
   concurrency?: number;
@@ -31,6 +32,7 @@ const APPLIES_TO: Partial<Record<keyof ServeOptions, (keyof ServeOptions)[]>> = 
   input: ["exec", "http"],
   outputType: ["exec"],
   tools: ["mcp"],
+  showErrors: ["mcp"],
   env: ["exec", "mcp"],
   header: ["http"],
   timeout: ["exec", "http", "mcp"],

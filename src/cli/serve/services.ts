@@ -51,6 +51,7 @@ const FORMS = {
     mcp: commandLine,
     env: variableNames,
     tools: z.union([z.literal("all"), z.array(z.string())]).default([]),
+    showErrors: z.boolean().optional(),
   }),
 };
 

@@ -38,10 +38,20 @@ test.each([
   ["sh -c {{text}}", "as code"],
   ["python3 {{file:text}}", "as code"],
   ["{{text}}", "as code"],
+  ["bash -o pipefail -c {{text}}", "as code"],
+  ["timeout 5 sh -c {{text}}", "as code"],
+  ["sh", "as code"],
+  ["env python3 -c {{text}}", "as code"],
+  ["python3 -u -", "as code"],
   ["no-such-program", "not found"],
 ])("%s is refused at the start", async (command, reason) => {
   await expect(async () => run(command)).rejects.toThrow(reason);
 });
+
+test.each(["python3 say.py -c {{text}}", "python3 -mjson.tool", "pygmentize -l python {{file:text}}"])(
+  "%s is not taken for code",
+  (command) => expect(() => commandRunner({ name: "it", command })).not.toThrow(),
+);
 
 test("any text stays one text, on stdin, as an argument and in a file", async () => {
   const { client, join } = await start();
@@ -61,7 +71,9 @@ test("a value never becomes an option", async () => {
   const number = { sockets: { in: { n: { type: "integer" } } } };
   expect((await run("seq {{n}}", { n: -1 }, number)).error).toContain("must not start with -");
   expect((await run("basename {{text}}", { text: "a\0b" })).error).toContain("NUL");
-  expect((await run("basename -- {{text}}", { text: "--version" })).result).toBe("--version\n");
+  // A launcher such as env or npm takes the -- for itself.
+  expect((await run("env -- basename {{text}}", { text: "--version" })).error).toMatch(/Input "text" must/);
+  expect((await run("basename -- {{n}}", { n: -1 }, number)).result).toBe("-1\n");
 });
 
 test("several inputs on stdin are JSON, which a program need not read", async () => {
@@ -71,7 +83,7 @@ test("several inputs on stdin are JSON, which a program need not read", async ()
 });
 
 test("the environment has only what the operator names", async () => {
-  vi.stubEnv("NWC", "secret").stubEnv("OTHER_KEY", "secret");
+  vi.stubEnv("NWC", "secret").stubEnv("OTHER_KEY", "secret").stubEnv("LC_APP_KEY", "secret");
   onTestFinished(() => void vi.unstubAllEnvs());
   const { result } = await run("env", {}, { ...none, env: { MINE: "1" } });
   expect(result).toMatch(/^MINE=1$/m);
@@ -98,6 +110,11 @@ test("output is bounded", async () => {
   expect((await run("yes", {}, { ...none, maxOutputBytes: 1000, outputType: "text/plain" })).error).toContain(
     "limit of 1000",
   );
+});
+
+test("a command is stopped once its result file is too large", async () => {
+  const command = ["sh", "-c", 'head -c 2000 /dev/zero > "$0"; sleep 600', "{{out:a.bin}}"];
+  expect((await run(command, {}, { ...none, maxOutputBytes: 1000, timeout: 5000 })).error).toContain("limit of 1000");
 });
 
 test.each(["cancel", "time-out"])("a %s kills the whole process group", async (how) => {

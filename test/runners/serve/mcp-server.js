@@ -24,6 +24,7 @@ const Tree = z.object({
 });
 let waiting = 0;
 let cancelled = 0;
+let previous = "";
 
 tool("echo", { text: z.string() }, (input) => text(input.text));
 tool(
@@ -44,6 +45,12 @@ tool("mirror", { image: z.base64() }, ({ image }) => ({
   content: [{ type: "image", mimeType: "image/png", data: Buffer.from(image, "base64").reverse().toString("base64") }],
 }));
 tool("refuse", {}, () => ({ ...text("Not that."), isError: true }));
+tool("throw", {}, () => Promise.reject(new Error("The key hunter2 was refused")));
+tool("log", { text: z.string() }, (input) => {
+  console.error(`After ${previous}`);
+  previous = input.text;
+  return text("Logged");
+});
 tool("die", {}, () => process.exit(1));
 tool("wait", {}, async (_, call) => {
   waiting++;

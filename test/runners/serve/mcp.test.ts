@@ -1,7 +1,8 @@
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpRunners } from "../../../runners/index.js";
-import { runRunner } from "../../../src/testing/index.js";
+import { runRunner, startNetwork } from "../../../src/testing/index.js";
+import { recordingLog } from "../../support/rig.js";
 import { AWKWARD, BYTES } from "./inputs.js";
 
 const commandFor = (sdk) => [process.execPath, join(import.meta.dirname, "mcp-server.js"), sdk];
@@ -33,7 +34,14 @@ describe.each(["1", "2"])("a server made with version %s of the official SDK", (
       result: '{"greeting":"Hi AHi A"}',
       feedback: [{ text: "1 of 2" }, { text: "Nearly" }],
     });
-    expect((await call("refuse")).error).toBe("Not that.");
+  });
+
+  test("keeps what a tool throws from the customer", async () => {
+    const { error, cause } = await call("throw");
+    expect([error, String(cause)]).toEqual([
+      expect.not.stringContaining("hunter2"),
+      expect.stringContaining("hunter2"),
+    ]);
   });
 
   test("takes and gives files", async () => {
@@ -59,4 +67,26 @@ test("only the named tools are served, and a server that fails to start says why
   expect(runners.map((runner) => runner.getMeta().name)).toEqual(["echo"]);
   await expect(mcpRunners({ command: commandFor("2"), tools: [] })).rejects.toThrow(/or say all.*echo, greet/);
   await expect(mcpRunners({ command: ["sh", "-c", "echo No key >&2"], tools: "all" })).rejects.toThrow("No key");
+});
+
+test("showErrors tells the customer a tool's error", async () => {
+  const { runners, close } = await mcpRunners({ command: commandFor("2"), tools: ["refuse"], showErrors: true });
+  onTestFinished(close);
+  expect((await runRunner(runners[0], {})).error).toBe("Not that.");
+});
+
+test("what a server writes after an encrypted job is not logged", async () => {
+  const [network, served] = await Promise.all([
+    startNetwork(),
+    mcpRunners({ command: commandFor("2"), tools: ["log"] }),
+  ]);
+  onTestFinished(network.close);
+  onTestFinished(served.close);
+  const { log, lines } = recordingLog();
+  await network.join(served.runners, { log });
+  const action = await network.client.find("log");
+  for (const text of ["public", "other", "whisper", "last"])
+    await (await network.client.call(action, { text }, { encrypt: text === "whisper" && "nip44" })).result();
+  expect(lines.join()).toContain("After public");
+  expect(lines.join()).not.toContain("whisper");
 });
