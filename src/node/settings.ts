@@ -34,13 +34,16 @@ export interface NodeSettings extends CommonSettings, ConnectionSettings {
   price: number;
   /** Whether the node pays refunds without its operator. */
   autoRefund: boolean;
+  /** Whether the pool is told the messages of the errors that runners throw. */
+  shareErrors: boolean;
 }
 
 /** Reads a node's settings. Throws a SetupError that names an invalid one. */
 export function nodeSettings(env: Environment): NodeSettings {
+  const pool = poolSetting(env);
   return {
     ...commonSettings(env),
-    pool: poolSetting(env),
+    pool,
     token: setting(env, "NODE_TOKEN", secretKey),
     name: setting(env, "NODE_NAME", text),
     description: setting(env, "NODE_DESCRIPTION", text),
@@ -50,6 +53,7 @@ export function nodeSettings(env: Environment): NodeSettings {
     nwc: setting(env, "NWC", { ...text, secret: true }),
     price: setting(env, "PRICE_MSATS", wholeNumber(0, Number.MAX_SAFE_INTEGER)) ?? 0,
     autoRefund: setting(env, "AUTO_REFUND", flag) ?? true,
+    shareErrors: setting(env, "NODE_SHARE_ERRORS", flag) ?? pool === "embedded",
   };
 }
 

@@ -81,6 +81,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
       refunds,
       storage: nodeStorage(connector, token, clock),
       fetch: guardedFetch(guard),
+      shareErrors: settings.shareErrors,
     },
     defaultPrice: settings.price,
     clock,

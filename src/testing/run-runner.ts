@@ -122,6 +122,7 @@ export async function runRunner<S extends Sockets>(
       services: {
         connector,
         lineage: new JobLineage(),
+        shareErrors: false,
         storage: nodeStorage(connector, token, clock),
         nodeWallet: new NodeWallet({
           wallet: new PlayWallet(bank, "provider"),

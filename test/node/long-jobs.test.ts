@@ -6,9 +6,11 @@ import { HOUR, SECOND } from "../../src/base/clock.js";
 import { LIMITS } from "../../src/base/limits.js";
 import { defineRunner } from "../../src/index.js";
 import { parseRequest } from "../../src/nip90/request.js";
+import { nodeSettings } from "../../src/node/settings.js";
 import { describeCause } from "../../src/node/worker/cause.js";
 import { initialRecord, transition } from "../../src/pool/jobs/transitions.js";
 import { runRunner, startNetwork } from "../../src/testing/index.js";
+import { startPolledRig } from "../support/polled-pool.js";
 import { Programs, ROOT } from "../support/processes.js";
 import { connectorAt } from "../support/rig.js";
 
@@ -82,7 +84,9 @@ test("`jobs show` gives a failed job's cause, unless the job is encrypted", asyn
   const { client, join: joinPool, dataDir, close } = await startNetwork();
   onTestFinished(close);
   const run = () => Promise.reject(new TypeError("Key hunter2-key was refused", { cause: new Error("401") }));
-  await joinPool([defineRunner({ name: "broken", run })], { env: { MY_API_KEY: "hunter2-key" } });
+  await joinPool([defineRunner({ name: "broken", run })], {
+    env: { MY_API_KEY: "hunter2-key", NODE_SHARE_ERRORS: "true" },
+  });
   const programs = new Programs();
   const shown = [false, "nip44"].map(async (encrypt) => {
     const job = await client.call(await client.find("broken"), {}, { encrypt });
@@ -94,13 +98,46 @@ test("`jobs show` gives a failed job's cause, unless the job is encrypted", asyn
   expect(encrypted).toMatch(/^content +encrypted(?![\s\S]*refused)/m);
 });
 
-test("a cause holds nothing that looks like a secret", () => {
-  const text = `at https://me:pw@example.com/a?key=k with Bearer abc and ${"ab".repeat(32)}`;
-  expect(describeCause(text, {})).toBe("at https://***@example.com/a?*** with Bearer *** and ***");
+test("by default, only a pool in the node's own process gets an error's message", async () => {
+  const { client, join: joinPool, pool, close } = await startNetwork();
+  onTestFinished(close);
+  const cause = Object.assign(new Error("Login hunter2"), { code: "EACCES" });
+  await joinPool([
+    defineRunner({ name: "broken", run: () => Promise.reject(new TypeError("/bot123:hunter2", { cause })) }),
+  ]);
+  const job = await client.call(await client.find("broken"), {}, { encrypt: false });
+  await expect(job.result()).rejects.toThrow("log has the cause");
+  expect((await pool.admin.job(job.id)).content.cause).toBe("TypeError, caused by Error (EACCES)");
+  expect(nodeSettings({ POOL_ADDRESS: "embedded" }).shareErrors).toBe(true);
 });
 
-test("systemd waits 15 s longer than the node drains", () => {
+test.each([
+  ["keeps steps in its cache", true, ["first", "second", "second"]],
+  ["with no cache runs them again", false, ["first", "second", "first", "second"]],
+])("a foreign pool %s", async (_, streams, expected) => {
+  const { join: joinPool, customer } = await startPolledRig({ streams });
+  const calls: string[] = [];
+  async function run(ctx) {
+    const bytes = await ctx.step("first", () => calls.push("first") && Buffer.from("kept"));
+    await ctx.step("second", () => calls.push("second") && (ctx.retries > 0 || Promise.reject(new Error("Once"))));
+    return bytes.toString();
+  }
+  await joinPool([defineRunner({ name: "flaky", retries: 1, retryDelay: 0, run })]);
+  expect((await customer.ask(customer.request("flaky"))).content).toBe("kept");
+  expect(calls).toEqual(expected);
+});
+
+test("a cause holds nothing that looks like a secret", () => {
+  const text = `at https://me:pw@example.com/a?key=k with Bearer abc and ${"ab".repeat(32)}`;
+  expect(describeCause(text, { env: {}, withMessages: true })).toBe(
+    "at https://***@example.com/a?*** with Bearer *** and ***",
+  );
+});
+
+test("systemd and Compose wait 15 s longer than the node drains by default", () => {
   const unit = readFileSync(join(ROOT, "deploy/openagents.service"), "utf8");
   const seconds = (name) => Number(new RegExp(`${name}=(\\d+)`).exec(unit)[1]);
-  expect(seconds("TimeoutStopSec") - seconds("NODE_DRAIN_SECONDS")).toBe(15);
+  const drain = nodeSettings({ POOL_ADDRESS: "embedded" }).drain / SECOND;
+  expect([seconds("NODE_DRAIN_SECONDS"), seconds("TimeoutStopSec")]).toEqual([drain, drain + 15]);
+  expect(readFileSync(join(ROOT, "compose.yaml"), "utf8")).toContain(`{NODE_DRAIN_SECONDS:-${drain}}s15s`);
 });

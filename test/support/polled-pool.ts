@@ -4,11 +4,20 @@ import type { CallName } from "../../src/rpc/connector.js";
 import { CONNECTOR_CALLS, FILE_CALLS } from "../../src/rpc/services.js";
 import { startRig } from "./rig.js";
 
+function authorizationOf(call) {
+  const metadata = new Metadata();
+  metadata.set("authorization", call.metadata.get("authorization")[0]);
+  return metadata;
+}
+
 /**
  * Starts the rig behind a proxy that imitates another implementation's pool, so that nodes have to poll. The proxy
- * serves only the unary calls of `PoolConnector`, and drops our own metadata.
+ * serves only the unary calls of `PoolConnector`, or with `streams` all of them, and drops our own metadata.
  */
-export async function startPolledRig(options: Parameters<typeof startRig>[0] = {}) {
+export async function startPolledRig({
+  streams = false,
+  ...options
+}: Parameters<typeof startRig>[0] & { streams?: boolean } = {}) {
   const rig = await startRig(options);
   const calls: { name: string; request: Record<string, unknown> }[] = [];
   const upstream = new Client(`127.0.0.1:${rig.pool.port}`, credentials.createInsecure());
@@ -16,13 +25,23 @@ export async function startPolledRig(options: Parameters<typeof startRig>[0] = {
   /** Handlers that replace calls, by name. `pass` forwards the call, and throwing an error with a `code` fails it. */
   const overrides: Partial<Record<CallName, (request, pass: () => Promise<object>) => Promise<object>>> = {};
   for (const [name, method] of CONNECTOR_CALLS) {
-    if (method.requestStream || method.responseStream || FILE_CALLS.includes(name)) continue;
+    if (FILE_CALLS.includes(name) || name === "findStep" || name === "saveStep") continue;
     const { path, requestSerialize, requestDeserialize, responseSerialize, responseDeserialize } = method;
+    if (method.requestStream || method.responseStream) {
+      const pipe = (call) => {
+        const sent = upstream.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, authorizationOf(call));
+        call
+          .pipe(sent)
+          .on("error", (error) => call.emit("error", error))
+          .pipe(call);
+      };
+      if (streams) server.register(path, pipe, responseSerialize, requestDeserialize, "bidi");
+      continue;
+    }
     const forward = (call, done) => {
       const { request } = call;
       calls.push({ name, request: { ...request } });
-      const metadata = new Metadata();
-      metadata.set("authorization", call.metadata.get("authorization")[0]);
+      const metadata = authorizationOf(call);
       const pass = () =>
         new Promise<object>((resolve, reject) => {
           const answered = (error, response) => (error ? reject(error) : resolve(response));

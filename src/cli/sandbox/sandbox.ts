@@ -59,6 +59,7 @@ export class Sandbox {
       POOL_PORT: String(poolPort),
       NOSTR_RELAYS: relay,
       DATA_DIR: this.#dataDir,
+      NODE_SHARE_ERRORS: "true",
       ...(this.#money && { NWC: this.#money.nwc("provider"), PRICE_MSATS: String(PLAY_PRICE) }),
     };
     const node = this.#options.watch ? new WatchedNode(file, env) : new ChildNode(file, env, { args });

@@ -21,7 +21,7 @@ export interface JobStepsDeps {
 
 /**
  * Runs the steps of one run, and skips those that an earlier run of the job has finished. A foreign pool cannot store
- * steps, so there they go to the node's own cache on that pool.
+ * steps, so there they go to the node's own cache on that pool, if it has one.
  */
 export class JobSteps {
   readonly #deps: JobStepsDeps;
@@ -50,7 +50,10 @@ export class JobSteps {
     return this.#call(
       async () => (await services.connector.findStep({ job: job.id, token, name }, { signal })).value,
       () => services.storage(job, signal).cacheGet<Buffer>(`step ${job.id} ${name}`, 0, false),
-    );
+    ).catch((error: unknown) => {
+      if (isUnimplemented(error)) return undefined;
+      throw error;
+    });
   }
 
   async #save(name: string, value: Buffer): Promise<void> {
@@ -66,8 +69,8 @@ export class JobSteps {
         () => services.storage(job, signal).cacheSet(`step ${job.id} ${name}`, value, 0, clock.now() + DAY, false),
       );
     } catch (error) {
-      // The work is done, so a full quota is no reason to fail the job.
-      if (!(error instanceof RpcError && error.code === "RESOURCE_EXHAUSTED")) throw error;
+      // The work is done, so a full quota or a missing cache is no reason to fail the job.
+      if (!(error instanceof RpcError && ["RESOURCE_EXHAUSTED", "UNIMPLEMENTED"].includes(error.code))) throw error;
       log.warn(`A step was not stored, so a re-run would repeat it. ${error.message}`);
     }
   }
@@ -75,9 +78,13 @@ export class JobSteps {
   #call<Result>(own: () => Promise<Result>, foreign: () => Promise<Result>): Promise<Result> {
     const call = (): Promise<Result> =>
       own().catch((error: unknown) => {
-        if (error instanceof RpcError && error.code === "UNIMPLEMENTED") return foreign();
+        if (isUnimplemented(error)) return foreign();
         throw error;
       });
     return retryPoolCall(call, this.#deps.clock, this.#deps.signal);
   }
+}
+
+function isUnimplemented(error: unknown): boolean {
+  return error instanceof RpcError && error.code === "UNIMPLEMENTED";
 }

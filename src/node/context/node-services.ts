@@ -11,6 +11,8 @@ export interface NodeServices {
   storage: JobStorageFactory;
   /** Connects only to addresses that the address guard allows. */
   fetch: typeof fetch;
+  /** Whether the pool is told the messages of the errors that runners throw. */
+  shareErrors: boolean;
   /** Absent if the node has no wallet. */
   nodeWallet?: NodeWallet;
   /** Absent unless the node refunds by itself. */

@@ -8,13 +8,16 @@ const SHORTEST_SECRET = 6;
 const SECRET_TEXT = /\b[0-9a-f]{64}\b|nsec1\w+|(?<=\bBearer )\S+|(?<=:\/\/)[^/\s]+(?=@)|(?<=\w\?)[\w%-]+=\S*/gi;
 
 /**
- * Describes an error in one line for the pool's operator, who may not be the node's. So it leaves out the stack, the
- * values of secret settings, and whatever else looks like a secret.
+ * Describes an error in one line for the pool's operator, who may not be the node's. A message can hold any secret, so
+ * without `withMessages` only names and codes are given. With it, the secrets that can be recognised are masked.
  */
-export function describeCause(error: unknown, env: Environment): string {
+export function describeCause(
+  error: unknown,
+  { env, withMessages }: { env: Environment; withMessages: boolean },
+): string {
   const parts: string[] = [];
   for (let next = error; next !== undefined && parts.length < MAX_CAUSES; ) {
-    parts.push(next instanceof Error ? `${next.name}: ${next.message}` : typeof next === "string" ? next : typeof next);
+    parts.push(withMessages ? nameAndMessage(next) : nameAndCode(next));
     next = next instanceof Error ? next.cause : undefined;
   }
   let text = parts.join(", caused by ");
@@ -26,4 +29,14 @@ export function describeCause(error: unknown, env: Environment): string {
     .replace(SECRET_TEXT, "***")
     .slice(0, MAX_LENGTH)
     .toWellFormed();
+}
+
+function nameAndMessage(error: unknown): string {
+  return error instanceof Error ? `${error.name}: ${error.message}` : typeof error === "string" ? error : typeof error;
+}
+
+function nameAndCode(error: unknown): string {
+  if (!(error instanceof Error)) return typeof error;
+  const { code } = error as NodeJS.ErrnoException;
+  return typeof code === "string" && /^[A-Z_]+$/.test(code) ? `${error.name} (${code})` : error.name;
 }

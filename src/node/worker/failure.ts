@@ -8,6 +8,7 @@ import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
+import type { NodeServices } from "../context/node-services.js";
 import type { RunnerHost } from "../context/runner-host.js";
 import type { JobRunner } from "../runner/job-runner.js";
 import { describeCause } from "./cause.js";
@@ -18,6 +19,7 @@ const LONGEST_RETRY_DELAY = 5 * MINUTE;
 interface FailedRun {
   readonly job: Job;
   readonly node: RunnerHost;
+  readonly services: NodeServices;
   readonly runner: JobRunner;
   readonly retries: number;
   readonly log: Logger;
@@ -37,9 +39,9 @@ export function failureReport(run: FailedRun, error: unknown): JobReport {
     retry ? "The job failed, and will be retried." : "The job failed.",
   );
   const text = `The job failed. The provider's log has the cause, under ${reference}.`;
-  return (
-    retry ?? { type: "fail", text, cause: run.job.encrypted ? "" : describeCause(error, run.node.getEnvironment()) }
-  );
+  if (retry) return retry;
+  const disclosure = { env: run.node.getEnvironment(), withMessages: run.services.shareErrors };
+  return { type: "fail", text, cause: run.job.encrypted ? "" : describeCause(error, disclosure) };
 }
 
 /** Returns a report that asks for a retry with back-off, or `undefined` if the runner has no retries left. */
