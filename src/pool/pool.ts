@@ -199,8 +199,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   });
 
   // Storage and files.
-  const storage = new NodeStorage({ store, limits, clock, log, signal });
-  const own = new FileStore({ store, blobs: storage.blobs, limits, clock });
+  const storage = new NodeStorage({ store, limits, clock: clockSteps.storeClock, log, signal });
+  const own = new FileStore({ store, blobs: storage.blobs, limits, clock: clockSteps.storeClock });
   const files = new PoolFiles(options.files ?? {}, { own, identity, limits, clock });
   const serveFiles = blossomRoutes({
     files: own,

@@ -44,6 +44,16 @@ export class ClockSteps extends EventEmitter<{
     return this.#clock.monotonic() - this.#steppedAt > SETTLING_TIME;
   }
 
+  /**
+   * The clock by which to judge a stored deadline outside a transaction. It has the database's time, and follows a step
+   * only once the deadlines have moved.
+   */
+  readonly storeClock: Clock = {
+    now: () => (this.#offset ? this.#clock.monotonic() + this.#offset.least : this.#clock.now()),
+    monotonic: () => this.#clock.monotonic(),
+    after: (delay, task) => this.#clock.after(delay, task),
+  };
+
   /** Must run first in every transaction. `begunAt` is the monotonic time just before the transaction was begun. */
   async check(tx: Transaction, begunAt: number): Promise<void> {
     const time = this.#clock.monotonic();

@@ -39,6 +39,8 @@ export class ClockTable {
     for (const [table, columns] of Object.entries(DEADLINES)) {
       await this.#sql.run(`update ${table} set ${columns.map((column) => `${column} = ${column} + $1`)}`, step);
     }
+    // Only the jobs' files are kept for a duration. A cache entry expires at a date that its runner has named.
+    await this.#sql.run("update blobs set expires_at = expires_at + $1 where shelf in ('uploads', 'results')", step);
   }
 
   async #shiftOpenJobs(step: number): Promise<void> {
