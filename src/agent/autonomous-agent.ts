@@ -1,12 +1,16 @@
 import type { AgentRuntime } from "./agent-runtime.js";
 import type { ActionHandler } from "./core/action.js";
 import type { SignalEvent } from "./core/signal.js";
+import { handlerRuntime } from "./engine/handler-runtime.js";
 import type { SignalConsumer } from "./engine/signal-loop.js";
 import { actionsFor, promptFor } from "./engine/signal-prompt.js";
 import type { SignalRule } from "./engine/signal-rule.js";
 import { SIGNAL_RULES } from "./signals/index.js";
 
-/** Handles one signal. A room's next signal waits until the promise that it returns has settled. */
+/**
+ * Handles one signal, with a runtime that acts under that signal's cause even from a queue. A room's next signal waits
+ * until the promise that it returns has settled.
+ */
 export type SignalHandler = (signal: SignalEvent, runtime: AgentRuntime) => unknown;
 
 /** Returns a model's answer to a prompt. No answer, or `[SKIP]`, does nothing. */
@@ -65,10 +69,10 @@ export class AutonomousAgent {
     this.#verbose = verbose;
     this.#consumer = {
       wants: (signal) => Boolean(onSignal || (generateResponse && answerableRuleOf(signal))),
-      onSignal: (signal) => {
+      onSignal: (signal, inHandler) => {
         const rule = answerableRuleOf(signal);
         this.#report(`Signal: ${signal.signalType}`);
-        if (onSignal) return onSignal(signal, runtime);
+        if (onSignal) return onSignal(signal, handlerRuntime(runtime, inHandler));
         return generateResponse && rule && this.#respond(signal, rule, generateResponse);
       },
       repeatable: !onSignal,

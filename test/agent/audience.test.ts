@@ -77,6 +77,30 @@ test("however private work starts and is carried over, only its sender or the ow
   expect([owner, stranger, friend].flatMap((one) => one.inbox())).toHaveLength(count);
 });
 
+test.for(["onSignal", "an action's handler"])(
+  "a queue that starts a task inside another's running handler does not change its audience: %s",
+  async (place) => {
+    const { open, owner, stranger, us, published } = await openScene();
+    const runtime = await open({ channels });
+    const queue = [];
+    async function answer(own, text) {
+      if (text !== "Run the queue") return new Promise((done) => queue.push(() => tell(own, text).then(done)));
+      for (const task of queue) await task();
+      await own.policy.because({ trusted: true, room: "channels" }, () => own.perform("chat", { text: "Done" }));
+    }
+    const tell = (own, text) => own.perform("chat", { text }).then(() => own.rooms.say(text));
+    runtime.declare({ type: "answer", handler: (event) => answer(event.runtime, event.data.message.args.text) });
+    const onSignal = ({ messagePreview: text }, own) =>
+      place === "onSignal" ? answer(own, text) : own.perform("answer", { text });
+    new AutonomousAgent(runtime, { onSignal }).start();
+    owner.dm(us, "door code 4711");
+    await until(() => queue).toHaveLength(1);
+    stranger.dm(us, "Run the queue");
+    await until(() => published(9)).toMatchObject([{ content: "Done" }]);
+    expect([stranger.inbox(), new Set(owner.inbox())]).toEqual([[], new Set(["door code 4711"])]);
+  },
+);
+
 test("a summary of the inbox goes to the owner, and to the channels only what the program sends there", async () => {
   const { open, owner, stranger, us, published } = await openScene();
   stranger.dm(us, "door code 4711");

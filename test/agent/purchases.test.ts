@@ -66,6 +66,50 @@ test("a purchase in doubt asks the owner, who gets the result even if the model 
   expect(earned()).toBe(2000);
 });
 
+/** An action of the program's own that buys tea this many times. */
+function brew(network, times, price?) {
+  async function handler({ runtime, spending }) {
+    const tea = await network.client.find("tea");
+    const cup = async () => (await (await runtime.client.call(tea, { text: "one" }, spending)).result()).content;
+    const cups = [];
+    while (cups.length < times) cups.push(await cup());
+    return cups.join();
+  }
+  return { type: "brew", price, handler };
+}
+
+test("an action with no price that would pay in doubt asks the owner for that amount", async () => {
+  const { network, owner, runtime, say, earned } = await openShop(tool(), []);
+  runtime.declare(brew(network, 1));
+  const { id, status } = await runtime.perform("brew");
+  expect([status, earned()]).toEqual(["waiting", 0]);
+  await owner.receive(/costs up to 1 sat.*again from its start/s);
+  await say(`approve ${id}`);
+  await owner.receive(/^The result of brew: Oolong/);
+  expect([earned(), ...(await runtime.store.log.list({ id }))]).toMatchObject([1000, { price: 1000, msats: 1000 }]);
+});
+
+test("an action's price bounds all its calls together", async () => {
+  const { network, runtime, earned } = await openShop(tool(), []);
+  runtime.declare(brew(network, 3, 2000));
+  const outcome = await runtime.policy.because({ trusted: true }, () => runtime.perform("brew"));
+  expect([outcome, earned()]).toMatchObject([{ status: "failed", reason: expect.stringContaining("price") }, 2000]);
+});
+
+test("a result that was paid for reaches the owner though the model then fails", async () => {
+  const { owner, say, earned } = await openShop(tool(), [buy], { modelCallsPerDay: 1 });
+  await say("Buy");
+  await owner.receive(/^The result of tea_\w+: Oolong/);
+  expect(earned()).toBe(1000);
+});
+
+test("a paid job may spend the rest of what it earned after it has read a result", async () => {
+  const { network, agent, earned } = await openShop(tool(), [buy, buy, "Two cups"]);
+  await network.join([agent.asRunner({ price: 2000 })], { env: { NWC: network.nwc("seller") } });
+  await (await network.client.call(await network.client.find("guide"), { message: "Tea?" }, { budget: 2000 })).result();
+  expect(earned()).toBe(2000);
+});
+
 test("a paid job has model calls of its own, checked before the invoice, and spends up to what it earned", async () => {
   const script = ["Free", "Free", [...buy, ...buy], echo];
   const { network, runtime, agent } = await openShop(tool(), script, { modelCallsPerDay: 2 });

@@ -80,6 +80,7 @@ const EVENTS: Row[] = [
       ),
   ],
   ["reply_to_own_post", (p) => p.stranger.comment(p.self.publish(20))],
+  ["mention", (p) => p.stranger.publish(1, [["p", p.us]], "Look"), { messagePreview: "Look" }],
   ["new_follower", (p) => p.stranger.publish(3, [["p", p.us]])],
   [
     "attestation_received",
@@ -195,13 +196,13 @@ const EVENTS: Row[] = [
   labelled("project_bounty_completed", "maintainer", "issue"),
 ];
 
-test("every one of the 31 signals has a test", () => {
+test("every one of the 32 signals has a test", () => {
   // attestation_opportunity needs a provider, and is in jobs.test.ts.
   const scans = ["potential_friend", "community_gap", "pending_review", "attestation_opportunity"];
   expect(SIGNAL_RULES.map(({ type }) => type).sort()).toEqual(
     [...new Set([...EVENTS.map(([type]) => type), ...scans])].sort(),
   );
-  expect(SIGNAL_RULES).toHaveLength(31);
+  expect(SIGNAL_RULES).toHaveLength(32);
 });
 
 test.for(EVENTS)("%s is raised, and not again after a restart", async ([signalType, cause, fields]) => {
@@ -220,7 +221,7 @@ test.for(EVENTS)("%s is raised, and not again after a restart", async ([signalTy
   ]);
 });
 
-test("nothing is raised by events that only resemble a signal", async () => {
+test("events that only resemble a signal raise nothing, or a mention if they name the agent in public", async () => {
   const p = await openProject();
   const { stranger, self, us } = p;
   const ofMaintainers = ["task_assigned", "milestone_reached", "project_status_update", "project_bounty_completed"];
@@ -258,7 +259,9 @@ test("nothing is raised by events that only resemble a signal", async () => {
   const runtime = await p.start();
   const signals = listen(runtime);
   await drain(runtime);
-  expect(signals).toMatchObject([{ messagePreview: "The only one" }]);
+  const mentions = signals.filter(({ signalType }) => signalType === "mention");
+  expect(mentions.map(({ event }) => event?.kind).sort()).toEqual([1, ...Array(6).fill(1111)]);
+  expect(signals.filter((signal) => !mentions.includes(signal))).toMatchObject([{ messagePreview: "The only one" }]);
 });
 
 test("a follower is new once, and one from before the first start never", async () => {

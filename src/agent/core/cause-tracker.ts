@@ -5,9 +5,18 @@ import { ALL_CHANNELS, LOCAL_ROOM, roomOf } from "./room.js";
 const UNKNOWN_CAUSE =
   "Its cause is not known. For the program's own work, use runtime.policy.because({ trusted: true }, work).";
 
+/** Runs work under the cause of one run of a handler, from whatever async context it is called in. */
+export type InHandler = <Result>(work: () => Result) => Result;
+
+interface Scope {
+  cause: Cause;
+  /** Identifies the run of a handler that this async context began in. */
+  run?: symbol;
+}
+
 /** Keeps track of the cause of the code that is running, across `await`s and timers. */
 export class CauseTracker {
-  readonly #storage = new AsyncLocalStorage<Cause>();
+  readonly #storage = new AsyncLocalStorage<Scope>();
   #exposed = false;
   #holdsPrivateText = false;
 
@@ -16,7 +25,7 @@ export class CauseTracker {
    * handlers, it may also be a handler that lost its cause in a queue or an emitter, so it is in doubt.
    */
   get current(): Cause {
-    return this.#storage.getStore() ?? { trusted: true, doubt: this.#exposed ? UNKNOWN_CAUSE : undefined };
+    return this.#storage.getStore()?.cause ?? { trusted: true, doubt: this.#exposed ? UNKNOWN_CAUSE : undefined };
   }
 
   /**
@@ -43,17 +52,21 @@ export class CauseTracker {
 
   /** Runs `work`, and everything that it starts, under this cause. */
   because<Result>(cause: Cause, work: () => Result): Result {
-    return this.#storage.run(cause, work);
+    return this.#storage.run({ ...this.#storage.getStore(), cause }, work);
   }
 
   /**
    * Like `because`, but whatever is still running when `work` has settled is put in doubt and loses its audience. A task
    * queue starts its next task in the async context of the previous one, so that leftover work may be someone else's.
+   * For the same reason, `work` is given a function that returns to this cause from another handler's context.
    */
-  async during(given: Cause, work: () => unknown): Promise<unknown> {
-    const cause = { ...given };
+  async during(given: Cause, work: (inHandler: InHandler) => unknown): Promise<unknown> {
+    const [cause, run] = [{ ...given }, Symbol()];
+    // Within its own context, a handler may have named another cause with `because`, and that one holds.
+    const inHandler: InHandler = (task) =>
+      this.#storage.getStore()?.run === run ? task() : this.#storage.run({ cause, run }, task);
     try {
-      return await this.because(cause, work);
+      return await inHandler(() => work(inHandler));
     } finally {
       cause.doubt = UNKNOWN_CAUSE;
       cause.earned = undefined;

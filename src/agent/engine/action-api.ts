@@ -63,7 +63,7 @@ export function Action<Args extends Record<string, unknown>>(action: Action<Args
 export interface ActionEvent<Args = Record<string, unknown>> {
   /** The agent's model, and the action with its parsed arguments. */
   data: { agent: ActionAgent; message: ActionMessage<Args> };
-  /** The `AgentRuntime` that runs the action. */
+  /** The `AgentRuntime` that runs the action. It acts under the action's cause, even from a queue. */
   runtime: AgentContext;
   /** Why the action was asked for. */
   cause: Cause;

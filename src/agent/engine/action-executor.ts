@@ -5,9 +5,9 @@ import { JobError, messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { CallError } from "../../client/call-error.js";
 import type { Client } from "../../client/client.js";
-import type { ActionMessage, ActionOutcome, Cause } from "../core/action.js";
+import type { ActionMessage, ActionOutcome } from "../core/action.js";
 import type { BackgroundTasks } from "../core/background-tasks.js";
-import type { CauseTracker } from "../core/cause-tracker.js";
+import type { CauseTracker, InHandler } from "../core/cause-tracker.js";
 import { describeIssues } from "../core/fields.js";
 import type { ProfileNames } from "../nostr/profile-names.js";
 import type { Rooms } from "../nostr/rooms.js";
@@ -17,11 +17,13 @@ import type { ActionPolicy } from "./action-policy.js";
 import type { ActionRegistry } from "./action-registry.js";
 import { type ApprovalReply, approvalRequestOf } from "./approval.js";
 import type { Delegation } from "./delegation.js";
+import { handlerRuntime } from "./handler-runtime.js";
 import type { ModelDriver } from "./model-driver.js";
 import type { PolicyWallet } from "./policy-wallet.js";
 
 const ANY_ARGUMENTS = z.looseObject({});
 const APPROVAL_TTL = DAY;
+const STOPPED_AT_PAYMENT = "It stopped at the payment. If you approve, it runs again from its start.";
 
 export interface ActionExecutorDeps {
   actions: ActionRegistry;
@@ -95,7 +97,7 @@ export class ActionExecutor {
         const costsMore = (action.price ?? 0) > (entry.price ?? Number.POSITIVE_INFINITY);
         if (cancelled) await this.#refuse(entry, "Its request was cancelled.");
         else if (costsMore) await this.#refuse(entry, "Its price has risen since the owner was asked.");
-        else await this.#run(action, Object.assign(entry, { price: action.price }));
+        else await this.#run(action, Object.assign(entry, { price: action.price ?? entry.price }));
         await this.#report(entry);
       });
     }
@@ -123,16 +125,23 @@ export class ActionExecutor {
   }
 
   async #run(action: Action, entry: LogEntry): Promise<ActionOutcome> {
-    const { actionLog, causes } = this.#deps;
+    const { actionLog, causes, policy } = this.#deps;
     if (action.private) causes.markPrivate();
     await actionLog.save(entry);
-    return this.#settle(entry, async () => {
+    let unpaid: number | undefined;
+    const spending = this.#spendingFor(entry, (msats) => (unpaid ??= msats));
+    const outcome = await this.#settle(entry, async () => {
       const message = { type: entry.type, args: await (action.schema ?? ANY_ARGUMENTS).parseAsync(entry.args) };
       // Only this action answers the delegated request. The actions that its handler starts do not.
-      const handlerCause = { ...entry.cause, answers: undefined };
-      const event = this.#eventFor(entry, message, handlerCause);
-      return causes.during(handlerCause, () => (action.handler ? action.handler(event) : event.commit()));
+      return causes.during({ ...entry.cause, answers: undefined }, (inHandler) => {
+        const event = { ...this.#handlerToolsFor(message, inHandler), cause: entry.cause, spending };
+        return action.handler ? action.handler(event) : event.commit();
+      });
     });
+    if (outcome.status !== "failed" || entry.price !== undefined || entry.approved) return outcome;
+    // An action with no price turns out to be a purchase only when it tries to pay.
+    if ((await policy.decidePurchase(unpaid, entry.cause)) !== "ask") return outcome;
+    return this.#askOwner(Object.assign(entry, { price: unpaid }), STOPPED_AT_PAYMENT);
   }
 
   /** Does an action's work, and logs its outcome. */
@@ -154,13 +163,14 @@ export class ActionExecutor {
   }
 
   /** The owner's approval makes the cause that payments are judged by a trusted one. */
-  #spendingFor(entry: LogEntry): ActionEvent["spending"] {
+  #spendingFor(entry: LogEntry, onRefused?: (msats: number) => void): ActionEvent["spending"] {
     const { wallet, policy, actionLog } = this.#deps;
     const { approved, cause, price, msats: spent = 0 } = entry;
     const spending = wallet.spendingFor({
       cause: approved ? { trusted: true } : cause,
       price: price && Math.max(0, price - spent),
       budget: policy,
+      onRefused,
       record(msats) {
         entry.msats = (entry.msats ?? 0) + msats;
         return actionLog.save(entry);
@@ -169,11 +179,12 @@ export class ActionExecutor {
     return { ...spending, beforeSend: (job) => actionLog.save(Object.assign(entry, { job })) };
   }
 
-  #eventFor(entry: LogEntry, message: ActionMessage, handlerCause: Cause): ActionEvent {
+  #handlerToolsFor(message: ActionMessage, inHandler: InHandler): Omit<ActionEvent, "cause" | "spending"> {
     const { causes, driver, runtime } = this.#deps;
-    // These callbacks are bound to the action's cause. Otherwise a handler that called one from a queue would lose its
-    // room, and its answer would not reach whoever asked.
-    const bound = <Result>(work: () => Result): Result => causes.because(handlerCause, work);
+    const cause = { ...causes.current };
+    // These callbacks are bound to the action's cause. Otherwise a handler that called one after it has returned would
+    // lose its room, and its answer would not reach whoever asked.
+    const bound = <Result>(work: () => Result): Result => inHandler(() => causes.because(cause, work));
     return {
       data: {
         agent: {
@@ -183,18 +194,16 @@ export class ActionExecutor {
         },
         message,
       },
-      runtime,
-      cause: entry.cause,
+      runtime: handlerRuntime(runtime, inHandler),
       commit: () => bound(() => driver.commit(message)),
-      spending: this.#spendingFor(entry),
     };
   }
 
-  async #askOwner(entry: LogEntry): Promise<ActionOutcome> {
+  async #askOwner(entry: LogEntry, note?: string): Promise<ActionOutcome> {
     const reason = `${entry.type} waits for the owner's approval.`;
     const outcome = await this.#save(entry, { id: entry.id, status: "waiting", reason });
     const { requester } = entry.cause;
-    await this.#tellOwner(approvalRequestOf(entry, requester && (await this.#deps.names.of(requester))));
+    await this.#tellOwner(approvalRequestOf(entry, requester && (await this.#deps.names.of(requester)), note));
     return outcome;
   }
 

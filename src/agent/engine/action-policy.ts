@@ -65,10 +65,11 @@ export class ActionPolicy {
   }
 
   /** Decides whether an action may run, and counts it if a stranger caused it. */
-  async decide({ type, risk = "caution", price }: Action, { trusted, doubt }: Cause): Promise<PolicyDecision> {
-    const { actionsPerHour: limit, preapproved, msatsPerDay, strangersMaySpend } = this.#settings.policy;
-    const purchaseInDoubt = price && price <= msatsPerDay && trusted && doubt && !strangersMaySpend;
-    if (purchaseInDoubt && this.#settings.owner) return this.#askUnlessTooOften();
+  async decide({ type, risk = "caution", price }: Action, cause: Cause): Promise<PolicyDecision> {
+    const { actionsPerHour: limit, preapproved } = this.#settings.policy;
+    const { trusted, doubt } = cause;
+    const purchase = await this.decidePurchase(price, cause);
+    if (purchase) return purchase;
     if (risk === "safe") return "allow";
     if (!trusted && !(await this.#counters.count("actions", { limit, ttl: HOUR }))) {
       return { refuse: `Strangers have caused ${limit} actions within the hour (policy.actionsPerHour).` };
@@ -78,6 +79,13 @@ export class ActionPolicy {
       return { refuse: `${type} needs the owner's approval, and the agent has no owner. ${doubt ?? ""}`.trim() };
     }
     return trusted ? "ask" : this.#askUnlessTooOften();
+  }
+
+  /** Decides on a purchase that only a doubt stands against, which the owner can lift. Returns nothing for any other. */
+  async decidePurchase(price: number | undefined, { trusted, doubt }: Cause): Promise<PolicyDecision | undefined> {
+    const { msatsPerDay, strangersMaySpend } = this.#settings.policy;
+    const inDoubt = price && price <= msatsPerDay && trusted && doubt && !strangersMaySpend;
+    return inDoubt && this.#settings.owner ? this.#askUnlessTooOften() : undefined;
   }
 
   async #askUnlessTooOften(): Promise<PolicyDecision> {
@@ -94,7 +102,7 @@ export class ActionPolicy {
         throw new Error(`A job may spend only the ${earned} msats that it has earned.`);
       }
     }
-    if (doubt && !strangersMaySpend) throw new Error(`The agent does not pay for this action. ${doubt}`);
+    if (trusted && doubt && !strangersMaySpend) throw new Error(`The agent does not pay for this action. ${doubt}`);
     if (await this.#counters.count("spent", { amount, limit, ttl: DAY })) return;
     throw new Error("That is more than the agent may still spend today (policy.msatsPerDay).");
   }

@@ -11,13 +11,18 @@ export interface ApprovalReply {
 }
 
 /** The direct message that asks the owner to approve an action. */
-export function approvalRequestOf({ id, type, args, cause, price }: LogEntry, requesterName?: string): string {
+export function approvalRequestOf(
+  { id, type, args, cause, price }: LogEntry,
+  requesterName?: string,
+  note?: string,
+): string {
   const asker = cause.requester
     ? `${cause.trusted ? "" : "A message from "}${personLabel(cause.requester, requesterName)}`
     : "The program";
   return (
     `${asker} wants me to run ${type} with ${escapeInvisible(JSON.stringify(args))}\n` +
     (price ? `It costs up to ${describePrice(price)}. ${cause.doubt ?? ""}`.trim().concat("\n") : "") +
+    (note ? `${note}\n` : "") +
     `Answer "approve ${id}" or "refuse ${id}" within a day.`
   );
 }

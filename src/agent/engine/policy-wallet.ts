@@ -18,9 +18,11 @@ import type { ActionPolicy } from "./action-policy.js";
 export interface Spender {
   /** Is passed explicitly, because a payment starts in a socket's callback, where the current cause is another. */
   cause: Cause;
-  /** The most that the action may pay, in millisats. Without it, each call is capped by its announced price. */
+  /** The most that all the action's calls may pay, in millisats. Without it, each call is capped by its announced price. */
   price?: number;
   budget: Pick<ActionPolicy, "reserve" | "adjust">;
+  /** Is called with the amount of a payment that the policy has refused. */
+  onRefused?(msats: number): void;
   /** Is called with each change in what the action has spent. */
   record(msats: number): Promise<void>;
 }
@@ -52,9 +54,10 @@ export class PolicyWallet {
   /** The client options with which one action pays. The wallet itself enforces the limit, so no `budget` can raise it. */
   spendingFor(spender: Spender): Spending {
     const real = this.#wallet;
+    const allowance = new Budget(spender.price ?? Number.MAX_SAFE_INTEGER);
     const wallet: Wallet | undefined = real && {
       id: real.id,
-      pay: (bolt11, signal) => this.#paying.run(() => payWithinBudget(real, spender, bolt11, signal)),
+      pay: (bolt11, signal) => this.#paying.run(() => payWithinBudget(real, spender, allowance, bolt11, signal)),
       makeInvoice: (order, signal) => real.makeInvoice(order, signal),
       lookup: (hash, signal) => real.lookup(hash, signal),
       onSettled: (listener) => real.onSettled(listener),
@@ -73,13 +76,19 @@ export class PolicyWallet {
 async function payWithinBudget(
   wallet: Wallet,
   spender: Spender,
+  allowance: Budget,
   bolt11: string,
   signal?: AbortSignal,
 ): Promise<PayResult> {
-  const { cause, budget, record } = spender;
+  const { cause, budget, record, onRefused } = spender;
   const reserve = async (): Promise<number> => {
     const { msats } = readInvoice(bolt11);
-    await budget.reserve(msats, cause);
+    if (msats > allowance.left) throw new Error(`The action may pay only ${allowance.left} msats more (its price).`);
+    await budget.reserve(msats, cause).catch((error: unknown) => {
+      onRefused?.(msats);
+      throw error;
+    });
+    allowance.count(bolt11, msats);
     await record(msats);
     return msats;
   };
@@ -90,7 +99,10 @@ async function payWithinBudget(
   const paid = await wallet.pay(bolt11, signal).catch(async (error: unknown) => {
     if (!(error instanceof WalletRefusal)) throw error;
     // NIP-47 allows this code for a time-out, after which the payment can still arrive, so the amount stays reserved.
-    if (error.code !== "PAYMENT_FAILED") await adjust(-msats);
+    if (error.code !== "PAYMENT_FAILED") {
+      allowance.count(bolt11, 0);
+      await adjust(-msats);
+    }
     // A wallet's message may reveal its balance, so strangers do not get it.
     throw cause.trusted ? error : new WalletRefusal(error.code, "The wallet did not pay.");
   });

@@ -6,7 +6,7 @@ import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { ActionHandler } from "../core/action.js";
 import type { BackgroundTasks } from "../core/background-tasks.js";
-import type { CauseTracker } from "../core/cause-tracker.js";
+import type { CauseTracker, InHandler } from "../core/cause-tracker.js";
 import { type AgentSettings, isTrusted } from "../core/options.js";
 import { roomKindOf, roomOf } from "../core/room.js";
 import type { SignalEvent } from "../core/signal.js";
@@ -33,7 +33,7 @@ const MAX_TRIES = 3;
 export interface SignalConsumer {
   /** Whether it would do anything about this signal. One that is not wanted counts against no limit. */
   wants(signal: SignalEvent): boolean;
-  onSignal(signal: SignalEvent): unknown;
+  onSignal(signal: SignalEvent, inHandler: InHandler): unknown;
   /**
    * Whether every effect of `onSignal` is a logged action. If so, a signal can be tried again after a crash, provided
    * that no action had begun for it.
@@ -169,9 +169,7 @@ export class SignalLoop {
     const begun = tries > 1 && (await store.log.lastCausedBy(id));
     if (begun) {
       log.error(`The signal ${signalType} was not handled: it was cut short after an action had begun.`);
-      // The model may not have passed on a result that was paid for.
-      if (begun.msats && begun.status === "done" && !begun.cause.answers) await this.queueOutcome(begun);
-      return;
+      return this.#queueIfPaid(begun);
     }
     if (signalType === ACTION_REQUEST) {
       // The request may have been stored before a restart that removed its key from `allowed`.
@@ -193,7 +191,17 @@ export class SignalLoop {
     // A signal outside any conversation gets its own room, which keeps its text out of every other prompt.
     const room = signal.room ?? `signal:${id}`;
     const trusted = requester !== undefined && isTrusted(requester, settings) && room === roomOf.person(requester);
-    await causes.during({ trusted, requester, room, id }, () => consumer.onSignal(signal));
+    try {
+      await causes.during({ trusted, requester, room, id }, (inHandler) => consumer.onSignal(signal, inHandler));
+    } catch (error) {
+      if (consumer.repeatable) await this.#queueIfPaid(await store.log.lastCausedBy(id));
+      throw error;
+    }
+  }
+
+  /** Takes the last action of a signal that was cut short. If it bought a result, no model has passed that on. */
+  async #queueIfPaid(last: LogEntry | undefined): Promise<void> {
+    if (last?.msats && last.status === "done" && !last.cause.answers) await this.queueOutcome(last);
   }
 
   /** Whether a signal is outside its channel's cooldown and within the policy's limits. */
