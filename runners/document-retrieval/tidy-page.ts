@@ -4,21 +4,35 @@ import type { HtmlDocument, HtmlElement } from "./dom.js";
 const MAX_COLUMN_SPAN = 100;
 /** A longer cell is part of a page's layout rather than a value, and is not repeated in the places that it spans. */
 const MAX_REPEATED_LENGTH = 200;
+const EXPONENT = /^[-+−]?[\d.]+$/;
 
 /** Changes the markup that Readability would mistake for clutter, or that would lose its shape as text. */
 export function tidyPage(document: HtmlDocument): void {
   // On a short page Readability would keep the menus.
   for (const menu of document.querySelectorAll("nav")) menu.remove();
   for (const heading of document.querySelectorAll("h1, h2, h3, h4, h5, h6")) keepHeading(heading);
+  for (const power of document.querySelectorAll("sup")) {
+    // Without the sign, 10<sup>3</sup> would read as 103. A link is a footnote.
+    if (EXPONENT.test(power.textContent) && !power.querySelector("a") && !power.closest("a"))
+      power.textContent = `^${power.textContent}`;
+  }
   for (const code of document.querySelectorAll("pre, code")) {
+    code.removeAttribute("class");
     if (code.nodeName === "PRE" || (code.querySelector("br") && !code.closest("pre"))) makeCodeBlock(document, code);
   }
 }
 
-/** Readability drops whatever has "header" in its class or id, taking it for the page's banner. */
+/**
+ * Readability drops whatever has a word such as "header", "related" or "menu" in its class or id. But a heading's class
+ * often has "header", and its id is usually made from its own words.
+ */
 function keepHeading(heading: HtmlElement): void {
   const parts = [heading, ...heading.querySelectorAll("*")];
+  for (const part of parts) part.removeAttribute("id");
   const wrapper = heading.parentElement;
+  // A section to which its own heading links, as in Sphinx's pages, has that id in the heading's place.
+  const links = [...heading.querySelectorAll("a")].map((link) => link.getAttribute("href"));
+  if (links.includes(`#${wrapper?.getAttribute("id")}`)) wrapper?.removeAttribute("id");
   if (wrapper && wrapper.textContent.trim() === heading.textContent.trim()) parts.push(wrapper);
   for (const part of parts) {
     for (const name of ["class", "id"]) {
@@ -43,30 +57,36 @@ function makeCodeBlock(document: HtmlDocument, element: HtmlElement): void {
 /** Gives each place that a cell spans a cell of its own, so that every value stays under its heading. */
 export function expandSpans(document: HtmlDocument, table: HtmlElement): void {
   /** By column, the cell above that reaches down, and the index of the first row that it does not reach. */
-  const reaching: { cell: HtmlElement; until: number }[] = [];
-  const copyOf = (cell: HtmlElement): HtmlElement =>
-    cell.textContent.length <= MAX_REPEATED_LENGTH ? cell.cloneNode(true) : document.createElement("td");
+  let reaching: { cell: HtmlElement; until: number }[] = [];
+  const copyOf = (cell?: HtmlElement): HtmlElement =>
+    cell && cell.textContent.length <= MAX_REPEATED_LENGTH ? cell.cloneNode(true) : document.createElement("td");
   const rows = [...table.querySelectorAll("tr")].filter((row) => row.closest("table") === table);
+  let width = 0;
   for (const [index, row] of rows.entries()) {
+    // No cell reaches past its own thead, tbody or tfoot.
+    if (row.parentElement !== rows[index - 1]?.parentElement) reaching = [];
     const cells: HtmlElement[] = [];
-    const fillFromAbove = (): void => {
-      for (let above = reaching[cells.length]; above && above.until > index; above = reaching[cells.length]) {
-        cells.push(copyOf(above.cell));
-      }
+    const above = (): HtmlElement | undefined => {
+      const { cell, until = 0 } = reaching[cells.length] ?? {};
+      return until > index ? cell : undefined;
     };
     for (const cell of row.children) {
-      fillFromAbove();
+      while (above()) cells.push(copyOf(above()));
       const columns = Math.min(spanOf(cell, "colspan") || 1, MAX_COLUMN_SPAN);
-      // A rowspan of 0 reaches to the table's end.
+      // A rowspan of 0 reaches to the end.
       const until = index + (spanOf(cell, "rowspan") || rows.length);
       for (let column = 0; column < columns; column++) {
         reaching[cells.length] = { cell, until };
         cells.push(column === 0 ? cell : copyOf(cell));
       }
     }
-    fillFromAbove();
+    const lastSpanned = reaching.findLastIndex(({ until }) => until > index);
+    while (cells.length <= lastSpanned) cells.push(copyOf(above()));
     if (cells.length > row.children.length) for (const cell of cells) row.appendChild(cell);
+    width = Math.max(width, cells.length);
   }
+  // Markdown drops the cells of a row that is wider than the first.
+  for (let column = rows[0]?.children.length ?? 0; column < width; column++) rows[0]?.appendChild(copyOf());
 }
 
 function spanOf(cell: HtmlElement, name: string): number {

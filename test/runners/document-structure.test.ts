@@ -19,9 +19,22 @@ test.each([
   ['<pre><div>one <span class="comment"># why</span></div><div>two</div></pre>', "```\none # why\ntwo\n```"],
   ['<h2 class="header-anchor-post">Tides</h2>', "## Tides"],
   ['<div class="section-header"><h2><span id="header-2">Tides</span></h2></div>', "## Tides"],
+  ['<h2 id="related-work">Related work</h2>', "## Related work"],
+  ['<h2><span class="mw-headline" id="Community">Community</span></h2>', "## Community"],
+  ['<section id="comments"><h2>Comments<a href="#comments"></a></h2><p>Use a hash.</p></section>', "Use a hash."],
+  ['<p>Use <code class="comment">rem</code> here.</p>', "Use `rem` here."],
+  ["<p>It is 10<sup>3</sup> tons on the 1<sup>st</sup>.</p>", "It is 10^3 tons on the 1st."],
+  ["<table><tr><td>Log<tr><th>A<th>B<tr><td>1<td>2</table>", "| Log |  |\n| --- | --- |\n| A | B |"],
+  ["<table><tr><th>A<th>B<th>C<tr><td>1<td>2<td rowspan=2>3<tr><td>4</table>", "| 4 |  | 3 |"],
+  ["<table><thead><tr><th rowspan=2>A<th>B<tbody><tr><td>1<td>2</table>", "| --- | --- |\n| 1 | 2 |"],
   [SPANS, "| Kobe | 1990 | 5 |\n| Kobe | 1991 | 6 |\n| All | All | 11 |\n|  | 1992 | 7 |"],
 ])("%s becomes %j", async (markup, markdown) => {
   expect(await read(article(markup))).toContain(`\n${markdown}\n`);
+});
+
+test("readers' comments and a list of related posts are still left out", async () => {
+  const clutter = (id: string) => `<div id="${id}"><h2 id="${id}-title">More</h2><p>Not the article.</p></div>`;
+  expect(await read(article(clutter("comments") + clutter("related")))).not.toMatch(/More|Not the/);
 });
 
 test("as plain text, each value of a table stays in its column too", async () => {
