@@ -51,6 +51,17 @@ test("an event input becomes that event", async () => {
   expect(JSON.parse(content)).toMatchObject({ type: "event", data: "A note", ref: note.id });
 });
 
+test("a job is not failed because the pool was out of reach while its input was read", async () => {
+  const { join, customer, overrides } = await theirPool();
+  overrides.getEvents = async () => {
+    overrides.getEvents = undefined;
+    throw { code: status.UNAVAILABLE };
+  };
+  await join([probe({ run: (ctx) => JSON.parse(textOf(ctx) ?? "").content })]);
+  const note = await customer.publish(customer.sign(1, [], "A note"));
+  expect((await customer.ask(customer.request("probe", text(`event:${note.id}`)))).content).toBe("A note");
+});
+
 test("a job fails if its input is no id, has failed, or is an encrypted job", async () => {
   const { join, customer, pool } = await theirPool();
   await join([exclaim()]);

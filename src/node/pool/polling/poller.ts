@@ -6,6 +6,7 @@ import type { Connector } from "../../../rpc/connector.js";
 import { quoteSlotOf } from "../../../rpc/quote-slot.js";
 import type { RunnerDescription, Want } from "../../../rpc/stream.js";
 import type { JobLineage } from "../job-lineage.js";
+import { isTransientCallError } from "../retry-pool-call.js";
 import type { PolledJob, PollingState } from "./polling-state.js";
 import { isUnresolved, resolveInputs } from "./resolve-inputs.js";
 
@@ -111,6 +112,8 @@ export class Poller {
       state.retries.set({ ...polled, job: await resolveInputs(polled.job, this.#deps, signal) }, clock.monotonic());
     } catch (error) {
       if (signal.aborted) return;
+      // The job is still pending, so a later poll returns it again.
+      if (isTransientCallError(error)) return await sleep(clock, SHORTEST_POLL, signal);
       state.skip(polled, clock.monotonic() + TIMING.requestTtl);
       // Such a pool publishes the reason in clear.
       const reason = error instanceof JobError && !polled.job.encrypted ? error.message : "An input could not be read.";
