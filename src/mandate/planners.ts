@@ -132,9 +132,12 @@ export class DeterministicPlanner implements Planner {
  */
 export class ModelPlanner implements Planner {
   readonly #model: LanguageModel;
+  readonly #maxTokens: number;
 
-  constructor(model: LanguageModel) {
+  /** `maxTokens` limits each answer, with the model's thinking. The default is 1,024. */
+  constructor(model: LanguageModel, { maxTokens = MAX_TOKENS }: { maxTokens?: number } = {}) {
     this.#model = model;
+    this.#maxTokens = maxTokens;
   }
 
   /** Asks the model. Throws a MandateError if it fails, or if its answer is not a plan. */
@@ -155,7 +158,7 @@ export class ModelPlanner implements Planner {
         "\n",
       ),
       prompt: [quote(subject, "the job"), ...reports.map(({ seller, text }) => quote(text, seller))].join("\n"),
-      maxOutputTokens: MAX_TOKENS,
+      maxOutputTokens: this.#maxTokens,
       timeout: MODEL_TIMEOUT,
       abortSignal: options.signal,
       // Errors also arrive in the stream, where they are handled. The default handler would print them.
@@ -166,6 +169,9 @@ export class ModelPlanner implements Planner {
       if (part.type === "error") throw new MandateError(`The model failed: ${messageOf(part.error)}`);
       if (part.type === "text-delta" || part.type === "reasoning-delta") options.onDelta?.(part.text);
       if (part.type === "text-delta") answer += part.text;
+      if (part.type === "finish" && part.finishReason === "length") {
+        throw new MandateError(`The model's answer was cut short at the limit of ${this.#maxTokens} tokens.`);
+      }
     }
     options.signal?.throwIfAborted();
     // Models often wrap JSON in a code block.

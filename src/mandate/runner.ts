@@ -1,5 +1,6 @@
 import type { LanguageModel } from "ai";
 import { readEnvironment } from "../base/settings/environment.js";
+import { modelSettings } from "../base/settings/model.js";
 import { endpointModel } from "../model/chat-model.js";
 import { collect, receiptOf } from "./buying.js";
 import type { ByVenue, ChainConfig, ProposalId, SwapResult } from "./chain/types.js";
@@ -201,8 +202,9 @@ function plannerOf({
   useDeterministicPlanner,
   geminiApiKey,
   model,
+  env = {},
 }: AgentRunnerConfig): DeterministicPlanner | ModelPlanner {
   if (useDeterministicPlanner) return new DeterministicPlanner();
   if (geminiApiKey) return new GeminiPlanner({ apiKey: geminiApiKey });
-  return model ? new ModelPlanner(model) : new DeterministicPlanner();
+  return model ? new ModelPlanner(model, { maxTokens: modelSettings(env)?.maxTokens }) : new DeterministicPlanner();
 }

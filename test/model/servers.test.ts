@@ -1,9 +1,12 @@
 import { generateText } from "ai";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { SearchRunner, TextGenerationRunner, ToolSelectorRunner } from "../../runners/index.js";
+import { ModelPlanner } from "../../src/agent/index.js";
+import { Client } from "../../src/client/index.js";
 import { defineRunner, type JobRunner } from "../../src/index.js";
 import { endpointModel } from "../../src/model/chat-model.js";
 import { runRunner } from "../../src/testing/index.js";
+import { serve } from "../runners/rig.js";
 import { MockModel, type ModelRequest, type Reply } from "../support/mock-model.js";
 import { SERVERS } from "../support/model-servers.js";
 import { scratchDir } from "../support/rig.js";
@@ -59,12 +62,24 @@ test.each<[Reply, object]>([
   expect(JSON.stringify(run.feedback)).not.toContain("Let");
 });
 
-test("the customer is told beside the answer that it was cut short", async () => {
-  const { result, feedback } = await (await server("ollama", { text: "One two", cutShort: true })).generate({
-    prompt: "Count",
-  });
-  expect(result).toBe("One two");
-  expect(feedback.at(-1)).toEqual({ status: "processing", text: expect.stringContaining("cut short") });
+test("a client hears that the answer was cut short before it gets the answer", async () => {
+  const { model } = await server("ollama", { text: "One two", cutShort: true });
+  const { relay } = await serve([new TextGenerationRunner()], model.env);
+  const client = new Client({ relays: [relay.url] });
+  onTestFinished(() => client.close());
+  const job = await client.call(await client.find("text-generation"), { prompt: "Count" });
+  const heard = [];
+  for await (const { text } of job.feedback()) heard.push(text);
+  expect(heard).toContainEqual(expect.stringContaining("cut short"));
+  expect((await job.result()).content).toBe("One two");
+});
+
+test("a planner keeps to its limit of tokens, and says when that cut its plan short", async () => {
+  const { model } = await server("ollama", { text: '{ "amountIn": 1', cutShort: true });
+  const planner = new ModelPlanner(endpointModel(model.env), { maxTokens: 7 });
+  const swap = { assetIn: "A", assetOut: "B" };
+  await expect(planner.plan(swap, 5n, { reports: [] })).rejects.toThrow("cut short at the limit of 7 tokens");
+  expect(model.requests).toMatchObject([{ max_tokens: 7 }]);
 });
 
 test.each([
