@@ -1,6 +1,7 @@
 import { messageOf, SetupError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import type { PlainRequest } from "../client/index.js";
+import { blameProvider } from "../template/blame-provider.js";
 import { hasFile } from "../template/file-socket.js";
 import { inputFromText } from "../template/from-text.js";
 import { isOnly, type Schema, schemaAt, schemaOf } from "../template/schema.js";
@@ -32,7 +33,7 @@ export async function readFiles(words: readonly string[]): Promise<NamedFile[]> 
 /** Converts the inputs to the types that the action's sockets declare. Throws a SetupError if they do not fit. */
 export function actionInput(sockets: Sockets, { words, files }: CommandLineInputs): Record<string, unknown> {
   try {
-    const properties = schemaOf(sockets, "in").properties ?? {};
+    const properties = blameProvider(() => schemaOf(sockets, "in")).properties ?? {};
     const names = Object.keys(properties);
     const fileSockets = Object.entries(properties).filter(([, socket]) => hasFile(socket));
     const pairs = words.map((word) => splitName(word, names));

@@ -2,6 +2,7 @@ import { JobError } from "../base/errors.js";
 import { parseLink } from "../files/link.js";
 import { RemoteFile } from "../files/remote-file.js";
 import { RELAY_TAG_BYTES } from "../nip90/files.js";
+import { blameProvider } from "../template/blame-provider.js";
 import { checkFile, type FileRules, mapFiles, rulesOf } from "../template/file-socket.js";
 import { schemaOf } from "../template/schema.js";
 import type { Sockets } from "../template/sockets.js";
@@ -26,7 +27,8 @@ export class Attachments {
 
   /** Returns an action's input without its files. Throws a JobError if a socket does not take its file. */
   fromInput(sockets: Sockets, input: unknown): object {
-    return mapFiles(schemaOf(sockets, "in"), input, (file, rules) => this.#take(file, rules)) as object;
+    const schema = blameProvider(() => schemaOf(sockets, "in"));
+    return mapFiles(schema, input, (file, rules) => this.#take(file, rules)) as object;
   }
 
   /** Returns a plain request in which each file is a `url` input. */

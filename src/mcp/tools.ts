@@ -3,6 +3,7 @@ import type { Tool } from "@modelcontextprotocol/server";
 import { messageOf } from "../base/errors.js";
 import { toText } from "../base/json.js";
 import { describePrice, type OfferedAction } from "../client/actions.js";
+import { blameProvider } from "../template/blame-provider.js";
 import { hasFile } from "../template/file-socket.js";
 import { schemaOf } from "../template/schema.js";
 import { SocketValidator } from "../template/socket-validator.js";
@@ -96,7 +97,7 @@ function outputSchemaOf(action: OfferedAction): Tool["outputSchema"] {
 
 function toolSchemaOf({ sockets }: OfferedAction, side: "in" | "out"): Tool["inputSchema"] {
   // Compiling the schema throws if it is invalid.
-  const { schema } = new SocketValidator(sockets, side);
+  const { schema } = blameProvider(() => new SocketValidator(sockets, side));
   if (!Object.keys(schema.properties ?? {}).every((name) => INPUT_NAME.test(name))) {
     throw new Error("An input's name may have 64 letters, digits, dots, hyphens and underscores.");
   }

@@ -1,10 +1,13 @@
-import { SetupError } from "../base/errors.js";
 import type { EventTemplate } from "../nostr/event.js";
+import { blameProvider } from "./blame-provider.js";
 import { type ActionTemplate, Template } from "./template.js";
 
+/** A provider's action, compiled for a customer. */
+export type AnnouncedTemplate = Pick<Template, "render">;
+
 /**
- * Renders a provider's action into a request, for a customer. A bad input throws a JobError that names its socket. A
- * fault in the announcement is not the customer's to fix, so the advice for its author is kept only as the `cause`.
+ * Renders a provider's action into a request, for a customer. A bad input throws a JobError that names its socket, and
+ * a fault in the announcement a SetupError that blames the provider.
  */
 export function renderAnnounced(
   action: ActionTemplate,
@@ -15,12 +18,7 @@ export function renderAnnounced(
 }
 
 /** Compiles a provider's action, for a caller that renders it many times. */
-export function announcedTemplate(action: ActionTemplate): Template {
-  try {
-    return new Template(action);
-  } catch (cause) {
-    if (!(cause instanceof SetupError)) throw cause;
-    const message = "This action cannot be called: its provider has announced a template or sockets that do not work.";
-    throw new SetupError(message, { cause });
-  }
+export function announcedTemplate(action: ActionTemplate): AnnouncedTemplate {
+  const template = blameProvider(() => new Template(action));
+  return { render: (input, now) => blameProvider(() => template.render(input, now)) };
 }

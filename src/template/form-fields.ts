@@ -1,4 +1,5 @@
 import { toText } from "../base/json.js";
+import { blameProvider } from "./blame-provider.js";
 import { isFile, rulesOf } from "./file-socket.js";
 import { type Schema, schemaAt, schemaOf, typesOf } from "./schema.js";
 import type { Sockets } from "./sockets.js";
@@ -28,7 +29,10 @@ export type FormProblems = Record<string, string>;
 
 /** Describes a form for the `in` sockets. Throws a SetupError if they are malformed. */
 export function formFields(sockets: Sockets): FormField[] {
-  return propertiesOf(schemaOf(sockets, "in"), "in");
+  return propertiesOf(
+    blameProvider(() => schemaOf(sockets, "in")),
+    "in",
+  );
 }
 
 export function labelOf({ name, schema }: FormField): string {

@@ -1,6 +1,7 @@
 import type { ErrorObject } from "ajv";
 import { messageOf } from "../base/errors.js";
 import { parseJson, toText } from "../base/json.js";
+import { blameProvider } from "./blame-provider.js";
 import { checkFile, hasFile, rulesOf } from "./file-socket.js";
 import { type FormField, type FormProblems, formFields } from "./form-fields.js";
 import { fromText } from "./from-text.js";
@@ -22,6 +23,8 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
  * out, so that its default applies.
  */
 export function readForm(sockets: Sockets, form: FormData): { input: Record<string, unknown>; problems: FormProblems } {
+  // Compiled first, so that a fault in the sockets is not shown as a problem with what was typed.
+  blameProvider(() => new SocketValidator(sockets, "in"));
   const problems: FormProblems = {};
 
   function readFields(fields: FormField[]): Record<string, unknown> {

@@ -33,8 +33,8 @@ test("a description is cut, and loses its hidden characters", () => {
 
 test.each([
   [{ a: { description: "x".repeat(9000) } }, "8192 characters"],
-  [{ a: { type: "nonsense" } }, "The JSON schema"],
-  [{ a: { $ref: "https://example.invalid/a" } }, "points outside"],
+  [{ a: { type: "nonsense" } }, "its provider has announced"],
+  [{ a: { $ref: "https://example.invalid/a" } }, "its provider has announced"],
   [{ "a b": {} }, "An input's name"],
 ])("a tool with bad sockets (%#) is left out alone", (sockets, why) => {
   const { tools, warnings } = served(action("bad", { sockets: { in: sockets } }), action("good"));

@@ -1,7 +1,13 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { toolsAmong } from "../../src/agent/actions/tools.js";
+import { actionInput } from "../../src/cli/inputs.js";
+import { Attachments } from "../../src/client/attachments.js";
 import { defineRunner } from "../../src/index.js";
+import { toMcpTools } from "../../src/mcp/tools.js";
 import { renderAnnounced } from "../../src/template/announced-template.js";
+import { formFields } from "../../src/template/form-fields.js";
+import { readForm } from "../../src/template/read-form.js";
 import { runRunner } from "../../src/testing/index.js";
 import { makeNode } from "../support/rig.js";
 
@@ -49,8 +55,35 @@ test("a value inside a string of JSON cannot change that JSON's shape", () => {
   );
 });
 
-test("a customer is not told to fix a provider's schema or template", () => {
-  const message = /^This action cannot be called: its provider has announced/;
-  expect(() => render(`["i", "{{in.q}}"]`, {}, { type: "nonsense" })).toThrow(message);
-  expect(() => render(`["i", "{{in.q}}"`, {})).toThrow(message);
+describe("a customer is not told to fix a provider's", () => {
+  const message = /This action cannot be called: its provider has announced [^.]*\.$/;
+
+  test("template", () => {
+    expect(() => render(`["i", "{{in.q}}"`, {})).toThrow(message);
+  });
+
+  test("template, if it fails only with some inputs", () => {
+    expect(() => render(`["i", "a"]{{^in.q}} oops{{/in.q}}`, {})).toThrow(message);
+  });
+
+  const malformed = { in: { q: { $ref: "elsewhere" } } };
+  const uncompilable = { in: { q: { type: "nonsense", required: true } } };
+
+  test.each([
+    ["the client and ctx.call", () => new Attachments(false).fromInput(malformed, {})],
+    ["a template", () => render(`["i", "{{in.q}}"]`, {}, uncompilable.in.q)],
+    ["ask", () => actionInput(malformed, { words: ["q=1"], files: [] })],
+    ["a form", () => formFields(malformed)],
+    ["a submitted form", () => readForm(uncompilable, new FormData())],
+  ])("sockets, by %s", (_, use) => {
+    expect(use).toThrow(message);
+  });
+
+  test.each([malformed, uncompilable])("sockets, by mcp or an agent, which leave the tool out (%#)", (sockets) => {
+    const offered = [{ name: "bad", provider: "a".repeat(64), meta: { tags: ["tool"] }, template: "", sockets }];
+    const said = [];
+    const info = (text) => said.push(text);
+    expect([...toMcpTools(offered, info), ...toolsAmong(offered, { info }, {})]).toEqual([]);
+    expect(said).toEqual(Array(2).fill(expect.stringMatching(message)));
+  });
 });

@@ -1,7 +1,8 @@
 import { messageOf, SetupError } from "../../base/errors.js";
 import { sanitizeForPrompt } from "../../base/prompt-fence.js";
 import type { OfferedAction } from "../../client/actions.js";
-import { schemaOf } from "../../template/schema.js";
+import { blameProvider } from "../../template/blame-provider.js";
+import { SocketValidator } from "../../template/socket-validator.js";
 import { isMsats } from "../../wallet/untrusted.js";
 import type { Action, AgentContext, ToolOptions } from "../engine/action-api.js";
 import { AGENT_RETENTION } from "../store/agent-store.js";
@@ -43,7 +44,8 @@ export function toolsAmong(
 
 function toAction(offered: OfferedAction, { encrypt = true, timeout, risk, maxPrice }: ToolOptions): Action {
   const { name, provider, meta, sockets } = offered;
-  const jsonSchema = schemaOf(sockets, "in");
+  // Compiling finds an invalid schema, for which the model's server could refuse every prompt.
+  const jsonSchema = blameProvider(() => new SocketValidator(sockets, "in")).schema;
   if (JSON.stringify(jsonSchema).length > MAX_SCHEMA_CHARACTERS)
     throw new Error("its sockets are too long for a prompt");
   return {

@@ -20,8 +20,7 @@ import { TRANSFER, transferFrame } from "../../contextvm/transfer.js";
 import { errorResult } from "../../mcp/result-content.js";
 import type { OfferedTool } from "../../mcp/tools.js";
 import type { EventTemplate, Tag } from "../../nostr/event.js";
-import { announcedTemplate } from "../../template/announced-template.js";
-import type { Template } from "../../template/template.js";
+import { type AnnouncedTemplate, announcedTemplate } from "../../template/announced-template.js";
 import type { PoolFiles } from "../files/pool-files.js";
 import { CallJobs, type CallJobsDeps } from "./call-jobs.js";
 import { IncomingTransfers } from "./incoming-transfers.js";
@@ -43,7 +42,7 @@ export class ContextVmServer {
   readonly #deps: ContextVmServerDeps;
   readonly #jobs: CallJobs;
   readonly #transfers: IncomingTransfers;
-  readonly #templates = new WeakMap<OfferedTool, Template>();
+  readonly #templates = new WeakMap<OfferedTool, AnnouncedTemplate>();
   readonly #replies: RateLimiter;
   /** Limits the costly reads of the database that a message can cause. */
   readonly #searches: RateLimiter;
