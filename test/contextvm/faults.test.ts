@@ -125,6 +125,9 @@ test("no relay learns the id of a wrapped call, against which it could test gues
   const open = await billed({ call: true, scheme: "nip44" });
   const failed = customer.ask({ call: true, scheme: "nip44", price: PRICE, paysAfter: 0, fails: true });
   await outcome(failed);
+  relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
+  const refused = customer.ask({ call: true, scheme: "nip44", padding: 20_000 });
+  expect((await outcome(refused)).error).toContain("every relay refused its result");
   pool.kill();
   pool.start();
   await clock.advance(MINUTE);
@@ -132,7 +135,7 @@ test("no relay learns the id of a wrapped call, against which it could test gues
   pool.start();
   await clock.advance(2 * MINUTE);
   expect(await ledgerOf(failed)).toEqual([expect.stringMatching(/^owed 5000/)]);
-  const naming = (message) => [open, failed].some(({ id }) => JSON.stringify(message).includes(id));
+  const naming = (message) => [open, failed, refused].some(({ id }) => JSON.stringify(message).includes(id));
   expect(relay.received.filter(naming)).toEqual([]);
 });
 

@@ -1,5 +1,6 @@
 import { type Clock, HOUR, MINUTE, SECOND } from "../../base/clock.js";
 import { withTimeout } from "../../base/timeout.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { WEBHOOK_PREFIX } from "../../outbox/webhook-endpoints.js";
@@ -38,11 +39,15 @@ export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> 
   const { store, writer, relays } = deps;
   const exhausted = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
   const failing = exhausted.flatMap(({ letter, job }) => (job ? { letter, job } : []));
-  const ids = failing.map(({ job }) => job);
-  const find = async (filter: Filter): Promise<NostrEvent[]> => (ids.length > 0 ? queryConnected(relays, filter) : []);
+  const ids: string[] = [];
+  for (const { job } of failing) {
+    // No relay can be asked about a ContextVM call by its id, and a wrapped one's id is a secret.
+    const stored = await store.read((tables) => tables.jobs.find(job));
+    if (stored && !isStoredCall(stored.event)) ids.push(job);
+  }
   const [results, feedback] = await Promise.all([
-    find({ ids: failing.map(({ letter }) => letter) }),
-    find({ kinds: [FEEDBACK], "#e": ids }),
+    failing.length > 0 ? queryConnected(relays, { ids: failing.map(({ letter }) => letter) }) : [],
+    ids.length > 0 ? queryConnected(relays, { kinds: [FEEDBACK], "#e": ids }) : [],
     findSources(deps, ids),
   ]);
   await Promise.all(
