@@ -1,11 +1,12 @@
 import { generateText } from "ai";
 import { expect, onTestFinished, test } from "vitest";
 import { SearchRunner, TextGenerationRunner, ToolSelectorRunner } from "../../runners/index.js";
-import { ModelPlanner } from "../../src/agent/index.js";
+import { ActingAgent, ModelPlanner } from "../../src/agent/index.js";
 import { Client } from "../../src/client/index.js";
 import { defineRunner, type JobRunner } from "../../src/index.js";
 import { endpointModel } from "../../src/model/chat-model.js";
 import { runRunner } from "../../src/testing/index.js";
+import { openScene } from "../agent/rig.js";
 import { serve } from "../runners/rig.js";
 import { MockModel, type ModelRequest, type Reply } from "../support/mock-model.js";
 import { SERVERS } from "../support/model-servers.js";
@@ -72,6 +73,14 @@ test("a client hears that the answer was cut short before it gets the answer", a
   for await (const { text } of job.feedback()) heard.push(text);
   expect(heard).toContainEqual(expect.stringContaining("cut short"));
   expect((await job.result()).content).toBe("One two");
+});
+
+test("an agent says that its answer was cut short", async () => {
+  const { model } = await server("ollama", { text: "One two", cutShort: true });
+  const { open, owner, us } = await openScene();
+  new ActingAgent(await open({ env: model.env }), {}).start();
+  owner.dm(us, "Count");
+  await owner.received(/^One two\n\n.*cut short/);
 });
 
 test("a planner keeps to its limit of tokens, and says when that cut its plan short", async () => {

@@ -17,6 +17,7 @@ import { chatTextOf, isSkip, keysOf, SKIP, transcriptOf } from "./prompt.js";
 const AFTER_RESULT = "An action's result may have prompted it (policy.trustResults).";
 /** How often a model that is unavailable is called. The pauses in between add up to about 20 seconds. */
 const MAX_ATTEMPTS = 8;
+const CUT_SHORT = "(This answer was cut short at my limit of tokens.)";
 
 export interface ModelDriverDeps {
   settings: Pick<AgentSettings, "owner" | "policy">;
@@ -49,8 +50,9 @@ export class ModelDriver implements ActionAgent {
   async act(hint?: string, signal?: AbortSignal): Promise<ActionOutcome[]> {
     const { history, model, causes, settings, perform } = this.#deps;
     const entries = await history.of(causes.room);
-    const { toolCalls, text } = await this.#generate(entries, hint, model.tools, signal);
-    if (toolCalls.length === 0) return [(await this.#chat(text)) ?? []].flat();
+    const answer = await this.#generate(entries, hint, model.tools, signal);
+    const { toolCalls } = answer;
+    if (toolCalls.length === 0) return [(await this.#chat(answer)) ?? []].flat();
     const inDoubt = !settings.policy.trustResults && hasResultSinceLastMessage(entries);
     const cause = inDoubt ? { ...causes.current, doubt: AFTER_RESULT } : causes.current;
     const outcomes: ActionOutcome[] = [];
@@ -72,7 +74,7 @@ export class ModelDriver implements ActionAgent {
 
   async monologue(hint: string): Promise<ActionOutcome | undefined> {
     const entries = await this.#deps.history.of(this.#deps.causes.room);
-    return this.#chat((await this.#generate(entries, hint)).text);
+    return this.#chat(await this.#generate(entries, hint));
   }
 
   addAction({ type, args }: ActionMessage<unknown>): Promise<void> {
@@ -84,9 +86,10 @@ export class ModelDriver implements ActionAgent {
     return this.#deps.rooms.say(chatTextOf(message) ?? `/${message.type} ${JSON.stringify(message.args)}`);
   }
 
-  async #chat(answer: string): Promise<ActionOutcome | undefined> {
-    const text = answer.trim();
-    return isSkip(text) ? undefined : this.#deps.perform("chat", { text });
+  async #chat(answer: Awaited<ReturnType<ModelCall>>): Promise<ActionOutcome | undefined> {
+    const text = answer.text.trim();
+    if (isSkip(text)) return undefined;
+    return this.#deps.perform("chat", { text: answer.finishReason === "length" ? `${text}\n\n${CUT_SHORT}` : text });
   }
 
   async #generate(
