@@ -27,8 +27,4 @@ contract PlayToken is ERC3009 {
         require(SignatureChecker.isValidSignatureNow(from, hash, signature), ERC3009InvalidSignature());
         _transferWithAuthorization(from, to, value, validAfter, validBefore, nonce);
     }
-
-    function DOMAIN_SEPARATOR() external view returns (bytes32) {
-        return _domainSeparatorV4();
-    }
 }

@@ -111,6 +111,7 @@ export class ChainConnection {
 
 export function addressOf(name: string, text = ""): EvmAddress {
   const address = text.trim();
+  if (!address) throw new SetupError(`${name} is not set.`);
   if (isAddress(address)) return getAddress(address);
   throw new SetupError(`${name} must be an address: 0x and 40 hex digits, in lower case or with a valid checksum.`);
 }

@@ -11,8 +11,10 @@ export async function deploy(config: ChainConfig, parties: ContractParties): Pro
   const session = addressOf("The session key", parties.session);
   const treasury = addressOf("The treasury", parties.treasury);
   const router = await chain.contract("The router", parties.router);
-  if ([...voters, chain.account.address].includes(session)) {
-    throw new SetupError("The session key is a voter's or the owner's. Give the agent a key of its own.");
+  if ([...voters, chain.account.address, treasury].includes(session)) {
+    throw new SetupError(
+      "The session key is a voter's, the owner's or the treasury's. Give the agent a key of its own.",
+    );
   }
   const create = async (data: Hex): Promise<EvmAddress> =>
     getAddress((await chain.send(undefined, data)).contractAddress ?? "");

@@ -144,6 +144,7 @@ export class GovVault {
 
   /** Casts this key's ballot, which is final. Returns the transaction's hash. */
   async vote(proposalId: ProposalId, choice: Choice): Promise<string> {
+    if (choice !== "yes" && choice !== "no") throw new SetupError('A choice must be "yes" or "no".');
     const { id, sealed, endsAt } = await this.read(proposalId);
     const yes = choice === "yes";
     if (!sealed) return this.#send(encodeFunctionData({ abi, functionName: "vote", args: [id, yes] }));

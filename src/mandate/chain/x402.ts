@@ -11,7 +11,10 @@ import type { ProposalId, SwapProposal } from "./types.js";
 import type { GovVault } from "./vault.js";
 
 const ERC3009 = parseAbi(["function authorizationState(address, bytes32) view returns (bool)"]);
-const POLICY_SIGNATURE = parseAbiParameters("uint256 id, uint256 validAfter, uint256 validBefore, bytes signed");
+/** The `DataSignature` of AgentPolicy.sol. */
+export const POLICY_SIGNATURE = parseAbiParameters(
+  "(uint256 id, uint256 validAfter, uint256 validBefore, string name, string version, bytes signed)",
+);
 
 /** Buys the planner's data from an x402 endpoint. The payer is the policy, so the session key never holds funds. */
 export async function buyMarketData(
@@ -83,8 +86,9 @@ async function signPayment(
     address: policy,
     async signTypedData(typed) {
       const { validAfter, validBefore } = typed.message as { validAfter: bigint; validBefore: bigint };
+      const { name, version } = typed.domain as { name: string; version: string };
       const signed = await chain.account.signTypedData({ ...typed, message: { ...typed.message, nonce } });
-      return encodeAbiParameters(POLICY_SIGNATURE, [id, validAfter, validBefore, signed]);
+      return encodeAbiParameters(POLICY_SIGNATURE, [{ id, validAfter, validBefore, name, version, signed }]);
     },
   });
   const allowedAssets = [{ network, asset: action.assetIn, maxAmountPerPayment: String(action.dataCap) }];

@@ -1,5 +1,4 @@
 // Builds the contracts' artefacts. After changing a contract, run `npx tsx test/mandate/chain/artifacts.ts`.
-import { hash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
@@ -15,6 +14,7 @@ const SETTINGS = {
 export const BUILDS = [
   { folder: "src/mandate/chain/contracts", contracts: ["GovVault", "AgentPolicy", "SwapVenue"] },
   { folder: "examples/chain", contracts: ["PlayToken"] },
+  { folder: "test/mandate/chain/hostile", contracts: ["FalseToken", "FalseVenue"] },
 ];
 
 type Build = (typeof BUILDS)[number];
@@ -24,13 +24,8 @@ function inputOf({ folder, contracts }: Build) {
   return JSON.stringify({ language: "Solidity", sources: Object.fromEntries(sources), settings: SETTINGS });
 }
 
-/** The artefacts' first line. Its digest ties them to the sources, the settings, the compiler and the library. */
-export function headerOf(build: Build, body: string) {
-  const versions = ["solc", "@openzeppelin/contracts"].map((name) => require(`${name}/package.json`).version);
-  return `// Generated from the Solidity in this folder. Digest: ${hash("sha256", [inputOf(build), versions, body].join())}`;
-}
-
-function compile(build: Build) {
+/** Returns the text of a folder's `artifacts.ts`. */
+export function compile(build: Build) {
   const library = (path: string) => ({ contents: readFileSync(require.resolve(path), "utf8") });
   const { contracts, errors = [] } = JSON.parse(require("solc").compile(inputOf(build), { import: library }));
   for (const { formattedMessage } of errors) console.error(formattedMessage);
@@ -48,8 +43,9 @@ export const ${name.replace(/\B[A-Z]/g, "_$&").toUpperCase()} = {
 } as const;
 `;
   });
-  const body = exports.join("");
-  writeFileSync(`${build.folder}/artifacts.ts`, `${headerOf(build, body)}\n${body}`);
+  return `// Generated from the Solidity in this folder.\n${exports.join("")}`;
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) BUILDS.forEach(compile);
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  for (const build of BUILDS) writeFileSync(`${build.folder}/artifacts.ts`, compile(build));
+}

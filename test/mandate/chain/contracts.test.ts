@@ -1,12 +1,23 @@
 import fc from "fast-check";
-import { encodeAbiParameters, encodeFunctionData, type Hex, parseAbiParameters, parseEther, toHex } from "viem";
+import {
+  type Abi,
+  domainSeparator,
+  encodeAbiParameters,
+  encodeFunctionData,
+  type Hex,
+  parseAbiParameters,
+  parseEther,
+  toHex,
+} from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 import { expect, onTestFinished, test } from "vitest";
 import { PLAY_TOKEN } from "../../../examples/chain/artifacts.js";
 import { HOUR, MINUTE, systemClock } from "../../../src/base/clock.js";
 import { AGENT_POLICY, GOV_VAULT } from "../../../src/mandate/chain/contracts/artifacts.js";
-import { Executor } from "../../../src/mandate/index.js";
+import { POLICY_SIGNATURE } from "../../../src/mandate/chain/x402.js";
+import { deployContracts, Executor } from "../../../src/mandate/index.js";
 import { startBeacon } from "../beacon.js";
+import { FALSE_TOKEN, FALSE_VENUE } from "./hostile/artifacts.js";
 import { FUNDS, useChain } from "./rig.js";
 
 const openRig = useChain();
@@ -17,6 +28,32 @@ const CAP = parseEther("100");
 async function mine({ client }: Rig, key: Hex, to: string, call: Parameters<typeof encodeFunctionData>[0]) {
   const request = { account: privateKeyToAccount(key), to: to as Hex, data: encodeFunctionData(call), gas: 1_000_000n };
   return (await client.waitForTransactionReceipt({ hash: await client.sendTransaction(request) })).status === "success";
+}
+
+async function deploy({ client, agent }: Rig, contract: { abi: Abi; bytecode: Hex }, ...args: unknown[]) {
+  const hash = await client.deployContract({ ...contract, args, account: privateKeyToAccount(agent.key) });
+  return (await client.waitForTransactionReceipt({ hash })).contractAddress as Hex;
+}
+
+const domainOf = ({ usd }: Rig) => ({ name: "USD", version: "1", chainId: 31337, verifyingContract: usd });
+
+/** Signs a transfer of the policy's `usd` under a proposal, submits it, and returns whether it succeeded. */
+async function payInUsd(rig: Rig, id: bigint, to: Hex, value: bigint, nonce = id) {
+  const times = { validAfter: 0n, validBefore: 2n ** 40n };
+  const message = { from: rig.vault.policy, to, value, ...times, nonce: toHex(nonce << 64n, { size: 32 }) };
+  const fields = parseAbiParameters(
+    "address from, address to, uint256 value, uint256 validAfter, uint256 validBefore, bytes32 nonce",
+  );
+  const domain = domainOf(rig);
+  const signed = await privateKeyToAccount(rig.agent.key).signTypedData({
+    domain,
+    types: { TransferWithAuthorization: fields },
+    primaryType: "TransferWithAuthorization",
+    message,
+  });
+  const signature = encodeAbiParameters(POLICY_SIGNATURE, [{ id, ...times, ...domain, signed }]);
+  const args = [...Object.values(message), signature];
+  return mine(rig, rig.agent.key, rig.usd, { ...PLAY_TOKEN, functionName: "transferWithAuthorization", args });
 }
 
 /** Moves the chain's time, until the test ends. */
@@ -79,36 +116,7 @@ test("no sequence of calls takes more than the cap, or pays anyone else", { time
   const id = await rig.approved();
   const onPolicy = (functionName: string, ...args: unknown[]) =>
     mine(rig, agent.key, policy, { ...AGENT_POLICY, functionName, args });
-  const transfer = async (to: Hex, value: bigint, nonce: bigint) => {
-    const message = {
-      from: policy,
-      to,
-      value,
-      validAfter: 0n,
-      validBefore: 2n ** 40n,
-      nonce: toHex(nonce << 64n, { size: 32 }),
-    };
-    const fields = parseAbiParameters(
-      "address from, address to, uint256 value, uint256 validAfter, uint256 validBefore, bytes32 nonce",
-    );
-    const signed = await privateKeyToAccount(agent.key).signTypedData({
-      domain: { name: "USD", version: "1", chainId: 31337, verifyingContract: usd },
-      types: { TransferWithAuthorization: fields },
-      primaryType: "TransferWithAuthorization",
-      message,
-    });
-    const signature = encodeAbiParameters(parseAbiParameters("uint256, uint256, uint256, bytes"), [
-      id,
-      0n,
-      message.validBefore,
-      signed,
-    ]);
-    return mine(rig, agent.key, usd, {
-      ...PLAY_TOKEN,
-      functionName: "transferWithAuthorization",
-      args: [...Object.values(message), signature],
-    });
-  };
+  const transfer = (to: Hex, value: bigint, nonce: bigint) => payInUsd(rig, id, to, value, nonce);
   const calls = {
     swap: (amount: bigint) =>
       onPolicy("swap", id, rig.config.swapVenueId, usd, gold, amount, (amount * 19n) / 10n + 1n),
@@ -146,6 +154,33 @@ test("no sequence of calls takes more than the cap, or pays anyone else", { time
   });
   await fc.assert(property, { seed: 4, numRuns: 20, endOnFailure: true });
   expect([...succeeded].sort()).toEqual(["buyData", "swap"]);
+});
+
+test("a vote on one token pays for data in no other, whatever domain the token claims", async () => {
+  const rig = await openRig();
+  const assetIn = await deploy(rig, FALSE_TOKEN, domainSeparator({ domain: domainOf(rig) }));
+  const id = await rig.approved({ assetIn, cap: "1001", data: { seller: rig.seller.address, cap: "1000" } });
+  const reserve = { ...AGENT_POLICY, functionName: "reserveForData", args: [id, FUNDS] };
+  expect(await mine(rig, rig.agent.key, rig.vault.policy, reserve)).toBe(true);
+  await payInUsd(rig, id, rig.seller.address, FUNDS);
+  expect(await rig.taken()).toBe(0n);
+});
+
+test("what reaches the treasury from elsewhere during a swap does not count towards the floor", async () => {
+  const rig = await openRig();
+  const swapVenueId = await deploy(rig, FALSE_VENUE, rig.owner.address);
+  await rig.give(rig.gold, swapVenueId, CAP * 2n);
+  const id = await rig.approved({}, swapVenueId);
+  await expect(rig.runner({ swapVenueId }).run(id)).rejects.toMatchObject({ gate: "minOut" });
+  expect(await rig.taken()).toBe(0n);
+});
+
+test("a mistyped choice casts no ballot, and the agent cannot be the treasury", async () => {
+  const rig = await openRig();
+  const { config, owner, agent, voters, router } = rig;
+  await expect((await rig.as(voters[0])).vote(await rig.propose(), "Yes" as "yes")).rejects.toThrow('"yes" or "no"');
+  const parties = { voters: [owner.address], session: agent.address, treasury: agent.address, router };
+  await expect(deployContracts({ ...config, sessionSecretKey: owner.key }, parties)).rejects.toThrow("key of its own");
 });
 
 test("sealed ballots are checked against their commitments, and the verdict is final", {

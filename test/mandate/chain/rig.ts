@@ -46,10 +46,12 @@ export function useChain() {
     const client = createTestClient({ mode: "anvil", chain: foundry, transport: http(rpcUrl), pollingInterval: 10 })
       .extend(publicActions)
       .extend(walletActions);
-    const propose = async (terms: Partial<SwapTerms> = {}) => {
+    const propose = async (terms: Partial<SwapTerms> = {}, swapVenueId = ids.swapVenueId) => {
       const times = { endsAt: Date.now() + HOUR, deadline: Date.now() + 2 * HOUR };
       return (
-        await vault.propose({
+        await (
+          await as(agent, { swapVenueId })
+        ).propose({
           assetIn: usd,
           assetOut: gold,
           cap: "100",
@@ -62,8 +64,8 @@ export function useChain() {
     };
     return {
       ...{ ...chain, programs, owner, agent, seller, voters, config, as, vault, client, propose },
-      async approved(terms: Partial<SwapTerms> = {}) {
-        const id = await propose(terms);
+      async approved(terms: Partial<SwapTerms> = {}, swapVenueId?: string) {
+        const id = await propose(terms, swapVenueId);
         for (const voter of voters) await (await as(voter)).vote(id, "yes");
         await vault.close(id);
         return id;

@@ -3,7 +3,6 @@ pragma solidity ^0.8.28;
 
 import {Ownable} from "@openzeppelin/contracts/access/Ownable.sol";
 import {IERC1271} from "@openzeppelin/contracts/interfaces/IERC1271.sol";
-import {IERC20Permit} from "@openzeppelin/contracts/token/ERC20/extensions/IERC20Permit.sol";
 import {IERC20, SafeERC20} from "@openzeppelin/contracts/token/ERC20/utils/SafeERC20.sol";
 import {ECDSA} from "@openzeppelin/contracts/utils/cryptography/ECDSA.sol";
 import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
@@ -22,6 +21,18 @@ contract AgentPolicy is Ownable, ReentrancyGuard, IERC1271 {
         uint256 amountOut;
     }
 
+    /// What the policy's signature on a payment for data holds. `name` and `version` are the token's, as in EIP-712.
+    struct DataSignature {
+        uint256 id;
+        uint256 validAfter;
+        uint256 validBefore;
+        string name;
+        string version;
+        bytes signed;
+    }
+
+    bytes32 private constant DOMAIN_TYPEHASH =
+        keccak256("EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)");
     bytes32 private constant TRANSFER_TYPEHASH = keccak256(
         "TransferWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)"
     );
@@ -53,12 +64,7 @@ contract AgentPolicy is Ownable, ReentrancyGuard, IERC1271 {
         require(minOut >= Math.mulDiv(amountIn, action.minRate, 1e18, Math.Rounding.Ceil), Refused("floor"));
         vault.markExecuted(id);
 
-        // The venue is not trusted to report its output, so the treasury's balance is measured.
-        uint256 before = IERC20(assetOut).balanceOf(treasury);
-        IERC20(assetIn).forceApprove(venue, amountIn);
-        ISwapVenue(venue).swap(assetIn, assetOut, amountIn, treasury);
-        IERC20(assetIn).forceApprove(venue, 0);
-        uint256 amountOut = IERC20(assetOut).balanceOf(treasury) - before;
+        uint256 amountOut = _payTreasury(IERC20(assetOut), _buy(action, amountIn));
         require(amountOut >= minOut, Refused("minOut"));
         spending[id].amountIn = amountIn;
         spending[id].amountOut = amountOut;
@@ -76,17 +82,20 @@ contract AgentPolicy is Ownable, ReentrancyGuard, IERC1271 {
     /// Accepts only an ERC-3009 transfer of the reserved amount to the voted seller, signed by the session key. The
     /// nonce comes from the proposal's id, so the token honours one such transfer, however many are signed.
     function isValidSignature(bytes32 hash, bytes calldata signature) external view returns (bytes4) {
-        (uint256 id, uint256 validAfter, uint256 validBefore, bytes memory signed) =
-            abi.decode(signature, (uint256, uint256, uint256, bytes));
-        Action memory action = vault.proposal(id).action;
-        uint256 amount = spending[id].data;
+        DataSignature memory s = abi.decode(signature, (DataSignature));
+        Action memory action = vault.proposal(s.id).action;
+        uint256 amount = spending[s.id].data;
         if (amount == 0 || block.timestamp >= action.deadline) return 0xffffffff;
+        // The token is not asked for its domain: it could answer with that of another token which the policy holds.
+        bytes32 domain = keccak256(
+            abi.encode(DOMAIN_TYPEHASH, keccak256(bytes(s.name)), keccak256(bytes(s.version)), block.chainid, action.assetIn)
+        );
         // Some tokens read a nonce's lowest 64 bits as a sequence number that starts at 0.
         bytes32 transfer = keccak256(
-            abi.encode(TRANSFER_TYPEHASH, address(this), action.dataSeller, amount, validAfter, validBefore, id << 64)
+            abi.encode(TRANSFER_TYPEHASH, address(this), action.dataSeller, amount, s.validAfter, s.validBefore, s.id << 64)
         );
-        bool valid = hash == keccak256(abi.encodePacked(hex"1901", IERC20Permit(action.assetIn).DOMAIN_SEPARATOR(), transfer))
-            && ECDSA.recover(hash, signed) == sessionKey;
+        bool valid =
+            hash == keccak256(abi.encodePacked(hex"1901", domain, transfer)) && ECDSA.recover(hash, s.signed) == sessionKey;
         return valid ? IERC1271.isValidSignature.selector : bytes4(0xffffffff);
     }
 
@@ -102,6 +111,23 @@ contract AgentPolicy is Ownable, ReentrancyGuard, IERC1271 {
 
     function _checkOwner() internal view override {
         require(msg.sender == owner(), Refused("owner"));
+    }
+
+    /// Returns what the venue delivered, as measured. The output comes here first, because a venue could raise the
+    /// treasury's balance with tokens that the treasury is owed anyway.
+    function _buy(Action memory action, uint256 amountIn) private returns (uint256) {
+        uint256 before = IERC20(action.assetOut).balanceOf(address(this));
+        IERC20(action.assetIn).forceApprove(action.venue, amountIn);
+        ISwapVenue(action.venue).swap(action.assetIn, action.assetOut, amountIn, address(this));
+        IERC20(action.assetIn).forceApprove(action.venue, 0);
+        return IERC20(action.assetOut).balanceOf(address(this)) - before;
+    }
+
+    /// Returns what arrived, which is less than `amount` if the token takes a fee.
+    function _payTreasury(IERC20 asset, uint256 amount) private returns (uint256) {
+        uint256 before = asset.balanceOf(treasury);
+        asset.safeTransfer(treasury, amount);
+        return asset.balanceOf(treasury) - before;
     }
 
     function _approvedAction(uint256 id) private view returns (Action memory) {
