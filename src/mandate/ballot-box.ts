@@ -1,8 +1,8 @@
-import { type Cancel, type Clock, DAY } from "../base/clock.js";
+import { type Cancel, type Clock, DAY, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { Mutex } from "../base/mutex.js";
-import { type NostrEvent, tagValue } from "../nostr/event.js";
+import { type NostrEvent, newestFirst, tagValue } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { BALLOT, type Mandate } from "./mandate.js";
 import type { PolicyStore } from "./policy-store.js";
@@ -68,8 +68,11 @@ export class BallotBox {
     const ended = (arrival?.at ?? clock.now()) >= endsAt;
     // A policy that was not running at the close has only the relays to go by, and asks them once.
     if (!vote.ended && (!ended || this.#startedAt >= endsAt)) {
-      if (arrival) vote.ballots.push(arrival.ballot);
-      vote.ballots = await polls.ballots(mandate, vote.ballots);
+      const arrived = arrival ? [arrival.ballot] : [];
+      // A changed vote is stored first. If a relay then fails to answer, a withdrawn yes must not stand.
+      vote.ballots = vote.ballots.map((kept) => arrived.find((ballot) => replaces(ballot, kept, endsAt)) ?? kept);
+      if (arrival) await store.saveVote(vote);
+      vote.ballots = await polls.ballots(mandate, [...vote.ballots, ...arrived]);
     }
     // The ballots are stored before they are opened, since the beacon may be down.
     await store.saveVote({ ...vote, ended });
@@ -93,6 +96,10 @@ export class BallotBox {
       // Voters may also vote in polls that propose no mandate.
       .catch((error: unknown) => this.#deps.log.debug({ proposal: id }, messageOf(error)));
   }
+}
+
+function replaces(ballot: NostrEvent, kept: NostrEvent, endsAt: number): boolean {
+  return ballot.pubkey === kept.pubkey && newestFirst(ballot, kept) < 0 && ballot.created_at * SECOND < endsAt;
 }
 
 interface BallotArrival {

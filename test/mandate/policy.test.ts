@@ -314,6 +314,24 @@ test("a back-dated ballot that is sent after the close changes nothing, even aft
   expect(rig.paid()).toEqual([]);
 });
 
+test("a voter's change of mind counts, even if a relay refuses queries when it arrives", async () => {
+  const rig = await openRig();
+  let ahead = 0;
+  const { url } = await rig.policy({ clock: { ...systemClock, now: () => Date.now() + ahead } });
+  const id = rig.propose();
+  rig.relay.add(rig.ballot(rig.voters[0], id, "yes"), rig.ballot(rig.voters[1], id, "yes"));
+  await expect.poll(async () => (await fetchReport(url, id))?.tally.yes).toBe(2);
+  let refused = false;
+  rig.relay.faults.refuseFilter = () => {
+    refused = true;
+    return "blocked: not now";
+  };
+  rig.relay.add(rig.ballot(rig.voters[1], id, "no", Date.now() + 1000));
+  await expect.poll(() => refused).toBe(true);
+  ahead = 1.5 * HOUR;
+  expect((await fetchReport(url, id))?.tally).toMatchObject({ status: "rejected", yes: 1, no: 1 });
+});
+
 test("an approved mandate stays approved when the relays later say otherwise", async () => {
   const rig = await openRig();
   const { url } = await rig.policy();
