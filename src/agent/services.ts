@@ -4,6 +4,7 @@ import { dataFile } from "../base/data-dir.js";
 import { messageOf } from "../base/errors.js";
 import { Client } from "../client/client.js";
 import { secretKeySigner } from "../client/keys.js";
+import { relayLabel } from "../relay-client/url.js";
 import type { Wallet } from "../wallet/wallet.js";
 import type { PerformAction } from "./core/action.js";
 import { BackgroundTasks } from "./core/background-tasks.js";
@@ -146,7 +147,7 @@ export async function openAgentServices(deps: AgentServicesDeps): Promise<AgentS
     await network.start();
     await executor.recover();
     await Promise.all([
-      announce({ kind: INBOX_RELAYS, content: "", tags: settings.relays.map((url) => ["relay", url]) }),
+      announce({ kind: INBOX_RELAYS, content: "", tags: settings.relays.map((url) => ["relay", relayLabel(url)]) }),
       ...settings.channels.map(({ id, relay }) =>
         announce({ kind: JOIN_GROUP, content: "", tags: [["h", id]] }, [relay]),
       ),

@@ -60,8 +60,9 @@ function list({ json, ...query }: CommonOptions & JobQuery): Promise<void> {
   });
 }
 
-function rowOf({ id, receivedAt, finishedAt, state, kind, customer, runner = "" }: JobSummary): string[] {
-  const took = finishedAt === undefined ? "" : `${finishedAt - receivedAt} ms`;
+function rowOf(job: JobSummary): string[] {
+  const { id, receivedAt, retriedAt, finishedAt, state, kind, customer, runner = "" } = job;
+  const took = finishedAt === undefined ? "" : `${finishedAt - (retriedAt ?? receivedAt)} ms`;
   return [
     id.slice(0, SHORT_ID_LENGTH),
     formatTime(receivedAt),

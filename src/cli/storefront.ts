@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { messageOf, SetupError } from "../base/errors.js";
+import { isPublishable, relayLabel } from "../relay-client/url.js";
 import { type CommonOptions, command } from "./command.js";
 import { printProgress, printResult } from "./output.js";
 
@@ -35,10 +36,8 @@ async function writeStorefront(dir: string, options: StorefrontOptions): Promise
 
   const provider = providerKey(options.provider);
   const relays = relayUrls(options.relay);
-  const urls = relays.map((relay) => new URL(relay));
-  const keyed = urls.find(({ search, username, password }) => search || username || password);
-  if (keyed)
-    throw new SetupError(`The address of ${keyed.origin} has a password or a query, which the site would publish.`);
+  const keyed = relays.find((url) => !isPublishable(url));
+  if (keyed) throw new SetupError(`The address of ${relayLabel(keyed)} has a query, which the site would publish.`);
 
   const client = new Client({ relays });
   const listings = await client.discover({ providers: [provider] }).catch((error: unknown) => {
@@ -51,7 +50,7 @@ async function writeStorefront(dir: string, options: StorefrontOptions): Promise
       "No service of this provider was found. The site lists them once they are announced, without pictures.",
     );
   }
-  const allowLoopback = urls.every(({ hostname }) => isLoopbackHost(hostname));
+  const allowLoopback = relays.every((url) => isLoopbackHost(new URL(url).hostname));
   const pictures = await copyPictures(listings, { allowLoopback, warn: printProgress });
   const files = writeSite(dir, { provider, relays, title: options.title, pictures });
   printResult(options, { dir, files }, `Wrote the storefront to ${dir}. Put that folder on any web host.`);

@@ -12,6 +12,7 @@ import { isEncrypted } from "../nip90/request.js";
 import { buildRequestEvent, type RequestDraft } from "../nip90/request-event.js";
 import { type Filter, type NostrEvent, tagValue } from "../nostr/event.js";
 import { RelaySet } from "../relay-client/relay-set.js";
+import { isPublishable } from "../relay-client/url.js";
 import type { Sockets } from "../template/sockets.js";
 import { MemoryAttempts } from "../wallet/attempts.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
@@ -303,10 +304,11 @@ export class Client {
   ): Promise<Job> {
     const { signal } = options;
     const provider = providerKey(offer.provider);
+    const hint = this.#relays.urls.find(isPublishable) ?? "";
     const draftFor = async (encrypted: boolean): Promise<[RequestDraft, Attachments]> => {
       const attachments = new Attachments(encrypted);
       const ready = await withReadableJobs(input, { provider, encrypted, signer: this.#signer, signal });
-      return asInvalidCall(async () => [toDraft(ready, this.#relays.urls[0] ?? "", attachments), attachments]);
+      return asInvalidCall(async () => [toDraft(ready, hint, attachments), attachments]);
     };
     let encrypt = chooseEncryption(options.encrypt, offer, this.#signer);
     let [draft, attachments] = await draftFor(Boolean(encrypt));

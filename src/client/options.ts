@@ -7,7 +7,7 @@ import type { Decrypt } from "../nip90/reply.js";
 import type { RequestEventOptions } from "../nip90/request-event.js";
 import { type EncryptionScheme, schemeOf } from "../nostr/scheme.js";
 import type { Dial } from "../relay-client/socket.js";
-import { relayUrl } from "../relay-client/url.js";
+import { relaysTag, relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
@@ -236,7 +236,7 @@ export function resolveCallOptions(
     throw new SetupError(`bid must be a whole number of millisats, not ${bid}.`);
   }
   const tags = [
-    ["relays", ...urls.slice(0, LIMITS.relaysPerRequest)],
+    relaysTag(urls, LIMITS.relaysPerRequest),
     ["expiration", String(Math.ceil((now + timeout) / SECOND) + 1)],
     ...(bid === undefined ? [] : [["bid", String(bid)]]),
   ];

@@ -1,5 +1,6 @@
 import { toSeconds } from "../base/clock.js";
 import type { NostrEvent } from "../nostr/event.js";
+import { relayLabel } from "../relay-client/url.js";
 import { invoiceFromAddress, type LightningAddressOptions } from "../wallet/lightning-address.js";
 import type { Invoice } from "../wallet/wallet.js";
 import type { Signer } from "./signer.js";
@@ -22,7 +23,7 @@ export async function zapInvoice(
   { signer, ...options }: LightningAddressOptions & { signer: Signer },
 ): Promise<Invoice> {
   const tags = [
-    ["relays", ...relays],
+    ["relays", ...relays.map(relayLabel)],
     ["amount", String(msats)],
     ["p", provider],
     ["e", request.id],

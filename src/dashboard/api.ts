@@ -8,9 +8,9 @@ import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
 import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
+import { relayLabel } from "../relay-client/url.js";
 import { runnerForms } from "./forms.js";
 import { playRoutes, type SandboxAccount } from "./play-routes.js";
-import { relayLabel } from "./relay-label.js";
 import { MAX_TRIAL_BYTES, runTrial } from "./trials.js";
 import type { TrialEvent } from "./views.js";
 

@@ -4,7 +4,7 @@ import { waitAtMost } from "../base/timeout.js";
 import { OUTCOMES } from "../pool/admin/admin.js";
 import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import type { JobBatch } from "../pool/jobs/job-batch.js";
-import { relayLabel } from "./relay-label.js";
+import { relayLabel } from "../relay-client/url.js";
 
 type MetricsDeps = Pick<DashboardDeps, "admin" | "store" | "relays" | "writer" | "clock">;
 

@@ -1,9 +1,9 @@
 import { messageOf } from "../base/errors.js";
 import { type CallInput, Client, type Sockets, secretKeySigner } from "../client/index.js";
 import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
+import { isPublishable, relayLabel } from "../relay-client/url.js";
 import { readForm } from "../template/read-form.js";
 import type { ActionTemplate } from "../template/template.js";
-import { withRelayLabels } from "./relay-label.js";
 import type { TrialEvent } from "./views.js";
 
 /** The most that a trial's form, or its result, may have. Both are held in the pool's memory. */
@@ -51,4 +51,9 @@ export async function runTrial(
   } finally {
     await client.close();
   }
+}
+
+/** Strips every relay's address in a text of its query. */
+function withRelayLabels(text: string): string {
+  return text.replace(/\bwss?:\/\/\S+/g, (url) => (URL.canParse(url) && !isPublishable(url) ? relayLabel(url) : url));
 }

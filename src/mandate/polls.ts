@@ -17,6 +17,7 @@ import { resultOfRejection } from "../relay-client/reasons.js";
 import type { RelayLink } from "../relay-client/relay-link.js";
 import { RelaySet } from "../relay-client/relay-set.js";
 import { relayList } from "../relay-client/settings.js";
+import { relayLabel } from "../relay-client/url.js";
 import { type Beacon, beaconAt } from "./beacon.js";
 import { BALLOT, type Mandate, type MandateTerms, mandateOf, POLL, pollOf } from "./mandate.js";
 
@@ -108,7 +109,7 @@ export class Polls {
     const { tags, content } = pollOf(terms);
     const now = this.#clock.now();
     if (terms.endsAt <= now) throw new SetupError("endsAt has passed. It is a time in milliseconds, as Date.now() is.");
-    const relays = this.relays.urls.map((url) => ["relay", url]);
+    const relays = this.relays.urls.map((url) => ["relay", relayLabel(url)]);
     const poll = await signer.signEvent({
       kind: POLL,
       created_at: toSeconds(now),

@@ -12,3 +12,23 @@ export function relayUrl(text: string): string | undefined {
   const url = `${protocol}//${[host, ...path].join("/")}${search}`;
   return url.length <= MAX_LENGTH ? url : undefined;
 }
+
+/** Strips a relay's address of its query, where a paid relay may keep a key. */
+export function relayLabel(url: string): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname.replace(/\/$/, "");
+}
+
+/** Whether a relay's address may be published as it is. One with a query may not, since that can hold a key. */
+export function isPublishable(url: string): boolean {
+  return !url.includes("?");
+}
+
+/**
+ * Returns the `relays` tag of a request that is sent to these relays. If one of them cannot be published, it names none,
+ * so that a provider answers on the relay where it found the request. Naming the others would make delivery depend on
+ * those alone.
+ */
+export function relaysTag(urls: readonly string[], limit: number): string[] {
+  return ["relays", ...(urls.every(isPublishable) ? urls.slice(0, limit) : [])];
+}

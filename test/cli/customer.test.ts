@@ -82,6 +82,9 @@ test("a detached job is paid by `result`, once, and its result is found after an
   expect(await programs.command(["jobs", "retry", id], { DATA_DIR: dataDir })).toMatchObject({ code: 0 });
   expect(await result()).toMatchObject({ code: 0, stdout: "fixed" });
   expect([bank.balance("provider"), bank.repeats]).toEqual([1000, []]);
+  const { finishedAt, retriedAt } = await network.pool.admin.job(id);
+  const listed = await programs.command(["jobs"], { DATA_DIR: dataDir });
+  expect(listed.stdout).toContain(` ${finishedAt - retriedAt} ms`);
   expect(await run("result", "zz")).toMatchObject({ code: 1, output: expect.stringContaining("No job with that id") });
 });
 

@@ -3,7 +3,7 @@ import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { type HashedEvent, type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
-import { relayUrl } from "../../relay-client/url.js";
+import { isPublishable, relayUrl } from "../../relay-client/url.js";
 import type { CauseTracker } from "../core/cause-tracker.js";
 import { CHAT, DIRECT_MESSAGE, INBOX_RELAYS } from "../core/kinds.js";
 import { type AgentSettings, type Channel, isTrusted } from "../core/options.js";
@@ -119,7 +119,7 @@ export class Rooms {
   /** Replies in public to an event, with any extra tags, and returns the reply's id. */
   async toThread(parent: HashedEvent, text: string, tags: string[][] = []): Promise<string> {
     const group = tagValue(parent.tags, "h");
-    const draft = replyTo(parent, text, group ? "" : (this.#deps.settings.relays[0] ?? ""));
+    const draft = replyTo(parent, text, group ? "" : (this.#deps.settings.relays.find(isPublishable) ?? ""));
     const { id } = await this.publish({ ...draft, tags: [...draft.tags, ...tags] }, group);
     await this.#record(roomOf.thread(rootOf(parent)), text);
     return id;

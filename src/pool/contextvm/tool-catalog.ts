@@ -8,6 +8,7 @@ import { describeServer, type ServerDescription, serverAnnouncements } from "../
 import { isTool, type OfferedTool, toMcpTools } from "../../mcp/tools.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
+import { isPublishable } from "../../relay-client/url.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { AnnouncedNode } from "../../store/tables/node-table.js";
@@ -95,7 +96,9 @@ export class ToolCatalog extends EventEmitter<{ changed: [] }> {
     if (json === this.#announced.json && !due) return;
     // Of two versions with the same date, a relay may keep the old one.
     const at = due ? clock.now() : Math.max(clock.now(), this.#announced.at + SECOND);
-    const events = serverAnnouncements(this.server, urls, at).map((event) => identity.hash(event));
+    const events = serverAnnouncements(this.server, urls.filter(isPublishable), at).map((event) =>
+      identity.hash(event),
+    );
     await store.write((tx) =>
       outbox.enqueue(
         tx,

@@ -11,6 +11,7 @@ import {
 } from "../../nip90/service.js";
 import type { EventTemplate } from "../../nostr/event.js";
 import type { Outbox } from "../../outbox/outbox.js";
+import { isPublishable } from "../../relay-client/url.js";
 import type { Store } from "../../store/store.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { PoolFiles } from "../files/pool-files.js";
@@ -40,7 +41,8 @@ export class ServiceListings {
    * periodically.
    */
   async renew({ profile, ...listed }: ListedService): Promise<void> {
-    const { store, urls, keyring, files } = this.#deps;
+    const { store, keyring, files } = this.#deps;
+    const urls = this.#deps.urls.filter(isPublishable);
     // Customers find the service's action in the announcements of the pool that it names.
     const service = { ...listed, profile: { ...profile, pool: keyring.pool.pubkey } };
     const listing = hash("sha256", JSON.stringify([service, urls, files.servers]));

@@ -7,6 +7,7 @@ import { draftSettingsOf } from "../../nip90/draft.js";
 import { isEncrypted, type ParsedRequest } from "../../nip90/request.js";
 import { buildRequestEvent, type RequestDraft } from "../../nip90/request-event.js";
 import type { Identity } from "../../nostr/identity.js";
+import { relaysTag } from "../../relay-client/url.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Store } from "../../store/store.js";
 import { currentClaim, type JobOrigin } from "../../store/tables/job-record.js";
@@ -131,11 +132,7 @@ export class SubJobSender {
     const provider = named || settings.provider || (encrypted ? identity.pubkey : undefined);
     const expiration = Math.min(now + TIMING.requestTtl, settings.expiration ?? Number.POSITIVE_INFINITY);
     if (expiration <= now) throw new RpcError("INVALID_ARGUMENT", "The request's expiration has passed.");
-    const tags = [
-      ["d", node],
-      ["expiration", String(toSeconds(expiration))],
-      ["relays", ...urls.slice(0, limits.relaysPerRequest)],
-    ];
+    const tags = [["d", node], ["expiration", String(toSeconds(expiration))], relaysTag(urls, limits.relaysPerRequest)];
     if (user) tags.push(["userid", identity.child(`user ${node} ${user}`).pubkey]);
     // Other pool implementations can only decrypt NIP-04.
     const scheme = provider === identity.pubkey ? "nip44" : "nip04";
