@@ -94,6 +94,25 @@ test.each(["play money", "browser wallet"])("a failed job that was paid with %s 
   await expect.poll(() => bank.balance("customer")).toBe(funds);
 });
 
+test("a job that is opened with no connection resumes by itself, and two tabs pay for it once", async () => {
+  const fortune = defineRunner({ name: "fortune", price: 5000, run: () => "Good luck" });
+  const { page, press, shows, bank, funds } = await openService(fortune);
+  await press("Continue to payment");
+  await shows("Pay for this job");
+  let connected = false;
+  await page.routeWebSocket(/./, (socket) => (connected ? socket.connectToServer() : socket.close()));
+  await page.reload();
+  await shows("once the connection is back");
+  connected = true;
+  await shows("Pay for this job");
+
+  const [other] = await Promise.all([page.waitForEvent("popup"), page.evaluate("void open(location.href)")]);
+  await other.getByText("Pay with play money").waitFor();
+  await Promise.all([page, other].map((tab) => tab.evaluate("document.querySelector('.invoice button')?.click()")));
+  await Promise.all([page, other].map((tab) => tab.getByText("Good luck").waitFor()));
+  expect([bank.payments.length, bank.balance("customer")]).toEqual([1, funds - 5000]);
+});
+
 test("a resumed job can be cancelled", async () => {
   const signals: AbortSignal[] = [];
   function run({ signal }) {

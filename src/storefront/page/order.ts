@@ -34,6 +34,8 @@ export class Order {
   billedAfter = false;
   /** Why the job cannot be followed just now. It may still be running. */
   trouble?: string;
+  /** Whether that is because no relay answered. */
+  unreachable = false;
   readonly #deps: OrderDeps;
   #following = false;
 
@@ -68,6 +70,7 @@ export class Order {
   async follow(opening: Job | Promise<Job>): Promise<void> {
     this.#following = true;
     this.trouble = undefined;
+    this.unreachable = false;
     this.partial = "";
     let hasResult = false;
     try {
@@ -80,8 +83,11 @@ export class Order {
       this.#save({ state: "done", error: undefined, text: keep ? content : undefined });
       this.result = file ? await file.blob() : content;
     } catch (error) {
-      const ended = !hasResult && error instanceof CallError && (error.code === "failed" || error.code === "timeout");
-      if (!ended || this.saved.state === "done") this.trouble = messageOf(error);
+      const code = error instanceof CallError ? error.code : undefined;
+      const ended = !hasResult && (code === "failed" || code === "timeout");
+      this.unreachable = code === "unreachable";
+      if (this.unreachable) this.trouble = "This job is saved, and shows here once the connection is back.";
+      else if (!ended || this.saved.state === "done") this.trouble = messageOf(error);
       else if (this.saved.state === "open") this.#save({ state: "failed", error: messageOf(error) });
     }
     this.#following = false;

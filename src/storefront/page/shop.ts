@@ -95,6 +95,7 @@ export class Shop {
     try {
       this.catalog = await readCatalog(this.#deps.client, this.config);
       this.trouble = undefined;
+      for (const order of this.#orders.values()) if (order.unreachable) order.resume();
     } catch (error) {
       this.trouble = messageOf(error);
     }
