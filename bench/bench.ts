@@ -13,7 +13,7 @@ export interface BenchOptions {
   name: string;
   quick: boolean;
   runs: number;
-  /** The folder for the pools' CPU profiles. */
+  /** The folder for the CPU profiles. */
   profile?: string;
 }
 
@@ -56,7 +56,7 @@ export class Bench {
     const { name, runs, profile } = this.#options;
     process.stderr.write(`${name}${this.#run > 0 ? `, run ${this.#run} of ${runs}` : ""}: ${label} … `);
     const file = `${name}-${label}-${this.#run}`.replace(/\W+/g, "-");
-    const testbed = new Testbed(await BenchRelay.start(), profile && join(profile, `${file}.cpuprofile`));
+    const testbed = new Testbed(await BenchRelay.start(), profile && join(profile, file));
     const result = await work(testbed).finally(() => testbed.close());
     const shown = JSON.stringify(result, (_, value) => (typeof value === "number" ? +value.toFixed(2) : value));
     process.stderr.write(`${shown ?? "done"}\n`);

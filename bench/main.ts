@@ -16,12 +16,15 @@ import { importing } from "./scenarios/import.js";
 import { latency } from "./scenarios/latency.js";
 import { peakMemory } from "./scenarios/memory.js";
 import { nodes } from "./scenarios/nodes.js";
+import { largePaths, paths } from "./scenarios/paths.js";
 import { postgres } from "./scenarios/postgres.js";
 import { queued } from "./scenarios/queued.js";
 import { rate } from "./scenarios/rate.js";
 
 const SCENARIOS: Record<string, Scenario> = {
   rate,
+  paths,
+  large: largePaths,
   latency,
   memory: peakMemory,
   queued,
@@ -47,7 +50,7 @@ program
   .addArgument(new Argument("[scenarios...]", "by default, all").choices(Object.keys(SCENARIOS)))
   .option("--quick", "small sizes and one run: shows that it works, not how fast")
   .option("--runs <count>", "how many runs each median is of (default: 3)", count)
-  .option("--profile <folder>", "have each pool write a CPU profile there, which slows it")
+  .option("--profile <folder>", "have the pools and nodes write a CPU profile there, which slows it")
   .addHelpText(
     "after",
     ["\nScenarios:", ...Object.entries(SCENARIOS).map(([name, { about }]) => `  ${name.padEnd(10)}${about}`)].join(

@@ -1,5 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { AddressInfo, Socket } from "node:net";
+import { matchFilters } from "nostr-tools/filter";
+import { isAddressableKind } from "nostr-tools/kinds";
 import { type WebSocket, WebSocketServer } from "ws";
 import { MINUTE } from "../src/base/clock.js";
 import { EPHEMERAL_GIFT_WRAP, MESSAGE } from "../src/contextvm/messages.js";
@@ -12,18 +14,24 @@ const STALL_TIMEOUT = 3 * MINUTE;
 
 interface Subscriber {
   id: string;
+  filters: Filter[];
   send(text: string): void;
 }
 
 /**
- * A minimal relay that also plays all the customers. It shares the processor with what is measured, so it stores and
- * verifies nothing. A request counts as arrived when it is written to the provider's socket.
+ * A minimal relay that also plays the customers. It shares the processor with what is measured, so it verifies nothing,
+ * and stores only announcements. A request counts as arrived when it is written to the provider's socket.
  */
 export class BenchRelay {
   readonly #server = new WebSocketServer({ host: "127.0.0.1", port: 0, skipUTF8Validation: true });
   readonly #events = new EventEmitter();
-  /** The input of each request that awaits its result. */
-  readonly #unanswered = new Map<string, string>();
+  readonly #unanswered = new Map<string, SignedRequest>();
+  /** The encrypted results. Decrypting is the customers' work, so they are checked after the measurement. */
+  readonly #encrypted: [request: SignedRequest, content: string][] = [];
+  /** The ids of the requests that programs have published. Those programs check the replies themselves. */
+  readonly #published = new Set<string>();
+  readonly #announcements: NostrEvent[] = [];
+  readonly #subscriptions = new Set<Subscriber>();
   /** The wrapped replies. Opening one costs as much as making it, so they are checked after the measurement. */
   readonly wraps: NostrEvent[] = [];
   /** The provider's live subscription for each kind of event. */
@@ -50,8 +58,9 @@ export class BenchRelay {
     return this.#until(() => this.#subscribers.has(kind));
   }
 
-  submit({ id, input, json, kind = GENERIC_REQUEST }: SignedRequest): void {
-    this.#unanswered.set(id, input);
+  submit(request: SignedRequest): void {
+    const { id, json, kind = GENERIC_REQUEST } = request;
+    this.#unanswered.set(id, request);
     const subscriber = this.#subscribers.get(kind);
     subscriber?.send(`["EVENT",${subscriber.id},${json}]`);
   }
@@ -75,6 +84,8 @@ export class BenchRelay {
     this.#events.off("result", next);
     // Every `success` feedback must come too, or a provider could look fast by skipping it.
     await this.#until(() => this.#successes >= goal);
+    if (this.#encrypted.splice(0).some(([{ input, decrypt }, content]) => decrypt?.(content) !== input))
+      throw new Error("An encrypted job got a wrong result.");
     return elapsed;
   }
 
@@ -98,16 +109,32 @@ export class BenchRelay {
       }
       socket.send(text);
     };
+    const unsubscribe = (id?: string): void => {
+      for (const one of this.#subscriptions) {
+        if (one.send === send && one.id === (id ?? one.id)) this.#subscriptions.delete(one);
+      }
+    };
     socket.on("error", () => {});
+    socket.on("close", () => unsubscribe());
     socket.on("message", (data) => {
-      const [type, subject, ...filters] = JSON.parse(data.toString());
+      const text = data.toString();
+      const [type, subject, ...filters] = JSON.parse(text);
       if (type === "EVENT") {
         send(`["OK","${subject.id}",true,""]`);
+        for (const one of this.#subscriptions) {
+          if (matchFilters(one.filters, subject)) one.send(`["EVENT",${one.id},${text.slice(text.indexOf("{"))}`);
+        }
         this.#onEvent(subject);
       } else if (type === "REQ") {
+        for (const event of this.#announcements) {
+          if (matchFilters(filters, event)) send(JSON.stringify(["EVENT", subject, event]));
+        }
         send(JSON.stringify(["EOSE", subject]));
-        for (const kind of filters.flatMap(liveKinds))
-          this.#subscribers.set(kind, { id: JSON.stringify(subject), send });
+        const subscriber = { id: JSON.stringify(subject), filters, send };
+        this.#subscriptions.add(subscriber);
+        for (const kind of filters.flatMap(liveKinds)) this.#subscribers.set(kind, subscriber);
+      } else if (type === "CLOSE") {
+        unsubscribe(JSON.stringify(subject));
       }
       this.#events.emit("change");
     });
@@ -115,7 +142,12 @@ export class BenchRelay {
 
   #onEvent(event: NostrEvent): void {
     const { kind, tags, content } = event;
-    if (kind === FEEDBACK) {
+    if (this.#published.has(tagValue(tags, "e") ?? "")) return;
+    if (kind === GENERIC_REQUEST) {
+      this.#published.add(event.id);
+    } else if (isAddressableKind(kind)) {
+      this.#announcements.push(event);
+    } else if (kind === FEEDBACK) {
       const status = tagValue(tags, "status");
       if (status === "success") this.#successes++;
       if (status === "error") this.fail(new Error(`A job failed: ${content}`));
@@ -134,8 +166,9 @@ export class BenchRelay {
 
   #onResult(tags: NostrEvent["tags"], text: string): void {
     const id = tagValue(tags, "e") ?? "";
-    if (!text || this.#unanswered.get(id) !== text)
-      this.fail(new Error(`The job ${id} got a wrong or a second result.`));
+    const request = this.#unanswered.get(id);
+    if (request?.decrypt) this.#encrypted.push([request, text]);
+    else if (!text || request?.input !== text) this.fail(new Error(`The job ${id} got a wrong or a second result.`));
     this.#unanswered.delete(id);
     this.#countResult();
   }

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Program, Programs, ROOT, type Settings } from "../test/support/processes.js";
 import type { BenchRelay } from "./relay.js";
-import { signRequests } from "./requests.js";
+import { type RequestOptions, signRequests } from "./requests.js";
 
 export const IN_FLIGHT = 64;
 
@@ -20,30 +20,38 @@ export class Testbed {
   readonly relay: BenchRelay;
   readonly programs = new Programs();
   readonly #profile: string | undefined;
-  #pool?: Program;
+  readonly #profiled: Program[] = [];
 
-  /** `profile` is the file to which the pool writes a CPU profile. */
+  /** `profile` is how the paths of the CPU profiles begin. */
   constructor(relay: BenchRelay, profile?: string) {
     this.relay = relay;
     this.#profile = profile;
   }
 
   async pool({ wasm = false, settings }: BenchPoolOptions = {}): Promise<BenchPool> {
-    const preloads = [...(wasm ? ["without-native"] : []), ...(this.#profile ? ["cpu-profile"] : [])];
     const pool = await this.programs.pool({
       ...settings,
       NOSTR_RELAYS: this.relay.url,
-      NODE_OPTIONS: preloads.map((name) => `--import=${new URL(`programs/${name}.js`, import.meta.url)}`).join(" "),
-      CPU_PROFILE: this.#profile ?? "",
+      ...this.#preloads("pool", wasm),
     });
     if (wasm && !(await pool.line("The pool is ready.")).includes("WASM")) throw new Error("The pool is not on WASM.");
-    this.#pool = this.#watch(pool);
+    this.#profiled.push(this.#watch(pool));
     return Object.assign(pool, { pid: pool.child.pid as number });
+  }
+
+  /** Starts one of the programs in bench/programs. The measurement fails if it dies. */
+  program(name: string, args: string[], { wasm = false, settings }: BenchPoolOptions = {}): Program {
+    const program = this.programs.spawn(`bench/programs/${name}.js`, args, {
+      ...settings,
+      ...this.#preloads(name, wasm),
+    });
+    this.#profiled.unshift(this.#watch(program));
+    return program;
   }
 
   /** Starts echo nodes, all in one process, each with its own key and connection. */
   async nodes(pool: BenchPool, count = 1, runner = "echo"): Promise<Program> {
-    const program = this.#watch(this.programs.spawn("bench/programs/echo-node.js", [runner, `${count}`], pool.address));
+    const program = this.program("echo-node", [runner, `${count}`], { settings: pool.address });
     await program.line("All have joined.");
     await this.relay.subscribed();
     return program;
@@ -65,8 +73,8 @@ export class Testbed {
   }
 
   /** Runs so many jobs, and returns the jobs per second. */
-  async load(jobs: number): Promise<number> {
-    return (1000 * jobs) / (await this.relay.serve(signRequests(jobs), IN_FLIGHT));
+  async load(jobs: number, runner?: string, options?: RequestOptions): Promise<number> {
+    return (1000 * jobs) / (await this.relay.serve(signRequests(jobs, runner, options), IN_FLIGHT));
   }
 
   /** Like `load`, but first warms up with a fifth as many jobs. */
@@ -76,10 +84,18 @@ export class Testbed {
   }
 
   async close(): Promise<void> {
-    // The pool writes its profile only on a graceful exit.
-    if (this.#profile) await this.#pool?.end();
+    // A program writes its profile only on a graceful exit.
+    if (this.#profile) for (const program of this.#profiled) await program.end();
     await this.programs.close();
     this.relay.close();
+  }
+
+  #preloads(name: string, wasm: boolean): Settings {
+    const preloads = [...(wasm ? ["without-native"] : []), ...(this.#profile ? ["cpu-profile"] : [])];
+    return {
+      NODE_OPTIONS: preloads.map((file) => `--import=${new URL(`programs/${file}.js`, import.meta.url)}`).join(" "),
+      CPU_PROFILE: `${this.#profile}-${name}.cpuprofile`,
+    };
   }
 
   #watch(program: Program): Program {

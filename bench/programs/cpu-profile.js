@@ -1,4 +1,4 @@
-// Loaded before a pool. Node 20 does not take --cpu-prof from NODE_OPTIONS.
+// Loaded before a program. Node 20 does not take --cpu-prof from NODE_OPTIONS.
 import { writeFileSync } from "node:fs";
 import { Session } from "node:inspector";
 
