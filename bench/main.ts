@@ -6,6 +6,7 @@ import { messageOf } from "../src/base/errors.js";
 import { Bench, type Scenario } from "./bench.js";
 import { type Row, table, verdictOf } from "./report.js";
 import { HAS_NATIVE_SIGNATURES } from "./requests.js";
+import { ask, start } from "./scenarios/ask.js";
 import { contextvm } from "./scenarios/contextvm.js";
 import { disk } from "./scenarios/disk.js";
 import { feed } from "./scenarios/feed.js";
@@ -32,6 +33,8 @@ const SCENARIOS: Record<string, Scenario> = {
   nodes,
   idle,
   import: importing,
+  ask,
+  start,
   disk,
   files,
   feed,
