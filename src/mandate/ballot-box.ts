@@ -1,12 +1,12 @@
-import { type Cancel, type Clock, DAY, SECOND } from "../base/clock.js";
+import { type Cancel, type Clock, DAY } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
 import { Mutex } from "../base/mutex.js";
-import { type NostrEvent, newestFirst, tagValue } from "../nostr/event.js";
+import { type NostrEvent, tagValue } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { BALLOT, type Mandate } from "./mandate.js";
 import type { PolicyStore } from "./policy-store.js";
-import type { Polls, VoteCount } from "./polls.js";
+import { lastBallots, type Polls, type VoteCount } from "./polls.js";
 
 export interface BallotBoxDeps {
   voters: readonly string[];
@@ -34,7 +34,7 @@ export class BallotBox {
     this.#startedAt = deps.clock.now();
     const event = (ballot: NostrEvent): undefined => {
       const id = tagValue(ballot.tags, "e");
-      if (id && verifyEvent(ballot)) this.#countInBackground(id, { ballot, at: deps.clock.now() });
+      if (id && verifyEvent(ballot)) this.#countInBackground(id, ballot);
     };
     this.#unfollow = deps.polls.relays.follow(
       { kinds: [BALLOT], authors: [...deps.voters] },
@@ -49,7 +49,8 @@ export class BallotBox {
 
   /** Counts a poll. Once it has closed, the answer never changes. */
   count(mandate: Mandate): Promise<VoteCount> {
-    return this.#mutex.run(() => this.#count(mandate));
+    const at = this.#deps.clock.now();
+    return this.#mutex.run(() => this.#count(mandate, at));
   }
 
   /** Stops following ballots, and resolves once no count is in progress. */
@@ -60,19 +61,26 @@ export class BallotBox {
     return this.#mutex.run(() => {});
   }
 
-  async #count(mandate: Mandate, arrival?: BallotArrival): Promise<VoteCount> {
+  /** `at` is when the count was queued, so that none ends the poll ahead of a ballot that arrived in time. */
+  async #count(mandate: Mandate, at: number, arrived?: NostrEvent): Promise<VoteCount> {
     const { polls, store, clock } = this.#deps;
     const { id, endsAt } = mandate;
     const vote = (await store.findVote(id)) ?? { mandate, ballots: [] };
     if (vote.verdict) return vote.verdict;
-    const ended = (arrival?.at ?? clock.now()) >= endsAt;
+    const ended = at >= endsAt;
     // A policy that was not running at the close has only the relays to go by, and asks them once.
-    if (!vote.ended && (!ended || this.#startedAt >= endsAt)) {
-      const arrived = arrival ? [arrival.ballot] : [];
-      // A changed vote is stored first. If a relay then fails to answer, a withdrawn yes must not stand.
-      vote.ballots = vote.ballots.map((kept) => arrived.find((ballot) => replaces(ballot, kept, endsAt)) ?? kept);
-      if (arrival) await store.saveVote(vote);
-      vote.ballots = await polls.ballots(mandate, [...vote.ballots, ...arrived]);
+    const mayAskRelays = (): boolean => clock.now() < endsAt || this.#startedAt >= endsAt;
+    if (!vote.ended && (!ended || mayAskRelays())) {
+      vote.opensAt ??= await polls.opensAt(mandate);
+      const { opensAt } = vote;
+      if (arrived) {
+        // It is stored first, so that a relay which then fails to answer loses no vote.
+        vote.ballots = lastBallots(mandate, opensAt, [...vote.ballots, arrived]);
+        await store.saveVote(vote);
+      }
+      const found = mayAskRelays() ? await polls.ballots(mandate, opensAt) : [];
+      // An answer that comes after the close may hold a ballot that was sent after it.
+      if (mayAskRelays()) vote.ballots = lastBallots(mandate, opensAt, [...vote.ballots, ...found]);
     }
     // The ballots are stored before they are opened, since the beacon may be down.
     await store.saveVote({ ...vote, ended });
@@ -90,19 +98,11 @@ export class BallotBox {
     return count;
   }
 
-  #countInBackground(id: string, arrival?: BallotArrival): void {
+  #countInBackground(id: string, arrived?: NostrEvent): void {
+    const at = this.#deps.clock.now();
     this.#mutex
-      .run(async () => this.#closed || this.#count(await this.read(id), arrival))
+      .run(async () => this.#closed || this.#count(await this.read(id), at, arrived))
       // Voters may also vote in polls that propose no mandate.
       .catch((error: unknown) => this.#deps.log.debug({ proposal: id }, messageOf(error)));
   }
-}
-
-function replaces(ballot: NostrEvent, kept: NostrEvent, endsAt: number): boolean {
-  return ballot.pubkey === kept.pubkey && newestFirst(ballot, kept) < 0 && ballot.created_at * SECOND < endsAt;
-}
-
-interface BallotArrival {
-  ballot: NostrEvent;
-  at: number;
 }

@@ -31,6 +31,8 @@ export interface OrderLogEntry {
 export interface StoredVote {
   mandate: Mandate;
   ballots: NostrEvent[];
+  /** The earliest date that a ballot may have. It is stored so that keeping a ballot needs no relay. */
+  opensAt?: number;
   /** Whether the poll's time is over, so that no ballot is added. */
   ended?: boolean;
   verdict?: VoteCount;

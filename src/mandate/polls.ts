@@ -211,22 +211,22 @@ export class Polls {
     throw new CallError("unreachable", `${failure.url} did not answer, and every relay must: ${failure.reason}.`);
   }
 
+  /** @internal The earliest date that a ballot may have, in milliseconds. */
+  async opensAt({ id }: Mandate): Promise<number> {
+    return ((await this.findEvent(id))?.created_at ?? 0) * SECOND - CLOCK_SKEW;
+  }
+
   /**
    * @internal
-   * Each voter's last valid ballot, among the relays' and those `kept` from earlier. There is one query per voter, so
-   * that nobody's flood can hide another's ballot.
+   * Each voter's last valid ballot on the relays. There is one query per voter, so that nobody's flood can hide
+   * another's ballot.
    */
-  async ballots({ id, voters, endsAt }: Mandate, kept: NostrEvent[] = []): Promise<NostrEvent[]> {
-    const opensAt = ((await this.findEvent(id))?.created_at ?? 0) * SECOND - CLOCK_SKEW;
+  async ballots(mandate: Mandate, opensAt?: number): Promise<NostrEvent[]> {
+    const since = opensAt ?? (await this.opensAt(mandate));
     const last: NostrEvent[] = [];
-    for (const voter of voters) {
-      const found = await this.#queryAll({ kinds: [BALLOT], "#e": [id], authors: [voter] });
-      const ballot = [...kept, ...found]
-        .filter((one) => one.pubkey === voter && tagValue(one.tags, "e") === id)
-        .filter((one) => one.created_at * SECOND >= opensAt && one.created_at * SECOND < endsAt)
-        .sort(newestFirst)
-        .find((one) => verifyEvent(one));
-      if (ballot) last.push(ballot);
+    for (const voter of mandate.voters) {
+      const found = await this.#queryAll({ kinds: [BALLOT], "#e": [mandate.id], authors: [voter] });
+      last.push(...lastBallots({ ...mandate, voters: [voter] }, since, found));
     }
     return last;
   }
@@ -245,6 +245,15 @@ export class Polls {
   get #beacon(): Beacon {
     return beaconAt(this.#drandUrl, this.#clock);
   }
+}
+
+/** Each voter's last valid ballot among these events. */
+export function lastBallots({ id, voters, endsAt }: Mandate, opensAt: number, events: NostrEvent[]): NostrEvent[] {
+  const inTime = events
+    .filter((one) => tagValue(one.tags, "e") === id)
+    .filter((one) => one.created_at * SECOND >= opensAt && one.created_at * SECOND < endsAt)
+    .sort(newestFirst);
+  return voters.flatMap((voter) => inTime.find((one) => one.pubkey === voter && verifyEvent(one)) ?? []);
 }
 
 /** The relays that the options name, or else those in NOSTR_RELAYS. */

@@ -314,6 +314,38 @@ test("a back-dated ballot that is sent after the close changes nothing, even aft
   expect(rig.paid()).toEqual([]);
 });
 
+test("a back-dated ballot does not count though the policy is still asking the relays at the close", async () => {
+  const rig = await openRig();
+  let ahead = 0;
+  const { url } = await rig.policy({ clock: { ...systemClock, now: () => Date.now() + ahead } });
+  const id = rig.propose();
+  rig.relay.faults.refuseFilter = (filter) => {
+    if (!filter["#e"] || ahead > 0) return undefined;
+    ahead = 1.5 * HOUR;
+    rig.relay.add(rig.ballot(rig.voters[1], id, "yes"));
+    return undefined;
+  };
+  rig.relay.add(rig.ballot(rig.voters[0], id, "yes"));
+  await expect.poll(() => ahead).toBeGreaterThan(0);
+  expect((await fetchReport(url, id))?.tally).toMatchObject({ status: "rejected", yes: 1 });
+});
+
+test("a voter's first ballot counts, even if a relay refuses queries when it arrives", async () => {
+  const rig = await openRig();
+  let [ahead, refusals] = [0, 0];
+  const { url } = await rig.policy({ clock: { ...systemClock, now: () => Date.now() + ahead } });
+  const id = rig.propose();
+  rig.relay.add(rig.ballot(rig.voters[0], id, "yes"));
+  await expect.poll(async () => (await fetchReport(url, id))?.tally.yes).toBe(1);
+  // This count is queued behind the ballot's own, so that none is in progress afterwards.
+  await fetchReport(url, id);
+  rig.relay.faults.refuseFilter = () => `blocked: refusal ${++refusals}`;
+  rig.relay.add(rig.ballot(rig.voters[1], id, "yes"));
+  await expect.poll(() => refusals).toBeGreaterThan(0);
+  ahead = 1.5 * HOUR;
+  expect((await fetchReport(url, id))?.tally).toMatchObject({ status: "approved", yes: 2 });
+});
+
 test("a voter's change of mind counts, even if a relay refuses queries when it arrives", async () => {
   const rig = await openRig();
   let ahead = 0;
