@@ -13,6 +13,7 @@ export type PolicyGate =
   | "assetOut"
   | "floor"
   | "minOut"
+  | "funds"
   | "voter"
   | "commitment"
   | "owner"

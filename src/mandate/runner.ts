@@ -1,4 +1,5 @@
 import type { LanguageModel } from "ai";
+import { SetupError } from "../base/errors.js";
 import { readEnvironment } from "../base/settings/environment.js";
 import { modelSettings } from "../base/settings/model.js";
 import { endpointModel } from "../model/chat-model.js";
@@ -109,6 +110,8 @@ export class AgentRunner<Vault extends string | undefined = undefined> {
     deps?: ByVenue<NoInfer<Vault>, ChainAgentDeps, AgentDeps>,
   );
   constructor({ env = readEnvironment(), ...given }: AgentRunnerConfig = {}, deps: AgentDeps | ChainAgentDeps = {}) {
+    if (given.govVaultId === undefined && (given.agentPolicyId ?? given.swapVenueId))
+      throw new SetupError("govVaultId is not set. A swap on a chain needs the address of its GovVault.");
     const config = { ...given, env };
     const { premiumDataUrl: url, sessionSecretKey: signerSecret, networkPassphrase: network } = config;
     this.#deps = deps as AgentDeps;

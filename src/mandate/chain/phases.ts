@@ -39,7 +39,7 @@ export async function waitForApproval(
   }
 }
 
-/** Has the policy swap. It checks nothing itself: each refusal is the contract's. */
+/** Has the policy swap. It checks nothing beforehand: each refusal is the contract's. */
 export async function executeSwap(
   vault: GovVault,
   { amountIn, minOut }: ActionPlan<bigint>,
@@ -58,11 +58,13 @@ export async function executeSwap(
     minOut,
   ] as const;
   say("sign", `Signing a swap of ${amountIn} for at least ${minOut}.`);
-  const { transactionHash } = await vault.chain.send(
-    vault.policy,
-    encodeFunctionData({ ...AGENT_POLICY, functionName: "swap", args }),
-    options.signal,
-  );
+  const { transactionHash } = await vault.chain
+    .send(vault.policy, encodeFunctionData({ ...AGENT_POLICY, functionName: "swap", args }), options.signal)
+    .catch(async (error: unknown) => {
+      // Each token has its own way to say that the funds are short.
+      if (error instanceof MandateError) await vault.requireFunds(spec.assetIn, amountIn);
+      throw error;
+    });
   say("submit", `Transaction ${transactionHash} is mined.`);
   return resultOf(vault, id, options);
 }

@@ -1,4 +1,11 @@
-import { BaseError, decodeErrorResult, isHex } from "viem";
+import {
+  BaseError,
+  ContractFunctionRevertedError,
+  ContractFunctionZeroDataError,
+  decodeErrorResult,
+  isHex,
+} from "viem";
+import { SetupError } from "../../base/errors.js";
 import { safeMessageOf } from "../../evm/transaction-sender.js";
 import { MandateError, PolicyError, type PolicyGate } from "../errors.js";
 import { GOV_VAULT } from "./contracts/artifacts.js";
@@ -30,6 +37,17 @@ export function throwAsMandateError(error: unknown): never {
     if (gate) throw new PolicyError(gate, REASONS[gate] ?? "The contract refused.");
   }
   throw new MandateError(`The call to the chain failed: ${safeMessageOf(error)}`);
+}
+
+/** Returns an error handler for a read that every contract of this kind answers. */
+export function throwAsNot(kind: string, address: string): (error: unknown) => never {
+  const isUnanswered = (cause: unknown): boolean =>
+    cause instanceof ContractFunctionRevertedError || cause instanceof ContractFunctionZeroDataError;
+  return (error) => {
+    if (error instanceof BaseError && error.walk(isUnanswered))
+      throw new SetupError(`The contract at ${address} is not ${kind}.`);
+    throwAsMandateError(error);
+  };
 }
 
 /** The gate that a revert's data names. */

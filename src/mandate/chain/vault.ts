@@ -17,11 +17,11 @@ import { SetupError } from "../../base/errors.js";
 import { setting } from "../../base/settings/environment.js";
 import { httpUrl } from "../../base/settings/formats.js";
 import { type Beacon, beaconAt } from "../beacon.js";
-import { unlessRefusedAt } from "../errors.js";
+import { PolicyError, unlessRefusedAt } from "../errors.js";
 import type { Choice } from "../polls.js";
 import { addressOf, ChainConnection } from "./connection.js";
 import { AGENT_POLICY, GOV_VAULT } from "./contracts/artifacts.js";
-import { throwAsMandateError } from "./refusals.js";
+import { throwAsMandateError, throwAsNot } from "./refusals.js";
 import type { ChainConfig, EvmAddress, ProposalId, SwapProposal, SwapTerms } from "./types.js";
 
 const STATUSES = [undefined, "open", "approved", "rejected"] as const;
@@ -60,12 +60,14 @@ export class GovVault {
       named &&
       (await client
         .readContract({ ...AGENT_POLICY, address: named, functionName: "vault" })
-        .catch(throwAsMandateError));
+        .catch(throwAsNot("an AgentPolicy", named)));
     const address = await chain.contract(
       "govVaultId (CHAIN_GOV_VAULT)",
       config.govVaultId ?? vaultOfPolicy ?? env.CHAIN_GOV_VAULT,
     );
-    const policy = await client.readContract({ abi, address, functionName: "policy" }).catch(throwAsMandateError);
+    const policy = await client
+      .readContract({ abi, address, functionName: "policy" })
+      .catch(throwAsNot("a GovVault", address));
     if (named && named !== policy)
       throw new SetupError(`The policy of the vault ${address} is ${policy}, and not ${named}.`);
     return new GovVault(chain, address, policy, config.swapVenueId);
@@ -183,13 +185,25 @@ export class GovVault {
   /** As the owner, takes back all of a token that the policy holds. Returns the transaction's hash. */
   async withdraw(token: string): Promise<string> {
     const address = await this.chain.contract("The token", token);
-    const balance = await this.chain.client
-      .readContract({ abi: erc20Abi, address, functionName: "balanceOf", args: [this.policy] })
-      .catch(throwAsMandateError);
+    const balance = await this.#balanceOf(address);
     return this.#send(
       encodeFunctionData({ ...AGENT_POLICY, functionName: "withdraw", args: [address, balance] }),
       this.policy,
     );
+  }
+
+  /** @internal Throws unless the policy holds this much of a token. */
+  async requireFunds(token: EvmAddress, amount: bigint): Promise<void> {
+    const balance = await this.#balanceOf(token);
+    if (balance >= amount) return;
+    const reason = `The policy holds ${balance} of ${token}, and needs ${amount}. Send the rest to ${this.policy}.`;
+    throw new PolicyError("funds", reason);
+  }
+
+  #balanceOf(address: EvmAddress): Promise<bigint> {
+    return this.chain.client
+      .readContract({ abi: erc20Abi, address, functionName: "balanceOf", args: [this.policy] })
+      .catch(throwAsNot("a token", address));
   }
 
   async #reveal({ id, endsAt }: SwapProposal): Promise<void> {
@@ -217,8 +231,10 @@ export class GovVault {
 
   #decimals(assetIn: EvmAddress, assetOut: EvmAddress): Promise<[number, number]> {
     const of = (address: EvmAddress): Promise<number> =>
-      this.chain.client.readContract({ abi: erc20Abi, address, functionName: "decimals" });
-    return Promise.all([of(assetIn), of(assetOut)]).catch(throwAsMandateError);
+      this.chain.client
+        .readContract({ abi: erc20Abi, address, functionName: "decimals" })
+        .catch(throwAsNot("a token", address));
+    return Promise.all([of(assetIn), of(assetOut)]);
   }
 
   get #beacon(): Beacon {

@@ -57,6 +57,12 @@ async function buy(vault: GovVault, url: string, proposal: SwapProposal): Promis
   const { amount, headers } = await signPayment(vault, proposal, answer);
   // Asked first, so that nothing is reserved in a token that x402 cannot move.
   await isPaid();
+  if (proposal.spent === 0n) await vault.requireFunds(proposal.action.assetIn, amount);
+  else if (!proposal.executedIn && proposal.spent !== amount) {
+    throw new MandateError(
+      `The data costs ${amount}, but an earlier run reserved ${proposal.spent}, and the policy pays only that. Run without this endpoint.`,
+    );
+  }
   const reserve = encodeFunctionData({ ...AGENT_POLICY, functionName: "reserveForData", args: [proposal.id, amount] });
   await chain.send(policy, reserve).catch(unlessRefusedAt("executed"));
   return chain.withJournal(async (journal) => {

@@ -1,5 +1,6 @@
-import { parseEther } from "viem";
+import { encodeFunctionData, parseEther } from "viem";
 import { expect, test } from "vitest";
+import { AGENT_POLICY } from "../../../src/mandate/chain/contracts/artifacts.js";
 import { DataClient, Watcher } from "../../../src/mandate/index.js";
 import { MockModel } from "../../support/mock-model.js";
 import { useChain } from "./rig.js";
@@ -61,4 +62,33 @@ test("the watcher checks the chain's name, and waits for confirmations", async (
   await expect(watcher.waitForApproval(id, { onLog, signal: stop.signal })).rejects.toThrow("Not yet.");
   await rig.client.mine({ blocks: 2 });
   expect(await watcher.waitForApproval(id)).toMatchObject({ status: "approved" });
+});
+
+test("a policy that holds too little is refused at a gate, and reserves nothing for data", async () => {
+  const rig = await openRig();
+  const id = await rig.approved();
+  await (await rig.as(rig.owner)).withdraw(rig.usd);
+  const refusal = { gate: "funds", reason: expect.stringContaining(rig.vault.policy) };
+  for (const premiumDataUrl of [undefined, await rig.startSeller(rig.seller.address, PRICE)])
+    await expect(rig.runner({ premiumDataUrl }).run(id)).rejects.toMatchObject(refusal);
+  expect(await rig.vault.read(id)).toMatchObject({ spent: 0n });
+});
+
+test("a run names the cause when the data's price is not the one that an earlier run reserved", async () => {
+  const rig = await openRig();
+  const id = await rig.approved();
+  const reserve = encodeFunctionData({ ...AGENT_POLICY, functionName: "reserveForData", args: [id, PRICE] });
+  await rig.vault.chain.send(rig.vault.policy, reserve);
+  const run = async (price: bigint) =>
+    rig.runner({ premiumDataUrl: await rig.startSeller(rig.seller.address, price) }).run(id);
+  await expect(run(PRICE + 1n)).rejects.toThrow(`an earlier run reserved ${PRICE}`);
+  expect(await run(PRICE)).toMatchObject({ spent: parseEther("100") });
+});
+
+test("an address that is missing, or is another kind of contract's, is named", async () => {
+  const rig = await openRig();
+  expect(() => rig.runner({ govVaultId: undefined })).toThrow("govVaultId is not set");
+  await expect(rig.as(rig.agent, { govVaultId: rig.usd })).rejects.toThrow(`${rig.usd} is not a GovVault`);
+  await expect(rig.as(rig.agent, { agentPolicyId: rig.usd })).rejects.toThrow(`${rig.usd} is not an AgentPolicy`);
+  await expect(rig.propose({ assetOut: rig.router })).rejects.toThrow(`${rig.router} is not a token`);
 });
