@@ -1,11 +1,12 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { DAY, HOUR, MINUTE, systemClock } from "../../src/base/clock.js";
 import { gatedRunner, shopWith } from "../client/shop.js";
 import { testPrograms } from "../e2e/stack.js";
 import { MockModel } from "../support/mock-model.js";
 import { COMMAND, ROOT } from "../support/processes.js";
-import { until } from "./rig.js";
+import { openScene, until } from "./rig.js";
 
 test("an agent from a file is killed after an approved payment, and gives the result after a restart", {
   timeout: 180_000,
@@ -46,6 +47,21 @@ test("an agent from a file is killed after an approved payment, and gives the re
   expect(await second.end("SIGTERM")).toEqual({ code: 0, signal: null });
   expect(await json("status")).toMatchObject({ running: false, spent: 3000, left: 7000, waiting: [] });
   expect([network.bank.balance("provider"), started]).toEqual([3000, ["tea"]]);
+});
+
+test("status leaves out an approval that has expired, and log shows it as refused", async () => {
+  const [{ open, self }, programs] = [await openScene(), testPrograms()];
+  const env = { DATA_DIR: programs.dir(), AGENT_SECRET_KEY: Buffer.from(self.secretKey).toString("hex") };
+  let age = DAY + MINUTE;
+  const runtime = await open({ env, clock: { ...systemClock, now: () => Date.now() - age } });
+  runtime.declare({ type: "wipe", risk: "dangerous" });
+  await runtime.perform("wipe");
+  age = DAY - HOUR;
+  const { id } = await runtime.perform("wipe");
+  await runtime.disconnect();
+  const json = async (name) => JSON.parse((await programs.command(["agent", name, "--json"], env)).stdout);
+  expect((await json("status")).waiting).toMatchObject([{ id }]);
+  expect(await json("log")).toMatchObject([{ status: "waiting" }, { status: "refused" }]);
 });
 
 test("new --agent writes a project whose test passes", { timeout: 120_000 }, async () => {

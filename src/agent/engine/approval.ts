@@ -1,3 +1,4 @@
+import { DAY } from "../../base/clock.js";
 import { describePrice } from "../../client/actions.js";
 import { personLabel } from "../nostr/profile-names.js";
 import type { LogEntry } from "../store/action-log.js";
@@ -25,6 +26,11 @@ export function approvalRequestOf(
     (note ? `${note}\n` : "") +
     `Answer "approve ${id}" or "refuse ${id}" within a day.`
   );
+}
+
+/** Whether an action has waited for so long that the owner can no longer approve it. */
+export function isExpired({ status, at }: LogEntry, now: number): boolean {
+  return status === "waiting" && now - at > DAY;
 }
 
 /** Reads `approve <id>` or `refuse <id>`. A message that says anything more is not a reply. */

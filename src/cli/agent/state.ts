@@ -7,6 +7,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import type { AgentRuntime } from "../../agent/agent-runtime.js";
+import { isExpired } from "../../agent/engine/approval.js";
 import type { LogEntry } from "../../agent/store/action-log.js";
 import { AgentStore } from "../../agent/store/agent-store.js";
 import { SECOND, systemClock } from "../../base/clock.js";
@@ -62,7 +63,12 @@ export async function readState(limit: number): Promise<AgentState> {
 
 async function stateIn({ values, log }: AgentStore, pubkey: string, limit: number): Promise<AgentState> {
   const [budget = 0, spent = 0] = [await values.get<number>("budget"), await values.get<number>("spent")];
-  const [waiting, entries] = [await log.list({ status: "waiting" }), await log.list({ limit })];
+  const now = systemClock.now();
+  const waiting = (await log.list({ status: "waiting" })).filter((entry) => !isExpired(entry, now));
+  const entries = (await log.list({ limit })).map(
+    (entry): LogEntry =>
+      isExpired(entry, now) ? { ...entry, status: "refused", reason: "The owner did not answer within a day." } : entry,
+  );
   return { pubkey, running: false, budget, spent, left: Math.max(0, budget - spent), waiting, log: entries };
 }
 
