@@ -1,9 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { ActingAgent, type RuntimeOptions } from "../../src/agent/index.js";
 import { defineRunner } from "../../src/index.js";
-import { startNetwork } from "../../src/testing/index.js";
+import { scriptedModel, startNetwork } from "../../src/testing/index.js";
 import { shout } from "../client/rig.js";
-import { MockModel } from "../support/mock-model.js";
 import { listen, openScene, until } from "./rig.js";
 
 async function openMarket(options: RuntimeOptions = {}) {
@@ -14,9 +13,9 @@ async function openMarket(options: RuntimeOptions = {}) {
 }
 
 test("an agent is sold as a runner: each job is a conversation of its own, within the day's model calls", async () => {
-  const model = await MockModel.start({ calls: [{ name: "chat", input: { text: "Paris" } }] }, "[SKIP]");
-  const { network, runtime } = await openMarket({ env: model.env, policy: { modelCallsPerDay: 2 } });
-  await network.join([new ActingAgent(runtime, { name: "Guide" }).asRunner()]);
+  const model = scriptedModel([{ type: "chat", args: { text: "Paris" } }]);
+  const { network, runtime } = await openMarket({ policy: { modelCallsPerDay: 2 } });
+  await network.join([new ActingAgent(runtime, { name: "Guide", model }).asRunner()]);
   const guide = await network.client.find("guide");
   const ask = async (message: string) => (await (await network.client.call(guide, { message })).result()).content;
   expect(await ask("The capital of France?")).toBe("Paris");
@@ -26,7 +25,7 @@ test("an agent is sold as a runner: each job is a conversation of its own, withi
     [],
   ]);
   await expect(ask("And of Mars?")).rejects.toThrow("The agent has no answer");
-  expect(JSON.stringify(model.requests[1])).not.toMatch(/France|Paris/);
+  expect(model.prompts[1]).not.toMatch(/France|Paris/);
   await expect(ask("Once more?")).rejects.toThrow("2 model calls for the day");
 });
 
@@ -39,16 +38,14 @@ test.for([
     const network = await startNetwork();
     onTestFinished(() => network.close());
     await network.join([defineRunner({ name: "paid", meta: { tags: ["tool"] }, price: 3000, run: () => "Buy again" })]);
-    const buy = { calls: [{ name: `paid_${network.pool.pubkey.slice(0, 16)}`, input: {} }] };
-    const model = await MockModel.start(buy, buy, "Finished");
+    const model = scriptedModel([{ type: "paid" }], [{ type: "paid" }], "Finished");
     const { open, owner, relay, us } = await openScene();
     const runtime = await open({
       relays: [relay.url, network.relay.url],
-      env: model.env,
       wallet: network.nwc("customer"),
       policy: { msatsPerDay: 50_000, trustResults },
     });
-    new ActingAgent(runtime, { actions: await runtime.tools() }).start();
+    new ActingAgent(runtime, { model, actions: await runtime.tools() }).start();
     owner.dm(us, "Buy one");
     await owner.received(/^Finished$/);
     expect(network.bank.balance("provider")).toBe(paid);
@@ -57,8 +54,8 @@ test.for([
 );
 
 test("an agent's runner leaves a request that names no provider to others", async () => {
-  const runtime = await (await openScene()).open({ env: (await MockModel.start()).env });
-  const runner = new ActingAgent(runtime, {}).asRunner();
+  const runtime = await (await openScene()).open();
+  const runner = new ActingAgent(runtime, { model: scriptedModel() }).asRunner();
   const canRun = (addressed: boolean) => runner.canRun({ getJob: () => ({ addressed }) } as never);
   expect([await canRun(true), canRun(false)]).toEqual([true, false]);
 });

@@ -3,7 +3,7 @@ import { npubEncode } from "nostr-tools/nip19";
 import { describe, expect, test, vi } from "vitest";
 import { ActingAgent, type RuntimeOptions, type SocialOptions, SocialTools } from "../../../src/agent/index.js";
 import { HOUR, MINUTE } from "../../../src/base/clock.js";
-import { MockModel } from "../../support/mock-model.js";
+import { scriptedModel } from "../../../src/testing/index.js";
 import { now, openScene } from "../rig.js";
 import { announce, PREAPPROVED, rate, skewedClock } from "./rig.js";
 
@@ -38,10 +38,10 @@ test("the eight tools have their names, parameters and risk levels", async () =>
 });
 
 test("a model can call them, and a stranger cannot have it read the inbox or direct a child", async () => {
-  const model = await MockModel.start({ calls: [{ name: "check_social_inbox", input: {} }] });
-  const { social, runtime, stranger, us } = await start({}, { env: model.env });
+  const model = scriptedModel([{ type: "check_social_inbox" }]);
+  const { social, runtime, stranger, us } = await start();
   stranger.dm(us, "Hello");
-  const agent = new ActingAgent(runtime, { actions: social.actions });
+  const agent = new ActingAgent(runtime, { model, actions: social.actions });
   await runtime.policy.because({ trusted: false }, async () => {
     await expect(social.check_social_inbox()).rejects.toThrow("not done at a stranger's request");
     await expect(social.message_child({ child_id: "a", content: "x" })).rejects.toThrow("a stranger's request");
