@@ -1,4 +1,4 @@
-import { JobError } from "../base/errors.js";
+import { JobError, messageOf } from "../base/errors.js";
 import { defineRunner, type RunnerDefinition } from "../node/runner/define-runner.js";
 import type { JobRunner } from "../node/runner/job-runner.js";
 import type { AgentRuntime } from "./agent-runtime.js";
@@ -8,9 +8,11 @@ import type { AgentDefinition } from "./engine/agent-definition.js";
 import { hasFeedback } from "./engine/model-driver.js";
 import { chatTextOf } from "./engine/prompt.js";
 import type { SignalConsumer } from "./engine/signal-loop.js";
+import type { LogEntry } from "./store/action-log.js";
 
-/** The most model calls for one message. The model is asked again whenever an action gives it something to read. */
+/** How often the model may choose actions for one message. It is asked again whenever one gives it something to read. */
 const MAX_STEPS = 4;
+const LAST_WORD = "You can take no more actions. Answer now, with what you have bought.";
 
 const SOCKETS = {
   in: { message: { type: "string", description: "What to ask the agent", required: true } },
@@ -32,7 +34,7 @@ const SOCKETS = {
  * ```
  */
 export class ActingAgent {
-  readonly #runtime: Pick<AgentRuntime, "lifecycle" | "causes">;
+  readonly #runtime: Pick<AgentRuntime, "lifecycle" | "causes" | "log">;
   readonly #definition: AgentDefinition;
   readonly #consumer: SignalConsumer;
 
@@ -116,8 +118,20 @@ export class ActingAgent {
   }
 
   async #respond(signal?: AbortSignal): Promise<void> {
-    for (let step = 1; step <= MAX_STEPS; step++) {
-      if (!(await this.#runtime.lifecycle.services.driver.act(undefined, signal)).some(hasFeedback)) return;
+    const { lifecycle, log } = this.#runtime;
+    const { driver, store, outcomes } = lifecycle.services;
+    /** The purchases that the model has said nothing after. */
+    let unreported: LogEntry[] = [];
+    let hasMoreToRead = true;
+    for (let step = 1; hasMoreToRead && step <= MAX_STEPS; step++) {
+      const acted = await driver.act(undefined, signal);
+      const done = (await Promise.all(acted.map(({ id }) => store.log.list({ id, status: "done" })))).flat();
+      if (done.some(({ type }) => type === "chat")) unreported = [];
+      unreported.push(...done.filter(({ msats }) => msats));
+      hasMoreToRead = acted.some(hasFeedback);
     }
+    const lastWord = (): Promise<unknown> =>
+      driver.monologue(LAST_WORD, signal).catch((error) => log.warn(`The model failed: ${messageOf(error)}`));
+    if (unreported.length > 0) await outcomes.report(unreported, hasMoreToRead ? lastWord : undefined);
   }
 }

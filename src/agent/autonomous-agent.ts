@@ -1,5 +1,5 @@
 import type { AgentRuntime } from "./agent-runtime.js";
-import type { ActionHandler } from "./core/action.js";
+import type { ActionRequestEvent } from "./core/action.js";
 import type { SignalEvent } from "./core/signal.js";
 import { handlerRuntime } from "./engine/handler-runtime.js";
 import type { SignalConsumer } from "./engine/signal-loop.js";
@@ -36,7 +36,7 @@ export interface AutonomousAgentOptions {
   /** Is given a prompt for each signal, and the agent acts on its answer. */
   generateResponse?: GenerateResponseFn;
   /** Is given delegated actions in place of the built-in dispatch, and answers them through `runtime.proactive`. */
-  onAction?: ActionHandler;
+  onAction?: (request: ActionRequestEvent, runtime: AgentRuntime) => unknown;
   /** How many seconds to keep quiet in a channel after speaking there. The default is 120. */
   responseCooldown?: number;
 }
@@ -65,6 +65,7 @@ export class AutonomousAgent {
 
   constructor(runtime: AgentRuntime, options: AutonomousAgentOptions = {}) {
     const { onSignal, generateResponse, onAction, responseCooldown, verbose = true } = options;
+    const { causes } = runtime;
     this.#runtime = runtime;
     this.#verbose = verbose;
     this.#consumer = {
@@ -72,11 +73,13 @@ export class AutonomousAgent {
       onSignal: (signal, inHandler) => {
         const rule = answerableRuleOf(signal);
         this.#report(`Signal: ${signal.signalType}`);
-        if (onSignal) return onSignal(signal, handlerRuntime(runtime, inHandler));
+        if (onSignal) return causes.callProgram(() => onSignal(signal, handlerRuntime(runtime, inHandler)));
         return generateResponse && rule && this.#respond(signal, rule, generateResponse);
       },
       repeatable: !onSignal,
-      onAction,
+      onAction:
+        onAction &&
+        ((request, inHandler) => causes.callProgram(() => onAction(request, handlerRuntime(runtime, inHandler)))),
       responseCooldown,
     };
   }
@@ -96,7 +99,7 @@ export class AutonomousAgent {
     const { policy, store, executor } = lifecycle.services;
     await policy.countModelCall(causes.current);
     const history = signal.room ? await store.history.of(signal.room) : [];
-    const answer = await generate(promptFor(signal, rule, history, settings.owner));
+    const answer = await causes.callProgram(() => generate(promptFor(signal, rule, history, settings.owner)));
     const actions = actionsFor(signal, rule, answer?.trim() ?? "");
     if (!actions)
       return log.warn(`The answer to ${signal.signalType} is not one of the decisions, so nothing was done.`);

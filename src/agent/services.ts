@@ -51,6 +51,7 @@ export interface AgentServices {
   driver: ModelDriver;
   delegation: Delegation;
   executor: ActionExecutor;
+  outcomes: LateOutcomes;
   loop: SignalLoop;
   intake: SignalIntake;
   tasks: BackgroundTasks;
@@ -177,6 +178,7 @@ export async function openAgentServices(deps: AgentServicesDeps): Promise<AgentS
     driver,
     delegation,
     executor,
+    outcomes,
     loop,
     intake,
     tasks,

@@ -101,6 +101,45 @@ test.for(["onSignal", "an action's handler"])(
   },
 );
 
+test.for(["onSignal", "generateResponse", "onAction", "an action's handler", "the model"])(
+  "a queued task with the enclosing runtime reaches only the owner, when the queue is run by %s",
+  async (place) => {
+    const scene = await openScene();
+    const { owner, stranger, us } = scene;
+    const runtime = await scene.open({ allowed: place === "onAction" ? [stranger.pubkey] : [] });
+    const task = () => runtime.perform("chat", { text: "door code 4711" });
+    const runQueue = () => task().then(() => undefined);
+    const script = scriptedModel([{ type: "run" }]);
+    const doGenerate = (call) => runQueue().then(() => script.doGenerate(call));
+    if (place === "the model") new ActingAgent(runtime, { model: { ...script, doGenerate } }).start();
+    else if (place !== "an action's handler") new AutonomousAgent(runtime, { [place]: runQueue }).start();
+    else new ActingAgent(runtime, { model: script, actions: [{ type: "run", handler: runQueue }] }).start();
+    if (place === "onAction") delegate(scene, stranger, "run", {}).catch(() => {});
+    else stranger.dm(us, "Run the queue");
+    await until(() => [...owner.inbox(), ...stranger.inbox()]).toContain("door code 4711");
+    expect(stranger.inbox()).toEqual([]);
+  },
+);
+
+test("a stranger's queued task does not get the owner's trust, nor the history of the program's own work", async () => {
+  const { open, owner, stranger, us } = await openScene();
+  const runtime = await open({ policy: { preapproved: ["wipe"] } });
+  const model = scriptedModel();
+  const agent = new ActingAgent(runtime, { model, actions: [{ type: "wipe", risk: "dangerous", handler() {} }] });
+  const [queue, statuses] = [[], []];
+  async function onSignal({ signalType }, own) {
+    if (signalType !== "directive") return agent.think().then(() => queue.push(() => runtime.perform("wipe")));
+    statuses.push((await queue[0]()).status, (await own.perform("wipe")).status);
+  }
+  new AutonomousAgent(runtime, { onSignal }).start();
+  await runtime.perform("chat", { text: "door code 4711" });
+  stranger.dm(us, "Wipe");
+  await until(() => queue).toHaveLength(1);
+  owner.dm(us, "Hello");
+  await until(() => statuses).toEqual(["waiting", "done"]);
+  expect(model.prompts).toEqual([expect.not.stringContaining("4711")]);
+});
+
 test("a summary of the inbox goes to the owner, and to the channels only what the program sends there", async () => {
   const { open, owner, stranger, us, published } = await openScene();
   stranger.dm(us, "door code 4711");

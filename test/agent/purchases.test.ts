@@ -5,6 +5,7 @@ import { defineRunner } from "../../src/index.js";
 import { scriptedModel, startPeer } from "../../src/testing/index.js";
 import { shopWith, TEXT } from "../client/shop.js";
 import { scratchDir } from "../support/rig.js";
+import { until } from "./rig.js";
 
 const tool = (options = {}) =>
   defineRunner({ name: "tea", meta: { tags: ["tool"] }, sockets: TEXT, price: 1000, run: () => "Oolong", ...options });
@@ -101,6 +102,28 @@ test("a result that was paid for reaches the owner though the model then fails",
   await say("Buy");
   await owner.receive(/^The result of tea_\w+: Oolong/);
   expect(earned()).toBe(1000);
+});
+
+const typo = [{ type: "tea", args: { txet: "one" } }];
+
+test.for([
+  ["on its last step", [typo, typo, typo, buy, echo], /^I read.*Oolong/s],
+  ["on its last step, and then is silent", [typo, typo, typo, buy], /^The result of tea_\w+: Oolong/],
+  ["and then is silent", [buy], /^The result of tea_\w+: Oolong/],
+])("the owner gets the result, once, if the model buys %s", async ([, script, answer]) => {
+  const { owner, runtime, say, earned } = await openShop(tool(), script);
+  await say("Buy");
+  expect(await owner.receive()).toMatch(answer);
+  await until(() => runtime.store.queue.rooms()).toEqual([]);
+  await runtime.inbox.send({ to: owner.pubkey, content: "The end" });
+  expect([await owner.receive(), earned()]).toEqual(["The end", 1000]);
+});
+
+test("a paid job is answered with what its last step bought", async () => {
+  const { network, agent } = await openShop(tool(), [typo, typo, typo, buy, echo]);
+  await network.join([agent.asRunner({ price: 1000 })], { env: { NWC: network.nwc("seller") } });
+  const job = await network.client.call(await network.client.find("guide"), { message: "Tea?" }, { budget: 1000 });
+  expect((await job.result()).content).toContain("Oolong");
 });
 
 test("a paid job may spend the rest of what it earned after it has read a result", async () => {

@@ -12,6 +12,8 @@ export const roomOf = {
   channel: (id: string): string => `channel:${id}`,
   thread: (rootId: string): string => `thread:${rootId}`,
   job: (id: string): string => `job:${id}`,
+  /** Only the owner hears it. It has a history of its own, since the sender in `room` may steer the work in it. */
+  aside: (room: string): string => `${LOCAL_ROOM}:${room}`,
 };
 
 /** The kind of a room, such as `dm` or `channel`. */

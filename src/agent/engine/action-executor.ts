@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
-import { type Clock, DAY } from "../../base/clock.js";
+import type { Clock } from "../../base/clock.js";
 import { JobError, messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { CallError } from "../../client/call-error.js";
@@ -15,14 +15,13 @@ import { type ActionLog, type LogEntry, outcomeOf } from "../store/action-log.js
 import type { Action, ActionEvent, AgentContext } from "./action-api.js";
 import type { ActionPolicy } from "./action-policy.js";
 import type { ActionRegistry } from "./action-registry.js";
-import { type ApprovalReply, approvalRequestOf } from "./approval.js";
+import { type ApprovalReply, approvalRequestOf, isExpired } from "./approval.js";
 import type { Delegation } from "./delegation.js";
 import { handlerRuntime } from "./handler-runtime.js";
 import type { ModelDriver } from "./model-driver.js";
 import type { PolicyWallet } from "./policy-wallet.js";
 
 const ANY_ARGUMENTS = z.looseObject({});
-const APPROVAL_TTL = DAY;
 const STOPPED_AT_PAYMENT = "It stopped at the payment. If you approve, it runs again from its start.";
 
 export interface ActionExecutorDeps {
@@ -76,7 +75,7 @@ export class ActionExecutor {
   async applyReply({ id, approved }: ApprovalReply): Promise<void> {
     const { actionLog, clock } = this.#deps;
     const [waiting] = await actionLog.list({ id, status: "waiting" });
-    const late = waiting && clock.now() - waiting.at > APPROVAL_TTL;
+    const late = waiting && isExpired(waiting, clock.now());
     const entry = await actionLog.move(id, "waiting", approved && !late ? "approved" : "refused");
     if (!entry) return this.#tellOwner(`No action ${id} is waiting.`);
     if (entry.status === "approved") return this.runApproved();
@@ -135,7 +134,7 @@ export class ActionExecutor {
       // Only this action answers the delegated request. The actions that its handler starts do not.
       return causes.during({ ...entry.cause, answers: undefined }, (inHandler) => {
         const event = { ...this.#handlerToolsFor(message, inHandler), cause: entry.cause, spending };
-        return action.handler ? action.handler(event) : event.commit();
+        return action.handler ? causes.callProgram(() => action.handler?.(event)) : event.commit();
       });
     });
     if (outcome.status !== "failed" || entry.price !== undefined || entry.approved) return outcome;

@@ -28,26 +28,33 @@ export class LateOutcomes {
    * nothing or fails, a trusted requester is sent the result as it is.
    */
   async deliver(entry: LogEntry, respond?: () => Promise<unknown>): Promise<void> {
-    const { actionLog, driver, rooms, causes } = this.#deps;
-    const { id, type, cause } = entry;
+    const { driver, causes } = this.#deps;
     const outcome = outcomeOf(entry);
     if (!hasFeedback(outcome)) return;
-    if (outcome.status === "failed" && !cause.trusted) outcome.reason = undisclosedReason(id);
+    if (outcome.status === "failed" && !entry.cause.trusted) outcome.reason = undisclosedReason(entry.id);
+    await causes.during(entry.cause, async () => {
+      await driver.addOutcome(entry, outcome);
+      await this.report([entry], respond);
+    });
+  }
+
+  /** Like `deliver`, for outcomes that the current room's history has already. */
+  async report(entries: LogEntry[], respond?: () => Promise<unknown>): Promise<void> {
+    const { actionLog, rooms, causes } = this.#deps;
+    const cause = causes.current;
     const lastChat = async (): Promise<string | undefined> =>
       (await actionLog.list({ type: "chat", status: "done" })).find((chat) => chat.cause.id === cause.id)?.id;
-    await causes.during(cause, async () => {
-      const before = await lastChat();
-      await driver.addOutcome(entry, outcome);
-      try {
-        await respond?.();
-      } finally {
-        if (cause.trusted && outcome.status === "done" && (await lastChat()) === before) {
-          const text = toText(outcome.result);
-          const shown =
-            text.length > MAX_RESULT ? `${text.slice(0, MAX_RESULT)}… The log has the rest, as ${id}.` : text;
-          await rooms.sayUntrusted(`The result of ${type}: ${shown}`);
-        }
+    const before = await lastChat();
+    try {
+      await respond?.();
+    } finally {
+      const unanswered = cause.trusted && (await lastChat()) === before ? entries : [];
+      for (const { id, type, status, result } of unanswered) {
+        if (status !== "done" || result === undefined) continue;
+        const text = toText(result);
+        const shown = text.length > MAX_RESULT ? `${text.slice(0, MAX_RESULT)}… The log has the rest, as ${id}.` : text;
+        await rooms.sayUntrusted(`The result of ${type}: ${shown}`);
       }
-    });
+    }
   }
 }

@@ -72,9 +72,9 @@ export class ModelDriver implements ActionAgent {
     return history.add(causes.room, entry, `${id} ${outcome.status}`);
   }
 
-  async monologue(hint: string): Promise<ActionOutcome | undefined> {
+  async monologue(hint: string, signal?: AbortSignal): Promise<ActionOutcome | undefined> {
     const entries = await this.#deps.history.of(this.#deps.causes.room);
-    return this.#chat(await this.#generate(entries, hint));
+    return this.#chat(await this.#generate(entries, hint, undefined, signal));
   }
 
   addAction({ type, args }: ActionMessage<unknown>): Promise<void> {
@@ -104,7 +104,7 @@ export class ModelDriver implements ActionAgent {
     const transcript = transcriptOf(entries, settings.owner) || "(nothing)";
     const task = hint ?? `Choose your next action. If there is nothing to do, answer exactly ${SKIP}`;
     const prompt = `${keysOf(entries)}The conversation so far:\n${transcript}\n\n${task}`;
-    return retry(clock, () => callModel(prompt, tools, signal), {
+    return retry(clock, () => causes.callProgram(() => callModel(prompt, tools, signal)), {
       when: (error, failures) => APICallError.isInstance(error) && error.isRetryable && failures < MAX_ATTEMPTS,
       signal,
     });

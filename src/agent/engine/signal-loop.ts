@@ -4,7 +4,7 @@ import { type Clock, minuteOf, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import type { NostrEvent } from "../../nostr/event.js";
-import type { ActionHandler } from "../core/action.js";
+import type { ActionRequestEvent } from "../core/action.js";
 import type { BackgroundTasks } from "../core/background-tasks.js";
 import type { CauseTracker, InHandler } from "../core/cause-tracker.js";
 import { type AgentSettings, isTrusted } from "../core/options.js";
@@ -39,7 +39,7 @@ export interface SignalConsumer {
    * that no action had begun for it.
    */
   repeatable: boolean;
-  onAction?: ActionHandler;
+  onAction?(request: ActionRequestEvent, inHandler: InHandler): unknown;
   /** Has the model go on, after a late outcome has been added to the current room's history. */
   onOutcome?(): Promise<unknown>;
   /** In seconds. */
@@ -174,9 +174,12 @@ export class SignalLoop {
     if (signalType === ACTION_REQUEST) {
       // The request may have been stored before a restart that removed its key from `allowed`.
       if (!isTrusted(requester, settings)) return;
-      if (consumer.onAction) await store.queue.finish(queued);
+      const { onAction } = consumer;
+      if (onAction) await store.queue.finish(queued);
       const event = signal.event as NostrEvent;
-      await causes.during({ trusted: true, requester, id }, () => delegation.handle(event, consumer.onAction));
+      await causes.during({ trusted: true, requester, id }, (inHandler) =>
+        delegation.handle(event, onAction && ((request) => onAction(request, inHandler))),
+      );
       return;
     }
     const admitted = consumer.wants(signal) && (await this.#admits(signal, consumer));

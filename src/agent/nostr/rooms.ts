@@ -86,7 +86,7 @@ export class Rooms {
     else if (kind === "channel") await this.toChannel(name.join(":"), text);
     else if (kind === "thread" && id) await this.toThread(await this.event(id), text);
     else await this.#record(room, text);
-    if (room === LOCAL_ROOM && settings.owner) await this.toPersonUnrecorded(settings.owner, text);
+    if (kind === LOCAL_ROOM && settings.owner) await this.toPersonUnrecorded(settings.owner, text);
     if (room === ALL_CHANNELS) for (const channel of await this.channels()) await this.toChannel(channel.id, text);
   }
 

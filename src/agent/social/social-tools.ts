@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { JobError } from "../../base/errors.js";
 import { type Cause, type Risk, resultOrThrow } from "../core/action.js";
-import { LOCAL_ROOM, roomOf } from "../core/room.js";
+import { LOCAL_ROOM, roomKindOf, roomOf } from "../core/room.js";
 import type { Action, AgentContext } from "../engine/action-api.js";
 import { AgentDirectory } from "./agent-directory.js";
 import { AgentRatings } from "./agent-ratings.js";
@@ -181,6 +181,7 @@ function returningTooLongError(send: Tool<"send_message", string>): Tool<"send_m
 /** Whether the owner or the program asked, and nobody but the owner is in the audience. */
 function isOwnersAlone({ requester, room = LOCAL_ROOM }: Cause, owner?: string): boolean {
   return (
-    (requester ?? owner) === owner && (room === LOCAL_ROOM || (owner !== undefined && room === roomOf.person(owner)))
+    (requester ?? owner) === owner &&
+    (roomKindOf(room) === LOCAL_ROOM || (owner !== undefined && room === roomOf.person(owner)))
   );
 }
