@@ -10,7 +10,7 @@ export interface HtmlDocument {
 
 export interface HtmlElement extends Pick<HtmlDocument, "querySelector" | "querySelectorAll"> {
   readonly nodeName: string;
-  readonly innerHTML: string;
+  innerHTML: string;
   readonly parentElement: HtmlElement | null;
   readonly nextSibling: { textContent: string } | null;
   readonly children: HtmlElement[];

@@ -1,7 +1,7 @@
 import { Readability } from "@mozilla/readability";
 import TurndownService from "turndown";
 import { type HtmlElement, parseHtml } from "./dom.js";
-import { expandSpans, tidyPage } from "./tidy-page.js";
+import { expandSpans, tidyPage, unfoldCodeTable } from "./tidy-page.js";
 
 /** Returns a page's title and main content, as Markdown or plain text. */
 export function textOfPage(html: string, url: string, markdown: boolean): string {
@@ -11,7 +11,9 @@ export function textOfPage(html: string, url: string, markdown: boolean): string
   Object.defineProperties(document, { baseURI: { value: base }, documentURI: { value: url } });
   tidyPage(document);
   const serializer = (article: HtmlElement): string => {
-    for (const table of article.querySelectorAll("table")) expandSpans(document, table);
+    for (const table of [...article.querySelectorAll("table")].reverse()) {
+      if (!unfoldCodeTable(document, table)) expandSpans(document, table);
+    }
     return article.innerHTML;
   };
   const { title, content } = new Readability(document, { serializer }).parse() ?? {};

@@ -4,6 +4,7 @@ import type { HtmlDocument, HtmlElement } from "./dom.js";
 const MAX_COLUMN_SPAN = 100;
 /** A longer cell is part of a page's layout rather than a value, and is not repeated in the places that it spans. */
 const MAX_REPEATED_LENGTH = 200;
+const LINE_NUMBERS = /^[\d\s]*$/;
 const EXPONENT = /^[-+−]?[\d.]+$/;
 
 /** Changes the markup that Readability would mistake for clutter, or that would lose its shape as text. */
@@ -52,6 +53,23 @@ function makeCodeBlock(document: HtmlDocument, element: HtmlElement): void {
   const block = document.createElement("pre");
   block.appendChild(document.createElement("code")).textContent = element.textContent;
   element.replaceWith(block);
+}
+
+/**
+ * A row of a table is one line of text, which would join the lines of code in it. So such a table becomes a block for
+ * each cell. Returns whether it was one.
+ */
+export function unfoldCodeTable(document: HtmlDocument, table: HtmlElement): boolean {
+  const hasLines = (code: HtmlElement): boolean => code.textContent.trim().includes("\n");
+  if (![...table.querySelectorAll("pre")].some(hasLines)) return false;
+  const blocks = document.createElement("div");
+  const cells = [...table.querySelectorAll("caption, th, td")].filter((cell) => cell.closest("table") === table);
+  // Many highlighters put the lines' numbers in a cell before the code.
+  if (cells.length === 2 && LINE_NUMBERS.test(cells[0]?.textContent ?? "") && cells[0]?.querySelector("pre"))
+    cells.shift();
+  for (const cell of cells) blocks.appendChild(document.createElement("div")).innerHTML = cell.innerHTML;
+  table.replaceWith(blocks);
+  return true;
 }
 
 /** Gives each place that a cell spans a cell of its own, so that every value stays under its heading. */

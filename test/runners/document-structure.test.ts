@@ -17,6 +17,8 @@ test.each([
   ["<pre><code>cd build<br>make all</code></pre>", "```\ncd build\nmake all\n```"],
   ["<p><code>cd build<br>make all</code></p>", "```\ncd build\nmake all\n```"],
   ['<pre><div>one <span class="comment"># why</span></div><div>two</div></pre>', "```\none # why\ntwo\n```"],
+  ["<table><tr><td><pre>1\n2</pre><td><pre>cd build\nmake all</pre></table>", "\n```\ncd build\nmake all\n```\n"],
+  ["<table><tr><th>Step<tr><td>Build<pre>1\n2</pre></table>", "Step\n\nBuild\n\n```\n1\n2\n```"],
   ['<h2 class="header-anchor-post">Tides</h2>', "## Tides"],
   ['<div class="section-header"><h2><span id="header-2">Tides</span></h2></div>', "## Tides"],
   ['<h2 id="related-work">Related work</h2>', "## Related work"],
