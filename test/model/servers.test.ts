@@ -113,6 +113,27 @@ test("a tool whose schema the server refuses is left out", async () => {
   expect(model.requests.at(-1)?.tools).toMatchObject([{ function: { name: "good" } }]);
 });
 
+test.each([
+  ["ollama", { type: ["string", "null"] }],
+  ["llama.cpp", { not: { type: "string" } }],
+] as const)("tools are left out that %s refuses without naming them", async (name, socket) => {
+  const answer = ({ tools = [] }: ModelRequest) => tools.map((one) => one.function.name).join();
+  const { model, select } = await server(name, ...Array(4).fill(answer));
+  const tools = () => [tool("bad", socket), tool("good", { type: "string" }), tool("worse", socket)];
+  expect(await select(tools())).toMatchObject({ result: "good" });
+
+  // The next job tries no tool by itself again.
+  model.requests.length = 0;
+  expect(await select(tools())).toMatchObject({ result: "good" });
+  expect(model.requests).toHaveLength(2);
+});
+
+test("a job fails if the model can use no tool at all", async () => {
+  const { model, select } = await server("ollama");
+  model.dialect = { refuse: ({ tools }) => tools && [400, { error: { message: "mock does not support tools" } }] };
+  expect(await select([tool("good", { type: "string" })])).toMatchObject({ error: expect.stringContaining("400") });
+});
+
 test("Gemini embeds 150 passages", async () => {
   const { result = "" } = await (await server("gemini")).search("zzz", [...Array(149).fill("abc"), "zzzy"]);
   expect(JSON.parse(result)).toMatchObject([{ source: 149 }]);

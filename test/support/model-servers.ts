@@ -38,9 +38,17 @@ export const SERVERS = {
       return at < 0 ? undefined : invalid(message, `tools[${at}].function.parameters`);
     },
   },
-  ollama: { context: 4096 },
+  ollama: {
+    context: 4096,
+    refuse({ tools }) {
+      const message = "json: cannot unmarshal array into Go struct field .tools.function.parameters.properties.type";
+      return JSON.stringify(tools ?? []).includes('"type":[') ? invalid(message, null) : undefined;
+    },
+  },
   "llama.cpp": {
-    refuse({ input = [] }) {
+    refuse({ input = [], tools }) {
+      if (JSON.stringify(tools ?? []).includes('"not":'))
+        return [500, { error: { code: 500, message: "JSON schema conversion failed:\nUnrecognized schema" } }];
       const tokens = Math.max(...input.map(tokensIn));
       const message = `input (${tokens} tokens) is too large to process. increase the physical batch size`;
       return tokens > 512 ? [500, { error: { code: 500, message, type: "server_error" } }] : undefined;
