@@ -48,7 +48,7 @@ import {
 import { platform } from "./platform.js";
 import { ProviderFiles } from "./provider-files.js";
 import { RefundClaimant } from "./refund-claimant.js";
-import { RefundClaims } from "./refund-claims.js";
+import { RefundClaims, sendClaim } from "./refund-claims.js";
 import { type JobRef, ReplyRouter } from "./reply-router.js";
 import type { Result } from "./reply-stream.js";
 import { readReputations } from "./reputations.js";
@@ -234,6 +234,17 @@ export class Client {
     this.#checkOpen();
     const handle = toJobHandle(saved);
     await this.#refundClaims(handle, handle.secretKey ? secretKeySigner(handle.secretKey) : this.#signer).send(to);
+  }
+
+  /**
+   * Tells a pool where to send all that it owes this client's signer, now and later. It names no job, so it serves for
+   * ContextVM calls too. Resolves once a relay has the claim.
+   */
+  async claimAllRefunds(pool: string, to: string): Promise<void> {
+    this.#checkOpen();
+    const provider = providerKey(pool);
+    const deps = { signer: this.#signer, relays: this.#relays, clock: this.#clock, signal: this.#disconnected.signal };
+    await sendClaim({ job: provider, provider }, to, deps);
   }
 
   /**

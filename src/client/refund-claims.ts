@@ -1,6 +1,12 @@
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { isLightningAddress, parseRefundClaim, REFUND_CLAIMS, refundClaimEvent } from "../nip90/refund.js";
+import {
+  isLightningAddress,
+  parseRefundClaim,
+  REFUND_CLAIMS,
+  type RefundClaim,
+  refundClaimEvent,
+} from "../nip90/refund.js";
 import { isEncrypted } from "../nip90/request.js";
 import { schemeOf } from "../nostr/scheme.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
@@ -35,15 +41,12 @@ export class RefundClaims {
   /** Resolves once a relay has the claim. It is encrypted if the signer can do so, which it can for an encrypted job. */
   async send(to: string): Promise<void> {
     const { request, provider } = this.#handle;
-    const { signer, relays, clock, signal } = this.#deps;
-    const destination = checkDestination(to, clock.now());
+    const { signer } = this.#deps;
     if ((await signer.getPublicKey()) !== request.pubkey) {
       throw new CallError("invalid", `Only the key that asked for the job can claim its refund: ${request.pubkey}.`);
     }
-    const cipher = isEncrypted(request) ? cipherOf(signer, schemeOf(request.content)) : (signer.nip44 ?? signer.nip04);
-    const content = cipher ? await cipher.encrypt(provider, destination) : destination;
-    const claim = refundClaimEvent({ job: request.id, provider, content, encrypted: Boolean(cipher) }, clock.now());
-    await relays.publish(await signer.signEvent(claim), { grace: SLOW_RELAY_GRACE, signal }).catch(throwAsCallError);
+    const cipher = isEncrypted(request) ? cipherOf(signer, schemeOf(request.content)) : undefined;
+    await sendClaim({ job: request.id, provider }, to, this.#deps, cipher);
   }
 
   /** Returns the destination in the latest claim that the relays have. */
@@ -56,6 +59,19 @@ export class RefundClaims {
     const claim = claims.find((one) => one?.job === request.id);
     return claim?.encrypted ? decryptFrom(provider, signer)(claim.content) : claim?.content;
   }
+}
+
+/** Signs a claim, and resolves once a relay has it. */
+export async function sendClaim(
+  { job, provider }: Pick<RefundClaim, "job" | "provider">,
+  to: string,
+  { signer, relays, clock, signal }: RefundClaimsDeps,
+  cipher: Signer["nip44"] = signer.nip44 ?? signer.nip04,
+): Promise<void> {
+  const destination = checkDestination(to, clock.now());
+  const content = cipher ? await cipher.encrypt(provider, destination) : destination;
+  const claim = refundClaimEvent({ job, provider, content, encrypted: Boolean(cipher) }, clock.now());
+  await relays.publish(await signer.signEvent(claim), { grace: SLOW_RELAY_GRACE, signal }).catch(throwAsCallError);
 }
 
 /** Returns an invoice or a Lightning address in its plain form. Throws a CallError if no refund could go there. */

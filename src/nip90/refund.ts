@@ -18,6 +18,7 @@ export interface Owed {
 
 /** A customer's word on where its refund is to go. It counts only if the request's author has signed it. */
 export interface RefundClaim {
+  /** The job's id. The provider's own key in its place claims all that the provider owes the author. */
   job: string;
   provider: string;
   /** An invoice or a Lightning address, or the ciphertext of one for the provider. */

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import {
   EncryptionMode,
   GiftWrapMode,
@@ -20,7 +21,8 @@ export const MODES = {
 
 /** Connects ContextVM's own client to a server. Its default relays are public, so every list of them is given. */
 export async function connectSdk(relay: string, serverPubkey: string, mode: object, pay = (_: string): unknown => 0) {
-  const signer = new PrivateKeySigner();
+  const secretKey = randomBytes(32).toString("hex");
+  const signer = new PrivateKeySigner(secretKey);
   const transport = new NostrClientTransport({
     signer,
     serverPubkey,
@@ -36,6 +38,7 @@ export async function connectSdk(relay: string, serverPubkey: string, mode: obje
   await client.connect(withClientPayments(transport, { handlers }));
   return {
     client,
+    secretKey,
     pubkey: await signer.getPublicKey(),
     call: (name: string, input = {}, options = {}) =>
       client.callTool({ name, arguments: input }, undefined, { onprogress() {}, ...options }),

@@ -137,6 +137,39 @@ test("a call gets its result when the pool is killed between the invoice and the
   expect(bank.payments).toHaveLength(1);
 }, 90_000);
 
+test("a client claims the money for its failed calls as the error says, and names no job in public", async () => {
+  const { join, nwc, relay, bank, pool, network } = await openShop();
+  const programs = new Programs();
+  onTestFinished(() => programs.close());
+  await join(runners(), nwc());
+  await announced(relay);
+  const pay = (bolt11) => bank.pay("customer", bolt11);
+  const { call, secretKey } = await connectSdk(relay.url, pool.pubkey, MODES["kind 21059"], pay);
+  const errors = [await call("broken"), await call("broken")].map(({ content }) => content[0].text);
+  const [, command = ""] = /`openagents (claim .*) ADDRESS`/.exec(errors[0]) ?? [];
+  const args = [...command.split(" "), network.lightningAddress("home")];
+  const env = { NOSTR_RELAYS: relay.url, DATA_DIR: programs.dir() };
+
+  const keyless = await programs.command(args, env);
+  expect(keyless).toMatchObject({ code: 1, output: expect.stringContaining("CUSTOMER_SECRET_KEY") });
+  expect(await programs.command(args, { ...env, CUSTOMER_SECRET_KEY: secretKey })).toMatchObject({ code: 0 });
+  await expect.poll(() => bank.balance("home"), WAIT).toBe(6000);
+  const stored = JSON.stringify(await query(relay, { kinds: [7000] }));
+  for (const error of errors) expect(stored).not.toContain(/id is (\w+)/.exec(error)?.[1]);
+}, 60_000);
+
+test("a file goes in as a data: URL, in one event or in chunks", async () => {
+  const { join, relay, pool } = await openShop();
+  const sockets = { in: { file: { type: "file", required: true } } };
+  await join([tool({ name: "size", sockets, run: async ({ input }) => `${(await input.file.bytes()).length}` })]);
+  await announced(relay);
+  const { call } = await connectSdk(relay.url, pool.pubkey, MODES.clear);
+  for (const size of [10, 100_000]) {
+    const file = `data:image/png;base64,${randomBytes(size).toString("base64")}`;
+    expect((await call("size", { file })).content).toEqual([{ type: "text", text: `${size}` }]);
+  }
+});
+
 test("the announcement gains the tools of a node that joins", async () => {
   const { join, relay } = await openShop();
   const names = ({ content }) => JSON.parse(content).tools.map(({ name }) => name);

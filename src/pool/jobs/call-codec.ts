@@ -72,7 +72,10 @@ export class CallCodec {
       }
       case "error": {
         const owed = owedFor(record);
-        return one(rpcResult(id, errorResult(owed ? `${text} ${owedText(owed)} The job's id is ${event.id}.` : text)));
+        if (!owed) return one(rpcResult(id, errorResult(text)));
+        // A ContextVM client knows nothing of refund claims, so its user is told how to make one.
+        const how = `To claim them, run \`openagents claim --provider ${this.#pool.pubkey} --to ADDRESS\` with this client's key.`;
+        return one(rpcResult(id, errorResult(`${text} ${owedText(owed)} ${how} The job's id is ${event.id}.`)));
       }
       case "payment-required":
         return record.state.name === "finished" ? [] : demand;

@@ -119,11 +119,16 @@ export class AutoRefunder {
   }
 
   #onClaim(event: NostrEvent): void {
-    const owed = this.#jobs.get(parseRefundClaim(event)?.job ?? "");
+    const claim = parseRefundClaim(event);
+    if (!claim) return;
+    const named = claim.job === claim.provider ? [...this.#jobs.values()] : [this.#jobs.get(claim.job) ?? []].flat();
     // A claim does not shorten the back-off after a failed payment, or a customer could use up the wallet's rate limit.
-    if (!owed?.unclaimed || owed.debts[0]?.customer !== event.pubkey || !this.#deps.verify(event)) return;
-    owed.dueAt = this.#deps.clock.monotonic();
-    owed.tries = 0;
+    const waiting = named.filter(({ unclaimed, debts }) => unclaimed && debts[0]?.customer === event.pubkey);
+    if (waiting.length === 0 || !this.#deps.verify(event)) return;
+    for (const owed of waiting) {
+      owed.dueAt = this.#deps.clock.monotonic();
+      owed.tries = 0;
+    }
   }
 
   /** Starts the jobs that are due while there is room, the newest debts first. */

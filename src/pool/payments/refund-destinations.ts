@@ -1,10 +1,13 @@
 import { SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { parseFields } from "../../base/json.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
 import { PROFILE } from "../../nip90/kinds.js";
 import { parseRefundClaim, REFUND_CLAIMS, type RefundClaim } from "../../nip90/refund.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
+import type { Identity } from "../../nostr/identity.js";
 import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
+import type { Store } from "../../store/store.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 
@@ -13,9 +16,12 @@ const TIMEOUT = 10 * SECOND;
 const SLOW_RELAY_GRACE = 3 * SECOND;
 /** How many events to ask for, so that a few forged ones cannot hide the real one. */
 const CANDIDATES = 20;
+const UNNAMED_CANDIDATES = 500;
 const MAX_CLAIMS = 4;
 
 export interface RefundDestinationsDeps {
+  store: Store;
+  identity: Identity;
   relays: RelaySet;
   keyring: Keyring;
   registry: Pick<RunnerRegistry, "services">;
@@ -32,12 +38,23 @@ export class RefundDestinations {
     this.#deps = deps;
   }
 
-  /** Returns the invoices and Lightning addresses in the claims that the customer has signed for a job, newest first. */
+  /**
+   * Returns the invoices and Lightning addresses that the customer has claimed a job's refund to: first in its claims
+   * for that job, and then in those for all its debts, each newest first.
+   */
   async claimed(job: string, customer: string): Promise<string[]> {
-    // The id of a wrapped ContextVM call is a secret, so the job is named only if other claims may hide its own.
+    const { identity, store } = this.#deps;
+    const names = [job, identity.pubkey];
+    // The id of a wrapped ContextVM call is a secret. So a job is named only if other claims may hide its own, and it
+    // is known to be no call.
     let events = await this.#signedBy(customer, REFUND_CLAIMS);
-    if (events.length >= CANDIDATES / 2) events = await this.#signedBy(customer, { ...REFUND_CLAIMS, "#e": [job] });
-    const claims = events.flatMap((event) => parseRefundClaim(event) ?? []).filter((claim) => claim.job === job);
+    if (events.length >= CANDIDATES / 2) {
+      const stored = await store.read((tables) => tables.jobs.find(job));
+      const narrowed = stored && !isStoredCall(stored.event) ? { "#e": names } : { limit: UNNAMED_CANDIDATES };
+      events = await this.#signedBy(customer, { ...REFUND_CLAIMS, ...narrowed });
+    }
+    const all = events.flatMap((event) => parseRefundClaim(event) ?? []);
+    const claims = names.flatMap((name) => all.filter((claim) => claim.job === name));
     return claims.slice(0, MAX_CLAIMS).flatMap((claim) => this.#read(claim, customer).trim() || []);
   }
 
@@ -51,7 +68,7 @@ export class RefundDestinations {
   async #signedBy(customer: string, filter: Filter): Promise<NostrEvent[]> {
     try {
       const options = { timeout: TIMEOUT, grace: SLOW_RELAY_GRACE };
-      const { events } = await this.#deps.relays.query({ ...filter, authors: [customer], limit: CANDIDATES }, options);
+      const { events } = await this.#deps.relays.query({ limit: CANDIDATES, ...filter, authors: [customer] }, options);
       return events.filter(({ pubkey }) => pubkey === customer);
     } catch (cause) {
       if (!(cause instanceof NoRelayError)) throw cause;
