@@ -4,6 +4,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { basename, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { HOUR } from "../../src/base/clock.js";
 import { typeOfName } from "../../src/files/extensions.js";
 import { defineRunner, JobError } from "../../src/index.js";
 import { serveStorefront } from "../../src/storefront/server.js";
@@ -89,6 +90,9 @@ test.each(["play money", "browser wallet"])("a failed job that was paid with %s 
   await page.getByLabel("Lightning address").fill("nonsense");
   await press("Claim refund");
   await shows("A refund goes to a Lightning address");
+  await page.getByLabel("Lightning address").fill(await account.invoice(4000));
+  await press("Claim refund");
+  await shows("This invoice is for 4 sats. Make one for exactly 5 sats.");
   await press(`Refund to ${wallet}`);
   await shows("Your refund of 5 sats is claimed");
   await expect.poll(() => bank.balance("customer")).toBe(funds);
@@ -126,6 +130,39 @@ test("a resumed job can be cancelled", async () => {
   await press("Cancel job");
   await shows("You cancelled this job.");
   await expect.poll(() => signals.map(({ aborted }) => aborted)).toEqual([true]);
+});
+
+test("cancelling asks first once a payment is on its way", async () => {
+  const { page, press, shows } = await openService(defineRunner({ name: "slow", price: 5000, run: () => "" }));
+  await page.route("**/play/pay", () => {});
+  await press("Continue to payment");
+  await press("Pay with play money");
+  await shows("Payment sent");
+  const asked: string[] = [];
+  page.on("dialog", (dialog) => (asked.push(dialog.message()) === 1 ? dialog.dismiss() : dialog.accept()));
+  await press("Cancel job");
+  expect(asked).toEqual([expect.stringContaining("a refund is up to the provider")]);
+  await press("Cancel job");
+  await shows("You cancelled this job.");
+});
+
+test("a job whose invoice has expired is not shown as being worked on", async () => {
+  const { page, press, shows, text } = await openService(defineRunner({ name: "slow", price: 5000, run: () => "" }));
+  await press("Continue to payment");
+  await shows("Pay for this job");
+  await page.clock.setSystemTime(Date.now() + HOUR);
+  await page.reload();
+  await shows("Awaiting payment");
+  expect(await text()).toContain("There is no invoice that can be paid now.");
+});
+
+test("a browser whose storage is full sends no job, and says what to do", async () => {
+  const { page, press, shows } = await openService(defineRunner({ name: "free", run: () => "" }));
+  await page.evaluate(`for (let size = 2 ** 23; size >= 1; size /= 2) {
+    try { localStorage.setItem(size, "x".repeat(size)); } catch {}
+  }`);
+  await press("Start job");
+  await shows("Remove some of your earlier jobs");
 });
 
 test("a provider's text stays text, and no result can run as a page", async () => {

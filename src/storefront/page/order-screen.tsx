@@ -20,7 +20,8 @@ export function OrderScreen({ shop, order }: { shop: Shop; order: Order }): JSX.
 
   function cancel(): void {
     const warning = "Cancel this job? If its work has begun, a refund is up to the provider.";
-    if (order.billed === 0 || due || confirm(warning)) cancelling.run(() => order.cancel());
+    const unpaid = order.billed === 0 || (due && saved.paying !== due.hash);
+    if (unpaid || confirm(warning)) cancelling.run(() => order.cancel());
   }
 
   function remove(): void {
@@ -88,6 +89,7 @@ export function OrderScreen({ shop, order }: { shop: Shop; order: Order }): JSX.
 
 function progressOf({ saved, stage, progress }: Order): string {
   if (saved.state === "done") return "Fetching your result…";
+  if (stage === "payment-required") return "There is no invoice that can be paid now. Waiting for the provider…";
   return progress || (stage ? "The provider is working on it…" : "Waiting for the provider to answer…");
 }
 
@@ -118,7 +120,7 @@ function Payment({
 
 function RefundForm({ order, wallet }: { order: Order; wallet?: PageWallet }): JSX.Element {
   const { owed, claimed } = order.saved;
-  const msats = owed?.msats ?? order.billed;
+  const msats = order.refundable;
   const claiming = useTask();
   const when = owed?.automatic
     ? "Look for it in your wallet."

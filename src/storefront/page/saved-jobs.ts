@@ -38,7 +38,13 @@ export class SavedJobs {
 
   /** Throws if the browser's storage is full. */
   set(job: SavedJob): void {
-    localStorage.setItem(this.#prefix + job.handle.request.id, JSON.stringify(job));
+    try {
+      localStorage.setItem(this.#prefix + job.handle.request.id, JSON.stringify(job));
+    } catch (cause) {
+      throw new Error("This browser has no room to save the job. Remove some of your earlier jobs under My jobs.", {
+        cause,
+      });
+    }
   }
 
   delete(id: string): void {
