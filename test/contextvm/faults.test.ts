@@ -28,6 +28,14 @@ describe.for([{ scheme: undefined }, { scheme: "nip44" }])("a call with the encr
     expect([...world.disk.texts, ...world.poolLines].join()).not.toContain(SECRET);
   });
 
+  test("has one outcome if one relay refuses its result, and the pool has missed the call on the other", async () => {
+    const { customer, outcome, relay, world } = await sellingScene({ tools: true, relays: 2 });
+    relay.faults.sizeLimit = { bytes: 16_000, manner: "strfry" };
+    const order = customer.send(customer.draft({ ...paid, padding: 20_000 }), [relay]);
+    for (const read of world.relays) order.sentTo.add(read);
+    expect((await outcome(order)).error).toContain("every relay refused its result");
+  });
+
   test("is refunded if it fails", async () => {
     const { customer, outcome, ledgerOf } = await sellingScene({ tools: true });
     const order = customer.ask({ ...paid, fails: true, claims: "invoice" });

@@ -152,6 +152,8 @@ export class JobCodec {
       billed: Boolean(account?.billed),
       customerRelays,
     };
-    return { events, destinations, priority, result };
+    // A call is ephemeral, so its client may also read a relay on which we missed it. It must not find the result there
+    // and, if the result counts as undelivered, the error on another.
+    return { events, destinations: isStoredCall(request.event) ? customerRelays : destinations, priority, result };
   }
 }
