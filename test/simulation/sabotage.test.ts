@@ -23,7 +23,20 @@ import { RemoteWallet } from "./world/wallet.js";
 
 const SEEDS = 200;
 
+// A history runs on a fake clock and always ends, so this need only allow for a whole search on a slow machine.
+vi.setConfig({ testTimeout: 20 * MINUTE });
 afterEach(() => void vi.restoreAllMocks());
+
+/**
+ * Returns the seed of a history whose breaches match. `first` is one that is known to, so that the test is quick. A change
+ * to the product changes the histories, and then the search goes on from there.
+ */
+async function findBreach(pattern: RegExp, first: number, step = 1) {
+  for (let seed = first; seed < first + SEEDS; seed += step) {
+    if (pattern.test((await simulate(seed)).breaches.join())) return seed;
+  }
+  throw new Error(`No history has a breach that matches ${pattern}.`);
+}
 
 test("it notices a pool that takes a report under any claim, and says how to replay that", async () => {
   const { apply } = JobBatch.prototype;
@@ -32,12 +45,13 @@ test("it notices a pool that takes a report under any claim, and says how to rep
     const forged = hold && "worker" in step ? { ...step, worker: hold.worker, token: hold.token } : step;
     return apply.call(this, entry, forged, route);
   });
-  await expect(explore(0, SEEDS)).rejects.toThrow(/^Seed (\d+) .*stale claim: .*SEED=\1 npx vitest run/s);
+  const seed = await findBreach(/stale claim: /, 14);
+  await expect(explore(seed, 1)).rejects.toThrow(/^Seed (\d+) .*stale claim: .*SEED=\1 npx vitest run/s);
 });
 
 test("it notices an outbox that stores nothing", async () => {
   vi.spyOn(OutboxTable.prototype, "add").mockResolvedValue();
-  await expect(explore(0, SEEDS)).rejects.toThrow("lost: ");
+  await findBreach(/lost: /, 0);
 });
 
 test("it notices an outbox that makes a new event for each attempt", async () => {
@@ -45,18 +59,19 @@ test("it notices an outbox that makes a new event for each attempt", async () =>
   let attempts = 0;
   const sent = new Set<string>();
   vi.spyOn(RelayTransport.prototype, "deliver").mockImplementation(function (this: RelayTransport, url, event) {
-    const resend = sent.has(url + event.id);
+    // A gift wrap is signed by a throwaway key, and could not be opened under another.
+    const resend = sent.has(url + event.id) && event.pubkey === POOL.pubkey;
     sent.add(url + event.id);
     const again = () => POOL.sign(POOL.hash({ ...event, created_at: event.created_at + ++attempts }));
     return deliver.call(this, url, resend ? again() : event);
   });
-  await expect(explore(0, SEEDS)).rejects.toThrow("answered twice: ");
+  await findBreach(/answered twice: /, 4);
 });
 
 test("it notices a pool that does not encrypt", async () => {
   vi.spyOn(JobCodec.prototype, "encrypt").mockImplementation((_, text) => text);
   vi.spyOn(JobCodec.prototype, "decrypt").mockImplementation((_, text) => text);
-  await expect(explore(0, SEEDS)).rejects.toThrow(/leak: a relay.*leak: the database/s);
+  await findBreach(/leak: a relay.*leak: the database/s, 0);
 });
 
 test("it notices a pool that takes any relay's word for delivery", async () => {
@@ -65,12 +80,7 @@ test("it notices a pool that takes any relay's word for delivery", async () => {
     const { destinations } = routeOf.call(this, request, source);
     return { destinations, customerRelays: destinations };
   });
-  // Some histories show this as another breach, so look on until one has a customer who hears nothing.
-  let found = "";
-  for (let seed = 0; seed < SEEDS && !found.includes("false success"); seed++) {
-    found = (await simulate(seed)).breaches.join();
-  }
-  expect(found).toMatch(/lost: .*false success: /s);
+  await findBreach(/lost: .*false success: /s, 8);
 });
 
 test("it notices a pool that sends the error for an undelivered result to every relay", async () => {
@@ -78,7 +88,7 @@ test("it notices a pool that sends the error for an undelivered result to every 
   vi.spyOn(JobBatch.prototype, "apply").mockImplementation(function (this: JobBatch, entry, command) {
     return apply.call(this, entry, command);
   });
-  await expect(explore(0, SEEDS)).rejects.toThrow(/answered twice: .* has two on /);
+  await findBreach(/answered twice: .* has two on /, 109);
 });
 
 test("it notices a pool that forgets that a request names it", async () => {
@@ -86,7 +96,7 @@ test("it notices a pool that forgets that a request names it", async () => {
   vi.spyOn(JobBatch.prototype, "add").mockImplementation(function (this: JobBatch, seq, request, record) {
     return add.call(this, seq, request, { ...record, addressed: undefined });
   });
-  await expect(explore(0, SEEDS)).rejects.toThrow("lost: ");
+  await findBreach(/lost: /, 2);
 });
 
 const MONEY: Record<string, () => unknown> = {
@@ -165,14 +175,12 @@ test.each(Object.entries(RARE_JOBS))("it notices one job that breaches the invar
   expect(await breachesAfterJob()).toContain(`${name}: `);
 });
 
+/** Only histories with an odd seed have wallets. */
+const FIRST_SEEDS: Record<string, number> = { overspent: 7, "asked twice": 7 };
+
 const COMMON = Object.entries(MONEY).filter(([name]) => !RARE_JOBS[name]);
 
 test.each(COMMON)("it notices a product that breaches the invariant %j", async (name, sabotage) => {
   sabotage();
-  // Only histories with an odd seed have wallets. Some show the sabotage as another breach, so look on past those.
-  let found = "";
-  for (let seed = 1; seed < SEEDS && !found.includes(`${name}: `); seed += 2) {
-    found = (await simulate(seed)).breaches.join();
-  }
-  expect(found).toContain(`${name}: `);
+  await findBreach(new RegExp(`${name}: `), FIRST_SEEDS[name] ?? 1, 2);
 });

@@ -49,7 +49,7 @@ describe.for(DATABASES)("on $name", ({ use }) => {
       await tx.nodes.saveActions("node", new Map([[AWKWARD, action]]), tx.now);
       expect(await tx.nodes.actionsOf("node")).toEqual([action]);
       await tx.runners.markSeen([runner], tx.now);
-      expect(await tx.runners.all()).toEqual([runner]);
+      expect(await tx.runners.all()).toEqual([{ ...runner, joinedAt: tx.now }]);
     });
   });
 
