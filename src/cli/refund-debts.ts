@@ -4,13 +4,13 @@ import type { PaymentView } from "../pool/admin/admin.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
 import { type Debt, JobRefund, type RefundResult } from "../pool/payments/job-refund.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
+import type { Nip47Wallet } from "../wallet/nip47-wallet.js";
 import { type RefundOrder, type RefundOutcome, sendRefund } from "../wallet/send-refund.js";
-import type { Wallet } from "../wallet/wallet.js";
 import { eachPayment } from "./earnings.js";
 
 export interface RefundDeps {
   pool: Pick<RemotePool, "admin" | "refunds">;
-  wallet: Wallet;
+  wallet: Nip47Wallet;
   fetch: LnurlFetch;
   clock: Clock;
 }

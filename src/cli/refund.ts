@@ -5,7 +5,7 @@ import { type Environment, readEnvironment, setting } from "../base/settings/env
 import { text } from "../base/settings/formats.js";
 import { idPrefix } from "../pool/admin/arguments.js";
 import type { RefundResult } from "../pool/payments/job-refund.js";
-import type { Wallet } from "../wallet/wallet.js";
+import type { Nip47Wallet } from "../wallet/nip47-wallet.js";
 import { type CommonOptions, command, parsedAs } from "./command.js";
 import { withPool } from "./find-pool.js";
 import { escapeLine, formatTable } from "./format.js";
@@ -41,7 +41,7 @@ export function refundCommand(): Command {
 }
 
 /** Connects to the wallet in NWC. Returns `undefined` if that is not set. */
-export async function walletFromSettings(env: Environment): Promise<Wallet | undefined> {
+export async function walletFromSettings(env: Environment): Promise<Nip47Wallet | undefined> {
   const url = setting(env, "NWC", { ...text, secret: true });
   if (!url) return undefined;
   const { silentLogger } = await import("../base/logger.js");

@@ -35,6 +35,8 @@ export abstract class Nip47Wallet implements Wallet {
   readonly #notified = new LRUCache<string, SettledPayment>({ max: REMEMBERED });
   /** The hashes of the payments that the wallet has answered with an error. */
   readonly #payRefused = new LRUCache<string, true>({ max: REMEMBERED });
+  /** The hashes that `mayRepeat` has allowed. A refusal of the repeat says nothing of the first payment. */
+  readonly #repeated = new LRUCache<string, true>({ max: REMEMBERED });
   readonly #listeners = new Set<(payment: SettledPayment) => void>();
   readonly #pending = new Set<AbortController>();
   #closed = false;
@@ -80,11 +82,24 @@ export abstract class Nip47Wallet implements Wallet {
     return paid?.direction === "incoming" ? paid : undefined;
   }
 
+  /**
+   * Whether a payment that a lookup shows as open has probably failed, as Electrum's has if the history does not list it
+   * as in flight. That is no proof, so it allows only that the same invoice is sent again, which can be paid only once.
+   */
+  async mayRepeat(hash: string, signal?: AbortSignal): Promise<boolean> {
+    const found = (await this.#lookUp(hash, signal))?.found;
+    if (found?.direction !== "outgoing" || found.state || found.dated) return false;
+    if ((await this.#searchHistory(found, signal, true))?.length !== 0) return false;
+    this.#repeated.set(hash, true);
+    return true;
+  }
+
   async pay(bolt11: string, signal?: AbortSignal): Promise<PayResult> {
     const hash = readInvoiceField({ invoice: bolt11 })?.hash ?? "";
     this.#payRefused.delete(hash);
     const { result } = await this.#call("pay_invoice", { invoice: bolt11 }, signal).catch((error: unknown) => {
-      if (error instanceof WalletRefusal && error.code === "PAYMENT_FAILED") this.#payRefused.set(hash, true);
+      const refused = error instanceof WalletRefusal && error.code === "PAYMENT_FAILED";
+      if (refused && !this.#repeated.has(hash)) this.#payRefused.set(hash, true);
       throw error;
     });
     if (!result.preimage) malformed("pay_invoice");

@@ -3,9 +3,9 @@ import { messageOf } from "../base/errors.js";
 import { withTimeout } from "../base/timeout.js";
 import { MemoryAttempts } from "./attempts.js";
 import { Budget } from "./budget.js";
+import type { Nip47Wallet } from "./nip47-wallet.js";
 import { Payer, PaymentError } from "./payer.js";
 import { EXPIRY_GRACE } from "./payment-proof.js";
-import type { Wallet } from "./wallet.js";
 
 /** How long one try may take. If the outcome is still unknown then, a later order looks the payment up. */
 export const REFUND_TIMEOUT = MINUTE;
@@ -36,7 +36,7 @@ export interface RefundOrder {
 export type RefundOutcome = { state: "paid"; feeMsats: number } | { state: "failed" | "unknown"; reason: string };
 
 export interface SendRefundDeps {
-  wallet: Wallet;
+  wallet: Nip47Wallet;
   clock: Clock;
   /** Is called before any money is sent. It throws to refuse the order. */
   approve?(order: RefundOrder, signal: AbortSignal): Promise<void>;
@@ -49,12 +49,14 @@ export function sendRefund(order: RefundOrder, deps: SendRefundDeps): Promise<Re
   });
 }
 
-/** Returns `undefined` if the invoice is to be paid now. */
+/** Follows up an earlier payment of the invoice. Returns `undefined` if there is none, and it is to be paid now. */
 async function earlierOutcome(
-  { hash, expiresAt, bolt11, resumed }: RefundOrder,
-  { wallet, clock }: SendRefundDeps,
+  order: RefundOrder,
+  deps: SendRefundDeps,
   signal: AbortSignal,
 ): Promise<RefundOutcome | undefined> {
+  const { hash, expiresAt, bolt11, resumed } = order;
+  const { wallet, clock } = deps;
   const unknown = (why: string): RefundOutcome => ({
     state: "unknown",
     reason: `Payment ${hash} may have been made, so no other is sent. ${why}`,
@@ -62,7 +64,11 @@ async function earlierOutcome(
   try {
     const found = await wallet.lookup(hash, signal);
     if (found.state === "settled") return { state: "paid", feeMsats: found.feeMsats };
-    if (found.state === "open" && found.direction === "outgoing") return unknown("It is under way.");
+    if (found.state === "open" && found.direction === "outgoing") {
+      const repeatable = bolt11 && (await wallet.mayRepeat(hash, signal).catch(() => false));
+      const repeat = repeatable ? await pay(order, deps, signal) : undefined;
+      return repeat?.state === "paid" ? repeat : unknown("It is under way.");
+    }
   } catch (error) {
     if (resumed) return unknown(messageOf(error));
   }

@@ -6,6 +6,8 @@ import { MemoryAttempts } from "../../src/wallet/attempts.js";
 import { Budget } from "../../src/wallet/budget.js";
 import { Payer } from "../../src/wallet/payer.js";
 import { PaymentMonitor } from "../../src/wallet/payment-monitor.js";
+import { REFUND_TIMEOUT, sendRefund } from "../../src/wallet/send-refund.js";
+import type { Invoice } from "../../src/wallet/wallet.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { closing, ORDER } from "./rig.js";
 
@@ -35,6 +37,13 @@ export function dialectRig(dialect: WalletDialect, faults: PlayFaults = {}, fund
       };
       const monitor = closing(new PaymentMonitor({ wallet, clock: own, log: silentLogger }, report));
       return { watch: monitor.watch.bind(monitor), reports: () => report.mock.calls.map(([update]) => update) };
+    },
+
+    /** Carries out an order to pay the invoice as a refund, and returns the state of its outcome. */
+    async refund(invoice: Invoice, resumed: boolean) {
+      const outcome = sendRefund({ ...invoice, resumed, payments: [] }, { wallet, clock });
+      await clock.advance(REFUND_TIMEOUT);
+      return (await outcome).state;
     },
 
     /** Starts to pay an account's new invoice of a minute's life. `outcome` is "waiting" until the payment has one. */

@@ -105,6 +105,17 @@ export const RULES = {
     expect(payment.outcome).toBe(dialect === "electrum" ? "waiting" : "failed");
   },
 
+  async "a refund that failed without a reply is paid by a later order, and one in flight is not sent again"(dialect) {
+    for (const first of [{ delay: 10 * SECOND, fails: true }, { delay: 5 * MINUTE }]) {
+      const routes = [first];
+      const { clock, bank, refund } = dialectRig(dialect, { route: () => routes.shift() ?? {} });
+      const invoice = bank.issue("outsider", { ...ORDER, ttl: HOUR });
+      for (const resumed of [false, true, true]) await refund(invoice, resumed);
+      await clock.advance(5 * MINUTE);
+      expect([bank.payments.length, bank.repeats]).toEqual([1, []]);
+    }
+  },
+
   async "a payment in flight past its invoice's life is not taken as failed"(dialect) {
     const { clock, pay } = dialectRig(dialect, { route: () => ({ delay: 10 * MINUTE }) });
     const payment = pay();

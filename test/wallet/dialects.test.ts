@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { HOUR, MINUTE, systemClock } from "../../src/base/clock.js";
+import { HOUR, MINUTE, SECOND, systemClock } from "../../src/base/clock.js";
 import { checkWallet } from "../../src/cli/doctor/wallet.js";
 import { startPlayMoney } from "../../src/testing/play-money.js";
 import { WALLET_DIALECTS } from "../../src/testing/play-wallet/index.js";
@@ -42,6 +42,14 @@ test("without its history, LNbits is believed only before an invoice has expired
   expect(await wallet.lookup(paid.hash)).toMatchObject({ state: "settled" });
   await clock.advance(HOUR);
   await expect(wallet.lookup(unpaid.hash)).rejects.toThrow("Allow its connection list_transactions");
+});
+
+test("a refund that the history does not list stays unknown when its repeat is refused", async () => {
+  const routes = [{ delay: 10 * SECOND, fails: true }];
+  const { bank, refund } = dialectRig("electrum", { route: () => routes.shift() ?? { fails: true } });
+  const invoice = bank.issue("outsider", { ...ORDER, ttl: 2 * MINUTE });
+  // Another wallet's history might leave out a payment in flight, and then a new invoice must not be paid.
+  for (const resumed of [false, true, true, true, true]) expect(await refund(invoice, resumed)).toBe("unknown");
 });
 
 test("the test kit has a fee and Lightning addresses, and names its dialects", async () => {
