@@ -117,6 +117,25 @@ test("a job that is opened with no connection resumes by itself, and two tabs pa
   expect([bank.payments.length, bank.balance("customer")]).toEqual([1, funds - 5000]);
 });
 
+test("partial results may be pieces or the whole so far, and the last progress stays with the result", async () => {
+  const { passed, release } = gate();
+  async function run(ctx) {
+    for (const text of ["One", "One two", " three"]) ctx.partial(text);
+    await passed;
+    ctx.progress("It was cut short.");
+    return "One two three four";
+  }
+  const { page, press, shows } = await openService(defineRunner({ name: "count", run }));
+  await press("Start job");
+  await shows("three");
+  expect.soft(await page.locator("pre").innerText()).toBe("One two three");
+  release();
+  await shows("Download");
+  await page.reload();
+  await shows("four");
+  expect(await page.getByText("It was cut short.").count()).toBe(1);
+});
+
 test("a resumed job can be cancelled", async () => {
   const signals: AbortSignal[] = [];
   function run({ signal }) {

@@ -43,6 +43,7 @@ export function OrderScreen({ shop, order }: { shop: Shop; order: Order }): JSX.
       </div>
       <section class="card panel fields">
         {result !== undefined && <ResultView result={result} />}
+        {result !== undefined && saved.note && <small>Last word from the provider: {saved.note}</small>}
         {due && <Payment order={order} invoice={due} wallet={shop.wallet} />}
         {waiting && (
           <>

@@ -13,6 +13,7 @@ import type { SavedJob, SavedJobs } from "./saved-jobs.js";
 /** How long a job may take, from its request to its result. */
 export const JOB_TIMEOUT = HOUR;
 const MAX_SAVED_TEXT = 20_000;
+const MAX_SAVED_NOTE = 500;
 const STAGES = ["queued", "payment-required", "processing", "partial"];
 
 export interface OrderDeps {
@@ -80,14 +81,18 @@ export class Order {
     this.unreachable = false;
     this.partial = "";
     let hasResult = false;
+    let note: string | undefined;
     try {
       const job = await opening;
-      for await (const feedback of job.feedback()) this.#hear(feedback);
+      for await (const feedback of job.feedback()) {
+        this.#hear(feedback);
+        if (feedback.status === "processing") note = feedback.text.slice(0, MAX_SAVED_NOTE);
+      }
       const { content, file, unpaid } = await job.result();
       hasResult = true;
       this.billedAfter = Boolean(unpaid);
       const keep = !file && !unpaid && content.length <= MAX_SAVED_TEXT;
-      this.#save({ state: "done", error: undefined, text: keep ? content : undefined });
+      this.#save({ state: "done", error: undefined, note, text: keep ? content : undefined });
       this.result = file ? await file.blob() : content;
     } catch (error) {
       const code = error instanceof CallError ? error.code : undefined;
@@ -132,7 +137,9 @@ export class Order {
 
   #hear({ status, text, owed }: FeedbackReply): void {
     if (STAGES.includes(status)) this.stage = status;
-    if (status === "partial") this.partial += text;
+    // Some runners send the next piece, and others the whole text so far.
+    const isWhole = text.length > this.partial.length && text.startsWith(this.partial);
+    if (status === "partial") this.partial = isWhole ? text : this.partial + text;
     else this.progress = status === "error" || status === "payment-required" ? "" : text;
     if (owed) this.#save({ owed });
     this.#deps.changed();

@@ -8,6 +8,8 @@ export interface SavedJob {
   state: "open" | "done" | "failed" | "cancelled";
   /** A text result that is short enough to keep. Any other is fetched again. */
   text?: string;
+  /** The last line of progress before the result, which may say that it is incomplete. */
+  note?: string;
   error?: string;
   /** The millisats of each invoice that was shown, by its payment hash. */
   billed?: Record<string, number>;
