@@ -1,6 +1,7 @@
-import { createCipheriv, createDecipheriv, createECDH, createHmac, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { xOnlyPointFromScalar } from "tiny-secp256k1";
+import { sharedSecret } from "./ecdh.js";
 import type { EventTemplate, HashedEvent, NostrEvent } from "./event.js";
 import { decryptNip44, encryptNip44 } from "./nip44.js";
 import { type EncryptionScheme, schemeOf } from "./scheme.js";
@@ -11,19 +12,20 @@ export class Identity {
   readonly pubkey: string;
   readonly #schnorr: Schnorr;
   readonly #sign: (digest: Uint8Array) => Uint8Array;
-  readonly #agreement = createECDH("secp256k1");
-  // ECDH costs more than a signature, so shared secrets are cached. nostr-tools would repeat it for every NIP-04
-  // message.
+  readonly #secretKey: Buffer;
+  // ECDH costs as much as a signature, so shared secrets are cached. With `max`, the cache would allocate all its room
+  // at once, which most identities never need.
   readonly #sharedSecrets = new LRUCache<string, Buffer>({
-    max: 10_000,
-    memoMethod: (peer) => this.#agreement.computeSecret(`02${peer}`, "hex"),
+    maxSize: 10_000,
+    sizeCalculation: () => 1,
+    memoMethod: (peer) => sharedSecret(this.#secretKey, peer),
   });
 
   constructor(secretKey: Uint8Array, schnorr: Schnorr = wasmSchnorr) {
     this.pubkey = Buffer.from(xOnlyPointFromScalar(secretKey)).toString("hex");
     this.#schnorr = schnorr;
     this.#sign = schnorr.signer(secretKey);
-    this.#agreement.setPrivateKey(secretKey);
+    this.#secretKey = Buffer.from(secretKey);
   }
 
   hash({ created_at, kind, tags, content }: EventTemplate): HashedEvent {
@@ -41,7 +43,9 @@ export class Identity {
    * themselves.
    */
   derive(label: string): Buffer {
-    return createHmac("sha256", this.#agreement.getPrivateKey()).update(label).digest();
+    // Stored data depends on the key being taken as a number, without leading zero bytes.
+    const key = this.#secretKey.subarray(this.#secretKey.findIndex(Boolean));
+    return createHmac("sha256", key).update(label).digest();
   }
 
   /** Derives another identity. The same label always gives the same one, and nobody can link it to this one. */
