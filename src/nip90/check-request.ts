@@ -1,5 +1,6 @@
 import type { Limits } from "../base/limits.js";
 import { isHex32 } from "../nostr/event.js";
+import { eventJson } from "../nostr/event-json.js";
 import { isReference } from "./job.js";
 import type { ParsedRequest } from "./request.js";
 
@@ -11,7 +12,7 @@ export function checkRequest({ event, job, unreadable }: ParsedRequest, limits: 
     return "The request is marked as encrypted, but its content is not a JSON list of tags encrypted to this provider with NIP-04 or NIP-44.";
   }
   const measures = [
-    [Buffer.byteLength(JSON.stringify(event)), limits.requestBytes, "bytes"],
+    [Buffer.byteLength(eventJson(event)), limits.requestBytes, "bytes"],
     [Math.max(event.tags.length, job.param.length), limits.tagsPerRequest, "tags"],
     [job.input.length, limits.inputsPerJob, "inputs"],
     [job.relays.length, limits.relaysPerRequest, "relays"],

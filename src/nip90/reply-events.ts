@@ -1,6 +1,7 @@
 import { MINUTE, toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
+import { cacheJson, eventJson, textLength } from "../nostr/event-json.js";
 import { fileResult, RELAY_EVENT_BYTES, RELAY_TAG_BYTES } from "./files.js";
 import type { Job } from "./job.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
@@ -44,7 +45,7 @@ export function resultEvent(context: ReplyContext, result: string, file = false)
   const { event, job } = context.request;
   const { content, tags } = file ? fileResult(result, job.encrypted) : { content: result, tags: [] };
   const bare = replyEvent(context, resultKind(job.kind), tags, content);
-  const request = ["request", JSON.stringify(event)];
+  const request = ["request", eventJson(event)];
   const inputs = event.tags.filter(
     ([name, value]) => name === "i" && !job.encrypted && value && Buffer.byteLength(value) <= RELAY_TAG_BYTES,
   );
@@ -52,9 +53,17 @@ export function resultEvent(context: ReplyContext, result: string, file = false)
   // large.
   for (const repeated of [[request, ...inputs], inputs]) {
     const full = { ...bare, tags: [...bare.tags, ...repeated] };
-    if (Buffer.byteLength(JSON.stringify(full)) + SIGNED_BYTES <= RELAY_EVENT_BYTES) return full;
+    if (fitsRelay(full)) return full;
   }
+  cacheJson(bare);
   return bare;
+}
+
+function fitsRelay(event: EventTemplate): boolean {
+  const room = RELAY_EVENT_BYTES - SIGNED_BYTES;
+  if (textLength(event) > room) return false;
+  cacheJson(event);
+  return Buffer.byteLength(eventJson(event)) <= room;
 }
 
 export function paymentRequest({ bid }: Job, { msats }: { msats: number }): FeedbackDraft {

@@ -1,6 +1,7 @@
 import { hash, randomFillSync } from "node:crypto";
 import * as wasm from "tiny-secp256k1";
 import type { NostrEvent, UnsignedEvent } from "./event.js";
+import { idPreimage } from "./event-json.js";
 
 /** BIP-340 signatures over 32-byte digests. */
 export interface Schnorr {
@@ -39,8 +40,8 @@ export const wasmSchnorr: Schnorr = {
   },
 };
 
-export function computeEventId({ pubkey, created_at, kind, tags, content }: UnsignedEvent): string {
-  return hash("sha256", JSON.stringify([0, pubkey, created_at, kind, tags, content]));
+export function computeEventId(event: UnsignedEvent): string {
+  return hash("sha256", idPreimage(event));
 }
 
 export function verifyEvent(event: NostrEvent, schnorr: Schnorr = wasmSchnorr): boolean {

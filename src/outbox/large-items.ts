@@ -21,6 +21,11 @@ export class LargeItems {
     this.#store = store;
   }
 
+  /** Keeps an item that was just stored, so that sending it at once needs no read. */
+  remember(item: OutboxItem, bytes: number): void {
+    this.#cache.set(item.id, Promise.resolve(item), { size: bytes });
+  }
+
   load({ id, bytes }: ItemReference): Promise<OutboxItem | undefined> {
     const cached = this.#cache.get(id);
     if (cached) return cached;

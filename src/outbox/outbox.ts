@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { DAY } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import type { HashedEvent, NostrEvent } from "../nostr/event.js";
+import { eventJson } from "../nostr/event-json.js";
 import type { NewOutboxRow, OutboxItem } from "../store/tables/outbox-table.js";
 import type { Transaction } from "../store/transaction.js";
 import {
@@ -73,13 +74,13 @@ export class Outbox {
   /** Stores the messages in the transaction. Sending starts when it commits. */
   async enqueue(tx: Transaction, messages: readonly OutboxMessage<OutboxItem>[]): Promise<void> {
     const capacities = new Map<string, number>();
-    const largeItems = new Map<string, { id: string; json: string }>();
+    const largeItems = new Map<string, { id: string; json: string; item: OutboxItem }>();
     const rows = [...messages, ...this.#forWebhooks(messages)].flatMap((message) => {
       const { destinations, priority, result, unlessHeld, ttl = DAY } = message;
       if (destinations.length === 0) return [];
       const { id } = message.events[0];
       const { events, json, large } = serialize(message.events);
-      if (large) largeItems.set(id, { id, json: large });
+      if (large) largeItems.set(id, { id, json: large, item: message.events[0] });
       return destinations.map((destination): NewOutboxRow => {
         // A row that can be sent at once is stored as already leased, which saves reading it back.
         const capacity = capacities.get(destination) ?? this.#queue(destination).capacity;
@@ -106,6 +107,7 @@ export class Outbox {
     await tx.outbox.add(rows);
     await tx.outbox.addItems([...largeItems.values()]);
     tx.afterCommit(() => {
+      for (const { item, json } of largeItems.values()) this.#deps.largeItems.remember(item, json.length);
       for (const row of rows) {
         const queue = this.#queue(row.destination);
         row.dueAt > tx.now ? queue.send(row) : queue.wake();
@@ -188,7 +190,7 @@ function serialize(
   events: OutboxMessage<OutboxItem>["events"],
 ): Pick<NewOutboxRow, "events" | "json"> & { large?: string } {
   const [first, ...rest] = events;
-  const firstJson = JSON.stringify(first);
+  const firstJson = "job" in first ? JSON.stringify(first) : eventJson(first);
   if (firstJson.length <= MAX_INLINE_BYTES) {
     return { events, json: `[${[firstJson, ...rest.map((item) => JSON.stringify(item))]}]` };
   }

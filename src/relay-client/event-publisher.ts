@@ -1,6 +1,7 @@
 import { type Cancel, SECOND } from "../base/clock.js";
 import { withTimeout } from "../base/timeout.js";
 import type { NostrEvent } from "../nostr/event.js";
+import { eventJson } from "../nostr/event-json.js";
 import { ACCEPTED, byteLength, categorizeReason, type PublishResult, resultOfRejection } from "./reasons.js";
 import type { RelayAuth } from "./relay-auth.js";
 import { LINK_CLOSED, type RelayConnection } from "./relay-connection.js";
@@ -55,7 +56,7 @@ export class EventPublisher {
     const result = new Promise<PublishResult>((settle) => {
       resolve = settle;
     });
-    const attempt = { id: event.id, message: JSON.stringify(["EVENT", event]), result, resolve, authenticated: false };
+    const attempt = { id: event.id, message: `["EVENT",${eventJson(event)}]`, result, resolve, authenticated: false };
     this.#attempts.set(event.id, attempt);
     if (this.#connection.isOpen) this.#send(attempt);
     else this.#connection.connect();

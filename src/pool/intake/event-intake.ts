@@ -7,6 +7,7 @@ import { retry } from "../../base/retry.js";
 import { DELETION } from "../../nip90/kinds.js";
 import { addresseesOf, mayAnswer, parseRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
+import { cacheJson } from "../../nostr/event-json.js";
 import { type Store, StoreClosedError } from "../../store/store.js";
 import { type Access, SUBMIT_REQUEST } from "../allow-list/access.js";
 import type { Admission, IncomingRequest } from "../jobs/admission.js";
@@ -29,7 +30,7 @@ export interface ReceivedEvent {
   clockOffset?: number;
   /** The URL of the operator's relay that sent it, unless the pool made or looked up the event itself. */
   relay?: string;
-  /** Set if another way in has made it from a message that it has verified. */
+  /** Set if the pool has signed it, or if another way in has made it from a message that it has verified. */
   verified?: boolean;
 }
 
@@ -118,7 +119,8 @@ export class EventIntake {
     // Any other request matters only if it names us, and then only so that its customer can be told.
     if (!wanted && !(request.job.addressed && admission.mayRefuse(event.pubkey))) return;
     const source = received.relay && this.#deps.replyRelays.noteSource(event.id, received.relay);
-    if (!received.verified && !this.#verify(event)) return;
+    cacheJson(event);
+    if (!this.#verify(event, received.verified)) return;
     if (!wanted) admission.countRefusal(request);
 
     const incoming: IncomingRequest = {
@@ -167,8 +169,8 @@ export class EventIntake {
   }
 
   /** Returns true the first time that it sees a valid event. */
-  #verify(event: NostrEvent): boolean {
-    if (this.#verified.has(event.id) || !this.#deps.verify(event)) return false;
+  #verify(event: NostrEvent, trusted = false): boolean {
+    if (this.#verified.has(event.id) || !(trusted || this.#deps.verify(event))) return false;
     this.#verified.set(event.id, true);
     return true;
   }

@@ -8,6 +8,7 @@ import type { Admission, IncomingRequest } from "./admission.js";
 import type { CompleteCommand, JobCommand } from "./commands.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { JobBatch, type JobBatchDeps } from "./job-batch.js";
+import { OfferedJobs } from "./offered-jobs.js";
 
 /** Extra writes that must commit together with a batch. It runs in the batch's transaction, after the jobs are saved. */
 export type CommitHook = (batch: JobBatch) => Promise<void>;
@@ -45,6 +46,7 @@ export class JobWriter extends EventEmitter<{
 }> {
   readonly #deps: JobWriterDeps;
   readonly #submit: (write: Write) => Promise<unknown>;
+  readonly #offered = new OfferedJobs();
   #dispatchRequested = false;
 
   constructor(deps: JobWriterDeps) {
@@ -108,7 +110,7 @@ export class JobWriter extends EventEmitter<{
     const requests = writes.flatMap(({ incoming }) => incoming ?? []);
     if (requests.length > 0) await admission.admit(batch, requests);
     const ids = writes.flatMap(({ task }) => task?.id ?? []);
-    if (ids.length > 0) batch.addLocked(await tx.jobs.lock(ids));
+    if (ids.length > 0) batch.addLocked(await this.#offered.lock(tx, ids));
     const results: unknown[] = [];
     for (const { task } of writes) results.push(await task?.run(batch));
     await dispatcher.dispatch(batch);
@@ -117,6 +119,7 @@ export class JobWriter extends EventEmitter<{
 
     tx.afterCommit(() => {
       const { touched } = batch;
+      this.#offered.update(touched);
       this.emit("committed", batch);
       for (const { event, record, before } of touched) if (record !== before) this.emit("changed", event.id, record);
       // A batch reads a limited number of jobs from each queue. If this one made progress, more may be waiting.

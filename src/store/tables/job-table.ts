@@ -1,4 +1,5 @@
 import type { NostrEvent } from "../../nostr/event.js";
+import { eventJson } from "../../nostr/event-json.js";
 import type { Sql } from "../drivers/database.js";
 import { currentClaim, dueAt, type JobRecord, runnerKey, statusOf } from "./job-record.js";
 
@@ -84,7 +85,7 @@ export class JobTable {
       `insert into jobs (id, customer, request)
        select * from json_to_recordset($1) as r (id text, customer text, request text)
        order by id on conflict do nothing returning id, seq`,
-      events.map((event) => ({ id: event.id, customer: event.pubkey, request: JSON.stringify(event) })),
+      events.map((event) => ({ id: event.id, customer: event.pubkey, request: eventJson(event) })),
     );
     return new Map(rows.map(({ id, seq }) => [id, seq]));
   }
@@ -98,6 +99,16 @@ export class JobTable {
       ids.map((id) => ({ id })),
     );
     return rows.map(toStoredJob);
+  }
+
+  /** Like `lock`, for a caller that has the jobs' requests already. */
+  async lockRecords(seqs: number[]): Promise<Pick<StoredJob, "seq" | "record" | "inputs">[]> {
+    const rows = await this.#sql.all<Omit<JobRow, "request">>(
+      `select seq, record, inputs from open_jobs
+       where seq = any(array(select seq from json_to_recordset($1) as r (seq bigint))) order by seq for update`,
+      seqs.map((seq) => ({ seq })),
+    );
+    return rows.map(({ seq, record, inputs }) => ({ seq, record: JSON.parse(record), inputs: inputs ?? undefined }));
   }
 
   async find(id: string): Promise<StoredJob | undefined> {
