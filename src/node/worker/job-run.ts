@@ -87,6 +87,8 @@ export class JobRun implements RunHandle {
 
   /** Runs the job. Resolves once the runner's slot is free again. */
   start(): Promise<void> {
+    // It may have been stopped while it waited for its slot.
+    if (this.#phase === "ended") return Promise.resolve(this.#cancelDeadline?.());
     return new Promise<void>((resolve) => {
       this.#freeSlot = resolve;
       void this.#claimAndRun().then(() => (this.#files ? this.#removeFiles().then(resolve) : resolve()));

@@ -12,6 +12,7 @@ import type { JobRunner } from "../runner/job-runner.js";
 import { isPriced } from "../runner/price.js";
 import { JobRun, type JobRunDeps } from "./job-run.js";
 import { toJob, toRunnerDescription } from "./messages.js";
+import { PrefetchQueue } from "./prefetch-queue.js";
 import { SlotLending } from "./slot-lending.js";
 
 /** How long a stopping node waits for its pool to acknowledge its last reports. */
@@ -40,15 +41,16 @@ export interface NodeWorkerDeps extends Omit<JobRunDeps, "stream" | "lending" | 
 interface Slots {
   runner: JobRunner;
   busy: number;
-  /** How many offers have been requested on the current stream and have not yet arrived. */
+  /** How many offers have been requested on the current stream and have not yet arrived. Prefetched ones take it below 0. */
   requested: number;
+  prefetched: PrefetchQueue;
   /** The slot in which a busy runner prices jobs: `open` once an offer has been requested for it. */
   quote: "closed" | "open" | "busy";
 }
 
 /**
  * Requests jobs from the pool and runs them. Flow control is credit-based: the worker asks for as many jobs as each
- * runner has free slots, and the pool offers no more than that.
+ * runner has free slots, and the pool offers no more than that, unless the runner is quick enough to prefetch.
  */
 export class NodeWorker {
   /** Whether an encrypted job has been offered. */
@@ -59,7 +61,7 @@ export class NodeWorker {
   readonly #stream: PoolStream;
   readonly #runDeps: JobRunDeps;
   readonly #slots: Map<string, Slots>;
-  /** The runs that hold a slot, by claim token. */
+  /** The runs that hold a slot or wait for one, by claim token. */
   readonly #runs = new Map<string, JobRun>();
   #paymentMonitor?: PaymentMonitor;
   #stopKeepAlive?: Cancel;
@@ -70,7 +72,10 @@ export class NodeWorker {
     const { runners, profile, connect, services, defaultPrice, clock } = deps;
     this.#deps = deps;
     this.#slots = new Map(
-      runners.map((runner) => [runner.getMeta().name, { runner, busy: 0, requested: 0, quote: "closed" }]),
+      runners.map((runner) => [
+        runner.getMeta().name,
+        { runner, busy: 0, requested: 0, prefetched: new PrefetchQueue(clock), quote: "closed" },
+      ]),
     );
     const hello = {
       ...profile,
@@ -110,6 +115,7 @@ export class NodeWorker {
     this.#stream.leave();
     const release = (run: JobRun): void => run.stop("The node is stopping.", { type: "release" });
     for (const run of this.#runs.values()) if (run.phase === "offered") release(run);
+    for (const { prefetched } of this.#slots.values()) prefetched.releaseAll();
     const running = [...this.#runs.values()].filter((run) => run.phase === "running").length;
     if (running > 0 && !graceOver.aborted)
       log.info({ running }, "Stopping once the running jobs are done. Ctrl-C hands them back now.");
@@ -143,6 +149,7 @@ export class NodeWorker {
     }
     // Drop the offers that are not yet claimed. The next hello will not mention them, so the pool takes them back.
     for (const run of this.#runs.values()) if (run.phase === "offered") run.stop("The pool is gone.");
+    for (const { prefetched } of this.#slots.values()) prefetched.releaseAll();
     this.#deps.dropped(error);
   }
 
@@ -158,23 +165,27 @@ export class NodeWorker {
     this.#stopKeepAlive ??= this.#startKeepAlive();
     if (job.encrypted) this.hasSeenSecrets = true;
     const quoting = lender === QUOTE_SLOT;
+    const run = new JobRun(
+      { job: toJob(job, addressed), token, retries, account, quoting },
+      slots.runner,
+      this.#runDeps,
+    );
+    this.#runs.set(token, run);
+    const release = (): void => {
+      run.stop("No slot is free.", { type: "release" });
+      void start();
+    };
     const start = async (): Promise<void> => {
-      const run = new JobRun(
-        { job: toJob(job, addressed), token, retries, account, quoting },
-        slots.runner,
-        this.#runDeps,
-      );
-      this.#runs.set(token, run);
       await run.start();
       this.#runs.delete(token);
       // A job that was aborted, or gave up waiting, may have left a borrower in its slot.
       const borrower = this.#runDeps.lending.borrowerOf(job.id);
       if (borrower) await borrower;
     };
-    if (quoting && !this.#leaving) return void this.#quote(slots, start);
-    const started =
-      !this.#leaving && (lender ? this.#runDeps.lending.borrow(lender, start) : this.#runInSlot(slots, start));
-    if (!started) this.#stream.report({ type: "release" }, { jobId: job.id, token, runner });
+    if (this.#leaving) release();
+    else if (quoting) void this.#quote(slots, start);
+    else if (!lender) this.#takeOffer(slots, start, release);
+    else if (!this.#runDeps.lending.borrow(lender, start)) release();
   }
 
   #startKeepAlive(): Cancel {
@@ -188,16 +199,29 @@ export class NodeWorker {
     return () => stopped.abort();
   }
 
-  #runInSlot(slots: Slots, start: () => Promise<void>): boolean {
-    if (slots.requested === 0) return false;
+  #takeOffer(slots: Slots, start: () => Promise<void>, release: () => void): void {
     slots.requested--;
+    const job = {
+      start: () => this.#runInSlot(slots, start),
+      release: () => {
+        release();
+        this.#requestJobs(slots);
+      },
+    };
+    if (slots.busy < slots.runner.getConcurrency()) job.start();
+    else slots.prefetched.add(job);
+  }
+
+  #runInSlot(slots: Slots, start: () => Promise<void>): void {
+    const { clock } = this.#deps;
+    const startedAt = clock.monotonic();
     slots.busy++;
     this.#updateQuoteSlot(slots);
     void start().then(() => {
       slots.busy--;
+      slots.prefetched.next(clock.monotonic() - startedAt);
       this.#requestJobs(slots);
     });
-    return true;
   }
 
   async #quote(slots: Slots, start: () => Promise<void>): Promise<void> {
@@ -223,9 +247,14 @@ export class NodeWorker {
 
   #requestJobs(slots: Slots): void {
     this.#updateQuoteSlot(slots);
-    const free = slots.runner.getConcurrency() - slots.busy - slots.requested;
+    const free = slots.runner.getConcurrency() - slots.busy - slots.prefetched.size - slots.requested;
     if (free <= 0 || !this.#joined || this.#leaving) return;
     slots.requested += free;
-    this.#stream.want({ runner: slots.runner.getMeta().name, count: free, lender: "" });
+    this.#stream.want({
+      runner: slots.runner.getMeta().name,
+      count: free,
+      lender: "",
+      prefetch: slots.prefetched.limit,
+    });
   }
 }

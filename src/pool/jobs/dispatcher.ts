@@ -1,10 +1,11 @@
 import { QUOTE_SLOT } from "../../rpc/quote-slot.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import { OfferPlan } from "./offer-plan.js";
-import { ANY_JOB, descendantQueue, type NodeProcess, type RunnerSlots } from "./runner-slots.js";
+import { ANY_JOB, descendantQueue, type NodeProcess, type RunnerSlots, roomIn } from "./runner-slots.js";
 import { mustRunAlone } from "./transitions.js";
 
 const MAX_OFFERS_PER_QUEUE = 256;
+const MANY_QUEUES = 4;
 
 /** Decides which queued job is offered to which runner's slots. */
 export class Dispatcher {
@@ -51,6 +52,7 @@ export class Dispatcher {
     for (const entry of batch.touched) {
       for (const queue of batch.queuesOf(entry)) queuedNow.get(queue)?.push(entry) ?? queuedNow.set(queue, [entry]);
     }
+    await this.#dropEmptyQueues(batch);
     const plan = new OfferPlan(batch);
     for (const queue of new Set([...this.#nonEmpty, ...queuedNow.keys()])) {
       const queueSlots = this.#freeSlots(queue).filter((slots) => plan.remaining(slots) > 0);
@@ -71,6 +73,14 @@ export class Dispatcher {
       if (stored.length === capacity || stored.some(({ record }) => record.state.name === "queued"))
         this.markNonEmpty(queue);
     }
+  }
+
+  /** Each lent slot brings queues of its own, which are mostly empty. One query finds that out for all of them. */
+  async #dropEmptyQueues({ tx }: JobBatch): Promise<void> {
+    if (this.#nonEmpty.size < MANY_QUEUES) return;
+    const queues = [...this.#nonEmpty];
+    this.#nonEmpty.clear();
+    for (const queue of await tx.queues.nonEmpty(queues)) this.markNonEmpty(queue);
   }
 
   #assign(batch: JobBatch, plan: OfferPlan, queue: string, candidates: BatchJob[], queueSlots: RunnerSlots[]): void {
@@ -99,8 +109,9 @@ export class Dispatcher {
    */
   #freeSlots(queue: string): RunnerSlots[] {
     return [...(this.#slotsByQueue.get(queue) ?? [])].filter(
-      ({ free, worker, lender }) =>
-        free > 0 && (lender || (worker.available && (this.#draining.get(worker) ?? queue) === queue)),
+      (slots) =>
+        roomIn(slots) > 0 &&
+        (slots.lender || (slots.worker.available && (this.#draining.get(slots.worker) ?? queue) === queue)),
     );
   }
 }

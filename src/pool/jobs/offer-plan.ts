@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { BatchJob, JobBatch } from "./job-batch.js";
-import type { NodeProcess, RunnerSlots } from "./runner-slots.js";
+import { type NodeProcess, type RunnerSlots, roomIn } from "./runner-slots.js";
 import { mustRunAlone } from "./transitions.js";
 
 /** A quick runner gets consecutive jobs until its node process has this many. */
@@ -22,7 +22,7 @@ export class OfferPlan {
 
   /** How many more jobs these slots can be offered in this batch. */
   remaining(slots: RunnerSlots): number {
-    return this.#alone.has(slots.worker) ? 0 : slots.free - (this.#offers.get(slots) ?? 0);
+    return this.#alone.has(slots.worker) ? 0 : roomIn(slots) - (this.#offers.get(slots) ?? 0);
   }
 
   load(worker: NodeProcess): number {
@@ -44,6 +44,7 @@ export class OfferPlan {
     if (
       last?.worker.isQuick(last.runner) &&
       this.load(last.worker) < MAX_QUICK_LOAD &&
+      this.remaining(last) > last.prefetch &&
       candidates.includes(last) &&
       open(last)
     )

@@ -36,10 +36,17 @@ export interface RunnerSlots {
   readonly anySubJob?: boolean;
   /** Set for the slot in which a busy runner only prices jobs. */
   readonly quoting?: boolean;
-  /** How many more offers the node has asked for. */
+  /** How many more offers the node has asked for. It is below 0 while the node has prefetched jobs. */
   free: number;
+  /** How many offers the node takes beyond those, to wait there for a slot. */
+  prefetch: number;
   /** When a job was last offered to these slots. */
   offeredAt: number;
+}
+
+/** How many offers these slots can still be sent. */
+export function roomIn({ free, prefetch }: RunnerSlots): number {
+  return free + prefetch;
 }
 
 /** Stands for any job as the ancestor, so that its descendants are all sub-jobs. */

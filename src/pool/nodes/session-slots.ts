@@ -19,7 +19,9 @@ export class SessionSlots {
   constructor(worker: NodeProcess, { runners }: NodeHello, dispatcher: Dispatcher, limit: number) {
     this.#dispatcher = dispatcher;
     this.#limit = limit;
-    this.#own = new Map(runners.map((one) => [one.runner.name, { ...one, worker, free: 0, offeredAt: 0 }]));
+    this.#own = new Map(
+      runners.map((one) => [one.runner.name, { ...one, worker, free: 0, prefetch: 0, offeredAt: 0 }]),
+    );
   }
 
   of(runner: string): RunnerSlots {
@@ -34,11 +36,15 @@ export class SessionSlots {
   }
 
   /** Applies a node's request for more offers. For a lender, a count of 0 takes the lent slot back. */
-  want({ runner, count, lender, anySubJob }: Want): void {
+  want({ runner, count, lender, anySubJob, prefetch = 0 }: Want): void {
     const slots = this.of(runner);
-    if (lender === quoteSlotOf(runner)) this.#lend({ ...slots, quoting: true, free: Math.min(count, 1) }, lender);
-    else if (lender) this.#lend({ ...slots, lender, anySubJob, free: Math.min(count, 1) }, lender);
-    else slots.free = Math.min(slots.free + count, this.#limit);
+    if (lender) {
+      const use = lender === quoteSlotOf(runner) ? { quoting: true } : { lender, anySubJob };
+      this.#lend(Object.assign({}, slots, use, { free: Math.min(count, 1), prefetch: 0 }), lender);
+    } else {
+      slots.free = Math.min(slots.free + count, this.#limit);
+      slots.prefetch = Math.min(prefetch, this.#limit);
+    }
   }
 
   close(): void {
