@@ -43,6 +43,19 @@ export async function* uploadMessages<Fields>(
   for await (const { data } of toChunks(source)) yield { ...fields, data };
 }
 
+/** An upload that is known to have one message, and so can travel in a batch of calls. */
+export class SingleMessage<Message> implements AsyncIterable<Message> {
+  readonly message: Message;
+
+  constructor(message: Message) {
+    this.message = message;
+  }
+
+  async *[Symbol.asyncIterator](): AsyncIterator<Message> {
+    yield this.message;
+  }
+}
+
 /** Joins a download's messages into one buffer. Returns `undefined` if the file or cache entry does not exist. */
 export async function joinChunks(
   messages: AsyncIterable<{ data: Buffer; exists: boolean }>,

@@ -1,9 +1,11 @@
-import { type Client, type ServiceError, status } from "@grpc/grpc-js";
+import type { Client, ServiceError } from "@grpc/grpc-js";
 import { readEach, writeEach } from "./backpressure.js";
+import { CallBatcher } from "./call-batcher.js";
 import type { PoolChannel } from "./channel.js";
+import { SingleMessage } from "./chunks.js";
 import type { Connector, RpcOptions } from "./connector.js";
-import { RpcError, type RpcErrorCode } from "./rpc-error.js";
-import { CONNECTOR_CALLS, type ConnectorMethod } from "./services.js";
+import { cancelled, cancelOnAbort, toRpcError } from "./grpc-errors.js";
+import { BATCHED_CALLS, CONNECTOR_CALLS, type ConnectorMethod } from "./services.js";
 
 /**
  * The last message of an upload that must be discarded. Node.js ends a stream normally just before it cancels it, so a
@@ -13,14 +15,31 @@ const ABORT_MARKER = Buffer.of(0xff);
 
 /** Creates the node's gRPC client for `PoolConnector`. A call whose signal aborts fails with CANCELLED. */
 export function connectorByGrpc(channel: PoolChannel): Connector {
+  const batcher = new CallBatcher(channel);
   const calls = CONNECTOR_CALLS.map(([name, method]) => {
     const make = method.responseStream ? download : method.requestStream ? upload : unary;
-    return [name, (request: never, options: RpcOptions = {}) => make(channel, method, request, options)];
+    const inBatch: InBatch = async (request, options) => {
+      const response = await batcher.call(name, method.requestSerialize(request), options);
+      return response && method.responseDeserialize(response);
+    };
+    const route = { channel, method, inBatch: BATCHED_CALLS.has(name) ? inBatch : undefined };
+    return [name, (request: never, options: RpcOptions = {}) => make(route, request, options)];
   });
   return Object.fromEntries(calls);
 }
 
-function unary(channel: PoolChannel, method: ConnectorMethod, request: object, options: RpcOptions): Promise<unknown> {
+/** Makes a call in a batch. Resolves with `undefined` if it must be made alone. */
+type InBatch = (request: object, options: RpcOptions) => Promise<object | undefined>;
+
+interface Route {
+  channel: PoolChannel;
+  method: ConnectorMethod;
+  inBatch?: InBatch;
+}
+
+async function unary({ channel, method, inBatch }: Route, request: object, options: RpcOptions): Promise<unknown> {
+  const batched = inBatch && (await inBatch(request, options));
+  if (batched) return batched;
   return new Promise((resolve, reject) => {
     const client = clientFor(channel, options);
     const { path, requestSerialize, responseDeserialize } = method;
@@ -37,12 +56,13 @@ function unary(channel: PoolChannel, method: ConnectorMethod, request: object, o
   });
 }
 
-function upload(
-  channel: PoolChannel,
-  method: ConnectorMethod,
+async function upload(
+  { channel, method, inBatch }: Route,
   requests: AsyncIterable<object>,
   options: RpcOptions,
 ): Promise<unknown> {
+  const batched = inBatch && requests instanceof SingleMessage && (await inBatch(requests.message, options));
+  if (batched) return batched;
   return new Promise((resolve, reject) => {
     const client = clientFor(channel, options);
     const { path, requestSerialize, responseDeserialize } = method;
@@ -67,11 +87,12 @@ function upload(
 }
 
 async function* download(
-  channel: PoolChannel,
-  method: ConnectorMethod,
+  { channel, method, inBatch }: Route,
   request: object,
   options: RpcOptions,
 ): AsyncIterable<unknown> {
+  const batched = inBatch && (await inBatch(request, options));
+  if (batched) return yield batched;
   const client = clientFor(channel, options);
   const { path, requestSerialize, responseDeserialize } = method;
   const metadata = channel.metadata(options.metadata);
@@ -91,20 +112,4 @@ async function* download(
 function clientFor(channel: PoolChannel, { signal }: RpcOptions): Client {
   if (signal?.aborted) throw cancelled();
   return channel.client();
-}
-
-function cancelled(): RpcError {
-  return new RpcError("CANCELLED", "The call was cancelled.");
-}
-
-/** Cancels the call when the signal aborts. Returns a function that removes the listener. */
-function cancelOnAbort(call: { cancel(): void }, { signal }: RpcOptions): () => void {
-  const cancel = (): void => call.cancel();
-  signal?.addEventListener("abort", cancel);
-  return () => signal?.removeEventListener("abort", cancel);
-}
-
-function toRpcError(channel: PoolChannel, client: Client, { code, details }: ServiceError): RpcError {
-  if (code === status.UNAVAILABLE) channel.abandon(client);
-  return new RpcError(status[code] as RpcErrorCode, details);
 }

@@ -4,6 +4,7 @@ import { loadSync } from "@grpc/proto-loader";
 import { LIMITS } from "../base/limits.js";
 import type { CallName } from "./connector.js";
 import type { ProtoGrpcType as AttemptsProto } from "./generated/attempts.js";
+import type { ProtoGrpcType as CallBatchProto } from "./generated/call_batch.js";
 import type { ProtoGrpcType as FilesProto } from "./generated/files.js";
 import type { ProtoGrpcType as JobStreamProto } from "./generated/job_stream.js";
 import type { ProtoGrpcType as PoolConnectorProto } from "./generated/pool_connector.js";
@@ -14,7 +15,9 @@ export const protoPath = (name: string): string =>
 
 // These options must match those that the types are generated with, in package.json.
 const definition = loadSync(
-  ["job_stream.proto", "pool_connector.proto", "attempts.proto", "steps.proto", "files.proto"].map(protoPath),
+  ["job_stream.proto", "pool_connector.proto", "attempts.proto", "steps.proto", "files.proto", "call_batch.proto"].map(
+    protoPath,
+  ),
   {
     longs: Number,
     enums: String,
@@ -26,9 +29,10 @@ const services = loadPackageDefinition(definition) as unknown as JobStreamProto 
   PoolConnectorProto &
   AttemptsProto &
   StepsProto &
-  FilesProto;
+  FilesProto &
+  CallBatchProto;
 
-export const { JobStream } = services.openagents.v1;
+export const { JobStream, CallBatch } = services.openagents.v1;
 export const { PoolConnector } = services;
 const { Steps, Attempts, Files } = services.openagents.v1;
 
@@ -44,6 +48,13 @@ export const CONNECTOR_CALLS = Object.entries({
   ...Steps.service,
   ...Files.service,
 }) as [CallName, ConnectorMethod][];
+
+export const BATCH_METHOD = CallBatch.service.run;
+export const MAX_BATCHED_CALLS = 128;
+/** The calls that many jobs make at once, and that can travel in a batch. */
+export const BATCHED_CALLS = new Map(
+  CONNECTOR_CALLS.filter(([name]) => /^(cacheSet|cacheGet|findStep|saveStep|sendJobRequest|getJob)$/.test(name)),
+);
 
 // Channelz stays on: without it, grpc-js loses track of connections, and `forceShutdown` leaves them open.
 export const SERVER_OPTIONS: ChannelOptions = { "grpc.max_receive_message_length": LIMITS.rpcMessageBytes };

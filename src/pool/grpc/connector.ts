@@ -10,7 +10,7 @@ import { JOIN_STREAM } from "../allow-list/access.js";
 import type { CallGuard, IncomingCall } from "./call-guard.js";
 
 type Call = IncomingCall & EventEmitter;
-type Handler = (request: unknown, caller: Caller) => unknown;
+export type Handler = (request: unknown, caller: Caller) => unknown;
 
 /** Adapts the `PoolConnector` handlers to a gRPC service. */
 export function connectorService(handlers: ConnectorHandlers, guard: CallGuard): UntypedServiceImplementation {
@@ -67,7 +67,7 @@ async function* wholeUpload(call: Readable, cancellation: AbortSignal): AsyncIte
   cancellation.throwIfAborted();
 }
 
-function cancellationSignal(call: Call): AbortSignal {
+export function cancellationSignal(call: EventEmitter): AbortSignal {
   const cancellation = new AbortController();
   call.once("cancelled", () => cancellation.abort());
   return cancellation.signal;

@@ -4,10 +4,11 @@ import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { hostAndPort } from "../../base/settings/formats.js";
 import type { ConnectorHandlers } from "../../rpc/connector.js";
-import { CONNECTOR_CALLS, SERVER_OPTIONS } from "../../rpc/services.js";
+import { CallBatch, CONNECTOR_CALLS, SERVER_OPTIONS } from "../../rpc/services.js";
 import type { Access } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
 import { type AdminServiceDeps, addAdminServices } from "./admin.js";
+import { callBatchService } from "./call-batch.js";
 import { CallGuard } from "./call-guard.js";
 import { connectorService } from "./connector.js";
 import { JOB_STREAM_SERVICE, jobStreamService } from "./job-stream.js";
@@ -32,6 +33,7 @@ export async function serveGrpc(deps: GrpcServerDeps, { host, port, tls }: PortS
   const guard = new CallGuard(access, log);
   server.addService(JOB_STREAM_SERVICE, jobStreamService(sessions, guard, clock));
   server.addService(Object.fromEntries(CONNECTOR_CALLS), connectorService(connector, guard));
+  server.addService(CallBatch.service, callBatchService(connector, guard));
   addAdminServices(server, guard, deps);
   const address = hostAndPort(host, port);
   const credentials = tls

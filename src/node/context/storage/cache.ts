@@ -2,7 +2,7 @@ import { deserialize, serialize } from "node:v8";
 import { LRUCache } from "lru-cache";
 import { type AtRestCipher, cipherOf } from "../../../base/at-rest-cipher.js";
 import type { Clock } from "../../../base/clock.js";
-import { joinChunks, uploadMessages } from "../../../rpc/chunks.js";
+import { CHUNK_BYTES, joinChunks, SingleMessage, uploadMessages } from "../../../rpc/chunks.js";
 import type { Connector } from "../../../rpc/connector.js";
 import { checkSuccess } from "./check-success.js";
 
@@ -79,8 +79,9 @@ export class PoolCache implements JobCache {
 
   async set(key: string, { value, version, expireAt }: CacheEntry, signal: AbortSignal): Promise<void> {
     const name = this.#cipher.hashName(key);
-    const ciphertext = this.#cipher.encrypt(serialize(value), name);
-    const upload = uploadMessages({ key: name, version, expireAt }, [ciphertext]);
+    const data = this.#cipher.encrypt(serialize(value), name);
+    const fields = { key: name, version, expireAt };
+    const upload = data.length <= CHUNK_BYTES ? new SingleMessage({ data, ...fields }) : uploadMessages(fields, [data]);
     checkSuccess(await this.#connector.cacheSet(upload, { signal }), "keep the cache entry");
   }
 
