@@ -21,6 +21,15 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** Returns `undefined` for a value that is nested deeply enough to overflow the stack, as a stranger's can be. */
+export function tryStringify(value: object): string | undefined {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    return undefined;
+  }
+}
+
 export function parseFields(text: string): Fields {
   return fieldsOf(parseJson(text));
 }

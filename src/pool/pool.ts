@@ -63,6 +63,7 @@ import { decryptRelayUrl } from "./routing/relay-url-cipher.js";
 import { ReplyRelays } from "./routing/reply-relays.js";
 import { RunnerRegistry } from "./routing/runner-registry.js";
 import { NodeStorage } from "./storage/node-storage.js";
+import { ReplyStore } from "./sub-jobs/reply-store.js";
 import { ReplySubscriber } from "./sub-jobs/reply-subscriber.js";
 import { RequestPublisher } from "./sub-jobs/request-publisher.js";
 import { SubJobSender } from "./sub-jobs/sub-job-sender.js";
@@ -172,6 +173,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   /** All that is written in the same transaction as a change to a job, besides the job and its replies. */
   const commitHooks: CommitHook[] = [
     bookPayments,
+    (batch) => replyStore.addOwn(batch),
     (batch) => publisher.cancelOrphans(batch),
     ({ tx, touched }) => outbox.enqueue(tx, webhooks.messagesFor(touched, tx.now)),
   ];
@@ -261,7 +263,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const refunderDeps = { store, refunds, relays, fetch: options.lnurlFetch, limits, verify, clock, log };
   const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);
   const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
-  const replies = new ReplySubscriber({ store, relays, pubkey, limits, verify, clock, log, signal });
+  const replyStore = new ReplyStore({ store, limits, verify });
+  const replies = new ReplySubscriber({ store, replyStore, relays, pubkey, clock, log, signal });
   const subJobs = new SubJobSender({ store, identity, keyring, registry, publisher, replies, urls, limits, clock });
 
   // Nodes on the job stream.

@@ -1,9 +1,15 @@
+import { LRUCache } from "lru-cache";
+import { tryStringify } from "../base/json.js";
 import type { EventTemplate } from "../nostr/event.js";
 import { blameProvider } from "./blame-provider.js";
 import { type ActionTemplate, Template } from "./template.js";
 
-/** A provider's action, compiled for a customer. */
-export type AnnouncedTemplate = Pick<Template, "render">;
+/** Compiling a template takes milliseconds, so recent ones are kept, by their JSON. */
+const compiled = new LRUCache<string, Template>({
+  max: 256,
+  maxSize: 1_000_000,
+  sizeCalculation: (_, json) => json.length,
+});
 
 /**
  * Renders a provider's action into a request, for a customer. A bad input throws a JobError that names its socket, and
@@ -14,11 +20,14 @@ export function renderAnnounced(
   input: Readonly<Record<string, unknown>>,
   now: number,
 ): EventTemplate {
-  return announcedTemplate(action).render(input, now);
+  return blameProvider(() => compile(action).render(input, now));
 }
 
-/** Compiles a provider's action, for a caller that renders it many times. */
-export function announcedTemplate(action: ActionTemplate): AnnouncedTemplate {
-  const template = blameProvider(() => new Template(action));
-  return { render: (input, now) => blameProvider(() => template.render(input, now)) };
+function compile(action: ActionTemplate): Template {
+  const { template, sockets, meta } = action;
+  const json = tryStringify({ template, sockets, meta });
+  if (!json) return new Template(action);
+  const result = compiled.get(json) ?? new Template(JSON.parse(json));
+  compiled.set(json, result);
+  return result;
 }

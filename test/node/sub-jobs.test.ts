@@ -1,7 +1,8 @@
 import { once } from "node:events";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { defineRunner, JobError, type SubJob } from "../../src/index.js";
-import { statusOf } from "../support/customer.js";
+import { Customer, statusOf } from "../support/customer.js";
+import { FaultyRelay } from "../support/faulty-relay.js";
 import { startRig } from "../support/rig.js";
 import { LINKS } from "./links.js";
 import { gate } from "./probe.js";
@@ -179,4 +180,15 @@ describe("on our own pool", () => {
     ]);
     expect((await customer.ask(customer.request("outer"))).content).toMatch(/0 of 2 results/);
   });
+});
+
+test("a free sub-job on the same pool answers its parent while the relay withholds the replies", async () => {
+  const relay = new FaultyRelay();
+  const { url } = await relay.listen();
+  onTestFinished(() => relay.close());
+  const { join, pool } = await startRig({ env: { NOSTR_RELAYS: url } });
+  relay.faults.refuseFilter = (filter) => (filter["#p"]?.includes(pool.pubkey) ? "restricted: not today" : undefined);
+  await join([countdown()]);
+  const customer = await Customer.connect(url);
+  expect((await customer.ask(customer.request("countdown", param(2)))).content).toBe("2 1 liftoff");
 });

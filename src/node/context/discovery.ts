@@ -1,8 +1,11 @@
+import { type Clock, SECOND } from "../../base/clock.js";
 import { isRecord } from "../../base/json.js";
-import { type OfferedAction, offeredActions } from "../../client/actions.js";
+import { type OfferedAction, offeredActions, pickAction } from "../../client/actions.js";
 import type { Listing } from "../../nip90/listing.js";
 import { ListingSearch, type SearchRequest } from "../../nip90/listing-search.js";
 import type { Connector, RpcOptions } from "../../rpc/connector.js";
+
+const recentlyFound = new WeakMap<Connector, { byName: Map<string, OfferedAction>; until: number }>();
 
 /**
  * Finds actions through the pool. It asks for nodes, not actions, because the pool's calls for actions leave out the
@@ -19,6 +22,21 @@ export async function discoverActions(
   return offeredActions(
     nodes.flatMap(listingsIn).map((listing) => ({ ...listing, actions: search.actions([listing]) })),
   );
+}
+
+/** Returns the action of this name among those that `discover` finds on the pool. A name is looked up once a second. */
+export async function findNearbyAction(
+  name: string,
+  connector: Connector,
+  clock: Clock,
+  discover: () => Promise<OfferedAction[]>,
+): Promise<OfferedAction> {
+  let recent = recentlyFound.get(connector);
+  if (!recent || recent.until <= clock.monotonic()) recent = { byName: new Map(), until: clock.monotonic() + SECOND };
+  recentlyFound.set(connector, recent);
+  const action = recent.byName.get(name) ?? pickAction(await discover(), name);
+  recent.byName.set(name, action);
+  return action;
 }
 
 /** Parses one listing, and drops what is malformed. A foreign pool passes on strangers' announcements unchecked. */

@@ -1,5 +1,5 @@
 import type { Logger } from "../../base/logger.js";
-import { type OfferedAction, pickAction } from "../../client/actions.js";
+import type { OfferedAction } from "../../client/actions.js";
 import { Attachments } from "../../client/attachments.js";
 import { uploadInputs } from "../../client/upload-inputs.js";
 import type { Job, JobInput } from "../../nip90/job.js";
@@ -10,7 +10,7 @@ import type { Sockets } from "../../template/sockets.js";
 import { Budget } from "../../wallet/budget.js";
 import { PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
-import { discoverActions } from "./discovery.js";
+import { discoverActions, findNearbyAction } from "./discovery.js";
 import type { RunHandle } from "./run-handle.js";
 import type { RunnerHost } from "./runner-host.js";
 import type { RunnerInfo } from "./runner-info.js";
@@ -215,12 +215,13 @@ export class JobContext<S extends Sockets = Sockets> {
     input: Readonly<Record<string, unknown>> = {},
     options: SubJobOptions = {},
   ): Promise<string> {
-    const { job, subJobs, files, clock } = this.#run;
+    const { job, subJobs, files, services, clock } = this.#run;
     const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
     const deadline = clock.monotonic() + timeout;
     const { offered, sent } = await subJobs.within(timeout, async (signal) => {
+      const discover = (): Promise<OfferedAction[]> => this.#discover("nearby", {}, signal);
       const offered =
-        typeof action === "string" ? pickAction(await this.#discover("nearby", {}, signal), action) : action;
+        typeof action === "string" ? await findNearbyAction(action, services.connector, clock, discover) : action;
       const attachments = new Attachments(job.encrypted, { remoteFiles: true });
       const draft = renderAnnounced(offered, { ...attachments.fromInput(offered.sockets, input) }, clock.now());
       const uploader = files.uploaderFor(offered.provider, signal);

@@ -23,7 +23,7 @@ export const DEFAULT_SUB_JOB_TIMEOUT = 2 * MINUTE;
  * late.
  */
 const LONG_POLL = 5 * SECOND;
-/** The least time between two polls, in case the pool answers at once. */
+/** The least time between two polls after the first, in case the pool answers at once. */
 const SHORTEST_POLL = 100;
 /** How long the pool has to answer once a time limit has passed. Its answer says more than its silence. */
 const LAST_POLL = SECOND;
@@ -158,7 +158,7 @@ export class SubJobClient {
     const startedAt = clock.monotonic();
     const deadline = startedAt + timeout;
     const paid = new Set<string>();
-    for (let seen = 0; ; ) {
+    for (let seen = 0, polls = 1; ; polls++) {
       const polledAt = clock.monotonic();
       const request = {
         jobId,
@@ -181,7 +181,7 @@ export class SubJobClient {
       const expired = clock.now() >= expiration && clock.monotonic() - startedAt >= expiration - timestamp - SECOND;
       if (expired || clock.monotonic() >= deadline) throw new JobError(timeoutMessage(subJob, count));
       seen = countUpdates(subJob.results);
-      await sleep(clock, polledAt + SHORTEST_POLL - clock.monotonic(), signal);
+      if (polls > 1) await sleep(clock, polledAt + SHORTEST_POLL - clock.monotonic(), signal);
     }
   }
 }

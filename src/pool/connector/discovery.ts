@@ -1,3 +1,4 @@
+import { tryStringify } from "../../base/json.js";
 import { TIMING } from "../../base/limits.js";
 import { announcementEvent } from "../../nip90/announcement.js";
 import { type Listing, parseListing } from "../../nip90/listing.js";
@@ -62,12 +63,4 @@ function serializeWithin(items: object[], maxBytes: number): string[] {
     texts.add(text);
   }
   return [...texts];
-}
-
-function tryStringify(item: object): string | undefined {
-  try {
-    return JSON.stringify(item);
-  } catch {
-    return undefined; // An untrusted announcement can be nested deeply enough to overflow the stack.
-  }
 }

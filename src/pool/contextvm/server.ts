@@ -18,9 +18,8 @@ import {
 } from "../../contextvm/messages.js";
 import { TRANSFER, transferFrame } from "../../contextvm/transfer.js";
 import { errorResult } from "../../mcp/result-content.js";
-import type { OfferedTool } from "../../mcp/tools.js";
 import type { EventTemplate, Tag } from "../../nostr/event.js";
-import { type AnnouncedTemplate, announcedTemplate } from "../../template/announced-template.js";
+import { renderAnnounced } from "../../template/announced-template.js";
 import type { PoolFiles } from "../files/pool-files.js";
 import { CallJobs, type CallJobsDeps } from "./call-jobs.js";
 import { IncomingTransfers } from "./incoming-transfers.js";
@@ -42,7 +41,6 @@ export class ContextVmServer {
   readonly #deps: ContextVmServerDeps;
   readonly #jobs: CallJobs;
   readonly #transfers: IncomingTransfers;
-  readonly #templates = new WeakMap<OfferedTool, AnnouncedTemplate>();
   readonly #replies: RateLimiter;
   /** Limits the costly reads of the database that a message can cause. */
   readonly #searches: RateLimiter;
@@ -124,9 +122,7 @@ export class ContextVmServer {
     if (!isRecord(input)) return this.#refuse(from, rpcError(id, INVALID_PARAMS, "The arguments must be an object."));
     let draft: EventTemplate;
     try {
-      const template = this.#templates.get(offered) ?? announcedTemplate(offered.action);
-      this.#templates.set(offered, template);
-      draft = template.render(input, clock.now());
+      draft = renderAnnounced(offered.action, input, clock.now());
     } catch (error) {
       if (!(error instanceof JobError || error instanceof SetupError)) throw error;
       return this.#refuse(from, rpcResult(id, errorResult(error.message.slice(0, MAX_ERROR_LENGTH).toWellFormed())));

@@ -3,7 +3,7 @@ import { isStoredCall } from "../../contextvm/stored-call.js";
 import type { Owed } from "../../nip90/refund.js";
 import { paymentRequest } from "../../nip90/reply-events.js";
 import type { ParsedRequest } from "../../nip90/request.js";
-import type { NostrEvent } from "../../nostr/event.js";
+import type { HashedEvent, NostrEvent } from "../../nostr/event.js";
 import type { Outbox, OutboxMessage } from "../../outbox/outbox.js";
 import { QUOTE_SLOT } from "../../rpc/quote-slot.js";
 import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
@@ -43,6 +43,8 @@ export class JobBatch {
   readonly tx: Transaction;
   /** The invoices that this batch publishes. The `bookPayments` hook stores them. */
   readonly invoices: StoredPayment[] = [];
+  /** The replies to the pool's own requests, unless they are billed. A commit hook gives them to `ReplyStore`. */
+  readonly ownReplies: HashedEvent[] = [];
   readonly #deps: JobBatchDeps;
   readonly #entries = new Map<string, BatchJob>();
   readonly #messages: OutboxMessage[] = [];
@@ -124,6 +126,7 @@ export class JobBatch {
       const reply = { result, file, bytes, feedback, invoice, record, now };
       const message = codec.encodeReply(request, reply);
       this.#send(message && Object.assign(message, route));
+      if (message && record.origin && !record.account?.billed) this.ownReplies.push(...message.events);
       if (result !== undefined) resultMessage = message;
       if (outcome && message) entry.answer = codec.answerIn(request, reply, message);
     }

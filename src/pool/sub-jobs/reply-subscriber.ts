@@ -1,28 +1,24 @@
 import { type Cancel, type Clock, MINUTE, repeat, toSeconds } from "../../base/clock.js";
-import { type Limits, TIMING } from "../../base/limits.js";
+import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
-import { parseRefundClaim } from "../../nip90/refund.js";
-import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { Follower } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
-import type { LockedRequest } from "../../store/tables/outgoing-request-table.js";
+import type { ReplyStore } from "./reply-store.js";
 
 /** How far a subscription reaches back, since providers' clocks may be behind ours. */
 const OVERLAP = 5 * MINUTE;
-const DECISIVE_STATUS = /^(success|error|payment-required)$/;
 
 export interface ReplySubscriberDeps {
   store: Store;
+  replyStore: ReplyStore;
   relays: RelaySet;
   pubkey: string;
-  limits: Limits;
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
-  verify(event: NostrEvent): boolean;
 }
 
 /** Subscribes to the replies to the pool's own requests and stores them, for as long as any such request is open. */
@@ -71,43 +67,10 @@ export class ReplySubscriber {
     let from = this.#deps.clock.now() - TIMING.requestTtl;
     return {
       since: () => toSeconds(from - OVERLAP),
-      event: (event) => this.#storeReply(event),
+      event: (event) => this.#deps.replyStore.addFromRelay(event),
       caughtUp: (time) => {
         from = time;
       },
     };
   }
-
-  async #storeReply(reply: NostrEvent): Promise<void> {
-    const { store, verify } = this.#deps;
-    const id = tagValue(reply.tags, "e");
-    // The pool's own claim to a refund from itself matches the filter too.
-    if (!isHex32(id) || parseRefundClaim(reply)) return;
-    await store.write(async (tx) => {
-      const locked = await tx.outgoingRequests.lock(id);
-      if (!locked || !this.#accepts(locked, reply) || !verify(reply)) return;
-      const added = await tx.outgoingRequests.addReply(locked, reply);
-      // Plain progress feedback wakes nobody: a woken reader parses all replies again, which would be quadratic.
-      if (added && (!isProgressFeedback(reply) || tagValue(reply.tags, "amount"))) tx.notify("replied", { order: id });
-    });
-  }
-
-  /**
-   * Returns whether to store a reply. Progress feedback may use only half of the limits, so that it cannot crowd out
-   * the result.
-   */
-  #accepts({ request, replies, bytes }: LockedRequest, reply: NostrEvent): boolean {
-    const { limits } = this.#deps;
-    if ((request.provider ?? reply.pubkey) !== reply.pubkey) return false;
-    if (reply.kind !== FEEDBACK && reply.kind !== resultKind(request.event.kind)) return false;
-    const share = isProgressFeedback(reply) ? 0.5 : 1;
-    return (
-      replies < limits.repliesPerOrder * share &&
-      bytes + Buffer.byteLength(JSON.stringify(reply)) <= limits.replyBytesPerOrder * share
-    );
-  }
-}
-
-function isProgressFeedback({ kind, tags }: NostrEvent): boolean {
-  return kind === FEEDBACK && !DECISIVE_STATUS.test(tagValue(tags, "status") ?? "");
 }

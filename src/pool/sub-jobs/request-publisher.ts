@@ -36,7 +36,7 @@ export class RequestPublisher {
   async send(tx: Transaction, event: NostrEvent, until: number): Promise<void> {
     const { intake, log } = this.#deps;
     await this.publish(tx, event, until);
-    tx.afterCommit(() => void inBackground(intake.ingest([{ event, backlog: false }]), log));
+    tx.afterCommit(() => void inBackground(intake.ingest([{ event, backlog: false, verified: true }]), log));
   }
 
   /** Marks an open request as cancelled, and sends a NIP-09 deletion for it. */

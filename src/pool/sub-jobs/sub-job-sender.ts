@@ -77,8 +77,8 @@ export class SubJobSender {
       );
     }
     const key = parent?.subJob && this.#deps.identity.derive(`sub-job ${parent.id} ${parent.subJob}`).toString("hex");
-    const earlier = key && (await tx.outgoingRequests.withKey(key));
-    if (!earlier || (await this.#needsResend(tx, earlier, job))) return this.#sendNew(tx, subJob, job, key);
+    const earlier = key ? await tx.outgoingRequests.withKey(key) : undefined;
+    if (!earlier || (await this.#needsResend(tx, earlier, job))) return this.#sendNew(tx, subJob, job, key, earlier);
     await tx.outgoingRequests.update({ ...earlier, node });
     return earlier;
   }
@@ -94,7 +94,13 @@ export class SubJobSender {
     return done === 0 && (ended || workers.some(({ status }) => status === "ERROR"));
   }
 
-  async #sendNew(tx: Transaction, subJob: SubJobRequest, parent?: StoredJob, key?: string): Promise<OutgoingRequest> {
+  async #sendNew(
+    tx: Transaction,
+    subJob: SubJobRequest,
+    parent?: StoredJob,
+    key?: string,
+    earlier?: OutgoingRequest,
+  ): Promise<OutgoingRequest> {
     const { node } = subJob;
     const origin: JobOrigin = {
       account: parent?.record.origin?.account ?? parent?.event.pubkey ?? node,
@@ -115,6 +121,7 @@ export class SubJobSender {
     const { event, job } = request;
     const { provider } = draftSettingsOf(event);
     const outgoing = { event, node, provider, origin, expiresAt: job.expiration, retries: parent?.record.retries ?? 0 };
+    if (key && earlier) await tx.outgoingRequests.forgetKey(key);
     await tx.outgoingRequests.add(outgoing, key);
     await this.#deps.publisher.send(tx, event, job.expiration);
     return outgoing;

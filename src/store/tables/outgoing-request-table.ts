@@ -26,6 +26,15 @@ export interface LockedRequest {
   bytes: number;
 }
 
+/** A reply to store. `job` is its request's id, `place` its position among the replies, and `event` its JSON. */
+export interface NewReply {
+  job: string;
+  id: string;
+  place: number;
+  event: string;
+  bytes: number;
+}
+
 /** The requests that the pool sent, in the table `orders`, and the events that answer them, in `replies`. */
 export class OutgoingRequestTable {
   readonly #sql: Sql;
@@ -36,10 +45,9 @@ export class OutgoingRequestTable {
 
   /**
    * `key` is an idempotency key, by which a re-run of the parent job finds this request. An earlier request with that
-   * key loses it.
+   * key must first be made to `forgetKey`.
    */
   async add(request: OutgoingRequest, key?: string): Promise<void> {
-    if (key) await this.#sql.run("update orders set key = null where key = $1", key);
     await this.#sql.run(
       "insert into orders (id, kind, expires_at, parent, key, record) values ($1, $2, $3, $4, $5, $6)",
       request.event.id,
@@ -51,11 +59,16 @@ export class OutgoingRequestTable {
     );
   }
 
+  async forgetKey(key: string): Promise<void> {
+    await this.#sql.run("update orders set key = null where key = $1", key);
+  }
+
   async update(request: OutgoingRequest): Promise<void> {
     await this.#sql.run("update orders set record = $2 where id = $1", request.event.id, JSON.stringify(request));
   }
 
-  find(ids: string[]): Promise<OutgoingRequest[]> {
+  async find(ids: string[]): Promise<OutgoingRequest[]> {
+    if (ids.length === 0) return [];
     return this.#where("id = any(array(select id from json_to_recordset($1) as r (id text)))", rowsOf(ids));
   }
 
@@ -73,29 +86,37 @@ export class OutgoingRequestTable {
     return rows.map(({ kind }) => kind);
   }
 
-  async lock(id: string): Promise<LockedRequest | undefined> {
-    const [row] = await this.#sql.all<{ record: string; replies: number; bytes: number }>(
-      "select record, replies, bytes from orders where id = $1 for update",
-      id,
+  /** Locks the requests with these ids, and returns them by id. */
+  async lock(ids: string[]): Promise<Map<string, LockedRequest>> {
+    const rows = await this.#sql.all<{ id: string; record: string; replies: number; bytes: number }>(
+      `select id, record, replies, bytes from orders
+       where id = any(array(select id from json_to_recordset($1) as r (id text))) order by id for update`,
+      rowsOf(ids),
     );
-    return row && { request: JSON.parse(row.record), replies: row.replies, bytes: row.bytes };
+    return new Map(rows.map(({ id, record, replies, bytes }) => [id, { request: JSON.parse(record), replies, bytes }]));
   }
 
-  /** Stores a reply. Returns false if it was already stored. */
-  async addReply({ request, replies }: LockedRequest, reply: NostrEvent): Promise<boolean> {
-    const event = JSON.stringify(reply);
-    const { id } = request.event;
-    const added = await this.#sql.all(
-      "insert into replies (job, id, place, event) values ($1, $2, $3, $4) on conflict do nothing returning id",
-      id,
-      reply.id,
-      replies,
-      event,
+  /** Stores replies to locked requests, and returns those that were not stored before. */
+  async addReplies<Reply extends NewReply>(replies: Reply[]): Promise<Reply[]> {
+    const rows = await this.#sql.all<{ id: string }>(
+      `insert into replies (job, id, place, event)
+       select * from json_to_recordset($1) as r (job text, id text, place integer, event text) where true
+       on conflict do nothing returning id`,
+      replies.map(({ job, id, place, event }) => ({ job, id, place, event })),
     );
-    if (added.length === 0) return false;
-    const bytes = Buffer.byteLength(event);
-    await this.#sql.run("update orders set replies = replies + 1, bytes = bytes + $2 where id = $1", id, bytes);
-    return true;
+    const ids = new Set(rows.map(({ id }) => id));
+    const added = replies.filter(({ id }) => ids.delete(id));
+    const totals = new Map<string, { id: string; replies: number; bytes: number }>();
+    for (const { job, place, bytes } of added) {
+      totals.set(job, { id: job, replies: place + 1, bytes: (totals.get(job)?.bytes ?? 0) + bytes });
+    }
+    await this.#sql.run(
+      `update orders set replies = r.replies, bytes = orders.bytes + r.bytes
+       from json_to_recordset($1) as r (id text, replies integer, bytes bigint) where orders.id = r.id
+       and orders.id = any(array(select id from json_to_recordset($1) as k (id text)))`,
+      [...totals.values()],
+    );
+    return added;
   }
 
   /** Returns a request's replies in the order of their arrival. */
