@@ -2,6 +2,8 @@ import "./base/settings/load-dot-env.js";
 
 export { AddressGuard, BlockedAddressError } from "./base/address-guard.js";
 export { JobError, SetupError } from "./base/errors.js";
+/** @internal */
+export { limitHeapGrowth } from "./base/heap-growth.js";
 export type { Logger } from "./base/logger.js";
 export type { Environment } from "./base/settings/environment.js";
 export { type ModelSettings, modelSettings } from "./base/settings/model.js";

@@ -8,7 +8,7 @@ import { Identity } from "../../src/nostr/identity.js";
 import { fastestSchnorr } from "../../src/nostr/native-schnorr.js";
 import { startRelay } from "../../src/relay-server/server.js";
 import { median, type Scenario } from "../bench.js";
-import { row, under } from "../report.js";
+import { atMost, row, under } from "../report.js";
 import { cpuTime, memory } from "../usage.js";
 
 const PAGE = 200;
@@ -94,15 +94,17 @@ export const feed: Scenario = {
           const all = median(await roundTrips(socket, count, [toUs], PAGE));
           const cpu = (used() - before) / count;
           const topic = median(await roundTrips(socket, count, [toUs, ["i", "common"]], PAGE));
-          return { all, cpu, topic, fill, memory: memory(node.child.pid as number).now };
+          const unknown = median(await roundTrips(socket, Math.ceil(count / 5), [toUs, ["i", "unknown"]], 0));
+          return { all, cpu, topic, unknown, fill, memory: memory(node.child.pid as number).now };
         }),
       );
       return [
         row(`Feed of ${PAGE} from ${notes.toLocaleString("en-US")} notes, round trip`, got.all, "ms", under(50)),
         row("… of which processor time in the node and the pool", got.cpu, "ms"),
         row("… for a topic that half of them have", got.topic, "ms", under(50)),
+        row("… for a topic that none has", got.unknown, "ms", under(50)),
         row("… reading the notes from the relay", got.fill, "s"),
-        row("… the node's memory", got.memory, "MB"),
+        row("… the node's memory", got.memory, "MB", atMost(154)),
       ];
     } finally {
       socket.terminate();

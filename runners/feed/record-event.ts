@@ -23,7 +23,7 @@ export function recordEvent(trends: Trends, event: SeenEvent, now: number): void
   const time = Math.min(created_at, now);
   const targets = valuesOf(event, "e").filter((value) => /^[0-9a-f]{64}$/.test(value));
   const vote = (target: string | undefined, strength: number): void => {
-    if (target) trends.vote(target, pubkey, time, strength, now);
+    if (target && targets.includes(target)) trends.vote(target, pubkey, time, strength, now);
   };
 
   // NIP-25: the last `e` is what is reacted to, and "-" is a dislike.

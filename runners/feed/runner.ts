@@ -3,6 +3,7 @@ import {
   type JobContext,
   JobError,
   JobRunner,
+  limitHeapGrowth,
   type OpenAgentsNode,
   RunnerConfig,
   type RunnerMeta,
@@ -98,6 +99,8 @@ export class FeedRunner extends JobRunner<typeof sockets> {
         sockets,
       }),
     );
+    // Reading a day of events leaves more garbage than the index itself takes.
+    limitHeapGrowth();
     this.#capacity = capacity;
     this.#trends = new Trends(capacity);
     this.setRunInParallel(true);

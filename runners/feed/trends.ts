@@ -1,4 +1,5 @@
-import { TermIndex } from "./term-index.js";
+import { NoteTable } from "./note-table.js";
+import { hashTerm } from "./term-lists.js";
 
 const HOUR = 3600;
 /** How long a note stays in the feed. All times in this file are in seconds, as in Nostr events. */
@@ -12,20 +13,8 @@ const MAX_VOTERS = 10_000;
 const SLACK = 1.1;
 /** The share of top notes ("leaders") that is kept in a separate set, so that most requests need not scan all notes. */
 const LEADER_SHARE = 0.02;
-
-interface Entry {
-  readonly id: string;
-  /**
-   * The time to which its weights are scaled. All weights decay at the same rate, so only a vote can change the order
-   * of notes, and nothing has to be recomputed as time passes.
-   */
-  readonly since: number;
-  weight: number;
-  rank: number;
-  votes?: Map<number, number>;
-  /** Absent if votes for the note have arrived but the note has not. In `terms`, each term is between two spaces. */
-  note?: { author: number; createdAt: number; terms: string; relay?: string };
-}
+/** The date that a deleted note is given: long ago, but not the 0 of one that has not arrived. */
+const WITHDRAWN = 1;
 
 export interface TrendQuery {
   now: number;
@@ -38,14 +27,12 @@ export interface TrendQuery {
 /** Ranks notes by their votes, which decay over time. Notes and votes may arrive in any order, and more than once. */
 export class Trends {
   readonly #capacity: number;
-  readonly #entries = new Map<string, Entry>();
-  /** One copy of each relay's URL, which all its notes share. */
-  readonly #relays = new Map<string | undefined, string | undefined>();
-  readonly #byTerm = new TermIndex<Entry>();
-  /** Contains every note that ranks above `#leaderThreshold`. */
-  #leaders = new Set<Entry>();
+  #notes = new NoteTable();
+  /** The URLs that the table's `relay` column counts. */
+  readonly #relays: (string | undefined)[] = [undefined];
+  /** Contains the row of every note that ranks above `#leaderThreshold`. */
+  #leaders = new Set<number>();
   #leaderThreshold = Number.NEGATIVE_INFINITY;
-  #votes = 0;
 
   /** The index keeps `capacity` notes, and five times as many votes. */
   constructor(capacity: number) {
@@ -53,122 +40,136 @@ export class Trends {
   }
 
   get size(): number {
-    return this.#entries.size;
+    return this.#notes.ids.size;
   }
 
   add(id: string, pubkey: string, createdAt: number, terms: readonly string[], now: number, relay?: string): void {
-    const entry = this.#entry(id, createdAt, now);
-    if (entry.note) return;
+    const row = this.#row(id, createdAt, now);
+    const notes = this.#notes;
+    if (notes.hasNote(row)) return;
     const author = shorten(pubkey);
-    if (!this.#relays.has(relay)) this.#relays.set(relay, relay);
-    entry.note = { author, createdAt, terms: ["", ...terms, ""].join(" "), relay: this.#relays.get(relay) };
-    this.#byTerm.add(entry, terms);
-    const own = entry.votes?.get(author) ?? 0;
-    if (entry.votes?.delete(author)) this.#votes--;
-    this.#reweigh(entry, BASE_WEIGHT * growth(entry, createdAt) - own);
+    if (!this.#relays.includes(relay)) this.#relays.push(relay);
+    notes.author.set(row, author);
+    notes.createdAt.set(row, createdAt);
+    notes.relay.set(row, this.#relays.indexOf(relay));
+    notes.terms.set(row, terms.map(hashTerm));
+    const own = notes.voteOf(row, author);
+    if (own > 0) notes.setVote(row, author, 0);
+    this.#reweigh(row, BASE_WEIGHT * this.#growth(row, createdAt) - own, now);
   }
 
   /** Returns the URL of a relay that has the note, if that is known. */
   relayOf(id: string): string | undefined {
-    return this.#entries.get(id)?.note?.relay;
+    const row = this.#notes.ids.rowOf(id);
+    return row === undefined ? undefined : this.#relays[this.#notes.relay.get(row)];
   }
 
   /** Records a vote. Only each voter's heaviest vote for a note counts, and the author's own votes do not. */
   vote(id: string, pubkey: string, time: number, strength: number, now: number): void {
-    const entry = this.#entry(id, time, now);
+    const row = this.#row(id, time, now);
     const voter = shorten(pubkey);
-    const weight = strength * growth(entry, time);
-    const before = entry.votes?.get(voter) ?? 0;
-    if (voter === entry.note?.author || weight <= before || entry.votes?.size === MAX_VOTERS) return;
-    if (before === 0) this.#votes++;
-    entry.votes = (entry.votes ?? new Map()).set(voter, weight);
-    this.#reweigh(entry, weight - before);
+    const weight = strength * this.#growth(row, time);
+    const before = this.#notes.voteOf(row, voter);
+    if (this.#isAuthor(row, voter) || weight <= before || this.#notes.voterCount(row) === MAX_VOTERS) return;
+    this.#notes.setVote(row, voter, weight);
+    this.#reweigh(row, weight - before, now);
   }
 
   /** Hides a note, if `pubkey` is its author. */
   withdraw(id: string, pubkey: string): void {
-    const note = this.#entries.get(id)?.note;
-    // The entry is backdated rather than removed, so that another relay's copy does not bring the note back.
-    if (note?.author === shorten(pubkey)) note.createdAt = 0;
+    const row = this.#notes.ids.rowOf(id);
+    // The note is backdated rather than removed, so that another relay's copy does not bring it back.
+    if (row !== undefined && this.#isAuthor(row, shorten(pubkey))) this.#notes.createdAt.set(row, WITHDRAWN);
   }
 
   /**
-   * Returns the ids of the highest ranked notes, in order. For a common topic the leaders are enough, and for a rare
-   * one the term index leaves few candidates.
+   * Returns the ids of the highest ranked notes, in order. For a common topic the leaders are enough, and a rare one
+   * leaves few candidates.
    */
-  top(selection: TrendQuery): string[] {
-    const { now, count, terms } = selection;
-    this.#trimLeaders(now);
-    const leading = highest(this.#leaders, selection);
-    const enough = (leading[count - 1]?.rank ?? Number.NEGATIVE_INFINITY) >= this.#leaderThreshold;
-    const found = enough ? leading : highest(this.#byTerm.candidates(terms) ?? this.#entries.values(), selection);
-    return found.map(({ id }) => id);
+  top(query: TrendQuery): string[] {
+    const leading = this.#highest(this.#leaders, query);
+    const enough = this.#rankOf(leading[query.count - 1]) >= this.#leaderThreshold;
+    const found = enough ? leading : this.#highest(this.#candidates(query), query);
+    return found.map((row) => this.#notes.ids.idAt(row));
   }
 
-  #trimLeaders(now: number): void {
+  #candidates({ terms: [term] }: TrendQuery): Iterable<number> {
+    return term === undefined ? this.#notes.rows() : this.#notes.terms.candidates(hashTerm(term));
+  }
+
+  /** Selects the top `count` matching notes in one pass. Terms are compared only for notes that rank high enough. */
+  #highest(rows: Iterable<number>, { now, count, terms, except }: TrendQuery): number[] {
+    const notes = this.#notes;
+    const wanted = terms.map(hashTerm);
+    const excluded = new Set([...except].map((id) => notes.ids.rowOf(id)));
+    let best: number[] = [];
+    let floor = Number.NEGATIVE_INFINITY;
+    for (const row of rows) {
+      if (notes.rank.get(row) <= floor || notes.createdAt.get(row) < now - TREND_WINDOW) continue;
+      if (!wanted.every((term) => notes.terms.has(row, term)) || excluded.has(row)) continue;
+      if (best.push(row) < 2 * count) continue;
+      best = best.sort(this.#byRank).slice(0, count);
+      floor = this.#rankOf(best.at(-1));
+    }
+    return best.sort(this.#byRank).slice(0, count);
+  }
+
+  #reweigh(row: number, change: number, now: number): void {
+    const { weight, rank, since } = this.#notes;
+    weight.set(row, weight.get(row) + change);
+    rank.set(row, Math.log2(weight.get(row)) + since.get(row) / HALF_LIFE);
+    if (rank.get(row) <= this.#leaderThreshold || !this.#notes.hasNote(row)) return;
+    this.#leaders.add(row);
     const count = Math.ceil(this.#capacity * LEADER_SHARE);
     if (this.#leaders.size <= 2 * count) return;
-    const leaders = highest(this.#entries.values(), { now, count, terms: [], except: new Set() });
+    const leaders = this.#highest(this.#notes.rows(), { now, count, terms: [], except: new Set() });
     this.#leaders = new Set(leaders);
-    this.#leaderThreshold = leaders[count - 1]?.rank ?? Number.NEGATIVE_INFINITY;
+    this.#leaderThreshold = this.#rankOf(leaders[count - 1]);
   }
 
-  #reweigh(entry: Entry, change: number): void {
-    entry.weight += change;
-    entry.rank = Math.log2(entry.weight) + entry.since / HALF_LIFE;
-    if (entry.rank > this.#leaderThreshold) this.#leaders.add(entry);
+  /** Returns a note's row, which is new if need be. It may replace the table. */
+  #row(id: string, since: number, now: number): number {
+    const limit = SLACK * this.#capacity;
+    if (this.size > limit || this.#notes.voteCount > VOTES_PER_NOTE * limit) this.#prune(now);
+    const known = this.#notes.ids.rowOf(id);
+    if (known !== undefined) return known;
+    const row = this.#notes.ids.add(id);
+    this.#notes.since.set(row, since);
+    return row;
   }
 
-  #entry(id: string, since: number, now: number): Entry {
-    if (this.size > SLACK * this.#capacity || this.#votes > SLACK * VOTES_PER_NOTE * this.#capacity) this.#prune(now);
-    const entry = this.#entries.get(id) ?? { id, since, weight: 0, rank: Number.NEGATIVE_INFINITY };
-    this.#entries.set(id, entry);
-    return entry;
-  }
-
-  /** Drops the notes that are too old, then the lowest ranked. Entries that have votes but no note go first. */
+  /** Drops the notes that are too old, then the lowest ranked. Rows that have votes but no note go first. */
   #prune(now: number): void {
-    const ranked = [...this.#entries.values()].sort((a, b) => Number(!a.note) - Number(!b.note) || byRank(a, b));
-    let kept = 0;
-    this.#votes = 0;
-    for (const entry of ranked) {
-      const votes = this.#votes + (entry.votes?.size ?? 0);
-      const current = (entry.note?.createdAt ?? entry.since) >= now - TREND_WINDOW;
-      if (current && kept < this.#capacity && votes <= VOTES_PER_NOTE * this.#capacity) {
-        kept++;
-        this.#votes = votes;
-      } else {
-        this.#entries.delete(entry.id);
-        this.#leaders.delete(entry);
-        entry.note = undefined;
-      }
+    const notes = this.#notes;
+    const ranked = [...notes.rows()].sort(
+      (a, b) => Number(notes.hasNote(b)) - Number(notes.hasNote(a)) || this.#byRank(a, b),
+    );
+    const kept: number[] = [];
+    let votes = 0;
+    for (const row of ranked) {
+      const current = (notes.createdAt.get(row) || notes.since.get(row)) >= now - TREND_WINDOW;
+      const fits = kept.length < this.#capacity && votes + notes.voterCount(row) <= VOTES_PER_NOTE * this.#capacity;
+      if (!current || !fits) continue;
+      kept.push(row);
+      votes += notes.voterCount(row);
     }
-    this.#byTerm.keep(({ note }) => note !== undefined);
+    this.#notes = notes.select(kept.sort((a, b) => a - b));
+    this.#leaders = new Set(kept.flatMap((before, row) => (this.#leaders.has(before) ? row : [])));
   }
-}
 
-function growth({ since }: Entry, time: number): number {
-  return 2 ** ((time - since) / HALF_LIFE);
-}
+  readonly #byRank = (a: number, b: number): number => this.#rankOf(b) - this.#rankOf(a);
 
-/** Selects the top `count` matching notes in one pass. Terms are compared only for notes that rank high enough. */
-function highest(entries: Iterable<Entry>, { now, count, terms, except }: TrendQuery): Entry[] {
-  const needles = terms.map((term) => ` ${term} `);
-  let best: Entry[] = [];
-  let floor = Number.NEGATIVE_INFINITY;
-  for (const entry of entries) {
-    const { id, rank, note } = entry;
-    if (rank <= floor || !note || note.createdAt < now - TREND_WINDOW) continue;
-    if (!needles.every((needle) => note.terms.includes(needle)) || except.has(id)) continue;
-    if (best.push(entry) < 2 * count) continue;
-    best = best.sort(byRank).slice(0, count);
-    floor = best.at(-1)?.rank ?? floor;
+  #rankOf(row: number | undefined): number {
+    return row === undefined ? Number.NEGATIVE_INFINITY : this.#notes.rank.get(row);
   }
-  return best.sort(byRank).slice(0, count);
-}
 
-function byRank(a: Entry, b: Entry): number {
-  return b.rank - a.rank;
+  #isAuthor(row: number, key: number): boolean {
+    return this.#notes.hasNote(row) && this.#notes.author.get(row) === key;
+  }
+
+  #growth(row: number, time: number): number {
+    return 2 ** ((time - this.#notes.since.get(row)) / HALF_LIFE);
+  }
 }
 
 /** Shortens a key to 52 bits, which is enough to tell one note's voters apart and takes far less memory. */

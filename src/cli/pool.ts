@@ -1,5 +1,5 @@
-import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
+import { limitHeapGrowth } from "../base/heap-growth.js";
 import { onShutdown } from "../base/shutdown.js";
 import { openDashboard } from "../dashboard/open.js";
 import { type CommonOptions, command } from "./command.js";
@@ -25,13 +25,4 @@ export function poolCommand(): Command {
       `Nodes can join on port ${port}. The pool answers as ${pubkey}.${link}`,
     );
   });
-}
-
-/**
- * Keeps the pool's memory close to what it uses. By default V8 lets the old generation grow to four times its live
- * size, and the young generation to 32 MiB.
- */
-function limitHeapGrowth(): void {
-  setFlagsFromString("--heap-growing-percent=30");
-  setFlagsFromString("--semi-space-growth-factor=1");
 }
