@@ -7,6 +7,7 @@ import { readEnvironment, setting } from "../base/settings/environment.js";
 import { text, wholeNumber } from "../base/settings/formats.js";
 import type { Spending } from "../client/index.js";
 import { parsedAs } from "./command.js";
+import { warningPrinter } from "./output.js";
 
 export function budgetOption(period: "in all" | "in a UTC day" = "in all"): Option {
   return new Option("-b, --budget <msats>", `the most to pay ${period}, from the wallet in NWC`)
@@ -27,15 +28,14 @@ export async function withBudget(
   const env = readEnvironment();
   const nwc = setting(env, "NWC", { ...text, secret: true });
   if (!nwc) throw new SetupError("--budget needs a wallet. Set NWC to its Nostr Wallet Connect URL.");
-  const [{ platform }, { Budget }, { DailyBudget }, { FileAttempts }, { createLogger }] = await Promise.all([
+  const [{ platform }, { Budget }, { DailyBudget }, { FileAttempts }] = await Promise.all([
     import("../client/platform.js"),
     import("../wallet/budget.js"),
     import("../wallet/daily-budget.js"),
     import("../wallet/file-attempts.js"),
-    import("../base/logger.js"),
   ]);
   const attempts = new FileAttempts(dataFile(commonSettings(env).dataDir, "payments.jsonl"));
-  const wallet = platform.nwcWallet(nwc, { dial: platform.dial, clock: systemClock, log: await createLogger("warn") });
+  const wallet = platform.nwcWallet(nwc, { dial: platform.dial, clock: systemClock, log: warningPrinter });
   const spending =
     per === "call"
       ? { budget: msats, attempts }

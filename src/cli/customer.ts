@@ -8,7 +8,7 @@ import type { Client } from "../client/client.js";
 import { relayList } from "../relay-client/settings.js";
 import { type CommonOptions, parsedAs } from "./command.js";
 import { sandboxes } from "./find-pool.js";
-import { printProgress } from "./output.js";
+import { printProgress, warningPrinter } from "./output.js";
 import { readSandboxRelay } from "./sandbox/address-file.js";
 
 export interface CustomerOptions extends CommonOptions {
@@ -49,9 +49,8 @@ export async function withClient(
   const relays = options.relay ?? setting(env, "NOSTR_RELAYS", relayList) ?? sandboxRelays();
   if (!relays) throw new SetupError("No relay is named. Add --relay wss://relay.example.com, or set NOSTR_RELAYS.");
   const { Client, secretKeySigner } = await import("../client/index.js");
-  const { createLogger } = await import("../base/logger.js");
   const key = setting(env, "CUSTOMER_SECRET_KEY", secretKey);
-  const client = new Client({ relays, signer: key && secretKeySigner(key), log: await createLogger("warn") });
+  const client = new Client({ relays, signer: key && secretKeySigner(key), log: warningPrinter });
   await work(client, relays).finally(() => client.close());
 }
 

@@ -1,3 +1,4 @@
+import { type Logger, silentLogger } from "../base/logger.js";
 import type { CommonOptions } from "./command.js";
 
 /** Prints to stdout: the value on one line with `--json`, and otherwise the text. */
@@ -8,6 +9,18 @@ export function printResult({ json }: CommonOptions, value: unknown, text: strin
 /** Prints to stderr, so that a pipe gets the result alone. */
 export function printProgress(text: string): void {
   print(process.stderr, text);
+}
+
+/** A customer's logger: it prints the sentence of each warning or error, in line with the command's progress. */
+export const warningPrinter: Logger = {
+  ...silentLogger,
+  warn: printSentence,
+  error: printSentence,
+  child: () => warningPrinter,
+};
+
+function printSentence(fields: object | string, message = ""): void {
+  printProgress(typeof fields === "string" ? fields : message);
 }
 
 /** Escapes control characters on a terminal, which would act on them: much of what is printed comes from strangers. */

@@ -78,8 +78,8 @@ function linearAjv(): Ajv {
   });
   // Only these formats are safe. The others in ajv-formats use patterns that can backtrack.
   library("ajv-formats").default(ajv, ["date", "time", "date-time", "uuid", "ipv4", "ipv6", "hostname"]);
-  const email = compilePattern("^[^\\s@]+@[^\\s@]+$");
-  ajv.addFormat("email", (text) => email.test(text));
+  // This cannot backtrack, since neither part can hold the `@`.
+  ajv.addFormat("email", (text) => /^[^\t\n\f\r @]+@[^\t\n\f\r @]+$/.test(text));
   for (const name of ["uri", "url"]) ajv.addFormat(name, (text) => URL.canParse(text));
   // Replace `uniqueItems`, since ajv's version compares every pair of items.
   return ajv.removeKeyword("uniqueItems").addKeyword({

@@ -1,4 +1,7 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ROOT } from "../support/processes.js";
 import { testPrograms } from "./stack.js";
 
 const DATABASES = ["libsql", "pg"];
@@ -23,4 +26,20 @@ test("importing the package root loads no database, pool, web or model library",
 
 test("importing the pool does load them", async () => {
   expect(await heavyPartsOf("openagents-node/pool")).toEqual(expect.arrayContaining(["pool", "@grpc/grpc-js"]));
+});
+
+test("a customer's command runs from the bundle, and V8 accepts the build's bytecode for it", async () => {
+  const programs = testPrograms();
+  const { output } = await programs.command(["ask", "--help"], { NODE_DEBUG: "esm" });
+  expect(output).toContain("cli/bundle/load.js");
+  expect(output).not.toContain("cli/ask.js");
+
+  const script = join(programs.dir(), "check.mjs");
+  writeFileSync(
+    script,
+    `import { readFileSync } from "node:fs";
+    import { CODE_CACHE, compileBundle } from ${JSON.stringify(join(ROOT, "dist/src/cli/bundle/load.js"))};
+    console.log("Rejected:", compileBundle(readFileSync(CODE_CACHE)).cachedDataRejected);`,
+  );
+  expect(await programs.spawn(script).line("Rejected:")).toBe("Rejected: false");
 });
