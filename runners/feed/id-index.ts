@@ -1,12 +1,12 @@
-import { Column } from "./column.js";
 import { seededHash } from "./hash.js";
+import { NumberColumn } from "./number-column.js";
 
 const ID_BYTES = 32;
 const hash = seededHash();
 
 /** Numbers events' ids as rows 0, 1, 2 and so on, and keeps them as bytes. */
 export class IdIndex {
-  readonly #bytes = new Column(Uint8Array);
+  readonly #bytes = new NumberColumn(Uint8Array);
   /** An id's key is its hash or, if that is taken, the next free number. */
   readonly #rows = new Map<number, number>();
 

@@ -1,5 +1,5 @@
-import { Column } from "./column.js";
 import { IdIndex } from "./id-index.js";
+import { NumberColumn } from "./number-column.js";
 import { TermLists } from "./term-lists.js";
 
 const NUMBERS = ["since", "weight", "rank", "author", "createdAt", "relay"] as const;
@@ -14,13 +14,13 @@ export class NoteTable {
    * The time to which its weights are scaled. All weights decay at the same rate, so only a vote can change the order
    * of notes, and nothing has to be recomputed as time passes.
    */
-  readonly since = new Column(Uint32Array);
-  readonly weight = new Column(Float64Array);
-  readonly rank = new Column(Float64Array);
-  readonly author = new Column(Float64Array);
+  readonly since = new NumberColumn(Uint32Array);
+  readonly weight = new NumberColumn(Float64Array);
+  readonly rank = new NumberColumn(Float64Array);
+  readonly author = new NumberColumn(Float64Array);
   /** It is 0 until the note arrives. */
-  readonly createdAt = new Column(Uint32Array);
-  readonly relay = new Column(Uint32Array);
+  readonly createdAt = new NumberColumn(Uint32Array);
+  readonly relay = new NumberColumn(Uint32Array);
   readonly terms = new TermLists();
   /** For each row that has votes: a voter, its weight, the next voter, and so on. */
   readonly #votes = new Map<number, number[]>();

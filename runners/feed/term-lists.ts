@@ -1,5 +1,5 @@
-import { Column } from "./column.js";
 import { seededHash } from "./hash.js";
+import { NumberColumn } from "./number-column.js";
 
 /** A term's hash of 40 bits, in two parts. Among 100,000 different terms, one search in ten million meets a twin. */
 export type TermHash = readonly [high: number, low: number];
@@ -12,12 +12,12 @@ export function hashTerm(term: string): TermHash {
 
 /** Each row's terms, up to 255, as hashes. A term takes the same five bytes however long or rare it is. */
 export class TermLists {
-  readonly #start = new Column(Uint32Array);
-  readonly #count = new Column(Uint8Array);
-  readonly #high = new Column(Uint32Array);
-  readonly #low = new Column(Uint8Array);
+  readonly #start = new NumberColumn(Uint32Array);
+  readonly #count = new NumberColumn(Uint8Array);
+  readonly #high = new NumberColumn(Uint32Array);
+  readonly #low = new NumberColumn(Uint8Array);
   /** The rows in the order of their lists. */
-  readonly #rows = new Column(Uint32Array);
+  readonly #rows = new NumberColumn(Uint32Array);
   #lists = 0;
   #end = 0;
 

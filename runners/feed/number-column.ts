@@ -4,7 +4,7 @@ const PAGE_MASK = 2 ** PAGE_BITS - 1;
 type Page = Uint8Array | Uint32Array | Float64Array;
 
 /** A growing array of numbers outside the JavaScript heap. It grows by pages, so it is never copied. */
-export class Column {
+export class NumberColumn {
   readonly #Page: new (
     length: number,
   ) => Page;
