@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE } from "../base/clock.js";
 import { parseFields } from "../base/json.js";
 import { announcementFilters } from "../nip90/announcement.js";
@@ -20,7 +21,7 @@ type Query = (filter: Filter, signal?: AbortSignal) => Promise<NostrEvent[]>;
 export class Directory {
   readonly #query: Query;
   readonly #clock: Clock;
-  readonly #cache = new Map<string, { listings: Listing[]; until: number }>();
+  readonly #cache = new LRUCache<string, { listings: Listing[]; until: number }>({ max: MAX_CACHED });
 
   constructor(query: Query, clock: Clock) {
     this.#query = query;
@@ -58,7 +59,6 @@ export class Directory {
     const cached = this.#cache.get(provider);
     if (cached && cached.until > this.#clock.monotonic()) return cached.listings;
     const listings = await this.#listings({ providers: [provider], signal });
-    if (this.#cache.size >= MAX_CACHED) this.#cache.clear();
     if (listings.length > 0) this.#cache.set(provider, { listings, until: this.#clock.monotonic() + CACHE_TTL });
     return listings;
   }

@@ -1,3 +1,4 @@
+import { inBatches } from "../base/batches.js";
 import { FOLLOWS } from "../nip90/kinds.js";
 import { parseRatings, type Rating, ratingsOn } from "../nip90/rating.js";
 import { type Reputation, reputationOf } from "../nip90/reputation.js";
@@ -28,7 +29,5 @@ export async function readReputations(
 
 /** Splits keys into lists that each fit a filter. */
 export function batches(keys: ReadonlySet<string>): string[][] {
-  const all = [...keys];
-  const length = Math.ceil(all.length / KEYS_PER_FILTER);
-  return Array.from({ length }, (_, index) => all.slice(index * KEYS_PER_FILTER, (index + 1) * KEYS_PER_FILTER));
+  return inBatches(keys, KEYS_PER_FILTER);
 }

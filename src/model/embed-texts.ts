@@ -1,4 +1,5 @@
 import { APICallError, embedMany } from "ai";
+import { inBatches } from "../base/batches.js";
 import { type ModelEndpoint, providerAt } from "./endpoint.js";
 
 /** Gemini takes 100 texts in one call, and no server is known to take fewer. */
@@ -29,11 +30,11 @@ export async function embedTexts(
 
   async function embedInPieces(values: string[]): Promise<number[][]> {
     const pieces = values.map((text) => text.match(PIECE) ?? [text]);
-    const embeddings = await inBatches(pieces.flat(), embed);
+    const embeddings = await embedInBatches(pieces.flat(), embed);
     return pieces.map(({ length }) => meanOf(embeddings.splice(0, length)));
   }
 
-  return inBatches(texts, (batch) =>
+  return embedInBatches(texts, (batch) =>
     embed(batch).catch((error: unknown) => {
       if (APICallError.isInstance(error) && error.statusCode === 413) return embedInPieces(batch);
       throw error;
@@ -41,14 +42,12 @@ export async function embedTexts(
   );
 }
 
-async function inBatches(
+async function embedInBatches(
   texts: readonly string[],
   embed: (batch: string[]) => Promise<number[][]>,
 ): Promise<number[][]> {
   const embeddings: number[][] = [];
-  for (let start = 0; start < texts.length; start += TEXTS_PER_CALL) {
-    embeddings.push(...(await embed(texts.slice(start, start + TEXTS_PER_CALL))));
-  }
+  for (const batch of inBatches(texts, TEXTS_PER_CALL)) embeddings.push(...(await embed(batch)));
   return embeddings;
 }
 

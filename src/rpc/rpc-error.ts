@@ -53,3 +53,8 @@ export class RpcError extends Error {
     this.code = code;
   }
 }
+
+/** Whether an error is an `RpcError` with one of these codes. */
+export function hasRpcCode(error: unknown, ...codes: RpcErrorCode[]): boolean {
+  return error instanceof RpcError && codes.includes(error.code);
+}

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { type Cancel, type Clock, MINUTE, SECOND, toSeconds } from "../base/clock.js";
 import { type Fields, fieldsOf } from "../base/json.js";
+import { RecentSet } from "../base/recent-set.js";
 import { LookupPacer } from "./lookup-pacer.js";
 import { type Nip47Method, type Nip47Result, notSentError, readInvoiceField } from "./nip47.js";
 import { judgeLookup, paidEntry } from "./payment-proof.js";
@@ -34,9 +35,9 @@ export abstract class Nip47Wallet implements Wallet {
   /** The incoming payments that the wallet has notified us of, by hash. */
   readonly #notified = new LRUCache<string, SettledPayment>({ max: REMEMBERED });
   /** The hashes of the payments that the wallet has answered with an error. */
-  readonly #payRefused = new LRUCache<string, true>({ max: REMEMBERED });
+  readonly #payRefused = new RecentSet(REMEMBERED);
   /** The hashes that `mayRepeat` has allowed. A refusal of the repeat says nothing of the first payment. */
-  readonly #repeated = new LRUCache<string, true>({ max: REMEMBERED });
+  readonly #repeated = new RecentSet(REMEMBERED);
   readonly #listeners = new Set<(payment: SettledPayment) => void>();
   readonly #pending = new Set<AbortController>();
   #closed = false;
@@ -90,7 +91,7 @@ export abstract class Nip47Wallet implements Wallet {
     const found = (await this.#lookUp(hash, signal))?.found;
     if (found?.direction !== "outgoing" || found.state || found.dated) return false;
     if ((await this.#searchHistory(found, signal, true))?.length !== 0) return false;
-    this.#repeated.set(hash, true);
+    this.#repeated.add(hash);
     return true;
   }
 
@@ -99,7 +100,7 @@ export abstract class Nip47Wallet implements Wallet {
     this.#payRefused.delete(hash);
     const { result } = await this.#call("pay_invoice", { invoice: bolt11 }, signal).catch((error: unknown) => {
       const refused = error instanceof WalletRefusal && error.code === "PAYMENT_FAILED";
-      if (refused && !this.#repeated.has(hash)) this.#payRefused.set(hash, true);
+      if (refused && !this.#repeated.has(hash)) this.#payRefused.add(hash);
       throw error;
     });
     if (!result.preimage) malformed("pay_invoice");

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import { type Clock, DAY, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { RecentSet } from "../../base/recent-set.js";
 import { DELETION, GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { type Filter, type HashedEvent, type NostrEvent, tagValues } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
@@ -61,7 +61,7 @@ export class SignalIntake {
   /** Events older than this are from before the agent's first start, and raise no signal. */
   #firstStart = 0;
   /** Gift wraps are backdated, so the last two days of them are read repeatedly. This saves decrypting them again. */
-  readonly #seenWraps = new LRUCache<string, true>({ max: 10_000 });
+  readonly #seenWraps = new RecentSet(10_000);
 
   constructor(deps: SignalIntakeDeps) {
     this.#deps = deps;
@@ -132,7 +132,7 @@ export class SignalIntake {
         // Makes shutting down wait for it. A failure is thrown below, and the relay link reports it.
         tasks.spawn(() => received.catch(() => {}));
         if ((await received) && !backlog) loop.wake();
-        if (event.kind === WRAP) this.#seenWraps.set(event.id, true);
+        if (event.kind === WRAP) this.#seenWraps.add(event.id);
       },
       caughtUp: (time) => {
         if (closing.aborted) return;

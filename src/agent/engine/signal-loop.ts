@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import { type Clock, minuteOf, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
+import { RecentSet } from "../../base/recent-set.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { ActionRequestEvent } from "../core/action.js";
 import type { BackgroundTasks } from "../core/background-tasks.js";
@@ -67,7 +67,7 @@ export class SignalLoop {
   readonly #deps: SignalLoopDeps;
   /** The rooms that are being drained, each with whether more signals have arrived for it meanwhile. */
   readonly #draining = new Map<string, boolean>();
-  readonly #warned = new LRUCache<string, true>({ max: 16 });
+  readonly #warned = new RecentSet(16);
   #consumer: SignalConsumer | undefined;
 
   constructor(deps: SignalLoopDeps) {
@@ -120,7 +120,7 @@ export class SignalLoop {
     const { log, clock } = this.#deps;
     const warning = `${reason} ${minuteOf(clock.now())}`;
     if (!this.#warned.has(warning)) log.warn(`Signals are being dropped: ${reason}.`);
-    this.#warned.set(warning, true);
+    this.#warned.add(warning);
   }
 
   async #drain(room: string): Promise<void> {

@@ -1,9 +1,10 @@
 import { deserialize, serialize } from "node:v8";
 import { type Clock, DAY } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
 import { MIB } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import type { Job } from "../../nip90/job.js";
-import { RpcError } from "../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
 import type { NodeServices } from "./node-services.js";
 
@@ -51,7 +52,7 @@ export class JobSteps {
       async () => (await services.connector.findStep({ job: job.id, token, name }, { signal })).value,
       () => services.storage(job, signal).cacheGet<Buffer>(`step ${job.id} ${name}`, 0, false),
     ).catch((error: unknown) => {
-      if (isUnimplemented(error)) return undefined;
+      if (hasRpcCode(error, "UNIMPLEMENTED")) return undefined;
       throw error;
     });
   }
@@ -70,21 +71,17 @@ export class JobSteps {
       );
     } catch (error) {
       // The work is done, so a full quota or a missing cache is no reason to fail the job.
-      if (!(error instanceof RpcError && ["RESOURCE_EXHAUSTED", "UNIMPLEMENTED"].includes(error.code))) throw error;
-      log.warn(`A step was not stored, so a re-run would repeat it. ${error.message}`);
+      if (!hasRpcCode(error, "RESOURCE_EXHAUSTED", "UNIMPLEMENTED")) throw error;
+      log.warn(`A step was not stored, so a re-run would repeat it. ${messageOf(error)}`);
     }
   }
 
   #call<Result>(own: () => Promise<Result>, foreign: () => Promise<Result>): Promise<Result> {
     const call = (): Promise<Result> =>
       own().catch((error: unknown) => {
-        if (isUnimplemented(error)) return foreign();
+        if (hasRpcCode(error, "UNIMPLEMENTED")) return foreign();
         throw error;
       });
     return retryPoolCall(call, this.#deps.clock, this.#deps.signal);
   }
-}
-
-function isUnimplemented(error: unknown): boolean {
-  return error instanceof RpcError && error.code === "UNIMPLEMENTED";
 }

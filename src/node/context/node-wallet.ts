@@ -10,7 +10,7 @@ import { refundInvoiceParams } from "../../nip90/refund.js";
 import { Identity } from "../../nostr/identity.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import type { Connector } from "../../rpc/connector.js";
-import { RpcError } from "../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { type Attempt, type Attempts, MemoryAttempts } from "../../wallet/attempts.js";
 import type { Budget } from "../../wallet/budget.js";
 import type { Nip47Wallet } from "../../wallet/nip47-wallet.js";
@@ -148,7 +148,7 @@ export class NodeWallet {
         const { json } = await retryPoolCall(() => connector[call]({ ...request, job }, { signal }), clock, signal);
         return json ? JSON.parse(json) : undefined;
       } catch (error) {
-        if (error instanceof RpcError && error.code === "UNIMPLEMENTED") return local();
+        if (hasRpcCode(error, "UNIMPLEMENTED")) return local();
         throw error;
       }
     }

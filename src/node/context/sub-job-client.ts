@@ -10,7 +10,7 @@ import type { Amount, Job } from "../../nip90/job.js";
 import { withoutOwedText } from "../../nip90/refund.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
 import { countUpdates, METADATA } from "../../rpc/metadata.js";
-import { RpcError } from "../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { Budget } from "../../wallet/budget.js";
 import { PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
@@ -219,7 +219,6 @@ function timeoutMessage(subJob: SubJob, count: number): string {
 
 /** Turns the pool's refusal into a JobError, so that the customer sees the reason. */
 function toJobError(error: unknown): never {
-  const refused =
-    error instanceof RpcError && /^(RESOURCE_EXHAUSTED|INVALID_ARGUMENT|PERMISSION_DENIED)$/.test(error.code);
-  throw refused ? new JobError(`A sub-job was refused: ${error.message}`) : error;
+  const refused = hasRpcCode(error, "RESOURCE_EXHAUSTED", "INVALID_ARGUMENT", "PERMISSION_DENIED");
+  throw refused ? new JobError(`A sub-job was refused: ${messageOf(error)}`) : error;
 }

@@ -1,4 +1,4 @@
-import { RpcError } from "../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../rpc/rpc-error.js";
 import type { Connect, NodeMessage, StreamSender } from "../../rpc/stream.js";
 import { PolledStream } from "./polling/polled-stream.js";
 import type { PollingDeps } from "./polling/poller.js";
@@ -21,8 +21,7 @@ export function withPollingFallback(openStream: Connect, deps: Omit<PollingDeps,
         receiver.receive(message);
       },
       closed: (error) => {
-        if (!unanswered || !(error instanceof RpcError) || error.code !== "UNIMPLEMENTED")
-          return receiver.closed(error);
+        if (!unanswered || !hasRpcCode(error, "UNIMPLEMENTED")) return receiver.closed(error);
         if (refusal) return receiver.closed(refusal);
         deps.lineage.enable();
         sender = new PolledStream(receiver, { ...deps, state });

@@ -3,7 +3,7 @@ import { type Clock, toSeconds } from "../../base/clock.js";
 import type { Filter } from "../../nostr/event.js";
 import type { Connector } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
-import { RpcError } from "../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 import { parseSeenEvent, type SeenEvent } from "./seen-event.js";
 
@@ -56,7 +56,7 @@ async function newest(connector: Connector, filter: Filter, limit: number, signa
       found.push(...events.map(parseSeenEvent));
     }
   } catch (error) {
-    const overflowed = error instanceof RpcError && error.code === "RESOURCE_EXHAUSTED";
+    const overflowed = hasRpcCode(error, "RESOURCE_EXHAUSTED");
     if (!overflowed || limit === 1) throw error;
   } finally {
     connector.unsubscribeFromEvents({ groupId, subscriptionId }, {}).catch(() => {});

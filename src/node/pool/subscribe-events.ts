@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, sleep, toSeconds } from "../../base/clock.js";
+import { RecentSet } from "../../base/recent-set.js";
 import type { Filter } from "../../nostr/event.js";
 import type { Connector } from "../../rpc/connector.js";
 import { METADATA } from "../../rpc/metadata.js";
-import { RpcError } from "../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { retryPoolCall } from "./retry-pool-call.js";
 import { parseSeenEvent, type SeenEvent } from "./seen-event.js";
 
@@ -25,7 +25,7 @@ export async function* subscribeToPoolEvents(
 ): AsyncGenerator<SeenEvent> {
   const groupId = randomUUID();
   const startedAt = clock.now();
-  const seen = new LRUCache<string, true>({ max: 10_000 });
+  const seen = new RecentSet(10_000);
   let subscriptionId: string | undefined;
 
   /** The time of the last read that left nothing unread. */
@@ -48,7 +48,7 @@ export async function* subscribeToPoolEvents(
       if (events.length < PAGE) drainedAt = clock.now();
       return events;
     } catch (error) {
-      if (!(error instanceof RpcError) || error.code !== "NOT_FOUND") throw error;
+      if (!hasRpcCode(error, "NOT_FOUND")) throw error;
       subscriptionId = undefined;
       return [];
     }
@@ -59,7 +59,7 @@ export async function* subscribeToPoolEvents(
       const page = await retryPoolCall(read, clock, signal);
       for (const event of page.map(parseSeenEvent)) {
         if (seen.has(event.id)) continue;
-        seen.set(event.id, true);
+        seen.add(event.id);
         yield event;
       }
       if (page.length === 0) await sleep(clock, PAUSE, signal);

@@ -1,3 +1,4 @@
+import { inBatches } from "../../base/batches.js";
 import { type Clock, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { oneOf } from "../../base/settings/formats.js";
@@ -33,9 +34,8 @@ export async function searchJobs({ store, clock }: AdminQueryDeps, query: JobQue
   }
   const page = numbers.slice(0, limit);
   const jobs: JobSummary[] = [];
-  for (let start = 0; start < page.length; start += REQUESTS_AT_ONCE) {
-    if (start > 0) await sleep(clock, 0);
-    const some = page.slice(start, start + REQUESTS_AT_ONCE);
+  for (const [index, some] of inBatches(page, REQUESTS_AT_ONCE).entries()) {
+    if (index > 0) await sleep(clock, 0);
     jobs.push(...(await store.read((tables) => tables.jobHistory.findBySeq(some))).map(jobSummary));
   }
   return { jobs, next: numbers.length > limit ? page.at(-1) : undefined };

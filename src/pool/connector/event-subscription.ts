@@ -1,6 +1,6 @@
-import { LRUCache } from "lru-cache";
 import { type Cancel, type Clock, MINUTE, SECOND, sleep, toSeconds } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
+import { RecentSet } from "../../base/recent-set.js";
 import type { Filter, NostrEvent } from "../../nostr/event.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import { RpcError } from "../../rpc/rpc-error.js";
@@ -30,7 +30,7 @@ export class EventSubscription {
   readonly #deps: EventSubscriptionDeps;
   readonly #active = new AbortController();
   readonly #cancels: Cancel[] = [];
-  readonly #seen = new LRUCache<string, true>({ maxSize: REMEMBERED_IDS, sizeCalculation: () => 1 });
+  readonly #seen = new RecentSet(REMEMBERED_IDS);
   readonly #unread: string[] = [];
   readonly #ownNode: boolean;
   #bytes = 0;
@@ -111,7 +111,7 @@ export class EventSubscription {
 
   #add(event: NostrEvent, url: string): void {
     if (this.#active.signal.aborted || this.#seen.has(event.id) || !this.#deps.verify(event)) return;
-    this.#seen.set(event.id, true);
+    this.#seen.add(event.id);
     // The query of a relay's URL may hold a secret.
     const text = JSON.stringify(this.#ownNode ? { relay: url.split("?")[0], ...event } : event);
     this.#bytes += Buffer.byteLength(text);

@@ -4,6 +4,7 @@ import { type Cancel, type Clock, SECOND, sleep, toSeconds } from "../../base/cl
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
+import { RecentSet } from "../../base/recent-set.js";
 import { unwrap } from "../../contextvm/envelope.js";
 import { EPHEMERAL_GIFT_WRAP, GIFT_WRAP, MESSAGE } from "../../contextvm/messages.js";
 import { addresseesOf } from "../../nip90/request.js";
@@ -43,7 +44,7 @@ export class MessageReader {
   readonly #deps: MessageReaderDeps;
   readonly #handle: (message: ReceivedMessage) => Promise<void>;
   /** An id is added only after verification, so that a forged copy cannot hide the real event. */
-  readonly #verified = new LRUCache<string, true>({ max: 10_000 });
+  readonly #verified = new RecentSet(10_000);
   /** The inner event's id by a hash of its wrap, so that another relay's copy is not unwrapped again. */
   readonly #unwrapped = new LRUCache<string, string>({ max: 10_000 });
   /** A wrap does not say who sent it, so this counts by relay: a flood on one leaves the others their share. */
@@ -108,7 +109,7 @@ export class MessageReader {
     const timely = Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew;
     // A node can have the pool sign an event, and the pool's own requests pass the allow-list.
     if (!forUs || !timely || event.pubkey === identity.pubkey || !verify(event)) return undefined;
-    this.#verified.set(event.id, true);
+    this.#verified.add(event.id);
     return { event, wrap, relay };
   }
 }

@@ -1,8 +1,8 @@
-import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, offsetOf, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { RecentSet } from "../../base/recent-set.js";
 import { retry } from "../../base/retry.js";
 import { DELETION } from "../../nip90/kinds.js";
 import { addresseesOf, mayAnswer, parseRequest } from "../../nip90/request.js";
@@ -58,7 +58,7 @@ export class EventIntake {
   /**
    * The ids already handled. An id is added only after verification, so that a forged copy cannot hide the real event.
    */
-  readonly #verified = new LRUCache<string, true>({ max: 10_000 });
+  readonly #verified = new RecentSet(10_000);
   readonly #cancellations: Cancellations;
 
   constructor(deps: EventIntakeDeps) {
@@ -171,7 +171,7 @@ export class EventIntake {
   /** Returns true the first time that it sees a valid event. */
   #verify(event: NostrEvent, trusted = false): boolean {
     if (this.#verified.has(event.id) || !(trusted || this.#deps.verify(event))) return false;
-    this.#verified.set(event.id, true);
+    this.#verified.add(event.id);
     return true;
   }
 

@@ -1,3 +1,4 @@
+import { inBatches } from "../../base/batches.js";
 import type { Logger } from "../../base/logger.js";
 import { receiptReference } from "../../contextvm/receipt.js";
 import { isStoredCall } from "../../contextvm/stored-call.js";
@@ -29,9 +30,7 @@ export async function recoverOpenJobs(deps: OpenJobRecoveryDeps): Promise<void> 
   let total = 0;
   for (let after = 0, found = true; found; ) {
     const page = await deps.store.read((tables) => tables.jobs.openAfter(after, PAGE_SIZE));
-    const groups = Array.from({ length: Math.ceil(page.length / JOBS_PER_QUERY) }, (_, index) =>
-      page.slice(index * JOBS_PER_QUERY, (index + 1) * JOBS_PER_QUERY).map(({ seq }) => seq),
-    );
+    const groups = inBatches(page, JOBS_PER_QUERY).map((group) => group.map(({ seq }) => seq));
     const recovered = (await Promise.all(groups.map((group) => recoverGroup(group, deps)))).flat().filter(Boolean);
     total += recovered.length;
     found = recovered.length > 0;

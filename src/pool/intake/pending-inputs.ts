@@ -3,6 +3,7 @@ import type { Clock } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { RecentSet } from "../../base/recent-set.js";
 import { isReference } from "../../nip90/job.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
@@ -35,7 +36,7 @@ export class PendingInputs {
   /** The jobs with an attempt in progress. */
   readonly #running = new Set<string>();
   /** The waiting jobs that have had an attempt. */
-  readonly #tried = new LRUCache<string, true>({ maxSize: LIMITS.openJobs, sizeCalculation: () => 1 });
+  readonly #tried = new RecentSet(LIMITS.openJobs);
   /** The waiting jobs, by the id of their input. It only speeds things up, so entries may be evicted. */
   readonly #dependants = new LRUCache<string, Set<string>>({ max: 10_000 });
 
@@ -65,7 +66,7 @@ export class PendingInputs {
         queue.waiting.delete(id);
         queue.free--;
         this.#running.add(id);
-        this.#tried.set(id, true);
+        this.#tried.add(id);
         void inBackground(this.#attempt(id, queue === this.#repeats), this.#deps.log).then(() => {
           queue.free++;
           this.#running.delete(id);

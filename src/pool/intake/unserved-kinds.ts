@@ -1,3 +1,4 @@
+import { inBatches } from "../../base/batches.js";
 import { type Clock, MINUTE, repeat, SECOND, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
@@ -41,7 +42,7 @@ export function pollUnservedKinds(link: RelayLink, deps: UnservedKindsDeps): voi
     const events = await link.query(filter, signal).catch(() => undefined);
     if (!events) return;
     const received = events.map((event) => ({ event, backlog: true, relay: link.url }));
-    while (received.length > 0) await intake.ingest(received.splice(0, BATCH_SIZE));
+    for (const batch of inBatches(received, BATCH_SIZE)) await intake.ingest(batch);
     readAt = startedAt;
   }
 

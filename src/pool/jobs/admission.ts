@@ -1,7 +1,7 @@
-import { LRUCache } from "lru-cache";
 import { type Clock, MINUTE, minuteOf } from "../../base/clock.js";
 import type { Limits } from "../../base/limits.js";
 import { RateLimiter } from "../../base/rate-limiter.js";
+import { RecentSet } from "../../base/recent-set.js";
 import { checkRequest } from "../../nip90/check-request.js";
 import { isEncrypted, type ParsedRequest } from "../../nip90/request.js";
 import type { NostrEvent } from "../../nostr/event.js";
@@ -48,7 +48,7 @@ export class Admission {
   /** Limits the error events for refused requests, so that a flood of requests does not cause a flood of replies. */
   readonly #refusals: RateLimiter;
   /** The customers known to be over their rate limit, keyed by minute and customer. */
-  readonly #overLimit = new LRUCache<string, true>({ max: 10_000 });
+  readonly #overLimit = new RecentSet(10_000);
   /** The requests already counted in `#refusals`, so that a retried transaction does not count them again. */
   readonly #counted = new WeakSet<ParsedRequest>();
 
@@ -137,7 +137,7 @@ export class Admission {
   #checkRate(rate: Omit<RequestRate, "count">, count: number): string | undefined {
     const limit = this.#limits.requestsPerCustomerMinute;
     if (count <= limit) return undefined;
-    this.#overLimit.set(keyOf(rate), true);
+    this.#overLimit.add(keyOf(rate));
     return `This provider takes ${limit} requests a minute from one customer. Further ones may get no answer at all.`;
   }
 

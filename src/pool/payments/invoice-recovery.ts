@@ -1,3 +1,4 @@
+import { inBatches } from "../../base/batches.js";
 import { type Clock, MINUTE, offsetOf, SECOND, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { retry } from "../../base/retry.js";
@@ -49,8 +50,7 @@ export async function recoverInvoices(deps: InvoiceRecoveryDeps, from: number): 
     const job = tagValue(openReceipt(invoice, identity).tags, "e") ?? "";
     return [job, { event: { id: tagValue(invoice.tags, "e") ?? "" }, service: registry.services.get(invoice.pubkey) }];
   });
-  const jobs = [...new Map(requests)];
-  while (jobs.length > 0) await recoverGroup(new Map(jobs.splice(0, JOBS_PER_QUERY)), deps);
+  for (const group of inBatches(new Map(requests), JOBS_PER_QUERY)) await recoverGroup(new Map(group), deps);
 }
 
 /** `jobs` has, by its id, how the answers to each job name it. Only the receipts of a call use another id. */

@@ -1,8 +1,8 @@
 import { hash as digest, randomUUID } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import { type Cancel, type Clock, DAY, repeat, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
+import { RecentSet } from "../../base/recent-set.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
@@ -43,7 +43,7 @@ export class InvoiceWatcher {
   /** The hashes of the open invoices that the monitor has been sent. */
   readonly #sent = new Set<string>();
   /** The zap receipts already handled. */
-  readonly #receipts = new LRUCache<string, true>({ max: 10_000 });
+  readonly #receipts = new RecentSet(10_000);
   /** Ends the subscription to zap receipts. It is set while this watcher has the lease. */
   #unfollow?: Cancel;
   #recipients: string[] = [];
@@ -139,7 +139,7 @@ export class InvoiceWatcher {
       const { payments } = tables;
       return (await payments.findByEvent(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
     });
-    this.#receipts.set(name, true);
+    this.#receipts.add(name);
     if (wanted) this.#inquire({ zaps: [zap] });
   }
 

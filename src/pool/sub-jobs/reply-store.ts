@@ -1,5 +1,5 @@
-import { LRUCache } from "lru-cache";
 import type { Limits } from "../../base/limits.js";
+import { RecentSet } from "../../base/recent-set.js";
 import { FEEDBACK, resultKind } from "../../nip90/kinds.js";
 import { parseRefundClaim } from "../../nip90/refund.js";
 import { type HashedEvent, isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
@@ -21,7 +21,7 @@ export interface ReplyStoreDeps {
 export class ReplyStore {
   readonly #deps: ReplyStoreDeps;
   /** The ids of the pool's own recent replies. The relays send them back. */
-  readonly #own = new LRUCache<string, true>({ maxSize: 10_000, sizeCalculation: () => 1 });
+  readonly #own = new RecentSet(10_000);
 
   constructor(deps: ReplyStoreDeps) {
     this.#deps = deps;
@@ -42,7 +42,7 @@ export class ReplyStore {
     if (ownReplies.length === 0) return;
     await this.#add(tx, ownReplies, () => true);
     tx.afterCommit(() => {
-      for (const { id } of ownReplies) this.#own.set(id, true);
+      for (const { id } of ownReplies) this.#own.add(id);
     });
   }
 

@@ -1,5 +1,5 @@
 import { type Clock, SECOND } from "../../../base/clock.js";
-import { JobError } from "../../../base/errors.js";
+import { JobError, messageOf } from "../../../base/errors.js";
 import { LIMITS } from "../../../base/limits.js";
 import { download, type FileDownload, onFirstServer } from "../../../files/blossom.js";
 import type { Bytes, Digest } from "../../../files/bytes.js";
@@ -7,7 +7,7 @@ import { type FileLink, mediaType } from "../../../files/link.js";
 import { RELAY_EVENT_BYTES } from "../../../nip90/files.js";
 import { uploadMessages } from "../../../rpc/chunks.js";
 import type { Connector } from "../../../rpc/connector.js";
-import { RpcError } from "../../../rpc/rpc-error.js";
+import { hasRpcCode } from "../../../rpc/rpc-error.js";
 import { retryPoolCall } from "../../pool/retry-pool-call.js";
 
 export const NO_FILE_SERVER =
@@ -37,7 +37,7 @@ export function fileSupportOf(
 ): Promise<FileSupport> {
   return retryPoolCall(() => connector.describeFiles({ provider }, { signal }), clock, signal).catch(
     (error: unknown) => {
-      if (!hasCode(error, /^UNIMPLEMENTED$/)) throw error;
+      if (!hasRpcCode(error, "UNIMPLEMENTED")) throw error;
       const noUploads = { uploadServers: [], restoresTexts: false, ownProvider: false };
       return { ...noUploads, servers: 0, maxFileBytes: LIMITS.fileBytes, maxEventBytes: RELAY_EVENT_BYTES };
     },
@@ -68,7 +68,7 @@ export async function fetchInput(
   try {
     if (sha256) return await retryPoolCall(fromPool, clock, signal);
   } catch (error) {
-    if (!hasCode(error, /^(NOT_FOUND|UNIMPLEMENTED)$/)) throwAsJobError(error);
+    if (!hasRpcCode(error, "NOT_FOUND", "UNIMPLEMENTED")) throwAsJobError(error);
   }
   // A data: URL holds its own bytes, so no address is dialled.
   const transfer = { fetch: /^data:/i.test(url) ? fetch : guarded, stallTimeout: LIMITS.fileStallSeconds * SECOND };
@@ -97,9 +97,5 @@ export async function storeFile(
 
 /** Rethrows an error, turning the pool's refusal into a JobError, so that the customer sees the reason. */
 function throwAsJobError(error: unknown): never {
-  throw hasCode(error, /^(INVALID_ARGUMENT|RESOURCE_EXHAUSTED)$/) ? new JobError(error.message) : error;
-}
-
-function hasCode(error: unknown, codes: RegExp): error is RpcError {
-  return error instanceof RpcError && codes.test(error.code);
+  throw hasRpcCode(error, "INVALID_ARGUMENT", "RESOURCE_EXHAUSTED") ? new JobError(messageOf(error)) : error;
 }

@@ -2,9 +2,9 @@ import { MINUTE } from "../../../base/clock.js";
 import { TIMING } from "../../../base/limits.js";
 import { retry } from "../../../base/retry.js";
 import { CAN_RUN_ATTEMPTS } from "../../../rpc/report.js";
-import { RpcError } from "../../../rpc/rpc-error.js";
+import type { RpcError } from "../../../rpc/rpc-error.js";
 import type { Closure, ReportMessage } from "../../../rpc/stream.js";
-import { isTransientCallError } from "../retry-pool-call.js";
+import { isRefusedCall } from "../retry-pool-call.js";
 import type { PollingDeps } from "./poller.js";
 import type { PolledJob } from "./polling-state.js";
 
@@ -75,10 +75,10 @@ async function sendOutcome(
 ): Promise<Closure["reason"]> {
   const job = polled.job.id;
   const when = (error: unknown, failures: number): boolean =>
-    isRefusal(error) && !isFinal(error) && failures < OUTCOME_ATTEMPTS;
+    isRefusedCall(error) && !isFinal(error) && failures < OUTCOME_ATTEMPTS;
   const refusal = await refusalOf(retry(clock, call, { when, signal }));
   if (!refusal) {
-    state.answered.set(job, true);
+    state.answered.add(job);
     return "settled";
   }
   // The message may quote the outcome, so only the code is logged for an encrypted job.
@@ -96,13 +96,9 @@ async function refusalOf(call: Promise<unknown>): Promise<RpcError | undefined> 
     await call;
     return undefined;
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isRefusedCall(error)) throw error;
     return error;
   }
-}
-
-function isRefusal(error: unknown): error is RpcError {
-  return error instanceof RpcError && !isTransientCallError(error);
 }
 
 /** Returns whether a refusal means that the job has ended or is not assigned to this node. */

@@ -3,7 +3,6 @@ import { setMaxListeners } from "node:events";
 import { MINUTE, sleep } from "../../../base/clock.js";
 import { SetupError } from "../../../base/errors.js";
 import { Mutex } from "../../../base/mutex.js";
-import { RpcError } from "../../../rpc/rpc-error.js";
 import type {
   Closure,
   Hello,
@@ -14,7 +13,7 @@ import type {
   StreamSender,
 } from "../../../rpc/stream.js";
 import { emptyPoolMessage } from "../../../rpc/stream.js";
-import { isTransientCallError } from "../retry-pool-call.js";
+import { isRefusedCall } from "../retry-pool-call.js";
 import { forwardReport } from "./forward-report.js";
 import { Poller, type PollingDeps } from "./poller.js";
 import type { PolledJob } from "./polling-state.js";
@@ -130,8 +129,7 @@ export class PolledStream implements StreamSender<NodeMessage> {
   #fail(error: Error): void {
     if (this.#ended.signal.aborted) return;
     this.close();
-    const refused = error instanceof RpcError && !isTransientCallError(error);
-    this.#receiver.closed(refused ? new SetupError(error.message) : error);
+    this.#receiver.closed(isRefusedCall(error) ? new SetupError(error.message) : error);
   }
 
   #deliver(message: Partial<PoolMessage>): void {

@@ -1,4 +1,4 @@
-import { LRUCache } from "lru-cache";
+import { RecentSet } from "../../../base/recent-set.js";
 import type { OfferMessage } from "../../../rpc/stream.js";
 
 /** A job that a poll has returned, and that has been or will be offered to a runner. */
@@ -23,7 +23,7 @@ export class PollingState {
    * The ids of jobs that this node has answered. A foreign pool may keep listing such a job until its relay echoes the
    * answer, or to find a second worker.
    */
-  readonly answered = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: () => 1 });
+  readonly answered = new RecentSet(100_000);
   /** The ids of the jobs whose `event` and `job` inputs are being read. */
   readonly resolving = new Set<string>();
   /** For each runner, the ids of the jobs that it ignores, and until when on the monotonic clock. */
