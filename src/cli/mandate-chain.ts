@@ -81,7 +81,7 @@ export async function withdraw(token: string, options: CommonOptions): Promise<v
   printResult(options, { txHash }, `Withdrawn, by transaction ${txHash}.`);
 }
 
-/** Prints amounts as texts in JSON, whose numbers are too small for them. */
+/** Prints a result whose amounts are BigInts. In JSON they are strings, since a number would lose digits. */
 export function printChainResult(options: CommonOptions, value: object, text: string): void {
   const json = JSON.stringify(value, (_, field: unknown) => (typeof field === "bigint" ? String(field) : field));
   printResult(options, JSON.parse(json), text);

@@ -3,6 +3,7 @@ import type { Listing } from "../nip90/listing.js";
 import type { EncryptionScheme } from "../nostr/scheme.js";
 import type { Sockets } from "../template/sockets.js";
 import type { ActionTemplate } from "../template/template.js";
+import { isMsats } from "../wallet/untrusted.js";
 import { CallError } from "./call-error.js";
 
 // `run-on` is read from the template's text, since rendering every announced template would be slow.
@@ -109,7 +110,7 @@ function priceOf({ meta: { prices, flexiblePrice } }: ActionTemplate): OfferedAc
   const { amount } =
     (Array.isArray(prices) ? prices : []).filter(isRecord).find(({ currency = "bitcoin" }) => currency === "bitcoin") ??
     {};
-  return typeof amount === "number" && Number.isSafeInteger(amount) && amount >= 0 ? amount : undefined;
+  return isMsats(amount) ? amount : undefined;
 }
 
 function renameNamesakes(actions: OfferedAction[], rename: (action: OfferedAction) => string): OfferedAction[] {

@@ -260,7 +260,7 @@ export class JobCall {
     const result: Result = { ...reply };
     this.#result = result;
     this.#order.flush();
-    // OpenAgents' pools invoice the rest of the bid after the result. Their results are known by having no `request` tag.
+    // OpenAgents' pools invoice the rest of the bid after the result. Their results have no `request` tag.
     if (!result.charge && charges && bid > charges.total && !tagValue(event?.tags ?? [], "request")) {
       result.charge = await waitAtMost(this.#deps.clock, LATE_INVOICE_TIMEOUT, this.#lateInvoice, this.ended);
     }

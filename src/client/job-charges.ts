@@ -4,7 +4,7 @@ import type { Charge } from "../nip90/reply.js";
 import { readInvoice } from "../wallet/invoice.js";
 import type { Invoice, Wallet } from "../wallet/wallet.js";
 import { CallError } from "./call-error.js";
-import type { JobPayer, JobPayerDeps } from "./job-payer.js";
+import { describeCharge, type JobPayer, type JobPayerDeps } from "./job-payer.js";
 
 /**
  * An invoice for a person to pay, from any Lightning wallet. It is for the amount that the provider stated, and has not
@@ -70,7 +70,9 @@ export class JobCharges {
         this.#deps.log.warn(`The wallet did not pay for job ${this.#deps.job}. ${messageOf(error)}`);
       }
       if (this.#deps.onInvoice) return this.#show(await this.#withInvoice(charge, signal), true);
-      throw new CallError("payment-required", `${asks(charge)}. That may have been paid already.`, { charge });
+      throw new CallError("payment-required", `${describeCharge(charge)}. That may have been paid already.`, {
+        charge,
+      });
     });
   }
 
@@ -113,20 +115,25 @@ export class JobCharges {
     try {
       return { ...charge, bolt11: (await this.#deps.zapInvoice(charge.amount, signal))?.bolt11 };
     } catch (cause) {
-      throw new CallError("payment-failed", `${asks(charge)}, as a zap. ${messageOf(cause)}`, { cause, charge });
+      throw new CallError("payment-failed", `${describeCharge(charge)}, as a zap. ${messageOf(cause)}`, {
+        cause,
+        charge,
+      });
     }
   }
 
   #show(charge: Charge, mayBePaid: boolean): Handling {
     const { job, onInvoice, clock, log } = this.#deps;
     if (!charge.bolt11 || charge.currency !== "bitcoin") {
-      throw new CallError("payment-required", `${asks(charge)}, and gave no Lightning invoice for it.`, { charge });
+      throw new CallError("payment-required", `${describeCharge(charge)}, and gave no Lightning invoice for it.`, {
+        charge,
+      });
     }
     let invoice: Invoice;
     try {
       invoice = readQuotedInvoice(charge.bolt11, charge.amount, clock.now());
     } catch (cause) {
-      throw new CallError("payment-failed", `${asks(charge)}. ${messageOf(cause)}`, { cause, charge });
+      throw new CallError("payment-failed", `${describeCharge(charge)}. ${messageOf(cause)}`, { cause, charge });
     }
     // This is not awaited: a dialog may stay open after its invoice is paid, and the job must go on.
     (async () => onInvoice?.({ ...invoice, job, mayBePaid }))().catch((error: unknown) =>
@@ -134,10 +141,6 @@ export class JobCharges {
     );
     return "shown";
   }
-}
-
-function asks({ amount, currency }: Charge): string {
-  return `The provider asks ${amount} ${currency === "bitcoin" ? "msats" : currency} for this job`;
 }
 
 function readQuotedInvoice(bolt11: string, msats: number, now: number): Invoice {

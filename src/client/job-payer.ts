@@ -68,7 +68,7 @@ export class JobPayer {
   async #pay(charge: Charge, bolt11: string | undefined, signal: AbortSignal): Promise<void> {
     const { wallet, budget, attempts, clock } = this.#deps;
     const { amount, currency } = charge;
-    const asks = `The provider asks ${amount} ${currency === "bitcoin" ? "msats" : currency} for this job`;
+    const asks = describeCharge(charge);
     const refusal = (why: string): CallError => new CallError("payment-required", `${asks}, and ${why}.`, { charge });
     if (budget.limit === 0) throw refusal("no budget was given");
     if (!wallet) throw refusal("no wallet was given");
@@ -93,4 +93,9 @@ export class JobPayer {
       throw new CallError(code, `${asks}. ${cause.message}`, { cause, charge });
     }
   }
+}
+
+/** Returns the words with which each error about a charge starts. */
+export function describeCharge({ amount, currency }: Charge): string {
+  return `The provider asks ${amount} ${currency === "bitcoin" ? "msats" : currency} for this job`;
 }

@@ -11,6 +11,7 @@ import { relaysTag, relayUrl } from "../relay-client/url.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
+import { isMsats } from "../wallet/untrusted.js";
 import type { Wallet } from "../wallet/wallet.js";
 import type { InvoiceToShow } from "./job-charges.js";
 import type { JobHandle } from "./job-handle.js";
@@ -232,7 +233,7 @@ export function resolveCallOptions(
   { signer, urls, now }: { signer: Signer; urls: readonly string[]; now: number },
 ): ResolvedCall {
   checkTimeout(timeout);
-  if (bid !== undefined && !(Number.isSafeInteger(bid) && bid >= 0)) {
+  if (bid !== undefined && !isMsats(bid)) {
     throw new SetupError(`bid must be a whole number of millisats, not ${bid}.`);
   }
   const tags = [

@@ -7,7 +7,7 @@ import type { RelaySet } from "../relay-client/relay-set.js";
 import type { JobRef } from "./reply-router.js";
 
 const QUERY = { timeout: 10 * SECOND, grace: 2 * SECOND };
-const AT_WORK = ["queued", "processing", "partial", "success"];
+const ACTIVE_STATUSES = ["queued", "processing", "partial", "success"];
 
 /** Fetches the verified replies that the relays have stored for a job: its feedback in order, and then its results. */
 export async function storedReplies(
@@ -48,7 +48,7 @@ function inOrderSent(a: NostrEvent, b: NostrEvent): number {
 export function isOutdated(feedback: FeedbackReply, replies: readonly JobReply[]): boolean {
   const { status, sequence = Number.NaN, timestamp } = feedback;
   if (status !== "error" && status !== "payment-required") return false;
-  const outdates = status === "error" ? [...AT_WORK, "payment-required"] : [...AT_WORK, "error"];
+  const outdates = status === "error" ? [...ACTIVE_STATUSES, "payment-required"] : [...ACTIVE_STATUSES, "error"];
   return replies.some(
     (other) =>
       other.type === "result" ||

@@ -74,8 +74,8 @@ export function withReplacements(draft: RequestDraft, replacements: ReadonlyMap<
   return { ...draft, tags: draft.tags.map((tag) => tag.map(replace)) };
 }
 
-/** Returns the place of the next text to upload: one that is too long for its tag, or else the longest, if need be. */
-function nextText(tags: Tag[], secret: boolean, done = new Set<string>()): { tag: Tag; at: number } | undefined {
+/** Finds the next text to upload: one that is too long for its tag or, if the whole event is too large, the longest. */
+function nextText(tags: Tag[], encrypted: boolean, done = new Set<string>()): { tag: Tag; at: number } | undefined {
   const texts = tags.flatMap((tag) => {
     const places = tag[0] === "i" ? [1] : tag[0] === "param" ? [...tag.keys()].slice(2) : [];
     return places.map((at) => ({ tag, at, text: tag[at] ?? "" })).filter(({ text }) => !done.has(text));
@@ -84,8 +84,8 @@ function nextText(tags: Tag[], secret: boolean, done = new Set<string>()): { tag
     text.length * 3 > RELAY_TAG_BYTES && new Blob([text]).size > RELAY_TAG_BYTES;
   // A param that looks like an uploaded text is uploaded too, so that the runner gets it as it was written.
   const refused = texts.find(({ tag, text }) =>
-    tag[0] === "i" ? !secret && isLong(text) : hashedLink(text)?.as === "param",
+    tag[0] === "i" ? !encrypted && isLong(text) : hashedLink(text)?.as === "param",
   );
-  if (refused || fitsEvent(JSON.stringify(tags), secret)) return refused;
+  if (refused || fitsEvent(JSON.stringify(tags), encrypted)) return refused;
   return texts.filter(({ text }) => isLong(text)).sort((a, b) => b.text.length - a.text.length)[0];
 }

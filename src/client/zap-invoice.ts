@@ -1,11 +1,10 @@
 import { toSeconds } from "../base/clock.js";
+import { ZAP_REQUEST } from "../nip90/kinds.js";
 import type { NostrEvent } from "../nostr/event.js";
 import { relayLabel } from "../relay-client/url.js";
 import { invoiceFromAddress, type LightningAddressOptions } from "../wallet/lightning-address.js";
 import type { Invoice } from "../wallet/wallet.js";
 import type { Signer } from "./signer.js";
-
-const ZAP_REQUEST = 9734;
 
 export interface Zapped {
   request: NostrEvent;

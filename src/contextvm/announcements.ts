@@ -7,8 +7,8 @@ import { RELAY_LIST } from "../nip90/service.js";
 import type { EventTemplate, Tag } from "../nostr/event.js";
 import { SUPPORT_TAGS, toSats } from "./messages.js";
 
-export const SERVER_ANNOUNCEMENT = 11_316;
-export const TOOLS_ANNOUNCEMENT = 11_317;
+const SERVER_ANNOUNCEMENT = 11_316;
+const TOOLS_ANNOUNCEMENT = 11_317;
 /** The versions of MCP that have all the content that we send, newest first. */
 const PROTOCOL_VERSIONS: readonly unknown[] = ["2025-11-25", "2025-06-18"];
 

@@ -17,7 +17,7 @@ export const SUPPORT_TAGS: readonly Tag[] = [
   ["payment_interaction", "transparent"],
 ];
 
-export const PARSE_ERROR = -32_700;
+const PARSE_ERROR = -32_700;
 export const INVALID_REQUEST = -32_600;
 export const METHOD_NOT_FOUND = -32_601;
 export const INVALID_PARAMS = -32_602;

@@ -13,8 +13,12 @@ export const GENERIC_REQUEST = 5003;
 export const FEEDBACK = 7000;
 /** The event that tells other OpenAgents pools that one of their invoices was paid. */
 export const PAYMENT_PROOF = 7001;
+export const ZAP_REQUEST = 9734;
+export const ZAP_RECEIPT = 9735;
 /** A provider's heartbeat. No NIP defines it, but Amethyst hides a provider that has sent none for 15 minutes. */
 export const HEARTBEAT = 11_998;
+/** An application's own data (NIP-78). A relay keeps only the latest event for each `d` tag. */
+export const APP_DATA = 30078;
 export const ANNOUNCEMENT = 31990;
 
 export function isRequestKind(kind: number): boolean {

@@ -96,7 +96,7 @@ export async function startWorker(startup: WorkerStartup): Promise<(graceOver: A
         : connectionLog.dropped(error),
   });
   void sweepTempFolders(clock, startup.stopping);
-  const leaveStrayErrors = handleStrayErrors({ log, hasSeenSecrets: () => worker.hasSeenSecrets });
+  const leaveStrayErrors = handleStrayErrors({ log, hasSeenEncryptedJob: () => worker.hasSeenEncryptedJob });
   return async (graceOver) => {
     await worker.stop(graceOver);
     leaveStrayErrors();

@@ -70,7 +70,10 @@ import { SubJobSender } from "./sub-jobs/sub-job-sender.js";
 
 /** How long a stopping pool waits for its outbox to empty. What is left is sent after the next start. */
 const FLUSH_TIMEOUT = 2 * SECOND;
-/** How long a starting pool waits for the relays to say which of its open jobs it has answered. The rest goes on behind. */
+/**
+ * How long a starting pool waits for the relays to say which of its open jobs it has answered. Recovery then goes on
+ * in the background.
+ */
 const RECOVERY_TIMEOUT = 5 * SECOND;
 /** How much longer it waits if a relay is connected, and so is probably just slow. */
 const SLOW_RECOVERY_TIMEOUT = 25 * SECOND;

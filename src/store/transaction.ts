@@ -12,8 +12,8 @@ export interface StoreNotifications {
   joined: { worker: string; session: string };
   /** A runner has joined for the first time. */
   registered: { runner: string };
-  /** An outgoing request, whose id is `order`, has a new reply or was cancelled. */
-  replied: { order: string };
+  /** The outgoing request with this id has a new reply or was cancelled. */
+  replied: { request: string };
   /** A wallet has a new open invoice. */
   invoiced: { wallet: string; hash: string };
   /** More has been paid for a job that is running. */

@@ -47,8 +47,8 @@ export class LookupPacer {
     this.#busyUntil = Math.max(this.#busyUntil, now) + this.#interval;
   }
 
-  /** Takes back the count of a lookup that found a payment, unless the wallet has a limit: sales need no rationing. */
-  forgive(): void {
+  /** Takes back the count of a lookup that found a payment, unless the wallet has shown that it has a rate limit. */
+  uncount(): void {
     if (!this.#hasRefused) this.#busyUntil -= this.#interval;
   }
 

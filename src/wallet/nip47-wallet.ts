@@ -3,7 +3,7 @@ import { type Cancel, type Clock, MINUTE, SECOND, toSeconds } from "../base/cloc
 import { type Fields, fieldsOf } from "../base/json.js";
 import { RecentSet } from "../base/recent-set.js";
 import { LookupPacer } from "./lookup-pacer.js";
-import { type Nip47Method, type Nip47Result, notSentError, readInvoiceField } from "./nip47.js";
+import { isCommandUnavailable, type Nip47Method, type Nip47Result, notSentError, readInvoiceField } from "./nip47.js";
 import { judgeLookup, paidEntry } from "./payment-proof.js";
 import { looksPaid, provenPreimage, readTransaction, toSettledPayment, type WalletTransaction } from "./transaction.js";
 import { isMsats } from "./untrusted.js";
@@ -46,7 +46,7 @@ export abstract class Nip47Wallet implements Wallet {
     this.pacer = new LookupPacer(clock);
   }
 
-  /** Returns what shows a pool that this node has the wallet. It holds no secret. */
+  /** Returns a proof, for a pool, that this node has the wallet's secret. It does not reveal the secret. */
   abstract proofFor(node: string): string;
 
   async makeInvoice({ msats, description, ttl }: InvoiceParams, signal?: AbortSignal): Promise<Invoice> {
@@ -178,7 +178,7 @@ export abstract class Nip47Wallet implements Wallet {
     let previous = "";
     for (let offset = 0; ; ) {
       const reply = await this.#call("list_transactions", { ...query, offset }, signal).catch((error: unknown) => {
-        if (!(error instanceof WalletRefusal && ["RESTRICTED", "NOT_IMPLEMENTED"].includes(error.code))) throw error;
+        if (!isCommandUnavailable(error)) throw error;
       });
       if (!reply) return undefined;
       const { transactions: page } = reply.result;

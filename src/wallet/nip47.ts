@@ -49,6 +49,11 @@ export function nip47Error(method: Nip47Method, code: string, message: unknown):
   return new OutcomeUnknown(`The wallet had an error in ${method}: ${quoteUntrusted(message)}.`);
 }
 
+/** Whether the wallet refused because it lacks a command, or does not allow it to this connection. */
+export function isCommandUnavailable(error: unknown): boolean {
+  return error instanceof WalletRefusal && ["RESTRICTED", "NOT_IMPLEMENTED"].includes(error.code);
+}
+
 /** The error for a request that never left this process, and so had no effect. */
 export function notSentError(method: Nip47Method, reason: string): WalletRefusal {
   return new WalletRefusal("NOT_SENT", `Could not send ${method} to the wallet: ${reason.replace(/\.$/, "")}.`);

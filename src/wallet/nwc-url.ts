@@ -1,6 +1,7 @@
 import { isXOnlyPoint } from "tiny-secp256k1";
 import { SetupError } from "../base/errors.js";
 import { secretKey } from "../base/settings/formats.js";
+import { isHex32 } from "../nostr/event.js";
 import { Identity } from "../nostr/identity.js";
 import { relayUrl } from "../relay-client/url.js";
 
@@ -35,13 +36,13 @@ export function parseNwc(text: string, name = "NWC"): NwcConnection {
 
   const secret = parameters.get("secret")?.trim().toLowerCase();
   if (!secret) throw invalid("has no secret (a shell cuts an unquoted URL at the &)");
-  const secretBytes = /^[0-9a-f]{64}$/.test(secret) ? secretKey.parse(secret) : undefined;
+  const secretBytes = isHex32(secret) ? secretKey.parse(secret) : undefined;
   if (!secretBytes) throw invalid("has a secret that is not a key of 64 hexadecimal characters");
   // Relays' addresses are logged, so the secret would be too.
   if (relays.some((url) => url.toLowerCase().includes(secret))) throw invalid("has its secret in a relay's address");
 
   const walletPubkey = key.toLowerCase();
-  if (!/^[0-9a-f]{64}$/.test(walletPubkey) || !isXOnlyPoint(Buffer.from(walletPubkey, "hex"))) {
+  if (!isHex32(walletPubkey) || !isXOnlyPoint(Buffer.from(walletPubkey, "hex"))) {
     throw invalid("does not start with the wallet's public key, of 64 hexadecimal characters");
   }
   const lud16 = parameters.get("lud16") ?? undefined;

@@ -67,7 +67,7 @@ async function judgeOutgoing(found: WalletTransaction, evidence: LookupEvidence)
     return payRefused ? failed : open;
   }
   // Coinos and Electrum show a failed payment like one in flight, except that Coinos then gives no amount. Coinos also
-  // reports failure for payments that go on, so the history has the last word.
+  // reports failure for payments that go on, so the history decides.
   if (!payRefused && found.msats !== undefined) return open;
   return (await history(true))?.length === 0 ? failed : open;
 }

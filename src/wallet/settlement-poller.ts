@@ -122,7 +122,7 @@ export class SettlementPoller {
       const expired =
         (found.state === "failed" && found.direction === "incoming") ||
         (found.state !== "open" && startedAt >= closesAt);
-      if (found.state === "settled") wallet.pacer.forgive();
+      if (found.state === "settled") wallet.pacer.uncount();
       if (found.state === "settled") void this.#report(entry, () => this.#options.settled(found));
       else if (expired) void this.#report(entry, () => this.#options.closed(entry.hash));
     } catch (error) {

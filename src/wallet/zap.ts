@@ -1,12 +1,10 @@
 import { parseFields } from "../base/json.js";
+import { ZAP_RECEIPT, ZAP_REQUEST } from "../nip90/kinds.js";
 import { isHex32, type NostrEvent, tagValue, tagValues, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import { hashOfDescription } from "./invoice.js";
 import { readInvoiceField } from "./nip47.js";
 import type { PaymentLookup } from "./wallet.js";
-
-const ZAP_REQUEST = 9734;
-export const ZAP_RECEIPT = 9735;
 
 /** A verified zap request (NIP-57, kind 9734). */
 export interface ZapRequest {

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
+import { ZAP_RECEIPT } from "../../src/nip90/kinds.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { PlayAddresses } from "../../src/testing/play-wallet/index.js";
-import { provesZap, readZap, ZAP_RECEIPT } from "../../src/wallet/zap.js";
+import { provesZap, readZap } from "../../src/wallet/zap.js";
 import { closing, LINK, ORDER, served } from "./rig.js";
 
 const sender = new Identity(randomBytes(32));

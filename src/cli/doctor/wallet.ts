@@ -1,6 +1,7 @@
 import { MINUTE } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
-import { type Wallet, type WalletInfo, WalletRefusal } from "../../wallet/wallet.js";
+import { isCommandUnavailable } from "../../wallet/nip47.js";
+import type { Wallet, WalletInfo } from "../../wallet/wallet.js";
 import { type CheckResult, fail, ok, warn, withCheckTimeout } from "./check-result.js";
 
 const TEST_INVOICE = { msats: 1000, description: "A test by openagents doctor. Do not pay it.", ttl: MINUTE };
@@ -18,14 +19,14 @@ export async function checkWallet(wallet: Wallet): Promise<CheckResult[]> {
   const { state } = await step("look up an invoice", (signal) => wallet.lookup(hash, signal));
   if (state !== "open") return [fail(`It calls a new, unpaid invoice "${state}". Sell with another wallet.`)];
   const sells = ok("It made an invoice of 1 sat and looked it up, so it can sell.");
-  const info = await step("describe itself", (signal) => wallet.info(signal).catch(unlessWithheld));
+  const info = await step("describe itself", (signal) => wallet.info(signal).catch(ignoreUnavailable));
   if (!info) return [sells, ok("It does not say what else it allows. Refunds and sub-jobs need pay_invoice.")];
   return [sells, ...warnings(info)];
 }
 
 /** A receive-only LNbits connection may not call `get_info`. */
-function unlessWithheld(error: unknown): undefined {
-  if (error instanceof WalletRefusal && ["RESTRICTED", "NOT_IMPLEMENTED"].includes(error.code)) return undefined;
+function ignoreUnavailable(error: unknown): undefined {
+  if (isCommandUnavailable(error)) return undefined;
   throw error;
 }
 

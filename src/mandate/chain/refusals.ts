@@ -51,7 +51,7 @@ export function throwAsNot(kind: string, address: string): (error: unknown) => n
 }
 
 /** The gate that a revert's data names. */
-export function gateOf(data: unknown): PolicyGate | undefined {
+function gateOf(data: unknown): PolicyGate | undefined {
   try {
     const refusal = isHex(data) ? decodeErrorResult({ abi: GOV_VAULT.abi, data }) : undefined;
     return refusal?.errorName === "Refused" ? (refusal.args[0] as PolicyGate) : undefined;

@@ -21,7 +21,7 @@ export function openNodeRefunds(dataDir: string, deps: Omit<NodeRefundsDeps, "jo
 }
 
 /**
- * Pays the refunds that the pool orders. The pool may be a stranger's, so its word does not open the wallet: the node
+ * Pays the refunds that the pool orders. The pool may be a stranger's, so an order alone is not trusted: the node
  * gives back only what the wallet shows as received, and each payment only once.
  */
 export class NodeRefunds {

@@ -65,7 +65,7 @@ export class NodeWallet {
     this.#deps = deps;
   }
 
-  /** What shows the pool that this node has the wallet that it names. */
+  /** A signed proof, for the pool, that this node has its wallet's secret. */
   get proof(): string {
     return this.wallet.proofFor(this.#deps.node);
   }

@@ -25,7 +25,7 @@ export const DEFAULT_SUB_JOB_TIMEOUT = 2 * MINUTE;
 const LONG_POLL = 5 * SECOND;
 /** The least time between two polls after the first, in case the pool answers at once. */
 const SHORTEST_POLL = 100;
-/** How long the pool has to answer once a time limit has passed. Its answer says more than its silence. */
+/** Extra time for the last poll after a time limit. Its answer gives a more exact error than a time-out would. */
 const LAST_POLL = SECOND;
 
 /** The limits on what one sub-job may cost. */

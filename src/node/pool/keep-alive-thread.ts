@@ -4,7 +4,7 @@ import type { Cancel } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
 import type { PoolEndpoint } from "../../rpc/channel.js";
 
-/** Starts a thread that watches a `LoopMonitor`'s memory, and speaks for this node process. Returns what stops it. */
+/** Starts a thread that sends keep-alives while a `LoopMonitor` shows a blocked loop. Returns a function that stops it. */
 export type StartKeepAlive = (process: string, memory: SharedArrayBuffer) => Cancel;
 
 export interface KeepAliveWorkerData {

@@ -1,6 +1,7 @@
 import { SetupError } from "../../base/errors.js";
 import type { Amount } from "../../nip90/job.js";
 import { roundUpToSats } from "../../wallet/sats.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import { JobRunner } from "./job-runner.js";
 
 /**
@@ -23,15 +24,11 @@ export function isPriced(runner: JobRunner, fallback: number): boolean {
   return listPrice(runner, fallback) > 0 || computesPrice(runner);
 }
 
-export function isPrice(value: unknown): value is number {
-  return Number.isSafeInteger(value) && Number(value) >= 0;
-}
-
 export function computesPrice(runner: JobRunner): boolean {
   return runner.getPrice !== JobRunner.prototype.getPrice;
 }
 
 function isLightning(price?: Partial<Amount>): boolean {
   const { amount, currency = "bitcoin", protocol = "lightning" } = price ?? {};
-  return isPrice(amount) && currency === "bitcoin" && protocol === "lightning";
+  return isMsats(amount) && currency === "bitcoin" && protocol === "lightning";
 }

@@ -6,6 +6,7 @@ import { GENERIC_REQUEST, isRequestKind } from "../../nip90/kinds.js";
 import { runOnOf } from "../../nip90/request.js";
 import { defaultTemplate, withRunOn } from "../../template/default-template.js";
 import { Template } from "../../template/template.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import type { RunnerConfig } from "./runner-config.js";
 
 /** A runner's configuration after validation, with the default filter and template filled in. */
@@ -72,7 +73,7 @@ function checkFilter({ filterByBids = [], ...patterns }: JobFilter): void {
 }
 
 function isAmount(bid: Amount | undefined): boolean {
-  if (!bid || !Number.isSafeInteger(bid.amount) || bid.amount < 0) return false;
+  if (!bid || !isMsats(bid.amount)) return false;
   return typeof bid.currency === "string" && typeof bid.protocol === "string";
 }
 

@@ -9,10 +9,11 @@ import type { Job } from "../../nip90/job.js";
 import type { JobReport } from "../../rpc/report.js";
 import type { OfferMessage } from "../../rpc/stream.js";
 import { roundUpToSats } from "../../wallet/sats.js";
+import { isMsats } from "../../wallet/untrusted.js";
 import type { JobContext } from "../context/job-context.js";
 import type { NodeWallet } from "../context/node-wallet.js";
 import type { JobRunner } from "../runner/job-runner.js";
-import { isPrice, listPrice } from "../runner/price.js";
+import { listPrice } from "../runner/price.js";
 
 /** Asks the pool to offer the job again later, because it cannot be priced now. */
 export const DEFER_PRICING: JobReport = { type: "defer", delay: 5 * SECOND };
@@ -74,7 +75,7 @@ export class JobBilling {
     const { job, runner, account, nodeWallet, defaultPrice, clock, log } = this.#deps;
     if (account?.free || account?.price) return undefined;
     const asked = (await runner.getPrice(context)) ?? listPrice(runner, defaultPrice);
-    if (!isPrice(asked)) throw new SetupError(`getPrice must give a whole number of millisats, not ${asked}.`);
+    if (!isMsats(asked)) throw new SetupError(`getPrice must give a whole number of millisats, not ${asked}.`);
     const price = roundUpToSats(asked);
     if (price === 0) return undefined;
     const { payment, freeJobsPerDay } = runner.getResolvedConfig().config;
@@ -97,7 +98,7 @@ export class JobBilling {
 
   /** Asks for `msats` more, rounded up to whole sats, and resolves once the customer has paid them. */
   request(msats: number): Promise<void> {
-    if (!isPrice(msats))
+    if (!isMsats(msats))
       return Promise.reject(new RangeError(`A payment is a whole number of millisats, not ${msats}.`));
     // The mutex also keeps a rejection from counting as unhandled, since the runner may await it much later.
     return this.#requests.run(() => this.#collect(this.#collected + roundUpToSats(msats)));
@@ -124,7 +125,7 @@ export class JobBilling {
     }
   }
 
-  /** It can fail only before its invoice is reported, or with the whole run, so nothing is ever billed twice. */
+  /** Bills up to `total`, and waits for the payment. Once its invoice is reported, it fails only if the run is aborted. */
   async #collect(total: number): Promise<void> {
     const { report, signal } = this.#deps;
     if (this.#paid < total) {

@@ -26,7 +26,7 @@ import type { SlotLending } from "./slot-lending.js";
 
 /** Says that `canRun` failed. The pool asks again after this delay, which it doubles each time. */
 const UNDECIDED: JobReport = { type: "decline", delay: SECOND };
-/** A job that another run has kept from starting for this long is handed back, since its time limit is running. */
+/** If another run blocks the event loop for this long after a job's claim, the job is handed back unstarted. */
 const LONGEST_START_DELAY = SECOND;
 
 export interface JobRunDeps {
@@ -178,7 +178,7 @@ export class JobRun implements RunHandle {
     try {
       this.#validateInput();
       const prepared = this.runner.preRun(this.#context);
-      // A needless await would let the next job start before this one can block the event loop.
+      // Await only a real promise. Otherwise the next job would start here, and then be stalled if this run blocks.
       if (prepared) await prepared;
       this.signal.throwIfAborted();
       ran = true;

@@ -54,7 +54,7 @@ interface Slots {
  */
 export class NodeWorker {
   /** Whether an encrypted job has been offered. */
-  hasSeenSecrets = false;
+  hasSeenEncryptedJob = false;
   /** Names this process to the pool. */
   readonly #process = randomUUID();
   readonly #deps: NodeWorkerDeps;
@@ -163,7 +163,7 @@ export class NodeWorker {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
     this.#stopKeepAlive ??= this.#startKeepAlive();
-    if (job.encrypted) this.hasSeenSecrets = true;
+    if (job.encrypted) this.hasSeenEncryptedJob = true;
     const quoting = lender === QUOTE_SLOT;
     const run = new JobRun(
       { job: toJob(job, addressed), token, retries, account, quoting },

@@ -5,7 +5,7 @@ import { redactedError } from "./failure.js";
 interface RunningNode {
   log: Logger;
   /** Whether it has been offered an encrypted job. */
-  hasSeenSecrets(): boolean;
+  hasSeenEncryptedJob(): boolean;
 }
 
 /** The nodes of this process. They share one pair of listeners, since an error cannot be traced to its node. */
@@ -38,5 +38,7 @@ function onException(error: unknown): void {
 /** The error cannot be traced to its job either, so it is redacted once any job has been encrypted. */
 function logStray(error: unknown, message: string): void {
   const all = [...nodes];
-  all.at(-1)?.log.error({ err: all.some((node) => node.hasSeenSecrets()) ? redactedError(error) : error }, message);
+  all
+    .at(-1)
+    ?.log.error({ err: all.some((node) => node.hasSeenEncryptedJob()) ? redactedError(error) : error }, message);
 }

@@ -23,7 +23,7 @@ export interface RivalDetectorDeps {
 /**
  * Notices another pool with our key and a different database, which would answer every request a second time.
  *
- * Each process stores a random id, and says it on the relays. One that started earlier and does not find that id in its
+ * Each process stores a random id, and publishes it. One that started earlier and does not find that id in its
  * own database objects. An objection names the id, so replaying an old one stops nobody.
  */
 export class RivalDetector {
@@ -32,17 +32,17 @@ export class RivalDetector {
   readonly #deps: RivalDetectorDeps;
   readonly #id = randomUUID();
   readonly #startedAt: number;
-  #object: (error: SetupError) => void = () => {};
+  #resolveObjection: (error: SetupError) => void = () => {};
 
   constructor(deps: RivalDetectorDeps) {
     this.#deps = deps;
     this.#startedAt = deps.clock.now();
     this.objection = new Promise((resolve) => {
-      this.#object = resolve;
+      this.#resolveObjection = resolve;
     });
   }
 
-  /** Listens and speaks on one relay, until its link closes. */
+  /** Publishes this process's id on one relay and listens for others', until its link closes. */
   watch(link: RelayLink): void {
     const { identity, clock, log } = this.#deps;
     let helloAt = Number.NEGATIVE_INFINITY;
@@ -52,30 +52,30 @@ export class RivalDetector {
         since: () => toSeconds(clock.now()),
         // Nothing is stored, so this only makes renewals of the subscription rare.
         overlap: DAY,
-        event: (event) => void inBackground(this.#hear(event, link), log),
+        event: (event) => void inBackground(this.#onPresence(event, link), log),
         caughtUp: () => {
           if (clock.monotonic() - helloAt < HELLO_INTERVAL) return;
           helloAt = clock.monotonic();
-          void inBackground(this.#sayHello(link), log);
+          void inBackground(this.#publishHello(link), log);
         },
       },
     );
   }
 
-  async #sayHello(link: RelayLink): Promise<void> {
+  async #publishHello(link: RelayLink): Promise<void> {
     await this.#deps.store.write((tx) => tx.processes.markSeen(this.#id, tx.now));
-    await this.#say(link, [
+    await this.#publish(link, [
       ["process", this.#id],
       ["started", String(this.#startedAt)],
     ]);
   }
 
-  async #hear(event: NostrEvent, link: RelayLink): Promise<void> {
+  async #onPresence(event: NostrEvent, link: RelayLink): Promise<void> {
     const { store, identity, verify, log } = this.#deps;
     const other = tagValue(event.tags, "process");
     if (other === this.#id || event.pubkey !== identity.pubkey || !verify(event)) return;
     if (tagValue(event.tags, "stop") === this.#id) {
-      this.#object(
+      this.#resolveObjection(
         new SetupError(
           `Another pool on ${link.url} has this key (${identity.pubkey}) and a different database. Both would answer ` +
             "every request, so this one, which started later, stops. Stop the other, give this one a key of its own, " +
@@ -90,10 +90,10 @@ export class RivalDetector {
       { relay: link.url },
       "Another pool has started with this key and a different database. It is told to stop.",
     );
-    await this.#say(link, [["stop", other]]);
+    await this.#publish(link, [["stop", other]]);
   }
 
-  async #say(link: RelayLink, tags: Tag[]): Promise<void> {
+  async #publish(link: RelayLink, tags: Tag[]): Promise<void> {
     const { identity, clock } = this.#deps;
     await link.publish(identity.sign({ kind: POOL_PRESENCE, tags, content: "", created_at: toSeconds(clock.now()) }));
   }

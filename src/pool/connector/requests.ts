@@ -45,7 +45,7 @@ type RequestCall = "requestJob" | "sendJobRequest" | "getJob" | "isJobDone" | "c
 export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandlers, RequestCall> {
   const { store, writer, subJobs, replies, publisher, files, identity, limits, clock } = deps;
   const longPolls = new LongPolls(clock);
-  store.on("replied", ({ order }) => longPolls.wake(order));
+  store.on("replied", ({ request }) => longPolls.wake(request));
   writer.on("changed", (id, { state }) => state.name === "finished" && longPolls.wake(id));
 
   /** Returns the progress of a request that the pool sent, if this node may read it. */

@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { cipherOf, noCipher } from "../../base/at-rest-cipher.js";
 import { HOUR } from "../../base/clock.js";
 import { isEncrypted } from "../../nip90/request.js";
+import { isHex32 } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { ConnectorHandlers } from "../../rpc/connector.js";
 import { RpcError } from "../../rpc/rpc-error.js";
@@ -26,7 +27,7 @@ export function stepHandlers({
   identity,
 }: StepHandlerDeps): Pick<ConnectorHandlers, `${"find" | "save"}Step`> {
   async function stepsOf(id: string, token: string, node: string): Promise<{ bucket: Bucket; expiresAt: number }> {
-    const job = /^[0-9a-f]{64}$/.test(id) ? await store.read((tables) => tables.jobs.find(id)) : undefined;
+    const job = isHex32(id) ? await store.read((tables) => tables.jobs.find(id)) : undefined;
     const claim = job && currentClaim(job.record);
     if (!job || claim?.token !== token || claim.node !== node) {
       throw new RpcError("FAILED_PRECONDITION", "This node does not have the job's current claim.");

@@ -4,7 +4,7 @@ import type { ConnectorHandlers } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import type { Store } from "../../store/store.js";
-import type { JobRecord } from "../../store/tables/job-record.js";
+import { type JobRecord, statusOf } from "../../store/tables/job-record.js";
 import type { NodeReport } from "../jobs/commands.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
@@ -92,7 +92,7 @@ export async function findServedJob(
   if (record.takenBy !== node && !registry.serves(node, job)) {
     throw new RpcError("PERMISSION_DENIED", `The job ${id} passes none of the filters that this node has polled with.`);
   }
-  const succeeded = record.state.name === "finished" && record.state.outcome === "result";
+  const succeeded = statusOf(record) === "result";
   const result = succeeded && answer ? { id: answer.id, content: codec.decrypt(request, answer.content) } : {};
   return { job, record, message: jobMessage(job, servedJobStates(job, record, result)) };
 }

@@ -15,7 +15,7 @@ import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 
-/** Other work gets a turn after so many messages in clear. */
+/** The reader yields to the event loop after this many unencrypted messages, and after each gift wrap. */
 const BATCH_SIZE = 32;
 /** With this many messages not yet handled, a subscription is paused. */
 const MAX_WAITING = 256;
@@ -72,7 +72,7 @@ export class MessageReader {
     const onEvent = (event: NostrEvent, backlog: boolean): Promise<void> | undefined => {
       // A stored wrap may be a call that we answered before a restore, and its client has stopped waiting anyway.
       if (backlog) return undefined;
-      const message = kind === MESSAGE ? this.#check(event, link.url) : this.#open(event, link.url);
+      const message = kind === MESSAGE ? this.#check(event, link.url) : this.#unwrap(event, link.url);
       if (message) {
         waiting++;
         const handled = inBackground(this.#handle(message), log).then(() => void waiting--);
@@ -87,7 +87,7 @@ export class MessageReader {
   }
 
   /** The wrap's own signature is by a throwaway key and proves nothing, so only the inner one is checked. */
-  #open(wrap: NostrEvent, relay: string): ReceivedMessage | undefined {
+  #unwrap(wrap: NostrEvent, relay: string): ReceivedMessage | undefined {
     const { identity, limits, replyRelays } = this.#deps;
     if (wrap.content.length > limits.requestBytes) return undefined;
     const digest = hash("sha256", wrap.pubkey + wrap.content);

@@ -115,7 +115,7 @@ export class ContextVmServer {
   async #call(from: ReceivedMessage, id: RpcId, { name, arguments: input = {}, _meta }: Fields): Promise<void> {
     const { catalog, clock } = this.#deps;
     const key = typeof name === "string" ? name : "";
-    // Its node may have just joined another process of the pool, which would then take the call that this one refuses.
+    // The tool's node may have just joined another pool process, which would accept the call while this one refused it.
     if (!catalog.tools.has(key) && this.#searches.spend(from.event.pubkey)) await catalog.reload();
     const offered = catalog.tools.get(key);
     if (!offered) return this.#refuse(from, rpcError(id, INVALID_PARAMS, "There is no such tool. List them again."));

@@ -7,7 +7,7 @@ import type { Store } from "../../store/store.js";
 import type { BlobContent, BlobStore, Bucket } from "../storage/blob-store.js";
 
 /** How long an upload is kept if no request names it. */
-export const UPLOAD_TTL = HOUR;
+const UPLOAD_TTL = HOUR;
 /** The longest that a job can wait to run. */
 const WAITING_TTL = TIMING.requestTtl + TIMING.paidJobTtl;
 /** A job may finish up to a day after it stores or reads a file, and is then kept for `retention`. */

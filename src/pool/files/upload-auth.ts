@@ -1,7 +1,7 @@
 import { MINUTE, SECOND } from "../../base/clock.js";
 import { parseJson } from "../../base/json.js";
 import { BLOSSOM_AUTH } from "../../files/blossom.js";
-import { expirationOf, type NostrEvent, tagValue, tagValues, toEvent } from "../../nostr/event.js";
+import { expirationOf, isHex32, type NostrEvent, tagValue, tagValues, toEvent } from "../../nostr/event.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 
 /** How far ahead of our clock a customer's may be. */
@@ -27,7 +27,7 @@ export function authorizeUpload(
   const [hashes, servers] = [tagValues(tags, "x"), tagValues(tags, "server")];
   const sha256 = headers.get("x-sha-256")?.toLowerCase() ?? hashes[0] ?? "";
   if (tagValue(tags, "t") !== "upload") throw refusal('needs the tag ["t", "upload"]');
-  if (!/^[0-9a-f]{64}$/.test(sha256) || !hashes.includes(sha256)) throw refusal("needs an x tag with the file's hash");
+  if (!isHex32(sha256) || !hashes.includes(sha256)) throw refusal("needs an x tag with the file's hash");
   if ((expirationOf(tags) ?? 0) * SECOND <= now) throw refusal("has expired, or has no expiration");
   if (event.created_at * SECOND > now + MAX_LEAD) throw refusal("is dated in the future");
   // Older clients name a server by its whole URL.

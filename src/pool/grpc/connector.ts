@@ -15,7 +15,7 @@ export type Handler = (request: unknown, caller: Caller) => unknown;
 /** Adapts the `PoolConnector` handlers to a gRPC service. */
 export function connectorService(handlers: ConnectorHandlers, guard: CallGuard): UntypedServiceImplementation {
   async function handle(name: CallName, call: Call, request: unknown, signal: AbortSignal): Promise<unknown> {
-    // Whoever may run jobs may handle their files.
+    // The allow-list has no names for the file calls: a node that may join may make them.
     const node = await guard.authorize(call, FILE_CALLS.includes(name) ? JOIN_STREAM : name);
     signal.throwIfAborted();
     const handler = handlers[name] as Handler;

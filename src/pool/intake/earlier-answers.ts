@@ -8,7 +8,7 @@ import { StoreClosedError } from "../../store/store.js";
 import type { Keyring } from "../routing/keyring.js";
 
 const TIMEOUT = 10 * SECOND;
-/** How long a relay gets that is not connected, or has failed its last look-up, so that one that hangs holds little up. */
+/** The shorter wait for a relay that is not connected or failed its last look-up, so that a hung one delays little. */
 const GRACE = SECOND;
 /** A relay that is connected and fails this often is taken to refuse such queries. */
 const ATTEMPTS = 4;

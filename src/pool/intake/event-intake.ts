@@ -30,7 +30,7 @@ export interface ReceivedEvent {
   clockOffset?: number;
   /** The URL of the operator's relay that sent it, unless the pool made or looked up the event itself. */
   relay?: string;
-  /** Set if the pool has signed it, or if another way in has made it from a message that it has verified. */
+  /** Set if its signature needs no check: the pool signed it, or made it from a verified ContextVM call. */
   verified?: boolean;
 }
 
@@ -111,7 +111,7 @@ export class EventIntake {
     const sentAt = this.#sentAt(received);
     if (!answers && admission.ignores(event.pubkey, sentAt)) return;
     const service = this.#serviceOf(event);
-    const clockLead = this.#leadOver(received);
+    const clockLead = this.#clockLeadOf(received);
     const request = parseRequest(event, keyring.of(service), sentAt + TIMING.requestTtl - clockLead);
     request.job.expiration += clockLead;
     const expired = request.job.expiration <= clock.now();
@@ -143,15 +143,15 @@ export class EventIntake {
 
   #sentAt(received: ReceivedEvent): number {
     const now = this.#deps.clock.now();
-    return received.backlog ? Math.min(now, received.event.created_at * SECOND + this.#leadOver(received)) : now;
+    return received.backlog ? Math.min(now, received.event.created_at * SECOND + this.#clockLeadOf(received)) : now;
   }
 
   /**
-   * Returns how far our clock is ahead of the customer's, if that is by much. One of the two is then wrong, so the
-   * request's times are read by the customer's. A stored request that is dated in the past may simply be old, so
-   * only a step of our clock since we asked for it counts.
+   * Returns how far our clock is ahead of the customer's, or 0 if that is within `USUAL_SKEW`. Beyond it one clock is
+   * wrong, so the request's times are shifted by this much. A stored request that is dated in the past may simply be
+   * old, so for such a one only a step of our clock since the query counts.
    */
-  #leadOver({ event, backlog, clockOffset }: ReceivedEvent): number {
+  #clockLeadOf({ event, backlog, clockOffset }: ReceivedEvent): number {
     const { clock } = this.#deps;
     const age = clock.now() - event.created_at * SECOND;
     const step = clockOffset === undefined ? 0 : Math.max(0, Math.round(offsetOf(clock) - clockOffset));

@@ -28,7 +28,7 @@ export interface IncomingRequest {
   sentAt: number;
   /** This process's wall clock minus its monotonic one, when `sentAt` and the job's expiration were worked out. */
   clockOffset: number;
-  /** How far that wall clock was ahead of the customer's, or 0 if it was not by much. */
+  /** How far that wall clock was ahead of the customer's, or 0 if the two roughly agreed. */
   clockLead: number;
   /** What the relays have of our own answers to it. */
   answers?: readonly NostrEvent[];

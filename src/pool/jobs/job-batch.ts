@@ -205,7 +205,7 @@ export class JobBatch {
     this.#send(codec.encodeReply(codec.decodeRequest(job), { feedback, owed, record: job.record, now: this.tx.now }));
   }
 
-  /** Puts a row in the ledger for a result that has no invoice yet. The wallet's watcher has one made for it. */
+  /** Puts a row in the ledger for a result that has no invoice yet. `InvoiceWatcher` asks the wallet for one. */
   #noteUnbilled({ event }: BatchJob, { account }: JobRecord, unbilled: UnbilledAmount, result?: string): void {
     this.invoices.push({
       ...unbilled,

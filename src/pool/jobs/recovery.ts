@@ -8,6 +8,7 @@ import { readInvoice } from "../../wallet/invoice.js";
 import type { Invoice } from "../../wallet/wallet.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import type { JobCodec } from "./job-codec.js";
+import { retriedAt } from "./timeline.js";
 
 /**
  * Brings a job up to date with the answers that we have published for it, which a restored database has forgotten. A
@@ -93,10 +94,9 @@ export function outcomeAmong(answers: readonly NostrEvent[], record?: JobRecord)
   const interim = withStatus("partial").length > 0 && withStatus("success").length === 0;
   const results = interim ? [] : answers.filter(({ kind }) => kind !== FEEDBACK);
   // A job that the operator has retried is open in spite of its earlier outcome.
-  const [after = Number.NEGATIVE_INFINITY] = record?.marks.findLast(([, step]) => step === "revive") ?? [];
-  const retriedAt = (record?.receivedAt ?? 0) - (record?.clockLead ?? 0) + after;
-  const outcomes = [...results, ...withStatus("error")].filter(({ created_at }) => created_at * SECOND > retriedAt);
-  // Of the same second, the error is the later: it says that the result was not delivered.
+  const since = ((record && retriedAt(record)) ?? Number.NEGATIVE_INFINITY) - (record?.clockLead ?? 0);
+  const outcomes = [...results, ...withStatus("error")].filter(({ created_at }) => created_at * SECOND > since);
+  // If both are dated the same second, the error came later: it says that the result was not delivered.
   return outcomes.sort((a, b) => a.created_at - b.created_at).at(-1);
 }
 

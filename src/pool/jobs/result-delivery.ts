@@ -14,7 +14,7 @@ import type { BatchJob, JobBatch } from "./job-batch.js";
 import type { JobWriter } from "./job-writer.js";
 import { outcomeAmong } from "./recovery.js";
 
-/** How long a relay gets to take a result, if it counts as the customer's only after the others have failed. */
+/** How long a result is retried on a relay from `untriedRelays`. */
 const LATE_RELAY_TTL = HOUR;
 const QUERY_TIMEOUT = 3 * SECOND;
 const PAGE_SIZE = 200;
@@ -38,7 +38,7 @@ interface Published {
 export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> {
   const { store, writer, relays } = deps;
   const exhausted = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
-  const failing = exhausted.flatMap(({ letter, job }) => (job ? { letter, job } : []));
+  const failing = exhausted.flatMap(({ letter: resultId, job }) => (job ? { resultId, job } : []));
   const ids: string[] = [];
   for (const { job } of failing) {
     // No relay can be asked about a ContextVM call by its id, and a wrapped one's id is a secret.
@@ -46,13 +46,13 @@ export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> 
     if (stored && !isStoredCall(stored.event)) ids.push(job);
   }
   const [results, feedback] = await Promise.all([
-    failing.length > 0 ? queryConnected(relays, { ids: failing.map(({ letter }) => letter) }) : [],
+    failing.length > 0 ? queryConnected(relays, { ids: failing.map(({ resultId }) => resultId) }) : [],
     ids.length > 0 ? queryConnected(relays, { kinds: [FEEDBACK], "#e": ids }) : [],
     findSources(deps, ids),
   ]);
   await Promise.all(
-    exhausted.map(({ letter }) =>
-      writer.inBatch((batch) => failUndelivered(batch, letter, { results, feedback }, deps)),
+    exhausted.map(({ letter: resultId }) =>
+      writer.inBatch((batch) => failUndelivered(batch, resultId, { results, feedback }, deps)),
     ),
   );
 }
@@ -75,28 +75,25 @@ async function findSources({ relays, replyRelays, clock }: ResultDeliveryDeps, i
   await Promise.all(relays.links.filter(({ connected }) => connected).map(ask));
 }
 
-/**
- * Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead.
- * `letter` is the result's event id.
- */
+/** Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead. */
 async function failUndelivered(
   batch: JobBatch,
-  letter: string,
+  resultId: string,
   published: Published,
   { relays, replyRelays }: ResultDeliveryDeps,
 ): Promise<void> {
   const { tx } = batch;
-  const failed = await tx.deliveries.lockFailed(letter);
+  const failed = await tx.deliveries.lockFailed(resultId);
   if (!failed) return;
   const stored = await tx.jobHistory.lockFinished(failed.job);
   const [job] = batch.addLocked(stored ? [stored] : []);
   const { refusals } = failed;
   const replaced = refusals.some(({ cause }) => cause === "replaced");
   const untried = job && !replaced ? untriedRelays(batch, job, failed, replyRelays) : [];
-  for (const url of untried) await tx.deliveries.addDestination(letter, url, tx.now, tx.now + LATE_RELAY_TTL);
+  for (const url of untried) await tx.deliveries.addDestination(resultId, url, tx.now, tx.now + LATE_RELAY_TTL);
   if (untried.length > 0) return;
 
-  const unsettled = await tx.deliveries.withdraw(letter, WEBHOOK_PREFIX);
+  const unsettled = await tx.deliveries.withdraw(resultId, WEBHOOK_PREFIX);
   if (!job) return;
   const theirs = refusals.map(({ destination }) => destination);
   // A restored pool asks only our own relays what it has answered, so one of them must have the error or the result.
@@ -105,11 +102,11 @@ async function failUndelivered(
   const silent = refusals.flatMap(({ destination, cause }) => (cause === "expired" ? destination : []));
   const route = {
     destinations: replaced || hasError(batch, job, published.feedback) ? [] : [...theirs, ...ours],
-    unlessHeld: { id: letter, destinations: [...silent, ...ours] },
+    unlessHeld: { id: resultId, destinations: [...silent, ...ours] },
   };
   // An outside relay may be the customer's own, which can read a result and then refuse it.
   const exposed =
-    published.results.some(({ id }) => id === letter) ||
+    published.results.some(({ id }) => id === resultId) ||
     refusals.some(({ destination, cause }) => cause !== "blocked" && !relays.has(destination));
   job.record = datedAtResult(job.record, tx.now);
   if (batch.apply(job, { type: "undelivered", exposed, ...explain(failed) }, route))
@@ -135,7 +132,7 @@ function hasError(batch: JobBatch, job: BatchJob, feedback: NostrEvent[]): boole
   return outcomeAmong(ours, job.record) !== undefined;
 }
 
-/** A finished job's times are not moved when the clock steps. So if it seems to have ended long ago, date its error then. */
+/** Dates a job's error at its result if the clock has stepped since. A finished job's times are not moved by a step. */
 function datedAtResult(record: JobRecord, now: number): JobRecord {
   const sinceResult = now - record.receivedAt - (record.marks.at(-1)?.[0] ?? 0);
   if (sinceResult >= 0 && sinceResult < 5 * MINUTE) return record;

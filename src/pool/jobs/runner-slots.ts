@@ -49,7 +49,7 @@ export function roomIn({ free, prefetch }: RunnerSlots): number {
   return free + prefetch;
 }
 
-/** Stands for any job as the ancestor, so that its descendants are all sub-jobs. */
+/** A wildcard for the ancestor in `descendantQueue`. That queue then holds every sub-job. */
 export const ANY_JOB = "*";
 
 /** Names the queue that holds only those jobs of `queue` that descend from one job. Lent slots take jobs from it. */

@@ -15,7 +15,7 @@ export interface BlockedNodeDeps {
 }
 
 /**
- * Handles the word that a node process is alive, though a runner has blocked its event loop. It works on the store
+ * Handles a keep-alive, which a node process sends while a runner has blocked its event loop. It works on the store
  * alone, since the process's job stream may have closed or may lead to another pool process.
  */
 export async function keepBlockedNode(deps: BlockedNodeDeps, node: string, message: KeepAlive): Promise<void> {

@@ -134,8 +134,8 @@ export class SessionClaims {
   }
 
   /**
-   * Call it for each message from the node. A node that speaks enforces the time limits itself, so a job that it has not
-   * answered is on its way over a slow link, in one direction or the other, and its deadline here must wait.
+   * Call it for each message from the node. A node that sends messages also enforces its jobs' time limits. So if one of
+   * them has no report yet, its offer or its report is still crossing a slow link, and the pool's deadline must wait.
    */
   async postponeDeadlines(): Promise<void> {
     const now = this.#deps.clock.monotonic();

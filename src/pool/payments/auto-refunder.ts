@@ -61,7 +61,7 @@ export class AutoRefunder {
   readonly #fees: RefundFees;
   readonly #jobs = new Map<string, OwedJob>();
   readonly #busy = new Set<string>();
-  /** Those who wait for the node's report on an order, by its hash. */
+  /** The callbacks that wait for the node's report on an order, by the order's hash. */
   readonly #awaited = new Map<string, (outcome: RefundOutcome) => void>();
   #renewAt = Number.NEGATIVE_INFINITY;
   /** Ends the subscription to claims. It is set while this refunder has the lease. */
@@ -73,7 +73,7 @@ export class AutoRefunder {
     this.#fees = new RefundFees(wallet, deps.store, deps.limits);
     this.#order = order;
     this.#signal = signal;
-    signal.addEventListener("abort", () => this.#standDown());
+    signal.addEventListener("abort", () => this.#goIdle());
     void repeat(deps.clock, SCAN_INTERVAL, signal, () => inBackground(this.#scan(), deps.log));
   }
 
@@ -86,7 +86,7 @@ export class AutoRefunder {
     const { store, relays, clock } = this.#deps;
     const since = clock.now() - TIMING.autoRefund;
     const debts = await store.read((tables) => tables.payments.automatic("owed", this.#wallet, since));
-    if (debts.length === 0 || !(await this.#lease()) || this.#signal.aborted) return this.#standDown();
+    if (debts.length === 0 || !(await this.#lease()) || this.#signal.aborted) return this.#goIdle();
     this.#unfollow ??= relays.follow(REFUND_CLAIMS, {
       since: () => toSeconds(clock.now() - HOUR),
       event: (event) => void this.#onClaim(event),
@@ -112,7 +112,7 @@ export class AutoRefunder {
     return store.write((tx) => tx.walletLeases.lease(key, this.#name, tx.now, tx.now + LEASE), "lazy");
   }
 
-  #standDown(): void {
+  #goIdle(): void {
     this.#unfollow?.();
     this.#unfollow = undefined;
     this.#jobs.clear();

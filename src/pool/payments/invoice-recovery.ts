@@ -53,7 +53,7 @@ export async function recoverInvoices(deps: InvoiceRecoveryDeps, from: number): 
   for (const group of inBatches(new Map(requests), JOBS_PER_QUERY)) await recoverGroup(new Map(group), deps);
 }
 
-/** `jobs` has, by its id, how the answers to each job name it. Only the receipts of a call use another id. */
+/** `jobs` maps each job's id to the id that its answers name. The two differ only for a ContextVM call's receipts. */
 async function recoverGroup(jobs: Map<string, AnswerableRequest>, deps: InvoiceRecoveryDeps): Promise<void> {
   const { store, intake, earlierAnswers, codec } = deps;
   const unknown = async (): Promise<string[]> => {

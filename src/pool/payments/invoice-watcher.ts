@@ -3,13 +3,14 @@ import { type Cancel, type Clock, DAY, repeat, toSeconds } from "../../base/cloc
 import { TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { RecentSet } from "../../base/recent-set.js";
+import { ZAP_RECEIPT } from "../../nip90/kinds.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { WatchRequest } from "../../wallet/payment-monitor.js";
-import { readZap, ZAP_RECEIPT } from "../../wallet/zap.js";
+import { readZap } from "../../wallet/zap.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const LEASE = 3 * TIMING.heartbeat;

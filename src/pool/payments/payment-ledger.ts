@@ -1,6 +1,6 @@
 import { DAY } from "../../base/clock.js";
 import type { Store } from "../../store/store.js";
-import { currentClaim, type JobRecord } from "../../store/tables/job-record.js";
+import { currentClaim, statusOf } from "../../store/tables/job-record.js";
 import type { SentResultRow } from "../../store/tables/outbox-table.js";
 import { DEBT_REASONS, type DebtReason, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
@@ -115,7 +115,7 @@ export class PaymentLedger {
       return { ...paid, state: "held" };
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
     // counts as proof of that result.
-    if (payment.reason || !(payment.result || hasResult(job?.record))) {
+    if (payment.reason || !(payment.result || (job && statusOf(job.record) === "result"))) {
       const manual = payment.automatic === false || job?.record.manualRefund;
       return manual ? { ...owed("late"), automatic: false } : owed("late");
     }
@@ -150,12 +150,7 @@ export async function bookDeliveries(tx: Transaction, results: SentResultRow[]):
  * Settles the payments of a job that has ended: they are earned or, if a reason is given, owed to the customer. Unpaid
  * invoices keep the reason, so that a late payment is owed too. `automatic` lets a node refund them by itself.
  */
-export async function settleAccount(
-  tx: Transaction,
-  job: string,
-  reason?: DebtReason,
-  automatic?: boolean,
-): Promise<void> {
+async function settleAccount(tx: Transaction, job: string, reason?: DebtReason, automatic?: boolean): Promise<void> {
   for (const payment of await tx.payments.lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
     const state = reason ? "owed" : "earned";
@@ -171,8 +166,4 @@ export function isForLostJob({ state, reason }: StoredPayment): boolean {
 
 export function isUnpaid({ state }: StoredPayment): boolean {
   return state === "open" || state === "closed";
-}
-
-function hasResult(record?: JobRecord): boolean {
-  return record?.state.name === "finished" && record.state.outcome === "result";
 }

@@ -1,14 +1,13 @@
 import { SECOND, toSeconds } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { TIMING } from "../../base/limits.js";
+import { APP_DATA } from "../../nip90/kinds.js";
 import { tagValue } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
 import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
 import type { Transaction } from "../../store/transaction.js";
 
-/** NIP-78's kind for an application's own data. A relay keeps only the latest event for each `d` tag. */
-const APP_DATA = 30078;
 const WAIT = { timeout: 10 * SECOND, grace: SECOND };
 
 export interface RefundNotesDeps {

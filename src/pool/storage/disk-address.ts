@@ -1,5 +1,6 @@
 import { hash, randomBytes, scrypt } from "node:crypto";
 import { type AtRestCipher, cipherOf, noCipher } from "../../base/at-rest-cipher.js";
+import { isHex32 } from "../../nostr/event.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 
 const SCHEME = "openagents-disk:";
@@ -30,7 +31,7 @@ export class DiskAddress {
         "This pool cannot open a hyperdrive URL: its disks are local to it. Make the disk on this pool.",
       );
     }
-    if (url?.protocol !== SCHEME || !/^[0-9a-f]{64}$/.test(url.host)) {
+    if (url?.protocol !== SCHEME || !isHex32(url.host)) {
       throw new RpcError("INVALID_ARGUMENT", `A disk's URL is ${SCHEME}// and 64 hexadecimal characters.`);
     }
     return DiskAddress.#unlock(url.host, password || (url.searchParams.get("key") ?? ""));

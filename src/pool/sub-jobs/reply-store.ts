@@ -66,7 +66,8 @@ export class ReplyStore {
       locked.bytes += bytes;
     }
     const added = accepted.length > 0 ? await tx.outgoingRequests.addReplies(accepted) : [];
-    for (const order of new Set(added.flatMap(({ job, wakes }) => (wakes ? job : [])))) tx.notify("replied", { order });
+    for (const request of new Set(added.flatMap(({ job, wakes }) => (wakes ? job : []))))
+      tx.notify("replied", { request });
   }
 
   /**

@@ -50,7 +50,7 @@ export class RequestPublisher {
     ];
     const deletion = this.#deps.identity.sign({ kind: DELETION, created_at: toSeconds(tx.now), tags, content: "" });
     await this.send(tx, deletion, expiresAt);
-    tx.notify("replied", { order: event.id });
+    tx.notify("replied", { request: event.id });
   }
 
   /** A commit hook: cancels the sub-jobs of each job in the batch that ended without a result. */

@@ -3,13 +3,14 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type Cancel, HOUR, toSeconds } from "../../base/clock.js";
 import { silentLogger } from "../../base/logger.js";
+import { ZAP_RECEIPT } from "../../nip90/kinds.js";
 import type { Tag } from "../../nostr/event.js";
 import { Identity } from "../../nostr/identity.js";
 import { dialTrusted } from "../../relay-client/dial.js";
 import { RelayLink } from "../../relay-client/relay-link.js";
 import type { LnurlFetch } from "../../wallet/lightning-address.js";
 import { isMsats } from "../../wallet/untrusted.js";
-import { readZapRequest, ZAP_RECEIPT, type ZapRequest } from "../../wallet/zap.js";
+import { readZapRequest, type ZapRequest } from "../../wallet/zap.js";
 import type { PlayBank, PlayPayment } from "./bank.js";
 
 const MIN_SENDABLE = 1;

@@ -77,7 +77,7 @@ export class JobFiles {
     return this.#storeResult(text, rulesOf({}, "The result"), "text");
   }
 
-  /** Returns what uploads a sub-job's inputs to the servers of its provider, which may be this pool. */
+  /** Returns an uploader that puts a sub-job's inputs on the servers of its provider, which may be this pool. */
   uploaderFor(provider: string, signal: AbortSignal): SubJobUploader {
     const deps = { ...this.#deps, signal };
     const fingerprints = new Map<string, string>();

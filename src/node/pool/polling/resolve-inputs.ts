@@ -38,12 +38,17 @@ export async function resolveInputs(job: Job, deps: ResolveInputsDeps, signal: A
     if (!isUnresolved(one)) input.push(one);
     else if (!isHex32(ref))
       throw new JobError(`An input of type ${one.type} must be an id of 64 hexadecimal characters.`);
-    else input.push({ ...one, ref, data: await (one.type === "event" ? eventJson : resultOf)(ref, deps, signal, job) });
+    else
+      input.push({
+        ...one,
+        ref,
+        data: await (one.type === "event" ? fetchEvent : awaitResult)(ref, deps, signal, job),
+      });
   }
   return { ...job, input };
 }
 
-async function eventJson(id: string, { connector, clock }: ResolveInputsDeps, signal: AbortSignal): Promise<string> {
+async function fetchEvent(id: string, { connector, clock }: ResolveInputsDeps, signal: AbortSignal): Promise<string> {
   const groupId = randomUUID();
   const filters = [JSON.stringify({ ids: [id] })];
   const { subscriptionId } = await connector.subscribeToEvents({ groupId, filters }, { signal });
@@ -61,7 +66,7 @@ async function eventJson(id: string, { connector, clock }: ResolveInputsDeps, si
   }
 }
 
-async function resultOf(id: string, deps: ResolveInputsDeps, signal: AbortSignal, asker: Job): Promise<string> {
+async function awaitResult(id: string, deps: ResolveInputsDeps, signal: AbortSignal, asker: Job): Promise<string> {
   const { connector, clock } = deps;
   const startedAt = clock.monotonic();
   const deadline = startedAt + asker.expiration - clock.now() - EXPIRY_MARGIN;
