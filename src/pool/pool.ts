@@ -260,8 +260,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
 
   // Payments and sub-jobs.
   const ledger = new PaymentLedger({ store, writer });
-  const watchInvoices: WatchInvoices = (wallet, inquire, until) =>
-    new InvoiceWatcher(wallet, { store, relays, registry, pubkey, clock, log }, inquire, until).start();
+  const watchInvoices: WatchInvoices = (wallet, askWallet, until) =>
+    new InvoiceWatcher(wallet, { store, relays, registry, pubkey, clock, log }, askWallet, until).start();
   const refunds = createRefunds({ store, relays, outbox, keyring, registry, identity });
   const refunderDeps = { store, refunds, relays, fetch: options.lnurlFetch, limits, verify, clock, log };
   const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);

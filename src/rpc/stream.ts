@@ -41,5 +41,5 @@ export interface StreamReceiver<Message> {
 export type Connect = (receiver: StreamReceiver<PoolMessage>) => StreamSender<NodeMessage>;
 
 export function emptyPoolMessage(): PoolMessage {
-  return { pool: "", offers: [], closures: [], credits: [], inquiries: [], refunds: [] };
+  return { pool: "", offers: [], closures: [], credits: [], watchRequests: [], refunds: [] };
 }

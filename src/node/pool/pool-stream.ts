@@ -31,7 +31,7 @@ export interface PoolStreamListener {
   /** A customer has paid toward a running job. */
   credited(credit: PoolMessage["credits"][number]): void;
   /** The pool asks the node's wallet about an invoice. */
-  inquired(inquiry: PoolMessage["inquiries"][number]): void;
+  watchRequested(request: PoolMessage["watchRequests"][number]): void;
   /** The pool asks the node to give payments back. */
   refundOrdered(order: PoolMessage["refunds"][number]): void;
   /** The stream has broken or could not be opened. Jobs that were requested on it must be requested again. */
@@ -49,7 +49,7 @@ export class PoolStream {
   readonly #clock: Clock;
   readonly #reports = new ReportQueue();
   readonly #wants = new Map<string, Want>();
-  readonly #paymentUpdates: NodeMessage["findings"] = [];
+  readonly #paymentUpdates: NodeMessage["paymentUpdates"] = [];
   readonly #refundReports: NodeMessage["refunds"] = [];
   readonly #closing = new AbortController();
   /** The resolvers of pending `flushed()` calls. */
@@ -94,7 +94,7 @@ export class PoolStream {
   }
 
   /** Queues news of an invoice. If it is lost with the stream, the pool asks again on the next one. */
-  sendPaymentUpdate(update: NodeMessage["findings"][number]): void {
+  sendPaymentUpdate(update: NodeMessage["paymentUpdates"][number]): void {
     if (this.#sender) this.#paymentUpdates.push(update);
     this.#flushSoon();
   }
@@ -134,14 +134,14 @@ export class PoolStream {
       hello: this.#hello,
       reports: this.#reports.restart(),
       wants: [],
-      findings: [],
+      paymentUpdates: [],
       refunds: [],
       leaving: this.#leaving,
     });
     if (this.#reports.hasUnsent) this.#flushSoon();
   }
 
-  #receive({ pool, offers, closures, credits, inquiries, refunds }: PoolMessage): void {
+  #receive({ pool, offers, closures, credits, watchRequests, refunds }: PoolMessage): void {
     this.#silentHeartbeats = 0;
     if (pool) {
       this.#failures = 0;
@@ -149,7 +149,7 @@ export class PoolStream {
     }
     for (const offer of offers) this.#listener.offered(offer);
     for (const credit of credits) this.#listener.credited(credit);
-    for (const inquiry of inquiries) this.#listener.inquired(inquiry);
+    for (const request of watchRequests) this.#listener.watchRequested(request);
     for (const order of refunds) this.#listener.refundOrdered(order);
     for (const closure of closures) {
       this.#reports.close(closure.token);
@@ -198,7 +198,7 @@ export class PoolStream {
         hello: null,
         reports,
         wants: [],
-        findings: this.#paymentUpdates.splice(0),
+        paymentUpdates: this.#paymentUpdates.splice(0),
         refunds: this.#refundReports.splice(0),
         leaving: this.#leaving,
       };

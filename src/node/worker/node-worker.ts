@@ -93,7 +93,7 @@ export class NodeWorker {
         offered: (offer) => this.#onOffer(offer),
         closed: ({ token, reason }) => this.#runs.get(token)?.stop(ABORT_REASONS[reason]),
         credited: ({ token, paid }) => this.#runs.get(token)?.billing.credit(paid),
-        inquired: (inquiry) => this.#paymentMonitor?.watch(inquiry),
+        watchRequested: (request) => this.#paymentMonitor?.watch(request),
         refundOrdered: (order) => void this.#refund(order),
         dropped: (error) => this.#onDropped(error),
       },

@@ -159,9 +159,9 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     this.#nextMessage().pool = pubkey;
     this.#slots.open();
     const { wallet } = this.#hello;
-    const inquire = (inquiry: Partial<WatchRequest>): void =>
-      void this.#nextMessage().inquiries.push({ invoices: [], forgotten: [], zaps: [], unbilled: [], ...inquiry });
-    if (wallet) watchInvoices(wallet, inquire, this.ended);
+    const askWallet = (request: Partial<WatchRequest>): void =>
+      void this.#nextMessage().watchRequests.push({ invoices: [], forgotten: [], zaps: [], unbilled: [], ...request });
+    if (wallet) watchInvoices(wallet, askWallet, this.ended);
     if (wallet && first.hello?.refunds) {
       this.#refunder = this.#deps.startRefunder(
         wallet,
@@ -172,11 +172,11 @@ export class NodeSession implements StreamReceiver<NodeMessage>, NodeProcess {
     writer.requestDispatch();
   }
 
-  async #handle({ reports, wants, findings, refunds, leaving }: NodeMessage): Promise<void> {
+  async #handle({ reports, wants, paymentUpdates, refunds, leaving }: NodeMessage): Promise<void> {
     const { wallet } = this.#hello;
     const stored = reports.map((report) => this.claims.report(report, this.#slots.of(report.runner).runner.id));
     stored.push(this.claims.postponeDeadlines());
-    if (wallet) stored.push(...findings.map((update) => this.#deps.ledger.record(wallet, update)));
+    if (wallet) stored.push(...paymentUpdates.map((update) => this.#deps.ledger.record(wallet, update)));
     for (const { hash, state, feeMsats } of refunds) {
       this.#refunder?.report(hash, state === "paid" ? { state, feeMsats } : { state, reason: "See the node's log." });
     }

@@ -15,10 +15,10 @@ import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const LEASE = 3 * TIMING.heartbeat;
 
-/** Starts an `InvoiceWatcher`, which calls `inquire` with what the wallet must check until the signal aborts. */
+/** Starts an `InvoiceWatcher`, which calls `askWallet` with what the wallet must check until the signal aborts. */
 export type WatchInvoices = (
   wallet: string,
-  inquire: (inquiry: Partial<WatchRequest>) => void,
+  askWallet: (request: Partial<WatchRequest>) => void,
   until: AbortSignal,
 ) => void;
 
@@ -39,7 +39,7 @@ export class InvoiceWatcher {
   readonly #name = randomUUID();
   readonly #wallet: string;
   readonly #deps: InvoiceWatcherDeps;
-  readonly #inquire: (inquiry: Partial<WatchRequest>) => void;
+  readonly #askWallet: (request: Partial<WatchRequest>) => void;
   readonly #signal: AbortSignal;
   /** The hashes of the open invoices that the monitor has been sent. */
   readonly #sent = new Set<string>();
@@ -52,12 +52,12 @@ export class InvoiceWatcher {
   constructor(
     wallet: string,
     deps: InvoiceWatcherDeps,
-    inquire: (inquiry: Partial<WatchRequest>) => void,
+    askWallet: (request: Partial<WatchRequest>) => void,
     signal: AbortSignal,
   ) {
     this.#wallet = wallet;
     this.#deps = deps;
-    this.#inquire = inquire;
+    this.#askWallet = askWallet;
     this.#signal = signal;
   }
 
@@ -93,7 +93,7 @@ export class InvoiceWatcher {
     const hashes = new Set(open?.map(({ hash }) => hash));
     const forgotten = [...this.#sent].filter((hash) => !hashes.has(hash));
     for (const hash of forgotten) this.#sent.delete(hash);
-    if (forgotten.length > 0) this.#inquire({ forgotten });
+    if (forgotten.length > 0) this.#askWallet({ forgotten });
     this.#send(open ?? []);
   }
 
@@ -114,7 +114,7 @@ export class InvoiceWatcher {
         createdAt: invoice?.createdAt ?? time,
         expiresAt: invoice?.expiresAt ?? time,
       }));
-    if (fresh.length > 0) this.#inquire({ invoices, unbilled });
+    if (fresh.length > 0) this.#askWallet({ invoices, unbilled });
   }
 
   /**
@@ -141,7 +141,7 @@ export class InvoiceWatcher {
       return (await payments.findByEvent(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
     });
     this.#receipts.add(name);
-    if (wanted) this.#inquire({ zaps: [zap] });
+    if (wanted) this.#askWallet({ zaps: [zap] });
   }
 
   #unsubscribe(): void {

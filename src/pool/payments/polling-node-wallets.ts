@@ -68,7 +68,7 @@ export class PollingNodeWallets {
       { wallet, clock, log },
       (update) => void inBackground(ledger.record(wallet.id, update), log),
     );
-    watchInvoices(wallet.id, (inquiry) => monitor.watch(inquiry), closed.signal);
+    watchInvoices(wallet.id, (request) => monitor.watch(request), closed.signal);
     const close = (): void => {
       closed.abort();
       monitor.close();
