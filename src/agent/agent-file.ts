@@ -2,7 +2,7 @@ import { z } from "zod";
 import { SetupError } from "../base/errors.js";
 import { readJson5 } from "../base/json5-file.js";
 import { readEnvironment, setting } from "../base/settings/environment.js";
-import { text } from "../base/settings/formats.js";
+import { secretText } from "../base/settings/formats.js";
 import { ActingAgent } from "./acting-agent.js";
 import { BUILT_IN_ACTIONS } from "./actions/index.js";
 import { toolsAmong } from "./actions/tools.js";
@@ -55,7 +55,7 @@ export async function startAgent(
   if (error) throw new SetupError(`Fix ${file}. ${field.describeIssues(error)}`);
   const { actions: builtIn, tools, channels, budget, ...persona } = data;
   const { model, env = readEnvironment(), ...overrides } = options;
-  const wallet = budget > 0 ? (overrides.wallet ?? setting(env, "NWC", { ...text, secret: true })) : undefined;
+  const wallet = budget > 0 ? (overrides.wallet ?? setting(env, "NWC", secretText)) : undefined;
   if (budget > 0 && !wallet) throw new SetupError("A budget needs a wallet. Set NWC to its Nostr Wallet Connect URL.");
   const policy = { msatsPerDay: budget, ...overrides.policy };
   const runtime = new AgentRuntime({ channels, wallet, ...overrides, policy, env });

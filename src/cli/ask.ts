@@ -2,13 +2,13 @@ import { constants } from "node:os";
 import type { Command } from "commander";
 import { SECOND } from "../base/clock.js";
 import { messageOf, SetupError } from "../base/errors.js";
-import { wholeNumber } from "../base/settings/formats.js";
+import { anyWholeNumber } from "../base/settings/formats.js";
 import { describePrice } from "../client/actions.js";
 import type { CallOptions, Client, Job, Spending } from "../client/index.js";
 import { isRequestKind } from "../nip90/kinds.js";
 import { isEncrypted } from "../nip90/request.js";
 import { budgetOption, withBudget } from "./budget.js";
-import { command, parsedAs } from "./command.js";
+import { command, parsedAs, repeated } from "./command.js";
 import { addCustomerOptions, type CustomerOptions, providerOption, timeoutOption, withClient } from "./customer.js";
 import { checkOutput, outputOption, transferPrinter } from "./files.js";
 import { followJob, printInvoice } from "./follow-job.js";
@@ -36,18 +36,14 @@ export function askCommand(): Command {
   return addCustomerOptions(command("ask", "Have a provider run a job, and print its result", example))
     .argument("<action>", "an action's name, or a kind such as 5050 for a provider that has no template")
     .argument("[inputs...]", "name=value, repeated for a list; a bare text is the main input")
-    .option("-f, --file <name=path>", "a file to send, or a text to read from one; - is stdin", append)
+    .option("-f, --file <name=path>", "a file to send, or a text to read from one; - is stdin", repeated)
     .addOption(outputOption())
     .option("-e, --encrypt", "encrypt even if the provider does not announce that it can decrypt")
     .option("--no-encrypt", "send the request in clear, for anyone to read")
     .option("--nip04", "encrypt with NIP-04, for a provider that lacks NIP-44")
     .addOption(timeoutOption("when to give up"))
     .addOption(budgetOption())
-    .option(
-      "--bid <msats>",
-      "the price to offer; by default, the announced one",
-      parsedAs(wholeNumber(0, Number.MAX_SAFE_INTEGER)),
-    )
+    .option("--bid <msats>", "the price to offer; by default, the announced one", parsedAs(anyWholeNumber))
     .option("--pay-by-hand", "print each invoice with a QR code and wait, as is done on a terminal without --budget")
     .option("-d, --detach", "print the job's id and exit; `openagents result` gets the result")
     .action((name, words, options: AskOptions) => {
@@ -130,8 +126,4 @@ function abortOnSignal(): AbortSignal {
     });
   }
   return interrupted.signal;
-}
-
-function append(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
 }

@@ -29,3 +29,8 @@ export function parsedAs<Value>({ allowed, parse }: Format<Value>): (text: strin
     return value;
   };
 }
+
+/** A commander parser for an option that may be repeated. It collects the values in a list. */
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

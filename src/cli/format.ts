@@ -3,8 +3,12 @@ const MAX_CELL = 200;
 /** Escapes line breaks, control characters and bidirectional overrides, so that a text prints safely on one line. */
 export function escapeLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (character) =>
-    character === "\n" ? "\\n" : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    character === "\n" ? "\\n" : escapeCharacter(character),
   );
+}
+
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 /** Aligns rows in columns. Cells are escaped and shortened, so that a stranger's text cannot imitate another row. */

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { oneOf } from "../base/settings/formats.js";
+import { anyWholeNumber, oneOf } from "../base/settings/formats.js";
 import { type JobDetail, type JobQuery, type JobSummary, STATE_FILTERS } from "../pool/admin/admin.js";
-import { anyNumber, pageSize } from "../pool/admin/arguments.js";
+import { pageSize } from "../pool/admin/arguments.js";
 import { type CommonOptions, command, group, parsedAs } from "./command.js";
 import { withPool } from "./find-pool.js";
 import { formatTable, formatTime } from "./format.js";
@@ -18,7 +18,7 @@ export function jobsCommand(): Command {
         .option("--customer <key>", "only this customer's, by npub, hex key or its start")
         .option("--id <start>", "only those whose id starts so")
         .option("-n, --limit <count>", "how many to list (default: 50)", parsedAs(pageSize))
-        .option("--before <number>", "go on from the page before, which gives this number", parsedAs(anyNumber))
+        .option("--before <number>", "go on from the page before, which gives this number", parsedAs(anyWholeNumber))
         .action(list),
       { isDefault: true },
     )

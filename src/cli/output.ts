@@ -1,5 +1,6 @@
 import { type Logger, silentLogger } from "../base/logger.js";
 import type { CommonOptions } from "./command.js";
+import { escapeCharacter } from "./format.js";
 
 /** Prints to stdout: the value on one line with `--json`, and otherwise the text. */
 export function printResult({ json }: CommonOptions, value: unknown, text: string): void {
@@ -25,10 +26,6 @@ function printSentence(fields: object | string, message = ""): void {
 
 /** Escapes control characters on a terminal, which would act on them: much of what is printed comes from strangers. */
 function print(stream: NodeJS.WriteStream, text: string): void {
-  const shown = stream.isTTY ? text.replace(/(?![\n\t]|\r\n)\p{Cc}/gu, escaped) : text;
+  const shown = stream.isTTY ? text.replace(/(?![\n\t]|\r\n)\p{Cc}/gu, escapeCharacter) : text;
   stream.write(`${shown}\n`);
-}
-
-function escaped(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { systemClock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
-import { text } from "../base/settings/formats.js";
+import { secretText } from "../base/settings/formats.js";
 import { idPrefix } from "../pool/admin/arguments.js";
 import type { RefundResult } from "../pool/payments/job-refund.js";
 import type { Nip47Wallet } from "../wallet/nip47-wallet.js";
@@ -42,7 +42,7 @@ export function refundCommand(): Command {
 
 /** Connects to the wallet in NWC. Returns `undefined` if that is not set. */
 export async function walletFromSettings(env: Environment): Promise<Nip47Wallet | undefined> {
-  const url = setting(env, "NWC", { ...text, secret: true });
+  const url = setting(env, "NWC", secretText);
   if (!url) return undefined;
   const { silentLogger } = await import("../base/logger.js");
   const { dialTrusted } = await import("../relay-client/dial.js");

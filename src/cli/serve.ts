@@ -1,10 +1,9 @@
 import { type Command, Option } from "commander";
-import { wholeNumber } from "../base/settings/formats.js";
-import { command, parsedAs } from "./command.js";
+import { anyWholeNumber } from "../base/settings/formats.js";
+import { command, parsedAs, repeated } from "./command.js";
 import type { ServeOptions } from "./serve/from-options.js";
 
-const amount = parsedAs(wholeNumber(0, Number.MAX_SAFE_INTEGER));
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const amount = parsedAs(anyWholeNumber);
 
 export function serveCommand(): Command {
   return command(

@@ -1,7 +1,7 @@
 import { SetupError } from "../base/errors.js";
 import { agentSecretKey } from "../base/settings/agent-key.js";
 import { type Environment, readEnvironment, setting } from "../base/settings/environment.js";
-import { httpUrl, listOf, publicKey, text, wholeNumber } from "../base/settings/formats.js";
+import { httpUrl, listOf, publicKey, secretText, wholeNumber } from "../base/settings/formats.js";
 import { type NwcConnection, parseNwc } from "../wallet/nwc-url.js";
 import { majorityOf } from "./mandate.js";
 
@@ -20,7 +20,7 @@ export function electorateOf(env: Environment): Electorate {
 }
 
 export function policySettings(env: Environment): Electorate & { nwc: NwcConnection; port: number } {
-  const nwc = setting(env, "POLICY_NWC", { ...text, secret: true });
+  const nwc = setting(env, "POLICY_NWC", secretText);
   if (!nwc) throw new SetupError("POLICY_NWC is not set. Set it to the wallet's Nostr Wallet Connect URL.");
   const port = setting(env, "POLICY_PORT", wholeNumber(0, 65_535)) ?? DEFAULT_PORT;
   return { ...electorateOf(env), nwc: parseNwc(nwc, "POLICY_NWC"), port };

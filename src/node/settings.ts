@@ -4,7 +4,18 @@ import { TIMING } from "../base/limits.js";
 import { certificate, tlsIdentity } from "../base/settings/certificates.js";
 import { type CommonSettings, commonSettings } from "../base/settings/common.js";
 import { type Environment, type Format, setting } from "../base/settings/environment.js";
-import { flag, host, hostAndPort, isLoopback, listOf, secretKey, text, wholeNumber } from "../base/settings/formats.js";
+import {
+  anyWholeNumber,
+  flag,
+  host,
+  hostAndPort,
+  isLoopback,
+  listOf,
+  secretKey,
+  secretText,
+  text,
+  wholeNumber,
+} from "../base/settings/formats.js";
 import type { ConnectionSettings } from "./pool/connection.js";
 
 const PUBLIC_POOL = "playground.openagents.com";
@@ -50,8 +61,8 @@ export function nodeSettings(env: Environment): NodeSettings {
     version: setting(env, "NODE_VERSION", text),
     loopsPerSecond: setting(env, "NODE_TPS", wholeNumber(1, 1000)) ?? 10,
     drain: (setting(env, "NODE_DRAIN_SECONDS", wholeNumber(0, DAY / SECOND)) ?? TIMING.grace / SECOND) * SECOND,
-    nwc: setting(env, "NWC", { ...text, secret: true }),
-    price: setting(env, "PRICE_MSATS", wholeNumber(0, Number.MAX_SAFE_INTEGER)) ?? 0,
+    nwc: setting(env, "NWC", secretText),
+    price: setting(env, "PRICE_MSATS", anyWholeNumber) ?? 0,
     autoRefund: setting(env, "AUTO_REFUND", flag) ?? true,
     shareErrors: setting(env, "NODE_SHARE_ERRORS", flag) ?? pool === "embedded",
   };

@@ -4,6 +4,8 @@ import type { Format } from "./environment.js";
 
 export const text: Format<string> = { allowed: "a text", parse: (value) => value };
 
+export const secretText: Format<string> = { ...text, secret: true };
+
 export const flag: Format<boolean> = {
   allowed: "true or false",
   parse: (value) => (/^(true|yes|on|1)$/i.test(value) ? true : /^(false|no|off|0)$/i.test(value) ? false : undefined),
@@ -23,6 +25,8 @@ export function wholeNumber(least: number, most: number): Format<number> {
       /^\d+$/.test(value) && Number(value) >= least && Number(value) <= most ? Number(value) : undefined,
   };
 }
+
+export const anyWholeNumber = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 
 /** A list whose items are separated by commas or spaces. A trailing comma is ignored. */
 export function listOf<Value>({ allowed, secret, parse }: Format<Value>): Format<Value[]> {

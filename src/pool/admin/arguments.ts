@@ -14,7 +14,6 @@ export const keyPrefix: Format<string> = {
   parse: (value) => idPrefix.parse(value) ?? publicKey.parse(value),
 };
 
-export const anyNumber = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 export const pageSize = wholeNumber(1, MAX_PAGE);
 
 /** Validates one field of a query with a settings parser, so that both give the same error messages. */

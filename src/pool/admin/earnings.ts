@@ -1,8 +1,8 @@
 import { sleep } from "../../base/clock.js";
-import { oneOf, text } from "../../base/settings/formats.js";
+import { anyWholeNumber, oneOf, text } from "../../base/settings/formats.js";
 import type { DailyTotal } from "../../store/tables/earnings-view.js";
 import { type EarningsReport, MAX_PAGE, type PaymentPage, type PaymentQuery, type PaymentTotals } from "./admin.js";
-import { anyNumber, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
+import { optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import type { AdminQueryDeps } from "./job-search.js";
 import { paymentView } from "./job-views.js";
 
@@ -32,7 +32,7 @@ export async function readPaymentPage({ store }: AdminQueryDeps, query: PaymentQ
     state: optionalArgument("state", query.state, paidState),
     wallet: optionalArgument("wallet", query.wallet, text),
     after: query.after && {
-      time: requiredArgument("after.time", query.after.time, anyNumber),
+      time: requiredArgument("after.time", query.after.time, anyWholeNumber),
       hash: requiredArgument("after.hash", query.after.hash, text),
     },
   };

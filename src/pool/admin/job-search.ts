@@ -1,11 +1,11 @@
 import { inBatches } from "../../base/batches.js";
 import { type Clock, sleep } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
-import { oneOf } from "../../base/settings/formats.js";
+import { anyWholeNumber, oneOf } from "../../base/settings/formats.js";
 import type { Store } from "../../store/store.js";
 import type { HistoryJob, JobSearch } from "../../store/tables/job-history-table.js";
 import { type JobPage, type JobQuery, type JobSummary, OPEN_STATES, STATE_FILTERS } from "./admin.js";
-import { anyNumber, idPrefix, keyPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
+import { idPrefix, keyPrefix, optionalArgument, pageSize, requiredArgument } from "./arguments.js";
 import { jobSummary } from "./job-views.js";
 
 /**
@@ -25,7 +25,7 @@ export async function searchJobs({ store, clock }: AdminQueryDeps, query: JobQue
   const limit = optionalArgument("limit", query.limit, pageSize) ?? 50;
   const { first, last } = await store.read((tables) => tables.jobHistory.seqRange());
   const numbers: number[] = [];
-  let to = Math.min(optionalArgument("before", query.before, anyNumber) ?? last + 1, last + 1);
+  let to = Math.min(optionalArgument("before", query.before, anyWholeNumber) ?? last + 1, last + 1);
   // Find one job more than the page holds, to learn whether there is a next page.
   for (; to > first && numbers.length <= limit; to -= SLICE) {
     const wanted = limit + 1 - numbers.length;
