@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { SetupError } from "../base/errors.js";
 import { readEnvironment, setting } from "../base/settings/environment.js";
 import { secretKey } from "../base/settings/formats.js";
+import { isLightningAddress } from "../nip90/refund.js";
 import { command } from "./command.js";
 import { addRelayOption, type CustomerOptions, providerOption, withClient } from "./customer.js";
 import { findAskedJob } from "./job-records.js";
@@ -40,7 +41,9 @@ async function claimAll(provider: string, options: ClaimOptions): Promise<void> 
   }
   await withClient(options, async (client) => {
     await client.claimAllRefunds(provider, options.to);
-    const text = "Claimed. If the provider owes this key anything, look for it in that wallet.";
+    const text = isLightningAddress(options.to)
+      ? "Claimed. If the provider owes this key anything, look for it in that wallet."
+      : "Claimed. This invoice is paid only for a debt of exactly its amount. A Lightning address gets every debt.";
     printResult(options, { provider, to: options.to }, text);
   });
 }

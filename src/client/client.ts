@@ -228,23 +228,34 @@ export class Client {
 
   /**
    * Tells a job's provider where to send what it owes: to a Lightning address, or to an invoice for that amount.
-   * Resolves once a relay has the claim. A client with a wallet does this by itself.
+   * An invoice for another amount is refused. Resolves once a relay has the claim. A client with a wallet does this by
+   * itself.
    */
   async claimRefund(saved: JobHandle, to: string): Promise<void> {
     this.#checkOpen();
     const handle = toJobHandle(saved);
-    await this.#refundClaims(handle, handle.secretKey ? secretKeySigner(handle.secretKey) : this.#signer).send(to);
+    const claims = this.#refundClaims(handle, handle.secretKey ? secretKeySigner(handle.secretKey) : this.#signer);
+    await claims.checkAmount(to);
+    await claims.send(to);
   }
 
   /**
    * Tells a pool where to send all that it owes this client's signer, now and later. It names no job, so it serves for
-   * ContextVM calls too. Resolves once a relay has the claim.
+   * ContextVM calls too. An invoice gets only one job's debt, of exactly its amount. Resolves once a relay has the claim.
    */
   async claimAllRefunds(pool: string, to: string): Promise<void> {
-    this.#checkOpen();
     const provider = providerKey(pool);
+    await this.claimUnmanaged(provider, provider, to);
+  }
+
+  /**
+   * @internal
+   * Claims the refund of a job of which only the id is known.
+   */
+  async claimUnmanaged(job: string, provider: string, to: string): Promise<void> {
+    this.#checkOpen();
     const deps = { signer: this.#signer, relays: this.#relays, clock: this.#clock, signal: this.#disconnected.signal };
-    await sendClaim({ job: provider, provider }, to, deps);
+    await sendClaim({ job, provider }, to, deps);
   }
 
   /**

@@ -7,7 +7,9 @@ import {
   type RefundClaim,
   refundClaimEvent,
 } from "../nip90/refund.js";
+import { type JobReply, parseReply } from "../nip90/reply.js";
 import { isEncrypted } from "../nip90/request.js";
+import { tagValue } from "../nostr/event.js";
 import { schemeOf } from "../nostr/scheme.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
 import { readInvoice } from "../wallet/invoice.js";
@@ -16,9 +18,11 @@ import { CallError, throwAsCallError } from "./call-error.js";
 import type { JobHandle } from "./job-handle.js";
 import { decryptFrom } from "./options.js";
 import { cipherOf, type Signer } from "./signer.js";
+import { storedReplies } from "./stored-replies.js";
 
 /** How long to wait for the other relays once one has answered. */
 const SLOW_RELAY_GRACE = 2 * SECOND;
+const DEBT_STATUSES = new Set<string | undefined>(["error", "refund-owed"]);
 
 export interface RefundClaimsDeps {
   signer: Signer;
@@ -49,6 +53,31 @@ export class RefundClaims {
     await sendClaim({ job: request.id, provider }, to, this.#deps, cipher);
   }
 
+  /** Throws a CallError if `to` is an invoice for another amount than is owed, since the provider would never pay it. */
+  async checkAmount(to: string): Promise<void> {
+    const { request, provider } = this.#handle;
+    const { signer, relays, clock, signal } = this.#deps;
+    const destination = checkDestination(to, clock.now());
+    if (isLightningAddress(destination) || (await signer.getPublicKey()) !== request.pubkey) return;
+    const job = { id: request.id, kind: request.kind, provider };
+    const events = await storedReplies(relays, job, signal).catch(throwAsCallError);
+    const decrypt = isEncrypted(request) ? decryptFrom(provider, signer) : undefined;
+    const replies: JobReply[] = [];
+    for (const event of events) {
+      // A signer may ask its user each time that it decrypts, so progress is passed over.
+      const isAboutMoney = tagValue(event.tags, "amount") || DEBT_STATUSES.has(tagValue(event.tags, "status"));
+      if (isAboutMoney) replies.push(await parseReply(event, decrypt));
+    }
+    const debts = debtsIn(replies);
+    const total = debts.reduce((sum, debt) => sum + debt, 0);
+    const { msats } = readInvoice(destination);
+    if (total === 0 || msats === total || debts.includes(msats)) return;
+    throw new CallError(
+      "invalid",
+      `This invoice is for ${msats / 1000} sats. Make one for exactly ${total / 1000} sats.`,
+    );
+  }
+
   /** Returns the destination in the latest claim that the relays have. */
   async latest(): Promise<string | undefined> {
     const { request, provider } = this.#handle;
@@ -72,6 +101,18 @@ export async function sendClaim(
   const content = cipher ? await cipher.encrypt(provider, destination) : destination;
   const claim = refundClaimEvent({ job, provider, content, encrypted: Boolean(cipher) }, clock.now());
   await relays.publish(await signer.signEvent(claim), { grace: SLOW_RELAY_GRACE, signal }).catch(throwAsCallError);
+}
+
+/** Returns the millisats that the provider has said that it owes or, until it has, those of each invoice. */
+function debtsIn(replies: readonly JobReply[]): number[] {
+  const owed = new Map<string, number>();
+  const billed = new Map<string, number>();
+  for (const reply of replies) {
+    if (reply.charge) billed.set(reply.charge.bolt11 ?? "", reply.charge.amount);
+    // The error of a retried job replaces the earlier one, while each notice is for a payment of its own.
+    if (reply.type === "feedback" && reply.owed) owed.set(reply.status === "error" ? "" : reply.id, reply.owed.msats);
+  }
+  return [...(owed.size > 0 ? owed : billed).values()];
 }
 
 /** Returns an invoice or a Lightning address in its plain form. Throws a CallError if no refund could go there. */

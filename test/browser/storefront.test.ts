@@ -98,6 +98,19 @@ test.each(["play money", "browser wallet"])("a failed job that was paid with %s 
   await expect.poll(() => bank.balance("customer")).toBe(funds);
 });
 
+test("My jobs tells two jobs of a service apart by their inputs", async () => {
+  const sockets = { in: { text: { type: "string", title: "Words" } } } as const;
+  const { page, press, shows, text } = await openService(defineRunner({ name: "echo", sockets, run: () => "Heard" }));
+  await page.getByLabel("Words").fill(`${MARKUP} ${"w".repeat(500)}`);
+  await press("Start job");
+  await shows("Heard");
+  await page.getByRole("link", { name: "My jobs" }).click();
+  await page.reload();
+  await shows("Done");
+  expect(await text()).toContain(MARKUP.slice(0, 40));
+  expect(await page.evaluate(CLIPPED)).toBe(false);
+});
+
 test("a job that is opened with no connection resumes by itself, and two tabs pay for it once", async () => {
   const fortune = defineRunner({ name: "fortune", price: 5000, run: () => "Good luck" });
   const { page, press, shows, bank, funds } = await openService(fortune);

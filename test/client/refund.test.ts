@@ -17,6 +17,7 @@ async function startBrokenShop(wallet = {}, env = {}) {
   const run = () => Promise.reject(new JobError("Broken."));
   await network.join([defineRunner({ name: "broken", price: PRICE, run })], { env });
   bank.deposit("provider", 1000);
+  bank.deposit("home");
   const buy = async (terms = {}, buyer = client) =>
     buyer.call(await buyer.find("broken"), {}, { budget: PRICE, ...terms });
   return { ...network, buy, totals: async () => (await pool.admin.earnings()).total };
@@ -69,8 +70,23 @@ test("`ask` reports its refund, and one that it could not claim is claimed with 
   const [, id = ""] = /openagents claim (\w+)/.exec(byHand.lines.join("\n")) ?? [];
   const wrong = await programs.command(["claim", id, "--to", "home"], env);
   expect(wrong).toMatchObject({ code: 1, output: expect.stringContaining("A refund goes to a Lightning address") });
+  const short = bank.issue("home", { msats: 4000, description: "", ttl: HOUR }).bolt11;
+  const refused = await programs.command(["claim", id, "--to", short], env);
+  expect(refused).toMatchObject({ code: 1, output: expect.stringContaining("Make one for exactly 5 sats.") });
   const to = ` Lightning:${lightningAddress("home").toUpperCase()} `;
   expect(await programs.command(["claim", id, "--to", to], env)).toMatchObject({ code: 0 });
+  await expect.poll(() => bank.balance("home")).toBe(PRICE);
+});
+
+test.for([true, false])("a claim's invoice must be for what is owed (encrypted: %s)", async (encrypt) => {
+  const { buy, bank, relay } = await startBrokenShop();
+  const buyer = makeClient({ relays: [relay.url] });
+  const job = await buy({ encrypt, budget: 0, onInvoice: ({ bolt11 }) => void bank.pay("customer", bolt11) }, buyer);
+  await job.refund();
+  const claim = (msats: number) =>
+    buyer.claimRefund(job.handle, bank.issue("home", { msats, description: "", ttl: HOUR }).bolt11);
+  await expect(claim(2 * PRICE)).rejects.toThrow("This invoice is for 10 sats. Make one for exactly 5 sats.");
+  await claim(PRICE);
   await expect.poll(() => bank.balance("home")).toBe(PRICE);
 });
 

@@ -5,9 +5,7 @@ import type { Client } from "../../client/client.js";
 import type { Job } from "../../client/job.js";
 import type { InvoiceToShow } from "../../client/job-charges.js";
 import type { FeedbackReply } from "../../nip90/reply.js";
-import { sats } from "../../ui/format.js";
 import type { PageWallet } from "../../ui/page-wallet.js";
-import { readInvoice } from "../../wallet/invoice.js";
 import type { SavedJob, SavedJobs } from "./saved-jobs.js";
 
 /** How long a job may take, from its request to its result. */
@@ -125,12 +123,7 @@ export class Order {
     if (this.saved.state === "open") this.#save({ state: "cancelled" });
   }
 
-  /** Refuses an invoice for another amount, since the provider would never pay it. */
   async claimRefund(to: string): Promise<void> {
-    const msats = invoiceAmount(to) ?? this.refundable;
-    if (msats !== this.refundable) {
-      throw new Error(`This invoice is for ${sats(msats)}. Make one for exactly ${sats(this.refundable)}.`);
-    }
     await this.#deps.client.claimRefund(this.saved.handle, to);
     this.#save({ claimed: true });
   }
@@ -156,14 +149,5 @@ export class Order {
       // The storage is full. It has the job's handle, with which the rest can be read from the relays again.
     }
     changed();
-  }
-}
-
-/** Returns an invoice's millisats, or `undefined` for any other text. */
-function invoiceAmount(text: string): number | undefined {
-  try {
-    return readInvoice(text).msats;
-  } catch {
-    return undefined;
   }
 }

@@ -33,6 +33,7 @@ export function OrdersScreen({ orders }: { orders: Order[] }): JSX.Element {
 export function OrderFacts({ order: { saved, billed } }: { order: Order }): JSX.Element {
   return (
     <small class="facts">
+      {saved.summary && <span class="summary">{saved.summary}</span>}
       <Ago time={saved.handle.request.created_at * 1000} /> {billed > 0 && `· ${sats(billed)}`}
     </small>
   );

@@ -5,6 +5,8 @@ import type { JobHandle } from "../../client/job-handle.js";
 export interface SavedJob {
   handle: JobHandle;
   service: { slug: string; title: string };
+  /** The start of the input, by which the customer tells its jobs apart. */
+  summary?: string;
   state: "open" | "done" | "failed" | "cancelled";
   /** A text result that is short enough to keep. Any other is fetched again. */
   text?: string;

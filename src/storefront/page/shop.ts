@@ -13,6 +13,7 @@ import { type SavedJob, SavedJobs } from "./saved-jobs.js";
 const REFRESH_INTERVAL = 30 * SECOND;
 /** The interval while there is nothing to show. */
 const RETRY_INTERVAL = 3 * SECOND;
+const SUMMARY_LENGTH = 80;
 
 /** The page's state: the provider's catalog and the customer's jobs. */
 export class Shop {
@@ -52,7 +53,7 @@ export class Shop {
         encrypt: true,
         timeout: JOB_TIMEOUT,
         beforeSend: (handle) => {
-          const saved: SavedJob = { handle, service: { slug, title }, state: "open" };
+          const saved: SavedJob = { handle, service: { slug, title }, summary: summaryOf(input), state: "open" };
           this.#deps.storage.set(saved);
           order = this.#add(saved);
         },
@@ -103,4 +104,15 @@ export class Shop {
     const isShown = !this.trouble && this.catalog?.services.length;
     setTimeout(() => void this.#refresh(), isShown ? REFRESH_INTERVAL : RETRY_INTERVAL);
   }
+}
+
+/** Returns the start of an input's texts, numbers and file names. */
+function summaryOf(input: object): string {
+  const words = (value: unknown): string[] => {
+    if (value instanceof File) return [value.name];
+    if (typeof value === "string" || typeof value === "number") return [String(value)];
+    return value && typeof value === "object" ? Object.values(value).flatMap(words) : [];
+  };
+  const text = words(input).join(" · ");
+  return text.length > SUMMARY_LENGTH ? `${text.slice(0, SUMMARY_LENGTH)}…` : text;
 }
