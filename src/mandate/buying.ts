@@ -1,3 +1,4 @@
+import { messageOf } from "../base/errors.js";
 import { CallError } from "../client/call-error.js";
 import type { Job } from "../client/job.js";
 import type { Result } from "../client/reply-stream.js";
@@ -34,7 +35,8 @@ export async function buy(
   const receipt = demand && (await pay(demand.id, demand.result));
   // Another run paid first, for a request of its own.
   if (receipt && receipt.job !== job.id) return collect(session, purchase, receipt);
-  return { job: job.id, content: (await resultOf(job.id, job.result())).content, receipt };
+  const result = receipt ? paidResult(session, purchase.provider, job.id, job.result()) : job.result();
+  return { job: job.id, content: (await resultOf(job.id, result)).content, receipt };
 }
 
 /** Waits for the result of a job that another run requested and paid for. */
@@ -45,7 +47,10 @@ export async function collect(
 ): Promise<PurchaseResult> {
   const { client, signal } = session.deps;
   const id = receipt.job ?? "";
-  const { content } = await resultOf(id, client.awaitResult({ id, kind, provider }, signal));
+  const { content } = await resultOf(
+    id,
+    paidResult(session, provider, id, client.awaitResult({ id, kind, provider }, signal)),
+  );
   return { job: id, content, receipt };
 }
 
@@ -73,6 +78,29 @@ export async function settle(session: MandateSession, payee: string, order: Nost
   const receipt = await receiptOf(session, payee);
   if (receipt) return receipt;
   throw refusal ?? new MandateError(`The policy has no record of paying ${payee}.`);
+}
+
+/** Waits for the result of a job that was paid for. If none comes, it claims the money back to the policy's wallet. */
+async function paidResult(
+  session: MandateSession,
+  provider: string,
+  job: string,
+  result: Promise<Result>,
+): Promise<Result> {
+  const { client, say } = session.deps;
+  try {
+    return await result;
+  } catch (error) {
+    if (!(error instanceof CallError) || (error.code !== "failed" && error.code !== "timeout")) throw error;
+    try {
+      const { refundTo = "" } = await session.submit(session.sign(undefined, job));
+      await client.claimUnmanaged(job, provider, refundTo);
+      say("submit", `Claimed the refund of job ${job} for the policy's wallet.`);
+    } catch (cause) {
+      say("submit", `The refund of job ${job} is not claimed, so run again. ${messageOf(cause)}`);
+    }
+    throw error;
+  }
 }
 
 function resultOf(job: string, result: Promise<Result>): Promise<Result> {

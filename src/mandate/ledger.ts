@@ -1,5 +1,6 @@
 import { type Clock, MINUTE } from "../base/clock.js";
 import { withTimeout } from "../base/timeout.js";
+import { refundInvoiceParams } from "../nip90/refund.js";
 import type { Attempts } from "../wallet/attempts.js";
 import { Budget } from "../wallet/budget.js";
 import { type CompletedPayment, type InvoiceToPay, Payer, PaymentError } from "../wallet/payer.js";
@@ -65,6 +66,15 @@ export class MandateLedger {
     const purpose = purposeOf(id, payee);
     await this.#deps.store.saveEntitlement(purpose, hash, entitlement);
     await this.#pay({ purpose, bolt11, msats, budget: new Budget(limit) });
+  }
+
+  /** Returns an invoice of the wallet's for what was paid for a job, if anything was. */
+  async refundInvoice(job: string, { receipts }: MandateStatement): Promise<string | undefined> {
+    const { wallet, clock } = this.#deps;
+    const paid = receipts.find((receipt) => receipt.job === job);
+    if (!paid) return undefined;
+    const params = refundInvoiceParams(job, paid.msats);
+    return (await withTimeout(clock, WALLET_TIMEOUT, (timeout) => wallet.makeInvoice(params, timeout))).bolt11;
   }
 
   async #pay(invoice: InvoiceToPay): Promise<CompletedPayment> {

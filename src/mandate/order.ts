@@ -10,7 +10,7 @@ export const ORDER_KIND = 21068;
 
 export const ORDER = z.strictObject({
   proposal: field.eventRef,
-  /** Without it, the order asks only for the statement. */
+  /** Without it, nothing is paid. */
   pay: z
     .strictObject({
       /** A provider's key in hex, or an L402 endpoint's URL. */
@@ -23,6 +23,8 @@ export const ORDER = z.strictObject({
       demand: field.eventRef.optional(),
     })
     .optional(),
+  /** Asks for an invoice with which to claim back what was paid for this job. */
+  refund: field.eventRef.optional(),
 });
 
 export type PolicyOrder = z.output<typeof ORDER>;
@@ -49,6 +51,11 @@ export interface MandateStatement {
   spent: number;
   left: number;
   receipts: MandateReceipt[];
+  /**
+   * The invoice that an order's `refund` asked for.
+   * @internal
+   */
+  refundTo?: string;
 }
 
 /** The policy's count of a mandate's vote, whether its job is paid, and what it has spent in millisats with fees. */

@@ -58,11 +58,13 @@ export class AgentPolicy {
     const event = toEvent(signed);
     const order = event?.kind === ORDER_KIND && verifyEvent(event) && ORDER.safeParse(parseFields(event.content)).data;
     if (!order) throw new PolicyError("session", "This is not a signed order.");
-    const { proposal, pay } = order;
+    const { proposal, pay, refund } = order;
     const work = async (): Promise<MandateStatement> => {
       const mandate = await this.#mandate(proposal, event.pubkey);
       if (pay) await this.#pay(mandate, pay);
-      return this.#deps.ledger.statement(mandate);
+      const { ledger } = this.#deps;
+      const statement = await ledger.statement(mandate);
+      return refund ? { ...statement, refundTo: await ledger.refundInvoice(refund, statement) } : statement;
     };
     const cause = { trusted: false as const, requester: event.pubkey, id: proposal };
     return this.#serialized(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);

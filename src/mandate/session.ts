@@ -45,9 +45,9 @@ export class MandateSession {
   }
 
   /** @internal Signs an order. An order with nothing to pay only asks for the statement. */
-  sign(pay?: PayOrder): NostrEvent {
+  sign(pay?: PayOrder, refund?: string): NostrEvent {
     const { identity, clock } = this.deps;
-    const content = JSON.stringify({ proposal: this.mandate.id, pay });
+    const content = JSON.stringify({ proposal: this.mandate.id, pay, refund });
     return identity.sign({ kind: ORDER_KIND, created_at: toSeconds(clock.now()), tags: [], content });
   }
 

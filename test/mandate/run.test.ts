@@ -198,3 +198,11 @@ test("a short result is not paid for afterwards, and is short in every run if it
   const id = rig.approved();
   expect([await runner.run(id), await runner.run(id)]).toMatchObject([{ short: true }, { short: true }]);
 });
+
+test("what was paid for a job that fails is claimed back to the policy's wallet", async () => {
+  const rig = await openRig();
+  await rig.policy();
+  const id = rig.approved({ job: rig.provider({ refunds: true }) });
+  await expect(rig.runner().run(id)).rejects.toThrow("Out of ink.");
+  await expect.poll(rig.paid).toEqual(["provider 3000", "customer 3000"]);
+});

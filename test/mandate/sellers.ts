@@ -2,6 +2,7 @@ import { createHmac, hash, randomBytes } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { systemClock } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
+import { REFUND_CLAIMS } from "../../src/nip90/refund.js";
 import type { NostrEvent } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { RelayLink } from "../../src/relay-client/relay-link.js";
@@ -38,6 +39,8 @@ export interface Offer {
   /** The invoice goes with the result. */
   after?: boolean;
   fails?: boolean;
+  /** It fails once it is paid, and pays the invoice of a refund claim. */
+  refunds?: boolean;
   /** The result of a paid job waits for this. */
   ready?: Promise<unknown>;
 }
@@ -63,7 +66,9 @@ export function startProvider(relay: FaultyRelay, bank: PlayBank, offer: Offer) 
     if (offer.after) return void answer(request, 6003, [amount], result);
     bank.onPayment(async (payment) => {
       await offer.ready;
-      if (payment.invoice.hash === wanted) answer(request, 6003, [], result);
+      if (payment.invoice.hash !== wanted) return;
+      if (offer.refunds) answer(request, 7000, [["status", "error", "Out of ink."]]);
+      else answer(request, 6003, [], result);
     });
     answer(request, 7000, [["status", "payment-required"], amount]);
   };
@@ -75,6 +80,9 @@ export function startProvider(relay: FaultyRelay, bank: PlayBank, offer: Offer) 
   });
   onTestFinished(() => link.close());
   link.follow({ kinds: [5003], "#p": [identity.pubkey] }, { since: () => 0, event });
+  const refund = ({ pubkey, content }: NostrEvent): undefined =>
+    void bank.pay(account, identity.decrypt(pubkey, content));
+  if (offer.refunds) link.follow({ ...REFUND_CLAIMS, "#p": [identity.pubkey] }, { since: () => 0, event: refund });
   const tags = [
     ["param", "run-on", "shout"],
     ["i", "hello", "text"],
