@@ -145,6 +145,22 @@ test("after a restore, a refund to an address is not repeated by another node wi
   expect([await settled(order), refunds()]).toEqual([[REFUNDED], ["5000 to customer"]]);
 });
 
+test("after a restore, a debt that was settled by hand is not refunded", async () => {
+  const { world, customer, failed, refunds, settled } = await refundScene();
+  const order = await failed();
+  const backup = world.disk.backUp();
+  await settled(order);
+  const settling = world.pools[0]?.refunds.settleByHand(order.id, [readInvoice(order.bills[0]?.bolt11 ?? "").hash]);
+  expect(await settled(order)).toEqual([REFUNDED]);
+  await settling;
+  const restored = world.restore(await backup);
+  await world.clock.advance(SECOND);
+  await restored;
+  for (const host of world.pools) host.start();
+  customer.claim(order, refundAddress(order.id));
+  expect([await settled(order), refunds()]).toEqual([[REFUNDED], []]);
+});
+
 test("an amount above the bill waits for the operator", async () => {
   const { world, customer, billed, pay, settled } = await refundScene();
   const order = await billed({ fails: true });

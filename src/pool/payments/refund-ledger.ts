@@ -25,6 +25,9 @@ interface RefundAttempt extends Attempt {
   resent?: boolean;
 }
 
+/** What the relays remember of a debt: its latest refund, or that the operator has settled it in some other way. */
+type RefundNote = RefundAttempt | { settledAt: number };
+
 export interface RefundLedgerDeps extends RefundNotesDeps {
   store: Store;
 }
@@ -36,7 +39,7 @@ export interface RefundLedgerDeps extends RefundNotesDeps {
 export class RefundLedger {
   readonly #store: Store;
   readonly #identity: Identity;
-  readonly #notes: RefundNotes<RefundAttempt>;
+  readonly #notes: RefundNotes<RefundNote>;
 
   constructor(deps: RefundLedgerDeps) {
     this.#store = deps.store;
@@ -59,7 +62,7 @@ export class RefundLedger {
       if (owed !== msats) return "That is not owed any more: the job may have been retried, or refunded.";
       for (const debt of debts) if (await attemptFor(tx, debt)) return "Another refund of it is under way.";
       if (await recoverRefunds(tx, debts, notes, hash)) {
-        return "A refund of it was begun before a backup was restored. The next try looks that one up.";
+        return "A refund of it was begun before a backup was restored. The next try looks that one up, if need be.";
       }
       const attempt = { scope: SCOPE, purpose, hash, msats, expiresAt, walletId: wallet, invoice, sentAt: tx.now };
       if ((await tx.payments.find(hash)) || !(await add(tx, attempt))) return "That invoice has been used before.";
@@ -125,7 +128,8 @@ export class RefundLedger {
       if (recent) return "A refund of it is under way. Wait a minute for its outcome.";
       for (const debt of await tx.payments.lockOfJob(job)) {
         if (debt.state !== "owed" || !payments.includes(debt.hash)) continue;
-        await tx.payments.update({ ...debt, state: "refunded", refunding: true, refundedAt: tx.now });
+        await markSettled(tx, debt, tx.now);
+        await this.#notes.save(tx, [debt.hash], { settledAt: tx.now });
       }
       return undefined;
     });
@@ -140,12 +144,17 @@ export class RefundLedger {
 async function recoverRefunds(
   tx: Transaction,
   debts: StoredPayment[],
-  notes: Map<string, RefundAttempt>,
+  notes: Map<string, RefundNote>,
   aboutToPay: string,
 ): Promise<boolean> {
   let recovered = false;
   for (const debt of debts) {
     const note = notes.get(debt.hash);
+    if (note && "settledAt" in note) {
+      await markSettled(tx, debt, note.settledAt);
+      recovered = true;
+      continue;
+    }
     if (!note || note.hash === aboutToPay) continue;
     await tx.attempts.add(note.hash, keyOf(note.purpose), JSON.stringify(note));
     const stored: Partial<RefundAttempt> = JSON.parse((await tx.attempts.lock(note.hash)) ?? "{}");
@@ -154,6 +163,10 @@ async function recoverRefunds(
     recovered = true;
   }
   return recovered;
+}
+
+function markSettled(tx: Transaction, debt: StoredPayment, refundedAt: number): Promise<void> {
+  return tx.payments.update({ ...debt, state: "refunded", refunding: true, refundedAt });
 }
 
 /** Locks a job's payments, and returns the refunds that have begun for those that are still owed. */

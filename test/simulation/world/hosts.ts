@@ -82,6 +82,10 @@ export class PoolHost extends Host {
     return (this.#pool as Pool).admin;
   }
 
+  get refunds() {
+    return (this.#pool as Pool).refunds;
+  }
+
   /** The pool's end for a new stream, or `undefined` while the pool is not listening. */
   listener(node: string): PoolEnd | undefined {
     const [process, pool] = [this.process, this.#pool];
