@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { SECOND, systemClock } from "../base/clock.js";
@@ -24,14 +24,13 @@ export function migrateCommand(): Command {
       printResult(
         options,
         { rows, tables },
-        `Copied ${rows} rows, and the counts agree. From now on start the pool with DATABASE_URL and the same key: ` +
-          "on the SQLite file it would answer the open jobs a second time.",
+        `Copied ${rows} rows, and the counts agree. From now on start the pool with DATABASE_URL and the same key.`,
       );
     });
 }
 
 async function copy(dataDir: string, url: string): Promise<Record<string, number>> {
-  const { SQLITE_FILE } = await import("../store/drivers/open-database.js");
+  const { MOVED_FILE, SQLITE_FILE } = await import("../store/drivers/open-database.js");
   const { SqliteDatabase } = await import("../store/drivers/sqlite-database.js");
   const { PostgresDatabase } = await import("../store/drivers/postgres-database.js");
   const path = join(dataDir, SQLITE_FILE);
@@ -40,7 +39,9 @@ async function copy(dataDir: string, url: string): Promise<Record<string, number
   let target: Database | undefined;
   try {
     target = await PostgresDatabase.open(url, systemClock, silentLogger);
-    return await copyPool(source, target, progressLines());
+    const tables = await copyPool(source, target, progressLines());
+    writeFileSync(join(dataDir, MOVED_FILE), `No pool starts on ${SQLITE_FILE}, since it was copied to PostgreSQL.\n`);
+    return tables;
   } catch (error) {
     if (!(error instanceof OutageError)) throw error;
     throw new SetupError(`The copy was interrupted (${error.message}). Run the command again.`);

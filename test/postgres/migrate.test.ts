@@ -54,6 +54,8 @@ describe.skipIf(NO_POSTGRES)("migrating to PostgreSQL", () => {
     expect(JSON.parse(done.stdout).tables).toMatchObject({ jobs: 2, open_jobs: 1, queues: 1 });
     expect(await migrate()).toMatchObject({ code: 1, output: expect.stringContaining("is not empty") });
     expect((await migrate({ ...env, DATA_DIR: scratchDir() })).output).toContain("Set DATA_DIR");
+    const onSqlite = startPool({ env, log: silentLogger }).then((pool) => pool.close());
+    await expect(onSqlite).rejects.toThrow("has moved to PostgreSQL");
 
     // A new relay has no requests, so the queued one can only have come through the database.
     const next = await startRelay();
