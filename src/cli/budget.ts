@@ -1,9 +1,11 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { Option } from "commander";
 import { systemClock } from "../base/clock.js";
 import { dataFile } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
 import { commonSettings } from "../base/settings/common.js";
-import { readEnvironment, setting } from "../base/settings/environment.js";
+import { readEnvironment, setting, withDefaults } from "../base/settings/environment.js";
 import { text, wholeNumber } from "../base/settings/formats.js";
 import type { Spending } from "../client/index.js";
 import { parsedAs } from "./command.js";
@@ -34,7 +36,9 @@ export async function withBudget(
     import("../wallet/daily-budget.js"),
     import("../wallet/file-attempts.js"),
   ]);
-  const attempts = new FileAttempts(dataFile(commonSettings(env).dataDir, "payments.jsonl"));
+  // An assistant starts its servers in any folder, and each folder would have a day's budget of its own.
+  const defaults = per === "day" ? { DATA_DIR: join(homedir(), ".openagents") } : {};
+  const attempts = new FileAttempts(dataFile(commonSettings(withDefaults(env, defaults)).dataDir, "payments.jsonl"));
   const wallet = platform.nwcWallet(nwc, { dial: platform.dial, clock: systemClock, log: warningPrinter });
   const spending =
     per === "call"

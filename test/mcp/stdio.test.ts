@@ -15,13 +15,16 @@ async function serve(runners, ...flags: string[]) {
   onTestFinished(network.close);
   await network.join(runners);
   const args = [join(ROOT, COMMAND), "mcp", "-p", network.pool.pubkey, "-r", network.relay.url, ...flags];
-  const env = { NWC: network.nwc("customer") };
-  const assistant = new Client({ name: "test", version: "1" });
-  await assistant.connect(
-    new StdioClientTransport({ command: process.execPath, args, env, cwd: scratchDir(), stderr: "ignore" }),
-  );
-  onTestFinished(() => assistant.close());
-  return { ...network, assistant };
+  const env = { NWC: network.nwc("customer"), HOME: scratchDir() };
+  async function connect() {
+    const assistant = new Client({ name: "test", version: "1" });
+    await assistant.connect(
+      new StdioClientTransport({ command: process.execPath, args, env, cwd: scratchDir(), stderr: "ignore" }),
+    );
+    onTestFinished(() => assistant.close());
+    return assistant;
+  }
+  return { ...network, connect, assistant: await connect() };
 }
 
 test("lists the chosen provider's tools, calls them with progress, and pays nothing by default", async () => {
@@ -62,10 +65,16 @@ test("lists the chosen provider's tools, calls them with progress, and pays noth
   expect(bank.payments).toEqual([]);
 });
 
-test("the budget caps all calls together", async () => {
-  const { assistant, bank } = await serve([tool("paid", () => "sold", { price: 10_000 })], "--budget", "25000", "-e");
+test("the budget caps all calls together, in whichever folder a server is started", async () => {
+  const { assistant, bank, connect } = await serve(
+    [tool("paid", () => "sold", { price: 10_000 })],
+    "--budget",
+    "25000",
+    "-e",
+  );
   const results = await Promise.all([1, 2, 3].map(() => assistant.callTool({ name: "paid" })));
   expect(results.map(({ isError }) => isError).sort()).toEqual([false, false, true]);
+  expect(await (await connect()).callTool({ name: "paid" })).toMatchObject({ isError: true });
   expect(bank.balance("provider")).toBe(20_000);
 });
 
