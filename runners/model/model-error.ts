@@ -17,7 +17,12 @@ export function toModelError(ctx: Pick<JobContext, "signal" | "getLogger" | "get
   return new JobError("The model could not be reached, or broke off its answer. Try again.");
 }
 
-/** Tells the customer that the answer ends at the limit of tokens. The result stays the model's answer alone. */
-export function reportCutShort(ctx: Pick<JobContext, "progress">, maxTokens: number): void {
-  ctx.progress(`The answer was cut short at the limit of ${maxTokens} tokens.`);
+/**
+ * Returns the result for an answer that ends at the limit of tokens. Feedback says so. Many customers read none, so the
+ * result says so too, unless the customer has set that limit itself.
+ */
+export function cutShort(ctx: Pick<JobContext, "progress">, text: string, maxTokens: number, asked = false): string {
+  const notice = `The answer was cut short at the limit of ${maxTokens} tokens.`;
+  ctx.progress(notice);
+  return asked ? text : `${text}\n\n(${notice})`;
 }

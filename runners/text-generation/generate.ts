@@ -1,7 +1,7 @@
 import { streamText } from "ai";
 import { type JobContext, JobError, type ModelSettings } from "openagents-node";
 import { chatModel } from "openagents-node/model";
-import { reportCutShort, toModelError } from "../model/model-error.js";
+import { cutShort, toModelError } from "../model/model-error.js";
 
 /** The least time between partial results. Each one is a Nostr event, and relays rate-limit a key that sends many. */
 const PARTIAL_INTERVAL = 2000;
@@ -14,7 +14,7 @@ export interface GenerationRequest {
   model: string;
   prompt: string;
   context: readonly string[];
-  max_tokens: number;
+  max_tokens?: number;
   temperature?: number;
   top_k?: number;
   top_p?: number;
@@ -27,13 +27,14 @@ export async function generate(
   settings: ModelSettings,
   { model, prompt, context, ...params }: GenerationRequest,
 ): Promise<string> {
+  const maxTokens = Math.min(params.max_tokens ?? settings.maxTokens, settings.maxTokens);
   const { fullStream } = streamText({
     model: chatModel(settings, model),
     // The context goes in as JSON: a hostile text could imitate a delimiter, but cannot break out of a JSON string.
     ...(context.length > 0
       ? { system: WITH_CONTEXT, prompt: JSON.stringify({ context, request: prompt }) }
       : { prompt }),
-    maxOutputTokens: params.max_tokens,
+    maxOutputTokens: maxTokens,
     temperature: params.temperature,
     topP: params.top_p,
     frequencyPenalty: params.frequency_penalty,
@@ -49,8 +50,7 @@ export async function generate(
       if (part.type === "error") throw part.error;
       if (part.type === "finish" && part.rawFinishReason) {
         if (!text.trim()) throw new JobError("The model gave no answer.");
-        if (part.finishReason === "length") reportCutShort(ctx, params.max_tokens);
-        return text;
+        return part.finishReason === "length" ? cutShort(ctx, text, maxTokens, maxTokens === params.max_tokens) : text;
       }
       if (part.type !== "text-delta") continue;
       text += part.text;

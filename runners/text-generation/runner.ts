@@ -71,20 +71,14 @@ export class TextGenerationRunner extends JobRunner<typeof sockets> {
   override async run(ctx: JobContext<typeof sockets>): Promise<string> {
     const { settings } = this.#quota;
     const { prompt, context } = promptOf(ctx.getJob());
-    const { model: wanted, max_tokens = settings.maxTokens, temperature, top_k, top_p, frequency_penalty } = ctx.input;
+    const { model: wanted, max_tokens, temperature, top_k, top_p, frequency_penalty } = ctx.input;
     const model = settings.names.find((name) => !wanted || name.toLowerCase() === wanted.trim().toLowerCase());
     if (!model) throw new JobError(`The model "${wanted}" is not served. Ask for ${settings.names.join(" or ")}.`);
     this.#quota.checkInput([prompt, ...context]);
     this.#quota.spend();
 
     const { generate } = await import("./generate.js");
-    const params = {
-      max_tokens: Math.min(max_tokens, settings.maxTokens),
-      temperature,
-      top_k,
-      top_p,
-      frequency_penalty,
-    };
+    const params = { max_tokens, temperature, top_k, top_p, frequency_penalty };
     return generate(ctx, settings, { model, prompt, context, ...params });
   }
 }

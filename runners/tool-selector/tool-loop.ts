@@ -1,7 +1,7 @@
 import { generateText, stepCountIs } from "ai";
 import { type Budget, type JobContext, JobError, type ModelSettings, type OfferedAction } from "openagents-node";
 import { chatModel } from "openagents-node/model";
-import { reportCutShort, toModelError } from "../model/model-error.js";
+import { cutShort, toModelError } from "../model/model-error.js";
 import { type ToolCaller, toModelTools } from "./tools.js";
 
 const INSTRUCTIONS =
@@ -54,6 +54,5 @@ export async function runToolLoop(
     throw toModelError(ctx, error);
   });
   if (!text.trim()) throw new JobError(`The model gave no answer within ${calls} tool calls.`);
-  if (finishReason === "length") reportCutShort(ctx, settings.maxTokens);
-  return text;
+  return finishReason === "length" ? cutShort(ctx, text, settings.maxTokens) : text;
 }

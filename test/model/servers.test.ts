@@ -63,12 +63,20 @@ test.each<[Reply, object]>([
   expect(JSON.stringify(run.feedback)).not.toContain("Let");
 });
 
-test("a client hears that the answer was cut short before it gets the answer", async () => {
+test.for([{}, { max_tokens: 5000 }])("an answer that the provider's limit cut short says so: %j", async (params) => {
+  const run = await (await server("ollama", { text: "One two", cutShort: true })).generate({
+    prompt: "Count",
+    ...params,
+  });
+  expect(run.result).toMatch(/^One two\n\n.*cut short at the limit of 1024 tokens/);
+});
+
+test("a client hears that its own limit cut the answer short before it gets the answer", async () => {
   const { model } = await server("ollama", { text: "One two", cutShort: true });
   const { relay } = await serve([new TextGenerationRunner()], model.env);
   const client = new Client({ relays: [relay.url] });
   onTestFinished(() => client.close());
-  const job = await client.call(await client.find("text-generation"), { prompt: "Count" });
+  const job = await client.call(await client.find("text-generation"), { prompt: "Count", max_tokens: 2 });
   const heard = [];
   for await (const { text } of job.feedback()) heard.push(text);
   expect(heard).toContainEqual(expect.stringContaining("cut short"));
