@@ -55,15 +55,17 @@ export function resultEvent(context: ReplyContext, result: string, file = false)
     const full = { ...bare, tags: [...bare.tags, ...repeated] };
     if (fitsRelay(full)) return full;
   }
-  cacheJson(bare);
   return bare;
 }
 
 function fitsRelay(event: EventTemplate): boolean {
   const room = RELAY_EVENT_BYTES - SIGNED_BYTES;
-  if (textLength(event) > room) return false;
-  cacheJson(event);
-  return Buffer.byteLength(eventJson(event)) <= room;
+  return textLength(event) <= room && isWithin(eventJson(cacheJson(event)), room);
+}
+
+/** No character of JSON takes more than three bytes, which settles it for a short text without reading it. */
+function isWithin(json: string, bytes: number): boolean {
+  return json.length * 3 <= bytes || Buffer.byteLength(json) <= bytes;
 }
 
 export function paymentRequest({ bid }: Job, { msats }: { msats: number }): FeedbackDraft {

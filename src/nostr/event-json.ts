@@ -1,19 +1,16 @@
 import type { EventTemplate, Tag, UnsignedEvent } from "./event.js";
 
-// A large event is turned into JSON for its id, for its size, for the database and for each relay. The functions here
-// let those share the work.
+// A pool needs an event's JSON for its id, for its size, for the database and for each relay. The functions here let
+// those share the work.
 
-/** For a smaller event, remembering its JSON costs more than making it again. */
-const MIN_CACHED_LENGTH = 2048;
+/** Not a WeakMap, whose values V8 keeps until a full collection. Being on the tags, it passes to an event's copies. */
+const BODY = Symbol("body");
 
 interface Body {
   content: string;
   tagsJson: string;
   contentJson: string;
 }
-
-/** Keyed by the tags, so that an event's copies share an entry. */
-const bodies = new WeakMap<Tag[], Body>();
 
 /** The number of characters in an event's tags and content. Its JSON is longer. */
 export function textLength({ tags, content }: Pick<EventTemplate, "tags" | "content">): number {
@@ -22,23 +19,25 @@ export function textLength({ tags, content }: Pick<EventTemplate, "tags" | "cont
   return length;
 }
 
-/** Remembers the JSON of a large event's tags and content. It freezes the tags, so that the JSON stays true. */
-export function cacheJson(event: EventTemplate): void {
+/** Remembers the JSON of an event's tags and content, and returns the event. Its tags must never be changed afterwards. */
+export function cacheJson<Event extends EventTemplate>(event: Event): Event {
+  if (cachedBody(event)) return event;
   const { tags, content } = event;
-  if (cachedBody(event) || textLength(event) < MIN_CACHED_LENGTH) return;
-  for (const tag of Object.freeze(tags)) Object.freeze(tag);
-  bodies.set(tags, { content, tagsJson: JSON.stringify(tags), contentJson: JSON.stringify(content) });
+  const value: Body = { content, tagsJson: JSON.stringify(tags), contentJson: JSON.stringify(content) };
+  Reflect.defineProperty(tags, BODY, { value, configurable: true });
+  return event;
 }
 
 /** Returns what `JSON.stringify` would. */
 export function eventJson(event: EventTemplate): string {
   const body = cachedBody(event);
   if (!body) return JSON.stringify(event);
-  const fields = Object.entries(event).flatMap(([name, value]) => {
+  let fields = "";
+  for (const [name, value] of Object.entries(event)) {
     const json = name === "tags" ? body.tagsJson : name === "content" ? body.contentJson : JSON.stringify(value);
-    return json ? `"${name}":${json}` : [];
-  });
-  return `{${fields.join()}}`;
+    if (json) fields += `${fields && ","}"${name}":${json}`;
+  }
+  return `{${fields}}`;
 }
 
 /** Returns the text whose hash is the event's id (NIP-01). */
@@ -50,6 +49,6 @@ export function idPreimage(event: UnsignedEvent): string {
 }
 
 function cachedBody({ tags, content }: EventTemplate): Body | undefined {
-  const body = bodies.get(tags);
+  const body = (tags as Tag[] & { [BODY]?: Body })[BODY];
   return body?.content === content ? body : undefined;
 }

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Clock } from "../base/clock.js";
 import type { Store } from "../store/store.js";
 import type { ItemReference, OutboxItem } from "../store/tables/outbox-table.js";
 
@@ -15,15 +16,18 @@ export function isReference(item: OutboxItem | ItemReference): item is ItemRefer
 /** Reads large items from the store when they are about to be sent. Destinations that send one together share a copy. */
 export class LargeItems {
   readonly #store: Store;
+  readonly #clock: Clock;
   readonly #cache = new LRUCache<string, Promise<OutboxItem | undefined>>({ maxSize: CACHE_BYTES });
 
-  constructor(store: Store) {
+  constructor(store: Store, clock: Clock) {
+    this.#clock = clock;
     this.#store = store;
   }
 
-  /** Keeps an item that was just stored, so that sending it at once needs no read. */
+  /** Keeps an item that was just stored for one turn of the event loop, so that sending it at once needs no read. */
   remember(item: OutboxItem, bytes: number): void {
     this.#cache.set(item.id, Promise.resolve(item), { size: bytes });
+    this.#clock.after(0, () => this.#cache.delete(item.id));
   }
 
   load({ id, bytes }: ItemReference): Promise<OutboxItem | undefined> {

@@ -51,7 +51,7 @@ export class Outbox {
   #closed = false;
 
   constructor(deps: OutboxDeps) {
-    this.#deps = { ...deps, saveResult: sendResultSaver(deps), largeItems: new LargeItems(deps.store) };
+    this.#deps = { ...deps, saveResult: sendResultSaver(deps), largeItems: new LargeItems(deps.store, deps.clock) };
     this.#endpoints = new WebhookEndpoints(deps.webhooks ?? [], deps.clock, deps.log);
   }
 
@@ -185,14 +185,18 @@ export class Outbox {
   }
 }
 
+function itemJson(item: OutboxItem): string {
+  return "job" in item ? JSON.stringify(item) : eventJson(item);
+}
+
 /** Returns a message's events as its rows hold them. If the first is large, `large` is its JSON, and they refer to it. */
 function serialize(
   events: OutboxMessage<OutboxItem>["events"],
 ): Pick<NewOutboxRow, "events" | "json"> & { large?: string } {
   const [first, ...rest] = events;
-  const firstJson = "job" in first ? JSON.stringify(first) : eventJson(first);
+  const firstJson = itemJson(first);
   if (firstJson.length <= MAX_INLINE_BYTES) {
-    return { events, json: `[${[firstJson, ...rest.map((item) => JSON.stringify(item))]}]` };
+    return { events, json: `[${[firstJson, ...rest.map(itemJson)]}]` };
   }
   const referring = [{ id: first.id, bytes: firstJson.length }, ...rest];
   return { events: referring, json: JSON.stringify(referring), large: firstJson };

@@ -188,7 +188,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     registry,
     outbox,
     commitHooks,
-    prepareResult: (id, command) => prepareCallResult({ store, files, identity, limits, clock }, id, command),
+    prepareResult: (...result) => prepareCallResult({ store, files, identity, limits, clock }, ...result),
     limits,
     log,
   });

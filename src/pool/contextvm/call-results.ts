@@ -10,6 +10,7 @@ import { limited, verified } from "../../files/bytes.js";
 import { decrypted } from "../../files/cipher.js";
 import { essenceOf, type FileLink, parseLink } from "../../files/link.js";
 import { isEmbeddable } from "../../mcp/result-content.js";
+import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Store } from "../../store/store.js";
 import type { PoolFiles } from "../files/pool-files.js";
@@ -36,7 +37,9 @@ export function prepareCallResult(
   deps: CallResultsDeps,
   id: string,
   command: CompleteCommand,
+  request?: NostrEvent,
 ): Promise<JobCommand> | undefined {
+  if (request && !isStoredCall(request)) return undefined;
   // Most results are so short that they need nothing, and their jobs are not looked up.
   const isShort = !command.file && command.text.length * MAX_GROWTH < deps.files.maxEventBytes;
   return isShort ? undefined : prepare(deps, id, command);

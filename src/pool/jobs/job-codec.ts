@@ -7,6 +7,7 @@ import { type Owed, parseOwed } from "../../nip90/refund.js";
 import { feedbackEvent, type ReplyContext, resultEvent } from "../../nip90/reply-events.js";
 import { type ParsedRequest, parseRequest } from "../../nip90/request.js";
 import { type EventTemplate, type HashedEvent, type NostrEvent, tagValue } from "../../nostr/event.js";
+import { cacheJson } from "../../nostr/event-json.js";
 import { schemeOf } from "../../nostr/scheme.js";
 import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
@@ -104,7 +105,7 @@ export class JobCodec {
     // The outbox signs the pool's events when it sends them. A service's are signed now, because the process that sends
     // them might not have derived that key.
     const finalize = (event: EventTemplate): HashedEvent =>
-      identity === this.#keyring.pool ? identity.hash(event) : identity.sign(event);
+      identity === this.#keyring.pool ? identity.hash(cacheJson(event)) : identity.sign(cacheJson(event));
     const status = finalize(feedbackEvent(context, feedback));
     return result === undefined ? [status] : [finalize(resultEvent(context, result, file)), status];
   }

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Logger } from "../../base/logger.js";
+import type { NostrEvent } from "../../nostr/event.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
@@ -19,8 +20,11 @@ export interface JobWriterDeps extends JobBatchDeps {
   dispatcher: Dispatcher;
   /** Run in this order for every batch. */
   commitHooks: readonly CommitHook[];
-  /** Reads what a reply needs besides the result, which must not happen in a transaction. It may fail the job. */
-  prepareResult?(id: string, command: CompleteCommand): Promise<JobCommand> | undefined;
+  /**
+   * Reads what a reply needs besides the result, which must not happen in a transaction. It may fail the job. `request`
+   * is given if it is in memory.
+   */
+  prepareResult?(id: string, command: CompleteCommand, request?: NostrEvent): Promise<JobCommand> | undefined;
   log: Logger;
 }
 
@@ -69,7 +73,8 @@ export class JobWriter extends EventEmitter<{
 
   /** Applies a command. Resolves after the commit with the new record, or `undefined` if the command did not apply. */
   apply(id: string, command: JobCommand): Promise<JobRecord | undefined> {
-    const prepared = command.type === "complete" ? this.#deps.prepareResult?.(id, command) : undefined;
+    const prepared =
+      command.type === "complete" ? this.#deps.prepareResult?.(id, command, this.#offered.eventOf(id)) : undefined;
     return prepared ? prepared.then((ready) => this.#apply(id, ready)) : this.#apply(id, command);
   }
 

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { MIB } from "../../base/limits.js";
 import type { ParsedRequest } from "../../nip90/request.js";
+import type { NostrEvent } from "../../nostr/event.js";
 import { textLength } from "../../nostr/event-json.js";
 import { currentClaim } from "../../store/tables/job-record.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
@@ -31,6 +32,10 @@ export class OfferedJobs {
       if (!currentClaim(record)) this.#byId.delete(event.id);
       else if (request) this.#byId.set(event.id, { seq, event, inputs, request });
     }
+  }
+
+  eventOf(id: string): NostrEvent | undefined {
+    return this.#byId.peek(id)?.event;
   }
 
   /** Does what `JobTable.lock` does. */
