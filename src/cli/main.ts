@@ -3,7 +3,7 @@ import { isBundled, runBundle } from "./bundle/load.js";
 
 const name = process.argv[2] ?? "";
 if (isBundled(name)) {
-  await runBundle();
+  await runBundle(name);
 } else {
   const [{ loadCommands }, { runProgram }] = await Promise.all([
     import("./all-commands.js"),

@@ -1,6 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { startRelay } from "../../src/relay-server/server.js";
 import { ROOT } from "../support/processes.js";
 import { testPrograms } from "./stack.js";
 
@@ -28,18 +29,14 @@ test("importing the pool does load them", async () => {
   expect(await heavyPartsOf("openagents-node/pool")).toEqual(expect.arrayContaining(["pool", "@grpc/grpc-js"]));
 });
 
-test("a customer's command runs from the bundle, and V8 accepts the build's bytecode for it", async () => {
+test("a customer's command runs from the bundle, and the same with the bytecode that it has stored", async () => {
   const programs = testPrograms();
-  const { output } = await programs.command(["ask", "--help"], { NODE_DEBUG: "esm" });
-  expect(output).toContain("cli/bundle/load.js");
-  expect(output).not.toContain("cli/ask.js");
-
-  const script = join(programs.dir(), "check.mjs");
-  writeFileSync(
-    script,
-    `import { readFileSync } from "node:fs";
-    import { CODE_CACHE, compileBundle } from ${JSON.stringify(join(ROOT, "dist/src/cli/bundle/load.js"))};
-    console.log("Rejected:", compileBundle(readFileSync(CODE_CACHE)).cachedDataRejected);`,
-  );
-  expect(await programs.spawn(script).line("Rejected:")).toBe("Rejected: false");
+  const relay = await startRelay();
+  onTestFinished(() => relay.close());
+  const discover = () => programs.command(["discover", "--json", "--relay", relay.url], { NODE_DEBUG: "esm" });
+  const first = await discover();
+  expect(first.output).toContain("cli/bundle/load.js");
+  expect(first.output).not.toContain("cli/discover.js");
+  expect(readdirSync(join(ROOT, "dist/src/cli/bundle/built")).join()).toContain(`discover-${process.version}`);
+  expect(await discover()).toMatchObject({ code: 0, stdout: first.stdout });
 });

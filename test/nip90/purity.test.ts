@@ -5,7 +5,7 @@ const FOLDER = new URL("../../src/nip90/", import.meta.url);
 
 /** What nip90/ may import at run time. Of base/clock.ts it may take only the units and `toSeconds`. */
 const PURE_MODULES =
-  /^(\.\/|\.\.\/base\/(errors|json|limits|pattern|settings\/formats)\.js|\.\.\/(nostr\/event|files\/link)\.js|nostr-tools\/pure)/;
+  /^(\.\/|\.\.\/base\/(errors|json|limits|pattern|settings\/formats)\.js|\.\.\/(nostr\/event(-json)?|files\/link)\.js|nostr-tools\/pure)/;
 const CLOCK_UNITS = /^\{[\s,]*(?:(?:SECOND|MINUTE|HOUR|DAY|toSeconds)[\s,]*)+\}$/;
 const IMPURE_GLOBALS =
   /\b(?:Date|performance|process|console|crypto|globalThis)[.(]\w*|\b(?:fetch|import|setTimeout|setInterval)\(|Math\.random/g;

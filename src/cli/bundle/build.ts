@@ -1,10 +1,9 @@
-// The last step of `npm run build`: bundles the customer's commands, and stores V8's bytecode beside them.
-import { rmSync, writeFileSync } from "node:fs";
+// The last step of `npm run build`: bundles the customer's commands.
+import { rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
-import { setFlagsFromString } from "node:v8";
 import { build, type Plugin } from "esbuild";
-import { BUNDLE, CODE_CACHE, compileBundle } from "./load.js";
+import { BUNDLE } from "./load.js";
 
 /** Those of base/library's libraries that every call of an action needs. */
 const BUNDLED_LIBRARIES = ["ajv", "ajv-formats", "json5"];
@@ -36,13 +35,7 @@ await build({
   define: { "import.meta.url": "bundlePath" },
   banner: { js: '(function (require, bundlePath) { "use strict";' },
   footer: { js: "return entry; })" },
-  minifyWhitespace: true,
+  minify: true,
   lineLimit: 120,
   logLevel: "warning",
 });
-
-// V8 would compile each function only at its first call. A cache holds only under the flags that it was stored with.
-setFlagsFromString("--no-lazy");
-const script = compileBundle();
-setFlagsFromString("--lazy");
-writeFileSync(CODE_CACHE, script.createCachedData());

@@ -1,5 +1,5 @@
 // An `import` of a built-in module evaluates all its lazy exports, which takes several milliseconds.
-const { existsSync, readFileSync } = process.getBuiltinModule("node:fs");
+const { existsSync, readFileSync, renameSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { createRequire } = process.getBuiltinModule("node:module");
 const { fileURLToPath } = process.getBuiltinModule("node:url");
 const { Script } = process.getBuiltinModule("node:vm");
@@ -11,20 +11,28 @@ const { Script } = process.getBuiltinModule("node:vm");
 const BUNDLED_COMMANDS = ["ask", "result", "claim", "discover"];
 
 export const BUNDLE = fileURLToPath(new URL("built/commands.js", import.meta.url));
-/** V8's bytecode for the bundle. Only the Node that made it can use it, and any other compiles the source. */
-export const CODE_CACHE = `${BUNDLE}.${process.version}-${process.platform}-${process.arch}.cache`;
 
 /** `tsc` alone makes no bundle, and the commands run as well without one. */
 export function isBundled(command: string): boolean {
   return BUNDLED_COMMANDS.includes(command) && existsSync(BUNDLE);
 }
 
-export function compileBundle(cachedData?: Buffer): InstanceType<typeof Script> {
-  return new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE, cachedData });
-}
-
-/** Runs the bundled command that the process's arguments name. */
-export function runBundle(): Promise<void> {
-  const script = compileBundle(existsSync(CODE_CACHE) ? readFileSync(CODE_CACHE) : undefined);
-  return script.runInThisContext()(createRequire(BUNDLE), BUNDLE).main();
+/**
+ * Runs a bundled command. After its first success, V8's bytecode for all that it ran is stored beside the bundle, and
+ * later runs start from that.
+ */
+export async function runBundle(command: string): Promise<void> {
+  const cache = `${BUNDLE}.${command}-${process.version}-${process.arch}.cache`;
+  const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
+  const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE, cachedData });
+  await script.runInThisContext()(createRequire(BUNDLE), BUNDLE).main();
+  if (cachedData || process.exitCode) return;
+  try {
+    // Renaming keeps another run from reading half a file.
+    const draft = `${BUNDLE}.${process.pid}.cache`;
+    writeFileSync(draft, script.createCachedData());
+    renameSync(draft, cache);
+  } catch {
+    // The package's folder may be read-only. Each run then compiles the source.
+  }
 }
