@@ -1,7 +1,7 @@
 import { seededHash } from "./hash.js";
 import { NumberColumn } from "./number-column.js";
 
-/** A term's hash of 40 bits, in two parts. Among 100,000 different terms, one search in ten million meets a twin. */
+/** A term's hash of 40 bits, in two parts. Among 100,000 different terms, one search in ten million has a collision. */
 export type TermHash = readonly [high: number, low: number];
 
 const [highHash, lowHash] = [seededHash(), seededHash()];

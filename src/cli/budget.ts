@@ -6,14 +6,14 @@ import { dataFile } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
 import { commonSettings } from "../base/settings/common.js";
 import { readEnvironment, setting, withDefaults } from "../base/settings/environment.js";
-import { text, wholeNumber } from "../base/settings/formats.js";
+import { anyWholeNumber, secretText } from "../base/settings/formats.js";
 import type { Spending } from "../client/index.js";
 import { parsedAs } from "./command.js";
 import { warningPrinter } from "./output.js";
 
 export function budgetOption(period: "in all" | "in a UTC day" = "in all"): Option {
   return new Option("-b, --budget <msats>", `the most to pay ${period}, from the wallet in NWC`)
-    .argParser(parsedAs(wholeNumber(0, Number.MAX_SAFE_INTEGER)))
+    .argParser(parsedAs(anyWholeNumber))
     .default(0);
 }
 
@@ -28,7 +28,7 @@ export async function withBudget(
 ): Promise<void> {
   if (msats === 0) return work({});
   const env = readEnvironment();
-  const nwc = setting(env, "NWC", { ...text, secret: true });
+  const nwc = setting(env, "NWC", secretText);
   if (!nwc) throw new SetupError("--budget needs a wallet. Set NWC to its Nostr Wallet Connect URL.");
   const [{ platform }, { Budget }, { DailyBudget }, { FileAttempts }] = await Promise.all([
     import("../client/platform.js"),

@@ -1,3 +1,4 @@
+import { JobError, SetupError } from "../base/errors.js";
 import type { Charge } from "../nip90/reply.js";
 import { NoRelayError } from "../relay-client/relay-set.js";
 
@@ -57,4 +58,15 @@ export class CallError extends Error {
 /** Rethrows an error, turning a NoRelayError into the CallError that users are told to expect. */
 export function throwAsCallError(cause: unknown): never {
   throw cause instanceof NoRelayError ? new CallError("unreachable", cause.message, { cause }) : cause;
+}
+
+/** Reports input that a socket refuses, or a broken template, as a CallError with the code `invalid`. */
+export async function asInvalidCall<Value>(work: () => Promise<Value>): Promise<Value> {
+  try {
+    return await work();
+  } catch (cause) {
+    if (cause instanceof JobError || cause instanceof SetupError)
+      throw new CallError("invalid", cause.message, { cause });
+    throw cause;
+  }
 }

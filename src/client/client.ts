@@ -1,35 +1,31 @@
 import { generateSecretKey } from "nostr-tools/pure";
 import { bytesToHex } from "nostr-tools/utils";
-import { type Clock, SECOND, toSeconds } from "../base/clock.js";
-import { JobError, messageOf, SetupError } from "../base/errors.js";
+import { type Clock, SECOND } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
 import type { Logger } from "../base/logger.js";
 import { waitAtMost } from "../base/timeout.js";
-import { DELETION } from "../nip90/kinds.js";
+import { cancellationEvent } from "../nip90/cancellation.js";
 import type { Listing } from "../nip90/listing.js";
 import { byReputation, type Reputation } from "../nip90/reputation.js";
 import { isEncrypted } from "../nip90/request.js";
 import { buildRequestEvent, type RequestDraft } from "../nip90/request-event.js";
-import { type Filter, type NostrEvent, tagValue } from "../nostr/event.js";
+import type { Filter, NostrEvent } from "../nostr/event.js";
 import { RelaySet } from "../relay-client/relay-set.js";
 import { isPublishable } from "../relay-client/url.js";
 import type { Sockets } from "../template/sockets.js";
-import { MemoryAttempts } from "../wallet/attempts.js";
-import type { LnurlFetch } from "../wallet/lightning-address.js";
-import { PriceCap } from "../wallet/price-cap.js";
 import type { Wallet } from "../wallet/wallet.js";
 import { type OfferedAction, pickAction } from "./actions.js";
 import { Attachments } from "./attachments.js";
-import { CallError, throwAsCallError } from "./call-error.js";
+import { asInvalidCall, CallError, throwAsCallError } from "./call-error.js";
 import { withReadableJobs } from "./chained-inputs.js";
+import { ClientPayments } from "./client-payments.js";
 import { Directory } from "./directory.js";
 import { actionDraft, type CallInput, type PlainRequest, plainDraft } from "./drafts.js";
 import { canBeEncrypted, chooseEncryption, type ProviderEncryption } from "./encryption.js";
 import type { Job } from "./job.js";
 import { JobCall, type JobCallOptions } from "./job-call.js";
-import { JobCharges } from "./job-charges.js";
 import { type JobHandle, toJobHandle } from "./job-handle.js";
-import { JobPayer, type JobPayerDeps } from "./job-payer.js";
 import { providerKey, secretKeySigner } from "./keys.js";
 import {
   type CallOptions,
@@ -42,28 +38,23 @@ import {
   type ResumeOptions,
   relayUrls,
   resolveCallOptions,
-  type Spending,
-  toBudget,
 } from "./options.js";
 import { platform } from "./platform.js";
 import { ProviderFiles } from "./provider-files.js";
-import { RefundClaimant } from "./refund-claimant.js";
-import { RefundClaims, sendClaim } from "./refund-claims.js";
+import { RefundClaims, type RefundClaimsDeps, sendClaim } from "./refund-claims.js";
+import { SLOW_RELAY_GRACE } from "./relay-wait.js";
 import { type JobRef, ReplyRouter } from "./reply-router.js";
 import type { Result } from "./reply-stream.js";
 import { readReputations } from "./reputations.js";
 import type { Signer } from "./signer.js";
-import { zapInvoice } from "./zap-invoice.js";
 
 /** How long closing waits for cancellations and refund claims to reach a relay. */
 const CLOSE_TIMEOUT = 5 * SECOND;
-/** How long to wait for the other relays once one has answered. */
-const SLOW_RELAY_GRACE = 2 * SECOND;
 /** A copy of base/logger's silent logger. Importing that file would bundle pino for browsers. */
 const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
 
 /** A provider, and what it has announced of the job that it is asked for. */
-interface Offer extends ProviderEncryption {
+interface ProviderTerms extends ProviderEncryption {
   provider: string;
   price?: Listing["price"];
 }
@@ -86,10 +77,7 @@ export class Client {
   readonly #signer: Signer;
   /** In hex. Set only if the client generated the key, which would otherwise be lost with it. */
   readonly #secretKey?: string;
-  readonly #payment: JobPayerDeps;
-  readonly #onInvoice: Spending["onInvoice"];
-  readonly #refundTo: Spending["refundTo"];
-  readonly #fetch: LnurlFetch;
+  readonly #payments: ClientPayments;
   readonly #fileFetch?: typeof fetch;
   readonly #directory: Directory;
   /** A wallet that the client opened from a URL, and so must close. */
@@ -112,13 +100,8 @@ export class Client {
       clock = platform.clock,
       dial = platform.dial,
     } = options;
-    const { budget, attempts = new MemoryAttempts() } = options;
     let { wallet } = options;
     if (typeof wallet === "string") wallet = this.#ownWallet = platform.nwcWallet(wallet, { dial, clock, log });
-    this.#payment = { wallet, budget: toBudget(budget), attempts, clock };
-    this.#onInvoice = options.onInvoice;
-    this.#refundTo = options.refundTo;
-    this.#fetch = options.fetch ?? platform.fetch;
     this.#fileFetch = options.fileFetch;
     this.#directory = new Directory((filter, signal) => this.#query(filter, signal), clock);
     this.#signer = signer;
@@ -132,6 +115,18 @@ export class Client {
       sign: (auth) => signer.signEvent(auth),
     });
     this.#router = new ReplyRouter(this.#relays, clock);
+    this.#payments = new ClientPayments(
+      { ...options, wallet },
+      {
+        relays: this.#relays,
+        directory: this.#directory,
+        fetch: options.fetch ?? platform.fetch,
+        clock,
+        log,
+        signal: this.#disconnected.signal,
+        keepOpen: (work) => this.#keepOpen(work),
+      },
+    );
   }
 
   /**
@@ -203,14 +198,14 @@ export class Client {
     const { signal, timeout = TIMING.run } = options;
     checkTimeout(timeout);
     const handle = toJobHandle(saved);
-    const { request, provider, secretKey } = handle;
-    const signer = secretKey ? secretKeySigner(secretKey) : this.#signer;
+    const { request, provider } = handle;
+    const signer = this.#signerOf(handle);
     const confidential = isEncrypted(request);
     if (confidential && (await signer.getPublicKey()) !== request.pubkey) {
       throw new CallError("invalid", `The job is encrypted for the key ${request.pubkey}. Resume it with that key.`);
     }
     const decrypt = confidential ? decryptFrom(provider, signer) : undefined;
-    const paying = this.#paying(handle, signer, options, { bid: Number(tagValue(request.tags, "bid") ?? 0) });
+    const paying = this.#payments.forJob(handle, signer, options);
     const files = this.#filesOf(provider, options);
     return this.#openCall({ timeout, signal, decrypt, files, confidential, ...paying }).resume(handle);
   }
@@ -218,8 +213,9 @@ export class Client {
   /** Asks a job's provider to stop it, also if the job was resumed. Resolves once a relay has the cancellation. */
   async cancel(saved: JobHandle): Promise<void> {
     this.#checkOpen();
-    const { request, secretKey } = toJobHandle(saved);
-    const signer = secretKey ? secretKeySigner(secretKey) : this.#signer;
+    const handle = toJobHandle(saved);
+    const { request } = handle;
+    const signer = this.#signerOf(handle);
     if ((await signer.getPublicKey()) !== request.pubkey) {
       throw new CallError("invalid", `Only the key that asked for the job can cancel it: ${request.pubkey}.`);
     }
@@ -234,7 +230,7 @@ export class Client {
   async claimRefund(saved: JobHandle, to: string): Promise<void> {
     this.#checkOpen();
     const handle = toJobHandle(saved);
-    const claims = this.#refundClaims(handle, handle.secretKey ? secretKeySigner(handle.secretKey) : this.#signer);
+    const claims = new RefundClaims(handle, this.#claimDeps(this.#signerOf(handle)));
     await claims.checkAmount(to);
     await claims.send(to);
   }
@@ -254,8 +250,7 @@ export class Client {
    */
   async claimUnmanaged(job: string, provider: string, to: string): Promise<void> {
     this.#checkOpen();
-    const deps = { signer: this.#signer, relays: this.#relays, clock: this.#clock, signal: this.#disconnected.signal };
-    await sendClaim({ job, provider }, to, deps);
+    await sendClaim({ job, provider }, to, this.#claimDeps(this.#signer));
   }
 
   /**
@@ -304,7 +299,7 @@ export class Client {
   }
 
   /** Looks up what a provider announces for a plain request's kind. */
-  async #offerFor({ provider: key, kind }: PlainRequest, { encrypt, signal }: CallOptions): Promise<Offer> {
+  async #offerFor({ provider: key, kind }: PlainRequest, { encrypt, signal }: CallOptions): Promise<ProviderTerms> {
     const provider = providerKey(key);
     const listings = await this.#directory.listingsOf(provider, signal).catch((error: unknown) => {
       signal?.throwIfAborted();
@@ -319,7 +314,7 @@ export class Client {
   }
 
   async #submit<Input>(
-    offer: Offer,
+    offer: ProviderTerms,
     input: Input,
     options: CallOptions,
     toDraft: (input: Input, relay: string, attachments: Attachments) => RequestDraft,
@@ -340,7 +335,7 @@ export class Client {
     }
     const files = this.#filesOf(provider, { ...options, encrypt });
     draft = await asInvalidCall(() => files.upload(draft, attachments));
-    const bid = options.bid ?? this.#defaultBid(offer, options);
+    const bid = options.bid ?? this.#payments.defaultBid(offer.price, options);
     const { request, ...call } = await this.#sign(provider, { ...options, encrypt, bid }, draft);
     if (!encrypt && options.encrypt === undefined) this.#log.info(`The request of job ${request.id} is public.`);
     const handle = { request, provider, secretKey: this.#secretKey };
@@ -348,7 +343,7 @@ export class Client {
     return this.#openCall({
       ...call,
       files,
-      ...(!options.detached && this.#paying(handle, this.#signer, options, { bid, price: offer.price })),
+      ...(!options.detached && this.#payments.forJob(handle, this.#signer, options, { bid, price: offer.price })),
       signal,
       confidential: Boolean(options.encrypt),
       cancel: () => this.#cancel(request),
@@ -360,62 +355,13 @@ export class Client {
     return new ProviderFiles(provider, options, deps);
   }
 
-  /** Some runners see only the requests that bid their price. */
-  #defaultBid({ price }: Offer, options: Spending): number | undefined {
-    const { wallet, budget, onInvoice } = this.#spending(options);
-    const canPay = wallet && budget.limit > 0 ? budget.left >= Number(price) : onInvoice;
-    return typeof price === "number" && price > 0 && canPay ? price : undefined;
+  /** Returns the signer of a saved job: the key in its handle, or else the client's own. */
+  #signerOf({ secretKey }: JobHandle): Signer {
+    return secretKey ? secretKeySigner(secretKey) : this.#signer;
   }
 
-  /** Applies the client's own settings where a call has none. */
-  #spending(options: Spending): JobPayerDeps & Pick<Spending, "onInvoice"> {
-    const own = this.#payment;
-    const { wallet = own.wallet, budget = own.budget, attempts = own.attempts, onInvoice = this.#onInvoice } = options;
-    return { ...own, wallet, budget: toBudget(budget), attempts, onInvoice };
-  }
-
-  #paying(
-    handle: JobHandle,
-    signer: Signer,
-    options: Spending,
-    agreed: Pick<Offer, "price"> & Pick<CallOptions, "bid">,
-  ): Pick<JobCallOptions, "payer" | "charges" | "claimant" | "bid"> {
-    const { request, provider } = handle;
-    const spending = this.#spending(options);
-    // A number is a budget for this call alone, and so is the caller's word that it may cost that much.
-    const payer = new JobPayer(request.id, new PriceCap(typeof options.budget === "number" ? {} : agreed), spending);
-    const claimant = new RefundClaimant({
-      ...spending,
-      job: request.id,
-      payer,
-      claims: this.#refundClaims(handle, signer),
-      refundTo: options.refundTo ?? this.#refundTo,
-      keepOpen: (work) => this.#keepOpen(work),
-      signal: this.#disconnected.signal,
-    });
-    const charges = new JobCharges({
-      ...spending,
-      job: request.id,
-      payer,
-      log: this.#log,
-      zapInvoice: async (msats, signal) => {
-        const address = await this.#directory.lightningAddressOf(provider, signal);
-        const lnurl = { signer, fetch: this.#fetch, clock: this.#clock, signal };
-        return address
-          ? zapInvoice({ request, provider, address, relays: this.#relays.urls }, msats, lnurl)
-          : undefined;
-      },
-    });
-    return { payer, charges, claimant, bid: Number(tagValue(request.tags, "bid") ?? 0) };
-  }
-
-  #refundClaims(handle: JobHandle, signer: Signer): RefundClaims {
-    return new RefundClaims(handle, {
-      signer,
-      relays: this.#relays,
-      clock: this.#clock,
-      signal: this.#disconnected.signal,
-    });
+  #claimDeps(signer: Signer): RefundClaimsDeps {
+    return { signer, relays: this.#relays, clock: this.#clock, signal: this.#disconnected.signal };
   }
 
   async #sign(key: string, options: CallOptions, draft: RequestDraft): Promise<ResolvedCall & { request: NostrEvent }> {
@@ -436,12 +382,8 @@ export class Client {
   }
 
   /** Publishes a NIP-09 deletion of the request. */
-  async #publishDeletion({ id, kind }: NostrEvent, signer: Signer): Promise<void> {
-    const tags = [
-      ["e", id],
-      ["k", String(kind)],
-    ];
-    const deletion = { kind: DELETION, created_at: toSeconds(this.#clock.now()), tags, content: "" };
+  async #publishDeletion(request: NostrEvent, signer: Signer): Promise<void> {
+    const deletion = cancellationEvent(request, this.#clock.now());
     const options = { grace: SLOW_RELAY_GRACE, signal: this.#disconnected.signal };
     await this.#relays.publish(await signer.signEvent(deletion), options);
   }
@@ -464,16 +406,5 @@ export class Client {
   #checkOpen(signal?: AbortSignal): void {
     signal?.throwIfAborted();
     if (this.#closed) throw new CallError("closed", "The client is closed. Make a new one.");
-  }
-}
-
-/** Reports input that a socket refuses, or a broken template, as a CallError with the code `invalid`. */
-async function asInvalidCall<Value>(work: () => Promise<Value>): Promise<Value> {
-  try {
-    return await work();
-  } catch (cause) {
-    if (cause instanceof JobError || cause instanceof SetupError)
-      throw new CallError("invalid", cause.message, { cause });
-    throw cause;
   }
 }

@@ -1,4 +1,4 @@
-import { type Clock, SECOND } from "../base/clock.js";
+import type { Clock } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import {
   isLightningAddress,
@@ -12,16 +12,15 @@ import { isEncrypted } from "../nip90/request.js";
 import { tagValue } from "../nostr/event.js";
 import { schemeOf } from "../nostr/scheme.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
-import { readInvoice } from "../wallet/invoice.js";
+import { plainForm, readInvoice } from "../wallet/invoice.js";
 import { endpointOf } from "../wallet/lightning-address.js";
 import { CallError, throwAsCallError } from "./call-error.js";
 import type { JobHandle } from "./job-handle.js";
 import { decryptFrom } from "./options.js";
+import { SLOW_RELAY_GRACE } from "./relay-wait.js";
 import { cipherOf, type Signer } from "./signer.js";
 import { storedReplies } from "./stored-replies.js";
 
-/** How long to wait for the other relays once one has answered. */
-const SLOW_RELAY_GRACE = 2 * SECOND;
 const DEBT_STATUSES = new Set<string | undefined>(["error", "refund-owed"]);
 
 export interface RefundClaimsDeps {
@@ -117,10 +116,7 @@ function debtsIn(replies: readonly JobReply[]): number[] {
 
 /** Returns an invoice or a Lightning address in its plain form. Throws a CallError if no refund could go there. */
 function checkDestination(text: string, now: number): string {
-  const destination = text
-    .trim()
-    .toLowerCase()
-    .replace(/^lightning:(\/\/)?/, "");
+  const destination = plainForm(text);
   try {
     if (isLightningAddress(destination)) endpointOf(destination);
     else if (readInvoice(destination).expiresAt <= now) throw new Error("The invoice has expired.");

@@ -4,9 +4,10 @@ import { FEEDBACK, resultKind } from "../nip90/kinds.js";
 import type { FeedbackReply, JobReply } from "../nip90/reply.js";
 import { type NostrEvent, tagValue } from "../nostr/event.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
+import { SLOW_RELAY_GRACE } from "./relay-wait.js";
 import type { JobRef } from "./reply-router.js";
 
-const QUERY = { timeout: 10 * SECOND, grace: 2 * SECOND };
+const QUERY = { timeout: 10 * SECOND, grace: SLOW_RELAY_GRACE };
 const ACTIVE_STATUSES = ["queued", "processing", "partial", "success"];
 
 /** Fetches the verified replies that the relays have stored for a job: its feedback in order, and then its results. */

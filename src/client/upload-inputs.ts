@@ -1,4 +1,3 @@
-import { SECOND } from "../base/clock.js";
 import { PLAIN_TEXT } from "../files/link.js";
 import type { RemoteFile } from "../files/remote-file.js";
 import {
@@ -13,8 +12,7 @@ import type { RequestDraft } from "../nip90/request-event.js";
 import type { Tag } from "../nostr/event.js";
 import type { RelaySet } from "../relay-client/relay-set.js";
 import type { Attachments } from "./attachments.js";
-
-const SLOW_RELAY_GRACE = 2 * SECOND;
+import { SLOW_RELAY_GRACE } from "./relay-wait.js";
 
 /** Puts one request's files on its provider's servers. The client does that itself, and a node through its pool. */
 export interface Uploader<Targets extends Pick<UploadTargets, "restoresTexts">> {

@@ -1,12 +1,9 @@
-import { MINUTE, toSeconds } from "../base/clock.js";
 import { parseJson } from "../base/json.js";
 import { fitsEvent } from "../nip90/files.js";
+import { replyDate } from "../nip90/reply-events.js";
 import { type HashedEvent, type NostrEvent, type Tag, toEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { MESSAGE, SUPPORT_TAGS } from "./messages.js";
-
-/** How far ahead of our clock a reply may be dated, for a client that subscribes from its own, fast clock. */
-const MAX_LEAD = 5 * MINUTE;
 
 /** Whom a reply goes to, and how. */
 export interface ReplyAddress {
@@ -33,7 +30,7 @@ export function replyEventTo(
   now: number,
   tags: readonly Tag[] = [],
 ): HashedEvent | NostrEvent {
-  const created_at = Math.max(toSeconds(now), Math.min(event.created_at, toSeconds(now + MAX_LEAD)));
+  const created_at = replyDate(event, now);
   const recipient = ["p", event.pubkey];
   const all = [recipient, ["e", event.id], ...SUPPORT_TAGS, ...tags];
   const inner = identity.hash({ kind: MESSAGE, created_at, tags: all, content });

@@ -6,6 +6,7 @@ import { timeout } from "hono/timeout";
 import { z } from "zod";
 import { SECOND } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
+import { MIB } from "../base/limits.js";
 import { STATE_FILTERS } from "../pool/admin/admin.js";
 import type { DashboardDeps } from "../pool/admin/dashboard-hook.js";
 import { relayLabel } from "../relay-client/url.js";
@@ -29,7 +30,7 @@ export function apiRoutes(deps: DashboardDeps, play?: SandboxAccount): Hono {
   const outage = (): HTTPException => new HTTPException(503, { message: OUTAGE });
   const tooLarge = (): never => {
     throw new HTTPException(413, {
-      message: `Try takes up to ${MAX_TRIAL_BYTES / 2 ** 20} MiB. For more, use openagents ask.`,
+      message: `Try takes up to ${MAX_TRIAL_BYTES / MIB} MiB. For more, use openagents ask.`,
     });
   };
 

@@ -16,7 +16,7 @@ export interface Owed {
   automatic: boolean;
 }
 
-/** A customer's word on where its refund is to go. It counts only if the request's author has signed it. */
+/** Says where a customer wants its refund. It counts only if the request's author has signed it. */
 export interface RefundClaim {
   /** The job's id. The provider's own key in its place claims all that the provider owes the author. */
   job: string;

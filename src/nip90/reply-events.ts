@@ -115,8 +115,14 @@ function replyEvent(context: ReplyContext, kind: number, own: Tag[], text: strin
   if (user && Buffer.byteLength(user) <= RELAY_TAG_BYTES) tags.push(["userid", user]);
   // NIP-90 shows a bare `encrypted` tag, but other OpenAgents pools recognise only one that has a value.
   if (mustEncrypt(request)) tags.push(["encrypted", "true"]);
-  // A customer whose clock is fast may subscribe only from its own time on, so avoid dating the reply before the
-  // request.
-  const created_at = Math.max(toSeconds(now), Math.min(event.created_at, toSeconds(now + MAX_LEAD)));
+  const created_at = replyDate(event, now);
   return { kind, created_at, tags, content: mustEncrypt(request) ? encrypt(text) : text };
+}
+
+/**
+ * Returns a reply's `created_at`. A customer whose clock is fast may subscribe only from its own time on, so a reply is
+ * not dated before its request, within `MAX_LEAD`.
+ */
+export function replyDate(request: { created_at: number }, now: number): number {
+  return Math.max(toSeconds(now), Math.min(request.created_at, toSeconds(now + MAX_LEAD)));
 }

@@ -1,8 +1,9 @@
 import type { Cancel } from "../base/clock.js";
+import { MIB } from "../base/limits.js";
 import type { ReadBuffer } from "./read-buffer.js";
 
 /** How many characters of messages may wait for one follower. Above it the link stops reading, so nothing is lost. */
-const MAX_WAITING_LENGTH = 32 * 2 ** 20;
+const MAX_WAITING_LENGTH = 32 * MIB;
 
 /** A call to a follower, which is busy until a returned promise settles. */
 type Call = () => Promise<void> | undefined;

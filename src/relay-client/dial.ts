@@ -1,15 +1,16 @@
 import type { Duplex } from "node:stream";
 import { type ClientOptions, WebSocket } from "ws";
 import type { AddressGuard } from "../base/address-guard.js";
+import { MIB } from "../base/limits.js";
 import type { Dial, RelaySocket, SocketListener } from "./socket.js";
 
 /** A longer message is skipped. If it comes from a stranger's relay, the connection is dropped too. */
-const MAX_MESSAGE_BYTES = 4 * 2 ** 20;
+const MAX_MESSAGE_BYTES = 4 * MIB;
 /**
  * The size at which one of the operator's relays is dropped. It is much higher, because a stored event that drops the
  * connection would be sent again on every new one.
  */
-const MAX_SKIPPED_BYTES = 128 * 2 ** 20;
+const MAX_SKIPPED_BYTES = 128 * MIB;
 
 /** Dials any address. Use it only for relays that the operator named. */
 export const dialTrusted: Dial = (url, listener) => dial(url, listener, { maxPayload: MAX_SKIPPED_BYTES });

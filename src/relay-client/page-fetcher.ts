@@ -1,4 +1,5 @@
 import type { Cancel } from "../base/clock.js";
+import { MIB } from "../base/limits.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { categorizeReason } from "./reasons.js";
 import { LINK_CLOSED, type RelayConnection } from "./relay-connection.js";
@@ -6,7 +7,7 @@ import type { SubscriptionEnd, SubscriptionTable } from "./subscription-table.js
 
 const MAX_CONCURRENCY = 4;
 /** A page is truncated at this many characters, and then handled like one that the relay truncated. */
-const MAX_PAGE_LENGTH = 16 * 2 ** 20;
+const MAX_PAGE_LENGTH = 16 * MIB;
 
 /** A read from a relay failed. `end` says why. */
 export class RelayError extends Error {

@@ -1,3 +1,4 @@
+import { MIB } from "../base/limits.js";
 import type { Filter, NostrEvent } from "../nostr/event.js";
 import { BacklogReader } from "./backlog-reader.js";
 import type { ReadDeps } from "./live-subscription.js";
@@ -23,7 +24,7 @@ export async function queryRelay(
       length += JSON.stringify(event).length;
     }
     if (found.length >= limit || missing?.size === 0) break;
-    if (length > MAX_MEBIBYTES * 2 ** 20) {
+    if (length > MAX_MEBIBYTES * MIB) {
       throw new Error(`${connection.url} answered one query with over ${MAX_MEBIBYTES} MiB. Give it a lower limit.`);
     }
   }

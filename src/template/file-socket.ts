@@ -50,7 +50,7 @@ export function rulesOf({ accept, maxBytes }: Schema, label: string): FileRules 
 export function checkFile({ type, size }: { type?: string; size?: number }, rules: FileRules): void {
   const { label, accept, maxBytes } = rules;
   checkSize(size, maxBytes, label);
-  // Pipes and many servers do not say what a file is. The type is only the sender's word anyway.
+  // Pipes and many servers do not say what a file is. The sender declares the type, so it proves nothing anyway.
   if (!type || type === BINARY || accept.length === 0) return;
   const essence = essenceOf(type);
   if (accept.some((one) => one === "*/*" || one === essence || one === essence.replace(/\/.*/, "/*"))) return;

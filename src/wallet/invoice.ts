@@ -15,12 +15,17 @@ class InvoiceError extends Error {
   override readonly name = "InvoiceError";
 }
 
-/** Decodes an invoice, which must have an amount. Its signature is not checked: the wallet that pays it does that. */
-export function readInvoice(text: string): Invoice {
-  const bolt11 = text
+/** Returns a pasted invoice or Lightning address in lower case, without spaces around it or a `lightning:` prefix. */
+export function plainForm(text: string): string {
+  return text
     .trim()
     .toLowerCase()
     .replace(/^lightning:(\/\/)?/, "");
+}
+
+/** Decodes an invoice, which must have an amount. Its signature is not checked: the wallet that pays it does that. */
+export function readInvoice(text: string): Invoice {
+  const bolt11 = plainForm(text);
   const sections = sectionsOf(bolt11);
   const all = (name: string): unknown[] => sections.filter((one) => one.name === name).map(({ value }) => value);
 

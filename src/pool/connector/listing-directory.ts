@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { type Clock, sleep } from "../../base/clock.js";
-import type { Limits } from "../../base/limits.js";
+import { type Limits, MIB } from "../../base/limits.js";
 import { announcementFilters } from "../../nip90/announcement.js";
 import { ANNOUNCEMENT } from "../../nip90/kinds.js";
 import { currentListings, type Listing } from "../../nip90/listing.js";
@@ -10,7 +10,7 @@ import { RpcError } from "../../rpc/rpc-error.js";
 import { RELAY_WAIT } from "./relay-wait.js";
 
 const MAX_SEARCHES = 16;
-const CACHE_CHARACTERS = 16 * 2 ** 20;
+const CACHE_CHARACTERS = 16 * MIB;
 const CHECKS_PER_TURN = 32;
 
 export interface ListingDirectoryDeps {

@@ -1,6 +1,5 @@
-import { toSeconds } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
-import { DELETION } from "../../nip90/kinds.js";
+import { cancellationEvent } from "../../nip90/cancellation.js";
 import type { NostrEvent } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Outbox } from "../../outbox/outbox.js";
@@ -44,11 +43,7 @@ export class RequestPublisher {
     const { event, expiresAt, cancelled } = request;
     if (cancelled || expiresAt <= tx.now) return;
     await tx.outgoingRequests.update({ ...request, cancelled: true });
-    const tags = [
-      ["e", event.id],
-      ["k", String(event.kind)],
-    ];
-    const deletion = this.#deps.identity.sign({ kind: DELETION, created_at: toSeconds(tx.now), tags, content: "" });
+    const deletion = this.#deps.identity.sign(cancellationEvent(event, tx.now));
     await this.send(tx, deletion, expiresAt);
     tx.notify("replied", { request: event.id });
   }

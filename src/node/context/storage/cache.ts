@@ -2,11 +2,12 @@ import { deserialize, serialize } from "node:v8";
 import { LRUCache } from "lru-cache";
 import { type AtRestCipher, cipherOf } from "../../../base/at-rest-cipher.js";
 import type { Clock } from "../../../base/clock.js";
+import { MIB } from "../../../base/limits.js";
 import { CHUNK_BYTES, joinChunks, SingleMessage, uploadMessages } from "../../../rpc/chunks.js";
 import type { Connector } from "../../../rpc/connector.js";
 import { checkSuccess } from "./check-success.js";
 
-const LOCAL_BYTES = 64 * 2 ** 20;
+const LOCAL_BYTES = 64 * MIB;
 /** The approximate memory overhead of one entry. */
 const ENTRY_BYTES = 512;
 /** Catches an expiry given in seconds: as milliseconds this is in 1973, and as seconds in the year 5138. */
