@@ -7,20 +7,25 @@ import { Bench, type Scenario } from "./bench.js";
 import { type Row, table, verdictOf } from "./report.js";
 import { HAS_NATIVE_SIGNATURES } from "./requests.js";
 import { ask, start } from "./scenarios/ask.js";
-import { contextvm } from "./scenarios/contextvm.js";
+import { contextvm, largeCalls } from "./scenarios/contextvm.js";
+import { dashboard } from "./scenarios/dashboard.js";
 import { disk } from "./scenarios/disk.js";
 import { feed } from "./scenarios/feed.js";
-import { files } from "./scenarios/files.js";
+import { files, smallFiles } from "./scenarios/files.js";
 import { finished } from "./scenarios/finished.js";
 import { idle } from "./scenarios/idle.js";
 import { importing } from "./scenarios/import.js";
 import { latency } from "./scenarios/latency.js";
+import { mcp } from "./scenarios/mcp.js";
 import { peakMemory } from "./scenarios/memory.js";
 import { nodes } from "./scenarios/nodes.js";
+import { paid } from "./scenarios/paid.js";
 import { largePaths, paths } from "./scenarios/paths.js";
+import { polling } from "./scenarios/polling.js";
 import { postgres } from "./scenarios/postgres.js";
 import { queued } from "./scenarios/queued.js";
 import { rate } from "./scenarios/rate.js";
+import { serve } from "./scenarios/serve.js";
 
 const SCENARIOS: Record<string, Scenario> = {
   rate,
@@ -30,6 +35,7 @@ const SCENARIOS: Record<string, Scenario> = {
   memory: peakMemory,
   queued,
   finished,
+  dashboard,
   nodes,
   idle,
   import: importing,
@@ -37,8 +43,14 @@ const SCENARIOS: Record<string, Scenario> = {
   start,
   disk,
   files,
+  uploads: smallFiles,
   feed,
+  paid,
+  polling,
+  serve,
+  mcp,
   contextvm,
+  "contextvm-large": largeCalls,
   postgres,
 };
 const TMPFS = 0x01021994;
@@ -56,7 +68,7 @@ program
   .option("--profile <folder>", "have the pools and nodes write a CPU profile there, which slows it")
   .addHelpText(
     "after",
-    ["\nScenarios:", ...Object.entries(SCENARIOS).map(([name, { about }]) => `  ${name.padEnd(10)}${about}`)].join(
+    ["\nScenarios:", ...Object.entries(SCENARIOS).map(([name, { about }]) => `  ${name.padEnd(17)}${about}`)].join(
       "\n",
     ),
   )

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { AddressInfo, Socket } from "node:net";
 import { matchFilters } from "nostr-tools/filter";
-import { isAddressableKind } from "nostr-tools/kinds";
+import { isAddressableKind, isReplaceableKind } from "nostr-tools/kinds";
 import { type WebSocket, WebSocketServer } from "ws";
 import { MINUTE } from "../src/base/clock.js";
 import { EPHEMERAL_GIFT_WRAP, MESSAGE } from "../src/contextvm/messages.js";
@@ -36,6 +36,8 @@ export class BenchRelay {
   readonly wraps: NostrEvent[] = [];
   /** The provider's live subscription for each kind of event. */
   readonly #subscribers = new Map<number, Subscriber>();
+  /** Called with each invoice that a job is to be paid with. */
+  onInvoice?: (invoice: string) => void;
   #results = 0;
   #successes = 0;
   #lastResultAt = 0;
@@ -145,11 +147,12 @@ export class BenchRelay {
     if (this.#published.has(tagValue(tags, "e") ?? "")) return;
     if (kind === GENERIC_REQUEST) {
       this.#published.add(event.id);
-    } else if (isAddressableKind(kind)) {
+    } else if (isAddressableKind(kind) || isReplaceableKind(kind)) {
       this.#announcements.push(event);
     } else if (kind === FEEDBACK) {
       const status = tagValue(tags, "status");
       if (status === "success") this.#successes++;
+      if (status === "payment-required") this.onInvoice?.(tags.find(([name]) => name === "amount")?.[2] ?? "");
       if (status === "error") this.fail(new Error(`A job failed: ${content}`));
     } else if (kind === resultKind(GENERIC_REQUEST)) {
       this.#onResult(tags, content);

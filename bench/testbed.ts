@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Program, Programs, ROOT, type Settings } from "../test/support/processes.js";
+import { COMMAND, type Program, Programs, ROOT, type Settings } from "../test/support/processes.js";
 import type { BenchRelay } from "./relay.js";
 import { type RequestOptions, signRequests } from "./requests.js";
 
@@ -41,12 +41,12 @@ export class Testbed {
 
   /** Starts one of the programs in bench/programs. The measurement fails if it dies. */
   program(name: string, args: string[], { wasm = false, settings }: BenchPoolOptions = {}): Program {
-    const program = this.programs.spawn(`bench/programs/${name}.js`, args, {
-      ...settings,
-      ...this.#preloads(name, wasm),
-    });
-    this.#profiled.unshift(this.#watch(program));
-    return program;
+    return this.#spawn(`bench/programs/${name}.js`, args, { ...settings, ...this.#preloads(name, wasm) });
+  }
+
+  /** Starts an `openagents` command that keeps running. */
+  command(args: string[], settings?: Settings): Program {
+    return this.#spawn(COMMAND, args, { ...settings, ...this.#preloads("command", false) });
   }
 
   /** Starts echo nodes, all in one process, each with its own key and connection. */
@@ -88,6 +88,12 @@ export class Testbed {
     if (this.#profile) for (const program of this.#profiled) await program.end();
     await this.programs.close();
     this.relay.close();
+  }
+
+  #spawn(script: string, args: string[], settings: Settings): Program {
+    const program = this.programs.spawn(script, args, settings);
+    this.#profiled.unshift(this.#watch(program));
+    return program;
   }
 
   #preloads(name: string, wasm: boolean): Settings {

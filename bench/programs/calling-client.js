@@ -10,15 +10,18 @@ const directory = newClient();
 process.on("SIGTERM", () => process.exit());
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const { count, inFlight, text, encrypt } = JSON.parse(line);
-  const action = await directory.find("echo");
+  const { count, inFlight, text, encrypt, asFile } = JSON.parse(line);
+  const action = await directory.find(asFile ? "copy" : "echo");
   const clients = Array.from({ length: Math.ceil(count / CALLS_PER_CLIENT) }, newClient);
   let sent = 0;
   const callInTurn = async () => {
     while (sent < count) {
-      const input = { text: `${sent} ${text}` };
+      const content = `${sent} ${text}`;
+      const input = asFile ? { file: new Blob([content]) } : { text: content };
       const job = await clients[Math.floor(sent++ / CALLS_PER_CLIENT)].call(action, input, { encrypt });
-      if ((await job.result()).content !== input.text) throw new Error("A call got a wrong result.");
+      const result = await job.result();
+      if ((asFile ? await result.file.text() : result.content) !== content)
+        throw new Error("A call got a wrong result.");
     }
   };
   const start = performance.now();

@@ -1,12 +1,13 @@
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { toSeconds } from "../../src/base/clock.js";
 import { unwrap } from "../../src/contextvm/envelope.js";
 import { EPHEMERAL_GIFT_WRAP, MESSAGE } from "../../src/contextvm/messages.js";
 import { type NostrEvent, tagValue } from "../../src/nostr/event.js";
 import { Identity } from "../../src/nostr/identity.js";
-import type { Scenario } from "../bench.js";
-import { atLeast, row } from "../report.js";
-import type { SignedRequest } from "../requests.js";
+import type { Bench, Scenario } from "../bench.js";
+import { LARGE } from "../compare-ways.js";
+import { atLeast, type Row, row } from "../report.js";
+import { type SignedRequest, uniqueText } from "../requests.js";
 import { IN_FLIGHT, type Testbed } from "../testbed.js";
 
 /** Enough customers that none comes near the pool's rate limit per customer. */
@@ -24,48 +25,56 @@ const startPool: StartServer = async (testbed) => {
 const startSdk: StartServer = async ({ programs, relay }) =>
   (await programs.spawn("bench/programs/contextvm-server.js", [relay.url]).line("Serving as")).slice(-64);
 
-export const contextvm: Scenario = {
-  about: "ContextVM calls a second, in clear and wrapped, against @contextvm/sdk's own server",
-  async measure(bench) {
+export const contextvm = compareCalls(
+  "ContextVM calls a second, in clear and wrapped, against @contextvm/sdk's own server",
+  0,
+);
+export const largeCalls = compareCalls("the same with 30 KB inputs", LARGE);
+
+function compareCalls(about: string, size: number): Scenario {
+  const input = size ? ", 30 KB" : "";
+  const measure = async (bench: Bench): Promise<Row[]> => {
+    const calls = (full: number, quick: number): number => bench.size(size ? full / 10 : full, quick);
     const customers = Array.from({ length: CUSTOMERS }, () => new Identity(randomBytes(32)));
-    const rate = (label: string, start: StartServer, kind: number, calls: number): Promise<number> =>
+    const rate = (label: string, start: StartServer, kind: number, total: number): Promise<number> =>
       bench.testbed(label, async (testbed) => {
         const server = await start(testbed);
         await testbed.relay.subscribed(kind);
         const load = async (count: number): Promise<number> => {
           const requests = Array.from({ length: count }, (_, index) =>
-            signCall(customers[index % CUSTOMERS] as Identity, server, kind),
+            signCall(customers[index % CUSTOMERS] as Identity, server, kind, size),
           );
           const elapsed = await testbed.relay.serve(requests, IN_FLIGHT);
           if (kind !== MESSAGE) checkWraps(testbed.relay.wraps.splice(0), requests, customers);
           return (1000 * count) / elapsed;
         };
-        await load(Math.ceil(calls / 5));
-        return load(calls);
+        await load(Math.ceil(total / 5));
+        return load(total);
       });
 
     const got = await bench.medians(async () => {
-      const clear = await rate("in clear", startPool, MESSAGE, bench.size(10_000, 100));
-      const peer = await rate("@contextvm/sdk in clear", startSdk, MESSAGE, bench.size(1500, 20));
-      const wrapped = await rate("wrapped", startPool, EPHEMERAL_GIFT_WRAP, bench.size(2000, 20));
-      const peerWrapped = await rate("@contextvm/sdk wrapped", startSdk, EPHEMERAL_GIFT_WRAP, bench.size(300, 10));
+      const clear = await rate("in clear", startPool, MESSAGE, calls(10_000, 100));
+      const peer = await rate("@contextvm/sdk in clear", startSdk, MESSAGE, calls(1500, 20));
+      const wrapped = await rate("wrapped", startPool, EPHEMERAL_GIFT_WRAP, calls(2000, 20));
+      const peerWrapped = await rate("@contextvm/sdk wrapped", startSdk, EPHEMERAL_GIFT_WRAP, calls(300, 10));
       return { clear, peer, lead: clear / peer, wrapped, peerWrapped, wrappedLead: wrapped / peerWrapped };
     });
     return [
-      row("@contextvm/sdk, in clear", got.peer, "calls/s"),
-      row("ContextVM rate, in clear", got.clear, "calls/s"),
-      row("… against @contextvm/sdk", got.lead, "×", atLeast(6)),
-      row("@contextvm/sdk, wrapped", got.peerWrapped, "calls/s"),
-      row("ContextVM rate, wrapped", got.wrapped, "calls/s"),
+      row(`@contextvm/sdk, in clear${input}`, got.peer, "calls/s"),
+      row(`ContextVM rate, in clear${input}`, got.clear, "calls/s"),
+      row("… against @contextvm/sdk", got.lead, "×", size ? undefined : atLeast(6)),
+      row(`@contextvm/sdk, wrapped${input}`, got.peerWrapped, "calls/s"),
+      row(`ContextVM rate, wrapped${input}`, got.wrapped, "calls/s"),
       row("… against @contextvm/sdk", got.wrappedLead, "×"),
     ];
-  },
-};
+  };
+  return { about, measure };
+}
 
-function signCall(customer: Identity, server: string, kind: number): SignedRequest {
-  const input = randomUUID();
+function signCall(customer: Identity, server: string, kind: number, size: number): SignedRequest {
+  const input = uniqueText(size);
   const params = { name: "echo", arguments: { text: input } };
-  const content = JSON.stringify({ jsonrpc: "2.0", id: input, method: "tools/call", params });
+  const content = JSON.stringify({ jsonrpc: "2.0", id: input.slice(0, 36), method: "tools/call", params });
   const common = { created_at: toSeconds(Date.now()), tags: [["p", server]] };
   const call = customer.sign({ ...common, kind: MESSAGE, content });
   if (kind === MESSAGE) return { id: call.id, input, kind, json: JSON.stringify(call) };

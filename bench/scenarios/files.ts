@@ -5,7 +5,10 @@ import { STRFRY_LIMITS } from "../../src/relay-server/limits.js";
 import { startRelay } from "../../src/relay-server/server.js";
 import type { Program, Programs } from "../../test/support/processes.js";
 import type { Scenario } from "../bench.js";
+import { compareWays, plainJob, type Way } from "../compare-ways.js";
 import { type Row, row, under } from "../report.js";
+import { uniqueText } from "../requests.js";
+import { IN_FLIGHT } from "../testbed.js";
 import { memory } from "../usage.js";
 
 const TIMEOUT = 300_000;
@@ -32,6 +35,29 @@ export const files: Scenario = {
     }
     return rows;
   },
+};
+
+export const smallFiles: Scenario = {
+  about: "small files from the client library to a runner and back, against plain jobs",
+  measure: (bench) =>
+    compareWays(bench, "files and texts", async (testbed) => {
+      const pool = await testbed.poolWithNode({ settings: { POOL_FILES_PORT: "0" } });
+      const node = testbed.program("copy-node", [], { settings: pool.address });
+      await node.line("It has joined.");
+      const caller = testbed.program("calling-client", [testbed.relay.url]);
+      const way = (name: string, encrypt: boolean): Way => ({
+        name,
+        jobs: 150,
+        async rate(count, size) {
+          const done = caller.line("Took", caller.lines.length);
+          const order = { count, inFlight: IN_FLIGHT, text: uniqueText(size), encrypt, asFile: true };
+          caller.child.stdin.write(`${JSON.stringify(order)}\n`);
+          return (1000 * count) / Number((await done).split(" ")[1]);
+        },
+      });
+      const ways = [way("A file in clear", false), way("An encrypted file", true)];
+      return { baseline: plainJob(testbed), ways, measured: [pool, node, caller] };
+    }),
 };
 
 async function roundTrip(programs: Programs, relay: string, bytes: Buffer, mode: string): Promise<Figures> {

@@ -1,0 +1,10 @@
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { z } from "zod";
+
+process.on("SIGTERM", () => process.exit());
+const server = new McpServer({ name: "echo", version: "1" });
+server.registerTool("echo", { inputSchema: { text: z.string() } }, ({ text }) => ({
+  content: [{ type: "text", text }],
+}));
+await server.connect(new StdioServerTransport());
