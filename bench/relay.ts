@@ -11,6 +11,8 @@ import type { SignedRequest } from "./requests.js";
 
 /** How long the provider may go without a result. It is long because none comes while a large queue is being stored. */
 const STALL_TIMEOUT = 3 * MINUTE;
+/** More unanswered requests than this are a queue that the pool has stored. */
+const MAX_STORED = 100;
 
 interface Subscriber {
   id: string;
@@ -135,11 +137,17 @@ export class BenchRelay {
         const subscriber = { id: JSON.stringify(subject), filters, send };
         this.#subscriptions.add(subscriber);
         for (const kind of filters.flatMap(liveKinds)) this.#subscribers.set(kind, subscriber);
+        if (filters.flatMap(liveKinds).includes(GENERIC_REQUEST)) this.#resubmit();
       } else if (type === "CLOSE") {
         unsubscribe(JSON.stringify(subject));
       }
       this.#events.emit("change");
     });
+  }
+
+  /** A pool subscribes anew for each new filter, and expects the relay to have stored what it missed meanwhile. */
+  #resubmit(): void {
+    if (this.#unanswered.size <= MAX_STORED) for (const request of this.#unanswered.values()) this.submit(request);
   }
 
   #onEvent(event: NostrEvent): void {
