@@ -47,7 +47,7 @@ async function* transformed(direction: "encrypt" | "decrypt", parts: Segments, h
 
 /** Regroups the bytes. The segments share one buffer, so each is valid only until the next is requested. */
 async function* segments(bytes: Bytes, size: number): Segments {
-  const data = new Uint8Array(size);
+  let data = new Uint8Array();
   let filled = 0;
   for await (const piece of bytes) {
     for (let taken = 0; taken < piece.length; ) {
@@ -56,6 +56,12 @@ async function* segments(bytes: Bytes, size: number): Segments {
         filled = 0;
       }
       const part = piece.subarray(taken, taken + size - filled);
+      if (filled + part.length > data.length) {
+        // A small file comes in one piece, and needs no room for a whole segment.
+        const larger = new Uint8Array(filled === 0 ? part.length : size);
+        larger.set(data.subarray(0, filled));
+        data = larger;
+      }
       data.set(part, filled);
       filled += part.length;
       taken += part.length;

@@ -1,10 +1,17 @@
 import { createDecipheriv, createHmac, hkdfSync, timingSafeEqual } from "node:crypto";
+import { base64 } from "@scure/base";
 import { v2 } from "nostr-tools/nip44";
 
 const VERSION = 2;
 const SALT = "nip44-v2";
 const SHORTEST_PAYLOAD = 99;
 const SHORTEST_LONG_TEXT = 65_536;
+
+// nostr-tools writes its ciphertexts with this encoder. Without `Uint8Array.toBase64`, which came in Node 25, that takes
+// five times as long as encrypting. Node's own encoder gives the same text.
+if (!("toBase64" in Uint8Array.prototype)) {
+  Reflect.set(base64, "encode", (bytes: Uint8Array) => Buffer.copyBytesFrom(bytes).toString("base64"));
+}
 
 export function encryptNip44(sharedSecret: Uint8Array, text: string): string {
   return v2.encrypt(text, createHmac("sha256", SALT).update(sharedSecret).digest());

@@ -53,7 +53,9 @@ export const BATCH_METHOD = CallBatch.service.run;
 export const MAX_BATCHED_CALLS = 128;
 /** The calls that many jobs make at once, and that can travel in a batch. */
 export const BATCHED_CALLS = new Map(
-  CONNECTOR_CALLS.filter(([name]) => /^(cacheSet|cacheGet|findStep|saveStep|sendJobRequest|getJob)$/.test(name)),
+  CONNECTOR_CALLS.filter(([name]) =>
+    /^(cacheSet|cacheGet|findStep|saveStep|sendJobRequest|getJob|describeFiles)$/.test(name),
+  ),
 );
 
 // Channelz stays on: without it, grpc-js loses track of connections, and `forceShutdown` leaves them open.

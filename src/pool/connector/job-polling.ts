@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
+import { type Cancel, type Clock, MINUTE, SECOND } from "../../base/clock.js";
 import { SetupError } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
@@ -47,6 +47,13 @@ export class JobPolling {
   readonly #deps: JobPollingDeps;
   readonly #longPolls: LongPolls;
   readonly #registeredAt = new LRUCache<string, number>({ max: 10_000 });
+  /** By the JSON of a node's id and its filter. Checking a filter compiles its patterns, which costs more than a poll. */
+  readonly #runners = new LRUCache<string, RunnerRecord>({
+    maxSize: 1_000_000,
+    sizeCalculation: (_, key) => key.length,
+  });
+  /** The timers that will report `processing`, by job id. */
+  readonly #quiet = new Map<string, Cancel>();
 
   constructor(deps: JobPollingDeps) {
     this.#deps = deps;
@@ -71,21 +78,30 @@ export class JobPolling {
     if (!registry.serves(node, job)) return undefined;
     const claim: Claim = { ...pollingClaimant(node), node, runner: job.runOn, timeout: TIMING.run };
     const record = await writer.apply(job.id, { type: "take", claim });
-    const reportProcessing = (): void =>
+    const reportProcessing = (): void => {
+      this.#quiet.delete(job.id);
       void inBackground(this.report(node, job.id, { type: "progress", text: "" }), log);
-    if (record) clock.after(TIMING.quiet, reportProcessing);
+    };
+    if (record) this.#quiet.set(job.id, clock.after(TIMING.quiet, reportProcessing));
     return record;
   }
 
   /** Applies a node's report to a job. Returns `undefined` if the node has no claim on the job. */
-  report(node: string, id: string, report: NodeReport): Promise<JobRecord | undefined> {
-    return this.#deps.writer.apply(id, { ...report, ...pollingClaimant(node) });
+  async report(node: string, id: string, report: NodeReport): Promise<JobRecord | undefined> {
+    const record = await this.#deps.writer.apply(id, { ...report, ...pollingClaimant(node) });
+    if (record?.state.name === "finished") {
+      this.#quiet.get(id)?.();
+      this.#quiet.delete(id);
+    }
+    return record;
   }
 
   /** Registers the poll's filter as an unnamed runner, so that matching requests are taken in and queued for it. */
   async #register(node: string, filter: JobFilter): Promise<RunnerRecord> {
     const { registry, limits, clock } = this.#deps;
-    const runner = describeRunner(node, "", filter);
+    const key = JSON.stringify([node, filter]);
+    const runner = this.#runners.get(key) ?? describeRunner(node, "", filter);
+    this.#runners.set(key, runner);
     const known = registry.runnersOf(node);
     if (known.includes(runner.id)) {
       if (clock.monotonic() - (this.#registeredAt.get(runner.id) ?? -Infinity) < REREGISTER_INTERVAL) return runner;

@@ -98,10 +98,15 @@ export class FileStore {
 
   async #checkRoom(customer: string, size: number, arriving: number): Promise<void> {
     const { store, limits, clock } = this.#deps;
-    const used = (prefix: string): Promise<number> => store.read(({ blobs }) => blobs.liveBytes(prefix, clock.now()));
+    // Summing the live uploads reads every one, so it is done only if the owners' totals leave no room.
+    const usesOver = (prefix: string, room: number): Promise<boolean> =>
+      store.read(
+        async ({ storageUsage, blobs }) =>
+          (await storageUsage.total(prefix)) > room && (await blobs.liveBytes(prefix, clock.now())) > room,
+      );
     const { bytes, full } = this.#uploaderQuota;
-    if ((await used(UPLOADER + customer)) + size > bytes) throw new RpcError("RESOURCE_EXHAUSTED", full);
-    if ((await used(UPLOADER)) + arriving + size > limits.uploadBytes) {
+    if (await usesOver(UPLOADER + customer, bytes - size)) throw new RpcError("RESOURCE_EXHAUSTED", full);
+    if (await usesOver(UPLOADER, limits.uploadBytes - arriving - size)) {
       throw new RpcError("RESOURCE_EXHAUSTED", "The provider has no room for more uploads. Try again later.");
     }
   }

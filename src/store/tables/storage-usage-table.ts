@@ -26,9 +26,11 @@ export class StorageUsageTable {
     if (bytes < 0) await this.#sql.run("delete from storage_owners where id = $1 and bytes = 0", owner);
   }
 
-  async total(): Promise<number> {
+  /** Sums the bytes of the owners whose ids start with the prefix. Expired data counts until it is deleted. */
+  async total(prefix = ""): Promise<number> {
     const [row] = await this.#sql.all<{ bytes: number | null }>(
-      "select cast(sum(bytes) as bigint) as bytes from storage_owners",
+      "select cast(sum(bytes) as bigint) as bytes from storage_owners where id like $1",
+      `${prefix}%`,
     );
     return row?.bytes ?? 0;
   }
