@@ -41,18 +41,20 @@ export const dashboard: Scenario = {
 /** Returns each request's median milliseconds on an idle pool. */
 async function requestTimes(bench: Bench, jobs: number): Promise<Record<string, number>> {
   const dataDir = await finishedJobs(bench, jobs);
-  const oldest = addPayments(join(dataDir, "pool.db"));
+  addPayments(join(dataDir, "pool.db"));
   return bench.medians(() =>
     bench.testbed(`${jobs} jobs`, async (testbed) => {
       const pool = await testbed.poolWithNode({ settings: { DATA_DIR: dataDir, POOL_HTTP_PORT: "0" } });
       const [, base, token] = /(http:\S+)#token=(\w+)/.exec(await pool.line("#token=")) ?? [];
+      const get = async (path: string): Promise<string> =>
+        (await fetch(`${base}api/${path}`, { headers: { authorization: `Bearer ${token}` } })).text();
+      const oldest: string = JSON.parse(await get("jobs?before=2")).jobs[0].id;
       const figures: Record<string, number> = {};
       for (const [name, [path, expected]] of Object.entries(requestsFor(oldest))) {
         const times: number[] = [];
         while (times.length < bench.size(7, 1)) {
           const start = performance.now();
-          const response = await fetch(`${base}api/${path}`, { headers: { authorization: `Bearer ${token}` } });
-          const text = await response.text();
+          const text = await get(path);
           times.push(performance.now() - start);
           if (!text.includes(expected)) throw new Error(`${path} got a wrong answer: ${text.slice(0, 200)}`);
         }
@@ -63,15 +65,13 @@ async function requestTimes(bench: Bench, jobs: number): Promise<Record<string, 
   );
 }
 
-/** Gives every tenth job an earned payment, over the last week. Returns the id of the oldest job. */
-function addPayments(path: string): string {
+/** Gives every tenth job an earned payment, over the last week. */
+function addPayments(path: string): void {
   const database = new Libsql(path);
   database.exec(`
     pragma cache_size = -200000;
     insert into payments (hash, job, wallet, state, msats, time, runner, record)
     select id, id, 'wallet', 'earned', 1000, ${Date.now()} - ((select max(seq) from jobs) - seq) * 600, '"echo"', request
     from jobs where seq % 10 = 0`);
-  const { id } = database.prepare("select id from jobs order by seq limit 1").get() as { id: string };
   database.close();
-  return id;
 }
