@@ -52,7 +52,7 @@ export class ClientPayments {
 
   /**
    * `agreed` caps what a new job may cost: the client's own bid and the announced price. A `bid` tag that came from the
-   * provider's template must not raise that cap. Of a resumed job, only the request's tag is known.
+   * provider's template must not raise that cap. A resumed job is capped by its handle's price, or else by that tag.
    */
   forJob(
     handle: JobHandle,
@@ -61,12 +61,13 @@ export class ClientPayments {
     agreed?: { bid?: number; price?: Listing["price"] },
   ): Pick<JobCallOptions, "payer" | "charges" | "claimant" | "bid"> {
     const { relays, directory, fetch, clock, log, signal, keepOpen } = this.#deps;
-    const { request, provider } = handle;
+    const { request, provider, price } = handle;
     const job = request.id;
     const bid = Number(tagValue(request.tags, "bid") ?? 0);
     const spending = this.#withDefaults(options);
+    const limit = agreed ?? (price === undefined ? { bid } : { price });
     // A number is a budget for this call alone, so the caller has agreed that the call may cost that much.
-    const cap = new PriceCap(typeof options.budget === "number" ? {} : (agreed ?? { bid }));
+    const cap = new PriceCap(typeof options.budget === "number" ? {} : limit);
     const payer = new JobPayer(job, cap, spending);
     const claimant = new RefundClaimant({
       ...spending,

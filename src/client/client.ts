@@ -338,7 +338,8 @@ export class Client {
     const bid = options.bid ?? this.#payments.defaultBid(offer.price, options);
     const { request, ...call } = await this.#sign(provider, { ...options, encrypt, bid }, draft);
     if (!encrypt && options.encrypt === undefined) this.#log.info(`The request of job ${request.id} is public.`);
-    const handle = { request, provider, secretKey: this.#secretKey };
+    const price = !bid && typeof offer.price === "number" ? offer.price : undefined;
+const handle = { request, provider, secretKey: this.#secretKey, price };
     await options.beforeSend?.(handle);
     return this.#openCall({
       ...call,

@@ -123,6 +123,24 @@ test.each([
   expect(bank.balance("shop")).toBe(paid);
 });
 
+test.each([
+  ["is free", 0, []],
+  ["has a template with a higher bid", 1000, [["bid", "90000"]]],
+])("a resumed job pays no more than the announced price of an action that %s", async (_, price, tags) => {
+  const { relay, client, provider, bank, amount } = await setUp({ wallet: undefined });
+  const template = JSON.stringify({ kind: 5050, tags, content: "" });
+  const action = { name: "a", provider: provider.pubkey, template, sockets: {}, meta: {}, price };
+  const { handle } = await client.call(action, {});
+  await client.close();
+  const wallet = new PlayWallet(bank, "customer");
+  const later = makeClient({ relays: [relay.url], dial: relay.dial, wallet, budget: 90_000 });
+  const job = await later.resume(JSON.parse(JSON.stringify(handle)));
+  provider.reply(job.request, 6050, "done", [amount(50_000)]);
+  const { unpaid } = await job.result();
+  expect(bank.balance("shop")).toBe(0);
+  expect(unpaid).toContain("more than the announced price");
+});
+
 test("a job that fails before the wallet has answered still reports what was paid", async () => {
   const { provider, bank, order, amount, demand } = await setUp({ budget: 5000 }, { reply: () => [200] });
   const job = await order();
