@@ -1,7 +1,8 @@
 import { AddressGuard } from "../base/address-guard.js";
 import { type Clock, systemClock } from "../base/clock.js";
+import { createLogger } from "../base/create-logger.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
-import { createLogger, type Logger, silentLogger } from "../base/logger.js";
+import { type Logger, silentLogger } from "../base/logger.js";
 import type { Client } from "../client/client.js";
 import { Identity } from "../nostr/identity.js";
 import { BUILT_IN_ACTIONS } from "./actions/index.js";

@@ -3,7 +3,7 @@ import { bytesToHex } from "nostr-tools/utils";
 import { type Clock, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { TIMING } from "../base/limits.js";
-import type { Logger } from "../base/logger.js";
+import { type Logger, silentLogger } from "../base/logger.js";
 import { waitAtMost } from "../base/timeout.js";
 import { cancellationEvent } from "../nip90/cancellation.js";
 import type { Listing } from "../nip90/listing.js";
@@ -50,8 +50,6 @@ import type { Signer } from "./signer.js";
 
 /** How long closing waits for cancellations and refund claims to reach a relay. */
 const CLOSE_TIMEOUT = 5 * SECOND;
-/** A copy of base/logger's silent logger. Importing that file would bundle pino for browsers. */
-const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => NO_LOG };
 
 /** A provider, and what it has announced of the job that it is asked for. */
 interface ProviderTerms extends ProviderEncryption {
@@ -96,7 +94,7 @@ export class Client {
     this.#secretKey = options.signer ? undefined : bytesToHex(generateSecretKey());
     const {
       signer = secretKeySigner(this.#secretKey),
-      log = NO_LOG,
+      log = silentLogger,
       clock = platform.clock,
       dial = platform.dial,
     } = options;
@@ -339,7 +337,7 @@ export class Client {
     const { request, ...call } = await this.#sign(provider, { ...options, encrypt, bid }, draft);
     if (!encrypt && options.encrypt === undefined) this.#log.info(`The request of job ${request.id} is public.`);
     const price = !bid && typeof offer.price === "number" ? offer.price : undefined;
-const handle = { request, provider, secretKey: this.#secretKey, price };
+    const handle = { request, provider, secretKey: this.#secretKey, price };
     await options.beforeSend?.(handle);
     return this.#openCall({
       ...call,

@@ -1,9 +1,10 @@
 import { AddressGuard } from "../base/address-guard.js";
 import { repeat, SECOND, systemClock } from "../base/clock.js";
+import { createLogger } from "../base/create-logger.js";
 import { dataFile } from "../base/data-dir.js";
 import { SetupError } from "../base/errors.js";
 import { LIMITS, TIMING } from "../base/limits.js";
-import { createLogger, type Logger, silentLogger } from "../base/logger.js";
+import { type Logger, silentLogger } from "../base/logger.js";
 import { type Environment, readEnvironment, withDefaults } from "../base/settings/environment.js";
 import { onShutdown } from "../base/shutdown.js";
 import type { Filter } from "../nostr/event.js";

@@ -1,11 +1,12 @@
 import { availableParallelism } from "node:os";
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
+import { createLogger } from "../base/create-logger.js";
 import { loadOrCreateSecret } from "../base/data-dir.js";
 import type { SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
 import type { Limits } from "../base/limits.js";
-import { createLogger, type Logger } from "../base/logger.js";
+import type { Logger } from "../base/logger.js";
 import { type Environment, readEnvironment } from "../base/settings/environment.js";
 import { hostAndPort } from "../base/settings/formats.js";
 import { Identity } from "../nostr/identity.js";

@@ -26,7 +26,7 @@ test.each([false, true])("pool and node log a job under its id (encrypted: %s)",
 
 test("a terminal gets readable lines, and a pipe gets JSON", ({ skip }) => {
   skip(process.platform !== "linux" || !onPath("script"), "It needs util-linux's `script` for a terminal.");
-  const code = `import("${join(ROOT, "dist/src/base/logger.js")}").then((m) => m.createLogger("info")).then((log) => log.info({ job: "j" }, "Hello."))`;
+  const code = `import("${join(ROOT, "dist/src/base/create-logger.js")}").then((m) => m.createLogger("info")).then((log) => log.info({ job: "j" }, "Hello."))`;
   const options = { encoding: "utf8", env: { ...process.env, CODE: code } } as const;
   const command = `"${process.execPath}" -e "$CODE"`;
   expect(JSON.parse(spawnSync("sh", ["-c", command], options).stderr)).toMatchObject({ job: "j", msg: "Hello." });

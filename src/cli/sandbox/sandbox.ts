@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createLogger } from "../../base/logger.js";
+import { createLogger } from "../../base/create-logger.js";
 import { processEnvironment, readEnvironment } from "../../base/settings/environment.js";
 import { isExternalSetting } from "../../base/settings/names.js";
 import { serveDashboard } from "../../dashboard/server.js";
