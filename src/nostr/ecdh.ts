@@ -33,10 +33,13 @@ export function loadNativeEcdh(): Ecdh | undefined {
   }
 }
 
-let fastest: Ecdh | undefined;
+/** Loading libsecp256k1 takes as long as this many agreements by OpenSSL, and a command needs only one. */
+const USES_BEFORE_LOADING = 8;
+let uses = 0;
+let ecdh = opensslEcdh;
 
 /** Returns the secret that NIP-04 and NIP-44 derive their keys from. Throws if `peer` is not a public key, in hex. */
 export function sharedSecret(secretKey: Uint8Array, peer: string): Buffer {
-  fastest ??= loadNativeEcdh() ?? opensslEcdh;
-  return fastest(secretKey, Buffer.from(`02${peer}`, "hex"));
+  if (uses++ === USES_BEFORE_LOADING) ecdh = loadNativeEcdh() ?? opensslEcdh;
+  return ecdh(secretKey, Buffer.from(`02${peer}`, "hex"));
 }

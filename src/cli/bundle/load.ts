@@ -26,7 +26,7 @@ export async function runBundle(command: string): Promise<void> {
   const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
   const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE, cachedData });
   await script.runInThisContext()(createRequire(BUNDLE), BUNDLE).main();
-  if (cachedData || process.exitCode) return;
+  if ((cachedData && !script.cachedDataRejected) || process.exitCode) return;
   try {
     // Renaming keeps another run from reading half a file.
     const draft = `${BUNDLE}.${process.pid}.cache`;
