@@ -83,6 +83,19 @@ export abstract class Nip47Wallet implements Wallet {
     return paid?.direction === "incoming" ? paid : undefined;
   }
 
+  /** Returns a page of the payments received for invoices made since a time, and the next page's offset unless it is empty. */
+  async receivedSince(
+    time: number,
+    offset: number,
+    signal?: AbortSignal,
+  ): Promise<{ payments: SettledPayment[]; next?: number }> {
+    const query = { from: historyStart(time), type: "incoming", limit: HISTORY_PAGE, offset };
+    const { transactions: page } = (await this.#call("list_transactions", query, signal)).result;
+    if (!Array.isArray(page)) return malformed("list_transactions");
+    const payments = readPage(page).flatMap((one) => (one.direction === "incoming" && paidEntry([one])) || []);
+    return { payments, next: page.length > 0 ? offset + page.length : undefined };
+  }
+
   /**
    * Whether a payment that a lookup shows as open has probably failed, as Electrum's has if the history does not list it
    * as in flight. That is no proof, so it allows only that the same invoice is sent again, which can be paid only once.
@@ -167,7 +180,7 @@ export abstract class Nip47Wallet implements Wallet {
     inFlight = false,
   ): Promise<WalletTransaction[] | undefined> {
     // A payee can date its invoice at will, so only the dates of our own wallet narrow the search.
-    const from = direction === "incoming" ? Math.max(0, toSeconds(createdAt - MINUTE)) : 0;
+    const from = direction === "incoming" ? historyStart(createdAt) : 0;
     const query = {
       from,
       limit: HISTORY_PAGE,
@@ -184,7 +197,7 @@ export abstract class Nip47Wallet implements Wallet {
       const { transactions: page } = reply.result;
       // The same page twice means that the wallet ignores the offset.
       if (!Array.isArray(page) || JSON.stringify(page) === previous) return malformed("list_transactions");
-      const entries = page.flatMap((one) => readTransaction(fieldsOf(one)) ?? []).filter((one) => one.hash === hash);
+      const entries = readPage(page).filter((one) => one.hash === hash);
       if (entries.length > 0 || page.length === 0) return entries;
       previous = JSON.stringify(page);
       offset += page.length;
@@ -223,6 +236,14 @@ export abstract class Nip47Wallet implements Wallet {
     this.#notified.set(paid.hash, paid);
     for (const listener of this.#listeners) listener(paid);
   }
+}
+
+function historyStart(createdAt: number): number {
+  return Math.max(0, toSeconds(createdAt - MINUTE));
+}
+
+function readPage(page: unknown[]): WalletTransaction[] {
+  return page.flatMap((one) => readTransaction(fieldsOf(one)) ?? []);
 }
 
 function malformed(method: Nip47Method): never {

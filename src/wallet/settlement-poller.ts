@@ -1,6 +1,7 @@
 import { type Cancel, type Clock, MINUTE, SECOND } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Logger } from "../base/logger.js";
+import { HistoryScan } from "./history-scan.js";
 import type { Nip47Wallet } from "./nip47-wallet.js";
 import { EXPIRY_GRACE } from "./payment-proof.js";
 import type { Invoice, SettledPayment } from "./wallet.js";
@@ -12,6 +13,10 @@ const MAX_CONCURRENT_LOOKUPS = 4;
 const SHORTEST_WAIT = SECOND;
 const LONGEST_WAIT = MINUTE;
 const PAUSE_AFTER_FAILURE = 5 * SECOND;
+/** An invoice that is older than this when it is added joins the backlog, as thousands do after a restore. */
+const BACKLOG_AGE = 10 * SECOND;
+/** A smaller backlog is not worth reading the wallet's history for. */
+const MIN_SCAN_SIZE = 20;
 
 export type OpenInvoice = Pick<Invoice, "hash" | "createdAt" | "expiresAt">;
 
@@ -30,6 +35,10 @@ interface Entry extends OpenInvoice {
   due: number;
   /** The monotonic time by which it has been watched for its whole lifetime, and has expired whatever the date is. */
   closesAt: number;
+  /** It was old when it was added, and has not been looked up since. */
+  backlog: boolean;
+  /** Whether a `HistoryScan` has been started for it. */
+  scanned: boolean;
   lookingUp: boolean;
   reporting: boolean;
 }
@@ -41,6 +50,7 @@ export class SettlementPoller {
   readonly #stopped = new AbortController();
   readonly #unsubscribe: Cancel;
   #timer: { at: number; cancel: Cancel } | undefined;
+  #scan: HistoryScan | undefined;
   #notBefore = 0;
   #lookupsInFlight = 0;
   #turn = 0;
@@ -48,10 +58,7 @@ export class SettlementPoller {
 
   constructor(options: SettlementPollerOptions) {
     this.#options = options;
-    this.#unsubscribe = options.wallet.onSettled((settlement) => {
-      const entry = this.#entries.get(settlement.hash);
-      if (entry) void this.#report(entry, () => options.settled(settlement));
-    });
+    this.#unsubscribe = options.wallet.onSettled((settlement) => this.#settle(settlement));
   }
 
   get size(): number {
@@ -62,9 +69,11 @@ export class SettlementPoller {
   add({ hash, createdAt, expiresAt }: OpenInvoice): void {
     if (this.#entries.has(hash) || this.#stopped.signal.aborted) return;
     const { clock } = this.#options;
-    const due = clock.monotonic() - Math.max(0, clock.now() - createdAt) + SHORTEST_WAIT;
+    const age = Math.max(0, clock.now() - createdAt);
+    const due = clock.monotonic() - age + SHORTEST_WAIT;
     const closesAt = clock.monotonic() + (expiresAt - createdAt) + EXPIRY_GRACE;
-    this.#entries.set(hash, { hash, createdAt, expiresAt, due, closesAt, lookingUp: false, reporting: false });
+    const flags = { backlog: age > BACKLOG_AGE, scanned: false, lookingUp: false, reporting: false };
+    this.#entries.set(hash, { hash, createdAt, expiresAt, due, closesAt, ...flags });
     this.#schedule(due);
   }
 
@@ -91,21 +100,53 @@ export class SettlementPoller {
   #tick(): void {
     this.#timer = undefined;
     const now = this.#options.clock.monotonic();
-    let newest: Entry | undefined;
-    let mostOverdue: Entry | undefined;
+    const live: Entry[] = [];
+    const backlog: Entry[] = [];
+    let nextDue = Number.POSITIVE_INFINITY;
     for (const entry of this.#entries.values()) {
       if (entry.lookingUp) continue;
-      if (!mostOverdue || entry.due < mostOverdue.due) mostOverdue = entry;
-      if (entry.due <= now && (!newest || entry.createdAt >= newest.createdAt)) newest = entry;
+      nextDue = Math.min(nextDue, entry.due);
+      if (entry.due <= now) (entry.backlog ? backlog : live).push(entry);
     }
-    if (!mostOverdue || this.#lookupsInFlight >= MAX_CONCURRENT_LOOKUPS) return;
-    if (newest && now >= this.#notBefore && this.#options.wallet.pacer.delay === 0) {
+    if (this.#lookupsInFlight >= MAX_CONCURRENT_LOOKUPS) return;
+    if (nextDue <= now && now >= this.#notBefore && this.#options.wallet.pacer.delay === 0) {
       this.#notBefore = now + LOOKUP_INTERVAL;
-      // Alternate between the newest invoice, for which a customer is most likely waiting, and the most overdue one, so
-      // that a stream of new invoices cannot starve the rest.
-      void this.#lookUp(this.#turn++ % 2 === 0 ? newest : mostOverdue, now);
+      this.#takeTurn(live, backlog, now);
     }
-    this.#schedule(mostOverdue.due);
+    this.#schedule(nextDue);
+  }
+
+  /**
+   * The backlog gets at most half of the turns, so that it cannot hold up a new customer. Each half alternates between
+   * the newest invoice, for which a customer is most likely waiting, and the most overdue one, so that a stream of new
+   * invoices cannot starve the rest. A scan takes the backlog's turns, except for one in four of all.
+   */
+  #takeTurn(live: Entry[], backlog: Entry[], now: number): void {
+    const turn = this.#turn++ % 4;
+    const entries = backlog.length === 0 || (turn < 2 && live.length > 0) ? live : backlog;
+    const scan = entries === backlog && turn !== 2 ? this.#scanFor(backlog) : undefined;
+    if (scan?.ready) void this.#readPage(scan);
+    else void this.#lookUp(entries.reduce(turn % 2 === 0 ? newer : moreOverdue), now);
+  }
+
+  /** Returns the scan that is under way, or starts one if enough of the backlog has had none. */
+  #scanFor(backlog: Entry[]): HistoryScan | undefined {
+    if (this.#scan && !this.#scan.ended) return this.#scan;
+    const entries = backlog.filter(({ scanned }) => !scanned);
+    if (entries.length < MIN_SCAN_SIZE) return undefined;
+    for (const entry of entries) entry.scanned = true;
+    this.#scan = new HistoryScan(this.#options.wallet, this.#options.clock, entries);
+    return this.#scan;
+  }
+
+  async #readPage(scan: HistoryScan): Promise<void> {
+    this.#options.wallet.pacer.spend();
+    for (const payment of await scan.next(this.#stopped.signal)) this.#settle(payment);
+  }
+
+  #settle(payment: SettledPayment): void {
+    const entry = this.#entries.get(payment.hash);
+    if (entry) void this.#report(entry, () => this.#options.settled(payment));
   }
 
   async #lookUp(entry: Entry, startedAt: number): Promise<void> {
@@ -122,7 +163,8 @@ export class SettlementPoller {
       const expired =
         (found.state === "failed" && found.direction === "incoming") ||
         (found.state !== "open" && startedAt >= closesAt);
-      if (found.state === "settled") wallet.pacer.uncount();
+      // A backlog's payments come all at once, and would use up a rate limit that new invoices need.
+      if (found.state === "settled" && !entry.backlog) wallet.pacer.uncount();
       if (found.state === "settled") void this.#report(entry, () => this.#options.settled(found));
       else if (expired) void this.#report(entry, () => this.#options.closed(entry.hash));
     } catch (error) {
@@ -135,7 +177,7 @@ export class SettlementPoller {
     const now = clock.monotonic();
     const wait = Math.min(LONGEST_WAIT, Math.max(SHORTEST_WAIT, (clock.now() - entry.createdAt) / 4));
     entry.due = startedAt < closesAt ? Math.min(now + wait, closesAt) : now + wait;
-    entry.lookingUp = false;
+    entry.lookingUp = entry.backlog = false;
     this.#schedule(now);
   }
 
@@ -153,4 +195,12 @@ export class SettlementPoller {
       );
     }
   }
+}
+
+function newer(a: Entry, b: Entry): Entry {
+  return b.createdAt >= a.createdAt ? b : a;
+}
+
+function moreOverdue(a: Entry, b: Entry): Entry {
+  return b.due < a.due ? b : a;
 }

@@ -1,17 +1,23 @@
 import { expect, test, vi } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { silentLogger } from "../../src/base/logger.js";
-import { PlayBank, type PlayFaults, PlayWallet } from "../../src/testing/play-wallet/index.js";
+import {
+  PlayBank,
+  type PlayFaults,
+  PlayWallet,
+  WALLET_DIALECTS,
+  type WalletDialect,
+} from "../../src/testing/play-wallet/index.js";
 import { EXPIRY_GRACE } from "../../src/wallet/payment-proof.js";
 import { SettlementPoller } from "../../src/wallet/settlement-poller.js";
 import { FakeClock } from "../support/fake-clock.js";
 import { ORDER } from "./rig.js";
 
-function rig(faults: PlayFaults = {}) {
+function rig(faults: PlayFaults = {}, dialect?: WalletDialect) {
   const clock = new FakeClock();
   const bank = new PlayBank({ clock });
   bank.deposit("customer", 1e9);
-  const wallet = new PlayWallet(bank, "shop", faults);
+  const wallet = new PlayWallet(bank, "shop", faults, dialect);
   const [lookup, settled, closed] = [vi.spyOn(wallet, "lookup"), vi.fn(), vi.fn()];
   const watch = new SettlementPoller({ wallet, clock, log: silentLogger, settled, closed });
   const add = (ttl = ORDER.ttl) => {
@@ -19,7 +25,17 @@ function rig(faults: PlayFaults = {}) {
     watch.add(invoice);
     return { ...invoice, pay: () => bank.pay("customer", invoice.bolt11) };
   };
-  return { clock, lookup, settled, closed, watch, add };
+  /** Adds invoices of an hour ago, as a restore does. All but every tenth are paid. Returns the hashes of the paid ones. */
+  async function reopen(count: number) {
+    const invoices = Array.from({ length: count }, () => bank.issue("shop", ORDER));
+    const paid = invoices.filter((_, index) => index % 10 > 0);
+    for (const { bolt11 } of paid) bank.pay("customer", bolt11);
+    await clock.advance(HOUR);
+    for (const invoice of invoices) watch.add(invoice);
+    return paid.map(({ hash }) => hash).sort();
+  }
+  const settledHashes = () => settled.mock.calls.map(([{ hash }]) => hash).sort();
+  return { clock, wallet, lookup, settled, closed, watch, add, reopen, settledHashes };
 }
 
 test("a notification settles an invoice once, with no lookup", async () => {
@@ -101,5 +117,44 @@ test.each([2 * HOUR, -2 * HOUR])(
     expect(closed).not.toHaveBeenCalled();
     await clock.advance(MINUTE);
     expect([settled.mock.calls, closed.mock.calls]).toEqual([[], [["open"]]]);
+  },
+);
+
+test("among 1,000 reopened invoices, a new one is found soon even if it is not the newest", async () => {
+  const { clock, add, reopen, settledHashes } = rig({ notification: () => [] });
+  await reopen(1000);
+  const invoice = add();
+  for (let n = 0; n < 6; n++) {
+    add();
+    await clock.advance(5 * SECOND);
+    if (n === 0) invoice.pay();
+  }
+  expect(settledHashes()).toContain(invoice.hash);
+});
+
+test.each(WALLET_DIALECTS)("%s: the payments of 500 reopened invoices are found in a minute", async (dialect) => {
+  const { clock, reopen, settledHashes } = rig({ notification: () => [] }, dialect);
+  const paid = await reopen(500);
+  await clock.advance(MINUTE);
+  expect(settledHashes()).toEqual(paid);
+});
+
+test("reopened invoices leave room for new ones in a wallet's rate limit", async () => {
+  const { clock, wallet, reopen } = rig({ notification: () => [] }, "coinos");
+  await reopen(1000);
+  await clock.advance(20 * SECOND);
+  const invoice = wallet.makeInvoice(ORDER).catch((error) => error);
+  await clock.advance(SECOND);
+  expect(await invoice).toHaveProperty("bolt11");
+});
+
+test.each([undefined, "RESTRICTED", "INTERNAL"])(
+  "every reopened invoice is settled or closed, if the history is refused with %s",
+  async (code) => {
+    const refuse = (method: string) => (method === "list_transactions" ? code : undefined);
+    const { clock, closed, reopen, settledHashes } = rig({ notification: () => [], refuse });
+    const paid = await reopen(100);
+    await clock.advance(3 * MINUTE);
+    expect([settledHashes(), closed.mock.calls.length]).toEqual([paid, 10]);
   },
 );
