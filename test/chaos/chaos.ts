@@ -1,5 +1,6 @@
 import { setTimeout } from "node:timers/promises";
-import { MINUTE } from "../../src/base/clock.js";
+import { MINUTE, systemClock } from "../../src/base/clock.js";
+import { waitAtMost } from "../../src/base/timeout.js";
 import { fastestSchnorr } from "../../src/nostr/native-schnorr.js";
 import type { WalletDialect } from "../../src/testing/play-wallet/index.js";
 import { Random } from "../simulation/random.js";
@@ -10,6 +11,9 @@ import type { History } from "./history.js";
 
 /** The jobs that are still unanswered after this long without a new answer count as lost. */
 const STALL_TIMEOUT = 2 * MINUTE;
+/** So do those that are unanswered this long after the last fault, so that a trickle of answers cannot prolong the run. */
+const ANSWER_TIMEOUT = 6 * MINUTE;
+const PROGRESS_INTERVAL = 5000;
 /** How long the last payments and refunds may take. A wallet may allow only 60 requests a minute. */
 const MONEY_TIMEOUT = 5 * MINUTE;
 /** The requests that accompany one fault are spread over this many milliseconds, and the fault happens among them. */
@@ -24,7 +28,8 @@ export interface ChaosOptions {
   postgres: boolean;
   wallet?: WalletDialect;
   signal?: AbortSignal;
-  progress?(state: { sent: number; answered: number; faults: number }): void;
+  /** Called every few seconds. `unsettled` counts what the last audit of the money found, once there has been one. */
+  progress?(state: { sent: number; answered: number; faults: number; unsettled?: number }): void;
 }
 
 /** How many cases of each kind of breach `explain` shows. */
@@ -58,7 +63,11 @@ export async function runChaos(options: ChaosOptions) {
   }
   const crashes = () => services.flatMap((service) => service.crashes);
   const pause = (duration: number) => setTimeout(duration, undefined, { signal });
-  const report = () => progress?.({ sent: customers.sent, answered: customers.answered, faults: strikes.length });
+  let unsettled: number | undefined;
+  const reporter = setInterval(
+    () => progress?.({ sent: customers.sent, answered: customers.answered, faults: strikes.length, unsettled }),
+    PROGRESS_INTERVAL,
+  );
 
   async function until(condition: () => boolean, what: string) {
     for (const deadline = Date.now() + STALL_TIMEOUT; !condition(); await pause(20)) {
@@ -89,18 +98,13 @@ export async function runChaos(options: ChaosOptions) {
       struck[name] = (struck[name] ?? 0) + 1;
       await send(share - before);
       if (alone) await Promise.all(strikes);
-      report();
     }
     await Promise.all(strikes);
 
-    for (
-      let answered = 0, since = Date.now();
-      answered < jobs && Date.now() - since < STALL_TIMEOUT;
-      await pause(200)
-    ) {
-      if (customers.answered === answered) continue;
-      [answered, since] = [customers.answered, Date.now()];
-      report();
+    const giveUpAt = Date.now() + ANSWER_TIMEOUT;
+    for (let answered = 0, since = Date.now(); answered < jobs; await pause(200)) {
+      if (customers.answered !== answered) [answered, since] = [customers.answered, Date.now()];
+      if (Date.now() >= Math.min(since + STALL_TIMEOUT, giveUpAt)) break;
     }
     await until(() => customers.openInvoices === 0, "the last payments");
     let money = await customers.audit(struck.restores);
@@ -111,7 +115,8 @@ export async function runChaos(options: ChaosOptions) {
       );
     const deadline = Date.now() + MONEY_TIMEOUT;
     while ((nodesAreBusy() || money["not refunded by the operator"].length > 0) && Date.now() < deadline) {
-      await (nodesAreBusy() ? pause(2000) : cluster.refund());
+      unsettled = Object.values(money).flat().length;
+      await (nodesAreBusy() ? pause(2000) : waitAtMost(systemClock, deadline - Date.now(), cluster.refund()));
       money = await customers.audit(struck.restores);
     }
     await auditFiles();
@@ -127,6 +132,7 @@ export async function runChaos(options: ChaosOptions) {
       crashes: crashes(),
     };
   } finally {
+    clearInterval(reporter);
     await Promise.allSettled(strikes);
     await cluster.close();
   }

@@ -32,7 +32,6 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interruptio
 
 const startedAt = Date.now();
 const seconds = () => Math.round((Date.now() - startedAt) / 1000);
-let shownAt = 0;
 
 console.log(`Seed ${seed}: ${jobs} jobs, ${faults} faults, ${pools} × pool on ${postgres ? "PostgreSQL" : "SQLite"}`);
 try {
@@ -40,9 +39,8 @@ try {
     ...options,
     signal: interruption.signal,
     progress(state) {
-      if (seconds() - shownAt < 5) return;
-      shownAt = seconds();
-      console.log(`${shownAt} s: ${state.faults} faults, ${state.sent} sent, ${state.answered} answered`);
+      const money = state.unsettled === undefined ? "" : `, ${state.unsettled} payments and refunds to settle`;
+      console.log(`${seconds()} s: ${state.faults} faults, ${state.sent} sent, ${state.answered} answered${money}`);
     },
   });
   const list = (counts: Record<string, number>) =>
