@@ -32,6 +32,7 @@ import { ToolCatalog } from "./contextvm/tool-catalog.js";
 import { blossomRoutes, type HttpHandler } from "./files/blossom-routes.js";
 import { FileStore } from "./files/file-store.js";
 import { type FileOptions, PoolFiles } from "./files/pool-files.js";
+import { CustomerClock } from "./intake/customer-clock.js";
 import { EarlierAnswers } from "./intake/earlier-answers.js";
 import { EventIntake } from "./intake/event-intake.js";
 import { EventLookup } from "./intake/event-lookup.js";
@@ -219,7 +220,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
 
   // From relays to jobs.
   const earlierAnswers = new EarlierAnswers({ relays, keyring, clock, signal });
+  const customerClock = new CustomerClock(clock);
   const intake = new EventIntake({
+    customerClock,
     earlierAnswers,
     store,
     writer,
@@ -234,7 +237,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     log,
     signal,
   });
-  const subscribers = relays.links.map((link) => new RelaySubscriber(link, { store, intake, clock, log, signal }));
+  const subscribers = relays.links.map(
+    (link) => new RelaySubscriber(link, { store, intake, customerClock, clock, log, signal }),
+  );
   const lookup = new EventLookup({ relays, limits, verify });
   const resolver = new InputResolver({ store, intake, registry, codec, lookup, files, pubkey, limits, clock });
   const pendingInputs = new PendingInputs({ store, writer, codec, resolver, clock, log });
@@ -331,10 +336,11 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     rerouter.schedule(added.filters);
     if (added.filters || !added.runners) for (const subscriber of subscribers) subscriber.follow(registry.kinds());
   });
-  clockSteps.on("step", () => {
-    sweeper.restartGrace();
+  const reread = (): void => {
     for (const subscriber of subscribers) subscriber.reread();
-  });
+  };
+  clockSteps.on("step", () => sweeper.restartGrace()).on("step", reread);
+  customerClock.on("lead", reread);
   for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));
 
   // Connections of its own: relays limit the subscriptions of a connection, and those for jobs must come first.
@@ -345,14 +351,16 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   if (relays.connected) await waitAtMost(clock, SLOW_RECOVERY_TIMEOUT, recovery);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
+  await customerClock.load(store);
   const invoiceRecovery = { store, relays, intake, earlierAnswers, registry, codec, identity, clock, signal };
-  const backupTime = await completeUntil(invoiceRecovery);
+  const backupTime = (await completeUntil(invoiceRecovery)) - customerClock.lead;
   await registry.load();
   void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);
   await outbox.start();
   await replies.start();
   await catalog?.start();
-  for (const link of relays.links) pollUnservedKinds(link, { intake, registry, pubkey, clock, log, signal });
+  for (const link of relays.links)
+    pollUnservedKinds(link, { intake, customerClock, registry, pubkey, clock, log, signal });
   sweeper.start(signal);
   sendQueueNotices({ writer, limits, clock, log }, signal);
   startHousekeeping(

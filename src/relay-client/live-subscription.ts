@@ -24,6 +24,8 @@ export interface Follower {
   since(): number;
   /** How far back an event may be dated when it arrives, in milliseconds. The default is a minute. */
   overlap?: number;
+  /** How many milliseconds our clock is ahead of the events' authors', if that is known. */
+  lead?(): number;
   /**
    * Receives an event, which is not verified and may be a repeat. If this returns a promise, the next event waits for
    * it. After a throw or a rejection, everything from `since()` on is delivered again.
@@ -74,7 +76,7 @@ export class LiveSubscription {
     this.#warned = false;
     const { overlap = RENEWAL_OVERLAP } = this.#follower;
     if (time - aliveAt >= Math.max(QUIET, overlap * QUIET_SHARE))
-      this.#subscribe(toSeconds(this.#dateOf(aliveAt) - overlap));
+      this.#subscribe(toSeconds(this.#dateOf(aliveAt) - (this.#follower.lead?.() ?? 0) - overlap));
     else this.#queue.push(() => void this.#follower.caughtUp?.(this.#dateOf(aliveAt)));
   }
 

@@ -93,3 +93,38 @@ test("a pool reads what it missed once its clock is right again, also if its dat
   pool.stepClock(-2 * HOUR);
   expect(await outcome(missed)).toEqual(RAN_ONCE);
 });
+
+describe.for([20 * MINUTE, 2 * HOUR, 20 * HOUR])("a pool whose clock stays fast by %i ms answers a request", (lead) => {
+  async function fastScene() {
+    const staged = await scene();
+    staged.world.stepPoolClock(lead);
+    await staged.outcome(staged.customer.ask());
+    return staged;
+  }
+
+  test("that was sent while its relay was away", async () => {
+    const { customer, relay, outcome } = await fastScene();
+    relay.restart();
+    expect(await outcome(customer.ask({ ttl: 5 * MINUTE }))).toEqual(RAN_ONCE);
+  });
+
+  test("that was sent while it was stopped", async () => {
+    const { clock, customer, pool, outcome } = await fastScene();
+    pool.kill();
+    const missed = customer.ask({ ttl: 15 * MINUTE });
+    await clock.advance(10 * MINUTE);
+    pool.start();
+    expect(await outcome(missed)).toEqual(RAN_ONCE);
+  });
+});
+
+test("a pool whose clock jumped ahead while it was stopped reads what it missed once a new request shows that", async () => {
+  const { world, clock, customer, pool, outcome } = await scene();
+  pool.kill();
+  world.stepPoolClock(2 * HOUR);
+  const missed = customer.ask();
+  pool.start();
+  await clock.advance(MINUTE);
+  customer.ask();
+  expect(await outcome(missed)).toEqual(RAN_ONCE);
+});

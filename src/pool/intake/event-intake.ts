@@ -1,4 +1,4 @@
-import { type Clock, MINUTE, offsetOf, SECOND } from "../../base/clock.js";
+import { type Clock, offsetOf, SECOND } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
@@ -16,10 +16,8 @@ import type { Keyring } from "../routing/keyring.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import { Cancellations } from "./cancellations.js";
+import { type CustomerClock, USUAL_SKEW } from "./customer-clock.js";
 import type { EarlierAnswers } from "./earlier-answers.js";
-
-/** Two clocks that differ by less than this are both taken to be right. */
-const USUAL_SKEW = 5 * MINUTE;
 
 /** An event from a relay. It is well-formed, but its id and signature have not been checked. */
 export interface ReceivedEvent {
@@ -41,6 +39,7 @@ export interface EventIntakeDeps {
   admission: Admission;
   replyRelays: ReplyRelays;
   earlierAnswers: EarlierAnswers;
+  customerClock: CustomerClock;
   access: Access;
   keyring: Keyring;
   limits: Limits;
@@ -81,6 +80,9 @@ export class EventIntake {
         Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
         (mayAnswer(event, keyring.pool.pubkey) || this.#serviceOf(event)),
     );
+    for (const { event, backlog, relay } of requests) {
+      if (relay && event.pubkey !== keyring.pool.pubkey) this.#deps.customerClock.observe(event, backlog);
+    }
     // Only stored events can be ones that we saw before a restart, so live ones skip this database read.
     const ids = requests.flatMap(({ event, backlog }) => (backlog ? [event.id] : []));
     const known = ids.length > 0 ? await store.read((tables) => tables.jobs.known(ids)) : undefined;
@@ -149,13 +151,13 @@ export class EventIntake {
   /**
    * Returns how far our clock is ahead of the customer's, or 0 if that is within `USUAL_SKEW`. Beyond it one clock is
    * wrong, so the request's times are shifted by this much. A stored request that is dated in the past may simply be
-   * old, so for such a one only a step of our clock since the query counts.
+   * old, so for such a one only the lead that other requests have shown counts, or a step of our clock since the query.
    */
   #clockLeadOf({ event, backlog, clockOffset }: ReceivedEvent): number {
-    const { clock } = this.#deps;
+    const { clock, customerClock } = this.#deps;
     const age = clock.now() - event.created_at * SECOND;
     const step = clockOffset === undefined ? 0 : Math.max(0, Math.round(offsetOf(clock) - clockOffset));
-    const lead = backlog ? Math.min(age, step) : age;
+    const lead = backlog ? Math.min(age, Math.max(step, customerClock.fits(age) ? customerClock.lead : 0)) : age;
     return Math.abs(lead) > USUAL_SKEW ? lead : 0;
   }
 

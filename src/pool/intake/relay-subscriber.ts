@@ -6,6 +6,7 @@ import { DELETION } from "../../nip90/kinds.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
+import type { CustomerClock } from "./customer-clock.js";
 import type { EventIntake, ReceivedEvent } from "./event-intake.js";
 
 /** A subscription starts this long before its cursor, so a new runner also sees the requests of this period. */
@@ -18,6 +19,7 @@ const MAX_WAITING = 256;
 export interface RelaySubscriberDeps {
   store: Store;
   intake: EventIntake;
+  customerClock: CustomerClock;
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
@@ -59,7 +61,7 @@ export class RelaySubscriber {
     unfollow?.();
   }
 
-  /** Reads again every request that may still be open. After the clock has stepped, the cursors cannot be trusted. */
+  /** Reads again every request that may still be open. After the clock has been wrong, the cursors cannot be trusted. */
   reread(): void {
     if (this.#requestKinds.length === 0) return;
     const unfollow = this.#read(
@@ -85,15 +87,16 @@ export class RelaySubscriber {
 
   /** Follows these kinds from the time that `from` returns, but from no earlier than a request may still be open. */
   #read(kinds: number[], from: () => number, caughtUp: (time: number) => void): Cancel {
-    const { clock } = this.#deps;
+    const { clock, customerClock } = this.#deps;
     let clockOffset: number | undefined;
     return this.#link.follow(
       { kinds },
       {
         since: () => {
           clockOffset = offsetOf(clock);
-          return toSeconds(Math.max(from(), clock.now() - TIMING.requestTtl) - OVERLAP);
+          return toSeconds(Math.max(from(), clock.now() - TIMING.requestTtl) - customerClock.lead - OVERLAP);
         },
+        lead: () => customerClock.lead,
         event: (event, backlog) => this.#receive({ event, backlog, clockOffset, relay: this.#link.url }),
         caughtUp,
       },

@@ -6,6 +6,7 @@ import { REQUEST_KINDS } from "../../nip90/kinds.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import { inBackground } from "../../store/in-background.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
+import type { CustomerClock } from "./customer-clock.js";
 import type { EventIntake } from "./event-intake.js";
 
 const INTERVAL = 30 * SECOND;
@@ -16,6 +17,7 @@ const BATCH_SIZE = 32;
 
 export interface UnservedKindsDeps {
   intake: EventIntake;
+  customerClock: CustomerClock;
   registry: RunnerRegistry;
   pubkey: string;
   clock: Clock;
@@ -28,7 +30,7 @@ export interface UnservedKindsDeps {
  * because a relay may allow as few as ten subscriptions, and these requests are rare and not urgent.
  */
 export function pollUnservedKinds(link: RelayLink, deps: UnservedKindsDeps): void {
-  const { intake, registry, pubkey, clock, log, signal } = deps;
+  const { intake, customerClock, registry, pubkey, clock, log, signal } = deps;
   let readAt = Number.NEGATIVE_INFINITY;
 
   async function poll(): Promise<void> {
@@ -36,7 +38,9 @@ export function pollUnservedKinds(link: RelayLink, deps: UnservedKindsDeps): voi
     const kinds = REQUEST_KINDS.filter((kind) => !served.has(kind));
     if (kinds.length === 0 || !link.connected) return;
     const startedAt = clock.monotonic();
-    const since = toSeconds(clock.now() - Math.min(startedAt - readAt, TIMING.requestTtl) - OVERLAP);
+    const since = toSeconds(
+      clock.now() - customerClock.lead - Math.min(startedAt - readAt, TIMING.requestTtl) - OVERLAP,
+    );
     const filter = { kinds, "#p": [pubkey, ...registry.services.keys()], since };
     // A relay's failures are logged by the subscription to the other kinds.
     const events = await link.query(filter, signal).catch(() => undefined);
