@@ -63,6 +63,11 @@ export class EventPublisher {
     return result;
   }
 
+  withdraw(id: string): void {
+    const attempt = this.#attempts.get(id);
+    if (attempt && !attempt.cancelTimeout) this.#settle(attempt, { status: "retry", reason: "it was withdrawn" });
+  }
+
   opened(): void {
     for (const attempt of this.#attempts.values()) this.#send(attempt);
   }

@@ -73,6 +73,11 @@ export class RelayLink {
     return this.#publisher.publish(event);
   }
 
+  /** Drops an event that still waits for the connection to open. */
+  withdraw(id: string): void {
+    this.#publisher.withdraw(id);
+  }
+
   /**
    * Delivers the stored events from `follower.since()` on and all new ones. Ignores a filter's `since` and `limit`.
    * Several filters share one subscription.

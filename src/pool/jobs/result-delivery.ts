@@ -45,11 +45,14 @@ export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> 
     const stored = await store.read((tables) => tables.jobs.find(job));
     if (stored && !isStoredCall(stored.event)) ids.push(job);
   }
+  const unasked = relays.links.filter(({ connected }) => !connected);
   const [results, feedback] = await Promise.all([
     failing.length > 0 ? queryConnected(relays, { ids: failing.map(({ resultId }) => resultId) }) : [],
     ids.length > 0 ? queryConnected(relays, { kinds: [FEEDBACK], "#e": ids }) : [],
     findSources(deps, ids),
   ]);
+  // A relay that has just come back may have the request, and is being sent the result. The next sweep asks it.
+  if (unasked.some(({ connected }) => connected)) return;
   await Promise.all(
     exhausted.map(({ letter: resultId }) =>
       writer.inBatch((batch) => failUndelivered(batch, resultId, { results, feedback }, deps)),
@@ -94,6 +97,7 @@ async function failUndelivered(
   if (untried.length > 0) return;
 
   const unsettled = await tx.deliveries.withdraw(resultId, WEBHOOK_PREFIX);
+  for (const link of relays.links) link.withdraw(resultId);
   if (!job) return;
   const theirs = refusals.map(({ destination }) => destination);
   // A restored pool asks only our own relays what it has answered, so one of them must have the error or the result.
