@@ -108,6 +108,12 @@ describe.for([20 * MINUTE, 2 * HOUR, 20 * HOUR])("a pool whose clock stays fast 
     expect(await outcome(customer.ask({ ttl: 5 * MINUTE }))).toEqual(RAN_ONCE);
   });
 
+  test("that was sent after its relay had silently dropped the subscription", async () => {
+    const { customer, relay, outcome } = await fastScene();
+    relay.forgetSubscriptions();
+    expect(await outcome(customer.ask())).toEqual(RAN_ONCE);
+  });
+
   test("that was sent while it was stopped", async () => {
     const { clock, customer, pool, outcome } = await fastScene();
     pool.kill();
