@@ -1,6 +1,6 @@
 import type { Limits } from "../base/limits.js";
 import { isHex32 } from "../nostr/event.js";
-import { eventJson } from "../nostr/event-json.js";
+import { eventJson, fitsInBytes } from "../nostr/event-json.js";
 import { isReference } from "./job.js";
 import type { ParsedRequest } from "./request.js";
 
@@ -11,8 +11,9 @@ export function checkRequest({ event, job, unreadable }: ParsedRequest, limits: 
   if (unreadable) {
     return "The request is marked as encrypted, but its content is not a JSON list of tags encrypted to this provider with NIP-04 or NIP-44.";
   }
+  const bytes = fitsInBytes(event, limits.requestBytes) ? 0 : Buffer.byteLength(eventJson(event));
   const measures = [
-    [Buffer.byteLength(eventJson(event)), limits.requestBytes, "bytes"],
+    [bytes, limits.requestBytes, "bytes"],
     [Math.max(event.tags.length, job.param.length), limits.tagsPerRequest, "tags"],
     [job.input.length, limits.inputsPerJob, "inputs"],
     [job.relays.length, limits.relaysPerRequest, "relays"],

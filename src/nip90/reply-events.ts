@@ -1,7 +1,7 @@
 import { MINUTE, toSeconds } from "../base/clock.js";
 import { TIMING } from "../base/limits.js";
 import { type EventTemplate, type Tag, tagValue } from "../nostr/event.js";
-import { cacheJson, eventJson, textLength } from "../nostr/event-json.js";
+import { eventJson, fitsInBytes } from "../nostr/event-json.js";
 import { fileResult, RELAY_EVENT_BYTES, RELAY_TAG_BYTES } from "./files.js";
 import type { Job } from "./job.js";
 import { FEEDBACK, resultKind } from "./kinds.js";
@@ -53,19 +53,9 @@ export function resultEvent(context: ReplyContext, result: string, file = false)
   // large.
   for (const repeated of [[request, ...inputs], inputs]) {
     const full = { ...bare, tags: [...bare.tags, ...repeated] };
-    if (fitsRelay(full)) return full;
+    if (fitsInBytes(full, RELAY_EVENT_BYTES - SIGNED_BYTES)) return full;
   }
   return bare;
-}
-
-function fitsRelay(event: EventTemplate): boolean {
-  const room = RELAY_EVENT_BYTES - SIGNED_BYTES;
-  return textLength(event) <= room && isWithin(eventJson(cacheJson(event)), room);
-}
-
-/** No character of JSON takes more than three bytes, which settles it for a short text without reading it. */
-function isWithin(json: string, bytes: number): boolean {
-  return json.length * 3 <= bytes || Buffer.byteLength(json) <= bytes;
 }
 
 export function paymentRequest({ bid }: Job, { msats }: { msats: number }): FeedbackDraft {

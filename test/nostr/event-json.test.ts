@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { generateSecretKey, getEventHash } from "nostr-tools/pure";
 import { expect, test } from "vitest";
-import { cacheJson, eventJson } from "../../src/nostr/event-json.js";
+import { cacheJson, eventJson, fitsInBytes } from "../../src/nostr/event-json.js";
 import { Identity } from "../../src/nostr/identity.js";
 import { verifyEvent } from "../../src/nostr/schnorr.js";
 
@@ -19,6 +19,17 @@ test("an event with cached JSON has the same JSON and id as without", () => {
       expect(event.id).toBe(getEventHash(event));
     }),
     { seed: 1, numRuns: 50 },
+  );
+});
+
+test("an event fits in exactly the bytes of its JSON", () => {
+  fc.assert(
+    fc.property(fc.array(fc.array(text)), text, fc.nat(2000), (tags, content, limit) => {
+      const event = identity.sign({ kind: 1, created_at: 5, tags, content });
+      const bytes = Buffer.byteLength(JSON.stringify(event));
+      for (const room of [limit, bytes - 1, bytes]) expect(fitsInBytes(event, room)).toBe(bytes <= room);
+    }),
+    { seed: 1, numRuns: 100 },
   );
 });
 
