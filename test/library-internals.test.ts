@@ -1,6 +1,7 @@
 // Each test pins a behaviour that we rely on and that its library does not promise. If one fails after an upgrade, fix
 // the file that its title names. The database drivers' tests do the same for theirs.
 import { once } from "node:events";
+import type { Http2Session } from "node:http2";
 import { setImmediate } from "node:timers/promises";
 import { Client, credentials, Server, ServerCredentials } from "@grpc/grpc-js";
 import { Ajv } from "ajv";
@@ -10,7 +11,9 @@ import { WebSocket, WebSocketServer } from "ws";
 import { parseHtml } from "../runners/document-retrieval/dom.js";
 import { systemClock } from "../src/base/clock.js";
 import { Beacon } from "../src/mandate/beacon.js";
+import { widenStream } from "../src/pool/grpc/widen-stream.js";
 import { readEach } from "../src/rpc/backpressure.js";
+import { WINDOW_BYTES } from "../src/rpc/channel.js";
 import { parseMustache } from "../src/template/expand.js";
 import { startBeacon } from "./mandate/beacon.js";
 
@@ -103,4 +106,35 @@ test("document-retrieval/dom.ts: domino's lists can be iterated, and `children` 
   });
   expect(rest).toEqual(["b", "d"]);
   expect([...document.querySelectorAll("p")]).toHaveLength(1);
+});
+
+test("pool/grpc/widen-stream.ts: a server's call has its HTTP/2 stream, and keeps the order of writes that overlap", async () => {
+  const same = (bytes) => bytes;
+  const method = {
+    path: "/Test/join",
+    requestStream: true,
+    responseStream: true,
+    requestDeserialize: same,
+    responseSerialize: same,
+  };
+  const server = new Server();
+  onTestFinished(() => server.forceShutdown());
+  const sent = Array.from({ length: 100 }, (_, index) => Buffer.alloc(30_000, index));
+  let session: Http2Session;
+  function join(call) {
+    widenStream(call);
+    session = call.call.stream.session;
+    for (const message of sent) call.write(message);
+  }
+  server.addService({ join: method }, { join });
+  const port = await new Promise((resolve) =>
+    server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (_, bound) => resolve(bound)),
+  );
+  const client = new Client(`127.0.0.1:${port}`, credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
+  onTestFinished(() => client.close());
+  const received: number[] = [];
+  const call = client.makeBidiStreamRequest(method.path, same, same).on("error", () => {});
+  call.on("data", (message) => received.push(message[0]));
+  await expect.poll(() => received).toEqual(sent.map((message) => message[0]));
+  await expect.poll(() => session.localSettings.initialWindowSize).toBe(WINDOW_BYTES);
 });

@@ -2,6 +2,8 @@ import { type Clock, SECOND, sleep } from "./clock.js";
 
 /** A wake-up from another process can be lost, so a poll also reads again this often. */
 const RECHECK = 5 * SECOND;
+/** With no reason, an abort makes an error with a stack trace, which costs more than most reads. */
+const WOKEN = "woken";
 
 /** Long polling: calls that wait until something has changed. Each waits under the names of the things it watches. */
 export class LongPolls {
@@ -14,7 +16,7 @@ export class LongPolls {
 
   /** Makes every poll that watches this name read again. */
   wake(name: string): void {
-    for (const waiter of this.#waiting.get(name) ?? []) waiter.abort();
+    for (const waiter of this.#waiting.get(name) ?? []) waiter.abort(WOKEN);
   }
 
   /** Reads, and reads again at each wake-up, until the value is enough or `wait` has passed. Returns the last value. */
@@ -29,7 +31,7 @@ export class LongPolls {
     for (;;) {
       // Register before reading, so that a change during the read is not missed.
       const waiter = new AbortController();
-      const wake = (): void => waiter.abort();
+      const wake = (): void => waiter.abort(WOKEN);
       signal.addEventListener("abort", wake);
       for (const name of names) this.#waiting.set(name, (this.#waiting.get(name) ?? new Set()).add(waiter));
       try {

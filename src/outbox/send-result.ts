@@ -2,6 +2,7 @@ import { FEEDBACK } from "../nip90/kinds.js";
 import type { WriteUrgency } from "../store/store.js";
 import type { OutboxRow, Refusal, SentResultRow } from "../store/tables/outbox-table.js";
 import type { Transaction } from "../store/transaction.js";
+import { isReference } from "./large-items.js";
 import type { OutboxDeps } from "./outbox-deps.js";
 
 /**
@@ -28,6 +29,8 @@ export function sendResultSaver({ store, onDelivered }: Pick<OutboxDeps, "store"
       one.type === "postponed" ? [{ ...one.row, dueAt: tx.now + one.delay }] : [],
     );
     const removed = sent.length > 0 ? await tx.outbox.remove(sent) : [];
+    const large = sent.flatMap(({ letter, events }) => (events.some(isReference) ? letter : []));
+    if (large.length > 0) await tx.outbox.removeItems(large);
     if (postponed.length > 0) await tx.outbox.postpone(postponed);
     const delivered = await markDelivered(tx, removed, postponed);
     if (delivered.length > 0) await onDelivered?.(tx, delivered);

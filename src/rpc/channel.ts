@@ -4,12 +4,19 @@ import { SECOND } from "../base/clock.js";
 import { isLoopback } from "../base/settings/formats.js";
 import { RpcError } from "./rpc-error.js";
 
+/**
+ * The HTTP/2 flow-control window, in both directions. Its default of 64 KiB holds only two large jobs. A much larger one
+ * would make a ping on a slow link wait behind more data than its time-out allows.
+ */
+export const WINDOW_BYTES = 256 * 1024;
+
 const OPTIONS: ChannelOptions = {
   "grpc.enable_channelz": 0,
   "grpc.service_config_disable_resolution": 1,
   // Otherwise a new client could reuse the connection that has just failed, from grpc-js's process-wide pool.
   "grpc.use_local_subchannel_pool": 1,
   "grpc.enable_retries": 0,
+  "grpc-node.flow_control_window": WINDOW_BYTES,
   // No limit is needed: a batch of offers is bounded by the number of free slots that the node reported.
   "grpc.max_receive_message_length": -1,
   // Without pings, a call on a half-open connection would wait for ever.

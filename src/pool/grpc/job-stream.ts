@@ -9,6 +9,7 @@ import { JOIN_METHOD, JobStream } from "../../rpc/services.js";
 import { JOIN_STREAM } from "../allow-list/access.js";
 import type { NodeSessions } from "../nodes/node-sessions.js";
 import type { CallGuard } from "./call-guard.js";
+import { widenStream } from "./widen-stream.js";
 
 /** The `JobStream` service, with a `join` that writes messages that are encoded already, so that it can split them. */
 export const JOB_STREAM_SERVICE = {
@@ -34,6 +35,7 @@ export function jobStreamService(sessions: NodeSessions, guard: CallGuard, clock
       const node = await guard.authorize(call, JOIN_STREAM).catch(fail);
       if (!node || call.cancelled) return;
 
+      widenStream(call);
       const metadata = new Metadata();
       metadata.set(READS_FRAGMENTS, "1");
       call.sendMetadata(metadata);

@@ -101,11 +101,20 @@ export class OutboxTable {
     );
   }
 
-  /** Stores large items as JSON. `prune` deletes each once its message has no rows left. */
+  /** Stores large items as JSON. Each is deleted once its message has no rows left, at the latest by `prune`. */
   async addItems(items: { id: string; json: string }[]): Promise<void> {
     for (const { id, json } of items) {
       await this.#sql.run("insert into outbox_items (id, item) values ($1, $2) on conflict do nothing", id, json);
     }
+  }
+
+  /** Deletes those of the large items that no row needs any more. */
+  async removeItems(ids: string[]): Promise<void> {
+    await this.#sql.run(
+      `delete from outbox_items where id = any(array(select id from json_to_recordset($1) as r (id text)))
+       and not exists (select 1 from outbox where letter = outbox_items.id)`,
+      ids.map((id) => ({ id })),
+    );
   }
 
   async findItem(id: string): Promise<OutboxItem | undefined> {
