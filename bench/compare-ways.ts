@@ -1,6 +1,6 @@
 import type { Program } from "../test/support/processes.js";
 import type { Bench } from "./bench.js";
-import { type Row, row } from "./report.js";
+import { atLeast, type Row, row } from "./report.js";
 import { uniqueText } from "./requests.js";
 import type { Testbed } from "./testbed.js";
 import { cpuTime } from "./usage.js";
@@ -13,6 +13,10 @@ export interface Way {
   name: string;
   /** How many jobs a sample with small inputs has. It takes about a second. One with large inputs has a third as many. */
   jobs: number;
+  /** The least share of the baseline's rate that it should reach with small inputs. */
+  target?: number;
+  /** Set if it chooses its own input, and so is compared only with the baseline's small one. */
+  once?: boolean;
   /** Runs so many jobs, checks their results, and returns the jobs per second. */
   rate(jobs: number, size: number): Promise<number>;
 }
@@ -49,13 +53,15 @@ export async function compareWays(
           const [jobs, before] = [bench.size(Math.ceil(way.jobs / (size ? 3 : 1)), 10), used()];
           return { rate: await way.rate(jobs, size), cpu: (used() - before) / jobs };
         };
-        for (const way of [baseline, ...ways]) await sample(way);
+        const compared = ways.filter(({ once }) => !(once && size));
+        for (const way of [baseline, ...compared]) await sample(way);
         let before = await sample(baseline);
-        for (const way of ways) {
+        for (const way of compared) {
+          const target = way.target && !size ? atLeast(way.target) : undefined;
           const [own, after] = [await sample(way), await sample(baseline)];
           for (const { value, ...one } of [
-            row(`${way.name}, ${input}`, own.rate, "jobs/s"),
-            row(`… against: ${baseline.name}`, (2 * own.rate) / (before.rate + after.rate), "×"),
+            row(way.once ? way.name : `${way.name}, ${input}`, own.rate, "jobs/s"),
+            row(`… against: ${baseline.name}`, (2 * own.rate) / (before.rate + after.rate), "×", target),
             row("… CPU time for each", own.cpu, "ms"),
           ]) {
             const key = `${way.name}, ${input}, ${one.unit}`;

@@ -20,7 +20,7 @@ import { mcp } from "./scenarios/mcp.js";
 import { peakMemory } from "./scenarios/memory.js";
 import { nodes } from "./scenarios/nodes.js";
 import { paid } from "./scenarios/paid.js";
-import { largePaths, paths } from "./scenarios/paths.js";
+import { paths } from "./scenarios/paths.js";
 import { polling } from "./scenarios/polling.js";
 import { postgres } from "./scenarios/postgres.js";
 import { queued } from "./scenarios/queued.js";
@@ -30,7 +30,6 @@ import { serve } from "./scenarios/serve.js";
 const SCENARIOS: Record<string, Scenario> = {
   rate,
   paths,
-  large: largePaths,
   latency,
   memory: peakMemory,
   queued,
