@@ -10,8 +10,8 @@ export function policyCommand(): Command {
     'POLICY_NWC="nostr+walletconnect://…" POLICY_VOTERS=npub1… openagents policy',
   ).action(async (options: CommonOptions) => {
     const { startPolicy } = await import("../mandate/policy-server.js");
-    const { url, close } = await startPolicy();
+    const { url, pubkey, close } = await startPolicy();
     onShutdown(close);
-    printResult(options, { url }, `The policy takes orders at ${url}`);
+    printResult(options, { url, pubkey }, `Providers see the key ${pubkey}.\nThe policy takes orders at ${url}`);
   });
 }

@@ -253,14 +253,16 @@ export class Client {
 
   /**
    * @internal
-   * Sends a request that the client neither pays for nor cancels. It is for a caller that has another process pay.
+   * Sends a request that the client neither pays for nor cancels. It is for a caller that has another process sign
+   * and pay.
    */
   async requestUnmanaged(
     provider: string,
     draft: RequestDraft,
     options: Pick<CallOptions, "bid" | "signal">,
+    sign?: Signer["signEvent"],
   ): Promise<Job> {
-    const { request, ...call } = await this.#sign(provider, options, draft);
+    const { request, ...call } = await this.#sign(provider, options, draft, sign);
     const files = this.#filesOf(call.provider, options);
     return this.#openCall({ ...call, files, signal: options.signal }).start({ request, provider: call.provider });
   }
@@ -363,12 +365,17 @@ export class Client {
     return { signer, relays: this.#relays, clock: this.#clock, signal: this.#disconnected.signal };
   }
 
-  async #sign(key: string, options: CallOptions, draft: RequestDraft): Promise<ResolvedCall & { request: NostrEvent }> {
+  async #sign(
+    key: string,
+    options: CallOptions,
+    draft: RequestDraft,
+    sign: Signer["signEvent"] = (event) => this.#signer.signEvent(event),
+  ): Promise<ResolvedCall & { request: NostrEvent }> {
     this.#checkOpen(options.signal);
     const { urls } = this.#relays;
     const call = resolveCallOptions(providerKey(key), options, { signer: this.#signer, urls, now: this.#clock.now() });
     const event = await asInvalidCall(() => buildRequestEvent(draft, call.event));
-    return { ...call, request: await this.#signer.signEvent(event) };
+    return { ...call, request: await sign(event) };
   }
 
   #openCall(options: JobCallOptions): JobCall {

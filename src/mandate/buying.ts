@@ -29,14 +29,20 @@ export async function buy(
   pay: (demand: string, result?: string) => Promise<MandateReceipt>,
   bid?: number,
 ): Promise<PurchaseResult> {
-  const { client, signal } = session.deps;
-  const job = await client.requestUnmanaged(purchase.provider, purchase, { bid: bid || undefined, signal });
+  const job = await requestJob(session, purchase, bid);
   const demand = await demandOf(job);
   const receipt = demand && (await pay(demand.id, demand.result));
   // Another run paid first, for a request of its own.
   if (receipt && receipt.job !== job.id) return collect(session, purchase, receipt);
   const result = receipt ? paidResult(session, purchase.provider, job.id, job.result()) : job.result();
   return { job: job.id, content: (await resultOf(job.id, result)).content, receipt };
+}
+
+/** Sends a request that the policy has signed. */
+export function requestJob(session: MandateSession, purchase: Purchase, bid?: number): Promise<Job> {
+  const { client, signal } = session.deps;
+  const options = { bid: bid || undefined, signal };
+  return client.requestUnmanaged(purchase.provider, purchase, options, (template) => session.signRequest(template));
 }
 
 /** Waits for the result of a job that another run requested and paid for. */
@@ -93,8 +99,8 @@ async function paidResult(
   } catch (error) {
     if (!(error instanceof CallError) || (error.code !== "failed" && error.code !== "timeout")) throw error;
     try {
-      const { refundTo = "" } = await session.submit(session.sign(undefined, job));
-      await client.claimUnmanaged(job, provider, refundTo);
+      const { refundTo } = await session.submit(session.sign(undefined, { refund: job }));
+      if (refundTo) await client.claimUnmanaged(job, provider, refundTo);
       say("submit", `Claimed the refund of job ${job} for the policy's wallet.`);
     } catch (cause) {
       say("submit", `The refund of job ${job} is not claimed, so run again. ${messageOf(cause)}`);

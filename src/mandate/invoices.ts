@@ -21,13 +21,13 @@ export interface PayeeInvoice {
 }
 
 /**
- * Returns the invoice for a job. It must be in an event that the provider signed, in reply to the agent's request for
+ * Returns the invoice for a job. It must be in an event that the provider signed, in reply to the policy's request for
  * the approved job.
  */
 export async function jobInvoice(
   findEvent: (id: string) => Promise<NostrEvent | undefined>,
   purchase: Purchase,
-  agent: string,
+  policy: string,
   demandId?: string,
 ): Promise<PayeeInvoice> {
   const demand = demandId ? await findEvent(demandId) : undefined;
@@ -37,8 +37,8 @@ export async function jobInvoice(
   const job = tagValue(demand.tags, "e");
   const answers = isHex32(job) && [FEEDBACK, resultKind(purchase.kind)].includes(demand.kind);
   const request = answers ? await findEvent(job) : undefined;
-  if (request?.pubkey !== agent || !asksFor(request, purchase)) {
-    throw new PolicyError("action", "The demand is not for the agent's request for the job that was approved.");
+  if (request?.pubkey !== policy || !asksFor(request, purchase)) {
+    throw new PolicyError("action", "The demand is not for a request that the policy signed for the approved job.");
   }
   const { charge } = await parseReply(demand);
   if (charge?.currency !== "bitcoin" || charge.protocol !== "lightning") {
@@ -46,7 +46,7 @@ export async function jobInvoice(
     throw new PolicyError("asset", `The provider asks ${asked}, and a mandate pays only bitcoin over Lightning.`);
   }
   const { bolt11, hash } = invoiceOf(charge.bolt11 ?? "");
-  return { bolt11, hash, msats: charge.amount, entitlement: { job } };
+  return { bolt11, hash, msats: charge.amount, entitlement: { job, signedByPolicy: true } };
 }
 
 /** Returns the invoice of an L402 endpoint, from a request that the policy makes itself. */

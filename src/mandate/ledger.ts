@@ -68,12 +68,10 @@ export class MandateLedger {
     await this.#pay({ purpose, bolt11, msats, budget: new Budget(limit) });
   }
 
-  /** Returns an invoice of the wallet's for what was paid for a job, if anything was. */
-  async refundInvoice(job: string, { receipts }: MandateStatement): Promise<string | undefined> {
+  /** Returns an invoice of the wallet's for what was paid for a job. */
+  async refundInvoice(job: string, msats: number): Promise<string> {
     const { wallet, clock } = this.#deps;
-    const paid = receipts.find((receipt) => receipt.job === job);
-    if (!paid) return undefined;
-    const params = refundInvoiceParams(job, paid.msats);
+    const params = refundInvoiceParams(job, msats);
     return (await withTimeout(clock, WALLET_TIMEOUT, (timeout) => wallet.makeInvoice(params, timeout))).bolt11;
   }
 

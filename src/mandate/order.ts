@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { SECOND } from "../base/clock.js";
+import type { NostrEvent } from "../nostr/event.js";
 import * as field from "../nostr/fields.js";
 import type { VoteCount } from "./polls.js";
 
@@ -23,7 +24,11 @@ export const ORDER = z.strictObject({
       demand: field.eventRef.optional(),
     })
     .optional(),
-  /** Asks for an invoice with which to claim back what was paid for this job. */
+  /** A request for one of the mandate's jobs, for the policy to sign. */
+  request: z
+    .strictObject({ kind: z.int(), created_at: z.int(), tags: z.array(z.array(z.string())), content: z.string() })
+    .optional(),
+  /** Asks the policy to claim back what was paid for this job. */
   refund: field.eventRef.optional(),
 });
 
@@ -36,6 +41,11 @@ export interface Entitlement {
   token?: string;
   /** The fewest bytes of result that were planned for. */
   minOut?: number;
+  /**
+   * Whether the policy signed the job's request. Under version 0.1.0 the agent did.
+   * @internal
+   */
+  signedByPolicy?: boolean;
 }
 
 export interface MandateReceipt extends Entitlement {
@@ -52,7 +62,12 @@ export interface MandateStatement {
   left: number;
   receipts: MandateReceipt[];
   /**
-   * The invoice that an order's `refund` asked for.
+   * An order's `request`, signed.
+   * @internal
+   */
+  request?: NostrEvent;
+  /**
+   * The invoice for an order's `refund`, if the agent signed that job's request and so must sign the claim.
    * @internal
    */
   refundTo?: string;

@@ -7,12 +7,13 @@ import { bodyLimit } from "hono/body-limit";
 import { AddressGuard } from "../base/address-guard.js";
 import { systemClock } from "../base/clock.js";
 import { createLogger } from "../base/create-logger.js";
-import { dataFile } from "../base/data-dir.js";
+import { dataFile, loadOrCreateSecret } from "../base/data-dir.js";
 import { messageOf, SetupError } from "../base/errors.js";
 import { guardedFetch } from "../base/guarded-fetch.js";
 import { parseFields } from "../base/json.js";
 import { commonSettings } from "../base/settings/common.js";
 import { readEnvironment } from "../base/settings/environment.js";
+import { secretKeySigner } from "../client/keys.js";
 import { dialTrusted } from "../relay-client/dial.js";
 import { FileAttempts } from "../wallet/file-attempts.js";
 import { NwcWallet } from "../wallet/nwc-wallet.js";
@@ -46,6 +47,8 @@ export interface StartPolicyOptions extends PollsOptions {
 export interface RunningPolicy {
   /** Where it listens. Give this to the agent as POLICY_URL. */
   url: string;
+  /** The key that signs its jobs' requests, in hex. Providers see it as their customer. */
+  pubkey: string;
   /** Stops listening, and closes the wallet and the store. */
   close(): Promise<void>;
 }
@@ -67,6 +70,8 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
   const { dataDir, logLevel } = commonSettings(env);
   const { nwc, voters, quorum, port } = policySettings(env);
   const log = options.log ?? (await createLogger(logLevel));
+  const signer = secretKeySigner(loadOrCreateSecret(dataDir, "policy.key"));
+  const pubkey = await signer.getPublicKey();
   const polls = new Polls({ ...options, env, log });
   // The store's lock stops a second policy from using this ledger, since two could exceed a cap together.
   const store = await PolicyStore.open(dataFile(dataDir, "policy.db"), clock);
@@ -76,7 +81,19 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
   const ledger = new MandateLedger({ wallet, attempts, store, clock, closing: closing.signal });
   const fetch = guardedFetch(guard);
   const ballotBox = new BallotBox({ voters, polls, store, clock, log });
-  const policy = new AgentPolicy({ voters, quorum, polls, ballotBox, ledger, store, fetch, clock, log });
+  const policy = new AgentPolicy({
+    voters,
+    quorum,
+    signer,
+    polls,
+    ballotBox,
+    ledger,
+    store,
+    fetch,
+    clock,
+    log,
+    closing: closing.signal,
+  });
 
   const server = createServer(getRequestListener(routes(policy).fetch, { overrideGlobalObjects: false }));
   const close = async (): Promise<void> => {
@@ -92,7 +109,7 @@ export async function startPolicy(options: StartPolicyOptions = {}): Promise<Run
     await close();
     throw new SetupError(`The policy cannot listen on port ${port} (${messageOf(error)}). Set another POLICY_PORT.`);
   });
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close };
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, pubkey, close };
 }
 
 function routes(policy: AgentPolicy): Hono {

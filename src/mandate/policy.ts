@@ -5,7 +5,9 @@ import { messageOf, SetupError } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
 import type { Logger } from "../base/logger.js";
 import { Mutex } from "../base/mutex.js";
-import { toEvent } from "../nostr/event.js";
+import { sendClaim } from "../client/refund-claims.js";
+import type { Signer } from "../client/signer.js";
+import { type EventTemplate, type NostrEvent, tagValues, toEvent } from "../nostr/event.js";
 import { verifyEvent } from "../nostr/schnorr.js";
 import type { BallotBox } from "./ballot-box.js";
 import { PolicyError } from "./errors.js";
@@ -15,13 +17,15 @@ import type { Mandate } from "./mandate.js";
 import { type MandateReport, type MandateStatement, ORDER, ORDER_KIND, type PayOrder } from "./order.js";
 import type { OrderLogEntry, PolicyStore } from "./policy-store.js";
 import type { Polls } from "./polls.js";
-import { payeeOf } from "./purchase.js";
+import { asksFor, payeeOf } from "./purchase.js";
 
 /** @internal */
 export interface AgentPolicyDeps {
   /** Sorted. They come from the policy's own settings, since whoever proposes could name any. */
   voters: readonly string[];
   quorum: number;
+  /** Signs requests and refund claims. A provider refunds whoever signed, so the agent must never have this key. */
+  signer: Signer;
   polls: Polls;
   ballotBox: BallotBox;
   ledger: MandateLedger;
@@ -29,6 +33,7 @@ export interface AgentPolicyDeps {
   fetch: typeof fetch;
   clock: Clock;
   log: Logger;
+  closing: AbortSignal;
 }
 
 /**
@@ -58,13 +63,16 @@ export class AgentPolicy {
     const event = toEvent(signed);
     const order = event?.kind === ORDER_KIND && verifyEvent(event) && ORDER.safeParse(parseFields(event.content)).data;
     if (!order) throw new PolicyError("session", "This is not a signed order.");
-    const { proposal, pay, refund } = order;
+    const { proposal, pay, request, refund } = order;
     const work = async (): Promise<MandateStatement> => {
       const mandate = await this.#mandate(proposal, event.pubkey);
       if (pay) await this.#pay(mandate, pay);
-      const { ledger } = this.#deps;
-      const statement = await ledger.statement(mandate);
-      return refund ? { ...statement, refundTo: await ledger.refundInvoice(refund, statement) } : statement;
+      const statement = await this.#deps.ledger.statement(mandate);
+      return {
+        ...statement,
+        request: request && (await this.#signRequest(mandate, request)),
+        refundTo: refund && (await this.#claimRefund(refund, statement)),
+      };
     };
     const cause = { trusted: false as const, requester: event.pubkey, id: proposal };
     return this.#serialized(proposal, pay ? () => this.#logged({ args: pay, cause }, work) : work);
@@ -93,9 +101,30 @@ export class AgentPolicy {
     return mandate;
   }
 
+  async #signRequest(mandate: Mandate, request: EventTemplate): Promise<NostrEvent> {
+    await this.#requireApproval(mandate);
+    const named = tagValues(request.tags, "p");
+    const approved = [mandate.job, ...mandate.sellers].some(
+      (one) => "provider" in one && isDeepStrictEqual(named, [one.provider]) && asksFor(request, one),
+    );
+    if (!approved) throw new PolicyError("action", "The request is not for a job that was approved.");
+    return this.#deps.signer.signEvent(request);
+  }
+
+  /** Claims a job's refund to the wallet. If only the agent can sign that claim, it returns the invoice for it. */
+  async #claimRefund(job: string, { receipts }: MandateStatement): Promise<string | undefined> {
+    const { ledger, signer, polls, clock, closing } = this.#deps;
+    const paid = receipts.find((receipt) => receipt.job === job);
+    if (!paid) throw new PolicyError("action", "The mandate has not paid for this job.");
+    const invoice = await ledger.refundInvoice(job, paid.msats);
+    if (!paid.signedByPolicy) return invoice;
+    await sendClaim({ job, provider: paid.payee }, invoice, { signer, relays: polls.relays, clock, signal: closing });
+    return undefined;
+  }
+
   async #pay(mandate: Mandate, { payee, amountIn, demand, minOut }: PayOrder): Promise<void> {
-    const { ledger, polls, clock } = this.#deps;
-    const { id, agent, job, sellers, cap, deadline } = mandate;
+    const { ledger, signer, polls, clock } = this.#deps;
+    const { id, job, sellers, cap, deadline } = mandate;
     await this.#requireApproval(mandate);
 
     const { spent, left, receipts } = await ledger.statement(mandate);
@@ -106,7 +135,7 @@ export class AgentPolicy {
     if (!seller) throw new PolicyError("payee", "The mandate does not name this payee.");
     const invoice = await ("url" in seller
       ? endpointInvoice(this.#deps, seller.url)
-      : jobInvoice((event) => polls.findEvent(event), seller, agent, demand));
+      : jobInvoice((event) => polls.findEvent(event), seller, await signer.getPublicKey(), demand));
 
     if (amountIn > left) {
       throw new PolicyError("cap", `The order is for ${amountIn} msats, and ${spent} of the cap of ${cap} are spent.`);

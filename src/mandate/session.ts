@@ -2,11 +2,11 @@ import { toSeconds } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { parseFields } from "../base/json.js";
 import type { Client } from "../client/client.js";
-import type { NostrEvent } from "../nostr/event.js";
+import type { EventTemplate, NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import { MandateError, PolicyError, type PolicyGate } from "./errors.js";
 import type { Mandate } from "./mandate.js";
-import { type MandateStatement, ORDER_KIND, type PayOrder } from "./order.js";
+import { type MandateStatement, ORDER_KIND, type PayOrder, type PolicyOrder } from "./order.js";
 import type { Proposal } from "./proposal.js";
 
 /** @internal */
@@ -45,9 +45,9 @@ export class MandateSession {
   }
 
   /** @internal Signs an order. An order with nothing to pay only asks for the statement. */
-  sign(pay?: PayOrder, refund?: string): NostrEvent {
+  sign(pay?: PayOrder, other?: Pick<PolicyOrder, "request" | "refund">): NostrEvent {
     const { identity, clock } = this.deps;
-    const content = JSON.stringify({ proposal: this.mandate.id, pay, refund });
+    const content = JSON.stringify({ proposal: this.mandate.id, pay, ...other });
     return identity.sign({ kind: ORDER_KIND, created_at: toSeconds(clock.now()), tags: [], content });
   }
 
@@ -63,6 +63,13 @@ export class MandateSession {
     if (response.ok) return (await response.json()) as MandateStatement;
     const { gate, reason = `status ${response.status}` } = parseFields(await response.text());
     throw gate ? new PolicyError(gate as PolicyGate, String(reason)) : new MandateError(`The policy failed: ${reason}`);
+  }
+
+  /** @internal Has the policy sign a request for one of the mandate's jobs. */
+  async signRequest(template: EventTemplate): Promise<NostrEvent> {
+    const { request } = await this.submit(this.sign(undefined, { request: template }));
+    if (!request) throw new MandateError("The policy did not sign the request.");
+    return request;
   }
 
   /** @internal Asks the policy what the mandate has paid so far. */

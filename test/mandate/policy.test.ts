@@ -1,7 +1,7 @@
 import { bech32 } from "@scure/base";
 import { expect, test } from "vitest";
 import { HOUR, systemClock } from "../../src/base/clock.js";
-import { demandOf } from "../../src/mandate/buying.js";
+import { demandOf, requestJob } from "../../src/mandate/buying.js";
 import type { AgentDeps, PolicyGate, Purchase } from "../../src/mandate/index.js";
 import { fetchReport, type PayOrder } from "../../src/mandate/order.js";
 import type { MandateSession } from "../../src/mandate/session.js";
@@ -11,8 +11,24 @@ import { serve } from "./serve.js";
 
 type Trick = (session: MandateSession, job: Purchase) => Promise<Partial<PayOrder>>;
 
+function requestItself(session: MandateSession, job: Purchase) {
+  return session.deps.client.requestUnmanaged(job.provider, job, {});
+}
+
+/** The agent signs a request that the policy will not, so that the gates of the payment are reached. */
 async function requestDemand(session: MandateSession, job: Purchase) {
-  return (await demandOf(await session.deps.client.requestUnmanaged(job.provider, job, {})))?.id;
+  return (await demandOf(await requestJob(session, job).catch(() => requestItself(session, job))))?.id;
+}
+
+/** An agent that only asks the policy to sign the mandate's job, with these changes. */
+function requesting(change: Partial<Purchase> = {}): AgentDeps {
+  const executor = (session: MandateSession) => ({
+    executeSwap: async () => ({
+      job: (await requestJob(session, { ...session.mandate.job, ...change })).id,
+      content: "",
+    }),
+  });
+  return { ...hostile(), executor };
 }
 
 /** An agent that waits for no vote, plans what it likes, and has no guard. It sends its order this often. */
@@ -180,6 +196,40 @@ const CASES: [PolicyGate, string, (rig: Rig) => Promise<[string, AgentDeps?, str
       });
       return [rig.approved(), hostile(3000, trick)];
     },
+  ],
+  [
+    "action",
+    "the agent has signed the request itself",
+    async (rig) => {
+      const trick: Trick = async (session, job) => ({
+        demand: (await demandOf(await requestItself(session, job)))?.id,
+      });
+      return [rig.approved(), hostile(3000, trick)];
+    },
+  ],
+  [
+    "action",
+    "the policy signed the request for another mandate's job",
+    async (rig) => {
+      const job = rig.provider();
+      const other = { ...job, tags: [["i", "another"]] };
+      let demand: string | undefined;
+      const executor = (session: MandateSession) => ({
+        async executeSwap() {
+          demand = (await demandOf(await requestJob(session, other)))?.id;
+          return { job: "", content: "" };
+        },
+      });
+      await rig.runner({}, { executor }).run(rig.approved({ job: other }));
+      return [rig.approved({ job }), hostile(3000, async () => ({ demand }))];
+    },
+  ],
+  ["approved", "it wants a request signed before the vote", async (rig) => [rig.propose(), requesting()]],
+  ["action", "it wants another input signed", async (rig) => [rig.approved(), requesting({ tags: [["i", "mine"]] })]],
+  [
+    "action",
+    "it wants a request to another provider signed",
+    async (rig) => [rig.approved(), requesting({ provider: person().pubkey })],
   ],
   ["cap", "the plan is over it", async (rig) => [rig.approved({ job: rig.provider({ msats: 5001 }) }), hostile(5001)]],
   [

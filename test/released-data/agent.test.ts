@@ -5,6 +5,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { takeFromDailyCap } from "../../runners/model/daily-cap.js";
 import { ActingAgent, AgentRunner, AgentRuntime, AutonomousAgent, startPolicy } from "../../src/agent/index.js";
 import { silentLogger } from "../../src/base/logger.js";
+import { REFUND_CLAIMS } from "../../src/nip90/refund.js";
+import { Identity } from "../../src/nostr/identity.js";
 import { FileAttempts } from "../../src/wallet/file-attempts.js";
 import { MockModel } from "../support/mock-model.js";
 import { manifest, readFixture, restoreFolder } from "./fixture.js";
@@ -87,6 +89,28 @@ test("the released policy's files show that the mandate has bought its job, so i
   const result = await new AgentRunner({ env, policyUrl: policy.url }).run(manifest.mandate, () => {});
   expect(result).toMatchObject({ job: manifest.jobs.boughtByMandate, content: "released: by mandate", spent: 5000 });
   expect(money.bank.payments).toEqual([]);
+});
+
+test("a job that the released policy paid for, and that fails, is claimed back by the key that requested it", async () => {
+  const { env, money, relay } = await restoreFolder();
+  const job = manifest.jobs.boughtByMandate;
+  const pool = new Identity(Buffer.from(readFixture("folder/pool.key").trim(), "hex"));
+  const tags = [
+    ["e", job],
+    ["p", manifest.agent],
+    ["status", "error", "Out of ink."],
+  ];
+  relay.add(...linesOf("relay-events.jsonl").filter(({ pubkey }) => pubkey !== pool.pubkey));
+  relay.add(pool.sign({ kind: 7000, created_at: Math.floor(Date.now() / 1000), tags, content: "" }));
+  const settings = { POLICY_NWC: money.nwc("customer"), POLICY_VOTERS: manifest.voter, POLICY_PORT: "0" };
+  const policy = await startPolicy({ env: { ...env, ...settings }, log: silentLogger });
+  onTestFinished(() => policy.close());
+  await expect(new AgentRunner({ env, policyUrl: policy.url }).run(manifest.mandate)).rejects.toThrow("Out of ink.");
+  const claims = relay.stored({ ...REFUND_CLAIMS, "#e": [job] });
+  expect(claims.map(({ pubkey }) => pubkey)).toEqual([manifest.agent]);
+  money.bank.deposit("shop", 5000);
+  money.bank.pay("shop", pool.decrypt(manifest.agent, claims[0]?.content ?? ""));
+  expect(money.bank.payments).toMatchObject([{ to: "customer", invoice: { msats: 5000 } }]);
 });
 
 test.each(["payments.jsonl", `agent-${manifest.agent.slice(0, 16)}.payments`, "policy-payments.jsonl"])(
