@@ -19,6 +19,7 @@ const node = new OpenAgentsNode(
 );
 for (const runner of [
   { name: "block", run: counted((seconds) => `${execSync(`sleep ${Number(seconds)}; printf done`)}`) },
+  { name: "mostly-quick", run: counted((text) => (text === "block" ? `${execSync("sleep 18")}` : text.length)) },
   { name: "stuck", timeout: 1000, run: counted(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)) },
   { name: "large", concurrency: 5, run: counted(large) },
   { name: "length", concurrency: 5, run: counted((text) => text.length) },

@@ -13,6 +13,7 @@ import type {
   StreamSender,
   Want,
 } from "../../rpc/stream.js";
+import { CatchUpBuffer } from "./catch-up-buffer.js";
 import { ReportQueue } from "./report-queue.js";
 
 /**
@@ -48,6 +49,7 @@ export class PoolStream {
   readonly #listener: PoolStreamListener;
   readonly #clock: Clock;
   readonly #reports = new ReportQueue();
+  readonly #catchUp: CatchUpBuffer;
   readonly #wants = new Map<string, Want>();
   readonly #paymentUpdates: NodeMessage["paymentUpdates"] = [];
   readonly #refundReports: NodeMessage["refunds"] = [];
@@ -66,6 +68,7 @@ export class PoolStream {
     this.#hello = hello;
     this.#listener = listener;
     this.#clock = clock;
+    this.#catchUp = new CatchUpBuffer(clock, (claim) => this.report({ type: "release" }, claim));
   }
 
   /** Whether the pool has closed every claim. */
@@ -129,6 +132,7 @@ export class PoolStream {
       closed: (error) => stream === this.#sender && this.#drop(error ?? new Error("The pool ended the stream.")),
     });
     this.#sender = stream;
+    this.#catchUp.reset();
     this.#silentHeartbeats = 0;
     stream.send({
       hello: this.#hello,
@@ -141,8 +145,12 @@ export class PoolStream {
     if (this.#reports.hasUnsent) this.#flushSoon();
   }
 
-  #receive({ pool, offers, closures, credits, watchRequests, refunds }: PoolMessage): void {
+  #receive(message: PoolMessage): void {
     this.#silentHeartbeats = 0;
+    for (const ready of this.#catchUp.add(message)) this.#handle(ready);
+  }
+
+  #handle({ pool, offers, closures, credits, watchRequests, refunds }: PoolMessage): void {
     if (pool) {
       this.#failures = 0;
       this.#listener.joined(pool);
@@ -174,6 +182,7 @@ export class PoolStream {
   }
 
   #heartbeat(): void {
+    this.#catchUp.noteTurn();
     if (!this.#sender) return;
     if (++this.#silentHeartbeats >= SILENT_HEARTBEATS) {
       this.#drop(new Error("The pool does not answer."));
