@@ -1,5 +1,6 @@
 // An `import` of a built-in module evaluates all its lazy exports, which takes several milliseconds.
-const { existsSync, readFileSync, renameSync, writeFileSync } = process.getBuiltinModule("node:fs");
+const { createHash } = process.getBuiltinModule("node:crypto");
+const { existsSync, readFileSync, renameSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs");
 const { createRequire } = process.getBuiltinModule("node:module");
 const { fileURLToPath } = process.getBuiltinModule("node:url");
 const { Script } = process.getBuiltinModule("node:vm");
@@ -22,17 +23,31 @@ export function isBundled(command: string): boolean {
  * later runs start from that.
  */
 export async function runBundle(command: string): Promise<void> {
-  const cache = `${BUNDLE}.${command}-${process.version}-${process.arch}.cache`;
-  const cachedData = existsSync(cache) ? readFileSync(cache) : undefined;
-  const script = new Script(readFileSync(BUNDLE, "utf8"), { filename: BUNDLE, cachedData });
+  const source = readFileSync(BUNDLE);
+  // V8 takes the bytecode of any source that has the same length.
+  const digest = createHash("sha256").update(source).digest("hex").slice(0, 16);
+  const cache = `${BUNDLE}.${command}-${process.version}-${process.arch}-${digest}.cache`;
+  const cachedData = ifPossible(() => readFileSync(cache));
+  const script = new Script(source.toString(), { filename: BUNDLE, cachedData });
   await script.runInThisContext()(createRequire(BUNDLE), BUNDLE).main();
   if ((cachedData && !script.cachedDataRejected) || process.exitCode) return;
+  // Renaming keeps another run from reading half a file.
+  const draft = `${BUNDLE}.${process.pid}.cache`;
+  ifPossible(() => {
+    try {
+      writeFileSync(draft, script.createCachedData());
+      renameSync(draft, cache);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  });
+}
+
+/** The bytecode may be missing or another user's, and the folder read-only. The source is then compiled each time. */
+function ifPossible<Result>(work: () => Result): Result | undefined {
   try {
-    // Renaming keeps another run from reading half a file.
-    const draft = `${BUNDLE}.${process.pid}.cache`;
-    writeFileSync(draft, script.createCachedData());
-    renameSync(draft, cache);
+    return work();
   } catch {
-    // The package's folder may be read-only. Each run then compiles the source.
+    return undefined;
   }
 }
