@@ -15,6 +15,8 @@ interface PendingCall {
   /** Set once the call is settled. */
   done: boolean;
   settle(outcome?: Buffer | Error): void;
+  /** Set once the call is sent. */
+  batch?: { cancelIfUnwanted(): void };
 }
 
 /** Sends the calls that a node's jobs make in one turn of the event loop as one gRPC call. */
@@ -37,8 +39,12 @@ export class CallBatcher {
         stopListening();
         outcome instanceof Error ? reject(outcome) : resolve(outcome);
       };
-      const pending = { name, request, metadata: options.metadata, done: false, settle };
-      const stopListening = cancelOnAbort({ cancel: () => settle(cancelled()) }, options);
+      const pending: PendingCall = { name, request, metadata: options.metadata, done: false, settle };
+      const cancel = (): void => {
+        settle(cancelled());
+        pending.batch?.cancelIfUnwanted();
+      };
+      const stopListening = cancelOnAbort({ cancel }, options);
       if (this.#pending.push(pending) === 1) setImmediate(() => this.#flush());
     });
   }
@@ -60,6 +66,8 @@ export class CallBatcher {
     const { path, requestSerialize, responseDeserialize } = BATCH_METHOD;
     const metadata = this.#channel.metadata();
     const stream = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, { calls }, metadata);
+    const batch = { cancelIfUnwanted: () => calls.every(({ done }) => done) && stream.cancel() };
+    for (const call of calls) call.batch = batch;
     const failure = (cause: Pick<StatusObject, "code" | "details">): Error | undefined =>
       cause.code === status.UNIMPLEMENTED ? undefined : toRpcError(this.#channel, client, cause);
     stream.on("data", ({ replies }: BatchedReplies__Output) => {

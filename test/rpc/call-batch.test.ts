@@ -81,3 +81,14 @@ test("cache entries of any size, and a missing one, come back right when they ar
     undefined,
   ]);
 });
+
+test("once every call of a batch is cancelled, the pool stops working on them", async () => {
+  const signals: AbortSignal[] = [];
+  const { connector } = await serve({ getJob: (_, { signal }) => new Promise(() => signals.push(signal)) });
+  const cancellations = [new AbortController(), new AbortController()];
+  const calls = cancellations.map(({ signal }) => codeOf(connector.getJob({}, { signal })));
+  await expect.poll(() => signals.length).toBe(2);
+  for (const cancellation of cancellations) cancellation.abort();
+  expect(await Promise.all(calls)).toEqual(["CANCELLED", "CANCELLED"]);
+  await expect.poll(() => signals.every(({ aborted }) => aborted), { timeout: 10_000 }).toBe(true);
+});
