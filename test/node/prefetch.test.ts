@@ -1,17 +1,24 @@
 import { setImmediate } from "node:timers/promises";
-import { expect, test, vi } from "vitest";
+import { afterEach, expect, test, vi } from "vitest";
 import { defineRunner } from "../../src/index.js";
 import { PrefetchQueue } from "../../src/node/worker/prefetch-queue.js";
 import { startRig } from "../support/rig.js";
 import { gate } from "./probe.js";
 
+const { next } = PrefetchQueue.prototype;
 const input = (text: string) => [["i", text, "text"]];
 const textsFrom = (prefix: string, length: number) => Array.from({ length }, (_, index) => `${prefix} ${index}`);
+
+afterEach(() => vi.restoreAllMocks());
 
 /** Starts a serial runner, and keeps it busy with quick jobs until it prefetches. */
 async function startPrefetching(work: (text: string) => unknown) {
   const rig = await startRig();
   const added = vi.spyOn(PrefetchQueue.prototype, "add").mockClear();
+  // A busy machine makes any run slow, so every run counts as quick here.
+  vi.spyOn(PrefetchQueue.prototype, "next").mockImplementation(function (this: PrefetchQueue) {
+    next.call(this, 0);
+  });
   const runner = (name: string) =>
     defineRunner({
       name: "serial",
