@@ -59,7 +59,8 @@ function writeStarter(starter: string, folder: string, name: string, files = rea
  */
 function vendor(root: string, target: string): void {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  for (const path of [...manifest.files, "LICENSE"]) cpSync(join(root, path), join(target, path), { recursive: true });
+  const paths = [...manifest.files, "LICENSE"].filter((path) => !path.startsWith("!"));
+  for (const path of paths) cpSync(join(root, path), join(target, path), { recursive: true });
   const built = { ...manifest, scripts: undefined, devDependencies: undefined };
   writeFileSync(join(target, "package.json"), `${JSON.stringify(built, null, 2)}\n`);
 }
