@@ -22,7 +22,7 @@ function coded(name: string) {
   const [table = "", key = ""] = name.split(".");
   if (!constant) return Reflect.get(TABLES[table] ?? {}, key);
   const expression = read(`src/${file}`).match(`const ${constant} = (.+);`)?.[1] ?? "NaN";
-  const powers = expression.replaceAll("_", "").split(" * ");
+  const powers = expression.replaceAll("_", "").replace("MIB", "2 ** 20").split(" * ");
   return powers
     .map((power) => power.split(" ** ").map(Number))
     .reduce((all, [base = 0, times = 1]) => all * base ** times, 1);
