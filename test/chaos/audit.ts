@@ -1,6 +1,6 @@
 import { DAY } from "../../src/base/clock.js";
 import type { PlayBank } from "../../src/testing/play-wallet/index.js";
-import { refundsOf, salesOf, totalFor } from "../simulation/world/refunds.js";
+import { refundsOf, salesOf } from "../simulation/world/refunds.js";
 import { jobOf } from "../simulation/world/wallet.js";
 import type { Pricing } from "./pricing.js";
 
@@ -42,11 +42,11 @@ export function audit({ sales, gain, csv, lines, restores = 0, ...bank }: Eviden
   const gap = sum(booked) - sum(refunded) - fees - gain;
   const jobsWhere = (holds: (sale: Sale, job: string) => boolean) =>
     [...sales].flatMap(([job, sale]) => (holds(sale, job) ? job : []));
-  const isUnsettled = ({ hasResult }: Sale, job: string) =>
-    totalFor(refunds, job) !== (hasResult ? 0 : totalFor(payments, job));
+  const [paid, returned] = [totalsByJob(payments), totalsByJob(refunds)];
+  const isUnsettled = ({ hasResult }: Sale, job: string) => returned(job) !== (hasResult ? 0 : paid(job));
   return {
     "payments misbooked": [...lacking(inLedger, inWallet), ...lacking(inWallet, inLedger)],
-    "refunds misbooked": jobsWhere((_, id) => sum(refunded.filter(({ job }) => job === id)) !== totalFor(refunds, id)),
+    "refunds misbooked": jobsWhere((_, id) => sum(refunded.filter(({ job }) => job === id)) !== returned(id)),
     "balances wrong": gap === 0 ? [] : [`the ledger is ${gap} msats above the wallet`],
     "debts wrong": booked
       .filter(({ job, state }) => !(sales.get(job)?.hasResult ? /earned/ : /owed|refunded/).test(state))
@@ -58,13 +58,22 @@ export function audit({ sales, gain, csv, lines, restores = 0, ...bank }: Eviden
   };
 }
 
+/** Sums in one pass, because the relays and the wallet run in this process and answer nothing during an audit. */
+function totalsByJob(payments: Evidence["payments"]) {
+  const totals = new Map<string, number>();
+  for (const one of payments) totals.set(jobOf(one), (totals.get(jobOf(one)) ?? 0) + one.invoice.msats);
+  return (job: string) => totals.get(job) ?? 0;
+}
+
 /**
  * Returns the jobs that ran before they were paid for. A node prints the amount due whenever a run starts or resumes.
  */
 function findUnpaid(sales: Evidence["sales"], payments: Evidence["payments"], lines: string[], restores: number) {
   const unpaid = new Map<string, number>();
+  const byJob = new Map<string, Evidence["payments"]>();
+  for (const one of payments) byJob.set(jobOf(one), [...(byJob.get(jobOf(one)) ?? []), one]);
   for (const [, job = "", due, time] of lines.join("\n").matchAll(/^due (\w+) (\d+) (\d+)$/gm)) {
-    const before = payments.filter((one) => one.at <= Number(time) && jobOf(one) === job);
+    const before = (byJob.get(job) ?? []).filter(({ at }) => at <= Number(time));
     if (before.reduce((sum, { invoice }) => sum + invoice.msats, 0) < Number(due)) unpaid.set(job, Number(time));
   }
   // The "trial" runner gives each customer one free job a day.

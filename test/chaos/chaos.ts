@@ -14,8 +14,8 @@ const STALL_TIMEOUT = 2 * MINUTE;
 /** So do those that are unanswered this long after the last fault, so that a trickle of answers cannot prolong the run. */
 const ANSWER_TIMEOUT = 6 * MINUTE;
 const PROGRESS_INTERVAL = 5000;
-/** How long the last payments and refunds may take. A wallet may allow only 60 requests a minute. */
-const MONEY_TIMEOUT = 5 * MINUTE;
+/** How long the last payments and refunds may go without their number falling. A wallet may allow only 60 requests a minute. */
+const MONEY_STALL_TIMEOUT = 5 * MINUTE;
 /** The requests that accompany one fault are spread over this many milliseconds, and the fault happens among them. */
 const BURST = 600;
 
@@ -113,11 +113,14 @@ export async function runChaos(options: ChaosOptions) {
       (["payments misbooked", "debts wrong", "refunds misbooked", "not refunded by a node"] as const).some(
         (name) => money[name].length > 0,
       );
-    const deadline = Date.now() + MONEY_TIMEOUT;
+    const count = () => Object.values(money).flat().length;
+    let fewest = count();
+    let deadline = Date.now() + MONEY_STALL_TIMEOUT;
     while ((nodesAreBusy() || money["not refunded by the operator"].length > 0) && Date.now() < deadline) {
-      unsettled = Object.values(money).flat().length;
+      unsettled = count();
       await (nodesAreBusy() ? pause(2000) : waitAtMost(systemClock, deadline - Date.now(), cluster.refund()));
       money = await customers.audit(struck.restores);
+      if (count() < fewest) [fewest, deadline] = [count(), Date.now() + MONEY_STALL_TIMEOUT];
     }
     await auditFiles();
     const { files, wrong } = fileAudit;
