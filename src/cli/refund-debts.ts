@@ -2,7 +2,7 @@ import type { Clock } from "../base/clock.js";
 import { SetupError } from "../base/errors.js";
 import type { PaymentView } from "../pool/admin/admin.js";
 import type { RemotePool } from "../pool/grpc/remote-pool.js";
-import { type Debt, JobRefund, type RefundResult } from "../pool/payments/job-refund.js";
+import { type Debt, JobRefund, REFUND_CONCURRENCY, type RefundResult } from "../pool/payments/job-refund.js";
 import type { LnurlFetch } from "../wallet/lightning-address.js";
 import type { Nip47Wallet } from "../wallet/nip47-wallet.js";
 import { type RefundOrder, type RefundOutcome, sendRefund } from "../wallet/send-refund.js";
@@ -25,7 +25,7 @@ export interface RefundSelection {
   dryRun?: boolean;
 }
 
-/** Pays a wallet's debts, one job at a time. A debt that cannot be paid does not stop the others. */
+/** Pays a wallet's debts, a few jobs at a time. A debt that cannot be paid does not stop the others. */
 export async function refundDebts(
   { pool, wallet, fetch, clock }: RefundDeps,
   { job, anyWallet, ...options }: RefundSelection,
@@ -43,16 +43,23 @@ export async function refundDebts(
 
   const send = (order: RefundOrder): Promise<RefundOutcome> => sendRefund(order, { wallet, clock });
   const deps = { refunds: pool.refunds, wallet: wallet.id, send, fetch, clock };
-  const results: RefundResult[] = [];
-  for (const id of new Set(debts.map((debt) => debt.job))) {
-    const ofJob = debts.filter((debt) => debt.job === id);
-    for (const result of await new JobRefund(ofJob, deps).run(options)) {
-      if (result.state === "owed" && !result.address) result.error ??= noDestination(result);
-      report(`Job ${id.slice(0, 12)}: ${result.error ?? `${result.msats} msats ${result.state}.`}`);
-      results.push(result);
+  const results = new Map<string, RefundResult[]>(debts.map((debt) => [debt.job, []]));
+  const queue = results.entries();
+  const work = async (): Promise<void> => {
+    for (const [id, done] of queue) {
+      const ofJob = debts.filter((debt) => debt.job === id);
+      for (const result of await new JobRefund(ofJob, deps).run(options)) {
+        if (result.state === "owed" && !result.address) result.error ??= noDestination(result);
+        report(`Job ${id.slice(0, 12)}: ${result.error ?? `${result.msats} msats ${result.state}.`}`);
+        done.push(result);
+      }
     }
+  };
+  // The caller closes the wallet after an error, so the payments under way end first.
+  for (const worker of await Promise.allSettled(Array.from({ length: REFUND_CONCURRENCY }, work))) {
+    if (worker.status === "rejected") throw worker.reason;
   }
-  return results;
+  return [...results.values()].flat();
 }
 
 /** Marks a job's debts as refunded, and pays nothing. */

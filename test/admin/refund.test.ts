@@ -54,6 +54,21 @@ describe.for(DATABASES)("on $name", ({ use }) => {
   });
 });
 
+test("a customer whose address is slow to answer does not hold up the other debts", async () => {
+  const { refund, profile, addresses, buy, bank } = await openWithDebt();
+  await buy();
+  await profile();
+  let first = true;
+  const fetch: RefundDeps["fetch"] = async (url, init) => {
+    const slow = first;
+    first = false;
+    if (slow) await vi.waitUntil(() => bank.balance("home") > 0, { timeout: 5000 });
+    return addresses.fetch(url, init);
+  };
+  expect(await refund({}, { fetch })).toMatchObject([{ state: "refunded" }, { state: "refunded" }]);
+  expect(bank.balance("home")).toBe(42_000);
+});
+
 test("a run that dies after paying is finished by the next, which pays nothing", async () => {
   const { refund, profile, remote, admin, bank, job } = await openWithDebt();
   await profile();

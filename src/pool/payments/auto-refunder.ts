@@ -12,7 +12,7 @@ import { inBackground } from "../../store/in-background.js";
 import type { Store } from "../../store/store.js";
 import type { LnurlFetch } from "../../wallet/lightning-address.js";
 import type { RefundOrder, RefundOutcome } from "../../wallet/send-refund.js";
-import { type Debt, JobRefund, type RefundResult } from "./job-refund.js";
+import { type Debt, JobRefund, REFUND_CONCURRENCY, type RefundResult } from "./job-refund.js";
 import { RefundFees } from "./refund-fees.js";
 import { RESEND_AFTER } from "./refund-ledger.js";
 import type { Refunds } from "./refunds.js";
@@ -21,8 +21,6 @@ const SCAN_INTERVAL = 2 * SECOND;
 const LEASE = 3 * TIMING.heartbeat;
 /** How long a customer has to claim its refund before it goes to the address in its profile. */
 const CLAIM_GRACE = MINUTE;
-/** More than one, so that a customer whose wallet stalls a payment does not hold up the others. */
-const CONCURRENCY = 4;
 
 /** Starts an `AutoRefunder`, which calls `order` with what the wallet is to pay until the signal aborts. */
 export type StartRefunder = (wallet: string, order: (order: RefundOrder) => void, until: AbortSignal) => AutoRefunder;
@@ -135,7 +133,7 @@ export class AutoRefunder {
   #startDue(): void {
     const { clock, log } = this.#deps;
     for (const [job, owed] of [...this.#jobs].reverse()) {
-      if (this.#busy.size >= CONCURRENCY) return;
+      if (this.#busy.size >= REFUND_CONCURRENCY) return;
       if (this.#busy.has(job) || owed.dueAt > clock.monotonic()) continue;
       this.#busy.add(job);
       owed.dueAt = clock.monotonic() + backoff(++owed.tries, SCAN_INTERVAL, HOUR);

@@ -7,6 +7,9 @@ import type { RefundOrder, RefundOutcome } from "../../wallet/send-refund.js";
 import type { Invoice } from "../../wallet/wallet.js";
 import type { Refunds } from "./refunds.js";
 
+/** How many jobs are refunded at once, so that a customer whose wallet stalls a payment does not hold up the others. */
+export const REFUND_CONCURRENCY = 4;
+
 /** A payment that is owed to its customer. */
 export interface Debt {
   job: string;
@@ -66,6 +69,9 @@ export class JobRefund {
       for await (const destination of this.#destinations(options)) {
         if (await this.#payTo(destination, options)) break;
       }
+      // Their claim may be gone or expired because they were refunded long ago, and a restore has lost the record.
+      const unclaimed = this.#unpaid.flatMap(({ hash, address }) => (address === undefined ? hash : []));
+      if (unclaimed.length > 0 && !options.dryRun && !options.claimsOnly) await this.#resume(unclaimed);
     } catch (error) {
       if (!(error instanceof SetupError || error instanceof LightningAddressError)) throw error;
       for (const result of this.#unpaid) result.error = error.message;
@@ -77,9 +83,9 @@ export class JobRefund {
     return this.#results.filter(({ state }) => state === "owed");
   }
 
-  async #resume(): Promise<void> {
+  async #resume(recover?: string[]): Promise<void> {
     const { refunds, wallet } = this.#deps;
-    for (const { wallet: payer, ...order } of await refunds.resume(this.#job, wallet)) {
+    for (const { wallet: payer, ...order } of await refunds.resume(this.#job, wallet, recover)) {
       const reason = `Another wallet may have paid it as payment ${order.hash}, and only that wallet can tell.`;
       if (payer === wallet) await this.#send(order);
       else this.#update(order.payments, { state: "unknown", error: reason });

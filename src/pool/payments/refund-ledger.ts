@@ -76,10 +76,18 @@ export class RefundLedger {
 
   /**
    * Returns an order for each of a job's refunds whose outcome is unknown. Once its last order is old, it has the same
-   * invoice again: an invoice can be paid only once, so that is safe where a new one would not be.
+   * invoice again: an invoice can be paid only once, so that is safe where a new one would not be. The payments in
+   * `recover` are first looked up in the relays' notes, for refunds that a restore has lost.
    */
-  resume(job: string, wallet: string): Promise<(RefundOrder & { wallet: string })[]> {
+  async resume(job: string, wallet: string, recover?: string[]): Promise<(RefundOrder & { wallet: string })[]> {
+    const notes = recover?.length ? await this.#notes.find(recover) : undefined;
     return this.#store.write(async (tx) => {
+      if (notes?.size) {
+        const idle = (await tx.payments.lockOfJob(job)).filter(
+          ({ state, refunding }) => state === "owed" && !refunding,
+        );
+        await recoverRefunds(tx, idle, notes);
+      }
       const orders = [];
       for (const { attempt, debts } of await openRefunds(tx, job)) {
         const { hash, msats, expiresAt, walletId, invoice, sentAt = 0 } = attempt;
@@ -102,7 +110,8 @@ export class RefundLedger {
         const { feeMsats } = outcome;
         await save(tx, { ...attempt, invoice: undefined, ending: { state: "paid", feeMsats } });
         for (const debt of debts) {
-          const refundFee = debt === debts[0] ? feeMsats : 0;
+          // After a restore, a refund's debts may come back one by one. Its fee is booked with the first.
+          const refundFee = debt === debts[0] && attempt.ending?.state !== "paid" ? feeMsats : 0;
           await tx.payments.update({ ...debt, state: "refunded", refundedAt: tx.now, refundFee });
         }
         return "refunded";
@@ -145,7 +154,7 @@ async function recoverRefunds(
   tx: Transaction,
   debts: StoredPayment[],
   notes: Map<string, RefundNote>,
-  aboutToPay: string,
+  aboutToPay?: string,
 ): Promise<boolean> {
   let recovered = false;
   for (const debt of debts) {

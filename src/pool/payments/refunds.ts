@@ -12,7 +12,7 @@ export function createRefunds(deps: RefundDestinationsDeps & RefundLedgerDeps): 
     claimed: (job, customer) => destinations.claimed(job, customer),
     ofProfile: (customer) => destinations.ofProfile(customer),
     begin: (job, payments, bolt11, wallet) => ledger.begin(job, payments, bolt11, wallet),
-    resume: (job, wallet) => ledger.resume(job, wallet),
+    resume: (job, wallet, recover) => ledger.resume(job, wallet, recover),
     end: (job, hash, outcome) => ledger.end(job, hash, outcome),
     settleByHand: (job, payments) => ledger.settleByHand(job, payments),
   };
