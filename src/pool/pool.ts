@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { type Clock, SECOND, sleep, toSeconds } from "../base/clock.js";
+import { type Clock, MINUTE, SECOND, sleep, toSeconds } from "../base/clock.js";
 import type { SetupError } from "../base/errors.js";
 import { LIMITS, type Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
@@ -76,8 +76,8 @@ const FLUSH_TIMEOUT = 2 * SECOND;
  * in the background.
  */
 const RECOVERY_TIMEOUT = 5 * SECOND;
-/** How much longer it waits if a relay is connected, and so is probably just slow. */
-const SLOW_RECOVERY_TIMEOUT = 25 * SECOND;
+/** How much longer it waits if a relay has connected, and so is probably just slow or briefly away. */
+const SLOW_RECOVERY_TIMEOUT = 2 * MINUTE;
 
 /** Everything outside that a pool depends on. Tests and the simulation pass stand-ins. */
 export interface PoolOptions {
@@ -348,7 +348,11 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   for (const link of rivalRelays.links) rivals.watch(link);
   const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, identity, log }), log);
   await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
-  if (relays.connected) await waitAtMost(clock, SLOW_RECOVERY_TIMEOUT, recovery);
+  const recovered = recovery.then(() => true);
+  const recoveryDeadline = clock.monotonic() + SLOW_RECOVERY_TIMEOUT;
+  while (relays.links.some(({ status }) => status === "connected" || status === "lost")) {
+    if ((await waitAtMost(clock, SECOND, recovered)) || clock.monotonic() > recoveryDeadline) break;
+  }
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await customerClock.load(store);

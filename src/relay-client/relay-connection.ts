@@ -9,6 +9,11 @@ import type { Dial, RelaySocket } from "./socket.js";
 const HANDSHAKE_TIMEOUT = 10 * SECOND;
 /** A connection that ends sooner than this does not reset the back-off. */
 const STABLE_AFTER = 5 * SECOND;
+/** A relay counts as dead once the attempts to connect have failed for this long. */
+const DEAD_AFTER = 20 * SECOND;
+
+/** `new` has yet to connect for the first time, `lost` has been connected, and either turns `dead` after a while. */
+export type RelayStatus = "new" | "connected" | "lost" | "dead";
 
 export const LINK_CLOSED = "the link is closed";
 
@@ -46,6 +51,8 @@ export class RelayConnection {
   readonly #dial: Dial;
   readonly #listener: ConnectionListener;
   #state: State = { name: "idle" };
+  #status: RelayStatus = "new";
+  #downSince: number | undefined;
   #failures = 0;
   #nextDial = 0;
   #reportedDown = false;
@@ -61,6 +68,10 @@ export class RelayConnection {
 
   get isOpen(): boolean {
     return this.#state.name === "open";
+  }
+
+  get status(): RelayStatus {
+    return this.isClosed ? "dead" : this.#status;
   }
 
   get isClosed(): boolean {
@@ -93,6 +104,10 @@ export class RelayConnection {
     const steady = this.#state.name === "open" && this.clock.monotonic() - this.#state.since >= STABLE_AFTER;
     this.#failures = steady ? 1 : this.#failures + 1;
     this.#nextDial = this.clock.monotonic() + backoff(this.#failures);
+    this.#downSince ??= this.clock.monotonic();
+    if (this.isOpen) this.#status = "lost";
+    // Only a failed attempt decides this, because time also passes while this process is frozen.
+    else if (this.clock.monotonic() - this.#downSince >= DEAD_AFTER) this.#status = "dead";
     this.#leave({ name: "idle" });
     if (!this.#reportedDown && this.#listener.needed()) {
       this.#reportedDown = true;
@@ -117,6 +132,7 @@ export class RelayConnection {
   #attempt(): void {
     this.#state = { name: "idle" };
     if (!this.#listener.needed()) return;
+    this.#downSince ??= this.clock.monotonic();
     try {
       const current = (): boolean => "socket" in this.#state && this.#state.socket === socket;
       const socket = this.#dial(this.url, {
@@ -135,6 +151,8 @@ export class RelayConnection {
   #opened(socket: RelaySocket): void {
     if ("cancel" in this.#state) this.#state.cancel();
     this.#state = { name: "open", socket, since: this.clock.monotonic() };
+    this.#status = "connected";
+    this.#downSince = undefined;
     if (this.readBuffer.held) socket.pause?.();
     this.#listener.open();
   }

@@ -7,7 +7,7 @@ import { PageFetcher } from "./page-fetcher.js";
 import { queryRelay } from "./query.js";
 import { categorizeReason, type PublishResult, toReason } from "./reasons.js";
 import { type AuthSigner, RelayAuth } from "./relay-auth.js";
-import { type ConnectionOptions, RelayConnection } from "./relay-connection.js";
+import { type ConnectionOptions, RelayConnection, type RelayStatus } from "./relay-connection.js";
 import { SubscriptionTable } from "./subscription-table.js";
 
 export type { Follower, PublishResult };
@@ -62,6 +62,11 @@ export class RelayLink {
 
   get connected(): boolean {
     return this.#connection.isOpen;
+  }
+
+  /** Tells a relay that is briefly away from one that is not worth waiting for. */
+  get status(): RelayStatus {
+    return this.#connection.status;
   }
 
   get closed(): boolean {

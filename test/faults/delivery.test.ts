@@ -57,6 +57,38 @@ describe("a result that the customer's relay refuses", () => {
     lagging.forgetSubscriptions();
     expect(await outcome(customer.ask(LARGE))).toEqual(RAN_ONCE);
   });
+
+  test.each<[string, Faults]>([
+    ["is down", { handshake: "reset" }],
+    ["hangs", { hung: true }],
+    ["fails queries", { refuseFilter: () => "error: try again" }],
+  ])("is delivered if the request is also on a relay that takes it, and that %s for a while", async (_, faults) => {
+    const { world, customer, clock, outcome } = await scene({ relays: 2 });
+    const [strict, other] = world.relays;
+    strict.faults.sizeLimit = STRICT;
+    other.forgetSubscriptions();
+    const order = customer.ask({ ...LARGE, duration: 2 * SECOND });
+    await clock.advance(SECOND);
+    other.faults = faults;
+    other.restart();
+    await clock.advance(10 * SECOND);
+    other.faults = {};
+    other.restart();
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+
+  test.each<[string, Faults, number]>([
+    ["is dead", { handshake: "hang" }, 40 * SECOND],
+    ["never answers", { hung: true }, 3 * MINUTE],
+  ])("fails its job within a bound if the other relay %s", async (_, faults, bound) => {
+    const { world, customer } = await scene({ relays: 2 });
+    const [strict, other] = world.relays;
+    strict.faults.sizeLimit = STRICT;
+    other.faults = faults;
+    other.restart();
+    const order = customer.send(customer.draft(LARGE), [strict]);
+    expect(await world.until(() => order.outcomes.length > 0, 10 * MINUTE)).toBeLessThan(bound);
+  });
 });
 
 describe("a result that the customer's relay puts off", () => {

@@ -119,28 +119,61 @@ test.for([
   },
 );
 
-test.for([true, false])(
-  "an answer that only a slow relay has is found (the backup has the job: %s)",
-  async (stored) => {
-    const { world, clock, customer, pool, outcome } = await scene({ relays: 2 });
-    const [strict, slow] = world.relays;
+describe.for([true, false])("an answer that only one relay has (the backup has the job: %s)", (stored) => {
+  /** Restores the backup, and leaves the pool stopped. */
+  async function restored() {
+    const staged = await scene({ relays: 2 });
+    const { world, clock, customer, outcome } = staged;
+    const [strict, holder] = world.relays;
     strict.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
     let backup = await world.disk.backUp();
     const order = customer.ask({ duration: 2 * SECOND });
     await clock.advance(SECOND);
     if (stored) backup = await world.disk.backUp();
     await outcome(order);
+    await world.restore(backup);
+    return { ...staged, order, holder };
+  }
 
+  test.for([4, 15, 35])("is found if that relay takes %i s to answer", async (seconds) => {
+    const { clock, pool, outcome, order, holder } = await restored();
     const { query } = RelayLink.prototype;
     const delay = vi.spyOn(RelayLink.prototype, "query").mockImplementation(async function (this: RelayLink, ...rest) {
       const events = await query.apply(this, rest);
-      if (this.url === slow.url) await sleep(clock, 4 * SECOND);
+      if (this.url === holder.url) await sleep(clock, seconds * SECOND);
       return events;
     });
     onTestFinished(() => delay.mockRestore());
-    await world.restore(backup);
     pool.start();
     await clock.advance(MINUTE);
     expect(await outcome(order)).toEqual(RAN_ONCE);
-  },
-);
+  });
+
+  test("is found if that relay goes down for a while when it is asked", async () => {
+    const { world, clock, pool, outcome, order, holder } = await restored();
+    holder.faults.refuseFilter = (filter) => {
+      if (!filter["#e"]?.includes(order.id)) return undefined;
+      holder.faults = { handshake: "reset" };
+      holder.restart();
+      return "error: shutting down";
+    };
+    pool.start();
+    await world.until(() => holder.faults.handshake !== undefined);
+    await clock.advance(12 * SECOND);
+    holder.faults = {};
+    expect(await outcome(order)).toEqual(RAN_ONCE);
+  });
+});
+
+test("a relay that never connects delays the jobs of a starting pool by seconds at most", async () => {
+  const { world, clock, customer, pool } = await scene({ relays: 2 });
+  const [alive, dead] = world.relays;
+  customer.ask({ duration: MINUTE });
+  await clock.advance(SECOND);
+  pool.kill();
+  dead.faults.handshake = "hang";
+  const order = customer.send(customer.draft({}), [alive]);
+  await clock.advance(SECOND);
+  pool.start();
+  expect(await world.until(() => order.outcomes.length > 0)).toBeLessThan(10 * SECOND);
+});

@@ -42,8 +42,9 @@ export class JobSweeper {
   start(signal: AbortSignal): void {
     const { clock, log } = this.#deps;
     void repeat(clock, SECOND, signal, () => inBackground(this.#sweep(), log));
+    const waitingSince = new Map<string, number>();
     // This waits for relays, so it has a loop of its own.
-    void repeat(clock, SECOND, signal, () => inBackground(sweepUndelivered(this.#deps), log));
+    void repeat(clock, SECOND, signal, () => inBackground(sweepUndelivered(this.#deps, waitingSince), log));
   }
 
   async #sweep(): Promise<void> {

@@ -1,10 +1,8 @@
 import { type Clock, HOUR, MINUTE, SECOND } from "../../base/clock.js";
-import { withTimeout } from "../../base/timeout.js";
 import { isStoredCall } from "../../contextvm/stored-call.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { WEBHOOK_PREFIX } from "../../outbox/webhook-endpoints.js";
-import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import type { FailedDelivery } from "../../store/tables/delivery-table.js";
@@ -16,7 +14,9 @@ import { outcomeAmong } from "./recovery.js";
 
 /** How long a result is retried on a relay from `untriedRelays`. */
 const LATE_RELAY_TTL = HOUR;
-const QUERY_TIMEOUT = 3 * SECOND;
+const QUERY_TIMEOUT = 30 * SECOND;
+/** How long a job is kept from failing by one of our relays that is not dead, and yet does not answer. */
+const ANSWER_TIMEOUT = 2 * MINUTE;
 const PAGE_SIZE = 200;
 
 export interface ResultDeliveryDeps {
@@ -32,11 +32,16 @@ interface Published {
   results: NostrEvent[];
   /** A pool whose database was restored may have failed one of the jobs before. */
   feedback: NostrEvent[];
+  /** Whether every relay that is not dead has answered. */
+  complete: boolean;
 }
 
-/** Finds the results that their customers' relays will never take, and fails their jobs. */
-export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> {
-  const { store, writer, relays } = deps;
+/**
+ * Finds the results that their customers' relays will never take, and fails their jobs. `waitingSince` is kept between
+ * sweeps, and has the time at which each result was first found.
+ */
+export async function sweepUndelivered(deps: ResultDeliveryDeps, waitingSince: Map<string, number>): Promise<void> {
+  const { store, writer, clock } = deps;
   const exhausted = await store.read((tables) => tables.deliveries.exhausted(PAGE_SIZE));
   const failing = exhausted.flatMap(({ letter: resultId, job }) => (job ? { resultId, job } : []));
   const ids: string[] = [];
@@ -45,37 +50,49 @@ export async function sweepUndelivered(deps: ResultDeliveryDeps): Promise<void> 
     const stored = await store.read((tables) => tables.jobs.find(job));
     if (stored && !isStoredCall(stored.event)) ids.push(job);
   }
-  const unasked = relays.links.filter(({ connected }) => !connected);
-  const [results, feedback] = await Promise.all([
-    failing.length > 0 ? queryConnected(relays, { ids: failing.map(({ resultId }) => resultId) }) : [],
-    ids.length > 0 ? queryConnected(relays, { kinds: [FEEDBACK], "#e": ids }) : [],
-    findSources(deps, ids),
-  ]);
-  // A relay that has just come back may have the request, and is being sent the result. The next sweep asks it.
-  if (unasked.some(({ connected }) => connected)) return;
+  const resultIds = failing.map(({ resultId }) => resultId);
+  const now = clock.monotonic();
+  for (const id of waitingSince.keys()) if (!resultIds.includes(id)) waitingSince.delete(id);
+  for (const id of resultIds) if (!waitingSince.has(id)) waitingSince.set(id, now);
+  const published = await askOwnRelays(deps, resultIds, ids);
   await Promise.all(
-    exhausted.map(({ letter: resultId }) =>
-      writer.inBatch((batch) => failUndelivered(batch, resultId, { results, feedback }, deps)),
-    ),
+    exhausted.map(({ letter: resultId }) => {
+      const complete = published.complete || now - (waitingSince.get(resultId) ?? now) >= ANSWER_TIMEOUT;
+      return writer.inBatch((batch) => failUndelivered(batch, resultId, { ...published, complete }, deps));
+    }),
   );
 }
 
-function queryConnected(relays: RelaySet, filter: Filter): Promise<NostrEvent[]> {
-  const urls = relays.links.flatMap(({ url, connected }) => (connected ? url : []));
-  return relays.query(filter, { urls, timeout: QUERY_TIMEOUT }).then(
-    ({ events }) => events,
-    () => [],
-  );
-}
-
-/** Asks our relays for these requests, in case a subscription that lags has not yet brought us its copy. */
-async function findSources({ relays, replyRelays, clock }: ResultDeliveryDeps, ids: string[]): Promise<void> {
-  if (ids.length === 0 || relays.links.length === 1) return;
-  const ask = async (link: RelayLink): Promise<void> => {
-    const events = await withTimeout(clock, QUERY_TIMEOUT, (signal) => link.query({ ids }, signal).catch(() => []));
-    for (const { id } of events) replyRelays.noteSource(id, link.url);
+/** Also notes which relays have the requests, in case a subscription that lags has not yet brought us its copy. */
+async function askOwnRelays(
+  { relays, replyRelays }: ResultDeliveryDeps,
+  resultIds: string[],
+  requestIds: string[],
+): Promise<Published> {
+  if (resultIds.length === 0) return { results: [], feedback: [], complete: true };
+  const notDead = (): string[] => relays.links.flatMap(({ url, status }) => (status === "dead" ? [] : url));
+  const options = { urls: notDead(), timeout: QUERY_TIMEOUT };
+  const answered = new Set(options.urls);
+  const noteFailures = (failures: readonly { url: string }[]): void => {
+    for (const { url } of failures) answered.delete(url);
   };
-  await Promise.all(relays.links.filter(({ connected }) => connected).map(ask));
+  const query = async (filter: Filter): Promise<NostrEvent[]> => {
+    const answer = await relays.query(filter, options).catch(() => answered.clear());
+    noteFailures(answer?.failures ?? []);
+    return answer?.events ?? [];
+  };
+  const findSources = async (): Promise<void> => {
+    const { failures } = await relays.ask(async (link, signal) => {
+      for (const { id } of await link.query({ ids: requestIds }, signal)) replyRelays.noteSource(id, link.url);
+    }, options);
+    noteFailures(failures);
+  };
+  const [results, feedback] = await Promise.all([
+    query({ ids: resultIds }),
+    requestIds.length > 0 ? query({ kinds: [FEEDBACK], "#e": requestIds }) : [],
+    requestIds.length > 0 && relays.links.length > 1 && findSources(),
+  ]);
+  return { results, feedback, complete: notDead().every((url) => answered.has(url)) };
 }
 
 /** Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead. */
@@ -94,7 +111,8 @@ async function failUndelivered(
   const replaced = refusals.some(({ cause }) => cause === "replaced");
   const untried = job && !replaced ? untriedRelays(batch, job, failed, replyRelays) : [];
   for (const url of untried) await tx.deliveries.addDestination(resultId, url, tx.now, tx.now + LATE_RELAY_TTL);
-  if (untried.length > 0) return;
+  // A relay that has not answered may have the request and the result, or an earlier error. The next sweep asks again.
+  if (untried.length > 0 || (job && !published.complete)) return;
 
   const unsettled = await tx.deliveries.withdraw(resultId, WEBHOOK_PREFIX);
   for (const link of relays.links) link.withdraw(resultId);
