@@ -26,6 +26,8 @@ export interface AskOptions {
   timeout?: number;
   /** The longest wait for the other relays once one has answered. With 0, the first answer ends the wait. */
   grace?: number;
+  /** Once a relay has answered, does not wait for those that are dead. They are still asked. */
+  skipDead?: boolean;
   /** Ends the wait. The call then rejects with the signal's reason. */
   signal?: AbortSignal;
 }
@@ -90,12 +92,13 @@ export class RelaySet {
    */
   async ask<Answer>(
     task: (link: RelayLink, signal: AbortSignal) => Promise<Answer>,
-    { urls = this.urls, timeout, grace, signal }: AskOptions = {},
+    { urls = this.urls, timeout, grace, skipDead, signal }: AskOptions = {},
   ): Promise<{ answers: Answer[]; failures: RelayFailure[] }> {
     signal?.throwIfAborted();
     const links = urls.map((url) => this.link(url));
     const answers: Answer[] = [];
     const failures = new Map(urls.map((url) => [url, "it was slower than the others"]));
+    const pending = new Set(links);
     const ended = new AbortController();
     const cleanUps: Cancel[] = [];
     await new Promise<void>((resolve) => {
@@ -111,6 +114,8 @@ export class RelaySet {
         } catch (error) {
           failures.set(link.url, error instanceof RelayError ? error.end.reason : messageOf(error).replace(/\.$/, ""));
         }
+        pending.delete(link);
+        if (skipDead && answers.length > 0 && [...pending].every(({ status }) => status === "dead")) end();
       };
       signal?.addEventListener("abort", end);
       cleanUps.push(() => signal?.removeEventListener("abort", end));

@@ -161,6 +161,29 @@ test("after a restore, a debt that was settled by hand is not refunded", async (
   expect([await settled(order), refunds()]).toEqual([[REFUNDED], []]);
 });
 
+test("after a restore, a refund is booked again even if its claim has expired since", async () => {
+  const { world, customer, failed, refunds, settled } = await refundScene();
+  const order = await failed();
+  const backup = world.disk.backUp();
+  await settled(order);
+  const description = `Refund of job ${order.id}`;
+  customer.claim(order, world.bank.issue("customer", { msats: PRICE, description, ttl: MINUTE }).bolt11);
+  expect(await settled(order)).toEqual([REFUNDED]);
+  const restored = world.restore(await backup);
+  await world.clock.advance(SECOND);
+  await restored;
+  for (const host of world.pools) host.start();
+  expect([await settled(order), refunds(), world.bank.repeats]).toEqual([[REFUNDED], ["5000 to customer"], []]);
+});
+
+test("a dead relay does not hold up the search for each claim", async () => {
+  const { world, clock, customer, refunds } = await refundScene({ deadRelay: true });
+  await clock.advance(MINUTE);
+  for (let count = 0; count < 24; count++) customer.ask({ price: PRICE, fails: true, paysAfter: 0, claims: "invoice" });
+  await world.until(() => refunds().length > 0);
+  expect(await world.until(() => refunds().length === 24, 2 * MINUTE)).toBeLessThan(15 * SECOND);
+});
+
 test("an amount above the bill waits for the operator", async () => {
   const { world, customer, billed, pay, settled } = await refundScene();
   const order = await billed({ fails: true });

@@ -67,7 +67,7 @@ export class RefundDestinations {
 
   async #signedBy(customer: string, filter: Filter): Promise<NostrEvent[]> {
     try {
-      const options = { timeout: TIMEOUT, grace: SLOW_RELAY_GRACE };
+      const options = { timeout: TIMEOUT, grace: SLOW_RELAY_GRACE, skipDead: true };
       const { events } = await this.#deps.relays.query({ limit: CANDIDATES, ...filter, authors: [customer] }, options);
       return events.filter(({ pubkey }) => pubkey === customer);
     } catch (cause) {

@@ -8,6 +8,7 @@ import type { Outbox } from "../../outbox/outbox.js";
 import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
 import type { Transaction } from "../../store/transaction.js";
 
+/** It waits even for a dead relay: that one may be just back, with the only copy of a note. */
 const WAIT = { timeout: 10 * SECOND, grace: SECOND };
 
 export interface RefundNotesDeps {
