@@ -165,13 +165,16 @@ describe.for([true, false])("an answer that only one relay has (the backup has t
   });
 });
 
-test("a relay that never connects delays the jobs of a starting pool by seconds at most", async () => {
+test.for([
+  ["never connects", { handshake: "hang" }],
+  ["refuses every query", { refuseFilter: () => "restricted: no reading" }],
+] as const)("a relay that %s delays the jobs of a starting pool by seconds at most", async ([, faults]) => {
   const { world, clock, customer, pool } = await scene({ relays: 2 });
   const [alive, dead] = world.relays;
   customer.ask({ duration: MINUTE });
   await clock.advance(SECOND);
   pool.kill();
-  dead.faults.handshake = "hang";
+  dead.faults = faults;
   const order = customer.send(customer.draft({}), [alive]);
   await clock.advance(SECOND);
   pool.start();

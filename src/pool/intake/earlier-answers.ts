@@ -4,6 +4,7 @@ import { waitAtMost } from "../../base/timeout.js";
 import { openReceipt } from "../../contextvm/receipt.js";
 import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../../nostr/event.js";
+import { resultOfRejection } from "../../relay-client/reasons.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
 import { StoreClosedError } from "../../store/store.js";
@@ -27,6 +28,12 @@ export interface EarlierAnswersDeps {
 export interface AnswerableRequest {
   event: Pick<NostrEvent, "id">;
   service?: string;
+}
+
+function isFinalRefusal(error: unknown): boolean {
+  return (
+    error instanceof NoRelayError && error.failures.some(({ reason }) => resultOfRejection(reason).status === "refused")
+  );
 }
 
 /** Looks on the operator's relays for our own answers to requests. The relays remember what a restored database does not. */
@@ -77,10 +84,10 @@ export class EarlierAnswers {
     const { relays, clock, signal } = this.#deps;
     this.#connectDeadline ??= clock.monotonic() + CONNECT_TIMEOUT;
     if (link.status === "dead" && relays.connected) return undefined;
-    const failing = this.#failing.has(link.url) && !isSource;
+    const failing = this.#failing.has(link.url);
     const answer = this.#query(link, filter, !failing);
     // The query goes on after the wait, so that a late answer earns the relay the full wait again.
-    if (failing) return waitAtMost(clock, GRACE, answer, signal);
+    if (failing && !isSource) return waitAtMost(clock, GRACE, answer, signal);
     if (link.status !== "new") return answer;
     const early = await waitAtMost(clock, Math.max(0, this.#connectDeadline - clock.monotonic()), answer, signal);
     return early ?? (link.status === "new" ? undefined : answer);
@@ -91,7 +98,7 @@ export class EarlierAnswers {
     const deadline = clock.monotonic() + TIMEOUT;
     const timeLeft = (): number => Math.max(0, deadline - clock.monotonic());
     const answer = await retry(clock, () => relays.query(filter, { urls: [link.url], timeout: timeLeft() }), {
-      when: () => retries && link.status !== "dead" && timeLeft() > 0,
+      when: (error) => retries && !isFinalRefusal(error) && link.status !== "dead" && timeLeft() > 0,
       signal,
     }).catch(() => undefined);
     if (answer || link.status === "dead") this.#failing.delete(link.url);

@@ -3,7 +3,8 @@ import { isStoredCall } from "../../contextvm/stored-call.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { type Filter, type NostrEvent, tagValue } from "../../nostr/event.js";
 import { WEBHOOK_PREFIX } from "../../outbox/webhook-endpoints.js";
-import type { RelaySet } from "../../relay-client/relay-set.js";
+import { resultOfRejection } from "../../relay-client/reasons.js";
+import { NoRelayError, type RelayFailure, type RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import type { FailedDelivery } from "../../store/tables/delivery-table.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
@@ -32,8 +33,10 @@ interface Published {
   results: NostrEvent[];
   /** A pool whose database was restored may have failed one of the jobs before. */
   feedback: NostrEvent[];
-  /** Whether every relay that is not dead has answered. */
-  complete: boolean;
+  /** The relays that may yet say which of the requests and results they have. */
+  awaitedForIds: string[];
+  /** The relays that may yet say what feedback they have. */
+  awaitedForFeedback: string[];
 }
 
 /**
@@ -57,8 +60,9 @@ export async function sweepUndelivered(deps: ResultDeliveryDeps, waitingSince: M
   const published = await askOwnRelays(deps, resultIds, ids);
   await Promise.all(
     exhausted.map(({ letter: resultId }) => {
-      const complete = published.complete || now - (waitingSince.get(resultId) ?? now) >= ANSWER_TIMEOUT;
-      return writer.inBatch((batch) => failUndelivered(batch, resultId, { ...published, complete }, deps));
+      const overdue = now - (waitingSince.get(resultId) ?? now) >= ANSWER_TIMEOUT;
+      const known = overdue ? { ...published, awaitedForIds: [], awaitedForFeedback: [] } : published;
+      return writer.inBatch((batch) => failUndelivered(batch, resultId, known, deps));
     }),
   );
 }
@@ -69,30 +73,36 @@ async function askOwnRelays(
   resultIds: string[],
   requestIds: string[],
 ): Promise<Published> {
-  if (resultIds.length === 0) return { results: [], feedback: [], complete: true };
+  if (resultIds.length === 0) return { results: [], feedback: [], awaitedForIds: [], awaitedForFeedback: [] };
   const notDead = (): string[] => relays.links.flatMap(({ url, status }) => (status === "dead" ? [] : url));
   const options = { urls: notDead(), timeout: QUERY_TIMEOUT };
-  const answered = new Set(options.urls);
-  const noteFailures = (failures: readonly { url: string }[]): void => {
-    for (const { url } of failures) answered.delete(url);
-  };
-  const query = async (filter: Filter): Promise<NostrEvent[]> => {
-    const answer = await relays.query(filter, options).catch(() => answered.clear());
-    noteFailures(answer?.failures ?? []);
-    return answer?.events ?? [];
-  };
-  const findSources = async (): Promise<void> => {
-    const { failures } = await relays.ask(async (link, signal) => {
+  const query = (filter: Filter): Promise<{ events: NostrEvent[]; failures: readonly RelayFailure[] }> =>
+    relays.query(filter, options).catch((error: unknown) => {
+      if (error instanceof NoRelayError) return { events: [], failures: error.failures };
+      throw error;
+    });
+  const findSources = (): Promise<{ failures: RelayFailure[] }> =>
+    relays.ask(async (link, signal) => {
       for (const { id } of await link.query({ ids: requestIds }, signal)) replyRelays.noteSource(id, link.url);
     }, options);
-    noteFailures(failures);
-  };
-  const [results, feedback] = await Promise.all([
+  const [results, feedback, sources] = await Promise.all([
     query({ ids: resultIds }),
-    requestIds.length > 0 ? query({ kinds: [FEEDBACK], "#e": requestIds }) : [],
-    requestIds.length > 0 && relays.links.length > 1 && findSources(),
+    requestIds.length > 0 ? query({ kinds: [FEEDBACK], "#e": requestIds }) : undefined,
+    requestIds.length > 0 && relays.links.length > 1 ? findSources() : undefined,
   ]);
-  return { results, feedback, complete: notDead().every((url) => answered.has(url)) };
+  // A relay that refuses the question for good has answered. One that has just come back has not been asked.
+  const awaited = (failures: readonly RelayFailure[]): string[] =>
+    notDead().filter(
+      (url) =>
+        !options.urls.includes(url) ||
+        failures.some((failure) => failure.url === url && resultOfRejection(failure.reason).status !== "refused"),
+    );
+  return {
+    results: results.events,
+    feedback: feedback?.events ?? [],
+    awaitedForIds: awaited([...results.failures, ...(sources?.failures ?? [])]),
+    awaitedForFeedback: awaited(feedback?.failures ?? []),
+  };
 }
 
 /** Handles a result that none of the customer's relays took: the job fails, and those relays are sent an error instead. */
@@ -112,7 +122,10 @@ async function failUndelivered(
   const untried = job && !replaced ? untriedRelays(batch, job, failed, replyRelays) : [];
   for (const url of untried) await tx.deliveries.addDestination(resultId, url, tx.now, tx.now + LATE_RELAY_TTL);
   // A relay that has not answered may have the request and the result, or an earlier error. The next sweep asks again.
-  if (untried.length > 0 || (job && !published.complete)) return;
+  const mayHaveResult = (url: string): boolean =>
+    !refusals.some(({ destination, cause }) => destination === url && cause === "refused");
+  const waiting = published.awaitedForFeedback.length > 0 || published.awaitedForIds.some(mayHaveResult);
+  if (untried.length > 0 || (job && waiting)) return;
 
   const unsettled = await tx.deliveries.withdraw(resultId, WEBHOOK_PREFIX);
   for (const link of relays.links) link.withdraw(resultId);
