@@ -123,6 +123,11 @@ describe("the runner", () => {
     const notes = await Promise.all(Array.from({ length: 40 }, (_, at) => post("A note", 2000 - at)));
     const older = notes.slice(0, 20).map(({ id }) => id);
     await start();
+    // The burst must meet a live subscription. The backfill is over, so only that can bring this note.
+    const { id } = await post("A new note", 0);
+    await expect
+      .poll(() => read(customer.sign(5300, [["param", "max_results", "99"]])), { interval: 200 })
+      .toContain(id);
     const voter = new Identity(generateSecretKey());
     const created_at = Math.floor(Date.now() / 1000);
     // Each older note has one reaction, among many to a note that the feed does not have.
