@@ -39,6 +39,7 @@ import { EventLookup } from "./intake/event-lookup.js";
 import { InputResolver } from "./intake/input-resolver.js";
 import { recoverOpenJobs } from "./intake/open-job-recovery.js";
 import { PendingInputs } from "./intake/pending-inputs.js";
+import { RelaySearch } from "./intake/relay-search.js";
 import { RelaySubscriber } from "./intake/relay-subscriber.js";
 import { pollUnservedKinds } from "./intake/unserved-kinds.js";
 import { Admission } from "./jobs/admission.js";
@@ -54,7 +55,7 @@ import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
 import { AutoRefunder, type StartRefunder } from "./payments/auto-refunder.js";
-import { completeUntil, recoverInvoices } from "./payments/invoice-recovery.js";
+import { beginInvoiceRecovery, recoverInvoices } from "./payments/invoice-recovery.js";
 import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
 import { bookDeliveries, bookPayments, PaymentLedger } from "./payments/payment-ledger.js";
 import { PollingNodeWallets } from "./payments/polling-node-wallets.js";
@@ -219,7 +220,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   });
 
   // From relays to jobs.
-  const earlierAnswers = new EarlierAnswers({ relays, keyring, clock, signal });
+  const search = new RelaySearch({ relays, clock, signal });
+  const earlierAnswers = new EarlierAnswers(search, keyring);
   const customerClock = new CustomerClock(clock);
   const intake = new EventIntake({
     customerClock,
@@ -356,8 +358,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await customerClock.load(store);
-  const invoiceRecovery = { store, relays, intake, earlierAnswers, registry, codec, identity, clock, signal };
-  const backupTime = (await completeUntil(invoiceRecovery)) - customerClock.lead;
+  const invoiceRecovery = { store, urls, search, intake, earlierAnswers, registry, codec, identity, clock };
+  const backupTime = (await beginInvoiceRecovery(invoiceRecovery)) - customerClock.lead;
   await registry.load();
   void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);
   await outbox.start();

@@ -233,3 +233,18 @@ describe("a request that no runner takes", () => {
     expect(orders.flatMap(({ outcomes }) => outcomes)).toHaveLength(LIMITS.refusalsPerCustomerMinute);
   });
 });
+
+test("a job that the pool first meets as another's input is delivered only by the relay that has its request", async () => {
+  const { world, clock, customer, pool, outcome } = await scene({ relays: 2 });
+  const [strict, other] = world.relays;
+  pool.kill();
+  strict.faults = {
+    refuseEvent: ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined),
+    refuseFilter: ({ kinds }) => (kinds?.includes(5003) ? "error: try later" : undefined),
+  };
+  const parent = customer.send(customer.draft({}), [strict]);
+  customer.send(customer.draft({ parent }), [other]);
+  await clock.advance(SECOND);
+  pool.start();
+  expect(await outcome(parent)).toEqual({ error: expect.stringContaining("refused its result") });
+});

@@ -26,7 +26,7 @@ export interface ReceivedEvent {
   backlog: boolean;
   /** For a stored event: the wall clock minus the monotonic one, when the relay was asked for it. */
   clockOffset?: number;
-  /** The URL of the operator's relay that sent it, unless the pool made or looked up the event itself. */
+  /** The URL of the operator's relay that sent it, unless the pool made the event or found it elsewhere. */
   relay?: string;
   /** Set if its signature needs no check: the pool signed it, or made it from a verified ContextVM call. */
   verified?: boolean;
@@ -104,7 +104,8 @@ export class EventIntake {
       requests.map(({ event }) => ({ event, service: this.#serviceOf(event) })),
       requests[0]?.relay,
     );
-    await Promise.all(requests.map((received) => this.#handleRequest(received, answers.get(received.event.id))));
+    const answersTo = (id: string): NostrEvent[] | undefined => answers.get(id)?.map(({ event }) => event);
+    await Promise.all(requests.map((received) => this.#handleRequest(received, answersTo(received.event.id))));
   }
 
   async #handleRequest(received: ReceivedEvent, answers?: NostrEvent[]): Promise<void> {

@@ -17,13 +17,19 @@ export interface EventLookupDeps {
   verify(event: NostrEvent): boolean;
 }
 
+/** `relay` is set if one of the operator's relays gave the event. */
+export interface LookedUpEvent {
+  event: NostrEvent;
+  relay?: string;
+}
+
 /** Fetches the single events that jobs name as inputs. */
 export class EventLookup {
   readonly #deps: EventLookupDeps;
   /** Results are cached because a job with several inputs looks all of them up again until the last one exists. */
-  readonly #found = new LRUCache<string, NostrEvent>({
+  readonly #found = new LRUCache<string, LookedUpEvent>({
     maxSize: 16_000_000,
-    sizeCalculation: (event) => JSON.stringify(event).length,
+    sizeCalculation: ({ event }) => JSON.stringify(event).length,
   });
   /** Repeated look-ups take turns on each relay, which leaves the rest of its connection to first ones. */
   readonly #turns = new WeakMap<RelayLink, Mutex>();
@@ -41,14 +47,14 @@ export class EventLookup {
    * Asks the operator's relays and the `named` ones. Returns the oldest valid match of the first that has any. Set
    * `repeat` if the same look-up has failed before.
    */
-  async first(filter: Filter, named: readonly string[], repeat: boolean): Promise<NostrEvent | undefined> {
+  async first(filter: Filter, named: readonly string[], repeat: boolean): Promise<LookedUpEvent | undefined> {
     const key = JSON.stringify([filter, named]);
-    const event = this.#found.get(key) ?? (await this.#fetch(filter, named, repeat));
-    if (event) this.#found.set(key, event);
-    return event;
+    const found = this.#found.get(key) ?? (await this.#fetch(filter, named, repeat));
+    if (found) this.#found.set(key, found);
+    return found;
   }
 
-  async #fetch(filter: Filter, named: readonly string[], repeat: boolean): Promise<NostrEvent | undefined> {
+  async #fetch(filter: Filter, named: readonly string[], repeat: boolean): Promise<LookedUpEvent | undefined> {
     const { relays, limits, verify } = this.#deps;
     const { answers } = await relays.ask(
       async (link, signal) => {
@@ -56,7 +62,7 @@ export class EventLookup {
         const events = await (repeat ? this.#turnsOn(link).run(query) : query());
         const oldest = events.sort((a, b) => a.created_at - b.created_at).find(verify);
         if (!oldest) throw new Error("It has no such event.");
-        return oldest;
+        return { event: oldest, relay: relays.has(link.url) ? link.url : undefined };
       },
       { urls: withNamedRelays(relays.urls, named, limits.relaysPerRequest), timeout: TIMEOUT, grace: 0 },
     );

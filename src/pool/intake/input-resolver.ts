@@ -13,7 +13,7 @@ import type { PoolFiles } from "../files/pool-files.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 import type { EventIntake } from "./event-intake.js";
-import type { EventLookup } from "./event-lookup.js";
+import type { EventLookup, LookedUpEvent } from "./event-lookup.js";
 
 /**
  * How long to look for an `event` input, which should exist already. A `job` input is awaited until the request
@@ -90,8 +90,8 @@ export class InputResolver {
     const { lookup } = this.#deps;
     const stored = await this.#find(input.ref);
     // A stub and a ContextVM call are stored without a signature, and are not the event that was asked for.
-    const event = stored?.event.sig ? stored.event : await this.#lookUp({ ids: [input.ref] }, input, request);
-    if (event) return { data: JSON.stringify(event), depth: 0 };
+    const found = stored?.event.sig ? stored : await this.#lookUp({ ids: [input.ref] }, input, request);
+    if (found) return { data: JSON.stringify(found.event), depth: 0 };
     const searched = this.#misses.allows(request.event.pubkey) && lookup.connected;
     if (!searched || request.waited < EVENT_TIMEOUT) return undefined;
     throw new JobError(`The input event ${input.ref} was not found on this provider's relays or on those named.`);
@@ -101,11 +101,12 @@ export class InputResolver {
     const { intake, registry, codec } = this.#deps;
     let parent = await this.#find(input.ref);
     // The input job's request is needed first, since it says whose results count. It may be a job for this pool.
-    const event = parent?.event ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
-    if (!event) return undefined;
+    const found = parent ?? (await this.#lookUp({ ids: [input.ref] }, input, request));
+    if (!found) return undefined;
+    const { event } = found;
     if (!isRequestKind(event.kind)) throw new JobError(`The job input ${input.ref} is not a job request.`);
     if (!parent) {
-      await intake.ingest([{ event, backlog: true }]);
+      await intake.ingest([{ backlog: true, ...found }]);
       parent = await this.#find(input.ref);
     }
     if (isEncrypted(event) && !(request.job.encrypted && request.event.pubkey === event.pubkey)) {
@@ -141,7 +142,7 @@ export class InputResolver {
     }
     const authors = addresseesOf(parent);
     const filter = { kinds: [resultKind(parent.kind)], "#e": [parent.id], ...(authors.length > 0 && { authors }) };
-    const result = await this.#lookUp(filter, input, request);
+    const result = (await this.#lookUp(filter, input, request))?.event;
     return result && { data: await this.#valueOf(result.tags, result.content), depth: 1 };
   }
 
@@ -156,7 +157,7 @@ export class InputResolver {
     filter: Filter,
     { source }: Reference,
     { event, job, repeat }: InputSearch,
-  ): Promise<NostrEvent | undefined> {
+  ): Promise<LookedUpEvent | undefined> {
     if (!this.#misses.allows(event.pubkey)) return undefined;
     const found = await this.#deps.lookup.first(filter, source ? [source] : job.relays, repeat);
     if (!found) this.#misses.spend(event.pubkey);

@@ -48,9 +48,10 @@ async function recoverGroup(numbers: number[], deps: OpenJobRecoveryDeps): Promi
     })),
   );
   return Promise.all(
-    [...(await earlierAnswers.find(requests))].map(([id, answers]) =>
+    [...(await earlierAnswers.find(requests))].map(([id, found]) =>
       writer.withJob(id, (batch) => {
         const entry = batch.get(id);
+        const answers = found.map(({ event }) => event);
         return entry ? recoverJob(batch, entry, answers, codec) : false;
       }),
     ),

@@ -24,9 +24,13 @@ export async function recoverJob(
   const { id, pubkey: customer } = entry.event;
   const outcome = outcomeAmong(answers, entry.record);
   const result = outcome?.kind === FEEDBACK ? undefined : outcome;
-  const booked = new Set((await batch.tx.payments.ofJob(id)).map(({ hash }) => hash));
-  const bills = billsAmong(answers, codec).filter(({ invoice }) => !booked.has(invoice.hash));
-  const last = bills.at(-1);
+  const booked = await batch.tx.payments.lockOfJob(id);
+  const allBills = billsAmong(answers, codec);
+  const bills = allBills.filter(({ invoice }) => !booked.some(({ hash }) => hash === invoice.hash));
+  // A new job's invoices are in the ledger already if no relay had its request when they were found.
+  const bookedAlone = entry.before ? [] : booked;
+  const last = (entry.before ? bills : allBills).at(-1);
+  const owed = bookedAlone.reduce((sum, { state, msats }) => sum + (state === "owed" ? msats : 0), 0);
   // A job that a runner has taken is owed an outcome, even if its request names nobody.
   const taken = entry.record.takenBy ? undefined : answers.find(({ tags }) => tagValue(tags, "d"));
   const event = outcome ?? last?.events[0] ?? taken;
@@ -37,26 +41,37 @@ export async function recoverJob(
     outcome: outcome && (result ? "result" : "error"),
     manualRefund: promisesManualRefund(outcome, codec),
     node: tagValue(event.tags, "d"),
-    account: last?.account,
+    account: last && { ...last.account, paid: entry.record.account?.paid ?? owed },
     expiresAt: last && last.invoice.expiresAt + TIMING.paidJobTtl,
   });
   if (!applied) return false;
   batch.invoices.push(...bills.map((bill) => paymentFor(bill, id, customer, result)));
+  if (bookedAlone.some(({ state }) => state === "owed" || state === "refunded"))
+    batch.apply(entry, { type: "refuse", message: "The provider lost this job, and found it too late." });
+  else if (bookedAlone.some(({ state }) => state === "closed")) batch.apply(entry, { type: "unpaid" });
   if (outcome) entry.answer = { id: outcome.id, content: outcome.content };
   // The outbox was lost too, so some relays may lack the event. But an error must not join a result that it replaced.
   if (result || answers.every(({ kind }) => kind === FEEDBACK)) batch.resend(entry, event);
   return true;
 }
 
-/** Returns the ledger's rows for the invoices of a job whose request is gone, so that only its money can be recovered. */
-export function paymentsAmong(answers: readonly NostrEvent[], job: string, codec: JobCodec): StoredPayment[] {
+/**
+ * Returns the ledger's rows for the invoices of a job whose request is gone, so that only its money can be recovered.
+ * If its result may not have been `delivered`, the payment is owed and its refund waits for the operator.
+ */
+export function paymentsAmong(
+  answers: readonly NostrEvent[],
+  job: string,
+  codec: JobCodec,
+  delivered: boolean,
+): StoredPayment[] {
   const outcome = outcomeAmong(answers);
   const result = outcome?.kind === FEEDBACK ? undefined : outcome;
   // An invoice that names a result is earned once it is paid, and any other is owed.
   return billsAmong(answers, codec).map((bill) => ({
     ...paymentFor(bill, job, tagValue(bill.events[0]?.tags ?? [], "p") ?? ""),
-    result: result?.id,
-    automatic: promisesManualRefund(outcome, codec) ? false : undefined,
+    result: delivered ? result?.id : undefined,
+    automatic: (result && !delivered) || promisesManualRefund(outcome, codec) ? false : undefined,
   }));
 }
 

@@ -160,7 +160,7 @@ function recover(record: JobRecord, command: Extract<JobCommand, { type: "recove
       manualRefund: command.manualRefund,
       takenBy: node,
       runner: account?.runner ?? record.runner,
-      account: account ? { ...account, paid: record.account?.paid ?? 0 } : record.account,
+      account: account ?? record.account,
       expiresAt,
     },
   };

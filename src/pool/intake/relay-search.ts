@@ -1,0 +1,104 @@
+import { type Clock, SECOND } from "../../base/clock.js";
+import { retry } from "../../base/retry.js";
+import { waitAtMost } from "../../base/timeout.js";
+import type { Filter, NostrEvent } from "../../nostr/event.js";
+import { resultOfRejection } from "../../relay-client/reasons.js";
+import type { RelayLink } from "../../relay-client/relay-link.js";
+import { NoRelayError, type RelaySet } from "../../relay-client/relay-set.js";
+import { StoreClosedError } from "../../store/store.js";
+
+/** How long a relay that is slow, fails or has lost its connection is waited for. It may be the only one with an answer. */
+const TIMEOUT = 40 * SECOND;
+/** The shorter wait for a relay that has let that time pass, so that a hung one delays only one look-up. */
+const GRACE = SECOND;
+/** How long after the first look-up a relay is waited for that has never connected. A dead one delays each start by this. */
+const CONNECT_TIMEOUT = 3 * SECOND;
+
+export interface RelaySearchDeps {
+  relays: RelaySet;
+  clock: Clock;
+  signal: AbortSignal;
+}
+
+export interface SearchOptions {
+  /** A relay that gets the full wait even if it has been failing. */
+  source?: string;
+  /** Asks again until a relay answers. Otherwise that is done only while no relay is connected. */
+  untilAnswered?: boolean;
+}
+
+/** A verified event, and the URLs of the operator's relays that have it. */
+export interface FoundEvent {
+  event: NostrEvent;
+  relays: string[];
+}
+
+function isFinalRefusal(error: unknown): boolean {
+  return (
+    error instanceof NoRelayError && error.failures.some(({ reason }) => resultOfRejection(reason).status === "refused")
+  );
+}
+
+/**
+ * Queries the operator's relays where a missed event would cost a second answer or a second bill. It waits for a relay
+ * that is slow or briefly away, but not for a dead one.
+ */
+export class RelaySearch {
+  readonly #deps: RelaySearchDeps;
+  /** The relays that did not answer their last look-up within `TIMEOUT`. */
+  readonly #failing = new Set<string>();
+  #connectDeadline: number | undefined;
+
+  constructor(deps: RelaySearchDeps) {
+    this.#deps = deps;
+  }
+
+  async find(filter: Filter, { source, untilAnswered }: SearchOptions = {}): Promise<FoundEvent[]> {
+    const { relays, clock, signal } = this.#deps;
+    const unlimited = { limit: Number.POSITIVE_INFINITY, ...filter };
+    const askAll = async (): Promise<(NostrEvent[] | undefined)[]> => {
+      const replies = await Promise.all(relays.links.map((link) => this.#ask(link, unlimited, link.url === source)));
+      signal.throwIfAborted();
+      if (replies.some(Boolean) || (relays.connected && !untilAnswered)) return replies;
+      throw new NoRelayError("No relay answered.", []);
+    };
+    const replies = await retry(clock, askAll, { when: (error) => error instanceof NoRelayError, signal }).catch(
+      (error: unknown) => {
+        throw signal.aborted ? new StoreClosedError() : error;
+      },
+    );
+    const found = new Map<string, FoundEvent>();
+    for (const [index, url] of relays.urls.entries()) {
+      for (const event of replies[index] ?? [])
+        found.set(event.id, { event, relays: [...(found.get(event.id)?.relays ?? []), url] });
+    }
+    return [...found.values()];
+  }
+
+  /** Returns what one relay has, or `undefined` if it has not answered in the time that it is given. */
+  async #ask(link: RelayLink, filter: Filter, isSource: boolean): Promise<NostrEvent[] | undefined> {
+    const { relays, clock, signal } = this.#deps;
+    this.#connectDeadline ??= clock.monotonic() + CONNECT_TIMEOUT;
+    if (link.status === "dead" && relays.connected) return undefined;
+    const failing = this.#failing.has(link.url);
+    const answer = this.#query(link, filter, !failing);
+    // The query goes on after the wait, so that a late answer earns the relay the full wait again.
+    if (failing && !isSource) return waitAtMost(clock, GRACE, answer, signal);
+    if (link.status !== "new") return answer;
+    const early = await waitAtMost(clock, Math.max(0, this.#connectDeadline - clock.monotonic()), answer, signal);
+    return early ?? (link.status === "new" ? undefined : answer);
+  }
+
+  async #query(link: RelayLink, filter: Filter, retries: boolean): Promise<NostrEvent[] | undefined> {
+    const { relays, clock, signal } = this.#deps;
+    const deadline = clock.monotonic() + TIMEOUT;
+    const timeLeft = (): number => Math.max(0, deadline - clock.monotonic());
+    const answer = await retry(clock, () => relays.query(filter, { urls: [link.url], timeout: timeLeft() }), {
+      when: (error) => retries && !isFinalRefusal(error) && link.status !== "dead" && timeLeft() > 0,
+      signal,
+    }).catch(() => undefined);
+    if (answer || link.status === "dead") this.#failing.delete(link.url);
+    else this.#failing.add(link.url);
+    return answer?.events;
+  }
+}
