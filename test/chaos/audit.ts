@@ -10,7 +10,7 @@ export interface Sale {
   /** The sum of the job's invoices. */
   asked: number;
   hasResult: boolean;
-  /** Whether its error said that the refund waits for the operator. */
+  /** Whether its refund waits for the operator. */
   manual: boolean;
 }
 

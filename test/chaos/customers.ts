@@ -49,6 +49,8 @@ interface SentJob {
   cancelled?: boolean;
   /** Whether it had an invoice and no outcome when a backup was restored. */
   openAtRestore?: boolean;
+  /** Whether it was told that its refund waits for the operator. */
+  toldToWait?: boolean;
   /** The outcomes on those relays, by event id. */
   outcomes: Map<string, { kind: number; text: string; link?: FileLink }>;
   /** The ids of the outcomes on each relay, whether the customer reads it or not. */
@@ -152,10 +154,12 @@ export class Customers {
   async audit(restores?: number) {
     const { wallet, nodes, earnings } = this.#cluster;
     const csv = await earnings();
-    const sales = [...this.#jobs].map(([id, { pricing, customer, invoices, outcomes }]) => {
+    const sales = [...this.#jobs].map(([id, entry]) => {
+      const { pricing, customer, invoices, outcomes, published, toldToWait = false } = entry;
       const asked = [...invoices.values()].reduce((sum, msats) => sum + msats, 0);
       const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
-      const manual = [...outcomes.values()].some(({ text }) => text.includes("once the operator agrees"));
+      // The customer of a forgotten job may have read its outcome on another relay.
+      const manual = toldToWait || (mayBeForgotten(entry) && published.size > 0);
       return [id, { pricing, customer: customer.pubkey, asked, hasResult, manual }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());
@@ -223,7 +227,8 @@ export class Customers {
   #onAnswer({ id, pubkey, kind, tags, content, created_at }: NostrEvent, relay: FaultyRelay) {
     const job = String(tagValue(tags, "e"));
     const status = tagValue(tags, "status");
-    const { customer, outcomes, relays, published } = this.#jobs.get(job) as SentJob;
+    const entry = this.#jobs.get(job) as SentJob;
+    const { customer, outcomes, relays, published } = entry;
     const text = content && tagValue(tags, "encrypted") ? customer.decrypt(pubkey, content) : content;
     const age = toSeconds(Date.now()) - created_at;
     this.#note(
@@ -231,6 +236,7 @@ export class Customers {
       `has ${status ?? "result"} ${id.slice(0, 8)} on ${this.#nameOf(relay)}, ${age} s old: ${text.slice(0, 150).trim()}`,
     );
     if (status === "payment-required") void this.#handleInvoice(job, tags.find(([name]) => name === "amount") ?? []);
+    entry.toldToWait ||= text.includes("once the operator agrees");
     if (kind === 7000 && status !== "error") return;
     published.set(relay, new Set(published.get(relay)).add(id));
     if (!relays.includes(relay) || outcomes.has(id)) return;

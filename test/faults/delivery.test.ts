@@ -151,6 +151,19 @@ describe("the refund for an undelivered result", () => {
     expect(await ledgerOf(order)).toEqual(ledger);
   });
 
+  test("is named in the error if the job was paid after it had ended", async () => {
+    const { world, customer, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+    const [theirs] = world.relays;
+    theirs.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "error: could not store it" : undefined);
+    const order = customer.send(customer.draft({ ...SPEC, service: "serial" }), [theirs]);
+    await world.until(() => order.published.length > 0);
+    await world.until(() => order.bills[0]?.paid);
+    await world.clock.advance(2 * SECOND);
+    theirs.faults = { sizeLimit: STRICT };
+    expect(await outcome(order)).toEqual({ error: expect.stringMatching(/owed 5000 msats.* operator agrees/) });
+    expect(await ledgerOf(order)).toEqual(OWED);
+  });
+
   test("waits for the operator if an outside relay was sent it, since that may be the customer's own", async () => {
     const { world, customer, relay, outcome, ledgerOf } = await sellingScene({ relays: 2, outsideRelay: true });
     for (const { faults } of world.relays) faults.sizeLimit = STRICT;

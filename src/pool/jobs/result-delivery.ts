@@ -8,6 +8,7 @@ import { NoRelayError, type RelayFailure, type RelaySet } from "../../relay-clie
 import type { Store } from "../../store/store.js";
 import type { FailedDelivery } from "../../store/tables/delivery-table.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
+import type { StoredPayment } from "../../store/tables/payment-table.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
 import type { JobWriter } from "./job-writer.js";
@@ -143,7 +144,7 @@ async function failUndelivered(
   const exposed =
     published.results.some(({ id }) => id === resultId) ||
     refusals.some(({ destination, cause }) => cause !== "blocked" && !relays.has(destination));
-  job.record = datedAtResult(job.record, tx.now);
+  job.record = datedAtResult(withLatePayments(job.record, await tx.payments.lockOfJob(failed.job)), tx.now);
   if (batch.apply(job, { type: "undelivered", exposed, ...explain(failed) }, route))
     await tx.jobHistory.reopen(job.seq);
 }
@@ -165,6 +166,15 @@ function hasError(batch: JobBatch, job: BatchJob, feedback: NostrEvent[]): boole
   const { id, provider } = batch.requestOf(job).job;
   const ours = feedback.filter(({ pubkey, tags }) => pubkey === provider && tagValue(tags, "e") === id);
   return outcomeAmong(ours, job.record) !== undefined;
+}
+
+/** A payment that came after the result is only in the ledger, and the error must say that it is owed too. */
+function withLatePayments(record: JobRecord, payments: StoredPayment[]): JobRecord {
+  const { account } = record;
+  if (!account) return record;
+  const held = payments.reduce((sum, { state, msats }) => sum + (state === "held" ? msats : 0), 0);
+  const paid = Math.min(held, account.billed);
+  return paid > account.paid ? { ...record, account: { ...account, paid, excess: held - paid } } : record;
 }
 
 /** Dates a job's error at its result if the clock has stepped since. A finished job's times are not moved by a step. */
