@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { HOUR, MINUTE } from "../../src/base/clock.js";
-import { PRICE, sellingScene } from "../payments/scene.js";
+import { AWAY, PRICE, sellingScene } from "../payments/scene.js";
 import { RAN_ONCE } from "./scene.js";
 
 describe("a paid result that one of two relays has refused, and that a restored backup does not know", () => {
@@ -24,6 +24,25 @@ describe("a paid result that one of two relays has refused, and that a restored 
     pool.start();
     expect(await outcome(order)).toEqual({ error: expect.stringContaining("refused its result") });
     expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  });
+
+  test("is owed if the customer has deleted its request on both relays, since it may read either", async () => {
+    const { clock, pool, customer, order, ledgerOf } = await restored("strict");
+    customer.cancel(order);
+    pool.start();
+    await clock.advance(MINUTE);
+    expect(await ledgerOf(order)).toEqual([expect.stringContaining("owed 5000")]);
+  });
+
+  test("waits for the operator, and says so, if the wallet confirms the payment only after the error", async () => {
+    const { world, clock, pool, order, outcome, setWalletFaults } = await restored("strict");
+    setWalletFaults(AWAY);
+    pool.start();
+    await outcome(order);
+    setWalletFaults({});
+    await world.until(() => order.answers.some(({ type }) => type === "refund-owed"));
+    await clock.advance(MINUTE);
+    expect(order.answers.at(-1)?.text).toContain("once the operator agrees");
   });
 
   test.for([

@@ -107,13 +107,12 @@ function relaysWithoutResult(answers: FoundEvent[] = []): string[] {
   return holders.length > 0 ? answers.flatMap(({ relays }) => relays.filter((url) => !holders.includes(url))) : [];
 }
 
-/** A customer deletes its request on the relays that it sent it to, so that shows which ones it reads. */
+/** A customer deletes its request at least where it sent it, so the relays with the deletion include one that it reads. */
 function isResultBesideDeletion(job: string, answers: FoundEvent[], deletions: FoundEvent[]): boolean {
   const result = answers.find(({ event }) => event.kind !== FEEDBACK);
-  return deletions.some(
-    ({ event, relays }) =>
-      event.pubkey === tagValue(result?.event.tags ?? [], "p") &&
-      tagValues(event.tags, "e").includes(job) &&
-      relays.some((url) => result?.relays.includes(url)),
+  const customer = tagValue(result?.event.tags ?? [], "p");
+  const urls = deletions.flatMap(({ event, relays }) =>
+    event.pubkey === customer && tagValues(event.tags, "e").includes(job) ? relays : [],
   );
+  return urls.length > 0 && urls.every((url) => result?.relays.includes(url));
 }

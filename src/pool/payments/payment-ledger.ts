@@ -103,9 +103,9 @@ export class PaymentLedger {
     const paid = { ...payment, msats, time: batch.tx.now, overpaid: msats > asked || undefined };
     const entry = batch.get(payment.job);
     const job = entry ?? (await batch.tx.jobs.find(payment.job));
-    const owed = (reason: DebtReason): StoredPayment => {
+    const owed = (reason: DebtReason, manual = false): StoredPayment => {
       // An amount that we never asked for waits for the operator, so that nobody can make us pay fees on sums of its choice.
-      const automatic = msats === asked;
+      const automatic = msats === asked && !manual;
       if (job) batch.tellOfDebt(job, DEBT_REASONS[reason], { msats, automatic });
       return { ...paid, state: "owed", reason, automatic };
     };
@@ -116,8 +116,7 @@ export class PaymentLedger {
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
     // counts as proof of that result.
     if (payment.reason || !(payment.result || (job && statusOf(job.record) === "result"))) {
-      const manual = payment.automatic === false || job?.record.manualRefund;
-      return manual ? { ...owed("late"), automatic: false } : owed("late");
+      return owed("late", payment.automatic === false || job?.record.manualRefund);
     }
     // A result that this batch has made is not in the outbox yet.
     const pending = entry || (job?.answer && (await batch.tx.deliveries.isPending(job.answer.id)));
