@@ -55,6 +55,7 @@ import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
 import { AutoRefunder, type StartRefunder } from "./payments/auto-refunder.js";
+import { FinishedJobRecovery } from "./payments/finished-job-recovery.js";
 import { beginInvoiceRecovery, recoverInvoices } from "./payments/invoice-recovery.js";
 import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
 import { bookDeliveries, bookPayments, PaymentLedger } from "./payments/payment-ledger.js";
@@ -266,10 +267,11 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     }).start();
 
   // Payments and sub-jobs.
-  const ledger = new PaymentLedger({ store, writer });
+  const finishedJobs = new FinishedJobRecovery({ store, earlierAnswers, codec });
+  const ledger = new PaymentLedger({ store, writer, finishedJobs });
   const watchInvoices: WatchInvoices = (wallet, askWallet, until) =>
     new InvoiceWatcher(wallet, { store, relays, registry, pubkey, clock, log }, askWallet, until).start();
-  const refunds = createRefunds({ store, relays, outbox, keyring, registry, identity });
+  const refunds = createRefunds({ store, relays, outbox, keyring, registry, identity }, finishedJobs);
   const refunderDeps = { store, refunds, relays, fetch: options.lnurlFetch, limits, verify, clock, log };
   const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);
   const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
@@ -348,7 +350,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   // Connections of its own: relays limit the subscriptions of a connection, and those for jobs must come first.
   const rivalRelays = openRelays();
   for (const link of rivalRelays.links) rivals.watch(link);
-  const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, identity, log }), log);
+  const recovery = inBackground(recoverOpenJobs({ store, writer, codec, earlierAnswers, log }), log);
   await waitAtMost(clock, RECOVERY_TIMEOUT, recovery);
   const recovered = recovery.then(() => true);
   const recoveryDeadline = clock.monotonic() + SLOW_RECOVERY_TIMEOUT;
@@ -358,7 +360,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await customerClock.load(store);
-  const invoiceRecovery = { store, urls, search, intake, earlierAnswers, registry, codec, identity, clock };
+  const invoiceRecovery = { store, urls, search, intake, earlierAnswers, registry, codec, identity, clock, signal };
   const backupTime = (await beginInvoiceRecovery(invoiceRecovery)) - customerClock.lead;
   await registry.load();
   void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);

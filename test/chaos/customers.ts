@@ -155,11 +155,11 @@ export class Customers {
     const { wallet, nodes, earnings } = this.#cluster;
     const csv = await earnings();
     const sales = [...this.#jobs].map(([id, entry]) => {
-      const { pricing, customer, invoices, outcomes, published, toldToWait = false } = entry;
+      const { pricing, customer, invoices, outcomes, toldToWait = false } = entry;
       const asked = [...invoices.values()].reduce((sum, msats) => sum + msats, 0);
       const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
-      // The customer of a forgotten job may have read its outcome on another relay.
-      const manual = toldToWait || (mayBeForgotten(entry) && published.size > 0);
+      // For all that a restored pool knows, the dead relay has a forgotten job's result.
+      const manual = toldToWait || mayBeForgotten(entry);
       return [id, { pricing, customer: customer.pubkey, asked, hasResult, manual }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());

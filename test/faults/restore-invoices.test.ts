@@ -1,7 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { HOUR, MINUTE } from "../../src/base/clock.js";
+import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { AWAY, PRICE, sellingScene } from "../payments/scene.js";
+import { refundAddress, refundsOf } from "../simulation/world/refunds.js";
 import { RAN_ONCE } from "./scene.js";
+
+const NO_RESULTS = { refuseEvent: ({ kind }: { kind: number }) => (kind === 6003 ? "blocked: no results" : undefined) };
 
 describe("a paid result that one of two relays has refused, and that a restored backup does not know", () => {
   /** Sends the request to one relay, and restores the backup before the pool has judged the delivery. */
@@ -34,6 +37,17 @@ describe("a paid result that one of two relays has refused, and that a restored 
     expect(await ledgerOf(order)).toEqual([expect.stringContaining("owed 5000")]);
   });
 
+  test("is owed once the strict relay, which has the deletion and was down at the start, is back", async () => {
+    const { clock, pool, customer, order, relays, ledgerOf } = await restored("strict");
+    customer.cancel(order, relays);
+    relays[0].faults.handshake = "reset";
+    pool.start();
+    await clock.advance(MINUTE);
+    relays[0].faults.handshake = undefined;
+    await clock.advance(2 * MINUTE);
+    expect(await ledgerOf(order)).toEqual([expect.stringContaining("owed 5000")]);
+  });
+
   test("waits for the operator, and says so, if the wallet confirms the payment only after the error", async () => {
     const { world, clock, pool, order, outcome, setWalletFaults } = await restored("strict");
     setWalletFaults(AWAY);
@@ -58,7 +72,7 @@ describe("a paid result that one of two relays has refused, and that a restored 
 });
 
 describe("an invoiced job whose request is only on a relay that is down when the restored pool starts", () => {
-  async function restored(paid: boolean) {
+  async function restored(paid: boolean, settled = false) {
     const staged = await sellingScene({ relays: 2 });
     const { world, clock, customer, pool, pay } = staged;
     const [source] = world.relays;
@@ -70,6 +84,9 @@ describe("an invoiced job whose request is only on a relay that is down when the
     source.faults.handshake = "reset";
     pool.start();
     await clock.advance(MINUTE);
+    const debts = settled ? await world.disk.inspect((tables) => tables.payments.ofJob(order.id)) : [];
+    for (const { hash } of debts)
+      await Promise.all([pool.refunds.settleByHand(order.id, [hash]), clock.advance(SECOND)]);
     source.faults = {};
     await clock.advance(2 * MINUTE);
     return { ...staged, order };
@@ -83,11 +100,18 @@ describe("an invoiced job whose request is only on a relay that is down when the
     expect(await ledgerOf(order)).toEqual(["earned 5000"]);
   });
 
-  test("ends in an error that says what is owed, if its payment has been booked as a debt meanwhile", async () => {
+  test("runs once, if its payment has been booked as a debt meanwhile", async () => {
     const { order, outcome, ledgerOf } = await restored(true);
+    expect(await outcome(order)).toEqual(RAN_ONCE);
     expect(order.bills).toHaveLength(1);
-    expect(await outcome(order)).toEqual({ error: expect.stringContaining("You are owed 5000 msats") });
-    expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+    expect(await ledgerOf(order)).toEqual(["earned 5000"]);
+  });
+
+  test("ends in an error, if the operator has settled that debt meanwhile", async () => {
+    const { order, outcome, ledgerOf } = await restored(true, true);
+    expect(await outcome(order)).toEqual({ error: expect.stringContaining("refunds its payment") });
+    expect(order.bills).toHaveLength(1);
+    expect(await ledgerOf(order)).toEqual(["refunded 5000"]);
   });
 });
 
@@ -106,4 +130,162 @@ test("a restored pool that is killed before it has found its invoices looks for 
   pool.start();
   await clock.advance(MINUTE);
   expect(await ledgerOf(order)).toEqual(["earned 5000"]);
+});
+
+test("a job that is paid afterwards gets one invoice, if the backup was made while the wallet was away", async () => {
+  const { world, clock, customer, pool, ledgerOf, setWalletFaults } = await sellingScene({ relays: 2 });
+  setWalletFaults(AWAY);
+  const order = customer.ask({ service: "serial", price: PRICE, paysAfter: 0 });
+  await world.until(() => order.outcomes.length > 0);
+  await clock.advance(5 * SECOND);
+  const backup = await world.disk.backUp();
+  setWalletFaults({});
+  await world.until(() => order.bills.length > 0);
+  await clock.advance(MINUTE);
+  expect(await ledgerOf(order)).toEqual(["earned 5000"]);
+  await world.restore(backup);
+  pool.start();
+  await clock.advance(5 * MINUTE);
+  expect({ paid: order.bills.map(({ paid }) => paid), ledger: await ledgerOf(order) }).toEqual({
+    paid: [true],
+    ledger: ["earned 5000"],
+  });
+});
+
+test("a job that was retried after the backup, and has its result, is not refunded", async () => {
+  const { world, clock, customer, pool, ledgerOf } = await sellingScene({ relays: 2 });
+  for (const relay of world.relays) relay.faults = { ...NO_RESULTS };
+  const order = customer.ask({ price: PRICE, paysAfter: 0 });
+  await world.until(() => order.outcomes.length > 0);
+  await clock.advance(5 * SECOND);
+  const backup = await world.disk.backUp();
+  for (const relay of world.relays) relay.faults = {};
+  await Promise.all([pool.admin.retry(order.id), clock.advance(MINUTE)]);
+  expect(order.outcomes.at(-1)?.type).toBe("result");
+  expect(await ledgerOf(order)).toEqual(["earned 5000"]);
+  await world.restore(backup);
+  pool.start();
+  await clock.advance(MINUTE);
+  customer.claim(order, refundAddress(order.id, "customer"));
+  await clock.advance(4 * MINUTE);
+  expect([await ledgerOf(order), refundsOf(world.bank).length]).toEqual([["earned 5000"], 0]);
+});
+
+test.for([undefined, "nip44"] as const)(
+  "a paid ContextVM call (%s) that ran during the backup is earned",
+  async (scheme) => {
+    const { world, clock, customer, pool, ledgerOf } = await sellingScene({ relays: 2, tools: true });
+    const order = customer.ask({ call: true, scheme, price: PRICE, paysAfter: 0, duration: 20 * SECOND });
+    await world.until(() => world.runsOf(order).length > 0);
+    await clock.advance(2 * SECOND);
+    const backup = await world.disk.backUp();
+    await world.until(() => order.outcomes.length > 0);
+    await clock.advance(5 * SECOND);
+    expect(await ledgerOf(order)).toEqual(["earned 5000"]);
+    await world.restore(backup);
+    pool.start();
+    await clock.advance(10 * MINUTE);
+    expect([order.outcomes.length, await ledgerOf(order)]).toEqual([1, ["earned 5000"]]);
+  },
+);
+
+test("a delivered result is earned once the customer's relay, which alone has it, is back", async () => {
+  const { world, clock, customer, pool, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+  const [source, strict] = world.relays;
+  strict.faults = { ...NO_RESULTS };
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0 }), [source]);
+  await outcome(order);
+  await world.restore(backup);
+  source.faults.handshake = "reset";
+  pool.start();
+  await clock.advance(MINUTE);
+  source.faults = {};
+  await clock.advance(3 * MINUTE);
+  expect(await outcome(order)).toEqual(RAN_ONCE);
+  const before = await ledgerOf(order);
+  customer.claim(order, refundAddress(order.id, "customer"));
+  await clock.advance(4 * MINUTE);
+  expect([before, await ledgerOf(order), refundsOf(world.bank).length]).toEqual([["earned 5000"], ["earned 5000"], 0]);
+});
+
+test("the error for an undelivered result says what is owed, if the customer's relay was down at the start", async () => {
+  const { world, clock, customer, pool, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+  const [strict] = world.relays;
+  strict.faults = { ...NO_RESULTS };
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0, claims: "address" }), [strict]);
+  await world.until(() => order.published.length > 0);
+  await world.restore(backup);
+  strict.faults.handshake = "reset";
+  pool.start();
+  await clock.advance(MINUTE);
+  strict.faults = { ...NO_RESULTS };
+  expect([await outcome(order), await ledgerOf(order)]).toEqual([
+    { error: expect.stringContaining("once the operator agrees") },
+    [expect.stringMatching(/^owed 5000/)],
+  ]);
+});
+
+test("a payment is not refunded by a node while a relay that may have its request is down", async () => {
+  const { world, clock, customer, pool, pay, ledgerOf } = await sellingScene({ relays: 2 });
+  const [source] = world.relays;
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE }), [source]);
+  await world.until(() => order.answers[0]?.relays.size === 2);
+  await world.restore(backup);
+  pay(order);
+  source.faults.handshake = "reset";
+  pool.start();
+  customer.claim(order, refundAddress(order.id, "customer"));
+  await clock.advance(4 * MINUTE);
+  expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  await world.restore(backup);
+  source.faults = {};
+  pool.start();
+  await clock.advance(5 * MINUTE);
+  expect([order.outcomes.map(({ type }) => type), await ledgerOf(order), refundsOf(world.bank).length]).toEqual([
+    ["result"],
+    ["earned 5000"],
+    0,
+  ]);
+});
+
+test("a result that the relay in the relays tag never took is not earned, if the pool starts a day later", async () => {
+  const { world, clock, customer, pool, node, outcome, ledgerOf } = await sellingScene({
+    relays: 2,
+    outsideRelay: true,
+  });
+  const [ours, theirs] = world.relays;
+  theirs.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "rate-limited: slow down" : undefined);
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0, relays: [theirs.url] }), [ours]);
+  await world.until(() => order.published.length > 0);
+  await world.restore(backup);
+  node.kill();
+  await clock.advance(25 * HOUR);
+  theirs.faults = {};
+  pool.start();
+  node.start();
+  await clock.advance(5 * MINUTE);
+  expect([await outcome(order), await ledgerOf(order)]).toEqual([RAN_ONCE, ["earned 5000"]]);
+});
+
+test("a paid job over an hour old gets an outcome once the relay with its request is back", async () => {
+  const { world, clock, customer, pool, pay, ledgerOf } = await sellingScene({ relays: 2 });
+  const [source] = world.relays;
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE }), [source]);
+  await world.until(() => order.answers[0]?.relays.size === 2);
+  await world.restore(backup);
+  pay(order);
+  await clock.advance(2 * HOUR);
+  source.faults.handshake = "reset";
+  pool.start();
+  await clock.advance(MINUTE);
+  source.faults = {};
+  await clock.advance(10 * MINUTE);
+  expect({ answers: order.answers.map(({ type }) => type), ledger: await ledgerOf(order) }).toMatchObject({
+    answers: expect.arrayContaining([expect.stringMatching(/error|result/)]),
+  });
 });

@@ -1,9 +1,8 @@
 import type { Limits } from "../../base/limits.js";
 import { checkRequest } from "../../nip90/check-request.js";
 import { type JobRecord, statusOf } from "../../store/tables/job-record.js";
-import type { StoredPayment } from "../../store/tables/payment-table.js";
+import { isForLostJob, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { JobBatch } from "../jobs/job-batch.js";
-import { isForLostJob } from "../payments/payment-ledger.js";
 
 // The operator's actions on a job. Each returns the reason if it refuses, because a throw would roll back the other
 // jobs in the batch.

@@ -1,8 +1,10 @@
-import { openReceipt } from "../../contextvm/receipt.js";
+import { openReceipt, receiptReference } from "../../contextvm/receipt.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
 import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
+import type { StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
-import type { FoundEvent, RelaySearch } from "./relay-search.js";
+import type { FoundEvent, RelaySearch, SearchOptions } from "./relay-search.js";
 
 /** A request, and the service whose key answers it, if not the pool's. */
 export interface AnswerableRequest {
@@ -20,17 +22,23 @@ export class EarlierAnswers {
     this.#keyring = keyring;
   }
 
-  /**
-   * Returns the answers, by request id. `source` is the relay that the requests came from, and is always waited for.
-   * While no relay is connected, this waits.
-   */
-  async find(requests: readonly AnswerableRequest[], source?: string): Promise<Map<string, FoundEvent[]>> {
+  /** Returns the answers to stored jobs, by job id. */
+  async ofJobs(jobs: readonly Pick<StoredJob, "event" | "record">[]): Promise<Map<string, NostrEvent[]>> {
+    const requests = jobs.map(({ event, record: { service } }) => ({
+      event: { id: isStoredCall(event) ? receiptReference(event.id, this.#keyring.pool) : event.id },
+      service,
+    }));
+    return new Map([...(await this.find(requests))].map(([id, found]) => [id, found.map(({ event }) => event)]));
+  }
+
+  /** Returns the answers, by request id, and the relays that have each. */
+  async find(requests: readonly AnswerableRequest[], options?: SearchOptions): Promise<Map<string, FoundEvent[]>> {
     const filter = {
       authors: [...new Set(requests.map(({ service }) => this.#keyring.of(service).pubkey))],
       "#e": requests.map(({ event }) => event.id),
     };
     const answers = new Map<string, FoundEvent[]>();
-    for (const { event: published, relays } of await this.#search.find(filter, { source })) {
+    for (const { event: published, relays } of await this.#search.find(filter, options)) {
       const event = openReceipt(published, this.#keyring.pool);
       if (event.kind !== FEEDBACK && !isResultKind(event.kind)) continue;
       const id = tagValue(event.tags, "e") ?? "";

@@ -28,6 +28,8 @@ export interface ReceivedEvent {
   clockOffset?: number;
   /** The URL of the operator's relay that sent it, unless the pool made the event or found it elsewhere. */
   relay?: string;
+  /** Set if we are known to have invoiced it. It is then taken however old it is. */
+  invoiced?: boolean;
   /** Set if its signature needs no check: the pool signed it, or made it from a verified ContextVM call. */
   verified?: boolean;
 }
@@ -75,9 +77,9 @@ export class EventIntake {
     const unseen = events.filter(({ event }) => !this.#verified.has(event.id));
     const deletions = unseen.filter(({ event }) => event.kind === DELETION);
     const requests = unseen.filter(
-      ({ event }) =>
+      ({ event, invoiced }) =>
         event.kind !== DELETION &&
-        Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew &&
+        (invoiced || Math.abs(event.created_at * SECOND - clock.now()) <= TIMING.clockSkew) &&
         (mayAnswer(event, keyring.pool.pubkey) || this.#serviceOf(event)),
     );
     for (const { event, backlog, relay } of requests) {
@@ -102,7 +104,7 @@ export class EventIntake {
   async #handleBacklog(requests: ReceivedEvent[]): Promise<void> {
     const answers = await this.#deps.earlierAnswers.find(
       requests.map(({ event }) => ({ event, service: this.#serviceOf(event) })),
-      requests[0]?.relay,
+      { source: requests[0]?.relay },
     );
     const answersTo = (id: string): NostrEvent[] | undefined => answers.get(id)?.map(({ event }) => event);
     await Promise.all(requests.map((received) => this.#handleRequest(received, answersTo(received.event.id))));

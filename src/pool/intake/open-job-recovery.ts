@@ -1,8 +1,5 @@
 import { inBatches } from "../../base/batches.js";
 import type { Logger } from "../../base/logger.js";
-import { receiptReference } from "../../contextvm/receipt.js";
-import { isStoredCall } from "../../contextvm/stored-call.js";
-import type { Identity } from "../../nostr/identity.js";
 import type { Store } from "../../store/store.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";
@@ -18,7 +15,6 @@ export interface OpenJobRecoveryDeps {
   writer: JobWriter;
   codec: JobCodec;
   earlierAnswers: EarlierAnswers;
-  identity: Identity;
   log: Logger;
 }
 
@@ -40,18 +36,12 @@ export async function recoverOpenJobs(deps: OpenJobRecoveryDeps): Promise<void> 
 }
 
 async function recoverGroup(numbers: number[], deps: OpenJobRecoveryDeps): Promise<boolean[]> {
-  const { store, writer, codec, earlierAnswers, identity } = deps;
-  const requests = await store.read(async (tables) =>
-    (await tables.jobHistory.findBySeq(numbers)).map(({ event, record: { service } }) => ({
-      event: { id: isStoredCall(event) ? receiptReference(event.id, identity) : event.id },
-      service,
-    })),
-  );
+  const { store, writer, codec, earlierAnswers } = deps;
+  const jobs = await store.read((tables) => tables.jobHistory.findBySeq(numbers));
   return Promise.all(
-    [...(await earlierAnswers.find(requests))].map(([id, found]) =>
+    [...(await earlierAnswers.ofJobs(jobs))].map(([id, answers]) =>
       writer.withJob(id, (batch) => {
         const entry = batch.get(id);
-        const answers = found.map(({ event }) => event);
         return entry ? recoverJob(batch, entry, answers, codec) : false;
       }),
     ),

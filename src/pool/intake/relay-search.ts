@@ -25,6 +25,8 @@ export interface SearchOptions {
   source?: string;
   /** Asks again until a relay answers. Otherwise that is done only while no relay is connected. */
   untilAnswered?: boolean;
+  /** The relays that gave no answer because they were down are added to this set. */
+  absent?: Set<RelayLink>;
 }
 
 /** A verified event, and the URLs of the operator's relays that have it. */
@@ -53,7 +55,7 @@ export class RelaySearch {
     this.#deps = deps;
   }
 
-  async find(filter: Filter, { source, untilAnswered }: SearchOptions = {}): Promise<FoundEvent[]> {
+  async find(filter: Filter, { source, untilAnswered, absent }: SearchOptions = {}): Promise<FoundEvent[]> {
     const { relays, clock, signal } = this.#deps;
     const unlimited = { limit: Number.POSITIVE_INFINITY, ...filter };
     const askAll = async (): Promise<(NostrEvent[] | undefined)[]> => {
@@ -68,9 +70,10 @@ export class RelaySearch {
       },
     );
     const found = new Map<string, FoundEvent>();
-    for (const [index, url] of relays.urls.entries()) {
+    for (const [index, link] of relays.links.entries()) {
+      if (!replies[index] && !link.connected) absent?.add(link);
       for (const event of replies[index] ?? [])
-        found.set(event.id, { event, relays: [...(found.get(event.id)?.relays ?? []), url] });
+        found.set(event.id, { event, relays: [...(found.get(event.id)?.relays ?? []), link.url] });
     }
     return [...found.values()];
   }

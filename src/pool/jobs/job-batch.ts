@@ -43,6 +43,8 @@ export class JobBatch {
   readonly tx: Transaction;
   /** The invoices that this batch publishes. The `bookPayments` hook stores them. */
   readonly invoices: StoredPayment[] = [];
+  /** The recovered jobs whose results are known to have been delivered. The same hook books their payments as earned. */
+  readonly deliveredEarlier: string[] = [];
   /** The replies to the pool's own requests, unless they are billed. A commit hook gives them to `ReplyStore`. */
   readonly ownReplies: HashedEvent[] = [];
   readonly #deps: JobBatchDeps;

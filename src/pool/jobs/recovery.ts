@@ -1,5 +1,6 @@
 import { SECOND } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
+import { isStoredCall } from "../../contextvm/stored-call.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
@@ -25,12 +26,12 @@ export async function recoverJob(
   const outcome = outcomeAmong(answers, entry.record);
   const result = outcome?.kind === FEEDBACK ? undefined : outcome;
   const booked = await batch.tx.payments.lockOfJob(id);
-  const allBills = billsAmong(answers, codec);
-  const bills = allBills.filter(({ invoice }) => !booked.some(({ hash }) => hash === invoice.hash));
-  // A new job's invoices are in the ledger already if no relay had its request when they were found.
-  const bookedAlone = entry.before ? [] : booked;
-  const last = (entry.before ? bills : allBills).at(-1);
-  const owed = bookedAlone.reduce((sum, { state, msats }) => sum + (state === "owed" ? msats : 0), 0);
+  // A new job's invoices are in the ledger already if no relay had its request when they were found. They were booked
+  // without it, so they are booked again, unless it is too late because a refund has begun.
+  const refunded = !entry.before && booked.some(({ refunding }) => refunding);
+  const kept = booked.filter(({ invoice }) => entry.before || refunded || !invoice);
+  const bills = billsAmong(answers, codec).filter(({ invoice }) => !kept.some(({ hash }) => hash === invoice.hash));
+  const last = bills.at(-1);
   // A job that a runner has taken is owed an outcome, even if its request names nobody.
   const taken = entry.record.takenBy ? undefined : answers.find(({ tags }) => tagValue(tags, "d"));
   const event = outcome ?? last?.events[0] ?? taken;
@@ -41,14 +42,15 @@ export async function recoverJob(
     outcome: outcome && (result ? "result" : "error"),
     manualRefund: promisesManualRefund(outcome, codec),
     node: tagValue(event.tags, "d"),
-    account: last && { ...last.account, paid: entry.record.account?.paid ?? owed },
+    account: last && { ...last.account, paid: entry.record.account?.paid ?? 0 },
     expiresAt: last && last.invoice.expiresAt + TIMING.paidJobTtl,
   });
   if (!applied) return false;
+  for (const { invoice } of entry.before ? [] : bills) await batch.tx.payments.remove(invoice.hash);
   batch.invoices.push(...bills.map((bill) => paymentFor(bill, id, customer, result)));
-  if (bookedAlone.some(({ state }) => state === "owed" || state === "refunded"))
-    batch.apply(entry, { type: "refuse", message: "The provider lost this job, and found it too late." });
-  else if (bookedAlone.some(({ state }) => state === "closed")) batch.apply(entry, { type: "unpaid" });
+  if (refunded) batch.apply(entry, { type: "refuse", message: "The provider lost this job, and refunds its payment." });
+  // A call's receipt is published only after its reply, which cannot be sent again.
+  if (result && isStoredCall(entry.event)) batch.deliveredEarlier.push(id);
   if (outcome) entry.answer = { id: outcome.id, content: outcome.content };
   // The outbox was lost too, so some relays may lack the event. But an error must not join a result that it replaced.
   if (result || answers.every(({ kind }) => kind === FEEDBACK)) batch.resend(entry, event);
@@ -56,22 +58,22 @@ export async function recoverJob(
 }
 
 /**
- * Returns the ledger's rows for the invoices of a job whose request is gone, so that only its money can be recovered.
- * If its result may not have been `delivered`, the payment is owed and its refund waits for the operator.
+ * Returns the ledger's rows for a job's invoices, for when only its money can be recovered. If it is `doubtful` how the
+ * job ended for its customer, they are owed once paid, and their refund waits for the operator.
  */
 export function paymentsAmong(
   answers: readonly NostrEvent[],
   job: string,
   codec: JobCodec,
-  delivered: boolean,
+  doubtful = false,
 ): StoredPayment[] {
   const outcome = outcomeAmong(answers);
-  const result = outcome?.kind === FEEDBACK ? undefined : outcome;
+  const result = doubtful || outcome?.kind === FEEDBACK ? undefined : outcome;
   // An invoice that names a result is earned once it is paid, and any other is owed.
   return billsAmong(answers, codec).map((bill) => ({
     ...paymentFor(bill, job, tagValue(bill.events[0]?.tags ?? [], "p") ?? ""),
-    result: delivered ? result?.id : undefined,
-    automatic: (result && !delivered) || promisesManualRefund(outcome, codec) ? false : undefined,
+    result: result?.id,
+    automatic: doubtful || promisesManualRefund(outcome, codec) ? false : undefined,
   }));
 }
 

@@ -1,20 +1,22 @@
 import { inBatches } from "../../base/batches.js";
-import { type Clock, MINUTE, offsetOf, SECOND, toSeconds } from "../../base/clock.js";
+import { type Clock, MINUTE, offsetOf, SECOND, sleep, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { openReceipt } from "../../contextvm/receipt.js";
 import { DELETION, FEEDBACK } from "../../nip90/kinds.js";
 import { INVOICE_TOPIC } from "../../nip90/reply-events.js";
 import { tagValue, tagValues } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
+import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { Store } from "../../store/store.js";
 import type { AnswerableRequest, EarlierAnswers } from "../intake/earlier-answers.js";
 import type { EventIntake } from "../intake/event-intake.js";
 import type { FoundEvent, RelaySearch } from "../intake/relay-search.js";
 import type { JobCodec } from "../jobs/job-codec.js";
-import { paymentsAmong } from "../jobs/recovery.js";
+import { outcomeAmong, paymentsAmong } from "../jobs/recovery.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
 
 const OVERLAP = 10 * MINUTE;
+const RECONNECT_CHECK = 5 * SECOND;
 const JOBS_PER_QUERY = 50;
 /** The name of a cursor that belongs to no relay. It has the time from which a recovery that is under way searches. */
 const UNFINISHED = "invoice recovery";
@@ -31,6 +33,7 @@ export interface InvoiceRecoveryDeps {
   codec: JobCodec;
   identity: Identity;
   clock: Clock;
+  signal: AbortSignal;
 }
 
 /**
@@ -53,20 +56,37 @@ export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Prom
  * does not bring all of those jobs back: a request may be too old for it, or have been deleted or have expired.
  */
 export async function recoverInvoices(deps: InvoiceRecoveryDeps, from: number): Promise<void> {
-  const { store, search, registry, identity } = deps;
+  const { store, clock, signal } = deps;
+  let absent = await recoverOnce(deps, from);
+  await store.write((tx) => tx.cursors.advance(UNFINISHED, [FEEDBACK], NEVER), "lazy");
+  // A relay that was down may have the only copy of a request or a result.
+  while (absent.length > 0 && !signal.aborted) {
+    if (absent.some((link) => link.connected)) absent = await recoverOnce(deps, from);
+    await sleep(clock, RECONNECT_CHECK, signal);
+  }
+}
+
+/** Returns the relays that could not be asked. */
+async function recoverOnce(deps: InvoiceRecoveryDeps, from: number): Promise<RelayLink[]> {
+  const { search, registry, identity } = deps;
+  const absent = new Set<RelayLink>();
   const since = toSeconds(from - OVERLAP);
   const authors = [identity.pubkey, ...registry.services.keys()];
-  const invoices = await search.find({ authors, "#t": [INVOICE_TOPIC], since }, { untilAnswered: true });
+  const invoices = await search.find({ authors, "#t": [INVOICE_TOPIC], since }, { untilAnswered: true, absent });
   const requests = invoices.map(({ event: invoice }): [string, AnswerableRequest] => {
     const job = tagValue(openReceipt(invoice, identity).tags, "e") ?? "";
     return [job, { event: { id: tagValue(invoice.tags, "e") ?? "" }, service: registry.services.get(invoice.pubkey) }];
   });
-  for (const group of inBatches(new Map(requests), JOBS_PER_QUERY)) await recoverGroup(new Map(group), deps);
-  await store.write((tx) => tx.cursors.advance(UNFINISHED, [FEEDBACK], NEVER), "lazy");
+  for (const group of inBatches(new Map(requests), JOBS_PER_QUERY)) await recoverGroup(new Map(group), absent, deps);
+  return [...absent];
 }
 
 /** `jobs` maps each job's id to the id that its answers name. The two differ only for a ContextVM call's receipts. */
-async function recoverGroup(jobs: Map<string, AnswerableRequest>, deps: InvoiceRecoveryDeps): Promise<void> {
+async function recoverGroup(
+  jobs: Map<string, AnswerableRequest>,
+  absent: Set<RelayLink>,
+  deps: InvoiceRecoveryDeps,
+): Promise<void> {
   const { store, search, intake, earlierAnswers, codec, clock } = deps;
   const unknown = async (): Promise<string[]> => {
     const known = await store.read((tables) => tables.jobs.known([...jobs.keys()]));
@@ -76,35 +96,46 @@ async function recoverGroup(jobs: Map<string, AnswerableRequest>, deps: InvoiceR
   const isPublic = (id: string): boolean => jobs.get(id)?.event.id === id;
   const ids = (await unknown()).filter(isPublic);
   const clockOffset = offsetOf(clock);
-  const requests = ids.length > 0 ? await search.find({ ids }, { untilAnswered: true }) : [];
+  const requests = ids.length > 0 ? await search.find({ ids }, { untilAnswered: true, absent }) : [];
   await intake.ingest(
-    requests.flatMap(({ event, relays }) => relays.map((relay) => ({ event, backlog: true, clockOffset, relay }))),
+    requests.flatMap(({ event, relays }) =>
+      relays.map((relay) => ({ event, backlog: true, invoiced: true, clockOffset, relay })),
+    ),
   );
   // The subscription may be storing a recent request at this moment, so none counts as gone that a relay still has.
-  const recent = requests.filter(({ event }) => clock.now() - event.created_at * SECOND < TIMING.clockSkew);
-  const gone = (await unknown()).filter((id) => !recent.some(({ event }) => event.id === id));
+  const gone = (await unknown()).filter((id) => !requests.some(({ event }) => event.id === id));
   if (gone.length === 0) return;
 
-  const answers = await earlierAnswers.find(gone.flatMap((id) => jobs.get(id) ?? []));
-  const doubtful = gone.filter((id) => isPublic(id) && relaysWithoutResult(answers.get(id)).length > 0);
-  const deletions = doubtful.length > 0 ? await search.find({ kinds: [DELETION], "#e": doubtful }) : [];
+  const answers = await earlierAnswers.find(
+    gone.flatMap((id) => jobs.get(id) ?? []),
+    { absent },
+  );
+  const partlyHeld = gone.filter((id) => isPublic(id) && isResultPartlyHeld(answers.get(id)));
+  const deletions = partlyHeld.length > 0 ? await search.find({ kinds: [DELETION], "#e": partlyHeld }) : [];
   const payments = gone.flatMap((id) => {
     const found = answers.get(id) ?? [];
-    const delivered = !doubtful.includes(id) || isResultBesideDeletion(id, found, deletions);
     const events = found.map(({ event }) => event);
-    return paymentsAmong(events, id, codec, delivered);
+    const outcome = outcomeAmong(events);
+    // With no outcome, a relay that is down may yet turn out to have the request, or its result.
+    const doubtful = outcome
+      ? outcome.kind !== FEEDBACK && partlyHeld.includes(id) && !isResultBesideDeletion(id, found, deletions)
+      : isPublic(id) && absent.size > 0;
+    return paymentsAmong(events, id, codec, doubtful);
   });
   await store.write(async (tx) => {
     for (const payment of payments) {
+      // An earlier search may have taken the result for delivered, because the relay that lacks it was down.
+      const revised = !payment.result && partlyHeld.includes(payment.job);
+      if (revised && (await tx.payments.lock(payment.hash))?.result) await tx.payments.remove(payment.hash);
       if (await tx.payments.add(payment)) tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });
     }
   });
 }
 
-/** Returns the relays that have a job's feedback and lack its result, if it has one. Its customer may read only those. */
-function relaysWithoutResult(answers: FoundEvent[] = []): string[] {
+/** Whether a job has a result, and some relay that has its feedback lacks that. Its customer may read only that relay. */
+function isResultPartlyHeld(answers: FoundEvent[] = []): boolean {
   const holders = answers.flatMap(({ event, relays }) => (event.kind === FEEDBACK ? [] : relays));
-  return holders.length > 0 ? answers.flatMap(({ relays }) => relays.filter((url) => !holders.includes(url))) : [];
+  return holders.length > 0 && answers.some(({ relays }) => relays.some((url) => !holders.includes(url)));
 }
 
 /** A customer deletes its request at least where it sent it, so the relays with the deletion include one that it reads. */

@@ -99,6 +99,8 @@ export class InvoiceWatcher {
 
   async #add(hash: string): Promise<void> {
     const payment = await this.#deps.store.read((tables) => tables.payments.find(hash));
+    // A recovery may reopen an invoice that the monitor has finished with.
+    this.#sent.delete(hash);
     if (payment?.state === "open") this.#send([payment]);
   }
 

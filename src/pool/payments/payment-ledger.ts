@@ -10,12 +10,12 @@ import type { Claimant } from "../jobs/commands.js";
 import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { owedFor } from "../jobs/owed.js";
-
-const LOST_JOB_REASONS: DebtReason[] = ["error", "cancelled", "expired", "refused", "undelivered"];
+import type { FinishedJobRecovery } from "./finished-job-recovery.js";
 
 export interface PaymentLedgerDeps {
   store: Store;
   writer: JobWriter;
+  finishedJobs: Pick<FinishedJobRecovery, "bookEarlierInvoice">;
 }
 
 /** Records payments. A payment and its job change in one transaction, so the two never disagree. */
@@ -28,12 +28,13 @@ export class PaymentLedger {
 
   /** Records what a wallet reports about one of its invoices, or about a zap. Repeating a report is harmless. */
   async record(wallet: string, update: PaymentUpdate): Promise<void> {
-    const { store, writer } = this.#deps;
+    const { store, writer, finishedJobs } = this.#deps;
     const { hash, msats, zapped } = update;
     const known = await store.read((tables) =>
       zapped ? tables.payments.findByEvent(zapped) : tables.payments.find(hash),
     );
     if (known?.wallet !== wallet) return;
+    if (known.unbilled && update.invoice && (await finishedJobs.bookEarlierInvoice(known))) return;
     await writer.withJob(known.job, async (batch) => {
       const payment = (await batch.tx.payments.lock(known.hash)) ?? known;
       if (zapped) await this.#recordZap(batch, payment, update);
@@ -128,15 +129,16 @@ export class PaymentLedger {
  * A commit hook. Stores the invoices that a batch publishes, and marks as owed the payments of the jobs that it ends
  * without a result. Those of a job with a result stay held until `bookDeliveries`.
  */
-export async function bookPayments({ tx, invoices, touched }: JobBatch): Promise<void> {
+export async function bookPayments({ tx, invoices, touched, deliveredEarlier }: JobBatch): Promise<void> {
   for (const payment of invoices) {
     await tx.payments.add(payment);
     tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });
   }
+  for (const job of deliveredEarlier) await settleAccount(tx, job);
   for (const { event, record } of touched) {
     const { state, account, undelivered } = record;
     if (state.name !== "finished" || state.outcome === "result" || !(undelivered ? account : account?.paid)) continue;
-    await settleAccount(tx, event.id, undelivered ?? state.outcome, owedFor(record)?.automatic ?? true);
+    await settleAccount(tx, event.id, undelivered ?? state.outcome, owedFor(record)?.automatic ?? !record.manualRefund);
   }
 }
 
@@ -156,11 +158,6 @@ async function settleAccount(tx: Transaction, job: string, reason?: DebtReason, 
     if (paid) await tx.payments.update({ ...payment, state, reason, automatic: automatic && !payment.overpaid });
     else if (reason && isUnpaid(payment)) await tx.payments.update({ ...payment, reason });
   }
-}
-
-/** Whether a payment is owed only because its job had no delivered result. It can then pay for a retry of the job. */
-export function isForLostJob({ state, reason }: StoredPayment): boolean {
-  return state === "owed" && LOST_JOB_REASONS.some((lost) => lost === reason);
 }
 
 export function isUnpaid({ state }: StoredPayment): boolean {

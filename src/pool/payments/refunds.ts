@@ -1,3 +1,4 @@
+import type { FinishedJobRecovery } from "./finished-job-recovery.js";
 import { RefundDestinations, type RefundDestinationsDeps } from "./refund-destinations.js";
 import { RefundLedger, type RefundLedgerDeps } from "./refund-ledger.js";
 
@@ -5,13 +6,19 @@ import { RefundLedger, type RefundLedgerDeps } from "./refund-ledger.js";
 export type Refunds = Pick<RefundDestinations, "claimed" | "ofProfile"> &
   Pick<RefundLedger, "begin" | "resume" | "end" | "settleByHand">;
 
-export function createRefunds(deps: RefundDestinationsDeps & RefundLedgerDeps): Refunds {
+export function createRefunds(
+  deps: RefundDestinationsDeps & RefundLedgerDeps,
+  finishedJobs: FinishedJobRecovery,
+): Refunds {
   const destinations = new RefundDestinations(deps);
   const ledger = new RefundLedger(deps);
   return {
     claimed: (job, customer) => destinations.claimed(job, customer),
     ofProfile: (customer) => destinations.ofProfile(customer),
-    begin: (job, payments, bolt11, wallet) => ledger.begin(job, payments, bolt11, wallet),
+    async begin(job, payments, bolt11, wallet) {
+      await finishedJobs.bookEarlierRetry(job);
+      return ledger.begin(job, payments, bolt11, wallet);
+    },
     resume: (job, wallet, recover) => ledger.resume(job, wallet, recover),
     end: (job, hash, outcome) => ledger.end(job, hash, outcome),
     settleByHand: (job, payments) => ledger.settleByHand(job, payments),

@@ -65,6 +65,13 @@ export interface StoredPayment {
   refundFee?: number;
 }
 
+const LOST_JOB_REASONS: DebtReason[] = ["error", "cancelled", "expired", "refused", "undelivered"];
+
+/** Whether a payment is owed only because its job had no delivered result. It can then pay for a retry of the job. */
+export function isForLostJob({ state, reason }: StoredPayment): boolean {
+  return state === "owed" && LOST_JOB_REASONS.some((lost) => lost === reason);
+}
+
 /** The ledger's rows. The payment hash is the primary key, so one payment can pay for only one job. */
 export class PaymentTable {
   readonly #sql: Sql;
