@@ -41,7 +41,7 @@ export class HistoryScan {
   async next(signal: AbortSignal): Promise<SettledPayment[]> {
     this.#readyAt = Number.POSITIVE_INFINITY;
     try {
-      const { payments, next } = await this.#wallet.receivedSince(this.#since, this.#offset ?? 0, signal);
+      const { payments, next } = await this.#wallet.history.receivedSince(this.#since, this.#offset ?? 0, signal);
       if (payments.filter(({ hash }) => this.#missing.delete(hash)).length === 0) this.#wastedPages++;
       this.#offset = next;
       this.#readyAt = Number.NEGATIVE_INFINITY;

@@ -1,16 +1,16 @@
 import { LRUCache } from "lru-cache";
-import { type Cancel, type Clock, MINUTE, SECOND, toSeconds } from "../base/clock.js";
+import { type Cancel, type Clock, SECOND, sleep } from "../base/clock.js";
 import { type Fields, fieldsOf } from "../base/json.js";
 import { RecentSet } from "../base/recent-set.js";
+import { WalletHistory } from "./history.js";
 import { LookupPacer } from "./lookup-pacer.js";
-import { isCommandUnavailable, type Nip47Method, type Nip47Result, notSentError, readInvoiceField } from "./nip47.js";
+import { malformedReply, type Nip47Method, type Nip47Result, notSentError, readInvoiceField } from "./nip47.js";
 import { judgeLookup, paidEntry } from "./payment-proof.js";
 import { looksPaid, provenPreimage, readTransaction, toSettledPayment, type WalletTransaction } from "./transaction.js";
 import { isMsats } from "./untrusted.js";
 import {
   type Invoice,
   type InvoiceParams,
-  OutcomeUnknown,
   type PaymentLookup,
   type PayResult,
   type SettledPayment,
@@ -22,8 +22,6 @@ import {
 const REPLY_TIMEOUT = 15 * SECOND;
 /** Longer than for other commands, since finding a route takes time. */
 const PAYMENT_TIMEOUT = 55 * SECOND;
-/** A page of history must fit in one event, even if each entry holds a zap request. */
-const HISTORY_PAGE = 20;
 /** How many notified payments, and how many refused ones, are remembered. */
 const REMEMBERED = 1000;
 
@@ -32,6 +30,7 @@ export abstract class Nip47Wallet implements Wallet {
   abstract readonly id: string;
   /** Whoever looks invoices up in the background must keep to this. */
   readonly pacer: LookupPacer;
+  readonly history: WalletHistory;
   /** The incoming payments that the wallet has notified us of, by hash. */
   readonly #notified = new LRUCache<string, SettledPayment>({ max: REMEMBERED });
   /** The hashes of the payments that the wallet has answered with an error. */
@@ -44,6 +43,10 @@ export abstract class Nip47Wallet implements Wallet {
 
   constructor(clock: Clock) {
     this.pacer = new LookupPacer(clock);
+    this.history = new WalletHistory({
+      list: async (query, signal) => (await this.#call("list_transactions", query, signal)).result,
+      pause: (signal) => sleep(clock, this.pacer.delay, signal),
+    });
   }
 
   /** Returns a proof, for a pool, that this node has the wallet's secret. It does not reveal the secret. */
@@ -52,7 +55,7 @@ export abstract class Nip47Wallet implements Wallet {
   async makeInvoice({ msats, description, ttl }: InvoiceParams, signal?: AbortSignal): Promise<Invoice> {
     const params = { amount: msats, description, expiry: Math.ceil(ttl / SECOND) };
     const { result } = await this.#call("make_invoice", params, signal);
-    const invoice = readInvoiceField(result) ?? malformed("make_invoice");
+    const invoice = readInvoiceField(result) ?? malformedReply("make_invoice");
     if (invoice.msats === msats) return invoice;
     throw new WalletRefusal(
       "OTHER",
@@ -66,7 +69,7 @@ export abstract class Nip47Wallet implements Wallet {
     return judgeLookup(reply.found, {
       walletTime: reply.walletTime,
       payRefused: this.#payRefused.has(hash),
-      history: (inFlight) => this.#searchHistory(reply.found, signal, inFlight),
+      history: (inFlight) => this.history.search(reply.found, signal, inFlight),
     });
   }
 
@@ -79,21 +82,8 @@ export abstract class Nip47Wallet implements Wallet {
     if (notified) return notified;
     const reply = await this.#lookUp(hash, signal);
     if (!reply || !looksPaid(reply.found)) return undefined;
-    const paid = paidEntry((await this.#searchHistory(reply.found, signal)) ?? []);
+    const paid = paidEntry((await this.history.search(reply.found, signal)) ?? []);
     return paid?.direction === "incoming" ? paid : undefined;
-  }
-
-  /** Returns a page of the payments received for invoices made since a time, and the next page's offset unless it is empty. */
-  async receivedSince(
-    time: number,
-    offset: number,
-    signal?: AbortSignal,
-  ): Promise<{ payments: SettledPayment[]; next?: number }> {
-    const query = { from: historyStart(time), type: "incoming", limit: HISTORY_PAGE, offset };
-    const { transactions: page } = (await this.#call("list_transactions", query, signal)).result;
-    if (!Array.isArray(page)) return malformed("list_transactions");
-    const payments = readPage(page).flatMap((one) => (one.direction === "incoming" && paidEntry([one])) || []);
-    return { payments, next: page.length > 0 ? offset + page.length : undefined };
   }
 
   /**
@@ -103,7 +93,7 @@ export abstract class Nip47Wallet implements Wallet {
   async mayRepeat(hash: string, signal?: AbortSignal): Promise<boolean> {
     const found = (await this.#lookUp(hash, signal))?.found;
     if (found?.direction !== "outgoing" || found.state || found.dated) return false;
-    if ((await this.#searchHistory(found, signal, true))?.length !== 0) return false;
+    if ((await this.history.search(found, signal, true))?.length !== 0) return false;
     this.#repeated.add(hash);
     return true;
   }
@@ -116,7 +106,7 @@ export abstract class Nip47Wallet implements Wallet {
       if (refused && !this.#repeated.has(hash)) this.#payRefused.add(hash);
       throw error;
     });
-    if (!result.preimage) malformed("pay_invoice");
+    if (!result.preimage) malformedReply("pay_invoice");
     // A reply of success is final even if its preimage is not real, as when the payment stayed with one custodian.
     const preimage = provenPreimage(result.preimage, hash);
     if (isMsats(result.fees_paid)) return { preimage, feeMsats: result.fees_paid };
@@ -134,14 +124,16 @@ export abstract class Nip47Wallet implements Wallet {
   async info(signal?: AbortSignal): Promise<WalletInfo> {
     const { methods, notifications } = (await this.#call("get_info", {}, signal)).result;
     return {
-      methods: Array.isArray(methods) ? methods.filter((method) => typeof method === "string") : malformed("get_info"),
+      methods: Array.isArray(methods)
+        ? methods.filter((method) => typeof method === "string")
+        : malformedReply("get_info"),
       notifies: Array.isArray(notifications) && notifications.includes("payment_received"),
     };
   }
 
   async balance(signal?: AbortSignal): Promise<number> {
     const { balance } = (await this.#call("get_balance", {}, signal)).result;
-    return isMsats(balance) ? balance : malformed("get_balance");
+    return isMsats(balance) ? balance : malformedReply("get_balance");
   }
 
   close(): void {
@@ -166,41 +158,10 @@ export abstract class Nip47Wallet implements Wallet {
     try {
       const { result, walletTime } = await this.#call("lookup_invoice", { payment_hash: hash }, signal);
       const found = readTransaction(result);
-      return found?.hash === hash ? { found, walletTime } : malformed("lookup_invoice");
+      return found?.hash === hash ? { found, walletTime } : malformedReply("lookup_invoice");
     } catch (error) {
       if (error instanceof WalletRefusal && error.code === "NOT_FOUND") return undefined;
       throw error;
-    }
-  }
-
-  /** Implements `SearchHistory`. */
-  async #searchHistory(
-    { hash, direction, createdAt = 0 }: WalletTransaction,
-    signal?: AbortSignal,
-    inFlight = false,
-  ): Promise<WalletTransaction[] | undefined> {
-    // A payee can date its invoice at will, so only the dates of our own wallet narrow the search.
-    const from = direction === "incoming" ? historyStart(createdAt) : 0;
-    const query = {
-      from,
-      limit: HISTORY_PAGE,
-      ...(direction === "outgoing" && { type: direction }),
-      // Electrum takes the second of these for payments in flight.
-      ...(inFlight && { unpaid: true, unpaid_outgoing: true }),
-    };
-    let previous = "";
-    for (let offset = 0; ; ) {
-      const reply = await this.#call("list_transactions", { ...query, offset }, signal).catch((error: unknown) => {
-        if (!isCommandUnavailable(error)) throw error;
-      });
-      if (!reply) return undefined;
-      const { transactions: page } = reply.result;
-      // The same page twice means that the wallet ignores the offset.
-      if (!Array.isArray(page) || JSON.stringify(page) === previous) return malformed("list_transactions");
-      const entries = readPage(page).filter((one) => one.hash === hash);
-      if (entries.length > 0 || page.length === 0) return entries;
-      previous = JSON.stringify(page);
-      offset += page.length;
     }
   }
 
@@ -236,16 +197,4 @@ export abstract class Nip47Wallet implements Wallet {
     this.#notified.set(paid.hash, paid);
     for (const listener of this.#listeners) listener(paid);
   }
-}
-
-function historyStart(createdAt: number): number {
-  return Math.max(0, toSeconds(createdAt - MINUTE));
-}
-
-function readPage(page: unknown[]): WalletTransaction[] {
-  return page.flatMap((one) => readTransaction(fieldsOf(one)) ?? []);
-}
-
-function malformed(method: Nip47Method): never {
-  throw new OutcomeUnknown(`The wallet's reply to ${method} does not follow NIP-47.`);
 }

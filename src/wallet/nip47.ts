@@ -64,6 +64,11 @@ export function unknownOutcomeError(method: Nip47Method, reason: string): Outcom
   return new OutcomeUnknown(`The outcome of ${method} is unknown: ${reason.replace(/\.$/, "")}.`);
 }
 
+/** Throws the error for a reply that lacks what its command must give. */
+export function malformedReply(method: Nip47Method): never {
+  throw new OutcomeUnknown(`The wallet's reply to ${method} does not follow NIP-47.`);
+}
+
 /** Why a wait ended without a reply: the caller's signal, or else the time-out. */
 export function noReplyReason(timeout: number, signal: AbortSignal): string {
   return signal.aborted ? "the wait was ended" : `no reply came within ${timeout / SECOND} s`;

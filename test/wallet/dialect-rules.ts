@@ -5,6 +5,8 @@ import { dialectRig } from "./dialect-rig.js";
 import { ORDER } from "./rig.js";
 
 const SILENT: PlayFaults = { notification: () => [] };
+/** More entries than Coinos gives in a minute, at 20 to a request. */
+export const LONG_HISTORY = 1250;
 const ZAP = { sender: "", recipient: "", eventId: "event", text: "a zap request", msats: ORDER.msats };
 
 function zapOf({ bank }: ReturnType<typeof dialectRig>, account: string) {
@@ -34,6 +36,18 @@ export const RULES = {
     watch({ invoices: [invoice] });
     await clock.advance(5 * SECOND);
     expect(reports()).toMatchObject([{ msats: ORDER.msats }]);
+  },
+
+  async "old payments are proven at once, behind more history than a rate limit lets us read"(dialect) {
+    const { clock, bank, wallet } = dialectRig(dialect, SILENT);
+    const old = Array.from({ length: 10 }, () => bank.issue("shop", ORDER));
+    await clock.advance(5 * MINUTE);
+    for (const { bolt11 } of old) bank.pay("outsider", bolt11);
+    await clock.advance(HOUR);
+    bank.deposit("outsider", LONG_HISTORY * 3000);
+    for (let n = 0; n < LONG_HISTORY; n++) bank.pay("outsider", bank.issue("shop", { ...ORDER, msats: 1000 }).bolt11);
+    const found = await Promise.all(old.map(({ hash }) => wallet.received(hash)));
+    expect(found).toMatchObject(old.map(({ hash }) => ({ hash, msats: ORDER.msats })));
   },
 
   async "a payment from an account with the same wallet is seen"(dialect) {

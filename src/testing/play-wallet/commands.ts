@@ -74,10 +74,13 @@ function execute(target: PlayAccount, method: Nip47Method, params: Fields): Fiel
       return dialect.lookup(record, now);
     }
     case "list_transactions": {
-      const { type, from = 0, offset = 0, limit = 10 } = params;
+      const { type, from = 0, until = Number.POSITIVE_INFINITY, offset = 0, limit = 10 } = params;
       const transactions = bank
         .history(account, Number(from) * SECOND)
-        .flatMap((record) => ((!type || type === record.direction) && dialect.listed(record, now, params)) || []);
+        .flatMap<Fields>(
+          (record) => ((!type || type === record.direction) && dialect.listed(record, now, params)) || [],
+        )
+        .filter(({ settled_at, created_at }) => Number(settled_at ?? created_at) <= Number(until));
       return { transactions: transactions.slice(Number(offset), Number(offset) + Number(limit)) };
     }
     case "pay_invoice": {
