@@ -45,7 +45,7 @@ export abstract class Nip47Wallet implements Wallet {
     this.pacer = new LookupPacer(clock);
     this.history = new WalletHistory({
       list: async (query, signal) => (await this.#call("list_transactions", query, signal)).result,
-      pause: (signal) => sleep(clock, this.pacer.delay, signal),
+      pause: (signal) => this.#untilClosed(signal, (wait) => sleep(clock, this.pacer.delay, wait)),
     });
   }
 
@@ -165,17 +165,12 @@ export abstract class Nip47Wallet implements Wallet {
     }
   }
 
-  // This does not use AbortSignal.any, which on Node 20 leaks a little memory on each use of a long-lived signal.
   async #call(method: Nip47Method, params: Fields, signal?: AbortSignal): Promise<Nip47Result> {
     if (this.#closed || signal?.aborted)
       throw notSentError(method, this.#closed ? "it is closed" : "the wait was ended");
-    const wait = new AbortController();
-    const end = (): void => wait.abort();
-    this.#pending.add(wait);
-    signal?.addEventListener("abort", end);
     try {
       const timeout = method === "pay_invoice" ? PAYMENT_TIMEOUT : REPLY_TIMEOUT;
-      const reply = await this.request(method, params, timeout, wait.signal);
+      const reply = await this.#untilClosed(signal, (wait) => this.request(method, params, timeout, wait));
       this.pacer.accepted();
       return reply;
     } catch (error) {
@@ -183,6 +178,23 @@ export abstract class Nip47Wallet implements Wallet {
       if (code === "RATE_LIMITED") this.pacer.refused();
       else if (code !== "NOT_SENT") this.pacer.accepted();
       throw error;
+    }
+  }
+
+  /**
+   * Runs `work` with a signal that aborts with the caller's, or when the wallet closes. It does not use AbortSignal.any,
+   * which on Node 20 leaks a little memory on each use of a long-lived signal.
+   */
+  async #untilClosed<Result>(
+    signal: AbortSignal | undefined,
+    work: (wait: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const wait = new AbortController();
+    const end = (): void => wait.abort();
+    this.#pending.add(wait);
+    signal?.addEventListener("abort", end);
+    try {
+      return await work(wait.signal);
     } finally {
       this.#pending.delete(wait);
       signal?.removeEventListener("abort", end);

@@ -15,7 +15,8 @@ export interface WalletTransaction {
   state?: string;
   /** Whether it has a `settled_at`. LNbits sets that on failed payments and expired invoices too. */
   dated: boolean;
-  /** Its `settled_at`, if that is a number. */
+  /** Its `created_at` and `settled_at`, which are the dates under which the wallet itself files it. */
+  recordedAt?: number;
   settledAt?: number;
   /** Set only if it hashes to `hash`. For an incoming payment that proves nothing: a wallet knows its own preimages. */
   preimage?: string;
@@ -40,6 +41,7 @@ export function readTransaction(fields: Fields): WalletTransaction | undefined {
     hash,
     state: textOf(fields.state)?.toLowerCase(),
     dated: Boolean(fields.settled_at),
+    recordedAt: timeOf(fields.created_at),
     settledAt: timeOf(fields.settled_at),
     preimage: provenPreimage(fields.preimage, hash),
     msats: isMsats(amount) && amount > 0 ? amount : undefined,

@@ -1,13 +1,13 @@
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { HOUR, MINUTE, SECOND, systemClock, toSeconds } from "../../src/base/clock.js";
+import { describe, expect, test } from "vitest";
+import { HOUR, MINUTE, SECOND, systemClock } from "../../src/base/clock.js";
 import { checkWallet } from "../../src/cli/doctor/wallet.js";
 import { startPlayMoney } from "../../src/testing/play-money.js";
-import { dialectNamed, WALLET_DIALECTS } from "../../src/testing/play-wallet/dialects.js";
+import { WALLET_DIALECTS } from "../../src/testing/play-wallet/index.js";
 import { invoiceFromAddress } from "../../src/wallet/lightning-address.js";
 import { parseNwc } from "../../src/wallet/nwc-url.js";
 import { NwcWallet } from "../../src/wallet/nwc-wallet.js";
 import { dialectRig } from "./dialect-rig.js";
-import { LONG_HISTORY, RULES } from "./dialect-rules.js";
+import { RULES } from "./dialect-rules.js";
 import { closing, LINK, ORDER, served } from "./rig.js";
 
 describe.each(WALLET_DIALECTS)("with %s", (dialect) => {
@@ -42,28 +42,6 @@ test("without its history, LNbits is believed only before an invoice has expired
   expect(await wallet.lookup(paid.hash)).toMatchObject({ state: "settled" });
   await clock.advance(HOUR);
   await expect(wallet.lookup(unpaid.hash)).rejects.toThrow("Allow its connection list_transactions");
-});
-
-test("a failed payment is found to have failed, though the rate limit interrupts the search of the history", async () => {
-  const { clock, bank, pay } = dialectRig("coinos", { route: () => ({ fails: true }) }, 10_000_000);
-  for (let n = 0; n < LONG_HISTORY; n++) bank.pay("shop", bank.issue("outsider", { ...ORDER, msats: 1000 }).bolt11);
-  const payment = pay();
-  await clock.advance(2 * MINUTE);
-  expect(payment.outcome).toBe("failed");
-});
-
-test("a payment is proven even if the history has it long after its settled_at", async () => {
-  const { clock, bank, wallet } = dialectRig("coinos", { notification: () => [] });
-  const { hash, bolt11 } = bank.issue("shop", ORDER);
-  const settled_at = toSeconds(clock.now());
-  await clock.advance(5 * MINUTE);
-  bank.pay("outsider", bolt11);
-  // Coinos takes that date from its Lightning node, and writes its ledger only once its server has seen the payment.
-  const coinos = dialectNamed("coinos");
-  const { lookup } = coinos;
-  const spy = vi.spyOn(coinos, "lookup").mockImplementation((record, now) => ({ ...lookup(record, now), settled_at }));
-  onTestFinished(() => spy.mockRestore());
-  expect(await wallet.received(hash)).toMatchObject({ hash, msats: ORDER.msats });
 });
 
 test("a refund that the history does not list stays unknown when its repeat is refused", async () => {

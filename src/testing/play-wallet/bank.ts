@@ -40,6 +40,8 @@ export interface PlayRecord {
   payment?: PlayPayment;
   /** The state of an outgoing payment that has not arrived. */
   sending?: "in flight" | "failed";
+  /** When an outgoing payment was last sent. */
+  sentAt?: number;
 }
 
 interface IssuedInvoice {
@@ -272,7 +274,7 @@ function incomingRecord({ invoice, preimage, payment }: IssuedInvoice): PlayReco
 }
 
 function outgoingRecord({ invoice, preimage, payment, senders }: IssuedInvoice, from: string): PlayRecord | undefined {
-  if (payment?.from === from) return { direction: "outgoing", invoice, preimage, payment };
-  const sending = senders.get(from)?.state;
-  return sending && { direction: "outgoing", invoice, preimage, sending };
+  if (payment?.from === from) return { direction: "outgoing", invoice, preimage, payment, sentAt: payment.at };
+  const sender = senders.get(from);
+  return sender?.state && { direction: "outgoing", invoice, preimage, sending: sender.state, sentAt: sender.at };
 }

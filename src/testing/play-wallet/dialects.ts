@@ -110,7 +110,7 @@ const electrum: Dialect = {
   announces: false,
   receiveOnly: { methods: ["pay_invoice"], code: "NOT_IMPLEMENTED" },
   invoiceAmount: lnbits.invoiceAmount,
-  lookup: commonFields,
+  lookup: (record) => ({ ...commonFields(record), created_at: toSeconds(record.invoice.createdAt) }),
   listed(record, _now, { unpaid, unpaid_outgoing }) {
     const wanted = record.direction === "incoming" ? unpaid : unpaid_outgoing && record.sending === "in flight";
     return record.payment || wanted ? { ...commonFields(record), invoice: undefined } : undefined;
@@ -130,7 +130,7 @@ export function dialectNamed(name: WalletDialect = "standard"): Dialect {
 }
 
 /** NIP-47's transaction object, as it was before it had a `state`. */
-function commonFields({ direction, invoice, payment }: PlayRecord): Fields {
+function commonFields({ direction, invoice, payment, sentAt }: PlayRecord): Fields {
   return {
     type: direction,
     invoice: invoice.bolt11,
@@ -140,7 +140,7 @@ function commonFields({ direction, invoice, payment }: PlayRecord): Fields {
     payment_hash: invoice.hash,
     amount: invoice.msats,
     fees_paid: direction === "outgoing" ? payment?.feeMsats : 0,
-    created_at: toSeconds(invoice.createdAt),
+    created_at: toSeconds(sentAt ?? invoice.createdAt),
     expires_at: toSeconds(invoice.expiresAt),
     settled_at: payment && toSeconds(payment.at),
   };
