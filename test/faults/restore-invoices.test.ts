@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { FEEDBACK } from "../../src/nip90/kinds.js";
+import { outcomeAmong } from "../../src/pool/jobs/recovery.js";
 import { AWAY, PRICE, sellingScene } from "../payments/scene.js";
 import { refundAddress, refundsOf } from "../simulation/world/refunds.js";
 import { RAN_ONCE } from "./scene.js";
@@ -8,14 +10,14 @@ const NO_RESULTS = { refuseEvent: ({ kind }: { kind: number }) => (kind === 6003
 
 describe("a paid result that one of two relays has refused, and that a restored backup does not know", () => {
   /** Sends the request to one relay, and restores the backup before the pool has judged the delivery. */
-  async function restored(reads: "strict" | "holder") {
+  async function restored(reads: "strict" | "holder", paysAfter = 0) {
     const staged = await sellingScene({ relays: 2 });
     const { world, customer } = staged;
     const [strict, holder] = world.relays;
     strict.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
     const backup = await world.disk.backUp();
     const relays = [{ strict, holder }[reads]];
-    const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0 }), relays);
+    const order = customer.send(customer.draft({ price: PRICE, paysAfter }), relays);
     await world.until(() => order.published.length > 0);
     await world.restore(backup);
     return { ...staged, order, relays };
@@ -26,6 +28,18 @@ describe("a paid result that one of two relays has refused, and that a restored 
     await clock.advance(2 * HOUR);
     pool.start();
     expect(await outcome(order)).toEqual({ error: expect.stringContaining("refused its result") });
+    expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+  });
+
+  test("has its error dated no earlier than the result, though the clock was slow while the job was recovered", async () => {
+    const { world, clock, pool, order, outcome, ledgerOf } = await restored("strict", 5 * SECOND);
+    world.stepPoolClock(-2 * HOUR);
+    pool.start();
+    await clock.advance(SECOND);
+    world.stepPoolClock(2 * HOUR);
+    expect(await outcome(order)).toEqual({ error: expect.stringContaining("refused its result") });
+    const answers = world.relays.flatMap((relay) => relay.stored({ "#e": [order.id] }));
+    expect(outcomeAmong(answers)?.kind).toBe(FEEDBACK);
     expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
   });
 

@@ -140,11 +140,11 @@ async function failUndelivered(
     destinations: replaced || hasError(batch, job, published.feedback) ? [] : [...theirs, ...ours],
     unlessHeld: { id: resultId, destinations: [...silent, ...ours] },
   };
+  const result = published.results.find(({ id }) => id === resultId);
   // An outside relay may be the customer's own, which can read a result and then refuse it.
   const exposed =
-    published.results.some(({ id }) => id === resultId) ||
-    refusals.some(({ destination, cause }) => cause !== "blocked" && !relays.has(destination));
-  job.record = datedAtResult(withLatePayments(job.record, await tx.payments.lockOfJob(failed.job)), tx.now);
+    result !== undefined || refusals.some(({ destination, cause }) => cause !== "blocked" && !relays.has(destination));
+  job.record = datedAtResult(withLatePayments(job.record, await tx.payments.lockOfJob(failed.job)), tx.now, result);
   if (batch.apply(job, { type: "undelivered", exposed, ...explain(failed) }, route))
     await tx.jobHistory.reopen(job.seq);
 }
@@ -177,11 +177,15 @@ function withLatePayments(record: JobRecord, payments: StoredPayment[]): JobReco
   return paid > account.paid ? { ...record, account: { ...account, paid, excess: held - paid } } : record;
 }
 
-/** Dates a job's error at its result if the clock has stepped since. A finished job's times are not moved by a step. */
-function datedAtResult(record: JobRecord, now: number): JobRecord {
-  const sinceResult = now - record.receivedAt - (record.marks.at(-1)?.[0] ?? 0);
-  if (sinceResult >= 0 && sinceResult < 5 * MINUTE) return record;
-  return { ...record, clockLead: (record.clockLead ?? 0) + sinceResult };
+/**
+ * Dates a job's error at its result if the clock has stepped since. A finished job's times are not moved by a step.
+ * Where a relay has the result, its own date counts: if the error were dated earlier, the result would look like a retry's.
+ */
+function datedAtResult(record: JobRecord, now: number, result?: NostrEvent): JobRecord {
+  const { receivedAt, marks, clockLead = 0 } = record;
+  const resultAt = result ? result.created_at * SECOND + clockLead : receivedAt + (marks.at(-1)?.[0] ?? 0);
+  const sinceResult = now - resultAt;
+  return sinceResult >= 0 && sinceResult < 5 * MINUTE ? record : { ...record, clockLead: clockLead + sinceResult };
 }
 
 function explain({ refusals }: FailedDelivery): { reason: JobRecord["undelivered"]; message: string } {
