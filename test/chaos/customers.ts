@@ -37,8 +37,10 @@ interface SentJob {
   customer: Identity;
   pricing: Pricing;
   withFile: boolean;
-  /** The amounts, by invoice. */
+  /** The amounts of the invoices on any relay, by invoice. */
   invoices: Map<string, number>;
+  /** The invoices that have reached a relay that its customer reads. It can pay no others. */
+  seenInvoices: Set<string>;
   /** How many milliseconds the customer waits before each step of handling an invoice. */
   stepDelay: number;
   /** The relays that the request was sent to, which are the ones that its customer reads. */
@@ -131,6 +133,7 @@ export class Customers {
       pricing,
       withFile,
       invoices: new Map(),
+      seenInvoices: new Set(),
       stepDelay: random.duration(MAX_JOB_DURATION),
       relays,
       undeliverable: large && relays.every((relay) => relay === strictRelay),
@@ -235,7 +238,8 @@ export class Customers {
       job,
       `has ${status ?? "result"} ${id.slice(0, 8)} on ${this.#nameOf(relay)}, ${age} s old: ${text.slice(0, 150).trim()}`,
     );
-    if (status === "payment-required") void this.#handleInvoice(job, tags.find(([name]) => name === "amount") ?? []);
+    if (status === "payment-required")
+      void this.#handleInvoice(job, relay, tags.find(([name]) => name === "amount") ?? []);
     entry.toldToWait ||= text.includes("once the operator agrees");
     if (kind === 7000 && status !== "error") return;
     published.set(relay, new Set(published.get(relay)).add(id));
@@ -256,12 +260,13 @@ export class Customers {
     for (const relay of relays) relay.add(claim);
   }
 
-  async #handleInvoice(job: string, [, msats, bolt11 = ""]: string[]) {
+  async #handleInvoice(job: string, relay: FaultyRelay, [, msats, bolt11 = ""]: string[]) {
     const entry = this.#jobs.get(job) as SentJob;
-    const { customer, pricing, invoices, stepDelay } = entry;
+    const { customer, pricing, invoices, seenInvoices, stepDelay } = entry;
     const { wallet, relays } = this.#cluster;
-    if (invoices.has(bolt11)) return;
     invoices.set(bolt11, Number(msats));
+    if (!entry.relays.includes(relay) || seenInvoices.has(bolt11)) return;
+    seenInvoices.add(bolt11);
     this.openInvoices++;
     for (const step of pricing.steps) {
       await setTimeout(stepDelay);
