@@ -12,6 +12,11 @@ export interface Sale {
   hasResult: boolean;
   /** Whether its refund waits for the operator. */
   manual: boolean;
+  /**
+   * Whether its request was deleted, and only some relays have its result. A restored pool cannot tell if the customer
+   * reads one of those, so it may leave the payment owed, for the operator to judge.
+   */
+  doubtful?: boolean;
 }
 
 export interface Evidence {
@@ -49,13 +54,18 @@ export function audit({ sales, gain, csv, lines, restores = 0, ...bank }: Eviden
     "refunds misbooked": jobsWhere((_, id) => sum(refunded.filter(({ job }) => job === id)) !== returned(id)),
     "balances wrong": gap === 0 ? [] : [`the ledger is ${gap} msats above the wallet`],
     "debts wrong": booked
-      .filter(({ job, state }) => !(sales.get(job)?.hasResult ? /earned/ : /owed|refunded/).test(state))
+      .filter(({ job, state }) => !rightStates(sales.get(job), restores).test(state))
       .map(({ job }) => String(job)),
     "not refunded by a node": jobsWhere((sale, job) => !sale.manual && isUnsettled(sale, job)),
     "not refunded by the operator": jobsWhere((sale, job) => sale.manual && isUnsettled(sale, job)),
     "invoiced twice": jobsWhere(({ asked, pricing }) => asked > pricing.price + (pricing.extra ?? 0)),
     "run unpaid": findUnpaid(sales, payments, lines, restores),
   };
+}
+
+function rightStates(sale: Sale | undefined, restores: number) {
+  if (!sale?.hasResult) return /owed|refunded/;
+  return sale.doubtful && restores > 0 ? /earned|owed/ : /earned/;
 }
 
 /** Sums in one pass, because the relays and the wallet run in this process and answer nothing during an audit. */

@@ -155,7 +155,7 @@ export class Customers {
   }
 
   async audit(restores?: number) {
-    const { wallet, nodes, earnings } = this.#cluster;
+    const { wallet, nodes, relays, earnings } = this.#cluster;
     const csv = await earnings();
     const sales = [...this.#jobs].map(([id, entry]) => {
       const { pricing, customer, invoices, outcomes, toldToWait = false } = entry;
@@ -163,7 +163,8 @@ export class Customers {
       const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
       // For all that a restored pool knows, the dead relay has a forgotten job's result.
       const manual = toldToWait || mayBeForgotten(entry);
-      return [id, { pricing, customer: customer.pubkey, asked, hasResult, manual }] as const;
+      const doubtful = entry.cancelled && entry.published.size < relays.length;
+      return [id, { pricing, customer: customer.pubkey, asked, hasResult, manual, doubtful }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());
     const gain = wallet.bank.balance("shop") - FLOAT;
