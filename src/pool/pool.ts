@@ -366,25 +366,12 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   // Connections of its own: relays limit the subscriptions of a connection, and those for jobs must come first.
   const rivalRelays = openRelays();
   for (const link of rivalRelays.links) rivals.watch(link);
-  const openJobRecovery = { store, writer, codec, earlierAnswers, restoreWait, hold, relays, clock, log, signal };
-  await recoverOpenJobs(openJobRecovery, await database.instance());
+  const recovery = { store, writer, codec, keyring, earlierAnswers, relays, clock, log, signal };
+  await recoverOpenJobs({ ...recovery, restoreWait, hold }, database);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await customerClock.load(store);
-  const invoiceRecovery = {
-    store,
-    writer,
-    keyring,
-    urls,
-    search,
-    intake,
-    earlierAnswers,
-    registry,
-    codec,
-    identity,
-    clock,
-    signal,
-  };
+  const invoiceRecovery = { ...recovery, urls, search, intake, registry, identity };
   const backupTime = (await beginInvoiceRecovery(invoiceRecovery)) - customerClock.lead;
   await registry.load();
   void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { HOUR, MINUTE, SECOND, sleep } from "../../src/base/clock.js";
+import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
 import { RelayLink } from "../../src/relay-client/relay-link.js";
 import { RAN_ONCE, scene } from "./scene.js";
 
@@ -15,6 +15,8 @@ describe.for([true, false])("an answer that only one relay has (the backup has t
     await clock.advance(SECOND);
     if (stored) backup = await world.disk.backUp();
     await outcome(order);
+    // The strict relay gets no `success` either, so only another job's feedback shows there that time has moved on.
+    if (snapshot) await outcome(customer.ask({ duration: SECOND }));
     const { copies } = world.disk;
     await world.restore(backup);
     if (snapshot) world.disk.copies = copies;
@@ -102,14 +104,18 @@ describe.for([true, false])("an answer that only one relay has (the backup has t
     expect(await outcome(order)).toEqual(RAN_ONCE);
   });
 
-  test("is found if a snapshot of the whole disk was rolled back, so that the database is the same file", async () => {
-    const { clock, pool, outcome, order, holder } = await restored({ snapshot: true });
-    await clock.advance(HOUR / 4);
-    holder.faults.handshake = "reset";
-    pool.start();
-    await clock.advance(MINUTE);
-    holder.faults = {};
-    expect(await outcome(order)).toEqual(RAN_ONCE);
+  describe.for([0, 15])("after a snapshot of the whole disk is rolled back, and %i more minutes", (minutes) => {
+    test.for([false, true])("is found if that relay is down (the other is at first too: %s)", async (both) => {
+      const { clock, pool, outcome, order, strict, holder } = await restored({ snapshot: true });
+      await clock.advance(minutes * MINUTE);
+      for (const { faults } of both ? [strict, holder] : [holder]) faults.handshake = "reset";
+      pool.start();
+      for (const { faults } of [strict, holder]) {
+        await clock.advance(40 * SECOND);
+        faults.handshake = undefined;
+      }
+      expect(await outcome(order)).toEqual(RAN_ONCE);
+    });
   });
 
   test("is found if the request is published again while that relay is down", async () => {

@@ -53,3 +53,19 @@ test.skipIf(NO_POSTGRES)("PostgreSQL's instance outlasts a crash, and no other s
   await servers[0].restart();
   expect([await instanceOf(servers[0]), second === first]).toEqual([first, false]);
 });
+
+test.skipIf(NO_POSTGRES)(
+  "PostgreSQL is uninterrupted from a pool's first write until its server restarts",
+  async () => {
+    const { url, stop, restart } = await startPostgres();
+    onTestFinished(stop);
+    async function openAndWrite() {
+      const database = await PostgresDatabase.open(url, systemClock, silentLogger);
+      await database.transaction(async () => {}).finally(() => database.close());
+      return database.uninterrupted;
+    }
+    expect([await openAndWrite(), await openAndWrite()]).toEqual([false, true]);
+    await restart();
+    expect([await openAndWrite(), await openAndWrite()]).toEqual([false, true]);
+  },
+);

@@ -1,16 +1,16 @@
 import { inBatches } from "../../base/batches.js";
-import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
+import { MINUTE, SECOND } from "../../base/clock.js";
 import type { Logger } from "../../base/logger.js";
 import { waitAtMost } from "../../base/timeout.js";
-import type { RelaySet } from "../../relay-client/relay-set.js";
+import type { Database } from "../../store/drivers/database.js";
 import { inBackground } from "../../store/in-background.js";
-import type { Store } from "../../store/store.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobHold } from "../jobs/job-hold.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { recoverJob } from "../jobs/recovery.js";
 import type { EarlierAnswers } from "./earlier-answers.js";
 import type { RestoreWait } from "./restore-wait.js";
+import { mayBeRolledBack, type RollbackCheckDeps } from "./rollback-check.js";
 
 const PAGE_SIZE = 1000;
 /** Few enough that their results fit into the answer to one query. */
@@ -20,15 +20,12 @@ const TIMEOUT = 5 * SECOND;
 /** How much longer it waits if a relay has connected, and so is probably just slow or briefly away. */
 const SLOW_TIMEOUT = 2 * MINUTE;
 
-export interface OpenJobRecoveryDeps {
-  store: Store;
+export interface OpenJobRecoveryDeps extends RollbackCheckDeps {
   writer: JobWriter;
   codec: JobCodec;
   earlierAnswers: EarlierAnswers;
   restoreWait: RestoreWait;
   hold: JobHold;
-  relays: RelaySet;
-  clock: Clock;
   log: Logger;
   signal: AbortSignal;
 }
@@ -37,9 +34,10 @@ export interface OpenJobRecoveryDeps {
  * Compares the open jobs with our answers on the relays. If the database may be a restored backup, they are held until
  * that is done, and the pool starts meanwhile. An ordinary start waits for it, but not for long.
  */
-export async function recoverOpenJobs(deps: OpenJobRecoveryDeps, instance: string): Promise<void> {
+export async function recoverOpenJobs(deps: OpenJobRecoveryDeps, database: Database): Promise<void> {
   const { store, restoreWait, hold, relays, clock, log } = deps;
-  const heldUpTo = await restoreWait.start(instance);
+  const instance = await database.instance();
+  const heldUpTo = await restoreWait.start(instance, !database.uninterrupted && (await mayBeRolledBack(deps)));
   if (heldUpTo !== undefined) {
     hold.upTo = heldUpTo;
     store.on("recovered", () => hold.release());

@@ -6,14 +6,13 @@ import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import { LAST_ANSWER } from "../../store/tables/cursor-table.js";
 import type { Transaction } from "../../store/transaction.js";
+import { STALE_AFTER } from "./rollback-check.js";
 
 const WAIT = 2 * MINUTE;
 /** The wait for a relay that was dead before the backup too, so that it costs little to have one in the list. */
 const SHORT_WAIT = 20 * SECOND;
 /** A relay counts as dead if it had not answered for this long when another did. */
 const DEAD_AFTER = DAY;
-/** A snapshot of a whole disk brings back the same file, so only its age tells it from an ordinary restart. */
-const STALE_AFTER = 10 * MINUTE;
 const LOG_AFTER = 3 * SECOND;
 
 export interface RestoreWaitDeps {
@@ -47,14 +46,14 @@ export class RestoreWait {
    * Finds out whether the database may be restored. If so, it takes the open jobs out of their queues, and returns the
    * `seq` up to which they are to be held. Call it before anything else writes a cursor.
    */
-  async start(instance: string): Promise<number | undefined> {
+  async start(instance: string, rolledBack: boolean): Promise<number | undefined> {
     const { waits, heldUpTo } = await this.#deps.store.write(async (tx) => {
       const { lastAnswer, waits } = await this.#readRelays(tx);
       const known = await tx.restores.find();
       if (known?.instance === instance && known.heldUpTo !== undefined) return { waits, heldUpTo: known.heldUpTo };
       const isNew = !known && (await tx.cursors.isEmpty());
       const isCurrent = known?.instance === instance && tx.now - Math.max(known.time, lastAnswer) <= STALE_AFTER;
-      const heldUpTo = isNew || isCurrent ? undefined : await tx.queues.clear();
+      const heldUpTo = isNew || (isCurrent && !rolledBack) ? undefined : await tx.queues.clear();
       await tx.restores.save({ instance, time: tx.now, heldUpTo });
       return { waits, heldUpTo };
     });

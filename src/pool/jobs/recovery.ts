@@ -141,9 +141,25 @@ function paymentFor(
 export function outcomeAmong(answers: readonly NostrEvent[], record?: JobRecord): NostrEvent | undefined {
   // A job that the operator has retried is open in spite of its earlier outcome.
   const since = ((record && retriedAt(record)) ?? Number.NEGATIVE_INFINITY) - (record?.clockLead ?? 0);
-  const outcomes = answers.filter((event) => isOutcome(event) && event.created_at * SECOND > since);
+  const candidates =
+    record && hasUntaggedInterimResults(answers, record) ? answers.filter(({ kind }) => kind === FEEDBACK) : answers;
+  const outcomes = candidates.filter((event) => isOutcome(event) && event.created_at * SECOND > since);
   // If both are dated the same second, the error came later: it says that the result was not delivered.
   return outcomes.sort((a, b) => a.created_at - b.created_at || a.kind - b.kind).at(-1);
+}
+
+/**
+ * The relays may still have results that a polling node sent under version 0.1.0, which had no `interim` tag. Such a
+ * result was followed by `partial`, and a final one by `success`.
+ */
+function hasUntaggedInterimResults(answers: readonly NostrEvent[], { marks }: JobRecord): boolean {
+  const statuses = answers.map(({ tags }) => tagValue(tags, "status"));
+  return (
+    marks.some(([, step]) => step === "take") &&
+    statuses.includes("partial") &&
+    !statuses.includes("success") &&
+    answers.every((event) => event.kind === FEEDBACK || isOutcome(event))
+  );
 }
 
 /** An invoice, the job's account as it stood once that was issued, and the events that carry it. */

@@ -29,7 +29,7 @@ export interface InvoiceRecoveryDeps extends RecoveredPaymentsDeps {
 
 /**
  * Returns the time up to which the database was complete when the pool started. Call it before the relays' cursors
- * move. The time is stored until `recoverInvoices` has ended, in case the pool stops first.
+ * move. The time is stored for as long as `recoverInvoices` has a job to settle, in case the pool stops first.
  */
 export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Promise<number> {
   return store.write(async ({ cursors, now }) => {
@@ -48,19 +48,21 @@ export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Prom
  */
 export async function recoverInvoices(deps: InvoiceRecoveryDeps, from: number): Promise<void> {
   const { store, clock, signal } = deps;
-  let absent = await recoverOnce(deps, from);
-  await store.write((tx) => tx.cursors.advance(UNFINISHED, [FEEDBACK], NEVER), "lazy");
-  // A relay that was down may have the only copy of a request or a result.
-  while (absent.length > 0 && !signal.aborted) {
-    if (absent.some((link) => link.connected)) absent = await recoverOnce(deps, from);
-    await sleep(clock, RECONNECT_CHECK, signal);
+  while (!signal.aborted) {
+    const absent = new Set<RelayLink>();
+    const waitEnd = await recoverOnce(deps, from, absent);
+    if (waitEnd === NEVER) await store.write((tx) => tx.cursors.advance(UNFINISHED, [FEEDBACK], NEVER), "lazy");
+    if (absent.size === 0) return;
+    // A relay that was down may have the only copy of a request or a result.
+    do await sleep(clock, RECONNECT_CHECK, signal);
+    while (![...absent].some((link) => link.connected) && clock.now() < waitEnd && !signal.aborted);
   }
 }
 
-/** Returns the relays that could not be asked. */
-async function recoverOnce(deps: InvoiceRecoveryDeps, from: number): Promise<RelayLink[]> {
+/** Adds the relays that could not be asked to `absent`. Returns when the first job stops waiting for them, if any waits. */
+async function recoverOnce(deps: InvoiceRecoveryDeps, from: number, absent: Set<RelayLink>): Promise<number> {
   const { search, registry, identity } = deps;
-  const absent = new Set<RelayLink>();
+  let waitEnd = NEVER;
   const since = toSeconds(from - OVERLAP);
   const authors = [identity.pubkey, ...registry.services.keys()];
   const filter = { authors, "#t": [INVOICE_TOPIC], since };
@@ -70,10 +72,11 @@ async function recoverOnce(deps: InvoiceRecoveryDeps, from: number): Promise<Rel
   };
   for await (const invoices of search.pages(filter, { untilAnswered: true, absent })) {
     const requests = new Map(invoices.map(requestOf));
-    for (const group of inBatches(requests, JOBS_PER_QUERY)) await recoverGroup(new Map(group), absent, deps);
+    for (const group of inBatches(requests, JOBS_PER_QUERY))
+      waitEnd = Math.min(waitEnd, await recoverGroup(new Map(group), absent, deps));
     for (const group of inBatches(invoices, JOBS_PER_QUERY)) await bookForFinishedJobs(group, deps);
   }
-  return [...absent];
+  return waitEnd;
 }
 
 /** `jobs` maps each job's id to the id that its answers name. The two differ only for a ContextVM call's receipts. */
@@ -81,7 +84,7 @@ async function recoverGroup(
   jobs: Map<string, AnswerableRequest>,
   absent: Set<RelayLink>,
   deps: InvoiceRecoveryDeps,
-): Promise<void> {
+): Promise<number> {
   const { store, search, intake, clock } = deps;
   const unknown = async (): Promise<string[]> => {
     const known = await store.read((tables) => tables.jobs.known([...jobs.keys()]));
@@ -99,5 +102,6 @@ async function recoverGroup(
   );
   // The subscription may be storing a recent request at this moment, so none counts as gone that a relay still has.
   const gone = (await unknown()).filter((id) => !requests.some(({ event }) => event.id === id));
-  if (gone.length > 0) await bookForLostJobs(new Map([...jobs].filter(([id]) => gone.includes(id))), absent, deps);
+  if (gone.length === 0) return NEVER;
+  return bookForLostJobs(new Map([...jobs].filter(([id]) => gone.includes(id))), absent, deps);
 }

@@ -57,50 +57,55 @@ async function book(tx: Transaction, payment: StoredPayment): Promise<void> {
 
 /**
  * Books the invoices of jobs that are in neither the database nor, as requests, on the relays that are not `absent`. A job
- * that has no outcome gets an error, unless an absent relay may yet have its request.
+ * that has no outcome gets an error. But an absent relay may yet have its request or its result, so the job waits for
+ * that as long as any request would. Returns the time at which the first such wait ends, or infinity.
  */
 export async function bookForLostJobs(
   jobs: Map<string, AnswerableRequest>,
   absent: Set<RelayLink>,
   deps: RecoveredPaymentsDeps,
-): Promise<void> {
-  const { writer, search, earlierAnswers, codec } = deps;
-  const gone = [...jobs.keys()];
-  const isPublic = (id: string): boolean => jobs.get(id)?.event.id === id;
+): Promise<number> {
+  const { writer, search, earlierAnswers, codec, clock } = deps;
   const answers = await earlierAnswers.find([...jobs.values()], { absent });
-  const partlyHeld = gone.filter((id) => isPublic(id) && isResultPartlyHeld(answers.get(id)));
-  const interrupted = gone.filter((id) => isPublic(id) && isRunInterrupted(answers.get(id), codec));
-  const unclear = [...partlyHeld, ...interrupted];
-  const deletions = unclear.length > 0 ? await search.find({ kinds: [DELETION], "#e": unclear }) : [];
-  const payments = gone.flatMap((id) => {
-    const found = answers.get(id) ?? [];
+  const isPublic = (id: string): boolean => jobs.get(id)?.event.id === id;
+  const lost = [...answers].map(([id, found]) => {
     const events = found.map(({ event }) => event);
+    const partlyHeld = isPublic(id) && isResultPartlyHeld(found);
+    return { id, found, events, partlyHeld, interrupted: isPublic(id) && isRunInterrupted(events, codec) };
+  });
+  const unclear = lost.flatMap(({ id, partlyHeld, interrupted }) => (partlyHeld || interrupted ? id : []));
+  const deletions = unclear.length > 0 ? await search.find({ kinds: [DELETION], "#e": unclear }) : [];
+  let firstWaitEnd = Number.POSITIVE_INFINITY;
+  const writes = lost.flatMap(({ id, found, events, partlyHeld, interrupted }) => {
     const outcome = outcomeAmong(events);
+    const waitEnd = Math.max(...events.map(({ created_at }) => created_at)) * SECOND + TIMING.requestTtl;
+    const unanswered = isPublic(id) && !outcome;
+    const waits = unanswered && absent.size > 0 && clock.now() < waitEnd;
+    if (waits) firstWaitEnd = Math.min(firstWaitEnd, waitEnd);
     const deletedOn = relaysWithDeletion(id, tagValue(events[0]?.tags ?? [], "p"), deletions);
-    // With no outcome, a relay that is down may yet turn out to have the request, or its result.
-    const doubtful = outcome
-      ? outcome.kind !== FEEDBACK && partlyHeld.includes(id) && !isResultBesideDeletion(found, deletedOn)
-      : isPublic(id) && absent.size > 0;
-    const abandoned = interrupted.includes(id) && deletedOn.length > 0;
-    return paymentsAmong(events, id, codec, doubtful || abandoned);
+    const mayBeUnread = outcome && outcome.kind !== FEEDBACK && partlyHeld && !isResultBesideDeletion(found, deletedOn);
+    const abandoned = interrupted && deletedOn.length > 0;
+    const payments = paymentsAmong(events, id, codec, waits || mayBeUnread || abandoned);
+    const refusal = unanswered && !waits && events[0] && refusalFor(id, events[0], jobs.get(id)?.service, deps);
+    /** An earlier search, with a relay down, may have taken the result for delivered, or had the refund wait for it. */
+    const isOutdated = (row: StoredPayment, payment: StoredPayment): boolean =>
+      row.result
+        ? partlyHeld && !payment.result
+        : Boolean(refusal) && !abandoned && row.automatic === false && !row.refunding && row.state !== "refunded";
+    // Both go into one batch, so that no job ends without its payments.
+    return [
+      refusal && writer.admit(refusal),
+      writer.inBatch(async ({ tx }) => {
+        for (const payment of payments) {
+          const row = await tx.payments.lock(payment.hash);
+          if (row && isOutdated(row, payment)) await tx.payments.remove(payment.hash);
+          await book(tx, payment);
+        }
+      }),
+    ];
   });
-  const refusals = gone.flatMap((id) => {
-    const events = answers.get(id)?.map(({ event }) => event) ?? [];
-    const [answer] = events;
-    const isUnanswered = answer && isPublic(id) && absent.size === 0 && !outcomeAmong(events);
-    return isUnanswered ? refusalFor(id, answer, jobs.get(id)?.service, deps) : [];
-  });
-  // Both go into one batch, so that no job ends without its payments.
-  const refused = refusals.map((refusal) => writer.admit(refusal));
-  const booked = writer.inBatch(async ({ tx }) => {
-    for (const payment of payments) {
-      // An earlier search may have taken the result for delivered, because the relay that lacks it was down.
-      const revised = !payment.result && partlyHeld.includes(payment.job);
-      if (revised && (await tx.payments.lock(payment.hash))?.result) await tx.payments.remove(payment.hash);
-      await book(tx, payment);
-    }
-  });
-  await Promise.all([...refused, booked]);
+  await Promise.all(writes);
+  return firstWaitEnd;
 }
 
 /** Rebuilds from one of our answers as much of a request as its error needs. */
@@ -123,14 +128,13 @@ function refusalFor(
 }
 
 /** Whether a job has a result, and some relay that has its feedback lacks that. Its customer may read only that relay. */
-function isResultPartlyHeld(answers: FoundEvent[] = []): boolean {
+function isResultPartlyHeld(answers: FoundEvent[]): boolean {
   const holders = answers.flatMap(({ event, relays }) => (event.kind === FEEDBACK ? [] : relays));
   return holders.length > 0 && answers.some(({ relays }) => relays.some((url) => !holders.includes(url)));
 }
 
 /** Whether a job's run had begun, and it has neither a result nor an error that says how it is refunded. */
-function isRunInterrupted(answers: FoundEvent[] = [], codec: JobCodec): boolean {
-  const events = answers.map(({ event }) => event);
+function isRunInterrupted(events: NostrEvent[], codec: JobCodec): boolean {
   const outcome = outcomeAmong(events);
   return events.some(showsRun) && (!outcome || (outcome.kind === FEEDBACK && !codec.owedIn(outcome)));
 }

@@ -51,6 +51,8 @@ export interface Database {
   listen(listener: BroadcastListener): void;
   /** Returns a name that stays the same from one start to the next, and that a restored copy does not have. */
   instance(): Promise<string>;
+  /** True if its server has kept running since another process last wrote to it. No disk was then rolled back under it. */
+  readonly uninterrupted?: boolean;
   /** Streams a consistent copy of a database that is one file. Reads and writes continue meanwhile. */
   snapshot?(): AsyncIterable<Uint8Array>;
   /** Gives the space of deleted rows back to the file system, if the database does not see to that itself. */

@@ -37,7 +37,8 @@ const RECORD_TRANSACTION = `
  * promotion of a standby, begin a new timeline.
  */
 const INSTANCE = `
-  select concat_ws(' ', system_identifier, timeline_id, oid, 'commits'::regclass::oid) as name
+  select concat_ws(' ', system_identifier, timeline_id, oid, 'commits'::regclass::oid) as name,
+    exists (select from commits where at > pg_postmaster_start_time()) as uninterrupted
   from pg_control_system(), pg_control_checkpoint(), pg_database where datname = current_database()`;
 
 type Work<Result> = (sql: SqlTransaction) => Promise<Result>;
@@ -54,6 +55,7 @@ interface Attempt<Result> {
  * transactions, and one for reads and notifications.
  */
 export class PostgresDatabase implements Database {
+  uninterrupted?: boolean;
   readonly #process = randomUUID();
   readonly #log: Logger;
   readonly #writer: ReconnectingConnection;
@@ -153,7 +155,9 @@ export class PostgresDatabase implements Database {
     if (row?.server_encoding !== "UTF8")
       throw new Error(`the database's encoding is ${row?.server_encoding}, not UTF8`);
     await connection.script(SET_UP);
-    this.#instance = (await connection.query<{ name: string }>(INSTANCE))[0]?.name ?? "";
+    const [instance] = await connection.query<{ name: string; uninterrupted: boolean }>(INSTANCE);
+    this.#instance = instance?.name ?? "";
+    this.uninterrupted = instance?.uninterrupted;
   }
 
   async #run<Result>(connection: PostgresConnection, attempt: Attempt<Result>): Promise<void> {

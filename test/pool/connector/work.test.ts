@@ -1,3 +1,6 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { finalizeEvent } from "nostr-tools";
 import { describe, expect, test } from "vitest";
 import { MINUTE } from "../../../src/base/clock.js";
 import { TIMING } from "../../../src/base/limits.js";
@@ -112,6 +115,20 @@ describe("nodes that poll", () => {
     expect((await node.getJob({ jobId }, {})).results).toMatchObject([
       { status: "SUCCESS", result: { content: "last" } },
     ]);
+  });
+
+  test("finish a job after an upgrade, though its interim result from version 0.1.0 has no tag that says so", async () => {
+    const { node, jobId, request, customer, restart, dataDir } = await withWaitingJob();
+    await node.acceptJob({ jobId }, {});
+    const key = Buffer.from(readFileSync(join(dataDir, "pool.key"), "utf8").trim(), "hex");
+    const reply = (kind: number, content: string, ...own: string[][]) => {
+      const tags = [...own, ["e", jobId], ["p", customer.pubkey]];
+      return customer.publish(finalizeEvent({ kind, content, tags, created_at: request.created_at }, key));
+    };
+    await restart(() => Promise.all([reply(6003, "first"), reply(7000, "", ["status", "partial"])]));
+    await expect.poll(() => node.isJobDone({ jobId }, {}), { timeout: 10_000 }).toEqual({ isDone: false });
+    await node.completeJob({ jobId, output: "last" }, {});
+    await expect.poll(() => customer.outcomes(request).map(({ content }) => content)).toEqual(["first", "last"]);
   });
 
   test("fail a job with cancelJob", async () => {
