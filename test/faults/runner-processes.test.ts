@@ -37,7 +37,7 @@ async function start(link: "direct" | "slow" | "embedded" = "direct") {
   const pool = link === "embedded" ? undefined : await programs.pool({ NOSTR_RELAYS: relay.url });
   const address = pool?.address ?? { POOL_ADDRESS: "embedded", NOSTR_RELAYS: relay.url };
   const slow = pool && link === "slow" && { POOL_PORT: await slowLinkTo(pool.port) };
-  const node = await programs.node({ ...address, ...slow }, NODE);
+  const node = await programs.node({ ...address, ...slow, NODE_STUCK_SECONDS: "45" }, NODE);
   const customer = await Customer.connect(relay.url);
 
   /** Sends a request, and returns its outcome and how often it ran. */
@@ -50,14 +50,20 @@ async function start(link: "direct" | "slow" | "embedded" = "direct") {
   return { pool, node, customer, ask };
 }
 
+async function getStuck({ ask, node }) {
+  const outcome = await ask("stuck");
+  const { signal } = await Promise.race([node.exited, setTimeout(40_000, {}, { ref: false })]);
+  return { ...outcome, signal, saidWhy: node.lines.join().includes("NODE_STUCK_SECONDS") };
+}
+
 // These cases spend their time waiting, so they share one test and wait together.
-test("a blocked event loop and a slow link cost no second run", { timeout: 150_000 }, async () => {
+test("a blocked loop or a slow link costs no second run, and a stuck node ends", { timeout: 150_000 }, async () => {
   const five = <Item>(make: () => Item) => Array.from({ length: 5 }, make);
   const [blocked, embedded, stuck, stuckEmbedded, [results, inputs]] = await Promise.all([
     start().then(async ({ ask }) => [await ask("block", "13"), await ask("block", "13")]),
     start("embedded").then(({ ask }) => ask("block", "13")),
-    start().then(({ ask }) => ask("stuck")),
-    start("embedded").then(async ({ ask, node }) => [await ask("stuck"), await node.line("has blocked")]),
+    start().then(getStuck),
+    start("embedded").then(getStuck),
     start("slow").then(({ ask }) =>
       Promise.all([
         Promise.all(five(() => ask("large", "700000"))),
@@ -66,8 +72,8 @@ test("a blocked event loop and a slow link cost no second run", { timeout: 150_0
     ),
   ]);
   expect.soft([...blocked, embedded]).toEqual([1, 2, 3].map(() => ({ content: "done", runs: 1 })));
-  expect.soft(stuck).toEqual({ content: "The job took longer than 1 s.", runs: 1 });
-  expect.soft(stuckEmbedded).toEqual([stuck, expect.stringContaining("event loop")]);
+  const ended = { content: "The job took longer than 1 s.", runs: 1, signal: "SIGKILL", saidWhy: true };
+  expect.soft([stuck, stuckEmbedded]).toEqual([ended, ended]);
   expect.soft(results).toEqual(five(() => ({ content: expect.stringMatching(/^(x+$|http)/), runs: 1 })));
   expect.soft(inputs).toEqual(five(() => ({ content: "400000", runs: 1 })));
 });

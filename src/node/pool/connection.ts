@@ -15,6 +15,8 @@ export interface ConnectionSettings {
   /** The node's secret. By default, one is generated and kept in `dataDir`. */
   token?: Uint8Array;
   dataDir: string;
+  /** For how many milliseconds beyond its runs' time-outs the event loop may be blocked, before the process is ended. */
+  stuckAfter: number;
 }
 
 /** A node's gRPC channel to its pool. */
@@ -43,11 +45,11 @@ export async function openPoolConnection(
 ): Promise<PoolConnection> {
   const { pool, dataDir } = settings;
   const token = settings.token ?? loadOrCreateSecret(dataDir, tokenFileOf(pool));
-  if (pool !== "embedded") return connectionTo({ ...pool, token }, log);
+  if (pool !== "embedded") return connectionTo({ ...pool, token }, settings, log);
 
   const { port, dashboard, failed, close } = await startPoolThread(token, env, poolLog);
   if (dashboard) log.info(`The dashboard is at ${dashboard}`);
-  return { ...connectionTo({ addresses: [`127.0.0.1:${port}`], token }, log, close), failed };
+  return { ...connectionTo({ addresses: [`127.0.0.1:${port}`], token }, settings, log, close), failed };
 }
 
 /** A pool sees the token and could impersonate the node with it, so the node keeps a separate token for each pool. */
@@ -55,12 +57,17 @@ export function tokenFileOf(pool: ConnectionSettings["pool"]): string {
   return `node-${pool === "embedded" ? pool : pool.addresses[0]?.replace(/[^\w.-]/g, "_")}.key`;
 }
 
-function connectionTo(endpoint: PoolEndpoint, log: Logger, closePool?: () => Promise<void>): PoolConnection {
+function connectionTo(
+  endpoint: PoolEndpoint,
+  { stuckAfter }: ConnectionSettings,
+  log: Logger,
+  closePool?: () => Promise<void>,
+): PoolConnection {
   const channel = new PoolChannel(endpoint);
   return {
     address: endpoint.addresses.join(", "),
     connect: connectByGrpc(channel),
-    startKeepAlive: keepAliveThread(endpoint, log),
+    startKeepAlive: keepAliveThread(endpoint, stuckAfter, log),
     connector: connectorByGrpc(channel),
     token: endpoint.token,
     async close() {

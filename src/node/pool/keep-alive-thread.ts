@@ -11,16 +11,17 @@ export interface KeepAliveWorkerData {
   endpoint: PoolEndpoint;
   process: string;
   memory: SharedArrayBuffer;
+  stuckAfter: number;
 }
 
 /**
  * Keeps a node's claims while a runner blocks its event loop. A process that is frozen whole stops this thread too, so
- * the pool still notices that.
+ * the pool still notices that. If the block outlasts the runs' time-outs by `stuckAfter`, the thread ends the process.
  */
-export function keepAliveThread(endpoint: PoolEndpoint, log: Logger): StartKeepAlive {
+export function keepAliveThread(endpoint: PoolEndpoint, stuckAfter: number, log: Logger): StartKeepAlive {
   return (process, memory) => {
     const worker = new Worker(createRequire(import.meta.url).resolve("#keep-alive-worker"), {
-      workerData: { endpoint, process, memory } satisfies KeepAliveWorkerData,
+      workerData: { endpoint, process, memory, stuckAfter } satisfies KeepAliveWorkerData,
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: 1 },
     });

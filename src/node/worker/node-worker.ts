@@ -29,7 +29,7 @@ export interface NodeWorkerDeps extends Omit<JobRunDeps, "stream" | "lending" | 
   profile: NodeProfile;
   runners: readonly JobRunner[];
   connect: Connect;
-  /** Called with the first offer. It is absent if the pool shares this event loop, and so is blocked with it. */
+  /** Called with the first offer. `runRunner` has none, since its pool shares this event loop. */
   startKeepAlive?: StartKeepAlive;
   /** Called each time the node has joined its pool, with the pool's public key. */
   joined(pool: string): void;
@@ -163,6 +163,7 @@ export class NodeWorker {
     const slots = this.#slots.get(runner);
     if (!slots || !job) return;
     this.#stopKeepAlive ??= this.#startKeepAlive();
+    this.#runDeps.monitor.noteRun(timeoutOf(slots));
     if (job.encrypted) this.hasSeenEncryptedJob = true;
     const quoting = lender === QUOTE_SLOT;
     const run = new JobRun(
@@ -193,7 +194,7 @@ export class NodeWorker {
     const { monitor } = this.#runDeps;
     const stopped = new AbortController();
     if (startKeepAlive) {
-      void monitor.beat(clock, stopped.signal);
+      void monitor.beat(clock, stopped.signal, () => [...this.#runs.values()].map(timeoutOf));
       stopped.signal.addEventListener("abort", startKeepAlive(this.#process, monitor.memory));
     }
     return () => stopped.abort();
@@ -257,4 +258,8 @@ export class NodeWorker {
       prefetch: slots.prefetched.limit,
     });
   }
+}
+
+function timeoutOf({ runner }: { runner: JobRunner }): number {
+  return runner.getResolvedConfig().config.timeout;
 }

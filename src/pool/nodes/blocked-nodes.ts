@@ -39,7 +39,7 @@ export async function keepBlockedNode(deps: BlockedNodeDeps, node: string, messa
   if (held.length > 0) {
     log.warn(
       { node, jobs: held },
-      "A runner has blocked its node's event loop. The node takes no jobs until it returns. If it never does, restart the node.",
+      "A runner has blocked its node's event loop. The node takes no jobs until it returns.",
     );
   }
 }
