@@ -17,7 +17,7 @@ import {
   type Sockets,
 } from "openagents-node";
 import { CommandLine } from "./command-line.js";
-import { checkProgram, killProgram, startProgram } from "./program.js";
+import { checkProgram, killProgram, startProgram, temporaryIn } from "./program.js";
 import {
   asText,
   MAX_FILE_BYTES,
@@ -101,8 +101,12 @@ export function commandRunner({
   async function run(ctx: JobContext): Promise<string | Blob> {
     // An encrypted job's folder is in memory. On a machine with none, the program gets no place for temporary files.
     const folder = ctx.getJob().encrypted ? await ctx.tempDir().catch(() => devNull) : undefined;
-    const temporary = folder && { TMPDIR: folder, TEMP: folder, TMP: folder };
-    const launch = { program, args: await line.fill(ctx), env: { ...temporary, ...env }, stdin: stdinOf(ctx) };
+    const launch = {
+      program,
+      args: await line.fill(ctx),
+      env: { ...temporaryIn(folder), ...env },
+      stdin: stdinOf(ctx),
+    };
     const name = line.outputName ?? "result";
     if (!type || folder === devNull) {
       const bytes = await execute(ctx, launch, (stdout) => buffer(upTo(maxBytes, stdout)));

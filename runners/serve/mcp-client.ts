@@ -62,8 +62,9 @@ export class McpClient {
   }
 
   async #server(): Promise<McpProcess> {
-    if (!this.#current || (this.#current.server.ended && !this.#closed)) {
-      this.log?.warn("The MCP server has ended, and is started again.");
+    if (this.#closed) throw new Error("The MCP server is gone: it was closed.");
+    if (!this.#current || this.#current.server.ended) {
+      if (this.#current) this.log?.warn("The MCP server has ended, and is started again.");
       const server: McpProcess = new McpProcess(this.#command, this.#env, (text) => {
         if (!this.#muted.has(server)) this.#onStderr(text);
       });

@@ -30,6 +30,11 @@ export function startProgram(program: string, args: readonly string[], env: Vari
   return child;
 }
 
+/** Returns the variables that tell a program where to put its temporary files, if a folder is given. */
+export function temporaryIn(folder: string | undefined): Variables {
+  return folder ? { TMPDIR: folder, TEMP: folder, TMP: folder } : {};
+}
+
 /** Kills a program, and every process that it has started in its group. */
 export function killProgram(child: ChildProcessWithoutNullStreams): void {
   if (!running.delete(child)) return;

@@ -1,7 +1,7 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { commandRunner } from "../../runners/index.js";
+import { commandRunner, mcpRunners } from "../../runners/index.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { untilAnnounced } from "../../src/testing/announced.js";
 import { runRunner } from "../../src/testing/index.js";
@@ -66,4 +66,16 @@ test("the test kit, which only its own user can call, needs no set-up", async ()
   const { ask } = await startFileRig([runner()]);
   expect((await ask("copy", input, { encrypt: true })).content).toContain(process.env.TMPDIR);
   expect((await runRunner(runner(), input, { encrypt: true })).result).toContain(process.env.TMPDIR);
+});
+
+test("an MCP server serves encrypted jobs too, but has nowhere to put a temporary file for them", async () => {
+  const command = [process.execPath, join(import.meta.dirname, "../runners/serve/mcp-server.js"), "2"];
+  vi.stubEnv("TMPDIR", scratchDir());
+  const { runners, close } = await mcpRunners({ command, tools: ["echo", "scratch"] });
+  onTestFinished(() => void [close(), vi.unstubAllEnvs()]);
+  const [echo, scratch] = runners;
+  const text = { text: "secret" };
+  expect((await runRunner(echo, text, { encrypt: true })).result).toBe("secret");
+  expect((await runRunner(scratch, text, { encrypt: true })).error).toContain("The job failed");
+  expect((await runRunner(scratch, text)).result).toContain("mcp-scratch");
 });

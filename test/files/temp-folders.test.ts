@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, statfsSync, utimesSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, statfsSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { DAY } from "../../src/base/clock.js";
+import { DAY, HOUR } from "../../src/base/clock.js";
+import { TempFolder } from "../../src/node/context/files/temp-folder.js";
 import { runRunner } from "../../src/testing/index.js";
 import { scratchDir } from "../support/rig.js";
 import { copy, echo, startFileRig } from "./rig.js";
@@ -46,4 +47,14 @@ test("a node removes the old folders that a power cut has left, even if it uses 
   for (const path of [old, other]) utimesSync(path, new Date(), new Date(Date.now() - 3 * DAY));
   await startFileRig([echo()]);
   await expect.poll(() => [old, recent, other].filter(existsSync)).toEqual([recent, other]);
+});
+
+test("a folder that is in use for days does not look old to another node", async () => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  const folder = new TempFolder(scratchDir);
+  onTestFinished(() => void vi.useRealTimers());
+  const path = await folder.path();
+  utimesSync(path, new Date(), new Date(Date.now() - 3 * DAY));
+  vi.advanceTimersByTime(HOUR);
+  await expect.poll(() => Date.now() - statSync(path).mtimeMs).toBeLessThan(HOUR);
 });

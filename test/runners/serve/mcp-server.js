@@ -1,5 +1,8 @@
 // An MCP server for the tests. Its argument says which major version of the official SDK it is made with.
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { z } from "zod";
 
 const first = process.argv[2] === "1";
@@ -50,6 +53,11 @@ tool("log", { text: z.string() }, (input) => {
   console.error(`After ${previous}`);
   previous = input.text;
   return text("Logged");
+});
+tool("scratch", { text: z.string() }, (input) => {
+  const path = join(tmpdir(), `mcp-scratch-${process.pid}`);
+  writeFileSync(path, input.text);
+  return text(path);
 });
 tool("die", {}, () => process.exit(1));
 tool("wait", {}, async (_, call) => {

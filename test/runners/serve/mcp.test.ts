@@ -1,8 +1,9 @@
-import { join } from "node:path";
+import { readdirSync, realpathSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpRunners } from "../../../runners/index.js";
 import { runRunner, startNetwork } from "../../../src/testing/index.js";
-import { recordingLog } from "../../support/rig.js";
+import { recordingLog, scratchDir } from "../../support/rig.js";
 import { AWKWARD, BYTES } from "./inputs.js";
 
 const commandFor = (sdk) => [process.execPath, join(import.meta.dirname, "mcp-server.js"), sdk];
@@ -89,4 +90,16 @@ test("what a server writes after an encrypted job is not logged", async () => {
     await (await network.client.call(action, { text }, { encrypt: text === "whisper" && "nip44" })).result();
   expect(lines.join()).toContain("After public");
   expect(lines.join()).not.toContain("whisper");
+});
+
+test("a server's temporary files are in memory, where only this user can read them, until it is closed", async () => {
+  const folder = realpathSync(scratchDir());
+  vi.stubEnv("NODE_MEMORY_DIR", folder);
+  const { runners, close } = await mcpRunners({ command: commandFor("2"), tools: ["scratch"] });
+  vi.unstubAllEnvs();
+  onTestFinished(close);
+  const { result } = await runRunner(runners[0], { text: "secret" }, { encrypt: true });
+  expect([dirname(dirname(result)), statSync(dirname(result)).mode & 0o777]).toEqual([folder, 0o700]);
+  close();
+  await expect.poll(() => readdirSync(folder)).toEqual([]);
 });

@@ -1,22 +1,23 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
+import { mkdtemp, readdir, rm, stat, utimes } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type Clock, DAY, HOUR, repeat } from "../../../base/clock.js";
 
 const PREFIX = "openagents-job-";
 /** Starts the name of each folder of this process, and of no other. */
 const OWN_PREFIX = `${PREFIX}${randomUUID().slice(-12)}-`;
-/** No run takes longer than a day, so an older folder was left by a process that crashed. */
+/** A folder in use is touched every hour, so one this old was left by a process that crashed. */
 const ABANDONED_AFTER = 2 * DAY;
 /** The start of the paths that a watchdog already covers. */
 const watched = new Set<string>();
 
-/** A temporary folder of one run, which only this user can read. It is made on first use. */
+/** A temporary folder of one run or one served program, which only this user can read. It is made on first use. */
 export class TempFolder {
   readonly #parent: () => string;
   #path?: Promise<string>;
   #removed = false;
+  #timer?: NodeJS.Timeout;
 
   /** `parent` returns the folder to make it in. If that throws, so does each use. */
   constructor(parent: () => string) {
@@ -26,6 +27,7 @@ export class TempFolder {
   async path(): Promise<string> {
     if (this.#removed) throw new Error("The run is over, and its temporary folder has been removed.");
     this.#path ??= create(this.#parent());
+    this.#timer ??= setInterval(() => this.#touch().catch(() => {}), HOUR).unref();
     return this.#path;
   }
 
@@ -36,7 +38,12 @@ export class TempFolder {
 
   async remove(): Promise<void> {
     this.#removed = true;
+    clearInterval(this.#timer);
     if (this.#path) await rm(await this.#path, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  async #touch(): Promise<void> {
+    await utimes(await this.path(), new Date(), new Date());
   }
 }
 
