@@ -12,6 +12,12 @@ export const METADATA = {
   ownNode: "own-node",
 } as const;
 
+/**
+ * The `level` of a log entry that has the id of a sub-job's result. It says that the result's text is too long for one
+ * message, and that `content` is its link. `JobResult` is shared with other pools, and has no field for that.
+ */
+export const LINK_LEVEL = "link";
+
 /** Counts the updates that a request's customer may have to act on: errors and payment requests. */
 export function countUpdates(states: readonly { status?: unknown; paymentRequests?: readonly unknown[] }[]): number {
   return states.reduce(

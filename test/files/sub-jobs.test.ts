@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { AddressGuard } from "../../src/base/address-guard.js";
+import { Client } from "../../src/client/index.js";
 import { defineRunner } from "../../src/index.js";
 import { untilAnnounced } from "../../src/testing/announced.js";
 import { runRunner } from "../../src/testing/index.js";
@@ -59,14 +60,26 @@ test.for([
   expect((await ask("copy", { file: new Blob(["abc"]) })).content).toMatch(expected);
 });
 
-test("a sub-job whose text is too long for its caller fails, so that its payment is owed", async () => {
-  const long = defineRunner({ name: "long", price: 5000, run: () => "x".repeat(200_000) });
-  const buyer = defineRunner({ name: "buyer", run: (ctx) => ctx.call("long", {}, { budget: 5000 }) });
-  const { ask, join, network, client, pool } = await startFileRig([long], { limits: { replyBytesPerOrder: 100_000 } });
-  await join([buyer], { NWC: network.nwc("customer") });
-  await untilAnnounced(client, [buyer]);
-  await expect(ask("buyer", {})).rejects.toThrow("100000");
-  await expect
-    .poll(async () => (await pool.admin.earnings()).total)
-    .toSatisfy(({ owed, refunded }) => owed + refunded === 5000);
+describe.for([false, true])("a paid text that is longer than the pool passes on (encrypt: %s)", (encrypt) => {
+  const long = () => defineRunner({ name: "long", price: 5000, run: () => LONG });
+  async function run(ctx) {
+    const action = (await ctx.discoverActions()).find(({ name }) => name === "long");
+    return (await ctx.call(action, {}, { budget: 5000 })) === LONG;
+  }
+
+  test.for(["this pool", "another pool"])("is given whole by ctx.call, from %s", async (seller) => {
+    const guard = new AddressGuard({ isPublic: (address) => seller !== "this pool" && address === "127.0.0.1" });
+    const rig = await startRig({ guard, limits: { replyBytesPerOrder: 100_000 } });
+    const { network, relay, join } = rig;
+    const selling = seller === "this pool" ? rig : await startRig({ env: { NOSTR_RELAYS: relay.url } });
+    const runners = [long(), defineRunner({ name: "buyer", run })];
+    await selling.join([runners[0]], { NWC: network.nwc("provider") });
+    await join([runners[1]], { NWC: network.nwc("customer") });
+    const client = new Client({ relays: [relay.url] });
+    onTestFinished(() => client.close());
+    await untilAnnounced(client, runners);
+    const job = await client.call(await client.find("buyer"), {}, { encrypt });
+    expect((await job.result()).content).toBe("true");
+    await expect.poll(async () => (await selling.pool.admin.earnings()).total.earned).toBe(5000);
+  });
 });

@@ -5,15 +5,17 @@ import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { withTimeout } from "../../base/timeout.js";
 import { withReplacements } from "../../client/upload-inputs.js";
+import { parseLink } from "../../files/link.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { withoutOwedText } from "../../nip90/refund.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
-import { countUpdates, METADATA } from "../../rpc/metadata.js";
+import { countUpdates, LINK_LEVEL, METADATA } from "../../rpc/metadata.js";
 import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { Budget } from "../../wallet/budget.js";
 import { PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
+import { fetchText } from "./files/node-files.js";
 import type { NodeServices } from "./node-services.js";
 import type { SubJob, SubJobRef, SubJobState } from "./sub-job.js";
 
@@ -145,6 +147,19 @@ export class SubJobClient {
     }
   }
 
+  /** Puts the text in place of each result that the pool has given as a link. */
+  async #fetchLongTexts({ id: subJob, results }: SubJob, signal: AbortSignal): Promise<void> {
+    const { job, services, clock } = this.#deps;
+    for (const state of results) {
+      const { result, logs } = state;
+      const notice = logs.find(({ id, level }) => level === LINK_LEVEL && id === result?.id);
+      const link = result && notice && parseLink(result.content);
+      if (!link) continue;
+      result.content = await fetchText({ job: job.id, subJob }, link, { ...services, clock, signal });
+      state.logs = logs.filter((log) => log !== notice);
+    }
+  }
+
   /** Adds each invoice of the sub-job to `invoices`, including those that an earlier run has paid. */
   async #wait(
     jobId: string,
@@ -171,6 +186,7 @@ export class SubJobClient {
       const done = subJobResults(subJob).length >= count;
       const failure = subJob.results.find((state) => state.status === "ERROR" && isFromAddressee(subJob, state));
       if (failure && !done) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
+      if (done) await this.#fetchLongTexts(subJob, signal);
       for (const charge of chargesOf(subJob)) {
         if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, spending, done, signal);
         paid.add(charge.bolt11);

@@ -1,7 +1,9 @@
+import type { Clock } from "../../base/clock.js";
 import { JobError, messageOf } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { findUploadTargets } from "../../client/upload-inputs.js";
-import { BINARY, mediaType } from "../../files/link.js";
+import type { FileDownload } from "../../files/blossom.js";
+import { BINARY, type FileLink, mediaType } from "../../files/link.js";
 import type { UploadTargets } from "../../nip90/files.js";
 import { isHex32 } from "../../nostr/event.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
@@ -13,6 +15,7 @@ import type { StoredJob } from "../../store/tables/job-table.js";
 import type { PoolFiles } from "../files/pool-files.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { Keyring } from "../routing/keyring.js";
+import { readProgress } from "../sub-jobs/progress.js";
 import { splitUpload } from "./storage.js";
 
 export interface FileHandlerDeps {
@@ -22,6 +25,7 @@ export interface FileHandlerDeps {
   keyring: Keyring;
   relays: RelaySet;
   limits: Limits;
+  clock: Clock;
 }
 
 /** The calls of proto/files.proto. */
@@ -32,11 +36,31 @@ export function fileHandlers({
   keyring,
   relays,
   limits,
+  clock,
 }: FileHandlerDeps): Pick<ConnectorHandlers, "describeFiles" | "putFile" | "getFile"> {
   async function heldJob(id: string, { node }: Caller): Promise<StoredJob> {
     const job = isHex32(id) ? await store.read((tables) => tables.jobs.find(id)) : undefined;
     if (job && currentClaim(job.record)?.node === node) return job;
     throw new RpcError("FAILED_PRECONDITION", "This node does not hold the job, so it cannot use its files.");
+  }
+
+  /** Starts to read a file that a job names, if it is on this pool's servers. */
+  async function openInput(job: StoredJob, link: FileLink, { signal }: Caller): Promise<FileDownload | undefined> {
+    const { sha256 } = link;
+    const { input, param } = codec.decodeRequest(job).job;
+    const values = [...input.map(({ data }) => data), ...param.flatMap(({ value }) => value)];
+    return isHex32(sha256) && values.some((value) => value.includes(sha256)) ? files.open(link, signal) : undefined;
+  }
+
+  /** Starts to read a result of a sub-job that this node has sent, wherever it is. */
+  async function openResult(subJob: string, sha256: string, caller: Caller): Promise<FileDownload | undefined> {
+    const link = await store.read(async (tables) => {
+      const [request] = isHex32(subJob) ? await tables.outgoingRequests.find([subJob]) : [];
+      if (request?.node !== caller.node) return undefined;
+      const { workers } = await readProgress(tables, keyring.pool, request, clock.now());
+      return workers.map(({ result }) => result?.link).find((one) => one?.sha256 === sha256);
+    });
+    return link && files.openAnywhere(link, caller.signal);
   }
 
   async function targetsOf(provider: string, signal: AbortSignal): Promise<UploadTargets> {
@@ -80,11 +104,9 @@ export function fileHandlers({
       return { url: await (uploadTo ? files.putInput(server, file, customer) : files.putResult(server, file)) };
     },
 
-    async *getFile({ job: id, url, sha256 }, caller) {
-      const { input, param } = codec.decodeRequest(await heldJob(id, caller)).job;
-      const values = [...input.map(({ data }) => data), ...param.flatMap(({ value }) => value)];
-      const named = isHex32(sha256) && values.some((value) => value.includes(sha256));
-      const file = named ? await files.open({ url, sha256 }, caller.signal) : undefined;
+    async *getFile({ job: id, subJob, url, sha256 }, caller) {
+      const job = await heldJob(id, caller);
+      const file = await (subJob ? openResult(subJob, sha256, caller) : openInput(job, { url, sha256 }, caller));
       if (!file) throw new RpcError("NOT_FOUND", "The job names no such file on this pool's servers.");
       await files.own.keepForJob(sha256);
       yield { type: file.type };

@@ -2,6 +2,7 @@ import { type Clock, MINUTE } from "../../base/clock.js";
 import { JobError } from "../../base/errors.js";
 import { type Limits, TIMING } from "../../base/limits.js";
 import { LongPolls } from "../../base/long-polls.js";
+import { formatLink } from "../../files/link.js";
 import { draftFromFields, draftSettingsOf, toDraft } from "../../nip90/draft.js";
 import { GENERIC_REQUEST } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
@@ -10,7 +11,7 @@ import { isHex32 } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { Caller, ConnectorHandlers } from "../../rpc/connector.js";
 import type { Job as JobMessage } from "../../rpc/generated/Job.js";
-import { countUpdates, METADATA } from "../../rpc/metadata.js";
+import { countUpdates, LINK_LEVEL, METADATA } from "../../rpc/metadata.js";
 import { RpcError } from "../../rpc/rpc-error.js";
 import { currentClaim, statusOf } from "../../store/tables/job-record.js";
 import type { OutgoingRequest } from "../../store/tables/outgoing-request-table.js";
@@ -59,7 +60,13 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
     const { request, workers } = progress;
     const texts = workers.filter(({ result }) => result?.link?.as).slice(0, MAX_FETCHED_RESULTS);
     const maxBytes = limits.replyBytesPerOrder / texts.length;
-    const fetched = workers.map((worker) => withContent(worker, texts.includes(worker) ? maxBytes : 0));
+    // Only the addressee is paid, so only its text is worth a download of any size.
+    const addressee = texts.find(({ provider }) => provider === (request.provider ?? identity.pubkey));
+    const fetched = workers.map((worker) =>
+      worker === addressee && (worker.result?.link?.size ?? 0) > maxBytes
+        ? withLink(worker)
+        : withContent(worker, texts.includes(worker) ? maxBytes : 0),
+    );
     const states = (await Promise.all(fetched)).map(providerState);
     return jobMessage(parseOwnRequest(identity, request).job, states, request.node);
   }
@@ -151,6 +158,15 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
         : applyReport(deps, node, jobId, { type: "fail", text: reason });
     },
   };
+}
+
+/** Gives a long text as its link, for the node to fetch. */
+function withLink(worker: WorkerProgress): WorkerProgress {
+  const { result, logs } = worker;
+  if (!result?.link) return worker;
+  const text = "The result is too long for one message, so its content is a link to it.";
+  const log = { ...result, type: "feedback", status: LINK_LEVEL, text } as const;
+  return { ...worker, result: { ...result, content: formatLink(result.link) }, logs: [...logs, log] };
 }
 
 function mayRead({ event, node: owner }: OutgoingRequest, node: string): boolean {

@@ -98,6 +98,11 @@ export class PoolFiles {
     return this.#isOutside(origin) ? download(`${origin}/${sha256}`, this.#transfer(origin, signal)) : undefined;
   }
 
+  /** Like `open`, but fetches a file that is elsewhere through the address guard. */
+  async openAnywhere(link: FileLink, signal: AbortSignal): Promise<FileDownload> {
+    return (await this.open(link, signal)) ?? download(link.url, this.#transfer("", signal));
+  }
+
   /**
    * Keeps an upload for the request that names it. Throws a JobError if it should be in the database and is not, or if
    * it is a text on a stranger's server, which could keep the pool waiting before anything is paid.
@@ -117,7 +122,7 @@ export class PoolFiles {
     if (!link.as) return formatLink(link);
     const read = async (signal: AbortSignal): Promise<string> => {
       checkSize(link.size || 1, maxBytes, what);
-      const { bytes } = (await this.open(link, signal)) ?? (await download(link.url, this.#transfer("", signal)));
+      const { bytes } = await this.openAnywhere(link, signal);
       return textOf(limited(decrypted(verified(bytes, link.sha256), link.key), maxBytes, what));
     };
     return withTimeout(this.#deps.clock, TEXT_TIMEOUT, (signal) =>

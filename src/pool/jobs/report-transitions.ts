@@ -2,7 +2,6 @@
 
 import { SECOND } from "../../base/clock.js";
 import { TIMING, tooLarge } from "../../base/limits.js";
-import { parseLink } from "../../files/link.js";
 import { CAN_RUN_ATTEMPTS } from "../../rpc/report.js";
 import type { Claim, JobAccount, JobRecord } from "../../store/tables/job-record.js";
 import type { ReportCommand, SellerInvoice, UnbilledAmount } from "./commands.js";
@@ -43,10 +42,6 @@ export function applyReport(
     case "complete": {
       const bytes = Buffer.byteLength(command.text);
       if (bytes > limits.resultBytes) return finish(taken, "error", tooLarge("result", bytes, limits.resultBytes));
-      // Our own node is the customer of a sub-job, and must not pay for a text that it cannot be given.
-      const { as, size = 0 } = (record.origin && command.file && parseLink(command.text)) || {};
-      if (as && size > limits.replyBytesPerOrder)
-        return finish(taken, "error", tooLarge("text of a sub-job", size, limits.replyBytesPerOrder));
       if (command.type === "complete") {
         const { invoice, unbilled } = command;
         const record = withCharge(taken, claim, invoice ?? unbilled);
