@@ -225,7 +225,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const restoreWait = new RestoreWait({ store, relays, clock, log, signal });
   const search = new RelaySearch({ relays, restoreWait, clock, signal });
   const notes = new RefundNotes<RefundNote>({ urls, search, outbox, identity });
-  const earlierAnswers = new EarlierAnswers(search, keyring, (jobs) => notes.find(jobs));
+  const earlierAnswers = new EarlierAnswers({ search, keyring, files, findRefunded: (jobs) => notes.find(jobs) });
   const customerClock = new CustomerClock(clock);
   const intake = new EventIntake({
     customerClock,

@@ -51,6 +51,7 @@ interface SentJob {
   cancelled?: boolean;
   /** Whether it had an invoice and no outcome when a backup was restored. */
   openAtRestore?: boolean;
+  fileLost?: boolean;
   /** Whether it was told that its refund waits for the operator. */
   toldToWait?: boolean;
   /** The outcomes on those relays, by event id. */
@@ -156,19 +157,30 @@ export class Customers {
 
   async audit(restores?: number) {
     const { wallet, nodes, relays, earnings } = this.#cluster;
+    await this.#findLostFiles();
     const csv = await earnings();
     const sales = [...this.#jobs].map(([id, entry]) => {
-      const { pricing, customer, invoices, outcomes, toldToWait = false } = entry;
+      const { pricing, customer, invoices, outcomes, toldToWait = false, fileLost = false } = entry;
       const asked = [...invoices.values()].reduce((sum, msats) => sum + msats, 0);
-      const hasResult = [...outcomes.values()].some(({ kind }) => kind !== 7000);
+      const hasResult = !fileLost && [...outcomes.values()].some(({ kind }) => kind !== 7000);
       // A relay that is down may have a forgotten job's result, or its run may have begun before it was cancelled.
-      const manual = toldToWait || mayBeForgotten(entry);
+      const manual = toldToWait || fileLost || mayBeForgotten(entry);
       const doubtful = entry.cancelled && entry.published.size < relays.length;
       return [id, { pricing, customer: customer.pubkey, asked, hasResult, manual, doubtful }] as const;
     });
     const lines = nodes.flatMap(({ logs }) => logs.flat());
     const gain = wallet.bank.balance("shop") - FLOAT;
     return audit({ sales: new Map(sales), payments: wallet.bank.payments, gain, csv, lines, restores });
+  }
+
+  /** A customer who has paid for a file that a restore has lost claims its money. */
+  async #findLostFiles() {
+    for (const [job, entry] of this.#jobs) {
+      const link = [...entry.outcomes.values()][0]?.link;
+      if (!link || entry.fileLost || entry.invoices.size === 0) continue;
+      entry.fileLost = (await fetch(link.url, { method: "HEAD" }).catch(() => undefined))?.status === 404;
+      this.#claimWhatIsDue(job);
+    }
   }
 
   /** Fetches each result that should be a file, from the given job on, and returns their number and the jobs with a wrong one. */
@@ -254,7 +266,7 @@ export class Customers {
     const { pubkey, relays, wallet } = this.#cluster;
     const entry = this.#jobs.get(job) as SentJob;
     const { customer, outcomes } = entry;
-    if (![...outcomes.values()].some(({ kind }) => kind === 7000) && !mayBeForgotten(entry)) return;
+    if (![...outcomes.values()].some(({ kind }) => kind === 7000) && !mayBeForgotten(entry) && !entry.fileLost) return;
     const due = totalFor(salesOf(wallet.bank), job) - totalFor(refundsOf(wallet.bank), job);
     if (due <= 0) return;
     const claim = signClaim(customer, pubkey, job, refundInvoice(wallet.bank, job, due), Date.now());

@@ -59,9 +59,10 @@ export async function startRig(options: TestNetworkOptions = {}) {
     return { node, lines };
   }
 
-  /** Stops the pool, and starts another on its port and its data once `meanwhile` is done. */
+  let current = pool;
+  /** Stops the pool, and returns another that it starts on its port and its data once `meanwhile` is done. */
   async function restart(meanwhile: () => unknown) {
-    await pool.close();
+    await current.close();
     await meanwhile();
     const again = await startPool({
       log: poolLog.log,
@@ -69,6 +70,8 @@ export async function startRig(options: TestNetworkOptions = {}) {
       env: { DATA_DIR: dataDir, NOSTR_RELAYS: relay.url, ...options.env, POOL_GRPC_BINDING_PORT: `${pool.port}` },
     });
     onTestFinished(() => again.close());
+    current = again;
+    return again;
   }
 
   const connector = (token?: Uint8Array) => connectorAt(pool.port, token);

@@ -103,6 +103,11 @@ export class PoolFiles {
     return (await this.open(link, signal)) ?? download(link.url, this.#transfer("", signal));
   }
 
+  /** Whether a result was stored in the pool's own database, and is not there any more. */
+  async hasLost({ url, sha256 = "" }: FileLink): Promise<boolean> {
+    return !this.#isOutside(URL.parse(url)?.origin) && !(await this.own.findResult(sha256));
+  }
+
   /**
    * Keeps an upload for the request that names it. Throws a JobError if it should be in the database and is not, or if
    * it is a text on a stranger's server, which could keep the pool waiting before anything is paid.

@@ -1,8 +1,11 @@
 import { openReceipt, receiptReference } from "../../contextvm/receipt.js";
 import { isStoredCall } from "../../contextvm/stored-call.js";
+import { fileOfResult, fileTags } from "../../nip90/files.js";
 import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
+import { isEncrypted } from "../../nip90/request.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
+import type { PoolFiles } from "../files/pool-files.js";
 import { outcomeAmong, type PublishedHistory } from "../jobs/recovery.js";
 import type { Keyring } from "../routing/keyring.js";
 import type { FoundEvent, RelaySearch, SearchOptions } from "./relay-search.js";
@@ -13,25 +16,26 @@ export interface AnswerableRequest {
   service?: string;
 }
 
-/** Returns, by job id, the notes of the refunds that were begun while the database lacked their jobs. */
-type FindRefunded = (jobs: string[]) => Promise<ReadonlyMap<string, unknown>>;
+export interface EarlierAnswersDeps {
+  search: RelaySearch;
+  keyring: Keyring;
+  files: Pick<PoolFiles, "hasLost">;
+  /** Returns, by job id, the notes of the refunds that were begun while the database lacked their jobs. */
+  findRefunded(jobs: string[]): Promise<ReadonlyMap<string, unknown>>;
+}
 
 /** Looks on the operator's relays for our own answers to requests. The relays remember what a restored database does not. */
 export class EarlierAnswers {
-  readonly #search: RelaySearch;
-  readonly #keyring: Keyring;
-  readonly #findRefunded: FindRefunded;
+  readonly #deps: EarlierAnswersDeps;
 
-  constructor(search: RelaySearch, keyring: Keyring, findRefunded: FindRefunded) {
-    this.#search = search;
-    this.#keyring = keyring;
-    this.#findRefunded = findRefunded;
+  constructor(deps: EarlierAnswersDeps) {
+    this.#deps = deps;
   }
 
   /** Like `histories`, for stored jobs. */
   ofJobs(jobs: readonly Pick<StoredJob, "event" | "record">[]): Promise<Map<string, PublishedHistory>> {
     const requests = jobs.map(({ event, record: { service } }) => ({
-      event: { id: isStoredCall(event) ? receiptReference(event.id, this.#keyring.pool) : event.id },
+      event: { id: isStoredCall(event) ? receiptReference(event.id, this.#deps.keyring.pool) : event.id },
       service,
     }));
     return this.histories(requests);
@@ -49,19 +53,33 @@ export class EarlierAnswers {
     const billed = jobs.filter(
       ({ answers }) => !outcomeAmong(answers) && answers.some(({ tags }) => tagValue(tags, "amount")),
     );
-    const refunded = billed.length > 0 ? await this.#findRefunded(billed.map(({ id }) => id)) : new Map();
-    return new Map(jobs.map(({ id, answers }) => [id, { answers, refunded: refunded.has(id) }]));
+    const refunded = billed.length > 0 ? await this.#deps.findRefunded(billed.map(({ id }) => id)) : new Map();
+    const histories = new Map<string, PublishedHistory>();
+    for (const { id, answers } of jobs)
+      histories.set(id, { answers, refunded: refunded.has(id), fileLost: await this.isFileLost(answers) });
+    return histories;
+  }
+
+  /** Whether a job has ended in a result whose file the database lacks. */
+  async isFileLost(answers: readonly NostrEvent[]): Promise<boolean> {
+    const { keyring, files } = this.#deps;
+    const result = outcomeAmong(answers);
+    if (!result || fileTags(result.tags).length === 0) return false;
+    const { pubkey, tags, content } = result;
+    const text = isEncrypted(result) ? keyring.withPubkey(pubkey).decrypt(tagValue(tags, "p") ?? "", content) : content;
+    const link = fileOfResult(tags, text);
+    return link !== undefined && files.hasLost(link);
   }
 
   /** Returns the answers, by request id, and the relays that have each. */
   async find(requests: readonly AnswerableRequest[], options?: SearchOptions): Promise<Map<string, FoundEvent[]>> {
     const filter = {
-      authors: [...new Set(requests.map(({ service }) => this.#keyring.of(service).pubkey))],
+      authors: [...new Set(requests.map(({ service }) => this.#deps.keyring.of(service).pubkey))],
       "#e": requests.map(({ event }) => event.id),
     };
     const answers = new Map<string, FoundEvent[]>();
-    for (const { event: published, relays } of await this.#search.find(filter, options)) {
-      const event = openReceipt(published, this.#keyring.pool);
+    for (const { event: published, relays } of await this.#deps.search.find(filter, options)) {
+      const event = openReceipt(published, this.#deps.keyring.pool);
       if (event.kind !== FEEDBACK && !isResultKind(event.kind)) continue;
       const id = tagValue(event.tags, "e") ?? "";
       answers.set(id, [...(answers.get(id) ?? []), { event, relays }]);

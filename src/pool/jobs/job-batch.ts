@@ -50,6 +50,8 @@ export class JobBatch {
   readonly invoices: StoredPayment[] = [];
   /** The recovered jobs whose results are known to have been delivered. The same hook books their payments as earned. */
   readonly deliveredEarlier: string[] = [];
+  /** The recovered jobs whose results' files are lost. The same hook books their payments as owed. */
+  readonly lostFiles: string[] = [];
   /** The replies to the pool's own requests, unless they are billed. A commit hook gives them to `ReplyStore`. */
   readonly ownReplies: HashedEvent[] = [];
   readonly #deps: JobBatchDeps;
@@ -206,7 +208,7 @@ export class JobBatch {
     });
   }
 
-  /** Tells the customer that a payment was not needed, and is owed. ContextVM has no message for that. */
+  /** Tells the customer that a payment is owed, where no error does. ContextVM has no message for that. */
   tellOfDebt(job: StoredJob, text: string, owed: Owed): void {
     if (isStoredCall(job.event)) return;
     const { codec } = this.#deps;

@@ -5,7 +5,7 @@ import { FEEDBACK } from "../../nip90/kinds.js";
 import { isOutcome } from "../../nip90/reply-events.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
-import type { StoredPayment } from "../../store/tables/payment-table.js";
+import { DEBT_REASONS, type StoredPayment } from "../../store/tables/payment-table.js";
 import { readInvoice } from "../../wallet/invoice.js";
 import type { Invoice } from "../../wallet/wallet.js";
 import type { BatchJob, JobBatch } from "./job-batch.js";
@@ -21,6 +21,8 @@ export interface PublishedHistory {
   answers: readonly NostrEvent[];
   /** Whether a refund was begun for it while a restored database lacked the job. No answer says so. */
   refunded: boolean;
+  /** Whether its result is a file that was stored after the backup. */
+  fileLost: boolean;
 }
 
 /**
@@ -31,7 +33,7 @@ export interface PublishedHistory {
 export async function recoverJob(
   batch: JobBatch,
   entry: BatchJob,
-  { answers, refunded }: PublishedHistory,
+  { answers, refunded, fileLost }: PublishedHistory,
   codec: JobCodec,
 ): Promise<boolean> {
   const { id, pubkey: customer } = entry.event;
@@ -65,6 +67,11 @@ export async function recoverJob(
   if (refunded || refunding) endRefunded(batch, entry);
   // A call's receipt is published only after its reply, which cannot be sent again.
   if (result && isStoredCall(entry.event)) batch.deliveredEarlier.push(id);
+  if (result && fileLost) {
+    batch.lostFiles.push(id);
+    const msats = entry.record.account?.paid;
+    if (msats) batch.tellOfDebt(entry, DEBT_REASONS["file-lost"], { msats, automatic: false });
+  }
   if (outcome) entry.answer = { id: outcome.id, content: outcome.content };
   // The outbox was lost too, so some relays may lack the event. But an error must not join a result that it replaced.
   if (result || answers.every(({ kind }) => kind === FEEDBACK)) batch.resend(entry, event);

@@ -112,6 +112,7 @@ export class PaymentLedger {
     };
     if (payment.superseded || !isUnpaid(payment)) return owed("duplicate");
     if (msats < asked) return owed("underpaid");
+    if (payment.reason === "file-lost") return owed(payment.reason, true);
     if (entry && batch.apply(entry, { type: "pay", msats: asked, excess: msats - asked }))
       return { ...paid, state: "held" };
     // The job has ended. Its row may be pruned before its open invoice, so an invoice that was sent with a result
@@ -129,12 +130,14 @@ export class PaymentLedger {
  * A commit hook. Stores the invoices that a batch publishes, and marks as owed the payments of the jobs that it ends
  * without a result. Those of a job with a result stay held until `bookDeliveries`.
  */
-export async function bookPayments({ tx, invoices, touched, deliveredEarlier }: JobBatch): Promise<void> {
+export async function bookPayments({ tx, invoices, touched, deliveredEarlier, lostFiles }: JobBatch): Promise<void> {
   for (const payment of invoices) {
     await tx.payments.add(payment);
     tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });
   }
   for (const job of deliveredEarlier) await settleAccount(tx, job);
+  // Nothing shows whether the customer has fetched such a file, so its refund waits for the operator.
+  for (const job of lostFiles) await settleAccount(tx, job, "file-lost", false);
   for (const { event, record } of touched) {
     const { state, account, undelivered } = record;
     if (state.name !== "finished" || state.outcome === "result" || !(undelivered ? account : account?.paid)) continue;

@@ -68,15 +68,18 @@ export async function bookForLostJobs(
   const { writer, search, earlierAnswers, codec, clock } = deps;
   const answers = await earlierAnswers.find([...jobs.values()], { absent });
   const isPublic = (id: string): boolean => jobs.get(id)?.event.id === id;
-  const lost = [...answers].map(([id, found]) => {
-    const events = found.map(({ event }) => event);
-    const partlyHeld = isPublic(id) && isResultPartlyHeld(found);
-    return { id, found, events, partlyHeld, interrupted: isPublic(id) && isRunInterrupted(events, codec) };
-  });
+  const lost = await Promise.all(
+    [...answers].map(async ([id, found]) => {
+      const events = found.map(({ event }) => event);
+      const partlyHeld = isPublic(id) && isResultPartlyHeld(found);
+      const interrupted = isPublic(id) && isRunInterrupted(events, codec);
+      return { id, found, events, partlyHeld, interrupted, fileLost: await earlierAnswers.isFileLost(events) };
+    }),
+  );
   const unclear = lost.flatMap(({ id, partlyHeld, interrupted }) => (partlyHeld || interrupted ? id : []));
   const deletions = unclear.length > 0 ? await search.find({ kinds: [DELETION], "#e": unclear }) : [];
   let firstWaitEnd = Number.POSITIVE_INFINITY;
-  const writes = lost.flatMap(({ id, found, events, partlyHeld, interrupted }) => {
+  const writes = lost.flatMap(({ id, found, events, partlyHeld, interrupted, fileLost }) => {
     const outcome = outcomeAmong(events);
     const waitEnd = Math.max(...events.map(({ created_at }) => created_at)) * SECOND + TIMING.requestTtl;
     const unanswered = isPublic(id) && !outcome;
@@ -99,7 +102,7 @@ export async function bookForLostJobs(
         for (const payment of payments) {
           const row = await tx.payments.lock(payment.hash);
           if (row && isOutdated(row, payment)) await tx.payments.remove(payment.hash);
-          await book(tx, payment);
+          await book(tx, fileLost ? { ...payment, reason: "file-lost" } : payment);
         }
       }),
     ];
