@@ -6,7 +6,7 @@ COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends libsecp256k1-1 && rm -rf /var/lib/apt/lists/*
+RUN apt-get update && apt-get install -y --no-install-recommends libsecp256k1-1 tini && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
@@ -18,4 +18,6 @@ RUN install -d -o node -g node -m 0700 /data && ln -s /app/dist/src/cli/main.js 
 ENV NODE_ENV=production DATA_DIR=/data POOL_ADDRESS=embedded
 VOLUME /data
 USER 1000:1000
+# A stuck node ends itself with SIGKILL, which a container's first process cannot do.
+ENTRYPOINT ["tini", "-s", "--"]
 CMD ["node", "dist/myNode.js"]

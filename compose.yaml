@@ -11,7 +11,6 @@ services:
       DATA_DIR: /data
     volumes:
       - data:/data
-    init: true
     restart: unless-stopped
     # The time that running jobs get to finish, plus 15 s to hand back the rest. The parts of a duration add up.
     stop_grace_period: ${NODE_DRAIN_SECONDS:-30}s15s

@@ -22,8 +22,6 @@ import type { ConnectionSettings } from "./pool/connection.js";
 const PUBLIC_POOL = "playground.openagents.com";
 
 const portNumber = wholeNumber(1, 65_535);
-/** The least is above the pool's wait for a late run, so that the job times out and does not block a second node. */
-const stuckSeconds = wholeNumber(45, DAY / SECOND);
 
 const hostWithPort: Format<{ name: string; port?: number }> = {
   allowed: "a host or host:port, with no scheme (or the one word embedded)",
@@ -66,7 +64,7 @@ export function nodeSettings(env: Environment): NodeSettings {
     version: setting(env, "NODE_VERSION", text),
     loopsPerSecond: setting(env, "NODE_TPS", wholeNumber(1, 1000)) ?? 10,
     drain: (setting(env, "NODE_DRAIN_SECONDS", wholeNumber(0, DAY / SECOND)) ?? TIMING.grace / SECOND) * SECOND,
-    stuckAfter: (setting(env, "NODE_STUCK_SECONDS", stuckSeconds) ?? 300) * SECOND,
+    stuckAfter: (setting(env, "NODE_STUCK_SECONDS", wholeNumber(45, DAY / SECOND)) ?? TIMING.run / SECOND) * SECOND,
     nwc: setting(env, "NWC", secretText),
     price: setting(env, "PRICE_MSATS", anyWholeNumber) ?? 0,
     autoRefund: setting(env, "AUTO_REFUND", flag) ?? true,

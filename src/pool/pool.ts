@@ -372,9 +372,9 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await customerClock.load(store);
   const invoiceRecovery = { ...recovery, urls, search, intake, registry, identity };
-  const backupTime = (await beginInvoiceRecovery(invoiceRecovery)) - customerClock.lead;
+  const { from, begunAt } = await beginInvoiceRecovery(invoiceRecovery);
   await registry.load();
-  void inBackground(recoverInvoices(invoiceRecovery, backupTime), log);
+  void inBackground(recoverInvoices(invoiceRecovery, { from: from - customerClock.lead, begunAt }), log);
   await outbox.start();
   await replies.start();
   await catalog?.start();

@@ -269,37 +269,6 @@ test("a payment is not refunded by a node while a relay that may have its reques
   ]);
 });
 
-test.for([
-  ["never comes back", { back: false, restarts: false }],
-  ["never comes back, and the pool restarts", { back: false, restarts: true }],
-  ["comes back without it", { back: true, restarts: false }],
-] as const)("a paid job gets an error and its refund, if the relay with its request %s", async ([, shape]) => {
-  const { world, clock, customer, pool, pay, ledgerOf } = await sellingScene({ relays: 2 });
-  const [source] = world.relays;
-  const backup = await world.disk.backUp();
-  const order = customer.send(customer.draft({ price: PRICE }), [source]);
-  await world.until(() => order.answers[0]?.relays.size === 2);
-  await world.restore(backup);
-  pay(order);
-  source.faults.handshake = "reset";
-  pool.start();
-  customer.claim(order, refundAddress(order.id, "customer"));
-  await clock.advance(30 * MINUTE);
-  expect(order.published).toEqual([]);
-  if (shape.back)
-    source.faults = { refuseFilter: ({ kinds, ids }) => (ids || kinds?.includes(5003) ? "blocked: no" : undefined) };
-  if (shape.restarts) {
-    pool.kill();
-    pool.start();
-  }
-  await clock.advance(35 * MINUTE);
-  expect([order.published.map(({ text }) => text), await ledgerOf(order), refundsOf(world.bank).length]).toEqual([
-    [expect.stringContaining("lost this job")],
-    ["refunded 5000"],
-    1,
-  ]);
-});
-
 test("a result that the relay in the relays tag never took is not earned, if the pool starts a day later", async () => {
   const { world, clock, customer, pool, node, outcome, ledgerOf } = await sellingScene({
     relays: 2,

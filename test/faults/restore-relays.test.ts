@@ -1,6 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { MINUTE, SECOND, sleep } from "../../src/base/clock.js";
+import { refundClaimEvent } from "../../src/nip90/refund.js";
 import { RelayLink } from "../../src/relay-client/relay-link.js";
+import { PRICE, sellingScene } from "../payments/scene.js";
+import { POOL } from "../simulation/world/keys.js";
 import { RAN_ONCE, scene } from "./scene.js";
 
 describe.for([true, false])("an answer that only one relay has (the backup has the job: %s)", (stored) => {
@@ -216,4 +219,36 @@ test("after a long outage, open jobs wait for a relay that is down, and then eac
   const next = customer.send(customer.draft({}), [relay]);
   expect(await world.until(() => next.outcomes.length > 0)).toBeLessThan(SECOND);
   expect([await outcome(order), await outcome(queued)]).toEqual([RAN_ONCE, RAN_ONCE]);
+});
+
+describe("an ordinary restart is not taken for a rollback, and waits for no relay, after", () => {
+  const cases = {
+    async "a paid job was cancelled during its run"({ customer }) {
+      customer.ask({ price: PRICE, paysAfter: 0, duration: MINUTE, cancelsOnRunning: true });
+    },
+    async "the pool has claimed a refund from another provider"({ relay, clock }) {
+      const claim = { job: "a".repeat(64), provider: "b".repeat(64), content: "x", encrypted: true };
+      relay.add(POOL.sign(refundClaimEvent(claim, clock.now())));
+    },
+    async "an undelivered job was retried"({ world, clock, customer, pool, relay }) {
+      relay.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
+      const order = customer.send(customer.draft({ duration: MINUTE }), [relay]);
+      await world.until(() => order.outcomes.length > 0);
+      relay.faults = {};
+      await Promise.all([pool.admin.retry(order.id), clock.advance(3 * SECOND)]);
+    },
+  };
+
+  test.for(Object.entries(cases))("%s", async ([, prepare]) => {
+    const staged = await sellingScene({ relays: 3 });
+    const { world, clock, customer, pool, relay } = staged;
+    await prepare(staged);
+    await clock.advance(30 * SECOND);
+    pool.kill();
+    world.relays[2].faults.handshake = "reset";
+    const missed = customer.send(customer.draft({}), [relay]);
+    await clock.advance(SECOND);
+    pool.start();
+    expect(await world.until(() => missed.outcomes.length > 0)).toBeLessThan(10 * SECOND);
+  });
 });

@@ -15,7 +15,7 @@ export interface ConnectionSettings {
   /** The node's secret. By default, one is generated and kept in `dataDir`. */
   token?: Uint8Array;
   dataDir: string;
-  /** For how many milliseconds beyond its runs' time-outs the event loop may be blocked, before the process is ended. */
+  /** For how many milliseconds the event loop may be blocked before the process is ended, unless a run may take longer. */
   stuckAfter: number;
 }
 

@@ -16,7 +16,7 @@ export interface KeepAliveWorkerData {
 
 /**
  * Keeps a node's claims while a runner blocks its event loop. A process that is frozen whole stops this thread too, so
- * the pool still notices that. If the block outlasts the runs' time-outs by `stuckAfter`, the thread ends the process.
+ * the pool still notices that. If the block outlasts `stuckAfter` and the runs' time-outs, the thread ends the process.
  */
 export function keepAliveThread(endpoint: PoolEndpoint, stuckAfter: number, log: Logger): StartKeepAlive {
   return (process, memory) => {

@@ -4,6 +4,8 @@ import { CLAIM_PREFIX_LENGTH, type KeepAlive } from "../../rpc/stream.js";
 const BEAT_INTERVAL = SECOND;
 /** The event loop counts as blocked if it has not beaten between two checks. */
 const CHECK_INTERVAL = 2 * SECOND;
+/** Longer than the pool waits past a time-out. A job that had not failed yet would go on to block a second node. */
+const TIMEOUT_SLACK = 45 * SECOND;
 const REMEMBERED_CLAIMS = 1024;
 /** The places of the two numbers at the start of the shared memory. */
 const BEATS = 0;
@@ -47,13 +49,14 @@ export class LoopMonitor {
   }
 
   /**
-   * On the second thread: calls `onBlocked` every few seconds while the loop is blocked. It must not reject. `overdue`
-   * is by how many milliseconds the block has outlasted the time-outs of all open runs, and 0 if no run is open.
+   * On the second thread: calls `onBlocked` every few seconds while the loop is blocked. It must not reject. `isStuck`
+   * says whether the block has lasted `stuckAfter` milliseconds, and the pool has timed out every open run.
    */
   watch(
     process: string,
     clock: Clock,
-    onBlocked: (message: KeepAlive, overdue: number) => Promise<unknown>,
+    onBlocked: (message: KeepAlive, isStuck: boolean) => Promise<unknown>,
+    stuckAfter = Number.POSITIVE_INFINITY,
   ): Promise<void> {
     let seen = Atomics.load(this.#numbers, BEATS);
     // This counts checks, so that the time for which the whole process was frozen is left out.
@@ -65,7 +68,7 @@ export class LoopMonitor {
       if (blockedFor === 0) return;
       const timeout = Atomics.load(this.#numbers, LONGEST_TIMEOUT);
       const claims = this.#claims.toString("latin1").replace(/\0+$/, "");
-      await onBlocked({ process, claims }, timeout && Math.max(0, blockedFor - timeout));
+      await onBlocked({ process, claims }, blockedFor >= Math.max(stuckAfter, timeout + TIMEOUT_SLACK));
     });
   }
 }

@@ -29,7 +29,7 @@ export interface SearchOptions {
   source?: string;
   /** Asks again until a relay answers. Otherwise that is done only while no relay is connected. */
   untilAnswered?: boolean;
-  /** The relays that gave no answer because they were down are added to this set, unless they had long been dead. */
+  /** The relays that gave no answer are added to this set, unless they refuse for good or had long been dead. */
   absent?: Set<RelayLink>;
 }
 
@@ -53,6 +53,8 @@ export class RelaySearch {
   readonly #deps: RelaySearchDeps;
   /** The relays that did not answer their last look-up within `TIMEOUT`. */
   readonly #failing = new Set<string>();
+  /** The relays that refused their last look-up for good. */
+  readonly #refusing = new Set<string>();
   #connectDeadline: number | undefined;
 
   constructor(deps: RelaySearchDeps) {
@@ -75,7 +77,7 @@ export class RelaySearch {
     );
     const found = new Map<string, FoundEvent>();
     for (const [index, link] of relays.links.entries()) {
-      if (!replies[index] && !link.connected && !restoreWait.wasDead(link.url)) absent?.add(link);
+      if (!replies[index] && !this.#refusing.has(link.url) && !restoreWait.wasDead(link.url)) absent?.add(link);
       for (const event of replies[index] ?? [])
         found.set(event.id, { event, relays: [...(found.get(event.id)?.relays ?? []), link.url] });
     }
@@ -117,13 +119,17 @@ export class RelaySearch {
 
   async #query(link: RelayLink, filter: Filter, retries: boolean): Promise<NostrEvent[] | undefined> {
     const { relays, restoreWait, clock, signal } = this.#deps;
+    this.#refusing.delete(link.url);
     const deadline = clock.monotonic() + TIMEOUT;
     const timeLeft = (): number => Math.max(deadline - clock.monotonic(), restoreWait.timeLeft(link.url));
     const isAwaited = (): boolean => (link.status === "dead" ? restoreWait.timeLeft(link.url) : timeLeft()) > 0;
     const answer = await retry(clock, () => relays.query(filter, { urls: [link.url], timeout: timeLeft() }), {
       when: (error) => retries && !isFinalRefusal(error) && isAwaited(),
       signal,
-    }).catch(() => undefined);
+    }).catch((error: unknown) => {
+      if (isFinalRefusal(error)) this.#refusing.add(link.url);
+      return undefined;
+    });
     if (answer || link.status === "dead") this.#failing.delete(link.url);
     else this.#failing.add(link.url);
     return answer?.events;

@@ -5,6 +5,7 @@ import { isHex32, type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { RelaySet } from "../../relay-client/relay-set.js";
 import type { Store } from "../../store/store.js";
 import type { JobRecord } from "../../store/tables/job-record.js";
+import { retriedAt } from "../jobs/timeline.js";
 import type { Keyring } from "../routing/keyring.js";
 
 /** A database that has not been used for this long counts as restored, whatever the relays say. */
@@ -38,13 +39,15 @@ export async function mayBeRolledBack({ store, relays, keyring, clock }: Rollbac
     const id = tagValue(feedback.tags, "e") ?? "";
     if (!isHex32(id)) continue;
     const job = await store.read((tables) => tables.jobs.find(id));
-    if (!job || isLaterThan(feedback, job.record)) return true;
+    if (isLaterThan(feedback, job?.record)) return true;
   }
   return false;
 }
 
-/** Whether an event was made after this state of its job. A `success` has no sequence number. */
-function isLaterThan({ kind, tags }: NostrEvent, { state, feedback }: JobRecord): boolean {
+/** Whether an event was made after this state of its job, or for a job that the database lacks. */
+function isLaterThan({ kind, tags }: NostrEvent, record?: JobRecord): boolean {
   const showsResult = kind !== FEEDBACK || tagValue(tags, "status") === "success";
-  return showsResult ? state.name !== "finished" : Number(tagValue(tags, "sequence")) > feedback;
+  if (!showsResult) return Number(tagValue(tags, "sequence")) > (record?.feedback ?? 0);
+  // A `success` has no sequence number. A retried job may have had one before, for a result that was not delivered.
+  return !record || (record.state.name !== "finished" && retriedAt(record) === undefined);
 }

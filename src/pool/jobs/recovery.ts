@@ -160,13 +160,9 @@ export function outcomeAmong(answers: readonly NostrEvent[], record?: JobRecord)
  * result was followed by `partial`, and a final one by `success`.
  */
 function hasUntaggedInterimResults(answers: readonly NostrEvent[], { marks }: JobRecord): boolean {
-  const statuses = answers.map(({ tags }) => tagValue(tags, "status"));
-  return (
-    marks.some(([, step]) => step === "take") &&
-    statuses.includes("partial") &&
-    !statuses.includes("success") &&
-    answers.every((event) => event.kind === FEEDBACK || isOutcome(event))
-  );
+  const count = (status: string): number => answers.filter(({ tags }) => tagValue(tags, "status") === status).length;
+  const tagged = answers.filter((event) => event.kind !== FEEDBACK && !isOutcome(event)).length;
+  return marks.some(([, step]) => step === "take") && count("partial") > tagged && count("success") === 0;
 }
 
 /** An invoice, the job's account as it stood once that was issued, and the events that carry it. */

@@ -179,7 +179,10 @@ function cancel(record: JobRecord, message: string): Transition {
   // After a restore, the payment for that run may be credited only later.
   if (record.ranEarlier) return { ...change, record: { ...change.record, manualRefund: true } };
   if (!record.account?.paid || !hasRun(record)) return change;
-  return { ...change, record: { ...record, state: { name: "finished", outcome: "cancelled", abandoned: true } } };
+  return {
+    ...change,
+    record: { ...change.record, state: { name: "finished", outcome: "cancelled", abandoned: true } },
+  };
 }
 
 function pay(

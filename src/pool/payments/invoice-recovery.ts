@@ -1,22 +1,34 @@
+import { backoff } from "../../base/backoff.js";
 import { inBatches } from "../../base/batches.js";
-import { MINUTE, offsetOf, SECOND, sleep, toSeconds } from "../../base/clock.js";
+import { HOUR, MINUTE, offsetOf, SECOND, sleep, toSeconds } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { openReceipt } from "../../contextvm/receipt.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { INVOICE_TOPIC } from "../../nip90/reply-events.js";
 import { tagValue } from "../../nostr/event.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
+import type { Transaction } from "../../store/transaction.js";
 import type { AnswerableRequest } from "../intake/earlier-answers.js";
 import type { EventIntake } from "../intake/event-intake.js";
 import type { FoundEvent } from "../intake/relay-search.js";
 import type { RunnerRegistry } from "../routing/runner-registry.js";
-import { bookForFinishedJobs, bookForLostJobs, type RecoveredPaymentsDeps } from "./recovered-payments.js";
+import {
+  bookForFinishedJobs,
+  bookForLostJobs,
+  type RecoveredPaymentsDeps,
+  type RecoveryPass,
+} from "./recovered-payments.js";
 
 const OVERLAP = 10 * MINUTE;
 const RECONNECT_CHECK = 5 * SECOND;
+/** How long a job waits for a relay that may have its request or its result. It is what a paid job waits for a node. */
+const RELAY_WAIT = TIMING.paidJobTtl;
+/** The least of that wait that is left after a start, since the pool may have been stopped for most of it. */
+const WAIT_AFTER_START = HOUR;
 const JOBS_PER_QUERY = 50;
-/** The name of a cursor that belongs to no relay. It has the time from which a recovery that is under way searches. */
-const UNFINISHED = "invoice recovery";
+// The names of two cursors that belong to no relay. They hold the times of a recovery that is under way, or else NEVER.
+const SEARCH_FROM = "invoice recovery";
+const BEGUN_AT = "invoice recovery began";
 const NEVER = Number.MAX_SAFE_INTEGER;
 
 export interface InvoiceRecoveryDeps extends RecoveredPaymentsDeps {
@@ -27,18 +39,27 @@ export interface InvoiceRecoveryDeps extends RecoveredPaymentsDeps {
   signal: AbortSignal;
 }
 
+export interface InvoiceRecovery {
+  /** The time up to which the database was complete when the pool started. */
+  from: number;
+  begunAt: number;
+}
+
 /**
- * Returns the time up to which the database was complete when the pool started. Call it before the relays' cursors
- * move. The time is stored for as long as `recoverInvoices` has a job to settle, in case the pool stops first.
+ * Call it before the relays' cursors move. The times are stored for as long as `recoverInvoices` has a job to settle, in
+ * case the pool stops first.
  */
-export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Promise<number> {
+export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Promise<InvoiceRecovery> {
   return store.write(async ({ cursors, now }) => {
+    async function keepEarliest(name: string, time: number): Promise<number> {
+      const earliest = Math.min(time, now, ...(await cursors.forRelay(name)).values());
+      await cursors.advance(name, [FEEDBACK], earliest);
+      return earliest;
+    }
     const times: number[] = [];
     for (const url of urls) times.push(...(await cursors.forRelay(url)).values());
     const latest = times.length > 0 ? Math.max(...times) : now - TIMING.requestTtl;
-    const from = Math.min(latest, now, ...(await cursors.forRelay(UNFINISHED)).values());
-    await cursors.advance(UNFINISHED, [FEEDBACK], from);
-    return from;
+    return { from: await keepEarliest(SEARCH_FROM, latest), begunAt: await keepEarliest(BEGUN_AT, now) };
   });
 }
 
@@ -46,23 +67,31 @@ export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Prom
  * Finds the invoices that we have published for jobs that the database lacks, as it does after a restore. The backlog
  * does not bring all of those jobs back: a request may be too old for it, or have been deleted or have expired.
  */
-export async function recoverInvoices(deps: InvoiceRecoveryDeps, from: number): Promise<void> {
+export async function recoverInvoices(deps: InvoiceRecoveryDeps, { from, begunAt }: InvoiceRecovery): Promise<void> {
   const { store, clock, signal } = deps;
-  while (!signal.aborted) {
-    const absent = new Set<RelayLink>();
-    const waitEnd = await recoverOnce(deps, from, absent);
-    if (waitEnd === NEVER) await store.write((tx) => tx.cursors.advance(UNFINISHED, [FEEDBACK], NEVER), "lazy");
-    if (absent.size === 0) return;
-    // A relay that was down may have the only copy of a request or a result.
-    do await sleep(clock, RECONNECT_CHECK, signal);
-    while (![...absent].some((link) => link.connected) && clock.now() < waitEnd && !signal.aborted);
+  const waitEnd = clock.monotonic() + Math.max(WAIT_AFTER_START, begunAt + RELAY_WAIT - clock.now());
+  const mayWait = (): boolean => clock.monotonic() < waitEnd;
+  for (let passes = 1; !signal.aborted; passes++) {
+    const pass = { absent: new Set<RelayLink>(), mayWait: mayWait() };
+    const waiting = await recoverOnce(deps, from, pass);
+    if (!waiting) await store.write(endRecovery, "lazy");
+    if (pass.absent.size === 0 || !pass.mayWait) return;
+    // A relay that did not answer may have the only copy of an invoice, a request or a result.
+    const retryAt = clock.monotonic() + backoff(passes, RECONNECT_CHECK, HOUR);
+    const mayRetry = (): boolean => clock.monotonic() >= retryAt && [...pass.absent].some((link) => link.connected);
+    while (mayWait() && !mayRetry() && !signal.aborted) await sleep(clock, RECONNECT_CHECK, signal);
   }
 }
 
-/** Adds the relays that could not be asked to `absent`. Returns when the first job stops waiting for them, if any waits. */
-async function recoverOnce(deps: InvoiceRecoveryDeps, from: number, absent: Set<RelayLink>): Promise<number> {
+async function endRecovery({ cursors }: Transaction): Promise<void> {
+  for (const name of [SEARCH_FROM, BEGUN_AT]) await cursors.advance(name, [FEEDBACK], NEVER);
+}
+
+/** Returns whether any job waits for an absent relay. */
+async function recoverOnce(deps: InvoiceRecoveryDeps, from: number, pass: RecoveryPass): Promise<boolean> {
   const { search, registry, identity } = deps;
-  let waitEnd = NEVER;
+  const { absent } = pass;
+  let waiting = false;
   const since = toSeconds(from - OVERLAP);
   const authors = [identity.pubkey, ...registry.services.keys()];
   const filter = { authors, "#t": [INVOICE_TOPIC], since };
@@ -73,19 +102,20 @@ async function recoverOnce(deps: InvoiceRecoveryDeps, from: number, absent: Set<
   for await (const invoices of search.pages(filter, { untilAnswered: true, absent })) {
     const requests = new Map(invoices.map(requestOf));
     for (const group of inBatches(requests, JOBS_PER_QUERY))
-      waitEnd = Math.min(waitEnd, await recoverGroup(new Map(group), absent, deps));
+      if (await recoverGroup(new Map(group), pass, deps)) waiting = true;
     for (const group of inBatches(invoices, JOBS_PER_QUERY)) await bookForFinishedJobs(group, deps);
   }
-  return waitEnd;
+  return waiting;
 }
 
 /** `jobs` maps each job's id to the id that its answers name. The two differ only for a ContextVM call's receipts. */
 async function recoverGroup(
   jobs: Map<string, AnswerableRequest>,
-  absent: Set<RelayLink>,
+  pass: RecoveryPass,
   deps: InvoiceRecoveryDeps,
-): Promise<number> {
+): Promise<boolean> {
   const { store, search, intake, clock } = deps;
+  const { absent } = pass;
   const unknown = async (): Promise<string[]> => {
     const known = await store.read((tables) => tables.jobs.known([...jobs.keys()]));
     return [...jobs.keys()].filter((id) => !known.has(id));
@@ -102,6 +132,5 @@ async function recoverGroup(
   );
   // The subscription may be storing a recent request at this moment, so none counts as gone that a relay still has.
   const gone = (await unknown()).filter((id) => !requests.some(({ event }) => event.id === id));
-  if (gone.length === 0) return NEVER;
-  return bookForLostJobs(new Map([...jobs].filter(([id]) => gone.includes(id))), absent, deps);
+  return gone.length > 0 && bookForLostJobs(new Map([...jobs].filter(([id]) => gone.includes(id))), pass, deps);
 }

@@ -9,16 +9,18 @@ import { type NostrEvent, tagValue, tagValues } from "../../nostr/event.js";
 import type { Identity } from "../../nostr/identity.js";
 import type { RelayLink } from "../../relay-client/relay-link.js";
 import type { Store } from "../../store/store.js";
-import type { StoredPayment } from "../../store/tables/payment-table.js";
+import { DEBT_REASONS, type StoredPayment } from "../../store/tables/payment-table.js";
 import type { Transaction } from "../../store/transaction.js";
 import type { AnswerableRequest, EarlierAnswers } from "../intake/earlier-answers.js";
 import type { FoundEvent, RelaySearch } from "../intake/relay-search.js";
 import type { IncomingRequest } from "../jobs/admission.js";
+import type { JobBatch } from "../jobs/job-batch.js";
 import type { JobCodec } from "../jobs/job-codec.js";
 import type { JobWriter } from "../jobs/job-writer.js";
 import { LOST_JOB, outcomeAmong, paymentsAmong, showsRun } from "../jobs/recovery.js";
 import { stubOf } from "../jobs/request-stub.js";
 import type { Keyring } from "../routing/keyring.js";
+import { isUnpaid } from "./payment-ledger.js";
 
 export interface RecoveredPaymentsDeps {
   store: Store;
@@ -29,6 +31,14 @@ export interface RecoveredPaymentsDeps {
   earlierAnswers: EarlierAnswers;
   codec: JobCodec;
   identity: Identity;
+}
+
+/** One search of the relays. */
+export interface RecoveryPass {
+  /** The relays that have not answered it. */
+  absent: Set<RelayLink>;
+  /** Whether jobs may still wait for those. */
+  mayWait: boolean;
 }
 
 /** Books the invoices that the ledger lacks for jobs that had ended at the backup, and that were billed again since. */
@@ -57,15 +67,15 @@ async function book(tx: Transaction, payment: StoredPayment): Promise<void> {
 
 /**
  * Books the invoices of jobs that are in neither the database nor, as requests, on the relays that are not `absent`. A job
- * that has no outcome gets an error. But an absent relay may yet have its request or its result, so the job waits for
- * that as long as any request would. Returns the time at which the first such wait ends, or infinity.
+ * that has no outcome gets an error. But an absent relay may yet have its request or its result, so the job first
+ * waits for that. Returns whether any does.
  */
 export async function bookForLostJobs(
   jobs: Map<string, AnswerableRequest>,
-  absent: Set<RelayLink>,
+  { absent, mayWait }: RecoveryPass,
   deps: RecoveredPaymentsDeps,
-): Promise<number> {
-  const { writer, search, earlierAnswers, codec, clock } = deps;
+): Promise<boolean> {
+  const { writer, search, earlierAnswers, codec } = deps;
   const answers = await earlierAnswers.find([...jobs.values()], { absent });
   const isPublic = (id: string): boolean => jobs.get(id)?.event.id === id;
   const lost = await Promise.all(
@@ -78,37 +88,43 @@ export async function bookForLostJobs(
   );
   const unclear = lost.flatMap(({ id, partlyHeld, interrupted }) => (partlyHeld || interrupted ? id : []));
   const deletions = unclear.length > 0 ? await search.find({ kinds: [DELETION], "#e": unclear }) : [];
-  let firstWaitEnd = Number.POSITIVE_INFINITY;
+  let waiting = false;
   const writes = lost.flatMap(({ id, found, events, partlyHeld, interrupted, fileLost }) => {
     const outcome = outcomeAmong(events);
-    const waitEnd = Math.max(...events.map(({ created_at }) => created_at)) * SECOND + TIMING.requestTtl;
     const unanswered = isPublic(id) && !outcome;
-    const waits = unanswered && absent.size > 0 && clock.now() < waitEnd;
-    if (waits) firstWaitEnd = Math.min(firstWaitEnd, waitEnd);
+    const waits = unanswered && absent.size > 0 && mayWait;
+    waiting ||= waits;
     const deletedOn = relaysWithDeletion(id, tagValue(events[0]?.tags ?? [], "p"), deletions);
     const mayBeUnread = outcome && outcome.kind !== FEEDBACK && partlyHeld && !isResultBesideDeletion(found, deletedOn);
     const abandoned = interrupted && deletedOn.length > 0;
     const payments = paymentsAmong(events, id, codec, waits || mayBeUnread || abandoned);
     const refusal = unanswered && !waits && events[0] && refusalFor(id, events[0], jobs.get(id)?.service, deps);
-    /** An earlier search, with a relay down, may have taken the result for delivered, or had the refund wait for it. */
-    const isOutdated = (row: StoredPayment, payment: StoredPayment): boolean =>
-      row.result
-        ? partlyHeld && !payment.result
-        : Boolean(refusal) && !abandoned && row.automatic === false && !row.refunding && row.state !== "refunded";
+    async function bookAll(batch: JobBatch): Promise<void> {
+      const { tx } = batch;
+      for (const payment of payments) {
+        const row = await tx.payments.lock(payment.hash);
+        // An earlier search may have taken the result for delivered, because the relay that lacks it was down.
+        if (row?.result && partlyHeld && !payment.result) await tx.payments.remove(payment.hash);
+        else if (row && refusal && !abandoned) await allowRefund(batch, row);
+        await book(tx, fileLost ? { ...payment, reason: "file-lost" } : payment);
+      }
+    }
     // Both go into one batch, so that no job ends without its payments.
-    return [
-      refusal && writer.admit(refusal),
-      writer.inBatch(async ({ tx }) => {
-        for (const payment of payments) {
-          const row = await tx.payments.lock(payment.hash);
-          if (row && isOutdated(row, payment)) await tx.payments.remove(payment.hash);
-          await book(tx, fileLost ? { ...payment, reason: "file-lost" } : payment);
-        }
-      }),
-    ];
+    return [refusal && writer.admit(refusal), writer.inBatch(bookAll)];
   });
   await Promise.all(writes);
-  return firstWaitEnd;
+  return waiting;
+}
+
+/** Lets a node refund a payment that had waited for an absent relay, now that its job ends in an error. */
+async function allowRefund(batch: JobBatch, payment: StoredPayment): Promise<void> {
+  const { job: id, msats, invoice, reason, refunding } = payment;
+  if (isUnpaid(payment)) return batch.tx.payments.update({ ...payment, automatic: undefined });
+  const job = batch.get(id);
+  if (!job || payment.state !== "owed" || reason !== "late" || refunding) return;
+  const automatic = msats === invoice?.msats;
+  await batch.tx.payments.update({ ...payment, reason: "error", automatic });
+  batch.tellOfDebt(job, DEBT_REASONS.error, { msats, automatic });
 }
 
 /** Rebuilds from one of our answers as much of a request as its error needs. */

@@ -126,9 +126,16 @@ describe("nodes that poll", () => {
       return customer.publish(finalizeEvent({ kind, content, tags, created_at: request.created_at }, key));
     };
     await restart(() => Promise.all([reply(6003, "first"), reply(7000, "", ["status", "partial"])]));
-    await expect.poll(() => node.isJobDone({ jobId }, {}), { timeout: 10_000 }).toEqual({ isDone: false });
+    const isOpen = () =>
+      expect.poll(() => node.isJobDone({ jobId }, {}), { timeout: 10_000 }).toEqual({ isDone: false });
+    await isOpen();
+    await node.outputForJob({ jobId, output: "second" }, {});
+    await restart(() => {});
+    await isOpen();
     await node.completeJob({ jobId, output: "last" }, {});
-    await expect.poll(() => customer.outcomes(request).map(({ content }) => content)).toEqual(["first", "last"]);
+    await expect
+      .poll(() => customer.outcomes(request).map(({ content }) => content))
+      .toEqual(["first", "second", "last"]);
   });
 
   test("fail a job with cancelJob", async () => {

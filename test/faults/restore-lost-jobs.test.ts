@@ -1,0 +1,82 @@
+import { describe, expect, test } from "vitest";
+import { DAY, HOUR, MINUTE } from "../../src/base/clock.js";
+import { PRICE, sellingScene } from "../payments/scene.js";
+import { refundAddress, refundsOf } from "../simulation/world/refunds.js";
+import { RAN_ONCE } from "./scene.js";
+
+describe("a paid job whose request is only on a relay that is down after a restore", () => {
+  async function restored() {
+    const staged = await sellingScene({ relays: 2 });
+    const { world, clock, customer, pool, pay, ledgerOf } = staged;
+    const [source] = world.relays;
+    const backup = await world.disk.backUp();
+    const order = customer.send(customer.draft({ price: PRICE }), [source]);
+    await world.until(() => order.answers[0]?.relays.size === 2);
+    await world.restore(backup);
+    pay(order);
+    source.faults.handshake = "reset";
+    pool.start();
+    customer.claim(order, refundAddress(order.id, "customer"));
+    await clock.advance(30 * MINUTE);
+    expect(order.published).toEqual([]);
+    const view = async () => [
+      order.published.map(({ text }) => text),
+      await ledgerOf(order),
+      refundsOf(world.bank).length,
+    ];
+    return { ...staged, source, view };
+  }
+  const ERROR = [expect.stringContaining("lost this job")];
+
+  test("gets an error and its refund if that comes back without it", async () => {
+    const { clock, source, view } = await restored();
+    source.faults = { refuseFilter: () => "blocked: no reading" };
+    await clock.advance(5 * MINUTE);
+    expect(await view()).toEqual([ERROR, ["refunded 5000"], 1]);
+  });
+
+  test("gets them a day after the restore if that never comes back, though the pool restarts", async () => {
+    const { clock, pool, node, view } = await restored();
+    for (const host of [pool, node]) host.kill();
+    await clock.advance(DAY - 2 * HOUR);
+    pool.start();
+    await clock.advance(80 * MINUTE);
+    expect(await view()).toEqual([[], [expect.stringMatching(/^owed 5000/)], 0]);
+    await clock.advance(15 * MINUTE);
+    expect(await view()).toEqual([ERROR, ["owed 5000 The job failed."], 0]);
+    node.start();
+    await clock.advance(5 * MINUTE);
+    expect(await view()).toEqual([ERROR, ["refunded 5000"], 1]);
+  });
+});
+
+test.for([
+  ["is down for 70 minutes", 0, 70 * MINUTE, { handshake: "reset" }],
+  ["is down when the pool starts two days later", 2 * DAY, 3 * MINUTE, { handshake: "reset" }],
+  ["hangs", 0, 5 * MINUTE, { hung: true }],
+  ["answers with errors", 0, 5 * MINUTE, { refuseFilter: () => "error: try later" }],
+] as const)(
+  "a delivered result gets no error or refund, if the only relay with it %s",
+  async ([, later, away, faults]) => {
+    const { world, clock, customer, pool, node, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+    const [source, strict] = world.relays;
+    strict.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
+    const backup = await world.disk.backUp();
+    const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0 }), [source]);
+    await outcome(order);
+    await world.restore(backup);
+    node.kill();
+    await clock.advance(later);
+    source.faults = { ...faults };
+    for (const host of [pool, node]) host.start();
+    customer.claim(order, refundAddress(order.id, "customer"));
+    await clock.advance(away);
+    source.faults = {};
+    await clock.advance(15 * MINUTE);
+    expect([await outcome(order), await ledgerOf(order), refundsOf(world.bank)]).toEqual([
+      RAN_ONCE,
+      ["earned 5000"],
+      [],
+    ]);
+  },
+);
