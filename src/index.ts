@@ -13,7 +13,9 @@ export type { JobFilter } from "./nip90/filter.js";
 export type { Amount, Job, JobInput, JobParam } from "./nip90/job.js";
 export type { RequestDraft } from "./nip90/request-event.js";
 /** @internal */
-export { programFolder } from "./node/context/files/memory-dir.js";
+export { memoryDirOf } from "./node/context/files/memory-dir.js";
+/** @internal */
+export { TempFolder } from "./node/context/files/temp-folder.js";
 export { JobContext } from "./node/context/job-context.js";
 export type { NodeMeta, RunnerHost } from "./node/context/runner-host.js";
 export type { RunnerInfo, RunnerMeta } from "./node/context/runner-info.js";

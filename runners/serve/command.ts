@@ -2,7 +2,6 @@ import { isUtf8 } from "node:buffer";
 import { once } from "node:events";
 import { createWriteStream, existsSync, openAsBlob } from "node:fs";
 import { stat } from "node:fs/promises";
-import { devNull } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
@@ -13,11 +12,12 @@ import {
   type InputFile,
   type JobContext,
   type JobRunner,
+  type RunnerHost,
   SetupError,
   type Sockets,
 } from "openagents-node";
 import { CommandLine } from "./command-line.js";
-import { checkProgram, killProgram, startProgram, temporaryIn } from "./program.js";
+import { checkProgram, killProgram, requireMemoryDir, startProgram, temporaryIn } from "./program.js";
 import {
   asText,
   MAX_FILE_BYTES,
@@ -99,20 +99,19 @@ export function commandRunner({
   }
 
   async function run(ctx: JobContext): Promise<string | Blob> {
-    // An encrypted job's folder is in memory. On a machine with none, the program gets no place for temporary files.
-    const folder = ctx.getJob().encrypted ? await ctx.tempDir().catch(() => devNull) : undefined;
+    // An encrypted job's folder is in memory.
+    const folder = ctx.getJob().encrypted ? await ctx.tempDir() : undefined;
     const launch = {
       program,
       args: await line.fill(ctx),
       env: { ...temporaryIn(folder), ...env },
       stdin: stdinOf(ctx),
     };
-    const name = line.outputName ?? "result";
-    if (!type || folder === devNull) {
+    if (!type) {
       const bytes = await execute(ctx, launch, (stdout) => buffer(upTo(maxBytes, stdout)));
-      if (type) return new File([bytes], name, { type });
       return isUtf8(bytes) ? bytes.toString() : new Blob([bytes], { type: "application/octet-stream" });
     }
+    const name = line.outputName ?? "result";
     const path = join(await ctx.tempDir(), name);
     await execute(ctx, launch, (stdout) =>
       line.outputName
@@ -132,7 +131,11 @@ export function commandRunner({
     // An argument cannot be left out, since the ones after it would shift.
     required: [...(options.sockets?.required ?? []), ...named],
   };
-  return Object.assign(defineRunner({ ...options, sockets, run }), { init: () => checkProgram(program, env) });
+  function init(node: RunnerHost): void {
+    checkProgram(program, env);
+    requireMemoryDir(node, options.name);
+  }
+  return Object.assign(defineRunner({ ...options, sockets, run }), { init });
 }
 
 interface Launch {

@@ -1,19 +1,31 @@
+import { existsSync } from "node:fs";
 import type { CallToolResult, ListToolsResult, Tool } from "@modelcontextprotocol/server";
-import { type JobContext, type Logger, SetupError } from "openagents-node";
+import { type JobContext, type Logger, memoryDirOf, SetupError, TempFolder } from "openagents-node";
 import { McpProcess, type Progress } from "./mcp-process.js";
-import type { Variables } from "./program.js";
+import { temporaryIn, type Variables } from "./program.js";
 
 /** Generous, since a server that is started with `npx` or `uvx` may first have to be downloaded. */
 const START_TIMEOUT = 120_000;
 const MAX_SAID_LENGTH = 2000;
 
+interface StartedServer {
+  server: McpProcess;
+  memoryDir?: string;
+  /** Its own folder in `memoryDir`. */
+  path?: string;
+}
+
 /** Calls the tools of an MCP server. If the server has died, the next call starts it again. */
 export class McpClient {
   /** Where the server's stderr goes, once there is a node. */
   log?: Logger;
+  /** Where each process gets a folder for its temporary files. The first starts before there is a node to say. */
+  memoryDir = memoryDirOf(process.env);
   readonly #command: readonly [string, ...string[]];
   readonly #env: Variables;
-  #current?: { server: McpProcess; ready: Promise<void> };
+  #current?: Promise<StartedServer>;
+  /** The process that was started last, even if its handshake is not over. */
+  #latest?: McpProcess;
   #closed = false;
   /** The processes that have had an encrypted job. Their stderr is not logged, since it may quote that job later. */
   readonly #muted = new WeakSet<McpProcess>();
@@ -58,23 +70,45 @@ export class McpClient {
 
   close(): void {
     this.#closed = true;
-    this.#current?.server.close("it was closed");
+    this.#latest?.close("it was closed");
   }
 
   async #server(): Promise<McpProcess> {
-    if (this.#closed) throw new Error("The MCP server is gone: it was closed.");
-    if (!this.#current || this.#current.server.ended) {
-      if (this.#current) this.log?.warn("The MCP server has ended, and is started again.");
-      const server: McpProcess = new McpProcess(this.#command, this.#env, (text) => {
-        if (!this.#muted.has(server)) this.#onStderr(text);
-      });
-      const ready = server.initialize(AbortSignal.timeout(START_TIMEOUT));
-      ready.catch(() => server.close("it did not start"));
-      this.#current = { server, ready };
+    const current = this.#current;
+    const started = await current?.catch(() => undefined);
+    if (started && this.#isUsable(started)) return started.server;
+    // Calls that find it gone at the same time share one start.
+    if (!this.#current || this.#current === current) this.#current = this.#start();
+    return (await this.#current).server;
+  }
+
+  /** A server whose temporary folder has been removed may fall back to the disk. */
+  #isUsable({ server, memoryDir, path }: StartedServer): boolean {
+    return !server.ended && memoryDir === this.memoryDir && (!path || existsSync(path));
+  }
+
+  async #start(): Promise<StartedServer> {
+    if (this.#latest?.ended && !this.#closed) this.log?.warn("The MCP server has ended, and is started again.");
+    this.#latest?.close("it needs another folder for its temporary files");
+    const { memoryDir } = this;
+    const folder = memoryDir ? new TempFolder(() => memoryDir) : undefined;
+    const path = await folder?.path();
+    // If this fails, the folder is removed when this process ends.
+    const removeFolder = (): void => void folder?.remove().catch(() => {});
+    if (this.#closed) {
+      removeFolder();
+      throw new Error("The MCP server is gone: it was closed.");
     }
-    const { server, ready } = this.#current;
-    await ready;
-    return server;
+    const server: McpProcess = new McpProcess(this.#command, { ...temporaryIn(path), ...this.#env }, (text) => {
+      if (!this.#muted.has(server)) this.#onStderr(text);
+    });
+    this.#latest = server;
+    server.onClose(removeFolder);
+    await server.initialize(AbortSignal.timeout(START_TIMEOUT)).catch((error: unknown) => {
+      server.close("it did not start");
+      throw error;
+    });
+    return { server, memoryDir, path };
   }
 
   #onStderr(text: string): void {

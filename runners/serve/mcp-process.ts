@@ -41,6 +41,11 @@ export class McpProcess {
     this.#child.on("close", (code, signal) => this.close(`it ended with ${signal ?? `code ${code}`}`));
   }
 
+  /** Calls a function once the process has ended, or could not be started. */
+  onClose(listener: () => void): void {
+    this.#child.on("close", listener);
+  }
+
   get ended(): boolean {
     return this.#failure !== undefined || this.#child.exitCode !== null || this.#child.signalCode !== null;
   }

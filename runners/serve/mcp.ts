@@ -1,4 +1,3 @@
-import { devNull } from "node:os";
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import {
   defineRunner,
@@ -6,13 +5,12 @@ import {
   type JobContext,
   JobError,
   type JobRunner,
-  programFolder,
   type RunnerHost,
   SetupError,
 } from "openagents-node";
 import { McpClient } from "./mcp-client.js";
 import { socketsOf } from "./mcp-sockets.js";
-import { checkProgram, temporaryIn } from "./program.js";
+import { checkProgram, requireMemoryDir } from "./program.js";
 import type { ServiceOptions } from "./service.js";
 import { splitCommand } from "./split-command.js";
 
@@ -62,21 +60,12 @@ export async function mcpRunners({
 }: McpOptions): Promise<{ runners: JobRunner[]; close(): void }> {
   const words = splitCommand(command);
   checkProgram(words[0], env);
-  const folder = programFolder();
-  const clientWith = (temporary?: string): McpClient => new McpClient(words, { ...temporaryIn(temporary), ...env });
-  const plain = clientWith(await folder?.path());
-  // With no folder in memory, encrypted jobs get a second process, which has no place for temporary files.
-  const clients = { plain, encrypted: folder ? plain : clientWith(devNull) };
-  function close(): void {
-    for (const client of Object.values(clients)) client.close();
-    // If this fails, the folder is removed when this process ends.
-    folder?.remove().catch(() => {});
-  }
+  const client = new McpClient(words, env);
   try {
-    const runners = choose(await plain.listTools(), tools).map((tool) => toolRunner(clients, tool, options));
-    return { runners, close };
+    const runners = choose(await client.listTools(), tools).map((tool) => toolRunner(client, tool, options));
+    return { runners, close: () => client.close() };
   } catch (error) {
-    close();
+    client.close();
     throw error;
   }
 }
@@ -94,7 +83,7 @@ function choose(offered: Tool[], wanted: McpOptions["tools"]): Tool[] {
 }
 
 function toolRunner(
-  clients: Record<"plain" | "encrypted", McpClient>,
+  client: McpClient,
   tool: Tool,
   { showErrors, ...options }: Omit<McpOptions, "command" | "tools" | "env">,
 ): JobRunner {
@@ -106,11 +95,11 @@ function toolRunner(
       if (sockets.in?.[key]?.type === "file")
         input[key] = Buffer.from(await (value as InputFile).arrayBuffer()).toString("base64");
     }
-    const client = ctx.getJob().encrypted ? clients.encrypted : clients.plain;
     return resultOf(await client.callTool(name, input, ctx), ctx, showErrors);
   }
   function init(node: RunnerHost): void {
-    for (const client of Object.values(clients)) client.log = node.getLogger();
+    client.log = node.getLogger();
+    client.memoryDir = requireMemoryDir(node, name);
   }
   return Object.assign(
     defineRunner({ ...options, name, description, meta: { tags: ["tool"], ...options.meta }, sockets, run }),

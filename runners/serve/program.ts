@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import type { Writable } from "node:stream";
-import { SetupError } from "openagents-node";
+import { type RunnerHost, SetupError } from "openagents-node";
 
 /** The variables that a program inherits. A list of what is allowed cannot miss a secret. */
 const INHERITED =
@@ -32,7 +32,22 @@ export function startProgram(program: string, args: readonly string[], env: Vari
 
 /** Returns the variables that tell a program where to put its temporary files, if a folder is given. */
 export function temporaryIn(folder: string | undefined): Variables {
-  return folder ? { TMPDIR: folder, TEMP: folder, TMP: folder } : {};
+  if (!folder) return {};
+  // Java reads none of the usual variables.
+  return { TMPDIR: folder, TEMP: folder, TMP: folder, JAVA_TOOL_OPTIONS: `"-Djava.io.tmpdir=${folder}"` };
+}
+
+/**
+ * Returns the node's folder in memory, or throws a SetupError. Any program may write its input to a temporary file, and
+ * many fall back to the disk if they are given no folder that they can use.
+ */
+export function requireMemoryDir(node: RunnerHost, runner: string): string {
+  const folder = node.getMemoryDir();
+  if (folder) return folder;
+  throw new SetupError(
+    `The runner "${runner}" starts a program, whose temporary files may hold an encrypted job's text, and this machine ` +
+      "has no folder in memory for them. Set NODE_MEMORY_DIR to a folder on a RAM disk.",
+  );
 }
 
 /** Kills a program, and every process that it has started in its group. */

@@ -46,6 +46,7 @@ interface OpenState {
   connector: Connector;
   env: Environment;
   dataDir: string;
+  memoryDir?: string;
 }
 
 /**
@@ -117,6 +118,11 @@ export class OpenAgentsNode implements RunnerHost {
     return dataFile(this.#requireOpen("getDataPath").dataDir, name);
   }
 
+  /** @internal */
+  getMemoryDir(): string | undefined {
+    return this.#requireOpen("getMemoryDir").memoryDir;
+  }
+
   /** Adds a runner, before `start`. If its configuration is invalid, throws a `SetupError` that says how to fix it. */
   registerRunner(given: AnyRunner): void {
     const runner = given as JobRunner;
@@ -176,7 +182,7 @@ export class OpenAgentsNode implements RunnerHost {
       import("./start-worker.js"),
     ]);
     const connection = await openPoolConnection(settings, env, log, given);
-    this.#opened = { connector: connection.connector, env, dataDir: settings.dataDir };
+    this.#opened = { connector: connection.connector, env, dataDir: settings.dataDir, memoryDir: settings.memoryDir };
     const runners = this.#runners;
     let hasJoined = false;
     const incompatible = (error: Error): void => {

@@ -2,6 +2,7 @@ import { systemClock } from "../base/clock.js";
 import { dataFile } from "../base/data-dir.js";
 import type { Logger } from "../base/logger.js";
 import type { Environment } from "../base/settings/environment.js";
+import { developmentMemoryDir } from "../node/context/files/memory-dir.js";
 import { OpenAgentsNode } from "../node/node.js";
 import { NodeConfig } from "../node/node-config.js";
 import { queryPoolEvents } from "../node/pool/query-events.js";
@@ -36,6 +37,11 @@ export class OfflineNode extends OpenAgentsNode {
 
   override getDataPath(name: string): string {
     return dataFile(this.#deps.dataDir, name);
+  }
+
+  /** @internal */
+  override getMemoryDir(): string {
+    return developmentMemoryDir(this.#deps.env);
   }
 
   override subscribe(filters: Filter | readonly Filter[]): AsyncGenerator<NostrEvent> {

@@ -7,7 +7,6 @@ import type { OfferedAction } from "../client/actions.js";
 import type { CallInput } from "../client/drafts.js";
 import type { Job } from "../client/job.js";
 import type { CallOptions } from "../client/options.js";
-import { developmentMemoryDir } from "../node/context/files/memory-dir.js";
 import { NodeWallet } from "../node/context/node-wallet.js";
 import { nodeStorage } from "../node/context/storage/storage.js";
 import { JobLineage } from "../node/pool/job-lineage.js";
@@ -124,7 +123,7 @@ export async function runRunner<S extends Sockets>(
         connector,
         lineage: new JobLineage(),
         shareErrors: false,
-        memoryDir: developmentMemoryDir(env),
+        memoryDir: node.getMemoryDir(),
         storage: nodeStorage(connector, token, clock),
         nodeWallet: new NodeWallet({
           wallet: new PlayWallet(bank, "provider"),

@@ -1,6 +1,6 @@
 import { readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { commandRunner, mcpRunners } from "../../runners/index.js";
 import { nodeSettings } from "../../src/node/settings.js";
 import { untilAnnounced } from "../../src/testing/announced.js";
@@ -42,14 +42,6 @@ test.for(Object.entries(USES))("%s is in NODE_MEMORY_DIR, and is removed", async
   await expect.poll(() => readdirSync(folder)).toEqual([]);
 });
 
-test("a command works with stdin and stdout, and has nowhere to put a temporary file", async () => {
-  const { ask, lines } = await startNode(commandRunner({ name: "copy", command: "cat", outputType: "text/plain" }));
-  expect(await (await ask("copy", { text: "secret" }, { encrypt: true })).file.text()).toBe("secret");
-  expect(lines.filter((line) => line.includes('"level":50'))).toEqual([]);
-  const other = await startNode(commandRunner({ name: "temp", command: "mktemp" }));
-  await expect(other.ask("temp", { text: "secret" }, { encrypt: true })).rejects.toThrow("The job failed");
-});
-
 test.runIf(process.platform === "linux")("a NODE_MEMORY_DIR that is on a disk gets a warning", async () => {
   const { lines } = await startNode(copy(), { NODE_MEMORY_DIR: scratchDir() });
   expect(lines.join()).toContain("is not a tmpfs");
@@ -68,14 +60,26 @@ test("the test kit, which only its own user can call, needs no set-up", async ()
   expect((await runRunner(runner(), input, { encrypt: true })).result).toContain(process.env.TMPDIR);
 });
 
-test("an MCP server serves encrypted jobs too, but has nowhere to put a temporary file for them", async () => {
-  const command = [process.execPath, join(import.meta.dirname, "../runners/serve/mcp-server.js"), "2"];
-  vi.stubEnv("TMPDIR", scratchDir());
-  const { runners, close } = await mcpRunners({ command, tools: ["echo", "scratch"] });
-  onTestFinished(() => void [close(), vi.unstubAllEnvs()]);
-  const [echo, scratch] = runners;
-  const text = { text: "secret" };
-  expect((await runRunner(echo, text, { encrypt: true })).result).toBe("secret");
-  expect((await runRunner(scratch, text, { encrypt: true })).error).toContain("The job failed");
-  expect((await runRunner(scratch, text)).result).toContain("mcp-scratch");
+describe("a served program, which may write to a temporary file whatever it is given", () => {
+  async function mcp() {
+    const command = [process.execPath, join(import.meta.dirname, "../runners/serve/mcp-server.js"), "2"];
+    const { runners, close } = await mcpRunners({ command, tools: ["scratch"] });
+    onTestFinished(close);
+    return runners[0];
+  }
+  const PROGRAMS = Object.entries({ mcp, command: () => commandRunner({ name: "scratch", command: "mktemp" }) });
+
+  test.for(PROGRAMS)("stops the node's start with what to set: %s", async ([, make]) => {
+    await expect(startNode(await make())).rejects.toThrow(/"scratch".*Set NODE_MEMORY_DIR/);
+  });
+
+  test.for(PROGRAMS)("writes to the node's NODE_MEMORY_DIR: %s", async ([, make]) => {
+    const folder = realpathSync(scratchDir());
+    const { ask } = await startNode(await make(), { NODE_MEMORY_DIR: folder });
+    expect((await ask("scratch", { text: "secret" }, { encrypt: true })).content).toContain(folder);
+  });
+
+  test.for(PROGRAMS)("needs no set-up in the test kit: %s", async ([, make]) => {
+    expect((await runRunner(await make(), { text: "secret" }, { encrypt: true })).result).toContain("openagents-job-");
+  });
 });

@@ -50,6 +50,11 @@ export interface RunnerHost {
   getEnvironment(): Environment;
   /** Returns the path of a file or folder in `DATA_DIR`, for data that a runner keeps across restarts. */
   getDataPath(name: string): string;
+  /**
+   * Returns the folder in which an encrypted job's files may be in clear, if there is one.
+   * @internal
+   */
+  getMemoryDir(): string | undefined;
   /** Stops taking jobs, gives the running ones `grace` milliseconds to finish, and returns the rest to the pool. */
   stop(grace?: number): Promise<void>;
 }

@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, statSync } from "node:fs";
+import { readdirSync, realpathSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpRunners } from "../../../runners/index.js";
@@ -92,14 +92,22 @@ test("what a server writes after an encrypted job is not logged", async () => {
   expect(lines.join()).not.toContain("whisper");
 });
 
-test("a server's temporary files are in memory, where only this user can read them, until it is closed", async () => {
-  const folder = realpathSync(scratchDir());
-  vi.stubEnv("NODE_MEMORY_DIR", folder);
-  const { runners, close } = await mcpRunners({ command: commandFor("2"), tools: ["scratch"] });
-  vi.unstubAllEnvs();
+test("each of a server's processes has a private folder in memory, which goes with it", async () => {
+  const env = { NODE_MEMORY_DIR: realpathSync(scratchDir()) };
+  const { runners, close } = await mcpRunners({ command: commandFor("2"), tools: ["scratch", "die"] });
   onTestFinished(close);
-  const { result } = await runRunner(runners[0], { text: "secret" }, { encrypt: true });
-  expect([dirname(dirname(result)), statSync(dirname(result)).mode & 0o777]).toEqual([folder, 0o700]);
+  const [scratch, die] = runners;
+  const folders = () => readdirSync(env.NODE_MEMORY_DIR);
+  async function write() {
+    const folder = dirname((await runRunner(scratch, { text: "secret" }, { encrypt: true, env })).result);
+    expect([dirname(folder), statSync(folder).mode & 0o777]).toEqual([env.NODE_MEMORY_DIR, 0o700]);
+    return folder;
+  }
+  rmSync(await write(), { recursive: true });
+  await write();
+  await runRunner(die, {}, { env });
+  await expect.poll(folders).toEqual([]);
+  await write();
   close();
-  await expect.poll(() => readdirSync(folder)).toEqual([]);
+  await expect.poll(folders).toEqual([]);
 });

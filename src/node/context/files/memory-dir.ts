@@ -3,7 +3,6 @@ import { tmpdir } from "node:os";
 import { resolve, sep } from "node:path";
 import { JobError } from "../../../base/errors.js";
 import { type Environment, type Format, setting } from "../../../base/settings/environment.js";
-import { TempFolder } from "./temp-folder.js";
 
 /** The type that Linux's `statfs` gives a file system that is held in memory. */
 const TMPFS = 0x01021994;
@@ -31,12 +30,6 @@ const writableFolder: Format<string> = {
 /** Returns the folder in which an encrypted job's files may be in clear, if there is one. */
 export function memoryDirOf(env: Environment): string | undefined {
   return setting(env, "NODE_MEMORY_DIR", writableFolder) ?? [tmpdir(), "/dev/shm"].find(isInMemory);
-}
-
-/** Returns a folder in memory for a program that outlasts its jobs, if this machine has a place for one. */
-export function programFolder(): TempFolder | undefined {
-  const parent = memoryDirOf(process.env);
-  return parent === undefined ? undefined : new TempFolder(() => parent);
 }
 
 /** Like `memoryDirOf`, for a node that only its own developer can call. There, the disk will do if need be. */
