@@ -13,8 +13,8 @@ export const METADATA = {
 } as const;
 
 /**
- * The `level` of a log entry that has the id of a sub-job's result. It says that the result's text is too long for one
- * message, and that `content` is its link. `JobResult` is shared with other pools, and has no field for that.
+ * The `level` of a log entry that has the id of a sub-job's result. It says that the result is a long text,
+ * and that `content` is its link. `JobResult` is shared with other pools, and has no field for that.
  */
 export const LINK_LEVEL = "link";
 

@@ -61,11 +61,12 @@ export async function startFileRig(runners, { env, ...options }: TestNetworkOpti
 /** A Blossom server as BUD-01 and BUD-02 describe it, which can be given a fault. */
 export async function startBlossom(fault?: "slow" | "full" | "corrupt") {
   const blobs = new Map<string, Buffer>();
-  const state = { fault, requests: 0 };
+  const state = { fault, requests: 0, refusesGet: () => false };
   const server = createServer(async (request, response) => {
     state.requests++;
     if (state.fault === "slow") return;
     if (request.method !== "PUT") {
+      if (state.refusesGet()) return response.writeHead(503).end();
       const blob = blobs.get(String(request.url).slice(1, 65));
       return response.writeHead(blob ? 200 : 404).end(state.fault === "corrupt" ? blob?.map((byte) => byte ^ 1) : blob);
     }

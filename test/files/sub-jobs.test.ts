@@ -7,7 +7,7 @@ import { defineRunner } from "../../src/index.js";
 import { untilAnnounced } from "../../src/testing/announced.js";
 import { runRunner } from "../../src/testing/index.js";
 import { startRig } from "../support/rig.js";
-import { copy, echo, sha256, startFileRig } from "./rig.js";
+import { copy, echo, sha256, startBlossom, startFileRig } from "./rig.js";
 
 const LONG = 'é"😀\n'.repeat(80_000);
 const read = (more = {}) => copy({ name: "read", run: ({ input }) => input.file.text(), ...more });
@@ -81,5 +81,33 @@ describe.for([false, true])("a paid text that is longer than the pool passes on 
     const job = await client.call(await client.find("buyer"), {}, { encrypt });
     expect((await job.result()).content).toBe("true");
     await expect.poll(async () => (await selling.pool.admin.earnings()).total.earned).toBe(5000);
+  });
+});
+
+describe("a paid sub-job's long text, on a server that fails once the provider has read it back,", () => {
+  async function buy(fails: (download: number) => boolean, timeout: number, more = {}) {
+    let downloads = 0;
+    const server = await startBlossom();
+    server.refusesGet = () => downloads++ > 0 && fails(downloads - 1);
+    const long = defineRunner({ name: "long", price: 5000, run: () => LONG, ...more });
+    const run = (ctx) => ctx.call("long", {}, { budget: 5000, timeout }).then((text) => text === LONG, String);
+    const buyer = defineRunner({ name: "buyer", run });
+    const env = { BLOSSOM_SERVERS: server.url, POOL_FILES_PORT: "" };
+    const { ask, join, network, client, pool } = await startFileRig([long], { env });
+    await join([buyer], { NWC: network.nwc("customer") });
+    await untilAnnounced(client, [buyer]);
+    const { content } = await ask("buyer", {});
+    return { content, downloads: downloads - 1, earned: async () => (await pool.admin.earnings()).total.earned };
+  }
+
+  test.for(["before", "after"])("is fetched again, and paid for %s", async (payment) => {
+    const { earned, ...seen } = await buy((download) => download <= 2, 20_000, { payment });
+    expect(seen).toEqual({ content: "true", downloads: 3 });
+    await expect.poll(earned).toBe(5000);
+  });
+
+  test("is not paid for afterwards if it cannot be had, and the error says why", async () => {
+    const { content, earned } = await buy(() => true, 1500, { payment: "after" });
+    expect([content, await earned()]).toEqual([expect.stringMatching(/could not be fetched.*503/), 0]);
   });
 });

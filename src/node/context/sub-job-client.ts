@@ -5,17 +5,16 @@ import { LIMITS } from "../../base/limits.js";
 import type { Logger } from "../../base/logger.js";
 import { withTimeout } from "../../base/timeout.js";
 import { withReplacements } from "../../client/upload-inputs.js";
-import { parseLink } from "../../files/link.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { withoutOwedText } from "../../nip90/refund.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
-import { countUpdates, LINK_LEVEL, METADATA } from "../../rpc/metadata.js";
+import { countUpdates, METADATA } from "../../rpc/metadata.js";
 import { hasRpcCode } from "../../rpc/rpc-error.js";
 import { Budget } from "../../wallet/budget.js";
 import { PriceCap } from "../../wallet/price-cap.js";
 import { retryPoolCall } from "../pool/retry-pool-call.js";
-import { fetchText } from "./files/node-files.js";
+import { SubJobTexts, textLinkOf } from "./files/sub-job-texts.js";
 import type { NodeServices } from "./node-services.js";
 import type { SubJob, SubJobRef, SubJobState } from "./sub-job.js";
 
@@ -66,7 +65,7 @@ export class SubJobClient {
     const { clock, signal } = this.#deps;
     return withTimeout(clock, timeout + LAST_POLL, (timedOut) =>
       work(AbortSignal.any([signal, timedOut])).catch((error: unknown) => {
-        throw timedOut.aborted && !signal.aborted
+        throw timedOut.aborted && !signal.aborted && !(error instanceof JobError)
           ? new JobError("A sub-job had no result when its time was up.")
           : error;
       }),
@@ -100,7 +99,8 @@ export class SubJobClient {
     const send = (): Promise<SubJob> => services.connector.sendJobRequest(request, { signal, metadata });
     const subJob = await retryPoolCall(send, clock, signal).catch(toJobError);
     services.lineage.add(job.id, subJob.id);
-    return subJob;
+    // An earlier run's sub-job may have a long text already. Only `waitFor` fetches that.
+    return { ...subJob, results: subJob.results.filter((state) => !textLinkOf(state)) };
   }
 
   /**
@@ -147,19 +147,6 @@ export class SubJobClient {
     }
   }
 
-  /** Puts the text in place of each result that the pool has given as a link. */
-  async #fetchLongTexts({ id: subJob, results }: SubJob, signal: AbortSignal): Promise<void> {
-    const { job, services, clock } = this.#deps;
-    for (const state of results) {
-      const { result, logs } = state;
-      const notice = logs.find(({ id, level }) => level === LINK_LEVEL && id === result?.id);
-      const link = result && notice && parseLink(result.content);
-      if (!link) continue;
-      result.content = await fetchText({ job: job.id, subJob }, link, { ...services, clock, signal });
-      state.logs = logs.filter((log) => log !== notice);
-    }
-  }
-
   /** Adds each invoice of the sub-job to `invoices`, including those that an earlier run has paid. */
   async #wait(
     jobId: string,
@@ -173,6 +160,7 @@ export class SubJobClient {
     const startedAt = clock.monotonic();
     const deadline = startedAt + timeout;
     const paid = new Set<string>();
+    const texts = new SubJobTexts(services.connector, clock, signal);
     for (let seen = 0, polls = 1; ; polls++) {
       const polledAt = clock.monotonic();
       const request = {
@@ -186,7 +174,8 @@ export class SubJobClient {
       const done = subJobResults(subJob).length >= count;
       const failure = subJob.results.find((state) => state.status === "ERROR" && isFromAddressee(subJob, state));
       if (failure && !done) throw new JobError(`A sub-job failed: ${errorOf(failure)}`);
-      if (done) await this.#fetchLongTexts(subJob, signal);
+      // This comes first, so that a result that is paid afterwards is paid only if it can be read.
+      await texts.fill(subJob);
       for (const charge of chargesOf(subJob)) {
         if (!paid.has(charge.bolt11)) await this.#pay(jobId, charge, spending, done, signal);
         paid.add(charge.bolt11);

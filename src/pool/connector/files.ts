@@ -45,11 +45,13 @@ export function fileHandlers({
   }
 
   /** Starts to read a file that a job names, if it is on this pool's servers. */
-  async function openInput(job: StoredJob, link: FileLink, { signal }: Caller): Promise<FileDownload | undefined> {
+  async function openInput(id: string, link: FileLink, caller: Caller): Promise<FileDownload | undefined> {
     const { sha256 } = link;
-    const { input, param } = codec.decodeRequest(job).job;
+    const { input, param } = codec.decodeRequest(await heldJob(id, caller)).job;
     const values = [...input.map(({ data }) => data), ...param.flatMap(({ value }) => value)];
-    return isHex32(sha256) && values.some((value) => value.includes(sha256)) ? files.open(link, signal) : undefined;
+    return isHex32(sha256) && values.some((value) => value.includes(sha256))
+      ? files.open(link, caller.signal)
+      : undefined;
   }
 
   /** Starts to read a result of a sub-job that this node has sent, wherever it is. */
@@ -105,8 +107,7 @@ export function fileHandlers({
     },
 
     async *getFile({ job: id, subJob, url, sha256 }, caller) {
-      const job = await heldJob(id, caller);
-      const file = await (subJob ? openResult(subJob, sha256, caller) : openInput(job, { url, sha256 }, caller));
+      const file = await (subJob ? openResult(subJob, sha256, caller) : openInput(id, { url, sha256 }, caller));
       if (!file) throw new RpcError("NOT_FOUND", "The job names no such file on this pool's servers.");
       await files.own.keepForJob(sha256);
       yield { type: file.type };

@@ -55,17 +55,19 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
     });
   }
 
-  async function toMessage(id: string, node: string, progress?: RequestProgress): Promise<JobMessage> {
+  async function toMessage(id: string, { node, metadata }: Caller, progress?: RequestProgress): Promise<JobMessage> {
     if (!progress) return servedJobMessage(deps, await findServedJob(deps, node, id));
     const { request, workers } = progress;
     const texts = workers.filter(({ result }) => result?.link?.as).slice(0, MAX_FETCHED_RESULTS);
     const maxBytes = limits.replyBytesPerOrder / texts.length;
     // Only the addressee is paid, so only its text is worth a download of any size.
     const addressee = texts.find(({ provider }) => provider === (request.provider ?? identity.pubkey));
+    const size = addressee?.result?.link?.size ?? Number.POSITIVE_INFINITY;
+    // Our own node fetches a text itself, since only it knows for how long to try.
+    const nodeFetches = node === request.node && (metadata(METADATA.seen) ?? metadata(METADATA.parent)) !== undefined;
+    const asLink = size <= limits.fileBytes && (nodeFetches || size > maxBytes);
     const fetched = workers.map((worker) =>
-      worker === addressee && (worker.result?.link?.size ?? 0) > maxBytes
-        ? withLink(worker)
-        : withContent(worker, texts.includes(worker) ? maxBytes : 0),
+      worker === addressee && asLink ? withLink(worker) : withContent(worker, texts.includes(worker) ? maxBytes : 0),
     );
     const states = (await Promise.all(fetched)).map(providerState);
     return jobMessage(parseOwnRequest(identity, request).job, states, request.node);
@@ -84,10 +86,8 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
     }
   }
 
-  async function sendRequest(
-    subJob: Omit<SubJobRequest, "node" | "parent">,
-    { node, metadata }: Caller,
-  ): Promise<JobMessage> {
+  async function sendRequest(subJob: Omit<SubJobRequest, "node" | "parent">, caller: Caller): Promise<JobMessage> {
+    const { node, metadata } = caller;
     const provider = subJob.provider?.toLowerCase();
     if (provider && !isHex32(provider))
       throw new RpcError("INVALID_ARGUMENT", "A provider is a public key of 64 hexadecimal characters.");
@@ -100,7 +100,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
       parent,
       user: subJob.user || metadata("userid"),
     });
-    return toMessage(sent, node, await findOwnRequest(sent, node));
+    return toMessage(sent, caller, await findOwnRequest(sent, node));
   }
 
   return {
@@ -117,7 +117,8 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
     sendJobRequest: async ({ event, provider, encrypted }, caller) =>
       sendRequest({ draft: toDraft(event), provider, encrypted }, caller),
 
-    async getJob({ jobId, wait = 0, nResultsToWait }, { node, signal, metadata }) {
+    async getJob({ jobId, wait = 0, nResultsToWait }, caller) {
+      const { node, signal, metadata } = caller;
       const seen = metadata(METADATA.seen);
       const isReady = (progress?: RequestProgress): boolean => {
         if (!progress || progress.over || progress.done >= (nResultsToWait || 1)) return true;
@@ -125,7 +126,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
         return seen !== undefined && Number(seen) !== countUpdates(progress.workers.map(providerState));
       };
       const progress = await longPolls.until([jobId], () => findOwnRequest(jobId, node), isReady, wait, signal);
-      if (progress) return toMessage(jobId, node, progress);
+      if (progress) return toMessage(jobId, caller, progress);
       const served = (): Promise<ServedJob> => findServedJob(deps, node, jobId);
       const ended = ({ record }: ServedJob): boolean => record.state.name === "finished";
       return servedJobMessage(deps, await longPolls.until([jobId], served, ended, wait, signal));
@@ -139,7 +140,8 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
     },
 
     /** From the node that runs a job, this fails the job. From the node that requested it, it cancels the request. */
-    async cancelJob({ jobId, reason }, { node }) {
+    async cancelJob({ jobId, reason }, caller) {
+      const { node } = caller;
       const cancelled =
         isHex32(jobId) &&
         (await store.write(async (tx) => {
@@ -154,7 +156,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
           return true;
         }));
       return cancelled
-        ? toMessage(jobId, node, await findOwnRequest(jobId, node))
+        ? toMessage(jobId, caller, await findOwnRequest(jobId, node))
         : applyReport(deps, node, jobId, { type: "fail", text: reason });
     },
   };
@@ -164,7 +166,7 @@ export function requestHandlers(deps: RequestHandlerDeps): Pick<ConnectorHandler
 function withLink(worker: WorkerProgress): WorkerProgress {
   const { result, logs } = worker;
   if (!result?.link) return worker;
-  const text = "The result is too long for one message, so its content is a link to it.";
+  const text = "The result is a long text, and its content is a link to that.";
   const log = { ...result, type: "feedback", status: LINK_LEVEL, text } as const;
   return { ...worker, result: { ...result, content: formatLink(result.link) }, logs: [...logs, log] };
 }

@@ -18,7 +18,7 @@ import { NoMemoryDirError } from "./memory-dir.js";
 import {
   type FilePlace,
   type FileSupport,
-  fetchFile,
+  fetchInput,
   fileSupportOf,
   NO_FILE_SERVER,
   type NodeFilesDeps,
@@ -70,7 +70,7 @@ export class JobFiles {
         folder: this.#folder,
         secretFolder: this.#secretFolder,
         maxBytes: async () => (await this.#supported()).maxFileBytes,
-        fetch: (link, save) => fetchFile({ job: this.#job.id }, link, save, this.#deps),
+        fetch: (link, save) => fetchInput(this.#job.id, link, save, this.#deps),
       });
     return mapFiles(schema, input, toFile) as Record<string, unknown>;
   }

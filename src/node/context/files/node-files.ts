@@ -2,8 +2,7 @@ import { type Clock, SECOND } from "../../../base/clock.js";
 import { JobError, messageOf } from "../../../base/errors.js";
 import { LIMITS } from "../../../base/limits.js";
 import { download, type FileDownload, onFirstServer } from "../../../files/blossom.js";
-import { type Bytes, checkSize, type Digest, limited, textOf, verified } from "../../../files/bytes.js";
-import { decrypted } from "../../../files/cipher.js";
+import type { Bytes, Digest } from "../../../files/bytes.js";
 import { type FileLink, mediaType } from "../../../files/link.js";
 import { RELAY_EVENT_BYTES } from "../../../nip90/files.js";
 import { uploadMessages } from "../../../rpc/chunks.js";
@@ -19,12 +18,6 @@ export type FileSupport = Awaited<ReturnType<Connector["describeFiles"]>>;
 
 /** Where the pool is to store a file: a result on its server with this number, or a sub-job's input at this URL. */
 export type FilePlace = { server: number } | { uploadTo: string };
-
-/** The job that may read a file: it names the file, or has it as the result of this sub-job. */
-interface FileOwner {
-  job: string;
-  subJob?: string;
-}
 
 export interface NodeFilesDeps {
   connector: Connector;
@@ -52,17 +45,17 @@ export function fileSupportOf(
 }
 
 /**
- * Fetches a job's input or a sub-job's result, and gives it to `save`. The pool is asked first, since only it can read
- * customers' uploads. If the pool restarts meanwhile, `save` is called again.
+ * Fetches a job's input, and gives it to `save`. The pool is asked first, since only it can read customers' uploads. If
+ * the pool restarts meanwhile, `save` is called again.
  */
-export async function fetchFile(
-  owner: FileOwner,
+export async function fetchInput(
+  job: string,
   { url, sha256 }: FileLink,
   save: (file: FileDownload) => Promise<void>,
   { connector, fetch: guarded, clock, signal }: NodeFilesDeps,
 ): Promise<void> {
   async function fromPool(): Promise<void> {
-    const pieces = connector.getFile({ ...owner, url, sha256 }, { signal })[Symbol.asyncIterator]();
+    const pieces = connector.getFile({ job, url, sha256 }, { signal })[Symbol.asyncIterator]();
     async function* bytes(): Bytes {
       for (let next = await pieces.next(); !next.done; next = await pieces.next()) yield next.value.data;
     }
@@ -85,23 +78,6 @@ export async function fetchFile(
   } finally {
     done.abort();
   }
-}
-
-/** Fetches the text that a link stands for, and checks its hash. */
-export async function fetchText(owner: FileOwner, link: FileLink, deps: NodeFilesDeps): Promise<string> {
-  const { maxFileBytes } = await fileSupportOf(deps);
-  const what = "A sub-job's result";
-  checkSize(link.size, maxFileBytes, what);
-  let text = "";
-  await fetchFile(
-    owner,
-    link,
-    async ({ bytes }) => {
-      text = await textOf(limited(decrypted(verified(bytes, link.sha256), link.key), maxFileBytes, what));
-    },
-    deps,
-  );
-  return text;
 }
 
 /** Has the pool store a file in the first of these places that takes it, and returns the URL. */
