@@ -12,17 +12,15 @@ export async function followJob(job: Job, options: CommonOptions & { output?: st
     if (status !== "error" && status !== "success") printProgress(text ? `${status}: ${text}` : status);
   }
   if (job.paid > 0) printProgress(`Paid ${job.paid} msats.`);
-  const refund = await job.refund();
-  if (refund) printProgress(refund.message);
-  if (refund?.state === "unclaimed")
-    printProgress(`To claim it, run: openagents claim ${job.id.slice(0, 12)} --to ADDRESS`);
+  await printRefund(job);
   const result = await job.result();
   const { content, file, charge, unpaid } = result;
   if (unpaid) printProgress(unpaid);
   if (unpaid && charge?.bolt11 && !shown.has(job.id)) printProgress(`Its invoice is ${charge.bolt11}`);
   // With --json, stdout is for the report, so a file is fetched only if it has somewhere else to go.
   const saves = options.json ? ![undefined, "-"].includes(options.output) : file || options.output !== undefined;
-  const path = saves ? await saveResult(result, options.output) : undefined;
+  // A file that cannot be fetched has its refund claimed.
+  const path = saves ? await saveResult(result, options.output).finally(() => printRefund(job)) : undefined;
   if (path) printProgress(`Saved the result to ${path}.`);
   if (saves && !options.json) return;
   const described = file && { link: file.toJSON(), type: file.type, size: file.size };
@@ -40,6 +38,13 @@ export async function followJob(job: Job, options: CommonOptions & { output?: st
     },
     content,
   );
+}
+
+async function printRefund(job: Job): Promise<void> {
+  const refund = await job.refund();
+  if (refund) printProgress(refund.message);
+  if (refund?.state === "unclaimed")
+    printProgress(`To claim it, run: openagents claim ${job.id.slice(0, 12)} --to ADDRESS`);
 }
 
 /** The jobs for which `printInvoice` has printed an invoice. */

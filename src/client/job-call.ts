@@ -217,7 +217,9 @@ export class JobCall {
     const reply = await this.#decrypt(event);
     if (reply.type !== "result" || !reply.link || this.#result) return reply;
     const { link, ...result } = reply;
-    return { ...result, ...(await this.#options.files.resultOf(link, this.ended)) };
+    const { files, claimant } = this.#options;
+    // A claim has the provider check its file.
+    return { ...result, ...(await files.resultOf(link, this.ended, () => claimant?.start())) };
   }
 
   async #decrypt(event: NostrEvent): Promise<JobReply> {

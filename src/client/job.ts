@@ -81,7 +81,7 @@ export class Job {
   /**
    * Tells what became of the money, once the job has ended. The client claims a refund whether or not this is called.
    * If the provider has said that it refunds at once, this waits up to 30 s for the money. It resolves to `undefined` if
-   * the job has a result or nothing was paid, and never rejects.
+   * the job has a result that could be read, or nothing was paid, and never rejects.
    */
   async refund(): Promise<Refund | undefined> {
     await this.#replies.outcome.catch(() => {});

@@ -52,14 +52,21 @@ export class ProviderFiles {
     });
   }
 
-  /** Returns a result's `content` and `file`. A text that was sent as a file is fetched now, and a file when it is read. */
-  async resultOf(link: FileLink, signal: AbortSignal): Promise<Pick<Result, "content" | "file">> {
+  /**
+   * Returns a result's `content` and `file`. A text that was sent as a file is fetched now, and a file when it is read.
+   * `onFailure` is called if that read fails.
+   */
+  async resultOf(
+    link: FileLink,
+    signal: AbortSignal,
+    onFailure?: () => void,
+  ): Promise<Pick<Result, "content" | "file">> {
     // This may ask the relays, which the caller may have closed by the time that it reads the file.
     await this.#isLocal();
     const when = (error: unknown, failures: number): boolean => error instanceof CallError && failures < TEXT_ATTEMPTS;
     const readText = (): Promise<string> => textOf(this.#get(link, signal));
     if (link.as) return { content: await retry(this.#deps.clock, readText, { when, signal }) };
-    return { content: link.url, file: new RemoteFile(link, () => this.#get(link, this.#options.signal)) };
+    return { content: link.url, file: new RemoteFile(link, () => this.#get(link, this.#options.signal, onFailure)) };
   }
 
   async #put(
@@ -87,7 +94,7 @@ export class ProviderFiles {
     return formatLink({ url, sha256: digest.sha256, size: file.size, type, name, key, as });
   }
 
-  async *#get({ url, sha256, size, name, key }: FileLink, signal?: AbortSignal): Bytes {
+  async *#get({ url, sha256, size, name, key }: FileLink, signal?: AbortSignal, onFailure?: () => void): Bytes {
     const { maxFileBytes = LIMITS.fileBytes } = this.#options;
     try {
       checkSize(size, maxFileBytes, "The result");
@@ -95,6 +102,7 @@ export class ProviderFiles {
       const content = limited(decrypted(verified(bytes, sha256), key), size ?? maxFileBytes, "The result");
       yield* this.#reported(content, { direction: "download", name, size });
     } catch (error) {
+      if (error instanceof JobError && (size ?? 0) <= maxFileBytes) onFailure?.();
       throwAsTransferError(error);
     }
   }

@@ -56,6 +56,7 @@ import { NodePresence } from "./nodes/node-presence.js";
 import { NodeSessions } from "./nodes/node-sessions.js";
 import { ServiceListings } from "./nodes/service-listings.js";
 import { AutoRefunder, type StartRefunder } from "./payments/auto-refunder.js";
+import { FileClaims } from "./payments/file-claims.js";
 import { FinishedJobRecovery } from "./payments/finished-job-recovery.js";
 import { beginInvoiceRecovery, recoverInvoices } from "./payments/invoice-recovery.js";
 import { InvoiceWatcher, type WatchInvoices } from "./payments/invoice-watcher.js";
@@ -277,6 +278,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const refunds = createRefunds({ store, relays, notes, keyring, registry, identity }, finishedJobs);
   const refunderDeps = { store, refunds, relays, fetch: options.lnurlFetch, limits, verify, clock, log };
   const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);
+  if (options.files?.servers?.length)
+    new FileClaims({ store, writer, codec, files, relays, verify, clock, log, signal }).start();
   const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
   const replyStore = new ReplyStore({ store, limits, verify });
   const replies = new ReplySubscriber({ store, replyStore, relays, pubkey, clock, log, signal });

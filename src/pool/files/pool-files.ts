@@ -1,9 +1,9 @@
 import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
-import { JobError } from "../../base/errors.js";
+import { JobError, messageOf } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { withTimeout } from "../../base/timeout.js";
 import { download, type FileDownload, type Transfer, upload } from "../../files/blossom.js";
-import { checkSize, digestOf, limited, sliced, textOf, verified } from "../../files/bytes.js";
+import { checkSize, type Digest, digestOf, limited, sliced, textOf, verified } from "../../files/bytes.js";
 import { decrypted, encryptedSize } from "../../files/cipher.js";
 import { extensionOf } from "../../files/extensions.js";
 import { type FileLink, formatLink } from "../../files/link.js";
@@ -70,11 +70,17 @@ export class PoolFiles {
     }
     const url = await this.#upload(server, file);
     // The customer pays for what the server gives back, so read that before the result is published.
-    const stored = await download(url, this.#transfer(url, signal));
-    if ((await digestOf(sliced(stored.bytes, 0, size + 1))).sha256 !== sha256) {
-      throw new JobError(`${new URL(server).host} gave back other bytes than it was sent.`);
-    }
+    await this.#readBack({ url, sha256, size }, signal);
     return url;
+  }
+
+  /** Reads a result again, unless it is in the pool's own database. Returns why it cannot be had, if so. */
+  async checkResult({ url, sha256 = "", size = 0, key }: FileLink, signal: AbortSignal): Promise<string | undefined> {
+    if (await this.own.findResult(sha256)) return undefined;
+    return this.#readBack({ url, sha256, size: key ? encryptedSize(size) : size }, signal).then(
+      () => undefined,
+      messageOf,
+    );
   }
 
   /**
@@ -105,7 +111,7 @@ export class PoolFiles {
 
   /** Whether a result was stored in the pool's own database, and is not there any more. */
   async hasLost({ url, sha256 = "" }: FileLink): Promise<boolean> {
-    return !this.#isOutside(URL.parse(url)?.origin) && !(await this.own.findResult(sha256));
+    return URL.parse(url)?.origin === this.#options.ownUrl && !(await this.own.findResult(sha256));
   }
 
   /**
@@ -135,6 +141,13 @@ export class PoolFiles {
         throw signal.aborted ? new JobError(`${what} was not fetched within ${TEXT_TIMEOUT / SECOND} s.`) : error;
       }),
     );
+  }
+
+  async #readBack({ url, sha256, size }: Digest & { url: string }, signal: AbortSignal): Promise<void> {
+    const stored = await download(url, this.#transfer(url, signal));
+    if ((await digestOf(sliced(stored.bytes, 0, size + 1))).sha256 !== sha256) {
+      throw new JobError(`${new URL(url).host} gave back other bytes than it was sent.`);
+    }
   }
 
   #upload(server: string, { bytes, signal, ...file }: IncomingFile): Promise<string> {

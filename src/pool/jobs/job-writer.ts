@@ -34,8 +34,7 @@ const HELD = Symbol("held");
 
 interface Task {
   id?: string;
-  /** Set if it may run while its job is held. */
-  ignoresHold?: boolean;
+  whileHeld?: WhileHeld;
   run(batch: JobBatch): unknown;
 }
 
@@ -95,19 +94,19 @@ export class JobWriter extends EventEmitter<{
       return job && batch.apply(job, command) ? job.record : undefined;
     };
     const bytes = "text" in command ? command.text?.length : 0;
-    const held = this.#deps.hold.upTo > 0 ? whileHeld(command) : "apply";
-    return this.#run({ task: { id, run, ignoresHold: held === "apply" }, bytes }, held);
+    return this.#run({ id, run, whileHeld: this.#deps.hold.upTo > 0 ? whileHeld(command) : "apply" }, bytes);
   }
 
-  #run<Result>(write: Write, held: WhileHeld): Promise<Result> {
+  #run<Result>(task: Task, bytes?: number): Promise<Result> {
     const { hold, log } = this.#deps;
+    const write = { task, bytes };
     const submitted = this.#submit(write) as Promise<Result>;
     if (hold.upTo === 0) return submitted;
     return submitted.then((result) => {
       if (result !== HELD) return result;
-      if (held === "drop") return undefined as Result;
+      if (task.whileHeld === "drop") return undefined as Result;
       const later = hold.released().then(() => this.#submit(write) as Promise<Result>);
-      return held === "wait" ? later : (void inBackground(later, log) as Result);
+      return task.whileHeld === "wait" ? later : (void inBackground(later, log) as Result);
     });
   }
 
@@ -116,12 +115,12 @@ export class JobWriter extends EventEmitter<{
    * `batch.get` returns it. If it is held, this waits until it is not. Resolves after the commit.
    */
   withJob<Result>(id: string, run: (batch: JobBatch) => Result | Promise<Result>): Promise<Result> {
-    return this.#run({ task: { id, run } }, "wait");
+    return this.#run({ id, run, whileHeld: "wait" });
   }
 
   /** Like `withJob`, but does not wait for a held job. It is for the recovery that the hold waits for. */
   withHeldJob<Result>(id: string, run: (batch: JobBatch) => Result | Promise<Result>): Promise<Result> {
-    return this.#run({ task: { id, run, ignoresHold: true } }, "apply");
+    return this.#run({ id, run, whileHeld: "apply" });
   }
 
   /** Runs a function in the next batch, and leaves it to lock the jobs that it changes. Resolves after the commit. */
@@ -147,7 +146,7 @@ export class JobWriter extends EventEmitter<{
     if (ids.length > 0) batch.addLocked(await this.#offered.lock(tx, ids));
     const results: unknown[] = [];
     for (const { task } of writes) {
-      const job = task?.id && !task.ignoresHold ? batch.get(task.id) : undefined;
+      const job = task?.id && task.whileHeld !== "apply" ? batch.get(task.id) : undefined;
       results.push(job && hold.covers(job) ? HELD : await task?.run(batch));
     }
     await dispatcher.dispatch(batch);

@@ -136,7 +136,6 @@ export async function bookPayments({ tx, invoices, touched, deliveredEarlier, lo
     tx.notify("invoiced", { wallet: payment.wallet, hash: payment.hash });
   }
   for (const job of deliveredEarlier) await settleAccount(tx, job);
-  // Nothing shows whether the customer has fetched such a file, so its refund waits for the operator.
   for (const job of lostFiles) await settleAccount(tx, job, "file-lost", false);
   for (const { event, record } of touched) {
     const { state, account, undelivered } = record;
@@ -152,15 +151,24 @@ export async function bookDeliveries(tx: Transaction, results: SentResultRow[]):
 
 /**
  * Settles the payments of a job that has ended: they are earned or, if a reason is given, owed to the customer. Unpaid
- * invoices keep the reason, so that a late payment is owed too. `automatic` lets a node refund them by itself.
+ * invoices keep the reason, so that a late payment is owed too. `automatic` lets a node refund them by itself. Returns the
+ * millisats that it has settled.
  */
-async function settleAccount(tx: Transaction, job: string, reason?: DebtReason, automatic?: boolean): Promise<void> {
+export async function settleAccount(
+  tx: Transaction,
+  job: string,
+  reason?: DebtReason,
+  automatic?: boolean,
+): Promise<number> {
+  let msats = 0;
   for (const payment of await tx.payments.lockOfJob(job)) {
     const paid = payment.state === "held" || payment.state === "earned";
     const state = reason ? "owed" : "earned";
     if (paid) await tx.payments.update({ ...payment, state, reason, automatic: automatic && !payment.overpaid });
     else if (reason && isUnpaid(payment)) await tx.payments.update({ ...payment, reason });
+    if (paid) msats += payment.msats;
   }
+  return msats;
 }
 
 export function isUnpaid({ state }: StoredPayment): boolean {

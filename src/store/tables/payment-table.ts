@@ -21,6 +21,7 @@ export const DEBT_REASONS = {
   duplicate: "The job was paid for twice.",
   underpaid: "The payment was less than the price.",
   late: "The payment came after the job had ended.",
+  /** Nothing shows whether the customer had fetched the file, so such a refund waits for the operator. */
   "file-lost": "The provider has lost the result's file, which may not have been fetched.",
 };
 
