@@ -57,9 +57,7 @@ export class Dispatcher {
     for (const queue of new Set([...this.#nonEmpty, ...queuedNow.keys()])) {
       const queueSlots = this.#freeSlots(queue).filter((slots) => plan.remaining(slots) > 0);
       if (queueSlots.length === 0) continue;
-      for (const { worker } of this.#slotsByQueue.get(queue) ?? []) {
-        if (this.#draining.get(worker) === queue) this.#draining.delete(worker);
-      }
+      this.#stopDrainingFor(queue);
       const capacity = Math.min(
         MAX_OFFERS_PER_QUEUE,
         queueSlots.reduce((sum, slots) => sum + plan.remaining(slots), 0),
@@ -81,6 +79,13 @@ export class Dispatcher {
     const queues = [...this.#nonEmpty];
     this.#nonEmpty.clear();
     for (const queue of await tx.queues.nonEmpty(queues)) this.markNonEmpty(queue);
+    for (const queue of queues) if (!this.#nonEmpty.has(queue)) this.#stopDrainingFor(queue);
+  }
+
+  #stopDrainingFor(queue: string): void {
+    for (const { worker } of this.#slotsByQueue.get(queue) ?? []) {
+      if (this.#draining.get(worker) === queue) this.#draining.delete(worker);
+    }
   }
 
   #assign(batch: JobBatch, plan: OfferPlan, queue: string, candidates: BatchJob[], queueSlots: RunnerSlots[]): void {
