@@ -4,6 +4,7 @@ import type { SetupError } from "../base/errors.js";
 import { LIMITS, type Limits } from "../base/limits.js";
 import { type Logger, silentLogger } from "../base/logger.js";
 import { RELAY_EVENT_BYTES } from "../nip90/files.js";
+import { parseRequest } from "../nip90/request.js";
 import type { NostrEvent } from "../nostr/event.js";
 import type { Identity } from "../nostr/identity.js";
 import type { SigningThread } from "../nostr/signing-thread.js";
@@ -119,7 +120,7 @@ export interface Pool {
   readonly serveFiles: HttpHandler;
   readonly admin: Admin;
   readonly refunds: Refunds;
-  /** Resolves if an earlier pool has this key and another database. This one must then be closed. */
+  /** Resolves if an earlier pool has this key and another database, or this database has lost commits. The pool must then be closed. */
   readonly objection: Promise<SetupError>;
   close(): Promise<void>;
 }
@@ -226,7 +227,14 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const restoreWait = new RestoreWait({ store, relays, clock, log, signal });
   const search = new RelaySearch({ relays, restoreWait, clock, signal });
   const notes = new RefundNotes<RefundNote>({ urls, search, outbox, identity });
-  const earlierAnswers = new EarlierAnswers({ search, keyring, files, findRefunded: (jobs) => notes.find(jobs) });
+  const earlierAnswers = new EarlierAnswers({
+    search,
+    keyring,
+    files,
+    findRefunded: (jobs) => notes.find(jobs),
+    namedRelays: (event, service) =>
+      replyRelays.namedIn(parseRequest(event, keyring.of(service), 0)).map((url) => decryptRelayUrl(identity, url)),
+  });
   const customerClock = new CustomerClock(clock);
   const intake = new EventIntake({
     customerClock,
@@ -375,9 +383,10 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   await Promise.all(subscribers.map((subscriber) => subscriber.loadCursors()));
   await customerClock.load(store);
   const invoiceRecovery = { ...recovery, urls, search, intake, registry, identity };
-  const { from, begunAt } = await beginInvoiceRecovery(invoiceRecovery);
+  const { from, waitLeft } = await beginInvoiceRecovery(invoiceRecovery, restoreWait.restored);
+  const backupTime = from - customerClock.lead;
   await registry.load();
-  void inBackground(recoverInvoices(invoiceRecovery, { from: from - customerClock.lead, begunAt }), log);
+  void inBackground(recoverInvoices(invoiceRecovery, { from: backupTime, waitLeft }), log);
   await outbox.start();
   await replies.start();
   await catalog?.start();
@@ -416,7 +425,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     serveFiles,
     admin,
     refunds,
-    objection: rivals.objection,
+    objection: Promise.race([rivals.objection, ...(database.rolledBack ? [database.rolledBack] : [])]),
     close,
   };
 }

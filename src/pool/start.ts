@@ -67,7 +67,10 @@ export interface RunningPool {
   admin: Admin;
   /** The dashboard's URL, with its token, if the dashboard is on. */
   dashboard?: string;
-  /** Resolves if the pool has stopped by itself, because one that started earlier has its key and another database. */
+  /**
+   * Resolves if the pool has stopped by itself, because one that started earlier has its key and another database,
+   * or because PostgreSQL has lost its commits.
+   */
   failed: Promise<SetupError>;
   /** Stops the pool. Open jobs and unsent events stay in its database, and continue after the next start. */
   close(): Promise<void>;

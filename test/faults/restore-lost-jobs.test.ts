@@ -10,7 +10,7 @@ describe("a paid job whose request is only on a relay that is down after a resto
     const { world, clock, customer, pool, pay, ledgerOf } = staged;
     const [source] = world.relays;
     const backup = await world.disk.backUp();
-    const order = customer.send(customer.draft({ price: PRICE }), [source]);
+    const order = customer.send(customer.draft({ price: PRICE, ttl: 20 * MINUTE }), [source]);
     await world.until(() => order.answers[0]?.relays.size === 2);
     await world.restore(backup);
     pay(order);
@@ -28,21 +28,24 @@ describe("a paid job whose request is only on a relay that is down after a resto
   }
   const ERROR = [expect.stringContaining("lost this job")];
 
-  test("gets an error and its refund if that comes back without it", async () => {
+  test("gets an error and its refund if it has expired there when that comes back", async () => {
     const { clock, source, view } = await restored();
-    source.faults = { refuseFilter: () => "blocked: no reading" };
+    source.faults = {};
     await clock.advance(5 * MINUTE);
     expect(await view()).toEqual([ERROR, ["refunded 5000"], 1]);
   });
 
   test("gets them a day after the restore if that never comes back, though the pool restarts", async () => {
     const { clock, pool, node, view } = await restored();
-    for (const host of [pool, node]) host.kill();
-    await clock.advance(DAY - 2 * HOUR);
-    pool.start();
-    await clock.advance(80 * MINUTE);
+    for (const hours of [12, 11]) {
+      await clock.advance(hours * HOUR);
+      pool.kill();
+      pool.start();
+    }
+    await clock.advance(20 * MINUTE);
+    node.kill();
     expect(await view()).toEqual([[], [expect.stringMatching(/^owed 5000/)], 0]);
-    await clock.advance(15 * MINUTE);
+    await clock.advance(40 * MINUTE);
     expect(await view()).toEqual([ERROR, ["owed 5000 The job failed."], 0]);
     node.start();
     await clock.advance(5 * MINUTE);
@@ -54,6 +57,7 @@ test.for([
   ["is down for 70 minutes", 0, 70 * MINUTE, { handshake: "reset" }],
   ["is down when the pool starts two days later", 2 * DAY, 3 * MINUTE, { handshake: "reset" }],
   ["hangs", 0, 5 * MINUTE, { hung: true }],
+  ["refuses to be read", 0, 5 * MINUTE, { refuseFilter: () => "auth-required: who are you?" }],
   ["answers with errors", 0, 5 * MINUTE, { refuseFilter: () => "error: try later" }],
 ] as const)(
   "a delivered result gets no error or refund, if the only relay with it %s",
@@ -78,5 +82,62 @@ test.for([
       ["earned 5000"],
       [],
     ]);
+  },
+);
+
+test("an invoice that only an absent relay has is found when that is back, though the pool has restarted", async () => {
+  const { world, clock, customer, pool, pay, outcome } = await sellingScene({ relays: 2 });
+  const [source, other] = world.relays;
+  other.faults.refuseEvent = () => "restricted: members only";
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE }), [source]);
+  await world.until(() => order.bills.length > 0);
+  await world.restore(backup);
+  pay(order);
+  source.faults.handshake = "reset";
+  for (const _ of [1, 2]) {
+    pool.kill();
+    pool.start();
+    await clock.advance(40 * MINUTE);
+  }
+  source.faults = {};
+  expect(await outcome(order)).toEqual(RAN_ONCE);
+});
+
+test("a failed job whose request has expired is refunded once the relay with its error is back", async () => {
+  const { world, clock, customer, pool, outcome, ledgerOf } = await sellingScene({ relays: 2 });
+  const [source, other] = world.relays;
+  other.faults.refuseEvent = ({ tags }) =>
+    tags.some(([, status]) => status === "payment-required") ? undefined : "blocked: no";
+  const backup = await world.disk.backUp();
+  const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0, fails: true, ttl: 3 * MINUTE }), [source]);
+  await outcome(order);
+  await world.restore(backup);
+  await clock.advance(2 * MINUTE);
+  source.faults.handshake = "reset";
+  pool.start();
+  customer.claim(order, refundAddress(order.id, "customer"));
+  await clock.advance(8 * MINUTE);
+  source.faults = {};
+  await clock.advance(10 * MINUTE);
+  expect([order.outcomes.length, await ledgerOf(order)]).toEqual([1, ["refunded 5000"]]);
+});
+
+test.for([true, false])(
+  "a result that only the relay in the relays tag has is found (the backup has the job: %s)",
+  async (stored) => {
+    const { world, clock, customer, pool, outcome, ledgerOf } = await sellingScene({ relays: 2, outsideRelay: true });
+    const [ours, theirs] = world.relays;
+    ours.faults.refuseEvent = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
+    let backup = await world.disk.backUp();
+    const order = customer.send(customer.draft({ price: PRICE, paysAfter: 0, duration: 4000, relays: [theirs.url] }), [
+      ours,
+    ]);
+    await clock.advance(2000);
+    if (stored) backup = await world.disk.backUp();
+    await outcome(order);
+    await world.restore(backup);
+    pool.start();
+    expect([await outcome(order), await ledgerOf(order)]).toEqual([RAN_ONCE, ["earned 5000"]]);
   },
 );

@@ -71,8 +71,8 @@ describe.each(WALLET_DIALECTS)("with %s", (dialect) => {
   describe("a zap", () => {
     const sender = new Identity(randomBytes(32));
 
-    async function zapping() {
-      const staged = await sellingScene();
+    async function zapping(shape = {}) {
+      const staged = await sellingScene(shape);
       const { world, relay, clock } = staged;
       let count = 0;
       const request = ({ bills }: Order) => {
@@ -109,6 +109,22 @@ describe.each(WALLET_DIALECTS)("with %s", (dialect) => {
       }
       return { ...staged, request, receipt, prepare, zap };
     }
+
+    test.for([0, 49 * HOUR])(
+      "counts if a restored pool finds its invoice after its receipt, %i ms later",
+      async (later) => {
+        const { world, clock, pool, node, billed, zap, ledgerOf } = await zapping({ deadRelay: true });
+        const backup = await world.disk.backUp();
+        const order = await billed();
+        await world.restore(backup);
+        await zap(order, PRICE);
+        node.kill();
+        await clock.advance(later);
+        for (const host of [pool, node]) host.start();
+        await clock.advance(5 * MINUTE);
+        expect(await ledgerOf(order)).toContainEqual(expect.stringMatching(later ? /^owed 5000/ : /^earned 5000/));
+      },
+    );
 
     test("pays for its job once, however often it is told, and the invoice's expiry then ends nothing", async () => {
       const { billed, zap, ledgerOf, outcome } = await zapping();

@@ -1,7 +1,7 @@
 import { openReceipt, receiptReference } from "../../contextvm/receipt.js";
 import { isStoredCall } from "../../contextvm/stored-call.js";
 import { fileOfResult, fileTags } from "../../nip90/files.js";
-import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
+import { FEEDBACK, isResultKind, resultKind } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
@@ -16,10 +16,16 @@ export interface AnswerableRequest {
   service?: string;
 }
 
+interface WholeRequest extends AnswerableRequest {
+  event: NostrEvent;
+}
+
 export interface EarlierAnswersDeps {
   search: RelaySearch;
   keyring: Keyring;
   files: Pick<PoolFiles, "hasLost">;
+  /** Returns the usable URLs in a request's `relays` tag. */
+  namedRelays(request: NostrEvent, service?: string): string[];
   /** Returns, by job id, the notes of the refunds that were begun while the database lacked their jobs. */
   findRefunded(jobs: string[]): Promise<ReadonlyMap<string, unknown>>;
 }
@@ -34,22 +40,22 @@ export class EarlierAnswers {
 
   /** Like `histories`, for stored jobs. */
   ofJobs(jobs: readonly Pick<StoredJob, "event" | "record">[]): Promise<Map<string, PublishedHistory>> {
-    const requests = jobs.map(({ event, record: { service } }) => ({
-      event: { id: isStoredCall(event) ? receiptReference(event.id, this.#deps.keyring.pool) : event.id },
-      service,
-    }));
-    return this.histories(requests);
+    return this.histories(jobs.map(({ event, record: { service } }) => ({ event, service })));
   }
 
   /** Returns the history of each job that has any answer, by its id. */
-  async histories(
-    requests: readonly AnswerableRequest[],
-    options?: SearchOptions,
-  ): Promise<Map<string, PublishedHistory>> {
-    const jobs = [...(await this.find(requests, options))].map(([id, found]) => ({
-      id,
-      answers: found.map(({ event }) => event),
+  async histories(requests: readonly WholeRequest[], options?: SearchOptions): Promise<Map<string, PublishedHistory>> {
+    const references = requests.map(({ event, service }) => ({
+      event: { id: isStoredCall(event) ? receiptReference(event.id, this.#deps.keyring.pool) : event.id },
+      service,
     }));
+    const jobs = await Promise.all(
+      [...(await this.find(references, options))].map(async ([id, found]) => {
+        const answers = found.map(({ event }) => event);
+        const request = outcomeAmong(answers) ? undefined : requests.find(({ event }) => event.id === id);
+        return { id, answers: request ? [...answers, ...(await this.#resultsElsewhere(request))] : answers };
+      }),
+    );
     const billed = jobs.filter(
       ({ answers }) => !outcomeAmong(answers) && answers.some(({ tags }) => tagValue(tags, "amount")),
     );
@@ -58,6 +64,14 @@ export class EarlierAnswers {
     for (const { id, answers } of jobs)
       histories.set(id, { answers, refunded: refunded.has(id), fileLost: await this.isFileLost(answers) });
     return histories;
+  }
+
+  /** Our relays may have a job's feedback and lack its result, which the relays that its customer named have taken. */
+  async #resultsElsewhere({ event, service }: WholeRequest): Promise<NostrEvent[]> {
+    const { search, keyring, namedRelays } = this.#deps;
+    if (isStoredCall(event)) return [];
+    const filter = { authors: [keyring.of(service).pubkey], kinds: [resultKind(event.kind)], "#e": [event.id] };
+    return search.findOutside(filter, namedRelays(event, service));
   }
 
   /** Whether a job has ended in a result whose file the database lacks. */

@@ -14,12 +14,13 @@ const TIMEOUT = 40 * SECOND;
 const GRACE = SECOND;
 /** How long after the first look-up a relay is waited for that has never connected. A dead one delays each start by this. */
 const CONNECT_TIMEOUT = 3 * SECOND;
+const OUTSIDE_TIMEOUT = 10 * SECOND;
 /** So many results of 64 KiB fit into the answer to one query. A wallet makes far fewer invoices in one second. */
 const PAGE_SIZE = 500;
 
 export interface RelaySearchDeps {
   relays: RelaySet;
-  restoreWait: Pick<RestoreWait, "timeLeft" | "waitFor" | "wasDead">;
+  restoreWait: Pick<RestoreWait, "restored" | "timeLeft" | "waitFor" | "wasDead">;
   clock: Clock;
   signal: AbortSignal;
 }
@@ -29,7 +30,7 @@ export interface SearchOptions {
   source?: string;
   /** Asks again until a relay answers. Otherwise that is done only while no relay is connected. */
   untilAnswered?: boolean;
-  /** The relays that gave no answer are added to this set, unless they refuse for good or had long been dead. */
+  /** The relays that gave no answer are added to this set, unless they had long been dead. */
   absent?: Set<RelayLink>;
 }
 
@@ -53,8 +54,6 @@ export class RelaySearch {
   readonly #deps: RelaySearchDeps;
   /** The relays that did not answer their last look-up within `TIMEOUT`. */
   readonly #failing = new Set<string>();
-  /** The relays that refused their last look-up for good. */
-  readonly #refusing = new Set<string>();
   #connectDeadline: number | undefined;
 
   constructor(deps: RelaySearchDeps) {
@@ -77,11 +76,23 @@ export class RelaySearch {
     );
     const found = new Map<string, FoundEvent>();
     for (const [index, link] of relays.links.entries()) {
-      if (!replies[index] && !this.#refusing.has(link.url) && !restoreWait.wasDead(link.url)) absent?.add(link);
+      if (!replies[index] && !restoreWait.wasDead(link.url)) absent?.add(link);
       for (const event of replies[index] ?? [])
         found.set(event.id, { event, relays: [...(found.get(event.id)?.relays ?? []), link.url] });
     }
     return [...found.values()];
+  }
+
+  /** Asks relays that a customer has named, once, and only after a restore. Each is a connection to a stranger. */
+  async findOutside(filter: Filter, urls: string[]): Promise<NostrEvent[]> {
+    const { relays, restoreWait, signal } = this.#deps;
+    const outside = urls.filter((url) => !relays.has(url));
+    if (!restoreWait.restored || outside.length === 0) return [];
+    const found = await relays
+      .query(filter, { urls: outside, timeout: OUTSIDE_TIMEOUT, signal })
+      .catch(() => undefined);
+    if (signal.aborted) throw new StoreClosedError();
+    return found?.events ?? [];
   }
 
   /** Like `find`, for more events than one answer may hold. Pages go from the newest to the oldest, and may overlap. */
@@ -119,17 +130,13 @@ export class RelaySearch {
 
   async #query(link: RelayLink, filter: Filter, retries: boolean): Promise<NostrEvent[] | undefined> {
     const { relays, restoreWait, clock, signal } = this.#deps;
-    this.#refusing.delete(link.url);
     const deadline = clock.monotonic() + TIMEOUT;
     const timeLeft = (): number => Math.max(deadline - clock.monotonic(), restoreWait.timeLeft(link.url));
     const isAwaited = (): boolean => (link.status === "dead" ? restoreWait.timeLeft(link.url) : timeLeft()) > 0;
     const answer = await retry(clock, () => relays.query(filter, { urls: [link.url], timeout: timeLeft() }), {
       when: (error) => retries && !isFinalRefusal(error) && isAwaited(),
       signal,
-    }).catch((error: unknown) => {
-      if (isFinalRefusal(error)) this.#refusing.add(link.url);
-      return undefined;
-    });
+    }).catch(() => undefined);
     if (answer || link.status === "dead") this.#failing.delete(link.url);
     else this.#failing.add(link.url);
     return answer?.events;

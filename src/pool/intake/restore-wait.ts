@@ -61,6 +61,11 @@ export class RestoreWait {
     return heldUpTo;
   }
 
+  /** Whether the database may have been restored just before this start. */
+  get restored(): boolean {
+    return this.#waits.size > 0;
+  }
+
   /** Resolves once no look-up is waiting any more, but not before the first ones have had time to begin. */
   async ended(): Promise<void> {
     const { clock, signal } = this.#deps;
@@ -79,7 +84,7 @@ export class RestoreWait {
 
   /** Whether a request that a relay sends as a new one may have been answered before the restore. */
   mayBeAnswered({ created_at }: NostrEvent): boolean {
-    return this.#waits.size > 0 && created_at <= toSeconds(this.#startedAt) && this.#elapsed() < WAIT;
+    return this.restored && created_at <= toSeconds(this.#startedAt) && this.#elapsed() < WAIT;
   }
 
   /** Waits for a look-up on one relay for as long as that has time left. Returns whether the look-up has ended. */

@@ -23,13 +23,13 @@ const OVERLAP = 10 * MINUTE;
 const RECONNECT_CHECK = 5 * SECOND;
 /** How long a job waits for a relay that may have its request or its result. It is what a paid job waits for a node. */
 const RELAY_WAIT = TIMING.paidJobTtl;
-/** The least of that wait that is left after a start, since the pool may have been stopped for most of it. */
-const WAIT_AFTER_START = HOUR;
+/** How often the rest of that wait is stored. It is no date, so that a wrong clock cannot shorten it. */
+const SAVE_INTERVAL = 10 * MINUTE;
 const JOBS_PER_QUERY = 50;
-// The names of two cursors that belong to no relay. They hold the times of a recovery that is under way, or else NEVER.
+// The names of two cursors that belong to no relay. They hold the state of a recovery that is under way, or else NONE.
 const SEARCH_FROM = "invoice recovery";
-const BEGUN_AT = "invoice recovery began";
-const NEVER = Number.MAX_SAFE_INTEGER;
+const WAIT_LEFT = "invoice recovery wait";
+const NONE = Number.MAX_SAFE_INTEGER;
 
 export interface InvoiceRecoveryDeps extends RecoveredPaymentsDeps {
   /** The operator's relays. */
@@ -42,24 +42,25 @@ export interface InvoiceRecoveryDeps extends RecoveredPaymentsDeps {
 export interface InvoiceRecovery {
   /** The time up to which the database was complete when the pool started. */
   from: number;
-  begunAt: number;
+  /** For how long a restore still waits for the relays that do not answer. It is NONE after an ordinary restart. */
+  waitLeft: number;
 }
 
-/**
- * Call it before the relays' cursors move. The times are stored for as long as `recoverInvoices` has a job to settle, in
- * case the pool stops first.
- */
-export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Promise<InvoiceRecovery> {
-  return store.write(async ({ cursors, now }) => {
-    async function keepEarliest(name: string, time: number): Promise<number> {
-      const earliest = Math.min(time, now, ...(await cursors.forRelay(name)).values());
-      await cursors.advance(name, [FEEDBACK], earliest);
-      return earliest;
-    }
+/** Call it before the relays' cursors move. The state is stored until `recoverInvoices` ends, in case the pool stops first. */
+export function beginInvoiceRecovery(
+  { store, urls }: InvoiceRecoveryDeps,
+  restored: boolean,
+): Promise<InvoiceRecovery> {
+  return store.write(async (tx) => {
+    const { cursors, now } = tx;
+    const stored = async (name: string): Promise<number> => (await cursors.forRelay(name)).get(FEEDBACK) ?? NONE;
     const times: number[] = [];
     for (const url of urls) times.push(...(await cursors.forRelay(url)).values());
     const latest = times.length > 0 ? Math.max(...times) : now - TIMING.requestTtl;
-    return { from: await keepEarliest(SEARCH_FROM, latest), begunAt: await keepEarliest(BEGUN_AT, now) };
+    const from = Math.min(latest, now, await stored(SEARCH_FROM));
+    const recovery = { from, waitLeft: restored ? RELAY_WAIT : await stored(WAIT_LEFT) };
+    await save(tx, recovery);
+    return recovery;
   });
 }
 
@@ -67,24 +68,29 @@ export function beginInvoiceRecovery({ store, urls }: InvoiceRecoveryDeps): Prom
  * Finds the invoices that we have published for jobs that the database lacks, as it does after a restore. The backlog
  * does not bring all of those jobs back: a request may be too old for it, or have been deleted or have expired.
  */
-export async function recoverInvoices(deps: InvoiceRecoveryDeps, { from, begunAt }: InvoiceRecovery): Promise<void> {
+export async function recoverInvoices(deps: InvoiceRecoveryDeps, { from, waitLeft }: InvoiceRecovery): Promise<void> {
   const { store, clock, signal } = deps;
-  const waitEnd = clock.monotonic() + Math.max(WAIT_AFTER_START, begunAt + RELAY_WAIT - clock.now());
-  const mayWait = (): boolean => clock.monotonic() < waitEnd;
-  for (let passes = 1; !signal.aborted; passes++) {
-    const pass = { absent: new Set<RelayLink>(), mayWait: mayWait() };
+  const waitEnd = clock.monotonic() + Math.min(waitLeft, RELAY_WAIT);
+  const timeLeft = (): number => Math.max(0, Math.round(waitEnd - clock.monotonic()));
+  for (let passes = 1; ; passes++) {
+    const pass = { absent: new Set<RelayLink>(), mayWait: timeLeft() > 0 };
     const waiting = await recoverOnce(deps, from, pass);
-    if (!waiting) await store.write(endRecovery, "lazy");
-    if (pass.absent.size === 0 || !pass.mayWait) return;
     // A relay that did not answer may have the only copy of an invoice, a request or a result.
+    if (pass.absent.size === 0 || !pass.mayWait || (waitLeft === NONE && !waiting)) break;
     const retryAt = clock.monotonic() + backoff(passes, RECONNECT_CHECK, HOUR);
     const mayRetry = (): boolean => clock.monotonic() >= retryAt && [...pass.absent].some((link) => link.connected);
-    while (mayWait() && !mayRetry() && !signal.aborted) await sleep(clock, RECONNECT_CHECK, signal);
+    for (let waited = 0; timeLeft() > 0 && !mayRetry(); waited += RECONNECT_CHECK) {
+      if (waited % SAVE_INTERVAL === 0) await store.write((tx) => save(tx, { from, waitLeft: timeLeft() }), "lazy");
+      await sleep(clock, RECONNECT_CHECK, signal);
+      if (signal.aborted) return;
+    }
   }
+  await store.write((tx) => save(tx, { from: NONE, waitLeft: NONE }), "lazy");
 }
 
-async function endRecovery({ cursors }: Transaction): Promise<void> {
-  for (const name of [SEARCH_FROM, BEGUN_AT]) await cursors.advance(name, [FEEDBACK], NEVER);
+async function save({ cursors }: Transaction, { from, waitLeft }: InvoiceRecovery): Promise<void> {
+  await cursors.advance(SEARCH_FROM, [FEEDBACK], from);
+  await cursors.advance(WAIT_LEFT, [FEEDBACK], waitLeft);
 }
 
 /** Returns whether any job waits for an absent relay. */

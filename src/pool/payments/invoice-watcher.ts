@@ -48,6 +48,12 @@ export class InvoiceWatcher {
   /** Ends the subscription to zap receipts. It is set while this watcher has the lease. */
   #unfollow?: Cancel;
   #recipients: string[] = [];
+  /** The events that were zapped and carry no invoice of the ledger. A restored pool may find their invoices later. */
+  readonly #unknownEvents = new RecentSet(10_000);
+  /** The time from which receipts are read. */
+  #receiptsFrom = 0;
+  /** The time of the oldest invoice whose receipts must be read again, which the next renewal does. */
+  #oldestMissed = Number.POSITIVE_INFINITY;
 
   constructor(
     wallet: string,
@@ -87,7 +93,8 @@ export class InvoiceWatcher {
     });
     if (this.#signal.aborted) return;
     const recipients = [this.#deps.pubkey, ...this.#deps.registry.services.keys()];
-    if (!open || recipients.some((key) => !this.#recipients.includes(key))) this.#unsubscribe();
+    const missed = Number.isFinite(this.#oldestMissed);
+    if (!open || missed || recipients.some((key) => !this.#recipients.includes(key))) this.#unsubscribe();
     this.#recipients = recipients;
     if (open) this.#unfollow ??= this.#followReceipts(open[0]?.time);
     const hashes = new Set(open?.map(({ hash }) => hash));
@@ -97,11 +104,17 @@ export class InvoiceWatcher {
     this.#send(open ?? []);
   }
 
+  /** Whether an invoice was recovered after its receipts were read, or is older than those. */
+  #mayHaveMissedZap({ time, askedIn, result }: StoredPayment): boolean {
+    return time < this.#receiptsFrom || [askedIn, result].some((event) => event && this.#unknownEvents.has(event));
+  }
+
   async #add(hash: string): Promise<void> {
     const payment = await this.#deps.store.read((tables) => tables.payments.find(hash));
     // A recovery may reopen an invoice that the monitor has finished with.
     this.#sent.delete(hash);
     if (payment?.state === "open") this.#send([payment]);
+    if (payment && this.#mayHaveMissedZap(payment)) this.#oldestMissed = Math.min(this.#oldestMissed, payment.time);
   }
 
   #send(open: StoredPayment[]): void {
@@ -125,7 +138,9 @@ export class InvoiceWatcher {
    */
   #followReceipts(oldestOpen = Number.POSITIVE_INFINITY): Cancel {
     const { relays, clock } = this.#deps;
-    const since = toSeconds(Math.min(oldestOpen, clock.now()) - DAY);
+    this.#receiptsFrom = Math.min(oldestOpen, this.#oldestMissed, clock.now()) - DAY;
+    this.#oldestMissed = Number.POSITIVE_INFINITY;
+    const since = toSeconds(this.#receiptsFrom);
     return relays.follow(
       { kinds: [ZAP_RECEIPT], "#p": this.#recipients },
       { since: () => since, event: (event) => this.#onReceipt(event) },
@@ -140,7 +155,9 @@ export class InvoiceWatcher {
     if (!zap || !name || this.#receipts.has(name)) return;
     const wanted = await this.#deps.store.read(async (tables) => {
       const { payments } = tables;
-      return (await payments.findByEvent(zap.eventId))?.wallet === this.#wallet && !(await payments.find(zap.hash));
+      const invoice = await payments.findByEvent(zap.eventId);
+      if (!invoice) this.#unknownEvents.add(zap.eventId);
+      return invoice?.wallet === this.#wallet && !(await payments.find(zap.hash));
     });
     this.#receipts.add(name);
     if (wanted) this.#askWallet({ zaps: [zap] });
@@ -150,5 +167,6 @@ export class InvoiceWatcher {
     this.#unfollow?.();
     this.#unfollow = undefined;
     this.#receipts.clear();
+    this.#unknownEvents.clear();
   }
 }

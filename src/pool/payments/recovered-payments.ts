@@ -99,13 +99,15 @@ export async function bookForLostJobs(
     const abandoned = interrupted && deletedOn.length > 0;
     const payments = paymentsAmong(events, id, codec, waits || mayBeUnread || abandoned);
     const refusal = unanswered && !waits && events[0] && refusalFor(id, events[0], jobs.get(id)?.service, deps);
+    const isDecided = Boolean(refusal) || absent.size === 0;
     async function bookAll(batch: JobBatch): Promise<void> {
       const { tx } = batch;
       for (const payment of payments) {
         const row = await tx.payments.lock(payment.hash);
         // An earlier search may have taken the result for delivered, because the relay that lacks it was down.
         if (row?.result && partlyHeld && !payment.result) await tx.payments.remove(payment.hash);
-        else if (row && refusal && !abandoned) await allowRefund(batch, row);
+        else if (row?.automatic === false && isDecided && !payment.result && payment.automatic !== false)
+          await allowRefund(batch, row);
         await book(tx, fileLost ? { ...payment, reason: "file-lost" } : payment);
       }
     }
@@ -116,15 +118,16 @@ export async function bookForLostJobs(
   return waiting;
 }
 
-/** Lets a node refund a payment that had waited for an absent relay, now that its job ends in an error. */
+/** Lets a node refund a payment that had waited for an absent relay, now that its job is known to have failed. */
 async function allowRefund(batch: JobBatch, payment: StoredPayment): Promise<void> {
   const { job: id, msats, invoice, reason, refunding } = payment;
   if (isUnpaid(payment)) return batch.tx.payments.update({ ...payment, automatic: undefined });
-  const job = batch.get(id);
-  if (!job || payment.state !== "owed" || reason !== "late" || refunding) return;
+  if (payment.state !== "owed" || reason !== "late" || refunding) return;
   const automatic = msats === invoice?.msats;
   await batch.tx.payments.update({ ...payment, reason: "error", automatic });
-  batch.tellOfDebt(job, DEBT_REASONS.error, { msats, automatic });
+  // Only a job that this batch ends is stored. Any other had its error before, which says what is owed.
+  const job = batch.get(id);
+  if (job) batch.tellOfDebt(job, DEBT_REASONS.error, { msats, automatic });
 }
 
 /** Rebuilds from one of our answers as much of a request as its error needs. */

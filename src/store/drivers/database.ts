@@ -1,3 +1,5 @@
+import type { SetupError } from "../../base/errors.js";
+
 /** A batch of rows, passed as one parameter. Their fields are strings and numbers. */
 export type SqlRows = readonly object[];
 
@@ -53,6 +55,8 @@ export interface Database {
   instance(): Promise<string>;
   /** True if its server has kept running since another process last wrote to it. No disk was then rolled back under it. */
   readonly uninterrupted?: boolean;
+  /** Resolves if the database turns out to have lost a commit of this process. It then takes no more writes. */
+  readonly rolledBack?: Promise<SetupError>;
   /** Streams a consistent copy of a database that is one file. Reads and writes continue meanwhile. */
   snapshot?(): AsyncIterable<Uint8Array>;
   /** Gives the space of deleted rows back to the file system, if the database does not see to that itself. */

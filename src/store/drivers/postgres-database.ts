@@ -3,7 +3,14 @@ import { type Clock, repeat, SECOND } from "../../base/clock.js";
 import { messageOf, SetupError } from "../../base/errors.js";
 import type { Logger } from "../../base/logger.js";
 import { retry } from "../../base/retry.js";
-import type { BroadcastListener, Database, Sql, SqlParameter, SqlTransaction } from "./database.js";
+import {
+  type BroadcastListener,
+  type Database,
+  OutageError,
+  type Sql,
+  type SqlParameter,
+  type SqlTransaction,
+} from "./database.js";
 import { isServerDown, PostgresConnection, sqlStateOf } from "./postgres-connection.js";
 import { ReconnectingConnection } from "./reconnecting-connection.js";
 
@@ -41,6 +48,13 @@ const INSTANCE = `
     exists (select from commits where at > pg_postmaster_start_time()) as uninterrupted
   from pg_control_system(), pg_control_checkpoint(), pg_database where datname = current_database()`;
 
+/** A standby may yet catch up, and takes no writes until it is promoted. */
+const HAS_COMMIT =
+  "select where pg_is_in_recovery() or exists (select from commits where process = $1 and number >= $2)";
+const ROLLED_BACK =
+  "PostgreSQL has lost this pool's last commits, as after a snapshot is rolled back or a standby that lagged is promoted. " +
+  "The pool stops. Start it again, and it looks on its relays for what it has answered since.";
+
 type Work<Result> = (sql: SqlTransaction) => Promise<Result>;
 
 interface Attempt<Result> {
@@ -56,6 +70,7 @@ interface Attempt<Result> {
  */
 export class PostgresDatabase implements Database {
   uninterrupted?: boolean;
+  readonly rolledBack: Promise<SetupError>;
   readonly #process = randomUUID();
   readonly #log: Logger;
   readonly #writer: ReconnectingConnection;
@@ -64,6 +79,7 @@ export class PostgresDatabase implements Database {
   #listener?: BroadcastListener;
   #instance = "";
   #transactions = 0;
+  #lastCommitted = 0;
   #unfinished?: Attempt<unknown>;
 
   static async open(url: string, clock: Clock, log: Logger): Promise<PostgresDatabase> {
@@ -102,7 +118,15 @@ export class PostgresDatabase implements Database {
 
   private constructor(url: string, clock: Clock, log: Logger) {
     this.#log = log;
-    this.#writer = new ReconnectingConnection(() => PostgresConnection.open(url, clock));
+    let onRolledBack: (error: SetupError) => void;
+    this.rolledBack = new Promise((resolve) => (onRolledBack = resolve));
+    this.#writer = new ReconnectingConnection(async () => {
+      const connection = await PostgresConnection.open(url, clock);
+      if (!(await this.#hasLostCommits(connection))) return connection;
+      await connection.close();
+      onRolledBack(new SetupError(ROLLED_BACK));
+      throw new OutageError("it has lost commits");
+    });
     this.#reader = new ReconnectingConnection(async () => {
       const connection = await PostgresConnection.open(url, clock);
       await connection.listen(CHANNEL, (payload) => this.#onNotification(payload));
@@ -119,6 +143,7 @@ export class PostgresDatabase implements Database {
       try {
         await this.#run(connection, attempt);
         this.#unfinished = undefined;
+        this.#lastCommitted = attempt.number;
         return attempt.result as Result;
       } catch (error) {
         if (!connection.broken) await connection.query("rollback");
@@ -158,6 +183,12 @@ export class PostgresDatabase implements Database {
     const [instance] = await connection.query<{ name: string; uninterrupted: boolean }>(INSTANCE);
     this.#instance = instance?.name ?? "";
     this.uninterrupted = instance?.uninterrupted;
+  }
+
+  async #hasLostCommits(connection: PostgresConnection): Promise<boolean> {
+    return (
+      this.#lastCommitted > 0 && (await connection.query(HAS_COMMIT, [this.#process, this.#lastCommitted])).length === 0
+    );
   }
 
   async #run<Result>(connection: PostgresConnection, attempt: Attempt<Result>): Promise<void> {
