@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import type { CallToolResult, ListToolsResult, Tool } from "@modelcontextprotocol/server";
 import { type JobContext, type Logger, memoryDirOf, SetupError, TempFolder } from "openagents-node";
 import { McpProcess, type Progress } from "./mcp-process.js";
@@ -42,7 +42,7 @@ export class McpClient {
     const signal = AbortSignal.timeout(START_TIMEOUT);
     const tools: Tool[] = [];
     try {
-      const server = await this.#server();
+      const { server } = await this.#server();
       let cursor: string | undefined;
       do {
         const page = await server.request<ListToolsResult>("tools/list", { cursor }, signal);
@@ -61,7 +61,9 @@ export class McpClient {
 
   /** Calls a tool for a job, whose customer gets the tool's progress as feedback. */
   async callTool(name: string, input: object, ctx: JobContext): Promise<CallToolResult> {
-    const server = await this.#server();
+    const { server, path } = await untilAborted(this.#server(), ctx.signal);
+    // A server whose temporary folder has been removed may fall back to the disk.
+    if (path && !existsSync(path)) mkdirSync(path, { mode: 0o700 });
     const report = ({ progress, total, message }: Progress): void =>
       ctx.progress(String(message || (total ? `${progress} of ${total}` : progress)).slice(0, MAX_SAID_LENGTH));
     if (ctx.getJob().encrypted) this.#muted.add(server);
@@ -73,18 +75,13 @@ export class McpClient {
     this.#latest?.close("it was closed");
   }
 
-  async #server(): Promise<McpProcess> {
+  async #server(): Promise<StartedServer> {
     const current = this.#current;
     const started = await current?.catch(() => undefined);
-    if (started && this.#isUsable(started)) return started.server;
+    if (started && !started.server.ended && started.memoryDir === this.memoryDir) return started;
     // Calls that find it gone at the same time share one start.
     if (!this.#current || this.#current === current) this.#current = this.#start();
-    return (await this.#current).server;
-  }
-
-  /** A server whose temporary folder has been removed may fall back to the disk. */
-  #isUsable({ server, memoryDir, path }: StartedServer): boolean {
-    return !server.ended && memoryDir === this.memoryDir && (!path || existsSync(path));
+    return this.#current;
   }
 
   async #start(): Promise<StartedServer> {
@@ -115,4 +112,13 @@ export class McpClient {
     this.#lastSaid = (this.#lastSaid + text).slice(-MAX_SAID_LENGTH);
     this.log?.info({ output: text.trimEnd() }, "The MCP server wrote:");
   }
+}
+
+/** Waits for work that other jobs share, and so must go on if this one is aborted. */
+function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    work.then(resolve, reject);
+    signal.throwIfAborted();
+    signal.addEventListener("abort", () => reject(signal.reason));
+  });
 }

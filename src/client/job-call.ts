@@ -67,6 +67,8 @@ export class JobCall {
   #result?: Result;
   /** The provider's error. Like a result, it is held here while payments are in flight. */
   #failure?: CallError;
+  /** The amount of each invoice that may have been paid. */
+  readonly #invoices = new Map<string, number>();
   #resumed = false;
   #stage: "signed" | "sent" | "accepted" = "signed";
   #timedOut = false;
@@ -215,11 +217,19 @@ export class JobCall {
 
   async #parse(event: NostrEvent): Promise<JobReply> {
     const reply = await this.#decrypt(event);
+    // A long text's invoice is paid only once the text has been read.
+    const { charge } = reply;
+    if (charge?.bolt11 && !(reply.type === "result" && reply.link?.as))
+      this.#invoices.set(charge.bolt11, charge.amount);
     if (reply.type !== "result" || !reply.link || this.#result) return reply;
     const { link, ...result } = reply;
-    const { files, claimant } = this.#options;
-    // A claim has the provider check its file.
-    return { ...result, ...(await files.resultOf(link, this.ended, () => claimant?.start())) };
+    return { ...result, ...(await this.#options.files.resultOf(link, this.ended, () => this.#claimForFile())) };
+  }
+
+  /** A claim has the provider check its file. A person or another process may have paid for it. */
+  #claimForFile(): void {
+    const msats = [...this.#invoices.values()].reduce((sum, amount) => sum + amount, 0);
+    this.#options.claimant?.start({ msats, automatic: false }, { again: true });
   }
 
   async #decrypt(event: NostrEvent): Promise<JobReply> {

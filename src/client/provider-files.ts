@@ -54,7 +54,7 @@ export class ProviderFiles {
 
   /**
    * Returns a result's `content` and `file`. A text that was sent as a file is fetched now, and a file when it is read.
-   * `onFailure` is called if that read fails.
+   * `onFailure` is called if the server does not give what the link describes.
    */
   async resultOf(
     link: FileLink,
@@ -64,7 +64,9 @@ export class ProviderFiles {
     // This may ask the relays, which the caller may have closed by the time that it reads the file.
     await this.#isLocal();
     const when = (error: unknown, failures: number): boolean => error instanceof CallError && failures < TEXT_ATTEMPTS;
-    const readText = (): Promise<string> => textOf(this.#get(link, signal));
+    let attempts = 0;
+    const readText = (): Promise<string> =>
+      textOf(this.#get(link, signal, ++attempts < TEXT_ATTEMPTS ? undefined : onFailure));
     if (link.as) return { content: await retry(this.#deps.clock, readText, { when, signal }) };
     return { content: link.url, file: new RemoteFile(link, () => this.#get(link, this.#options.signal, onFailure)) };
   }

@@ -61,9 +61,12 @@ export class RefundClaimant {
     this.#deps = deps;
   }
 
-  /** Claims in the background, if anything was paid. `owed` is what the provider's error says, if one has come. */
-  start(owed?: Owed): void {
-    this.#claiming ??= this.#claim(owed);
+  /**
+   * Claims in the background, if anything was paid. `owed` is what the provider's error says, if one has come. With
+   * `again`, a claim that another process has made is repeated.
+   */
+  start(owed?: Owed, { again = false } = {}): void {
+    this.#claiming ??= this.#claim(owed, again);
     this.#deps.keepOpen(this.#claiming);
   }
 
@@ -81,7 +84,7 @@ export class RefundClaimant {
       : { msats, state: "claimed", message: `A refund of ${msats} msats is claimed. Look for it in your wallet.` };
   }
 
-  async #claim(owed?: Owed): Promise<Claiming | undefined> {
+  async #claim(owed: Owed | undefined, again: boolean): Promise<Claiming | undefined> {
     const { claims, payer } = this.#deps;
     await payer.settled();
     // The provider's figure leaves out a payment that it had not seen when the job ended.
@@ -91,7 +94,7 @@ export class RefundClaimant {
       // Another process may have paid for the job, and claimed the refund too.
       const earlier = payer.sent === 0 ? await claims.latest() : undefined;
       const to = earlier ?? (await this.#destination(debt.msats));
-      if (!earlier) await claims.send(to);
+      if (!earlier || again) await claims.send(to);
       return { ...debt, to };
     } catch (error) {
       return { ...debt, error };

@@ -8,6 +8,8 @@ import { mediaType, parseLink } from "./link.js";
 
 /** The kind of the event that authorises an upload (BUD-11). */
 export const BLOSSOM_AUTH = 24_242;
+/** How often to try a paid file's download. With the back-off that takes about half a minute, in which a server can restart. */
+export const DOWNLOAD_ATTEMPTS = 10;
 const MAX_DESCRIPTOR_BYTES = 16_384;
 const MAX_REASON_LENGTH = 200;
 /** Servers refuse an authorisation that is dated in their future, and our clock may be a little fast. */

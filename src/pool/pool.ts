@@ -286,8 +286,6 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const refunds = createRefunds({ store, relays, notes, keyring, registry, identity }, finishedJobs);
   const refunderDeps = { store, refunds, relays, fetch: options.lnurlFetch, limits, verify, clock, log };
   const startRefunder: StartRefunder = (wallet, order, until) => new AutoRefunder(wallet, refunderDeps, order, until);
-  if (options.files?.servers?.length)
-    new FileClaims({ store, writer, codec, files, relays, verify, clock, log, signal }).start();
   const publisher = new RequestPublisher({ identity, outbox, intake, urls, log });
   const replyStore = new ReplyStore({ store, limits, verify });
   const replies = new ReplySubscriber({ store, replyStore, relays, pubkey, clock, log, signal });
@@ -375,8 +373,8 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   for (const topic of ["registered", "missed"] as const) store.on(topic, () => void inBackground(registry.load(), log));
 
   // Connections of its own: relays limit the subscriptions of a connection, and those for jobs must come first.
-  const rivalRelays = openRelays();
-  for (const link of rivalRelays.links) rivals.watch(link);
+  const sideRelays = openRelays();
+  for (const link of sideRelays.links) rivals.watch(link);
   const recovery = { store, writer, codec, keyring, earlierAnswers, relays, clock, log, signal };
   await recoverOpenJobs({ ...recovery, restoreWait, hold }, database);
   admission.openJobs = await store.read((tables) => tables.jobs.countOpen());
@@ -386,7 +384,10 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
   const { from, waitLeft } = await beginInvoiceRecovery(invoiceRecovery, restoreWait.restored);
   const backupTime = from - customerClock.lead;
   await registry.load();
-  void inBackground(recoverInvoices(invoiceRecovery, { from: backupTime, waitLeft }), log);
+  const fileClaims = new FileClaims({ store, writer, codec, files, relays: sideRelays, verify, clock, log, signal });
+  // A claim for a job that a restore has lost counts only once that job is back, so claims are read after each search.
+  const onSearched = (): void => fileClaims.follow(backupTime);
+  void inBackground(recoverInvoices(invoiceRecovery, { from: backupTime, waitLeft }, onSearched), log);
   await outbox.start();
   await replies.start();
   await catalog?.start();
@@ -409,7 +410,7 @@ export async function openPool(options: PoolOptions): Promise<Pool> {
     while (!outbox.idle && clock.monotonic() < deadline);
     outbox.close();
     relays.close();
-    rivalRelays.close();
+    sideRelays.close();
     await thread?.close();
     await store.close();
   }

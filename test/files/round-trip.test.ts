@@ -8,7 +8,6 @@ import { bytesOf, digestOf } from "../../src/files/bytes.js";
 import { defineRunner } from "../../src/index.js";
 import { resultContent } from "../../src/mcp/result-content.js";
 import { startNetwork } from "../../src/testing/index.js";
-import { statusOf } from "../support/customer.js";
 import { scratchDir } from "../support/rig.js";
 import { copy, echo, sha256, startBlossom, startFileRig } from "./rig.js";
 
@@ -171,37 +170,6 @@ describe("outside servers", () => {
       .toMatchObject([{ msats: 5000, state: "refunded" }]);
     expect(network.bank.balance("customer")).toBe(before);
   });
-
-  test.for([
-    ["a file", () => randomBytes(1000), false],
-    ["an encrypted file", () => randomBytes(1000), true],
-    ["a text", () => LONG, true],
-  ] as const)(
-    "one that changes %s after the pool has read it back makes its payment owed",
-    async ([, run, encrypt]) => {
-      const server = await startBlossom();
-      const paid = defineRunner({ name: "paid", price: 5000, run });
-      const env = { ...OUTSIDE_ONLY, BLOSSOM_SERVERS: server.url };
-      const { call, client, pool, query } = await startFileRig([paid], { env });
-      const intact = await call("paid", {}, { budget: 5000, encrypt });
-      await intact.result();
-      const before = server.requests;
-      for (const to of ["a@example.com", "b@example.com"]) await client.claimRefund(intact.handle, to);
-      await expect.poll(() => server.requests).toBe(before + 1);
-
-      server.refusesGet = () => {
-        if (server.requests > before + 3) server.fault = "corrupt";
-        return false;
-      };
-      const job = await call("paid", {}, { budget: 5000, encrypt });
-      await expect(job.result().then(({ file }) => file?.bytes())).rejects.toMatchObject({ code: "transfer-failed" });
-      const states = async () =>
-        (await pool.admin.payments()).payments.map(({ job, state }) => `${job} ${state}`).sort();
-      await expect.poll(states).toEqual([`${intact.id} earned`, `${job.id} owed`].sort());
-      expect(await job.refund()).toMatchObject({ msats: 5000, state: "claimed" });
-      await expect.poll(async () => (await query({ "#e": [job.id] })).map(statusOf)).toContain("refund-owed");
-    },
-  );
 });
 
 describe("with nowhere to keep files", () => {

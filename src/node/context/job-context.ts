@@ -218,7 +218,7 @@ export class JobContext<S extends Sockets = Sockets> {
     const { job, subJobs, files, services, clock } = this.#run;
     const { timeout = DEFAULT_SUB_JOB_TIMEOUT, budget = 0 } = options;
     const deadline = clock.monotonic() + timeout;
-    const { offered, sent } = await subJobs.within(timeout, async (signal) => {
+    const { offered, request, sent } = await subJobs.within(timeout, async (signal) => {
       const discover = (): Promise<OfferedAction[]> => this.#discover("nearby", {}, signal);
       const offered =
         typeof action === "string" ? await findNearbyAction(action, services.connector, clock, discover) : action;
@@ -226,14 +226,16 @@ export class JobContext<S extends Sockets = Sockets> {
       const draft = renderAnnounced(offered, { ...attachments.fromInput(offered.sockets, input) }, clock.now());
       const uploader = files.uploaderFor(offered.provider, signal);
       const request = await uploadInputs(draft, attachments, uploader);
-      return { offered, sent: await subJobs.send(request, offered.provider, false, signal, uploader.fingerprints) };
+      const sent = await subJobs.send(request, offered.provider, false, signal, uploader.fingerprints);
+      return { offered, request, sent };
     });
     const spending =
       typeof budget === "number"
         ? { budget: new Budget(budget), cap: new PriceCap() }
         : { budget, cap: new PriceCap({ price: offered.price }) };
-    const done = await subJobs.waitFor(sent, 1, Math.ceil(Math.max(0, deadline - clock.monotonic())), spending);
-    return subJobResults(done)[0] ?? "";
+    const done = subJobs.waitFor(sent, 1, Math.ceil(Math.max(0, deadline - clock.monotonic())), spending);
+    done.catch(() => subJobs.claimFilesOf(request));
+    return subJobResults(await done)[0] ?? "";
   }
 
   /**

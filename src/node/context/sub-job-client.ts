@@ -6,6 +6,7 @@ import type { Logger } from "../../base/logger.js";
 import { withTimeout } from "../../base/timeout.js";
 import { withReplacements } from "../../client/upload-inputs.js";
 import { draftSettingsOf, toDraft, withoutExpiration } from "../../nip90/draft.js";
+import { hashedLink } from "../../nip90/files.js";
 import type { Amount, Job } from "../../nip90/job.js";
 import { withoutOwedText } from "../../nip90/refund.js";
 import { checkDraft, type RequestDraft } from "../../nip90/request-event.js";
@@ -55,6 +56,8 @@ export class SubJobClient {
    * the sub-jobs of an earlier run and does not send them again.
    */
   readonly #counts = new Map<string, number>();
+  /** By the hash of each file that a sub-job may have been paid for, a function that claims that payment back. */
+  readonly #boughtFiles = new Map<string, () => unknown>();
 
   constructor(deps: SubJobClientDeps) {
     this.#deps = deps;
@@ -117,8 +120,22 @@ export class SubJobClient {
     const id = typeof ref === "string" ? ref : ref.id;
     const invoices = new Set<string>();
     const wait = this.within(timeout, (signal) => this.#wait(id, count, timeout, spending, invoices, signal));
-    if (spending.budget.limit > 0) wait.catch(() => this.#deps.services.nodeWallet?.claimRefund(id, invoices));
+    const claim = (): unknown => this.#deps.services.nodeWallet?.claimRefund(id, invoices);
+    const noteFile = (done: SubJob): void => {
+      const hash = hashedLink(subJobResults(done)[0] ?? "")?.sha256;
+      if (hash) this.#boughtFiles.set(hash, claim);
+    };
+    if (spending.budget.limit > 0) wait.then(noteFile, claim);
     return this.#deps.lend(wait);
+  }
+
+  /** Call it for a sub-job that has failed. A file that was bought for it may be lost, and a claim has its seller check. */
+  claimFilesOf({ tags }: RequestDraft): void {
+    for (const [hash, claim] of this.#boughtFiles) {
+      if (!tags.some((tag) => tag.some((value) => value.includes(hash)))) continue;
+      this.#boughtFiles.delete(hash);
+      claim();
+    }
   }
 
   /**

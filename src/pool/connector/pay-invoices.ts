@@ -11,7 +11,8 @@ import type { RequestHandlerDeps } from "./requests.js";
 
 /**
  * Pays the invoices of a request that the pool sent, up to `msats` in total across all calls, and publishes a proof of
- * each payment. If the request names no provider, anyone could send an invoice, so only this pool's own are paid.
+ * each payment. If the request names no provider, anyone could send an invoice, so only this pool's own are paid. A
+ * provider whose result is a long text is paid only if `hasRead` says that the node has that text.
  */
 export async function payInvoices(
   deps: Pick<RequestHandlerDeps, "store" | "identity" | "publisher" | "clock">,
@@ -19,6 +20,7 @@ export async function payInvoices(
   msats: number,
   funds: { wallet: Wallet; attempts: Attempts },
   signal: AbortSignal,
+  hasRead: (result: string) => boolean = () => true,
 ): Promise<void> {
   const { store, identity, publisher, clock } = deps;
   const progress = await store.read(async (tables) => {
@@ -26,7 +28,9 @@ export async function payInvoices(
     return request && readProgress(tables, identity, request, clock.now());
   });
   const provider = progress?.request.provider ?? identity.pubkey;
-  const charges = progress?.workers.flatMap((worker) => (worker.provider === provider ? worker.charges : [])) ?? [];
+  const charges = (progress?.workers ?? [])
+    .filter((worker) => worker.provider === provider && (!worker.result?.link?.as || hasRead(worker.result.id)))
+    .flatMap((worker) => worker.charges);
   const payer = new Payer({ ...funds, clock });
   const budget = new Budget(msats);
   const bills = await Promise.all(

@@ -63,13 +63,14 @@ export function paymentHandlers(
     return new StoredAttempts(store, job);
   }
 
-  async function pay(job: string, msats: number, caller: Caller): Promise<void> {
+  async function pay(job: string, msats: number, caller: Caller, hasRead?: (result: string) => boolean): Promise<void> {
     await payInvoices(
       deps,
       job,
       msats,
       { wallet: walletOf(caller), attempts: await attemptsFor(job, caller) },
       caller.signal,
+      hasRead,
     );
   }
 
@@ -126,9 +127,9 @@ export function paymentHandlers(
       const { jobId, streamPayment, streamPaymentCurrency, streamPaymentProtocol } = request;
       if (!streamPayment) return plain.getJob(request, caller);
       checkUnit(streamPaymentCurrency, streamPaymentProtocol);
-      await pay(jobId, streamPayment, caller);
+      await pay(jobId, streamPayment, caller, () => false);
       const job = await plain.getJob(request, caller);
-      await pay(jobId, streamPayment, caller);
+      await pay(jobId, streamPayment, caller, (id) => (job.results ?? []).some(({ result }) => result?.id === id));
       return job;
     },
 

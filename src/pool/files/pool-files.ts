@@ -1,5 +1,5 @@
 import { type Clock, MINUTE, SECOND } from "../../base/clock.js";
-import { JobError, messageOf } from "../../base/errors.js";
+import { JobError } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { withTimeout } from "../../base/timeout.js";
 import { download, type FileDownload, type Transfer, upload } from "../../files/blossom.js";
@@ -70,17 +70,14 @@ export class PoolFiles {
     }
     const url = await this.#upload(server, file);
     // The customer pays for what the server gives back, so read that before the result is published.
-    await this.#readBack({ url, sha256, size }, signal);
-    return url;
+    if (await this.#readsBack({ url, sha256, size }, signal)) return url;
+    throw new JobError(`${new URL(server).host} gave back other bytes than it was sent.`);
   }
 
-  /** Reads a result again, unless it is in the pool's own database. Returns why it cannot be had, if so. */
-  async checkResult({ url, sha256 = "", size = 0, key }: FileLink, signal: AbortSignal): Promise<string | undefined> {
-    if (await this.own.findResult(sha256)) return undefined;
-    return this.#readBack({ url, sha256, size: key ? encryptedSize(size) : size }, signal).then(
-      () => undefined,
-      messageOf,
-    );
+  /** Whether a result is as it was stored. Throws a JobError if its server does not give it. */
+  async isIntact({ url, sha256 = "", size = 0, key }: FileLink, signal: AbortSignal): Promise<boolean> {
+    if (await this.own.findResult(sha256)) return true;
+    return this.#readsBack({ url, sha256, size: key ? encryptedSize(size) : size }, signal);
   }
 
   /**
@@ -143,11 +140,9 @@ export class PoolFiles {
     );
   }
 
-  async #readBack({ url, sha256, size }: Digest & { url: string }, signal: AbortSignal): Promise<void> {
+  async #readsBack({ url, sha256, size }: Digest & { url: string }, signal: AbortSignal): Promise<boolean> {
     const stored = await download(url, this.#transfer(url, signal));
-    if ((await digestOf(sliced(stored.bytes, 0, size + 1))).sha256 !== sha256) {
-      throw new JobError(`${new URL(url).host} gave back other bytes than it was sent.`);
-    }
+    return (await digestOf(sliced(stored.bytes, 0, size + 1))).sha256 === sha256;
   }
 
   #upload(server: string, { bytes, signal, ...file }: IncomingFile): Promise<string> {

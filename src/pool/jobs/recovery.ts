@@ -1,6 +1,7 @@
 import { SECOND } from "../../base/clock.js";
 import { TIMING } from "../../base/limits.js";
 import { isStoredCall } from "../../contextvm/stored-call.js";
+import { fileTags } from "../../nip90/files.js";
 import { FEEDBACK } from "../../nip90/kinds.js";
 import { isOutcome } from "../../nip90/reply-events.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
@@ -72,7 +73,8 @@ export async function recoverJob(
     const msats = entry.record.account?.paid;
     if (msats) batch.tellOfDebt(entry, DEBT_REASONS["file-lost"], { msats, automatic: false });
   }
-  if (outcome) entry.answer = { id: outcome.id, content: outcome.content };
+  const tags = fileTags(result?.tags ?? []);
+  if (outcome) entry.answer = { id: outcome.id, content: outcome.content, tags: tags.length > 0 ? tags : undefined };
   // The outbox was lost too, so some relays may lack the event. But an error must not join a result that it replaced.
   if (result || answers.every(({ kind }) => kind === FEEDBACK)) batch.resend(entry, event);
   return true;

@@ -68,13 +68,18 @@ export function beginInvoiceRecovery(
  * Finds the invoices that we have published for jobs that the database lacks, as it does after a restore. The backlog
  * does not bring all of those jobs back: a request may be too old for it, or have been deleted or have expired.
  */
-export async function recoverInvoices(deps: InvoiceRecoveryDeps, { from, waitLeft }: InvoiceRecovery): Promise<void> {
+export async function recoverInvoices(
+  deps: InvoiceRecoveryDeps,
+  { from, waitLeft }: InvoiceRecovery,
+  onSearched: () => void,
+): Promise<void> {
   const { store, clock, signal } = deps;
   const waitEnd = clock.monotonic() + Math.min(waitLeft, RELAY_WAIT);
   const timeLeft = (): number => Math.max(0, Math.round(waitEnd - clock.monotonic()));
   for (let passes = 1; ; passes++) {
     const pass = { absent: new Set<RelayLink>(), mayWait: timeLeft() > 0 };
     const waiting = await recoverOnce(deps, from, pass);
+    onSearched();
     // A relay that did not answer may have the only copy of an invoice, a request or a result.
     if (pass.absent.size === 0 || !pass.mayWait || (waitLeft === NONE && !waiting)) break;
     const retryAt = clock.monotonic() + backoff(passes, RECONNECT_CHECK, HOUR);

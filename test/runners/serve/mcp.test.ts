@@ -103,11 +103,22 @@ test("each of a server's processes has a private folder in memory, which goes wi
     expect([dirname(folder), statSync(folder).mode & 0o777]).toEqual([env.NODE_MEMORY_DIR, 0o700]);
     return folder;
   }
-  rmSync(await write(), { recursive: true });
-  await write();
+  const first = await write();
+  rmSync(first, { recursive: true });
+  expect(await write()).toBe(first);
   await runRunner(die, {}, { env });
   await expect.poll(folders).toEqual([]);
   await write();
   close();
   await expect.poll(folders).toEqual([]);
+});
+
+test("a job that times out does not wait for a server that hangs at its start", async () => {
+  const script = `if [ -e "$0" ]; then sleep 100; else touch "$0"; exec "$@"; fi`;
+  const command = ["sh", "-c", script, join(scratchDir(), "started"), ...commandFor("2")];
+  const { runners, close } = await mcpRunners({ command, tools: ["die"] });
+  onTestFinished(close);
+  await runRunner(runners[0], {});
+  const ctx = { input: {}, signal: AbortSignal.timeout(100), getJob: () => ({}) };
+  await expect(runners[0].run(ctx)).rejects.toThrow("timeout");
 });

@@ -1,6 +1,7 @@
 import type { Clock } from "../../../base/clock.js";
 import { JobError, messageOf } from "../../../base/errors.js";
 import { retry } from "../../../base/retry.js";
+import { DOWNLOAD_ATTEMPTS } from "../../../files/blossom.js";
 import { type Bytes, limited, textOf, verified } from "../../../files/bytes.js";
 import { decrypted } from "../../../files/cipher.js";
 import { type FileLink, parseLink } from "../../../files/link.js";
@@ -8,9 +9,6 @@ import type { Connector } from "../../../rpc/connector.js";
 import { LINK_LEVEL } from "../../../rpc/metadata.js";
 import { retryPoolCall } from "../../pool/retry-pool-call.js";
 import type { SubJob, SubJobState } from "../sub-job.js";
-
-/** With the back-off, these take about half a minute, in which a provider's file server can restart. */
-const ATTEMPTS = 10;
 
 /** Returns the link of a provider's result, if the pool has given that in place of a long text. */
 export function textLinkOf({ result, logs }: SubJobState): FileLink | undefined {
@@ -53,7 +51,7 @@ export class SubJobTexts {
     let reason = "The time was up.";
     const when = (error: unknown, failures: number): boolean => {
       if (!signal.aborted) reason = messageOf(error);
-      return failures < ATTEMPTS;
+      return failures < DOWNLOAD_ATTEMPTS;
     };
     return retry(this.#clock, () => retryPoolCall(read, this.#clock, signal), { when, signal }).catch(() => {
       throw new JobError(`A sub-job has a result, but its text could not be fetched. ${reason}`);
