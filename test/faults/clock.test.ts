@@ -1,7 +1,8 @@
 import { describe, expect, test, vi } from "vitest";
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
 import { EarlierAnswers } from "../../src/pool/intake/earlier-answers.js";
-import { PRICE, sellingScene } from "../payments/scene.js";
+import { AWAY, PRICE, sellingScene } from "../payments/scene.js";
+import { refundAddress } from "../simulation/world/refunds.js";
 import { RAN_AGAIN, RAN_ONCE, scene } from "./scene.js";
 
 describe.for([2 * HOUR, -2 * HOUR, 30 * DAY, -30 * DAY])("when the pool's clock steps by %i ms", (step) => {
@@ -133,4 +134,36 @@ test("a pool whose clock jumped ahead while it was stopped reads what it missed 
   await clock.advance(MINUTE);
   customer.ask();
   expect(await outcome(missed)).toEqual(RAN_ONCE);
+});
+
+test("a refund whose order was lost is sent again in time, though the clock has stepped back since", async () => {
+  const { world, clock, customer, node, ledgerOf } = await sellingScene();
+  world.stepPoolClock(2 * HOUR);
+  const order = customer.ask({ price: PRICE, paysAfter: 0, fails: true });
+  await world.until(() => order.outcomes.length > 0);
+  node.process?.freeze();
+  customer.claim(order, refundAddress(order.id, "customer"));
+  await clock.advance(5 * SECOND);
+  world.stepPoolClock(-2 * HOUR);
+  node.kill();
+  node.start();
+  await clock.advance(5 * MINUTE);
+  expect(await ledgerOf(order)).toEqual(["refunded 5000"]);
+});
+
+test("a step moves every time in an open job's record", async () => {
+  const { world, clock, customer, setWalletFaults } = await sellingScene();
+  setWalletFaults(AWAY);
+  const order = customer.ask({ price: PRICE, ttl: DAY });
+  await clock.advance(12 * SECOND);
+  const timesOf = async () => {
+    const { record } = await world.disk.inspect((tables) => tables.jobs.find(order.id));
+    return [record.receivedAt, record.expiresAt, record.mayRunUntil, record.unpricedSince];
+  };
+  const before = await timesOf();
+  world.stepPoolClock(HOUR);
+  await clock.advance(2 * SECOND);
+  expect((await timesOf()).map((time, index) => time - before[index])).toEqual(
+    before.map(() => expect.closeTo(HOUR, -3)),
+  );
 });

@@ -93,7 +93,7 @@ export class RefundLedger {
       const orders = [];
       for (const { attempt, debts } of await openRefunds(tx, job)) {
         const { hash, msats, expiresAt, walletId, invoice, sentAt = 0 } = attempt;
-        const resend = invoice && walletId === wallet && tx.now >= sentAt + RESEND_AFTER;
+        const resend = invoice && walletId === wallet && !isRecent(sentAt, tx.now);
         if (resend) await save(tx, { ...attempt, sentAt: tx.now, resent: true });
         const bolt11 = resend ? this.#identity.decrypt(this.#identity.pubkey, invoice) : "";
         const payments = debts.map((debt) => debt.hash);
@@ -135,7 +135,7 @@ export class RefundLedger {
   /** Marks debts as refunded without paying them, because the operator has settled them in some other way. */
   async settleByHand(job: string, payments: string[]): Promise<void> {
     const refusal = await this.#store.write(async (tx) => {
-      const recent = (await openRefunds(tx, job)).some(({ attempt }) => tx.now < (attempt.sentAt ?? 0) + RESEND_AFTER);
+      const recent = (await openRefunds(tx, job)).some(({ attempt }) => isRecent(attempt.sentAt ?? 0, tx.now));
       if (recent) return "A refund of it is under way. Wait a minute for its outcome.";
       for (const debt of await tx.payments.lockOfJob(job)) {
         if (debt.state !== "owed" || !payments.includes(debt.hash)) continue;
@@ -215,4 +215,9 @@ function save(tx: Transaction, attempt: RefundAttempt): Promise<void> {
 
 function keyOf(purpose: string): string {
   return JSON.stringify([SCOPE, purpose]);
+}
+
+/** Whether an order may still be under way. One that is dated far in the future was sent before the clock stepped back. */
+function isRecent(sentAt: number, now: number): boolean {
+  return Math.abs(now - sentAt) < RESEND_AFTER;
 }

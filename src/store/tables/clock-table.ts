@@ -81,12 +81,14 @@ export class ClockTable {
 }
 
 function shifted(record: JobRecord, step: number): JobRecord {
-  const { state, receivedAt, expiresAt, clockLead = 0 } = record;
+  const { state, receivedAt, expiresAt, mayRunUntil, unpricedSince, clockLead = 0 } = record;
   return {
     ...record,
     state: "until" in state && state.until !== undefined ? { ...state, until: state.until + step } : state,
     receivedAt: receivedAt + step,
     expiresAt: expiresAt + step,
+    mayRunUntil: mayRunUntil && mayRunUntil + step,
+    unpricedSince: unpricedSince && unpricedSince + step,
     clockLead: clockLead + step,
   };
 }
