@@ -56,9 +56,7 @@ export class EarlierAnswers {
         return { id, answers: request ? [...answers, ...(await this.#resultsElsewhere(request))] : answers };
       }),
     );
-    const billed = jobs.filter(
-      ({ answers }) => !outcomeAmong(answers) && answers.some(({ tags }) => tagValue(tags, "amount")),
-    );
+    const billed = jobs.filter(({ answers }) => !outcomeAmong(answers) && isBilled(answers));
     const refunded = billed.length > 0 ? await this.#deps.findRefunded(billed.map(({ id }) => id)) : new Map();
     const histories = new Map<string, PublishedHistory>();
     for (const { id, answers } of jobs)
@@ -74,11 +72,11 @@ export class EarlierAnswers {
     return search.findOutside(filter, namedRelays(event, service));
   }
 
-  /** Whether a job has ended in a result whose file the database lacks. */
+  /** Whether a billed job has ended in a result whose file the database lacks. */
   async isFileLost(answers: readonly NostrEvent[]): Promise<boolean> {
     const { keyring, files } = this.#deps;
     const result = outcomeAmong(answers);
-    if (!result || fileTags(result.tags).length === 0) return false;
+    if (!result || fileTags(result.tags).length === 0 || !isBilled(answers)) return false;
     const { pubkey, tags, content } = result;
     const text = isEncrypted(result) ? keyring.withPubkey(pubkey).decrypt(tagValue(tags, "p") ?? "", content) : content;
     const link = fileOfResult(tags, text);
@@ -100,4 +98,8 @@ export class EarlierAnswers {
     }
     return answers;
   }
+}
+
+function isBilled(answers: readonly NostrEvent[]): boolean {
+  return answers.some(({ tags }) => tagValue(tags, "amount"));
 }
