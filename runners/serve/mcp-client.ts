@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync } from "node:fs";
 import type { CallToolResult, ListToolsResult, Tool } from "@modelcontextprotocol/server";
-import { type JobContext, type Logger, memoryDirOf, SetupError, TempFolder } from "openagents-node";
+import { type JobContext, type Logger, SetupError, TempFolder } from "openagents-node";
 import { McpProcess, type Progress } from "./mcp-process.js";
-import { temporaryIn, type Variables } from "./program.js";
+import { defaultMemoryDir, temporaryIn, type Variables } from "./program.js";
 
 /** Generous, since a server that is started with `npx` or `uvx` may first have to be downloaded. */
 const START_TIMEOUT = 120_000;
@@ -20,7 +20,7 @@ export class McpClient {
   /** Where the server's stderr goes, once there is a node. */
   log?: Logger;
   /** Where each process gets a folder for its temporary files. The first starts before there is a node to say. */
-  memoryDir = memoryDirOf(process.env);
+  memoryDir = defaultMemoryDir();
   readonly #command: readonly [string, ...string[]];
   readonly #env: Variables;
   #current?: Promise<StartedServer>;

@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import type { Writable } from "node:stream";
-import { type RunnerHost, SetupError } from "openagents-node";
+import { memoryDirOf, type RunnerHost, SetupError } from "openagents-node";
 
 /** The variables that a program inherits. A list of what is allowed cannot miss a secret. */
 const INHERITED =
@@ -35,6 +35,11 @@ export function temporaryIn(folder: string | undefined): Variables {
   if (!folder) return {};
   // Java reads none of the usual variables.
   return { TMPDIR: folder, TEMP: folder, TMP: folder, JAVA_TOOL_OPTIONS: `"-Djava.io.tmpdir=${folder}"` };
+}
+
+/** Returns the folder in memory that a node of this process would use, for a program that starts before it. */
+export function defaultMemoryDir(): string | undefined {
+  return memoryDirOf(process.env);
 }
 
 /**
