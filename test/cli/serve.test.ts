@@ -23,6 +23,14 @@ test("one line sells a command in the sandbox", async () => {
   expect((await program.end()).code).toBe(0);
 });
 
+test("the sandbox guesses no file, and says how to send one", async () => {
+  const args = ["serve", "--name", "count", "--exec", "wc -c {{file:log}}", "--sandbox"];
+  const program = startPrograms().spawn(COMMAND, args);
+  await program.line("Ready.");
+  expect(await program.line("openagents ask")).toContain("ask count --file log=PATH --no-encrypt");
+  expect(program.lines.join()).not.toContain("failed");
+});
+
 test("with no POOL_ADDRESS, a config's services get a pool of their own", async () => {
   const { relay, client, nwc, close } = await startNetwork();
   onTestFinished(close);

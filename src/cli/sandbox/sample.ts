@@ -1,6 +1,7 @@
 import { sleep, systemClock } from "../../base/clock.js";
 import { member, toText } from "../../base/json.js";
 import { CallError, Client, type OfferedAction } from "../../client/index.js";
+import { hasFile } from "../../template/file-socket.js";
 import { isOnly, type Schema, schemaAt, schemaOf } from "../../template/schema.js";
 import type { CommonOptions } from "../command.js";
 import { actionInput, takesText } from "../inputs.js";
@@ -21,19 +22,32 @@ export async function showSample(
   const client = new Client({ relays: [relay], wallet: customer?.NWC });
   try {
     const action = await firstAnnouncedAction(client, signal);
-    const words = sampleWords(action);
+    const { words, files } = sampleInput(action);
+    const fileOptions = files.flatMap((name) => ["--file", `${name}=PATH`]);
     const settings = Object.entries(customer ?? {}).map(([name, value]) => `${name}=${quoted(value)}`);
     const budget = customer ? ["--budget", String(PLAY_BUDGET)] : [];
     // In clear, so that the author sees the job on the dashboard, and its errors in the log.
-    const ask = ["npx", "openagents", "ask", action.name, ...words, "--no-encrypt", "--relay", relay, ...budget];
+    const ask = [
+      "npx",
+      "openagents",
+      "ask",
+      action.name,
+      ...words,
+      ...fileOptions,
+      "--no-encrypt",
+      "--relay",
+      relay,
+      ...budget,
+    ];
     const command = [...settings, ...ask.map(quoted)].join(" ");
-    printProgress(`Sending a sample job to ${action.name}.`);
-    const outcome = await trySampleJob(client, action, words, signal);
-    const summary = "result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`;
+    const outcome = files.length > 0 ? undefined : await trySampleJob(client, action, words, signal);
+    const advice = outcome
+      ? `${"result" in outcome ? `Result: ${outcome.result}` : `The sample job failed: ${outcome.error}`}\n\nSend another`
+      : `${action.name} needs a file. Put its path in place of PATH, and send a job`;
     printResult(
       options,
       { relay, provider: action.provider, ...outcome, command },
-      `\n${summary}\n\nSend another from a second terminal, in this folder:\n\n${command}\n`,
+      `\n${advice} from a second terminal, in this folder:\n\n${command}\n`,
     );
     printProgress("Ready. Ctrl-C stops everything.");
   } catch (error) {
@@ -58,6 +72,7 @@ async function trySampleJob(
   words: string[],
   signal: AbortSignal,
 ): Promise<{ result: string } | { error: string }> {
+  printProgress(`Sending a sample job to ${action.name}.`);
   try {
     const job = await client.call(action, actionInput(action.sockets, { words, files: [] }), {
       encrypt: false,
@@ -73,14 +88,22 @@ async function trySampleJob(
   }
 }
 
-/** Returns `name=value` arguments for an action: its sockets' examples, and guesses where a value is needed. */
-function sampleWords({ sockets }: OfferedAction): string[] {
+/**
+ * Returns `name=value` arguments for an action: its sockets' examples, and guesses where a value is needed. A file cannot
+ * be guessed, so `files` names the sockets that need one.
+ */
+function sampleInput({ sockets }: OfferedAction): { words: string[]; files: string[] } {
   const { properties = {}, required = [] } = schemaOf(sockets, "in");
-  return Object.entries(properties).flatMap(([name, socket]) => {
+  const words: string[] = [];
+  const files: string[] = [];
+  for (const [name, socket] of Object.entries(properties)) {
     const needed = socket.default === undefined && (takesText(socket) || required.includes(name));
-    const value = member(member(sockets.in?.[name], "examples"), 0) ?? (needed ? guess(socket) : undefined);
-    return value === undefined ? [] : [`${name}=${toText(value)}`];
-  });
+    const value =
+      member(member(sockets.in?.[name], "examples"), 0) ?? (needed && !hasFile(socket) ? guess(socket) : undefined);
+    if (value !== undefined) words.push(`${name}=${toText(value)}`);
+    else if (hasFile(socket) && required.includes(name)) files.push(name);
+  }
+  return { words, files };
 }
 
 function guess(socket: Schema): unknown {
