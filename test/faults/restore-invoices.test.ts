@@ -245,30 +245,6 @@ test("the error for an undelivered result says what is owed, if the customer's r
   ]);
 });
 
-test("a payment is not refunded by a node while a relay that may have its request is down", async () => {
-  const { world, clock, customer, pool, pay, ledgerOf } = await sellingScene({ relays: 2 });
-  const [source] = world.relays;
-  const backup = await world.disk.backUp();
-  const order = customer.send(customer.draft({ price: PRICE }), [source]);
-  await world.until(() => order.answers[0]?.relays.size === 2);
-  await world.restore(backup);
-  pay(order);
-  source.faults.handshake = "reset";
-  pool.start();
-  customer.claim(order, refundAddress(order.id, "customer"));
-  await clock.advance(4 * MINUTE);
-  expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
-  await world.restore(backup);
-  source.faults = {};
-  pool.start();
-  await clock.advance(5 * MINUTE);
-  expect([order.outcomes.map(({ type }) => type), await ledgerOf(order), refundsOf(world.bank).length]).toEqual([
-    ["result"],
-    ["earned 5000"],
-    0,
-  ]);
-});
-
 test("a result that the relay in the relays tag never took is not earned, if the pool starts a day later", async () => {
   const { world, clock, customer, pool, node, outcome, ledgerOf } = await sellingScene({
     relays: 2,

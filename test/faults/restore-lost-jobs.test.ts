@@ -1,42 +1,56 @@
 import { describe, expect, test } from "vitest";
-import { DAY, HOUR, MINUTE } from "../../src/base/clock.js";
-import { PRICE, sellingScene } from "../payments/scene.js";
+import { DAY, HOUR, MINUTE, SECOND } from "../../src/base/clock.js";
+import { AWAY, PRICE, sellingScene } from "../payments/scene.js";
 import { refundAddress, refundsOf } from "../simulation/world/refunds.js";
 import { RAN_ONCE } from "./scene.js";
 
 describe("a paid job whose request is only on a relay that is down after a restore", () => {
-  async function restored() {
+  async function restored(ttl?: number) {
     const staged = await sellingScene({ relays: 2 });
     const { world, clock, customer, pool, pay, ledgerOf } = staged;
     const [source] = world.relays;
     const backup = await world.disk.backUp();
-    const order = customer.send(customer.draft({ price: PRICE, ttl: 20 * MINUTE }), [source]);
+    const order = customer.send(customer.draft({ price: PRICE, ttl }), [source]);
     await world.until(() => order.answers[0]?.relays.size === 2);
     await world.restore(backup);
     pay(order);
     source.faults.handshake = "reset";
     pool.start();
     customer.claim(order, refundAddress(order.id, "customer"));
-    await clock.advance(30 * MINUTE);
+    await clock.advance(ttl ? 30 * MINUTE : 4 * MINUTE);
     expect(order.published).toEqual([]);
     const view = async () => [
       order.published.map(({ text }) => text),
       await ledgerOf(order),
       refundsOf(world.bank).length,
     ];
-    return { ...staged, source, view };
+    return { ...staged, order, backup, source, view };
   }
   const ERROR = [expect.stringContaining("lost this job")];
 
+  test("is not refunded by a node meanwhile", async () => {
+    const { world, clock, pool, order, backup, source, ledgerOf } = await restored();
+    expect(await ledgerOf(order)).toEqual([expect.stringMatching(/^owed 5000/)]);
+    await world.restore(backup);
+    source.faults = {};
+    pool.start();
+    await clock.advance(5 * MINUTE);
+    expect([order.outcomes.map(({ type }) => type), await ledgerOf(order), refundsOf(world.bank).length]).toEqual([
+      ["result"],
+      ["earned 5000"],
+      0,
+    ]);
+  });
+
   test("gets an error and its refund if it has expired there when that comes back", async () => {
-    const { clock, source, view } = await restored();
+    const { clock, source, view } = await restored(20 * MINUTE);
     source.faults = {};
     await clock.advance(5 * MINUTE);
     expect(await view()).toEqual([ERROR, ["refunded 5000"], 1]);
   });
 
   test("gets them a day after the restore if that never comes back, though the pool restarts", async () => {
-    const { clock, pool, node, view } = await restored();
+    const { clock, pool, node, view } = await restored(20 * MINUTE);
     for (const hours of [12, 11]) {
       await clock.advance(hours * HOUR);
       pool.kill();
@@ -141,3 +155,75 @@ test.for([true, false])(
     expect([await outcome(order), await ledgerOf(order)]).toEqual([RAN_ONCE, ["earned 5000"]]);
   },
 );
+
+describe("a delivered result that none of the answering relays has gets no error or refund", () => {
+  async function restoreAndClaim({ world, clock, customer, pool, outcome, ledgerOf }, order, backup, meanwhile) {
+    await outcome(order);
+    await world.restore(backup);
+    await clock.advance(5 * MINUTE);
+    await meanwhile(() => pool.start());
+    customer.claim(order, refundAddress(order.id, "customer"));
+    await clock.advance(10 * MINUTE);
+    expect([await outcome(order), await ledgerOf(order), refundsOf(world.bank)]).toEqual([
+      RAN_ONCE,
+      ["earned 5000"],
+      [],
+    ]);
+  }
+  const refuseResults = ({ kind }) => (kind === 6003 ? "blocked: no results" : undefined);
+
+  test.for([undefined, "nip44"])("if it is on the relay that its expired request had named (%s)", async (scheme) => {
+    const staged = await sellingScene({ relays: 2, outsideRelay: true });
+    const { world, customer } = staged;
+    const [ours, theirs] = world.relays;
+    ours.faults.refuseEvent = refuseResults;
+    const backup = await world.disk.backUp();
+    const spec = { price: PRICE, paysAfter: 0, relays: [theirs.url], ttl: 4 * MINUTE, scheme };
+    await restoreAndClaim(staged, customer.send(customer.draft(spec), [ours]), backup, (start) => start());
+  });
+
+  test("if its relay had been dead for a day at the backup, and is briefly down again", async () => {
+    const staged = await sellingScene({ relays: 2 });
+    const { world, clock, customer } = staged;
+    const [source, strict] = world.relays;
+    strict.faults.refuseEvent = refuseResults;
+    source.faults.handshake = "reset";
+    source.restart();
+    await clock.advance(25 * HOUR);
+    const backup = await world.disk.backUp();
+    source.faults = {};
+    await clock.advance(2 * MINUTE);
+    await restoreAndClaim(
+      staged,
+      customer.send(customer.draft({ price: PRICE, paysAfter: 0 }), [source]),
+      backup,
+      async (start) => {
+        source.faults.handshake = "reset";
+        start();
+        await clock.advance(5 * MINUTE);
+        source.faults = {};
+      },
+    );
+  });
+});
+
+test("a run that was cancelled before a restored pool had found its payment waits for the operator after another restore", async () => {
+  const { world, clock, customer, pool, setWalletFaults, outcome } = await sellingScene();
+  const order = customer.ask({ price: PRICE, paysAfter: SECOND, duration: MINUTE, claims: "address" });
+  await world.until(() => order.bills.length > 0);
+  const backup = await world.disk.backUp();
+  await clock.advance(5 * SECOND);
+  await world.restore(backup);
+  setWalletFaults(AWAY);
+  pool.start();
+  await clock.advance(5 * SECOND);
+  customer.cancel(order);
+  await outcome(order);
+  await world.restore(backup);
+  setWalletFaults({});
+  pool.start();
+  customer.claim(order, refundAddress(order.id, "customer"));
+  await clock.advance(5 * MINUTE);
+  const debts = await world.disk.inspect((tables) => tables.payments.ofJob(order.id));
+  expect([debts, refundsOf(world.bank)]).toMatchObject([[{ state: "owed", automatic: false }], []]);
+});

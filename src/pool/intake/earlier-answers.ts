@@ -1,7 +1,7 @@
 import { openReceipt, receiptReference } from "../../contextvm/receipt.js";
 import { isStoredCall } from "../../contextvm/stored-call.js";
 import { fileOfResult, fileTags } from "../../nip90/files.js";
-import { FEEDBACK, isResultKind, resultKind } from "../../nip90/kinds.js";
+import { FEEDBACK, isResultKind } from "../../nip90/kinds.js";
 import { isEncrypted } from "../../nip90/request.js";
 import { type NostrEvent, tagValue } from "../../nostr/event.js";
 import type { StoredJob } from "../../store/tables/job-table.js";
@@ -53,7 +53,9 @@ export class EarlierAnswers {
       [...(await this.find(references, options))].map(async ([id, found]) => {
         const answers = found.map(({ event }) => event);
         const request = outcomeAmong(answers) ? undefined : requests.find(({ event }) => event.id === id);
-        return { id, answers: request ? [...answers, ...(await this.#resultsElsewhere(request))] : answers };
+        if (!request || isStoredCall(request.event)) return { id, answers };
+        const urls = this.#deps.namedRelays(request.event, request.service);
+        return { id, answers: [...answers, ...(await this.resultsOn(urls, request))] };
       }),
     );
     const billed = jobs.filter(({ answers }) => !outcomeAmong(answers) && isBilled(answers));
@@ -65,11 +67,10 @@ export class EarlierAnswers {
   }
 
   /** Our relays may have a job's feedback and lack its result, which the relays that its customer named have taken. */
-  async #resultsElsewhere({ event, service }: WholeRequest): Promise<NostrEvent[]> {
-    const { search, keyring, namedRelays } = this.#deps;
-    if (isStoredCall(event)) return [];
-    const filter = { authors: [keyring.of(service).pubkey], kinds: [resultKind(event.kind)], "#e": [event.id] };
-    return search.findOutside(filter, namedRelays(event, service));
+  async resultsOn(urls: string[], { event, service }: AnswerableRequest): Promise<NostrEvent[]> {
+    const { search, keyring } = this.#deps;
+    const found = await search.findOutside({ authors: [keyring.of(service).pubkey], "#e": [event.id] }, urls);
+    return found.filter(({ kind }) => isResultKind(kind));
   }
 
   /** Whether a billed job has ended in a result whose file the database lacks. */

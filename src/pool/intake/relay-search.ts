@@ -95,6 +95,11 @@ export class RelaySearch {
     return found?.events ?? [];
   }
 
+  /** Returns those of these relays that are ours, and are not connected. */
+  disconnected(urls: readonly string[]): RelayLink[] {
+    return this.#deps.relays.links.filter((link) => urls.includes(link.url) && !link.connected);
+  }
+
   /** Like `find`, for more events than one answer may hold. Pages go from the newest to the oldest, and may overlap. */
   async *pages(filter: Filter, options?: SearchOptions): AsyncGenerator<FoundEvent[]> {
     for (let page = filter; ; ) {

@@ -13,12 +13,15 @@ import type { OutboxMessage } from "../../outbox/outbox.js";
 import type { JobAccount, JobRecord } from "../../store/tables/job-record.js";
 import type { OutcomeEvent, StoredJob } from "../../store/tables/job-table.js";
 import type { Keyring } from "../routing/keyring.js";
+import { decryptRelayUrl } from "../routing/relay-url-cipher.js";
 import type { ReplyRelays } from "../routing/reply-relays.js";
 import type { CallCodec } from "./call-codec.js";
 import { type OutgoingReply, publishedAccount } from "./outgoing-reply.js";
 import { owedFor } from "./owed.js";
 import { retriedAt } from "./timeline.js";
 
+/** Keeps an invoice's event small, whatever its request names. */
+const MAX_PUBLISHED_URL_LENGTH = 256;
 const URGENT_STATUSES = new Set(["error", "payment-required", "refund-owed"]);
 
 /** Converts between a job's plain text, which exists only in memory, and the events that are stored and published. */
@@ -92,12 +95,15 @@ export class JobCodec {
     { result, file, feedback, record, now, invoice, owed }: OutgoingReply,
   ): HashedEvent[] {
     const { pool } = this.#keyring;
+    // A result's event has no room to spare, and its invoice is repeated in feedback.
+    const relays = invoice && result === undefined ? this.#customerRelays(request, record) : undefined;
     const context: ReplyContext = {
       request,
       node: record.takenBy,
       owed: owed ?? owedFor(record),
       encrypt: (text) => this.encrypt(request, text),
-      account: invoice && pool.encrypt(pool.pubkey, JSON.stringify(publishedAccount(record, invoice)), "nip44"),
+      account:
+        invoice && pool.encrypt(pool.pubkey, JSON.stringify({ ...publishedAccount(record, invoice), relays }), "nip44"),
       now: now - (record.clockLead ?? 0),
       invoice,
     };
@@ -120,10 +126,28 @@ export class JobCodec {
   }
 
   /** Returns the account that one of our events carries along with its invoice. */
-  accountIn({ tags }: NostrEvent): JobAccount | undefined {
+  accountIn(event: NostrEvent): JobAccount | undefined {
+    const published = this.#publishedIn(event);
+    delete published?.relays;
+    return published;
+  }
+
+  /** Returns the URLs of the relays that a job's customer reads, as far as one of our invoices names them. */
+  relaysIn(event: NostrEvent): string[] {
+    return (this.#publishedIn(event)?.relays ?? []).map((url) => decryptRelayUrl(this.#keyring.pool, url));
+  }
+
+  #publishedIn({ tags }: NostrEvent): (JobAccount & { relays?: string[] }) | undefined {
     const { pool } = this.#keyring;
     const ciphertext = tagValue(tags, "account");
     return ciphertext ? JSON.parse(pool.decrypt(pool.pubkey, ciphertext)) : undefined;
+  }
+
+  /** A restored pool may no longer find the request that names these. There are none if they are not known. */
+  #customerRelays(request: ParsedRequest, record: JobRecord): string[] {
+    const isKnown = record.source || this.#relays.namedIn(request).length > 0;
+    const relays = isKnown ? this.#relays.routeOf(request, record).customerRelays : [];
+    return relays.filter((url) => url.length <= MAX_PUBLISHED_URL_LENGTH);
   }
 
   /** Returns what one of our errors has told its customer is owed. */

@@ -114,14 +114,17 @@ export function paymentsAmong(
 
 /**
  * Whether a failed job's refund waits for the operator. Its error says so, unless the payment came later. Then it does
- * if a notice of the debt has said so, or the customer may have read an undelivered result.
+ * if a notice of the debt has said so, or the customer may have read an undelivered result. It also does if the job had
+ * run on a payment that a restored pool had not found again when the job ended, since its customer may have cancelled it.
  */
 function needsOperator(answers: readonly NostrEvent[], outcome: NostrEvent | undefined, codec: JobCodec): boolean {
   if (outcome?.kind !== FEEDBACK) return false;
   const owed = codec.owedIn(outcome);
-  return owed
-    ? !owed.automatic
-    : answers.some((event) => event.kind !== FEEDBACK || codec.owedIn(event)?.automatic === false);
+  if (owed) return !owed.automatic;
+  if (answers.some((event) => event.kind !== FEEDBACK || codec.owedIn(event)?.automatic === false)) return true;
+  // The error for a lost job names no node.
+  const hadRun = tagValue(outcome.tags, "d") !== undefined && answers.some(showsRun);
+  return hadRun && billsAmong(answers, codec).some(({ account }) => account.price > 0 && !account.afterwards);
 }
 
 function paymentFor(

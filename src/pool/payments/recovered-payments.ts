@@ -81,6 +81,11 @@ export async function bookForLostJobs(
   const lost = await Promise.all(
     [...answers].map(async ([id, found]) => {
       const events = found.map(({ event }) => event);
+      const request = isPublic(id) && !outcomeAmong(events) ? jobs.get(id) : undefined;
+      const customerRelays = request ? [...new Set(events.flatMap((event) => codec.relaysIn(event)))] : [];
+      if (request) events.push(...(await earlierAnswers.resultsOn(customerRelays, request)));
+      // The customer's own relay is waited for even if it had long been dead, since it was back for this job.
+      for (const link of outcomeAmong(events) ? [] : search.disconnected(customerRelays)) absent.add(link);
       const partlyHeld = isPublic(id) && isResultPartlyHeld(found);
       const interrupted = isPublic(id) && isRunInterrupted(events, codec);
       return { id, found, events, partlyHeld, interrupted, fileLost: await earlierAnswers.isFileLost(events) };
